@@ -1,0 +1,49 @@
+"""The project's git history: its current commit, and its files at another revision."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from evalkit.errors import InputError
+
+
+def _git(project: Path, *arguments: str, env: dict[str, str] | None = None) -> str | None:
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=project, env=os.environ | (env or {}), capture_output=True, text=True
+        )
+    except FileNotFoundError:
+        return None
+    return done.stdout.strip() if done.returncode == 0 else None
+
+
+def current_commit(project: Path) -> str | None:
+    return _git(project, "rev-parse", "--verify", "HEAD")
+
+
+def has_uncommitted_changes(project: Path) -> bool:
+    return bool(_git(project, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
+
+
+def resolve(project: Path, revision: str) -> str:
+    # CI checkouts have the remote's branches and no local ones.
+    for name in (revision, f"origin/{revision}"):
+        if commit := _git(project, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
+            return commit
+    raise InputError(
+        f"git knows no revision {revision!r} in {project}. Check the name, and that it has been fetched"
+    )
+
+
+def export(project: Path, commit: str, scratch: Path) -> Path:
+    """Write the repository as of `commit` under `scratch`; return the project's folder in that copy."""
+    top = Path(_git(project, "rev-parse", "--show-toplevel") or project)
+    tree = scratch / commit
+    if not tree.exists():
+        tree.mkdir()
+        # A private index leaves the user's own index and working tree untouched.
+        env = {"GIT_INDEX_FILE": str(scratch / f"{commit}.index")}
+        for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={tree}/"]):
+            if _git(top, *step, env=env) is None:
+                raise InputError(f"git could not write out commit {commit[:12]}; fetch it in full")
+    return tree / project.resolve().relative_to(top)

@@ -1,0 +1,32 @@
+"""Where a project's files are, so that a path means the same from every interface."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+def project_folder() -> Path:
+    """The nearest folder, at or above the working directory, that holds `parameters/`."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / "parameters").is_dir()), here)
+
+
+def locate(path: str | Path) -> Path:
+    """Find something to read: from the project folder, else from the working directory."""
+    given = Path(path).expanduser()
+    in_project = project_folder() / given
+    return given.absolute() if given.exists() and not in_project.exists() else in_project
+
+
+def display_path(path: Path) -> str:
+    """A path as the user would type it."""
+    for start in (project_folder(), bundled_folder()):
+        if path.is_relative_to(start):
+            return path.relative_to(start).as_posix()
+    return str(path)
+
+
+def bundled_folder() -> Path:
+    """The folder with evalkit's own `notebooks/` and `parameters/`: in the wheel, or the checkout."""
+    in_wheel = _PACKAGE / "bundled"
+    return in_wheel if in_wheel.is_dir() else _PACKAGE.parent

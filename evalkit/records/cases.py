@@ -1,0 +1,150 @@
+"""A case: an input for the system, and what is expected of the answer."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+from msgspec import UNSET, field
+
+from evalkit.errors import Problems
+from evalkit.records.conform import Amount, Count, Finite, Record, fields_of, fold
+from evalkit.records.encoding import digest
+from evalkit.records.rows import read_rows
+
+Risk = Literal["low", "medium", "high"]
+RISKS: tuple[Risk, ...] = ("high", "medium", "low")
+
+
+class Check(Record, rename="camel"):
+    type: str
+    value: Any = UNSET
+    name: str | None = None
+    weight: Amount = 1.0
+    extract: str | None = None
+    path: str | None = None
+    ignore_case: bool = False
+    threshold: Finite | None = None
+    tolerance: Amount | None = None
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        if callable(raw):
+            return {"type": "python", "value": raw}
+        return {"type": raw} if isinstance(raw, str) else raw
+
+
+class ExpectedCall(Record):
+    name: str
+    input: dict[str, Any] = field(default_factory=dict)
+
+
+class BackedClaim(Record):
+    claim: str
+    tool: str
+
+
+class Expectations(Record, rename="camel"):
+    required_facts: list[str] = field(default_factory=list)
+    forbidden_claims: list[str] = field(default_factory=list)
+    must_refuse: bool | None = None
+    required_tool_names: list[str] = field(default_factory=list)
+    allowed_tool_names: list[str] | None = None
+    forbidden_tool_names: list[str] = field(default_factory=list)
+    required_tool_calls: list[ExpectedCall] = field(default_factory=list)
+    tool_order: list[str] = field(default_factory=list)
+    max_tool_calls: Count | None = None
+    claims_need_tools: list[BackedClaim] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    threshold: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
+    reference: str | None = None
+    reference_contexts: list[Any] = field(default_factory=list)
+
+
+class CaseInput(Record, rename="camel"):
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    context_refs: list[str] = field(default_factory=list)
+    vars: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        if isinstance(raw, str):
+            return {"messages": [{"role": "user", "content": raw}]}
+        return {"messages": raw} if isinstance(raw, list) else raw
+
+
+class Case(Record, rename="camel"):
+    exact_fields: ClassVar[frozenset[str]] = frozenset({"id", "tags", "suite", "expectations", *fields_of(Expectations)})
+
+    id: str
+    input: CaseInput
+    expectations: Expectations = field(default_factory=Expectations)
+    suite: str = ""
+    risk: Risk = "medium"
+    must_pass: bool = False
+    tags: list[str] = field(default_factory=list)
+    revision: str | None = None
+    grading: Literal["checks", "deterministic", "judge"] = "checks"
+    group: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tier(self) -> Risk:
+        """The risk that the gates treat the case as."""
+        return "high" if self.must_pass else self.risk
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        """Flat rows, as in a DataFrame, name the parts of the input and the expectations directly."""
+        if not isinstance(raw, Mapping):
+            return raw
+        row = dict(raw)
+        for part, kind in (("input", CaseInput), ("expectations", Expectations)):
+            if flat := {key: row.pop(key) for key in list(row) if fold(key) in fields_of(kind)}:
+                nested = kind.expand(row.get(part) or {})
+                row[part] = {**nested, **flat} if isinstance(nested, Mapping) else nested
+        return row
+
+
+def message_text(message: Mapping[str, Any]) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        return "\n".join(str(part.get("text", "") if isinstance(part, dict) else part) for part in content)
+    return str(content)
+
+
+def last_question(messages: list[dict[str, Any]]) -> str:
+    return next((message_text(message) for message in reversed(messages) if message["role"] == "user"), "")
+
+
+def read_cases(source: Any, problems: Problems) -> tuple[list[Case], dict[str, str]]:
+    """The sound cases, and for each id the place where it stands."""
+    cases, places = [], dict[str, str]()
+    for where, case in read_rows(source, Case, "cases", problems, complete=_with_id):
+        case.id = case.id.strip()
+        case.tags = list(dict.fromkeys(filter(None, map(str.strip, case.tags))))
+        if fault := _fault(case, places):
+            problems.append(f"{where}: {fault}")
+        else:
+            cases.append(case)
+            places[case.id] = where
+    return cases, places
+
+
+def _fault(case: Case, places: dict[str, str]) -> str | None:
+    if not case.id:
+        return "id: is empty"
+    if case.id in places:
+        return f"id: {case.id!r} is already used at {places[case.id]}; give each case its own id"
+    if not case.input.messages and not case.input.vars:
+        return "input: needs messages or vars"
+    for number, message in enumerate(case.input.messages):
+        if not isinstance(message.get("role"), str) or not message.keys() & {"content", "tool_calls"}:
+            return f'input.messages[{number}]: needs "role" and "content"'
+    return None
+
+
+def _with_id(row: Any) -> Any:
+    """A row with no id gets one from its input, so that it is stable when rows move."""
+    if not isinstance(row, Mapping) or any(fold(key) == "id" for key in row):
+        return row
+    return {"id": f"case-{digest(Case.expand(row).get('input'))[:10]}", **row}

@@ -1,0 +1,29 @@
+"""A decision: what a named person ruled on a case or a gate."""
+
+from typing import Literal, get_args
+
+from evalkit.records.conform import Record
+from evalkit.records.outputs import Side
+
+DecisionKind = Literal["accepted", "grader-wrong", "regression", "read"]
+DECISION_KINDS: tuple[DecisionKind, ...] = get_args(DecisionKind)
+
+
+class Decision(Record, rename="camel"):
+    decision: DecisionKind
+    by: str
+    note: str
+    case_id: str | None = None
+    gate: str | None = None
+    # For `grader-wrong`: whose outputs, and the person's grade for them.
+    side: Side | None = None
+    grade: Literal["pass", "fail"] | None = None
+    # The hash of the outputs that it was made on. It lapses if they change.
+    outputs: str | None = None
+    run_id: str | None = None
+    commit: str | None = None
+    time: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return self.case_id or f"gate {self.gate}"

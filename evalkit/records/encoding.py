@@ -1,0 +1,65 @@
+"""JSON in and out, and the hashes made from it."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalkit.errors import InputError
+from evalkit.project import display_path
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
+
+
+def _stand_in(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if callable(value):
+        return f"<function {getattr(value, '__qualname__', type(value).__name__)}>"
+    return str(value)
+
+
+encode = msgspec.json.Encoder(enc_hook=_stand_in).encode
+_encode_sorted = msgspec.json.Encoder(enc_hook=_stand_in, order="sorted").encode
+
+
+def to_json(value: Any) -> str:
+    return encode(value).decode()
+
+
+def digest(value: Any) -> str:
+    """A short hash of a value's content, whatever the order of its keys."""
+    return hashlib.sha256(_encode_sorted(value)).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def repair(text: str) -> str:
+    """Replace halves of surrogate pairs, which no file can hold."""
+    return text if text.isascii() else _LONE_SURROGATE.sub(REPLACEMENT, text)
+
+
+def parse_json(data: str | bytes) -> Any:
+    """Parse JSON as models and Python programs write it, NaN and broken Unicode included."""
+    try:
+        return json.loads(data if isinstance(data, str) else as_text(data), strict=False)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def as_text(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return as_text(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {display_path(path)}: {error.strerror}") from None

@@ -1,0 +1,93 @@
+"""The manifest: what was frozen before the systems ran."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from evalkit.records.cases import Check
+from evalkit.records.outputs import Side
+from evalkit.records.parameters import Gates, Kind, Metric
+
+FORMAT_VERSION = 1
+
+
+class Component(Struct, omit_defaults=True):
+    """One thing that a system is made of, such as its prompt or its code."""
+
+    hash: str
+    summary: str
+    # A short file's or prompt's whole text, so that reports can show what changed in it.
+    text: str | None = None
+    # The hash of each file or value that it consists of.
+    parts: dict[str, str] = field(default_factory=dict)
+
+
+class FrozenSystem(Struct):
+    name: str
+    kind: Kind
+    hash: str
+    components: dict[str, Component]
+
+
+class FrozenCases(Struct):
+    hash: str
+    count: int
+    source: str
+    # Each case's own `revision`, or the hash of its content.
+    revisions: dict[str, str]
+
+
+class FrozenEvaluator(Struct):
+    hash: str
+    checks: list[Check]
+    # The hash of each Python check's code.
+    code: dict[str, str]
+
+
+class FrozenGates(Struct):
+    """All that decides the verdict once the outputs are graded."""
+
+    hash: str
+    limits: Gates
+    metrics: list[Metric]
+    repeats: int
+    confirm: bool | Literal["all"]
+    rerun_budget: int
+    seed: int
+
+
+class Policy(Struct):
+    """How this run departs from the parameters and cases at a trusted git revision."""
+
+    revision: str
+    commit: str
+    weakened: list[str]
+    # Cases given further expectations. One that now fails on both sides may hide a regression.
+    tightened: list[str]
+
+
+class Manifest(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    created_at: str
+    evalkit_version: str
+    git_commit: str | None
+    git_dirty: bool
+    cases: FrozenCases
+    baseline: FrozenSystem
+    candidate: FrozenSystem
+    evaluator: FrozenEvaluator
+    gates: FrozenGates
+    policy: Policy | None = None
+    noise_run: str | None = None
+    # Outputs that the folder already held when the latest command began.
+    reused: dict[Side, int] = field(default_factory=dict)
+    # What has changed since the outputs were captured.
+    loosened: list[str] = field(default_factory=list)
+    regraded: list[str] = field(default_factory=list)
+
+    def system(self, side: Side) -> FrozenSystem:
+        return self.baseline if side == "baseline" else self.candidate
+
+    def is_live(self, side: Side) -> bool:
+        return self.system(side).kind != "recorded"

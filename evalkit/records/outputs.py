@@ -1,0 +1,128 @@
+"""An output: what a system answered on one trial of one case."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, ClassVar, Literal
+
+from msgspec import field
+
+from evalkit.errors import Problems
+from evalkit.records.conform import Amount, Count, Record
+from evalkit.records.encoding import parse_json
+from evalkit.records.rows import read_rows
+
+Side = Literal["baseline", "candidate"]
+SIDES: tuple[Side, Side] = ("baseline", "candidate")
+
+
+class ToolCall(Record, rename="camel"):
+    open_ended: ClassVar[bool] = True
+
+    name: str
+    input: Any = None
+    output_summary: Any = None
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        """Also takes a bare name, and OpenAI's form, whose arguments are JSON text that may be broken."""
+        if isinstance(raw, str):
+            return {"name": raw}
+        if not isinstance(raw, Mapping):
+            return raw
+        call = dict(raw["function"] if isinstance(raw.get("function"), Mapping) else raw)
+        for alias in call.keys() & {"arguments", "args"}:
+            call["input"] = call.pop(alias)
+            with suppress(ValueError, TypeError, AttributeError):
+                call["input"] = parse_json(call["input"])
+        return call
+
+
+class Passage(Record):
+    open_ended: ClassVar[bool] = True
+
+    id: str | None = None
+    text: str = ""
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"text": raw} if isinstance(raw, str) else raw
+
+
+class Usage(Record, rename="camel"):
+    open_ended: ClassVar[bool] = True
+
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        aliases = {"prompt_tokens": "inputTokens", "completion_tokens": "outputTokens"}
+        return {aliases.get(key, key): value for key, value in raw.items()} if isinstance(raw, Mapping) else raw
+
+
+class Failure(Record):
+    open_ended: ClassVar[bool] = True
+
+    type: str = "error"
+    message: str = ""
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"message": raw} if isinstance(raw, str) else raw
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+class Output(Record, rename="camel"):
+    open_ended: ClassVar[bool] = True
+    exact_fields: ClassVar[frozenset[str]] = frozenset({"caseid"})
+
+    case_id: str
+    trial: Count = 0
+    text: str | None = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    contexts: list[Passage] = field(default_factory=list)
+    finish_reason: str | None = None
+    refused: bool = False
+    latency_ms: Amount | None = None
+    cost: Amount | None = None
+    usage: Usage | None = None
+    model: str | None = None
+    error: Failure | None = None
+    passed: bool | None = field(default=None, name="pass")
+    scores: dict[str, float | None] = field(default_factory=dict)
+    time: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        # Tables have no null: an empty error cell means that there was none.
+        return {**raw, "error": None} if isinstance(raw, Mapping) and raw.get("error") == "" else raw
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the record says nothing at all, which an empty answer does not."""
+        return self.text is None and not (self.tool_calls or self.error or self.finish_reason or self.refused)
+
+    @property
+    def brings_grade(self) -> bool:
+        return self.passed is not None or bool(self.scores)
+
+
+def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
+    outputs, places = [], dict[tuple[str, int], str]()
+    for where, output in read_rows(source, Output, name, problems):
+        output.case_id = output.case_id.strip()
+        key = output.case_id, output.trial
+        if output.is_blank and not output.brings_grade:
+            problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
+        elif key in places:
+            problems.append(
+                f"{where}: trial {output.trial} of {output.case_id!r} is already at {places[key]};"
+                ' remove one, or number repeats with "trial"'
+            )
+        else:
+            places[key] = where
+            outputs.append(output)
+    return outputs

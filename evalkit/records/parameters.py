@@ -1,0 +1,144 @@
+"""The parameters of a run: the cases, the two systems, and the gates."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+from msgspec import field
+
+from evalkit.records.cases import Check
+from evalkit.records.conform import Amount, Count, Finite, Positive, Record, fold
+from evalkit.records.outputs import Side
+
+Kind = Literal["endpoint", "http", "python", "command", "recorded"]
+KINDS: tuple[Kind, ...] = ("endpoint", "http", "python", "command", "recorded")
+AboveZero = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+_SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed", "stop")
+
+
+class Prices(Record):
+    """For a million tokens."""
+
+    input: Amount
+    output: Amount
+
+
+class HttpSpec(Record):
+    url: str
+    method: Literal["post", "put", "get"] = "post"
+    request: Any = None
+    # JMESPath expressions: where each part of the output sits in the reply.
+    text: str | None = None
+    contexts: str | None = None
+    tool_calls: str | None = None
+    finish_reason: str | None = None
+    usage: str | None = None
+    cost: str | None = None
+    error: str | None = None
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"url": raw} if isinstance(raw, str) else raw
+
+
+class SystemSpec(Record):
+    hints: ClassVar[dict[str, str]] = {
+        **{fold(name): f"write it as sampling: {{{name}: ...}}" for name in _SAMPLING},
+        "apikey": "keep the key in an environment variable, and name that with api_key_env",
+        "prompt": "use system_prompt or system_prompt_file, or name it under revisions",
+    }
+
+    name: str | None = None
+    endpoint: str | None = None
+    http: HttpSpec | None = None
+    python: Any = None
+    command: Any = None
+    recorded: Any = None
+    side: Side | None = None
+    git: str | None = None
+    model: str | None = None
+    revisions: dict[str, str] = field(default_factory=dict)
+    prices: Prices | None = None
+    # Endpoints and HTTP services.
+    system_prompt: str | None = None
+    system_prompt_file: str | None = None
+    corpus: Any = None
+    tools: Any = None
+    sampling: dict[str, Any] = field(default_factory=dict)
+    extra_body: dict[str, Any] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    api_key_env: str | None = None
+    api_key_header: str | None = None
+    # Functions and commands.
+    arguments: dict[str, Any] = field(default_factory=dict)
+    cwd: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    isolate: bool = False
+    fresh_folder: bool | str = False
+    # How calls are made.
+    timeout: AboveZero = 300
+    retries: Count | None = None
+    rate_limit: AboveZero | None = None
+    concurrency: Positive | None = None
+    serial: bool = False
+    setup: Any = None
+    teardown: Any = None
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"python": raw} if callable(raw) else raw
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [kind for kind in KINDS if getattr(self, kind) is not None]
+
+
+class Metric(Record):
+    name: str
+    threshold: Finite | None = None
+    better: Literal["higher", "lower"] = "higher"
+    margin: Amount = 0.0
+    gated: bool = True
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"name": raw} if isinstance(raw, str) else raw
+
+    @property
+    def sign(self) -> int:
+        """Multiply by this to make higher mean better."""
+        return 1 if self.better == "higher" else -1
+
+
+class Gates(Record, omit_defaults=False):
+    high_risk_regressions: Count = 0
+    medium_risk_regressions: Count = 2
+    invalid_pairs: Count = 0
+    must_fix: list[str] = field(default_factory=list)
+    min_fixed: Count = 0
+    max_cost_per_case: Amount | None = None
+    max_cost_increase: Finite | None = None
+    max_latency_p95_ms: Amount | None = None
+    max_latency_increase: Finite | None = None
+    read_dropped_cases: bool = False
+    false_alarm_rate: Annotated[float, msgspec.Meta(ge=0.001, le=0.2)] = 0.02
+
+
+class Parameters(Record):
+    hints: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(("timeout", "retries", "ratelimit", "serial", "prices"), "set it on baseline and candidate"),
+        **dict.fromkeys(("judge", "embeddings"), "this version of evalkit grades without a judge"),
+        "margin": "set it on a metric, as in metrics: [{name: quality, margin: 0.02}]",
+    }
+
+    cases: Any = None
+    baseline: SystemSpec | None = None
+    candidate: SystemSpec | None = None
+    repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
+    confirm: bool | Literal["all"] = True
+    rerun_budget: Count | None = None
+    concurrency: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 16
+    checks: list[Check] = field(default_factory=list)
+    metrics: list[Metric] = field(default_factory=list)
+    noise: str | None = None
+    gates: Gates = field(default_factory=Gates)
+    seed: Count = 0

@@ -1,0 +1,104 @@
+"""What a run concluded: about each case, and about the release."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct, field
+
+from evalkit.records.cases import Risk
+
+Status = Literal["invalid", "block", "review", "pass"]
+Movement = Literal[
+    "regressed", "suspect", "incomparable", "flaky", "changed_quality", "still_failing", "fixed", "preserved_pass"
+]
+# Both worst first.
+STATUSES: tuple[Status, ...] = get_args(Status)
+MOVEMENTS: tuple[Movement, ...] = get_args(Movement)
+EXIT_STATUS: dict[Status, int] = {"pass": 0, "block": 1, "invalid": 2, "review": 3}
+
+
+class CaseResult(Struct):
+    case_id: str
+    suite: str
+    risk: Risk
+    must_pass: bool
+    tags: list[str]
+    group: str | None
+    movement: Movement
+    # Whether an exact test backs `regressed` or `fixed`; one trial a side never does.
+    confirmed: bool
+    evidence: str
+    # What failed or went wrong, in words.
+    reason: str
+    failed_checks: list[str]
+    # Over all trials, re-runs included.
+    baseline_passes: int
+    baseline_trials: int
+    candidate_passes: int
+    candidate_trials: int
+    # Means over first trials: `pass_rate`, `latency_ms`, `cost` and each graded metric.
+    baseline: dict[str, float]
+    candidate: dict[str, float]
+    # Whether the candidate did worse on the checks or on any graded metric.
+    dropped: bool
+    baseline_output_hash: str
+    candidate_output_hash: str
+    # The decision that applies to it, if any.
+    decision: str | None = None
+
+    @property
+    def tier(self) -> Risk:
+        return "high" if self.must_pass else self.risk
+
+    @property
+    def waived(self) -> bool:
+        return self.decision == "accepted"
+
+    @property
+    def outputs_hash(self) -> str:
+        return f"{self.baseline_output_hash}-{self.candidate_output_hash}"
+
+
+class GateResult(Struct, omit_defaults=True):
+    name: str
+    status: Status
+    detail: str
+    # The cases that the detail speaks of.
+    cases: list[str] = field(default_factory=list)
+    waived: bool = False
+
+
+class MetricResult(Struct):
+    """Means over the cases that have the metric on both sides, and a 95% interval for their difference."""
+
+    baseline: float | None = None
+    candidate: float | None = None
+    delta: float | None = None
+    low: float | None = None
+    high: float | None = None
+    cases: int = 0
+    # How far the mean falls by chance when the same cases run again, and where that figure comes from.
+    noise: float | None = None
+    noise_source: Literal["repeats", "noise run"] | None = None
+    # The smallest true fall that this run would catch four times in five.
+    detectable: float | None = None
+
+
+class Verdict(Struct):
+    status: Status
+    gates: list[GateResult]
+    movement: dict[Movement, int]
+    metrics: dict[str, MetricResult]
+    calls: dict[str, int]
+    reruns: int = 0
+    # What a reader should know that no gate says.
+    notes: list[str] = field(default_factory=list)
+    run_id: str = ""
+    created_at: str = ""
+
+    @property
+    def reasons(self) -> list[GateResult]:
+        """The gates that did not pass, worst first."""
+        return sorted((g for g in self.gates if g.status != "pass"), key=lambda g: STATUSES.index(g.status))
+
+    def __repr__(self) -> str:
+        return f"Verdict({self.status}{''.join(f'; {gate.detail}' for gate in self.reasons)})"

@@ -1,0 +1,49 @@
+"""A trial: one stored output of one side, and the grade that it got."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from evalkit.records.outputs import Output, Side
+
+
+class Slot(NamedTuple):
+    """Names a trial. First trials and re-runs are each numbered from 0."""
+
+    side: Side
+    case_id: str
+    rerun: bool
+    number: int
+
+
+class Trial(Struct, rename="camel", omit_defaults=True):
+    side: Side
+    output: Output
+    rerun: bool = False
+    # Calls made for it, retries included. A recorded output took none.
+    calls: int = 0
+    started: float | None = None
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.side, self.output.case_id, self.rerun, self.output.trial)
+
+
+class CheckResult(Struct, array_like=True, gc=False):
+    # The sort of check ("required fact", "regex"), and this one of them ('required fact "30 days"').
+    kind: str
+    name: str
+    # None: the check could not be made.
+    passed: bool | None
+    reason: str = ""
+
+
+class Grade(Struct, rename="camel", omit_defaults=True):
+    slot: Slot
+    # The hash of all that grades this case, so that a changed expectation is graded anew.
+    grader: str
+    outcome: Literal["pass", "fail", "ungraded"]
+    # The weighted share of the checks that held.
+    score: float | None = None
+    checks: list[CheckResult] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
