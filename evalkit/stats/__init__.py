@@ -1,0 +1,27 @@
+"""Pure, seeded statistics on arrays. They need only numpy, so that a gate starts quickly."""
+
+from ._distributions import t_quantile
+from ._interval import Interval, paired_interval
+from ._noise import Noise, run_noise
+from ._pass_k import pass_at_k, pass_power_k
+from ._power import detectable_drop, power, smallest_drop
+from ._significance import benjamini_hochberg, count_test, paired_test
+from ._slices import Slice, slice_table
+
+__all__ = [
+    "Interval",
+    "Noise",
+    "Slice",
+    "benjamini_hochberg",
+    "count_test",
+    "detectable_drop",
+    "paired_interval",
+    "paired_test",
+    "pass_at_k",
+    "pass_power_k",
+    "power",
+    "run_noise",
+    "slice_table",
+    "smallest_drop",
+    "t_quantile",
+]

@@ -1,0 +1,163 @@
+"""How far the mean difference would move on other cases: a weighted bootstrap over cases or groups."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._distributions import normal_quantile, t_quantile
+from ._inputs import (
+    Floats,
+    Indices,
+    Labels,
+    Pairs,
+    are_shares,
+    as_pairs,
+    group_totals,
+    require_count,
+    require_probability,
+)
+
+# Only the largest residuals shape the resampled mean. The others sum to a bell curve and are drawn as
+# one, so the cost of resampling does not grow with the number of cases.
+SEPARATE_RESIDUALS = 24
+# Up to the first count of cases, an interval allows in full for a collapse that the sample lacks. From the
+# second it trusts the sample, which by then shows a collapse of one case in 100 with a chance of 95%.
+SMALL_SUITE, LARGE_SUITE = 200, 300
+
+
+class Interval(NamedTuple):
+    """The mean of candidate minus baseline, and the ends of its confidence interval."""
+
+    delta: float
+    low: float
+    high: float
+
+
+class Scale(NamedTuple):
+    span: float  # the largest move that one case is thought able to make
+    limit: float  # the largest that is possible: infinite unless the bounds are known
+    may_collapse: bool
+
+
+def paired_interval(
+    baseline: ArrayLike,
+    candidate: ArrayLike,
+    *,
+    groups: Labels | None = None,
+    bounds: tuple[float, float] | None = None,
+    level: float = 0.95,
+    resamples: int = 2000,
+    seed: int = 0,
+) -> Interval:
+    """The mean of candidate minus baseline, one value a case, with a confidence interval.
+
+    Cases with the same label in `groups` are resampled together. `bounds` are the lowest and highest
+    possible values; without them, data within [0, 1] is taken as bounded by that, and other data as able
+    to cross its observed range. Give `(0, math.inf)` for latency and cost.
+    """
+    require_probability(level=level)
+    pairs = as_pairs(baseline, candidate, groups)
+    weights = resampling_weights(resamples, seed)
+    return bootstrap_interval(pairs.differences, pairs.groups, scale_of(pairs, bounds), level, weights)
+
+
+def scale_of(pairs: Pairs, bounds: tuple[float, float] | None) -> Scale:
+    lowest = float(min(pairs.baseline.min(), pairs.candidate.min()))
+    highest = float(max(pairs.baseline.max(), pairs.candidate.max()))
+    observed = highest - lowest or abs(highest) or 1.0
+    if bounds is None:
+        limit = 1.0 if are_shares(pairs.baseline, pairs.candidate) else math.inf
+        return Scale(1.0 if limit == 1 else observed, limit, may_collapse=True)
+    floor, ceiling = bounds
+    span = float(ceiling - floor)
+    if not span > 0:
+        raise ValueError(f"bounds must be (lowest, highest), not {bounds}")
+    rounding = 1e-9 * max(abs(lowest), abs(highest))
+    if lowest < floor - rounding or highest > ceiling + rounding:
+        raise ValueError(f"values run from {lowest} to {highest}, outside the bounds {bounds}")
+    return Scale(span, span, may_collapse=True) if span < math.inf else Scale(observed, span, False)
+
+
+@lru_cache(maxsize=4)
+def resampling_weights(resamples: int, seed: int) -> NDArray[np.float32]:
+    """Centred weights, a column for each resample: a normal row, then an exponential row for each case."""
+    require_count(resamples=resamples)
+    if resamples < 100:
+        raise ValueError(f"resamples must be at least 100, not {resamples}")
+    random = np.random.default_rng(seed)
+    weights = random.standard_exponential((SEPARATE_RESIDUALS + 3, resamples), dtype=np.float32)
+    weights[0] = random.standard_normal(resamples)
+    weights -= weights.mean(axis=1, keepdims=True)
+    weights.flags.writeable = False
+    return weights
+
+
+def bootstrap_interval(
+    differences: Floats, groups: Indices | None, scale: Scale, level: float, weights: NDArray[np.float32]
+) -> Interval:
+    delta = float(differences.sum()) / len(differences)
+    residuals = differences - delta
+    units, effective_units, moved = len(residuals), float(len(residuals)), int(np.count_nonzero(differences))
+    reach = float(np.abs(residuals).max())
+    if groups is not None:
+        residuals, effective_units = _group_residuals(residuals, groups)
+        units, moved = len(residuals), int(np.count_nonzero(group_totals(np.abs(differences), groups)))
+        reach = min(reach, float(np.abs(residuals).max()) * effective_units / units)
+    doubt = _doubt(effective_units, moved, scale) if reach > 1e-12 * scale.span else 1.0
+    # Two made-up cases, one at each extreme, stand for moves too rare to be in the sample.
+    extremes = [
+        sign * _blend(min(reach, room), room, doubt) * units / effective_units
+        for sign, room in ((-1, _room(-delta, scale)), (1, _room(delta, scale)))
+    ]
+    below, above = _resampled_quantiles(residuals, extremes, level, weights)
+    # The spread is itself an estimate: widen as Student's t does the normal.
+    upper = (1 + level) / 2
+    stretch = t_quantile(upper, max(effective_units - 1, 1)) / normal_quantile(upper) / (units + 1)
+    low, high = max(delta + stretch * below, -scale.limit), min(delta + stretch * above, scale.limit)
+    return Interval(delta, min(low, delta), max(high, delta))
+
+
+def _group_residuals(residuals: Floats, groups: Indices) -> tuple[Floats, float]:
+    """Each group's jackknife pull on the mean, and how many groups of equal size they are worth."""
+    sizes = np.bincount(groups)
+    pulls = group_totals(residuals, groups) * (len(sizes) - 1) / np.maximum(len(residuals) - sizes, 1)
+    return pulls, len(residuals) ** 2 / float(sizes @ sizes)
+
+
+def _doubt(units: float, moved: int, scale: Scale) -> float:
+    """From 0 to 1: how little the sample says about the largest move that a case can make."""
+    few_cases = min(1.0, (LARGE_SUITE - units) / (LARGE_SUITE - SMALL_SUITE)) if scale.may_collapse else 0.0
+    return max(few_cases, 0.25**moved)
+
+
+def _room(delta: float, scale: Scale) -> float:
+    """How far above the mean difference one case's difference could lie."""
+    return max(scale.span - delta, 0.0) if scale.limit < math.inf else scale.span
+
+
+def _blend(seen: float, possible: float, doubt: float) -> float:
+    return math.sqrt((1 - doubt) * seen**2 + doubt * possible**2)
+
+
+def _resampled_quantiles(
+    residuals: Floats, extremes: list[float], level: float, weights: NDArray[np.float32]
+) -> tuple[float, float]:
+    """The central `level` of the randomly weighted sum of the residuals and the extremes."""
+    if len(residuals) > SEPARATE_RESIDUALS:
+        ordered = np.sort(residuals)
+        each_end = SEPARATE_RESIDUALS // 2
+        middle = ordered[each_end:-each_end]
+        bell = math.sqrt(np.square(middle).sum())
+        terms = np.concatenate(([bell, *extremes], ordered[:each_end], ordered[-each_end:]))
+    else:
+        terms = np.concatenate(([0.0, *extremes], np.sort(residuals)))
+    exact_sd = math.sqrt(terms @ terms)
+    sums = (terms / exact_sd).astype(np.float32) @ weights[: len(terms)]
+    sums.sort()
+    # The sum's variance is known, so only its shape is left to the luck of the draw.
+    unit = exact_sd / math.sqrt(float(sums @ sums) / len(sums))
+    outside = int(len(sums) * (1 - level) / 2)
+    return float(sums[outside]) * unit, float(sums[-1 - outside]) * unit
