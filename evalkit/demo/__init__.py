@@ -1,0 +1,1 @@
+"""A support assistant for Plumtask, a made-up product. It stands in for a model, and needs none."""

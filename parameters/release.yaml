@@ -1,0 +1,30 @@
+# The demo: does it hurt to cut the policy texts into smaller chunks?
+cases: parameters/cases.jsonl
+
+baseline:
+  name: whole-sections
+  python: "evalkit.demo.assistant:answer"
+  arguments:
+    chunk_words: 120
+  revisions:  # labels for what the sides are made of; the report shows those that differ
+    retrieval: "chunks of 120 words"
+  prices:  # per million tokens
+    input: 0.5
+    output: 1.5
+
+candidate:
+  name: small-chunks
+  python: "evalkit.demo.assistant:answer"
+  arguments:
+    chunk_words: 45
+  revisions:
+    retrieval: "chunks of 45 words"
+  prices:
+    input: 0.5
+    output: 1.5
+
+# The most that a release may have. Write these down before the candidate runs.
+gates:
+  high_risk_regressions: 0  # must-pass cases count here too
+  medium_risk_regressions: 2
+  invalid_pairs: 0  # cases without a valid output or grade on both sides
