@@ -16,7 +16,6 @@ from ._inputs import (
     are_shares,
     as_pairs,
     group_totals,
-    require_count,
     require_probability,
 )
 
@@ -84,11 +83,12 @@ def scale_of(pairs: Pairs, bounds: tuple[float, float] | None) -> Scale:
 @lru_cache(maxsize=4)
 def resampling_weights(resamples: int, seed: int) -> NDArray[np.float32]:
     """Centred weights, a column for each resample: a normal row, then an exponential row for each case."""
-    require_count(resamples=resamples)
     if resamples < 100:
         raise ValueError(f"resamples must be at least 100, not {resamples}")
     random = np.random.default_rng(seed)
-    weights = random.standard_exponential((SEPARATE_RESIDUALS + 3, resamples), dtype=np.float32)
+    # Each row shuffles evenly spaced quantiles, which steadies the tails when a few cases decide them.
+    quantiles = -np.log((np.arange(resamples) + 0.5) / resamples)
+    weights = random.permuted(np.tile(quantiles, (SEPARATE_RESIDUALS + 3, 1)), axis=1).astype(np.float32)
     weights[0] = random.standard_normal(resamples)
     weights -= weights.mean(axis=1, keepdims=True)
     weights.flags.writeable = False
@@ -100,18 +100,15 @@ def bootstrap_interval(
 ) -> Interval:
     delta = float(differences.sum()) / len(differences)
     residuals = differences - delta
-    units, effective_units, moved = len(residuals), float(len(residuals)), int(np.count_nonzero(differences))
-    reach = float(np.abs(residuals).max())
+    effective_units, moved = float(len(residuals)), int(np.count_nonzero(differences))
     if groups is not None:
         residuals, effective_units = _group_residuals(residuals, groups)
-        units, moved = len(residuals), int(np.count_nonzero(group_totals(np.abs(differences), groups)))
-        reach = min(reach, float(np.abs(residuals).max()) * effective_units / units)
-    doubt = _doubt(effective_units, moved, scale) if reach > 1e-12 * scale.span else 1.0
-    # Two made-up cases, one at each extreme, stand for moves too rare to be in the sample.
-    extremes = [
-        sign * _blend(min(reach, room), room, doubt) * units / effective_units
-        for sign, room in ((-1, _room(-delta, scale)), (1, _room(delta, scale)))
-    ]
+        moved = int(np.count_nonzero(group_totals(np.abs(differences), groups)))
+    units = len(residuals)
+    # A made-up unit is as large as the group that a typical case sits in.
+    size = units / effective_units
+    seen = -float(residuals.min()) / size, float(residuals.max()) / size
+    extremes = [size * move for move in _unseen_moves(seen, delta, effective_units, moved, scale)]
     below, above = _resampled_quantiles(residuals, extremes, level, weights)
     # The spread is itself an estimate: widen as Student's t does the normal.
     upper = (1 + level) / 2
@@ -127,19 +124,25 @@ def _group_residuals(residuals: Floats, groups: Indices) -> tuple[Floats, float]
     return pulls, len(residuals) ** 2 / float(sizes @ sizes)
 
 
-def _doubt(units: float, moved: int, scale: Scale) -> float:
-    """From 0 to 1: how little the sample says about the largest move that a case can make."""
-    few_cases = min(1.0, (LARGE_SUITE - units) / (LARGE_SUITE - SMALL_SUITE)) if scale.may_collapse else 0.0
-    return max(few_cases, 0.25**moved)
+def _unseen_moves(
+    seen: tuple[float, float], delta: float, units: float, moved: int, scale: Scale
+) -> tuple[float, float]:
+    """The residuals of two made-up cases, one down and one up, that stand for moves too rare to be sampled.
 
+    They go as far as is possible while the sample says little, and then as far as its own extremes, `seen`.
+    """
+    smallness = min(1.0, max(0.0, (LARGE_SUITE - units) / (LARGE_SUITE - SMALL_SUITE)))
+    doubt = max(smallness if scale.may_collapse else 0.0, 0.25**moved)
+    if max(seen) <= 1e-12 * scale.span:
+        doubt = 1.0
+    # A move seen in one direction suggests one in the other, though less so once many cases have shown none.
+    mirrored = max(seen) * (0.55 + 0.45 * smallness)
 
-def _room(delta: float, scale: Scale) -> float:
-    """How far above the mean difference one case's difference could lie."""
-    return max(scale.span - delta, 0.0) if scale.limit < math.inf else scale.span
+    def reach(own: float, room: float) -> float:
+        possible = max(room, 0.0) if scale.limit < math.inf else scale.span
+        return math.sqrt((1 - doubt) * min(max(own, mirrored), possible) ** 2 + doubt * possible**2)
 
-
-def _blend(seen: float, possible: float, doubt: float) -> float:
-    return math.sqrt((1 - doubt) * seen**2 + doubt * possible**2)
+    return -reach(seen[0], scale.span + delta), reach(seen[1], scale.span - delta)
 
 
 def _resampled_quantiles(

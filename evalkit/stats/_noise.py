@@ -128,7 +128,7 @@ def _bootstrap_band(runs: list[_Draws], evidence: float, pass_fail: bool, alpha:
     # A flip's size is known and its rate is in doubt. For scores, the size is what is in doubt.
     rate_factor = random.gamma(evidence + 1, 1 / evidence, resamples) if pass_fail else np.ones(resamples)
     size_factor = 1.0 if pass_fail else np.sqrt(evidence / random.chisquare(evidence, resamples))
-    drops = np.zeros(resamples)
+    drops, grid = np.zeros(resamples), 0.0
     for direction in (steps > 0, steps < 0):
         # One step size with the same variance and skew stands for all that go this way, at a fixed cost.
         variances = rates[direction] * steps[direction] ** 2
@@ -136,4 +136,6 @@ def _bootstrap_band(runs: list[_Draws], evidence: float, pass_fail: bool, alpha:
             step = float(np.average(steps[direction], weights=variances))
             expected = variances.sum() / step**2 * rate_factor
             drops += step * (random.poisson(expected) - expected)
-    return float(np.quantile(drops * size_factor, 1 - alpha))
+            grid = max(grid, abs(step))
+    # A pass rate moves in whole flips, so the band gets half of one as a continuity correction.
+    return float(np.quantile(drops * size_factor, 1 - alpha)) + (grid / 2 if pass_fail else 0.0)

@@ -134,7 +134,7 @@ def _chance_to_catch(falls: Floats, chances: Floats, units: int, alpha: float) -
     # A few large moves give lighter tails than the normal's (Cornish-Fisher).
     lumpiness = min(units * float(chances @ (squares * squares)) / sum_of_squares**2, -1 / math.log2(alpha))
     z -= (z**3 - 3 * z) / 12 * lumpiness
-    excess = units * float(chances @ falls) - z * math.sqrt(sum_of_squares) - float(sizes.min()) / 2
+    excess = units * float(chances @ falls) - z * math.sqrt(sum_of_squares) - float(sizes.min())
     # A fall raises both sides of that comparison, so their variance is taken together.
     influence = falls - z * squares / (2 * math.sqrt(sum_of_squares))
     variance = units * float(chances @ (influence * influence) - (chances @ influence) ** 2)
