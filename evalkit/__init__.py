@@ -1,0 +1,37 @@
+"""evalkit tells whether a change to an LLM system is safe to release, and why cases moved."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evalkit.version import __version__
+
+if TYPE_CHECKING:
+    from evalkit import stats
+    from evalkit.errors import InputError
+    from evalkit.records.outputs import Output
+    from evalkit.run import Run, evaluate, load_run
+    from evalkit.systems.base import Request
+
+__all__ = ["InputError", "Output", "Request", "Run", "__version__", "evaluate", "load_run", "stats"]
+
+# Imported on first use, so that `evalkit --help` does not wait for numpy.
+_HOMES = {
+    "InputError": "errors",
+    "Output": "records.outputs",
+    "Request": "systems.base",
+    "Run": "run",
+    "evaluate": "run",
+    "load_run": "run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "stats":
+        return import_module("evalkit.stats")
+    if name in _HOMES:
+        return getattr(import_module(f"evalkit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'evalkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

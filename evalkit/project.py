@@ -18,6 +18,10 @@ def locate(path: str | Path) -> Path:
     return given.absolute() if given.exists() and not in_project.exists() else in_project
 
 
+def output_path(path: str | Path) -> Path:
+    return project_folder() / Path(path).expanduser()
+
+
 def display_path(path: Path) -> str:
     """A path as the user would type it."""
     for start in (project_folder(), bundled_folder()):

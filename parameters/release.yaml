@@ -23,6 +23,9 @@ candidate:
     input: 0.5
     output: 1.5
 
+# Settle every case that moved. The default, `true`, stops re-running once the verdict is certain.
+confirm: all
+
 # The most that a release may have. Write these down before the candidate runs.
 gates:
   high_risk_regressions: 0  # must-pass cases count here too

@@ -73,7 +73,9 @@ class CaseInput(Record, rename="camel"):
 
 
 class Case(Record, rename="camel"):
-    exact_fields: ClassVar[frozenset[str]] = frozenset({"id", "tags", "suite", "expectations", *fields_of(Expectations)})
+    exact_fields: ClassVar[frozenset[str]] = frozenset(
+        {"id", "tags", "suite", "expectations", *fields_of(Expectations)}
+    )
 
     id: str
     input: CaseInput

@@ -117,7 +117,11 @@ def _value(raw: Any, kind: Any, path: FieldPath, faults: list[Fault]) -> Any:
         return {repair(str(k)): _value(v, arguments[1], (*path, str(k)), faults) for k, v in raw.items()}
     if origin is Literal:
         choice = str(raw).strip().lower()
-        return choice if choice in arguments else _refuse(faults, path, f"{_shown(raw)} is not known; {suggest(choice, arguments)}")
+        return (
+            choice
+            if choice in arguments
+            else _refuse(faults, path, f"{_shown(raw)} is not known; {suggest(choice, arguments)}")
+        )
     if kind is str:
         return _text(raw, path, faults)
     if isinstance(kind, type) and issubclass(kind, Record):

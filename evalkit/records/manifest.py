@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from evalkit.records.cases import Check
 from evalkit.records.outputs import Side
-from evalkit.records.parameters import Gates, Kind, Metric
+from evalkit.records.parameters import Gates, Kind, Metric, Prices
 
 FORMAT_VERSION = 1
 
@@ -27,6 +27,8 @@ class FrozenSystem(Struct):
     kind: Kind
     hash: str
     components: dict[str, Component]
+    # Not part of the hash: prices can be added to a stored run.
+    prices: Prices | None = None
 
 
 class FrozenCases(Struct):
@@ -54,6 +56,8 @@ class FrozenGates(Struct):
     confirm: bool | Literal["all"]
     rerun_budget: int
     seed: int
+    # The id of the stored noise run that the noise gate uses.
+    noise_run: str | None = None
 
 
 class Policy(Struct):
@@ -79,7 +83,7 @@ class Manifest(Struct, kw_only=True):
     evaluator: FrozenEvaluator
     gates: FrozenGates
     policy: Policy | None = None
-    noise_run: str | None = None
+    notes: list[str] = field(default_factory=list)
     # Outputs that the folder already held when the latest command began.
     reused: dict[Side, int] = field(default_factory=dict)
     # What has changed since the outputs were captured.

@@ -57,7 +57,9 @@ class Usage(Record, rename="camel"):
     @classmethod
     def expand(cls, raw: Any) -> Any:
         aliases = {"prompt_tokens": "inputTokens", "completion_tokens": "outputTokens"}
-        return {aliases.get(key, key): value for key, value in raw.items()} if isinstance(raw, Mapping) else raw
+        return (
+            {aliases.get(key, key): value for key, value in raw.items()} if isinstance(raw, Mapping) else raw
+        )
 
 
 class Failure(Record):

@@ -13,6 +13,7 @@ from evalkit.records.conform import Fault, FieldPath, conform, fold
 from evalkit.records.encoding import REPLACEMENT, read_text
 from evalkit.records.parameters import Parameters
 
+ParameterSource = str | Path | Mapping[str, Any]
 MOST_VALUES = 1_000_000
 
 
@@ -34,11 +35,15 @@ class Places:
 class _Loader(yaml.SafeLoader):
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
         # YAML reads 007 as 7 and 12:30 as 750.
-        return node.value if ":" in node.value or node.value[0] == "0" != node.value else super().construct_yaml_int(node)
+        return (
+            node.value
+            if ":" in node.value or node.value[0] == "0" != node.value
+            else super().construct_yaml_int(node)
+        )
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def read_yaml(path: Path) -> tuple[Any, Places]:
@@ -58,13 +63,17 @@ def read_yaml(path: Path) -> tuple[Any, Places]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{places.file}:{line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{places.file}: not valid YAML: it is not plain text, or nests too deeply") from None
+        raise InputError(
+            f"{places.file}: not valid YAML: it is not plain text, or nests too deeply"
+        ) from None
 
 
 def _index(node: yaml.Node, path: tuple[str, ...], places: Places) -> None:
     places.lines.setdefault(path, node.start_mark.line + 1)
     if len(places.lines) > MOST_VALUES:
-        raise InputError(f"{places.file}: holds more than {MOST_VALUES:,} values once its aliases are expanded")
+        raise InputError(
+            f"{places.file}: holds more than {MOST_VALUES:,} values once its aliases are expanded"
+        )
     if isinstance(node, yaml.SequenceNode):
         for number, item in enumerate(node.value):
             _index(item, (*path, str(number)), places)

@@ -5,9 +5,11 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import field
 
+from evalkit import secrets
 from evalkit.records.cases import Check
 from evalkit.records.conform import Amount, Count, Finite, Positive, Record, fold
-from evalkit.records.outputs import Side
+from evalkit.records.encoding import to_json
+from evalkit.records.outputs import Side, Usage
 
 Kind = Literal["endpoint", "http", "python", "command", "recorded"]
 KINDS: tuple[Kind, ...] = ("endpoint", "http", "python", "command", "recorded")
@@ -20,6 +22,16 @@ class Prices(Record):
 
     input: Amount
     output: Amount
+
+    def cost(self, usage: Usage | None) -> float | None:
+        """None when a count that has a price is unknown."""
+        tokens = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
+        billed = [
+            (price, count) for price, count in zip((self.input, self.output), tokens, strict=True) if price
+        ]
+        if any(count is None for _, count in billed):
+            return None
+        return sum(price * (count or 0) for price, count in billed) / 1e6
 
 
 class HttpSpec(Record):
@@ -91,6 +103,17 @@ class SystemSpec(Record):
     def kinds(self) -> list[Kind]:
         return [kind for kind in KINDS if getattr(self, kind) is not None]
 
+    @property
+    def sent_settings(self) -> dict[str, Any]:
+        """The settings in which `${NAME}` stands for an environment variable."""
+        address, request = (self.http.url, self.http.request) if self.http else (self.endpoint, None)
+        settings = {"headers": self.headers, "extra_body": self.extra_body, "env": self.env}
+        return settings | {"http" if self.http else "endpoint": {"url": address, "request": request}}
+
+    @property
+    def secret_variables(self) -> list[str]:
+        return [*filter(None, [self.api_key_env]), *secrets.references(to_json(self.sent_settings))]
+
 
 class Metric(Record):
     name: str
@@ -125,7 +148,9 @@ class Gates(Record, omit_defaults=False):
 
 class Parameters(Record):
     hints: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(("timeout", "retries", "ratelimit", "serial", "prices"), "set it on baseline and candidate"),
+        **dict.fromkeys(
+            ("timeout", "retries", "ratelimit", "serial", "prices"), "set it on baseline and candidate"
+        ),
         **dict.fromkeys(("judge", "embeddings"), "this version of evalkit grades without a judge"),
         "margin": "set it on a metric, as in metrics: [{name: quality, margin: 0.02}]",
     }

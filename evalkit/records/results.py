@@ -8,11 +8,20 @@ from evalkit.records.cases import Risk
 
 Status = Literal["invalid", "block", "review", "pass"]
 Movement = Literal[
-    "regressed", "suspect", "incomparable", "flaky", "changed_quality", "still_failing", "fixed", "preserved_pass"
+    "regressed",
+    "suspect",
+    "incomparable",
+    "flaky",
+    "changed_quality",
+    "still_failing",
+    "fixed",
+    "preserved_pass",
 ]
 # Both worst first.
 STATUSES: tuple[Status, ...] = get_args(Status)
 MOVEMENTS: tuple[Movement, ...] = get_args(Movement)
+# Measured on every run. Any other metric is a graded one, brought by the outputs' `scores`.
+BUILT_IN_METRICS = ("pass_rate", "latency_ms", "cost")
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "block": 1, "invalid": 2, "review": 3}
 
 
@@ -27,8 +36,7 @@ class CaseResult(Struct):
     # Whether an exact test backs `regressed` or `fixed`; one trial a side never does.
     confirmed: bool
     evidence: str
-    # What failed or went wrong, in words.
-    reason: str
+    # The kinds of check that the candidate failed.
     failed_checks: list[str]
     # Over all trials, re-runs included.
     baseline_passes: int
@@ -94,6 +102,13 @@ class Verdict(Struct):
     notes: list[str] = field(default_factory=list)
     run_id: str = ""
     created_at: str = ""
+
+    @classmethod
+    def invalid(cls, gate: str, detail: str) -> "Verdict":
+        """For a run that never got as far as comparing."""
+        calls = {"baseline": 0, "candidate": 0, "judge": 0}
+        gates = [GateResult(gate, "invalid", detail)]
+        return cls("invalid", gates, dict.fromkeys(MOVEMENTS, 0), {"pass_rate": MetricResult()}, calls)
 
     @property
     def reasons(self) -> list[GateResult]:

@@ -32,7 +32,11 @@ def _read_lines(path: Path, kind: type[R], problems: Problems) -> Iterator[tuple
     decode, file = msgspec.json.Decoder(kind).decode, display_path(path)
     lines = _lines(read_text(path))
     first = next((line.strip() for line in lines if line.strip()), "{}")
-    if first == "{" or first[0] == "[" or not any(line.lstrip()[:1] == "{" for line in [first, *lines[:1000]]):
+    if (
+        first == "{"
+        or first[0] == "["
+        or not any(line.lstrip()[:1] == "{" for line in [first, *lines[:1000]])
+    ):
         raise InputError(f"{file}:1: this is not JSON Lines; write one JSON object on each line")
     for number, line in enumerate(lines, start=1):
         if not line or line.isspace():

@@ -1,0 +1,1 @@
+"""Questions asked of a stored run. Nothing here calls a model or draws."""

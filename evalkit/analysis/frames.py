@@ -1,0 +1,91 @@
+"""A stored run as tidy DataFrames."""
+
+import msgspec
+import pandas as pd
+
+from evalkit import stats
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.means import BOUNDS, Pairs
+from evalkit.errors import InputError, suggest
+from evalkit.records.cases import RISKS, last_question
+from evalkit.records.decisions import Decision
+from evalkit.records.outputs import SIDES
+from evalkit.store import results_table
+
+FALSE_DISCOVERY_RATE = 0.05
+
+
+def results(run: StoredRun) -> pd.DataFrame:
+    """The rows of results.parquet."""
+    frame: pd.DataFrame = results_table.to_arrow(run.case_results, run.verdict).to_pandas()
+    for column in ("tags", "failed_checks"):
+        frame[column] = frame[column].map(list)
+    return frame
+
+
+def outputs(run: StoredRun) -> pd.DataFrame:
+    rows = []
+    for case_id, one in run.evidence.items():
+        question = last_question(one.case.input.messages)
+        for side in SIDES:
+            for number, graded in enumerate(one.side(side)):
+                output, usage = graded.output, graded.output.usage
+                rows.append(
+                    {
+                        "case_id": case_id,
+                        "side": side,
+                        "trial": number,
+                        "rerun": graded.trial.rerun,
+                        "question": question,
+                        "text": output.text,
+                        "passed": graded.passed,
+                        "reason": "" if graded.passed else graded.reason,
+                        "error": output.error and str(output.error),
+                        "finish_reason": output.finish_reason,
+                        "tool_calls": msgspec.to_builtins(output.tool_calls),
+                        "contexts": msgspec.to_builtins(output.contexts),
+                        "latency_ms": output.latency_ms,
+                        "cost": output.cost,
+                        "input_tokens": usage and usage.input_tokens,
+                        "output_tokens": usage and usage.output_tokens,
+                        "model": output.model,
+                        **{
+                            f"score_{name}": v
+                            for name, v in (graded.grade.metrics if graded.grade else {}).items()
+                        },
+                    }
+                )
+    return pd.DataFrame(rows, columns=None if rows else ["case_id", "side", "trial", "text"])
+
+
+def slices(run: StoredRun, metric: str = "pass_rate") -> pd.DataFrame:
+    """The metric by risk, suite and tag. `moved` is corrected for the number of slices."""
+    if metric not in run.verdict.metrics:
+        raise InputError(f"this run has no metric {metric!r}; {suggest(metric, run.verdict.metrics)}")
+    pairs, by_id = Pairs.of(run.case_results, metric), {r.case_id: r for r in run.case_results}
+    members: dict[tuple[str, str], list[int]] = {("risk", risk): [] for risk in RISKS}
+    for place, case_id in enumerate(pairs.ids):
+        result = by_id[case_id]
+        for key in (("risk", result.tier), ("suite", result.suite), *(("tag", tag) for tag in result.tags)):
+            members.setdefault(key, []).append(place)
+    members = {key: places for key, places in members.items() if key[1] and places}
+    table = members and stats.slice_table(
+        pairs.baseline,
+        pairs.candidate,
+        members,
+        groups=pairs.groups,
+        bounds=BOUNDS.get(metric),
+        fdr=FALSE_DISCOVERY_RATE,
+        seed=run.manifest.gates.seed,
+    )
+    columns = ["cases", "baseline", "candidate", "delta", "low", "high", "p", "q", "moved"]
+    rows = [(*row.name, *(getattr(row, column) for column in columns)) for row in table or ()]
+    return pd.DataFrame(rows, columns=["by", "slice", *columns]).sort_values(
+        ["q", "delta"], ignore_index=True
+    )
+
+
+def decisions(run: StoredRun) -> pd.DataFrame:
+    in_force = set(map(id, run.decisions_in_force))
+    rows = [(*msgspec.structs.astuple(decision), id(decision) in in_force) for decision in run.all_decisions]
+    return pd.DataFrame(rows, columns=[*Decision.__struct_fields__, "in_force"])

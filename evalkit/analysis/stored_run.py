@@ -1,0 +1,78 @@
+"""A run folder, opened for reading."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from evalkit.comparison.decided import in_force
+from evalkit.comparison.evidence import Evidence, Graded, gather, price
+from evalkit.records.cases import RISKS
+from evalkit.records.decisions import Decision
+from evalkit.records.manifest import Manifest
+from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
+from evalkit.store import RunFolder
+
+
+class StoredRun:
+    def __init__(
+        self,
+        folder: RunFolder,
+        manifest: Manifest,
+        verdict: Verdict,
+        case_results: list[CaseResult],
+        evidence: dict[str, Evidence] | None = None,
+    ) -> None:
+        self.folder, self.manifest, self.verdict, self.case_results = folder, manifest, verdict, case_results
+        self._evidence = evidence
+
+    @classmethod
+    def open(cls, folder: RunFolder) -> Self:
+        manifest = folder.manifest()
+        unfinished = f"{folder} is not finished; `evalkit gate` with the same --out completes it"
+        verdict = folder.verdict() or Verdict.invalid("finished", unfinished)
+        return cls(folder, manifest, verdict, folder.results(verdict))
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def evidence(self) -> dict[str, Evidence]:
+        """By case id: the case, and every trial with the grader's grade. Read when first needed."""
+        if self._evidence is None:
+            trials = {
+                slot: price(trial, self.manifest) for slot, trial in self.folder.current_trials().items()
+            }
+            self._evidence = gather(self.folder.cases(self.manifest), trials, self.folder.current_grades())
+        return self._evidence
+
+    @cached_property
+    def all_decisions(self) -> list[Decision]:
+        """Oldest first, with those that were overruled or have lapsed."""
+        return list(self.folder.decisions)
+
+    @cached_property
+    def decisions_in_force(self) -> list[Decision]:
+        return in_force(self.all_decisions, self.manifest, self.case_results)
+
+    @cached_property
+    def worst_first(self) -> list[CaseResult]:
+        def severity(result: CaseResult) -> tuple[int, int, bool, bool]:
+            rank = MOVEMENTS.index(result.movement), RISKS.index(result.tier)
+            return *rank, not result.confirmed, not result.dropped
+
+        return sorted(self.case_results, key=severity)
+
+    def baseline_trials(self) -> dict[str, list[Graded]]:
+        """Each case's valid first trials of the baseline; of both sides, where it ran against itself."""
+        manifest = self.manifest
+        twins = manifest.baseline.hash == manifest.candidate.hash and manifest.is_live("candidate")
+        trials = {
+            i: one.first("baseline") + one.first("candidate") * twins for i, one in self.evidence.items()
+        }
+        return {i: [graded for graded in found if graded.passed is not None] for i, found in trials.items()}
+
+    def reason(self, case_id: str) -> str:
+        """Why the case could not be compared, or why the candidate failed it; empty if neither."""
+        one = self.evidence[case_id]
+        return one.fault() or next((graded.reason for graded in one.candidate if not graded.passed), "")

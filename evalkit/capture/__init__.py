@@ -1,0 +1,1 @@
+"""Calls the systems, within their limits, and stores each output as it arrives."""

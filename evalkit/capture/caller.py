@@ -1,0 +1,122 @@
+"""Makes one trial on one system: limits, hooks, the timeout and retries."""
+
+import asyncio
+import copy
+import os
+import random
+import shutil
+import tempfile
+import time
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import TypeVar
+
+from evalkit.records.cases import Case
+from evalkit.records.outputs import Failure, Output
+from evalkit.records.trials import Slot, Trial
+from evalkit.systems.base import CallError, Hook, Request, Responder, System
+
+T = TypeVar("T")
+# With one call in five failing, ten attempts lose one trial in ten million.
+REMOTE_RETRIES = 9
+RETRIES_BEFORE_FIRST_CONTACT = 3
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
+FAILURES_IN_A_ROW = 20
+
+
+class Caller:
+    def __init__(self, system: System, stopping: asyncio.Event, tolerated_failures: int) -> None:
+        self.system, self.spec = system, system.spec
+        # Why no more calls should be made, once that is so.
+        self.given_up: str | None = None
+        self._stopping = stopping
+        self._retries = self.spec.retries if self.spec.retries is not None else REMOTE_RETRIES * system.remote
+        self._turn = asyncio.Semaphore(self.spec.concurrency) if self.spec.concurrency else nullcontext()
+        self._next_start = 0.0
+        self._reached = False
+        self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
+
+    async def trial(self, case: Case, slot: Slot) -> Trial:
+        calls = 0
+        async with self._turn:
+            while True:
+                await self._keep_rate()
+                calls, started = calls + 1, time.time()
+                try:
+                    output = await self._attempt(case)
+                    self._reached, self._failures = True, 0
+                    break
+                except CallError as error:
+                    if not await self._pause_for_retry(error, calls):
+                        output = self._failed(case, error, calls)
+                        break
+        output.trial = slot.number
+        return Trial(slot.side, output, slot.rerun, calls, round(started, 4))
+
+    async def _keep_rate(self) -> None:
+        if self.spec.rate_limit:
+            now = time.monotonic()
+            start = max(now, self._next_start)
+            self._next_start = start + 1 / self.spec.rate_limit
+            await asyncio.sleep(start - now)
+
+    async def _attempt(self, case: Case) -> Output:
+        # User code gets a copy: what it changes must not reach the other side or a later trial.
+        given = case.input if self.system.remote and not self.system.hooks else copy.deepcopy(case.input)
+        with self._fresh_folder() if self.spec.fresh_folder else nullcontext() as workdir:
+            request = Request(
+                case.id, given.messages, given.context_refs, given.vars, os.urandom(16).hex(), workdir
+            )
+            async with self.system.lease() as responder:
+                try:
+                    if self.spec.setup:
+                        await self._hook(responder, "setup", request)
+                    start = time.perf_counter()
+                    output = await self._in_time(responder.answer(request))
+                    if output.latency_ms is None:
+                        output.latency_ms = round((time.perf_counter() - start) * 1000, 3)
+                    return output
+                finally:
+                    if self.spec.teardown:
+                        await self._hook(responder, "teardown", request)
+
+    async def _hook(self, responder: Responder, name: Hook, request: Request) -> None:
+        try:
+            await self._in_time(responder.hook(name, request))
+        except CallError as error:
+            raise CallError(name, error.message) from None
+
+    async def _in_time(self, work: Awaitable[T]) -> T:
+        try:
+            async with asyncio.timeout(self.spec.timeout):
+                return await work
+        except TimeoutError:
+            raise CallError("timeout", f"no answer within {self.spec.timeout:g} s", passing=True) from None
+
+    @contextmanager
+    def _fresh_folder(self) -> Iterator[str]:
+        with tempfile.TemporaryDirectory(prefix="evalkit-call-", ignore_cleanup_errors=True) as folder:
+            if isinstance(self.spec.fresh_folder, str):
+                shutil.copytree(self.system.home.path(self.spec.fresh_folder), folder, dirs_exist_ok=True)
+            yield folder
+
+    async def _pause_for_retry(self, error: CallError, calls: int) -> bool:
+        self._reached |= error.type != "unreachable"
+        retries = self._retries if self._reached else min(self._retries, RETRIES_BEFORE_FIRST_CONTACT)
+        # Local code cannot say whether its failure will pass, so it is retried only if the user asks.
+        if calls > retries or (self.system.remote and not error.passing):
+            return False
+        backoff = min(FIRST_PAUSE * 2 ** min(calls - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(
+                self._stopping.wait(), error.wait if error.wait and error.wait > 0 else backoff
+            )
+        return not self._stopping.is_set()
+
+    def _failed(self, case: Case, error: CallError, calls: int) -> Output:
+        failure = Failure(error.type, error.message + (f" (after {calls} attempts)" if calls > 1 else ""))
+        self._failures += self.system.remote
+        if error.fatal or not self._reached or self._failures >= self._most_failures:
+            self.given_up = self.given_up or str(failure)
+            self._stopping.set()
+        return Output(case.id, error=failure)

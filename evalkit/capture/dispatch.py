@@ -1,0 +1,87 @@
+"""Keeps a bounded number of calls in flight until a plan has no more."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
+from typing import Protocol
+
+from evalkit.capture.caller import Caller
+from evalkit.capture.loop import run_to_end
+from evalkit.records.cases import Case
+from evalkit.records.outputs import Side
+from evalkit.records.trials import Slot, Trial
+from evalkit.systems.base import System
+
+
+class Plan(Protocol):
+    label: str
+    # How many trials it will ask for, where that is known.
+    size: int | None
+
+    def next_trial(self) -> tuple[Case, Slot] | None:
+        """None means nothing for now: an arrival may lead to more."""
+
+    async def arrived(self, trial: Trial) -> None: ...
+
+
+def dispatch(
+    plan: Plan, systems: Mapping[Side, System], concurrency: int, tolerated_failures: int
+) -> str | None:
+    """Make the plan's calls. Returns why it stopped early, if it did."""
+    if any(system.spec.serial for system in systems.values()):
+        concurrency = 1
+    with _progress(plan) as advance:
+        return run_to_end(_dispatch(plan, systems, concurrency, tolerated_failures, advance))
+
+
+async def _dispatch(
+    plan: Plan,
+    systems: Mapping[Side, System],
+    concurrency: int,
+    tolerated: int,
+    advance: Callable[[], object],
+) -> str | None:
+    stopping, arrival = asyncio.Event(), asyncio.Event()
+    callers = {side: Caller(system, stopping, tolerated) for side, system in systems.items()}
+    in_flight = 0
+
+    async def work() -> None:
+        nonlocal in_flight
+        while not stopping.is_set():
+            if job := plan.next_trial():
+                in_flight += 1
+                await plan.arrived(await callers[job[1].side].trial(*job))
+                in_flight -= 1
+                advance()
+                arrival.set()
+                # A system that never waits would otherwise keep the loop from seeing an interrupt.
+                await asyncio.sleep(0)
+            elif in_flight:
+                arrival.clear()
+                await arrival.wait()
+            else:
+                return
+
+    async with AsyncExitStack() as stack:
+        for system in systems.values():
+            await system.open()
+            stack.push_async_callback(system.close)
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(concurrency):
+                    workers.create_task(work())
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+    return next((f"the {side} failed with {c.given_up}" for side, c in callers.items() if c.given_up), None)
+
+
+@contextmanager
+def _progress(plan: Plan) -> Iterator[Callable[[], object]]:
+    if "ipykernel" not in sys.modules and not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=plan.label, total=plan.size, unit="call", leave=False) as bar:
+        yield bar.update

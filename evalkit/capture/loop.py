@@ -1,0 +1,38 @@
+"""Runs async work from ordinary code, in a notebook's running loop too."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+SECONDS_TO_WIND_DOWN = 10
+
+
+@cache
+def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
+    """One loop for the life of a process, since users' async clients bind to the first that they meet."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="evalkit", daemon=True).start()
+    return loop
+
+
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    ended = threading.Event()
+
+    async def watched() -> T:
+        try:
+            return await work
+        finally:
+            ended.set()
+
+    future = asyncio.run_coroutine_threadsafe(watched(), _background_loop(os.getpid()))
+    try:
+        return future.result()
+    except BaseException:
+        # Ctrl-C or a kernel interrupt: without this the calls would go on in the background.
+        future.cancel()
+        ended.wait(SECONDS_TO_WIND_DOWN)
+        raise

@@ -1,0 +1,39 @@
+"""The `evalkit` command."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+
+from evalkit.cli.parser import build_parser
+
+INVALID = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    # jsonschema imports this if it can, which takes over a second, for a format that nothing here uses.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    # A cancelled CI job then ends like Ctrl-C, which stops the systems' processes too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    from evalkit.cli import commands
+    from evalkit.errors import InputError
+
+    try:
+        status: int = getattr(commands, arguments.command)(arguments)
+        return status
+    except InputError as error:
+        message = str(error)
+    except KeyboardInterrupt:
+        message = "interrupted. What was captured is stored: run again with that folder as --out to resume"
+    except OSError as error:
+        message = f"{error.filename or 'a file'}: {error.strerror or error}"
+    # Left alone, a crash would exit with 1, which means `block`.
+    except (Exception, SystemExit) as error:
+        if os.environ.get("EVALKIT_DEBUG"):
+            traceback.print_exc()
+        message = f"internal error: {type(error).__name__}: {error}. Set EVALKIT_DEBUG=1 for the traceback"
+    commands.fail(arguments, message)
+    return INVALID

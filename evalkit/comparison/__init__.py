@@ -1,0 +1,1 @@
+"""Sets the two sides against each other: case by case, and on average."""

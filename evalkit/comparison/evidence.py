@@ -1,0 +1,121 @@
+"""All that is known about one case: every trial of both sides, with its grade."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from evalkit.records.cases import Case
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES, Output, Side
+from evalkit.records.trials import Grade, Slot, Trial
+
+
+class Graded(NamedTuple):
+    trial: Trial
+    # None when the call failed.
+    grade: Grade | None
+
+    @property
+    def output(self) -> Output:
+        return self.trial.output
+
+    @property
+    def passed(self) -> bool | None:
+        """None when there is no valid output or no valid grade."""
+        return (
+            None if self.grade is None or self.grade.outcome == "ungraded" else self.grade.outcome == "pass"
+        )
+
+    @property
+    def reason(self) -> str:
+        """Why it did not pass."""
+        if self.grade is None:
+            return str(self.output.error or "it has not been graded")
+        wanted = None if self.grade.outcome == "ungraded" else False
+        return "; ".join(
+            f"{check.name}: {check.reason}" for check in self.grade.checks if check.passed is wanted
+        )
+
+    def values(self) -> dict[str, float]:
+        """Every metric that this trial has a value for."""
+        measured = {"pass_rate": self.passed, "latency_ms": self.output.latency_ms, "cost": self.output.cost}
+        known = {name: float(value) for name, value in measured.items() if value is not None}
+        return known | (self.grade.metrics if self.grade else {})
+
+
+class Counts(NamedTuple):
+    baseline_passes: int
+    baseline_trials: int
+    candidate_passes: int
+    candidate_trials: int
+
+    def mirrored(self) -> "Counts":
+        """With the sides swapped, a fix looks like a regression."""
+        return Counts(*self[2:], *self[:2])
+
+
+@dataclass(slots=True)
+class Evidence:
+    case: Case
+    # First trials, then re-runs.
+    baseline: list[Graded] = field(default_factory=list)
+    candidate: list[Graded] = field(default_factory=list)
+
+    def side(self, side: Side) -> list[Graded]:
+        return self.baseline if side == "baseline" else self.candidate
+
+    def first(self, side: Side) -> list[Graded]:
+        """The trials that were made whatever the outcome. Only these are fair in a mean."""
+        return [graded for graded in self.side(side) if not graded.trial.rerun]
+
+    def scores(self, side: Side, metric: str) -> list[float]:
+        grades = (graded.grade for graded in self.side(side))
+        return [grade.metrics[metric] for grade in grades if grade and metric in grade.metrics]
+
+    def counts(self) -> Counts:
+        baseline, candidate = ([graded.passed for graded in self.side(side)] for side in SIDES)
+        valid = [len(side) - side.count(None) for side in (baseline, candidate)]
+        return Counts(baseline.count(True), valid[0], candidate.count(True), valid[1])
+
+    @property
+    def only_metrics(self) -> bool:
+        """Whether no check can fail it, so that its scores are all there is to go on."""
+        grades = [graded.grade for graded in self.baseline if graded.grade]
+        return bool(grades) and all(check.kind == "metric" for grade in grades for check in grade.checks)
+
+    def fault(self) -> str | None:
+        """Why the two sides cannot be compared."""
+        for side in SIDES:
+            if not self.side(side):
+                return f"{side}: not called"
+            for graded in self.side(side):
+                if graded.passed is None:
+                    return f"{side}: {graded.reason}"
+        trials = self.baseline + self.candidate
+        if any(graded.output.brings_grade for graded in trials):
+            graders = [_outside_graders(graded) for graded in trials]
+            if uneven := set.union(*graders) - set.intersection(*graders):
+                return f"only some of its trials have {', '.join(sorted(uneven))}"
+        return None
+
+
+def _outside_graders(graded: Graded) -> set[str]:
+    checks = graded.grade.checks if graded.grade else []
+    return {f"the grade {check.name!r}" for check in checks if check.kind in ("outside grade", "metric")}
+
+
+def price(trial: Trial, manifest: Manifest) -> Trial:
+    """Fill in the cost from the side's prices, where the system did not report one."""
+    prices = manifest.system(trial.side).prices
+    if prices and trial.output.cost is None:
+        trial.output.cost = prices.cost(trial.output.usage)
+    return trial
+
+
+def gather(
+    cases: list[Case], trials: Mapping[Slot, Trial], grades: Mapping[Slot, Grade]
+) -> dict[str, Evidence]:
+    evidence = {case.id: Evidence(case) for case in cases}
+    for slot in sorted(trials, key=lambda slot: slot[2:]):
+        evidence[slot.case_id].side(slot.side).append(Graded(trials[slot], grades.get(slot)))
+    return evidence

@@ -1,0 +1,93 @@
+"""Gives each case its movement class, and says on what evidence."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from evalkit.comparison.evidence import Counts, Evidence, Graded
+from evalkit.comparison.score_falls import falls_beyond_noise
+from evalkit.comparison.settling import confirmation_levels, is_total_fall, standing
+from evalkit.records.cases import Risk
+from evalkit.records.encoding import digest
+from evalkit.records.parameters import Metric
+from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
+
+
+def compare_cases(
+    evidence: Sequence[Evidence], metrics: Mapping[str, Metric], stored_noise: Mapping[str, list[list[float]]]
+) -> list[CaseResult]:
+    levels = confirmation_levels(one.case for one in evidence)
+    falls = falls_beyond_noise(evidence, metrics.values(), stored_noise)
+    return [_compare(one, levels[one.case.tier], metrics, falls.get(one.case.id)) for one in evidence]
+
+
+def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> dict[str, Metric]:
+    """The metrics that the parameters list, and any others that the outputs brought."""
+    grades = (graded.grade for one in evidence for graded in one.baseline + one.candidate)
+    brought = sorted({name for grade in grades if grade for name in grade.metrics})
+    return {name: Metric(name) for name in brought} | {metric.name: metric for metric in listed}
+
+
+def classify(counts: Counts, tier: Risk, level: float) -> tuple[Movement, bool]:
+    """The movement that pass counts show, and whether an exact test confirms it."""
+    found = standing(counts, tier, level)
+    if found != "clear":
+        return "regressed" if found == "worse" or is_total_fall(counts) else "suspect", found == "worse"
+    gain = counts.mirrored()
+    if (confirmed := standing(gain, tier, level) == "worse") or is_total_fall(gain):
+        return "fixed", confirmed
+    passes = counts.baseline_passes + counts.candidate_passes
+    if passes == counts.baseline_trials + counts.candidate_trials:
+        return "preserved_pass", False
+    return "flaky" if passes else "still_failing", False
+
+
+def _compare(
+    one: Evidence, level: float, metrics: Mapping[str, Metric], score_fall: str | None
+) -> CaseResult:
+    case, counts, fault = one.case, one.counts(), one.fault()
+    movement: Movement = "incomparable"
+    confirmed = False
+    if not fault:
+        movement, confirmed = classify(counts, case.tier, level)
+    words = "baseline {} of {}, candidate {} of {}".format(*counts)
+    baseline, candidate = _means(one.first("baseline")), _means(one.first("candidate"))
+    shifts = [_shift(_mean_score(one.baseline), _mean_score(one.candidate))]
+    for name in baseline.keys() - BUILT_IN_METRICS:
+        shifts.append(_shift(baseline[name], candidate.get(name)) * metrics[name].sign)
+    if score_fall and movement not in ("regressed", "incomparable"):
+        movement, words = "suspect", f"{words}; {score_fall}"
+    elif movement == "preserved_pass" and any(shifts):
+        movement = "changed_quality"
+    failed = (graded.grade for graded in one.candidate if graded.grade and graded.passed is False)
+    return CaseResult(
+        case.id, case.suite, case.risk, case.must_pass, case.tags, case.group, movement, confirmed, words,
+        sorted({check.kind for grade in failed for check in grade.checks if check.passed is False}),
+        *counts, baseline, candidate,
+        dropped=movement in ("regressed", "suspect") or min(shifts) < 0,
+        baseline_output_hash=outputs_hash(one.baseline),
+        candidate_output_hash=outputs_hash(one.candidate),
+    )  # fmt: skip
+
+
+def outputs_hash(trials: list[Graded]) -> str:
+    """Of what was said and done, so that equal answers have equal hashes whatever their timing."""
+    outputs = (graded.output for graded in trials)
+    return digest([(o.text, o.tool_calls, o.contexts, o.error, o.passed, o.scores) for o in outputs])
+
+
+def _means(trials: list[Graded]) -> dict[str, float]:
+    values = [graded.values() for graded in trials if graded.passed is not None]
+    if len(values) <= 1:
+        return values[0] if values else {}
+    # A value that some trial lacks is unknown for the case, never zero.
+    shared = [name for name in values[0] if all(name in one for one in values)]
+    return {name: math.fsum(one[name] for one in values) / len(values) for name in shared}
+
+
+def _mean_score(trials: list[Graded]) -> float | None:
+    scores = [graded.grade.score for graded in trials if graded.grade and graded.grade.score is not None]
+    return sum(scores) / len(scores) if scores else None
+
+
+def _shift(before: float | None, after: float | None) -> float:
+    return 0.0 if before is None or after is None or math.isclose(before, after) else after - before

@@ -1,0 +1,86 @@
+"""Which trials a case needs next, given the evidence so far."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalkit.comparison.evidence import Counts, Evidence
+from evalkit.comparison.score_falls import fall
+from evalkit.comparison.settling import is_total_fall, standing
+from evalkit.records.cases import Risk
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameters import Metric
+
+# Candidate trials that a high-risk case must pass: always, and when there are calls to spare.
+PROBES, SPARE_PROBES = 4, 5
+# Trials a side after which an open case stays a suspect.
+MOST_TRIALS: dict[Risk, int] = {"high": 40, "medium": 20, "low": 12}
+# With one side recorded, more trials of the other soon stop telling anything.
+MOST_ONE_SIDED_TRIALS = 8
+SCORE_TRIALS = 8
+# From this many trials on, several pairs go at once, so that a stubborn case is no long serial tail.
+STRIDE_FROM = 8
+
+
+class Need(NamedTuple):
+    baseline: int
+    candidate: int
+    # Whether the verdict may hang on it. The rest is done with calls to spare.
+    essential: bool = True
+    # Whether it looks for trouble that has not shown yet.
+    is_probe: bool = False
+
+
+@dataclass(frozen=True)
+class RerunRules:
+    live: Collection[Side]
+    levels: dict[Risk, float]
+    metrics: Iterable[Metric]
+    must_fix: Collection[str]
+
+    def need(self, one: Evidence, fixes_wanted: bool) -> Need | None:
+        case, counts = one.case, one.counts()
+        level = self.levels[case.tier]
+        found = standing(counts, case.tier, level)
+        named = case.id in self.must_fix
+        if found == "open":
+            return self._more_pairs(counts, MOST_TRIALS[case.tier], essential=case.tier != "low" or named)
+        if found == "worse":
+            return None
+        if (fixes_wanted or named) and standing(counts.mirrored(), case.tier, level) == "open":
+            return self._more_pairs(counts, MOST_TRIALS["medium"], essential=True)
+        probe = self._probe(one, counts) if case.tier == "high" or named else None
+        return probe and probe._replace(is_probe=True)
+
+    def _more_pairs(self, counts: Counts, most: int, essential: bool) -> Need | None:
+        baseline, candidate = counts.baseline_trials, counts.candidate_trials
+        if len(self.live) == 1:
+            own, recorded = (baseline, candidate) if "baseline" in self.live else (candidate, baseline)
+            # Against a single recorded trial, one that breaks the pattern is all that can be learnt.
+            if recorded == 1 and not (is_total_fall(counts) or is_total_fall(counts.mirrored())):
+                return None
+            enough = own >= min(most, max(MOST_ONE_SIDED_TRIALS, 3 * recorded))
+            return None if enough else self._on_live_sides(1, 1, essential)
+        if baseline != candidate:
+            # The side that is behind catches up first: one baseline failure often settles the case.
+            behind = min(baseline, candidate) < most
+            return Need(int(baseline < candidate), int(candidate < baseline), essential) if behind else None
+        pairs = min(baseline // 4 if baseline >= STRIDE_FROM else 1, most - baseline)
+        return Need(pairs, pairs, essential) if pairs > 0 else None
+
+    def _probe(self, one: Evidence, counts: Counts) -> Need | None:
+        """Looks for a fall that the first trials may have missed by luck."""
+        if one.only_metrics and any(metric.gated and fall(one, metric) > 0 for metric in self.metrics):
+            baseline, candidate = (len(one.side(side)) < SCORE_TRIALS for side in SIDES)
+            if need := self._on_live_sides(baseline, candidate):
+                return need
+        if counts.baseline_passes == counts.candidate_passes == 0:
+            return self._on_live_sides(int(counts.baseline_trials < 2), 0)
+        passing = counts.baseline_passes > 0 and counts.candidate_passes == counts.candidate_trials
+        if passing and counts.candidate_trials < SPARE_PROBES:
+            return self._on_live_sides(0, 1, essential=counts.candidate_trials < PROBES)
+        return None
+
+    def _on_live_sides(self, baseline: int, candidate: int, essential: bool = True) -> Need | None:
+        need = Need(baseline * ("baseline" in self.live), candidate * ("candidate" in self.live), essential)
+        return need if need.baseline or need.candidate else None

@@ -1,0 +1,83 @@
+"""Gates on means: no broad fall in the pass rate, and no graded metric down by more than noise."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from evalkit import stats
+from evalkit.comparison.evidence import Evidence
+from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_noise
+from evalkit.records.manifest import FrozenGates
+from evalkit.records.parameters import Metric
+from evalkit.records.results import CaseResult, GateResult, MetricResult
+from evalkit.wording import counted, listing
+
+
+def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: MetricResult) -> GateResult:
+    """Also notes in `summary` the smallest fall that the test would have caught."""
+    pairs = Pairs.of((result for result in results if not result.waived), "pass_rate")
+    if not pairs:
+        return GateResult("pass_rate", "review", "there is no pass rate to compare")
+    alpha = gates.limits.false_alarm_rate
+    p = stats.paired_test(pairs.baseline, pairs.candidate, groups=pairs.groups, seed=gates.seed)
+    detectable = stats.detectable_drop(pairs.baseline, pairs.candidate, groups=pairs.groups, alpha=alpha)
+    summary.detectable = finite(detectable)
+    rates = f"{fmean(pairs.baseline):.1%} → {fmean(pairs.candidate):.1%} on {counted(len(pairs), 'case')}"
+    if any(result.waived for result in results):
+        rates += " not waived"
+    if p <= alpha:
+        return GateResult("pass_rate", "block", f"the pass rate fell broadly: {rates} (paired test, {_p(p)})")
+    blind_spot = _blind_spot(detectable, f"{detectable * 100:.1f} points")
+    return GateResult("pass_rate", "pass", f"no broad fall in the pass rate: {rates}; {blind_spot}")
+
+
+def within_noise(
+    metric: Metric,
+    alpha: float,
+    seed: int,
+    results: Sequence[CaseResult],
+    evidence: Mapping[str, Evidence],
+    stored: StoredNoise,
+    summary: MetricResult,
+) -> GateResult:
+    """Also notes in `summary` the noise that it allowed, and the smallest fall that it would have caught."""
+    name = f"metric:{metric.name}"
+    counting = [result for result in results if not result.waived and result.movement != "incomparable"]
+    pairs = Pairs.of(counting, metric.name)
+    lost = [r.case_id for r in counting if metric.name in r.baseline and metric.name not in r.candidate]
+    if not pairs:
+        return GateResult(
+            name, "review", f"no case has {metric.name} on both sides, so it could not be compared"
+        )
+    baseline, candidate = pairs.oriented(metric.sign)
+    if found := run_to_run_noise(pairs, metric.name, evidence, stored, alpha, seed):
+        noise, summary.noise_source = found
+        summary.noise, detectable = finite(noise.band), noise.detectable
+        fell = fmean(baseline) - fmean(candidate) > noise.band + metric.margin + 1e-12
+        method = f"run-to-run noise is {noise.band:.3g}, from {'a ' * (found[1] == 'noise run')}{found[1]}"
+    else:
+        p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin, seed=seed)
+        detectable = stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
+        fell, method = p <= alpha, f"with no repeats and no noise run, a paired test decides: {_p(p)}"
+    summary.detectable = finite(detectable := detectable + metric.margin)
+    means = f"{fmean(pairs.baseline):.3g} → {fmean(pairs.candidate):.3g} on {counted(len(pairs), 'case')}"
+    method += f"; the margin is {metric.margin:g}" if metric.margin else ""
+    if fell:
+        return GateResult(name, "block", f"{metric.name} got worse beyond noise: {means} ({method})")
+    if lost:
+        detail = (
+            f"the candidate has no {metric.name} for {counted(len(lost), 'case')} where the baseline has one"
+        )
+        return GateResult(name, "review", f"{detail}: {listing(lost)}", lost)
+    blind_spot = _blind_spot(detectable, f"{detectable:.3g}")
+    return GateResult(name, "pass", f"{metric.name} held: {means} ({method}); {blind_spot}")
+
+
+def _blind_spot(detectable: float, size: str) -> str:
+    if not math.isfinite(detectable):
+        return "with so few cases any drop would be missed"
+    return f"a drop under {size} would be missed" if detectable else "no drop would be missed"
+
+
+def _p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

@@ -1,0 +1,116 @@
+"""From the evidence and people's decisions to the verdict."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+from evalkit.comparison import decided
+from evalkit.comparison.evidence import Evidence
+from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_noise, summarise
+from evalkit.comparison.movement import compare_cases, graded_metrics
+from evalkit.gates import decline, regressions, validity
+from evalkit.gates.budgets import budgets
+from evalkit.gates.loosening import rules_kept
+from evalkit.records.decisions import Decision
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import BUILT_IN_METRICS, MOVEMENTS, STATUSES, CaseResult, GateResult, Verdict
+from evalkit.wording import counted, listing
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def judge(
+    manifest: Manifest,
+    evidence: Mapping[str, Evidence],
+    stored_noise: StoredNoise,
+    decisions: Sequence[Decision] = (),
+) -> tuple[Verdict, list[CaseResult]]:
+    frozen, limits = manifest.gates, manifest.gates.limits
+    metrics = graded_metrics(list(evidence.values()), frozen.metrics)
+    results = compare_cases(list(evidence.values()), metrics, stored_noise)
+    # Settled before any decision is applied, since none may clear them.
+    valid = [validity.invalid_pairs(manifest, results, evidence), validity.protects_something(results)]
+
+    ruling = decided.in_force(decisions, manifest, results)
+    if any(decision.decision == "grader-wrong" for decision in ruling):
+        evidence = decided.with_peoples_grades(evidence, ruling)
+        results = compare_cases(list(evidence.values()), metrics, stored_noise)
+    decided.mark_decided(results, ruling)
+
+    pairs = {name: Pairs.of(results, name) for name in (*BUILT_IN_METRICS, *metrics)}
+    means = {
+        n: summarise(p, n, frozen.seed) for n, p in pairs.items() if p or n == "pass_rate" or n in metrics
+    }
+    rate = pairs["pass_rate"]
+    if rate and (
+        found := run_to_run_noise(
+            rate, "pass_rate", evidence, stored_noise, limits.false_alarm_rate, frozen.seed
+        )
+    ):
+        means["pass_rate"].noise, means["pass_rate"].noise_source = finite(found[0].band), found[1]
+    gated = [metric for metric in metrics.values() if metric.gated]
+    # The graded metrics share one false-alarm rate, so that adding a metric adds no false blocks.
+    alpha = limits.false_alarm_rate / max(len(gated), 1)
+    gates = [
+        regressions.high_risk(limits, results),
+        regressions.medium_risk(limits, results),
+        decline.pass_rate(frozen, results, means["pass_rate"]),
+        *(
+            decline.within_noise(m, alpha, frozen.seed, results, evidence, stored_noise, means[m.name])
+            for m in gated
+        ),
+        regressions.improvement_floor(manifest, results),
+        *budgets(limits, results, evidence),
+        regressions.dropped_cases_read(limits, results),
+        *rules_kept(manifest, results),
+    ]
+    waivers = {decision.gate: decision for decision in ruling}
+    checked = [_waived(gate, waivers.get(gate.name)) for gate in gates if gate] + valid
+
+    movement = Counter(result.movement for result in results)
+    trials = [graded.trial for one in evidence.values() for graded in one.baseline + one.candidate]
+    verdict = Verdict(
+        status=min((gate.status for gate in checked), key=STATUSES.index),
+        gates=checked,
+        movement={name: movement[name] for name in MOVEMENTS},
+        metrics=means,
+        calls={**{side: sum(t.calls for t in trials if t.side == side) for side in SIDES}, "judge": 0},
+        reruns=sum(trial.calls for trial in trials if trial.rerun),
+        notes=list(_notes(manifest, results)),
+        run_id=manifest.run_id,
+        created_at=now(),
+    )
+    return verdict, results
+
+
+def _waived(gate: GateResult, decision: Decision | None) -> GateResult:
+    if decision is None or gate.status == "pass":
+        return gate
+    return GateResult(gate.name, "pass", f"waived by {decision.by}: {gate.detail}", gate.cases, waived=True)
+
+
+def _notes(manifest: Manifest, results: Sequence[CaseResult]) -> Iterator[str]:
+    high = [result for result in results if result.tier == "high" and result.movement != "incomparable"]
+    if idle := [result.case_id for result in high if not result.baseline_passes]:
+        cases = counted(len(idle), "high-risk case")
+        yield f"The baseline already fails {cases}, protecting nothing: {listing(idle, 20)}."
+    if tried := [result.candidate_trials for result in high if result.movement == "preserved_pass"]:
+        yield (
+            f"Each high-risk case that held passed at least {counted(min(tried), 'candidate trial')}. "
+            f"One that now fails half the time would slip through {0.5 ** min(tried):.0%} of the time."
+        )
+    unconfirmed = Counter(r.movement for r in results if not r.confirmed and not r.decision)
+    if doubts := [f"{unconfirmed[name]:,} {name}" for name in ("regressed", "fixed") if unconfirmed[name]]:
+        can_rerun = all(map(manifest.is_live, SIDES)) and manifest.gates.confirm != "all"
+        advice = " `confirm: all` re-runs them until they are settled." if can_rerun else ""
+        yield f"Too few trials to rule out chance for single cases: {' and '.join(doubts)}.{advice}"
+    if reused := [
+        counted(n, f"{side} output") for side, n in manifest.reused.items() if manifest.is_live(side)
+    ]:
+        yield f"Reused {' and '.join(reused)} that the folder already held."
+    yield from manifest.notes
+    if manifest.regraded:
+        yield f"Both sides were graded again after capture, because {listing(manifest.regraded)}."

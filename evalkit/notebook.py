@@ -1,0 +1,67 @@
+"""What the notebooks call, so that their cells stay short."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from evalkit.errors import InputError, suggest
+from evalkit.project import bundled_folder
+from evalkit.records.conform import Fault, Record, conform
+from evalkit.records.parameter_files import read_yaml
+from evalkit.records.parameters import Parameters
+from evalkit.run import Run, evaluate, load_run
+
+
+class _Options(Record):
+    """The release notebook's own parameters, beside those of a parameter file."""
+
+    stored_run: str | None = None
+    parameters_file: str | None = None
+    out: str | None = None
+    reuse: bool = False
+    gates_from: str | None = None
+
+
+def demo_parameters(name: str = "release") -> dict[str, Any]:
+    parameters: dict[str, Any] = read_yaml(bundled_folder() / f"parameters/{name}.yaml")[0]
+    return parameters | {"cases": str(bundled_folder() / parameters["cases"])}
+
+
+def given_parameters(namespace: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """The values of a notebook's parameters that are not None. Papermill only warns of a misspelt one."""
+    injected = [cell for cell in namespace.get("In", ()) if cell.startswith("# Parameters\n")]
+    for cell in injected[-1:]:
+        for line in ast.parse(cell).body:
+            if isinstance(line, ast.Assign) and (name := ast.unparse(line.targets[0])) not in names:
+                advice = Parameters.hints.get(name.replace("_", "")) or suggest(name, names)
+                raise InputError(f"parameters: {name}: unknown key; {advice}")
+    return {name: namespace[name] for name in names if namespace.get(name) is not None}
+
+
+def release_run(namespace: Mapping[str, Any]) -> Run:
+    """The run that the release notebook's parameters describe: stored, new, or the demo."""
+    given = given_parameters(namespace, (*_Options.__struct_fields__, *Parameters.__struct_fields__))
+    faults: list[Fault] = []
+    options = conform({name: given.pop(name, None) for name in _Options.__struct_fields__}, _Options, faults)
+    if faults:
+        raise InputError(*(f"parameters: {fault}" for fault in faults))
+    if given and (options.stored_run or options.parameters_file):
+        raise InputError(f"parameters: {', '.join(given)} cannot go with stored_run or parameters_file")
+    if options.stored_run:
+        return load_run(options.stored_run)
+    # All or nothing: a forgotten baseline must not be filled in with the demo's.
+    if not given.keys() & {"cases", "baseline", "candidate"}:
+        given = demo_parameters() | given
+    source = options.parameters_file or given
+    return evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
+
+
+class ReleaseNotPassed(Exception):
+    def _render_traceback_(self) -> list[str]:
+        return [f"{type(self).__name__}: {self}"]
+
+
+def require_pass(run: Run) -> None:
+    """Fail the notebook, and so papermill, unless the verdict is `pass`."""
+    if run.verdict.status != "pass":
+        raise ReleaseNotPassed(f"the verdict is {run.verdict.status}. {run.verdict.reasons[0].detail}")

@@ -1,0 +1,116 @@
+"""The plan for re-runs: each case goes on by itself until it is settled, or the verdict is."""
+
+import asyncio
+import heapq
+from collections import Counter, deque
+from itertools import zip_longest
+
+from evalkit.comparison.evidence import Evidence
+from evalkit.comparison.movement import classify, graded_metrics
+from evalkit.comparison.reruns import MOST_TRIALS, Need, RerunRules
+from evalkit.comparison.settling import confirmation_levels
+from evalkit.pipeline.ledger import Ledger
+from evalkit.records.cases import RISKS, Case
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.trials import Slot, Trial
+
+# Re-runs that the verdict does not hang on stop once all re-runs reach this share of the first trials.
+SPARE_SHARE, LEAST_SPARE = 0.45, 100
+CALLS_TO_SETTLE_ONE = 2 * MOST_TRIALS["high"]
+
+
+class Confirmation:
+    label = "Confirming"
+    size: int | None = None
+
+    def __init__(self, ledger: Ledger, with_spare_calls: bool) -> None:
+        self._ledger, self._gates = ledger, ledger.manifest.gates
+        self._evidence = ledger.evidence()
+        self._settle_all = self._gates.confirm == "all"
+        live = ledger.inputs.live_systems
+        metrics = graded_metrics(list(self._evidence.values()), self._gates.metrics)
+        levels = confirmation_levels(ledger.cases.values())
+        self._rules = RerunRules(live, levels, metrics.values(), set(self._gates.limits.must_fix))
+        self._spent = sum(slot.rerun and slot.side in live for slot in ledger.trials)
+        spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(ledger.cases)) if with_spare_calls else 0
+        self._spare = self._gates.rerun_budget if self._settle_all else min(spare, self._gates.rerun_budget)
+        self._settled = Counter[str]()
+        self._queue: list[tuple[tuple[int, bool, int], str, Need]] = []
+        self._ready = deque[Slot]()
+        self._in_flight = Counter[str]()
+        for one in self._evidence.values():
+            self._consider(one)
+
+    @property
+    def has_work(self) -> bool:
+        while not self._ready and self._queue and not self._is_decided:
+            self._start(*heapq.heappop(self._queue)[1:])
+        return bool(self._ready)
+
+    def next_trial(self) -> tuple[Case, Slot] | None:
+        if not self.has_work:
+            return None
+        slot = self._ready.popleft()
+        return self._ledger.cases[slot.case_id], slot
+
+    async def arrived(self, trial: Trial) -> None:
+        ledger, trial = self._ledger, self._ledger.add(trial)
+        # The user's check may be slow, and would hold up every call in flight.
+        slow = ledger.inputs.evaluator.runs_user_code
+        grade = await asyncio.to_thread(ledger.grade, trial) if slow else ledger.grade(trial)
+        one = self._evidence[trial.output.case_id]
+        one.side(trial.side).append(ledger.add_grade(trial, grade))
+        self._in_flight[one.case.id] -= 1
+        if not self._in_flight[one.case.id]:
+            self._consider(one)
+
+    @property
+    def _is_decided(self) -> bool:
+        limits, settled = self._gates.limits, self._settled
+        blocked = (
+            settled["high"] > limits.high_risk_regressions
+            or settled["medium"] > limits.medium_risk_regressions
+        )
+        return settled["incomparable"] > limits.invalid_pairs or (blocked and not self._settle_all)
+
+    def _consider(self, one: Evidence) -> None:
+        if one.fault():
+            self._settled["incomparable"] += 1
+            return
+        tier = one.case.tier
+        if need := self._need(one):
+            # Breadth first: every open case gets a second look before any gets a tenth.
+            depth = max(len(one.baseline), len(one.candidate))
+            heapq.heappush(self._queue, ((depth, need.is_probe, RISKS.index(tier)), one.case.id, need))
+            return
+        movement, confirmed = classify(one.counts(), tier, self._rules.levels[tier])
+        if movement == "regressed" or (movement == "fixed" and confirmed):
+            self._settled[tier if movement == "regressed" else "fixed"] += 1
+
+    def _need(self, one: Evidence) -> Need | None:
+        return self._rules.need(
+            one, self._settle_all or self._settled["fixed"] < self._gates.limits.min_fixed
+        )
+
+    def _start(self, case_id: str, need: Need) -> None:
+        budget = self._gates.rerun_budget
+        # Looking for trouble may not use up the calls that settling it needs.
+        reserve = min(budget / 2, CALLS_TO_SETTLE_ONE) if need.is_probe else 0
+        limit = min(budget - reserve, budget if need.essential else self._spare)
+        if self._spent + need.baseline + need.candidate > limit:
+            return
+        one = self._evidence[case_id]
+        sides = [self._new_slots(one, side, count) for side, count in zip(SIDES, need[:2], strict=True)]
+        slots = [
+            slot
+            for pair in zip_longest(*sides[:: -1 if len(one.baseline) % 2 else 1])
+            for slot in pair
+            if slot
+        ]
+        self._ready.extend(slots)
+        self._in_flight[case_id] = len(slots)
+        self._spent += len(slots)
+
+    def _new_slots(self, one: Evidence, side: Side, count: int) -> list[Slot]:
+        first = 1 + max((graded.output.trial for graded in one.side(side) if graded.trial.rerun), default=-1)
+        return [Slot(side, one.case.id, True, number) for number in range(first, first + count)]

@@ -1,0 +1,94 @@
+"""Records people's decisions and renews the verdict. It needs the run folder alone, and calls nothing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.decided import run_hash
+from evalkit.errors import InputError, Problems, suggest
+from evalkit.gates.verdict import judge, now
+from evalkit.pipeline.reports import write_verdict
+from evalkit.records.decisions import Decision
+from evalkit.records.results import CaseResult
+from evalkit.records.rows import read_rows
+from evalkit.store import RunFolder
+
+SECONDS_TO_WAIT_FOR_OTHERS = 60
+
+
+def read_decisions(path: Path) -> list[Decision]:
+    problems = Problems()
+    decisions = [decision for _, decision in read_rows(path, Decision, "decisions", problems)]
+    problems.raise_if_any()
+    if not decisions:
+        raise InputError(f"{path} holds no decision")
+    return decisions
+
+
+def decide(folder: RunFolder, drafts: Sequence[Decision]) -> StoredRun:
+    """Records all of the decisions, or none. The page that showed the old verdict is removed."""
+    folder.manifest()
+    with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
+        run = StoredRun.open(folder)
+        if not run.case_results:
+            raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
+        by_id, problems, decisions = {result.case_id: result for result in run.case_results}, Problems(), []
+        for draft in drafts:
+            with problems.collecting():
+                decisions.append(_completed(draft, run, by_id))
+        problems.raise_if_any()
+        # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
+        manifest, evidence = run.manifest, run.evidence
+        verdict, results = judge(manifest, evidence, folder.noise(manifest), [*run.all_decisions, *decisions])
+        folder.withdraw_verdict()
+        folder.decisions.extend(decisions)
+        renewed = StoredRun(folder, manifest, verdict, results, evidence)
+        write_verdict(renewed)
+        return renewed
+
+
+def _completed(draft: Decision, run: StoredRun, results: dict[str, CaseResult]) -> Decision:
+    if (draft.case_id is None) == (draft.gate is None):
+        raise InputError("a decision is on one case or on one gate; name exactly one")
+    if not draft.by.strip() or not draft.note.strip():
+        raise InputError(f"{draft.subject}: a decision needs the name of who made it, and a note")
+    if draft.case_id is None:
+        _check_gate(draft, run)
+        outputs = run_hash(run.manifest, run.case_results)
+    else:
+        if draft.case_id not in results:
+            raise InputError(f"this run has no case {draft.case_id!r}; {suggest(draft.case_id, results)}")
+        outputs = results[draft.case_id].outputs_hash
+        draft = _with_grade(draft, run)
+    if draft.outputs not in (None, outputs):
+        raise InputError(f"{draft.subject}: was decided on other outputs than this run has; look at it again")
+    manifest = run.manifest
+    return replace(draft, outputs=outputs, run_id=manifest.run_id, commit=manifest.git_commit, time=now())
+
+
+def _check_gate(draft: Decision, run: StoredRun) -> None:
+    gates = {gate.name: gate for gate in run.verdict.gates}
+    gate = gates.get(draft.gate or "")
+    if gate is None:
+        raise InputError(f"this run has no gate {draft.gate!r}; {suggest(draft.gate or '', gates)}")
+    if gate.status == "invalid":
+        raise InputError(
+            f"{gate.name} makes the run invalid, which no decision clears; mend it and run again"
+        )
+    if draft.decision != "accepted":
+        raise InputError(f"a gate can only be `accepted`; `{draft.decision}` is for a case")
+    if gate.status == "pass" and not gate.waived:
+        raise InputError(f"{gate.name} passes, so there is nothing to accept")
+
+
+def _with_grade(draft: Decision, run: StoredRun) -> Decision:
+    if draft.decision != "grader-wrong":
+        if draft.side or draft.grade:
+            raise InputError(f"{draft.subject}: a side and a grade go with `grader-wrong` only")
+        return draft
+    # Unless told otherwise: the grader was wrong about the candidate, whichever way it went.
+    side = draft.side or "candidate"
+    failed = any(graded.passed is False for graded in run.evidence[draft.case_id or ""].side(side))
+    return replace(draft, side=side, grade=draft.grade or ("pass" if failed else "fail"))

@@ -1,0 +1,140 @@
+"""Writes the manifest, and refuses to mix a folder's outputs with those of other cases or systems."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalkit import git
+from evalkit.comparison.changes import changes
+from evalkit.errors import InputError
+from evalkit.gates.loosening import loosened_gates, lowered_stakes
+from evalkit.gates.verdict import now
+from evalkit.pipeline.frozen_gates import freeze_gates
+from evalkit.pipeline.inputs import Inputs
+from evalkit.pipeline.noise_run import NoiseRun, read_noise_run
+from evalkit.project import locate
+from evalkit.records.cases import Case
+from evalkit.records.encoding import digest, parse_json, to_json
+from evalkit.records.manifest import FrozenCases, Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.trials import Slot, Trial
+from evalkit.store import RunFolder
+from evalkit.systems.build import freeze_system
+from evalkit.version import __version__
+from evalkit.wording import counted, listing
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+
+
+def freeze(
+    inputs: Inputs, folder: RunFolder, trials: Mapping[Slot, Trial], run_id: str, reuse: bool
+) -> Manifest:
+    """Changes nothing in the folder unless the run may go on in it."""
+    earlier = folder.manifest() if folder.holds_run else None
+    manifest, noise = _describe(inputs, earlier, run_id)
+    manifest.reused = dict(Counter(trial.side for trial in trials.values() if not trial.output.error))
+    if earlier and trials:
+        advice = "Its outputs cannot stand for this run; use a new folder"
+        if found := list(_differences(inputs, folder, earlier, manifest)):
+            problems = (f"{folder} holds a run whose {difference}. {advice}" for difference in found)
+            raise InputError(*map(inputs.secrets.hide, problems))
+    verdict = folder.verdict()
+    if verdict and verdict.status != "invalid" and inputs.live_systems and not reuse:
+        raise InputError(
+            f"{folder} already has a verdict ({verdict.status}), and a model can change behind the same name. "
+            "Use a new folder for new outputs, or --reuse (reuse=True) to judge the stored ones again"
+        )
+    if earlier and manifest.reused:
+        # The rules that count are those in force when the first output was stored.
+        origin = next((one for one in reversed(list(folder.manifests)) if not one.reused), earlier)
+        _note_changes_since(origin, manifest, inputs.cases, folder)
+    if inputs.systems or not earlier or _rules(earlier) != _rules(manifest):
+        folder.withdraw_verdict()
+        if noise.run_id:
+            folder.write_noise(noise.values)
+        folder.freeze(manifest, inputs.cases)
+    return manifest
+
+
+def _rules(manifest: Manifest) -> tuple[str, ...]:
+    return manifest.cases.hash, manifest.evaluator.hash, manifest.gates.hash
+
+
+def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Manifest, NoiseRun]:
+    parameters, cases = inputs.parameters, inputs.cases
+    baseline, candidate = (
+        earlier.system(side) if earlier and not inputs.systems else freeze_system(side, inputs.systems[side])
+        for side in SIDES
+    )
+    noise = NoiseRun(None, {}, [])
+    if parameters.noise:
+        noise = read_noise_run(RunFolder(locate(parameters.noise)), baseline, cases, inputs.evaluator.frozen)
+    hashes = {case.id: digest(case) for case in cases}
+    source = str(parameters.cases) if isinstance(parameters.cases, str | Path) else "in memory"
+    revisions = {case.id: case.revision or hashes[case.id] for case in cases}
+    commit = git.current_commit(inputs.project)
+    manifest = Manifest(
+        run_id=earlier.run_id if earlier else run_id,
+        created_at=earlier.created_at if earlier else now(),
+        evalkit_version=__version__,
+        git_commit=commit,
+        git_dirty=bool(commit) and git.has_uncommitted_changes(inputs.project),
+        cases=FrozenCases(digest(hashes), len(cases), source, revisions),
+        baseline=baseline,
+        candidate=candidate,
+        evaluator=inputs.evaluator.frozen,
+        gates=freeze_gates(parameters, cases, noise.run_id),
+        policy=inputs.policy,
+        notes=noise.notes,
+    )
+    return manifest, noise
+
+
+def _differences(inputs: Inputs, folder: RunFolder, earlier: Manifest, manifest: Manifest) -> Iterator[str]:
+    # A side that never answered has nothing to mix up, so a mistyped address can be mended in place.
+    for side in manifest.reused:
+        before, after = earlier.system(side), manifest.system(side)
+        if before.hash != after.hash:
+            found = [f"it was a {before.kind} system"] * (before.kind != after.kind) or changes(before, after)
+            yield f"{side} differs: {listing(map(str, found))}"
+    if earlier.cases.hash != manifest.cases.hash:
+        stored = {case.id: digest(case.input) for case in folder.cases(earlier)}
+        # Stored inputs have had their secrets hidden.
+        given = {
+            case.id: digest(parse_json(inputs.secrets.hide(to_json(case.input)))) for case in inputs.cases
+        }
+        kinds = {
+            "new cases": [case_id for case_id in given if case_id not in stored],
+            "cases now missing": [case_id for case_id in stored if case_id not in given],
+            "another input for": [
+                case_id for case_id in given if stored.get(case_id, given[case_id]) != given[case_id]
+            ],
+        }
+        if any(kinds.values()):
+            yield "cases differ: " + "; ".join(f"{kind} {listing(ids)}" for kind, ids in kinds.items() if ids)
+
+
+def _note_changes_since(origin: Manifest, manifest: Manifest, cases: list[Case], folder: RunFolder) -> None:
+    manifest.git_commit, manifest.git_dirty = origin.git_commit, origin.git_dirty
+    manifest.loosened = list(loosened_gates(origin.gates, manifest.gates))
+    if origin.policy and not manifest.policy:
+        manifest.loosened.append(f"they no longer come from {origin.policy.revision}")
+    for side in SIDES:
+        if origin.system(side).prices not in (None, manifest.system(side).prices):
+            manifest.loosened.append(f"the {side}'s prices changed")
+    if origin.evaluator.hash != manifest.evaluator.hash:
+        manifest.regraded.append("the evaluator changed")
+    if origin.cases.hash != manifest.cases.hash:
+        before = {case.id: case for case in folder.cases(origin)}
+        manifest.loosened += (change for case in cases for change in lowered_stakes(before[case.id], case))
+        corrected = [
+            case.id for case in cases if digest(case.expectations) != digest(before[case.id].expectations)
+        ]
+        if corrected:
+            manifest.regraded.append(
+                f"{counted(len(corrected), 'case')} got other expectations ({listing(corrected)})"
+            )

@@ -1,0 +1,124 @@
+"""Reads and checks everything that a run needs, before any model is called."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalkit import secrets
+from evalkit.errors import InputError, Problems, suggest
+from evalkit.pipeline.policy import apply_policy
+from evalkit.project import locate, project_folder
+from evalkit.records.cases import Case, read_cases
+from evalkit.records.manifest import Policy
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameter_files import ParameterSource, Places, read_parameters
+from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.scoring.evaluator import NOTHING_GRADES, Evaluator, metric_name
+from evalkit.store import RunFolder
+from evalkit.systems.base import System
+from evalkit.systems.build import build_system
+from evalkit.systems.recorded import Recorded
+
+
+@dataclass(frozen=True)
+class Inputs:
+    project: Path
+    parameters: Parameters
+    cases: list[Case]
+    case_places: dict[str, str]
+    evaluator: Evaluator
+    # Empty when only grading.
+    systems: dict[Side, System]
+    policy: Policy | None
+    secrets: secrets.Secrets
+
+    @property
+    def live_systems(self) -> dict[Side, System]:
+        return {side: system for side, system in self.systems.items() if not isinstance(system, Recorded)}
+
+
+@contextmanager
+def read_inputs(
+    source: ParameterSource,
+    *,
+    gates_from: str | None = None,
+    with_systems: bool = True,
+    with_keys: bool = True,
+) -> Iterator[Inputs]:
+    project, problems = project_folder(), Problems()
+    source = locate(source) if isinstance(source, str | Path) else source
+    parameters, places = read_parameters(source, problems)
+    specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
+    hidden = secrets.Secrets(name for spec in specs.values() for name in spec.secret_variables)
+    for metric in parameters.metrics:
+        metric.name = metric_name(metric.name)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
+        cases, case_places = _cases(parameters, places, problems)
+        if project != Path.cwd() and any(isinstance(spec.python, str) for spec in specs.values()):
+            # The project's code opens its files from the project folder, wherever the notebook is.
+            stack.enter_context(chdir(project))
+        policy = None
+        if gates_from and not problems:
+            with problems.collecting():
+                policy = apply_policy(gates_from, source, parameters, cases, project, scratch)
+        evaluator = Evaluator(parameters, places, cases, case_places, project, problems)
+        inputs = Inputs(project, parameters, cases, case_places, evaluator, {}, policy, hidden)
+        cases_are_whole = not problems
+        for side, spec in specs.items() if with_systems else ():
+            if with_keys:
+                _check_variables(side, spec, places, problems)
+            with problems.collecting():
+                inputs.systems[side] = build_system(side, spec, project, scratch, places)
+        _check_fit(inputs, places, problems, cases_are_whole)
+        if parameters.noise:
+            with problems.collecting(places.of("noise")):
+                RunFolder(locate(parameters.noise)).manifest()
+        if problems:
+            raise InputError(*map(hidden.hide, problems))
+        yield inputs
+
+
+def _cases(parameters: Parameters, places: Places, problems: Problems) -> tuple[list[Case], dict[str, str]]:
+    source = parameters.cases
+    if source is None:
+        return [], {}
+    known = len(problems)
+    with problems.collecting(places.of("cases")):
+        cases, case_places = read_cases(
+            locate(source) if isinstance(source, str | Path) else source, problems
+        )
+        for case_id in parameters.gates.must_fix if len(problems) == known else ():
+            if case_id not in case_places:
+                advice = suggest(case_id, case_places)
+                problems.append(f"{places.of('gates', 'must_fix')}: there is no case {case_id!r}; {advice}")
+        return cases, case_places
+    return [], {}
+
+
+def _check_variables(side: Side, spec: SystemSpec, places: Places, problems: Problems) -> None:
+    for name in filter(secrets.is_variable_name, spec.secret_variables):
+        with problems.collecting(
+            places.of(side, "api_key_env") if name == spec.api_key_env else places.of(side)
+        ):
+            secrets.from_environment(name)
+
+
+def _check_fit(inputs: Inputs, places: Places, problems: Problems, cases_are_whole: bool) -> None:
+    """Whether each system can answer each case, and something will grade the answer."""
+    unchecked = [case for case in inputs.cases if not inputs.evaluator.has_checks(case)]
+    for side, system in inputs.systems.items():
+        for case in inputs.cases:
+            if problem := system.problem_with(case):
+                problems.append(f"{inputs.case_places[case.id]}: {problem}")
+        if isinstance(system, Recorded) and cases_are_whole and inputs.cases:
+            # Gaps become invalid pairs; refuse now only what would waste the other side's calls.
+            most_missing = inputs.parameters.gates.invalid_pairs if inputs.live_systems else len(inputs.cases)
+            with problems.collecting(places.of(side, "recorded")):
+                system.check_coverage(inputs.cases, most_missing)
+        for case in unchecked:
+            known = system.outputs(case) if isinstance(system, Recorded) else []
+            if not system.may_bring_grades or not all(map(inputs.evaluator.comes_graded, known)):
+                problems.append(f"{inputs.case_places[case.id]}: {case.id}: {NOTHING_GRADES}")

@@ -1,0 +1,88 @@
+"""A run's trials and grades while it is being made: in memory, and on disk as they come."""
+
+from evalkit.comparison.evidence import Evidence, Graded, gather, price
+from evalkit.errors import InputError
+from evalkit.pipeline.inputs import Inputs
+from evalkit.records.manifest import Manifest
+from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.scoring.evaluator import NOTHING_GRADES
+from evalkit.store import RunFolder
+from evalkit.systems.recorded import Recorded
+
+
+class Ledger:
+    def __init__(
+        self, inputs: Inputs, folder: RunFolder, manifest: Manifest, trials: dict[Slot, Trial]
+    ) -> None:
+        self.inputs, self.folder, self.manifest = inputs, folder, manifest
+        self.trials = {slot: price(trial, manifest) for slot, trial in trials.items()}
+        self.grades: dict[Slot, Grade] = {}
+        self.cases = {case.id: case for case in inputs.cases}
+        # Cases that only a grade from outside can grade.
+        self.unchecked = {case.id for case in inputs.cases if not inputs.evaluator.has_checks(case)}
+
+    def add(self, trial: Trial) -> Trial:
+        trial = self._keep(self.folder.trials.append(trial))
+        self._require_grader([trial])
+        return trial
+
+    def add_recorded(self) -> None:
+        for side, system in self.inputs.systems.items():
+            if isinstance(system, Recorded):
+                trials = (trial for case in self.inputs.cases for trial in system.trials(side, case))
+                for trial in self.folder.trials.extend(filter(self._is_new, trials)):
+                    self._keep(trial)
+
+    def grade_all(self) -> int:
+        """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
+        self._require_grader(list(self.trials.values()))
+        evaluator, self.grades = self.inputs.evaluator, self.folder.current_grades()
+        graders = {case.id: evaluator.grader_hash(case) for case in self.inputs.cases}
+
+        def is_due(slot: Slot) -> bool:
+            grade = self.grades.get(slot)
+            return grade is None or grade.grader != graders[slot.case_id] or grade.outcome == "ungraded"
+
+        due = (trial for slot, trial in self.trials.items() if not trial.output.error and is_due(slot))
+        made = self.folder.grades.extend(
+            evaluator.grade(self.cases[trial.output.case_id], trial, graders[trial.output.case_id])
+            for trial in due
+        )
+        self.grades |= {grade.slot: grade for grade in made}
+        return len(made)
+
+    def grade(self, trial: Trial) -> Grade | None:
+        case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
+        return None if trial.output.error else evaluator.grade(case, trial, evaluator.grader_hash(case))
+
+    def add_grade(self, trial: Trial, grade: Grade | None) -> Graded:
+        if grade:
+            grade = self.grades[grade.slot] = self.folder.grades.append(grade)
+        return Graded(trial, grade)
+
+    def evidence(self) -> dict[str, Evidence]:
+        return gather(self.inputs.cases, self.trials, self.grades)
+
+    def _is_new(self, trial: Trial) -> bool:
+        stored = self.trials.get(trial.slot)
+        return stored is None or (stored.output.error is not None and stored.output != trial.output)
+
+    def _keep(self, trial: Trial) -> Trial:
+        if failed := self.trials.get(slot := trial.slot):
+            trial.calls += failed.calls
+        self.trials[slot] = price(trial, self.manifest)
+        return trial
+
+    def _require_grader(self, trials: list[Trial]) -> None:
+        outputs = (trial.output for trial in trials if trial.output.case_id in self.unchecked)
+        if lacking := [
+            output.case_id for output in outputs if not self.inputs.evaluator.comes_graded(output)
+        ]:
+            # A system that brought no grade for one such case is unlikely to for the others.
+            graded = {slot.case_id for slot in self.trials} - set(lacking)
+            places = [
+                (i, place)
+                for i, place in self.inputs.case_places.items()
+                if i in self.unchecked and i not in graded
+            ]
+            raise InputError(*(f"{place}: {case_id}: {NOTHING_GRADES}" for case_id, place in places))

@@ -1,0 +1,34 @@
+"""Writes the verdict and the reports that need no kernel."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.errors import InputError
+from evalkit.records.results import Verdict
+from evalkit.store import RunFolder
+from evalkit.views.junit import junit
+from evalkit.views.summary import summary
+
+
+def write_verdict(run: StoredRun) -> None:
+    run.folder.write_verdict(run.verdict, run.case_results)
+    write_text_reports(run.folder, run.verdict, run)
+
+
+def write_text_reports(folder: RunFolder, verdict: Verdict, run: StoredRun | None) -> None:
+    folder.write_report("summary.md", summary(verdict, run))
+    folder.write_report("junit.xml", junit(verdict, run))
+
+
+def record_failure(path: Path, message: str) -> None:
+    """Leave an `invalid` verdict for CI to publish. A run that has its own verdict is not touched."""
+    folder = RunFolder(path)
+    with suppress(InputError, OSError), folder.writing():
+        if not (folder.holds_run and folder.verdict()):
+            from evalkit.views.page import failure_page
+
+            verdict = Verdict.invalid("input", message)
+            folder.write_verdict(verdict, [])
+            write_text_reports(folder, verdict, None)
+            folder.write_report("report.html", failure_page(verdict))

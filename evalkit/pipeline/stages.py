@@ -1,0 +1,115 @@
+"""Capture, score and gate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.capture.dispatch import Plan, dispatch
+from evalkit.errors import InputError
+from evalkit.gates.verdict import judge
+from evalkit.pipeline.confirmation import Confirmation
+from evalkit.pipeline.first_trials import FirstTrials
+from evalkit.pipeline.freeze import freeze, new_run_id
+from evalkit.pipeline.inputs import Inputs, read_inputs
+from evalkit.pipeline.ledger import Ledger
+from evalkit.pipeline.reports import write_verdict
+from evalkit.project import output_path
+from evalkit.records.parameter_files import ParameterSource
+from evalkit.records.results import Verdict
+from evalkit.store import RunFolder
+
+# Gates on first trials alone, which no re-run can change.
+_FIXED_GATES = ("pass_rate", "metric:", "cost", "latency")
+
+
+class Captured(NamedTuple):
+    folder: RunFolder
+    outputs: int
+    failures: list[str]
+    stopped: str | None
+
+
+def capture(
+    source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
+) -> Captured:
+    with read_inputs(source, gates_from=gates_from) as inputs, _opened(inputs, out, reuse) as ledger:
+        stopped = _capture(ledger)
+        failures = [str(trial.output.error) for trial in ledger.trials.values() if trial.output.error]
+        return Captured(ledger.folder, len(ledger.trials) - len(failures), failures, stopped)
+
+
+def score(source: ParameterSource, out: str | Path, gates_from: str | None = None) -> int:
+    """Returns how many outputs needed grading."""
+    with read_inputs(source, gates_from=gates_from, with_systems=False) as inputs:
+        if not RunFolder(output_path(out)).holds_run:
+            raise InputError(
+                f"{out} holds no outputs to grade; run `evalkit capture` with the same --out first"
+            )
+        with _opened(inputs, out, reuse=True) as ledger:
+            if graded := ledger.grade_all():
+                ledger.folder.withdraw_verdict()
+            return graded
+
+
+def gate(
+    source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
+) -> StoredRun:
+    with (
+        read_inputs(source, gates_from=gates_from, with_keys=not reuse) as inputs,
+        _opened(inputs, out, reuse) as ledger,
+    ):
+        folder, manifest = ledger.folder, ledger.manifest
+        stopped = _capture(ledger)
+        ledger.grade_all()
+        noise = folder.noise(manifest)
+        if manifest.gates.confirm and inputs.live_systems and not stopped:
+            first_verdict, _ = judge(manifest, ledger.evidence(), noise)
+            if _reruns_can_matter(first_verdict, settle_all=manifest.gates.confirm == "all"):
+                stopped = _confirm(ledger)
+        evidence = ledger.evidence()
+        verdict, results = judge(manifest, evidence, noise, list(folder.decisions))
+        if stopped:
+            verdict.notes.insert(0, inputs.secrets.hide(f"Calls were stopped early: {stopped}"))
+        run = StoredRun(folder, manifest, verdict, results, evidence)
+        write_verdict(run)
+        return run
+
+
+@contextmanager
+def _opened(inputs: Inputs, out: str | Path | None, reuse: bool) -> Iterator[Ledger]:
+    run_id = new_run_id()
+    folder = RunFolder(output_path(out or f"outputs/{run_id}"), inputs.secrets)
+    with folder.writing():
+        trials = folder.current_trials()
+        yield Ledger(inputs, folder, freeze(inputs, folder, trials, run_id, reuse), trials)
+
+
+def _capture(ledger: Ledger) -> str | None:
+    ledger.add_recorded()
+    plan = FirstTrials(ledger)
+    return _dispatch(plan, ledger) if plan.size else None
+
+
+def _reruns_can_matter(verdict: Verdict, settle_all: bool) -> bool:
+    blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
+    return verdict.status != "invalid" and (settle_all or not blocked)
+
+
+def _confirm(ledger: Ledger) -> str | None:
+    for with_spare_calls in (False, True):
+        plan = Confirmation(ledger, with_spare_calls)
+        if plan.has_work and (stopped := _dispatch(plan, ledger)):
+            return stopped
+    return None
+
+
+def _dispatch(plan: Plan, ledger: Ledger) -> str | None:
+    inputs = ledger.inputs
+    try:
+        return dispatch(
+            plan, inputs.live_systems, inputs.parameters.concurrency, inputs.parameters.gates.invalid_pairs
+        )
+    finally:
+        ledger.folder.trials.sync()

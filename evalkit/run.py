@@ -1,0 +1,84 @@
+"""The Python API: make a run, or open one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.errors import Problems
+from evalkit.project import locate
+from evalkit.records.decisions import Decision
+from evalkit.records.parameter_files import ParameterSource
+from evalkit.records.rows import read_rows
+from evalkit.store import RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Run(StoredRun):
+    """A finished comparison of a baseline and a candidate."""
+
+    @classmethod
+    def of(cls, stored: StoredRun) -> "Run":
+        return cls(stored.folder, stored.manifest, stored.verdict, stored.case_results, stored.evidence)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.folder}: {self.verdict.status}>"
+
+    @property
+    def results(self) -> "pd.DataFrame":
+        """One row a case."""
+        from evalkit.analysis import frames
+
+        return frames.results(self)
+
+    @property
+    def outputs(self) -> "pd.DataFrame":
+        """One row a trial, with the texts."""
+        from evalkit.analysis import frames
+
+        return frames.outputs(self)
+
+    @property
+    def decisions(self) -> "pd.DataFrame":
+        """One row a recorded decision, oldest first."""
+        from evalkit.analysis import frames
+
+        return frames.decisions(self)
+
+    def slices(self, metric: str = "pass_rate") -> "pd.DataFrame":
+        """A metric by risk, suite and tag, with intervals and false discoveries controlled."""
+        from evalkit.analysis import frames
+
+        return frames.slices(self, metric)
+
+    def decide(self, *decisions: Decision | dict[str, Any]) -> None:
+        """Record decisions, such as `{"case_id": ..., "decision": "accepted", "by": ..., "note": ...}`."""
+        from evalkit.pipeline import deciding
+
+        problems = Problems()
+        drafts = [draft for _, draft in read_rows(decisions, Decision, "decisions", problems)]
+        problems.raise_if_any()
+        self.__dict__ = Run.of(deciding.decide(self.folder, drafts)).__dict__
+
+    def reload(self) -> None:
+        """Take in decisions that others have made since the run was opened."""
+        self.__dict__ = Run.open(self.folder).__dict__
+
+
+def evaluate(
+    parameters: ParameterSource,
+    out: str | Path | None = None,
+    *,
+    reuse: bool = False,
+    gates_from: str | None = None,
+) -> Run:
+    """Capture, score and gate, as `evalkit gate` does. Raises InputError for input that needs mending."""
+    from evalkit.pipeline import stages
+
+    return Run.of(stages.gate(parameters, out, reuse, gates_from))
+
+
+def load_run(path: str | Path) -> Run:
+    """Open a stored run. It calls no model and runs none of the run's code."""
+    return Run.open(RunFolder(locate(path)))

@@ -1,0 +1,178 @@
+"""Reads and writes a run folder."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import filelock
+import msgspec
+
+from evalkit.errors import InputError
+from evalkit.project import display_path
+from evalkit.records.cases import Case
+from evalkit.records.decisions import Decision
+from evalkit.records.encoding import encode, to_json
+from evalkit.records.manifest import FORMAT_VERSION, Manifest
+from evalkit.records.results import CaseResult, Verdict
+from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.secrets import Secrets
+from evalkit.store import results_table
+from evalkit.store.journal import Journal
+
+T = TypeVar("T")
+Report = Literal["summary.md", "junit.xml", "release.ipynb", "report.html"]
+# The verdict is first: it goes before anything that was derived with it.
+_DERIVED = ("verdict.json", "summary.md", "junit.xml", "report.html", "release.ipynb", "results.parquet")
+_LOCK = ".evalkit.lock"
+# Marks a folder as evalkit's before it has a manifest.
+_OWNED = ".evalkit"
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+class RunFolder:
+    def __init__(self, path: Path, secrets: Secrets | None = None) -> None:
+        self.path = path
+        self.secrets = secrets or Secrets()
+        self.trials = Journal(path / "trials.jsonl", Trial, self.secrets)
+        self.grades = Journal(path / "grades.jsonl", Grade, self.secrets)
+        self.decisions = Journal(path / "decisions.jsonl", Decision, self.secrets)
+        self.manifests = Journal(path / "manifests.jsonl", Manifest, self.secrets)
+        self._journals: list[Journal[Any]] = [self.trials, self.grades, self.decisions, self.manifests]
+
+    def __str__(self) -> str:
+        return display_path(self.path)
+
+    @classmethod
+    def latest(cls, parent: Path) -> "RunFolder | None":
+        manifests = sorted(parent.glob("*/manifest.json"), key=lambda path: path.stat().st_mtime)
+        return cls(manifests[-1].parent) if manifests else None
+
+    @contextmanager
+    def writing(self, wait: float = 0) -> Iterator[None]:
+        """Hold the folder against other writers, waiting for them at most `wait` seconds."""
+        self._refuse_foreign_files()
+        self.path.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(filelock.FileLock(self.path / _LOCK, timeout=wait))
+            except filelock.Timeout:
+                raise InputError(f"{self} is in use by another evalkit command; wait for it to end") from None
+            (self.path / _OWNED).touch()
+            for journal in self._journals:
+                stack.callback(journal.close)
+            yield
+
+    @property
+    def holds_run(self) -> bool:
+        return (self.path / "manifest.json").exists()
+
+    def manifest(self) -> Manifest:
+        if not self.holds_run:
+            raise InputError(f"{self} is not a run folder: it has no manifest.json")
+        if (version := self._read("manifest.json", _Version).format_version) > FORMAT_VERSION:
+            raise InputError(
+                f"{self} has format version {version}; this evalkit reads up to {FORMAT_VERSION}. Upgrade it"
+            )
+        return self._read("manifest.json", Manifest)
+
+    def freeze(self, manifest: Manifest, cases: list[Case]) -> None:
+        """Make this manifest and these cases current. Earlier ones stay in the folder."""
+        path = self._cases_file(manifest)
+        if not path.exists():
+            self._replace(path.name, "".join(f"{to_json(case)}\n" for case in cases))
+        self.manifests.extend([manifest])
+        self._replace("manifest.json", _indented(manifest))
+
+    def cases(self, manifest: Manifest) -> list[Case]:
+        cases = list(Journal(self._cases_file(manifest), Case, self.secrets))
+        if len(cases) != manifest.cases.count:
+            raise InputError(f"{self._cases_file(manifest)} is missing or cut short; restore it from a copy")
+        return cases
+
+    def current_trials(self) -> dict[Slot, Trial]:
+        """Each slot's last trial, with the calls of its failed forerunners added to its own."""
+        trials: dict[Slot, Trial] = {}
+        for trial in self.trials:
+            if failed := trials.get(slot := trial.slot):
+                trial.calls += failed.calls
+            trials[slot] = trial
+        return trials
+
+    def current_grades(self) -> dict[Slot, Grade]:
+        return {grade.slot: grade for grade in self.grades}
+
+    def noise(self, manifest: Manifest) -> dict[str, list[list[float]]]:
+        """The copy of the noise run's values: for each metric, each case's trials."""
+        return self._read("noise.json", dict[str, list[list[float]]]) if manifest.gates.noise_run else {}
+
+    def write_noise(self, values: Mapping[str, list[list[float]]]) -> None:
+        self._replace("noise.json", to_json(values))
+
+    def verdict(self) -> Verdict | None:
+        return self._read("verdict.json", Verdict) if (self.path / "verdict.json").exists() else None
+
+    def results(self, verdict: Verdict) -> list[CaseResult]:
+        path = self.path / "results.parquet"
+        try:
+            return results_table.from_parquet(path, verdict) if any(verdict.movement.values()) else []
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(f"{path} is damaged ({error}); `evalkit gate --reuse` writes it again") from None
+
+    def write_verdict(self, verdict: Verdict, results: list[CaseResult]) -> None:
+        self._replace("results.parquet", results_table.to_parquet(results, verdict))
+        self._replace("verdict.json", _indented(verdict))
+
+    def withdraw_verdict(self) -> None:
+        """Remove the verdict and all that repeats it, before anything that it rests on changes."""
+        for name in _DERIVED:
+            (self.path / name).unlink(missing_ok=True)
+
+    def report(self, name: Report) -> Path:
+        return self.path / name
+
+    def write_report(self, name: Report, text: str) -> None:
+        self._replace(name, text)
+
+    def _cases_file(self, manifest: Manifest) -> Path:
+        return self.path / f"cases-{re.sub(r'[^0-9a-f]', '', manifest.cases.hash)}.jsonl"
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode((self.path / name).read_bytes(), type=kind)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{self.path / name} is damaged, or not evalkit's ({error})") from None
+
+    def _replace(self, name: str, content: str | bytes) -> None:
+        """Readers see the old file or the new one, never a part."""
+        draft = self.path / f".{name}.{uuid.uuid4().hex[:8]}"
+        try:
+            with draft.open("xb") as file:
+                file.write(self.secrets.hide(content).encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path / name)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _refuse_foreign_files(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self} is a file; name a folder for the run")
+        if self.holds_run:
+            self.manifest()
+        elif not (self.path / _OWNED).exists():
+            for path in (*(self.path / name for name in _DERIVED), *(j.path for j in self._journals)):
+                if path.exists():
+                    raise InputError(
+                        f"{self} holds a {path.name} that a run would replace; use an empty folder"
+                    )
+
+
+def _indented(record: Any) -> str:
+    return msgspec.json.format(encode(record)).decode() + "\n"

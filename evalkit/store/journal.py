@@ -1,0 +1,81 @@
+"""An append-only file of JSON lines that a crash cannot damage."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, Generic, TypeVar
+
+import msgspec
+
+from evalkit.errors import InputError
+from evalkit.records.encoding import to_json
+from evalkit.secrets import Secrets
+
+T = TypeVar("T")
+SECONDS_BETWEEN_SYNCS = 1.0
+
+
+class Journal(Generic[T]):
+    def __init__(self, path: Path, kind: type[T], secrets: Secrets) -> None:
+        self.path = path
+        self._decode = msgspec.json.Decoder(kind).decode
+        self._secrets = secrets
+        self._file: BinaryIO | None = None
+        self._synced = time.monotonic()
+
+    def __iter__(self) -> Iterator[T]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                # A line without its end was being written when a process died.
+                if line.endswith(b"\n"):
+                    try:
+                        yield self._decode(line)
+                    except msgspec.DecodeError as error:
+                        raise InputError(
+                            f"{self.path}:{number}: is damaged ({error}); restore the file from a copy"
+                        ) from None
+
+    def append(self, record: T) -> T:
+        """Hand the record to the operating system at once, and return it as stored."""
+        stored = self._write(record)
+        self._open().flush()
+        if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
+            self.sync()
+        return stored
+
+    def extend(self, records: Iterable[T]) -> list[T]:
+        stored = [self._write(record) for record in records]
+        self.sync()
+        return stored
+
+    def sync(self) -> None:
+        if self._file:
+            self._file.flush()
+            os.fsync(self._file.fileno())
+        self._synced = time.monotonic()
+
+    def close(self) -> None:
+        if self._file:
+            try:
+                self.sync()
+            finally:
+                file, self._file = self._file, None
+                file.close()
+
+    def _write(self, record: T) -> T:
+        line = to_json(record)
+        safe = self._secrets.hide(line)
+        self._open().write(f"{safe}\n".encode())
+        return record if safe == line else self._decode(safe)
+
+    def _open(self) -> BinaryIO:
+        if self._file is None:
+            if self.path.is_symlink():
+                raise InputError(f"{self.path} is a link to another file, which evalkit will not write to")
+            self._file = file = self.path.open("ab+")
+            file.seek(0)
+            file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+        return self._file

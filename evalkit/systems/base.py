@@ -1,0 +1,136 @@
+"""What every kind of system has in common."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from evalkit.records.cases import Case, last_question
+from evalkit.records.conform import Fault, conform
+from evalkit.records.encoding import repair
+from evalkit.records.manifest import Component
+from evalkit.records.outputs import Output
+from evalkit.records.parameters import SystemSpec
+from evalkit.usercode import calling
+from evalkit.usercode.loading import describe_exception
+
+LARGEST_REPLY = 32 * 2**20
+Hook = Literal["setup", "teardown"]
+HOOKS: tuple[Hook, Hook] = ("setup", "teardown")
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a system learns about a case. It never includes the expectations."""
+
+    id: str
+    messages: list[dict[str, Any]]
+    context_refs: list[str] = field(default_factory=list)
+    vars: dict[str, Any] = field(default_factory=dict)
+    trial_id: str = ""
+    # With `fresh_folder`, the folder made for this call.
+    workdir: str | None = None
+
+    @property
+    def question(self) -> str:
+        """The text of the last user message."""
+        return last_question(self.messages)
+
+    def as_json(self) -> dict[str, Any]:
+        data = {"id": self.id, "messages": self.messages, "contextRefs": self.context_refs, "vars": self.vars}
+        return data | {"trialId": self.trial_id} | ({"workdir": self.workdir} if self.workdir else {})
+
+
+@dataclass
+class CallError(Exception):
+    """One call that gave no output."""
+
+    type: str
+    message: str
+    # Whether another attempt may succeed, and the seconds that the server asked to wait for it.
+    passing: bool = False
+    wait: float | None = None
+    # No call to this system can succeed: a bad key, or a spent quota.
+    fatal: bool = False
+
+
+@dataclass(frozen=True)
+class Home:
+    """Where a system's files are: the project, or its copy at a git revision."""
+
+    project: Path
+    folder: Path
+
+    def path(self, given: str | Path) -> Path:
+        path = self.project / Path(given).expanduser()
+        return self.folder / path.relative_to(self.project) if path.is_relative_to(self.project) else path
+
+
+class Responder(Protocol):
+    async def answer(self, request: Request) -> Output: ...
+    async def hook(self, name: Hook, request: Request) -> None: ...
+
+
+class System:
+    """Building one checks its settings and calls nothing."""
+
+    # Whether it is reached over the network, where failures are often passing and seldom the case's own.
+    remote = False
+    # Whether its outputs can come with `pass` or `scores`.
+    may_bring_grades = True
+
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        self.spec = spec
+        self.home = home
+        self.prices = spec.prices
+        self.components: dict[str, Component] = {}
+        self.hooks: dict[Hook, Callable[..., Any]] = {}
+
+    def problem_with(self, case: Case) -> str | None:
+        """Why this system cannot be asked the case."""
+        return None
+
+    async def open(self) -> None:
+        """Called before the first call."""
+
+    async def close(self) -> None:
+        """Called after the last."""
+
+    def lease(self) -> AbstractAsyncContextManager[Responder]:
+        """Something that is ready to take one call and its hooks."""
+        return nullcontext(self)
+
+    async def answer(self, request: Request) -> Output:
+        raise NotImplementedError
+
+    async def hook(self, name: Hook, request: Request) -> None:
+        await call_user_function(self.hooks[name], request)
+
+
+async def call_user_function(function: Callable[..., Any], request: Request) -> Any:
+    try:
+        return await calling.call(function, request)
+    except calling.UserCodeError as error:
+        raise CallError("exception", describe_exception(error.__cause__ or error)) from None
+
+
+def as_output(reply: Any, request: Request) -> Output:
+    """A system's reply, which is text or an output record."""
+    if isinstance(reply, str):
+        return Output(request.id, text=repair(reply))
+    if isinstance(reply, Output):
+        reply = {name: getattr(reply, name) for name in reply.__struct_fields__}
+        reply["pass"] = reply.pop("passed")
+    if not isinstance(reply, Mapping):
+        raise CallError("bad_reply", f"expected text or an output record, got {type(reply).__name__}")
+    faults: list[Fault] = []
+    own = {key: value for key, value in reply.items() if key not in ("caseId", "case_id", "trial")}
+    output = conform({"caseId": request.id, **own}, Output, faults)
+    if faults:
+        raise CallError("bad_reply", "; ".join(map(str, faults[:3])))
+    if output.error:
+        raise CallError(output.error.type, output.error.message)
+    if output.is_blank and not output.brings_grade:
+        raise CallError("bad_reply", 'the output record has no "text" or "toolCalls"')
+    return output

@@ -1,0 +1,123 @@
+"""Checks a system's settings, and builds the kind that they describe."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from evalkit import git, secrets
+from evalkit.errors import InputError, Problems
+from evalkit.records.encoding import digest
+from evalkit.records.manifest import Component, FrozenSystem
+from evalkit.records.outputs import Side
+from evalkit.records.parameter_files import Places
+from evalkit.records.parameters import KINDS, SystemSpec
+from evalkit.systems import components
+from evalkit.systems.base import HOOKS, Home, System
+from evalkit.systems.command import Command
+from evalkit.systems.endpoint import Endpoint
+from evalkit.systems.function import Function
+from evalkit.systems.isolated import IsolatedFunction
+from evalkit.systems.recorded import Recorded
+from evalkit.systems.service import Service
+from evalkit.usercode.fingerprint import fingerprint
+from evalkit.usercode.loading import accepts, load_function
+
+_LIVE = ("endpoint", "http", "python", "command")
+_ONLY_FOR: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(
+        ("system_prompt", "system_prompt_file", "corpus", "tools", "sampling", "extra_body"), ("endpoint",)
+    ),
+    **dict.fromkeys(("headers", "api_key_env", "api_key_header"), ("endpoint", "http")),
+    **dict.fromkeys(("cwd", "env", "fresh_folder"), ("python", "command")),
+    **dict.fromkeys(("arguments", "isolate"), ("python",)),
+    **dict.fromkeys(HOOKS, _LIVE),
+    "side": ("recorded",),
+}
+
+
+def build_system(side: Side, spec: SystemSpec, project: Path, scratch: Path, places: Places) -> System:
+    """`scratch` takes the files of a git revision, and must outlive the system."""
+    problems = _check_settings(side, spec, places)
+    home = Home(project, project)
+    if spec.git:
+        with problems.collecting(places.of(side, "git")):
+            commit = git.resolve(project, spec.git)
+            home = Home(project, git.export(project, commit, scratch))
+    problems.raise_if_any()
+
+    named: dict[str, Component] = {}
+    for name, value in spec.revisions.items():
+        with problems.collecting(places.of(side, "revisions", name)):
+            named[name] = components.of_revision(value, home)
+    if isinstance(spec.fresh_folder, str):
+        if home.path(spec.fresh_folder).is_dir():
+            named["fresh_folder"] = components.of_path(home.path(spec.fresh_folder), spec.fresh_folder)
+        else:
+            problems.append(f"{places.of(side, 'fresh_folder')}: expected true, or a folder to copy")
+    with problems.collecting(places.of(side, spec.kinds[0])):
+        system = _construct(spec, home)
+        _add_hooks(system)
+    problems.raise_if_any()
+
+    if spec.model:
+        system.components["model"] = components.of_text(spec.model)
+    if spec.env:
+        system.components["env"] = components.of_settings(spec.env)
+    if spec.git:
+        system.components["git"] = Component(commit, f"{spec.git} ({commit[:10]})")
+    for name, component in named.items():
+        system.components[f"{name} (named)" if name in system.components else name] = component
+    return system
+
+
+def freeze_system(side: Side, system: System) -> FrozenSystem:
+    spec = system.spec
+    hashes = {name: component.hash for name, component in system.components.items()}
+    file = Path(spec.recorded).name.removesuffix(".jsonl") if isinstance(spec.recorded, str | Path) else None
+    name = spec.name or spec.model or file or side
+    return FrozenSystem(name, spec.kinds[0], digest([spec.kinds, hashes]), system.components, system.prices)
+
+
+def _construct(spec: SystemSpec, home: Home) -> System:
+    if spec.http:
+        return Service(spec, home, spec.http)
+    if spec.python is not None:
+        own_process = spec.isolate or spec.git or spec.cwd or spec.env or spec.fresh_folder
+        return IsolatedFunction(spec, home) if own_process else Function(spec, home)
+    return {"endpoint": Endpoint, "command": Command, "recorded": Recorded}[spec.kinds[0]](spec, home)
+
+
+def _add_hooks(system: System) -> None:
+    for name in HOOKS:
+        target = getattr(system.spec, name)
+        if target is None:
+            continue
+        if isinstance(system, IsolatedFunction):
+            system.components[name] = components.of_text(target)
+            continue
+        system.hooks[name] = hook = load_function(target, system.home.project)
+        if not accepts(hook, 1):
+            raise InputError(f"{name} must take one argument, the request")
+        label = target if isinstance(target, str) else name
+        system.components[name] = components.of_parts(label, fingerprint(hook, system.home.project))
+
+
+def _check_settings(side: Side, spec: SystemSpec, places: Places) -> Problems:
+    problems = Problems()
+    if len(spec.kinds) != 1:
+        found = f"has {' and '.join(spec.kinds)}" if spec.kinds else "has none"
+        raise InputError(f"{places.of(side)}: needs exactly one of {', '.join(KINDS)}, and {found}")
+    for key, value in msgspec.structs.asdict(spec).items():
+        is_set = value is not None and value is not False and not (isinstance(value, dict) and not value)
+        if is_set and spec.kinds[0] not in _ONLY_FOR.get(key, KINDS):
+            problems.append(f"{places.of(side, key)}: applies only to {' and '.join(_ONLY_FOR[key])} systems")
+    for setting, value in (spec.sent_settings | {"sampling": spec.sampling}).items():
+        for key in secrets.written_out(value):
+            advice = "keep it in an environment variable, and write ${NAME} or use api_key_env"
+            problems.append(f"{places.of(side, setting, key)}: is a secret; {advice}")
+    if spec.api_key_env and not secrets.is_variable_name(spec.api_key_env):
+        problems.append(f"{places.of(side, 'api_key_env')}: expected a variable's name, not the key itself")
+    if any(re.search(r"[\r\n]", name + value) for name, value in spec.headers.items()):
+        problems.append(f"{places.of(side, 'headers')}: a header cannot hold a line break")
+    return problems

@@ -1,0 +1,73 @@
+"""A program in any language: one process a call, JSON on standard input and output."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from evalkit.errors import InputError
+from evalkit.records.encoding import as_text, digest, encode, file_digest, parse_json
+from evalkit.records.outputs import Output
+from evalkit.records.parameters import SystemSpec
+from evalkit.secrets import Secrets
+from evalkit.systems import components
+from evalkit.systems.base import LARGEST_REPLY, CallError, Home, Request, System, as_output
+from evalkit.systems.process import TOO_LARGE, Child, environment, working_folder
+from evalkit.usercode.modules import import_roots, module_files
+from evalkit.wording import shorten
+
+
+class Command(System):
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        super().__init__(spec, home)
+        words = _split(spec.command)
+        self.folder, self.env = working_folder(spec, home), environment(spec, home)
+        files = {word: path for word in words if (path := self._file(word))}
+        # Made absolute only where needed: the call may run in another folder, or at another revision.
+        moved = spec.fresh_folder or spec.git
+        self.words = [str(files.get(word, word)) if moved else word for word in words]
+        if words[0] not in files and not shutil.which(words[0], path=self.env.get("PATH")):
+            raise InputError(f"there is no program {words[0]!r}, in {self.folder} or on the PATH")
+        parts = {"command line": digest(words)} | {word: file_digest(path) for word, path in files.items()}
+        scripts = [(path.stem, [path.parent]) for path in files.values() if path.suffix == ".py"]
+        modules = [(words[words.index("-m") + 1], list[Path]())] if "-m" in words[:-1] else []
+        for module, roots in scripts + modules:
+            found = module_files(module, [*roots, *import_roots(self.folder)])
+            parts |= {f"module {name}": part for name, part in found.items()}
+        self.components["code"] = components.of_parts(shorten(shlex.join(words)), parts)
+
+    def _file(self, word: str) -> Path | None:
+        if len(word) > 250 or "\n" in word:
+            return None
+        path = self.home.path(word) if Path(word).is_absolute() else self.folder / word
+        return path if path.is_file() else None
+
+    async def answer(self, request: Request) -> Output:
+        child = await Child.start(self.words, request.workdir or self.folder, self.env)
+        try:
+            child.stdin.write(encode(request.as_json()) + b"\n")
+            child.stdin.close()
+            printed = bytearray()
+            while chunk := await child.stdout.read(2**20):
+                printed += chunk
+                if len(printed) > LARGEST_REPLY:
+                    raise CallError(*TOO_LARGE)
+            if await child.process.wait():
+                raise await child.exit_error()
+        finally:
+            await child.stop()
+        text = as_text(bytes(printed))
+        try:
+            return as_output(parse_json(text), request)
+        except ValueError:
+            advice = 'print one JSON object such as {"text": "..."}, and send logs to standard error'
+            raise CallError("bad_reply", f"{advice}; it printed: {shorten(Secrets().hide(text))}") from None
+
+
+def _split(command: object) -> list[str]:
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError as error:
+        raise InputError(f"cannot split the command into words: {error}") from None
+    if not isinstance(words, list | tuple) or not words:
+        raise InputError("expected a command line, or a list of its words")
+    return [str(word) for word in words]

@@ -1,0 +1,59 @@
+"""Describes the things that a system is made of, for the manifest."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from evalkit.errors import InputError
+from evalkit.records.encoding import digest, file_digest, read_text, to_json
+from evalkit.records.manifest import Component
+from evalkit.secrets import is_secret_name
+from evalkit.systems.base import Home
+from evalkit.wording import counted, shorten
+
+LONGEST_TEXT_KEPT = 20_000
+_LOOKS_LIKE_PATH = re.compile(r"^\.{,2}/|/$|\.(md|txt|jsonl?|ya?ml|toml|py|j2|jinja2?|csv|prompt|gguf)$")
+
+
+def of_text(text: str) -> Component:
+    is_long = len(text) > 120 or "\n" in text
+    return Component(
+        digest(text), shorten(text), text if is_long and len(text) <= LONGEST_TEXT_KEPT else None
+    )
+
+
+def of_settings(settings: Mapping[str, Any]) -> Component:
+    """Secret settings are left out: a new key does not make a new system."""
+    shown = {key: to_json(value) for key, value in sorted(settings.items()) if not is_secret_name(key)}
+    summary = ", ".join(f"{key}={shorten(value, 60)}" for key, value in shown.items())
+    parts = {key: digest(settings[key]) for key in shown}
+    return of_parts(shorten(summary, 200), parts)
+
+
+def of_parts(summary: str, parts: dict[str, str]) -> Component:
+    return Component(digest(parts), summary, parts=parts)
+
+
+def of_path(path: Path, label: str) -> Component:
+    if path.is_dir():
+        parts = {file.relative_to(path).as_posix(): file_digest(file) for file in files_under(path)}
+        return of_parts(f"{label} ({counted(len(parts), 'file')})", parts)
+    text = read_text(path) if path.stat().st_size <= LONGEST_TEXT_KEPT else None
+    return Component(file_digest(path), label, None if text and "\0" in text else text)
+
+
+def of_revision(value: str, home: Home) -> Component:
+    """A file or folder by its content; anything else is a label that the user keeps up to date."""
+    if value and len(value) < 250 and "\n" not in value and home.path(value).exists():
+        return of_path(home.path(value), value)
+    if _LOOKS_LIKE_PATH.search(value) and ":" not in value and home.folder == home.project:
+        raise InputError(f"{value!r} looks like a path, and {home.project} holds no such file or folder")
+    return of_text(value)
+
+
+def files_under(folder: Path) -> list[Path]:
+    def is_kept(file: Path) -> bool:
+        return not any(part[0] == "." or part == "__pycache__" for part in file.relative_to(folder).parts)
+
+    return sorted(file for file in folder.rglob("*") if file.is_file() and is_kept(file))

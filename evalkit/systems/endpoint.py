@@ -1,0 +1,150 @@
+"""An OpenAI-compatible chat endpoint."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from evalkit import secrets
+from evalkit.errors import InputError, Problems, suggest
+from evalkit.records.cases import Case, message_text
+from evalkit.records.encoding import digest, read_text, repair, to_json
+from evalkit.records.outputs import Output, Passage, Usage
+from evalkit.records.parameter_files import read_yaml
+from evalkit.records.parameters import SystemSpec
+from evalkit.records.rows import read_rows
+from evalkit.systems import components
+from evalkit.systems.base import CallError, Home, Request, as_output
+from evalkit.systems.remote import RemoteSystem
+from evalkit.wording import counted, shorten
+
+_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+
+
+class Endpoint(RemoteSystem):
+    may_bring_grades = False
+
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        super().__init__(spec, home, spec.endpoint or "")
+        self.prompt = _system_prompt(spec, home)
+        self.corpus = None if spec.corpus is None else _corpus(spec.corpus, home)
+        tools = _tools(spec.tools, home)
+        self.fixed = {"model": spec.model} if spec.model else dict[str, Any]()
+        self.fixed |= spec.sampling | ({"tools": tools} if tools else {})
+        if (self.fixed | spec.extra_body).get("stream"):
+            raise InputError("evalkit reads whole replies; remove `stream`")
+        if self.prompt:
+            self.components["prompt"] = components.of_text(self.prompt)
+        if tools:
+            named = {str(tool.get("function", tool).get("name")): digest(tool) for tool in tools}
+            self.components["tools"] = components.of_parts(shorten(", ".join(named)), named)
+        if self.corpus is not None:
+            hashes = {ref: digest(text) for ref, text in self.corpus.items()}
+            self.components["corpus"] = components.of_parts(counted(len(hashes), "passage"), hashes)
+        for name, settings in (("sampling", spec.sampling), ("extra_body", spec.extra_body)):
+            if settings:
+                self.components[name] = components.of_settings(settings)
+
+    def problem_with(self, case: Case) -> str | None:
+        if not case.input.messages:
+            return "input.messages: a chat endpoint needs messages"
+        for ref in case.input.context_refs:
+            if self.corpus is not None and ref not in self.corpus:
+                return f"input.contextRefs: the corpus has no passage {ref!r}; {suggest(ref, self.corpus)}"
+        return None
+
+    async def open(self) -> None:
+        self.fixed |= secrets.expand_all(self.spec.extra_body)
+        await super().open()
+        parts = urlsplit(self.url)
+        path = parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        self.url = parts._replace(path=path).geturl()
+
+    async def answer(self, request: Request) -> Output:
+        passages = [Passage(ref, self.corpus[ref]) for ref in request.context_refs] if self.corpus else []
+        body = self.fixed | {"messages": self._messages(request, passages)}
+        try:
+            reply = await self.transport.send("POST", self.url, body)
+        except CallError as error:
+            if error.type != "content_filter":
+                raise
+            # The provider's filter is part of the system, and this is its answer.
+            return Output(request.id, text="", finish_reason="content_filter", refused=True)
+        try:
+            output = _read_reply(reply, request)
+        except (LookupError, TypeError, AttributeError):
+            shown = shorten(secrets.Secrets(self.spec.secret_variables).hide(ascii(reply)), 200)
+            raise CallError("bad_reply", f"the reply holds no chat completion: {shown}") from None
+        output.contexts = passages
+        return output
+
+    def _messages(self, request: Request, passages: list[Passage]) -> list[dict[str, Any]]:
+        if not self.prompt and not passages:
+            return request.messages
+        # Many chat templates take one system message only, and only in front.
+        own = request.messages[:1] if request.messages[0]["role"] == "system" else []
+        sources = "\n\n".join(f"[{passage.id}]\n{passage.text}" for passage in passages)
+        parts = [self.prompt, *map(message_text, own), sources and f"Passages:\n\n{sources}"]
+        system = {"role": "system", "content": "\n\n".join(filter(None, parts))}
+        return [system, *request.messages[len(own) :]]
+
+
+def _read_reply(reply: Any, request: Request) -> Output:
+    choice = reply["choices"][0]
+    message, finish = choice.get("message") or {}, choice.get("finish_reason")
+    if finish in ("abort", "error"):
+        raise CallError("aborted", f"the server ended the answer with {finish!r}", passing=True)
+    if not message and not finish:
+        raise LookupError
+    text = message_text(message) or message.get("refusal") or ""
+    output = Output(
+        request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
+    )
+    # A fact that the model only thought of is not in its answer.
+    if thinking := _THINKING.match(text):
+        output.metadata["reasoning"], text = repair(thinking[1]), text[thinking.end() :]
+    output.text = repair(text)
+    output.refused = bool(message.get("refusal")) or str(finish).startswith("content_filter")
+    if calls := message.get("tool_calls") or message.get("function_call"):
+        output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
+    if usage := reply.get("usage"):
+        tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        output.usage = Usage(*(count if type(count) is int and count >= 0 else None for count in tokens))
+    return output
+
+
+def _system_prompt(spec: SystemSpec, home: Home) -> str:
+    if spec.system_prompt_file:
+        if spec.system_prompt:
+            raise InputError("give system_prompt or system_prompt_file, not both")
+        return read_text(home.path(spec.system_prompt_file)).replace("\r\n", "\n").strip()
+    if re.fullmatch(r"\S+\.(md|txt)", spec.system_prompt or ""):
+        raise InputError("system_prompt is the prompt's own text; name a file with system_prompt_file")
+    return spec.system_prompt or ""
+
+
+def _tools(given: Any, home: Home) -> list[dict[str, Any]]:
+    tools = read_yaml(home.path(given))[0] if isinstance(given, str | Path) else given or []
+    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+        raise InputError("tools: expected a list of tool definitions, or a JSON or YAML file that holds one")
+    return [tool if "type" in tool else {"type": "function", "function": tool} for tool in tools]
+
+
+def _corpus(given: Any, home: Home) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return {str(ref): text if isinstance(text, str) else to_json(text) for ref, text in given.items()}
+    source = home.path(given) if isinstance(given, str | Path) else given
+    problems = Problems()
+    if isinstance(source, Path) and source.is_dir():
+        named = [(file.relative_to(source), read_text(file)) for file in components.files_under(source)]
+        rows = [(str(file), Passage(file.with_suffix("").as_posix(), text)) for file, text in named]
+    else:
+        rows = list(read_rows(source, Passage, "corpus", problems))
+    corpus: dict[str, str] = {}
+    for where, passage in rows:
+        if not passage.id or not passage.text or passage.id in corpus:
+            problems.append(f"{where}: a passage needs text, and an id of its own")
+        corpus[passage.id or ""] = passage.text
+    problems.raise_if_any()
+    return corpus

@@ -1,0 +1,101 @@
+"""A Python function in processes of its own, each of which takes one call at a time."""
+
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import msgspec
+
+from evalkit.errors import InputError
+from evalkit.records.encoding import as_text, encode
+from evalkit.records.outputs import Output
+from evalkit.records.parameters import SystemSpec
+from evalkit.systems.base import HOOKS, CallError, Home, Hook, Request, System
+from evalkit.systems.process import TOO_LARGE, Child, environment, working_folder
+from evalkit.systems.worker import Job, Reply
+from evalkit.wording import shorten
+
+# -P keeps the working folder from shadowing the modules that the worker itself needs.
+_WORKER = [sys.executable, "-P", "-m", "evalkit.systems.worker"]
+
+
+class IsolatedFunction(System):
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        super().__init__(spec, home)
+        hooks = {name: getattr(spec, name) for name in HOOKS if getattr(spec, name)}
+        if not all(isinstance(target, str) for target in (spec.python, *hooks.values())):
+            raise InputError("a function that runs in its own process must be named as module:function")
+        self.folder, self.env = working_folder(spec, home), environment(spec, home)
+        barred = str(home.project) if spec.git else None
+        self.job = encode(Job(spec.python, spec.arguments, hooks, str(home.folder), barred)) + b"\n"
+        self._idle: list[_Worker] = []
+        # A worker with nothing to do shows whether the function can be imported, and what it is made of.
+        trial = subprocess.run(_WORKER, input=self.job, cwd=self.folder, env=self.env, capture_output=True)
+        if not trial.stdout:
+            raise InputError(
+                f"its process ended while importing it: {shorten(as_text(trial.stderr)[-400:], 400)}"
+            )
+        reply = msgspec.json.decode(trial.stdout, type=Reply)
+        if reply.error:
+            raise InputError(reply.error.message)
+        self.components |= reply.components
+
+    @asynccontextmanager
+    async def lease(self) -> AsyncIterator["_Worker"]:
+        worker = self._idle.pop() if self._idle else _Worker(self)
+        try:
+            await worker.start()
+            yield worker
+        finally:
+            self._idle.append(worker)
+
+    async def close(self) -> None:
+        for worker in self._idle:
+            await worker.stop()
+
+
+class _Worker:
+    def __init__(self, system: IsolatedFunction) -> None:
+        self._system = system
+        self._child: Child | None = None
+
+    async def start(self) -> Child:
+        if self._child is None:
+            self._child = child = await Child.start(_WORKER, self._system.folder, self._system.env)
+            await self._exchange(child, self._system.job)
+        return self._child
+
+    async def stop(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            await child.stop()
+
+    async def answer(self, request: Request) -> Output:
+        output = (await self._ask("answer", request)).output
+        assert output is not None
+        return output
+
+    async def hook(self, name: Hook, request: Request) -> None:
+        await self._ask(name, request)
+
+    async def _ask(self, *message: Any) -> Reply:
+        return await self._exchange(await self.start(), encode(message) + b"\n")
+
+    async def _exchange(self, child: Child, message: bytes) -> Reply:
+        try:
+            child.stdin.write(message)
+            line = await child.stdout.readline()
+            if not line.endswith(b"\n"):
+                raise await child.exit_error()
+        except BaseException as error:
+            # After a timeout or a crash its next reply could not be trusted to be the next call's.
+            await self.stop()
+            if isinstance(error, ValueError):
+                raise CallError(*TOO_LARGE) from None
+            raise
+        reply = msgspec.json.decode(line, type=Reply)
+        if reply.error:
+            raise CallError(reply.error.type, reply.error.message)
+        return reply

@@ -1,0 +1,81 @@
+"""Child processes for commands and isolated functions."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from evalkit import secrets
+from evalkit.errors import InputError
+from evalkit.records.encoding import as_text
+from evalkit.records.parameters import SystemSpec
+from evalkit.systems.base import LARGEST_REPLY, CallError, Home
+from evalkit.usercode.modules import import_roots
+from evalkit.wording import shorten
+
+TOO_LARGE = "reply_too_large", f"it printed more than {LARGEST_REPLY >> 20} MiB"
+
+
+def working_folder(spec: SystemSpec, home: Home) -> Path:
+    folder = home.path(spec.cwd or ".")
+    if not folder.is_dir():
+        raise InputError(f"cwd: there is no folder {spec.cwd}")
+    return folder
+
+
+def environment(spec: SystemSpec, home: Home) -> dict[str, str]:
+    # An unset variable has been reported already, unless nothing is left to call.
+    known = {key: text for key, text in spec.env.items() if all(map(os.getenv, secrets.references(text)))}
+    variables: dict[str, str] = os.environ | secrets.expand_all(known)
+    if home.folder != home.project:
+        # An editable install would otherwise hand the old revision today's modules.
+        roots = [*map(str, import_roots(home.project)), *variables.get("PYTHONPATH", "").split(os.pathsep)]
+        variables["PYTHONPATH"] = os.pathsep.join(str(home.path(root)) for root in roots if root)
+    return variables
+
+
+class Child:
+    """A process in a group of its own, so that whatever it starts ends with it."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.process, self.stdin, self.stdout = process, process.stdin, process.stdout
+        self._last_words = b""
+        self._listening = asyncio.create_task(self._listen(process.stderr))
+
+    @classmethod
+    async def start(cls, command: Sequence[str], folder: Path | str, env: dict[str, str]) -> "Child":
+        pipe = asyncio.subprocess.PIPE
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe,
+                limit=LARGEST_REPLY, start_new_session=True,
+            )  # fmt: skip
+        except OSError as error:
+            raise CallError("cannot_start", f"{command[0]}: {error.strerror}") from None
+        return cls(process)
+
+    async def _listen(self, stderr: asyncio.StreamReader) -> None:
+        while chunk := await stderr.read(2**16):
+            self._last_words = (self._last_words + chunk)[-4000:]
+
+    async def exit_error(self) -> CallError:
+        status = await self.process.wait()
+        await self._listening
+        last_lines = secrets.Secrets().hide(as_text(self._last_words)).splitlines()[-3:]
+        return CallError(
+            "exit", f"it ended with status {status}. {shorten(' '.join(last_lines), 400)}".strip()
+        )
+
+    async def stop(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.stdin.close()
+        # The process counts as ended only once its pipes are read to their end.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2):
+                await self.stdout.read()
+                await self.process.wait()
+        self._listening.cancel()

@@ -1,0 +1,54 @@
+"""What endpoints and HTTP services share: an address, headers and a connection."""
+
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlsplit
+
+from evalkit import secrets
+from evalkit.errors import InputError
+from evalkit.records.parameters import SystemSpec
+from evalkit.systems import components
+from evalkit.systems.base import Home, System
+
+if TYPE_CHECKING:
+    from evalkit.systems.transport import Transport
+
+
+class RemoteSystem(System):
+    remote = True
+    transport: "Transport"
+
+    def __init__(self, spec: SystemSpec, home: Home, address: str) -> None:
+        super().__init__(spec, home)
+        _check_address(address)
+        self.address = address
+        self.components["address"] = components.of_text(address)
+        if spec.headers:
+            self.components["headers"] = components.of_settings(spec.headers)
+
+    async def open(self) -> None:
+        # aiohttp is slow to import, and grading stored outputs does not need it.
+        from evalkit.systems.transport import Transport
+
+        self.url = secrets.expand(self.address)
+        self.transport = Transport(self.spec, self.url)
+
+    async def close(self) -> None:
+        await self.transport.close()
+
+
+def _check_address(address: str) -> None:
+    if address.startswith("${"):
+        return
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or not parts.netloc:
+        raise InputError("expected an address that starts with http:// or https://")
+    if "{{" in parts.netloc:
+        raise InputError("a case may not choose the host; keep {{placeholders}} to the path and query")
+    keys = [value for name, value in parse_qsl(parts.query) if secrets.is_secret_name(name)]
+    if "@" in parts.netloc:
+        keys.append(parts.netloc.rpartition("@")[0])
+    if not all(map(secrets.references, keys)):
+        raise InputError("the address holds a secret; keep it in an environment variable, and write ${NAME}")

@@ -1,0 +1,127 @@
+"""JSON over HTTP, with each failure named and sorted into passing, lasting and fatal."""
+
+import email.utils
+import ipaddress
+import time
+import urllib.request
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+
+from evalkit import secrets
+from evalkit.records.encoding import as_text, encode, parse_json, repair
+from evalkit.records.parameters import SystemSpec
+from evalkit.systems.base import LARGEST_REPLY, CallError
+from evalkit.wording import shorten
+
+LONGEST_WAIT = 120
+_SPENT = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded")
+
+
+class Transport:
+    def __init__(self, spec: SystemSpec, url: str) -> None:
+        headers = {name: secrets.expand(value) for name, value in spec.headers.items()}
+        if spec.api_key_env:
+            key = secrets.from_environment(spec.api_key_env)
+            headers |= (
+                {spec.api_key_header: key} if spec.api_key_header else {"Authorization": f"Bearer {key}"}
+            )
+        self._hide = secrets.Secrets(spec.secret_variables).hide
+        self._proxy = _proxy_for(url)
+        self._session = aiohttp.ClientSession(
+            headers={"Content-Type": "application/json"} | headers,
+            connector=aiohttp.TCPConnector(limit=0),
+            # A cookie would carry state from one case into the next.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, method: str, url: str, body: Any) -> Any:
+        data = None if body is None else encode(body)
+        try:
+            # A redirect would take the cases, and the key, to a place that the user did not name.
+            request = self._session.request(method, url, data=data, proxy=self._proxy, allow_redirects=False)
+            async with request as response:
+                content = bytearray()
+                async for chunk in response.content.iter_any():
+                    content += chunk
+                    if len(content) > LARGEST_REPLY:
+                        raise CallError("reply_too_large", f"the reply is over {LARGEST_REPLY >> 20} MiB")
+        except aiohttp.ClientSSLError as error:
+            raise CallError(
+                "tls", f"{error}; SSL_CERT_FILE names the certificates to trust", fatal=True
+            ) from None
+        except aiohttp.ClientConnectorError as error:
+            raise CallError("unreachable", str(error), passing=True) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise CallError("connection", repair(f"{type(error).__name__}: {error}"), passing=True) from None
+        if not 200 <= response.status < 300:
+            raise _status_error(response.status, response.headers, self._hide(as_text(bytes(content))))
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return msgspec.json.decode(content)
+        text = as_text(bytes(content))
+        try:
+            return parse_json(text)
+        except ValueError:
+            cut_off = text.lstrip()[:1] in ("{", "")
+            shown = shorten(self._hide(text), 200)
+            raise CallError("bad_reply", f"the reply is not JSON: {shown}", passing=cut_off) from None
+
+
+def _proxy_for(url: str) -> str | None:
+    # aiohttp's own trust_env would also send what it finds in ~/.netrc.
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    with suppress(ValueError):
+        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+            return None
+    proxies = urllib.request.getproxies()
+    return (
+        None if urllib.request.proxy_bypass(parts.netloc) else proxies.get(parts.scheme) or proxies.get("all")
+    )
+
+
+def _status_error(status: int, headers: Mapping[str, str], body: str) -> CallError:
+    error = _error_object(body)
+    label = f"{error.get('type')} {error.get('code')}"
+    message = repair(shorten(str(error.get("message") or body), 300))
+    if any(code in label for code in _SPENT):
+        return CallError("quota", f"HTTP {status}, the quota is spent: {message}", fatal=True)
+    if error.get("code") == "content_filter":
+        return CallError("content_filter", message)
+    if status == 401:
+        return CallError("http_401", f"the key was refused (see api_key_env): {message}", fatal=True)
+    if 300 <= status < 400:
+        message = "the server redirects, which evalkit never follows; name the final address"
+    wait = _requested_wait(headers)
+    by_status = status in (408, 409, 429) or status >= 500
+    passing = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), by_status)
+    if wait is not None and wait > LONGEST_WAIT:
+        return CallError(f"http_{status}", f"{message} (the server asks to wait {wait:.0f} s)")
+    return CallError(f"http_{status}", message, passing=passing, wait=wait)
+
+
+def _error_object(body: str) -> dict[str, Any]:
+    with suppress(ValueError, LookupError, TypeError):
+        reply = parse_json(body)
+        # Gemini wraps its error in a list.
+        error = (reply[0] if isinstance(reply, list) else reply)["error"]
+        return error if isinstance(error, dict) else {"message": error}
+    return {}
+
+
+def _requested_wait(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None

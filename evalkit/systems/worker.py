@@ -1,0 +1,93 @@
+"""The process that an isolated function runs in. It reads a job, then one request a line."""
+
+import asyncio
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalkit.errors import InputError
+from evalkit.records.encoding import encode
+from evalkit.records.manifest import Component
+from evalkit.records.outputs import Failure, Output
+from evalkit.systems.base import CallError, Hook, Request, as_output
+from evalkit.systems.function import prepare_function
+from evalkit.usercode.loading import describe_exception, load_function
+from evalkit.usercode.modules import import_roots, is_installed
+
+
+class Job(msgspec.Struct):
+    function: str
+    arguments: dict[str, Any]
+    hooks: dict[Hook, str]
+    home: str
+    # At a git revision: the working tree, from which no module may come.
+    barred: str | None
+
+
+class Reply(msgspec.Struct, omit_defaults=True):
+    output: Output | None = None
+    error: Failure | None = None
+    components: dict[str, Component] = msgspec.field(default_factory=dict)
+
+
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # What the function prints or reads must not get into the conversation with evalkit.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def send(reply: Reply) -> None:
+        replies.write(encode(reply) + b"\n")
+        replies.flush()
+
+    job = msgspec.json.decode(requests.readline(), type=Job)
+    try:
+        functions, components = _load(job)
+    except InputError as error:
+        return send(Reply(error=Failure("import", str(error))))
+    send(Reply(components=components))
+    with asyncio.Runner() as runner:
+        for line in requests:
+            name, request = msgspec.json.decode(line, type=tuple[str, Request])
+            try:
+                with chdir(request.workdir or "."):
+                    result = functions[name](request)
+                    result = runner.run(_awaited(result)) if inspect.isawaitable(result) else result
+                send(Reply(output=as_output(result, request) if name == "answer" else None))
+            except CallError as error:
+                send(Reply(error=Failure(error.type, error.message)))
+            except Exception as error:
+                send(Reply(error=Failure("exception", describe_exception(error))))
+    return None
+
+
+async def _awaited(result: Any) -> Any:
+    return await result
+
+
+def _load(job: Job) -> tuple[dict[str, Callable[..., Any]], dict[str, Component]]:
+    sys.path += map(str, import_roots(Path(job.home)))
+    before = set(sys.modules)
+    answer, components = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.home))
+    functions = {"answer": answer} | {
+        name: load_function(hook, Path.cwd()) for name, hook in job.hooks.items()
+    }
+    for name in sorted(sys.modules.keys() - before) if job.barred else ():
+        file = Path(getattr(sys.modules[name], "__file__", None) or os.devnull)
+        if file.is_relative_to(job.barred or "") and not (
+            is_installed(file) or file.is_relative_to(job.home)
+        ):
+            raise InputError(f"{name} is not in that git revision, and would be taken from the working tree")
+    return functions, components
+
+
+if __name__ == "__main__":
+    main()
+    # Threads that the function left running must not keep the process alive.
+    os._exit(0)

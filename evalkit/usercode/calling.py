@@ -1,0 +1,40 @@
+"""Calls the user's functions, sync or async, without holding up the event loop."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+
+class UserCodeError(Exception):
+    """The user's function raised `__cause__`."""
+
+
+async def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        is_async = inspect.iscoroutinefunction(function)
+        result = function(*arguments) if is_async else await _in_thread(function, arguments)
+        return await result if inspect.isawaitable(result) else result
+    except UserCodeError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UserCodeError from error
+
+
+def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asyncio.Future[Any]":
+    done: Future[Any] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            done.set_result(function(*arguments))
+        except BaseException as error:
+            wrapped = UserCodeError()
+            wrapped.__cause__ = error
+            done.set_exception(wrapped)
+
+    # Not a pool: a function that hangs must neither hold a worker nor keep the process from ending.
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(done)

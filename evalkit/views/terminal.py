@@ -1,0 +1,24 @@
+"""The verdict as a few lines for a terminal or a CI log."""
+
+from evalkit.records.results import Verdict
+from evalkit.views import labels
+from evalkit.wording import counted
+
+
+def printable(text: str) -> str:
+    """Models' and users' text may hold escape sequences; a terminal must not obey them."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def verdict_text(verdict: Verdict) -> str:
+    lines = [f"{verdict.status.upper()}: {labels.HEADLINES[verdict.status]}"]
+    lines += [f"  {gate.status:<7} {gate.name}: {gate.detail}" for gate in verdict.reasons]
+    rate = verdict.metrics["pass_rate"]
+    if rate.cases:
+        name, before, after, difference, _ = labels.metric_rows({"pass_rate": rate})[0]
+        lines.append(
+            f"\n{name.capitalize()} {before} → {after} on {counted(rate.cases, 'case')}: {difference}"
+        )
+        lines.append(", ".join(f"{n:,} {labels.movement_label(m)}" for m, n in verdict.movement.items() if n))
+    lines += [f"Note: {note}" for note in verdict.notes]
+    return printable("\n".join(lines))
