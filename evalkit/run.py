@@ -14,6 +14,8 @@ from evalkit.store import RunFolder
 if TYPE_CHECKING:
     import pandas as pd
 
+    from evalkit.views.stepper import Stepper
+
 
 class Run(StoredRun):
     """A finished comparison of a baseline and a candidate."""
@@ -45,6 +47,25 @@ class Run(StoredRun):
         from evalkit.analysis import frames
 
         return frames.decisions(self)
+
+    @property
+    def causes(self) -> "pd.DataFrame":
+        """Short explanations of why cases moved, best first."""
+        from evalkit.analysis import frames
+
+        return frames.causes(self)
+
+    def stepper(self) -> "Stepper":
+        """The widget that steps through the cases, worst first, and records decisions."""
+        from evalkit.views.stepper import Stepper
+
+        return Stepper(self, self)
+
+    def show(self) -> None:
+        """Display the verdict, the charts and the stepper in a notebook."""
+        from evalkit.views.report import show
+
+        show(self, self.stepper())
 
     def slices(self, metric: str = "pass_rate") -> "pd.DataFrame":
         """A metric by risk, suite and tag, with intervals and false discoveries controlled."""

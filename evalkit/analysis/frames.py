@@ -89,3 +89,8 @@ def decisions(run: StoredRun) -> pd.DataFrame:
     in_force = set(map(id, run.decisions_in_force))
     rows = [(*msgspec.structs.astuple(decision), id(decision) in in_force) for decision in run.all_decisions]
     return pd.DataFrame(rows, columns=[*Decision.__struct_fields__, "in_force"])
+
+
+def causes(run: StoredRun) -> pd.DataFrame:
+    rows = [(found.cause, found.kind, len(found.case_ids), found.case_ids) for found in run.found_causes]
+    return pd.DataFrame(rows, columns=["cause", "kind", "cases", "case_ids"])

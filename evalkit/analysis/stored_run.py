@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from evalkit.comparison.decided import in_force
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
@@ -11,6 +11,9 @@ from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
 from evalkit.store import RunFolder
+
+if TYPE_CHECKING:
+    from evalkit.analysis.causes import Cause
 
 
 class StoredRun:
@@ -62,6 +65,12 @@ class StoredRun:
             return *rank, not result.confirmed, not result.dropped
 
         return sorted(self.case_results, key=severity)
+
+    @cached_property
+    def found_causes(self) -> list["Cause"]:
+        from evalkit.analysis.causes import find_causes
+
+        return find_causes(self)
 
     def baseline_trials(self) -> dict[str, list[Graded]]:
         """Each case's valid first trials of the baseline; of both sides, where it ran against itself."""

@@ -85,7 +85,8 @@ def dropped_cases_read(limits: Gates, results: Sequence[CaseResult]) -> GateResu
         return None
     dropped = [result for result in results if result.dropped]
     unread = [result.case_id for result in dropped if not result.decision]
-    detail = f"{len(dropped) - len(unread):,} of {counted(len(dropped), 'case')} whose score dropped have been read"
+    read = len(dropped) - len(unread)
+    detail = f"{read:,} of {counted(len(dropped), 'case')} whose score dropped have been read"
     if unread:
         return GateResult(
             "read_dropped_cases", "review", f"{detail}; still to read: {listing(unread)}", unread

@@ -45,7 +45,7 @@ def freeze(
     verdict = folder.verdict()
     if verdict and verdict.status != "invalid" and inputs.live_systems and not reuse:
         raise InputError(
-            f"{folder} already has a verdict ({verdict.status}), and a model can change behind the same name. "
+            f"{folder} already has a verdict ({verdict.status}), and a model can change behind its name. "
             "Use a new folder for new outputs, or --reuse (reuse=True) to judge the stored ones again"
         )
     if earlier and manifest.reused:
