@@ -1,22 +1,36 @@
 """Builds HTML in which users' and models' text stays text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from html import escape
+from html import escape, unescape
 from importlib.resources import files
 from typing import Any
 
 from evalkit.records.encoding import to_json
+from evalkit.views import palette
+from evalkit.views.terminal import printable
 
 
 class Markup(str):
     """HTML that is safe already. Any other string is escaped."""
 
 
-def tag(name: str, *children: str, css: str = "") -> Markup:
+def tag(name: str, *children: str, css: str = "", **attributes: str) -> Markup:
+    """An underscore in an attribute's name stands for a hyphen."""
     inner = "".join(child if isinstance(child, Markup) else escape(child) for child in children)
-    return Markup(f'<{name} class="{escape(css)}">{inner}</{name}>' if css else f"<{name}>{inner}</{name}>")
+    given = ((key.replace("_", "-"), value) for key, value in {"class": css, **attributes}.items() if value)
+    written = "".join(f' {key}="{escape(value)}"' for key, value in given)
+    return Markup(f"<{name}{written}>{inner}</{name}>")
+
+
+def with_code(sentence: str) -> Markup:
+    """One of evalkit's own sentences, in which backticks mark code."""
+    pieces = sentence.split("`")
+    if len(pieces) % 2 == 0:
+        return tag("span", sentence)
+    return tag("span", *(tag("code", piece) if place % 2 else piece for place, piece in enumerate(pieces)))
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
@@ -31,7 +45,8 @@ def script_json(value: Any) -> str:
 
 @cache
 def _styles() -> str:
-    return files("evalkit.views").joinpath("blocks.css").read_text("utf-8")
+    rules = files("evalkit.views").joinpath("blocks.css").read_text("utf-8")
+    return f".ek{{{palette.css_variables()}}}{rules}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +56,13 @@ class Block:
     content: Markup
     # What a terminal, or a reader of the raw notebook, gets in its place.
     text: str
+
+    @classmethod
+    def of(cls, *parts: str) -> "Block":
+        """With the same words as its plain text."""
+        content = tag("div", *parts)
+        lines = re.sub(r"</(p|li|tr|div|dd|summary)>", "\n", re.sub(r"</(td|th|dt)>", "  ", content))
+        return cls(content, printable(unescape(re.sub("<[^>]*>", "", lines)).strip()))
 
     @property
     def html(self) -> str:

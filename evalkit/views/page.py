@@ -10,10 +10,12 @@ from typing import Any
 import mistune
 
 from evalkit.records.results import Verdict
+from evalkit.views import palette
 from evalkit.views.blocks import verdict_banner
-from evalkit.views.markup import script_json
+from evalkit.views.charts.chart import PLOTLY
+from evalkit.views.markup import Markup, script_json, tag
 
-PLOTLY = "application/vnd.plotly.v1+json"
+WIDGET = "application/vnd.jupyter.widget-view+json"
 # The browser itself then refuses every request, whatever a cell put on the page.
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval' blob:; style-src 'unsafe-inline'; "
@@ -25,11 +27,22 @@ _markdown = mistune.create_markdown(escape=True, plugins=["table"])
 def render_page(notebook: dict[str, Any], verdict: Verdict) -> str:
     shown = [cell for cell in notebook["cells"] if "not-published" not in cell["metadata"].get("tags", ())]
     has_chart = any(PLOTLY in output.get("data", ()) for cell in shown for output in cell.get("outputs", ()))
-    return _page(verdict, "\n".join(part for cell in shown for part in _cell(cell)), has_chart)
+    body = "\n".join(part for cell in shown for part in _cell(cell))
+    return _page(verdict, f"{_navigation(verdict, shown)}\n<main>{body}</main>", has_chart)
+
+
+def drop_widgets(notebook: dict[str, Any]) -> None:
+    """Leave each widget's HTML form in its place. A widget outranks that, and is dead without its kernel."""
+    notebook["metadata"].pop("widgets", None)
+    for cell in notebook["cells"]:
+        for output in cell.get("outputs", ()):
+            output.get("data", {}).pop(WIDGET, None)
 
 
 def failure_page(verdict: Verdict) -> str:
-    return _page(verdict, verdict_banner(verdict).html, has_chart=False)
+    advice = tag("p", "The run stopped before it could compare the sides. Mend this, and run it again.")
+    body = tag("main", tag("h1", "May this change ship?"), advice, Markup(verdict_banner(verdict).html))
+    return _page(verdict, body, has_chart=False)
 
 
 def _page(verdict: Verdict, body: str, has_chart: bool) -> str:
@@ -41,14 +54,29 @@ def _page(verdict: Verdict, body: str, has_chart: bool) -> str:
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{verdict.status.upper()} · evalkit</title>
 <link rel="icon" href="data:,">
-<style>{files("evalkit.views").joinpath("page.css").read_text("utf-8")}</style>
+<style>{_asset("page.css")}</style>
 <script>{_plotly_js() if has_chart else ""}</script>
+<script>{_asset("page.js")}</script>
 </head>
-<body><main>
+<body>
 {body}
-</main></body>
+</body>
 </html>
 """
+
+
+def _asset(name: str) -> str:
+    return files("evalkit.views").joinpath(name).read_text("utf-8")
+
+
+def _navigation(verdict: Verdict, cells: list[dict[str, Any]]) -> Markup:
+    """The status, always in sight, and a link to each cell whose metadata names a `section`."""
+    colour = f"background: {palette.STATUS[verdict.status]}"
+    names = filter(None, (cell["metadata"].get("section") for cell in cells))
+    links = (tag("a", name, href=f"#{name}") for name in names)
+    return tag(
+        "nav", tag("div", tag("a", verdict.status.upper(), css="status", href="#top", style=colour), *links)
+    )
 
 
 def _plotly_js() -> str:
@@ -59,6 +87,8 @@ def _plotly_js() -> str:
 
 
 def _cell(cell: dict[str, Any]) -> Iterator[str]:
+    if section := cell["metadata"].get("section"):
+        yield tag("div", id=section)
     if cell["cell_type"] == "markdown":
         yield str(_markdown("".join(cell["source"])))
     for output in cell.get("outputs", ()):
@@ -72,7 +102,7 @@ def _cell(cell: dict[str, Any]) -> Iterator[str]:
 
 def _display(data: dict[str, Any]) -> str:
     if PLOTLY in data:
-        draw = f"Plotly.newPlot(document.currentScript.previousElementSibling, {script_json(data[PLOTLY])})"
+        draw = f"drawChart(document.currentScript.previousElementSibling, {script_json(data[PLOTLY])})"
         return f'<div class="chart"></div><script>{draw}</script>'
     if "text/html" in data:
         return "".join(data["text/html"])
@@ -81,8 +111,7 @@ def _display(data: dict[str, Any]) -> str:
     for image in data.keys() & {"image/png", "image/jpeg"}:
         return f'<img alt="" src="data:{image};base64,{html.escape("".join(data[image]))}">'
     # A widget without an HTML form, such as a progress bar, has nothing to show offline.
-    is_widget = "application/vnd.jupyter.widget-view+json" in data
-    return "" if is_widget else _preformatted("".join(data.get("text/plain", "")))
+    return "" if WIDGET in data else _preformatted("".join(data.get("text/plain", "")))
 
 
 def _preformatted(text: str) -> str:

@@ -5,7 +5,6 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from evalkit.views import palette
-from evalkit.wording import shorten
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -47,7 +46,7 @@ class Chart:
         """Stands where a chart has nothing to draw."""
         note = {"text": chart_text(message, 200), "showarrow": False, "xref": "paper", "yref": "paper"}
         hidden = {"visible": False, "fixedrange": True}
-        layout = {"height": 50, "margin": dict.fromkeys("lrtb", 0), "xaxis": hidden, "yaxis": hidden}
+        layout = {"height": 36, "margin": dict.fromkeys("lrtb", 0), "xaxis": hidden, "yaxis": hidden}
         return cls([], layout | {"annotations": [note | {"x": 0, "y": 0.5}]})
 
     @property
@@ -65,8 +64,12 @@ class Chart:
 
 
 def chart_text(text: str, most: int = 40) -> str:
-    """Plotly obeys HTML tags, `$…$` and `%{…}` in text, and shows their entities as the characters."""
-    return re.sub("[$%]", lambda found: f"&#{ord(found[0])};", escape(shorten(text, most), quote=False))
+    """Users' text as at most `most` characters. It loses its middle, since names often differ at the end."""
+    line = " ".join(text.split())
+    if len(line) > most:
+        line = f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
+    # Plotly obeys HTML tags, `$…$` and `%{…}` in text, and shows their entities as the characters.
+    return re.sub("[$%]", lambda found: f"&#{ord(found[0])};", escape(line, quote=False))
 
 
 def _merged(base: Spec, over: Spec) -> Spec:

@@ -1,0 +1,41 @@
+"""A metric by risk, suite and tag, with false discoveries controlled."""
+
+from evalkit import stats
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.means import BOUNDS, Pairs
+from evalkit.errors import InputError, suggest
+from evalkit.records.cases import RISKS
+
+FALSE_DISCOVERY_RATE = 0.05
+# What the cases are sliced by, and the value: ("tag", "billing").
+SliceName = tuple[str, str]
+
+
+def slice_members(run: StoredRun, metric: str) -> tuple[Pairs, dict[SliceName, list[int]]]:
+    """The compared cases, and each slice's places among them."""
+    if metric not in run.verdict.metrics:
+        raise InputError(f"this run has no metric {metric!r}; {suggest(metric, run.verdict.metrics)}")
+    pairs, by_id = Pairs.of(run.case_results, metric), {r.case_id: r for r in run.case_results}
+    members: dict[SliceName, list[int]] = {("risk", risk): [] for risk in RISKS}
+    for place, case_id in enumerate(pairs.ids):
+        result = by_id[case_id]
+        tags = (("tag", tag) for tag in dict.fromkeys(result.tags))
+        for name in (("risk", result.tier), ("suite", result.suite), *tags):
+            members.setdefault(name, []).append(place)
+    return pairs, {name: places for name, places in members.items() if name[1] and places}
+
+
+def compare_slices(
+    run: StoredRun, metric: str, pairs: Pairs, members: dict[SliceName, list[int]]
+) -> list[stats.Slice[SliceName]]:
+    if not members:
+        return []
+    return stats.slice_table(
+        pairs.baseline,
+        pairs.candidate,
+        members,
+        groups=pairs.groups,
+        bounds=BOUNDS.get(metric),
+        fdr=FALSE_DISCOVERY_RATE,
+        seed=run.manifest.gates.seed,
+    )

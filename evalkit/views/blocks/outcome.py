@@ -1,0 +1,107 @@
+"""The verdict with its reasons, and the gates."""
+
+from collections.abc import Iterator, Sequence
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.results import STATUSES, GateResult, Verdict
+from evalkit.views import labels
+from evalkit.views.leads import buttons
+from evalkit.views.markup import Block, Markup, table, tag, with_code
+from evalkit.views.terminal import verdict_text
+from evalkit.wording import counted, shorten
+
+# Enough for a long list of input errors, which keep their lines.
+LONGEST_DETAIL = 20_000
+_ALWAYS_COUNTED = ("regressed", "fixed")
+
+
+def verdict(run: StoredRun) -> Block:
+    return verdict_banner(run.verdict, run)
+
+
+def verdict_banner(verdict: Verdict, run: StoredRun | None = None) -> Block:
+    """Without a run, as after bad input, it has only the status and its reasons."""
+    title = tag("div", tag("strong", verdict.status.upper()), " ", labels.HEADLINES[verdict.status])
+    shows = _buttons(run, verdict.reasons) if run else [Markup()] * len(verdict.reasons)
+    reasons = (
+        tag("li", tag("code", gate.name), _detail(gate), show)
+        for gate, show in zip(verdict.reasons, shows, strict=True)
+    )
+    parts = [tag("header", title, _sides(run) if run else ""), tag("ul", *reasons, css="ek-reasons")]
+    if run and run.case_results:
+        parts += [*_caveats(run), tag("div", _pass_rate(verdict), _movement(verdict), css="ek-figures")]
+    return Block(tag("section", *parts, css=f"ek-banner ek-{verdict.status}"), verdict_text(verdict))
+
+
+def gates(run: StoredRun) -> Block:
+    """Every gate, worst first, and what no gate says."""
+    ordered = sorted(run.verdict.gates, key=lambda gate: (STATUSES.index(gate.status), not gate.waived))
+    rows = (
+        [_status(gate), tag("code", gate.name), tag("div", _detail(gate), show, css="ek-led")]
+        for gate, show in zip(ordered, _buttons(run, ordered), strict=True)
+    )
+    notes = [tag("li", with_code(note[:LONGEST_DETAIL])) for note in run.verdict.notes]
+    return Block.of(
+        tag("div", table(["Status", "Gate", "What it found"], rows), css="ek-gates"),
+        tag("div", tag("p", tag("b", "Also worth knowing")), tag("ul", *notes)) if notes else "",
+    )
+
+
+def _buttons(run: StoredRun, gates: Sequence[GateResult]) -> list[Markup]:
+    return buttons(run, [(f"gate {gate.name}", gate.cases) for gate in gates])
+
+
+def _status(gate: GateResult) -> Markup:
+    if gate.waived:
+        return tag("span", "waived", css="ek-pill ek-review")
+    return tag("span", gate.status, css=f"ek-pill ek-{gate.status}")
+
+
+def _detail(gate: GateResult) -> Markup:
+    cut = "… (the rest is in verdict.json)" if len(gate.detail) > LONGEST_DETAIL else ""
+    return tag("span", gate.detail[:LONGEST_DETAIL], cut, css="ek-detail")
+
+
+def _sides(run: StoredRun) -> Markup:
+    manifest = run.manifest
+    baseline, candidate = (tag("b", shorten(s.name, 60)) for s in (manifest.baseline, manifest.candidate))
+    cases = counted(manifest.cases.count, "case")
+    return tag("p", "Baseline ", baseline, " → candidate ", candidate, f", on {cases}")
+
+
+def _caveats(run: StoredRun) -> Iterator[Markup]:
+    """What a reader of the headline alone must not miss."""
+    waivers = {
+        "case": sum(result.waived for result in run.case_results),
+        "gate": sum(gate.waived for gate in run.verdict.gates),
+    }
+    if waived := " and ".join(counted(count, noun) for noun, count in waivers.items() if count):
+        yield tag("p", f"People have waived {waived}; the sign-off says who, and why.", css="ek-caveat")
+    if run.verdict.status == "invalid":
+        yield tag("p", "These figures leave out the cases that could not be compared.", css="ek-caveat")
+
+
+def _pass_rate(verdict: Verdict) -> Markup:
+    rate = verdict.metrics["pass_rate"]
+    if not rate.cases:
+        return _figure("unknown", "Pass rate: no case has a result on both sides")
+    before, after = (labels.amount("pass_rate", value) for value in (rate.baseline, rate.candidate))
+    return _figure(
+        f"{before} → {after}",
+        f"Pass rate on {counted(rate.cases, 'case')}: ",
+        tag("b", labels.difference("pass_rate", rate)),
+        ", 95% interval",
+    )
+
+
+def _movement(verdict: Verdict) -> Markup:
+    counts = (
+        _figure(f"{count:,}", labels.movement_label(name), style=f"border-color: var(--ek-{name})")
+        for name, count in verdict.movement.items()
+        if count or name in _ALWAYS_COUNTED
+    )
+    return tag("div", *counts, css="ek-movement")
+
+
+def _figure(value: str, *caption: str, style: str = "") -> Markup:
+    return tag("div", tag("div", value, css="ek-value"), tag("div", *caption, css="ek-muted"), style=style)

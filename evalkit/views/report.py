@@ -1,0 +1,62 @@
+"""Displays a run in a live notebook, where the verdict follows the decisions made in the stepper."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets
+from IPython.display import display
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.views import blocks, charts
+from evalkit.views.markup import Block, tag
+
+if TYPE_CHECKING:
+    from evalkit.views.stepper import Stepper
+
+_CHARTS = {
+    "Differences, with 95% intervals": charts.differences,
+    "Movement by risk": charts.movement_by_risk,
+    "Movement by tag": charts.movement_by_tag,
+    "Movement by risk and tag": charts.risk_by_tag,
+    "From baseline to candidate": charts.flow,
+    "Slices, with 95% intervals": charts.slices,
+}
+
+
+def show(run: StoredRun, stepper: "Stepper") -> None:
+    """The verdict, the charts and the stepper."""
+    follow(blocks.verdict, run, stepper)
+    for heading, chart in _CHARTS.items():
+        _display(Block.of(tag("h3", heading)), chart(run))
+    _display(stepper)
+
+
+def follow(block: Callable[[StoredRun], Block], run: StoredRun, stepper: "Stepper") -> None:
+    """Display a block, and draw it again whenever a decision may have changed it."""
+    live = _LiveBlock(block(run))
+    handle = _display(live, display_id=True)
+
+    def redraw(_: object) -> None:
+        live.draw(block(run))
+        # The widget reaches Voila and a reloaded tab; this renews the copy that the notebook saves.
+        if handle:
+            handle.update(live)
+
+    stepper.observe(redraw, "revision")
+
+
+_display: Callable[..., Any] = display
+
+
+class _LiveBlock(ipywidgets.HTML):  # type: ignore[misc]
+    """A widget where there is a kernel, and plain HTML where there is none."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__(layout={"margin": "0"})
+        self.draw(block)
+
+    def draw(self, block: Block) -> None:
+        self._text, self.value = block.text, block.html
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        return {**super()._repr_mimebundle_(**options), "text/html": self.value, "text/plain": self._text}
