@@ -54,16 +54,24 @@ def judge(
     gated = [metric for metric in metrics.values() if metric.gated]
     # The graded metrics share one false-alarm rate, so that adding a metric adds no false blocks.
     alpha = limits.false_alarm_rate / max(len(gated), 1)
+    # With every case waived, no mean is left to hold against the release.
+    on_means = (
+        []
+        if results and all(result.waived for result in results)
+        else [
+            decline.pass_rate(frozen, results, means["pass_rate"]),
+            *(
+                decline.within_noise(m, alpha, frozen.seed, results, evidence, stored_noise, means[m.name])
+                for m in gated
+            ),
+            *budgets(limits, results, evidence),
+        ]
+    )
     gates = [
         regressions.high_risk(limits, results),
         regressions.medium_risk(limits, results),
-        decline.pass_rate(frozen, results, means["pass_rate"]),
-        *(
-            decline.within_noise(m, alpha, frozen.seed, results, evidence, stored_noise, means[m.name])
-            for m in gated
-        ),
+        *on_means,
         regressions.improvement_floor(manifest, results),
-        *budgets(limits, results, evidence),
         regressions.dropped_cases_read(limits, results),
         *rules_kept(manifest, results),
     ]

@@ -8,7 +8,7 @@ import msgspec
 
 from evalkit.records.encoding import encode
 from evalkit.records.outputs import SIDES
-from evalkit.records.results import CaseResult, Verdict
+from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Verdict
 
 _COLUMNS = {
     "run_id": "string",
@@ -43,7 +43,7 @@ def to_arrow(results: list[CaseResult], verdict: Verdict) -> Any:
     import pyarrow as pa
     import pyarrow.json
 
-    kinds = _COLUMNS | {f"{side}_{metric}": "double" for metric in verdict.metrics for side in SIDES}
+    kinds = _COLUMNS | {f"{side}_{metric}": "double" for metric in _metrics(verdict) for side in SIDES}
     special = {"strings": pa.list_(pa.string()), "time": pa.timestamp("ms", tz="UTC")}
     schema = pa.schema({name: special.get(kind) or pa.type_for_alias(kind) for name, kind in kinds.items()})
     # Built through JSON, because building from Python lists makes pyarrow import pandas.
@@ -65,9 +65,13 @@ def from_parquet(path: Path, verdict: Verdict) -> list[CaseResult]:
     rows = pyarrow.parquet.ParquetFile(path).read().drop_columns("created_at").to_pylist()
     for row in rows:
         for side in SIDES:
-            means = {metric: row[f"{side}_{metric}"] for metric in verdict.metrics}
+            means = {metric: row[f"{side}_{metric}"] for metric in _metrics(verdict)}
             row[side] = {metric: mean for metric, mean in means.items() if mean is not None}
     return msgspec.convert(rows, list[CaseResult])
+
+
+def _metrics(verdict: Verdict) -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN_METRICS, *verdict.metrics]))
 
 
 def _row(result: CaseResult, verdict: Verdict) -> dict[str, Any]:

@@ -1,0 +1,264 @@
+import asyncio
+import json
+import os
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+import pytest
+from support import case, command, commit_all, recorded, verdict_in, write_lines, write_parameters
+
+import evalkit
+from evalkit.comparison.changes import known_differences
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def ok(request):
+    return "ok"
+
+
+def evaluate(candidate, ids="a", **parameters):
+    return evalkit.evaluate(
+        {"cases": [case(i) for i in ids], "baseline": ok, "candidate": candidate} | parameters
+    )
+
+
+def answers(run, column="text"):
+    rows = run.outputs.query("side == 'candidate' and not rerun")
+    return dict(zip(rows.case_id, rows[column], strict=True))
+
+
+def test_a_function_gets_a_private_request_without_expectations():
+    seen = []
+
+    def answer(request):
+        seen.append(json.dumps(vars(request)))
+        request.messages.append({"role": "assistant", "content": "left over"})
+        return {"text": "ok", "latency_ms": 5, "scores": {"style": 1}}
+
+    cases = [case("a", expectations={"forbiddenClaims": ["hidden"]})]
+    run = evalkit.evaluate({"cases": cases, "baseline": answer, "candidate": partial(answer), "repeats": 2})
+    assert len({json.loads(request)["trial_id"] for request in seen}) == 4
+    assert not any("hidden" in request or "left over" in request for request in seen)
+    assert run.verdict.metrics["latency_ms"].candidate == 5
+
+
+def test_async_functions_work_from_a_running_loop():
+    async def answer(request):
+        await asyncio.sleep(0)
+        return "ok"
+
+    async def notebook_cell():
+        return evaluate(answer)
+
+    assert asyncio.run(notebook_cell()).verdict.status == "pass"
+
+
+def test_a_function_that_fails_costs_that_case_alone():
+    release = threading.Event()
+
+    def answer(request):
+        faults = {
+            "r": lambda: 1 / 0,
+            "x": sys.exit,
+            "h": release.wait,
+            "n": lambda: None,
+            "s": lambda: next(iter(())),
+        }
+        return faults.get(request.id, lambda: "ok")()
+
+    errors = answers(evaluate({"python": answer, "timeout": 2}, "arxhns"), "error")
+    release.set()
+    assert errors["r"].startswith("exception: ZeroDivisionError: division by zero (test_local_systems.py:")
+    assert [str(errors[i]).split(":")[0] for i in "xhns"] == [
+        "exception",
+        "timeout",
+        "bad_reply",
+        "exception",
+    ]
+    assert not isinstance(errors["a"], str)
+
+
+class Gauge:
+    def __init__(self):
+        self.now, self.most, self.order = 0, 0, []
+
+    async def answer(self, request, side):
+        self.now += 1
+        self.most = max(self.most, self.now)
+        self.order.append(side)
+        await asyncio.sleep(0.005)
+        self.now -= 1
+        return "ok"
+
+
+@pytest.mark.parametrize(("settings", "most"), [({}, 5), ({"serial": True}, 1)])
+def test_calls_are_bounded_and_the_sides_interleaved(settings, most):
+    gauge = Gauge()
+    baseline, candidate = (partial(gauge.answer, side=side) for side in "bc")
+    evaluate({"python": candidate, **settings}, "abcdefgh", baseline=baseline, concurrency=5)
+    assert gauge.most == most
+    assert "".join(gauge.order) == "bccb" * 4
+
+
+def test_a_rate_limit_spaces_the_starts(monkeypatch):
+    pauses, sleep = [], asyncio.sleep
+
+    async def note_pause(seconds):
+        pauses.append(seconds)
+        await sleep(0)
+
+    monkeypatch.setattr("asyncio.sleep", note_pause)
+    evaluate({"python": ok, "rate_limit": 1 / 3600}, "abc")
+    assert sorted(round(pause / 3600) for pause in pauses)[-3:] == [0, 1, 2]
+
+
+def test_hooks_run_around_every_call_even_one_that_fails():
+    log = []
+
+    def answer(request):
+        log.append("call")
+        raise RuntimeError
+
+    hooks = {"setup": lambda request: log.append("up"), "teardown": lambda request: log.append("down")}
+    evaluate({"python": answer, "serial": True, **hooks}, "ab")
+    assert log == ["up", "call", "down"] * 2
+
+
+AGENT = """
+import os, pathlib, time
+state = []
+def reset(request): state[:] = ["fresh"]
+def answer(request, greeting="ok"):
+    print("noise on standard output")
+    if request.id == "x": os._exit(3)
+    if request.id == "h": time.sleep(600)
+    found = sorted(os.listdir(".")) if request.workdir else []
+    if request.workdir: pathlib.Path("litter").touch()
+    return f"{greeting} {state} {found} {os.environ.get('MODE')} {os.getpid()}"
+"""
+
+
+def test_an_isolated_function_has_its_own_process_environment_and_folder():
+    Path("agent.py").write_text(AGENT)
+    Path("seed").mkdir()
+    Path("seed/start.txt").touch()
+    spec = {"python": "agent:answer", "arguments": {"greeting": "ok!"}, "env": {"MODE": "test"}}
+    texts = answers(evaluate(spec | {"fresh_folder": "seed", "setup": "agent:reset", "serial": True}, "ab"))
+    assert texts["a"] == texts["b"]
+    assert texts["a"].startswith("ok! ['fresh'] ['start.txt'] test ")
+    assert not texts["a"].endswith(f" {os.getpid()}")
+
+
+def test_an_isolated_function_that_exits_or_hangs_costs_that_case_alone():
+    Path("agent.py").write_text(AGENT)
+    run = evaluate({"python": "agent:answer", "isolate": True, "timeout": 3, "concurrency": 1}, "xhb")
+    errors = answers(run, "error")
+    assert errors["x"].startswith("exit: it ended with status 3")
+    assert errors["h"].startswith("timeout")
+    assert answers(run)["b"].startswith("ok")
+
+
+SCRIPT = """
+import json, sys, time
+request = json.load(sys.stdin)
+kind = request["id"]
+if kind == "x": sys.exit("went wrong")
+if kind == "h": time.sleep(600)
+while kind == "f": sys.stdout.write("x" * 65536)
+print("plain words" if kind == "p" else json.dumps({"text": "ok " + request["messages"][0]["content"]}))
+"""
+
+
+def test_a_command_speaks_json_and_each_fault_costs_one_case():
+    Path("bot.py").write_text(SCRIPT)
+    run = evaluate({"command": [sys.executable, "bot.py"], "timeout": 6, "fresh_folder": True}, "axhfp")
+    errors = answers(run, "error")
+    assert answers(run)["a"] == "ok Question a"
+    assert errors["x"] == "exit: it ended with status 1. went wrong"
+    assert [errors[i].split(":")[0] for i in "hfp"] == ["timeout", "reply_too_large", "bad_reply"]
+
+
+def test_an_edited_module_is_imported_again_in_the_same_process():
+    Path("edited_app.py").write_text("import edited_helper\ndef answer(request): return edited_helper.WORD")
+    for word, movement in (("ok", "preserved_pass"), ("wrong", "regressed")):
+        Path("edited_helper.py").write_text(f"WORD = {word!r}")
+        assert evaluate({"python": "edited_app:answer"}).results.movement[0] == movement
+
+
+def test_paths_and_modules_start_at_the_project_folder(project, monkeypatch):
+    Path("reader.py").write_text("def answer(request): return open('word.txt').read()")
+    Path("word.txt").write_text("ok")
+    side = {"python": "reader:answer"}
+    write_parameters(
+        cases=write_lines("cases.jsonl", [case("a")]), baseline=side, candidate=side | {"isolate": True}
+    )
+    Path("notebooks").mkdir()
+    monkeypatch.chdir("notebooks")
+    run = evalkit.evaluate("parameters/release.yaml", out="outputs/x")
+    assert (run.verdict.status, run.path) == ("pass", project / "outputs/x")
+    assert known_differences(run.manifest.baseline, run.manifest.candidate) == []
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [{"python": "shop.app:answer"}, {"command": [sys.executable, "-m", "shop.app"]}],
+    ids=["python", "command"],
+)
+def test_git_runs_mains_version_of_the_same_code_and_prompts(project, spec):
+    Path("src/shop").mkdir(parents=True)
+    Path("src/shop/__init__.py").touch()
+    Path("src/shop/words.py").write_text("WORD = 'ok'")
+    Path("src/shop/app.py").write_text(
+        "import json\nfrom shop.words import WORD\n"
+        "def answer(request): return WORD + open('prompt.md').read()\n"
+        "if __name__ == '__main__': print(json.dumps(answer(None)))"
+    )
+    Path("prompt.md").write_text(" old")
+    spec = spec | {"revisions": {"prompt": "prompt.md"}}
+    cases = write_lines("cases.jsonl", [case("a", "high")])
+    write_parameters(cases=cases, baseline=spec | {"git": "main"}, candidate=spec, confirm=False)
+    commit_all()
+    Path("src/shop/words.py").write_text("WORD = 'no'")
+    Path("prompt.md").write_text(" new")
+    # As after `pip install -e .`: the working tree is importable from anywhere.
+    done = command(
+        "gate", "parameters/release.yaml", "--out", "run", env={"PYTHONPATH": str(project / "src")}
+    )
+    assert done.returncode == 1, done.stderr
+    run = evalkit.load_run("run")
+    assert run.outputs.text.tolist() == ["ok old", "no new"]
+    assert [change.name for change in known_differences(run.manifest.baseline, run.manifest.candidate)] == [
+        "code",
+        "prompt",
+    ]
+    assert "module shop.words" in Path("run/summary.md").read_text()
+    assert len(run.manifest.git_commit) == 40
+    assert run.manifest.git_dirty
+    again = command(
+        "gate", "parameters/release.yaml", "--out", "run", "--reuse", env={"PYTHONPATH": str(project / "src")}
+    )
+    assert (again.returncode, verdict_in("run")["calls"]["baseline"]) == (1, 1)
+
+
+def test_git_reads_an_endpoints_prompt_from_that_revision(server):
+    Path("prompt.md").write_text("old")
+    commit_all()
+    Path("prompt.md").write_text("new")
+    side = server.side("m", system_prompt_file="prompt.md")
+    evaluate(side, baseline=side | {"git": "main"}, concurrency=1)
+    assert [request["body"]["messages"][0]["content"] for request in server.requests] == ["old", "new"]
+    with pytest.raises(evalkit.InputError, match="git knows no revision 'mian'"):
+        evaluate(side | {"git": "mian"})
+
+
+def test_an_earlier_run_serves_as_a_side_only_for_the_same_inputs():
+    earlier = evaluate(recorded({"a": "F", "b": "P"}), "ab").path
+    run = evaluate(ok, "a", baseline={"recorded": earlier, "side": "baseline"})
+    assert (run.verdict.status, run.verdict.calls["baseline"]) == ("pass", 0)
+    with pytest.raises(evalkit.InputError, match="side: is missing"):
+        evaluate({"recorded": earlier})
+    with pytest.raises(evalkit.InputError, match="input: differs from the one"):
+        evaluate({"recorded": earlier, "side": "candidate"}, cases=[case("a", question="Another")])
