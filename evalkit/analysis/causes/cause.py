@@ -1,0 +1,50 @@
+"""An explanation: while it is being weighed, and as it is reported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from evalkit.analysis.causes.contrast import Direction, Pair
+
+Kind = Literal["cases", "answers"]
+# With fewer independent cases than this behind it, a pattern is an anecdote.
+FEWEST_CASES = 3
+
+
+@dataclass
+class Finding:
+    kind: Kind
+    # Follows "12 of 30 regressions".
+    predicate: str
+    holds: Callable[[Pair], bool]
+    # The log of a p-value; lower is stronger.
+    surprise: float
+    # For a change all over the run, the change that would be its reverse.
+    reverse: Callable[[Pair], bool] | None = None
+    # More to say of the moved cases that it holds for.
+    detail: Callable[[list[Pair]], str] | None = None
+    # Seen in no case that stayed, and so perhaps no more than a sign of the outcome.
+    may_be_symptom: bool = False
+    also: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Cause:
+    cause: str
+    kind: Kind
+    explains: Direction
+    # The sentence's predicate, as a short name for its cases.
+    label: str
+    # The moved cases that it holds for, worst first.
+    case_ids: list[str]
+    moved: int
+    # Among the cases that could have moved that way, and did not.
+    others_with: int
+    others: int
+    run_wide: bool
+    # Explanations that picked out much the same cases, and were merged into this one.
+    also: list[str]
+
+    @property
+    def moved_with(self) -> int:
+        return len(self.case_ids)

@@ -1,0 +1,121 @@
+"""The cases that moved one way, beside those that could have and did not."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkit.analysis.causes.words import spaced_words
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.evidence import Graded
+from evalkit.records.cases import Case
+from evalkit.records.results import CaseResult
+
+T = TypeVar("T")
+Direction = Literal["regressions", "score drops", "fixes"]
+Mask = NDArray[np.bool_]
+
+
+class Pair:
+    """A case, with one answer from each side."""
+
+    def __init__(self, case: Case, before: Graded, after: Graded) -> None:
+        self.case, self.trials = case, (before, after)
+        self.before, self.after = before.trial.output, after.trial.output
+        self.text_before, self.text_after = self.before.text or "", self.after.text or ""
+        self._words: list[str | None] = [None, None]
+
+    def words(self, after: bool) -> str:
+        if (words := self._words[after]) is None:
+            words = self._words[after] = spaced_words(self.text_after if after else self.text_before)
+        return words
+
+    def reversed(self) -> "Pair":
+        return Pair(self.case, *self.trials[::-1])
+
+    def failed_kinds(self, after: bool) -> set[str]:
+        grade = self.trials[after].grade
+        return {check.kind for check in grade.checks if check.passed is False} if grade else set()
+
+
+class Contrast:
+    def __init__(
+        self, run: StoredRun, direction: Direction, moved: list[CaseResult], others: list[CaseResult]
+    ) -> None:
+        self.run, self.direction, self.moved, self.others = run, direction, moved, others
+
+    def pair(self, result: CaseResult) -> Pair:
+        """Of several trials, the ones that show the case's movement."""
+        one = self.run.evidence[result.case_id]
+        before, after = one.baseline[0], one.candidate[0]
+        if len(one.baseline) + len(one.candidate) > 2 and result.movement in (
+            "regressed",
+            "suspect",
+            "fixed",
+        ):
+            fixed = result.movement == "fixed"
+            before = next((graded for graded in one.baseline if graded.passed != fixed), before)
+            after = next((graded for graded in one.candidate if graded.passed == fixed), after)
+        return Pair(one.case, before, after)
+
+    def draw(self, items: Sequence[T], most: int) -> Sequence[T]:
+        return (
+            items if len(items) <= most else random.Random(self.run.manifest.gates.seed).sample(items, most)
+        )
+
+    @cached_property
+    def compared(self) -> list[CaseResult]:
+        return [result for result in self.run.case_results if result.movement != "incomparable"]
+
+    def weights(self, results: Sequence[CaseResult]) -> NDArray[np.float64]:
+        """What each case is worth as evidence: the cases of a group that moves as one are together worth one."""
+        sizes, likeness = self._groups
+        return 1 / (1 + likeness * (np.array([sizes.get(r.group or "", 1) for r in results]) - 1.0))
+
+    @cached_property
+    def _groups(self) -> tuple[Counter[str], float]:
+        """Each group's size, and how alike its cases move, from 0 to 1."""
+        moved = Counter(result.group for result in self.moved if result.group)
+        sizes = moved + Counter(result.group for result in self.others if result.group)
+        neighbours = sum(count * (sizes[group] - 1) for group, count in moved.items())
+        if not neighbours or not self.others:
+            return sizes, 1.0
+        rate = len(self.moved) / (len(self.moved) + len(self.others))
+        together = sum(count * (count - 1) for count in moved.values()) / neighbours
+        # Doubled, because a few groups that move whole make the extremes likelier than the mean suggests.
+        return sizes, min(1.0, max(0.0, 2 * (together - rate) / (1 - rate)))
+
+
+class Sample:
+    """The cases that a search looks at, the moved ones first. Its size bounds the search's time and memory."""
+
+    def __init__(self, contrast: Contrast, most_moved: int, most_others: int) -> None:
+        moved = contrast.draw(contrast.moved, most_moved)
+        results = [*moved, *contrast.draw(contrast.others, most_others)]
+        self.pairs = [contrast.pair(result) for result in results]
+        self.moved_pairs = self.pairs[: len(moved)]
+        self.moved: Mask = np.arange(len(results)) < len(moved)
+        self.weights = contrast.weights(results)
+
+    def units(self, has: Mask) -> int:
+        """How many independent moved cases there are among these."""
+        cases = (self.pairs[place].case for place in np.flatnonzero(has & self.moved))
+        return len({case.group or (case.id,) for case in cases})
+
+
+def contrasts(run: StoredRun) -> Iterator[Contrast]:
+    """Only a case that the baseline passes can regress, so a tag that is merely easy stands out in none."""
+
+    def among(*movements: str) -> list[CaseResult]:
+        return [result for result in run.case_results if result.movement in movements]
+
+    passing = among("preserved_pass", "changed_quality")
+    yield Contrast(run, "regressions", among("regressed", "suspect"), passing)
+    yield Contrast(
+        run, "score drops", [r for r in passing if r.dropped], [r for r in passing if not r.dropped]
+    )
+    yield Contrast(run, "fixes", among("fixed"), among("still_failing"))

@@ -1,0 +1,66 @@
+"""Tells a change that explains a movement from one that is the movement, said again.
+
+A failing answer always differs from a passing one, so such a change passes any test of chance.
+"""
+
+import math
+from functools import cached_property
+from itertools import cycle
+
+from evalkit.analysis.causes.cause import FEWEST_CASES
+from evalkit.analysis.causes.chance import log_fisher, log_sign_test
+from evalkit.analysis.causes.changes import Change
+from evalkit.analysis.causes.contrast import Contrast, Pair
+from evalkit.analysis.causes.phrases import stands_apart
+
+_MOST_USUAL = 100
+_NEW, _ONE_WAY = math.log(0.001), math.log(0.002)
+
+
+class Restating:
+    def __init__(self, contrast: Contrast, moved: list[Pair], unmoved: list[Pair]) -> None:
+        self._contrast, self._moved, self._unmoved = contrast, moved, unmoved
+
+    def restates(self, change: Change, holders: list[Pair]) -> bool:
+        """`holders` are the moved cases that show the change."""
+        is_checked = 2 * sum(self._is_checked(change, pair) for pair in holders) > len(holders)
+        if change.family in ("ending", "retrieval", "tools"):
+            return is_checked and not self._is_new(change, holders)
+        if change.family != "check" and self._reaches_unmoved(change):
+            return False
+        if self._is_new(change, holders):
+            return False
+        if is_checked or self._is_usual(change, holders):
+            return True
+        return change.family == "phrase" and not stands_apart(change, holders)
+
+    def _is_checked(self, change: Change, pair: Pair) -> bool:
+        failed = pair.failed_kinds(after=self._contrast.direction != "fixes")
+        return any(part in kind for part in change.tested_by for kind in failed)
+
+    def _reaches_unmoved(self, change: Change) -> bool:
+        """Whether the candidate also does this where the outcome stayed, beyond its usual variety."""
+        forward, back = sum(map(change.holds, self._unmoved)), sum(map(change.reverse, self._unmoved))
+        is_distinctive = len(change.phrase.split()) > 2 and forward > 1 and not back
+        return is_distinctive or log_sign_test(forward, back) <= _ONE_WAY
+
+    def _is_new(self, change: Change, holders: list[Pair]) -> bool:
+        """Whether the baseline, where it had this outcome, came to it in another way."""
+        usual = sum(map(change.holds, self._usual))
+        return log_fisher(len(holders), len(self._moved), usual, len(self._usual)) <= _NEW
+
+    def _is_usual(self, change: Change, holders: list[Pair]) -> bool:
+        usual = sum(map(change.holds, self._usual))
+        return usual >= FEWEST_CASES and 2 * usual * len(self._moved) >= len(holders) * len(self._usual)
+
+    @cached_property
+    def _usual(self) -> list[Pair]:
+        """The moved cases as they would look, had they got the answers with which the baseline fails others.
+
+        For fixes, the answers with which it passes others.
+        """
+        contrast = self._contrast
+        alike = {"regressions": ("still_failing", "fixed"), "fixes": ("preserved_pass", "regressed")}
+        results = [r for r in contrast.compared if r.movement in alike.get(contrast.direction, ())]
+        answers = (contrast.pair(result).trials[0] for result in contrast.draw(results, _MOST_USUAL))
+        return [Pair(pair.case, pair.trials[0], answer) for answer, pair in zip(answers, cycle(self._moved))]

@@ -1,0 +1,84 @@
+"""What can be said of a case before any system answers it."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from evalkit.analysis.causes.contrast import Pair
+from evalkit.records.cases import Case, message_text
+from evalkit.wording import quoted, shorten
+
+# A field, such as "tag" or "metadata", a key within it, and a value.
+Label = tuple[str, str, str]
+_LABEL_WORDS = {
+    "tag": "have the tag {value}",
+    "suite": "are in the suite {value}",
+    "risk": "have the risk level {value}",
+    "metadata": "have the metadata {key} = {value}",
+    "vars": "have the variable {key} = {value}",
+    "context": "are given the passage {value}",
+    "turns": "have more than one user turn",
+    "check": "are graded by the check {value}",
+}
+_LONGEST_VALUE = 80
+
+
+def labels(pair: Pair) -> Iterator[Label]:
+    case, grade = pair.case, pair.trials[0].grade
+    for tag in case.tags:
+        yield "tag", "", tag
+    if case.suite:
+        yield "suite", "", case.suite
+    for field, values in (("metadata", case.metadata), ("vars", case.input.vars)):
+        for key, value in flattened(values) if values else ():
+            if len(text := str(value)) <= _LONGEST_VALUE:
+                yield field, key, text
+    yield "risk", "", case.tier
+    for reference in case.input.context_refs:
+        yield "context", "", reference
+    if len(case.input.messages) > 1 and sum(message["role"] == "user" for message in case.input.messages) > 1:
+        yield "turns", "", ""
+    for check in grade.checks if grade else ():
+        yield "check", "", check.kind
+
+
+def has_label(label: Label) -> Callable[[Pair], bool]:
+    field, _, value = label
+    return lambda pair: value in pair.case.tags if field == "tag" else label in labels(pair)
+
+
+def label_words(label: Label) -> str:
+    field, key, value = label
+    return _LABEL_WORDS[field].format(key=shorten(key, 40), value=quoted(value, 60))
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value, with nested keys joined by dots and a list's items under the list's key."""
+    for key, value in values.items():
+        for item in value[:20] if isinstance(value, list) else (value,):
+            if isinstance(item, dict):
+                yield from flattened(item, f"{prefix}{key}.")
+            elif item is not None and not isinstance(item, list):
+                yield f"{prefix}{key}", item
+
+
+def input_text(case: Case) -> str:
+    texts = list(map(message_text, case.input.messages))
+    if case.input.vars:
+        texts += (value for _, value in flattened(case.input.vars) if isinstance(value, str))
+    return "\n".join(texts)
+
+
+def amounts(case: Case) -> dict[str | None, float]:
+    """The numbers in its metadata, and under None the length of its input."""
+    found: dict[str | None, float] = {None: len(input_text(case))}
+    for key, value in flattened(case.metadata) if case.metadata else ():
+        if type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value):
+            found[key] = value
+    return found
+
+
+def amount_words(key: str | None, limit: float, above: bool) -> str:
+    if key is None:
+        return f"have a {'longer' if above else 'shorter'} input (length {'≥' if above else '≤'} {limit:,.0f} characters)"
+    return f"have the metadata {shorten(key, 40)} {'≥' if above else '≤'} {limit:g}"
