@@ -20,7 +20,10 @@ function plot(element, { data, layout: given, config }, scale, width) {
   const layout = structuredClone(given);
   layout.height = (layout.height ?? 450) * scale;
   if (width) layout.width = width;
-  if (layout.font?.size) layout.font.size *= scale;
+  const axes = layout.template?.layout;
+  for (const font of [layout.font, axes?.xaxis?.title?.font, axes?.yaxis?.title?.font]) {
+    if (font?.size) font.size *= scale;
+  }
   for (const edge of "lrtb") if (layout.margin?.[edge]) layout.margin[edge] *= scale;
   for (const note of layout.annotations ?? []) if (note.yshift) note.yshift *= scale;
   element.style.height = `${layout.height}px`;

@@ -32,7 +32,9 @@ def provenance(run: StoredRun) -> Block:
         "Verdict given": run.verdict.created_at or "not yet",
         "Commit": commit or "none known",
         "evalkit": manifest.evalkit_version,
-        "Cases": _hashed(manifest.cases.hash, f"{manifest.cases.count:,} from {manifest.cases.source}"),
+        "Cases": _hashed(
+            manifest.cases.hash, f"{counted(manifest.cases.count, 'case')} from {manifest.cases.source}"
+        ),
         "Evaluator": _hashed(manifest.evaluator.hash, ""),
         "Gates": _hashed(manifest.gates.hash, f"from {manifest.policy.revision}" if manifest.policy else ""),
     }
@@ -78,7 +80,8 @@ def _limits(run: StoredRun) -> Iterator[str]:
         yield "Run-to-run noise was not measured. `repeats: 2` or more, or a stored `noise` run, measures it."
     if recorded := [side for side in SIDES if not run.manifest.is_live(side)]:
         yield f"Recorded outputs ({' and '.join(recorded)}) cannot be run again to confirm a case."
-    yield "A hosted model can change behind the same name, which no hash shows."
+    if len(recorded) < len(SIDES):
+        yield "A hosted model can change behind the same name, which no hash shows."
 
 
 def next_action(run: StoredRun) -> Block:

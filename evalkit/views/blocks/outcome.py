@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.outputs import Side
 from evalkit.records.results import STATUSES, GateResult, Verdict
 from evalkit.views import labels
 from evalkit.views.leads import buttons
 from evalkit.views.markup import Block, Markup, table, tag, with_code
 from evalkit.views.terminal import verdict_text
-from evalkit.wording import counted, shorten
+from evalkit.wording import counted, listing, shorten
 
 # Enough for a long list of input errors, which keep their lines.
 LONGEST_DETAIL = 20_000
@@ -24,7 +25,7 @@ def verdict_banner(verdict: Verdict, run: StoredRun | None = None) -> Block:
     title = tag("div", tag("strong", verdict.status.upper()), " ", labels.HEADLINES[verdict.status])
     shows = _buttons(run, verdict.reasons) if run else [Markup()] * len(verdict.reasons)
     reasons = (
-        tag("li", tag("code", gate.name), _detail(gate), show)
+        tag("li", tag("code", gate.name), _detail(_without_ids(gate) if show else gate.detail), show)
         for gate, show in zip(verdict.reasons, shows, strict=True)
     )
     parts = [tag("header", title, _sides(run) if run else ""), tag("ul", *reasons, css="ek-reasons")]
@@ -37,7 +38,7 @@ def gates(run: StoredRun) -> Block:
     """Every gate, worst first, and what no gate says."""
     ordered = sorted(run.verdict.gates, key=lambda gate: (STATUSES.index(gate.status), not gate.waived))
     rows = (
-        [_status(gate), tag("code", gate.name), tag("div", _detail(gate), show, css="ek-led")]
+        [_status(gate), tag("code", gate.name), tag("div", _detail(gate.detail), show, css="ek-led")]
         for gate, show in zip(ordered, _buttons(run, ordered), strict=True)
     )
     notes = [tag("li", with_code(note[:LONGEST_DETAIL])) for note in run.verdict.notes]
@@ -57,16 +58,25 @@ def _status(gate: GateResult) -> Markup:
     return tag("span", gate.status, css=f"ek-pill ek-{gate.status}")
 
 
-def _detail(gate: GateResult) -> Markup:
-    cut = "… (the rest is in verdict.json)" if len(gate.detail) > LONGEST_DETAIL else ""
-    return tag("span", gate.detail[:LONGEST_DETAIL], cut, css="ek-detail")
+def _detail(text: str) -> Markup:
+    cut = "… (the rest is in verdict.json)" if len(text) > LONGEST_DETAIL else ""
+    return tag("span", text[:LONGEST_DETAIL], cut, css="ek-detail")
+
+
+def _without_ids(gate: GateResult) -> str:
+    """Easier to read across a room. The button beside it and the table of gates both have the cases."""
+    return gate.detail.removesuffix(f": {listing(gate.cases)}")
+
+
+def side_name(run: StoredRun, side: Side) -> Markup:
+    name = run.manifest.system(side).name
+    # A side that was given no name goes by its role.
+    return tag("span", side.capitalize(), "" if name == side else tag("b", f" {shorten(name, 60)}"))
 
 
 def _sides(run: StoredRun) -> Markup:
-    manifest = run.manifest
-    baseline, candidate = (tag("b", shorten(s.name, 60)) for s in (manifest.baseline, manifest.candidate))
-    cases = counted(manifest.cases.count, "case")
-    return tag("p", "Baseline ", baseline, " → candidate ", candidate, f", on {cases}")
+    cases = counted(run.manifest.cases.count, "case")
+    return tag("p", side_name(run, "baseline"), " → ", side_name(run, "candidate"), f", on {cases}")
 
 
 def _caveats(run: StoredRun) -> Iterator[Markup]:
@@ -77,8 +87,8 @@ def _caveats(run: StoredRun) -> Iterator[Markup]:
     }
     if waived := " and ".join(counted(count, noun) for noun, count in waivers.items() if count):
         yield tag("p", f"People have waived {waived}; the sign-off says who, and why.", css="ek-caveat")
-    if run.verdict.status == "invalid":
-        yield tag("p", "These figures leave out the cases that could not be compared.", css="ek-caveat")
+    if run.verdict.movement["incomparable"] and run.verdict.metrics["pass_rate"].cases:
+        yield tag("p", "The pass rate leaves out the cases that could not be compared.", css="ek-caveat")
 
 
 def _pass_rate(verdict: Verdict) -> Markup:

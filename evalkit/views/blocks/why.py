@@ -7,7 +7,9 @@ from itertools import islice
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.changes import Change, known_differences
 from evalkit.records.manifest import FrozenSystem
+from evalkit.records.outputs import SIDES
 from evalkit.views import labels
+from evalkit.views.blocks.outcome import side_name
 from evalkit.views.leads import buttons
 from evalkit.views.markup import Block, Markup, table, tag, with_code
 from evalkit.wording import counted, shorten
@@ -50,7 +52,7 @@ def what_differs(run: StoredRun) -> Block:
     rows.append(
         [tag("span", text, css="ek-muted") for text in ("taken from", _origin(baseline), _origin(candidate))]
     )
-    columns = ["", f"Baseline: {shorten(baseline.name, 60)}", f"Candidate: {shorten(candidate.name, 60)}"]
+    columns = ["", *(side_name(run, side) for side in SIDES)]
     return Block.of(
         "" if found else tag("p", with_code(labels.NOTHING_KNOWN_DIFFERS)),
         tag("div", table(columns, rows), css="ek-sides"),
@@ -60,9 +62,9 @@ def what_differs(run: StoredRun) -> Block:
 
 def _origin(system: FrozenSystem) -> str:
     if recorded := system.components.get("recorded"):
-        return f"recorded outputs: {shorten(recorded.summary, 300)}"
+        return f"recorded: {shorten(recorded.summary, 300)}"
     git = system.components.get("git")
-    return f"live calls ({system.kind}), " + (f"at git {git.summary}" if git else "from the working folder")
+    return f"live calls ({system.kind})" + (f" at git revision {git.summary}" if git else "")
 
 
 def _diffs(changes: list[Change]) -> Iterator[Markup]:

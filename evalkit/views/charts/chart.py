@@ -19,7 +19,7 @@ _AXIS = {
     "gridcolor": palette.GRID,
     "linecolor": palette.GRID,
     "zerolinecolor": palette.INK,
-    "title": {"standoff": 10},
+    "title": {"standoff": 10, "font": {"size": 14}},
 }
 _HOUSE: Spec = {
     # In a template, these reach every axis of a chart with several panels.

@@ -69,7 +69,9 @@ def slices(run: StoredRun, metric: str = "pass_rate") -> Chart:
     sign, scale = _sign(run, metric), _scale(metric)
     risks = [row for row in table if row.name[0] == "risk"]
     others = sorted((row for row in table if row.name[0] != "risk"), key=lambda row: (row.p, -row.cases))
-    rows = risks + sorted(others[: MOST_SLICES - len(risks)], key=lambda row: (row.name[0], row.delta * sign))
+    rows = risks + sorted(
+        others[: MOST_SLICES - len(risks)], key=lambda row: (row.name[0], not row.moved, row.delta * sign)
+    )
 
     sizes = (abs(size) for row in rows for size in (row.delta, row.low, row.high))
     reach = 1.05 * scale * max(filter(math.isfinite, sizes)) or 1
@@ -111,8 +113,8 @@ def _scale(metric: str) -> int:
 def _difference_axis(metric: str, sign: int) -> Spec:
     unit = "pass rate (points)" if metric == "pass_rate" else chart_text(labels.metric_label(metric), 30)
     left, right = ("worse", "better")[::sign]
-    title = {"text": f"← {left}  ·  change in {unit}  ·  {right} →", "standoff": 4}
-    return {"title": title, "zerolinewidth": 2, "exponentformat": "none", "nticks": 7, "fixedrange": True}
+    title = {"text": f"← {left}  ·  change in {unit}  ·  {right} →"}
+    return {"title": title, "zerolinewidth": 2, "exponentformat": "none", "nticks": 9, "fixedrange": True}
 
 
 def _points(rows: list[tuple[int, float, float, float]], direction: int, scale: int, reach: float) -> Spec:

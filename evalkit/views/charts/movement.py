@@ -1,8 +1,9 @@
 """How the cases moved: by risk, by tag, and by both."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.cases import RISKS
@@ -18,21 +19,40 @@ MOST_TAGS = 15
 # The movements that the tag chart draws, and which way.
 _DIRECTIONS: dict[Movement, int] = {"regressed": -1, "suspect": -1, "incomparable": -1, "fixed": 1}
 _DARK_FILLS = ("regressed", "still_failing", "fixed")
-_STACKED = {"barmode": "relative", "showlegend": True}
+_STACKED = {"barmode": "relative", "showlegend": True, "uniformtext": {"mode": "hide", "minsize": 11}}
+# See-through, so that the theme's own text colour can be read on every cell.
+_HEAT = (
+    (0, palette.WORSE, 0.7),
+    (0.499, palette.WORSE, 0.12),
+    (0.5, palette.NEUTRAL, 0.12),
+    (0.501, palette.BETTER, 0.12),
+    (1, palette.BETTER, 0.7),
+)
 _UNTAGGED = ""
 Rows = Mapping[str, Sequence[CaseResult]]
+
+
+class _Segment(NamedTuple):
+    """The cases of one row that moved one way."""
+
+    movement: Movement
+    row: int
+    title: str
+    cases: int
+    of: int
+    lead: Spec
 
 
 def movement_by_risk(run: StoredRun) -> Chart:
     if not run.case_results:
         return Chart.saying(NO_RESULTS)
     rows: Rows = {f"{risk} risk": cases for risk, cases in _by_risk(run.case_results).items() if cases}
-    bars = _bars(run, rows, MOVEMENTS, lambda movement, count, cases: count / cases)
+    bars = list(_bars(_segments(run, rows, MOVEMENTS), lambda one: one.cases / one.of))
     labels = [
         f"<b>{name}</b><br>{sum(r.movement == 'regressed' for r in cases):,} of {len(cases):,} regressed"
         for name, cases in rows.items()
     ]
-    x_axis = {"title": {"text": "Share of the cases at that risk"}, "tickformat": ".0%", "range": [0, 1]}
+    x_axis = {"title": {"text": "Share of the cases at that risk"}, "tickformat": ".0%", "range": [0, 1.001]}
     return Chart(bars, row_layout(labels, "Risk", x_axis, row=56) | _STACKED)
 
 
@@ -40,7 +60,8 @@ def movement_by_tag(run: StoredRun) -> Chart:
     rows, left_out = _tags_that_moved(run)
     if not rows:
         return Chart.saying(left_out)
-    bars = _bars(run, rows, tuple(_DIRECTIONS), lambda movement, count, cases: count * _DIRECTIONS[movement])
+    segments = _segments(run, rows, tuple(_DIRECTIONS))
+    bars = list(_bars(segments, lambda one: one.cases * _DIRECTIONS[one.movement]))
     reach = max(max(_worse_and_better(cases)) for cases in rows.values())
     step = _round_step(reach)
     ticks = range(-(reach // step) * step, reach + 1, step)
@@ -67,7 +88,6 @@ def risk_by_tag(run: StoredRun) -> Chart:
     found = iter(leads(run, groups))
     shares = [[_net_share(cases) for cases in row.values()] for row in grid]
     reach = max(abs(share or 0) for row in shares for share in row) or 1
-    worse, better = (palette.faded(colour, 0.7) for colour in (palette.WORSE, palette.BETTER))
     heatmap = {
         "type": "heatmap",
         "x": [f"{risk} risk" for risk in RISKS],
@@ -78,7 +98,7 @@ def risk_by_tag(run: StoredRun) -> Chart:
         "textfont": {"color": palette.INK},
         "hovertemplate": "%{x}: %{text}<extra></extra>",
         "hoverongaps": False,
-        "colorscale": [[0, worse], [0.5, palette.faded(palette.NEUTRAL, 0.12)], [1, better]],
+        "colorscale": [[at, palette.faded(colour, opacity)] for at, colour, opacity in _HEAT],
         "zmin": -reach,
         "zmax": reach,
         "xgap": 3,
@@ -90,46 +110,45 @@ def risk_by_tag(run: StoredRun) -> Chart:
             "outlinewidth": 0,
         },
     }
-    x_axis = {"title": {"text": "Risk"}, "showgrid": False}
+    x_axis = {"title": {"text": "Risk"}, "showgrid": False, "ticks": ""}
     return Chart([heatmap], row_layout(list(map(_tag_label, rows)), "Tag", x_axis, row=28, left_out=left_out))
 
 
-def _bars(
-    run: StoredRun, rows: Rows, movements: Sequence[Movement], length: Callable[[Movement, int, int], float]
-) -> list[Spec]:
-    """One trace for each movement that occurs. `length` takes it, its count, and the row's count."""
-    names = list(rows)
-    segments = [
-        (movement, row, ids)
+def _segments(run: StoredRun, rows: Rows, movements: Sequence[Movement]) -> list[_Segment]:
+    found = [
+        (movement, row, f"{name or 'no tag'}: {movement_label(movement)}", ids, len(cases))
         for movement in movements
-        for row, cases in enumerate(rows.values())
+        for row, (name, cases) in enumerate(rows.items())
         if (ids := [result.case_id for result in cases if result.movement == movement])
     ]
-    titles = [f"{names[row] or 'no tag'}: {movement_label(movement)}" for movement, row, _ in segments]
-    found = leads(run, [(title, ids) for title, (*_, ids) in zip(titles, segments, strict=True)])
-    traces = []
-    for movement, group in groupby(zip(segments, titles, found, strict=True), key=lambda one: one[0][0]):
-        marks = [(row, len(ids), len(rows[names[row]]), title, lead) for (_, row, ids), title, lead in group]
-        traces.append(
-            {
-                "type": "bar",
-                "orientation": "h",
-                "name": movement_label(movement),
-                "y": [row for row, *_ in marks],
-                "x": [length(movement, count, cases) for _, count, cases, *_ in marks],
-                "width": 0.75,
-                "text": [f"{count:,}" for _, count, *_ in marks],
-                "hovertext": [f"{chart_text(title, 120)}, {n:,} of {of:,}" for _, n, of, title, _ in marks],
-                "hoverinfo": "text",
-                "customdata": [lead for *_, lead in marks],
-                "marker": {"color": palette.MOVEMENT[movement]},
-                "textposition": "inside",
-                "insidetextanchor": "middle",
-                "textangle": 0,
-                "textfont": {"color": "#ffffff" if movement in _DARK_FILLS else "#1b1f24"},
-            }
-        )
-    return traces
+    led = leads(run, [(title, ids) for _, _, title, ids, _ in found])
+    return [
+        _Segment(movement, row, title, len(ids), of, lead)
+        for (movement, row, title, ids, of), lead in zip(found, led, strict=True)
+    ]
+
+
+def _bars(segments: list[_Segment], length: Callable[[_Segment], float]) -> Iterator[Spec]:
+    """One trace for each movement that occurs."""
+    for movement, group in groupby(segments, key=lambda one: one.movement):
+        marks = list(group)
+        yield {
+            "type": "bar",
+            "orientation": "h",
+            "name": movement_label(movement),
+            "y": [one.row for one in marks],
+            "x": [length(one) for one in marks],
+            "width": 0.75,
+            "text": [f"{one.cases:,}" for one in marks],
+            "hovertext": [f"{chart_text(one.title, 120)}, {one.cases:,} of {one.of:,}" for one in marks],
+            "hoverinfo": "text",
+            "customdata": [one.lead for one in marks],
+            "marker": {"color": palette.MOVEMENT[movement]},
+            "textposition": "inside",
+            "insidetextanchor": "middle",
+            "textangle": 0,
+            "textfont": {"color": "#ffffff" if movement in _DARK_FILLS else "#1b1f24"},
+        }
 
 
 def _by_risk(cases: Sequence[CaseResult]) -> Rows:
@@ -150,7 +169,7 @@ def _tags_that_moved(run: StoredRun) -> tuple[Rows, str]:
         return {}, "Nothing to draw: under no tag did a case regress or get fixed."
     shown = sorted(moved[:MOST_TAGS], key=lambda tag: moves[tag][1] - moves[tag][0])
     omissions = {
-        "with smaller moves": len(moved) - len(shown),
+        "that moved no more than these": len(moved) - len(shown),
         "where no case moved": len(moves) - len(moved),
     }
     left_out = " and ".join(f"{counted(count, 'tag')} {why}" for why, count in omissions.items() if count)
@@ -170,7 +189,7 @@ def _net_share(cases: Sequence[CaseResult]) -> float | None:
 def _cell_text(cases: Sequence[CaseResult]) -> str:
     counts = Counter(result.movement for result in cases)
     parts = [f"{counts[movement]:,} {movement}" for movement in _DIRECTIONS if counts[movement]]
-    return f"{', '.join(parts) or 'none'} of {len(cases):,}" if cases else ""
+    return f"{', '.join(parts) or '0 moved'} of {len(cases):,}" if cases else ""
 
 
 def _tag_label(tag: str) -> str:

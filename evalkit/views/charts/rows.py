@@ -27,6 +27,7 @@ def row_layout(labels: Sequence[str], y_title: str, x_axis: Spec, *, row: int, l
             "ticktext": list(labels),
             "ticklabelstandoff": 8,
             "range": [len(labels) - 0.5, -0.5],
+            "ticks": "",
             "showgrid": False,
             "zeroline": False,
             "fixedrange": True,
