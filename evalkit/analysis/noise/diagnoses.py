@@ -1,0 +1,188 @@
+"""Why trials of one case differ. Two trials speak only for the first thing in which they part."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+from typing import Literal, NamedTuple
+
+from evalkit import stats
+from evalkit.analysis.noise.repeated import Repeated
+from evalkit.comparison.evidence import Graded
+from evalkit.records.encoding import digest
+from evalkit.records.manifest import FrozenSystem
+from evalkit.wording import counted, listing, quoted
+
+Kind = Literal["order", "model", "tool results", "passages", "tool calls", "grading", "sampling"]
+# Order is the one diagnosis that rests on a test. It is made by chance at most this often.
+ORDER_LEVEL = 0.001
+# Trials are compared two by two, so only this many of a case's are.
+MOST_COMPARED = 20
+
+
+class Diagnosis(NamedTuple):
+    kind: Kind
+    finding: str
+    advice: str
+    # Flaky ones first.
+    case_ids: list[str]
+
+
+class _Seen(NamedTuple):
+    """A trial, reduced to what can be compared."""
+
+    model: str | None
+    calls: tuple[tuple[str, str], ...]
+    results: tuple[str, ...]
+    passages: str
+    text: str | None
+    passed: bool | None
+
+    @classmethod
+    def of(cls, graded: Graded) -> "_Seen":
+        output = graded.output
+        calls = tuple((call.name, digest(call.input)) for call in output.tool_calls)
+        results = tuple(digest(call.output_summary) for call in output.tool_calls)
+        return cls(output.model, calls, results, digest(output.contexts), output.text, graded.passed)
+
+
+def ordered_pairs(one: Repeated) -> Iterator[tuple[Graded, Graded]]:
+    """The two sides' trials of each round, the earlier first, where it is known which that was."""
+    rounds: dict[int, dict[float, Graded]] = {}
+    for graded in one.trials:
+        if graded.trial.started is not None:
+            rounds.setdefault(graded.output.trial, {})[graded.trial.started] = graded
+    return ((pair[min(pair)], pair[max(pair)]) for pair in rounds.values() if len(pair) == 2)
+
+
+def diagnose(cases: Sequence[Repeated], system: FrozenSystem) -> list[Diagnosis]:
+    """Faults of the set-up first, and plain sampling last."""
+    order = _order(cases)
+    found: dict[Kind, list[Repeated]] = {kind: [] for kind in _WORDS}
+    unsteady_tools = Counter[str]()
+    for one in cases:
+        # What the order explains must not be laid at another door.
+        trials = [second for _, second in ordered_pairs(one)] if order else one.trials
+        distinct = dict.fromkeys(map(_Seen.of, trials[:MOST_COMPARED]))
+        differences = {first for pair in combinations(distinct, 2) if (first := _first_difference(*pair))}
+        unsteady_tools.update(tool for kind, tool in differences if kind == "tool results")
+        for kind in found.keys() & {kind for kind, _ in differences}:
+            found[kind].append(one)
+    details: dict[Kind, str] = {
+        "tool results": f" Most often from {listing((name for name, _ in unsteady_tools.most_common()), 3)}.",
+        "sampling": f" {_temperature(system)}",
+    }
+    diagnoses = [order, _models(cases)]
+    for kind, affected in found.items():
+        if affected:
+            what, advice = _WORDS[kind]
+            finding = f"In {_share(affected, cases)}, {what}.{details.get(kind, '')}"
+            diagnoses.append(Diagnosis(kind, finding, advice, _ids(affected)))
+    return [diagnosis for diagnosis in diagnoses if diagnosis]
+
+
+_WORDS: dict[Kind, tuple[str, str]] = {
+    "tool results": (
+        "the same tool call after the same steps returned different results",
+        "Unless they hold only ids or times, the sandbox keeps state or reads live data. "
+        "Reset it for each call with `setup` or `fresh_folder`.",
+    ),
+    "passages": (
+        "the same question retrieved different passages",
+        "The index is live, or retrieval is random. Pin a snapshot of it, and name that under `revisions`.",
+    ),
+    "tool calls": (
+        "the tool calls differ, although every result up to there was the same",
+        "Either the model samples its steps, or it sees state that the trace does not show, "
+        "as in a polluted sandbox. If the flakiness goes with `fresh_folder` or `setup`, it was the state.",
+    ),
+    "grading": (
+        "the same answer both passed and failed",
+        "The noise is in the grader, or in something graded besides the answer, such as latency.",
+    ),
+    "sampling": (
+        "the answers differ while the passages, the tool calls and their results are the same",
+        "That points to sampling. If production samples too, keep it: re-runs deal with it.",
+    ),
+}
+
+
+def _first_difference(one: _Seen, other: _Seen) -> tuple[Kind, str] | None:
+    """The earliest thing in which two trials part, with the tool's name if it is a tool's result."""
+    if one.model and other.model and one.model != other.model:
+        return "model", ""
+    for call, other_call, result, other_result in zip(
+        one.calls, other.calls, one.results, other.results, strict=False
+    ):
+        if call != other_call:
+            break
+        if result != other_result:
+            return "tool results", call[0]
+    if one.calls != other.calls:
+        return "tool calls", ""
+    if one.passages != other.passages:
+        return "passages", ""
+    if one.text != other.text:
+        return "sampling", ""
+    # Without a text there is no telling that the answers were the same.
+    return ("grading", "") if one.passed != other.passed and one.text is not None else None
+
+
+def _order(cases: Sequence[Repeated]) -> Diagnosis | None:
+    pairs = [(one, first.passed, second.passed) for one in cases for first, second in ordered_pairs(one)]
+    firsts, seconds = ([float(bool(pair[place])) for pair in pairs] for place in (1, 2))
+    if (
+        not pairs
+        or min(stats.paired_test(firsts, seconds), stats.paired_test(seconds, firsts)) > ORDER_LEVEL / 2
+    ):
+        return None
+    fell, rose = ([one for one, *passed in pairs if passed == [ok, not ok]] for ok in (True, False))
+    finding = (
+        f"The side that runs second fails {'more' if len(fell) > len(rose) else 'less'}: of "
+        f"{counted(len(pairs), 'pair')} of trials, only the second failed in {len(fell):,}, "
+        f"and only the first in {len(rose):,} (sign test, p < {ORDER_LEVEL})."
+    )
+    advice = (
+        "The sides share state, such as a database, a session or a cache. "
+        "Key it by `request.trial_id`, or reset it for each call with `setup` or `fresh_folder`."
+    )
+    return Diagnosis("order", finding, advice, _ids(fell if len(fell) > len(rose) else rose))
+
+
+def _models(cases: Sequence[Repeated]) -> Diagnosis | None:
+    # A router that always gives a case the same model adds no noise.
+    changed = [one for one in cases if len({graded.output.model for graded in one.trials} - {None}) > 1]
+    if not changed:
+        return None
+    trials = [graded for one in changed for graded in one.trials]
+    served = Counter(graded.output.model for graded in trials)
+    passed = Counter(graded.output.model for graded in trials if graded.passed)
+    names = (
+        f"{quoted(name, 60)} passed {passed[name]:,} of {counted(count, 'trial')}"
+        for name, count in served.most_common()
+        if name
+    )
+    finding = (
+        f"In {_share(changed, cases)}, the served model's name changed between trials: {listing(names)}."
+    )
+    advice = "An alias or a router stands for several models. Ask for one dated version."
+    return Diagnosis("model", finding, advice, _ids(changed))
+
+
+def _temperature(system: FrozenSystem) -> str:
+    summaries = " ".join(component.summary for component in system.components.values())
+    found = re.search(r'(?:\btemperature=|"temperature":)(\d+(?:\.\d+)?)', summaries)
+    if not found:
+        return "The manifest names no temperature."
+    if float(found[1]) == 0:
+        return "The temperature is 0, so look at the server: batching and prompt caches change answers too."
+    return f"The temperature is {found[1]}."
+
+
+def _share(affected: Sequence[Repeated], cases: Sequence[Repeated]) -> str:
+    flaky = sum(one.is_flaky for one in affected)
+    return f"{len(affected):,} of {counted(len(cases), 'case')} ({flaky:,} of them flaky)"
+
+
+def _ids(cases: Iterable[Repeated]) -> list[str]:
+    return list(dict.fromkeys(one.case.id for one in sorted(cases, key=lambda one: not one.is_flaky)))

@@ -1,0 +1,145 @@
+"""All that the repeated trials of one system show."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from evalkit import stats
+from evalkit.analysis.noise import repeated
+from evalkit.analysis.noise.diagnoses import Diagnosis, diagnose
+from evalkit.analysis.noise.rehearsal import FalseAlarms, Rerun, rehearse
+from evalkit.analysis.noise.repeated import PassK, Repeated
+from evalkit.analysis.noise.spread import Spread, series, spread
+from evalkit.analysis.noise.true_rates import Floats, TrueRates
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.evidence import Graded
+from evalkit.comparison.movement import graded_metrics
+from evalkit.errors import InputError
+from evalkit.records.cases import RISKS
+from evalkit.records.results import BUILT_IN_METRICS
+from evalkit.wording import counted, listing, shorten
+
+USUAL_POWER = 0.8
+
+
+class Detectable(NamedTuple):
+    """For one gate, the smallest true drop that it catches four times in five; inf if there is none."""
+
+    metric: str
+    drop: float
+    # The drop that the noise gate puts down to chance. The pass rate has a paired test instead.
+    band: float | None
+    false_alarm_rate: float
+
+
+class NoiseStudy:
+    """Its lists are of named tuples, which `pandas.DataFrame` takes as they are."""
+
+    def __init__(self, run: StoredRun, rerun: Rerun) -> None:
+        self.run, self.gates, self._rerun = run, run.manifest.gates, rerun
+        valid = run.baseline_trials()
+        # A case without one valid trial is in no figure but `errors`.
+        self.cases = [Repeated(run.evidence[i].case, trials) for i, trials in valid.items() if trials]
+        if not any(len(one.trials) > 1 for one in self.cases):
+            causes = [f"{len(ids):,} × {reason}" for reason, ids in self.errors_by_reason.items()]
+            advice = listing(causes, 3) or "record several trials of each case, or give a live baseline"
+            raise InputError(
+                f"{run.folder}: noise needs a case with two valid trials of the baseline: {advice}"
+            )
+
+    def __repr__(self) -> str:
+        return f"<Noise {self.run.folder}: {len(self.flaky):,} of {counted(len(self.cases), 'case')} flaky>"
+
+    @property
+    def path(self) -> Path:
+        """What a release's `noise` parameter takes."""
+        return self.run.path
+
+    @cached_property
+    def errors(self) -> list[Graded]:
+        """The trials without a valid output or grade. They count as neither passes nor failures."""
+        manifest, cases = self.run.manifest, self.run.evidence.values()
+        twins = manifest.baseline.hash == manifest.candidate.hash and manifest.is_live("candidate")
+        trials = (
+            graded for one in cases for graded in one.first("baseline") + one.first("candidate") * twins
+        )
+        return [graded for graded in trials if graded.passed is None]
+
+    @property
+    def errors_by_reason(self) -> dict[str, list[str]]:
+        """The case of each such trial, with the commonest reason first."""
+        found: dict[str, list[str]] = {}
+        for graded in self.errors:
+            found.setdefault(shorten(graded.reason, 200), []).append(graded.output.case_id)
+        return dict(sorted(found.items(), key=lambda entry: -len(entry[1])))
+
+    @cached_property
+    def flaky(self) -> list[Repeated]:
+        """The cases that both passed and failed: by risk, then the nearest to a coin's toss first."""
+        return sorted(
+            (one for one in self.cases if one.is_flaky),
+            key=lambda one: (RISKS.index(one.case.tier), abs(one.passes / len(one.trials) - 0.5)),
+        )
+
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        """The pass rate, each graded metric, then latency and cost where they are known."""
+        known = {name for one in self.cases for name in one.values}
+        names = dict.fromkeys(("pass_rate", *sorted(known.difference(BUILT_IN_METRICS)), *BUILT_IN_METRICS))
+        return [spread(self.cases, name, self.gates.seed) for name in names if name in known]
+
+    @cached_property
+    def pass_k(self) -> list[PassK]:
+        return repeated.pass_k(self.cases)
+
+    @cached_property
+    def diagnoses(self) -> list[Diagnosis]:
+        return diagnose([one for one in self.cases if len(one.trials) > 1], self.run.manifest.baseline)
+
+    @cached_property
+    def detectable(self) -> list[Detectable]:
+        """For a release with these gates and repeats, which takes its noise from this run."""
+        alpha, repeats = self.gates.limits.false_alarm_rate, self.gates.repeats
+        found = [Detectable("pass_rate", self.smallest_drop(len(self.cases), repeats), None, alpha)]
+        metrics = graded_metrics(list(self.run.evidence.values()), self.gates.metrics)
+        gated = [metric for metric in metrics.values() if metric.gated]
+        for metric in gated:
+            trials, shared = series(self.cases, metric.name), alpha / len(gated)
+            if any(len(case) > 1 for case in trials):
+                noise = stats.run_noise(
+                    trials, repeats=(repeats, repeats), alpha=shared, seed=self.gates.seed
+                )
+                found.append(
+                    Detectable(
+                        metric.name, noise.detectable + metric.margin, noise.band + metric.margin, shared
+                    )
+                )
+        return found
+
+    def smallest_drop(self, cases: int, repeats: int, power: float = USUAL_POWER) -> float:
+        """The smallest broad fall in the pass rate that a suite like this one would catch."""
+        alpha = self.gates.limits.false_alarm_rate
+        return stats.smallest_drop(
+            self._typical_rates, cases=cases, repeats=repeats, alpha=alpha, power=power
+        )
+
+    def power(self, cases: int, repeats: int, drop: float) -> float:
+        """The chance that a suite like this one would catch such a fall."""
+        alpha = self.gates.limits.false_alarm_rate
+        return stats.power(self._typical_rates, cases=cases, repeats=repeats, drop=drop, alpha=alpha)
+
+    def false_alarms(self, releases: int | None = None) -> FalseAlarms:
+        """What this suite's gates would make of an unchanged system, over simulated releases."""
+        if releases is not None and releases < 1:
+            raise InputError(f"releases: expected 1 or more, got {releases}")
+        manifest = self.run.manifest
+        noise = self.run.folder.noise(manifest)
+        return rehearse(manifest, self.cases, self.true_rates, noise, self._rerun, releases)
+
+    @cached_property
+    def true_rates(self) -> TrueRates:
+        return TrueRates(self.cases)
+
+    @cached_property
+    def _typical_rates(self) -> Floats:
+        return self.true_rates.typical()
