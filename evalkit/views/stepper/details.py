@@ -1,0 +1,171 @@
+"""All that the stepper shows of one case, cut down to a given size."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.evidence import Evidence, Graded
+from evalkit.records.cases import Case, Check, message_text
+from evalkit.records.encoding import encode, to_json
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import CaseResult
+from evalkit.views.labels import amount, metric_label
+from evalkit.views.markup import script_json
+from evalkit.views.stepper.overview import ruling
+
+T = TypeVar("T")
+# The characters of a text and the items of a list that are kept, from generous to tight.
+_LIMITS = ((2_000_000, 1000), (100_000, 200), (20_000, 100), (5000, 40), (1500, 20), (500, 8), (150, 3))
+# A trial's outcome is small beside its answer, so more of them are kept.
+_TRIALS_AN_ITEM = 10
+_PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains")
+
+
+class _Scissors:
+    def __init__(self, characters: int, items: int) -> None:
+        self.characters, self.items, self.used = characters, items, False
+
+    def text(self, value: Any) -> str:
+        """Keeps both ends, since an answer's conclusion is often last."""
+        text = value if isinstance(value, str) else "" if value is None else to_json(value)
+        if len(text) <= self.characters:
+            return text
+        self.used, end = True, self.characters // 3
+        return f"{text[: 2 * end]} [… {len(text) - 3 * end:,} characters left out …] {text[-end:]}"
+
+    def some(self, items: Sequence[T]) -> Sequence[T]:
+        self.used |= len(items) > self.items
+        return items[: self.items]
+
+
+class Details:
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+        self._decisions = {decision.case_id: decision for decision in run.decisions_in_force}
+
+    def fitting(self, result: CaseResult, allowance: int) -> str:
+        """JSON of the case, shortened as little as brings it within `allowance` bytes, if anything does."""
+        for limits in [limits for limits in _LIMITS if limits[0] < allowance] or _LIMITS[-1:]:
+            detail = script_json(self._detail(result, _Scissors(*limits)))
+            if len(detail.encode()) <= allowance:
+                break
+        return detail
+
+    def _detail(self, result: CaseResult, cut: _Scissors) -> dict[str, Any]:
+        one = self._run.evidence[result.case_id]
+        case, decision = one.case, self._decisions.get(result.case_id)
+        given = {
+            "variables": case.input.vars,
+            "context references": ", ".join(case.input.context_refs),
+            "reference answer": case.expectations.reference,
+            "metadata": case.metadata,
+        }
+        return {
+            "outputs": result.outputs_hash,
+            "suite": cut.text(case.suite),
+            "mustPass": case.must_pass,
+            "evidence": result.evidence,
+            "confirmed": result.confirmed,
+            "fault": cut.text(one.fault()) if result.movement == "incomparable" else "",
+            "decision": decision and [ruling(decision), cut.text(decision.by), cut.text(decision.note)],
+            # The end of a long conversation is what was answered.
+            "messages": [_message(message, cut) for message in cut.some(case.input.messages[::-1])][::-1],
+            "given": [[name, cut.text(value)] for name, value in given.items() if value],
+            "phrases": cut.some([p for p in self._phrases(case) if len(p[0]) <= cut.characters]),
+            "means": cut.some(list(_means(result))),
+            **{side: _side(one, side, cut) for side in SIDES},
+            "shortened": cut.used,
+        }
+
+    def _phrases(self, case: Case) -> Iterator[tuple[str, str, bool]]:
+        """Each phrase to mark, whether it is required or forbidden, and whether its case is ignored."""
+        expected = case.expectations
+        yield from ((fact, "required", True) for fact in expected.required_facts)
+        yield from ((claim, "forbidden", True) for claim in expected.forbidden_claims)
+        for check in filter(_is_phrase, (*expected.checks, *self._run.manifest.evaluator.checks)):
+            kind = "forbidden" if check.type.startswith("not-") else "required"
+            yield str(check.value), kind, check.ignore_case or "icontains" in check.type
+
+
+def opening_trial(trials: list[Graded], side: Side) -> int:
+    """The trial that shows a fall best: an error, else one that the baseline passed or the candidate failed."""
+    outcomes = [graded.passed for graded in trials]
+    return next((outcomes.index(wanted) for wanted in (None, side == "baseline") if wanted in outcomes), 0)
+
+
+def _is_phrase(check: Check) -> bool:
+    return check.type in _PHRASE_CHECKS and not check.extract and not check.path
+
+
+def _message(message: dict[str, Any], cut: _Scissors) -> list[str]:
+    calls = f"\n{to_json(message['tool_calls'])}" if message.get("tool_calls") else ""
+    return [cut.text(message["role"]), cut.text(message_text(message) + calls)]
+
+
+def _means(result: CaseResult) -> Iterator[list[str]]:
+    for name in dict.fromkeys(("latency_ms", "cost", *result.baseline, *result.candidate)):
+        if name != "pass_rate":
+            before, after = result.baseline.get(name), result.candidate.get(name)
+            change = None if before is None or after is None else after - before
+            yield [metric_label(name), amount(name, before), amount(name, after), amount(name, change, "+")]
+
+
+def _side(one: Evidence, side: Side, cut: _Scissors) -> dict[str, Any]:
+    """Trials point at their answers, so that an answer that was given many times is sent once."""
+    graded = one.side(side)
+    opening = opening_trial(graded, side)
+    answers: list[dict[str, Any]] = []
+    places: dict[bytes, int] = {}
+    trials = []
+    for number in sorted(range(len(graded)), key=lambda n: n != opening)[: cut.items * _TRIALS_AN_ITEM]:
+        answer = _answer(graded[number], cut)
+        key = encode(answer)
+        if key not in places and len(answers) < cut.items:
+            places[key] = len(answers)
+            answers.append(answer)
+        cut.used |= key not in places
+        trials.append(_trial(graded[number], number, places.get(key)))
+    cut.used |= len(trials) < len(graded)
+    return {"count": len(graded), "trials": trials, "answers": answers}
+
+
+def _trial(graded: Graded, number: int, answer: int | None) -> dict[str, Any]:
+    output = graded.output
+    trial = {
+        "number": number + 1,
+        "answer": answer,
+        "passed": graded.passed,
+        "rerun": graded.trial.rerun or None,
+        "latency": None if output.latency_ms is None else amount("latency_ms", output.latency_ms),
+        "cost": None if output.cost is None else amount("cost", output.cost),
+        "tokens": output.usage and [output.usage.input_tokens, output.usage.output_tokens],
+    }
+    return {name: value for name, value in trial.items() if value is not None}
+
+
+def _answer(graded: Graded, cut: _Scissors) -> dict[str, Any]:
+    output, grade = graded.output, graded.grade
+    checks = grade.checks if grade else []
+    if len(checks) > cut.items:
+        checks = sorted(checks, key=lambda check: check.passed is True)
+    answer = {
+        "text": cut.text(output.text),
+        "error": output.error and cut.text(str(output.error)),
+        "finish": cut.text(output.finish_reason),
+        "model": cut.text(output.model),
+        "checks": [[cut.text(c.name), c.passed, cut.text(c.reason)] for c in cut.some(checks)],
+        "scores": [[n, amount(n, v)] for n, v in cut.some(list(grade.metrics.items()))] if grade else [],
+        "tools": [
+            [cut.text(call.name), cut.text(call.input), cut.text(call.output_summary)]
+            for call in cut.some(output.tool_calls)
+        ],
+        "passages": [[cut.text(passage.id), cut.text(passage.text)] for passage in cut.some(output.contexts)],
+    }
+    return {name: value for name, value in answer.items() if value}
+
+
+def holds_text(one: Evidence, wanted: str) -> bool:
+    """Whether the id, the conversation or an answer has `wanted`, which is in lower case."""
+    asked = map(message_text, one.case.input.messages)
+    answered = (graded.output.text or "" for graded in one.baseline + one.candidate)
+    return any(wanted in text.lower() for text in (one.case.id, *asked, *answered))

@@ -1,0 +1,84 @@
+"""The stepper without a kernel: its script and the cases in one piece of HTML, of bounded size."""
+
+import uuid
+from collections import Counter
+from typing import Any
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.cases import last_question
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import CaseResult
+from evalkit.views.labels import movement_label
+from evalkit.views.markup import Markup, script_json, table, tag
+from evalkit.views.stepper import assets
+from evalkit.views.stepper.details import Details, opening_trial
+from evalkit.views.stepper.overview import gates_by_case, overview, row
+from evalkit.wording import counted, shorten
+
+# With the charts' library, the page then stays under 13 MB.
+MOST_BYTES = 7_000_000
+# What one case may take: below the least it is no use, and above the most it crowds out the others.
+LEAST_BYTES_A_CASE, MOST_BYTES_A_CASE = 2500, 250_000
+MOST_TABLE_ROWS = 60
+_WORRYING = ("regressed", "suspect", "incomparable")
+
+
+def fallback_html(run: StoredRun, narrowing: dict[str, Any] | None) -> str:
+    name, whole = f"eks-{uuid.uuid4().hex[:12]}", overview(run)
+    wanted = set(narrowing["caseIds"]) if narrowing else None
+    results = [result for result in run.worst_first if wanted is None or result.case_id in wanted]
+    plain = _plain(run, results, whole)
+    frame = assets.styles() + assets.script() + plain + script_json(whole)
+    cases = _cases_within(run, results, MOST_BYTES - len(frame.encode()))
+    left_out = Counter(result.movement for result in results[len(cases) :])
+    whole |= {"leftOut": left_out, "only": narrowing and shorten(narrowing["label"])}
+    return (
+        f'<div id="{name}" class="eks mathjax_ignore tex2jax_ignore"><style>{assets.styles()}</style>{plain}'
+        f'<script type="application/json">{{"overview":{script_json(whole)},"cases":[{",".join(cases)}]}}</script>'
+        f'<script type="module">{assets.script()}\nstartOffline(document.getElementById("{name}"));</script>'
+        "</div>"
+    )
+
+
+def _cases_within(run: StoredRun, results: list[CaseResult], room: int) -> list[str]:
+    """As many of the worst cases as fit. The worrying ones share all of the room; the others, what is left."""
+    details, gates = Details(run), gates_by_case(run)
+    worrying = sum(result.movement in _WORRYING for result in results)
+    cases = []
+    for done, result in enumerate(results):
+        sharing = (worrying if done < worrying else len(results)) - done
+        brief = script_json(row(result, gates))
+        share = room // sharing - len(brief.encode()) - len("[,],")
+        entry = f"[{brief},{details.fitting(result, min(max(share, LEAST_BYTES_A_CASE), MOST_BYTES_A_CASE))}]"
+        room -= len(entry.encode()) + 1
+        if room < 0:
+            break
+        cases.append(entry)
+    return cases
+
+
+def _plain(run: StoredRun, results: list[CaseResult], whole: dict[str, Any]) -> Markup:
+    """For paper, and for a notebook that is not trusted, whose scripts are removed."""
+    moved = [result for result in results if result.movement not in ("preserved_pass", "still_failing")]
+    shown = moved[:MOST_TABLE_ROWS]
+    summary = f"Verdict: {run.verdict.status}. {len(moved):,} of {counted(len(results), 'case')} moved."
+    if len(shown) < len(moved):
+        summary += f" These are the worst {len(shown)}."
+    parts = [tag("p", summary)]
+    if shown:
+        columns = ["Case", "Question", "Baseline", "Candidate", "Why it failed"]
+        parts.append(table(columns, (_plain_row(run, result) for result in shown)))
+    keys = ("ruling", "subjects", "by", "time", "commit", "note")
+    if lines := [[line[key] for key in keys] for line in whole["signOff"] if line["inForce"]]:
+        parts.append(table(["Decision", "On", "By", "When", "Commit", "Note"], lines))
+    return tag("div", *parts, css="eks-plain")
+
+
+def _plain_row(run: StoredRun, result: CaseResult) -> list[str]:
+    one = run.evidence[result.case_id]
+    sides = [(one.side(side), side) for side in SIDES]
+    answers = [trials[opening_trial(trials, side)].output.text if trials else "" for trials, side in sides]
+    standing = f"{movement_label(result.movement)}, {result.tier} risk; {shorten(result.evidence)}"
+    texts = (last_question(one.case.input.messages), *answers, run.reason(result.case_id))
+    name = tag("div", tag("b", shorten(result.case_id)), tag("div", standing))
+    return [name, *(shorten(text or "", 240) for text in texts)]

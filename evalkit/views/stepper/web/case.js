@@ -1,0 +1,89 @@
+// One case: the conversation, and a trial of each side, side by side.
+
+const SIDES = ["baseline", "candidate"];
+const OUTCOMES = {
+  true: { css: "pass", sign: "✓", word: "passed" },
+  false: { css: "fail", sign: "✗", word: "failed" },
+  null: { css: "unknown", sign: "?", word: "has no grade" },
+};
+
+/** `closed` holds the titles of the sections that the person has folded, and outlives the case. */
+function caseView(row, detail, names, closed) {
+  // Python puts first the trial to open on.
+  const chosen = SIDES.map((side) => detail[side].trials[0]);
+  const comparison = h(".comparison");
+
+  function compare() {
+    const answers = SIDES.map((side, n) => detail[side].answers[chosen[n]?.answer] ?? {});
+    const [left, right, note] = comparedTexts(answers[0].text ?? "", answers[1].text ?? "", detail.phrases);
+    const columns = SIDES.map((side, n) =>
+      h(`.side.${side}`,
+        h(".side-head", h("b", side), names[side] !== side && h("span.quiet.name", names[side]), chips(n)),
+        answerView(chosen[n], answers[n], [left, right][n]),
+        chosen[n] && h(".quiet.facts", trialFacts(chosen[n], answers[n], detail[side].count))));
+    fill(comparison, h(".sides", columns), legend(note, detail.phrases), sections(answers, detail, closed));
+  }
+
+  function chips(n) {
+    const { trials, count } = detail[SIDES[n]];
+    const choose = (trial) => {
+      chosen[n] = trial;
+      compare();
+      comparison.querySelectorAll(".eks-trials")[n].querySelector("[aria-pressed=true]").focus();
+    };
+    const shown = [...trials].sort((a, b) => a.number - b.number).map((trial) => {
+      const { css, sign, word } = OUTCOMES[trial.passed ?? null];
+      const title = `Trial ${trial.number}${trial.rerun ? ", a re-run," : ""} ${word}`;
+      const more = { title, ariaLabel: title, ariaPressed: trial === chosen[n], disabled: !("answer" in trial) };
+      return button(sign, () => choose(trial), `trial.${css}.${trial.rerun ? "rerun" : ""}`, more);
+    });
+    return h(".trials", shown, count > trials.length && h("span.quiet", `${figure(count - trials.length)} more`));
+  }
+
+  compare();
+  return [evidenceView(row, detail), conversation(detail), comparison];
+}
+
+function evidenceView(row, detail) {
+  const doubt = ["regressed", "fixed", "suspect"].includes(row.movement) && "Not confirmed: chance is not ruled out.";
+  const [ruling, by, note] = detail.decision ?? [];
+  return [
+    h("p.evidence", `Trials passed: ${detail.evidence}. `, h("b", detail.confirmed ? "Confirmed by an exact test." : doubt)),
+    detail.fault && h("p.notice.warning", `It cannot be compared. ${detail.fault}`),
+    ruling && h("p.notice.decided", h("b", `${by} decided: ${ruling}. `), note),
+    detail.shortened && h("p.notice", "This case is too large to show whole. The run folder has all of it."),
+  ];
+}
+
+function conversation(detail) {
+  const turns = [...detail.messages, ...detail.given];
+  return h(".conversation", turns.map(([role, text]) => [h(".quiet.role", role), markedText(text)]));
+}
+
+function answerView(trial, answer, text) {
+  if (!trial) return h(".text.quiet", "This side was not called.");
+  if (answer.error) return [h(".text.error", h("b", "Error: "), folded(answer.error)), answer.text && text];
+  return answer.text ? text : h(".text.quiet", answer.tools ? "No text, only tool calls." : "An empty answer.");
+}
+
+function trialFacts(trial, answer, count) {
+  const [tokensIn, tokensOut] = (trial.tokens ?? []).map((n) => (n === null ? "unknown" : figure(n)));
+  return [
+    `trial ${trial.number} of ${figure(count)}${trial.rerun ? " (a re-run)" : ""} ${OUTCOMES[trial.passed ?? null].word}`,
+    trial.latency ? `${trial.latency} ms` : "latency unknown",
+    `cost ${trial.cost ?? "unknown"}`,
+    trial.tokens && `tokens ${tokensIn} in, ${tokensOut} out`,
+    ...(answer.scores ?? []).map((score) => score.join(" ")),
+    answer.finish && answer.finish !== "stop" && `ended by ${answer.finish}`,
+    answer.model,
+  ].filter(Boolean).join(" · ");
+}
+
+function legend(note, phrases) {
+  const kinds = ["required", "forbidden"].filter((kind) => phrases.some((phrase) => phrase[1] === kind));
+  return h(".legend.quiet",
+    h("span.removed", "only in the baseline"),
+    h("span.added", "only in the candidate"),
+    kinds.map((kind) => h(`span.${kind}`, `${kind} phrase`)),
+    note && h("b", note));
+}

@@ -1,0 +1,71 @@
+// Ways to reach a case: the keyboard, a link, and the list beside the case.
+
+const STEP_KEYS = { ArrowLeft: -1, k: -1, ArrowRight: 1, j: 1 };
+const LISTED_CASES = 16;
+
+function listenForKeys(app, step, signal) {
+  const stepFor = (event) => {
+    if (!Object.hasOwn(STEP_KEYS, event.key) || event.shiftKey) return;
+    event.preventDefault();
+    step(STEP_KEYS[event.key]);
+  };
+  const isPlain = (event) => !(event.ctrlKey || event.metaKey || event.altKey);
+  app.addEventListener("keydown", (event) => {
+    if (!isPlain(event) || event.key === "Escape" || (event.key === "Enter" && event.shiftKey)) return;
+    // JupyterLab would take a plain key as a command on the cell: x cuts it, and j leaves it.
+    event.stopPropagation();
+    if (!event.target.matches("input, select")) stepFor(event);
+  });
+  // On a page where nothing has the focus, the stepper in the middle of the window takes the keys.
+  document.addEventListener("keydown", (event) => {
+    if (event.target !== document.body || !isPlain(event)) return;
+    const { top, bottom } = app.getBoundingClientRect();
+    if (top < innerHeight / 2 && bottom > innerHeight / 2) stepFor(event);
+  }, { signal });
+}
+
+function linkedCase() {
+  return new URLSearchParams(location.hash.slice(1)).get("case");
+}
+
+function caseLink(id) {
+  // Without the query, which may hold a server's token.
+  const href = `${location.href.split(/[?#]/)[0]}#${new URLSearchParams({ case: id })}`;
+  const link = h("a.link", { href, title: "Copy a link to this case" }, "Link");
+  link.onclick = (event) => {
+    event.preventDefault();
+    event.stopPropagation();
+    const showAddress = () => location.assign(new URL(href).hash);
+    if (navigator.clipboard) navigator.clipboard.writeText(href).then(() => fill(link, "Copied"), showAddress);
+    else showAddress();
+  };
+  return link;
+}
+
+/** The stretch of the list that the present case is in. */
+function caseList(rows, at, drafted, go) {
+  const first = at - (at % LISTED_CASES);
+  const items = rows.slice(first, first + LISTED_CASES).map((row, n) => {
+    const mark = drafted.has(row.id) ? "draft" : row.decision;
+    const label = [dot(row.movement), h("span.name", row.id), mark && h("span.quiet", mark.replace("-wrong", ""))];
+    const title = `${row.id}: ${spaced(row.movement)}, ${row.risk} risk`;
+    return button(label, () => go(first + n), "item", { title, ariaCurrent: first + n === at, tabIndex: -1 });
+  });
+  const rest = rows.length - first - items.length;
+  return [
+    first && button(`${figure(first)} before`, () => go(first - 1), "item.quiet", { tabIndex: -1 }),
+    items,
+    rest && button(`${figure(rest)} more`, () => go(first + LISTED_CASES), "item.quiet", { tabIndex: -1 }),
+  ];
+}
+
+function caseTitle(row, detail, draft) {
+  const about = [detail?.mustPass ? "must pass" : `${row.risk} risk`, detail?.suite, ...row.tags].filter(Boolean);
+  return [
+    h("b.case-id", row.id),
+    h("span.movement", dot(row.movement), spaced(row.movement)),
+    [...new Set(about)].map((word) => h("span.tag", word)),
+    draft && h("span.tag.draft", `draft: ${draft}, not yet applied`),
+    caseLink(row.id),
+  ];
+}

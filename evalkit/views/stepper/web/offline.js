@@ -1,0 +1,30 @@
+// The source of cases without a kernel: the JSON that stands beside this script.
+
+function startOffline(root) {
+  const { overview, cases } = JSON.parse(root.querySelector("script[type='application/json']").textContent);
+  const details = new Map(cases.map(([row, detail]) => [row.id, detail]));
+  const texts = ([row, detail]) => [
+    row.id,
+    ...detail.messages.map(([, text]) => text),
+    ...SIDES.flatMap((side) => detail[side].answers.map((answer) => answer.text ?? "")),
+  ];
+  const source = {
+    isLive: false,
+    overview: async () => ({ ...overview, rows: cases.map(([row]) => row) }),
+    detail: async (id) => details.get(id),
+    search: async (wanted) =>
+      cases.filter((one) => texts(one).some((text) => text.toLowerCase().includes(wanted))).map(([row]) => row.id),
+  };
+  new Stepper(root, source).load();
+}
+
+function leftOutNotice({ leftOut, only, rows, folder }) {
+  const counts = Object.entries(leftOut ?? {});
+  const total = counts.reduce((sum, [, count]) => sum + count, 0);
+  const kinds = counts.map(([movement, count]) => `${figure(count)} ${spaced(movement)}`).join(", ");
+  if (!total && !only) return null;
+  return h("p.notice.left-out",
+    only && `Only: ${only}. `,
+    total && `To stay small, this page holds the worst ${counted(rows.length, "case")} and leaves out ${kinds}. `,
+    h("code", `evalkit lab ${folder}`), " shows every case.");
+}

@@ -1,0 +1,173 @@
+// The stepper: it keeps the person's place, and joins the parts to a source of cases, live or offline.
+
+// Until then the last case stays up, dimmed, since most cases arrive too soon for a message to be read.
+const LOADING_MESSAGE_AFTER_MS = 300;
+
+class Stepper {
+  overview = null;
+  // The cases that pass the filters, and the place among them.
+  rows = [];
+  at = 0;
+  // The case on the screen, with the hash of the outputs shown. Null while one loads.
+  current = null;
+  drafts = null;
+  drafted = new Map();
+  closedSections = new Set();
+  // Each case keeps its first place, so that a decision does not move it from under the person.
+  ranks = new Map();
+  turn = 0;
+
+  constructor(root, source, signal) {
+    this.source = source;
+    this.filters = createFilters((text) => source.search(text), () => this.refilter());
+    this.form = createForm(source.isLive ? "Record" : "Add draft", (batch) => this.save(batch));
+    this.previous = button("← Previous", () => this.go(this.at - 1), "", { title: "← or k" });
+    this.next = button("Next →", () => this.go(this.at + 1), "", { title: "→ or j" });
+    const names = ["verdict", "notices", "position", "title", "list", "case", "panels"];
+    const parts = (this.parts = Object.fromEntries(names.map((name) => [name, h(`.${name}`)])));
+    this.body = h("", { hidden: true },
+      this.filters.element,
+      h(".bar", this.previous, parts.position, this.next, parts.title),
+      h(".columns", parts.list, h(".main", parts.case, this.form.element)));
+    this.app = h(".app", { tabIndex: 0, role: "group", ariaLabel: "Case stepper" },
+      parts.verdict, parts.notices, this.body, parts.panels);
+    root.append(this.app);
+
+    source.onRevision = () => this.load();
+    source.onConnection = () => this.showStanding();
+    listenForKeys(this.app, (by) => this.go(this.at + by), signal);
+    addEventListener("hashchange", () => this.followLink(), { signal });
+    document.addEventListener("evalkit:narrow", ({ detail }) => {
+      if (detail.runId === this.overview?.runId) this.narrowInView(detail);
+    }, { signal });
+    this.showStanding();
+  }
+
+  async load() {
+    const isFirst = !this.overview;
+    try {
+      this.overview = await this.source.overview();
+    } catch (error) {
+      return fill(this.parts.notices, h("p.notice.warning", `The run could not be read: ${error.message}`));
+    }
+    const { rows } = this.overview;
+    for (const row of rows) if (!this.ranks.has(row.id)) this.ranks.set(row.id, this.ranks.size);
+    rows.sort((a, b) => this.ranks.get(a.id) - this.ranks.get(b.id));
+    if (!this.source.isLive) this.drafts = new Drafts(this.overview, () => this.showAll());
+    this.body.hidden = !rows.length;
+    this.notify();
+    this.filters.offer(this.overview);
+    const here = this.rows[this.at]?.id;
+    this.rows = this.filters.apply(rows);
+    const same = this.rows.findIndex((row) => row.id === here);
+    this.at = same < 0 ? Math.max(Math.min(this.at, this.rows.length - 1), 0) : same;
+    this.showAll();
+    if (isFirst) this.followLink();
+  }
+
+  notify(warning) {
+    const nothing = !this.overview.rows.length && h("p.notice", "There are no cases to step through.");
+    fill(this.parts.notices, leftOutNotice(this.overview), nothing, warning && h("p.notice.warning", warning));
+  }
+
+  narrow({ caseIds, label }) {
+    this.filters.reset(caseIds, label);
+    if (!this.overview) return;
+    this.refilter();
+    const missing = new Set(caseIds).size - this.rows.length;
+    if (missing > 0) this.notify(`${figure(missing)} of the chosen cases cannot be shown here.`);
+  }
+
+  narrowInView(narrowing) {
+    this.narrow(narrowing);
+    this.reveal();
+  }
+
+  followLink() {
+    const id = linkedCase();
+    if (id === null || !this.overview) return;
+    if (!this.rows.some((row) => row.id === id)) this.narrow({});
+    const at = this.rows.findIndex((row) => row.id === id);
+    if (at < 0) this.notify(`The link is to the case ${id}, which is not here.`);
+    else this.go(at);
+    this.reveal();
+  }
+
+  reveal() {
+    this.app.scrollIntoView();
+    this.app.focus({ preventScroll: true });
+  }
+
+  refilter() {
+    if (!this.overview) return;
+    [this.rows, this.at] = [this.filters.apply(this.overview.rows), 0];
+    this.notify();
+    this.form.forgetOutcome();
+    this.showCase();
+  }
+
+  go(at) {
+    if (at < 0 || at >= this.rows.length) return;
+    this.at = at;
+    // What has the focus may be about to go, and the keys would stop working.
+    const focused = document.activeElement;
+    if (this.app.contains(focused) && focused !== this.previous && focused !== this.next) {
+      this.app.focus({ preventScroll: true });
+    }
+    this.form.forgetOutcome();
+    this.showCase();
+  }
+
+  async save(batch) {
+    const what = `${batch.shared.decision} on ${subjectWords(batch.subjects)}`;
+    if (this.drafts) {
+      this.drafts.add(batch);
+      return ["warning", h("b", "Draft, not yet applied: "), `${what}. Download the drafts below to apply them.`];
+    }
+    await this.source.decide(batch);
+    const command = h("code", `evalkit report ${this.overview.folder}`);
+    return ["decided", h("b", "Recorded: "), `${what}. A decision removes the outdated report.html; `, command, " renders it again."];
+  }
+
+  showAll() {
+    this.drafted = this.drafts?.byCase() ?? this.drafted;
+    const gates = gatesView(this.overview, (narrowing) => this.narrowInView(narrowing));
+    fill(this.parts.panels, this.drafts?.view(), gates, this.overview.rows.length && signOffView(this.overview));
+    this.showCase();
+  }
+
+  /** The verdict, and whether and on what a decision can be made. */
+  showStanding() {
+    const { overview, source, rows, current } = this;
+    fill(this.parts.verdict, verdictView(overview ?? {}, source, this.drafts?.count));
+    if (overview) this.form.show({ overview, rows, current, hindrance: hindrance(overview, source) });
+  }
+
+  async showCase() {
+    const { parts, rows, at, source } = this;
+    const [row, turn] = [rows[at], ++this.turn];
+    this.current = null;
+    this.previous.ariaDisabled = at === 0;
+    this.next.ariaDisabled = at >= rows.length - 1;
+    fill(parts.position, row ? `${figure(at + 1)} of ${figure(rows.length)}` : "0 of 0");
+    fill(parts.list, caseList(rows, at, this.drafted, (to) => this.go(to)));
+    fill(parts.title, row && caseTitle(row, null, this.drafted.get(row.id)));
+    this.showStanding();
+    parts.case.ariaBusy = Boolean(row);
+    if (!row) return fill(parts.case, h("p.notice", "No case passes these filters. ", button("Clear them", () => this.narrow({}))));
+
+    const show = (...content) => turn === this.turn && fill(parts.case, content);
+    const slow = setTimeout(() => show(h("p.notice", "Waiting for Python to send this case…")), LOADING_MESSAGE_AFTER_MS);
+    const detail = await source.detail(row.id).catch((error) => error);
+    clearTimeout(slow);
+    if (turn !== this.turn) return;
+    parts.case.ariaBusy = false;
+    if (detail instanceof Error) return show(h("p.notice.warning", `This case could not be loaded: ${detail.message}`));
+    show(caseView(row, detail, this.overview.names, this.closedSections));
+    fill(parts.title, caseTitle(row, detail, this.drafted.get(row.id)));
+    this.current = { id: row.id, outputs: detail.outputs };
+    this.showStanding();
+    // Asked for now, the next case is there by the time that it is wanted.
+    if (rows[at + 1]) source.detail(rows[at + 1].id);
+  }
+}

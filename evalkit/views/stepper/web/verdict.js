@@ -1,0 +1,38 @@
+// The verdict, the gates that stand in its way, and who has decided what.
+
+function verdictView({ status, headline }, source, draftCount) {
+  const live = { waiting: "Waiting for Python…", answering: "Live", silent: "Python is not answering" };
+  const drafts = draftCount ? `${counted(draftCount, "draft")} not yet applied` : "decisions here are drafts";
+  const isAmiss = source.connection === "silent" || draftCount;
+  return [
+    status && [statusPill(status), h("b", headline)],
+    h(`span.connection.${isAmiss ? "fail" : "quiet"}`, source.isLive ? live[source.connection] : `Offline: ${drafts}`),
+  ];
+}
+
+/** Why no decision can be recorded now; empty if one can. */
+function hindrance(overview, source) {
+  if (overview.readOnly) return "This stepper is read-only. Open one with run.stepper() to record decisions.";
+  if (!source.isLive || source.connection === "answering") return "";
+  return "Python is not answering, so nothing can be recorded. If its kernel is not just busy, run the notebook again (or reload a presented page).";
+}
+
+function gatesView({ gates, rows }, narrow) {
+  const lines = gates.map(({ name, status, detail, waived }) => {
+    const caseIds = rows.filter((row) => row.gates.includes(name)).map((row) => row.id);
+    const opener = caseIds.length && button(counted(caseIds.length, "case"), () => narrow({ caseIds, label: `gate ${name}` }));
+    return h("tr", h("td", statusPill(status, waived ? "waived" : status)), h("td", h("b", name), ": ", detail), h("td", opener));
+  });
+  return lines.length && h(".panel.gates", h("b", "Gates that do not hold"), h("table", h("tbody", lines)));
+}
+
+function signOffView({ signOff, signOffLeftOut }) {
+  const lines = signOff.map((line) =>
+    h(`tr.${line.inForce ? "" : "quiet"}`,
+      h("td", line.inForce ? h("b", line.ruling) : [h("s", line.ruling), " (not in force)"]),
+      [line.subjects, line.by, line.time, line.commit, line.note].map((cell) => h("td", cell))));
+  return h(".panel.sign-off",
+    h("b", "Sign-off"),
+    lines.length ? tableOf("", ["Decision", "On", "By", "When", "Commit", "Note"], lines) : h("p.quiet", "No decision has been recorded."),
+    signOffLeftOut && h("p.quiet", `${counted(signOffLeftOut, "more line")} left out; run.decisions has every decision.`));
+}
