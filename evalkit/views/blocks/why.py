@@ -26,7 +26,7 @@ def causes(run: StoredRun) -> Block:
     if not found:
         return Block.of(tag("p", _why_no_cause(run)))
     best = found[:MOST_CAUSES]
-    shows = buttons(run, [(cause.cause, cause.case_ids) for cause in best])
+    shows = buttons(run, [(cause.label, cause.case_ids) for cause in best])
     items = (
         tag("li", tag("span", _KINDS[one.kind], css="ek-muted"), " ", tag("span", one.cause), " ", show)
         for one, show in zip(best, shows, strict=True)
