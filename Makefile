@@ -1,0 +1,34 @@
+# Each target sets up .venv first. Choose another interpreter with `make demo PYTHON=python3.12`.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint
+
+demo: $(INSTALLED)
+	$(BIN)/evalkit demo
+
+test: $(INSTALLED)-test
+	$(BIN)/pytest -n auto
+
+lint: $(INSTALLED)-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# pip is the last thing that venv writes, so an interrupted start is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+	  echo "evalkit needs Python 3.11 or newer, and $(PYTHON) is: $$($(PYTHON) --version 2>&1)." >&2; \
+	  echo "Name a newer one, as in: make $(or $(MAKECMDGOALS),demo) PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml | $(BIN)/pip
+	@echo "Installing evalkit into .venv; the first time takes a few minutes."
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+# One stamp for each extra, so that the demo does not wait for the test tools.
+$(INSTALLED)-%: pyproject.toml | $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@

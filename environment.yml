@@ -1,0 +1,31 @@
+# For conda users, from a checkout: conda env create -f environment.yml && conda activate evalkit
+name: evalkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - aiohttp>=3.10
+  - anywidget>=0.9
+  - filelock>=3.13
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jmespath>=1.0
+  - jsonschema>=4.20
+  - jupyterlab>=4.2
+  - mistune>=3.0
+  - msgspec>=0.19
+  - numpy>=2.0
+  - pandas>=2.2
+  - papermill>=2.6
+  - plotly>=6.0
+  - pyarrow>=17
+  - pyyaml>=6.0
+  - rapidfuzz>=3.9
+  - regex>=2024.4
+  - scipy>=1.13
+  - tqdm>=4.66
+  - voila>=0.5
+  - pip
+  - pip:
+      - --editable .
