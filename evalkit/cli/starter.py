@@ -1,0 +1,57 @@
+"""`evalkit init`: writes a starter project, and leaves every file that exists as it is."""
+
+import shlex
+from pathlib import Path
+
+from evalkit.project import bundled_folder
+
+_TEMPLATES = Path(__file__).parent.parent / "starter"
+_IGNORES_OUTPUTS = {"outputs", "outputs/", "outputs/*", "/outputs", "/outputs/", "/outputs/*"}
+_NEXT_STEPS = """
+Next:
+  1. Try it: {change_folder}evalkit run parameters/release.yaml
+  2. Put your own system in parameters/release.yaml, and your own cases in parameters/cases.jsonl.
+  3. Keep the files for your CI service, delete the others, and follow the steps at their top.
+     CI installs evalkit from the URL in the variable EVALKIT_SOURCE, which you must set."""
+
+
+def write_starter(folder: str) -> int:
+    project = Path(folder).expanduser()
+    outcomes = {name: _copy(source, project / name) for name, source in _sources().items()}
+    outcomes[".gitignore"] = _ignore_outputs(project / ".gitignore")
+    for name, outcome in outcomes.items():
+        print(f"{outcome:<9}{project / name}")
+    if "kept" in outcomes.values():
+        print("\nFiles marked `kept` were there already. To see evalkit's own, run this in an empty folder.")
+    is_here = project.resolve() == Path.cwd()
+    print(_NEXT_STEPS.format(change_folder="" if is_here else f"cd {shlex.quote(str(project))} && "))
+    return 0
+
+
+def _sources() -> dict[str, Path]:
+    groups = {
+        "notebooks": (bundled_folder() / "notebooks").glob("*.ipynb"),
+        "parameters": filter(Path.is_file, (_TEMPLATES / "parameters").iterdir()),
+        ".github/workflows": (_TEMPLATES / "github").iterdir(),
+    }
+    sources = {f"{place}/{path.name}": path for place, paths in groups.items() for path in sorted(paths)}
+    return sources | {".gitlab-ci.yml": _TEMPLATES / "gitlab-ci.yml"}
+
+
+def _copy(source: Path, target: Path) -> str:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with target.open("xb") as file:
+            file.write(source.read_bytes())
+    except FileExistsError:
+        return "kept"
+    return "wrote"
+
+
+def _ignore_outputs(path: Path) -> str:
+    text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+    if _IGNORES_OUTPUTS & set(text.splitlines()):
+        return "kept"
+    with path.open("a") as file:
+        file.write("/outputs/\n" if text.endswith("\n") or not text else "\n/outputs/\n")
+    return "added to" if text else "wrote"

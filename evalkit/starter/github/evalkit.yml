@@ -1,0 +1,147 @@
+# Gates each pull request. Before its first run:
+#   1. Set the repository variable EVALKIT_SOURCE to where evalkit comes from: git+https://HOST/PATH@COMMIT,
+#      or a wheel's URL. Never install it by name: on PyPI, that name is another project's.
+#   2. Fill in the two places marked YOURS.
+#   3. Require the check "evalkit (main)", and a code owner's review for .github/.
+name: evalkit
+
+on: pull_request
+
+permissions: {}
+
+concurrency: evalkit-${{ github.event.pull_request.head.sha }}
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  COMMIT: ${{ github.event.pull_request.head.sha }}
+  TARGET: ${{ github.base_ref }}
+
+jobs:
+  gate:
+    # With the branch in the name, a pass against one branch does not count for another.
+    name: evalkit (${{ github.base_ref }})
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    outputs:
+      artifact: ${{ steps.restore.outputs.artifact }}
+      restored: ${{ steps.restore.outputs.restored }}
+    steps:
+      # A step that fails, since a skipped job would count as passed.
+      - name: Refuse a fork
+        env:
+          HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
+        run: |
+          if [ "$HEAD_REPOSITORY" != "$GITHUB_REPOSITORY" ]; then
+            echo "::error::A fork's run gets no keys and cannot be kept. A maintainer who has read" \
+              "this commit can push it to a branch here, and open a pull request from that."
+            exit 1
+          fi
+
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.head.sha }}
+          fetch-depth: 0
+
+      # Run folders are kept in git refs, because a re-run deletes the artifacts of earlier attempts.
+      - name: Restore this commit's run
+        id: restore
+        run: |
+          rm -rf outputs/ci
+          mkdir -p outputs/ci
+          restored=$(git ls-remote origin "refs/evalkit/$COMMIT" | cut -f 1)
+          if [ -n "$restored" ]; then
+            git fetch --quiet origin "refs/evalkit/$COMMIT"
+            git archive "$restored" | tar -x -C outputs/ci
+          elif [ "$GITHUB_RUN_ATTEMPT" = 1 ]; then
+            base=$(git rev-parse --verify "refs/remotes/origin/$TARGET")
+            echo "$TARGET $base" > outputs/ci/target
+          else
+            echo "::error::The first attempt's run was not kept, and a fresh one could hide what it found." \
+              "Push a new commit."
+            exit 1
+          fi
+          echo "restored=$restored" >> "$GITHUB_OUTPUT"
+          echo "artifact=evalkit-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
+
+      - name: Merge the target branch as it was at the first attempt
+        run: |
+          read -r branch base < outputs/ci/target
+          if [ "$branch" != "$TARGET" ]; then
+            echo "::error::This commit was gated against $branch. Push a new one to gate it against $TARGET."
+            exit 1
+          fi
+          git update-ref "refs/heads/$TARGET" "$base"
+          git update-ref "refs/remotes/origin/$TARGET" "$base"
+          git -c user.name=evalkit -c user.email=evalkit@example.invalid merge --no-commit --no-ff "$base"
+
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+
+      - name: Install
+        env:
+          EVALKIT_SOURCE: ${{ vars.EVALKIT_SOURCE }}
+        run: |
+          if [[ $EVALKIT_SOURCE != *://* ]]; then
+            echo "::error::Set the repository variable EVALKIT_SOURCE to evalkit's git URL or a wheel's URL."
+            exit 1
+          fi
+          pip install --quiet "$EVALKIT_SOURCE"
+          # YOURS: install what your system needs, as in `pip install -r requirements.txt`.
+
+      - name: Gate
+        # YOURS: pass the keys that the parameters name.
+        # env:
+        #   MODEL_KEY: ${{ secrets.MODEL_KEY }}
+        run: |
+          reuse=()
+          if [ -d outputs/ci/run ]; then reuse=(--reuse); fi
+          evalkit run parameters/release.yaml --out outputs/ci/run --gates-from "$TARGET" "${reuse[@]}"
+
+      - name: Show the summary
+        if: always() && steps.restore.outputs.artifact
+        run: |
+          if [ -f outputs/ci/run/summary.md ]; then cat outputs/ci/run/summary.md >> "$GITHUB_STEP_SUMMARY"; fi
+          printf '\n%s\n' "The page is run/report.html in this run's artifact." \
+            "To record a decision, run the workflow \"evalkit decide\" for the commit \`$COMMIT\`." \
+            >> "$GITHUB_STEP_SUMMARY"
+
+      - name: Publish report.html, summary.md, junit.xml and the rest of the run
+        if: always() && steps.restore.outputs.artifact
+        uses: actions/upload-artifact@v4
+        with:
+          name: ${{ steps.restore.outputs.artifact }}
+          path: outputs/ci
+          include-hidden-files: true
+
+  # A job of its own, so that the pull request's code never runs beside a token that can write.
+  keep:
+    needs: gate
+    if: always() && needs.gate.outputs.artifact
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+
+      - uses: actions/download-artifact@v4
+        with:
+          name: ${{ needs.gate.outputs.artifact }}
+          path: ${{ runner.temp }}/kept
+
+      - name: Keep the run
+        env:
+          RESTORED: ${{ needs.gate.outputs.restored }}
+        run: |
+          git switch --quiet --orphan evalkit-kept
+          # The page and the notebook are large, and every attempt renders them again.
+          git --work-tree="$RUNNER_TEMP/kept" add --force -- . ':!run/report.html' ':!run/release.ipynb'
+          git -c user.name=evalkit -c user.email=evalkit@example.invalid commit --quiet -m "The run of $COMMIT"
+          # The lease fails rather than replace a decision that was recorded while the gate ran.
+          git push --force-with-lease="refs/evalkit/$COMMIT:$RESTORED" origin "HEAD:refs/evalkit/$COMMIT"

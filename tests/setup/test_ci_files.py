@@ -1,0 +1,138 @@
+"""A pull request's way through the starter's CI files. Jobs share nothing but what those files keep."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from ci_services import REVIEWER, GitHub, GitLab
+from support import case, command, commit_all, completion, git, verdict_in, write_lines, write_parameters
+
+AWKWARD_NOTE = '--seen; it\'s "fine" } {"so": $HOME `id` $(id) für 5 $'
+CASES = [case("shaky one", "high"), case("steady", "high"), case("extra", "low")]
+
+
+@pytest.fixture(params=[GitHub, GitLab])
+def service(request, project, server, tmp_path_factory):
+    """A project on `main`, whose candidate fails one high-risk case once: a suspect."""
+    command("init")
+    Path("prompt.md").write_text("old")
+    sides = {"endpoint": server.url, "system_prompt_file": "prompt.md"}
+    write_parameters(cases="parameters/cases.jsonl", baseline=sides | {"git": "main"}, candidate=sides)
+    write_lines("parameters/cases.jsonl", CASES)
+    commit_all()
+    slips = iter(["wrong"])
+
+    def reply(request):
+        prompt, question = (message["content"] for message in request["body"]["messages"])
+        return completion(next(slips, "ok") if prompt == "new" and "shaky" in question else "ok")
+
+    server.reply = reply
+    scratch = tmp_path_factory.mktemp("service")
+    git("clone", "--bare", project, scratch / "origin")
+    git("remote", "add", "origin", scratch / "origin")
+    running = request.param(project, scratch / "origin", scratch)
+    yield running
+    running.close()
+
+
+def push(branch, prompt=None, cases=None):
+    """Commit a change on a branch off the local main, and return the commit."""
+    git("switch", "--force-create", branch, "main")
+    if prompt:
+        Path("prompt.md").write_text(prompt)
+    if cases:
+        write_lines("parameters/cases.jsonl", cases)
+    commit_all()
+    git("push", "origin", branch)
+    return subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+
+
+def decisions_in(job):
+    return [json.loads(line) for line in (job.published / "decisions.jsonl").read_text().splitlines()]
+
+
+def test_only_decisions_turn_review_into_pass(service, server):
+    commit = push("change", prompt="new", cases=CASES[:2])
+    first = service.gate(commit)
+    assert first.status == 3, first.log
+    assert verdict_in(first.published)["movement"]["suspect"] == 1
+    assert all((first.published / name).exists() for name in ("report.html", "summary.md", "junit.xml"))
+    calls = len(server.requests)
+
+    # Neither the baseline nor the cases of this run follow main, which moves on.
+    push("main", prompt="newer", cases=[*CASES, case("added")])
+    assert service.decide(commit=commit, case="no such case", note="Seen").status == 2
+    on_gate = service.decide(commit=commit, gate="cases_kept", note="The case is obsolete")
+    assert on_gate.status == 0, on_gate.log
+    second = service.gate(commit)
+    assert second.status == 3, second.log
+    assert verdict_in(second.published)["movement"]["suspect"] == 1
+
+    on_case = service.decide(commit=commit, case="shaky one", note=AWKWARD_NOTE)
+    assert on_case.status == 0, on_case.log
+    third = service.gate(commit)
+    assert third.status == 0, third.log
+    assert [(one["by"], one["commit"], one["note"]) for one in decisions_in(third)] == [
+        (REVIEWER, commit, "The case is obsolete"),
+        (REVIEWER, commit, AWKWARD_NOTE),
+    ]
+    assert service.renewals == 2
+    assert len(server.requests) == calls
+
+
+def test_drafts_pasted_on_one_line_are_signed_by_the_signed_in_user(service):
+    commit = push("change", prompt="new")
+    # A branch that main has left behind is gated with main's cases, and is not taken to have removed one.
+    push("main", cases=[*CASES, case("added")])
+    assert service.gate(commit).status == 3
+    drafts = [
+        json.dumps({"caseId": case_id, "decision": "accepted", "by": "someone else", "note": AWKWARD_NOTE})
+        for case_id in ("shaky one", "added")
+    ]
+    decided = service.decide(commit=commit, drafts=" ".join(drafts))
+    assert decided.status == 0, decided.log
+
+    renewed = service.gate(commit)
+    assert renewed.status == 0, renewed.log
+    assert [(one["by"], one["note"]) for one in decisions_in(renewed)] == [(REVIEWER, AWKWARD_NOTE)] * 2
+
+
+def test_a_lost_run_is_not_replaced_by_a_fresh_one(service, server):
+    commit = push("change", prompt="new")
+    service.loses_uploads = True
+    assert service.gate(commit).status == 3
+    calls = len(server.requests)
+
+    service.loses_uploads = False
+    again = service.gate(commit)
+    assert again.status != 0
+    assert "was not kept" in again.log
+    assert len(server.requests) == calls
+
+
+def test_a_run_does_not_count_for_another_target(service):
+    push("lax", cases=CASES[1:])
+    commit = push("change", prompt="new", cases=CASES[1:])
+    assert service.gate(commit, target="lax").status == 0
+
+    again = service.gate(commit, target="main")
+    assert again.status != 0
+    assert "was gated against lax" in again.log
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "message"),
+    [
+        ("store_is_down", True, "ould not"),
+        ("is_fork", True, "A fork's run"),
+        ("source", "", "variable EVALKIT_SOURCE"),
+        ("source", "evalkit", "variable EVALKIT_SOURCE"),
+    ],
+)
+def test_the_job_fails_before_any_call(service, server, setting, value, message):
+    setattr(service, setting, value)
+    job = service.gate(push("change", prompt="new"))
+    assert job.status != 0
+    assert message in job.log
+    assert not server.requests
