@@ -88,7 +88,7 @@ class Details:
 
 
 def opening_trial(trials: list[Graded], side: Side) -> int:
-    """The trial that shows a fall best: an error, else one that the baseline passed or the candidate failed."""
+    """The trial that shows a fall best: an error, else a baseline pass or a candidate failure."""
     outcomes = [graded.passed for graded in trials]
     return next((outcomes.index(wanted) for wanted in (None, side == "baseline") if wanted in outcomes), 0)
 

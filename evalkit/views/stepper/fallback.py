@@ -15,7 +15,7 @@ from evalkit.views.stepper.details import Details, opening_trial
 from evalkit.views.stepper.overview import gates_by_case, overview, row
 from evalkit.wording import counted, shorten
 
-# With the charts' library, the page then stays under 13 MB.
+# With the charts and their library, the page then stays under 13 MB.
 MOST_BYTES = 7_000_000
 # What one case may take: below the least it is no use, and above the most it crowds out the others.
 LEAST_BYTES_A_CASE, MOST_BYTES_A_CASE = 2500, 250_000
@@ -23,7 +23,7 @@ MOST_TABLE_ROWS = 60
 _WORRYING = ("regressed", "suspect", "incomparable")
 
 
-def fallback_html(run: StoredRun, narrowing: dict[str, Any] | None) -> str:
+def fallback_html(run: StoredRun, narrowing: dict[str, Any]) -> str:
     name, whole = f"eks-{uuid.uuid4().hex[:12]}", overview(run)
     wanted = set(narrowing["caseIds"]) if narrowing else None
     results = [result for result in run.worst_first if wanted is None or result.case_id in wanted]
@@ -31,17 +31,21 @@ def fallback_html(run: StoredRun, narrowing: dict[str, Any] | None) -> str:
     frame = assets.styles() + assets.script() + plain + script_json(whole)
     cases = _cases_within(run, results, MOST_BYTES - len(frame.encode()))
     left_out = Counter(result.movement for result in results[len(cases) :])
-    whole |= {"leftOut": left_out, "only": narrowing and shorten(narrowing["label"])}
+    whole |= {
+        "leftOut": left_out,
+        "only": shorten(narrowing["label"] or "the chosen cases") if narrowing else None,
+    }
+    data = f'{{"overview":{script_json(whole)},"cases":[{",".join(cases)}]}}'
     return (
         f'<div id="{name}" class="eks mathjax_ignore tex2jax_ignore"><style>{assets.styles()}</style>{plain}'
-        f'<script type="application/json">{{"overview":{script_json(whole)},"cases":[{",".join(cases)}]}}</script>'
+        f'<script type="application/json">{data}</script>'
         f'<script type="module">{assets.script()}\nstartOffline(document.getElementById("{name}"));</script>'
         "</div>"
     )
 
 
 def _cases_within(run: StoredRun, results: list[CaseResult], room: int) -> list[str]:
-    """As many of the worst cases as fit. The worrying ones share all of the room; the others, what is left."""
+    """As many of the worst cases as fit. The worrying ones share the room, and the others what is left."""
     details, gates = Details(run), gates_by_case(run)
     worrying = sum(result.movement in _WORRYING for result in results)
     cases = []

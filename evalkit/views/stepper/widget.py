@@ -35,7 +35,7 @@ class Stepper(anywidget.AnyWidget):
     _css = assets.styles()
     # Goes up whenever the verdict may have changed.
     revision = traitlets.Int(0).tag(sync=True)
-    _narrowing = traitlets.Dict(None, allow_none=True).tag(sync=True)
+    _narrowing = traitlets.Dict().tag(sync=True)
 
     def __init__(self, run: StoredRun, reviewer: Reviewer | None = None) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ class Stepper(anywidget.AnyWidget):
 
     def narrow(self, case_ids: list[str] | None, label: str = "") -> None:
         """Show only these cases, under this label; None shows them all again."""
-        self._narrowing = None if case_ids is None else {"caseIds": list(map(str, case_ids)), "label": label}
+        self._narrowing = {} if case_ids is None else {"caseIds": list(map(str, case_ids)), "label": label}
 
     def __repr__(self) -> str:
         return f"<Stepper through {counted(len(self._run.case_results), 'case')}: {self._run.verdict.status}>"

@@ -103,7 +103,7 @@ export default {
     const root = h("", { className: "eks mathjax_ignore tex2jax_ignore" });
     const source = new LiveSource(model, () => !document.hidden && root.offsetParent !== null, stop.signal);
     const stepper = new Stepper(root, source, stop.signal);
-    const narrow = () => stepper.narrow(model.get("_narrowing") ?? {});
+    const narrow = () => stepper.narrow(model.get("_narrowing"));
     model.on("change:_narrowing", narrow);
     model.on("change:revision", () => source.ping());
     narrow();

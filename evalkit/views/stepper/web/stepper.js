@@ -116,6 +116,7 @@ class Stepper {
     }
     this.form.forgetOutcome();
     this.showCase();
+    this.parts.position.scrollIntoView({ block: "nearest" });
   }
 
   async save(batch) {
