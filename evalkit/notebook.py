@@ -1,11 +1,14 @@
 """What the notebooks call, so that their cells stay short."""
 
 import ast
+import subprocess
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 from evalkit.errors import InputError, suggest
-from evalkit.project import bundled_folder
+from evalkit.pipeline.reports import record_failure
+from evalkit.project import bundled_folder, output_path
 from evalkit.records.conform import Fault, Record, conform
 from evalkit.records.parameter_files import read_yaml
 from evalkit.records.parameters import Parameters
@@ -45,15 +48,27 @@ def release_run(namespace: Mapping[str, Any]) -> Run:
     options = conform({name: given.pop(name, None) for name in _Options.__struct_fields__}, _Options, faults)
     if faults:
         raise InputError(*(f"parameters: {fault}" for fault in faults))
-    if given and (options.stored_run or options.parameters_file):
-        raise InputError(f"parameters: {', '.join(given)} cannot go with stored_run or parameters_file")
     if options.stored_run:
         return load_run(options.stored_run)
+    if given and options.parameters_file:
+        raise InputError(f"parameters: {', '.join(given)} cannot go with parameters_file")
     # All or nothing: a forgotten baseline must not be filled in with the demo's.
     if not given.keys() & {"cases", "baseline", "candidate"}:
         given = demo_parameters() | given
     source = options.parameters_file or given
-    return evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
+    try:
+        run = evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
+    except InputError as error:
+        if options.out:
+            record_failure(output_path(options.out), str(error))
+        raise
+    # A notebook cannot render itself while it runs, so a second pass over the stored run makes the page.
+    report = subprocess.run(
+        [sys.executable, "-P", "-m", "evalkit", "report", run.path], capture_output=True, text=True
+    )
+    if report.returncode:
+        raise InputError(report.stderr.strip())
+    return run
 
 
 class ReleaseNotPassed(Exception):

@@ -1,5 +1,6 @@
 """The `evalkit` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -17,6 +18,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     # A cancelled CI job then ends like Ctrl-C, which stops the systems' processes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    # A run builds many small records that live to its end, which the default would scan over and over.
+    gc.set_threshold(100_000, 20, 100)
 
     from evalkit.cli import commands
     from evalkit.errors import InputError

@@ -35,7 +35,7 @@ class Confirmation:
         spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(ledger.cases)) if with_spare_calls else 0
         self._spare = self._gates.rerun_budget if self._settle_all else min(spare, self._gates.rerun_budget)
         self._settled = Counter[str]()
-        self._queue: list[tuple[tuple[int, bool, int], str, Need]] = []
+        self._queue: list[tuple[tuple[bool, int, bool, int], str, Need]] = []
         self._ready = deque[Slot]()
         self._in_flight = Counter[str]()
         for one in self._evidence.values():
@@ -81,7 +81,9 @@ class Confirmation:
         if need := self._need(one):
             # Breadth first: every open case gets a second look before any gets a tenth.
             depth = max(len(one.baseline), len(one.candidate))
-            heapq.heappush(self._queue, ((depth, need.is_probe, RISKS.index(tier)), one.case.id, need))
+            only_labels = not (need.essential or need.is_probe)
+            priority = only_labels, depth, need.is_probe, RISKS.index(tier)
+            heapq.heappush(self._queue, (priority, one.case.id, need))
             return
         movement, confirmed = classify(one.counts(), tier, self._rules.levels[tier])
         if movement == "regressed" or (movement == "fixed" and confirmed):

@@ -99,7 +99,7 @@ def _cases(parameters: Parameters, places: Places, problems: Problems) -> tuple[
 
 
 def _check_variables(side: Side, spec: SystemSpec, places: Places, problems: Problems) -> None:
-    for name in filter(secrets.is_variable_name, spec.secret_variables):
+    for name in filter(secrets.is_variable_name, spec.variables):
         with problems.collecting(
             places.of(side, "api_key_env") if name == spec.api_key_env else places.of(side)
         ):

@@ -111,8 +111,15 @@ class SystemSpec(Record):
         return settings | {"http" if self.http else "endpoint": {"url": address, "request": request}}
 
     @property
-    def secret_variables(self) -> list[str]:
+    def variables(self) -> list[str]:
+        """Every environment variable that the settings name."""
         return [*filter(None, [self.api_key_env]), *secrets.references(to_json(self.sent_settings))]
+
+    @property
+    def secret_variables(self) -> list[str]:
+        texts = [*self.headers.values(), *(text for _, text in secrets.secret_settings(self.sent_settings))]
+        named = {self.api_key_env, *secrets.references(" ".join(texts))}
+        return [name for name in self.variables if name in named or secrets.is_secret_name(name)]
 
 
 class Metric(Record):

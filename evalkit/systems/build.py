@@ -1,5 +1,6 @@
 """Checks a system's settings, and builds the kind that they describe."""
 
+import os
 import re
 from pathlib import Path
 
@@ -64,6 +65,10 @@ def build_system(side: Side, spec: SystemSpec, project: Path, scratch: Path, pla
         system.components["model"] = components.of_text(spec.model)
     if spec.env:
         system.components["env"] = components.of_settings(spec.env)
+    if plain := {
+        name: digest(os.getenv(name)) for name in spec.variables if name not in spec.secret_variables
+    }:
+        system.components["variables"] = components.of_parts(", ".join(plain), plain)
     if spec.git:
         system.components["git"] = Component(commit, f"{spec.git} ({commit[:10]})")
     for name, component in named.items():
@@ -113,9 +118,10 @@ def _check_settings(side: Side, spec: SystemSpec, places: Places) -> Problems:
         if is_set and spec.kinds[0] not in _ONLY_FOR.get(key, KINDS):
             problems.append(f"{places.of(side, key)}: applies only to {' and '.join(_ONLY_FOR[key])} systems")
     for setting, value in (spec.sent_settings | {"sampling": spec.sampling}).items():
-        for key in secrets.written_out(value):
-            advice = "keep it in an environment variable, and write ${NAME} or use api_key_env"
-            problems.append(f"{places.of(side, setting, key)}: is a secret; {advice}")
+        for key, text in secrets.secret_settings(value):
+            if text and not re.search(r"\$\{|\{\{", text):
+                advice = "keep it in an environment variable, and write ${NAME} or use api_key_env"
+                problems.append(f"{places.of(side, setting, key)}: holds a secret; {advice}")
     if spec.api_key_env and not secrets.is_variable_name(spec.api_key_env):
         problems.append(f"{places.of(side, 'api_key_env')}: expected a variable's name, not the key itself")
     if any(re.search(r"[\r\n]", name + value) for name, value in spec.headers.items()):

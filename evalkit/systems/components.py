@@ -8,7 +8,7 @@ from typing import Any
 from evalkit.errors import InputError
 from evalkit.records.encoding import digest, file_digest, read_text, to_json
 from evalkit.records.manifest import Component
-from evalkit.secrets import is_secret_name
+from evalkit.secrets import Secrets, is_secret, is_secret_name
 from evalkit.systems.base import Home
 from evalkit.wording import counted, shorten
 
@@ -25,9 +25,10 @@ def of_text(text: str) -> Component:
 
 def of_settings(settings: Mapping[str, Any]) -> Component:
     """Secret settings are left out: a new key does not make a new system."""
-    shown = {key: to_json(value) for key, value in sorted(settings.items()) if not is_secret_name(key)}
-    summary = ", ".join(f"{key}={shorten(value, 60)}" for key, value in shown.items())
-    parts = {key: digest(settings[key]) for key in shown}
+    hide = Secrets().hide
+    parts = {key: digest(value) for key, value in sorted(settings.items()) if not is_secret(key, value)}
+    shown = {key: "…" if is_secret_name(key) else shorten(hide(to_json(settings[key])), 60) for key in parts}
+    summary = ", ".join(f"{key}={value}" for key, value in shown.items())
     return of_parts(shorten(summary, 200), parts)
 
 

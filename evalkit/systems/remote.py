@@ -1,7 +1,7 @@
 """What endpoints and HTTP services share: an address, headers and a connection."""
 
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from evalkit import secrets
 from evalkit.errors import InputError
@@ -47,8 +47,3 @@ def _check_address(address: str) -> None:
         raise InputError("expected an address that starts with http:// or https://")
     if "{{" in parts.netloc:
         raise InputError("a case may not choose the host; keep {{placeholders}} to the path and query")
-    keys = [value for name, value in parse_qsl(parts.query) if secrets.is_secret_name(name)]
-    if "@" in parts.netloc:
-        keys.append(parts.netloc.rpartition("@")[0])
-    if not all(map(secrets.references, keys)):
-        raise InputError("the address holds a secret; keep it in an environment variable, and write ${NAME}")

@@ -2,6 +2,7 @@
 
 import dis
 import enum
+import hashlib
 import inspect
 import re
 import sys
@@ -10,12 +11,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalkit.records.encoding import digest
-from evalkit.secrets import is_secret_name
+from evalkit.secrets import is_secret
 from evalkit.usercode.modules import import_roots, is_installed, module_files
 
+DEEPEST_ATTRIBUTE = 10
 _PLAIN = (str, bytes, int, float, complex, type(None), PurePath, enum.Enum, range)
 _MUTATORS = {"append", "add", "extend", "update", "setdefault", "insert", "pop", "remove", "discard", "clear"}
 
@@ -27,11 +29,18 @@ def fingerprint(function: Any, project: Path, module: str | None = None) -> dict
         walk.add_module(module)
     walk.parts["entry point"] = digest(walk.describe(function, "self"))
     # What the code itself changes as it runs (a cache, a counter, a log) is state, not configuration.
+    mutated = walk.mutated()
     return {
         name: part
         for name, part in sorted(walk.parts.items())
-        if not (name.startswith("value ") and walk.mutated & set(name[6:].split(".")))
+        if not (name.startswith("value ") and mutated & set(name[6:].split(".")))
     }
+
+
+class _Effects(NamedTuple):
+    method: str | None
+    uses: list[str]
+    mutates: set[str]
 
 
 class _Walk:
@@ -42,10 +51,20 @@ class _Walk:
         self.home = getattr(function, "__module__", None) or ""
         self.roots = list(dict.fromkeys([*import_roots(project), *_root_of(self.home)]))
         self.parts: dict[str, str] = {}
-        self.mutated: set[str] = set()
+        self.functions: list[_Effects] = []
+        self.bound_methods = {"__call__"}
         self.modules: set[str] = set()
         # Holds the objects too, so that an id is not handed out twice.
         self.seen: dict[int, Any] = {}
+
+    def mutated(self) -> set[str]:
+        """What a call may change. A method that nothing calls, such as a setter, does not count."""
+        reached: set[str | None] = {None, *self.bound_methods}
+        while True:
+            running = [effects for effects in self.functions if effects.method in reached]
+            if reached >= (used := {name for effects in running for name in effects.uses} - {"__init__"}):
+                return {name for effects in running for name in effects.mutates}
+            reached |= used
 
     def add_module(self, name: str) -> None:
         if name not in self.modules:
@@ -53,7 +72,7 @@ class _Walk:
             self.parts |= {f"module {found}": part for found, part in module_files(name, self.roots).items()}
 
     def add_value(self, name: str, value: Any) -> None:
-        if not is_secret_name(name.rpartition(".")[2]):
+        if not is_secret(name.rpartition(".")[2], value):
             described = self.describe(value, name)
             self.parts[f"value {name}"] = digest([self.parts.get(f"value {name}"), described])
 
@@ -70,9 +89,7 @@ class _Walk:
         self.seen[id(value)] = value
         if isinstance(value, dict):
             return [
-                [repr(k), self.describe(v, name)]
-                for k, v in list(value.items())
-                if not is_secret_name(str(k))
+                [repr(k), self.describe(v, name)] for k, v in list(value.items()) if not is_secret(str(k), v)
             ]
         if isinstance(value, list | tuple):
             return [self.describe(item, name) for item in value]
@@ -81,6 +98,7 @@ class _Walk:
                 self.add_value(str(key), bound)
             return self.describe(value.func, name)
         if isinstance(value, MethodType):
+            self.bound_methods.add(value.__name__)
             return [self.describe(value.__func__, name), self.describe(value.__self__, name)]
         if isinstance(value, ModuleType):
             self.add_module(value.__name__)
@@ -121,8 +139,6 @@ class _Walk:
         fixed = self.describe([constants, function.__defaults__, function.__kwdefaults__], function.__name__)
         self.parts[label] = digest([self.parts.get(label), body, fixed])
         steps = [step for code in codes for step in dis.get_instructions(code)]
-        if function.__name__ not in ("__init__", "__post_init__"):
-            self.mutated |= set(_mutated_names(steps, function.__code__.co_freevars))
         used = {
             s.argval: function.__globals__[s.argval] for s in steps if _is_global(s, function.__globals__)
         }
@@ -130,6 +146,10 @@ class _Walk:
             with suppress(ValueError):  # The cell is still empty.
                 used[variable] = cell.cell_contents
         attributes = sorted({name for code in codes for name in code.co_names})
+        method = function.__name__ if function.__code__.co_varnames[:1] in (("self",), ("cls",)) else None
+        self.functions.append(
+            _Effects(method, attributes, set(_mutated_names(steps, function.__code__.co_freevars)))
+        )
         for variable, value in used.items():
             self.add_value(variable, value)
             if isinstance(value, ModuleType) and f"module {value.__name__}" in self.parts:
@@ -142,9 +162,15 @@ class _Walk:
 
     def _instance(self, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind.__module__.split(".")[0] in ("pandas", "numpy"):
-            table = getattr(kind, "to_csv", None) or getattr(kind, "tolist", None)
-            return repr(table(value)) if table else kind.__name__
+        library = kind.__module__.split(".")[0]
+        if library == "pandas" and hasattr(kind, "to_csv"):
+            return repr(value.to_csv())
+        if library == "numpy" and hasattr(kind, "tobytes"):
+            return (
+                repr(value.tolist()) if value.dtype.hasobject else hashlib.sha256(value.tobytes()).hexdigest()
+            )
+        if library == "random" or name.count(".") > DEEPEST_ATTRIBUTE:
+            return kind.__name__
         own = self._is_own(kind)
         attributes = getattr(value, "__dict__", None) or {
             slot: getattr(value, slot, None) for slot in getattr(kind, "__slots__", ())

@@ -13,6 +13,7 @@ from evalkit.wording import counted, shorten
 # GitHub refuses a comment of 65,536 bytes.
 MOST_BYTES = 60_000
 MOST_ROWS = 25
+MOST_CAUSES = 3
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # A zero-width space keeps these from becoming a mention, a reference or a link.
 _ACTIVE = re.compile(r"(@|[#!](?=\d)|:(?=//)|www(?=\.))")
@@ -47,6 +48,10 @@ def _details(run: StoredRun) -> Iterator[str]:
     yield "### What changed"
     found = known_differences(manifest.baseline, manifest.candidate)
     yield _bullets(map(str, found)) or labels.NOTHING_KNOWN_DIFFERS
+
+    if causes := run.found_causes[:MOST_CAUSES]:
+        yield "### Why cases may have moved"
+        yield _bullets(found.cause for found in causes)
 
     worse = [r for r in run.worst_first if r.movement in ("regressed", "suspect", "incomparable")]
     if worse:

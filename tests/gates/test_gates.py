@@ -218,10 +218,7 @@ def test_a_high_risk_case_that_only_metrics_grade_is_suspect_when_its_score_coll
     fallen = with_outputs(noisy(0, trials, 1), candidate, "high", {})
     assert (steady.verdict.status, gate_named(fallen, "high_risk_regressions").status) == ("pass", "review")
     assert fallen.results.movement[0] == "suspect"
-    assert (
-        "quality went from 0.6" in fallen.results.evidence[0]
-        or "quality went from 0.7" in fallen.results.evidence[0]
-    )
+    assert "to 0.05, beyond noise" in fallen.results.evidence[0]
 
 
 TRIALS = st.text("PF", min_size=1, max_size=6)

@@ -93,6 +93,7 @@ def helper(): return PROMPT
 class Bot:
     tone: str = "warm"
     calls: int = 0
+    def retune(self, tone): self.tone = tone
     def __call__(self, request):
         self.calls += 1
         return self.tone
@@ -109,7 +110,7 @@ def answer(request, suffix="", style=None):
     [
         ("PROMPT = 'ok!'", "value PROMPT"),
         ("def helper(): return PROMPT * 2", "function helper"),
-        ("bot.tone = 'cold'", "value bot.tone"),
+        ("bot.retune('cold')", "value bot.tone"),
         ("TEMPLATE = string.Template('$b')", "value TEMPLATE.template"),
         ("bound = {'suffix': '!'}", 'suffix="!"'),
         ("bound = {'style': ['terse']}", "value style"),

@@ -267,3 +267,14 @@ def test_a_bare_http_service_gets_the_request_and_returns_an_output_record(serve
     server.reply = lambda request: {"text": f"ok {request['body']['id']}", "cost": 0.5}
     row = candidate(evaluate(server, endpoint=None, http=server.url))
     assert (row.text, row.cost) == ("ok a", 0.5)
+
+
+def test_a_variable_that_is_no_secret_is_part_of_the_system_and_may_be_said(server, monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "created_at")
+    monkeypatch.setenv("ADAPTER", "support-2024")
+    server.reply = lambda request: completion(f"ok {request['body']['adapter']} created_at")
+    run = evaluate(server, out="run", extra_body={"adapter": "${ADAPTER}"})
+    assert (run.verdict.status, candidate(run).text) == ("pass", "ok support-2024 created_at")
+    monkeypatch.setenv("ADAPTER", "support-2025")
+    with pytest.raises(evalkit.InputError, match="changed in ADAPTER"):
+        evaluate(server, out="run", extra_body={"adapter": "${ADAPTER}"})
