@@ -23,7 +23,7 @@ class Finding:
     reverse: Callable[[Pair], bool] | None = None
     # More to say of the moved cases that it holds for.
     detail: Callable[[list[Pair]], str] | None = None
-    # Seen in no case that stayed, and so perhaps no more than a sign of the outcome.
+    # A change in the moved cases' own text may follow from the outcome, which flatters its p-value.
     may_be_symptom: bool = False
     also: list[str] = field(default_factory=list)
 

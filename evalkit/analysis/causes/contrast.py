@@ -72,9 +72,9 @@ class Contrast:
         return [result for result in self.run.case_results if result.movement != "incomparable"]
 
     def weights(self, results: Sequence[CaseResult]) -> NDArray[np.float64]:
-        """What each case is worth as evidence: the cases of a group that moves as one are together worth one."""
+        """What each case is worth as evidence: a group that moves as one is worth one case."""
         sizes, likeness = self._groups
-        return 1 / (1 + likeness * (np.array([sizes.get(r.group or "", 1) for r in results]) - 1.0))
+        return np.array([1 / (1 + likeness * (sizes.get(r.group or "", 1) - 1)) for r in results])
 
     @cached_property
     def _groups(self) -> tuple[Counter[str], float]:
@@ -91,7 +91,7 @@ class Contrast:
 
 
 class Sample:
-    """The cases that a search looks at, the moved ones first. Its size bounds the search's time and memory."""
+    """The cases that a search looks at, the moved ones first. Its size bounds time and memory."""
 
     def __init__(self, contrast: Contrast, most_moved: int, most_others: int) -> None:
         moved = contrast.draw(contrast.moved, most_moved)

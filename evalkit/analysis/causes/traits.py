@@ -79,6 +79,7 @@ def amounts(case: Case) -> dict[str | None, float]:
 
 
 def amount_words(key: str | None, limit: float, above: bool) -> str:
+    size, sign = ("longer", "≥") if above else ("shorter", "≤")
     if key is None:
-        return f"have a {'longer' if above else 'shorter'} input (length {'≥' if above else '≤'} {limit:,.0f} characters)"
-    return f"have the metadata {shorten(key, 40)} {'≥' if above else '≤'} {limit:g}"
+        return f"have a {size} input (length {sign} {limit:,.0f} characters)"
+    return f"have the metadata {shorten(key, 40)} {sign} {limit:g}"

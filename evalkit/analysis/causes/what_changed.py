@@ -65,7 +65,7 @@ class _Search:
         finding = Finding("answers", change.predicate, change.holds, min(among_moved, across_run))
         finding.reverse = change.reverse if across_run <= bar else None
         finding.detail = change.detail
-        finding.may_be_symptom = change.family not in ("retrieval", "tools") and not has[len(moved) :].any()
+        finding.may_be_symptom = change.family not in ("retrieval", "tools") and not finding.reverse
         self._keep(Shown(change, has, finding))
 
     def _keep(self, new: Shown) -> None:
@@ -87,7 +87,7 @@ class _Search:
         self.kept.append(new)
 
     def _across_run(self, change: Change, has: Mask) -> float:
-        """The surprise of a change in most of the run, if the run moved with it. It needs no unchanged cases."""
+        """The surprise of a change in most of the run, if the run moved with it."""
         contrast, moved = self.contrast, self.sample.moved
         with_moved = has[moved].mean() * len(contrast.moved)
         with_others = has[~moved].mean() * len(contrast.others) if contrast.others else 0.0

@@ -1,0 +1,60 @@
+"""Which run this is, and every cause with its two shares side by side."""
+
+from itertools import groupby
+
+from evalkit.analysis.causes import Cause
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.results import MOVEMENTS
+from evalkit.views import blocks, palette
+from evalkit.views.explore.pieces import bar, block, muted
+from evalkit.views.labels import movement_label
+from evalkit.views.leads import buttons
+from evalkit.views.markup import Block, Markup, tag
+from evalkit.wording import counted, shorten
+
+_KINDS = {"cases": "Which cases", "answers": "In the answers"}
+
+
+def standing(run: StoredRun) -> Block:
+    manifest, verdict = run.manifest, run.verdict
+    sides = " → ".join(shorten(side.name, 60) for side in (manifest.baseline, manifest.candidate))
+    counts = [f"{verdict.movement[m]:,} {movement_label(m)}" for m in MOVEMENTS if verdict.movement[m]]
+    pill = tag("span", verdict.status, css=f"ek-pill ek-{verdict.status}")
+    moves = f"{counted(len(run.case_results), 'case')}: {', '.join(counts)}." if counts else ""
+    return block(
+        tag("p", pill, " ", tag("b", sides), " in ", tag("code", str(run.folder))),
+        tag("p", moves or " ".join(gate.detail for gate in verdict.reasons)),
+    )
+
+
+def causes(run: StoredRun) -> Block:
+    found = run.found_causes
+    if not found:
+        return blocks.causes(run)
+    shows = buttons(run, [(f"{cause.explains} that {cause.label}", cause.case_ids) for cause in found])
+    parts = []
+    for explains, group in groupby(zip(found, shows, strict=True), key=lambda pair: pair[0].explains):
+        parts += [tag("h4", explains.capitalize()), tag("ol", *(_item(*pair) for pair in group))]
+    if found[0].explains != "regressions" and any(run.verdict.movement[m] for m in ("regressed", "suspect")):
+        parts.insert(0, tag("p", "Nothing sets the regressions apart from the rest, beyond chance."))
+    reading = "Best first. Each is an association, not proof: read its cases before you act on it."
+    return block(tag("div", *parts, css="ekx-causes"), muted(reading))
+
+
+def _item(cause: Cause, show: Markup) -> Markup:
+    colour = palette.BETTER if cause.explains == "fixes" else palette.WORSE
+    shares = [("moved", colour, cause.moved_with / cause.moved)]
+    if cause.others:
+        shares.append(("others", palette.NEUTRAL, cause.others_with / cause.others))
+    bars = (
+        tag("div", tag("span", name), bar([(fill, share)]), tag("span", f" {share:.0%}"))
+        for name, fill, share in shares
+    )
+    also = tag("div", f"Much the same cases: {'; '.join(cause.also)}.", css="ek-muted") if cause.also else ""
+    return tag(
+        "li",
+        tag("span", _KINDS[cause.kind], " ", css="ek-muted"),
+        tag("div", tag("div", cause.cause), also),
+        tag("div", *bars, css="ekx-shares"),
+        show,
+    )
