@@ -103,6 +103,13 @@ def test_odd_suites_draw_and_say_no_nonsense(patterns):
     assert "no fall" in views.Planner(study).summary.value
 
 
+def test_a_suite_that_only_scores_grade_leads_with_its_score():
+    rows = [{"caseId": "a", "trial": n, "scores": {"quality": score}} for n, score in enumerate((0.6, 0.8))]
+    study = measure_noise({"cases": [case("a", expectations={})], "baseline": {"recorded": rows}})
+    assert views.headline(study, study.false_alarms(1)).text.startswith("0.7\nquality")
+    assert study.true_rates.typical().min() == 1
+
+
 def test_users_text_stays_text():
     text = "<img src=x>"
     rows = [

@@ -16,7 +16,7 @@ from evalkit.wording import counted, listing, quoted
 Kind = Literal["order", "model", "tool results", "passages", "tool calls", "grading", "sampling"]
 # Order is the one diagnosis that rests on a test. It is made by chance at most this often.
 ORDER_LEVEL = 0.001
-# Trials are compared two by two, so only this many of a case's are.
+# Trials are compared two by two, so at most this many of a case's distinct ones are.
 MOST_COMPARED = 20
 
 
@@ -63,7 +63,8 @@ def diagnose(cases: Sequence[Repeated], system: FrozenSystem) -> list[Diagnosis]
     for one in cases:
         # What the order explains must not be laid at another door.
         trials = [second for _, second in ordered_pairs(one)] if order else one.trials
-        distinct = dict.fromkeys(map(_Seen.of, trials[:MOST_COMPARED]))
+        distinct = list(dict.fromkeys(map(_Seen.of, trials)))
+        distinct = distinct[:: len(distinct) // MOST_COMPARED + 1]
         differences = {first for pair in combinations(distinct, 2) if (first := _first_difference(*pair))}
         unsteady_tools.update(tool for kind, tool in differences if kind == "tool results")
         for kind in found.keys() & {kind for kind, _ in differences}:
@@ -94,7 +95,7 @@ _WORDS: dict[Kind, tuple[str, str]] = {
     "tool calls": (
         "the tool calls differ, although every result up to there was the same",
         "Either the model samples its steps, or it sees state that the trace does not show, "
-        "as in a polluted sandbox. If the flakiness goes with `fresh_folder` or `setup`, it was the state.",
+        "as in a polluted sandbox. If `fresh_folder` or `setup` ends it, it was the state.",
     ),
     "grading": (
         "the same answer both passed and failed",
@@ -102,7 +103,7 @@ _WORDS: dict[Kind, tuple[str, str]] = {
     ),
     "sampling": (
         "the answers differ while the passages, the tool calls and their results are the same",
-        "That points to sampling. If production samples too, keep it: re-runs deal with it.",
+        "If production samples too, keep it so: re-runs and the noise gate allow for it.",
     ),
 }
 

@@ -37,6 +37,11 @@ class Repeated:
     def is_flaky(self) -> bool:
         return 0 < self.passes < len(self.trials)
 
+    @property
+    def can_fail(self) -> bool:
+        """Not if scores alone grade it, with no threshold."""
+        return any(graded.grade and graded.grade.checks for graded in self.trials)
+
     @cached_property
     def values(self) -> dict[str, list[float]]:
         """For each metric, the values that the trials have."""

@@ -38,8 +38,7 @@ class TrueRates:
         )
         # A row for each case: the chance of each of RATES.
         self.chances = _normalised(likelihood * by_tier[tiers[:, 0]])[kind_of.ravel()]
-        # A case that scores alone grade, with no threshold, has no way to fail.
-        self.chances[[not _can_fail(one) for one in cases]] = RATES == 1
+        self.chances[[not one.can_fail for one in cases]] = RATES == 1
 
     def draw(self, random: np.random.Generator) -> Floats:
         """One rate for each case."""
@@ -49,10 +48,6 @@ class TrueRates:
     def typical(self, size: int = 2000) -> Floats:
         """Rates in the proportions that the suite has them."""
         return np.repeat(RATES, np.round(self.chances.mean(axis=0) * size).astype(int))
-
-
-def _can_fail(one: Repeated) -> bool:
-    return any(graded.grade and graded.grade.checks for graded in one.trials)
 
 
 def _fit(likelihood: Floats, sizes: NDArray[np.intp], prior: Floats) -> Floats:

@@ -11,11 +11,12 @@ from evalkit.views.markup import Block, table, tag
 from evalkit.views.noise.figures import note
 from evalkit.wording import counted, listing
 
-_OUTCOMES: dict[Status, str] = {
-    "block": "blocked",
-    "review": "sent to review",
-    "invalid": "invalid",
-    "pass": "passed",
+# The statuses' own colours are too alike in lightness to lie side by side.
+_OUTCOMES: dict[Status, tuple[str, str]] = {
+    "block": ("blocked", palette.MOVEMENT["regressed"]),
+    "review": ("sent to review", palette.MOVEMENT["suspect"]),
+    "invalid": ("invalid", palette.MOVEMENT["incomparable"]),
+    "pass": ("passed", palette.MOVEMENT["preserved_pass"]),
 }
 _RULES = ["This suite's gates", "Textbook: one trial a side"]
 
@@ -23,12 +24,12 @@ _RULES = ["This suite's gates", "Textbook: one trial a side"]
 def false_alarm_chart(alarms: FalseAlarms) -> Chart:
     textbook = {"block": alarms.textbook_blocks, "pass": alarms.releases - alarms.textbook_blocks}
     data: list[Spec] = []
-    for status, name in _OUTCOMES.items():
+    for status, (name, colour) in _OUTCOMES.items():
         shares = [alarms.share(status), textbook.get(status, 0) / alarms.releases]
         bar = {"type": "bar", "orientation": "h", "name": name, "x": shares, "y": _RULES}
         text = [f"{share:.0%}" if share >= 0.04 else "" for share in shares]
         label = {"text": text, "textposition": "inside", "insidetextanchor": "middle", "textangle": 0}
-        look = {"marker": {"color": palette.STATUS[status]}, "textfont": {"color": "#ffffff"}}
+        look = {"marker": {"color": colour}, "textfont": {"color": "#000000"}}
         data += [bar | label | look | {"hovertemplate": "%{x:.1%}"}] * any(shares)
     x_axis = {"title": {"text": "releases of an unchanged system"}, "tickformat": ".0%", "range": [0, 1]}
     y_axis = {"autorange": "reversed", "ticklabelstandoff": 8}
@@ -58,7 +59,7 @@ def false_alarm_table(alarms: FalseAlarms) -> Block:
             account += f" Cases that did it more than once: {listing(often)}."
         if alarms.presumed:
             account += (
-                f" In {alarms.presumed:,}, only cases that have looked steady so far stood in the way."
+                f" In {alarms.presumed:,} of them, only cases that look steady so far stood in the way."
                 " They may fail too rarely for these trials to show it; more trials would tell."
             )
         parts.append(tag("p", account))

@@ -25,6 +25,7 @@ ANSWERS_AN_OUTCOME = 2
 LONGEST_ANSWER = 4000
 # Of a longer stretch that two answers share, only this many words and spaces at each end are shown.
 _CONTEXT = 40
+_ANSWER_STYLE = "max-height: 16em; overflow: auto; word-break: normal; overflow-wrap: anywhere"
 
 
 def diagnoses(study: NoiseStudy) -> Block:
@@ -65,7 +66,8 @@ def flaky_cases(study: NoiseStudy, most: int = 20) -> Block:
 def _case(one: Repeated, is_open: bool) -> Markup:
     answers = one.answers()
     passing, failing = ([a for a in answers if a.passed is outcome] for outcome in (True, False))
-    marks = "".join("●" if graded.passed else "○" for graded in one.trials[:24])
+    in_time = sorted(one.trials, key=lambda graded: graded.trial.started or 0)
+    marks = "".join("●" if graded.passed else "○" for graded in in_time[:24])
     summary = tag(
         "summary",
         tag("span", marks, css="ek-muted", style="font-family: monospace", title="● passed, ○ failed"),
@@ -84,7 +86,7 @@ def _outcome(answers: list[Answer], opposite: Answer) -> Markup:
     for answer in answers[:ANSWERS_AN_OUTCOME]:
         title = tag("strong", f"{'Passed' if answer.passed else 'Failed'} × {answer.trials:,}")
         parts.append(tag("div", title, " ", tag("span", shorten(answer.reason, 240), css="ek-muted")))
-        parts.append(tag("pre", *_marked(answer, opposite), style="max-height: 16em; overflow: auto"))
+        parts.append(tag("pre", *_marked(answer, opposite), style=_ANSWER_STYLE))
     if rest := answers[ANSWERS_AN_OUTCOME:]:
         parts.append(note(f"And {counted(len(rest), 'other answer')}."))
     return tag("div", *parts)

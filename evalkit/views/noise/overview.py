@@ -1,42 +1,50 @@
 """The noise notebook's first and last words: the answer, what it rests on, and what to do with it."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.rehearsal import FalseAlarms
 from evalkit.analysis.noise.repeated import usual_trials
+from evalkit.project import display_path
 from evalkit.records.encoding import to_json
+from evalkit.views import labels
 from evalkit.views.markup import Block, Markup, table, tag, with_code
-from evalkit.views.noise.figures import size
+from evalkit.views.noise.figures import note, size
 from evalkit.views.noise.flaky import TITLES
 from evalkit.wording import counted, listing
 
+FEW_RELEASES = 50
+
 
 def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
-    rate, drop = study.spreads[0], study.detectable[0].drop
+    # Where scores alone grade the cases, the pass rate is always 100% and says nothing.
+    only_scores = len(study.detectable) > 1 and not any(one.can_fail for one in study.cases)
+    lead = study.detectable[only_scores]
+    name = lead.metric
+    spread = next(one for one in study.spreads if one.metric == name)
     high = sum(one.case.tier == "high" for one in study.flaky)
     figures = (
         _figure(
-            f"{rate.mean:.1%}",
-            "pass rate",
-            f"±{size('pass_rate', 1.96 * (rate.run_sd or 0))} from run to run",
+            labels.amount(name, spread.mean),
+            labels.metric_label(name),
+            f"±{size(name, 1.96 * (spread.run_sd or 0))} between runs",
         ),
+        _figure(f"{len(study.flaky):,} of {len(study.cases):,}", "cases are flaky", f"({high:,} high-risk)"),
+        _figure(size(name, lead.drop), "is the smallest broad", "drop that it catches"),
         _figure(
-            f"{len(study.flaky):,} of {len(study.cases):,}", "cases are flaky", f"{high:,} of them high-risk"
-        ),
-        _figure(size("pass_rate", drop), "the smallest broad fall", "that this suite catches"),
-        _figure(
-            f"{alarms.share('block'):.0%} blocked",
-            f"and {alarms.share('review'):.0%} sent to review, if unchanged",
-            f"(textbook rule: {alarms.textbook_blocks / alarms.releases:.0%} blocked)",
+            f"{1 - alarms.share('pass'):.0%} stopped",
+            f"if unchanged ({alarms.share('block'):.0%} blocked);",
+            f"the textbook blocks {alarms.textbook_blocks / alarms.releases:.0%}",
         ),
     )
     causes = listing((TITLES[diagnosis.kind].lower() for diagnosis in study.diagnoses), len(TITLES))
-    findings = [f"The variation points to: {causes}."] if causes else []
+    rough = f"The share stopped is rough: it rests on {counted(alarms.releases, 'simulated release')}."
     warnings = (tag("p", tag("strong", warning)) for warning in _warnings(study))
     return Block.of(
-        tag("div", *figures, css="ek-movement", style="gap: 1em 2.2em; margin: 0.4em 0 0.9em"),
-        *(tag("p", finding) for finding in findings),
+        tag("div", *figures, css="ek-movement", style="gap: 1em 1.6em; margin: 0.4em 0 0.9em"),
+        tag("p", f"The variation points to: {causes}.") if causes else "",
+        note(rough) if alarms.releases < FEW_RELEASES else "",
         *warnings,
     )
 
@@ -67,9 +75,9 @@ def health(study: NoiseStudy) -> Block:
     parts = listing((f"{name}: {part.summary}" for name, part in system.components.items()), 8)
     facts = {
         "Baseline": f"{system.name} ({parts})",
-        "Cases": f"{manifest.cases.count:,}, from {manifest.cases.source}",
+        "Cases": f"{manifest.cases.count:,} ({display_path(Path(manifest.cases.source))})",
         "Trials": f"{sum(counts):,} valid, {each} a case; {len(study.errors):,} with an error",
-        "Run": f"{study.run.folder}, {'made' if live else 'read from the recording'} {manifest.created_at}",
+        "Run": f"{study.run.folder}, made {manifest.created_at}",
     }
     if reused := sum(manifest.reused.values()) * live:
         facts["Reused"] = f"{counted(reused, 'output')} that the folder already held"
@@ -89,7 +97,7 @@ def next_steps(study: NoiseStudy) -> Block:
 
 def _steps(study: NoiseStudy) -> Iterator[str]:
     if faults := [TITLES[d.kind].lower() for d in study.diagnoses if d.kind != "sampling"]:
-        yield f"Look first into what the set-up adds: {listing(faults, len(TITLES))}."
+        yield f"Look first into what may be a fault of the set-up: {listing(faults, len(TITLES))}."
     if high := [one.case.id for one in study.flaky if one.case.tier == "high"]:
         yield f"Steady the flaky high-risk cases, in the system or in their checks: {listing(high)}."
     yield (

@@ -23,15 +23,20 @@ def detectable_table(study: NoiseStudy) -> Block:
     rows = (
         [
             labels.metric_label(one.metric),
-            tag("strong", size(one.metric, one.drop) if one.drop else "any"),
+            tag("strong", size(one.metric, one.drop)),
             "paired test over cases"
             if one.band is None
             else with_code(f"noise gate: with this run as `noise`, it allows {size(one.metric, one.band)}"),
-            f"{one.false_alarm_rate:.2%}",
+            f"{one.false_alarm_rate * 100:.2g}%",
         ]
         for one in study.detectable
     )
-    columns = ["Metric", f"Smallest drop caught {USUAL_POWER:.0%} of the time", "Decided by", "False alarms"]
+    columns = [
+        "Metric",
+        f"Smallest drop caught {USUAL_POWER:.0%} of the time",
+        "Decided by",
+        "False alarms allowed",
+    ]
     scope = (
         f"For {counted(len(study.cases), 'case')} at {counted(study.gates.repeats, 'trial')} a side. "
         "A single high-risk case that breaks is caught by its own gate, however little it moves the mean."

@@ -42,9 +42,13 @@ def spread_chart(study: NoiseStudy) -> Chart:
     for place, one in enumerate(shown):
         number, top = str(place + 1) if place else "", 1 - place / len(shown)
         panel = {"xaxis": f"x{number}", "yaxis": f"y{number}", "showlegend": not place}
-        data += [trace | panel for trace in _spread_traces(one)]
+        traces = _spread_traces(one)
+        data += [trace | panel for trace in traces]
         title = f"mean {chart_text(labels.metric_label(one.metric))}"
+        ends = [x for trace in traces for x in trace["x"]]
+        room = 0.04 * (max(ends) - min(ends) or abs(one.mean) or 1)
         axes[f"xaxis{number}"] = {
+            "range": [min(ends) - room, max(ends) + room],
             "anchor": f"y{number}",
             "title": {"text": "pass rate" if one.metric == "pass_rate" else title, "standoff": 4},
             "tickformat": ".1~%" if one.metric == "pass_rate" else "",
@@ -68,15 +72,16 @@ def spread_chart(study: NoiseStudy) -> Chart:
 
 def _spread_traces(one: Spread) -> list[Spec]:
     def bar(name: str, row: int, low: float, high: float, colour: str) -> Spec:
-        line = {"color": palette.faded(colour, 0.4), "width": 14}
+        line = {"color": palette.faded(colour, 0.45), "width": 18}
         return {"mode": "lines", "name": name, "x": [low, high], "y": [row, row], "line": line}
 
     reach = 1.96 * (one.run_sd or 0)
     most = 1 if one.metric == "pass_rate" else one.mean + reach
     least = 0 if one.metric == "pass_rate" else one.mean - reach
-    runs = {"mode": "markers", "name": "one pass through the suite", "marker": {"color": _SAME, "size": 9}}
+    runs = {"mode": "markers", "name": "one pass through the suite", "marker": {"color": _SAME, "size": 8}}
     traces = (
-        runs | {"x": one.run_means, "y": [0] * len(one.run_means)},
+        # The dots are staggered, since runs often have the very same mean.
+        runs | {"x": one.run_means, "y": [(number % 3 - 1) / 6 for number in range(len(one.run_means))]},
         bar("95% of such runs", 0, max(least, one.mean - reach), min(most, one.mean + reach), _SAME),
         bar("95% interval over cases", 1, one.low, one.high, _OTHER),
     )
