@@ -1,6 +1,7 @@
 // Ways to reach a case: the keyboard, a link, and the list beside the case.
 
 const STEP_KEYS = { ArrowLeft: -1, k: -1, ArrowRight: 1, j: 1 };
+const [SETTLING_TURNS, SETTLING_TURN_MS] = [12, 100];
 const LISTED_CASES = 16;
 
 function listenForKeys(app, step, signal) {
@@ -22,6 +23,25 @@ function listenForKeys(app, step, signal) {
     const { top, bottom } = app.getBoundingClientRect();
     if (top < innerHeight / 2 && bottom > innerHeight / 2) stepFor(event);
   }, { signal });
+}
+
+/** Scrolls to the stepper, and stays with it while the page is still being drawn, unless the person moves. */
+function reveal(app) {
+  const stop = new AbortController();
+  let turnsLeft = SETTLING_TURNS;
+  function show() {
+    // JupyterLab puts a far-off cell on the page some time after it has drawn it.
+    if (!app.isConnected) return;
+    app.scrollIntoView();
+    if (!app.contains(document.activeElement)) app.focus({ preventScroll: true });
+    if (!--turnsLeft) stop.abort();
+  }
+  const timer = setInterval(show, SETTLING_TURN_MS);
+  stop.signal.onabort = () => clearInterval(timer);
+  for (const kind of ["wheel", "pointerdown", "keydown"]) {
+    addEventListener(kind, () => stop.abort(), { capture: true, signal: stop.signal });
+  }
+  show();
 }
 
 function linkedCase() {

@@ -80,7 +80,7 @@ class Stepper {
 
   narrowInView(narrowing) {
     this.narrow(narrowing);
-    this.reveal();
+    reveal(this.app);
   }
 
   followLink() {
@@ -90,12 +90,7 @@ class Stepper {
     const at = this.rows.findIndex((row) => row.id === id);
     if (at < 0) this.notify(`The link is to the case ${id}, which is not here.`);
     else this.go(at);
-    this.reveal();
-  }
-
-  reveal() {
-    this.app.scrollIntoView();
-    this.app.focus({ preventScroll: true });
+    reveal(this.app);
   }
 
   refilter() {
