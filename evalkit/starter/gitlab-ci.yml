@@ -4,6 +4,7 @@
 #      another project's.
 #   2. Fill in the place marked YOURS, and add the keys that the parameters name as CI/CD variables.
 #   3. Turn on "Pipelines must succeed", and require a code owner's approval for this file.
+#   4. So that a decision renews the check by itself, set EVALKIT_RETRY_TOKEN (see the end of this file).
 # To record a decision, start a new pipeline on the default branch and fill in these inputs.
 spec:
   inputs:
