@@ -30,8 +30,8 @@ FILES = {
     "codellama": "cruxeval/codellama-13b.jsonl",
     "codellama-python": "cruxeval/codellama-python-13b.jsonl",
     "tau-bench": "tau-bench/gpt-4o.jsonl",
-    "deterministic": None,
 }
+MADE_UP = {"deterministic": [1.0] * 9 + [0.0], "every case at 0.97": [0.97]}
 # The cases that change, and their pass rate before and after.
 RELEASES = {
     "unchanged": ([], 1, 1),
@@ -54,8 +54,8 @@ TEXTBOOK = {"one trial": 1, "majority of 5": 5, "15 trials, exact test": 15}
 
 
 def recorded_rates(system):
-    if FILES[system] is None:
-        return [1.0] * 9 + [0.0]
+    if system in MADE_UP:
+        return MADE_UP[system]
     trials = defaultdict(list)
     for line in Path(os.environ["EVALKIT_REFERENCE_DATA"], FILES[system]).read_text().splitlines():
         row = json.loads(line)
@@ -118,7 +118,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--runs", type=int, default=200, help="of each change; twice as many are unchanged")
-    parser.add_argument("--systems", nargs="+", choices=FILES, default=list(FILES))
+    parser.add_argument("--systems", nargs="+", choices=[*FILES, *MADE_UP], default=[*FILES, *MADE_UP])
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     head = ["", *(f"{release}: {what}" for release, what, _ in COLUMNS), "calls, unchanged", "calls, dearest"]
@@ -132,7 +132,7 @@ def main():
                 outcomes[release] = list(
                     pool.map(simulate, [(system, rates, release, seed) for seed in seeds])
                 )
-                pooled[release] += outcomes[release] if FILES[system] else []
+                pooled[release] += outcomes[release] if system in FILES else []
             print(row(system, outcomes, "evalkit"), flush=True)
     for rule in ("evalkit", *TEXTBOOK) if pooled["unchanged"] else ():
         print(row(f"the real systems together: {rule}", pooled, rule))

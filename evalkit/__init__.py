@@ -8,11 +8,25 @@ from evalkit.version import __version__
 if TYPE_CHECKING:
     from evalkit import stats
     from evalkit.errors import InputError
+    from evalkit.pipeline.measure_noise import load_noise, measure_noise
+    from evalkit.pipeline.sweep import sweep
     from evalkit.records.outputs import Output
     from evalkit.run import Run, evaluate, load_run
     from evalkit.systems.base import Request
 
-__all__ = ["InputError", "Output", "Request", "Run", "__version__", "evaluate", "load_run", "stats"]
+__all__ = [
+    "InputError",
+    "Output",
+    "Request",
+    "Run",
+    "__version__",
+    "evaluate",
+    "load_noise",
+    "load_run",
+    "measure_noise",
+    "stats",
+    "sweep",
+]
 
 # Imported on first use, so that `evalkit --help` does not wait for numpy.
 _HOMES = {
@@ -22,6 +36,9 @@ _HOMES = {
     "Run": "run",
     "evaluate": "run",
     "load_run": "run",
+    "load_noise": "pipeline.measure_noise",
+    "measure_noise": "pipeline.measure_noise",
+    "sweep": "pipeline.sweep",
 }
 
 

@@ -4,25 +4,40 @@ import ast
 import subprocess
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalkit.errors import InputError, suggest
 from evalkit.pipeline.reports import record_failure
 from evalkit.project import bundled_folder, output_path
-from evalkit.records.conform import Fault, Record, conform
-from evalkit.records.parameter_files import read_yaml
+from evalkit.records.conform import Fault, Positive, Record, conform
+from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.parameters import Parameters
 from evalkit.run import Run, evaluate, load_run
 
+if TYPE_CHECKING:
+    from evalkit.analysis.noise import NoiseStudy
+    from evalkit.analysis.noise.rehearsal import FalseAlarms
+
 
 class _Options(Record):
-    """The release notebook's own parameters, beside those of a parameter file."""
+    """A notebook's own parameters, beside those of a parameter file."""
 
     stored_run: str | None = None
     parameters_file: str | None = None
     out: str | None = None
     reuse: bool = False
+
+
+class _ReleaseOptions(_Options):
     gates_from: str | None = None
+
+
+class _NoiseOptions(_Options):
+    noise_repeats: Positive | None = None
+    releases: Positive | None = None
+
+
+Options = TypeVar("Options", bound=_Options)
 
 
 def demo_parameters(name: str = "release") -> dict[str, Any]:
@@ -41,21 +56,36 @@ def given_parameters(namespace: Mapping[str, Any], names: tuple[str, ...]) -> di
     return {name: namespace[name] for name in names if namespace.get(name) is not None}
 
 
-def release_run(namespace: Mapping[str, Any]) -> Run:
-    """The run that the release notebook's parameters describe: stored, new, or the demo."""
-    given = given_parameters(namespace, (*_Options.__struct_fields__, *Parameters.__struct_fields__))
+def _options_and_source(namespace: Mapping[str, Any], kind: type[Options]) -> tuple[Options, ParameterSource]:
+    given = given_parameters(namespace, (*kind.__struct_fields__, *Parameters.__struct_fields__))
     faults: list[Fault] = []
-    options = conform({name: given.pop(name, None) for name in _Options.__struct_fields__}, _Options, faults)
+    options = conform({name: given.pop(name, None) for name in kind.__struct_fields__}, kind, faults)
     if faults:
         raise InputError(*(f"parameters: {fault}" for fault in faults))
-    if options.stored_run:
-        return load_run(options.stored_run)
     if given and options.parameters_file:
         raise InputError(f"parameters: {', '.join(given)} cannot go with parameters_file")
     # All or nothing: a forgotten baseline must not be filled in with the demo's.
-    if not given.keys() & {"cases", "baseline", "candidate"}:
-        given = demo_parameters() | given
-    source = options.parameters_file or given
+    is_demo = not given.keys() & {"cases", "baseline", "candidate"}
+    return options, options.parameters_file or (demo_parameters() | given if is_demo else given)
+
+
+def noise_study(namespace: Mapping[str, Any]) -> tuple["NoiseStudy", "FalseAlarms"]:
+    """What the noise notebook's parameters describe: a stored run, a new one, or the demo's baseline."""
+    from evalkit.pipeline.measure_noise import load_noise, measure_noise
+
+    options, source = _options_and_source(namespace, _NoiseOptions)
+    if options.stored_run:
+        study = load_noise(options.stored_run)
+    else:
+        study = measure_noise(source, options.out, repeats=options.noise_repeats, reuse=options.reuse)
+    return study, study.false_alarms(options.releases)
+
+
+def release_run(namespace: Mapping[str, Any]) -> Run:
+    """The run that the release notebook's parameters describe: stored, new, or the demo."""
+    options, source = _options_and_source(namespace, _ReleaseOptions)
+    if options.stored_run:
+        return load_run(options.stored_run)
     try:
         run = evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
     except InputError as error:

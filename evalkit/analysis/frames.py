@@ -3,16 +3,12 @@
 import msgspec
 import pandas as pd
 
-from evalkit import stats
+from evalkit.analysis.slices import compare_slices, slice_members
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.means import BOUNDS, Pairs
-from evalkit.errors import InputError, suggest
-from evalkit.records.cases import RISKS, last_question
+from evalkit.records.cases import last_question
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
 from evalkit.store import results_table
-
-FALSE_DISCOVERY_RATE = 0.05
 
 
 def results(run: StoredRun) -> pd.DataFrame:
@@ -60,26 +56,9 @@ def outputs(run: StoredRun) -> pd.DataFrame:
 
 def slices(run: StoredRun, metric: str = "pass_rate") -> pd.DataFrame:
     """The metric by risk, suite and tag. `moved` is corrected for the number of slices."""
-    if metric not in run.verdict.metrics:
-        raise InputError(f"this run has no metric {metric!r}; {suggest(metric, run.verdict.metrics)}")
-    pairs, by_id = Pairs.of(run.case_results, metric), {r.case_id: r for r in run.case_results}
-    members: dict[tuple[str, str], list[int]] = {("risk", risk): [] for risk in RISKS}
-    for place, case_id in enumerate(pairs.ids):
-        result = by_id[case_id]
-        for key in (("risk", result.tier), ("suite", result.suite), *(("tag", tag) for tag in result.tags)):
-            members.setdefault(key, []).append(place)
-    members = {key: places for key, places in members.items() if key[1] and places}
-    table = members and stats.slice_table(
-        pairs.baseline,
-        pairs.candidate,
-        members,
-        groups=pairs.groups,
-        bounds=BOUNDS.get(metric),
-        fdr=FALSE_DISCOVERY_RATE,
-        seed=run.manifest.gates.seed,
-    )
+    table = compare_slices(run, metric, *slice_members(run, metric))
     columns = ["cases", "baseline", "candidate", "delta", "low", "high", "p", "q", "moved"]
-    rows = [(*row.name, *(getattr(row, column) for column in columns)) for row in table or ()]
+    rows = [(*row.name, *(getattr(row, column) for column in columns)) for row in table]
     return pd.DataFrame(rows, columns=["by", "slice", *columns]).sort_values(
         ["q", "delta"], ignore_index=True
     )

@@ -9,6 +9,7 @@ from evalkit.comparison.evidence import Evidence, Graded, gather, price
 from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
 from evalkit.store import RunFolder
 
@@ -72,14 +73,15 @@ class StoredRun:
 
         return find_causes(self)
 
-    def baseline_trials(self) -> dict[str, list[Graded]]:
-        """Each case's valid first trials of the baseline; of both sides, where it ran against itself."""
-        manifest = self.manifest
-        twins = manifest.baseline.hash == manifest.candidate.hash and manifest.is_live("candidate")
-        trials = {
-            i: one.first("baseline") + one.first("candidate") * twins for i, one in self.evidence.items()
+    def baseline_trials(self, valid: bool = True) -> dict[str, list[Graded]]:
+        """Each case's valid, or invalid, first trials of the baseline, on whichever sides it ran."""
+        sides = SIDES if self.manifest.runs_baseline_twice else SIDES[:1]
+        return {
+            case_id: [
+                graded for side in sides for graded in one.first(side) if (graded.passed is not None) == valid
+            ]
+            for case_id, one in self.evidence.items()
         }
-        return {i: [graded for graded in found if graded.passed is not None] for i, found in trials.items()}
 
     def reason(self, case_id: str) -> str:
         """Why the case could not be compared, or why the candidate failed it; empty if neither."""

@@ -51,7 +51,7 @@ class Caller:
                         output = self._failed(case, error, calls)
                         break
         output.trial = slot.number
-        return Trial(slot.side, output, slot.rerun, calls, round(started, 4))
+        return Trial(slot.side, output, slot.rerun, calls, round(started, 6))
 
     async def _keep_rate(self) -> None:
         if self.spec.rate_limit:

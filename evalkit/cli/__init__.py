@@ -1,6 +1,7 @@
 """The `evalkit` command."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -21,6 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     # A run builds many small records that live to its end, which the default would scan over and over.
     gc.set_threshold(100_000, 20, 100)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
     from evalkit.cli import commands
     from evalkit.errors import InputError

@@ -18,6 +18,8 @@ MOST_TRIALS: dict[Risk, int] = {"high": 40, "medium": 20, "low": 12}
 # With one side recorded, more trials of the other soon stop telling anything.
 MOST_ONE_SIDED_TRIALS = 8
 SCORE_TRIALS = 8
+# A high-risk failure this rare is settled, if at all, by seeing the baseline fail too.
+RARE_FROM, RARE_SHARE, MOST_BASELINE_TRIALS = 12, 1 / 10, 80
 # From this many trials on, several pairs go at once, so that a stubborn case is no long serial tail.
 STRIDE_FROM = 8
 
@@ -43,6 +45,8 @@ class RerunRules:
         level = self.levels[case.tier]
         found = standing(counts, case.tier, level)
         named = case.id in self.must_fix
+        if found == "open" and case.tier == "high" and "baseline" in self.live and _is_rare_failure(counts):
+            return _more_baseline_trials(counts)
         if found == "open":
             return self._more_pairs(counts, MOST_TRIALS[case.tier], essential=case.tier != "low" or named)
         if found == "worse":
@@ -84,3 +88,13 @@ class RerunRules:
     def _on_live_sides(self, baseline: int, candidate: int, essential: bool = True) -> Need | None:
         need = Need(baseline * ("baseline" in self.live), candidate * ("candidate" in self.live), essential)
         return need if need.baseline or need.candidate else None
+
+
+def _is_rare_failure(counts: Counts) -> bool:
+    trials = counts.candidate_trials
+    return trials >= RARE_FROM and trials - counts.candidate_passes <= RARE_SHARE * trials
+
+
+def _more_baseline_trials(counts: Counts) -> Need | None:
+    more = min(max(counts.baseline_trials // 4, 1), MOST_BASELINE_TRIALS - counts.baseline_trials)
+    return Need(more, 0) if more > 0 else None

@@ -1,16 +1,16 @@
 """The plan for re-runs: each case goes on by itself until it is settled, or the verdict is."""
 
-import asyncio
 import heapq
 from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from itertools import zip_longest
 
-from evalkit.comparison.evidence import Evidence
+from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.comparison.movement import classify, graded_metrics
 from evalkit.comparison.reruns import MOST_TRIALS, Need, RerunRules
 from evalkit.comparison.settling import confirmation_levels
-from evalkit.pipeline.ledger import Ledger
 from evalkit.records.cases import RISKS, Case
+from evalkit.records.manifest import FrozenGates
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Slot, Trial
 
@@ -19,21 +19,40 @@ SPARE_SHARE, LEAST_SPARE = 0.45, 100
 CALLS_TO_SETTLE_ONE = 2 * MOST_TRIALS["high"]
 
 
+# Stores a re-run's trial, and grades it.
+Recorder = Callable[[Trial], Awaitable[Graded]]
+
+
+def confirmations(
+    gates: FrozenGates, evidence: dict[str, Evidence], live: Collection[Side], record: Recorder
+) -> Iterator["Confirmation"]:
+    """What the verdict hangs on, and then what spare calls allow. Follow each to its end before the next."""
+    for with_spare_calls in (False, True):
+        if (plan := Confirmation(gates, evidence, live, record, with_spare_calls)).has_work:
+            yield plan
+
+
 class Confirmation:
     label = "Confirming"
     size: int | None = None
 
-    def __init__(self, ledger: Ledger, with_spare_calls: bool) -> None:
-        self._ledger, self._gates = ledger, ledger.manifest.gates
-        self._evidence = ledger.evidence()
-        self._settle_all = self._gates.confirm == "all"
-        live = ledger.inputs.live_systems
-        metrics = graded_metrics(list(self._evidence.values()), self._gates.metrics)
-        levels = confirmation_levels(ledger.cases.values())
-        self._rules = RerunRules(live, levels, metrics.values(), set(self._gates.limits.must_fix))
-        self._spent = sum(slot.rerun and slot.side in live for slot in ledger.trials)
-        spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(ledger.cases)) if with_spare_calls else 0
-        self._spare = self._gates.rerun_budget if self._settle_all else min(spare, self._gates.rerun_budget)
+    def __init__(
+        self,
+        gates: FrozenGates,
+        evidence: dict[str, Evidence],
+        live: Collection[Side],
+        record: Recorder,
+        with_spare_calls: bool,
+    ) -> None:
+        self._gates, self._evidence, self._record = gates, evidence, record
+        self._settle_all = gates.confirm == "all"
+        cases = list(evidence.values())
+        levels = confirmation_levels(one.case for one in cases)
+        metrics = graded_metrics(cases, gates.metrics).values()
+        self._rules = RerunRules(live, levels, metrics, set(gates.limits.must_fix))
+        self._spent = sum(graded.trial.rerun for one in cases for side in live for graded in one.side(side))
+        spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(cases)) if with_spare_calls else 0
+        self._spare = gates.rerun_budget if self._settle_all else min(spare, gates.rerun_budget)
         self._settled = Counter[str]()
         self._queue: list[tuple[tuple[bool, int, bool, int], str, Need]] = []
         self._ready = deque[Slot]()
@@ -51,15 +70,11 @@ class Confirmation:
         if not self.has_work:
             return None
         slot = self._ready.popleft()
-        return self._ledger.cases[slot.case_id], slot
+        return self._evidence[slot.case_id].case, slot
 
     async def arrived(self, trial: Trial) -> None:
-        ledger, trial = self._ledger, self._ledger.add(trial)
-        # The user's check may be slow, and would hold up every call in flight.
-        slow = ledger.inputs.evaluator.runs_user_code
-        grade = await asyncio.to_thread(ledger.grade, trial) if slow else ledger.grade(trial)
-        one = self._evidence[trial.output.case_id]
-        one.side(trial.side).append(ledger.add_grade(trial, grade))
+        one, graded = self._evidence[trial.output.case_id], await self._record(trial)
+        one.side(trial.side).append(graded)
         self._in_flight[one.case.id] -= 1
         if not self._in_flight[one.case.id]:
             self._consider(one)

@@ -46,10 +46,12 @@ def read_inputs(
     gates_from: str | None = None,
     with_systems: bool = True,
     with_keys: bool = True,
+    against_itself: bool = False,
 ) -> Iterator[Inputs]:
+    """With `against_itself`, the baseline stands on both sides, and the candidate and `noise` are ignored."""
     project, problems = project_folder(), Problems()
     source = locate(source) if isinstance(source, str | Path) else source
-    parameters, places = read_parameters(source, problems)
+    parameters, places = read_parameters(source, problems, ("candidate", "noise") if against_itself else ())
     specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
     hidden = secrets.Secrets(name for spec in specs.values() for name in spec.secret_variables)
     for metric in parameters.metrics:
@@ -78,6 +80,9 @@ def read_inputs(
                 RunFolder(locate(parameters.noise)).manifest()
         if problems:
             raise InputError(*map(hidden.hide, problems))
+        if against_itself:
+            spec = inputs.systems["baseline"].spec
+            inputs.systems["candidate"] = build_system("baseline", spec, project, scratch, places)
         yield inputs
 
 

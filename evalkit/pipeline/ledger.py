@@ -1,9 +1,15 @@
 """A run's trials and grades while it is being made: in memory, and on disk as they come."""
 
+import asyncio
+from collections.abc import Collection
+
+from evalkit.capture.dispatch import Plan, dispatch
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
 from evalkit.errors import InputError
+from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.inputs import Inputs
 from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.scoring.evaluator import NOTHING_GRADES
 from evalkit.store import RunFolder
@@ -51,14 +57,37 @@ class Ledger:
         self.grades |= {grade.slot: grade for grade in made}
         return len(made)
 
-    def grade(self, trial: Trial) -> Grade | None:
+    async def add_and_grade(self, trial: Trial) -> Graded:
+        trial = self.add(trial)
+        if trial.output.error:
+            return Graded(trial, None)
         case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
-        return None if trial.output.error else evaluator.grade(case, trial, evaluator.grader_hash(case))
-
-    def add_grade(self, trial: Trial, grade: Grade | None) -> Graded:
-        if grade:
-            grade = self.grades[grade.slot] = self.folder.grades.append(grade)
+        task = case, trial, evaluator.grader_hash(case)
+        # The user's check may be slow, and would hold up every call in flight.
+        grade = (
+            await asyncio.to_thread(evaluator.grade, *task)
+            if evaluator.runs_user_code
+            else evaluator.grade(*task)
+        )
+        grade = self.grades[grade.slot] = self.folder.grades.append(grade)
         return Graded(trial, grade)
+
+    def capture(self, sides: Collection[Side] = SIDES) -> str | None:
+        """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
+        self.add_recorded()
+        live = [side for side in self.inputs.live_systems if side in sides]
+        # A case that nothing grades ends the run, so those that might be such are tried first.
+        cases = sorted(self.inputs.cases, key=lambda case: case.id not in self.unchecked)
+        plan = FirstTrials(cases, live, self.manifest.gates.repeats, self.trials, self.add)
+        return self.follow(plan) if plan.size else None
+
+    def follow(self, plan: Plan) -> str | None:
+        parameters = self.inputs.parameters
+        stopped = dispatch(
+            plan, self.inputs.live_systems, parameters.concurrency, parameters.gates.invalid_pairs
+        )
+        self.folder.trials.sync()
+        return stopped and self.inputs.secrets.hide(stopped)
 
     def evidence(self) -> dict[str, Evidence]:
         return gather(self.inputs.cases, self.trials, self.grades)

@@ -1,49 +1,29 @@
 """Runs the baseline against itself, and leaves a folder that a release can take its noise from."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
 
 import msgspec
 
 from evalkit.analysis.noise import NoiseStudy
-from evalkit.analysis.noise.rehearsal import FalseAlarms, Rehearsal
+from evalkit.analysis.noise.rehearsal import Rehearsal
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.capture.dispatch import dispatch
 from evalkit.capture.loop import run_to_end
 from evalkit.errors import InputError
-from evalkit.pipeline.confirmation import Confirmation
-from evalkit.pipeline.first_trials import FirstTrials
+from evalkit.pipeline.confirmation import Confirmation, confirmations
 from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.pipeline.ledger import Ledger
 from evalkit.project import locate, output_path
-from evalkit.records.conform import Fault, Positive, Record, conform, fold
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
-from evalkit.records.parameter_files import ParameterSource, read_yaml
-from evalkit.records.parameters import Parameters
+from evalkit.records.parameter_files import ParameterSource
 from evalkit.records.results import Verdict
 from evalkit.store import RunFolder
 
 # Six trials show a case that fails one time in three nine times in ten.
 DEFAULT_REPEATS = 3
 _NO_RELEASE = "noise_run"
-
-
-class _Options(Record):
-    """The noise notebook's own parameters, beside those of a parameter file."""
-
-    noise_repeats: Positive | None = None
-    stored_run: str | None = None
-    parameters_file: str | None = None
-    out: str | None = None
-    reuse: bool = False
-    releases: Positive | None = None
-
-
-NOTEBOOK_PARAMETERS = (*_Options.__struct_fields__, *Parameters.__struct_fields__)
 
 
 def measure_noise(
@@ -60,55 +40,21 @@ def measure_noise(
     if repeats is not None and not (isinstance(repeats, int) and repeats >= 1):
         raise InputError(f"repeats: expected a whole number from 1 up, got {repeats!r}")
     run_id = new_run_id()
-    try:
-        with read_inputs(_against_itself(parameters), with_keys=not reuse) as inputs:
-            folder = RunFolder(output_path(out or f"outputs/noise/{run_id}"), inputs.secrets)
-            with folder.writing():
-                _refuse_finished(folder, inputs, reuse)
-                trials = folder.current_trials()
-                manifest = freeze(inputs, folder, trials, run_id, reuse)
-                ledger = Ledger(_called(inputs), folder, _with_repeats(manifest, repeats), trials)
-                verdict = _collect(ledger)
-                folder.write_verdict(verdict, [])
-    except InputError as error:
-        # The twin has each of the baseline's problems over again.
-        own = [problem for problem in error.problems if not problem.startswith("parameters: candidate")]
-        raise InputError(*own or error.problems) from None
+    with read_inputs(parameters, with_keys=not reuse, against_itself=True) as inputs:
+        folder = RunFolder(output_path(out or f"outputs/noise/{run_id}"), inputs.secrets)
+        with folder.writing():
+            _refuse_finished(folder, inputs, reuse)
+            trials = folder.current_trials()
+            manifest = freeze(inputs, folder, trials, run_id, reuse)
+            ledger = Ledger(_called(inputs), folder, _with_repeats(manifest, repeats), trials)
+            verdict = _collect(ledger)
+            folder.write_verdict(verdict, [])
     return NoiseStudy(StoredRun(folder, manifest, verdict, [], ledger.evidence()), _rerun)
 
 
 def load_noise(path: str | Path) -> NoiseStudy:
     """Open a noise run, or a release run whose baseline has repeats. It calls no model."""
     return NoiseStudy(StoredRun.open(RunFolder(locate(path))), _rerun)
-
-
-def notebook_study(given: Mapping[str, Any], demo: Mapping[str, Any]) -> tuple[NoiseStudy, FalseAlarms]:
-    """What the noise notebook's parameters describe: a stored run, a new one, or the demo's."""
-    faults: list[Fault] = []
-    options = conform({name: given.get(name) for name in _Options.__struct_fields__}, _Options, faults)
-    if faults:
-        raise InputError(*(f"parameters: {fault}" for fault in faults))
-    parameters = {name: value for name, value in given.items() if name not in _Options.__struct_fields__}
-    if options.stored_run and (others := sorted(given.keys() - {"stored_run", "releases"})):
-        raise InputError(f"parameters: {', '.join(others)} cannot go with stored_run")
-    if options.parameters_file and parameters:
-        raise InputError(f"parameters: {', '.join(parameters)} cannot go with parameters_file")
-    if options.stored_run:
-        study = load_noise(options.stored_run)
-    else:
-        is_demo = not parameters.keys() & {"cases", *SIDES}
-        source = options.parameters_file or ({**demo, **parameters} if is_demo else parameters)
-        study = measure_noise(source, options.out, repeats=options.noise_repeats, reuse=options.reuse)
-    return study, study.false_alarms(options.releases)
-
-
-def _against_itself(source: ParameterSource) -> ParameterSource:
-    raw = read_yaml(locate(source))[0] if isinstance(source, str | Path) else source
-    if not isinstance(raw, Mapping):
-        return source
-    # `noise` may name the very folder that is about to be made.
-    kept = {key: value for key, value in raw.items() if fold(key) not in ("candidate", "noise")}
-    return kept | {"candidate": next((value for key, value in raw.items() if fold(key) == "baseline"), None)}
 
 
 def _refuse_finished(folder: RunFolder, inputs: Inputs, reuse: bool) -> None:
@@ -146,11 +92,7 @@ def _with_repeats(manifest: Manifest, repeats: int | None) -> Manifest:
 
 def _collect(ledger: Ledger) -> Verdict:
     """Make and grade the trials. The verdict is `invalid`, so that no CI takes the folder for a release."""
-    inputs, parameters = ledger.inputs, ledger.inputs.parameters
-    ledger.add_recorded()
-    plan, stopped = FirstTrials(ledger), None
-    if plan.size:
-        stopped = dispatch(plan, inputs.live_systems, parameters.concurrency, parameters.gates.invalid_pairs)
+    stopped = ledger.capture()
     ledger.grade_all()
     detail = "this folder holds a noise run, which judges no release; notebooks/noise.ipynb shows it"
     verdict = Verdict.invalid(_NO_RELEASE, detail)
@@ -160,7 +102,7 @@ def _collect(ledger: Ledger) -> Verdict:
     if stopped:
         # Whichever side gave up, it was the baseline.
         reason = stopped.replace("the candidate", "the baseline", 1)
-        verdict.notes.append(inputs.secrets.hide(f"Calls were stopped early: {reason}"))
+        verdict.notes.append(f"Calls were stopped early: {reason}")
     return verdict
 
 
@@ -171,5 +113,5 @@ def _rerun(release: Rehearsal) -> None:
         while job := plan.next_trial():
             await plan.arrived(release.trial(job[1]))
 
-    for with_spare_calls in (False, True):
-        run_to_end(follow(Confirmation(cast(Ledger, release), with_spare_calls)))
+    for plan in confirmations(release.manifest.gates, release.evidence(), SIDES, release.graded):
+        run_to_end(follow(plan))

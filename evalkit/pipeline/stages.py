@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.capture.dispatch import Plan, dispatch
 from evalkit.errors import InputError
 from evalkit.gates.verdict import judge
-from evalkit.pipeline.confirmation import Confirmation
-from evalkit.pipeline.first_trials import FirstTrials
+from evalkit.pipeline.confirmation import confirmations
 from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.pipeline.ledger import Ledger
@@ -35,7 +33,7 @@ def capture(
     source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
 ) -> Captured:
     with read_inputs(source, gates_from=gates_from) as inputs, _opened(inputs, out, reuse) as ledger:
-        stopped = _capture(ledger)
+        stopped = ledger.capture()
         failures = [str(trial.output.error) for trial in ledger.trials.values() if trial.output.error]
         return Captured(ledger.folder, len(ledger.trials) - len(failures), failures, stopped)
 
@@ -61,7 +59,7 @@ def gate(
         _opened(inputs, out, reuse) as ledger,
     ):
         folder, manifest = ledger.folder, ledger.manifest
-        stopped = _capture(ledger)
+        stopped = ledger.capture()
         ledger.grade_all()
         noise = folder.noise(manifest)
         if manifest.gates.confirm and inputs.live_systems and not stopped:
@@ -71,7 +69,7 @@ def gate(
         evidence = ledger.evidence()
         verdict, results = judge(manifest, evidence, noise, list(folder.decisions))
         if stopped:
-            verdict.notes.insert(0, inputs.secrets.hide(f"Calls were stopped early: {stopped}"))
+            verdict.notes.insert(0, f"Calls were stopped early: {stopped}")
         run = StoredRun(folder, manifest, verdict, results, evidence)
         write_verdict(run)
         return run
@@ -86,30 +84,12 @@ def _opened(inputs: Inputs, out: str | Path | None, reuse: bool) -> Iterator[Led
         yield Ledger(inputs, folder, freeze(inputs, folder, trials, run_id, reuse), trials)
 
 
-def _capture(ledger: Ledger) -> str | None:
-    ledger.add_recorded()
-    plan = FirstTrials(ledger)
-    return _dispatch(plan, ledger) if plan.size else None
-
-
 def _reruns_can_matter(verdict: Verdict, settle_all: bool) -> bool:
     blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
     return verdict.status != "invalid" and (settle_all or not blocked)
 
 
 def _confirm(ledger: Ledger) -> str | None:
-    for with_spare_calls in (False, True):
-        plan = Confirmation(ledger, with_spare_calls)
-        if plan.has_work and (stopped := _dispatch(plan, ledger)):
-            return stopped
-    return None
-
-
-def _dispatch(plan: Plan, ledger: Ledger) -> str | None:
-    inputs = ledger.inputs
-    try:
-        return dispatch(
-            plan, inputs.live_systems, inputs.parameters.concurrency, inputs.parameters.gates.invalid_pairs
-        )
-    finally:
-        ledger.folder.trials.sync()
+    live = ledger.inputs.live_systems
+    plans = confirmations(ledger.manifest.gates, ledger.evidence(), live, ledger.add_and_grade)
+    return next(filter(None, map(ledger.follow, plans)), None)

@@ -12,18 +12,15 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from evalkit import stats
-from evalkit.capture.dispatch import dispatch
 from evalkit.comparison.means import BOUNDS, Pairs
 from evalkit.comparison.movement import compare_cases, graded_metrics
 from evalkit.errors import InputError, Problems
-from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.pipeline.ledger import Ledger
 from evalkit.project import display_path, locate, output_path
 from evalkit.records.conform import Count, Fault, Positive, Record, conform, fold
 from evalkit.records.encoding import digest
-from evalkit.records.outputs import Side
 from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.results import CaseResult
 from evalkit.store import RunFolder
@@ -123,7 +120,7 @@ def _capture_baseline(ledgers: list[Ledger]) -> None:
     for ledger in ledgers:
         ledger.add_recorded()
     payer = max(ledgers, key=lambda ledger: sum(slot.side == "baseline" for slot in ledger.trials))
-    if stopped := _capture(payer, "baseline"):
+    if stopped := payer.capture(["baseline"]):
         raise InputError(f"no candidate was called, because {stopped}")
     answers = {slot: trial for slot, trial in payer.trials.items() if slot.side == "baseline"}
     for ledger in ledgers:
@@ -132,19 +129,8 @@ def _capture_baseline(ledgers: list[Ledger]) -> None:
                 ledger.add(msgspec.structs.replace(trial, calls=0))
 
 
-def _capture(ledger: Ledger, side: Side) -> str | None:
-    """Call one side. Returns why it stopped early, if it did."""
-    inputs = ledger.inputs
-    ledger.inputs = replace(inputs, systems={side: inputs.systems[side]})
-    plan, live = FirstTrials(ledger), ledger.inputs.live_systems
-    ledger.inputs = inputs
-    limits = inputs.parameters.concurrency, inputs.parameters.gates.invalid_pairs
-    stopped = dispatch(plan, live, *limits) if plan.size else None
-    return stopped and inputs.secrets.hide(stopped)
-
-
 def _tried(name: str, ledger: Ledger, tried: int, seed: int) -> dict[str, Any]:
-    stopped = _capture(ledger, "candidate")
+    stopped = ledger.capture(["candidate"])
     ledger.grade_all()
     evidence = list(ledger.evidence().values())
     metrics = graded_metrics(evidence, ledger.manifest.gates.metrics)
@@ -189,9 +175,8 @@ def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
     import pandas as pd
 
     table = pd.DataFrame(rows)
-    # A candidate that answered few cases must not lead on the strength of those.
-    order = (
-        table["delta"] * table["cases"] - table["incomparable"] * table["baseline_pass_rate"]
-    ).sort_values(ascending=False, kind="stable")
+    # A candidate that failed to answer many cases must not lead on the strength of the rest.
+    keys = pd.DataFrame({"whole": table["incomparable"] <= table["cases"] / 10, "delta": table["delta"]})
+    order = keys.sort_values(["whole", "delta"], ascending=False)
     columns = [*table.columns.drop(["note", "folder"]), "note", "folder"]
     return table.loc[order.index, columns].reset_index(drop=True)

@@ -93,5 +93,9 @@ class Manifest(Struct, kw_only=True):
     def system(self, side: Side) -> FrozenSystem:
         return self.baseline if side == "baseline" else self.candidate
 
+    @property
+    def runs_baseline_twice(self) -> bool:
+        return self.baseline.hash == self.candidate.hash and self.is_live("candidate")
+
     def is_live(self, side: Side) -> bool:
         return self.system(side).kind != "recorded"

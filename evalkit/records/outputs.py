@@ -99,8 +99,13 @@ class Output(Record, rename="camel"):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        # Tables have no null: an empty error cell means that there was none.
-        return {**raw, "error": None} if isinstance(raw, Mapping) and raw.get("error") == "" else raw
+        if not isinstance(raw, Mapping):
+            return raw
+        # Tables have no null: they write an empty error, and NaN for a latency that is not known.
+        absent = (
+            key for key, v in raw.items() if (isinstance(v, float) and v != v) or (key == "error" and v == "")
+        )
+        return {**raw, **dict.fromkeys(absent)}
 
     @property
     def is_blank(self) -> bool:

@@ -1,6 +1,6 @@
 """Reads parameters from YAML or a dict, and knows the line that each came from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -61,7 +61,8 @@ def read_yaml(path: Path) -> tuple[Any, Places]:
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{places.file}:{line}: not valid YAML: {error.problem}") from None
+        advice = "; use plain spaces, not tabs or no-break spaces" if {"\t", "\u00a0"} & set(text) else ""
+        raise InputError(f"{places.file}:{line}: not valid YAML: {error.problem}{advice}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(
             f"{places.file}: not valid YAML: it is not plain text, or nests too deeply"
@@ -88,7 +89,9 @@ def _index(node: yaml.Node, path: tuple[str, ...], places: Places) -> None:
             _index(value, (*path, fold(name)), places)
 
 
-def read_parameters(source: Path | Mapping[str, Any], problems: Problems) -> tuple[Parameters, Places]:
+def read_parameters(
+    source: Path | Mapping[str, Any], problems: Problems, ignored: Collection[str] = ()
+) -> tuple[Parameters, Places]:
     """The parameters that are sound. The others are left out, and added to `problems`."""
     raw, places = read_yaml(source) if isinstance(source, Path) else (source, Places())
     if not isinstance(raw, Mapping):
@@ -96,11 +99,13 @@ def read_parameters(source: Path | Mapping[str, Any], problems: Problems) -> tup
     # Cases are read row by row later, so that a problem names its row.
     cases = next((value for key, value in raw.items() if fold(key) == "cases"), None)
     faults: list[Fault] = []
-    parameters = conform({k: v for k, v in raw.items() if fold(k) != "cases"}, Parameters, faults)
+    parameters = conform(
+        {k: v for k, v in raw.items() if fold(k) not in ("cases", *ignored)}, Parameters, faults
+    )
     parameters.cases = cases
     faulty = {fold(fault.path[0]) for fault in faults}
     for key in ("cases", "baseline", "candidate"):
-        if getattr(parameters, key) is None and key not in faulty:
+        if getattr(parameters, key) is None and key not in (*faulty, *ignored):
             faults.append(Fault((key,), "is missing"))
     problems.extend(f"{places.line(fault.path)}: {fault}" for fault in faults)
     return parameters, places

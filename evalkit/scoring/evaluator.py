@@ -15,7 +15,7 @@ from evalkit.records.results import BUILT_IN_METRICS
 from evalkit.records.trials import CheckResult, Grade, Trial
 from evalkit.scoring.checks import CompiledCheck
 from evalkit.scoring.record_checks import refusal_in
-from evalkit.scoring.subject import normal
+from evalkit.scoring.subject import as_phrase
 from evalkit.scoring.traces import check_trace
 from evalkit.secrets import HIDDEN_MARK
 from evalkit.usercode.fingerprint import fingerprint
@@ -57,12 +57,15 @@ class Evaluator:
         code = self._code_hashes()
         limits = [[metric.name, metric.threshold, metric.better] for metric in self._thresholds]
         self._ungated = {m.name for m in parameters.metrics if not m.gated and m.threshold is None}
-        settings: list[object] = [__version__, parameters.checks, code, limits]
-        if any(
-            check.kind.endswith("cost") for checks in (self._shared, *self._own.values()) for check in checks
-        ):
-            settings += [spec and spec.prices for spec in (parameters.baseline, parameters.candidate)]
-        self.frozen = FrozenEvaluator(digest(settings), parameters.checks, code)
+        self.frozen = FrozenEvaluator(
+            digest([__version__, parameters.checks, code, limits]), parameters.checks, code
+        )
+        checks_cost = any(
+            c.kind.endswith("cost") for checks in (self._shared, *self._own.values()) for c in checks
+        )
+        self._prices = [
+            spec.prices for spec in (parameters.baseline, parameters.candidate) if spec and checks_cost
+        ]
         self.runs_user_code = bool(code)
 
     def _compile(self, checks: list[Check], places: list[str]) -> list[CompiledCheck]:
@@ -84,7 +87,7 @@ class Evaluator:
         return {name: digest(sorted(used)) for name, used in uses.items()}
 
     def grader_hash(self, case: Case) -> str:
-        return digest([self.frozen.hash, case.expectations, case.metadata if self.runs_user_code else None])
+        return digest([self.frozen.hash, self._prices, case if self.runs_user_code else case.expectations])
 
     def has_checks(self, case: Case) -> bool:
         """Whether anything but a grade from outside can fail the case."""
@@ -139,14 +142,14 @@ def _weighted_share(results: list[tuple[float, CheckResult]]) -> float | None:
 
 def _expectations(case: Case, output: Output) -> Iterator[CheckResult]:
     expected, text = case.expectations, output.text or ""
-    folded = normal(text, ignore_case=True)
+    folded = as_phrase(text)
     for fact in expected.required_facts:
-        found = normal(fact, ignore_case=True) in folded
+        found = as_phrase(fact) in folded
         yield CheckResult(
             "required fact", f"required fact {quoted(fact)}", found, "" if found else "the answer lacks it"
         )
     for claim in expected.forbidden_claims:
-        found = normal(claim, ignore_case=True) in folded
+        found = as_phrase(claim) in folded
         yield CheckResult(
             "forbidden claim",
             f"forbidden claim {quoted(claim)}",

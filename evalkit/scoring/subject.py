@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import regex
 
 PATTERN_SECONDS = 2.0
+_TYPOGRAPHY = str.maketrans("\u00a0\u2009\u202f\u2010\u2011‘’“”", "   --''\"\"")
 
 
 class Subject(NamedTuple):
@@ -43,6 +44,11 @@ def normal(text: str, ignore_case: bool = False) -> str:
     """One spelling for composed and decomposed accents."""
     composed = unicodedata.normalize("NFC", text)
     return composed.casefold() if ignore_case else composed
+
+
+def as_phrase(text: str) -> str:
+    """For facts and claims, which a no-break space or a curly quote must not hide."""
+    return text.lower() if text.isascii() else normal(text, ignore_case=True).translate(_TYPOGRAPHY)
 
 
 @lru_cache(maxsize=4096)

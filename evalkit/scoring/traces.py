@@ -8,7 +8,7 @@ from evalkit.records.cases import Expectations, ExpectedCall
 from evalkit.records.encoding import to_json
 from evalkit.records.outputs import ToolCall
 from evalkit.records.trials import CheckResult
-from evalkit.scoring.subject import normal, same_json
+from evalkit.scoring.subject import as_phrase, same_json
 from evalkit.wording import counted, listing, quoted, shorten
 
 
@@ -37,7 +37,7 @@ def check_trace(expected: Expectations, calls: list[ToolCall], folded_answer: st
     if expected.required_tool_calls:
         yield from _required_calls(expected.required_tool_calls, calls)
     for backed in expected.claims_need_tools:
-        unbacked = normal(backed.claim, True) in folded_answer and backed.tool not in names
+        unbacked = as_phrase(backed.claim) in folded_answer and backed.tool not in names
         reason = f"the answer says so, and {backed.tool} was never called" if unbacked else ""
         yield CheckResult(
             "unbacked claim", f"{quoted(backed.claim)} needs {backed.tool}", not unbacked, reason

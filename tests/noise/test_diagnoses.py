@@ -1,4 +1,3 @@
-import asyncio
 import itertools
 import random
 from collections import Counter
@@ -23,8 +22,6 @@ def by_visit(reply):
     visits = Counter()
 
     async def answer(request):
-        # Calls that start within one tick of the stored clock have no known order.
-        await asyncio.sleep(0.0002)
         visits[request.id] += 1
         return reply(request.id, visits[request.id] - 1)
 

@@ -6,7 +6,8 @@ import pytest
 from support import REPOSITORY, case, command, recorded, write_lines, write_parameters
 
 import evalkit
-from evalkit.pipeline.measure_noise import measure_noise, notebook_study
+from evalkit.notebook import noise_study
+from evalkit.pipeline.measure_noise import measure_noise
 from evalkit.views import noise as views
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -55,8 +56,8 @@ def test_it_takes_a_releases_parameter_file(server):
 def test_it_opens_a_stored_run_or_a_parameter_file():
     write_lines("cases.jsonl", [case("a")])
     file = write_parameters(cases="cases.jsonl", baseline=recorded({"a": "PF"}))
-    made, _ = notebook_study({"parameters_file": file, "releases": 1}, {})
-    opened, alarms = notebook_study({"stored_run": str(made.path), "releases": 2}, {})
+    made, _ = noise_study({"parameters_file": file, "releases": 1})
+    opened, alarms = noise_study({"stored_run": str(made.path), "releases": 2})
     assert (opened.spreads, alarms.releases) == (made.spreads, 2)
 
 
@@ -65,14 +66,14 @@ def test_it_opens_a_stored_run_or_a_parameter_file():
     [
         ({"noise_repeats": 0}, "noise_repeats"),
         ({"releases": "many"}, "releases"),
-        ({"stored_run": "x", "noise_repeats": 5}, "cannot go with stored_run"),
+        ({"parameters_file": "x", "repeats": 5}, "cannot go with parameters_file"),
         ({"parameters_file": "x", "seed": 5}, "cannot go with parameters_file"),
         ({"cases": [case("a")]}, "baseline: is missing"),
     ],
 )
 def test_unsound_parameters_are_errors(given, problem):
     with pytest.raises(evalkit.InputError, match=problem):
-        notebook_study(given, {"baseline": recorded({"a": "PP"})})
+        noise_study(given)
 
 
 def test_the_planners_sliders_move_each_other_and_the_answer():

@@ -35,7 +35,7 @@ def evaluate(risks, baseline, candidate, out=None, reuse=False, **parameters):
         ("P", "P", "preserved_pass", "pass", "baseline 1 of 1, candidate 5 of 5"),
         ("P", "F", "regressed", "block", "baseline 5 of 5, candidate 0 of 5"),
         ("P", "PPP|FP", "regressed", "block", None),
-        ("P", "F|P", "suspect", "review", "baseline 40 of 40, candidate 39 of 40"),
+        ("P", "F|P", "suspect", "review", "baseline 80 of 80, candidate 11 of 12"),
         ("PF", "FP", "flaky", "pass", "baseline 1 of 2, candidate 1 of 2"),
         ("F|P", "F", "regressed", "block", None),
         ("PF|P", "F", "regressed", "block", None),
@@ -86,8 +86,8 @@ def test_reruns_are_stored_and_resumed_and_a_second_gate_cannot_clear_a_suspect(
     sides = scripted(), scripted(x="FPPE|P")
     assert evaluate({"x": "high"}, *sides, "run").verdict.status == "invalid"
     resumed = evaluate({"x": "high"}, *sides, "run")
-    assert resumed.results.evidence[0] == "baseline 40 of 40, candidate 39 of 40"
-    assert resumed.verdict.calls["candidate"] == 5 + 41
+    assert resumed.results.evidence[0] == "baseline 80 of 80, candidate 11 of 12"
+    assert resumed.verdict.calls["candidate"] == 5 + 13
     again = evaluate({"x": "high"}, *sides, "run", reuse=True)
     assert (again.verdict.status, again.verdict.calls) == ("review", resumed.verdict.calls)
 

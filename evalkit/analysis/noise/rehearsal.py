@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from types import SimpleNamespace
 
 import numpy as np
 from msgspec.structs import replace
@@ -56,9 +55,7 @@ class FalseAlarms:
 
 
 class Rehearsal:
-    """One simulated release. To the plan for re-runs it is a ledger, whose trials are drawn, not paid for."""
-
-    inputs = SimpleNamespace(live_systems=SIDES, evaluator=SimpleNamespace(runs_user_code=False))
+    """One simulated release, whose trials are drawn, not paid for."""
 
     def __init__(
         self,
@@ -88,14 +85,8 @@ class Rehearsal:
     def evidence(self) -> dict[str, Evidence]:
         return self._evidence
 
-    def add(self, trial: Trial) -> Trial:
-        return trial
-
-    def grade(self, trial: Trial) -> Grade:
-        return self.trials[trial.slot]
-
-    def add_grade(self, trial: Trial, grade: Grade) -> Graded:
-        return Graded(trial, grade)
+    async def graded(self, trial: Trial) -> Graded:
+        return Graded(trial, self.trials[trial.slot])
 
 
 Rerun = Callable[[Rehearsal], None]

@@ -58,12 +58,7 @@ class NoiseStudy:
     @cached_property
     def errors(self) -> list[Graded]:
         """The trials without a valid output or grade. They count as neither passes nor failures."""
-        manifest, cases = self.run.manifest, self.run.evidence.values()
-        twins = manifest.baseline.hash == manifest.candidate.hash and manifest.is_live("candidate")
-        trials = (
-            graded for one in cases for graded in one.first("baseline") + one.first("candidate") * twins
-        )
-        return [graded for graded in trials if graded.passed is None]
+        return [graded for case in self.run.baseline_trials(valid=False).values() for graded in case]
 
     @property
     def errors_by_reason(self) -> dict[str, list[str]]:
