@@ -7,7 +7,7 @@ function drawChart(element, figure) {
   charts.set(element, figure);
   plot(element, figure, screenScale(), null);
   element.on("plotly_click", ({ points }) => {
-    const lead = points[0]?.customdata;
+    const lead = points[0]?.customdata ?? points[0]?.data.meta;
     if (lead?.caseIds?.length) document.dispatchEvent(new CustomEvent("evalkit:narrow", { detail: lead }));
   });
 }

@@ -87,8 +87,9 @@ def test_risk_by_tag_leaves_a_cell_without_cases_blank(project):
 
 def test_the_flow_accounts_for_every_case(project):
     run = compare([case(name) for name in "abcde"], ["P F", "P F", "F P", "PF PF", "P E"])
-    link = charts.flow(run).data[0]["link"]
-    assert dict(zip(link["label"], link["value"], strict=True)) == {
+    traces = charts.flow(run).data
+    bands = zip(traces[::2], traces[1::2], strict=True)
+    assert {marks["meta"]["label"]: shape["y"][-1] - shape["y"][0] for shape, marks in bands} == {
         "regressed: pass → fail": 2,
         "fixed: fail → pass": 1,
         "flaky: vary → vary": 1,

@@ -33,7 +33,7 @@ def provenance(run: StoredRun) -> Block:
         "Commit": commit or "none known",
         "evalkit": manifest.evalkit_version,
         "Cases": _hashed(
-            manifest.cases.hash, f"{counted(manifest.cases.count, 'case')} from {manifest.cases.source}"
+            manifest.cases.hash, f"{counted(manifest.cases.count, 'case')}: {manifest.cases.source}"
         ),
         "Evaluator": _hashed(manifest.evaluator.hash, ""),
         "Gates": _hashed(manifest.gates.hash, f"from {manifest.policy.revision}" if manifest.policy else ""),

@@ -30,7 +30,15 @@ _HOUSE: Spec = {
     "font": {"family": "system-ui, sans-serif", "size": 14, "color": palette.INK},
     "colorway": [palette.BETTER, palette.WORSE, palette.SIDE["candidate"], palette.NEUTRAL],
     "margin": {"l": 10, "r": 20, "t": 40, "b": 50},
-    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+    # Hung from the top edge: one that stands on the plot is left lying over it when JupyterLab resizes.
+    "legend": {
+        "orientation": "h",
+        "x": 0,
+        "y": 1,
+        "yref": "container",
+        "yanchor": "top",
+        "traceorder": "normal",
+    },
     "hoverlabel": {"bgcolor": "#24292f", "font": {"color": "#ffffff"}, "align": "left"},
 }
 

@@ -1,139 +1,129 @@
-"""Where the cases stood with the baseline, and where they stand with the candidate."""
+"""Where the cases stood with the baseline, and where they stand with the candidate.
 
-from collections import Counter, defaultdict
+Drawn from plain shapes: plotly's own Sankey diagram reorders its nodes, has no legend, and is caught
+half-way through an animation when the page is printed.
+"""
+
+from collections import defaultdict
 from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.records.outputs import SIDES
+from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult, Movement
 from evalkit.views import palette
 from evalkit.views.charts.chart import Chart, Spec, chart_text
-from evalkit.views.charts.rows import NO_RESULTS
+from evalkit.views.charts.rows import NOTHING_COMPARED
 from evalkit.views.labels import movement_label
 from evalkit.views.leads import leads
 
 _STANDINGS = ("pass", "vary", "fail", "not compared")
-# Of the chart's height, between two nodes.
-_GAP = 0.08
+_STAYED = ("preserved_pass", "changed_quality", "still_failing")
+# Between two standings, as a share of all the cases.
+_GAP = 0.1
+_ACROSS = [step / 20 for step in range(21)]
 
 
-class _Node(NamedTuple):
-    column: int
-    standing: str
-    size: int
-    # From the top, as a share of the chart's height.
-    middle: float
+class _Band(NamedTuple):
+    # Places in _STANDINGS.
+    baseline: int
+    candidate: int
+    movement: Movement
 
 
 def flow(run: StoredRun) -> Chart:
-    if not run.case_results:
-        return Chart.saying(NO_RESULTS)
-    bands: dict[tuple[str, str, Movement], list[str]] = defaultdict(list)
+    if not run.verdict.metrics["pass_rate"].cases:
+        return Chart.saying(NOTHING_COMPARED)
+    members = defaultdict(list)
     for result in run.worst_first:
-        bands[*_standings(result), result.movement].append(result.case_id)
-    nodes = []
-    for column in (0, 1):
-        sizes = Counter[str]()
-        for band, ids in bands.items():
-            sizes[band[column]] += len(ids)
-        nodes += _column(column, sizes)
-    places = {(node.column, node.standing): place for place, node in enumerate(nodes)}
-    titles = [f"{movement_label(movement)}: {before} → {after}" for before, after, movement in bands]
-    sankey = {
-        "type": "sankey",
-        "arrangement": "fixed",
-        "valueformat": ",",
-        "node": {
-            "color": [palette.SIDE[SIDES[node.column]] for node in nodes],
-            # Plotly ignores a position of exactly 0.
-            "x": [(0.01, 0.99)[node.column] for node in nodes],
-            "y": [node.middle for node in nodes],
-            "pad": 24,
-            "line": {"width": 0},
-            "hoverinfo": "none",
-        },
-        "link": {
-            "source": [places[0, before] for before, _, _ in bands],
-            "target": [places[1, after] for _, after, _ in bands],
-            "value": [len(ids) for ids in bands.values()],
-            "label": titles,
-            "color": [
-                palette.faded(palette.MOVEMENT[movement], _opacity(movement)) for *_, movement in bands
-            ],
-            "customdata": leads(run, list(zip(titles, bands.values(), strict=True))),
-            "hovertemplate": "%{value} %{label}<extra></extra>",
-        },
-    }
-    # A Sankey diagram has no legend, so empty bars supply one.
-    legend = [
-        {
-            "type": "bar",
-            "x": [None],
-            "name": movement_label(name),
-            "marker": {"color": palette.MOVEMENT[name]},
-        }
-        for name in dict.fromkeys(movement for *_, movement in bands)
+        members[_band(result)].append(result.case_id)
+    sizes = {band: len(ids) for band, ids in members.items()}
+    tops = [_stack(sizes, column) for column in (0, 1)]
+    titles = [
+        f"{movement_label(movement)}: {_STANDINGS[before]} → {_STANDINGS[after]}"
+        for before, after, movement in members
     ]
-    hidden = {"visible": False, "fixedrange": True}
+    found = leads(run, list(zip(titles, members.values(), strict=True)))
+    data = []
+    for place, (band, size) in enumerate(sizes.items()):
+        start, end = tops[0][band], tops[1][band]
+        top = [round(start + (end - start) * x * x * (3 - 2 * x), 3) for x in _ACROSS]
+        is_first = all(other.movement != band.movement for other in list(sizes)[:place])
+        data.append(_ribbon(band.movement, top, size) | {"showlegend": is_first})
+        # Plotly reports no click on a filled shape, so unseen marks along the band take it.
+        marks = {"x": _ACROSS[2::4], "y": [y + size / 2 for y in top[2::4]], "meta": found[place]}
+        hover = {"hovertext": f"{size:,} {titles[place]}", "hoverinfo": "text", "showlegend": False}
+        data.append({"type": "scatter", "mode": "markers", "marker": {"opacity": 0}, **marks, **hover})
+
+    ends = [end for column in (0, 1) for end in _ends(sizes, tops[column], column)]
+    depth = max(shape["y1"] for shape, _ in ends)
+    bare = {"showgrid": False, "zeroline": False, "fixedrange": True}
+    sides = {
+        "tickvals": [0, 1],
+        "ticktext": [_side_name(run, side) for side in SIDES],
+        "ticklabelstandoff": 8,
+    }
     layout = {
         "height": 380,
-        "margin": {"l": 170, "r": 170},
-        "annotations": _captions(run, nodes),
-        "xaxis": hidden,
-        "yaxis": hidden,
+        "xaxis": bare | sides | {"range": [-0.24, 1.24]},
+        "yaxis": bare | {"range": [depth * 1.04, -depth * 0.04], "showticklabels": False},
+        "shapes": [shape for shape, _ in ends],
+        "annotations": [label for _, label in ends],
+        "hovermode": "closest",
+        "hoverdistance": 120,
         "showlegend": True,
-        "legend": {"y": 1.03, "itemclick": False},
     }
-    return Chart([sankey, *legend], layout)
+    return Chart(data, layout)
 
 
-def _captions(run: StoredRun, nodes: list[_Node]) -> list[Spec]:
-    """Each node's count beside it, where plotly's own label would lie on the bands, and the sides' names."""
-    counts: list[Spec] = [
-        {
-            "text": f"<b>{node.size:,}</b> {node.standing}",
-            "x": node.column,
-            "y": 1 - node.middle,
-            "xanchor": ("right", "left")[node.column],
-            "xshift": (-8, 8)[node.column],
-            "yanchor": "middle",
-        }
-        for node in nodes
-    ]
-    names: list[Spec] = [
-        {
-            "text": f"{side.capitalize()}: {chart_text(run.manifest.system(side).name, 30)}",
-            "x": column,
-            "y": 0,
-            "yanchor": "top",
-            "yshift": -16,
-        }
-        for column, side in enumerate(SIDES)
-    ]
-    return [note | {"xref": "paper", "yref": "paper", "showarrow": False} for note in counts + names]
+def _band(result: CaseResult) -> _Band:
+    def standing(passes: int, trials: int) -> int:
+        name = "pass" if passes == trials else "vary" if passes else "fail"
+        return _STANDINGS.index("not compared" if result.movement == "incomparable" else name)
+
+    before = standing(result.baseline_passes, result.baseline_trials)
+    return _Band(before, standing(result.candidate_passes, result.candidate_trials), result.movement)
 
 
-def _standings(result: CaseResult) -> tuple[str, str]:
-    def standing(passes: int, trials: int) -> str:
-        if result.movement == "incomparable":
-            return "not compared"
-        return "pass" if passes == trials else "vary" if passes else "fail"
-
-    return (
-        standing(result.baseline_passes, result.baseline_trials),
-        standing(result.candidate_passes, result.candidate_trials),
-    )
+def _stack(sizes: dict[_Band, int], column: int) -> dict[_Band, float]:
+    """Each band's top on one side, in cases from the top, in an order that crosses few bands."""
+    standings = sorted({band[:2][column] for band in sizes})
+    tops, above, gap = {}, 0, _GAP * sum(sizes.values())
+    for band in sorted(sizes, key=lambda band: (band[column], band[1 - column], band.movement)):
+        tops[band] = above + gap * standings.index(band[:2][column])
+        above += sizes[band]
+    return tops
 
 
-def _column(column: int, sizes: Counter[str]) -> list[_Node]:
-    """Left alone, plotly shuffles the nodes' order."""
-    scale, top, nodes = (1 - _GAP * (len(sizes) - 1)) / sizes.total(), 0.0, []
-    for standing in filter(sizes.get, _STANDINGS):
-        nodes.append(_Node(column, standing, sizes[standing], top + sizes[standing] * scale / 2))
-        top += sizes[standing] * scale + _GAP
-    return nodes
+def _ribbon(movement: Movement, top: list[float], size: int) -> Spec:
+    colour = palette.faded(palette.MOVEMENT[movement], 0.4 if movement in _STAYED else 0.85)
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": movement_label(movement),
+        "legendgroup": movement,
+        "x": _ACROSS + _ACROSS[::-1],
+        "y": top + [y + size for y in reversed(top)],
+        "fill": "toself",
+        "fillcolor": colour,
+        # The outline keeps one case among thousands in sight.
+        "line": {"color": colour, "width": 0 if movement in _STAYED else 1},
+        "hoverinfo": "skip",
+    }
 
 
-def _opacity(movement: Movement) -> float:
-    """Cases that stayed where they were recede."""
-    return 0.3 if movement in ("preserved_pass", "changed_quality", "still_failing") else 0.75
+def _ends(sizes: dict[_Band, int], tops: dict[_Band, float], column: int) -> list[tuple[Spec, Spec]]:
+    """For each standing on one side, its post and the count beside it."""
+    ends, outward, colour = [], (-1, 1)[column], palette.SIDE[SIDES[column]]
+    for place, standing in enumerate(_STANDINGS):
+        if bands := [band for band in sizes if band[column] == place]:
+            top, size = min(tops[band] for band in bands), sum(sizes[band] for band in bands)
+            post = {"type": "rect", "x0": column, "x1": column + outward * 0.02, "y0": top, "y1": top + size}
+            label = {"text": f"<b>{size:,}</b> {standing}", "x": column + outward * 0.03, "y": top + size / 2}
+            style = {"xanchor": ("right", "left")[column], "showarrow": False}
+            ends.append((post | {"fillcolor": colour, "line": {"color": colour, "width": 1}}, label | style))
+    return ends
+
+
+def _side_name(run: StoredRun, side: Side) -> str:
+    name = run.manifest.system(side).name
+    return side.capitalize() + ("" if name == side else f" <b>{chart_text(name, 30)}</b>")

@@ -62,7 +62,8 @@ def movement_by_tag(run: StoredRun) -> Chart:
         return Chart.saying(left_out)
     segments = _segments(run, rows, tuple(_DIRECTIONS))
     bars = list(_bars(segments, lambda one: one.cases * _DIRECTIONS[one.movement]))
-    reach = max(max(_worse_and_better(cases)) for cases in rows.values())
+    # At least five, so that a single case does not fill the chart.
+    reach = max(5, *(max(_worse_and_better(cases)) for cases in rows.values()))
     step = _round_step(reach)
     ticks = range(-(reach // step) * step, reach + 1, step)
     x_axis = {

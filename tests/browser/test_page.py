@@ -1,0 +1,122 @@
+"""The release notebook as people see it: the published page, and live."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+from support import BIN, case, command, recorded, write_lines, write_parameters
+
+import evalkit
+
+HOSTILE = ["a<b </script>", "<!--<script>", "$5 or $6", '<a href="x">link</a>', "%{x} &amp;"]
+
+
+@pytest.fixture(scope="module")
+def demo_page(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    done = command("demo", "--out", "run", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return folder / "run/report.html"
+
+
+def test_the_demo_page_opens_offline_with_its_verdict_first_and_every_chart_drawn(page, demo_page):
+    page.goto(demo_page.as_uri())
+    expect(page.locator(".ek-banner")).to_contain_text("BLOCK")
+    expect(page.locator(".ek-banner")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".chart")).to_have_count(6)
+    for chart in page.locator(".chart").all():
+        expect(chart.locator(".point:visible, .hm image").first).to_be_visible()
+    assert "release_run" not in page.locator("main").inner_text()
+    assert (page.errors, page.network) == ([], [])
+    assert demo_page.stat().st_size < 8_000_000
+
+
+def test_a_cause_a_bar_and_a_band_lead_to_their_cases(page, demo_page):
+    run, position = evalkit.load_run(demo_page.parent), page.locator(".eks-position")
+    page.goto(demo_page.as_uri())
+    page.locator(".ek-causes button").first.click()
+    expect(position).to_have_text(f"1 of {len(run.found_causes[0].case_ids)}")
+    expect(position).to_be_in_viewport()
+
+    # Plotly lays a sheet over its bars that takes the click.
+    page.locator(".barlayer .point").first.click(force=True)
+    worst = [result for result in run.case_results if (result.tier, result.movement) == ("high", "regressed")]
+    expect(position).to_have_text(f"1 of {len(worst)}")
+
+    page.locator(".chart").filter(has_text="Baseline").locator(".point").last.click(force=True)
+    expect(position).to_have_text(f"1 of {run.verdict.movement['preserved_pass']}")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_chart_text_has_the_colour_of_the_pages_text(page, demo_page, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.goto(demo_page.as_uri())
+    ink = page.evaluate("getComputedStyle(document.body).color")
+    expect(page.locator(".ytick text").first).to_have_css("fill", ink)
+
+
+def test_users_text_stays_text(page, project):
+    cases = [case(text, "high", tags=[text], suite=text) for text in HOSTILE]
+
+    def side(name, answer, file):
+        rows = [{"caseId": text, "text": answer, "scores": {HOSTILE[3]: 1}} for text in HOSTILE]
+        return {"name": name, "recorded": write_lines(file, rows), "revisions": {"prompt": f"Say\n{name}"}}
+
+    sides = {
+        "baseline": side(HOSTILE[0], "ok", "old.jsonl"),
+        "candidate": side(HOSTILE[1], "no", "new.jsonl"),
+    }
+    done = command("run", write_parameters(cases=write_lines("cases.jsonl", cases), **sides), "--out", "run")
+    assert done.returncode == 1, done.stderr
+    page.goto((project / "run/report.html").as_uri())
+    expect(page.locator(".ek-banner header")).to_contain_text(f"{HOSTILE[0]} → Candidate {HOSTILE[1]}")
+    expect(page.locator(".ek-added")).to_have_text(f"+{HOSTILE[1]}")
+    for text in HOSTILE:
+        expect(page.locator(".ek-gates")).to_contain_text(text)
+        expect(page.locator(".ytick text").filter(has_text=text)).to_have_count(4)
+    expect(page.locator(".chart a, .ek-banner a")).to_have_count(0)
+    page.locator(".ek-banner button").first.click()
+    expect(page.locator(".eks-position")).to_be_in_viewport()
+    assert (page.errors, page.network) == ([], [])
+
+
+def test_bad_input_gives_a_page_with_each_problem_on_its_own_line(page, project):
+    cases = write_lines("cases.jsonl", [case("a", "<b>grave"), case("b", "dire")])
+    side = {"recorded": write_lines("outputs.jsonl", recorded({"a": "P", "b": "P"})["recorded"])}
+    command("run", write_parameters(cases=cases, baseline=side, candidate=dict(side)), "--out", "run")
+    page.goto((project / "run/report.html").as_uri())
+    expect(page.locator(".ek-banner")).to_contain_text("INVALID")
+    assert re.search(r"cases.jsonl:1.*<b>grave.*\n.*cases.jsonl:2", page.locator(".ek-detail").inner_text())
+    assert (page.errors, page.network) == ([], [])
+
+
+@pytest.mark.parametrize("options", [[], ["--present"]], ids=["JupyterLab", "Voila"])
+def test_the_live_verdict_follows_a_decision(page, project, options):
+    cases = [case("a", "high"), case("b")]
+    sides = {"baseline": recorded({"a": "P", "b": "P"}), "candidate": recorded({"a": "F", "b": "P"})}
+    evalkit.evaluate({"cases": cases, **sides}, out="run")
+    # JupyterLab otherwise draws only the cells that are in sight.
+    settings = project / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(json.dumps({"windowingMode": "none"}))
+    environment = os.environ | {"JUPYTERLAB_SETTINGS_DIR": str(project / "settings")}
+    arguments = [BIN / "evalkit", "lab", "run", "--no-browser", *options]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment) as lab:
+        try:
+            page.goto(next(line.split()[-1] for line in lab.stdout if line.startswith("Ready at")))
+            expect(page.locator(".jupyter-widgets .ek-banner")).to_contain_text("BLOCK")
+            expect(page.locator(".eks-position")).to_have_text(re.compile("^1 of"))
+            page.locator(".ek-banner button").click()
+            expect(page.locator(".eks-position")).to_be_in_viewport()
+            page.get_by_label("Decision", exact=True).select_option("accepted")
+            page.get_by_label("Your name").fill("A reviewer")
+            page.get_by_label("Note", exact=True).fill("Known")
+            page.get_by_role("button", name="Record", exact=True).click()
+            expect(page.locator(".ek-banner")).to_contain_text("PASS")
+            expect(page.locator(".ek-gates .ek-block")).to_have_count(0)
+            expect(page.locator(".barlayer .point").first).to_be_visible()
+        finally:
+            lab.terminate()
