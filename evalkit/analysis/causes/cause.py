@@ -23,8 +23,8 @@ class Finding:
     reverse: Callable[[Pair], bool] | None = None
     # More to say of the moved cases that it holds for.
     detail: Callable[[list[Pair]], str] | None = None
-    # A change in the moved cases' own text may follow from the outcome, which flatters its p-value.
-    may_be_symptom: bool = False
+    # A change in the moved cases' own text may follow from the outcome, so its p-value flatters it.
+    may_lead: bool = True
     also: list[str] = field(default_factory=list)
 
 
@@ -33,7 +33,7 @@ class Cause:
     cause: str
     kind: Kind
     explains: Direction
-    # The sentence's predicate, as a short name for its cases.
+    # The sentence's predicate.
     label: str
     # The moved cases that it holds for, worst first.
     case_ids: list[str]
@@ -48,3 +48,8 @@ class Cause:
     @property
     def moved_with(self) -> int:
         return len(self.case_ids)
+
+    @property
+    def title(self) -> str:
+        """A short name for its cases."""
+        return f"{self.explains} that {self.label}"

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from statistics import median
 from typing import Literal
 
@@ -14,6 +14,7 @@ from evalkit.analysis.causes.contrast import Pair
 from evalkit.analysis.causes.words import clipped
 from evalkit.records.outputs import Output
 from evalkit.scoring.record_checks import refusal_in
+from evalkit.scoring.refusal import find_refusal
 from evalkit.wording import quoted
 
 Family = Literal["ending", "retrieval", "tools", "form", "check", "phrase"]
@@ -87,7 +88,13 @@ def _is_cut_off(output: Output) -> bool:
 
 
 def _refuses(output: Output) -> bool:
-    return refusal_in(output, output.text or "")[0]
+    return refusal_in(output, "")[0] or _opens_with_refusal(clipped(output.text or ""))
+
+
+# Each answer is asked about for a change and for its reverse, and this is the slowest test by far.
+@lru_cache(maxsize=1024)
+def _opens_with_refusal(text: str) -> bool:
+    return find_refusal(text) is not None
 
 
 def _is_empty(output: Output) -> bool:

@@ -35,7 +35,9 @@ class Pair:
         return words
 
     def reversed(self) -> "Pair":
-        return Pair(self.case, *self.trials[::-1])
+        mirror = Pair(self.case, *self.trials[::-1])
+        mirror._words = self._words[::-1]
+        return mirror
 
     def failed_kinds(self, after: bool) -> set[str]:
         grade = self.trials[after].grade

@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import partial
 from itertools import pairwise
 
 from evalkit.analysis.causes.cause import FEWEST_CASES
-from evalkit.analysis.causes.changes import Change
+from evalkit.analysis.causes.changes import Change, Test
 from evalkit.analysis.causes.contrast import Pair
-from evalkit.analysis.causes.words import as_written, spaced_words
+from evalkit.analysis.causes.words import as_written, clipped, spaced_words
 from evalkit.records.cases import Case
 from evalkit.wording import quoted
 
 _MOST_TRIED, _MOST_KEPT, _MOST_WORDS, _EXAMPLES = 60, 6, 12, 5
+_FEWEST_WORDS_BESIDE = 8
 
 
 def phrase_changes(moved: Sequence[Pair]) -> tuple[list[Change], float]:
@@ -57,21 +57,26 @@ def _likeliest(
     for seed in (f" {phrase} " for _, phrase in seeds[:_MOST_TRIED]):
         if len(kept) == _MOST_KEPT or any(seed in phrase for phrase in kept):
             continue
-        holders = [pair for pair in moved if _only_on(after, seed, pair)]
+        holders = list(filter(_only_on(after, seed), moved))
         phrase = _grown(seed, [pair.words(after) for pair in holders])
         kept.append(phrase)
+        phrase = _trimmed(phrase, [pair.words(not after) for pair in holders])
         example = next(pair for pair in holders if phrase in pair.words(after))
         shown = quoted(as_written(phrase, example.text_after if after else example.text_before), 90)
         words = f"gained {shown} in the answer" if after else f"lost {shown} from the answer"
-        yield Change("phrase", words, partial(_only_on, after, phrase), phrase=phrase)
+        yield Change("phrase", words, _only_on(after, phrase), phrase=phrase)
 
 
-def _only_on(after: bool, phrase: str, pair: Pair) -> bool:
-    return (
-        pair.text_before != pair.text_after
-        and phrase in pair.words(after)
-        and phrase not in pair.words(not after)
-    )
+def _only_on(after: bool, phrase: str) -> Test:
+    # Most texts lack even this word, and are spared being split.
+    longest = max(phrase.split(), key=len)
+
+    def holds(pair: Pair) -> bool:
+        if longest not in clipped(pair.text_after if after else pair.text_before).lower():
+            return False
+        return phrase in pair.words(after) and phrase not in pair.words(not after)
+
+    return holds
 
 
 def _grown(phrase: str, texts: list[str]) -> str:
@@ -91,12 +96,28 @@ def _grown(phrase: str, texts: list[str]) -> str:
     return phrase
 
 
+def _trimmed(phrase: str, other_side: list[str]) -> str:
+    """Without the ends that run on into text which both sides have."""
+    words = phrase.split()
+    is_old = [
+        2 * sum(f" {a} {b} " in text for text in other_side) > len(other_side) for a, b in pairwise(words)
+    ]
+    if all(is_old):
+        return phrase
+    # An end of n old word pairs is n + 1 old words.
+    start, end = (old and old + 1 for old in (is_old.index(False), is_old[::-1].index(False)))
+    return f" {' '.join(new)} " if (new := words[start : len(words) - end]) else phrase
+
+
 def stands_apart(change: Change, holders: Sequence[Pair]) -> bool:
     """Whether the phrase was added to or dropped from an answer, and did not replace what made it pass."""
 
     def is_apart(pair: Pair) -> bool:
         after = change.phrase in pair.words(True)
         without, having = pair.words(not after).split(), pair.words(after).split()
+        # In an answer of a few words, no phrase is beside the point.
+        if len(without) < _FEWEST_WORDS_BESIDE:
+            return False
         edits = SequenceMatcher(None, without, having).get_opcodes()
         added = (f" {' '.join(having[start:end])} " for edit, _, _, start, end in edits if edit == "insert")
         expected = expected_phrases(pair.case)

@@ -21,12 +21,12 @@ class Restating:
     def __init__(self, contrast: Contrast, moved: list[Pair], unmoved: list[Pair]) -> None:
         self._contrast, self._moved, self._unmoved = contrast, moved, unmoved
 
-    def restates(self, change: Change, holders: list[Pair]) -> bool:
+    def restates(self, change: Change, holders: list[Pair], unmoved_holders: int) -> bool:
         """`holders` are the moved cases that show the change."""
         is_checked = 2 * sum(self._is_checked(change, pair) for pair in holders) > len(holders)
         if change.family in ("ending", "retrieval", "tools"):
             return is_checked and not self._is_new(change, holders)
-        if change.family != "check" and self._reaches_unmoved(change):
+        if change.family != "check" and unmoved_holders and self._reaches_unmoved(change, unmoved_holders):
             return False
         if self._is_new(change, holders):
             return False
@@ -38,9 +38,9 @@ class Restating:
         failed = pair.failed_kinds(after=self._contrast.direction != "fixes")
         return any(part in kind for part in change.tested_by for kind in failed)
 
-    def _reaches_unmoved(self, change: Change) -> bool:
+    def _reaches_unmoved(self, change: Change, forward: int) -> bool:
         """Whether the candidate also does this where the outcome stayed, beyond its usual variety."""
-        forward, back = sum(map(change.holds, self._unmoved)), sum(map(change.reverse, self._unmoved))
+        back = sum(map(change.reverse, self._unmoved))
         is_distinctive = len(change.phrase.split()) > 2 and forward > 1 and not back
         return is_distinctive or log_sign_test(forward, back) <= _ONE_WAY
 

@@ -28,7 +28,8 @@ def find_causes(run: StoredRun) -> list[Cause]:
     for contrast in contrasts(run):
         if len(contrast.moved) >= FEWEST_CASES:
             of_cases, of_answers = _ALPHA[contrast.direction]
-            findings = _ranked(which_cases(contrast, of_cases), what_changed(contrast, of_answers))
+            cases = which_cases(contrast, of_cases)
+            findings = _ranked(cases, what_changed(contrast, of_answers, next(iter(cases), None)))
             causes += _counted(contrast, findings[: _MOST[contrast.direction]]) if findings else []
     return causes
 
@@ -36,7 +37,7 @@ def find_causes(run: StoredRun) -> list[Cause]:
 def _ranked(cases: list[Finding], answers: list[Finding]) -> list[Finding]:
     """The best of each kind lead, since where and what are both needed to act."""
     answers = sorted(answers, key=lambda finding: finding.surprise)
-    leaders = sorted(cases[:1] + answers[:1], key=lambda finding: (finding.may_be_symptom, finding.surprise))
+    leaders = sorted(cases[:1] + answers[:1], key=lambda finding: (not finding.may_lead, finding.surprise))
     return leaders + sorted(cases[1:] + answers[1:], key=lambda finding: finding.surprise)
 
 

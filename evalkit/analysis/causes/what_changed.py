@@ -14,7 +14,7 @@ from evalkit.analysis.causes.contrast import Contrast, Mask, Sample
 from evalkit.analysis.causes.phrases import phrase_changes
 from evalkit.analysis.causes.restating import Restating
 
-_MOST_MOVED, _MOST_OTHERS, _MOST_FOR_PHRASES, _MOST_OF_RUN = 300, 600, 100, 300
+_MOST_MOVED, _MOST_OTHERS, _MOST_FOR_PHRASES, _MOST_OF_RUN = 300, 600, 60, 200
 # A change that most cases show is blamed only if this share of those that could move with it did.
 _RUN_WIDE_TOLL = 1 / 3
 _SHARPER = math.log(0.001)
@@ -26,9 +26,12 @@ class Shown(NamedTuple):
     finding: Finding
 
 
-def what_changed(contrast: Contrast, alpha: float) -> list[Finding]:
-    """`alpha` is the chance of any finding when the changes have nothing to do with the movement."""
-    search = _Search(contrast)
+def what_changed(contrast: Contrast, alpha: float, where: Finding | None) -> list[Finding]:
+    """`alpha` is the chance of any finding when the changes have nothing to do with the movement.
+
+    `where` is the best account of which cases moved.
+    """
+    search = _Search(contrast, where)
     moved = search.sample.moved_pairs
     listed = list(changes(moved))
     tried = [(change, math.log(0.6 * alpha / len(listed))) for change in listed]
@@ -43,8 +46,9 @@ def what_changed(contrast: Contrast, alpha: float) -> list[Finding]:
 
 
 class _Search:
-    def __init__(self, contrast: Contrast) -> None:
+    def __init__(self, contrast: Contrast, where: Finding | None) -> None:
         self.contrast, self.sample = contrast, Sample(contrast, _MOST_MOVED, _MOST_OTHERS)
+        self.where = where
         self.kept: list[Shown] = []
 
     def weigh(self, change: Change, bar: float) -> None:
@@ -60,12 +64,13 @@ class _Search:
         across_run = self._across_run(change, has) if may_be_run_wide else 0.0
         if min(among_moved, across_run) > bar:
             return
-        if self._restating.restates(change, list(compress(moved, has))):
+        if self._restating.restates(change, list(compress(moved, has)), int(has[len(moved) :].sum())):
             return
         finding = Finding("answers", change.predicate, change.holds, min(among_moved, across_run))
         finding.reverse = change.reverse if across_run <= bar else None
         finding.detail = change.detail
-        finding.may_be_symptom = change.family not in ("retrieval", "tools") and not finding.reverse
+        is_broad = finding.reverse is not None and self._toll(has) >= _RUN_WIDE_TOLL
+        finding.may_lead = is_broad or (change.family in ("retrieval", "tools") and among_moved <= bar)
         self._keep(Shown(change, has, finding))
 
     def _keep(self, new: Shown) -> None:
@@ -88,18 +93,30 @@ class _Search:
 
     def _across_run(self, change: Change, has: Mask) -> float:
         """The surprise of a change in most of the run, if the run moved with it."""
-        contrast, moved = self.contrast, self.sample.moved
-        with_moved = has[moved].mean() * len(contrast.moved)
-        with_others = has[~moved].mean() * len(contrast.others) if contrast.others else 0.0
-        toll = with_moved / (with_moved + with_others)
-        spared = len(contrast.moved) + len(contrast.others) - with_moved - with_others
-        moved_anyway = spared >= 10 and (len(contrast.moved) - with_moved) / spared > 0.75 * toll
-        if change.family == "check" or toll < _RUN_WIDE_TOLL or moved_anyway or not self._run_moved:
+        contrast, spared = self.contrast, sum(self._in_run(~has))
+        moved_anyway = spared >= 10 and self._toll(~has) > 0.75 * self._toll(has)
+        if change.family == "check" or 2 * spared > len(contrast.compared) or moved_anyway:
+            return 0.0
+        # Code fences on every answer break only the cases that need plain JSON.
+        struck = has
+        if self.where and change.family != "phrase" and self._toll(has) < _RUN_WIDE_TOLL:
+            struck = has & np.array(list(map(self.where.holds, self.sample.pairs)))
+        if self._toll(struck) < _RUN_WIDE_TOLL or not self._run_moved:
             return 0.0
         results = contrast.draw(contrast.compared, _MOST_OF_RUN)
         pairs, weights = list(map(contrast.pair, results)), contrast.weights(results)
         forward, back = (float(weights @ list(map(test, pairs))) for test in (change.holds, change.reverse))
         return log_sign_test(round(forward), round(back)) if 2 * forward > weights.sum() else 0.0
+
+    def _in_run(self, has: Mask) -> tuple[float, float]:
+        """How many moved cases, and how many others, these sampled ones stand for."""
+        contrast, moved = self.contrast, self.sample.moved
+        others = has[~moved].mean() * len(contrast.others) if contrast.others else 0.0
+        return float(has[moved].mean() * len(contrast.moved)), float(others)
+
+    def _toll(self, has: Mask) -> float:
+        moved, others = self._in_run(has)
+        return moved and moved / (moved + others)
 
     @cached_property
     def _run_moved(self) -> bool:

@@ -17,7 +17,7 @@ from evalkit.analysis.causes.words import as_written, clipped, split_words
 from evalkit.wording import quoted
 
 K = TypeVar("K", bound=Hashable)
-_MOST_MOVED, _MOST_OTHERS, _MOST_FEATURES = 600, 1000, 1500
+_MOST_MOVED, _MOST_OTHERS, _MOST_FEATURES = 600, 800, 1500
 # How many of the most promising features are tested exactly, and how many are tried as one half of a pair.
 _TESTED, _PAIRED = 40, 16
 _QUANTILES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -49,7 +49,7 @@ class Rule(NamedTuple):
         return " and ".join(part.words() for part in self.parts)
 
     def holds(self, pair: Pair) -> bool:
-        return all(part.holds(pair) for part in self.parts)
+        return self.parts[0].holds(pair) and (len(self.parts) == 1 or self.parts[1].holds(pair))
 
 
 def which_cases(contrast: Contrast, alpha: float) -> list[Finding]:
@@ -69,7 +69,7 @@ def which_cases(contrast: Contrast, alpha: float) -> list[Finding]:
             unexplained &= ~rule.has
         for earlier, finding in findings:
             alike = (earlier.has & rule.has).sum() >= 0.8 * (earlier.has | rule.has).sum()
-            if alike and earlier is not rule and len(rule.parts) <= len(earlier.parts):
+            if alike and earlier is not rule and len(rule.parts) == 1:
                 finding.also.append(rule.words())
     return [finding for _, finding in findings]
 

@@ -31,7 +31,7 @@ def causes(run: StoredRun) -> Block:
     found = run.found_causes
     if not found:
         return blocks.causes(run)
-    shows = buttons(run, [(f"{cause.explains} that {cause.label}", cause.case_ids) for cause in found])
+    shows = buttons(run, [(cause.title, cause.case_ids) for cause in found])
     parts = []
     for explains, group in groupby(zip(found, shows, strict=True), key=lambda pair: pair[0].explains):
         parts += [tag("h4", explains.capitalize()), tag("ol", *(_item(*pair) for pair in group))]

@@ -20,19 +20,28 @@ def coverage(run: StoredRun) -> Block:
     if not run.case_results:
         return block(tag("p", "This run has no case results."))
     slices = analysis.coverage(run)
-    thin = slices[(slices["protected"] < THIN) & (slices["slice"] != analysis.NONE)].sort_values("protected")
-    names = (f"{row.by} {shorten(str(row.slice), 40)} ({row.protected})" for row in thin.itertuples())
-    finding = f"Every slice has at least {THIN} cases that the baseline passes."
-    if len(thin):
-        finding = f"Thin, with fewer than {THIN} cases that the baseline passes: {listing(names, 10)}."
     panels = [_panel(str(by), rows) for by, rows in slices.groupby("by", sort=False)]
     more = f"Not drawn: {counted(len(panels) - MOST_PANELS, 'metadata key')}." * (len(panels) > MOST_PANELS)
     colours = legend([("the baseline passes", _PASSED), ("it does not", _FAILED)])
     return block(
-        tag("div", tag("div", finding), colours, css="ekx-head"),
+        tag("div", tag("div", _thin(slices)), colours, css="ekx-head"),
         tag("div", *panels[:MOST_PANELS], css="ekx-panels ekx-whole"),
         muted(more) if more else "",
     )
+
+
+def _thin(slices: pd.DataFrame) -> str:
+    # A kind of check that few cases need is no gap.
+    named = slices[(slices["slice"] != analysis.NONE) & (slices["by"] != "check")]
+    thin = named[named["protected"] < THIN].sort_values("protected", kind="stable")
+    lists = [
+        f"{shorten(str(by), 40)} "
+        + listing(f"{shorten(str(r.slice), 40)} ({r.protected})" for r in rows.itertuples())
+        for by, rows in thin.groupby("by", sort=False)
+    ]
+    if not lists:
+        return f"No slice is thin: each has {THIN} or more cases that the baseline passes."
+    return f"Thin, with fewer than {THIN} cases that the baseline passes: {'; '.join(lists[:MOST_PANELS])}."
 
 
 def _panel(by: str, slices: pd.DataFrame) -> Markup:

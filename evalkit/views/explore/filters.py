@@ -146,7 +146,7 @@ class Filters(anywidget.AnyWidget):
             rows.append(tag("div", f"and {more:,} more, with no more regressions", css="ek-muted"))
         size = f" ({len(self._facets[by]):,})" if len(self._facets[by]) > 5 else ""
         title = tag("header", tag("b", shorten(by, 40), size), tag("span", "worse / cases", css="ek-muted"))
-        return tag("section", title, tag("div", *rows, css="ekx-rows"))
+        return tag("section", title, tag("div", *rows, css="ekx-rows"), css="ekx-wide" * (by == "cause"))
 
 
 def _row(value: str, results: list[CaseResult], longest: int, chosen: bool, click: dict[str, str]) -> Markup:
@@ -154,7 +154,7 @@ def _row(value: str, results: list[CaseResult], longest: int, chosen: bool, clic
     moves = ", ".join(f"{counts[m]:,} {movement_label(m)}" for m in MOVEMENTS if counts[m])
     return tag(
         "button",
-        tag("span", shorten(value, 90)),
+        tag("span", shorten(value, 160)),
         bar((palette.MOVEMENT[movement], counts[movement] / longest) for movement in MOVEMENTS),
         tag("span", f" {_worse(results):,} / {len(results):,}"),
         css="" if results else "ekx-empty",
@@ -177,9 +177,8 @@ def _facets(run: StoredRun) -> Facets:
             for movement in MOVEMENTS
             if run.verdict.movement[movement]
         },
-        "cause": {cause.label: [by_id[i] for i in cause.case_ids] for cause in reversed(run.found_causes)},
+        "cause": {cause.title: [by_id[i] for i in cause.case_ids] for cause in run.found_causes},
     }
-    found["cause"] = dict(reversed(found["cause"].items()))
     for by, values in facets(run).items():
         ranked = sorted(values.items(), key=lambda item: (-_worse(item[1]), -len(item[1])))
         if len(values) > 1:

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
-from evalkit.views.markup import Block, Markup, tag
+import pandas as pd
+
+from evalkit.views.markup import Block, Markup, table, tag
+from evalkit.wording import listing, shorten
 
 
 @cache
@@ -30,3 +33,16 @@ def legend(colours: Iterable[tuple[str, str]]) -> Markup:
 
 def muted(*parts: str) -> Markup:
     return tag("p", *parts, css="ek-muted")
+
+
+def preview(frame: pd.DataFrame, rows: int = 6) -> Block:
+    """A DataFrame's first rows. Shown by pandas, a text such as "$5 or $6" would be typeset as maths."""
+    shown = [list(map(_cell, row)) for row in frame.head(rows).itertuples(index=False)]
+    note = muted(f"The first {rows:,} of {len(frame):,} rows.") if len(frame) > rows else ""
+    return block(tag("div", table(list(map(str, frame.columns)), shown), css="ekx-frame"), note)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        value = listing(map(str, value))
+    return f"{value:.3g}" if isinstance(value, float) else shorten(str(value), 60)
