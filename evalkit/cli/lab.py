@@ -1,5 +1,8 @@
 """`evalkit lab`: serves scratch copies of the notebooks, pointed at a stored run."""
 
+# Jupyter's libraries lack annotations.
+# mypy: allow-untyped-calls
+
 import shutil
 import socket
 import tempfile

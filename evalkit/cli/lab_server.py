@@ -1,9 +1,13 @@
 """Runs a Jupyter server on loopback, with JupyterLab and Voila, that asks nothing of any other host."""
 
+# Jupyter's libraries lack annotations.
+# mypy: allow-untyped-calls
+
 import asyncio
 import json
 import os
 import secrets
+import signal
 import sys
 import warnings
 import webbrowser
@@ -55,6 +59,8 @@ def serve(scratch: Path, notebooks: list[str], present: bool, port: int | None, 
                 # This file leads on to the address, which keeps the token out of the list of processes.
                 await asyncio.to_thread(webbrowser.open, Path(server.browser_open_file).as_uri())
 
+    # One Ctrl-C then stops the kernels and the server, with no question asked.
+    signal.signal(signal.SIGINT, signal.getsignal(signal.SIGTERM))
     server.io_loop.add_callback(get_ready)
     server.start()
 
@@ -66,7 +72,6 @@ def _settings(scratch: Path, page: str, port: int | None) -> Config:
             "root_dir": str(scratch),
             "default_url": page,
             "open_browser": False,
-            "answer_yes": True,
             "allow_root": True,
             "log_level": "ERROR",
             **({} if port is None else {"port": port, "port_retries": 0}),

@@ -45,14 +45,16 @@ def fallback_html(run: StoredRun, narrowing: dict[str, Any]) -> str:
 
 
 def _cases_within(run: StoredRun, results: list[CaseResult], room: int) -> list[str]:
-    """As many of the worst cases as fit. The worrying ones share the room, and the others what is left."""
+    """As many of the worst cases as fit. The worrying ones have the first call on the room."""
     details, gates = Details(run), gates_by_case(run)
     worrying = sum(result.movement in _WORRYING for result in results)
+    # A few huge regressions are shortened further before they may push every other case out.
+    reserved = min((len(results) - worrying) * LEAST_BYTES_A_CASE, room // 4)
     cases = []
     for done, result in enumerate(results):
-        sharing = (worrying if done < worrying else len(results)) - done
+        share = (room - reserved) // (worrying - done) if done < worrying else room // (len(results) - done)
         brief = script_json(row(result, gates))
-        share = room // sharing - len(brief.encode()) - len("[,],")
+        share -= len(brief.encode()) + len("[,],")
         entry = f"[{brief},{details.fitting(result, min(max(share, LEAST_BYTES_A_CASE), MOST_BYTES_A_CASE))}]"
         room -= len(entry.encode()) + 1
         if room < 0:

@@ -1,0 +1,192 @@
+"""`evalkit lab`, and the live stepper in JupyterLab and in Voila."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
+
+import nbformat
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect
+from support import BIN, case, command, commit_all, completion, verdict_in
+
+import evalkit
+
+
+@pytest.fixture
+def run(project, server):
+    """A blocked run of two live systems, in which the cases `first` and `second` regressed."""
+
+    def reply(request):
+        is_wrong = request["body"]["model"] == "new" and "held" not in str(request["body"]["messages"])
+        return completion("It costs $5 or $6" if is_wrong else "ok")
+
+    server.reply = reply
+    (project / "README.md").write_text("A project")
+    commit_all()
+    cases = [case("first", "high"), case("second", "high"), case("held")]
+    parameters = {"cases": cases, "baseline": server.side("old"), "candidate": server.side("new")}
+    run = evalkit.evaluate(parameters, out="outputs/pr")
+    server.requests.clear()
+    return run
+
+
+@contextmanager
+def lab(home, *arguments, cwd=None):
+    """The address of a running `evalkit lab`, which must stop cleanly on Ctrl-C."""
+    folders = {name: str(home / "jupyter") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
+    (home / "scratch").mkdir()
+    env = os.environ | folders | {"TMPDIR": str(home / "scratch")}
+    line = [BIN / "evalkit", "lab", "--no-browser", *arguments]
+    with subprocess.Popen(
+        line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, env=env, cwd=cwd
+    ) as process:
+        try:
+            yield next(said.split()[-1] for said in process.stdout if said.startswith("Ready at"))
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait(60)
+    assert process.returncode == 0
+
+
+def api(address, path, method="GET", body=None):
+    parts = urlsplit(address)
+    data = body and json.dumps(body).encode()
+    with urlopen(Request(f"http://{parts.netloc}/api/{path}?{parts.query}", data, method=method)) as reply:
+        return json.loads(reply.read() or "null")
+
+
+def write_notebook(path, *sources, tags=("parameters",)):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    cells[0].metadata.tags = list(tags)
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    path.parent.mkdir(exist_ok=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
+
+
+def record(page, decision, scope="case"):
+    page.get_by_label("Decide on").select_option(scope)
+    page.get_by_label("Decision", exact=True).select_option(decision)
+    page.get_by_label("Your name").fill("Reviewer")
+    page.get_by_label("Note", exact=True).press_sequentially("just ok, x")
+    page.get_by_role("button", name="Record").click()
+
+
+def outside_requests(page):
+    return [url for url in page.network if urlsplit(url).hostname != "127.0.0.1"]
+
+
+def test_decisions_in_jupyterlab_change_the_verdict(page, run, project, server):
+    files = {path.name for path in run.path.iterdir()}
+    verdict, sign_off = page.locator(".eks-verdict"), page.locator(".eks-sign-off")
+    with lab(project) as address:
+        page.goto(f"{address}#case=second")
+        expect(page.locator(".eks-case-id")).to_have_text("second")
+        expect(page.locator(".eks-case-id")).to_be_in_viewport()
+        expect(page.locator(".eks-candidate .eks-text")).to_have_text("It costs $5 or $6")
+        expect(verdict).to_contain_text("block")
+        # To JupyterLab these keys mean "cut this cell" and "go to the cell above".
+        page.locator(".eks-evidence").click()
+        page.keyboard.type("xk")
+        expect(page.locator(".eks-case-id")).to_have_text("first")
+
+        colleague = ["--case", "second", "--as", "accepted", "--by", "Colleague", "--note", "Known"]
+        assert command("decide", run.path, *colleague).returncode == 1
+        expect(sign_off).to_contain_text("Colleague")
+        record(page, "accepted")
+        expect(verdict.locator(".eks-status")).to_have_text("pass")
+        expect(page.locator(".eks-outcome")).to_contain_text("evalkit report outputs/pr")
+        assert verdict_in(run.path)["status"] == "pass"
+
+        session = next(one for one in api(address, "sessions") if one["path"] == "release.ipynb")
+        api(address, f"kernels/{session['kernel']['id']}/restart", "POST")
+        expect(verdict).to_contain_text("Python is not answering")
+        expect(page.get_by_role("button", name="Record")).to_be_disabled()
+
+        page.get_by_role("menuitem", name="Run", exact=True).click()
+        page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
+        expect(verdict).to_contain_text("Live")
+        line = ["accepted (waived)", "first", "Reviewer", "UTC", run.manifest.git_commit[:10], "just ok, x"]
+        expect(sign_off.locator("tbody tr").first.locator("td")).to_contain_text(line)
+        expect(page.get_by_text("Jupyter news")).to_have_count(0)
+
+    assert outside_requests(page) == []
+    assert server.requests == []
+    assert {path.name for path in run.path.iterdir()} == files | {"decisions.jsonl"}
+    assert list((project / "scratch").glob("evalkit-*")) == []
+
+
+def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, run, project):
+    marker = project / "it-ran"
+    touch = f"open({str(marker)!r}, 'w').close()"
+    (run.path / "parameters").mkdir()
+    write_notebook(run.path / "notebooks/release.ipynb", "stored_run = None", touch)
+    for module in ("voila.py", "msgspec.py"):
+        (run.path / module).write_text(touch)
+
+    with lab(project, ".", "--present", cwd=run.path) as address:
+        page.goto(address)
+        expect(page.locator(".eks-case-id")).to_have_text("first")
+        expect(page.locator("body")).not_to_contain_text("release_run")
+
+        # The folder comes to hold other outputs than those on the screen.
+        run.folder.write_verdict(
+            run.verdict, [replace(r, candidate_output_hash="0") for r in run.case_results]
+        )
+        record(page, "accepted")
+        expect(page.locator(".eks-outcome")).to_contain_text(
+            "Not recorded: first: was decided on other outputs"
+        )
+        expect(page.locator(".eks-sign-off")).to_contain_text("No decision has been recorded")
+        run.folder.write_verdict(run.verdict, run.case_results)
+
+        record(page, "accepted", scope="gate high_risk_regressions")
+        expect(page.locator(".eks-verdict .eks-status")).to_have_text("pass")
+        page.get_by_label("Search").fill("COSTS")
+        expect(page.locator(".eks-position")).to_have_text("1 of 2")
+        record(page, "read", scope="set")
+        expect(page.locator(".eks-sign-off")).to_contain_text("first, second")
+
+    assert outside_requests(page) == []
+    assert not marker.exists()
+    assert verdict_in(run.path)["status"] == "pass"
+
+
+def test_the_projects_notebook_is_run_and_trusted_and_edits_are_kept(run, project):
+    for name in ("release", "explore"):
+        write_notebook(
+            project / f"notebooks/{name}.ipynb", "stored_run = None", "print(os.getcwd(), stored_run)"
+        )
+    original = (project / "notebooks/release.ipynb").read_text()
+    with lab(project, "outputs/pr") as address:
+        model = api(address, "contents/release.ipynb")
+        cell = model["content"]["cells"][1]
+        assert cell["outputs"][0]["text"] == f"{project} {run.path}\n"
+        assert cell["metadata"]["trusted"]
+        cell["source"] = "my own work"
+        api(address, "contents/release.ipynb", "PUT", model)
+
+    [kept] = (project / "scratch").glob("evalkit-*/release.ipynb")
+    assert "my own work" in kept.read_text()
+    assert (project / "notebooks/release.ipynb").read_text() == original
+
+
+def test_says_what_stands_in_the_way(run, project):
+    def refusal(*arguments, cwd=None):
+        done = command("lab", "--no-browser", *arguments, cwd=cwd)
+        assert done.returncode == 2
+        return done.stderr
+
+    Path("empty/parameters").mkdir(parents=True)
+    assert "there is no run under outputs/" in refusal(cwd="empty")
+    assert "is not a run folder" in refusal("empty")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "is not free" in refusal("--port", taken.getsockname()[1])
+    write_notebook(project / "notebooks/release.ipynb", "cases = None")
+    assert "has `stored_run`" in refusal()
