@@ -23,6 +23,9 @@ candidate:
     input: 0.5
     output: 1.5
 
+# Two trials a case and side, so that the page can draw run-to-run noise. The default is one.
+repeats: 2
+
 # Settle every case that moved. The default, `true`, stops re-running once the verdict is certain.
 confirm: all
 

@@ -1,6 +1,7 @@
 """Takes the gates from a trusted git revision, so that a pull request cannot loosen its own."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -13,10 +14,11 @@ from evalkit.records.cases import Case, Check, read_cases
 from evalkit.records.encoding import digest
 from evalkit.records.manifest import Policy
 from evalkit.records.parameter_files import read_parameters
-from evalkit.records.parameters import Parameters
+from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.systems.base import Home
 from evalkit.systems.components import of_path
-from evalkit.usercode.modules import find_module, import_roots
+from evalkit.usercode.modules import find_module, import_roots, module_files
+from evalkit.wording import listing
 
 _TRUSTED = ("gates", "metrics", "repeats", "confirm", "rerun_budget", "noise", "seed")
 
@@ -67,17 +69,39 @@ def _other_changes(trusted: Parameters, given: Parameters, cases: list[Case], ho
         and msgspec.structs.replace(given.baseline, name=trusted.baseline.name) != trusted.baseline
     ):
         yield "the baseline is set up differently"
-    # Without `git`, the baseline reads its files from the pull request, which could bend it to match.
-    spec = trusted.baseline
-    named = (spec.recorded, spec.system_prompt_file, spec.corpus, spec.tools, *spec.revisions.values())
-    for name in () if spec.git else named:
-        if isinstance(name, str) and _differs(home.project / name, home):
-            yield f"the baseline's {name} changed"
+    if not trusted.baseline.git and (changed := list(_changed_files(trusted.baseline, home))):
+        yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
     checks = [*trusted.checks, *(check for case in cases for check in case.expectations.checks)]
     for module in sorted(set(_check_modules(checks))):
         path = find_module(module, import_roots(home.project))
         if path and _differs(path, home):
             yield f"the Python check in {module} changed"
+
+
+def _changed_files(spec: SystemSpec, home: Home) -> Iterator[str]:
+    """Without `git`, a baseline is made of the pull request's files, and so is compared with itself."""
+    words = spec.command.split() if isinstance(spec.command, str) else spec.command or []
+    named = (
+        spec.recorded,
+        spec.system_prompt_file,
+        spec.corpus,
+        spec.tools,
+        *spec.revisions.values(),
+        *words,
+    )
+    folder = home.project / (spec.cwd or ".")
+    yield from (
+        name
+        for name in named
+        if isinstance(name, str)
+        and len(name) < 250
+        and any(_differs(start / name, home) for start in (home.project, folder))
+    )
+    modules = [after for before, after in pairwise(words) if before == "-m"]
+    for module in [spec.python.split(":")[0]] if isinstance(spec.python, str) else modules:
+        roots = import_roots(folder)
+        here, there = module_files(module, roots), module_files(module, [home.path(root) for root in roots])
+        yield from (name for name in there if here.get(name) != there[name])
 
 
 def _check_modules(checks: list[Check]) -> Iterator[str]:

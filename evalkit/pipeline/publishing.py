@@ -9,7 +9,7 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
 from evalkit.pipeline.reports import write_text_reports
 from evalkit.project import bundled_folder, display_path, project_folder
-from evalkit.views.page import render_page
+from evalkit.views.page import drop_widgets, render_page
 
 _NOTEBOOK = "notebooks/release.ipynb"
 _ERROR_BANNER = "papermill-error-cell-tag"
@@ -40,8 +40,7 @@ def publish(run: StoredRun) -> Path:
             c for c in notebook["cells"] if _ERROR_BANNER not in c["metadata"].get("tags", ())
         ]
         notebook["metadata"]["papermill"] |= {"input_path": _NOTEBOOK, "output_path": "release.ipynb"}
-        # A widget's saved state is blank without its kernel, and doubles the file.
-        notebook["metadata"].pop("widgets", None)
+        drop_widgets(notebook)
         folder.write_report("release.ipynb", json.dumps(notebook, indent=1))
         folder.write_report("report.html", render_page(notebook, run.verdict))
         if not folder.report("summary.md").exists():

@@ -8,7 +8,7 @@ from msgspec import UNSET, field
 
 from evalkit.errors import Problems
 from evalkit.records.conform import Amount, Count, Finite, Record, fields_of, fold
-from evalkit.records.encoding import digest
+from evalkit.records.encoding import as_name, digest
 from evalkit.records.rows import read_rows
 
 Risk = Literal["low", "medium", "high"]
@@ -122,8 +122,8 @@ def read_cases(source: Any, problems: Problems) -> tuple[list[Case], dict[str, s
     """The sound cases, and for each id the place where it stands."""
     cases, places = [], dict[str, str]()
     for where, case in read_rows(source, Case, "cases", problems, complete=_with_id):
-        case.id = case.id.strip()
-        case.tags = list(dict.fromkeys(filter(None, map(str.strip, case.tags))))
+        case.id = as_name(case.id)
+        case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))
         if fault := _fault(case, places):
             problems.append(f"{where}: {fault}")
         else:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,11 @@ def file_digest(path: Path) -> str:
 def repair(text: str) -> str:
     """Replace halves of surrogate pairs, which no file can hold."""
     return text if text.isascii() else _LONE_SURROGATE.sub(REPLACEMENT, text)
+
+
+def as_name(text: str) -> str:
+    """An id or tag, such that two that look the same are the same."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def parse_json(data: str | bytes) -> Any:

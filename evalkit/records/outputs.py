@@ -8,7 +8,7 @@ from msgspec import field
 
 from evalkit.errors import Problems
 from evalkit.records.conform import Amount, Count, Record
-from evalkit.records.encoding import parse_json
+from evalkit.records.encoding import as_name, parse_json
 from evalkit.records.rows import read_rows
 
 Side = Literal["baseline", "candidate"]
@@ -120,7 +120,7 @@ class Output(Record, rename="camel"):
 def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
     outputs, places = [], dict[tuple[str, int], str]()
     for where, output in read_rows(source, Output, name, problems):
-        output.case_id = output.case_id.strip()
+        output.case_id = as_name(output.case_id)
         key = output.case_id, output.trial
         if output.is_blank and not output.brings_grade:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')

@@ -1,5 +1,7 @@
 """The words and number formats that every view shares."""
 
+from decimal import Decimal
+
 from evalkit.records.results import MetricResult, Status
 
 HEADLINES: dict[Status, str] = {
@@ -27,7 +29,7 @@ def amount(metric: str, value: float | None, sign: str = "") -> str:
         return "unknown"
     if metric == "pass_rate":
         return f"{value * 100:+.1f}" if sign else f"{value:.1%}"
-    return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{value:{sign}.3g}"
+    return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{Decimal(f'{value:.3g}'):{sign}f}"
 
 
 def difference(metric: str, result: MetricResult) -> str:

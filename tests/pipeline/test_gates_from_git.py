@@ -67,3 +67,14 @@ def test_the_pull_request_that_first_adds_the_files_needs_review():
     side = {"python": "gated_app:old"}
     run = evalkit.evaluate(write_parameters(cases=CASES, baseline=side, candidate=side), gates_from="main")
     assert run.verdict.status == "review"
+
+
+def test_a_baseline_that_runs_the_pull_requests_own_code_needs_review():
+    Path("shared_app.py").write_text(APP)
+    side = {"python": "shared_app:old"}
+    parameters = write_parameters(cases=CASES, baseline=side, candidate=side)
+    commit_all()
+    Path("shared_app.py").write_text("def old(request): return 'no' if request.id == 'a' else 'ok'")
+    run = evalkit.evaluate(parameters, gates_from="main")
+    assert run.verdict.status == "review"
+    assert "the baseline runs on this change's own shared_app" in gate_named(run, "cases_kept").detail

@@ -140,6 +140,7 @@ def test_a_function_that_brings_no_grade_stops_the_run_at_once(project):
         lambda text: b"\xef\xbb\xbf" + text.encode(),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace('"\u00e9"', '" e\u0301"').encode(),
         lambda text: text.replace("requiredFacts", "required_facts").replace('"high"', '"High"').encode(),
     ],
 )
