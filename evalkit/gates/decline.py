@@ -1,7 +1,7 @@
 """Gates on means: no broad fall in the pass rate, and no graded metric down by more than noise."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from evalkit import stats
@@ -29,6 +29,11 @@ def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: Metric
         return GateResult("pass_rate", "block", f"the pass rate fell broadly: {rates} (paired test, {_p(p)})")
     blind_spot = _blind_spot(detectable, f"{detectable * 100:.1f} points")
     return GateResult("pass_rate", "pass", f"no broad fall in the pass rate: {rates}; {blind_spot}")
+
+
+def shared_false_alarm_rate(gates: FrozenGates, metrics: Iterable[Metric]) -> float:
+    """Each gated metric's part, so that adding a metric adds no false blocks."""
+    return gates.limits.false_alarm_rate / max(1, sum(metric.gated for metric in metrics))
 
 
 def within_noise(

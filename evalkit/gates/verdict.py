@@ -12,9 +12,18 @@ from evalkit.gates import decline, regressions, validity
 from evalkit.gates.budgets import budgets
 from evalkit.gates.loosening import rules_kept
 from evalkit.records.decisions import Decision
-from evalkit.records.manifest import Manifest
+from evalkit.records.manifest import FrozenGates, Manifest
 from evalkit.records.outputs import SIDES
-from evalkit.records.results import BUILT_IN_METRICS, MOVEMENTS, STATUSES, CaseResult, GateResult, Verdict
+from evalkit.records.parameters import Metric
+from evalkit.records.results import (
+    BUILT_IN_METRICS,
+    MOVEMENTS,
+    STATUSES,
+    CaseResult,
+    GateResult,
+    MetricResult,
+    Verdict,
+)
 from evalkit.wording import counted, listing
 
 
@@ -40,33 +49,7 @@ def judge(
         results = compare_cases(list(evidence.values()), metrics, stored_noise)
     decided.mark_decided(results, ruling)
 
-    pairs = {name: Pairs.of(results, name) for name in (*BUILT_IN_METRICS, *metrics)}
-    means = {
-        n: summarise(p, n, frozen.seed) for n, p in pairs.items() if p or n == "pass_rate" or n in metrics
-    }
-    rate = pairs["pass_rate"]
-    if rate and (
-        found := run_to_run_noise(
-            rate, "pass_rate", evidence, stored_noise, limits.false_alarm_rate, frozen.seed
-        )
-    ):
-        means["pass_rate"].noise, means["pass_rate"].noise_source = finite(found[0].band), found[1]
-    gated = [metric for metric in metrics.values() if metric.gated]
-    # The graded metrics share one false-alarm rate, so that adding a metric adds no false blocks.
-    alpha = limits.false_alarm_rate / max(len(gated), 1)
-    # With every case waived, no mean is left to hold against the release.
-    on_means = (
-        []
-        if results and all(result.waived for result in results)
-        else [
-            decline.pass_rate(frozen, results, means["pass_rate"]),
-            *(
-                decline.within_noise(m, alpha, frozen.seed, results, evidence, stored_noise, means[m.name])
-                for m in gated
-            ),
-            *budgets(limits, results, evidence),
-        ]
-    )
+    means, on_means = _judge_means(frozen, metrics, results, evidence, stored_noise)
     gates = [
         regressions.high_risk(limits, results),
         regressions.medium_risk(limits, results),
@@ -92,6 +75,39 @@ def judge(
         created_at=now(),
     )
     return verdict, results
+
+
+def _judge_means(
+    frozen: FrozenGates,
+    metrics: Mapping[str, Metric],
+    results: Sequence[CaseResult],
+    evidence: Mapping[str, Evidence],
+    stored: StoredNoise,
+) -> tuple[dict[str, MetricResult], list[GateResult]]:
+    gated = {name: metric for name, metric in metrics.items() if metric.gated}
+    means, alpha, seed = {}, frozen.limits.false_alarm_rate, frozen.seed
+    for name in (*BUILT_IN_METRICS, *metrics):
+        pairs = Pairs.of(results, name)
+        if pairs or name == "pass_rate" or name in metrics:
+            means[name] = summarise(pairs, name, seed)
+        # A gated metric's noise is the one that its gate allows.
+        if (
+            pairs
+            and name not in gated
+            and (found := run_to_run_noise(pairs, name, evidence, stored, alpha, seed))
+        ):
+            means[name].noise, means[name].noise_source = finite(found[0].band), found[1]
+    if results and all(result.waived for result in results):
+        return means, []
+    shared = decline.shared_false_alarm_rate(frozen, metrics.values())
+    return means, [
+        decline.pass_rate(frozen, results, means["pass_rate"]),
+        *(
+            decline.within_noise(m, shared, seed, results, evidence, stored, means[n])
+            for n, m in gated.items()
+        ),
+        *budgets(frozen.limits, results, evidence),
+    ]
 
 
 def _waived(gate: GateResult, decision: Decision | None) -> GateResult:

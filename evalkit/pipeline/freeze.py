@@ -14,7 +14,7 @@ from evalkit.gates.verdict import now
 from evalkit.pipeline.frozen_gates import freeze_gates
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.noise_run import NoiseRun, read_noise_run
-from evalkit.project import locate
+from evalkit.project import display_path, locate
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest, parse_json, to_json
 from evalkit.records.manifest import FrozenCases, Manifest
@@ -74,7 +74,9 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
     if parameters.noise:
         noise = read_noise_run(RunFolder(locate(parameters.noise)), baseline, cases, inputs.evaluator.frozen)
     hashes = {case.id: digest(case) for case in cases}
-    source = str(parameters.cases) if isinstance(parameters.cases, str | Path) else "in memory"
+    source = (
+        display_path(locate(parameters.cases)) if isinstance(parameters.cases, str | Path) else "in memory"
+    )
     revisions = {case.id: case.revision or hashes[case.id] for case in cases}
     commit = git.current_commit(inputs.project)
     manifest = Manifest(

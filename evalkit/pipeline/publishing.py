@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
+from evalkit.pipeline.deciding import SECONDS_TO_WAIT_FOR_OTHERS
 from evalkit.pipeline.reports import write_text_reports
 from evalkit.project import bundled_folder, display_path, project_folder
 from evalkit.views.page import drop_widgets, render_page
@@ -17,28 +18,20 @@ _ERROR_BANNER = "papermill-error-cell-tag"
 
 def publish(run: StoredRun) -> Path:
     """Uses the project's own notebook if it has one. Returns the page's path."""
-    import papermill
-    from papermill.exceptions import PapermillExecutionError
-
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    project, folder = project_folder(), run.folder
-    source = next(path for path in (project / _NOTEBOOK, bundled_folder() / _NOTEBOOK) if path.exists())
-    with folder.writing(wait=60), tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-        executed, failure = Path(scratch, "release.ipynb"), None
-        try:
-            papermill.execute_notebook(
-                source, executed, {"stored_run": display_path(folder.path)},
-                cwd=project, progress_bar=False, request_save_on_cell_execute=False, autosave_cell_every=0,
-                extra_arguments=["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
-            )  # fmt: skip
-        except PapermillExecutionError as error:
-            # The last cell fails on purpose unless the verdict is `pass`.
-            if error.ename != "ReleaseNotPassed":
-                failure = f"{display_path(source)} failed: {error.ename}: {error.evalue}"
+    folder = run.folder
+    with (
+        folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS),
+        tempfile.TemporaryDirectory(prefix="evalkit-") as scratch,
+    ):
+        project, stored_run = project_folder(), display_path(folder.path)
+        if project.resolve().is_relative_to(folder.path.resolve()):
+            # A kernel imports from its working folder, and a run folder may be a stranger's.
+            project, stored_run = Path(scratch), str(folder.path)
+        executed = Path(scratch, "release.ipynb")
+        failure = _execute(project, stored_run, executed)
         notebook = json.loads(executed.read_bytes())
-        notebook["cells"] = [
-            c for c in notebook["cells"] if _ERROR_BANNER not in c["metadata"].get("tags", ())
-        ]
+        cells = notebook["cells"]
+        notebook["cells"] = [cell for cell in cells if _ERROR_BANNER not in cell["metadata"].get("tags", ())]
         notebook["metadata"]["papermill"] |= {"input_path": _NOTEBOOK, "output_path": "release.ipynb"}
         drop_widgets(notebook)
         folder.write_report("release.ipynb", json.dumps(notebook, indent=1))
@@ -48,3 +41,22 @@ def publish(run: StoredRun) -> Path:
     if failure:
         raise InputError(failure)
     return folder.report("report.html")
+
+
+def _execute(project: Path, stored_run: str, executed: Path) -> str | None:
+    """Returns what went wrong in the notebook, if anything did."""
+    import papermill
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    source = next(path for path in (project / _NOTEBOOK, bundled_folder() / _NOTEBOOK) if path.exists())
+    try:
+        papermill.execute_notebook(
+            source, executed, {"stored_run": stored_run},
+            cwd=project, progress_bar=False, request_save_on_cell_execute=False, autosave_cell_every=0,
+            extra_arguments=["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
+        )  # fmt: skip
+    except papermill.PapermillExecutionError as error:
+        # The last cell fails on purpose unless the verdict is `pass`.
+        if error.ename != "ReleaseNotPassed":
+            return f"{display_path(source)} failed: {error.ename}: {error.evalue}"
+    return None

@@ -127,3 +127,13 @@ def test_the_demo_prints_its_verdict_and_its_page():
     done = command("demo")
     assert (done.returncode, done.stdout.split(":")[0]) == (0, "BLOCK")
     assert Path(done.stdout.split("Page: ")[1].strip()).stat().st_size < 8e6
+
+
+def test_reporting_from_inside_a_run_folder_runs_none_of_its_files():
+    evalkit.evaluate(
+        {"cases": [case("a")], "baseline": recorded({"a": "P"}), "candidate": recorded({"a": "P"})}, "run"
+    )
+    Path("run/parameters").mkdir()
+    for module in ("evalkit", "ipykernel_launcher", "numpy"):
+        Path(f"run/{module}.py").write_text("raise SystemExit('the folder was imported from')")
+    assert command("report", ".", cwd="run").returncode == 0

@@ -15,6 +15,7 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.evidence import Graded
 from evalkit.comparison.movement import graded_metrics
 from evalkit.errors import InputError
+from evalkit.gates.decline import shared_false_alarm_rate
 from evalkit.records.cases import RISKS
 from evalkit.records.results import BUILT_IN_METRICS
 from evalkit.wording import counted, listing, shorten
@@ -99,7 +100,7 @@ class NoiseStudy:
         metrics = graded_metrics(list(self.run.evidence.values()), self.gates.metrics)
         gated = [metric for metric in metrics.values() if metric.gated]
         for metric in gated:
-            trials, shared = series(self.cases, metric.name), alpha / len(gated)
+            trials, shared = series(self.cases, metric.name), shared_false_alarm_rate(self.gates, gated)
             if any(len(case) > 1 for case in trials):
                 noise = stats.run_noise(
                     trials, repeats=(repeats, repeats), alpha=shared, seed=self.gates.seed
