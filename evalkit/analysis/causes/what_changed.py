@@ -50,6 +50,8 @@ class _Search:
         self.contrast, self.sample = contrast, Sample(contrast, _MOST_MOVED, _MOST_OTHERS)
         self.where = where
         self.kept: list[Shown] = []
+        # Where a check forbids refusing, a refusal is no cause, and neither is its being short.
+        self.accounted_for = np.zeros_like(self.sample.moved)
 
     def weigh(self, change: Change, bar: float) -> None:
         sample, moved = self.sample, self.sample.moved_pairs
@@ -65,6 +67,9 @@ class _Search:
         if min(among_moved, across_run) > bar:
             return
         if self._restating.restates(change, list(compress(moved, has)), int(has[len(moved) :].sum())):
+            self.accounted_for |= has & (change.family == "ending")
+            return
+        if change.family in ("form", "phrase") and self.accounted_for[has & sample.moved].mean() >= 0.8:
             return
         finding = Finding("answers", change.predicate, change.holds, min(among_moved, across_run))
         finding.reverse = change.reverse if across_run <= bar else None
