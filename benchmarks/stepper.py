@@ -81,9 +81,13 @@ def time_steps(page: Page, name: str, address: str) -> None:
     page.wait_for_selector(".eks-sides")
     # For the charts to be drawn, which is no part of a step.
     page.wait_for_timeout(5000)
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
     times = page.evaluate(TIME_STEPS, STEPS)
+    metrics = {metric["name"]: metric["value"] for metric in tools.send("Performance.getMetrics")["metrics"]}
     median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
     print(f"{name}: median {median:.0f} ms, 95th percentile {high:.0f} ms, slowest {max(times):.0f} ms")
+    print(f"  the page's own CPU time: {metrics['TaskDuration'] * 1000 / STEPS:.0f} ms a step")
 
 
 def steps() -> None:

@@ -17,10 +17,13 @@ function caseView(row, detail, names, closed) {
     const answers = SIDES.map((side, n) => detail[side].answers[chosen[n]?.answer] ?? {});
     const [left, right, note] = comparedTexts(answers[0].text ?? "", answers[1].text ?? "", detail.phrases);
     const columns = SIDES.map((side, n) =>
-      h(`.side.${side}`,
+      h(
+        `.side.${side}`,
         h(".side-head", h("b", side), names[side] !== side && h("span.quiet.name", names[side]), chips(n)),
         answerView(chosen[n], answers[n], [left, right][n]),
-        chosen[n] && h(".quiet.facts", trialFacts(chosen[n], answers[n], detail[side].count))));
+        chosen[n] && h(".quiet.facts", trialFacts(chosen[n], answers[n], detail[side].count)),
+      ),
+    );
     fill(comparison, h(".sides", columns), legend(note, detail.phrases), sections(answers, detail, closed));
   }
 
@@ -31,13 +34,24 @@ function caseView(row, detail, names, closed) {
       compare();
       comparison.querySelectorAll(".eks-trials")[n].querySelector("[aria-pressed=true]").focus();
     };
-    const shown = [...trials].sort((a, b) => a.number - b.number).map((trial) => {
-      const { css, sign, word } = OUTCOMES[trial.passed ?? null];
-      const title = `Trial ${trial.number}${trial.rerun ? ", a re-run," : ""} ${word}`;
-      const more = { title, ariaLabel: title, ariaPressed: trial === chosen[n], disabled: !("answer" in trial) };
-      return button(sign, () => choose(trial), `trial.${css}.${trial.rerun ? "rerun" : ""}`, more);
-    });
-    return h(".trials", shown, count > trials.length && h("span.quiet", `${figure(count - trials.length)} more`));
+    const shown = [...trials]
+      .sort((a, b) => a.number - b.number)
+      .map((trial) => {
+        const { css, sign, word } = OUTCOMES[trial.passed ?? null];
+        const title = `Trial ${trial.number}${trial.rerun ? ", a re-run," : ""} ${word}`;
+        const more = {
+          title,
+          ariaLabel: title,
+          ariaPressed: trial === chosen[n],
+          disabled: !("answer" in trial),
+        };
+        return button(sign, () => choose(trial), `trial.${css}.${trial.rerun ? "rerun" : ""}`, more);
+      });
+    return h(
+      ".trials",
+      shown,
+      count > trials.length && h("span.quiet", `${figure(count - trials.length)} more`),
+    );
   }
 
   compare();
@@ -45,10 +59,15 @@ function caseView(row, detail, names, closed) {
 }
 
 function evidenceView(row, detail) {
-  const doubt = ["regressed", "fixed", "suspect"].includes(row.movement) && "Not confirmed: chance is not ruled out.";
+  const doubt =
+    ["regressed", "fixed", "suspect"].includes(row.movement) && "Not confirmed: chance is not ruled out.";
   const [ruling, by, note] = detail.decision ?? [];
   return [
-    h("p.evidence", `Trials passed: ${detail.evidence}. `, h("b", detail.confirmed ? "Confirmed by an exact test." : doubt)),
+    h(
+      "p.evidence",
+      `Trials passed: ${detail.evidence}. `,
+      h("b", detail.confirmed ? "Confirmed by an exact test." : doubt),
+    ),
     detail.fault && h("p.notice.warning", `It cannot be compared. ${detail.fault}`),
     ruling && h("p.notice.decided", h("b", `${by} decided: ${ruling}. `), note),
     detail.shortened && h("p.notice", "This case is too large to show whole. The run folder has all of it."),
@@ -57,13 +76,19 @@ function evidenceView(row, detail) {
 
 function conversation(detail) {
   const turns = [...detail.messages, ...detail.given];
-  return h(".conversation", turns.map(([role, text]) => [h(".quiet.role", role), markedText(text)]));
+  return h(
+    ".conversation",
+    turns.map(([role, text]) => [h(".quiet.role", role), markedText(text)]),
+  );
 }
 
 function answerView(trial, answer, text) {
   if (!trial) return h(".text.quiet", "This side was not called.");
-  if (answer.error) return [h(".text.error", h("b", "Error: "), folded(answer.error)), answer.text && text];
-  return answer.text ? text : h(".text.quiet", answer.tools ? "No text, only tool calls." : "An empty answer.");
+  if (answer.error)
+    return [h(".text.error", h("b", "No answer. "), folded(answer.error)), answer.text && text];
+  return answer.text
+    ? text
+    : h(".text.quiet", answer.tools ? "No text, only tool calls." : "An empty answer.");
 }
 
 function trialFacts(trial, answer, count) {
@@ -76,14 +101,18 @@ function trialFacts(trial, answer, count) {
     ...(answer.scores ?? []).map((score) => score.join(" ")),
     answer.finish && answer.finish !== "stop" && `ended by ${answer.finish}`,
     answer.model,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function legend(note, phrases) {
   const kinds = ["required", "forbidden"].filter((kind) => phrases.some((phrase) => phrase[1] === kind));
-  return h(".legend.quiet",
+  return h(
+    ".legend.quiet",
     h("span.removed", "only in the baseline"),
     h("span.added", "only in the candidate"),
     kinds.map((kind) => h(`span.${kind}`, `${kind} phrase`)),
-    note && h("b", note));
+    note && h("b", note),
+  );
 }

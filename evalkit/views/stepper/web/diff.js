@@ -12,12 +12,14 @@ function commonPairs(a, b) {
   const reach = [];
   const before = (edits, k) => reach[edits - 1][k + edits - 1];
   const cameDown = (edits, k) => k === -edits || (k !== edits && before(edits, k - 1) < before(edits, k + 1));
-  const entry = (edits, k) => (!edits ? 0 : cameDown(edits, k) ? before(edits, k + 1) : before(edits, k - 1) + 1);
+  const entry = (edits, k) =>
+    !edits ? 0 : cameDown(edits, k) ? before(edits, k + 1) : before(edits, k - 1) + 1;
 
   function walkBack(edits, k) {
     const pairs = [];
     for (; edits >= 0; edits--) {
-      for (let i = reach[edits][k + edits] - 1, first = entry(edits, k); i >= first; i--) pairs.push([i, i - k]);
+      for (let i = reach[edits][k + edits] - 1, first = entry(edits, k); i >= first; i--)
+        pairs.push([i, i - k]);
       if (edits) k += cameDown(edits, k) ? 1 : -1;
     }
     return pairs.reverse();
@@ -74,7 +76,8 @@ function sharedEnds(a, b) {
   let [head, tail] = [0, 0];
   while (head < most && a.charCodeAt(head) === b.charCodeAt(head)) head++;
   while (head && a.charCodeAt(head - 1) > 32) head--;
-  while (tail < most - head && a.charCodeAt(a.length - 1 - tail) === b.charCodeAt(b.length - 1 - tail)) tail++;
+  while (tail < most - head && a.charCodeAt(a.length - 1 - tail) === b.charCodeAt(b.length - 1 - tail))
+    tail++;
   while (tail && a.charCodeAt(a.length - tail) > 32) tail--;
   return [head, tail];
 }

@@ -25,13 +25,29 @@ function button(label, onclick, css = "", more = {}) {
 }
 
 function tableOf(css, columns, rows) {
-  return h(`table.${css}`, h("thead", h("tr", columns.map((name) => h("th", name)))), h("tbody", rows));
+  return h(
+    `table.${css}`,
+    h(
+      "thead",
+      h(
+        "tr",
+        columns.map((name) => h("th", name)),
+      ),
+    ),
+    h("tbody", rows),
+  );
 }
 
 /** Gives a select these [value, label] options, and keeps its choice if that is still among them. */
 function setOptions(select, options) {
-  const chosen = select.value;
-  fill(select, options.map(([value, label]) => h("option", { value }, label)));
+  const [chosen, offered] = [select.value, JSON.stringify(options)];
+  // Drawing them again would close the menu under the person's hand.
+  if (select.offered === offered) return;
+  select.offered = offered;
+  fill(
+    select,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
   if (options.some(([value]) => value === chosen)) select.value = chosen;
 }
 

@@ -38,19 +38,41 @@ class Drafts {
     const lines = this.#batches.map((batch) => {
       const { decision, side, grade, by, note } = batch.shared;
       const discard = () => this.#write(this.#batches.filter((other) => other !== batch));
-      const cells = [side ? `${decision}: ${side} graded ${grade}` : decision, subjectWords(batch.subjects), by, note];
-      return h("tr", cells.map((cell) => h("td", cell)), h("td", button("Discard", discard)));
+      const cells = [
+        side ? `${decision}: ${side} graded ${grade}` : decision,
+        subjectWords(batch.subjects),
+        by,
+        note,
+      ];
+      return h(
+        "tr",
+        cells.map((cell) => h("td", cell)),
+        h("td", button("Discard", discard)),
+      );
     });
-    return h(".panel.drafts",
-      h("p", h("b", `${counted(this.count, "draft decision")}, not yet applied. `), "The verdict does not count them."),
+    return h(
+      ".panel.drafts",
+      h(
+        "p",
+        h("b", `${counted(this.count, "draft decision")}, not yet applied. `),
+        "The verdict does not count them.",
+      ),
       tableOf("", ["Draft", "On", "By", "Note", ""], lines),
-      h("p", button("Download drafts", () => this.#download(), "primary"), " then run ",
-        h("code", `evalkit decide ${this.overview.folder} --from ${DRAFTS_FILE}`)),
-      !this.areStored && h("p.notice.warning", "This browser will not keep drafts. Download them before you leave."));
+      h(
+        "p",
+        button("Download drafts", () => this.#download(), "primary"),
+        " then run ",
+        h("code", `evalkit decide ${this.overview.folder} --from ${DRAFTS_FILE}`),
+      ),
+      !this.areStored &&
+        h("p.notice.warning", "This browser will not keep drafts. Download them before you leave."),
+    );
   }
 
   #records() {
-    return this.#batches.flatMap(({ shared, subjects }) => subjects.map((subject) => ({ ...subject, ...shared })));
+    return this.#batches.flatMap(({ shared, subjects }) =>
+      subjects.map((subject) => ({ ...subject, ...shared })),
+    );
   }
 
   #download() {
@@ -72,7 +94,10 @@ class Drafts {
   #read() {
     try {
       this.#batches = JSON.parse(localStorage.getItem(this.key) ?? "[]")
-        .map(({ shared, subjects }) => ({ shared, subjects: subjects.filter((one) => this.#isOpen(shared, one)) }))
+        .map(({ shared, subjects }) => ({
+          shared,
+          subjects: subjects.filter((one) => this.#isOpen(shared, one)),
+        }))
         .filter((batch) => batch.subjects.length);
     } catch {
       this.areStored = false;

@@ -11,7 +11,7 @@ function createFilters(search, onChange) {
     { name: "Failed check", all: "Any check", of: (row) => row.failed },
     { name: "Decided", all: "Decided or not", of: (row) => [row.decision ?? "undecided"] },
   ].map((menu) => ({ ...menu, select: h("select", { ariaLabel: menu.name, onchange: () => onChange() }) }));
-  const text = h("input.search", { type: "search", placeholder: "Search ids and texts", ariaLabel: "Search" });
+  const text = h("input.search", { type: "search", placeholder: "Search text", ariaLabel: "Search" });
   const narrowed = h(".narrowed");
   let [found, wanted, typing] = [null, null, 0];
 
@@ -30,7 +30,8 @@ function createFilters(search, onChange) {
     for (const { select, all, of, order, word = String } of menus) {
       // The present choice stays on offer, lest a decision that empties it should widen the set unseen.
       const counts = new Map(select.value ? [[select.value, 0]] : []);
-      for (const row of overview.rows) for (const value of of(row)) counts.set(value, (counts.get(value) ?? 0) + 1);
+      for (const row of overview.rows)
+        for (const value of of(row)) counts.set(value, (counts.get(value) ?? 0) + 1);
       const values = order ? overview[order].filter((value) => counts.has(value)) : [...counts.keys()].sort();
       setOptions(select, [["", all], ...values.map((v) => [v, `${word(v)} (${figure(counts.get(v))})`])]);
     }
@@ -45,15 +46,28 @@ function createFilters(search, onChange) {
       fill(narrowed);
       onChange();
     };
-    fill(narrowed, ids && [h("span", "Only: ", h("b", label || "the chosen cases")), button("Show all cases", widen)]);
+    fill(
+      narrowed,
+      ids && [h("span", "Only: ", h("b", label || "the chosen cases")), button("Show all cases", widen)],
+    );
   }
 
   function apply(rows) {
     const chosen = menus.map(({ select, of }) => [select.value, of]).filter(([value]) => value);
     const sets = [found, wanted].filter(Boolean);
-    return rows.filter((row) => sets.every((ids) => ids.has(row.id)) && chosen.every(([v, of]) => of(row).includes(v)));
+    return rows.filter(
+      (row) => sets.every((ids) => ids.has(row.id)) && chosen.every(([v, of]) => of(row).includes(v)),
+    );
   }
 
-  const element = h("", h(".filters", menus.map((menu) => menu.select), text), narrowed);
+  const element = h(
+    "",
+    h(
+      ".filters",
+      menus.map((menu) => menu.select),
+      text,
+    ),
+    narrowed,
+  );
   return { element, offer, reset, apply };
 }

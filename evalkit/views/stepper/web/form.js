@@ -34,7 +34,8 @@ function createForm(verb, save) {
   setOptions(grade, GRADES);
 
   function subjects() {
-    if (scope.value.startsWith("gate ")) return [{ gate: scope.value.slice(5), outputs: shown.overview.runHash }];
+    if (scope.value.startsWith("gate "))
+      return [{ gate: scope.value.slice(5), outputs: shown.overview.runHash }];
     const rows = scope.value === "set" ? shown.rows : [shown.current].filter(Boolean);
     return rows.map((row) => ({ caseId: row.id, outputs: row.outputs }));
   }
@@ -43,7 +44,8 @@ function createForm(verb, save) {
     const kinds = scope.value.startsWith("gate ") ? ["accepted"] : Object.keys(EFFECTS);
     setOptions(kind, [["", "Decision…"], ...kinds.map((name) => [name, name.replace("-", " ")])]);
     grade.hidden = kind.value !== "grader-wrong";
-    const count = scope.value === "set" ? shown.rows.length : Number(scope.value !== "case" || Boolean(shown.current));
+    const count =
+      scope.value === "set" ? shown.rows.length : Number(scope.value !== "case" || Boolean(shown.current));
     submit.disabled = isSaving || Boolean(shown.hindrance) || !count;
     fill(submit, count > 1 ? `${verb} for ${counted(count, "case")}` : verb);
     fill(hint, shown.hindrance || EFFECTS[kind.value]);
@@ -68,7 +70,11 @@ function createForm(verb, save) {
       tell(...(await save(batch)));
       [note.value, scope.value] = ["", "case"];
     } catch (error) {
-      tell("warning", h("b", error.refused ? "Not recorded: " : "Not confirmed; check the sign-off: "), error.message);
+      tell(
+        "warning",
+        h("b", error.refused ? "Not recorded: " : "Not confirmed; check the sign-off: "),
+        error.message,
+      );
     }
     isSaving = false;
     refresh();
@@ -77,11 +83,14 @@ function createForm(verb, save) {
   function show(state) {
     shown = state;
     const gates = state.overview.gates.filter((gate) => ["block", "review"].includes(gate.status));
+    const meant = scope.value;
     setOptions(scope, [
       ["case", "This case"],
       ["set", `All ${figure(state.rows.length)} filtered`],
       ...gates.map(({ name }) => [`gate ${name}`, `Gate ${name}`]),
     ]);
+    // A decision meant for a gate that someone else has cleared must not fall on the case.
+    if (scope.value !== meant) kind.value = "";
     refresh();
   }
 
@@ -90,6 +99,12 @@ function createForm(verb, save) {
     if (!isSaving) tell("");
   }
 
-  const element = h("form.decide", { onsubmit }, h(".fields", scope, kind, grade, by, note, submit), hint, outcome);
+  const element = h(
+    "form.decide",
+    { onsubmit },
+    h(".fields", scope, kind, grade, by, note, submit),
+    hint,
+    outcome,
+  );
   return { element, show, forgetOutcome };
 }

@@ -108,6 +108,10 @@ export default {
     model.on("change:revision", () => source.ping());
     narrow();
     el.append(root);
+    // Marked by hand, since a `:has()` rule would slow down every change to the notebook.
+    root.addEventListener("focusin", () => {
+      for (let box = el; box?.closest(".jp-Cell"); box = box.parentElement) box.classList.add("eks-holder");
+    });
     source.ping();
     return () => stop.abort();
   },

@@ -18,11 +18,15 @@ function listenForKeys(app, step, signal) {
     if (!event.target.matches("input, select")) stepFor(event);
   });
   // On a page where nothing has the focus, the stepper in the middle of the window takes the keys.
-  document.addEventListener("keydown", (event) => {
-    if (event.target !== document.body || !isPlain(event)) return;
-    const { top, bottom } = app.getBoundingClientRect();
-    if (top < innerHeight / 2 && bottom > innerHeight / 2) stepFor(event);
-  }, { signal });
+  document.addEventListener(
+    "keydown",
+    (event) => {
+      if (event.target !== document.body || !isPlain(event)) return;
+      const { top, bottom } = app.getBoundingClientRect();
+      if (top < innerHeight / 2 && bottom > innerHeight / 2) stepFor(event);
+    },
+    { signal },
+  );
 }
 
 /** Scrolls to the stepper, and stays with it while the page is still being drawn, unless the person moves. */
@@ -56,7 +60,8 @@ function caseLink(id) {
     event.preventDefault();
     event.stopPropagation();
     const showAddress = () => location.assign(new URL(href).hash);
-    if (navigator.clipboard) navigator.clipboard.writeText(href).then(() => fill(link, "Copied"), showAddress);
+    if (navigator.clipboard)
+      navigator.clipboard.writeText(href).then(() => fill(link, "Copied"), showAddress);
     else showAddress();
   };
   return link;
@@ -67,7 +72,11 @@ function caseList(rows, at, drafted, go) {
   const first = at - (at % LISTED_CASES);
   const items = rows.slice(first, first + LISTED_CASES).map((row, n) => {
     const mark = drafted.has(row.id) ? "draft" : row.decision;
-    const label = [dot(row.movement), h("span.name", row.id), mark && h("span.quiet", mark.replace("-wrong", ""))];
+    const label = [
+      dot(row.movement),
+      h("span.name", row.id),
+      mark && h("span.quiet", mark.replace("-wrong", "")),
+    ];
     const title = `${row.id}: ${spaced(row.movement)}, ${row.risk} risk`;
     return button(label, () => go(first + n), "item", { title, ariaCurrent: first + n === at, tabIndex: -1 });
   });
@@ -80,7 +89,9 @@ function caseList(rows, at, drafted, go) {
 }
 
 function caseTitle(row, detail, draft) {
-  const about = [detail?.mustPass ? "must pass" : `${row.risk} risk`, detail?.suite, ...row.tags].filter(Boolean);
+  const about = [detail?.mustPass ? "must pass" : `${row.risk} risk`, detail?.suite, ...row.tags].filter(
+    Boolean,
+  );
   return [
     h("b.case-id", row.id),
     h("span.movement", dot(row.movement), spaced(row.movement)),

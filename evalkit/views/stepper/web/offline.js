@@ -13,8 +13,11 @@ function startOffline(root) {
     overview: async () => ({ ...overview, rows: cases.map(([row]) => row) }),
     detail: async (id) => details.get(id),
     search: async (wanted) =>
-      cases.filter((one) => texts(one).some((text) => text.toLowerCase().includes(wanted))).map(([row]) => row.id),
+      cases
+        .filter((one) => texts(one).some((text) => text.toLowerCase().includes(wanted)))
+        .map(([row]) => row.id),
   };
+  root.classList.add("eks-started");
   new Stepper(root, source).load();
 }
 
@@ -23,8 +26,12 @@ function leftOutNotice({ leftOut, only, rows, folder }) {
   const total = counts.reduce((sum, [, count]) => sum + count, 0);
   const kinds = counts.map(([movement, count]) => `${figure(count)} ${spaced(movement)}`).join(", ");
   if (!total && !only) return null;
-  return h("p.notice.left-out",
+  return h(
+    "p.notice.left-out",
     only && `Only: ${only}. `,
-    total && `To stay small, this page holds the worst ${counted(rows.length, "case")} and leaves out ${kinds}. `,
-    h("code", `evalkit lab ${folder}`), " shows every case.");
+    total &&
+      `To stay small, this page holds the worst ${counted(rows.length, "case")} and leaves out ${kinds}. `,
+    h("code", `evalkit lab ${folder}`),
+    " shows every case.",
+  );
 }

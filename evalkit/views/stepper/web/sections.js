@@ -1,7 +1,9 @@
 // What stands under the two answers: checks, tool calls, passages, latency and cost.
 
 function sections(answers, detail, closed) {
-  const [checks, tools, passages] = ["checks", "tools", "passages"].map((key) => answers.map((a) => a[key] ?? []));
+  const [checks, tools, passages] = ["checks", "tools", "passages"].map((key) =>
+    answers.map((a) => a[key] ?? []),
+  );
   const section = (title, summary, content) => {
     const element = h("details.section", { open: !closed.has(title) });
     const draw = () => fill(element, heading, element.open && content());
@@ -18,13 +20,21 @@ function sections(answers, detail, closed) {
   const failing = checks.map((side) => side.filter((check) => check[1] === false).length);
   const bySide = (counts) => `baseline ${counts[0]}, candidate ${counts[1]}`;
   const passageRows = pairedByKey(...passages, ([id, text]) => id || text);
-  const means = detail.means.map((cells) => h("tr", cells.map((cell) => h("td", cell))));
+  const means = detail.means.map((cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h("td", cell)),
+    ),
+  );
   return [
     checks.flat().length && section("Checks", `failed: ${bySide(failing)}`, () => checksTable(...checks)),
-    tools.flat().length && section("Tool calls", bySide(tools.map((t) => t.length)), () => toolsTable(...tools)),
-    passageRows.length && section("Passages", passagesSummary(passageRows), () => passagesTable(passageRows, passages, detail)),
+    tools.flat().length &&
+      section("Tool calls", bySide(tools.map((t) => t.length)), () => toolsTable(...tools)),
+    passageRows.length &&
+      section("Passages", passagesSummary(passageRows), () => passagesTable(passageRows, passages, detail)),
     section("Latency, cost and scores", "means of the first trials", () =>
-      tableOf("means", ["", "Baseline", "Candidate", "Difference"], means)),
+      tableOf("means", ["", "Baseline", "Candidate", "Difference"], means),
+    ),
   ];
 }
 
@@ -47,8 +57,11 @@ function checksTable(baseline, candidate) {
     const { css, sign, word } = OUTCOMES[check[1]];
     return h("td", h(`b.${css}`, `${sign} ${word}`), check[2] && [": ", folded(check[2])]);
   };
-  return tableOf("checks", ["Check", "Baseline", "Candidate"],
-    rows.map((pair) => h("tr", h("td", (pair[0] ?? pair[1])[0]), pair.map(cell))));
+  return tableOf(
+    "checks",
+    ["Check", "Baseline", "Candidate"],
+    rows.map((pair) => h("tr", h("td", (pair[0] ?? pair[1])[0]), pair.map(cell))),
+  );
 }
 
 /** Two texts compared, or the one that there is. */
@@ -64,10 +77,19 @@ function loneMark(pair, side) {
 function toolsTable(baseline, candidate) {
   const rows = aligned(baseline, candidate, ([name]) => name).map((pair) => {
     const [inputs, results] = [bothOrOne(pair, 1), bothOrOne(pair, 2)];
-    return h("tr", pair.map((call, side) => !call ? h("td.quiet", "not called") : h("td",
-      h(`b.${loneMark(pair, side)}`, call[0]),
-      h(".code", inputs[side]),
-      call[2] && h(".result.quiet", "→", results[side]))));
+    return h(
+      "tr",
+      pair.map((call, side) =>
+        !call
+          ? h("td.quiet", "not called")
+          : h(
+              "td",
+              h(`b.${loneMark(pair, side)}`, call[0]),
+              h(".code", inputs[side]),
+              call[2] && h(".result.quiet", "→", results[side]),
+            ),
+      ),
+    );
   });
   return tableOf("tools", ["Baseline", "Candidate"], rows);
 }
@@ -80,20 +102,40 @@ function passagesSummary(rows) {
     lost: rows.filter((pair) => !pair[1]).length,
     new: rows.filter((pair) => !pair[0]).length,
   };
-  return Object.entries(counts).filter(([, n]) => n).map(([word, n]) => `${n} ${word}`).join(", ");
+  return Object.entries(counts)
+    .filter(([, n]) => n)
+    .map(([word, n]) => `${n} ${word}`)
+    .join(", ");
 }
 
 function passagesTable(rows, passages, detail) {
   // A lost passage stands beside a new one, which often took its place.
-  const [lost, gained] = [0, 1].map((side) => rows.filter((pair) => !pair[1 - side]).map((pair) => pair[side]));
-  const swapped = Array.from({ length: Math.max(lost.length, gained.length) }, (_, n) => [lost[n], gained[n]]);
-  const cell = (passage, side, text, isLone) => !passage ? h("td") : h("td",
-    h("b", `${passages[side].indexOf(passage) + 1}. ${passage[0]} `),
-    isLone && h(`span.${["removed", "added"][side]}`, ["lost", "new"][side]),
-    text);
+  const [lost, gained] = [0, 1].map((side) =>
+    rows.filter((pair) => !pair[1 - side]).map((pair) => pair[side]),
+  );
+  const swapped = Array.from({ length: Math.max(lost.length, gained.length) }, (_, n) => [
+    lost[n],
+    gained[n],
+  ]);
+  const cell = (passage, side, text, isLone) =>
+    !passage
+      ? h("td")
+      : h(
+          "td",
+          h("b", `${passages[side].indexOf(passage) + 1}. ${passage[0]} `),
+          isLone && h(`span.${["removed", "added"][side]}`, ["lost", "new"][side]),
+          text,
+        );
   const kept = rows.filter((pair) => pair.every(Boolean));
-  return tableOf("passages", ["Baseline", "Candidate"], [...swapped, ...kept].map((pair, n) => {
-    const texts = bothOrOne(pair, 1, detail.phrases);
-    return h("tr", pair.map((passage, side) => cell(passage, side, texts[side], n < swapped.length)));
-  }));
+  return tableOf(
+    "passages",
+    ["Baseline", "Candidate"],
+    [...swapped, ...kept].map((pair, n) => {
+      const texts = bothOrOne(pair, 1, detail.phrases);
+      return h(
+        "tr",
+        pair.map((passage, side) => cell(passage, side, texts[side], n < swapped.length)),
+      );
+    }),
+  );
 }

@@ -2,6 +2,7 @@
 
 // Until then the last case stays up, dimmed, since most cases arrive too soon for a message to be read.
 const LOADING_MESSAGE_AFTER_MS = 300;
+const CASES_AHEAD = 3;
 
 class Stepper {
   overview = null;
@@ -19,27 +20,43 @@ class Stepper {
 
   constructor(root, source, signal) {
     this.source = source;
-    this.filters = createFilters((text) => source.search(text), () => this.refilter());
+    this.filters = createFilters(
+      (text) => source.search(text),
+      () => this.refilter(),
+    );
     this.form = createForm(source.isLive ? "Record" : "Add draft", (batch) => this.save(batch));
     this.previous = button("← Previous", () => this.go(this.at - 1), "", { title: "← or k" });
     this.next = button("Next →", () => this.go(this.at + 1), "", { title: "→ or j" });
     const names = ["verdict", "notices", "position", "title", "list", "case", "panels"];
     const parts = (this.parts = Object.fromEntries(names.map((name) => [name, h(`.${name}`)])));
-    this.body = h("", { hidden: true },
+    this.body = h(
+      "",
+      { hidden: true },
       this.filters.element,
       h(".bar", this.previous, parts.position, this.next, parts.title),
-      h(".columns", parts.list, h(".main", parts.case, this.form.element)));
-    this.app = h(".app", { tabIndex: 0, role: "group", ariaLabel: "Case stepper" },
-      parts.verdict, parts.notices, this.body, parts.panels);
+      h(".columns", parts.list, h(".main", parts.case, this.form.element)),
+    );
+    this.app = h(
+      ".app",
+      { tabIndex: 0, role: "group", ariaLabel: "Case stepper" },
+      parts.verdict,
+      parts.notices,
+      this.body,
+      parts.panels,
+    );
     root.append(this.app);
 
     source.onRevision = () => this.load();
     source.onConnection = () => this.showStanding();
     listenForKeys(this.app, (by) => this.go(this.at + by), signal);
     addEventListener("hashchange", () => this.followLink(), { signal });
-    document.addEventListener("evalkit:narrow", ({ detail }) => {
-      if (detail.runId === this.overview?.runId) this.narrowInView(detail);
-    }, { signal });
+    document.addEventListener(
+      "evalkit:narrow",
+      ({ detail }) => {
+        if (detail.runId === this.overview?.runId) this.narrowInView(detail);
+      },
+      { signal },
+    );
     this.showStanding();
   }
 
@@ -67,7 +84,12 @@ class Stepper {
 
   notify(warning) {
     const nothing = !this.overview.rows.length && h("p.notice", "There are no cases to step through.");
-    fill(this.parts.notices, leftOutNotice(this.overview), nothing, warning && h("p.notice.warning", warning));
+    fill(
+      this.parts.notices,
+      leftOutNotice(this.overview),
+      nothing,
+      warning && h("p.notice.warning", warning),
+    );
   }
 
   narrow({ caseIds, label }) {
@@ -111,24 +133,39 @@ class Stepper {
     }
     this.form.forgetOutcome();
     this.showCase();
-    this.parts.position.scrollIntoView({ block: "nearest" });
+    requestAnimationFrame(() => this.parts.position.scrollIntoView({ block: "nearest" }));
   }
 
   async save(batch) {
     const what = `${batch.shared.decision} on ${subjectWords(batch.subjects)}`;
     if (this.drafts) {
       this.drafts.add(batch);
-      return ["warning", h("b", "Draft, not yet applied: "), `${what}. Download the drafts below to apply them.`];
+      return [
+        "warning",
+        h("b", "Draft, not yet applied: "),
+        `${what}. Download the drafts below to apply them.`,
+      ];
     }
     await this.source.decide(batch);
     const command = h("code", `evalkit report ${this.overview.folder}`);
-    return ["decided", h("b", "Recorded: "), `${what}. A decision removes the outdated report.html; `, command, " renders it again."];
+    return [
+      "decided",
+      h("b", "Recorded: "),
+      `${what}. A decision removes the outdated report.html; `,
+      command,
+      " renders it again.",
+    ];
   }
 
   showAll() {
     this.drafted = this.drafts?.byCase() ?? this.drafted;
     const gates = gatesView(this.overview, (narrowing) => this.narrowInView(narrowing));
-    fill(this.parts.panels, this.drafts?.view(), gates, this.overview.rows.length && signOffView(this.overview));
+    fill(
+      this.parts.panels,
+      this.drafts?.view(),
+      gates,
+      this.overview.rows.length && signOffView(this.overview),
+    );
     this.showCase();
   }
 
@@ -146,24 +183,41 @@ class Stepper {
     this.previous.ariaDisabled = at === 0;
     this.next.ariaDisabled = at >= rows.length - 1;
     fill(parts.position, row ? `${figure(at + 1)} of ${figure(rows.length)}` : "0 of 0");
-    fill(parts.list, caseList(rows, at, this.drafted, (to) => this.go(to)));
+    fill(
+      parts.list,
+      caseList(rows, at, this.drafted, (to) => this.go(to)),
+    );
     fill(parts.title, row && caseTitle(row, null, this.drafted.get(row.id)));
     this.showStanding();
     parts.case.ariaBusy = Boolean(row);
-    if (!row) return fill(parts.case, h("p.notice", "No case passes these filters. ", button("Clear them", () => this.narrow({}))));
+    if (!row)
+      return fill(
+        parts.case,
+        h(
+          "p.notice",
+          "No case passes these filters. ",
+          button("Clear them", () => this.narrow({})),
+        ),
+      );
 
     const show = (...content) => turn === this.turn && fill(parts.case, content);
-    const slow = setTimeout(() => show(h("p.notice", "Waiting for Python to send this case…")), LOADING_MESSAGE_AFTER_MS);
+    const slow = setTimeout(
+      () => show(h("p.notice", "Waiting for Python to send this case…")),
+      LOADING_MESSAGE_AFTER_MS,
+    );
     const detail = await source.detail(row.id).catch((error) => error);
     clearTimeout(slow);
     if (turn !== this.turn) return;
     parts.case.ariaBusy = false;
-    if (detail instanceof Error) return show(h("p.notice.warning", `This case could not be loaded: ${detail.message}`));
+    if (detail instanceof Error) {
+      const again = button("Try again", () => this.showCase());
+      return show(h("p.notice.warning", `This case could not be loaded: ${detail.message} `, again));
+    }
     show(caseView(row, detail, this.overview.names, this.closedSections));
     fill(parts.title, caseTitle(row, detail, this.drafted.get(row.id)));
     this.current = { id: row.id, outputs: detail.outputs };
     this.showStanding();
-    // Asked for now, the next case is there by the time that it is wanted.
-    if (rows[at + 1]) source.detail(rows[at + 1].id);
+    // Asked for now, the next cases are there by the time that they are wanted.
+    for (const coming of rows.slice(at + 1, at + 1 + CASES_AHEAD)) source.detail(coming.id);
   }
 }

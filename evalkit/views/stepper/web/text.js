@@ -1,7 +1,7 @@
 // Shows a text with its differences and phrases marked, and its long stretches folded away.
 
 const LONGEST_STRETCH = 2400;
-const KEPT_AT_A_FOLD = 600;
+const KEPT_AT_A_FOLD = 300;
 const MOST_MARKS_A_PHRASE = 100;
 const MOST_CHARACTERS_AT_ONCE = 30_000;
 
@@ -30,7 +30,10 @@ function phraseMarks(text, phrases) {
 
 /** `marks` are [start, end, class], and may overlap. */
 function markedText(text, marks = []) {
-  const edges = marks.flatMap(([start, end, css]) => [[start, css, 1], [end, css, -1]]);
+  const edges = marks.flatMap(([start, end, css]) => [
+    [start, css, 1],
+    [end, css, -1],
+  ]);
   const [depth, pieces] = [{}, []];
   let done = 0;
   for (const [at, css, step] of [...edges.sort((x, y) => x[0] - y[0]), [text.length, "", 0]]) {
@@ -45,7 +48,8 @@ function shownPieces(pieces) {
   const nodes = [];
   let length = 0;
   for (const [n, [text, classes]] of pieces.entries()) {
-    if (length > MOST_CHARACTERS_AT_ONCE) return [nodes, fold("show more", () => shownPieces(pieces.slice(n)))];
+    if (length > MOST_CHARACTERS_AT_ONCE)
+      return [nodes, fold("show more", () => shownPieces(pieces.slice(n)))];
     nodes.push(classes.length ? h(`span.${classes.join(".")}`, folded(text)) : folded(text));
     length += Math.min(text.length, LONGEST_STRETCH);
   }

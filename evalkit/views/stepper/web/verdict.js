@@ -6,7 +6,10 @@ function verdictView({ status, headline }, source, draftCount) {
   const isAmiss = source.connection === "silent" || draftCount;
   return [
     status && [statusPill(status), h("b", headline)],
-    h(`span.connection.${isAmiss ? "fail" : "quiet"}`, source.isLive ? live[source.connection] : `Offline: ${drafts}`),
+    h(
+      `span.connection.${isAmiss ? "fail" : "quiet"}`,
+      source.isLive ? live[source.connection] : `Offline: ${drafts}`,
+    ),
   ];
 }
 
@@ -20,19 +23,34 @@ function hindrance(overview, source) {
 function gatesView({ gates, rows }, narrow) {
   const lines = gates.map(({ name, status, detail, waived }) => {
     const caseIds = rows.filter((row) => row.gates.includes(name)).map((row) => row.id);
-    const opener = caseIds.length && button(counted(caseIds.length, "case"), () => narrow({ caseIds, label: `gate ${name}` }));
-    return h("tr", h("td", statusPill(status, waived ? "waived" : status)), h("td", h("b", name), ": ", detail), h("td", opener));
+    const opener =
+      caseIds.length &&
+      button(counted(caseIds.length, "case"), () => narrow({ caseIds, label: `gate ${name}` }));
+    return h(
+      "tr",
+      h("td", statusPill(status, waived ? "waived" : status)),
+      h("td", h("b", name), ": ", detail),
+      h("td", opener),
+    );
   });
   return lines.length && h(".panel.gates", h("b", "Gates that do not hold"), h("table", h("tbody", lines)));
 }
 
 function signOffView({ signOff, signOffLeftOut }) {
   const lines = signOff.map((line) =>
-    h(`tr.${line.inForce ? "" : "quiet"}`,
+    h(
+      `tr.${line.inForce ? "" : "quiet"}`,
       h("td", line.inForce ? h("b", line.ruling) : [h("s", line.ruling), " (not in force)"]),
-      [line.subjects, line.by, line.time, line.commit, line.note].map((cell) => h("td", cell))));
-  return h(".panel.sign-off",
+      [line.subjects, line.by, line.time, line.commit, line.note].map((cell) => h("td", cell)),
+    ),
+  );
+  return h(
+    ".panel.sign-off",
     h("b", "Sign-off"),
-    lines.length ? tableOf("", ["Decision", "On", "By", "When", "Commit", "Note"], lines) : h("p.quiet", "No decision has been recorded."),
-    signOffLeftOut && h("p.quiet", `${counted(signOffLeftOut, "more line")} left out; run.decisions has every decision.`));
+    lines.length
+      ? tableOf("", ["Decision", "On", "By", "When", "Commit", "Note"], lines)
+      : h("p.quiet", "No decision has been recorded."),
+    signOffLeftOut &&
+      h("p.quiet", `${counted(signOffLeftOut, "more line")} left out; run.decisions has every decision.`),
+  );
 }
