@@ -27,8 +27,7 @@ _TEMPLATE = """{%- extends "voila/templates/lab/index.html.j2" -%}
 {%- block notebook_css -%}
 {% for line in super().splitlines() if "cdn.jsdelivr.net" not in line %}{{ line | safe }}
 {% endfor %}
-<style>#rendered_cells { max-width: 100rem; margin: auto; }
-body { background: var(--jp-layout-color0) !important; }</style>
+<style>#rendered_cells { max-width: 100rem; margin: auto; }</style>
 {%- endblock notebook_css -%}
 """
 _PAGE_CONFIG = {
