@@ -1,8 +1,9 @@
 import math
 import runpy
+import tempfile
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from support import REPOSITORY, case, command
@@ -124,7 +125,7 @@ def test_the_failure_itself_is_no_cause(explain, right, wrong, expectations):
 def test_a_change_in_every_answer_explains_only_a_broad_fall(explain):
     [cause] = explain(lambda n: ("ok", "```wrong```"))
     assert cause.run_wide
-    assert cause.cause.endswith("across the run 120 of 120 cases did, and 0 the reverse.")
+    assert cause.cause.endswith("across the run 120 of 120 cases did, against 0 the reverse.")
 
 
 def test_a_change_in_every_answer_does_not_explain_a_few_failures(explain):
@@ -219,3 +220,29 @@ def test_p_values_match_scipy(hits, misses, other_hits, other_misses):
     if hits > misses:
         expected = stats.binom.logcdf(misses, hits + misses, 0.5)
         assert log_sign_test(hits, misses) == pytest.approx(expected, abs=1e-6)
+
+
+TEXTS = st.lists(
+    st.sampled_from(["ok", "İ", "税", "```", "{", "_", "\n- a", "a b c", "…", "ς Σ"]), max_size=8
+).map(" ".join)
+OUTPUTS = st.fixed_dictionaries(
+    {"text": TEXTS},
+    optional={"toolCalls": st.lists(st.sampled_from("xy")), "contexts": st.lists(TEXTS, max_size=2)},
+)
+METADATA = st.dictionaries(st.sampled_from("ab"), st.integers() | st.lists(TEXTS) | st.none())
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(TEXTS, METADATA, OUTPUTS, OUTPUTS, st.integers(1, 15)), min_size=1, max_size=5))
+def test_any_run_gets_causes_whose_counts_add_up(sorts):
+    rows = [sort for *sort, copies in sorts for _ in range(copies)]
+    parameters = {"cases": [case(f"c{n}", question=row[0], metadata=row[1]) for n, row in enumerate(rows)]}
+    for place, side in ((2, "baseline"), (3, "candidate")):
+        parameters[side] = {"recorded": [{"caseId": f"c{n}", **row[place]} for n, row in enumerate(rows)]}
+    with tempfile.TemporaryDirectory() as folder:
+        run = evalkit.evaluate(parameters, folder)
+    for cause in run.found_causes:
+        movement = {"regressions": "regressed", "fixes": "fixed"}[cause.explains]
+        moved = {result.case_id for result in run.case_results if result.movement == movement}
+        assert set(cause.case_ids) <= moved
+        assert cause.cause.startswith(f"{len(cause.case_ids)} of {len(moved)} ")

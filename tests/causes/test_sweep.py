@@ -4,7 +4,7 @@ import pytest
 from support import case, command, completion, recorded
 
 import evalkit
-from evalkit.pipeline.sweep import sweep
+from evalkit import sweep
 
 CASES = [case(f"c{n}") for n in range(40)]
 

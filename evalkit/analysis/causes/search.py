@@ -63,14 +63,14 @@ def _cause(contrast: Contrast, finding: Finding, holders: list[Pair], others_wit
     if finding.detail:
         sentence += f" ({finding.detail(holders)})"
     if others:
-        sentence += f", against {others_with:,} of {others:,} {_OTHERS[direction]}"
+        link = "as did" if finding.reverse and 2 * others_with > others else "against"
+        sentence += f", {link} {others_with:,} of {others:,} {_OTHERS[direction]}"
     if finding.reverse:
         forward = back = 0
         for pair in map(contrast.pair, contrast.compared):
             forward, back = forward + finding.holds(pair), back + finding.reverse(pair)
-        sentence += (
-            f"; across the run {forward:,} of {len(contrast.compared):,} cases did, and {back:,} the reverse"
-        )
+        total = len(contrast.compared)
+        sentence += f"; across the run {forward:,} of {total:,} cases did, against {back:,} the reverse"
     return Cause(
         cause=f"{sentence}.",
         kind=finding.kind,

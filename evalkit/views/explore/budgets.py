@@ -38,6 +38,7 @@ def quality_within_budget(run: StoredRun) -> Chart:
             "domain": [place * (width + 0.05), (place + 1) * width - 0.05 * (place + 1 < len(panels))],
             "anchor": f"y{number}",
             "exponentformat": "none",
+            "separatethousands": True,
         } | ({"type": "log", "dtick": 1} if is_wide else {"rangemode": "tozero", "nticks": 6})
         layout[f"yaxis{number}"] = {
             "title": {"text": "Cases passed within it"},

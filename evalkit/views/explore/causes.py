@@ -50,10 +50,10 @@ def _item(cause: Cause, show: Markup) -> Markup:
         tag("div", tag("span", name), bar([(fill, share)]), tag("span", f" {share:.0%}"))
         for name, fill, share in shares
     )
-    also = tag("div", f"Much the same cases: {'; '.join(cause.also)}.", css="ek-muted") if cause.also else ""
+    also = tag("div", f"Most of them also {'; '.join(cause.also)}.", css="ek-muted") if cause.also else ""
     return tag(
         "li",
-        tag("span", _KINDS[cause.kind], " ", css="ek-muted"),
+        tag("span", "Across the run" if cause.run_wide else _KINDS[cause.kind], " ", css="ek-muted"),
         tag("div", tag("div", cause.cause), also),
         tag("div", *bars, css="ekx-shares"),
         show,

@@ -72,7 +72,7 @@ def near_duplicates(run: StoredRun) -> Block:
     loose = int((~sets["grouped"]).sum())
     finding = f"{sets['cases'].sum():,} cases fall into {counted(len(sets), 'set')} of near-duplicates."
     if loose:
-        finding += f" In {loose:,} the cases share no `group`, so the statistics count them as independent."
+        finding += f" Without a `group`, and so counted as independent cases: {counted(loose, 'set')}."
     shown = sets.sort_values("grouped", kind="stable")[:MOST_SETS]
     shows = buttons(run, [(f"near-duplicates of {ids[0]}", ids) for ids in shown["case_ids"]])
     rows = [

@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import pandas as pd
 
+from evalkit.views.labels import amount
 from evalkit.views.markup import Block, Markup, table, tag
 from evalkit.wording import listing, shorten
 
@@ -45,4 +46,4 @@ def preview(frame: pd.DataFrame, rows: int = 6) -> Block:
 def _cell(value: object) -> str:
     if isinstance(value, list):
         value = listing(map(str, value))
-    return f"{value:.3g}" if isinstance(value, float) else shorten(str(value), 60)
+    return amount("", value) if isinstance(value, float) else shorten(str(value), 60)
