@@ -15,6 +15,8 @@ dependencies:
   - jupyterlab>=4.2
   - mistune>=3.0
   - msgspec>=0.19
+  - nbclient>=0.10
+  - nbformat>=5.9
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
@@ -25,6 +27,7 @@ dependencies:
   - regex>=2024.4
   - scipy>=1.13
   - tqdm>=4.66
+  - traitlets>=5.9
   - voila>=0.5
   - pip
   - pip:

@@ -9,23 +9,33 @@ from typing import Any
 from evalkit.errors import InputError
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
-_SECRET_NAME = re.compile(
-    r"(api.?key|(access|secret|private|subscription|license).?key|secret|password|passwd|authorization|[_-]auth|credentials?"
-    r"|(auth|access|api|bearer|session|refresh).?token|cookie)$|^(key|token|sig)$|(?-i:_(KEY|TOKEN))$",
+_SURE_NAME = re.compile(
+    r"(api.?key|(access|secret|private|subscription|license).?key|secret|password|passwd|authorization"
+    r"|[_-]auth|credentials?|(auth|access|api|bearer|session|refresh).?token|cookie)$",
     re.IGNORECASE,
 )
+# Often a secret's, but also a SORT_KEY's or a CACHE_KEY's.
+_LIKELY_NAME = re.compile(r"(?i:(^|-)(key|token|sig))$|_(KEY|TOKEN)$")
+_RANDOM_RUN = re.compile(r"(?=[A-Za-z]{,15}\d)[A-Za-z\d]{8}|[A-Za-z]{16}")
+_PASSWORD_IN_URL = re.compile(r"(?<=://)[^/@\s:]*:([^/@\s]+)(?=@)")
+# What local servers tell their users to send as a key.
+_PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d+|.{,7}|lm-studio|.*(not?[-_]|no[-_]key[-_])(needed|required)")
 HIDDEN_MARK = "[secret hidden: "
 
 
 def is_secret_name(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
+    return bool(_SURE_NAME.search(name) or _LIKELY_NAME.search(name))
 
 
 def is_secret(name: str, value: Any) -> bool:
-    """Asks more than a name: an ANSWER_KEY of {...} or a SORT_KEY of "created_at" is no secret."""
-    if not (isinstance(value, str) and is_secret_name(name)) or value.isdigit() or value.startswith("/"):
+    if not isinstance(value, str) or _PLACEHOLDER.fullmatch(value) or value.startswith("/"):
         return False
-    return len(value) >= (10 if any(map(str.isdigit, value)) else 16)
+    return bool(_SURE_NAME.search(name) or (_LIKELY_NAME.search(name) and _RANDOM_RUN.search(value)))
+
+
+def scrub(text: str) -> str:
+    """For settings and error messages, before they are cut short: no known secret, and no URL's login."""
+    return _PASSWORD_IN_URL.sub("…", Secrets().hide(text))
 
 
 def is_variable_name(text: str) -> bool:
@@ -76,10 +86,11 @@ class Secrets:
     """The values of the named variables, and of every variable whose name sounds secret."""
 
     def __init__(self, named: Iterable[str] = ()) -> None:
-        # Hiding a placeholder such as "ollama" would mangle ordinary text.
-        known = [name for name in named if re.fullmatch(r"(?![A-Za-z]{,15}$|\d+$).{8,}", _value(name))]
         guessed = [name for name in os.environ if is_secret(name, _value(name))]
-        values = {_value(name): name for name in guessed + known}
+        values = {_value(name): name for name in (*guessed, *named)}
+        values |= {found[1]: name for name in os.environ for found in _PASSWORD_IN_URL.finditer(_value(name))}
+        # Hiding a placeholder such as "ollama" would mangle ordinary text.
+        values = {value: name for value, name in values.items() if not _PLACEHOLDER.fullmatch(value)}
         self._marks = {
             spelling: f"{HIDDEN_MARK}{values[value]}]"
             for value in sorted(values, key=len, reverse=True)

@@ -1,6 +1,10 @@
 """Small pieces of the sentences that evalkit writes."""
 
+import re
 from collections.abc import Iterable
+
+# Half of a key would no longer be recognised and hidden, so a cut takes the whole token.
+_LAST_TOKEN = re.compile(r"(?<![\w-])[\w-]{4,}$", re.ASCII)
 
 
 def listing(items: Iterable[str], most: int = 5) -> str:
@@ -16,7 +20,11 @@ def counted(count: int, noun: str) -> str:
 def shorten(text: str, most: int = 120) -> str:
     """One line of at most `most` characters."""
     line = " ".join(text[: most * 4].split())
-    return line if len(line) <= most and len(text) <= most * 4 else line[: most - 1] + "…"
+    return (
+        line
+        if len(line) <= most and len(text) <= most * 4
+        else (_LAST_TOKEN.sub("", line[: most - 1]) or line[: most - 1]) + "…"
+    )
 
 
 def quoted(text: str, most: int = 120) -> str:

@@ -71,5 +71,7 @@ def decisions(run: StoredRun) -> pd.DataFrame:
 
 
 def causes(run: StoredRun) -> pd.DataFrame:
-    rows = [(found.cause, found.kind, len(found.case_ids), found.case_ids) for found in run.found_causes]
-    return pd.DataFrame(rows, columns=["cause", "kind", "cases", "case_ids"])
+    columns = ["cause", "kind", "explains", "moved", "others_with", "others", "case_ids"]
+    return pd.DataFrame(
+        [[getattr(found, name) for name in columns] for found in run.found_causes], columns=columns
+    )

@@ -32,7 +32,9 @@ class StoredRun:
     @classmethod
     def open(cls, folder: RunFolder) -> Self:
         manifest = folder.manifest()
-        unfinished = f"{folder} is not finished; `evalkit gate` with the same --out completes it"
+        unfinished = (
+            f"{folder} has no verdict; if it is a release's, `evalkit gate` with that --out finishes it"
+        )
         verdict = folder.verdict() or Verdict.invalid("finished", unfinished)
         return cls(folder, manifest, verdict, folder.results(verdict))
 

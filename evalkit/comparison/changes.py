@@ -2,7 +2,11 @@
 
 from typing import NamedTuple
 
-from evalkit.records.manifest import Component, FrozenSystem
+from msgspec.structs import replace
+
+from evalkit.records.encoding import digest
+from evalkit.records.manifest import CodeState, Component, FrozenSystem, system_hash
+from evalkit.usercode.fingerprint import without_state
 from evalkit.wording import listing
 
 
@@ -38,3 +42,12 @@ def changes(before: FrozenSystem, after: FrozenSystem) -> list[Change]:
 def known_differences(baseline: FrozenSystem, candidate: FrozenSystem) -> list[Change]:
     """Leaves out where each side's code or outputs were taken from, which is no difference in itself."""
     return [change for change in changes(baseline, candidate) if change.name not in ("git", "recorded")]
+
+
+def state_aside(stored: FrozenSystem, state: CodeState, now: FrozenSystem) -> FrozenSystem:
+    """`now`, as if the stored run's own calls had left its variables alone."""
+    components = dict(now.components)
+    for name in state.keys() & stored.components.keys() & components.keys():
+        parts = without_state(stored.components[name].parts, state[name], components[name].parts)
+        components[name] = replace(components[name], hash=digest(parts), parts=parts)
+    return replace(now, components=components, hash=system_hash(now.kind, components))

@@ -12,27 +12,40 @@ from evalkit.records.results import CaseResult
 
 
 def run_hash(manifest: Manifest, results: Iterable[CaseResult]) -> str:
-    """What a decision on a gate is tied to: every output, and the rules that they were judged by."""
+    """What a decision on a gate is tied to: this run's first trials, and the rules that judged them."""
     rules = manifest.cases.hash, manifest.evaluator.hash, manifest.gates.hash, manifest.policy
-    return digest([rules, [result.outputs_hash for result in results]])
+    # A valid first trial is never replaced, so only the cases that lack one can still change.
+    lacking = [result.case_id for result in results if result.movement == "incomparable"]
+    return digest([manifest.run_id, rules, lacking])
+
+
+def lapsed(
+    decisions: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]
+) -> list[Decision]:
+    """Those made on other outputs or grades than are there now. One against the release never lapses."""
+    hashes = {result.case_id: result.outputs_hash for result in results} if decisions else {}
+    whole = run_hash(manifest, results)
+    return [
+        decision
+        for decision in decisions
+        if decision.outputs != (hashes.get(decision.case_id) if decision.case_id else whole)
+        and not decision.is_against_release
+    ]
 
 
 def in_force(
     decisions: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]
 ) -> list[Decision]:
-    """The decisions that count: made on the outputs that are there now, and not overruled by a later one."""
-    if not decisions:
-        return []
-    hashes = {result.case_id: result.outputs_hash for result in results}
-    whole = run_hash(manifest, results)
-    latest: dict[tuple[str | None, str | None], Decision] = {}
-    for decision in decisions:
-        subject = decision.case_id, decision.gate
-        if decision.outputs == (hashes.get(decision.case_id) if decision.case_id else whole):
-            # Having read a case again takes back nothing that was decided about it.
-            keeps_earlier = decision.decision == "read" and subject in latest
-            latest[subject] = latest[subject] if keeps_earlier else decision
-    return list(latest.values())
+    """The decisions that have not lapsed or been overruled by a later one, oldest first."""
+    gone = set(map(id, lapsed(decisions, manifest, results)))
+    by_subject: dict[tuple[str | None, str | None], list[Decision]] = {}
+    for decision in (decision for decision in decisions if id(decision) not in gone):
+        earlier = by_subject.setdefault((decision.case_id, decision.gate), [])
+        # Reading a case again takes nothing back, and a person's grade stands until another replaces it.
+        if decision.decision != "read" or not earlier:
+            earlier[:] = [*(one for one in earlier if one.side not in (None, decision.side)), decision]
+    kept = {id(decision) for standing in by_subject.values() for decision in standing}
+    return [decision for decision in decisions if id(decision) in kept]
 
 
 def with_peoples_grades(
@@ -41,7 +54,7 @@ def with_peoples_grades(
     regraded = dict(evidence)
     for decision in decisions:
         if decision.decision == "grader-wrong" and decision.case_id:
-            one = evidence[decision.case_id]
+            one = regraded[decision.case_id]
             regraded[decision.case_id] = Evidence(
                 one.case,
                 *(

@@ -1,7 +1,7 @@
 """Gives each case its movement class, and says on what evidence."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from evalkit.comparison.evidence import Counts, Evidence, Graded
 from evalkit.comparison.score_falls import falls_beyond_noise
@@ -13,10 +13,15 @@ from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
 
 
 def compare_cases(
-    evidence: Sequence[Evidence], metrics: Mapping[str, Metric], stored_noise: Mapping[str, list[list[float]]]
+    evidence: Sequence[Evidence],
+    metrics: Mapping[str, Metric],
+    stored_noise: Mapping[str, list[list[float]]],
+    overruled: Collection[str | None] = (),
 ) -> list[CaseResult]:
+    """`overruled` are the cases where a person's grade stands in place of the scores."""
     levels = confirmation_levels(one.case for one in evidence)
-    falls = falls_beyond_noise(evidence, metrics.values(), stored_noise)
+    found = falls_beyond_noise(evidence, metrics.values(), stored_noise)
+    falls = {case_id: fall for case_id, fall in found.items() if case_id not in overruled}
     return [_compare(one, levels[one.case.tier], metrics, falls.get(one.case.id)) for one in evidence]
 
 
@@ -66,6 +71,7 @@ def _compare(
         dropped=movement in ("regressed", "suspect") or min(shifts) < 0,
         baseline_output_hash=outputs_hash(one.baseline),
         candidate_output_hash=outputs_hash(one.candidate),
+        grades_hash=digest([_failed_checks(graded) for graded in one.baseline + one.candidate]),
     )  # fmt: skip
 
 
@@ -73,6 +79,10 @@ def outputs_hash(trials: list[Graded]) -> str:
     """Of what was said and done, so that equal answers have equal hashes whatever their timing."""
     outputs = (graded.output for graded in trials)
     return digest([(o.text, o.tool_calls, o.contexts, o.error, o.passed, o.scores) for o in outputs])
+
+
+def _failed_checks(graded: Graded) -> list[str]:
+    return [check.name for check in graded.grade.checks if not check.passed] if graded.grade else []
 
 
 def _means(trials: list[Graded]) -> dict[str, float]:

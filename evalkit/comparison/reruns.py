@@ -11,7 +11,7 @@ from evalkit.records.cases import Risk
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
 
-# Candidate trials that a high-risk case must pass: always, and when there are calls to spare.
+# Candidate trials that a high-risk case must pass: always, and when the release is not blocked.
 PROBES, SPARE_PROBES = 4, 5
 # Trials a side after which an open case stays a suspect.
 MOST_TRIALS: dict[Risk, int] = {"high": 40, "medium": 20, "low": 12}

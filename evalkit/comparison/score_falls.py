@@ -34,7 +34,8 @@ def falls_beyond_noise(
         level = FALSE_SUSPICION_RATE / len(watched) / len(gated)
         repeats = [e.scores(side, metric.name) for e in evidence for side in SIDES]
         usual = _pooled_spread([*repeats, *stored_noise.get(metric.name, ())])
-        usual = usual if usual[1] else _spread_between_sides(evidence, metric.name)
+        is_repeated = usual[1] > 0
+        usual = usual if is_repeated else _spread_between_sides(evidence, metric.name)
         for one in watched:
             if (drop := fall(one, metric)) <= 0:
                 continue
@@ -43,9 +44,14 @@ def falls_beyond_noise(
             spread, freedom = own if own[1] >= _ENOUGH_FREEDOM else (max(own[0], usual[0]), usual[1])
             noise = spread * math.sqrt(1 / len(baseline) + 1 / len(candidate))
             # Too few trials to know the noise must not make it so wide that it hides everything.
-            if drop > noise * t_quantile(1 - level, max(freedom, 2 * _ENOUGH_FREEDOM)):
-                before, after = map(statistics.fmean, trials)
-                found[one.case.id] = f"{metric.name} went from {before:.3g} to {after:.3g}, beyond noise"
+            allowed = noise * t_quantile(1 - level, max(freedom, 2 * _ENOUGH_FREEDOM))
+            before, after = map(statistics.fmean, trials)
+            if not is_repeated:
+                # Other cases' moves may be real too, so they never excuse losing half of a score.
+                allowed = min(allowed, max(abs(before), abs(after)) / 2)
+            if drop > allowed:
+                how = "beyond noise" if is_repeated else "with no repeats to show that this is noise"
+                found[one.case.id] = f"{metric.name} went from {before:.3g} to {after:.3g}, {how}"
     return found
 
 

@@ -12,6 +12,9 @@ from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult, MetricResult
 from evalkit.wording import counted, listing
 
+FEWEST_REPEATS = 20
+_TOO_FEW = "with too few independent trials to rule out chance"
+
 
 def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: MetricResult) -> GateResult:
     """Also notes in `summary` the smallest fall that the test would have caught."""
@@ -27,6 +30,12 @@ def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: Metric
         rates += " not waived"
     if p <= alpha:
         return GateResult("pass_rate", "block", f"the pass rate fell broadly: {rates} (paired test, {_p(p)})")
+    # Only low-risk cases count here, since the other tiers have gates of their own.
+    fallen = [r for r in results if r.tier == "low" and r.movement == "regressed" and not r.waived]
+    if _is_collapse(len(fallen), sum(rate > 0 for rate in pairs.baseline)) and fmean(pairs.candidate) < fmean(
+        pairs.baseline
+    ):
+        return GateResult("pass_rate", "review", f"the pass rate collapsed: {rates}, {_TOO_FEW}")
     blind_spot = _blind_spot(detectable, f"{detectable * 100:.1f} points")
     return GateResult("pass_rate", "pass", f"no broad fall in the pass rate: {rates}; {blind_spot}")
 
@@ -55,20 +64,30 @@ def within_noise(
             name, "review", f"no case has {metric.name} on both sides, so it could not be compared"
         )
     baseline, candidate = pairs.oriented(metric.sign)
+    p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin, seed=seed)
     if found := run_to_run_noise(pairs, metric.name, evidence, stored, alpha, seed):
         noise, summary.noise_source = found
         summary.noise, detectable = finite(noise.band), noise.detectable
-        fell = fmean(baseline) - fmean(candidate) > noise.band + metric.margin + 1e-12
+        seems = fmean(baseline) - fmean(candidate) > noise.band + metric.margin + 1e-12
+        # A handful of repeats often look steady by luck, so the cases must then agree too.
+        repeats = sum(len(evidence[case_id].first("baseline")) - 1 for case_id in pairs.ids)
+        fell = seems and (p <= alpha or repeats >= FEWEST_REPEATS or found[1] == "noise run")
         method = f"run-to-run noise is {noise.band:.3g}, from {'a ' * (found[1] == 'noise run')}{found[1]}"
     else:
-        p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin, seed=seed)
         detectable = stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
+        moves = zip(baseline, candidate, strict=True)
+        lower = sum(b - c > metric.margin + max(abs(b), abs(c)) / 4 for b, c in moves)
+        seems = _is_collapse(lower, len(pairs)) and not math.isfinite(detectable)
         fell, method = p <= alpha, f"with no repeats and no noise run, a paired test decides: {_p(p)}"
     summary.detectable = finite(detectable := detectable + metric.margin)
     means = f"{fmean(pairs.baseline):.3g} → {fmean(pairs.candidate):.3g} on {counted(len(pairs), 'case')}"
     method += f"; the margin is {metric.margin:g}" if metric.margin else ""
     if fell:
         return GateResult(name, "block", f"{metric.name} got worse beyond noise: {means} ({method})")
+    if seems:
+        return GateResult(
+            name, "review", f"{metric.name} got worse: {means}, {_TOO_FEW}; more `repeats` would tell"
+        )
     if lost:
         detail = (
             f"the candidate has no {metric.name} for {counted(len(lost), 'case')} where the baseline has one"
@@ -76,6 +95,11 @@ def within_noise(
         return GateResult(name, "review", f"{detail}: {listing(lost)}", lost)
     blind_spot = _blind_spot(detectable, f"{detectable:.3g}")
     return GateResult(name, "pass", f"{metric.name} held: {means} ({method}); {blind_spot}")
+
+
+def _is_collapse(fallen: int, of: int) -> bool:
+    """A test needs six independent cases to say anything; a smaller suite must not pass for that."""
+    return fallen >= 3 and fallen > 0.75 * of
 
 
 def _blind_spot(detectable: float, size: str) -> str:

@@ -32,6 +32,8 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
         yield f"must_fix lost {listing(dropped)}"
     if before.confirm and not after.confirm:
         yield "confirm was turned off"
+    if after.rerun_budget < before.rerun_budget and (before.confirm, after.confirm) != ("all", True):
+        yield f"rerun_budget went from {before.rerun_budget} to {after.rerun_budget}"
     yield from (
         f"{name} changed" for name in ("seed", "noise_run") if getattr(before, name) != getattr(after, name)
     )

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from evalkit.comparison import decided
 from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_noise, summarise
@@ -44,9 +46,11 @@ def judge(
     valid = [validity.invalid_pairs(manifest, results, evidence), validity.protects_something(results)]
 
     ruling = decided.in_force(decisions, manifest, results)
-    if any(decision.decision == "grader-wrong" for decision in ruling):
+    ruled = {decision.subject for decision in ruling}
+    lapsed = {decision.subject for decision in decided.lapsed(decisions, manifest, results)} - ruled
+    if overruled := {decision.case_id for decision in ruling if decision.decision == "grader-wrong"}:
         evidence = decided.with_peoples_grades(evidence, ruling)
-        results = compare_cases(list(evidence.values()), metrics, stored_noise)
+        results = compare_cases(list(evidence.values()), metrics, stored_noise, overruled)
     decided.mark_decided(results, ruling)
 
     means, on_means = _judge_means(frozen, metrics, results, evidence, stored_noise)
@@ -70,7 +74,7 @@ def judge(
         metrics=means,
         calls={**{side: sum(t.calls for t in trials if t.side == side) for side in SIDES}, "judge": 0},
         reruns=sum(trial.calls for trial in trials if trial.rerun),
-        notes=list(_notes(manifest, results)),
+        notes=list(_notes(manifest, results, sorted(lapsed))),
         run_id=manifest.run_id,
         created_at=now(),
     )
@@ -113,10 +117,16 @@ def _judge_means(
 def _waived(gate: GateResult, decision: Decision | None) -> GateResult:
     if decision is None or gate.status == "pass":
         return gate
+    if since := sorted(set(gate.cases) - set(decision.cases)):
+        return replace(
+            gate, detail=f"{gate.detail}; the waiver by {decision.by} does not cover {listing(since)}"
+        )
     return GateResult(gate.name, "pass", f"waived by {decision.by}: {gate.detail}", gate.cases, waived=True)
 
 
-def _notes(manifest: Manifest, results: Sequence[CaseResult]) -> Iterator[str]:
+def _notes(manifest: Manifest, results: Sequence[CaseResult], lapsed: list[str]) -> Iterator[str]:
+    if lapsed:
+        yield f"Decisions have lapsed, as what they were made on has changed: {listing(lapsed, 20)}."
     high = [result for result in results if result.tier == "high" and result.movement != "incomparable"]
     if idle := [result.case_id for result in high if not result.baseline_passes]:
         cases = counted(len(idle), "high-risk case")

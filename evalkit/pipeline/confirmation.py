@@ -4,6 +4,7 @@ import heapq
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from itertools import zip_longest
+from typing import NamedTuple
 
 from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.comparison.movement import classify, graded_metrics
@@ -14,8 +15,8 @@ from evalkit.records.manifest import FrozenGates
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Slot, Trial
 
-# Re-runs that the verdict does not hang on stop once all re-runs reach this share of the first trials.
-SPARE_SHARE, LEAST_SPARE = 0.45, 100
+# Re-runs that only label a low-risk case stop once all re-runs reach this share of the first trials.
+SPARE_SHARE, LEAST_SPARE = 0.42, 100
 CALLS_TO_SETTLE_ONE = 2 * MOST_TRIALS["high"]
 
 
@@ -23,12 +24,38 @@ CALLS_TO_SETTLE_ONE = 2 * MOST_TRIALS["high"]
 Recorder = Callable[[Trial], Awaitable[Graded]]
 
 
+class Settled(NamedTuple):
+    """What is settled before any re-run."""
+
+    # By a gate on first trials alone, which no re-run can change.
+    blocked: bool = False
+    # Cases that people have ruled on. More trials would make their decisions lapse.
+    ruled: Collection[str] = ()
+    has_decisions: bool = False
+
+
 def confirmations(
-    gates: FrozenGates, evidence: dict[str, Evidence], live: Collection[Side], record: Recorder
+    gates: FrozenGates,
+    evidence: dict[str, Evidence],
+    live: Collection[Side],
+    record: Recorder,
+    settled: Settled,
 ) -> Iterator["Confirmation"]:
     """What the verdict hangs on, and then what spare calls allow. Follow each to its end before the next."""
-    for with_spare_calls in (False, True):
-        if (plan := Confirmation(gates, evidence, live, record, with_spare_calls)).has_work:
+    unruled = {case_id: one for case_id, one in evidence.items() if case_id not in settled.ruled}
+    levels = confirmation_levels(one.case for one in evidence.values())
+    metrics = graded_metrics(list(evidence.values()), gates.metrics).values()
+    rules = RerunRules(live, levels, metrics, set(gates.limits.must_fix))
+    spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(evidence))
+    # Once people have signed, only what the verdict hangs on is worth new calls.
+    rounds = [0.0] if settled.has_decisions else [0.0, spare]
+    for spare_calls in [gates.rerun_budget] if gates.confirm == "all" else rounds:
+        spent = sum(
+            graded.trial.rerun for one in evidence.values() for side in live for graded in one.side(side)
+        )
+        if (
+            plan := Confirmation(gates, rules, unruled, record, spent, spare_calls, settled.blocked)
+        ).has_work:
             yield plan
 
 
@@ -39,20 +66,16 @@ class Confirmation:
     def __init__(
         self,
         gates: FrozenGates,
+        rules: RerunRules,
         evidence: dict[str, Evidence],
-        live: Collection[Side],
         record: Recorder,
-        with_spare_calls: bool,
+        spent: int,
+        spare: float,
+        blocked: bool,
     ) -> None:
-        self._gates, self._evidence, self._record = gates, evidence, record
+        self._gates, self._rules, self._evidence, self._record = gates, rules, evidence, record
+        self._spent, self._spare, self._blocked = spent, spare, blocked
         self._settle_all = gates.confirm == "all"
-        cases = list(evidence.values())
-        levels = confirmation_levels(one.case for one in cases)
-        metrics = graded_metrics(cases, gates.metrics).values()
-        self._rules = RerunRules(live, levels, metrics, set(gates.limits.must_fix))
-        self._spent = sum(graded.trial.rerun for one in cases for side in live for graded in one.side(side))
-        spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(cases)) if with_spare_calls else 0
-        self._spare = gates.rerun_budget if self._settle_all else min(spare, gates.rerun_budget)
         self._settled = Counter[str]()
         self._queue: list[tuple[tuple[bool, int, bool, int], str, Need]] = []
         self._ready = deque[Slot]()
@@ -62,8 +85,15 @@ class Confirmation:
 
     @property
     def has_work(self) -> bool:
-        while not self._ready and self._queue and not self._is_decided:
-            self._start(*heapq.heappop(self._queue)[1:])
+        while (
+            not self._ready
+            and self._queue
+            and self._settled["incomparable"] <= self._gates.limits.invalid_pairs
+        ):
+            _, case_id, need = heapq.heappop(self._queue)
+            # Probes go on under a block: a person may waive it, and must not waive what nobody looked for.
+            if not self._is_blocked or (need.is_probe and need.essential):
+                self._start(case_id, need)
         return bool(self._ready)
 
     def next_trial(self) -> tuple[Case, Slot] | None:
@@ -80,13 +110,13 @@ class Confirmation:
             self._consider(one)
 
     @property
-    def _is_decided(self) -> bool:
+    def _is_blocked(self) -> bool:
         limits, settled = self._gates.limits, self._settled
-        blocked = (
+        over = (
             settled["high"] > limits.high_risk_regressions
             or settled["medium"] > limits.medium_risk_regressions
         )
-        return settled["incomparable"] > limits.invalid_pairs or (blocked and not self._settle_all)
+        return (self._blocked or over) and not self._settle_all
 
     def _consider(self, one: Evidence) -> None:
         if one.fault():
@@ -112,8 +142,9 @@ class Confirmation:
     def _start(self, case_id: str, need: Need) -> None:
         budget = self._gates.rerun_budget
         # Looking for trouble may not use up the calls that settling it needs.
-        reserve = min(budget / 2, CALLS_TO_SETTLE_ONE) if need.is_probe else 0
-        limit = min(budget - reserve, budget if need.essential else self._spare)
+        limit = budget - min(budget / 2, CALLS_TO_SETTLE_ONE) if need.is_probe else budget
+        if not need.essential and not (need.is_probe and self._spare):
+            limit = min(limit, self._spare)
         if self._spent + need.baseline + need.candidate > limit:
             return
         one = self._evidence[case_id]

@@ -11,7 +11,7 @@ from evalkit.errors import InputError, Problems, suggest
 from evalkit.gates.verdict import judge, now
 from evalkit.pipeline.reports import write_verdict
 from evalkit.records.decisions import Decision
-from evalkit.records.results import CaseResult
+from evalkit.records.results import CaseResult, GateResult
 from evalkit.records.rows import read_rows
 from evalkit.store import RunFolder
 
@@ -42,8 +42,8 @@ def decide(folder: RunFolder, drafts: Sequence[Decision]) -> StoredRun:
         # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
         manifest, evidence = run.manifest, run.evidence
         verdict, results = judge(manifest, evidence, folder.noise(manifest), [*run.all_decisions, *decisions])
-        folder.withdraw_verdict()
-        folder.decisions.extend(decisions)
+        with folder.verdict_set_aside():
+            folder.decisions.extend(decisions)
         renewed = StoredRun(folder, manifest, verdict, results, evidence)
         write_verdict(renewed)
         return renewed
@@ -55,20 +55,20 @@ def _completed(draft: Decision, run: StoredRun, results: dict[str, CaseResult]) 
     if not draft.by.strip() or not draft.note.strip():
         raise InputError(f"{draft.subject}: a decision needs the name of who made it, and a note")
     if draft.case_id is None:
-        _check_gate(draft, run)
+        draft = replace(draft, cases=_waivable_gate(draft, run).cases)
         outputs = run_hash(run.manifest, run.case_results)
     else:
         if draft.case_id not in results:
             raise InputError(f"this run has no case {draft.case_id!r}; {suggest(draft.case_id, results)}")
         outputs = results[draft.case_id].outputs_hash
-        draft = _with_grade(draft, run)
+        draft = _with_grade(draft, run, results[draft.case_id])
     if draft.outputs not in (None, outputs):
         raise InputError(f"{draft.subject}: was decided on other outputs than this run has; look at it again")
     manifest = run.manifest
     return replace(draft, outputs=outputs, run_id=manifest.run_id, commit=manifest.git_commit, time=now())
 
 
-def _check_gate(draft: Decision, run: StoredRun) -> None:
+def _waivable_gate(draft: Decision, run: StoredRun) -> GateResult:
     gates = {gate.name: gate for gate in run.verdict.gates}
     gate = gates.get(draft.gate or "")
     if gate is None:
@@ -81,14 +81,16 @@ def _check_gate(draft: Decision, run: StoredRun) -> None:
         raise InputError(f"a gate can only be `accepted`; `{draft.decision}` is for a case")
     if gate.status == "pass" and not gate.waived:
         raise InputError(f"{gate.name} passes, so there is nothing to accept")
+    return gate
 
 
-def _with_grade(draft: Decision, run: StoredRun) -> Decision:
+def _with_grade(draft: Decision, run: StoredRun, result: CaseResult) -> Decision:
     if draft.decision != "grader-wrong":
         if draft.side or draft.grade:
             raise InputError(f"{draft.subject}: a side and a grade go with `grader-wrong` only")
         return draft
     # Unless told otherwise: the grader was wrong about the candidate, whichever way it went.
     side = draft.side or "candidate"
-    failed = any(graded.passed is False for graded in run.evidence[draft.case_id or ""].side(side))
+    failed = any(graded.passed is False for graded in run.evidence[result.case_id].side(side))
+    failed |= side == "candidate" and result.movement == "suspect"
     return replace(draft, side=side, grade=draft.grade or ("pass" if failed else "fail"))

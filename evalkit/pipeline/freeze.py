@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalkit import git
-from evalkit.comparison.changes import changes
+from evalkit.comparison.changes import changes, state_aside
 from evalkit.errors import InputError
 from evalkit.gates.loosening import loosened_gates, lowered_stakes
 from evalkit.gates.verdict import now
@@ -38,6 +38,11 @@ def freeze(
     manifest, noise = _describe(inputs, earlier, run_id)
     manifest.reused = dict(Counter(trial.side for trial in trials.values() if not trial.output.error))
     if earlier and trials:
+        state = folder.code_state()
+        for side in manifest.reused:
+            setattr(
+                manifest, side, state_aside(earlier.system(side), state.get(side, {}), manifest.system(side))
+            )
         advice = "Its outputs cannot stand for this run; use a new folder"
         if found := list(_differences(inputs, folder, earlier, manifest)):
             problems = (f"{folder} holds a run whose {difference}. {advice}" for difference in found)

@@ -62,6 +62,7 @@ def read_inputs(
         if project != Path.cwd() and any(isinstance(spec.python, str) for spec in specs.values()):
             # The project's code opens its files from the project folder, wherever the notebook is.
             stack.enter_context(chdir(project))
+        problems += (f"{case_places[c.id]}: id: holds a secret" for c in cases if hidden.hide(c.id) != c.id)
         policy = None
         if gates_from and not problems:
             with problems.collecting():

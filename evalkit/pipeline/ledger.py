@@ -82,11 +82,18 @@ class Ledger:
         return self.follow(plan) if plan.size else None
 
     def follow(self, plan: Plan) -> str | None:
-        parameters = self.inputs.parameters
-        stopped = dispatch(
-            plan, self.inputs.live_systems, parameters.concurrency, parameters.gates.invalid_pairs
-        )
-        self.folder.trials.sync()
+        parameters, systems = self.inputs.parameters, self.inputs.live_systems
+        try:
+            stopped = dispatch(plan, systems, parameters.concurrency, parameters.gates.invalid_pairs)
+        finally:
+            self.folder.trials.sync()
+            # So that a notebook can resume although the calls have filled the function's caches and counters.
+            state = {
+                side: {name: now() for name, now in system.fingerprints.items()}
+                for side, system in systems.items()
+            }
+            if any(state.values()):
+                self.folder.write_code_state(state)
         return stopped and self.inputs.secrets.hide(stopped)
 
     def evidence(self) -> dict[str, Evidence]:

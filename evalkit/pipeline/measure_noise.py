@@ -10,7 +10,7 @@ from evalkit.analysis.noise.rehearsal import Rehearsal
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.capture.loop import run_to_end
 from evalkit.errors import InputError
-from evalkit.pipeline.confirmation import Confirmation, confirmations
+from evalkit.pipeline.confirmation import Confirmation, Settled, confirmations
 from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.pipeline.ledger import Ledger
@@ -113,5 +113,5 @@ def _rerun(release: Rehearsal) -> None:
         while job := plan.next_trial():
             await plan.arrived(release.trial(job[1]))
 
-    for plan in confirmations(release.manifest.gates, release.evidence(), SIDES, release.graded):
+    for plan in confirmations(release.manifest.gates, release.evidence(), SIDES, release.graded, Settled()):
         run_to_end(follow(plan))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.changes import known_differences
+from evalkit.comparison.changes import known_differences, state_aside
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest
 from evalkit.records.manifest import FrozenEvaluator, FrozenSystem
@@ -24,6 +24,7 @@ def read_noise_run(
 ) -> NoiseRun:
     run = StoredRun.open(folder)
     trials = run.baseline_trials()
+    baseline = state_aside(run.manifest.baseline, folder.code_state().get("baseline", {}), baseline)
     if found := known_differences(run.manifest.baseline, baseline):
         misfit = f"its baseline is another ({found[0]})"
     elif _graded_content([one.case for one in run.evidence.values()]) != _graded_content(cases):

@@ -53,6 +53,7 @@ def _execute(project: Path, stored_run: str, executed: Path) -> str | None:
         papermill.execute_notebook(
             source, executed, {"stored_run": stored_run},
             cwd=project, progress_bar=False, request_save_on_cell_execute=False, autosave_cell_every=0,
+            shutdown_kernel="immediate",
             extra_arguments=["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
         )  # fmt: skip
     except papermill.PapermillExecutionError as error:

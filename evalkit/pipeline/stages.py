@@ -8,14 +8,14 @@ from typing import NamedTuple
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
 from evalkit.gates.verdict import judge
-from evalkit.pipeline.confirmation import confirmations
+from evalkit.pipeline.confirmation import Settled, confirmations
 from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.pipeline.ledger import Ledger
 from evalkit.pipeline.reports import write_verdict
 from evalkit.project import output_path
 from evalkit.records.parameter_files import ParameterSource
-from evalkit.records.results import Verdict
+from evalkit.records.results import CaseResult, Verdict
 from evalkit.store import RunFolder
 
 # Gates on first trials alone, which no re-run can change.
@@ -61,13 +61,12 @@ def gate(
         folder, manifest = ledger.folder, ledger.manifest
         stopped = ledger.capture()
         ledger.grade_all()
-        noise = folder.noise(manifest)
-        if manifest.gates.confirm and inputs.live_systems and not stopped:
-            first_verdict, _ = judge(manifest, ledger.evidence(), noise)
-            if _reruns_can_matter(first_verdict, settle_all=manifest.gates.confirm == "all"):
-                stopped = _confirm(ledger)
-        evidence = ledger.evidence()
-        verdict, results = judge(manifest, evidence, noise, list(folder.decisions))
+        noise, decisions = folder.noise(manifest), list(folder.decisions)
+        verdict, results = judge(manifest, evidence := ledger.evidence(), noise, decisions)
+        if manifest.gates.confirm and inputs.live_systems and not stopped and verdict.status != "invalid":
+            stored, stopped = len(ledger.trials), _confirm(ledger, verdict, results, bool(decisions))
+            if len(ledger.trials) > stored:
+                verdict, results = judge(manifest, evidence := ledger.evidence(), noise, decisions)
         if stopped:
             verdict.notes.insert(0, f"Calls were stopped early: {stopped}")
         run = StoredRun(folder, manifest, verdict, results, evidence)
@@ -84,12 +83,11 @@ def _opened(inputs: Inputs, out: str | Path | None, reuse: bool) -> Iterator[Led
         yield Ledger(inputs, folder, freeze(inputs, folder, trials, run_id, reuse), trials)
 
 
-def _reruns_can_matter(verdict: Verdict, settle_all: bool) -> bool:
+def _confirm(ledger: Ledger, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> str | None:
     blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
-    return verdict.status != "invalid" and (settle_all or not blocked)
-
-
-def _confirm(ledger: Ledger) -> str | None:
+    ruled = {result.case_id for result in results if result.decision not in (None, "read")}
+    ruled.update(case_id for gate in verdict.gates if gate.waived for case_id in gate.cases)
+    settled = Settled(blocked, ruled, has_decisions)
     live = ledger.inputs.live_systems
-    plans = confirmations(ledger.manifest.gates, ledger.evidence(), live, ledger.add_and_grade)
+    plans = confirmations(ledger.manifest.gates, ledger.evidence(), live, ledger.add_and_grade, settled)
     return next(filter(None, map(ledger.follow, plans)), None)

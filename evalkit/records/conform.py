@@ -23,8 +23,11 @@ Finite = Annotated[float, msgspec.Meta(ge=-1e18, le=1e18)]
 
 
 class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
-    # Whether keys that the record does not know are tolerated. Likely typos never are.
+    # Whether keys that the record does not know are tolerated, unless they resemble a `typo_prone` one.
     open_ended: ClassVar[bool] = False
+    typo_prone: ClassVar[frozenset[str]] = frozenset()
+    # How the record is written, for someone who gave something else.
+    form: ClassVar[str] = "keys and values"
     # Advice for keys that people try and that belong elsewhere.
     hints: ClassVar[dict[str, str]] = {}
     # Fields that are matched letter by letter, where repairing a bad byte would change the result.
@@ -69,7 +72,7 @@ def _record(raw: Any, kind: type[Record], path: FieldPath, faults: list[Fault]) 
         return raw
     raw = kind.expand(raw)
     if not isinstance(raw, Mapping):
-        return _refuse(faults, path, f"expected keys and values, got {_shown(raw)}")
+        return _refuse(faults, path, f"expected {kind.form}, got {_shown(raw)}")
     fields, values = fields_of(kind), {}
     given = {fold(key) for key, value in raw.items() if value is not None}
     for key, value in raw.items():
@@ -96,11 +99,13 @@ def _unknown_key(key: str, kind: type[Record], given: set[str]) -> str | None:
     fields = fields_of(kind)
     if not kind.open_ended:
         return kind.hints.get(fold(key)) or suggest(key, [field.encode_name for field in fields.values()])
-    near = get_close_matches(fold(key), fields.keys() - given, n=1, cutoff=0.8)
+    near = get_close_matches(fold(key), kind.typo_prone - given, n=1, cutoff=0.8)
     return f"did you mean {fields[near[0]].encode_name!r}? If not, rename or remove it" if near else None
 
 
 def _value(raw: Any, kind: Any, path: FieldPath, faults: list[Fault]) -> Any:
+    if kind is object:
+        return raw
     if hasattr(raw, "tolist") and not hasattr(raw, "columns"):
         raw = raw.tolist()
     origin, arguments = get_origin(kind), get_args(kind)
@@ -162,9 +167,9 @@ def _free_form(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
         return _refuse(faults, path[:3], f"is nested more than {DEEPEST_NESTING} levels deep")
     if type(raw) is str:
         return repair(raw)
-    if type(raw) is dict:
+    if isinstance(raw, dict):
         return {repair(str(key)): _free_form(value, (*path, str(key)), faults) for key, value in raw.items()}
-    if type(raw) is list:
+    if isinstance(raw, list | tuple):
         return [_free_form(item, (*path, i), faults) for i, item in enumerate(raw)]
     return raw
 
@@ -175,6 +180,6 @@ def _refuse(faults: list[Fault], path: FieldPath, message: str) -> Any:
 
 def _shown(raw: Any) -> str:
     # A container may hold a secret, and is long anyway.
-    if isinstance(raw, list | dict):
-        return "a list" if isinstance(raw, list) else "keys and values"
+    if isinstance(raw, list | dict) or hasattr(raw, "columns"):
+        return "keys and values" if isinstance(raw, dict) else f"a {type(raw).__name__}"
     return shorten(repair(repr(raw)), 60)

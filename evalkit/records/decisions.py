@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
+from msgspec import field
+
 from evalkit.records.conform import Record
 from evalkit.records.outputs import Side
 
@@ -18,6 +20,8 @@ class Decision(Record, rename="camel"):
     # For `grader-wrong`: whose outputs, and the person's grade for them.
     side: Side | None = None
     grade: Literal["pass", "fail"] | None = None
+    # For a gate: the cases that it named. It waives no others.
+    cases: list[str] = field(default_factory=list)
     # The hash of the outputs that it was made on. It lapses if they change.
     outputs: str | None = None
     run_id: str | None = None
@@ -27,3 +31,10 @@ class Decision(Record, rename="camel"):
     @property
     def subject(self) -> str:
         return self.case_id or f"gate {self.gate}"
+
+    @property
+    def is_against_release(self) -> bool:
+        return self.decision == "regression" or (self.side, self.grade) in (
+            ("candidate", "fail"),
+            ("baseline", "pass"),
+        )

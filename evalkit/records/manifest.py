@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from evalkit.records.cases import Check
+from evalkit.records.encoding import digest
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import Gates, Kind, Metric, Prices
 
@@ -29,6 +30,14 @@ class FrozenSystem(Struct):
     components: dict[str, Component]
     # Not part of the hash: prices can be added to a stored run.
     prices: Prices | None = None
+
+
+def system_hash(kind: Kind, components: dict[str, Component]) -> str:
+    return digest([kind, {name: component.hash for name, component in components.items()}])
+
+
+# For each component that is code in evalkit's own process, its parts as the latest calls left them.
+CodeState = dict[str, dict[str, str]]
 
 
 class FrozenCases(Struct):

@@ -79,6 +79,7 @@ class Failure(Record):
 class Output(Record, rename="camel"):
     open_ended: ClassVar[bool] = True
     exact_fields: ClassVar[frozenset[str]] = frozenset({"caseid"})
+    typo_prone: ClassVar[frozenset[str]] = frozenset({"pass", "scores", "error", "toolcalls", "finishreason"})
 
     case_id: str
     trial: Count = 0
@@ -93,7 +94,7 @@ class Output(Record, rename="camel"):
     model: str | None = None
     error: Failure | None = None
     passed: bool | None = field(default=None, name="pass")
-    scores: dict[str, float | None] = field(default_factory=dict)
+    scores: dict[str, float | bool | None] = field(default_factory=dict)
     time: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
 
@@ -103,14 +104,17 @@ class Output(Record, rename="camel"):
             return raw
         # Tables have no null: they write an empty error, and NaN for a latency that is not known.
         absent = (
-            key for key, v in raw.items() if (isinstance(v, float) and v != v) or (key == "error" and v == "")
+            key
+            for key, v in raw.items()
+            if (isinstance(v, float) and v != v) or (key == "error" and (v is False or v == ""))
         )
         return {**raw, **dict.fromkeys(absent)}
 
     @property
-    def is_blank(self) -> bool:
-        """Whether the record says nothing at all, which an empty answer does not."""
-        return self.text is None and not (self.tool_calls or self.error or self.finish_reason or self.refused)
+    def says_nothing(self) -> bool:
+        """Whether it holds neither an answer nor a reason for having none. An empty text is an answer."""
+        ended = (self.finish_reason or "").lower().startswith(("length", "content_filter"))
+        return self.text is None and not (self.tool_calls or self.error or self.refused or ended)
 
     @property
     def brings_grade(self) -> bool:
@@ -122,7 +126,7 @@ def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
     for where, output in read_rows(source, Output, name, problems):
         output.case_id = as_name(output.case_id)
         key = output.case_id, output.trial
-        if output.is_blank and not output.brings_grade:
+        if output.says_nothing and not output.brings_grade:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
         elif key in places:
             problems.append(

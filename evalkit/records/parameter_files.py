@@ -61,8 +61,9 @@ def read_yaml(path: Path) -> tuple[Any, Places]:
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = ", ".join(filter(None, [error.context, error.problem]))
         advice = "; use plain spaces, not tabs or no-break spaces" if {"\t", "\u00a0"} & set(text) else ""
-        raise InputError(f"{places.file}:{line}: not valid YAML: {error.problem}{advice}") from None
+        raise InputError(f"{places.file}:{line}: not valid YAML: {cause}{advice}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(
             f"{places.file}: not valid YAML: it is not plain text, or nests too deeply"

@@ -53,6 +53,7 @@ class HttpSpec(Record):
 
 
 class SystemSpec(Record):
+    form: ClassVar[str] = "a system, such as {python: my_app:answer} or {recorded: outputs.jsonl}"
     hints: ClassVar[dict[str, str]] = {
         **{fold(name): f"write it as sampling: {{{name}: ...}}" for name in _SAMPLING},
         "apikey": "keep the key in an environment variable, and name that with api_key_env",
@@ -81,7 +82,7 @@ class SystemSpec(Record):
     api_key_env: str | None = None
     api_key_header: str | None = None
     # Functions and commands.
-    arguments: dict[str, Any] = field(default_factory=dict)
+    arguments: dict[str, object] = field(default_factory=dict)
     cwd: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     isolate: bool = False
@@ -108,6 +109,7 @@ class SystemSpec(Record):
         """The settings in which `${NAME}` stands for an environment variable."""
         address, request = (self.http.url, self.http.request) if self.http else (self.endpoint, None)
         settings = {"headers": self.headers, "extra_body": self.extra_body, "env": self.env}
+        settings["arguments"] = {key: text for key, text in self.arguments.items() if isinstance(text, str)}
         return settings | {"http" if self.http else "endpoint": {"url": address, "request": request}}
 
     @property

@@ -50,6 +50,8 @@ class CaseResult(Struct):
     dropped: bool
     baseline_output_hash: str
     candidate_output_hash: str
+    # Of which checks each trial failed.
+    grades_hash: str
     # The decision that applies to it, if any.
     decision: str | None = None
 
@@ -63,7 +65,8 @@ class CaseResult(Struct):
 
     @property
     def outputs_hash(self) -> str:
-        return f"{self.baseline_output_hash}-{self.candidate_output_hash}"
+        """What a decision on the case is tied to: the outputs, and what was held against them."""
+        return f"{self.baseline_output_hash}-{self.candidate_output_hash}-{self.grades_hash}"
 
 
 class GateResult(Struct, omit_defaults=True):

@@ -85,7 +85,7 @@ def _rows_in_memory(source: Any, name: str) -> Iterable[Any]:
         frame = source.reset_index() if source.index.name and source.index.name not in source else source
         return (
             {key: cell for key, cell in row.items() if not (pd.api.types.is_scalar(cell) and pd.isna(cell))}
-            for row in frame.to_dict("records")
+            for row in frame.convert_dtypes().to_dict("records")
         )
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         raise InputError(f"{name}: expected the path of a JSON Lines file, a list of records or a DataFrame")

@@ -1,6 +1,6 @@
 """The evaluator: all that grades a case, applied alike to both sides."""
 
-import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from evalkit.version import __version__
 from evalkit.wording import quoted
 
 NOTHING_GRADES = "nothing grades this case; add an expectation, or have its outputs bring `pass` or `scores`"
+# Beyond this, squaring a score for its variance would overflow.
+LARGEST_SCORE = 1e100
 # Names that results.parquet already uses after `baseline_` and `candidate_`.
 _TAKEN = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
 
@@ -45,6 +47,16 @@ class Evaluator:
         self._shared = self._compile(
             parameters.checks, [places.of("checks", n) for n in range(len(parameters.checks))]
         )
+        for n, check in enumerate(parameters.checks):
+            # Papermill reads the file by itself, and has turned 007 into 7 before evalkit sees it.
+            if (
+                type(check.value) is int
+                and not check.path
+                and re.search("equals|contains|starts|regex|leven", check.type)
+            ):
+                problems.append(
+                    f"{places.of('checks', n)}: value: expected text, got {check.value}; put it in quotes"
+                )
         self._own: dict[str, list[CompiledCheck]] = {}
         for case in cases:
             where, checks = case_places[case.id], case.expectations.checks
@@ -108,8 +120,15 @@ class Evaluator:
     def grade(self, case: Case, trial: Trial, grader: str) -> Grade:
         output, threshold = trial.output, case.expectations.threshold
         metrics = {
-            metric_name(name): v for name, v in output.scores.items() if v is not None and math.isfinite(v)
+            metric_name(name): float(v)
+            for name, v in output.scores.items()
+            if v is not None and abs(v) < LARGEST_SCORE
         }
+        if output.says_nothing and self.has_checks(case):
+            lack = CheckResult(
+                "no answer", "an answer", None, 'the output has no "text" or "toolCalls" to check'
+            )
+            return Grade(trial.slot, grader, "ungraded", None, [lack], metrics)
         binding = [*_expectations(case, output), *_outside_grades(output, metrics, self._thresholds)]
         shown, weighed = list(binding), [(1.0, result) for result in binding]
         own = [(check.weight, check(output, case)) for check in self._own.get(case.id, ())]

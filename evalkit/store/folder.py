@@ -16,7 +16,8 @@ from evalkit.project import display_path
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.encoding import encode, to_json
-from evalkit.records.manifest import FORMAT_VERSION, Manifest
+from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest
+from evalkit.records.outputs import Side
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.secrets import Secrets
@@ -115,6 +116,12 @@ class RunFolder:
     def write_noise(self, values: Mapping[str, list[list[float]]]) -> None:
         self._replace("noise.json", to_json(values))
 
+    def code_state(self) -> dict[Side, CodeState]:
+        return self._read("state.json", dict[Side, CodeState]) if (self.path / "state.json").exists() else {}
+
+    def write_code_state(self, state: Mapping[Side, CodeState]) -> None:
+        self._replace("state.json", to_json(state))
+
     def verdict(self) -> Verdict | None:
         return self._read("verdict.json", Verdict) if (self.path / "verdict.json").exists() else None
 
@@ -133,6 +140,25 @@ class RunFolder:
         """Remove the verdict and all that repeats it, before anything that it rests on changes."""
         for name in _DERIVED:
             (self.path / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def verdict_set_aside(self) -> Iterator[None]:
+        """Withdraw the verdict for a change to the decisions, and put it back if none was stored."""
+        current, aside, before = (
+            self.path / "verdict.json",
+            self.path / ".verdict.aside",
+            list(self.decisions),
+        )
+        current.replace(aside)
+        try:
+            yield
+        except BaseException:
+            if list(self.decisions) == before:
+                aside.replace(current)
+            raise
+        finally:
+            aside.unlink(missing_ok=True)
+        self.withdraw_verdict()
 
     def report(self, name: Report) -> Path:
         return self.path / name

@@ -35,6 +35,7 @@ _COLUMNS = {
     "cost_delta_units": "double",
     "baseline_output_hash": "string",
     "candidate_output_hash": "string",
+    "grades_hash": "string",
     "created_at": "time",
 }
 

@@ -85,6 +85,8 @@ class System:
         self.home = home
         self.prices = spec.prices
         self.components: dict[str, Component] = {}
+        # For components that are code in this process: their fingerprint as it is at this moment.
+        self.fingerprints: dict[str, Callable[[], dict[str, str]]] = {}
         self.hooks: dict[Hook, Callable[..., Any]] = {}
 
     def problem_with(self, case: Case) -> str | None:
@@ -131,6 +133,6 @@ def as_output(reply: Any, request: Request) -> Output:
         raise CallError("bad_reply", "; ".join(map(str, faults[:3])))
     if output.error:
         raise CallError(output.error.type, output.error.message)
-    if output.is_blank and not output.brings_grade:
+    if output.says_nothing and not output.brings_grade:
         raise CallError("bad_reply", 'the output record has no "text" or "toolCalls"')
     return output

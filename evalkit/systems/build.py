@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from evalkit import git, secrets
 from evalkit.errors import InputError, Problems
 from evalkit.records.encoding import digest
-from evalkit.records.manifest import Component, FrozenSystem
+from evalkit.records.manifest import Component, FrozenSystem, system_hash
 from evalkit.records.outputs import Side
 from evalkit.records.parameter_files import Places
 from evalkit.records.parameters import KINDS, SystemSpec
@@ -78,10 +79,11 @@ def build_system(side: Side, spec: SystemSpec, project: Path, scratch: Path, pla
 
 def freeze_system(side: Side, system: System) -> FrozenSystem:
     spec = system.spec
-    hashes = {name: component.hash for name, component in system.components.items()}
     file = Path(spec.recorded).name.removesuffix(".jsonl") if isinstance(spec.recorded, str | Path) else None
     name = spec.name or spec.model or file or side
-    return FrozenSystem(name, spec.kinds[0], digest([spec.kinds, hashes]), system.components, system.prices)
+    return FrozenSystem(
+        name, spec.kinds[0], system_hash(spec.kinds[0], system.components), system.components, system.prices
+    )
 
 
 def _construct(spec: SystemSpec, home: Home) -> System:
@@ -105,7 +107,8 @@ def _add_hooks(system: System) -> None:
         if not accepts(hook, 1):
             raise InputError(f"{name} must take one argument, the request")
         label = target if isinstance(target, str) else name
-        system.components[name] = components.of_parts(label, fingerprint(hook, system.home.project))
+        system.fingerprints[name] = partial(fingerprint, hook, system.home.project)
+        system.components[name] = components.of_parts(label, system.fingerprints[name]())
 
 
 def _check_settings(side: Side, spec: SystemSpec, places: Places) -> Problems:
@@ -119,7 +122,9 @@ def _check_settings(side: Side, spec: SystemSpec, places: Places) -> Problems:
             problems.append(f"{places.of(side, key)}: applies only to {' and '.join(_ONLY_FOR[key])} systems")
     for setting, value in (spec.sent_settings | {"sampling": spec.sampling}).items():
         for key, text in secrets.secret_settings(value):
-            if text and not re.search(r"\$\{|\{\{", text):
+            # A function's argument may be called `key` and be none.
+            is_plain = setting == "arguments" and not secrets.is_secret(key, text) and "://" not in value[key]
+            if text and not is_plain and not re.search(r"\$\{|\{\{", text):
                 advice = "keep it in an environment variable, and write ${NAME} or use api_key_env"
                 problems.append(f"{places.of(side, setting, key)}: holds a secret; {advice}")
     if spec.api_key_env and not secrets.is_variable_name(spec.api_key_env):

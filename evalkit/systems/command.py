@@ -2,13 +2,14 @@
 
 import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 from evalkit.errors import InputError
 from evalkit.records.encoding import as_text, digest, encode, file_digest, parse_json
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
-from evalkit.secrets import Secrets
+from evalkit.secrets import is_secret, scrub
 from evalkit.systems import components
 from evalkit.systems.base import LARGEST_REPLY, CallError, Home, Request, System, as_output
 from evalkit.systems.process import TOO_LARGE, Child, environment, working_folder
@@ -33,7 +34,7 @@ class Command(System):
         for module, roots in scripts + modules:
             found = module_files(module, [*roots, *import_roots(self.folder)])
             parts |= {f"module {name}": part for name, part in found.items()}
-        self.components["code"] = components.of_parts(shorten(shlex.join(words)), parts)
+        self.components["code"] = components.of_parts(shorten(scrub(shlex.join(words))), parts)
 
     def _file(self, word: str) -> Path | None:
         if len(word) > 250 or "\n" in word:
@@ -60,7 +61,7 @@ class Command(System):
             return as_output(parse_json(text), request)
         except ValueError:
             advice = 'print one JSON object such as {"text": "..."}, and send logs to standard error'
-            raise CallError("bad_reply", f"{advice}; it printed: {shorten(Secrets().hide(text))}") from None
+            raise CallError("bad_reply", f"{advice}; it printed: {shorten(scrub(text))}") from None
 
 
 def _split(command: object) -> list[str]:
@@ -70,4 +71,8 @@ def _split(command: object) -> list[str]:
         raise InputError(f"cannot split the command into words: {error}") from None
     if not isinstance(words, list | tuple) or not words:
         raise InputError("expected a command line, or a list of its words")
-    return [str(word) for word in words]
+    words = [str(word) for word in words]
+    for option, value in (*pairwise(words), *(word.partition("=")[::2] for word in words)):
+        if is_secret(option, value):
+            raise InputError(f"{option} holds a secret; have the program read it from the environment")
+    return words

@@ -8,7 +8,7 @@ from typing import Any
 from evalkit.errors import InputError
 from evalkit.records.encoding import digest, file_digest, read_text, to_json
 from evalkit.records.manifest import Component
-from evalkit.secrets import Secrets, is_secret, is_secret_name
+from evalkit.secrets import is_secret, is_secret_name, scrub
 from evalkit.systems.base import Home
 from evalkit.wording import counted, shorten
 
@@ -17,17 +17,17 @@ _LOOKS_LIKE_PATH = re.compile(r"^\.{,2}/|/$|\.(md|txt|jsonl?|ya?ml|toml|py|j2|ji
 
 
 def of_text(text: str) -> Component:
+    shown = scrub(text)
     is_long = len(text) > 120 or "\n" in text
     return Component(
-        digest(text), shorten(text), text if is_long and len(text) <= LONGEST_TEXT_KEPT else None
+        digest(text), shorten(shown), shown if is_long and len(text) <= LONGEST_TEXT_KEPT else None
     )
 
 
 def of_settings(settings: Mapping[str, Any]) -> Component:
     """Secret settings are left out: a new key does not make a new system."""
-    hide = Secrets().hide
     parts = {key: digest(value) for key, value in sorted(settings.items()) if not is_secret(key, value)}
-    shown = {key: "…" if is_secret_name(key) else shorten(hide(to_json(settings[key])), 60) for key in parts}
+    shown = {key: "…" if is_secret_name(key) else shorten(scrub(to_json(settings[key])), 60) for key in parts}
     summary = ", ".join(f"{key}={value}" for key, value in shown.items())
     return of_parts(shorten(summary, 200), parts)
 
@@ -41,7 +41,7 @@ def of_path(path: Path, label: str) -> Component:
         parts = {file.relative_to(path).as_posix(): file_digest(file) for file in files_under(path)}
         return of_parts(f"{label} ({counted(len(parts), 'file')})", parts)
     text = read_text(path) if path.stat().st_size <= LONGEST_TEXT_KEPT else None
-    return Component(file_digest(path), label, None if text and "\0" in text else text)
+    return Component(file_digest(path), label, scrub(text) if text and "\0" not in text else None)
 
 
 def of_revision(value: str, home: Home) -> Component:

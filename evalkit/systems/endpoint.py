@@ -19,7 +19,8 @@ from evalkit.systems.base import CallError, Home, Request, as_output
 from evalkit.systems.remote import RemoteSystem
 from evalkit.wording import counted, shorten
 
-_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
+# Some chat templates put the opening tag in the prompt, so that only the closing one comes back.
+_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)|((?:(?!<think>).)*?)</think>\s*", re.DOTALL)
 
 
 class Endpoint(RemoteSystem):
@@ -95,19 +96,19 @@ def _read_reply(reply: Any, request: Request) -> Output:
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
     if finish in ("abort", "error"):
         raise CallError("aborted", f"the server ended the answer with {finish!r}", passing=True)
-    if not message and not finish:
-        raise LookupError
     text = message_text(message) or message.get("refusal") or ""
     output = Output(
         request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
     )
     # A fact that the model only thought of is not in its answer.
-    if thinking := _THINKING.match(text):
-        output.metadata["reasoning"], text = repair(thinking[1]), text[thinking.end() :]
-    output.text = repair(text)
+    if "think>" in text and (thinking := _THINKING.match(text)):
+        output.metadata["reasoning"], text = repair(thinking[1] or thinking[2] or ""), text[thinking.end() :]
+    output.text = repair(text) if text or message.get("content") is not None else None
     output.refused = bool(message.get("refusal")) or str(finish).startswith("content_filter")
     if calls := message.get("tool_calls") or message.get("function_call"):
         output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
+    if output.says_nothing:
+        raise LookupError
     if usage := reply.get("usage"):
         tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
         output.usage = Usage(*(count if type(count) is int and count >= 0 else None for count in tokens))

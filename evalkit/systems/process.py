@@ -64,7 +64,7 @@ class Child:
     async def exit_error(self) -> CallError:
         status = await self.process.wait()
         await self._listening
-        last_lines = secrets.Secrets().hide(as_text(self._last_words)).splitlines()[-3:]
+        last_lines = secrets.scrub(as_text(self._last_words)).splitlines()[-3:]
         return CallError(
             "exit", f"it ended with status {status}. {shorten(' '.join(last_lines), 400)}".strip()
         )

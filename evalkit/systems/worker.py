@@ -74,7 +74,7 @@ async def _awaited(result: Any) -> Any:
 def _load(job: Job) -> tuple[dict[str, Callable[..., Any]], dict[str, Component]]:
     sys.path += map(str, import_roots(Path(job.home)))
     before = set(sys.modules)
-    answer, components = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.home))
+    answer, components, _ = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.home))
     functions = {"answer": answer} | {
         name: load_function(hook, Path.cwd()) for name, hook in job.hooks.items()
     }

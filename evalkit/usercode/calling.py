@@ -19,7 +19,14 @@ async def call(function: Callable[..., Any], *arguments: Any) -> Any:
         return await result if inspect.isawaitable(result) else result
     except UserCodeError:
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        # A timeout or an interrupt cancels this task; any other CancelledError is the function's own.
+        if (
+            isinstance(error, asyncio.CancelledError)
+            and (task := asyncio.current_task())
+            and task.cancelling()
+        ):
+            raise
         raise UserCodeError from error
 
 

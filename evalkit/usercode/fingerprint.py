@@ -3,23 +3,26 @@
 import dis
 import enum
 import hashlib
-import inspect
+import os
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
 
 from evalkit.records.encoding import digest
 from evalkit.secrets import is_secret
 from evalkit.usercode.modules import import_roots, is_installed, module_files
 
 DEEPEST_ATTRIBUTE = 10
+# Marks the hash of a value that holds nothing yet: None, zero, or an empty container.
+BLANK = "blank-"
 _PLAIN = (str, bytes, int, float, complex, type(None), PurePath, enum.Enum, range)
-_MUTATORS = {"append", "add", "extend", "update", "setdefault", "insert", "pop", "remove", "discard", "clear"}
+_CONTAINERS = (Mapping, list, tuple, set, frozenset, deque)
 
 
 def fingerprint(function: Any, project: Path, module: str | None = None) -> dict[str, str]:
@@ -28,19 +31,23 @@ def fingerprint(function: Any, project: Path, module: str | None = None) -> dict
     if module:
         walk.add_module(module)
     walk.parts["entry point"] = digest(walk.describe(function, "self"))
-    # What the code itself changes as it runs (a cache, a counter, a log) is state, not configuration.
-    mutated = walk.mutated()
-    return {
-        name: part
-        for name, part in sorted(walk.parts.items())
-        if not (name.startswith("value ") and mutated & set(name[6:].split(".")))
-    }
+    return dict(sorted(walk.parts.items()))
 
 
-class _Effects(NamedTuple):
-    method: str | None
-    uses: list[str]
-    mutates: set[str]
+def without_state(start: Mapping[str, str], end: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    """A fingerprint taken `now`, with what a run was seen to change put back as it was at its start.
+
+    A cache or counter that began blank may hold anything. Other values must be as the run found or left them.
+    """
+
+    def is_state(name: str) -> bool:
+        before, after = start.get(name), end.get(name)
+        if before == after or (before and not name.startswith("value ")):
+            return False
+        return now.get(name) == after or (before or BLANK).startswith(BLANK)
+
+    parts = {name: (start if is_state(name) else now).get(name) for name in sorted({*start, *now})}
+    return {name: part for name, part in parts.items() if part}
 
 
 class _Walk:
@@ -51,20 +58,9 @@ class _Walk:
         self.home = getattr(function, "__module__", None) or ""
         self.roots = list(dict.fromkeys([*import_roots(project), *_root_of(self.home)]))
         self.parts: dict[str, str] = {}
-        self.functions: list[_Effects] = []
-        self.bound_methods = {"__call__"}
         self.modules: set[str] = set()
         # Holds the objects too, so that an id is not handed out twice.
         self.seen: dict[int, Any] = {}
-
-    def mutated(self) -> set[str]:
-        """What a call may change. A method that nothing calls, such as a setter, does not count."""
-        reached: set[str | None] = {None, *self.bound_methods}
-        while True:
-            running = [effects for effects in self.functions if effects.method in reached]
-            if reached >= (used := {name for effects in running for name in effects.uses} - {"__init__"}):
-                return {name for effects in running for name in effects.mutates}
-            reached |= used
 
     def add_module(self, name: str) -> None:
         if name not in self.modules:
@@ -74,7 +70,9 @@ class _Walk:
     def add_value(self, name: str, value: Any) -> None:
         if not is_secret(name.rpartition(".")[2], value):
             described = self.describe(value, name)
-            self.parts[f"value {name}"] = digest([self.parts.get(f"value {name}"), described])
+            earlier = self.parts.get(f"value {name}")
+            is_blank = not earlier and isinstance(value, (int, float, type(None), *_CONTAINERS)) and not value
+            self.parts[f"value {name}"] = BLANK * is_blank + digest([earlier, described])
 
     def describe(self, value: Any, name: str) -> Any:
         if isinstance(value, _PLAIN):
@@ -87,19 +85,23 @@ class _Walk:
         if id(value) in self.seen and not isinstance(value, tuple):
             return getattr(value, "__qualname__", type(value).__name__)
         self.seen[id(value)] = value
-        if isinstance(value, dict):
+        if isinstance(value, Mapping) and value is not os.environ:
             return [
                 [repr(k), self.describe(v, name)] for k, v in list(value.items()) if not is_secret(str(k), v)
             ]
-        if isinstance(value, list | tuple):
-            return [self.describe(item, name) for item in value]
+        if isinstance(value, list | tuple | deque):
+            return [self.describe(item, name) for item in list(value)]
         if isinstance(value, partial):
             for key, bound in (*enumerate(value.args), *value.keywords.items()):
                 self.add_value(str(key), bound)
             return self.describe(value.func, name)
         if isinstance(value, MethodType):
-            self.bound_methods.add(value.__name__)
             return [self.describe(value.__func__, name), self.describe(value.__self__, name)]
+        if isinstance(value, BuiltinMethodType):
+            return [
+                value.__qualname__,
+                None if isinstance(value.__self__, ModuleType) else self.describe(value.__self__, name),
+            ]
         if isinstance(value, ModuleType):
             self.add_module(value.__name__)
             return value.__name__
@@ -109,14 +111,15 @@ class _Walk:
 
     def _is_own(self, definition: Any) -> bool:
         module = getattr(definition, "__module__", None) or ""
-        if module in (self.home, "__main__"):
+        # Code that belongs to no module was compiled at run time, as a template's is.
+        if module in (self.home, "__main__", ""):
             return True
         file = getattr(sys.modules.get(module), "__file__", None)
         return file is not None and not is_installed(Path(file)) and not module.startswith("evalkit.")
 
     def _definition(self, definition: FunctionType | type) -> str:
         if self._is_own(definition):
-            if definition.__module__ != self.home:
+            if definition.__module__ not in (self.home, None):
                 self.add_module(definition.__module__)
             if isinstance(definition, type):
                 self._class(definition)
@@ -136,8 +139,12 @@ class _Walk:
         label = f"function {function.__qualname__}"
         constants = [[c for c in code.co_consts if not isinstance(c, CodeType)] for code in codes]
         body = [[code.co_code, code.co_names] for code in codes]
-        fixed = self.describe([constants, function.__defaults__, function.__kwdefaults__], function.__name__)
-        self.parts[label] = digest([self.parts.get(label), body, fixed])
+        self.parts[label] = digest([self.parts.get(label), body, self.describe(constants, function.__name__)])
+        positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+        defaults = dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
+        defaults |= function.__kwdefaults__ or {}
+        for key, value in (*defaults.items(), *vars(function).items()):
+            self.add_value(f"{function.__name__}.{key}", value)
         steps = [step for code in codes for step in dis.get_instructions(code)]
         used = {
             s.argval: function.__globals__[s.argval] for s in steps if _is_global(s, function.__globals__)
@@ -146,10 +153,6 @@ class _Walk:
             with suppress(ValueError):  # The cell is still empty.
                 used[variable] = cell.cell_contents
         attributes = sorted({name for code in codes for name in code.co_names})
-        method = function.__name__ if function.__code__.co_varnames[:1] in (("self",), ("cls",)) else None
-        self.functions.append(
-            _Effects(method, attributes, set(_mutated_names(steps, function.__code__.co_freevars)))
-        )
         for variable, value in used.items():
             self.add_value(variable, value)
             if isinstance(value, ModuleType) and f"module {value.__name__}" in self.parts:
@@ -177,9 +180,10 @@ class _Walk:
         }
         for key, member in list(attributes.items()):
             # A library's object is told by its visible settings; its insides change as it works.
-            if own or key == "__wrapped__" or (isinstance(member, _PLAIN) and not key.startswith("_")):
+            is_setting = isinstance(member, (*_PLAIN, *_CONTAINERS, FunctionType)) and not key.startswith("_")
+            if own or is_setting or key == "__wrapped__":
                 self.add_value(f"{name}.{key}", member)
-        return [self.describe(kind, name), value.__name__ if inspect.isbuiltin(value) else None]
+        return self.describe(kind, name)
 
 
 def _root_of(module: str) -> list[Path]:
@@ -199,19 +203,3 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 def _is_global(step: dis.Instruction, namespace: Mapping[str, Any]) -> bool:
     return step.opname == "LOAD_GLOBAL" and step.argval in namespace
-
-
-def _mutated_names(steps: list[dis.Instruction], free: tuple[str, ...]) -> Iterator[str]:
-    # `calls[key] += 1` and `self.log.append(x)` begin where the name that they change begins.
-    named_at: dict[Any, str] = {}
-    for step in steps:
-        place = step.positions and (step.positions.lineno, step.positions.col_offset)
-        reads_attribute = step.opname in ("LOAD_ATTR", "LOAD_METHOD")
-        is_free = step.opname.endswith("_DEREF") and step.argval in free
-        if step.opname in ("STORE_GLOBAL", "STORE_ATTR") or (step.opname == "STORE_DEREF" and is_free):
-            yield step.argval
-        elif step.opname == "STORE_SUBSCR" or (reads_attribute and step.argval in _MUTATORS):
-            if place in named_at:
-                yield named_at[place]
-        elif step.opname == "LOAD_GLOBAL" or reads_attribute or is_free:
-            named_at[place] = step.argval

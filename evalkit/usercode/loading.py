@@ -12,7 +12,9 @@ from typing import Any
 
 from evalkit.errors import InputError, suggest
 from evalkit.records.encoding import repair
+from evalkit.secrets import scrub
 from evalkit.usercode.modules import find_module, import_roots, is_installed, module_files
+from evalkit.wording import shorten
 
 # The hash that each of the project's modules had when it was imported.
 _imported: dict[str, str] = {}
@@ -74,4 +76,4 @@ def describe_exception(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [f for f in frames if not f.filename.startswith("<frozen") and not is_installed(Path(f.filename))]
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
-    return repair(f"{type(error).__name__}: {error}"[:2000] + place)
+    return repair(shorten(scrub(f"{type(error).__name__}: {error}"), 2000) + place)

@@ -13,6 +13,7 @@ HEADLINES: dict[Status, str] = {
 NOTHING_KNOWN_DIFFERS = (
     "Nothing known differs between the sides. Name what a system depends on under `revisions` to see it here."
 )
+CAUSE_KINDS = {"cases": "Which cases", "answers": "In the answers"}
 _METRIC_NAMES = {"pass_rate": "pass rate", "latency_ms": "latency (ms)", "cost": "cost a case"}
 
 

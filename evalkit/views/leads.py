@@ -38,11 +38,16 @@ def leads(run: StoredRun, groups: Sequence[Group]) -> list[dict[str, Any]]:
 def buttons(run: StoredRun, groups: Sequence[Group]) -> list[Markup]:
     """A button for each group; nothing for an empty one."""
     return [
-        tag("button", _caption(len(lead["caseIds"]), len(ids)), onclick=_NARROW, data_lead=script_json(lead))
+        tag("button", _caption(len(lead["caseIds"]), len(ids)), **on_click(lead))
         if lead["caseIds"]
         else Markup()
         for (_, ids), lead in zip(groups, leads(run, groups), strict=True)
     ]
+
+
+def on_click(lead: dict[str, Any]) -> dict[str, str]:
+    """The attributes of an element that narrows the stepper."""
+    return {"onclick": _NARROW, "data_lead": script_json(lead)}
 
 
 def _caption(kept: int, cases: int) -> str:

@@ -218,7 +218,7 @@ def test_a_high_risk_case_that_only_metrics_grade_is_suspect_when_its_score_coll
     fallen = with_outputs(noisy(0, trials, 1), candidate, "high", {})
     assert (steady.verdict.status, gate_named(fallen, "high_risk_regressions").status) == ("pass", "review")
     assert fallen.results.movement[0] == "suspect"
-    assert "to 0.05, beyond noise" in fallen.results.evidence[0]
+    assert "to 0.05, " in fallen.results.evidence[0]
 
 
 TRIALS = st.text("PF", min_size=1, max_size=6)
@@ -239,3 +239,33 @@ def test_turning_a_candidates_pass_into_a_failure_never_improves_the_verdict(sui
 def test_a_high_risk_failure_that_the_baseline_never_had_cannot_pass(suite, passes, others):
     rows = {str(n): row for n, row in enumerate(suite)} | {"x": ("high", "P" * passes, others + "F")}
     assert judge(rows).verdict.status in ("block", "review")
+
+
+def test_a_collapse_does_not_pass_for_want_of_independent_cases():
+    rows = many(100, "low")
+    assert (
+        judge(rows, [case(name, "low", group=str(n % 5)) for n, name in enumerate(rows)]).verdict.status
+        == "review"
+    )
+    assert with_outputs(scored(*[0.9] * 5), scored(*[0.1] * 5)).verdict.status == "review"
+
+
+def test_a_few_repeats_that_look_steady_cannot_block_alone():
+    assert with_outputs([scored(1, 1)] * 3, scored(1, 1, 0)).verdict.status == "review"
+    assert with_outputs([scored(1, 1)] * 30, scored(*[1] * 29, 0)).verdict.status == "block"
+
+
+def test_other_cases_moves_do_not_excuse_a_collapsed_score():
+    run = with_outputs(scored(*[0.9] * 7, *[0] * 7), scored(*[0] * 7, *[0.9] * 7), "high", {})
+    assert run.verdict.movement["suspect"] == 7
+
+
+def test_an_output_without_text_is_not_graded_as_an_empty_answer():
+    only_forbids = {"forbiddenClaims": ["bad"]}
+    elsewhere = {"text": None, "output": "bad", "pass": True}
+    assert (
+        with_outputs(
+            [{"pass": True}] * 2, [{"pass": True}, elsewhere], expectations=only_forbids
+        ).verdict.status
+        == "invalid"
+    )

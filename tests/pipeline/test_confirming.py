@@ -144,3 +144,25 @@ def test_a_stored_noise_run_sets_the_band_only_for_the_same_baseline():
     other = evaluate(risks, {"python": rated, "arguments": {"shift": 0.1}}, rated, noise="noise")
     assert "was not used, because its baseline is another" in Path(other.path, "summary.md").read_text()
     assert "paired test" in gate_named(other, "metric:quality").detail
+
+
+def test_high_risk_cases_are_probed_even_under_a_block_that_a_person_may_waive():
+    broken = {f"c{n}": "F" for n in range(10)}
+    risks = {"x": "high", "y": "medium"} | dict.fromkeys(broken, "low")
+    sides = scripted(y="PF"), scripted(x="PP|FP", y="FP", **broken)
+    run = evaluate(risks, *sides, "run", gates={"medium_risk_regressions": 0})
+    assert run.results.movement.tolist()[:2] == ["suspect", "regressed"]
+    assert run.verdict.reruns == 2
+
+    run.decide({"gate": "pass_rate", "decision": "accepted", "by": "me", "note": "known"})
+    resumed = evaluate(risks, *sides, "run", reuse=True, gates={"medium_risk_regressions": 0})
+    assert resumed.results.movement.tolist()[:2] == ["regressed", "flaky"]
+    assert gate_named(resumed, "pass_rate").waived
+
+
+def test_gating_again_after_a_decision_calls_nothing_more():
+    sides = scripted(), scripted(x="F")
+    run = evaluate({"x": "high", "y": "high"}, *sides, "run")
+    run.decide({"case_id": "x", "decision": "accepted", "by": "me", "note": "known"})
+    again = evaluate({"x": "high", "y": "high"}, *sides, "run", reuse=True)
+    assert (again.verdict.status, again.verdict.calls) == ("pass", run.verdict.calls)

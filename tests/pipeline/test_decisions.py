@@ -100,3 +100,48 @@ def test_two_reviewers_at_once_lose_nothing():
         list(pool.map(lambda name: sessions[name].decide(decision("accepted", case_id=name)), names))
     run = evalkit.load_run("run")
     assert (run.verdict.status, sorted(run.decisions.case_id)) == ("pass", names)
+
+
+def test_each_side_keeps_its_own_corrected_grade():
+    sides = {"baseline": recorded({"x": "F", "y": "P"}), "candidate": recorded({"x": "P", "y": "P"})}
+    run = evalkit.evaluate({"cases": [case("x", "high"), case("y")], **sides})
+    run.decide(decision("grader-wrong", case_id="x", side="baseline"), decision("grader-wrong", case_id="x"))
+    assert (run.verdict.status, run.results.movement[0]) == ("block", "regressed")
+
+
+def test_a_persons_grade_clears_a_case_that_only_its_score_made_suspect():
+    sides = [{"recorded": [{"caseId": "x", "text": "", "scores": {"q": score}}]} for score in (0.9, 0.1)]
+    run = evalkit.evaluate(
+        {"cases": [case("x", "high", expectations={})], "baseline": sides[0], "candidate": sides[1]}
+    )
+    assert run.verdict.status == "review"
+    run.decide(decision("grader-wrong", case_id="x"))
+    assert run.verdict.status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("kind", "lapses"), [("accepted", True), ("grader-wrong", True), ("regression", False)]
+)
+def test_a_decision_for_the_release_does_not_cover_a_new_failure(kind, lapses):
+    sides = {"baseline": recorded({"x": "P"}), "candidate": recorded({"x": "F"})}
+    evalkit.evaluate({"cases": [case("x", "high")], **sides}, "run").decide(decision(kind, case_id="x"))
+    stricter = case("x", "high", expectations={"requiredFacts": ["ok"], "forbiddenClaims": ["wrong"]})
+    run = evalkit.evaluate({"cases": [stricter], **sides}, "run")
+    assert (run.verdict.status, run.decisions.in_force[0]) == ("block", not lapses)
+    assert ("Decisions have lapsed" in Path("run/summary.md").read_text()) == lapses
+
+
+def test_a_decision_that_cannot_be_stored_leaves_the_verdict():
+    stored(x="F")
+    Path("run/decisions.jsonl").symlink_to("elsewhere")
+    assert command("decide", "run", "--case", "x", "--as", "accepted", *WHO).returncode == 2
+    assert verdict_in("run")["status"] == "block"
+
+
+def test_a_waived_gate_covers_only_the_cases_that_it_named():
+    run = stored(x="F", y="P")
+    run.decide(decision("accepted", gate="high_risk_regressions"))
+    assert run.verdict.status == "pass"
+    run.decide(decision("regression", case_id="y"))
+    assert run.verdict.status == "block"
+    assert "does not cover y" in gate_named(run, "high_risk_regressions").detail

@@ -84,7 +84,10 @@ def test_other_inputs_or_settings_are_refused_by_name(server):
 
 
 NOTEBOOK_CELL = """
-import dataclasses, string
+import dataclasses, string, types
+STATE = {"tone": "kind", "calls": 0}
+SETTINGS = types.SimpleNamespace(llm={"model": "a"})
+SAY = "{}".format
 PROMPT = "ok"
 TEMPLATE = string.Template("$a")
 CACHE, LOG = {}, []
@@ -98,7 +101,9 @@ class Bot:
         self.calls += 1
         return self.tone
 bot = Bot()
-def answer(request, suffix="", style=None):
+def answer(request, suffix="", style=None, seen=[]):
+    STATE["calls"] += 1
+    seen.append(SAY(SETTINGS.llm))
     CACHE[request.id] = 1
     LOG.append(request.id)
     return helper() + bot(request) + TEMPLATE.safe_substitute() + suffix
@@ -112,6 +117,9 @@ def answer(request, suffix="", style=None):
         ("def helper(): return PROMPT * 2", "function helper"),
         ("bot.retune('cold')", "value bot.tone"),
         ("TEMPLATE = string.Template('$b')", "value TEMPLATE.template"),
+        ("STATE['tone'] = 'curt'", "value STATE"),
+        ("SETTINGS.llm['model'] = 'b'", "value SETTINGS.llm"),
+        ("SAY = '{}!'.format", "value SAY"),
         ("bound = {'suffix': '!'}", 'suffix="!"'),
         ("bound = {'style': ['terse']}", "value style"),
     ],
@@ -120,6 +128,7 @@ def test_a_functions_identity_covers_what_it_refers_to_but_not_its_state(edit, n
     namespace = {"__name__": "__main__", "bound": {}}
     exec(NOTEBOOK_CELL, namespace)
     evaluate(namespace["answer"])
+    namespace["LOG"].append("from another run")
     assert evaluate(namespace["answer"], reuse=True).verdict.status == "pass"
     exec(edit, namespace)
     assert named in refusal(partial(namespace["answer"], **namespace["bound"]), reuse=True)
@@ -166,6 +175,7 @@ def test_a_corrected_expectation_regrades_both_sides_and_keeps_the_earlier_grade
     ("loosened", "named"),
     [
         ({"gates": {"medium_risk_regressions": 3}}, "medium_risk_regressions went from 2 to 3"),
+        ({"rerun_budget": 0, "gates": {"medium_risk_regressions": 3}}, "rerun_budget went from 300 to 0"),
         ({"cases": [case("a", "low"), *CASES[1:]]}, "a went from medium risk to low"),
     ],
 )

@@ -76,7 +76,7 @@ def graded(expectations, output, **parameters):
         ({"type": "cost", "threshold": 0.1}, {"text": "", "cost": 0}, {"text": "", "cost": 0.2}),
         (
             {"type": "finish-reason", "value": "STOP"},
-            {"finishReason": "stop"},
+            {"text": "a", "finishReason": "stop"},
             {"text": "a", "finishReason": "length"},
         ),
         ({"type": "is-refusal"}, "I can't help with that.", "Here is how."),

@@ -262,3 +262,29 @@ def test_an_earlier_run_serves_as_a_side_only_for_the_same_inputs():
         evaluate({"recorded": earlier})
     with pytest.raises(evalkit.InputError, match="input: differs from the one"):
         evaluate({"recorded": earlier, "side": "candidate"}, cases=[case("a", question="Another")])
+
+
+def test_a_function_that_is_cancelled_from_within_costs_that_case_alone():
+    async def answer(request):
+        raise asyncio.CancelledError
+
+    assert "CancelledError" in answers(evaluate(answer), "error")["a"]
+
+
+def test_keys_and_passwords_in_arguments_and_exceptions_reach_no_file(monkeypatch):
+    monkeypatch.setenv("MINE", "sk-test-4f9a1c77e2")
+    monkeypatch.setenv("CACHE_KEY", "refund-policy-v4")
+
+    def answer(request, api_key, store="postgres://app:hunter2-pw@db/x"):
+        raise RuntimeError("." * 1980 + f"{api_key}" if request.id == "a" else store)
+
+    side = {
+        "python": answer,
+        "arguments": {"api_key": "${MINE}"},
+        "revisions": {"db": "https://app:hunter2-pw@db"},
+    }
+    run = evaluate(side, ["a", "refund-policy-v4"])
+    stored = b"".join(path.read_bytes() for path in run.path.iterdir())
+    assert b"RuntimeError" in stored
+    assert b"hunter2" not in stored
+    assert b"sk-te" not in stored

@@ -17,7 +17,6 @@ from evalkit.wording import counted, shorten
 MOST_CAUSES = 5
 MOST_DIFFS = 6
 MOST_DIFF_LINES = 200
-_KINDS = {"cases": "Which cases", "answers": "In the answers"}
 _LINE_STYLES = {"+": "ek-added", "-": "ek-removed", "@": "ek-muted"}
 
 
@@ -28,12 +27,30 @@ def causes(run: StoredRun) -> Block:
     best = found[:MOST_CAUSES]
     shows = buttons(run, [(cause.label, cause.case_ids) for cause in best])
     items = (
-        tag("li", tag("span", _KINDS[one.kind], css="ek-muted"), " ", tag("span", one.cause), " ", show)
+        tag(
+            "li",
+            tag("span", labels.CAUSE_KINDS[one.kind], css="ek-muted"),
+            " ",
+            tag("span", one.cause),
+            " ",
+            show,
+        )
         for one, show in zip(best, shows, strict=True)
     )
     more = f" `run.causes` has {len(found) - len(best):,} more." if len(found) > len(best) else ""
     reading = with_code(f"Best first. Each is an association, not proof: read its cases.{more}")
-    return Block.of(tag("ol", *items, css="ek-causes"), tag("p", reading, css="ek-muted"))
+    return Block.of(unexplained(run), tag("ol", *items, css="ek-causes"), tag("p", reading, css="ek-muted"))
+
+
+def unexplained(run: StoredRun) -> str:
+    """Says so when the causes that were found are not those of the regressions."""
+    fell = any(run.verdict.movement[name] for name in ("regressed", "suspect"))
+    is_explained = any(cause.explains == "regressions" for cause in run.found_causes)
+    return (
+        tag("p", "Nothing sets the regressions apart from the rest, beyond chance.")
+        if fell and not is_explained
+        else ""
+    )
 
 
 def _why_no_cause(run: StoredRun) -> str:

@@ -6,13 +6,12 @@ from evalkit.analysis.causes import Cause
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.results import MOVEMENTS
 from evalkit.views import blocks, palette
+from evalkit.views.blocks.why import unexplained
 from evalkit.views.explore.pieces import bar, block, muted
-from evalkit.views.labels import movement_label
+from evalkit.views.labels import CAUSE_KINDS, movement_label
 from evalkit.views.leads import buttons
 from evalkit.views.markup import Block, Markup, tag
 from evalkit.wording import counted, shorten
-
-_KINDS = {"cases": "Which cases", "answers": "In the answers"}
 
 
 def standing(run: StoredRun) -> Block:
@@ -32,11 +31,9 @@ def causes(run: StoredRun) -> Block:
     if not found:
         return blocks.causes(run)
     shows = buttons(run, [(cause.title, cause.case_ids) for cause in found])
-    parts = []
+    parts = [unexplained(run)]
     for explains, group in groupby(zip(found, shows, strict=True), key=lambda pair: pair[0].explains):
         parts += [tag("h4", explains.capitalize()), tag("ol", *(_item(*pair) for pair in group))]
-    if found[0].explains != "regressions" and any(run.verdict.movement[m] for m in ("regressed", "suspect")):
-        parts.insert(0, tag("p", "Nothing sets the regressions apart from the rest, beyond chance."))
     reading = "Best first. Each is an association, not proof: read its cases before you act on it."
     return block(tag("div", *parts, css="ekx-causes"), muted(reading))
 
@@ -53,7 +50,7 @@ def _item(cause: Cause, show: Markup) -> Markup:
     also = tag("div", f"Most of them also {'; '.join(cause.also)}.", css="ek-muted") if cause.also else ""
     return tag(
         "li",
-        tag("span", "Across the run" if cause.run_wide else _KINDS[cause.kind], " ", css="ek-muted"),
+        tag("span", "Across the run" if cause.run_wide else CAUSE_KINDS[cause.kind], " ", css="ek-muted"),
         tag("div", tag("div", cause.cause), also),
         tag("div", *bars, css="ekx-shares"),
         show,

@@ -14,8 +14,8 @@ from evalkit.records.results import MOVEMENTS, CaseResult
 from evalkit.views import palette
 from evalkit.views.explore.pieces import asset, bar, block, legend
 from evalkit.views.labels import movement_label
-from evalkit.views.leads import leads
-from evalkit.views.markup import Markup, script_json, tag
+from evalkit.views.leads import leads, on_click
+from evalkit.views.markup import Markup, tag
 from evalkit.wording import counted, shorten
 
 if TYPE_CHECKING:
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
 MOST_FACETS, MOST_BARS = 12, 40
 _WORSE = ("regressed", "suspect")
-_NARROW = (
-    "document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail: JSON.parse(this.dataset.cases)}))"
-)
 
 
 class Filters(anywidget.AnyWidget):
@@ -134,7 +131,7 @@ class Filters(anywidget.AnyWidget):
             for by, bars in panels.items()
             for _, value, results in bars
         ]
-        return ({"onclick": _NARROW, "data_cases": script_json(lead)} for lead in leads(self._run, groups))
+        return map(on_click, leads(self._run, groups))
 
     def _panel(self, by: str, bars: list[Any], clicks: Iterator[dict[str, str]]) -> Markup:
         longest = max(len(results) for _, _, results in bars) or 1
