@@ -229,7 +229,7 @@ def test_shows_an_invalid_and_an_unfinished_run(page):
     run.folder.withdraw_verdict()
     show(page, evalkit.load_run("run"))
     expect(page.locator(".eks-app")).to_contain_text("no cases to step through")
-    expect(page.locator(".eks-gates")).to_contain_text("is not finished")
+    expect(page.locator(".eks-gates")).to_contain_text("has no verdict")
 
 
 def test_a_large_run_keeps_its_regressions_and_says_what_it_left_out(page):
