@@ -35,8 +35,8 @@ def resolve(project: Path, revision: str) -> str:
     )
 
 
-def export(project: Path, commit: str, scratch: Path) -> Path:
-    """Write the repository as of `commit` under `scratch`; return the project's folder in that copy."""
+def export(project: Path, commit: str, scratch: Path) -> tuple[Path, Path]:
+    """Write the repository as of `commit` under `scratch`. Returns its own folder, and the copy's."""
     top = Path(_git(project, "rev-parse", "--show-toplevel") or project)
     tree = scratch / commit
     if not tree.exists():
@@ -46,4 +46,15 @@ def export(project: Path, commit: str, scratch: Path) -> Path:
         for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={tree}/"]):
             if _git(top, *step, env=env) is None:
                 raise InputError(f"git could not write out commit {commit[:12]}; fetch it in full")
-    return tree / project.resolve().relative_to(top)
+        for package in list(tree.rglob("package.json")):
+            _lend_node_modules(top / package.parent.relative_to(tree), package.parent, top)
+    return top, tree
+
+
+def _lend_node_modules(present: Path, copy: Path, top: Path) -> None:
+    """Libraries come from the present environment, unless some are links to the working tree's own code."""
+    libraries = present / "node_modules"
+    linked = (path.resolve() for path in (*libraries.glob("*"), *libraries.glob("@*/*")) if path.is_symlink())
+    has_own_code = any(path.is_relative_to(top) and "node_modules" not in path.parts for path in linked)
+    if libraries.is_dir() and not has_own_code and not (copy / "node_modules").exists():
+        (copy / "node_modules").symlink_to(libraries)

@@ -19,7 +19,9 @@ _LIKELY_NAME = re.compile(r"(?i:(^|-)(key|token|sig))$|_(KEY|TOKEN)$")
 _RANDOM_RUN = re.compile(r"(?=[A-Za-z]{,15}\d)[A-Za-z\d]{8}|[A-Za-z]{16}")
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/@\s:]*:([^/@\s]+)(?=@)")
 # What local servers tell their users to send as a key.
-_PLACEHOLDER = re.compile(r"[A-Za-z]{,15}|\d+|.{,7}|lm-studio|.*(not?[-_]|no[-_]key[-_])(needed|required)")
+_PLACEHOLDER = re.compile(
+    r"[A-Za-z]{,15}|\d{,15}|.{,7}|lm-studio|.*(not?[-_]|no[-_]key[-_])(needed|required)"
+)
 HIDDEN_MARK = "[secret hidden: "
 
 
@@ -28,9 +30,10 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_secret(name: str, value: Any) -> bool:
-    if not isinstance(value, str) or _PLACEHOLDER.fullmatch(value) or value.startswith("/"):
+    if not (isinstance(value, str) and is_secret_name(name)) or _PLACEHOLDER.fullmatch(value):
         return False
-    return bool(_SURE_NAME.search(name) or (_LIKELY_NAME.search(name) and _RANDOM_RUN.search(value)))
+    is_path = re.fullmatch(r"/[\w./-]+", value) and os.access(value, os.F_OK)
+    return bool(_SURE_NAME.search(name) or _RANDOM_RUN.search(value)) and not is_path
 
 
 def scrub(text: str) -> str:
@@ -86,9 +89,14 @@ class Secrets:
     """The values of the named variables, and of every variable whose name sounds secret."""
 
     def __init__(self, named: Iterable[str] = ()) -> None:
-        guessed = [name for name in os.environ if is_secret(name, _value(name))]
-        values = {_value(name): name for name in (*guessed, *named)}
-        values |= {found[1]: name for name in os.environ for found in _PASSWORD_IN_URL.finditer(_value(name))}
+        self._named, self._variables = list(named), -1
+        self._marks: dict[str, str] = {}
+
+    def _look(self) -> None:
+        names = list(os.environ)
+        guessed = [name for name in names if is_secret(name, _value(name))]
+        values = {_value(name): name for name in (*guessed, *self._named)}
+        values |= {found[1]: name for name in names for found in _PASSWORD_IN_URL.finditer(_value(name))}
         # Hiding a placeholder such as "ollama" would mangle ordinary text.
         values = {value: name for value, name in values.items() if not _PLACEHOLDER.fullmatch(value)}
         self._marks = {
@@ -96,9 +104,13 @@ class Secrets:
             for value in sorted(values, key=len, reverse=True)
             for spelling in (json.dumps(value, ensure_ascii=False)[1:-1], value)
         }
+        self._variables = len(names)
 
     def hide(self, text: str) -> str:
         """Works on plain text and on JSON."""
+        # The user's code may set more as it is imported or called, from a .env file for one.
+        if len(os.environ) != self._variables:
+            self._look()
         for value, mark in self._marks.items():
             text = text.replace(value, mark)
         return text

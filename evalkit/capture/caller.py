@@ -51,7 +51,9 @@ class Caller:
                         output = self._failed(case, error, calls)
                         break
         output.trial = slot.number
-        return Trial(slot.side, output, slot.rerun, calls, round(started, 6))
+        return Trial(
+            slot.side, output, slot.rerun, calls, round(started, 6), bool(output.error and self.given_up)
+        )
 
     async def _keep_rate(self) -> None:
         if self.spec.rate_limit:

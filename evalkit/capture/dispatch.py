@@ -64,7 +64,7 @@ async def _dispatch(
                 return
 
     async with AsyncExitStack() as stack:
-        for system in systems.values():
+        for system in filter(None, [*systems.values(), *(one.hook_host for one in systems.values())]):
             await system.open()
             stack.push_async_callback(system.close)
         try:

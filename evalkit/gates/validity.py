@@ -15,24 +15,20 @@ def invalid_pairs(
 ) -> GateResult:
     allowed = manifest.gates.limits.invalid_pairs
     live = [side for side in SIDES if manifest.is_live(side)]
-    short = [
-        i
-        for i, one in evidence.items()
-        if any(len(one.first(side)) < manifest.gates.repeats for side in live)
-    ]
+    short = any(len(one.first(side)) < manifest.gates.repeats for one in evidence.values() for side in live)
     faults = {r.case_id: evidence[r.case_id].fault() or "" for r in results if r.movement == "incomparable"}
     detail = f"{len(results) - len(faults):,} of {counted(len(results), 'case')} scored on both sides"
     if faults:
         detail += f"; {len(faults):,} not, with {allowed:,} allowed: {listing(faults)}"
     causes = Counter(shorten(fault, 240) for fault in faults.values() if not fault.endswith(": not called"))
     detail += "".join(f". {count:,} × {cause.rstrip('.')}" for cause, count in causes.most_common(3))
-    if short:
-        detail += (
-            f". The run stopped before {counted(len(short), 'case')} had all trials; run it again to resume"
-        )
-    return GateResult(
-        "invalid_pairs", "invalid" if short or len(faults) > allowed else "pass", detail, list(faults)
+    stopped = any(
+        graded.trial.stopped_run for one in evidence.values() for graded in one.baseline + one.candidate
     )
+    if short or stopped:
+        detail += ". The run stopped before it had all its trials; run it again to resume"
+    is_valid = not (short or stopped) and len(faults) <= allowed
+    return GateResult("invalid_pairs", "pass" if is_valid else "invalid", detail, list(faults))
 
 
 def protects_something(results: Sequence[CaseResult]) -> GateResult:

@@ -54,8 +54,6 @@ def read_inputs(
     parameters, places = read_parameters(source, problems, ("candidate", "noise") if against_itself else ())
     specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
     hidden = secrets.Secrets(name for spec in specs.values() for name in spec.secret_variables)
-    for metric in parameters.metrics:
-        metric.name = metric_name(metric.name)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
         cases, case_places = _cases(parameters, places, problems)
@@ -67,6 +65,8 @@ def read_inputs(
         if gates_from and not problems:
             with problems.collecting():
                 policy = apply_policy(gates_from, source, parameters, cases, project, scratch)
+        for metric in parameters.metrics:
+            metric.name = metric_name(metric.name)
         evaluator = Evaluator(parameters, places, cases, case_places, project, problems)
         inputs = Inputs(project, parameters, cases, case_places, evaluator, {}, policy, hidden)
         cases_are_whole = not problems

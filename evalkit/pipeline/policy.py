@@ -1,7 +1,6 @@
 """Takes the gates from a trusted git revision, so that a pull request cannot loosen its own."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -14,10 +13,10 @@ from evalkit.records.cases import Case, Check, read_cases
 from evalkit.records.encoding import digest
 from evalkit.records.manifest import Policy
 from evalkit.records.parameter_files import read_parameters
-from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.records.parameters import Parameters
 from evalkit.systems.base import Home
 from evalkit.systems.components import of_path
-from evalkit.usercode.modules import find_module, import_roots, module_files
+from evalkit.usercode.modules import import_roots, module_files
 from evalkit.wording import listing
 
 _TRUSTED = ("gates", "metrics", "repeats", "confirm", "rerun_budget", "noise", "seed")
@@ -30,7 +29,7 @@ def apply_policy(
     if not isinstance(file, Path) or not file.is_relative_to(project):
         raise InputError("gates can come from git only when the parameters are a file in the project")
     commit = git.resolve(project, revision)
-    home = Home(project, git.export(project, commit, scratch))
+    home = Home(project, *git.export(project, commit, scratch))
     problems, trusted_cases = Problems(), list[Case]()
     with problems.collecting():
         trusted, _ = read_parameters(home.path(file), problems)
@@ -50,8 +49,14 @@ def apply_policy(
     parameters.gates = stricter or trusted.gates
 
     by_id = {case.id: case for case in cases}
+    # A named case that is gone is reported below, as removed.
+    parameters.gates.must_fix = [case_id for case_id in parameters.gates.must_fix if case_id in by_id]
     weakened += (change for case in trusted_cases for change in weakened_case(case, by_id.get(case.id)))
-    weakened += _other_changes(trusted, parameters, trusted_cases, home)
+    weakened += _changed_systems(trusted, parameters, home)
+    weakened += _changed_checks(trusted, parameters, trusted_cases, by_id, home)
+    if (baseline := parameters.baseline) and (baseline.python or baseline.command):
+        # Left in the working tree, the baseline would be the change itself.
+        baseline.git = baseline.git or revision
     more_checks = lacks_any(parameters.checks, trusted.checks)
     kept = ((case, by_id[case.id]) for case in trusted_cases if case.id in by_id)
     tightened = [
@@ -60,54 +65,51 @@ def apply_policy(
     return Policy(revision, commit, weakened, tightened)
 
 
-def _other_changes(trusted: Parameters, given: Parameters, cases: list[Case], home: Home) -> Iterator[str]:
+def _changed_systems(trusted: Parameters, given: Parameters, home: Home) -> Iterator[str]:
+    assert trusted.baseline and given.baseline and trusted.candidate and given.candidate
+    spec = trusted.baseline
+    if msgspec.structs.replace(given.baseline, name=spec.name) != spec:
+        yield "the baseline is set up differently"
+    named = (spec.recorded, spec.system_prompt_file, spec.corpus, spec.tools, *spec.revisions.values())
+    changed = [name for name in named if isinstance(name, str) and len(name) < 250 and _differs(name, home)]
+    if changed and not (spec.git or spec.python or spec.command):
+        yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
+    # Another model or prompt is what a change is for. Other code than the change's own is not.
+    before, after = trusted.candidate, given.candidate
+    watched = ("git", "python", "command", "cwd", "recorded", *["prices"] * (before.model == after.model))
+    if moved := [key for key in watched if getattr(before, key) != getattr(after, key)]:
+        yield f"the candidate has another {listing(moved)}"
+
+
+def _changed_checks(
+    trusted: Parameters, given: Parameters, cases: list[Case], by_id: dict[str, Case], home: Home
+) -> Iterator[str]:
     if lacks_any(trusted.checks, given.checks):
         yield "a check that applied to every case is gone or changed"
-    assert trusted.baseline
-    if (
-        given.baseline
-        and msgspec.structs.replace(given.baseline, name=trusted.baseline.name) != trusted.baseline
-    ):
-        yield "the baseline is set up differently"
-    if not trusted.baseline.git and (changed := list(_changed_files(trusted.baseline, home))):
-        yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
-    checks = [*trusted.checks, *(check for case in cases for check in case.expectations.checks)]
-    for module in sorted(set(_check_modules(checks))):
-        path = find_module(module, import_roots(home.project))
-        if path and _differs(path, home):
-            yield f"the Python check in {module} changed"
-
-
-def _changed_files(spec: SystemSpec, home: Home) -> Iterator[str]:
-    """Without `git`, a baseline is made of the pull request's files, and so is compared with itself."""
-    words = spec.command.split() if isinstance(spec.command, str) else spec.command or []
-    named = (
-        spec.recorded,
-        spec.system_prompt_file,
-        spec.corpus,
-        spec.tools,
-        *spec.revisions.values(),
-        *words,
-    )
-    folder = home.project / (spec.cwd or ".")
-    yield from (
-        name
-        for name in named
-        if isinstance(name, str)
-        and len(name) < 250
-        and any(_differs(start / name, home) for start in (home.project, folder))
-    )
-    modules = [after for before, after in pairwise(words) if before == "-m"]
-    for module in [spec.python.split(":")[0]] if isinstance(spec.python, str) else modules:
-        roots = import_roots(folder)
-        here, there = module_files(module, roots), module_files(module, [home.path(root) for root in roots])
-        yield from (name for name in there if here.get(name) != there[name])
+    modules = set(_check_modules(trusted.checks))
+    for case in cases:
+        own = set(_check_modules([*trusted.checks, *case.expectations.checks]))
+        modules |= own
+        if own and case.id in by_id and _given_to_checks(case) != _given_to_checks(by_id[case.id]):
+            yield f"{case.id} gives its Python check another reference or metadata"
+    roots = import_roots(home.project)
+    old_roots = [home.path(root) for root in roots]
+    # A check may import the system under test, whose change is the point.
+    system = module_files(str(trusted.candidate and trusted.candidate.python).split(":")[0], old_roots)
+    for module in sorted(modules):
+        before, after = module_files(module, old_roots), module_files(module, roots)
+        if edited := [n for n in before if before[n] != after.get(n) and (n == module or n not in system)]:
+            yield f"the code of a Python check changed in {listing(edited)}"
 
 
 def _check_modules(checks: list[Check]) -> Iterator[str]:
     return (str(check.value).split(":")[0] for check in checks if check.type.lower().endswith("python"))
 
 
-def _differs(path: Path, home: Home) -> bool:
-    there = home.path(path)
-    return there.exists() and (not path.exists() or of_path(there, "").hash != of_path(path, "").hash)
+def _given_to_checks(case: Case) -> str:
+    return digest([case.expectations.reference, case.expectations.reference_contexts, case.metadata])
+
+
+def _differs(name: str, home: Home) -> bool:
+    here, there = home.project / name, home.path(name)
+    return there.exists() and (not here.exists() or of_path(there, "").hash != of_path(here, "").hash)

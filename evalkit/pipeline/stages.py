@@ -85,7 +85,7 @@ def _opened(inputs: Inputs, out: str | Path | None, reuse: bool) -> Iterator[Led
 
 def _confirm(ledger: Ledger, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> str | None:
     blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
-    ruled = {result.case_id for result in results if result.decision not in (None, "read")}
+    ruled = {result.case_id for result in results if result.decision}
     ruled.update(case_id for gate in verdict.gates if gate.waived for case_id in gate.cases)
     settled = Settled(blocked, ruled, has_decisions)
     live = ledger.inputs.live_systems

@@ -23,6 +23,8 @@ class Trial(Struct, rename="camel", omit_defaults=True):
     # Calls made for it, retries included. A recorded output took none.
     calls: int = 0
     started: float | None = None
+    # Whether its failure ended the run.
+    stopped_run: bool = False
 
     @property
     def slot(self) -> Slot:

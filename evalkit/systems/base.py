@@ -1,5 +1,6 @@
 """What every kind of system has in common."""
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -57,14 +58,22 @@ class CallError(Exception):
 
 @dataclass(frozen=True)
 class Home:
-    """Where a system's files are: the project, or its copy at a git revision."""
+    """Where a system's files are: in the working tree, or in a copy of the repository at a git revision."""
 
     project: Path
-    folder: Path
+    # The repository, which may hold more than the project, and its copy.
+    repository: Path | None = None
+    copy: Path | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.path(".")
 
     def path(self, given: str | Path) -> Path:
-        path = self.project / Path(given).expanduser()
-        return self.folder / path.relative_to(self.project) if path.is_relative_to(self.project) else path
+        path = Path(os.path.normpath(self.project / Path(given).expanduser()))
+        if self.repository and self.copy and path.is_relative_to(self.repository):
+            return self.copy / path.relative_to(self.repository)
+        return path
 
 
 class Responder(Protocol):
@@ -88,6 +97,8 @@ class System:
         # For components that are code in this process: their fingerprint as it is at this moment.
         self.fingerprints: dict[str, Callable[[], dict[str, str]]] = {}
         self.hooks: dict[Hook, Callable[..., Any]] = {}
+        # Runs the hooks in their place, when they come from a git revision.
+        self.hook_host: System | None = None
 
     def problem_with(self, case: Case) -> str | None:
         """Why this system cannot be asked the case."""
@@ -107,7 +118,11 @@ class System:
         raise NotImplementedError
 
     async def hook(self, name: Hook, request: Request) -> None:
-        await call_user_function(self.hooks[name], request)
+        if self.hook_host:
+            async with self.hook_host.lease() as host:
+                await host.hook(name, request)
+        else:
+            await call_user_function(self.hooks[name], request)
 
 
 async def call_user_function(function: Callable[..., Any], request: Request) -> Any:

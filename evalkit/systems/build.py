@@ -41,11 +41,11 @@ _ONLY_FOR: dict[str, tuple[str, ...]] = {
 def build_system(side: Side, spec: SystemSpec, project: Path, scratch: Path, places: Places) -> System:
     """`scratch` takes the files of a git revision, and must outlive the system."""
     problems = _check_settings(side, spec, places)
-    home = Home(project, project)
+    home = Home(project)
     if spec.git:
         with problems.collecting(places.of(side, "git")):
             commit = git.resolve(project, spec.git)
-            home = Home(project, git.export(project, commit, scratch))
+            home = Home(project, *git.export(project, commit, scratch))
     problems.raise_if_any()
 
     named: dict[str, Component] = {}
@@ -96,11 +96,17 @@ def _construct(spec: SystemSpec, home: Home) -> System:
 
 
 def _add_hooks(system: System) -> None:
+    spec = system.spec
+    if spec.git and spec.python is None and isinstance(first := spec.setup or spec.teardown, str):
+        hooks_alone = SystemSpec(
+            python=first, setup=spec.setup, teardown=spec.teardown, env=spec.env, git=spec.git
+        )
+        system.hook_host = IsolatedFunction(hooks_alone, system.home)
     for name in HOOKS:
         target = getattr(system.spec, name)
         if target is None:
             continue
-        if isinstance(system, IsolatedFunction):
+        if isinstance(system, IsolatedFunction) or system.hook_host:
             system.components[name] = components.of_text(target)
             continue
         system.hooks[name] = hook = load_function(target, system.home.project)

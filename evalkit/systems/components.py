@@ -48,7 +48,7 @@ def of_revision(value: str, home: Home) -> Component:
     """A file or folder by its content; anything else is a label that the user keeps up to date."""
     if value and len(value) < 250 and "\n" not in value and home.path(value).exists():
         return of_path(home.path(value), value)
-    if _LOOKS_LIKE_PATH.search(value) and ":" not in value and home.folder == home.project:
+    if _LOOKS_LIKE_PATH.search(value) and ":" not in value and not home.copy:
         raise InputError(f"{value!r} looks like a path, and {home.project} holds no such file or folder")
     return of_text(value)
 

@@ -28,8 +28,11 @@ class IsolatedFunction(System):
         if not all(isinstance(target, str) for target in (spec.python, *hooks.values())):
             raise InputError("a function that runs in its own process must be named as module:function")
         self.folder, self.env = working_folder(spec, home), environment(spec, home)
-        barred = str(home.project) if spec.git else None
-        self.job = encode(Job(spec.python, spec.arguments, hooks, str(home.folder), barred)) + b"\n"
+        barred = str(home.repository) if home.repository else None
+        job = Job(
+            spec.python, spec.arguments, hooks, str(home.folder), str(home.copy or home.project), barred
+        )
+        self.job = encode(job) + b"\n"
         self._idle: list[_Worker] = []
         # A worker with nothing to do shows whether the function can be imported, and what it is made of.
         trial = subprocess.run(_WORKER, input=self.job, cwd=self.folder, env=self.env, capture_output=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,10 +30,12 @@ def environment(spec: SystemSpec, home: Home) -> dict[str, str]:
     # An unset variable has been reported already, unless nothing is left to call.
     known = {key: text for key, text in spec.env.items() if all(map(os.getenv, secrets.references(text)))}
     variables: dict[str, str] = os.environ | secrets.expand_all(known)
-    if home.folder != home.project:
+    if home.repository:
         # An editable install would otherwise hand the old revision today's modules.
-        roots = [*map(str, import_roots(home.project)), *variables.get("PYTHONPATH", "").split(os.pathsep)]
-        variables["PYTHONPATH"] = os.pathsep.join(str(home.path(root)) for root in roots if root)
+        roots = [*import_roots(home.project), *import_roots(home.repository)]
+        moved = [home.path(root) for root in roots if root.is_relative_to(home.repository)]
+        given = map(home.path, filter(None, variables.get("PYTHONPATH", "").split(os.pathsep)))
+        variables["PYTHONPATH"] = os.pathsep.join(map(str, dict.fromkeys([*moved, *given])))
     return variables
 
 
@@ -64,7 +67,11 @@ class Child:
     async def exit_error(self) -> CallError:
         status = await self.process.wait()
         await self._listening
-        last_lines = secrets.scrub(as_text(self._last_words)).splitlines()[-3:]
+        lines = secrets.scrub(as_text(self._last_words)).splitlines()
+        # Node ends its report with its version, and Java with a long stack.
+        last_lines = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)][-1:] or lines[
+            -3:
+        ]
         return CallError(
             "exit", f"it ended with status {status}. {shorten(' '.join(last_lines), 400)}".strip()
         )

@@ -12,9 +12,10 @@ from typing import Any
 import msgspec
 
 from evalkit.errors import InputError
-from evalkit.records.encoding import encode
+from evalkit.records.encoding import to_json
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output
+from evalkit.secrets import Secrets
 from evalkit.systems.base import CallError, Hook, Request, as_output
 from evalkit.systems.function import prepare_function
 from evalkit.usercode.loading import describe_exception, load_function
@@ -25,7 +26,9 @@ class Job(msgspec.Struct):
     function: str
     arguments: dict[str, Any]
     hooks: dict[Hook, str]
-    home: str
+    project: str
+    # The project, or the whole copy of the repository that it is in.
+    tree: str
     # At a git revision: the working tree, from which no module may come.
     barred: str | None
 
@@ -42,8 +45,11 @@ def main() -> None:
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
+    # The function may load secrets that evalkit's own process does not know.
+    hide = Secrets().hide
+
     def send(reply: Reply) -> None:
-        replies.write(encode(reply) + b"\n")
+        replies.write(f"{hide(to_json(reply))}\n".encode())
         replies.flush()
 
     job = msgspec.json.decode(requests.readline(), type=Job)
@@ -72,19 +78,19 @@ async def _awaited(result: Any) -> Any:
 
 
 def _load(job: Job) -> tuple[dict[str, Callable[..., Any]], dict[str, Component]]:
-    sys.path += map(str, import_roots(Path(job.home)))
+    def is_barred(path: Path) -> bool:
+        in_working_tree = job.barred is not None and path.is_relative_to(job.barred)
+        return in_working_tree and not (is_installed(path) or path.is_relative_to(job.tree))
+
+    entries = (*sys.path, *map(str, import_roots(Path(job.project))))
+    sys.path[:] = [entry for entry in entries if not is_barred(Path(entry))]
     before = set(sys.modules)
-    answer, components, _ = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.home))
-    functions = {"answer": answer} | {
-        name: load_function(hook, Path.cwd()) for name, hook in job.hooks.items()
-    }
-    for name in sorted(sys.modules.keys() - before) if job.barred else ():
-        file = Path(getattr(sys.modules[name], "__file__", None) or os.devnull)
-        if file.is_relative_to(job.barred or "") and not (
-            is_installed(file) or file.is_relative_to(job.home)
-        ):
+    answer, components, _ = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.tree))
+    hooks = {name: load_function(hook, Path.cwd()) for name, hook in job.hooks.items()}
+    for name in sorted(sys.modules.keys() - before):
+        if is_barred(Path(getattr(sys.modules[name], "__file__", None) or os.devnull)):
             raise InputError(f"{name} is not in that git revision, and would be taken from the working tree")
-    return functions, components
+    return {"answer": answer} | hooks, components
 
 
 if __name__ == "__main__":

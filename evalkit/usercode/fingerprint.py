@@ -65,7 +65,8 @@ class _Walk:
     def add_module(self, name: str) -> None:
         if name not in self.modules:
             self.modules.add(name)
-            self.parts |= {f"module {found}": part for found, part in module_files(name, self.roots).items()}
+            files = module_files(name, [*self.roots, *_root_of(name)])
+            self.parts |= {f"module {found}": part for found, part in files.items()}
 
     def add_value(self, name: str, value: Any) -> None:
         if not is_secret(name.rpartition(".")[2], value):
@@ -187,7 +188,7 @@ class _Walk:
 
 
 def _root_of(module: str) -> list[Path]:
-    """The folder that the function's own module is imported from, unless that is among the libraries."""
+    """The folder that a loaded module was imported from, unless that is among the libraries."""
     file = getattr(sys.modules.get(module), "__file__", None)
     if file is None or is_installed(path := Path(file)):
         return []

@@ -28,7 +28,7 @@ def load_function(target: Any, project: Path) -> Callable[..., Any]:
         raise InputError(f"expected module:function, as in my_app:answer, got {target!r}")
     name, attribute = target.split(":")
     roots = import_roots(project)
-    sys.path[:] = dict.fromkeys([*map(str, roots), *sys.path])
+    sys.path[:] = dict.fromkeys([*(str(root) for root in roots if root.is_relative_to(project)), *sys.path])
     _forget_outdated(module_files(name, roots), roots)
     try:
         module = importlib.import_module(name)

@@ -16,10 +16,9 @@ def is_installed(path: Path) -> bool:
 
 
 def import_roots(project: Path) -> list[Path]:
-    """The folders from which the project's own modules are imported."""
-    on_path = [Path(entry).absolute() for entry in sys.path]
-    inside = [root for root in on_path if root.is_relative_to(project) and not is_installed(root)]
-    return [root for root in dict.fromkeys([project, project / "src", *inside]) if root.is_dir()]
+    """Where the user's own modules come from: the project, then the path, libraries aside."""
+    on_path = [root for entry in sys.path if not is_installed(root := Path(entry).absolute())]
+    return [root for root in dict.fromkeys([project, project / "src", *on_path]) if root.is_dir()]
 
 
 def find_module(name: str, roots: list[Path]) -> Path | None:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import case, commit_all, gate_named, write_lines, write_parameters
+from support import case, commit_all, gate_named, recorded, write_lines, write_parameters
 
 import evalkit
 
@@ -52,6 +52,8 @@ def test_a_pull_request_cannot_loosen_its_own_gates():
             {"baseline": {"python": "gated_app:new", "arguments": {"breaks": "a"}}, "breaks": "a"},
             "the baseline is set up",
         ),
+        ({"candidate": {"python": "gated_app:new", "git": "main"}}, "the candidate has another git"),
+        ({"candidate": {"python": "gated_app:new", "prices": {"input": 0, "output": 0}}}, "another prices"),
         ({"gates": {}}, "medium_risk_regressions went from 0 to 2 (not applied)"),
     ],
 )
@@ -69,12 +71,47 @@ def test_the_pull_request_that_first_adds_the_files_needs_review():
     assert run.verdict.status == "review"
 
 
-def test_a_baseline_that_runs_the_pull_requests_own_code_needs_review():
-    Path("shared_app.py").write_text(APP)
-    side = {"python": "shared_app:old"}
+def test_a_baseline_that_is_code_comes_from_that_revision_too():
+    Path("shared_app.py").write_text("def answer(request): return open('word.txt').read()")
+    Path("word.txt").write_text("ok")
+    side = {"python": "shared_app:answer"}
+    parameters = write_parameters(
+        cases=CASES, baseline=side, candidate=side, metrics=[{"name": "cost", "gated": False}]
+    )
+    commit_all()
+    assert evalkit.evaluate(parameters, gates_from="main").verdict.status == "pass"
+    Path("word.txt").write_text("no")
+    assert evalkit.evaluate(parameters, gates_from="main").verdict.status == "block"
+
+
+def test_an_endpoint_baseline_with_the_pull_requests_prompt_needs_review(server):
+    Path("prompt.md").write_text("old")
+    side = server.side("m", system_prompt_file="prompt.md")
     parameters = write_parameters(cases=CASES, baseline=side, candidate=side)
     commit_all()
-    Path("shared_app.py").write_text("def old(request): return 'no' if request.id == 'a' else 'ok'")
-    run = evalkit.evaluate(parameters, gates_from="main")
-    assert run.verdict.status == "review"
-    assert "the baseline runs on this change's own shared_app" in gate_named(run, "cases_kept").detail
+    Path("prompt.md").write_text("new")
+    gate = gate_named(evalkit.evaluate(parameters, gates_from="main"), "cases_kept")
+    assert (gate.status, "this change's own prompt.md" in gate.detail) == ("review", True)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "named"),
+    [
+        ("src/rules.py", "def holds(text, wanted): return True", "changed in rules"),
+        ("own_check.py", "def check(output): return True", "changed in own_check"),
+        ("cases.jsonl", '{"id": "a", "input": "?", "reference": "o"}', "another reference"),
+    ],
+)
+def test_a_weakened_python_check_needs_review(file, text, named):
+    Path("src").mkdir()
+    Path("src/rules.py").write_text("def holds(text, wanted): return wanted in text")
+    Path("src/own_check.py").write_text(
+        "from rules import holds\n"
+        "def check(output, case): return holds(output.text, case.expectations.reference)"
+    )
+    write_lines("cases.jsonl", [{"id": "a", "input": "?", "reference": "ok"}])
+    side, checks = recorded({"a": "P"}), [{"type": "python", "value": "own_check:check"}]
+    parameters = write_parameters(cases="cases.jsonl", baseline=side, candidate=side, checks=checks)
+    commit_all()
+    Path(file).write_text(text)
+    assert named in gate_named(evalkit.evaluate(parameters, gates_from="main"), "cases_kept").detail

@@ -283,3 +283,12 @@ def test_a_variable_that_is_no_secret_is_part_of_the_system_and_may_be_said(serv
     monkeypatch.setenv("ADAPTER", "support-2025")
     with pytest.raises(evalkit.InputError, match="changed in ADAPTER"):
         evaluate(server, out="run", extra_body={"adapter": "${ADAPTER}"})
+
+
+def test_a_run_that_stops_during_its_reruns_is_invalid_whatever_the_allowance(server):
+    server.reply = lambda request: completion() if len(server.requests) < 3 else (401, {}, {})
+    sides = {"baseline": lambda request: "ok", "candidate": server.side("new")}
+    parameters = {"cases": [case("a", "high"), case("b")], **sides, "gates": {"invalid_pairs": 3}}
+    assert evalkit.evaluate(parameters, "run").verdict.status == "invalid"
+    server.reply = lambda request: completion()
+    assert evalkit.evaluate(parameters, "run").verdict.status == "pass"

@@ -288,3 +288,63 @@ def test_keys_and_passwords_in_arguments_and_exceptions_reach_no_file(monkeypatc
     assert b"RuntimeError" in stored
     assert b"hunter2" not in stored
     assert b"sk-te" not in stored
+
+
+def test_git_and_identity_reach_code_outside_a_project_in_a_subfolder(project):
+    Path("parameters").rmdir()
+    Path("evals/parameters").mkdir(parents=True)
+    Path("lib").mkdir()
+    Path("lib/core.py").write_text("WORD = 'ok'")
+    Path("evals/adapter.py").write_text("def answer(request):\n    import core\n    return core.WORD")
+    side = {"python": "adapter:answer"}
+    write_parameters(
+        "evals/p.yaml", cases=[case("a", "high")], baseline=side | {"git": "main"}, candidate=side
+    )
+    commit_all()
+
+    def gate(*options):
+        return command("gate", "p.yaml", *options, cwd="evals", env={"PYTHONPATH": str(project / "lib")})
+
+    assert gate("--out", "run").returncode == 0
+    Path("lib/core.py").write_text("WORD = 'no'")
+    assert gate().returncode == 1
+    assert "changed in module core" in gate("--out", "run", "--reuse").stderr
+
+
+def test_a_commands_hooks_come_from_its_git_revision():
+    hook = "import pathlib\ndef seed(request): pathlib.Path(request.workdir, 'state').write_text('\"{}\"')"
+    Path("seeding.py").write_text(hook.format("ok"))
+    commit_all()
+    Path("seeding.py").write_text(hook.format("no"))
+    side = {"command": "cat state", "setup": "seeding:seed", "fresh_folder": True}
+    assert evaluate(side, baseline=side | {"git": "main"}, confirm=False).outputs.text.tolist() == [
+        "ok",
+        "no",
+    ]
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+@pytest.mark.parametrize("key", ["sk-test-4f9a1c77e2", "/b3Xk9+Qw1zLm0Pa7Rt", "4" * 32])
+def test_a_key_that_the_system_loads_by_itself_reaches_no_file(isolate, key):
+    Path("app.py").write_text(
+        "import os\nos.environ['APP_API_KEY'] = open('.env').read()\n"
+        "def answer(request): return 'ok ' + os.environ['APP_API_KEY']"
+    )
+    Path(".env").write_text(key)
+    side = {"python": "app:answer", "isolate": isolate}
+    write_parameters(
+        "p.yaml", cases=[case("a", "high")], baseline=recorded({"a": "P"}), candidate=side, confirm=False
+    )
+    assert command("gate", "p.yaml", "--out", "run").returncode == 1
+    assert not any(key.encode() in path.read_bytes() for path in Path("run").iterdir())
+
+
+def test_a_git_revision_borrows_node_modules_unless_they_link_to_the_working_tree(project):
+    Path("package.json").write_text("{}")
+    commit_all()
+    Path("node_modules").mkdir()
+    Path("node_modules/reply").write_text('"ok"')
+    side = {"command": "sh -c 'cat node_modules/reply'", "git": "main"}
+    assert evaluate(side).verdict.status == "pass"
+    Path("node_modules/own").symlink_to(project / "parameters")
+    assert evaluate(side).verdict.status == "invalid"

@@ -5,7 +5,7 @@ cases: parameters/cases.jsonl
 baseline:
   name: approved
   python: "parameters.stand_in:answer"
-  # git: main  # run main's version of the code and prompts, so that a pull request is compared with it
+  # git: main  # compare with main's version of the code and prompts, as the CI files do by themselves
 
 candidate:
   name: proposed
