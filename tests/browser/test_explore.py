@@ -1,12 +1,10 @@
 """The explore notebook's filters and causes lead to their cases, live and in a static export."""
 
 import json
-import signal
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
-from support import BIN, REPOSITORY, case, command, recorded
+from support import REPOSITORY, case, command, recorded
 
 import evalkit
 from evalkit.views.page import render_page
@@ -25,31 +23,23 @@ def run(project):
     return evalkit.evaluate({"cases": cases, "baseline": baseline, "candidate": candidate})
 
 
-@pytest.fixture
-def lab_address(run):
-    with subprocess.Popen([BIN / "evalkit", "lab", "--no-browser"], stdout=subprocess.PIPE, text=True) as lab:
-        try:
-            yield next(line for line in lab.stdout if line.startswith("Ready at")).split()[-1]
-        finally:
-            lab.send_signal(signal.SIGINT)
-
-
 def bar(page, name):
     return page.locator(".ekx-rows > button").filter(has=page.get_by_text(name, exact=True))
 
 
-def test_live_filters_narrow_each_other_and_the_stepper(lab_address, page):
-    page.goto(lab_address.replace("release.ipynb", "explore.ipynb"))
-    page.get_by_role("heading", name="Where did they move?").scroll_into_view_if_needed()
-    expect(page.locator("button[data-by]").first).to_be_attached()
-    bar(page, ODD_TAG).click()
-    expect(bar(page, "high")).to_contain_text("4 / 4")
-    bar(page, "high").click()
-    expect(page.locator(".ekx-head [role=status]")).to_contain_text("4 of 60 cases")
-    expect(page.locator(".eks-narrowed")).to_contain_text(f"tag: {ODD_TAG} and risk: high")
-    expect(page.locator(".eks-item .eks-name")).to_have_text(["c0", "c15", "c30", "c45"])
-    page.locator(".ekx-head").get_by_role("button", name="Clear").click()
-    expect(page.locator(".eks-narrowed")).to_be_empty()
+def test_live_filters_narrow_each_other_and_the_stepper(run, lab, page):
+    with lab() as address:
+        page.goto(address.replace("release.ipynb", "explore.ipynb"))
+        page.get_by_role("heading", name="Where did they move?").scroll_into_view_if_needed()
+        expect(page.locator("button[data-by]").first).to_be_attached()
+        bar(page, ODD_TAG).click()
+        expect(bar(page, "high")).to_contain_text("4 / 4")
+        bar(page, "high").click()
+        expect(page.locator(".ekx-head [role=status]")).to_contain_text("4 of 60 cases")
+        expect(page.locator(".eks-narrowed")).to_contain_text(f"tag: {ODD_TAG} and risk: high")
+        expect(page.locator(".eks-item .eks-name")).to_have_text(["c0", "c15", "c30", "c45"])
+        page.locator(".ekx-head").get_by_role("button", name="Clear").click()
+        expect(page.locator(".eks-narrowed")).to_be_empty()
 
 
 def test_a_static_export_keeps_its_conclusions_and_its_leads(run, project, page):

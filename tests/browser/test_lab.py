@@ -1,11 +1,7 @@
 """`evalkit lab`, and the live stepper in JupyterLab and in Voila."""
 
 import json
-import os
-import signal
 import socket
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
@@ -14,7 +10,7 @@ import nbformat
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
-from support import BIN, case, command, commit_all, completion, verdict_in
+from support import case, command, commit_all, completion, verdict_in
 
 import evalkit
 
@@ -32,27 +28,11 @@ def run(project, server):
     commit_all()
     cases = [case("first", "high"), case("second", "high"), case("held")]
     parameters = {"cases": cases, "baseline": server.side("old"), "candidate": server.side("new")}
-    run = evalkit.evaluate(parameters, out="outputs/pr")
+    # Otherwise re-runs stop at the first confirmed regression, and whichever won that race is listed first.
+    run = evalkit.evaluate(parameters | {"confirm": "all"}, out="outputs/pr")
+    assert [result.case_id for result in run.worst_first] == ["first", "second", "held"]
     server.requests.clear()
     return run
-
-
-@contextmanager
-def lab(home, *arguments, cwd=None):
-    """The address of a running `evalkit lab`, which must stop cleanly on Ctrl-C."""
-    folders = {name: str(home / "jupyter") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
-    (home / "scratch").mkdir()
-    env = os.environ | folders | {"TMPDIR": str(home / "scratch")}
-    line = [BIN / "evalkit", "lab", "--no-browser", *arguments]
-    with subprocess.Popen(
-        line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, env=env, cwd=cwd
-    ) as process:
-        try:
-            yield next(said.split()[-1] for said in process.stdout if said.startswith("Ready at"))
-        finally:
-            process.send_signal(signal.SIGINT)
-            process.wait(60)
-    assert process.returncode == 0
 
 
 def api(address, path, method="GET", body=None):
@@ -82,10 +62,10 @@ def outside_requests(page):
     return [url for url in page.network if urlsplit(url).hostname != "127.0.0.1"]
 
 
-def test_decisions_in_jupyterlab_change_the_verdict(page, run, project, server):
+def test_decisions_in_jupyterlab_change_the_verdict(page, lab, run, project, server):
     files = {path.name for path in run.path.iterdir()}
     verdict, sign_off = page.locator(".eks-verdict"), page.locator(".eks-sign-off")
-    with lab(project) as address:
+    with lab() as address:
         page.goto(f"{address}#case=second")
         expect(page.locator(".eks-case-id")).to_have_text("second")
         expect(page.locator(".eks-case-id")).to_be_in_viewport()
@@ -122,7 +102,7 @@ def test_decisions_in_jupyterlab_change_the_verdict(page, run, project, server):
     assert list((project / "scratch").glob("evalkit-*")) == []
 
 
-def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, run, project):
+def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, lab, run, project):
     marker = project / "it-ran"
     touch = f"open({str(marker)!r}, 'w').close()"
     (run.path / "parameters").mkdir()
@@ -130,7 +110,7 @@ def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, run, p
     for module in ("voila.py", "msgspec.py"):
         (run.path / module).write_text(touch)
 
-    with lab(project, ".", "--present", cwd=run.path) as address:
+    with lab(".", "--present", cwd=run.path) as address:
         page.goto(address)
         expect(page.locator(".eks-case-id")).to_have_text("first")
         expect(page.locator("body")).not_to_contain_text("release_run")
@@ -158,13 +138,13 @@ def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, run, p
     assert verdict_in(run.path)["status"] == "pass"
 
 
-def test_the_projects_notebook_is_run_and_trusted_and_edits_are_kept(run, project):
+def test_the_projects_notebook_is_run_and_trusted_and_edits_are_kept(lab, run, project):
     for name in ("release", "explore"):
         write_notebook(
             project / f"notebooks/{name}.ipynb", "stored_run = None", "print(os.getcwd(), stored_run)"
         )
     original = (project / "notebooks/release.ipynb").read_text()
-    with lab(project, "outputs/pr") as address:
+    with lab("outputs/pr") as address:
         model = api(address, "contents/release.ipynb")
         cell = model["content"]["cells"][1]
         assert cell["outputs"][0]["text"] == f"{project} {run.path}\n"

@@ -1,13 +1,11 @@
 """The release notebook as people see it: the published page, and live."""
 
 import json
-import os
 import re
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
-from support import BIN, case, command, recorded, write_lines, write_parameters
+from support import case, command, recorded, write_lines, write_parameters
 
 import evalkit
 
@@ -20,6 +18,13 @@ def demo_page(tmp_path_factory):
     done = command("demo", "--out", "run", cwd=folder)
     assert done.returncode == 0, done.stderr
     return folder / "run/report.html"
+
+
+def click_mark(mark):
+    # A stepper that was just led to keeps itself in view until the person uses a key, the wheel or a button.
+    mark.page.keyboard.press("Escape")
+    # Plotly lays a sheet over its marks that takes the click.
+    mark.click(force=True)
 
 
 def test_the_demo_page_opens_offline_with_its_verdict_first_and_every_chart_drawn(page, demo_page):
@@ -41,13 +46,27 @@ def test_a_cause_a_bar_and_a_band_lead_to_their_cases(page, demo_page):
     expect(position).to_have_text(f"1 of {len(run.found_causes[0].case_ids)}")
     expect(position).to_be_in_viewport()
 
-    # Plotly lays a sheet over its bars that takes the click.
-    page.locator(".barlayer .point").first.click(force=True)
+    click_mark(page.locator(".barlayer .point").first)
     worst = [result for result in run.case_results if (result.tier, result.movement) == ("high", "regressed")]
     expect(position).to_have_text(f"1 of {len(worst)}")
 
-    page.locator(".chart").filter(has_text="Baseline").locator(".point").last.click(force=True)
+    click_mark(page.locator(".chart").filter(has_text="Baseline").locator(".point").last)
     expect(position).to_have_text(f"1 of {run.verdict.movement['preserved_pass']}")
+
+
+def test_the_decision_form_stays_in_reach_and_never_covers_the_question_or_answers(page, demo_page):
+    page.goto(demo_page.as_uri())
+    gap_with_stepper_at = """top => {
+        const box = (part) => document.querySelector(`.eks-${part}`).getBoundingClientRect();
+        scrollBy(0, box("app").top - top);
+        return box("decide").top - box("sides").bottom;
+    }"""
+    for position in (1, 2, 3):
+        expect(page.locator(".eks-position")).to_have_text(re.compile(f"^{position} of"))
+        for top in (700, 500, 300, 60):
+            assert page.evaluate(gap_with_stepper_at, top) >= 0
+        expect(page.locator(".eks-decide")).to_be_in_viewport(ratio=0.9)
+        page.get_by_role("button", name="Next").click()
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -94,7 +113,7 @@ def test_bad_input_gives_a_page_with_each_problem_on_its_own_line(page, project)
 
 
 @pytest.mark.parametrize("options", [[], ["--present"]], ids=["JupyterLab", "Voila"])
-def test_the_live_verdict_follows_a_decision(page, project, options):
+def test_the_live_verdict_follows_a_decision(page, lab, project, monkeypatch, options):
     cases = [case("a", "high"), case("b")]
     sides = {"baseline": recorded({"a": "P", "b": "P"}), "candidate": recorded({"a": "F", "b": "P"})}
     evalkit.evaluate({"cases": cases, **sides}, out="run")
@@ -102,21 +121,17 @@ def test_the_live_verdict_follows_a_decision(page, project, options):
     settings = project / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
     settings.parent.mkdir(parents=True)
     settings.write_text(json.dumps({"windowingMode": "none"}))
-    environment = os.environ | {"JUPYTERLAB_SETTINGS_DIR": str(project / "settings")}
-    arguments = [BIN / "evalkit", "lab", "run", "--no-browser", *options]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment) as lab:
-        try:
-            page.goto(next(line.split()[-1] for line in lab.stdout if line.startswith("Ready at")))
-            expect(page.locator(".jupyter-widgets .ek-banner")).to_contain_text("BLOCK")
-            expect(page.locator(".eks-position")).to_have_text(re.compile("^1 of"))
-            page.locator(".ek-banner button").click()
-            expect(page.locator(".eks-position")).to_be_in_viewport()
-            page.get_by_label("Decision", exact=True).select_option("accepted")
-            page.get_by_label("Your name").fill("A reviewer")
-            page.get_by_label("Note", exact=True).fill("Known")
-            page.get_by_role("button", name="Record", exact=True).click()
-            expect(page.locator(".ek-banner")).to_contain_text("PASS")
-            expect(page.locator(".ek-gates .ek-block")).to_have_count(0)
-            expect(page.locator(".barlayer .point").first).to_be_visible()
-        finally:
-            lab.terminate()
+    monkeypatch.setenv("JUPYTERLAB_SETTINGS_DIR", str(project / "settings"))
+    with lab("run", *options) as address:
+        page.goto(address)
+        expect(page.locator(".jupyter-widgets .ek-banner")).to_contain_text("BLOCK")
+        expect(page.locator(".eks-position")).to_have_text(re.compile("^1 of"))
+        page.locator(".ek-banner button").click()
+        expect(page.locator(".eks-position")).to_be_in_viewport()
+        page.get_by_label("Decision", exact=True).select_option("accepted")
+        page.get_by_label("Your name").fill("A reviewer")
+        page.get_by_label("Note", exact=True).fill("Known")
+        page.get_by_role("button", name="Record", exact=True).click()
+        expect(page.locator(".ek-banner")).to_contain_text("PASS")
+        expect(page.locator(".ek-gates .ek-block")).to_have_count(0)
+        expect(page.locator(".barlayer .point").first).to_be_visible()
