@@ -7,11 +7,14 @@ const OUTCOMES = {
   null: { css: "unknown", sign: "?", word: "has no grade" },
 };
 
-/** `closed` holds the titles of the sections that the person has folded, and outlives the case. */
+/**
+ * The question with its answers, and the sections that go below them.
+ * `closed` holds the titles of the sections that the person has folded, and outlives the case.
+ */
 function caseView(row, detail, names, closed) {
   // Python puts first the trial to open on.
   const chosen = SIDES.map((side) => detail[side].trials[0]);
-  const comparison = h(".comparison");
+  const [comparison, below] = [h(".comparison"), h("")];
 
   function compare() {
     const answers = SIDES.map((side, n) => detail[side].answers[chosen[n]?.answer] ?? {});
@@ -24,7 +27,8 @@ function caseView(row, detail, names, closed) {
         chosen[n] && h(".quiet.facts", trialFacts(chosen[n], answers[n], detail[side].count)),
       ),
     );
-    fill(comparison, h(".sides", columns), legend(note, detail.phrases), sections(answers, detail, closed));
+    fill(comparison, h(".sides", columns), legend(note, detail.phrases));
+    fill(below, sections(answers, detail, closed));
   }
 
   function chips(n) {
@@ -55,7 +59,7 @@ function caseView(row, detail, names, closed) {
   }
 
   compare();
-  return [evidenceView(row, detail), conversation(detail), comparison];
+  return [[evidenceView(row, detail), conversation(detail), comparison], below];
 }
 
 function evidenceView(row, detail) {

@@ -27,14 +27,15 @@ class Stepper {
     this.form = createForm(source.isLive ? "Record" : "Add draft", (batch) => this.save(batch));
     this.previous = button("← Previous", () => this.go(this.at - 1), "", { title: "← or k" });
     this.next = button("Next →", () => this.go(this.at + 1), "", { title: "→ or j" });
-    const names = ["verdict", "notices", "position", "title", "list", "case", "panels"];
+    const names = ["verdict", "notices", "position", "title", "list", "case", "sections", "panels"];
     const parts = (this.parts = Object.fromEntries(names.map((name) => [name, h(`.${name}`)])));
     this.body = h(
       "",
       { hidden: true },
       this.filters.element,
       h(".bar", this.previous, parts.position, this.next, parts.title),
-      h(".columns", parts.list, h(".main", parts.case, this.form.element)),
+      // The form sticks to the window only within its parent, so it cannot rise over the answers.
+      h(".columns", parts.list, h(".main", parts.case, h("", parts.sections, this.form.element))),
     );
     this.app = h(
       ".app",
@@ -190,17 +191,16 @@ class Stepper {
     fill(parts.title, row && caseTitle(row, null, this.drafted.get(row.id)));
     this.showStanding();
     parts.case.ariaBusy = Boolean(row);
-    if (!row)
-      return fill(
-        parts.case,
-        h(
-          "p.notice",
-          "No case passes these filters. ",
-          button("Clear them", () => this.narrow({})),
-        ),
-      );
+    const show = (content, sections) => {
+      if (turn !== this.turn) return;
+      fill(parts.case, content);
+      fill(parts.sections, sections);
+    };
+    if (!row) {
+      const clear = button("Clear them", () => this.narrow({}));
+      return show(h("p.notice", "No case passes these filters. ", clear));
+    }
 
-    const show = (...content) => turn === this.turn && fill(parts.case, content);
     const slow = setTimeout(
       () => show(h("p.notice", "Waiting for Python to send this case…")),
       LOADING_MESSAGE_AFTER_MS,
@@ -213,7 +213,7 @@ class Stepper {
       const again = button("Try again", () => this.showCase());
       return show(h("p.notice.warning", `This case could not be loaded: ${detail.message} `, again));
     }
-    show(caseView(row, detail, this.overview.names, this.closedSections));
+    show(...caseView(row, detail, this.overview.names, this.closedSections));
     fill(parts.title, caseTitle(row, detail, this.drafted.get(row.id)));
     this.current = { id: row.id, outputs: detail.outputs };
     this.showStanding();
