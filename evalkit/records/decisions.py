@@ -1,6 +1,6 @@
 """A decision: what a named person ruled on a case or a gate."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import field
 
@@ -8,7 +8,6 @@ from evalkit.records.conform import Record
 from evalkit.records.outputs import Side
 
 DecisionKind = Literal["accepted", "grader-wrong", "regression", "read"]
-DECISION_KINDS: tuple[DecisionKind, ...] = get_args(DecisionKind)
 
 
 class Decision(Record, rename="camel"):

@@ -1,11 +1,12 @@
 """Imports `module:function` from the project, as it is on disk now."""
 
-import importlib
+import importlib.util
 import inspect
 import re
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,12 @@ def _forget_outdated(files: dict[str, str], roots: list[Path]) -> None:
     if any(map(is_outdated, files)):
         for name in files:
             sys.modules.pop(name, None)
+    for source in filter(None, (find_module(name, roots) for name in files)):
+        # Python takes a compiled file for current if the source kept its size and changed in the same second.
+        with suppress(OSError):
+            compiled = Path(importlib.util.cache_from_source(str(source)))
+            if compiled.stat().st_mtime_ns <= source.stat().st_mtime_ns:
+                compiled.unlink()
     _imported.update(files)
     importlib.invalidate_caches()
 
