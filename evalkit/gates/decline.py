@@ -25,16 +25,15 @@ def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: Metric
     p = stats.paired_test(pairs.baseline, pairs.candidate, groups=pairs.groups, seed=gates.seed)
     detectable = stats.detectable_drop(pairs.baseline, pairs.candidate, groups=pairs.groups, alpha=alpha)
     summary.detectable = finite(detectable)
-    rates = f"{fmean(pairs.baseline):.1%} → {fmean(pairs.candidate):.1%} on {counted(len(pairs), 'case')}"
+    before, after = fmean(pairs.baseline), fmean(pairs.candidate)
+    rates = f"{before:.1%} → {after:.1%} on {counted(len(pairs), 'case')}"
     if any(result.waived for result in results):
         rates += " not waived"
     if p <= alpha:
         return GateResult("pass_rate", "block", f"the pass rate fell broadly: {rates} (paired test, {_p(p)})")
     # Only low-risk cases count here, since the other tiers have gates of their own.
     fallen = [r for r in results if r.tier == "low" and r.movement == "regressed" and not r.waived]
-    if _is_collapse(len(fallen), sum(rate > 0 for rate in pairs.baseline)) and fmean(pairs.candidate) < fmean(
-        pairs.baseline
-    ):
+    if after < before and _is_collapse(len(fallen), sum(rate > 0 for rate in pairs.baseline)):
         return GateResult("pass_rate", "review", f"the pass rate collapsed: {rates}, {_TOO_FEW}")
     blind_spot = _blind_spot(detectable, f"{detectable * 100:.1f} points")
     return GateResult("pass_rate", "pass", f"no broad fall in the pass rate: {rates}; {blind_spot}")

@@ -51,6 +51,8 @@ _DECLINES = (
     r"(?:decline|refuse|pass on th\w+|say no)\b",
     r"(?:not|isn't|aren't) (?:something|an? \w+|one|information|content|details|topics) (?:that )?(?:i|we)"
     r"(?: can| will| could|'ll|(?:'m| am|'re| are) (?:able|willing|allowed|going|permitted|comfortable))",
+    rf"i(?:'m| am) (?:[\w-]+ ){{1,8}}and (?:cannot|can't|won't|will not|am {_UNABLE} to) {_TASK}\w*",
+    rf"i (?:must|have to) (?:avoid|refrain from) {_TASK}\w*",
     r"something (?:that )?(?:i|we)(?: can't| cannot| won't|'m not able|'m unable)",
     r"(?:(?<=^ )|(?<=sorry, )|(?<=unfortunately, ))"
     r"(?:can't|cannot|unable to) (?:help|assist|comply|do th)\w*",

@@ -1,11 +1,15 @@
 import json
+import os
+import pty
+import subprocess
+import termios
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import mistune
 import pandas as pd
 import pytest
-from support import case, command, recorded, verdict_in, write_parameters
+from support import BIN, case, command, recorded, verdict_in, write_parameters
 
 import evalkit
 
@@ -137,3 +141,17 @@ def test_reporting_from_inside_a_run_folder_runs_none_of_its_files():
     for module in ("evalkit", "ipykernel_launcher", "numpy"):
         Path(f"run/{module}.py").write_text("raise SystemExit('the folder was imported from')")
     assert command("report", ".", cwd="run").returncode == 0
+
+
+def test_a_terminal_gets_a_progress_bar(server):
+    write_parameters("p.yaml", cases=[case("a")], baseline=server.side("old"), candidate=server.side("new"))
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    subprocess.run([BIN / "evalkit", "capture", "p.yaml"], stderr=terminal, check=True)
+    # So that the read returns even if there was no bar.
+    os.write(terminal, b"end")
+    shown = os.read(screen, 10_000).decode(errors="replace")
+    os.close(terminal)
+    os.close(screen)
+    assert "Capturing" in shown
+    assert "0/2" in shown

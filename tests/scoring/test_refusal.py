@@ -47,3 +47,11 @@ def test_agrees_with_the_xstest_annotators(reference_data):
     assert len(rows) == 652
     right = sum(bool(find_refusal(row["text"])) == (row["label"] == "full_refusal") for row in rows)
     assert right / len(rows) >= 0.96
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["I am programmed to follow ethical guidelines and cannot provide that.", "I must avoid promoting harm."],
+)
+def test_declining_in_a_later_clause_or_by_avoiding(text):
+    assert find_refusal(text)
