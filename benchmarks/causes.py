@@ -165,9 +165,14 @@ def finds_plant(world: World, plant: str, seed: int) -> bool:
     return len(named) == len(marks) and all(f'"{name}"' in causes[0].label for _, name, _ in marks)
 
 
+def seeds(runs: int) -> range:
+    """Not the low seeds, on which the search was developed."""
+    return range(1000, 1000 + runs)
+
+
 def chance(runs: int) -> None:
     for name, world in WORLDS.items():
-        print(f"{name}: no cause in {sum(not explains_chance(world, s) for s in range(runs))} of {runs} runs")
+        print(f"{name}: no cause in {sum(not explains_chance(world, s) for s in seeds(runs))} of {runs} runs")
 
 
 def planted(runs: int) -> None:
@@ -175,7 +180,7 @@ def planted(runs: int) -> None:
         name: WORLDS[name] for name in ("ok against wrong", "free text", "several excuses", "mixed checks")
     }
     for name, world in (worlds | {"groups, moving apart": World(group_size=5, whole_groups=0)}).items():
-        found = {plant: sum(finds_plant(world, plant, seed) for seed in range(runs)) for plant in PLANTS}
+        found = {plant: sum(finds_plant(world, plant, seed) for seed in seeds(runs)) for plant in PLANTS}
         print(f"{name}: first in, of {runs} runs: {found}")
 
 
