@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.errors import Problems
 from evalkit.project import locate
-from evalkit.records.decisions import Decision
+from evalkit.records.decisions import Decision, read_decisions
 from evalkit.records.parameter_files import ParameterSource
-from evalkit.records.rows import read_rows
 from evalkit.store import RunFolder
 
 if TYPE_CHECKING:
@@ -77,10 +75,7 @@ class Run(StoredRun):
         """Record decisions, such as `{"case_id": ..., "decision": "accepted", "by": ..., "note": ...}`."""
         from evalkit.pipeline import deciding
 
-        problems = Problems()
-        drafts = [draft for _, draft in read_rows(decisions, Decision, "decisions", problems)]
-        problems.raise_if_any()
-        self.__dict__ = Run.of(deciding.decide(self.folder, drafts)).__dict__
+        self.__dict__ = Run.of(deciding.decide(self.folder, read_decisions(decisions))).__dict__
 
     def reload(self) -> None:
         """Take in decisions that others have made since the run was opened."""

@@ -57,13 +57,14 @@ def decide(arguments: Namespace) -> int:
     from msgspec.structs import replace
 
     from evalkit.pipeline import deciding
-    from evalkit.records.decisions import Decision
+    from evalkit.records.decisions import Decision, read_decisions
     from evalkit.store import RunFolder
 
     if arguments.file:
-        drafts = [
-            replace(d, by=arguments.by or d.by) for d in deciding.read_decisions(locate(arguments.file))
-        ]
+        path = locate(arguments.file)
+        drafts = [replace(draft, by=arguments.by or draft.by) for draft in read_decisions(path)]
+        if not drafts:
+            raise InputError(f"{path} holds no decision")
     elif arguments.decision and arguments.by and arguments.note:
         common = Decision(
             arguments.decision, arguments.by, arguments.note, side=arguments.side, grade=arguments.grade

@@ -1,7 +1,6 @@
 """Records people's decisions and renews the verdict. It needs the run folder alone, and calls nothing."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,19 +11,9 @@ from evalkit.gates.verdict import judge, now
 from evalkit.pipeline.reports import write_verdict
 from evalkit.records.decisions import Decision
 from evalkit.records.results import CaseResult, GateResult
-from evalkit.records.rows import read_rows
 from evalkit.store import RunFolder
 
 SECONDS_TO_WAIT_FOR_OTHERS = 60
-
-
-def read_decisions(path: Path) -> list[Decision]:
-    problems = Problems()
-    decisions = [decision for _, decision in read_rows(path, Decision, "decisions", problems)]
-    problems.raise_if_any()
-    if not decisions:
-        raise InputError(f"{path} holds no decision")
-    return decisions
 
 
 def decide(folder: RunFolder, drafts: Sequence[Decision]) -> StoredRun:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from evalkit import secrets
@@ -33,6 +34,11 @@ class Inputs:
     systems: dict[Side, System]
     policy: Policy | None
     secrets: secrets.Secrets
+
+    @cached_property
+    def unchecked(self) -> dict[str, Case]:
+        """By id, the cases that only a grade from outside can grade."""
+        return {case.id: case for case in self.cases if not self.evaluator.has_checks(case)}
 
     @property
     def live_systems(self) -> dict[Side, System]:
@@ -114,7 +120,6 @@ def _check_variables(side: Side, spec: SystemSpec, places: Places, problems: Pro
 
 def _check_fit(inputs: Inputs, places: Places, problems: Problems, cases_are_whole: bool) -> None:
     """Whether each system can answer each case, and something will grade the answer."""
-    unchecked = [case for case in inputs.cases if not inputs.evaluator.has_checks(case)]
     for side, system in inputs.systems.items():
         for case in inputs.cases:
             if problem := system.problem_with(case):
@@ -124,7 +129,7 @@ def _check_fit(inputs: Inputs, places: Places, problems: Problems, cases_are_who
             most_missing = inputs.parameters.gates.invalid_pairs if inputs.live_systems else len(inputs.cases)
             with problems.collecting(places.of(side, "recorded")):
                 system.check_coverage(inputs.cases, most_missing)
-        for case in unchecked:
+        for case in inputs.unchecked.values():
             known = system.outputs(case) if isinstance(system, Recorded) else []
             if not system.may_bring_grades or not all(map(inputs.evaluator.comes_graded, known)):
                 problems.append(f"{inputs.case_places[case.id]}: {case.id}: {NOTHING_GRADES}")

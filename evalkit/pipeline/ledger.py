@@ -10,7 +10,7 @@ from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.inputs import Inputs
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.scoring.evaluator import NOTHING_GRADES
 from evalkit.store import RunFolder
 from evalkit.systems.recorded import Recorded
@@ -24,8 +24,6 @@ class Ledger:
         self.trials = {slot: price(trial, manifest) for slot, trial in trials.items()}
         self.grades: dict[Slot, Grade] = {}
         self.cases = {case.id: case for case in inputs.cases}
-        # Cases that only a grade from outside can grade.
-        self.unchecked = {case.id for case in inputs.cases if not inputs.evaluator.has_checks(case)}
 
     def add(self, trial: Trial) -> Trial:
         trial = self._keep(self.folder.trials.append(trial))
@@ -77,7 +75,7 @@ class Ledger:
         self.add_recorded()
         live = [side for side in self.inputs.live_systems if side in sides]
         # A case that nothing grades ends the run, so those that might be such are tried first.
-        cases = sorted(self.inputs.cases, key=lambda case: case.id not in self.unchecked)
+        cases = sorted(self.inputs.cases, key=lambda case: case.id not in self.inputs.unchecked)
         plan = FirstTrials(cases, live, self.manifest.gates.repeats, self.trials, self.add)
         return self.follow(plan) if plan.size else None
 
@@ -104,13 +102,11 @@ class Ledger:
         return stored is None or (stored.output.error is not None and stored.output != trial.output)
 
     def _keep(self, trial: Trial) -> Trial:
-        if failed := self.trials.get(slot := trial.slot):
-            trial.calls += failed.calls
-        self.trials[slot] = price(trial, self.manifest)
+        keep_trial(self.trials, price(trial, self.manifest))
         return trial
 
     def _require_grader(self, trials: list[Trial]) -> None:
-        outputs = (trial.output for trial in trials if trial.output.case_id in self.unchecked)
+        outputs = (trial.output for trial in trials if trial.output.case_id in self.inputs.unchecked)
         if lacking := [
             output.case_id for output in outputs if not self.inputs.evaluator.comes_graded(output)
         ]:
@@ -119,6 +115,6 @@ class Ledger:
             places = [
                 (i, place)
                 for i, place in self.inputs.case_places.items()
-                if i in self.unchecked and i not in graded
+                if i in self.inputs.unchecked and i not in graded
             ]
             raise InputError(*(f"{place}: {case_id}: {NOTHING_GRADES}" for case_id, place in places))

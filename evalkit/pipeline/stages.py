@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.evidence import Evidence
 from evalkit.errors import InputError
 from evalkit.gates.verdict import judge
 from evalkit.pipeline.confirmation import Settled, confirmations
@@ -64,7 +65,10 @@ def gate(
         noise, decisions = folder.noise(manifest), list(folder.decisions)
         verdict, results = judge(manifest, evidence := ledger.evidence(), noise, decisions)
         if manifest.gates.confirm and inputs.live_systems and not stopped and verdict.status != "invalid":
-            stored, stopped = len(ledger.trials), _confirm(ledger, verdict, results, bool(decisions))
+            stored, stopped = (
+                len(ledger.trials),
+                _confirm(ledger, evidence, verdict, results, bool(decisions)),
+            )
             if len(ledger.trials) > stored:
                 verdict, results = judge(manifest, evidence := ledger.evidence(), noise, decisions)
         if stopped:
@@ -83,11 +87,17 @@ def _opened(inputs: Inputs, out: str | Path | None, reuse: bool) -> Iterator[Led
         yield Ledger(inputs, folder, freeze(inputs, folder, trials, run_id, reuse), trials)
 
 
-def _confirm(ledger: Ledger, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> str | None:
+def _confirm(
+    ledger: Ledger,
+    evidence: dict[str, Evidence],
+    verdict: Verdict,
+    results: list[CaseResult],
+    has_decisions: bool,
+) -> str | None:
     blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
     ruled = {result.case_id for result in results if result.decision}
     ruled.update(case_id for gate in verdict.gates if gate.waived for case_id in gate.cases)
     settled = Settled(blocked, ruled, has_decisions)
     live = ledger.inputs.live_systems
-    plans = confirmations(ledger.manifest.gates, ledger.evidence(), live, ledger.add_and_grade, settled)
+    plans = confirmations(ledger.manifest.gates, evidence, live, ledger.add_and_grade, settled)
     return next(filter(None, map(ledger.follow, plans)), None)

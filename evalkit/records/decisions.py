@@ -1,11 +1,13 @@
 """A decision: what a named person ruled on a case or a gate."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import field
 
+from evalkit.errors import Problems
 from evalkit.records.conform import Record
 from evalkit.records.outputs import Side
+from evalkit.records.rows import read_rows
 
 DecisionKind = Literal["accepted", "grader-wrong", "regression", "read"]
 
@@ -37,3 +39,10 @@ class Decision(Record, rename="camel"):
             ("candidate", "fail"),
             ("baseline", "pass"),
         )
+
+
+def read_decisions(source: Any) -> list[Decision]:
+    problems = Problems()
+    decisions = [decision for _, decision in read_rows(source, Decision, "decisions", problems)]
+    problems.raise_if_any()
+    return decisions

@@ -31,6 +31,13 @@ class Trial(Struct, rename="camel", omit_defaults=True):
         return Slot(self.side, self.output.case_id, self.rerun, self.output.trial)
 
 
+def keep_trial(trials: dict[Slot, Trial], trial: Trial) -> None:
+    """A trial takes the place of a failed forerunner, and adds that one's calls to its own."""
+    if failed := trials.get(slot := trial.slot):
+        trial.calls += failed.calls
+    trials[slot] = trial
+
+
 class CheckResult(Struct, array_like=True, gc=False):
     # The sort of check ("required fact", "regex"), and this one of them ('required fact "30 days"').
     kind: str

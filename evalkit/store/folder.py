@@ -19,7 +19,7 @@ from evalkit.records.encoding import encode, to_json
 from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest
 from evalkit.records.outputs import Side
 from evalkit.records.results import CaseResult, Verdict
-from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.secrets import Secrets
 from evalkit.store import results_table
 from evalkit.store.journal import Journal
@@ -98,12 +98,10 @@ class RunFolder:
         return cases
 
     def current_trials(self) -> dict[Slot, Trial]:
-        """Each slot's last trial, with the calls of its failed forerunners added to its own."""
+        """Each slot's last trial."""
         trials: dict[Slot, Trial] = {}
         for trial in self.trials:
-            if failed := trials.get(slot := trial.slot):
-                trial.calls += failed.calls
-            trials[slot] = trial
+            keep_trial(trials, trial)
         return trials
 
     def current_grades(self) -> dict[Slot, Grade]:

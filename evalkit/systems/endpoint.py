@@ -75,7 +75,7 @@ class Endpoint(RemoteSystem):
         try:
             output = _read_reply(reply, request)
         except (LookupError, TypeError, AttributeError):
-            shown = shorten(secrets.Secrets(self.spec.secret_variables).hide(ascii(reply)), 200)
+            shown = shorten(self.transport.hide(ascii(reply)), 200)
             raise CallError("bad_reply", f"the reply holds no chat completion: {shown}") from None
         output.contexts = passages
         return output

@@ -30,7 +30,7 @@ class Transport:
             headers |= (
                 {spec.api_key_header: key} if spec.api_key_header else {"Authorization": f"Bearer {key}"}
             )
-        self._hide = secrets.Secrets(spec.secret_variables).hide
+        self.hide = secrets.Secrets(spec.secret_variables).hide
         self._proxy = _proxy_for(url)
         self._session = aiohttp.ClientSession(
             headers={"Content-Type": "application/json"} | headers,
@@ -63,7 +63,7 @@ class Transport:
         except (aiohttp.ClientError, OSError) as error:
             raise CallError("connection", repair(f"{type(error).__name__}: {error}"), passing=True) from None
         if not 200 <= response.status < 300:
-            raise _status_error(response.status, response.headers, self._hide(as_text(bytes(content))))
+            raise _status_error(response.status, response.headers, self.hide(as_text(bytes(content))))
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             return msgspec.json.decode(content)
         text = as_text(bytes(content))
@@ -71,7 +71,7 @@ class Transport:
             return parse_json(text)
         except ValueError:
             cut_off = text.lstrip()[:1] in ("{", "")
-            shown = shorten(self._hide(text), 200)
+            shown = shorten(self.hide(text), 200)
             raise CallError("bad_reply", f"the reply is not JSON: {shown}", passing=cut_off) from None
 
 
