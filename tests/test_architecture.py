@@ -4,20 +4,20 @@ import sys
 
 from support import REPOSITORY, case, recorded, write_parameters
 
-LAYERS = [
-    "version",
-    "wording",
-    "errors",
-    "project",
-    "git",
-    "secrets",
-    "stats",
-    "records",
-    "store",
+LAYERS = ["version", "wording", "errors", "project", "git", "secrets", "stats", "records", "store", "interop"]
+LAYERS += [
     "usercode",
+    "systems",
+    "capture",
+    "judging",
+    "scoring",
+    "comparison",
+    "gates",
+    "privacy",
+    "analysis",
 ]
-LAYERS += ["systems", "capture", "scoring", "comparison", "gates", "analysis", "views", "pipeline", "run"]
-LAYERS += ["notebook", "cli", "demo", "__init__", "__main__"]
+LAYERS += ["views", "pipeline", "run", "notebook", "review", "history", "rollout", "cli", "demo"]
+LAYERS += ["__init__", "__main__"]
 
 
 def imported_parts(path):

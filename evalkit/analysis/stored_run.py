@@ -49,7 +49,8 @@ class StoredRun:
             trials = {
                 slot: price(trial, self.manifest) for slot, trial in self.folder.current_trials().items()
             }
-            self._evidence = gather(self.folder.cases(self.manifest), trials, self.folder.current_grades())
+            cases, grades = self.folder.cases(self.manifest), self.folder.current_grades()
+            self._evidence = gather(cases, trials, grades, self.folder.preferences())
         return self._evidence
 
     @cached_property

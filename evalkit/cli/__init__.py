@@ -26,11 +26,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
-    from evalkit.cli import commands
+    from evalkit.cli.announce import fail
     from evalkit.errors import InputError
 
     try:
-        status: int = getattr(commands, arguments.command)(arguments)
+        status: int = arguments.handler(arguments)
         return status
     except InputError as error:
         message = str(error)
@@ -43,5 +43,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         if os.environ.get("EVALKIT_DEBUG"):
             traceback.print_exc()
         message = f"internal error: {type(error).__name__}: {error}. Set EVALKIT_DEBUG=1 for the traceback"
-    commands.fail(arguments, message)
+    fail(arguments, message)
     return INVALID

@@ -8,6 +8,7 @@ from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.records.decisions import Decision
 from evalkit.records.encoding import digest
 from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult
 
 
@@ -55,13 +56,10 @@ def with_peoples_grades(
     for decision in decisions:
         if decision.decision == "grader-wrong" and decision.case_id:
             one = regraded[decision.case_id]
-            regraded[decision.case_id] = Evidence(
-                one.case,
-                *(
-                    [_overruled(graded, decision) for graded in side]
-                    for side in (one.baseline, one.candidate)
-                ),
+            baseline, candidate = (
+                [_overruled(graded, decision) for graded in one.side(side)] for side in SIDES
             )
+            regraded[decision.case_id] = Evidence(one.case, baseline, candidate, one.preference)
     return regraded
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalkit.records.cases import Case
+from evalkit.records.judgments import Preference
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Output, Side
 from evalkit.records.trials import Grade, Slot, Trial
@@ -60,6 +61,8 @@ class Evidence:
     # First trials, then re-runs.
     baseline: list[Graded] = field(default_factory=list)
     candidate: list[Graded] = field(default_factory=list)
+    # Where the judge compared the two sides.
+    preference: Preference | None = None
 
     def side(self, side: Side) -> list[Graded]:
         return self.baseline if side == "baseline" else self.candidate
@@ -113,9 +116,12 @@ def price(trial: Trial, manifest: Manifest) -> Trial:
 
 
 def gather(
-    cases: list[Case], trials: Mapping[Slot, Trial], grades: Mapping[Slot, Grade]
+    cases: list[Case],
+    trials: Mapping[Slot, Trial],
+    grades: Mapping[Slot, Grade],
+    preferences: Mapping[str, Preference],
 ) -> dict[str, Evidence]:
-    evidence = {case.id: Evidence(case) for case in cases}
+    evidence = {case.id: Evidence(case, preference=preferences.get(case.id)) for case in cases}
     for slot in sorted(trials, key=lambda slot: slot[2:]):
         evidence[slot.case_id].side(slot.side).append(Graded(trials[slot], grades.get(slot)))
     return evidence

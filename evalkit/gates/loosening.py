@@ -16,7 +16,7 @@ _CEILINGS = (
     "high_risk_regressions", "medium_risk_regressions", "invalid_pairs",
     "max_cost_per_case", "max_cost_increase", "max_latency_p95_ms", "max_latency_increase",
 )  # fmt: skip
-_FLOORS = ("min_fixed", "read_dropped_cases", "false_alarm_rate")
+_FLOORS = ("min_fixed", "read_dropped_cases", "false_alarm_rate", "min_reviewed_cases", "min_judge_agreement")
 _MAY_ONLY_GROW = (
     "required_facts", "forbidden_claims", "required_tool_names", "forbidden_tool_names",
     "required_tool_calls", "claims_need_tools", "checks",

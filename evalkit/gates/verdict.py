@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from evalkit.comparison import decided
+from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_noise, summarise
 from evalkit.comparison.movement import compare_cases, graded_metrics
@@ -33,12 +34,10 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def judge(
-    manifest: Manifest,
-    evidence: Mapping[str, Evidence],
-    stored_noise: StoredNoise,
-    decisions: Sequence[Decision] = (),
+def reach_verdict(
+    manifest: Manifest, evidence: Mapping[str, Evidence], circumstances: Circumstances
 ) -> tuple[Verdict, list[CaseResult]]:
+    stored_noise, decisions = circumstances.noise, circumstances.decisions
     frozen, limits = manifest.gates, manifest.gates.limits
     metrics = graded_metrics(list(evidence.values()), frozen.metrics)
     results = compare_cases(list(evidence.values()), metrics, stored_noise)
@@ -72,7 +71,10 @@ def judge(
         gates=checked,
         movement={name: movement[name] for name in MOVEMENTS},
         metrics=means,
-        calls={**{side: sum(t.calls for t in trials if t.side == side) for side in SIDES}, "judge": 0},
+        calls={
+            **{side: sum(t.calls for t in trials if t.side == side) for side in SIDES},
+            **circumstances.judge_calls,
+        },
         reruns=sum(trial.calls for trial in trials if trial.rerun),
         notes=list(_notes(manifest, results, sorted(lapsed))),
         run_id=manifest.run_id,

@@ -1,13 +1,15 @@
 """Records people's decisions and renews the verdict. It needs the run folder alone, and calls nothing."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.decided import run_hash
 from evalkit.errors import InputError, Problems, suggest
-from evalkit.gates.verdict import judge, now
+from evalkit.gates.verdict import now, reach_verdict
 from evalkit.pipeline.reports import write_verdict
 from evalkit.records.decisions import Decision
 from evalkit.records.results import CaseResult, GateResult
@@ -30,7 +32,10 @@ def decide(folder: RunFolder, drafts: Sequence[Decision]) -> StoredRun:
         problems.raise_if_any()
         # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
         manifest, evidence = run.manifest, run.evidence
-        verdict, results = judge(manifest, evidence, folder.noise(manifest), [*run.all_decisions, *decisions])
+        decided = dataclasses.replace(
+            Circumstances.of(folder, manifest), decisions=[*run.all_decisions, *decisions]
+        )
+        verdict, results = reach_verdict(manifest, evidence, decided)
         with folder.verdict_set_aside():
             folder.decisions.extend(decisions)
         renewed = StoredRun(folder, manifest, verdict, results, evidence)

@@ -96,6 +96,7 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
         evaluator=inputs.evaluator.frozen,
         gates=freeze_gates(parameters, cases, noise.run_id),
         policy=inputs.policy,
+        redaction=parameters.redact,
         notes=noise.notes,
     )
     return manifest, noise

@@ -57,7 +57,9 @@ def read_inputs(
     """With `against_itself`, the baseline stands on both sides, and the candidate and `noise` are ignored."""
     project, problems = project_folder(), Problems()
     source = locate(source) if isinstance(source, str | Path) else source
-    parameters, places = read_parameters(source, problems, ("candidate", "noise") if against_itself else ())
+    parameters, places = read_parameters(
+        source, problems, Parameters, ("candidate", "noise") if against_itself else ()
+    )
     specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
     hidden = secrets.Secrets(name for spec in specs.values() for name in spec.secret_variables)
     with ExitStack() as stack:

@@ -95,7 +95,7 @@ class Ledger:
         return stopped and self.inputs.secrets.hide(stopped)
 
     def evidence(self) -> dict[str, Evidence]:
-        return gather(self.inputs.cases, self.trials, self.grades)
+        return gather(self.inputs.cases, self.trials, self.grades, self.folder.preferences())
 
     def _is_new(self, trial: Trial) -> bool:
         stored = self.trials.get(trial.slot)

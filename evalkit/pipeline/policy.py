@@ -32,7 +32,7 @@ def apply_policy(
     home = Home(project, *git.export(project, commit, scratch))
     problems, trusted_cases = Problems(), list[Case]()
     with problems.collecting():
-        trusted, _ = read_parameters(home.path(file), problems)
+        trusted, _ = read_parameters(home.path(file), problems, Parameters)
         problems.raise_if_any()
         source = trusted.cases
         trusted_cases, _ = read_cases(home.path(source) if isinstance(source, str) else source, problems)

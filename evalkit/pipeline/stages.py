@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence
 from evalkit.errors import InputError
-from evalkit.gates.verdict import judge
+from evalkit.gates.verdict import reach_verdict
 from evalkit.pipeline.confirmation import Settled, confirmations
 from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs, read_inputs
@@ -62,15 +63,18 @@ def gate(
         folder, manifest = ledger.folder, ledger.manifest
         stopped = ledger.capture()
         ledger.grade_all()
-        noise, decisions = folder.noise(manifest), list(folder.decisions)
-        verdict, results = judge(manifest, evidence := ledger.evidence(), noise, decisions)
+        verdict, results = reach_verdict(
+            manifest, evidence := ledger.evidence(), Circumstances.of(folder, manifest)
+        )
         if manifest.gates.confirm and inputs.live_systems and not stopped and verdict.status != "invalid":
             stored, stopped = (
                 len(ledger.trials),
-                _confirm(ledger, evidence, verdict, results, bool(decisions)),
+                _confirm(ledger, evidence, verdict, results, any(folder.decisions)),
             )
             if len(ledger.trials) > stored:
-                verdict, results = judge(manifest, evidence := ledger.evidence(), noise, decisions)
+                verdict, results = reach_verdict(
+                    manifest, evidence := ledger.evidence(), Circumstances.of(folder, manifest)
+                )
         if stopped:
             verdict.notes.insert(0, f"Calls were stopped early: {stopped}")
         run = StoredRun(folder, manifest, verdict, results, evidence)

@@ -8,6 +8,7 @@ from evalkit.records.cases import Check
 from evalkit.records.encoding import digest
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import Gates, Kind, Metric, Prices
+from evalkit.records.redaction import Redaction
 
 FORMAT_VERSION = 1
 
@@ -53,6 +54,11 @@ class FrozenEvaluator(Struct):
     checks: list[Check]
     # The hash of each Python check's code.
     code: dict[str, str]
+    # What the judge and the embeddings model are made of: model, address, prompts and so on.
+    judge: dict[str, Component] = field(default_factory=dict)
+    embeddings: dict[str, Component] = field(default_factory=dict)
+    # The listed metrics that the judge scores.
+    judged: list[str] = field(default_factory=list)
 
 
 class FrozenGates(Struct):
@@ -92,6 +98,7 @@ class Manifest(Struct, kw_only=True):
     evaluator: FrozenEvaluator
     gates: FrozenGates
     policy: Policy | None = None
+    redaction: Redaction | None = None
     notes: list[str] = field(default_factory=list)
     # Outputs that the folder already held when the latest command began.
     reused: dict[Side, int] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
@@ -14,6 +14,7 @@ from evalkit.records.encoding import REPLACEMENT, read_text
 from evalkit.records.parameters import Parameters
 
 ParameterSource = str | Path | Mapping[str, Any]
+P = TypeVar("P", bound=Parameters)
 MOST_VALUES = 1_000_000
 
 
@@ -91,21 +92,19 @@ def _index(node: yaml.Node, path: tuple[str, ...], places: Places) -> None:
 
 
 def read_parameters(
-    source: Path | Mapping[str, Any], problems: Problems, ignored: Collection[str] = ()
-) -> tuple[Parameters, Places]:
+    source: Path | Mapping[str, Any], problems: Problems, kind: type[P], ignored: Collection[str] = ()
+) -> tuple[P, Places]:
     """The parameters that are sound. The others are left out, and added to `problems`."""
     raw, places = read_yaml(source) if isinstance(source, Path) else (source, Places())
     if not isinstance(raw, Mapping):
-        raise InputError(f"{places.file}: expected the keys cases, baseline and candidate")
+        raise InputError(f"{places.file}: expected keys and values, such as baseline and candidate")
     # Cases are read row by row later, so that a problem names its row.
     cases = next((value for key, value in raw.items() if fold(key) == "cases"), None)
     faults: list[Fault] = []
-    parameters = conform(
-        {k: v for k, v in raw.items() if fold(k) not in ("cases", *ignored)}, Parameters, faults
-    )
+    parameters = conform({k: v for k, v in raw.items() if fold(k) not in ("cases", *ignored)}, kind, faults)
     parameters.cases = cases
     faulty = {fold(fault.path[0]) for fault in faults}
-    for key in ("cases", "baseline", "candidate"):
+    for key in kind.required:
         if getattr(parameters, key) is None and key not in (*faulty, *ignored):
             faults.append(Fault((key,), "is missing"))
     problems.extend(f"{places.line(fault.path)}: {fault}" for fault in faults)

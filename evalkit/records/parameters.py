@@ -10,6 +10,7 @@ from evalkit.records.cases import Check
 from evalkit.records.conform import Amount, Count, Finite, Positive, Record, fold
 from evalkit.records.encoding import to_json
 from evalkit.records.outputs import Side, Usage
+from evalkit.records.redaction import Redaction
 
 Kind = Literal["endpoint", "http", "python", "command", "recorded"]
 KINDS: tuple[Kind, ...] = ("endpoint", "http", "python", "command", "recorded")
@@ -124,12 +125,25 @@ class SystemSpec(Record):
         return [name for name in self.variables if name in named or secrets.is_secret_name(name)]
 
 
+class JudgeSpec(SystemSpec):
+    """A judge or an embeddings model: an endpoint, a function, or a model on this machine."""
+
+    form: ClassVar[str] = (
+        "a judge, such as {endpoint: ..., model: ...}, {python: my_app:judge} or {local: true}"
+    )
+
+    local: bool = False
+    response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
+
+
 class Metric(Record):
     name: str
     threshold: Finite | None = None
     better: Literal["higher", "lower"] = "higher"
     margin: Amount = 0.0
     gated: bool = True
+    # For the judge: what makes an answer good, to be scored from 1 to 5, or what each score means.
+    rubric: str | dict[str, str] | None = None
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
@@ -153,26 +167,33 @@ class Gates(Record, omit_defaults=False):
     max_latency_increase: Finite | None = None
     read_dropped_cases: bool = False
     false_alarm_rate: Annotated[float, msgspec.Meta(ge=0.001, le=0.2)] = 0.02
+    min_reviewed_cases: Count = 0
+    min_judge_agreement: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.4
 
 
 class Parameters(Record):
+    required: ClassVar[tuple[str, ...]] = ("cases", "baseline", "candidate")
     hints: ClassVar[dict[str, str]] = {
         **dict.fromkeys(
             ("timeout", "retries", "ratelimit", "serial", "prices"), "set it on baseline and candidate"
         ),
-        **dict.fromkeys(("judge", "embeddings"), "this version of evalkit grades without a judge"),
         "margin": "set it on a metric, as in metrics: [{name: quality, margin: 0.02}]",
     }
 
     cases: Any = None
     baseline: SystemSpec | None = None
     candidate: SystemSpec | None = None
+    target: SystemSpec | None = None
     repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
     confirm: bool | Literal["all"] = True
     rerun_budget: Count | None = None
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 16
     checks: list[Check] = field(default_factory=list)
     metrics: list[Metric] = field(default_factory=list)
+    judge: JudgeSpec | None = None
+    embeddings: JudgeSpec | None = None
+    pairwise: bool | Literal["all"] = True
     noise: str | None = None
     gates: Gates = field(default_factory=Gates)
+    redact: Redaction | None = None
     seed: Count = 0

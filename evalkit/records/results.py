@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from evalkit.records.cases import Risk
+from evalkit.records.judgments import Winner
 
 Status = Literal["invalid", "block", "review", "pass"]
 Movement = Literal[
@@ -54,6 +55,7 @@ class CaseResult(Struct):
     grades_hash: str
     # The decision that applies to it, if any.
     decision: str | None = None
+    judge_winner: Winner | None = None
 
     @property
     def tier(self) -> Risk:

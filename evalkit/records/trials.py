@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from evalkit.records.judgments import Findings
 from evalkit.records.outputs import Output, Side
 
 
@@ -56,3 +57,6 @@ class Grade(Struct, rename="camel", omit_defaults=True):
     score: float | None = None
     checks: list[CheckResult] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
+    # For each listed metric that does not apply to this trial, why not.
+    inapplicable: dict[str, str] = field(default_factory=dict)
+    findings: Findings | None = None

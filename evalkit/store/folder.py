@@ -3,6 +3,7 @@
 import os
 import re
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,10 +17,12 @@ from evalkit.project import display_path
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.encoding import encode, to_json
+from evalkit.records.judgments import Judgment, Preference
 from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest
 from evalkit.records.outputs import Side
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
+from evalkit.records.votes import Vote
 from evalkit.secrets import Secrets
 from evalkit.store import results_table
 from evalkit.store.journal import Journal
@@ -45,7 +48,9 @@ class RunFolder:
         self.grades = Journal(path / "grades.jsonl", Grade, self.secrets)
         self.decisions = Journal(path / "decisions.jsonl", Decision, self.secrets)
         self.manifests = Journal(path / "manifests.jsonl", Manifest, self.secrets)
-        self._journals: list[Journal[Any]] = [self.trials, self.grades, self.decisions, self.manifests]
+        self.judgments = Journal(path / "judgments.jsonl", Judgment, self.secrets)
+        self.votes = Journal(path / "votes.jsonl", Vote, self.secrets)
+        self._journals: list[Journal[Any]] = [one for one in vars(self).values() if isinstance(one, Journal)]
 
     def __str__(self) -> str:
         return display_path(self.path)
@@ -113,6 +118,20 @@ class RunFolder:
 
     def write_noise(self, values: Mapping[str, list[list[float]]]) -> None:
         self._replace("noise.json", to_json(values))
+
+    def preferences(self) -> dict[str, Preference]:
+        """By case id. They are made anew from the judge's stored replies whenever the run is graded."""
+        exists = (self.path / "preferences.json").exists()
+        return self._read("preferences.json", dict[str, Preference]) if exists else {}
+
+    def write_preferences(self, preferences: Mapping[str, Preference]) -> None:
+        self._replace("preferences.json", to_json(preferences))
+
+    def judge_calls(self) -> dict[str, int]:
+        calls = Counter(judge=0)
+        for judgment in self.judgments:
+            calls["embeddings" if judgment.task == "similarity" else "judge"] += judgment.calls
+        return dict(calls)
 
     def code_state(self) -> dict[Side, CodeState]:
         return self._read("state.json", dict[Side, CodeState]) if (self.path / "state.json").exists() else {}

@@ -103,7 +103,7 @@ def test_bad_input_names_its_cause(project, change, expected):
     [
         ("cases: [a\nbaseline: b", "p.yaml:2: not valid YAML"),
         ("repeats: 1\nrepeats: 2", "p.yaml:2: repeats: given twice"),
-        ("", "expected the keys cases"),
+        ("", "expected keys and values"),
         ("a: &a [*a]", "nests too deeply"),
     ],
 )

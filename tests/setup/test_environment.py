@@ -1,3 +1,4 @@
+import re
 import subprocess
 import tomllib
 
@@ -9,6 +10,8 @@ def test_the_conda_environment_agrees_with_pyproject():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     *packages, from_pip = yaml.safe_load((REPOSITORY / "environment.yml").read_text())["dependencies"]
 
+    conda_names = {"python-duckdb": "duckdb", "prometheus_client": "prometheus-client"}
+    packages = [re.sub(r"^[\w-]+", lambda name: conda_names.get(name[0], name[0]), one) for one in packages]
     assert set(packages) == {f"python{project['requires-python']}", "pip", *project["dependencies"]}
     assert from_pip == {"pip": ["--editable ."]}
 

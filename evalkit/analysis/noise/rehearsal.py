@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from evalkit.analysis.noise.repeated import Repeated
 from evalkit.analysis.noise.true_rates import TrueRates
+from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.comparison.means import StoredNoise
-from evalkit.gates.verdict import judge
+from evalkit.gates.verdict import reach_verdict
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.results import Status
@@ -111,7 +112,7 @@ def rehearse(
         alarms.textbook_blocks += _textbook_blocks(release)
         if manifest.gates.confirm:
             rerun(release)
-        verdict, _ = judge(manifest, release.evidence(), noise)
+        verdict, _ = reach_verdict(manifest, release.evidence(), Circumstances(noise))
         alarms.statuses[verdict.status] += 1
         alarms.calls.append(len(release.trials))
         alarms.gates.update((gate.name, gate.status) for gate in verdict.reasons)

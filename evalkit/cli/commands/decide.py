@@ -1,0 +1,52 @@
+"""decide."""
+
+from argparse import Namespace
+
+from evalkit.cli.commands import AddCommand
+
+
+def register(add: AddCommand) -> None:
+    parser = add("decide", "record a person's decision on a stored run, and renew the verdict", decide)
+    parser.add_argument("folder", metavar="DIR")
+    subject = parser.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--case", metavar="ID", action="append", help="a case; may be given several times")
+    subject.add_argument("--gate", metavar="NAME", action="append", help="a gate; likewise")
+    subject.add_argument("--from", dest="file", metavar="FILE", help="decisions downloaded from the page")
+    parser.add_argument("--as", dest="decision", choices=["accepted", "grader-wrong", "regression", "read"])
+    parser.add_argument("--by", metavar="NAME", help="who decides; with --from, it replaces the file's names")
+    parser.add_argument("--note", metavar="TEXT", help="why")
+    parser.add_argument(
+        "--side", choices=["baseline", "candidate"], help="for grader-wrong (default: candidate)"
+    )
+    parser.add_argument("--grade", choices=["pass", "fail"], help="for grader-wrong (default: the opposite)")
+
+
+def decide(arguments: Namespace) -> int:
+    from msgspec.structs import replace
+
+    from evalkit.cli.announce import announce
+    from evalkit.errors import InputError
+    from evalkit.pipeline import deciding
+    from evalkit.project import locate
+    from evalkit.records.decisions import Decision, read_decisions
+    from evalkit.store import RunFolder
+    from evalkit.wording import counted
+
+    if arguments.file:
+        path = locate(arguments.file)
+        drafts = [replace(draft, by=arguments.by or draft.by) for draft in read_decisions(path)]
+        if not drafts:
+            raise InputError(f"{path} holds no decision")
+    elif arguments.decision and arguments.by and arguments.note:
+        common = Decision(
+            arguments.decision, arguments.by, arguments.note, side=arguments.side, grade=arguments.grade
+        )
+        drafts = [replace(common, case_id=case_id) for case_id in arguments.case or ()]
+        drafts += [replace(common, gate=name) for name in arguments.gate or ()]
+    else:
+        raise InputError("a decision needs --as, --by and --note")
+    folder = RunFolder(locate(arguments.folder))
+    had_page = folder.report("report.html").exists()
+    renewed = deciding.decide(folder, drafts)
+    print(f"Recorded {counted(len(drafts), 'decision')}.")
+    return announce(renewed, with_page=had_page)

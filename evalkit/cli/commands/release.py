@@ -1,0 +1,90 @@
+"""run, capture, score, gate, report and demo."""
+
+from argparse import Namespace
+
+from evalkit.cli.commands import NEW_FOLDER, AddCommand
+
+
+def register(add: AddCommand) -> None:
+    stages = [
+        ("run", "capture, score and gate a release, then execute the notebook and render the page", gate),
+        ("capture", "collect both sides' outputs for every case, and grade nothing", capture),
+        ("score", "grade stored outputs, and call neither side", score),
+        ("gate", "do what the folder still lacks and write the verdict, without a notebook", gate),
+    ]
+    for name, summary, handler in stages:
+        stage = add(name, summary, handler)
+        stage.set_defaults(gives_verdict=handler is gate)
+        stage.add_argument(
+            "parameters", metavar="PARAMS", help="a YAML file with cases, baseline and candidate"
+        )
+        where = "the run folder" if name == "score" else NEW_FOLDER
+        stage.add_argument("--out", metavar="DIR", required=name == "score", help=where)
+        stage.add_argument(
+            "--reuse", action="store_true", help="go on in a folder that already has a verdict"
+        )
+        stage.add_argument(
+            "--gates-from", metavar="REF", help="take the gates from this git revision, such as main"
+        )
+
+    add("report", "render a stored run; calls no model", report).add_argument("folder", metavar="DIR")
+
+    trial = add("demo", "gate a change to a small built-in assistant; needs no key, network or model", demo)
+    trial.add_argument("--harmless", action="store_true", help="try the harmless change")
+    trial.add_argument("--out", metavar="DIR", help=NEW_FOLDER)
+
+
+def gate(arguments: Namespace) -> int:
+    from evalkit.cli.announce import announce
+    from evalkit.pipeline import stages
+
+    finished = stages.gate(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
+    return announce(finished, with_page=arguments.command == "run")
+
+
+def capture(arguments: Namespace) -> int:
+    from collections import Counter
+
+    from evalkit.errors import InputError
+    from evalkit.pipeline import stages
+    from evalkit.views.terminal import printable
+    from evalkit.wording import counted
+
+    done = stages.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
+    if done.stopped:
+        raise InputError(
+            f"stopped early, with {counted(done.outputs, 'output')} in {done.folder}: {done.stopped}"
+        )
+    print(f"{counted(done.outputs, 'output')} in {done.folder}")
+    for failure, count in Counter(done.failures).most_common(3):
+        print(printable(f"{counted(count, 'call')} failed: {failure}"))
+    return 0
+
+
+def score(arguments: Namespace) -> int:
+    from evalkit.pipeline import stages
+    from evalkit.wording import counted
+
+    graded = stages.score(arguments.parameters, arguments.out, arguments.gates_from)
+    print(f"Graded {counted(graded, 'output')} in {arguments.out}; `evalkit gate` gives the verdict")
+    return 0
+
+
+def report(arguments: Namespace) -> int:
+    from evalkit.cli.announce import announce
+    from evalkit.run import load_run
+
+    announce(load_run(arguments.folder), with_page=True)
+    return 0
+
+
+def demo(arguments: Namespace) -> int:
+    from evalkit.cli.announce import announce
+    from evalkit.notebook import demo_parameters
+    from evalkit.pipeline import stages
+    from evalkit.records.results import EXIT_STATUS
+
+    parameters = demo_parameters("harmless" if arguments.harmless else "release")
+    # The demo costs nothing, so a folder that it has finished is simply judged again.
+    status = announce(stages.gate(parameters, arguments.out, reuse=True), with_page=True)
+    return status if status == EXIT_STATUS["invalid"] else 0

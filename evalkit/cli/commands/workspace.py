@@ -1,0 +1,28 @@
+"""init and lab."""
+
+from argparse import Namespace
+
+from evalkit.cli.commands import AddCommand
+
+
+def register(add: AddCommand) -> None:
+    starter = add("init", "write a starter project: notebooks, parameters and CI files", init)
+    starter.add_argument("folder", metavar="DIR", nargs="?", default=".")
+
+    viewer = add("lab", "open a stored run in JupyterLab; calls no model", lab)
+    viewer.add_argument("folder", metavar="DIR", nargs="?", help="default: the latest run under outputs/")
+    viewer.add_argument("--present", action="store_true", help="hide the code, for a meeting")
+    viewer.add_argument("--port", type=int, help="default: the first free one")
+    viewer.add_argument("--no-browser", action="store_true", help="only print the address")
+
+
+def init(arguments: Namespace) -> int:
+    from evalkit.cli.starter import write_starter
+
+    return write_starter(arguments.folder)
+
+
+def lab(arguments: Namespace) -> int:
+    from evalkit.cli.lab import open_lab
+
+    return open_lab(arguments.folder, arguments.present, arguments.port, not arguments.no_browser)

@@ -1,0 +1,82 @@
+"""What a judge said: its replies as they came, and what was made of them."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from evalkit.records.outputs import Side
+
+Winner = Literal["baseline", "candidate", "tie", "both_fail"]
+Label = Literal["accepted", "grader-wrong", "regression"]
+
+
+class Judgment(Struct, omit_defaults=True):
+    """One reply of the judge, or of the embeddings model."""
+
+    # The hash of who was asked and of all that it was told.
+    key: str
+    task: str
+    reply: str | None = None
+    # Why the reply cannot be used, or why there is none.
+    error: str | None = None
+    # Calls made for it, retries included.
+    calls: int = 0
+
+
+class Claim(Struct, omit_defaults=True):
+    """A statement of the answer or of the reference, and how far other texts bear it out, from 0 to 1."""
+
+    text: str
+    in_passages: float | None = None
+    # The place, from 0, of the passage that bears it out.
+    passage: int | None = None
+    # In the reference for a claim of the answer, and the other way round.
+    in_other: float | None = None
+
+
+class Findings(Struct, omit_defaults=True):
+    """What the judged metrics of one trial rest on."""
+
+    answer: list[Claim] = field(default_factory=list)
+    reference: list[Claim] = field(default_factory=list)
+    # For each passage, whether it helps to reach the reference, and the answer.
+    useful_for_reference: list[bool] = field(default_factory=list)
+    useful_for_answer: list[bool] = field(default_factory=list)
+    # Questions that the answer would suit.
+    questions: list[str] = field(default_factory=list)
+    # For each rubric, the judge's reason.
+    reasons: dict[str, str] = field(default_factory=dict)
+
+
+class Adjudication(Struct):
+    """A person's ruling on a regression that only the judge saw, kept for when the same outputs recur."""
+
+    pair: str
+    case_id: str
+    label: Label
+    by: str
+    note: str
+    run_id: str
+    time: str
+
+
+class Preference(Struct, omit_defaults=True):
+    """The judge's comparison of one case's first baseline trial with its first candidate trial."""
+
+    # The hash of the case's input and expectations, and of the two answers.
+    pair: str
+    # None when a reply was unusable, and `reason` says why.
+    winner: Winner | None
+    reason: str
+    regressed: bool = False
+    # The expectations that the judge found the candidate to violate.
+    violated: list[str] = field(default_factory=list)
+    # Its choice with the baseline first, with the candidate first, and on a sample the former once more.
+    picks: list[Winner] = field(default_factory=list)
+    longer: Side | None = None
+    adjudication: Adjudication | None = None
+
+
+def agreed_winner(one_order: Winner, other_order: Winner) -> Winner:
+    """A choice that changes with the order of the answers is no choice."""
+    return one_order if one_order == other_order else "tie"
