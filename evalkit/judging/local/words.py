@@ -1,0 +1,38 @@
+"""Cut a text of any script into words and sentences."""
+
+import unicodedata
+from functools import lru_cache
+
+import regex
+
+# Scripts that put no space between words. Each of their characters counts as a word.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\p{M}*"
+_ABBREVIATION = r"\b(?:\p{Lu}|\p{L}\.\p{L}|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Inc|Ltd|Co|vs?|cf|approx)\."
+_BEFORE_NUMBER = r"\b(?i:no|art|sec|fig|vol|pp?|ca?|jan|feb|aug|sept?|oct|nov|dec)\.\s+\d"
+_SENTENCE_END = (
+    rf"(?:{_ABBREVIATION}|{_BEFORE_NUMBER}|(?m:^)[ \t]*\d+\.)(*SKIP)(*FAIL)"
+    r"""|[.!?।؟]["'”’)]*\K\s+(?![\s\p{Ll}])|[。！？][」』”]*\K|\n"""
+)
+
+
+def space_out(text: str) -> str:
+    return regex.sub(_UNSPACED, r" \g<0> ", text)
+
+
+def stems(text: str) -> list[str]:
+    """The words in lower case, English ones without their endings."""
+    plain = space_out(unicodedata.normalize("NFKC", text).casefold())
+    return [_stem(word) for word in regex.findall(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*", plain)]
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences of a text. The end of a line ends one too."""
+    return [" ".join(part.split()) for part in regex.split(_SENTENCE_END, text) if part.strip()]
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    from snowballstemmer import stemmer
+
+    # As in ROUGE, short words stay whole. A stemmer keeps state, so threads cannot share one.
+    return str(stemmer("porter").stemWord(word)) if len(word) > 3 and word.isascii() else word
