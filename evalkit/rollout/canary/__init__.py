@@ -1,0 +1,1 @@
+"""Decides whether a canary is rolled back, promoted or watched for longer."""
