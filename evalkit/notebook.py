@@ -85,7 +85,7 @@ def release_run(namespace: Mapping[str, Any]) -> Run:
     """The run that the release notebook's parameters describe: stored, new, or the demo."""
     options, source = _options_and_source(namespace, _ReleaseOptions)
     if options.stored_run:
-        return load_run(options.stored_run)
+        return load_run(options.stored_run).published()
     try:
         run = evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
     except InputError as error:
@@ -98,7 +98,7 @@ def release_run(namespace: Mapping[str, Any]) -> Run:
     )
     if report.returncode:
         raise InputError(report.stderr.strip())
-    return run
+    return run.published()
 
 
 class ReleaseNotPassed(Exception):

@@ -20,7 +20,9 @@ class Run(StoredRun):
 
     @classmethod
     def of(cls, stored: StoredRun) -> "Run":
-        return cls(stored.folder, stored.manifest, stored.verdict, stored.case_results, stored.evidence)
+        run = cls(stored.folder, stored.manifest, stored.verdict, stored.case_results)
+        vars(run).update(vars(stored))
+        return run
 
     def __repr__(self) -> str:
         return f"<Run {self.folder}: {self.verdict.status}>"
@@ -75,11 +77,14 @@ class Run(StoredRun):
         """Record decisions, such as `{"case_id": ..., "decision": "accepted", "by": ..., "note": ...}`."""
         from evalkit.pipeline import deciding
 
-        self.__dict__ = Run.of(deciding.decide(self.folder, read_decisions(decisions))).__dict__
+        self._become(Run.of(deciding.decide(self.folder, read_decisions(decisions))))
 
     def reload(self) -> None:
         """Take in decisions that others have made since the run was opened."""
-        self.__dict__ = Run.open(self.folder).__dict__
+        self._become(Run.open(self.folder))
+
+    def _become(self, renewed: "Run") -> None:
+        self.__dict__ = (renewed.published() if self.redactor else renewed).__dict__
 
 
 def evaluate(

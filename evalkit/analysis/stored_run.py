@@ -4,13 +4,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from evalkit.comparison.decided import in_force
+from evalkit.comparison.decided import in_force, run_hash
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
+from evalkit.privacy import Redactor
 from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
+from evalkit.records.votes import Vote
 from evalkit.store import RunFolder
 
 if TYPE_CHECKING:
@@ -28,6 +30,8 @@ class StoredRun:
     ) -> None:
         self.folder, self.manifest, self.verdict, self.case_results = folder, manifest, verdict, case_results
         self._evidence = evidence
+        # Set on a redacted view alone.
+        self.redactor: Redactor | None = None
 
     @classmethod
     def open(cls, folder: RunFolder) -> Self:
@@ -36,7 +40,39 @@ class StoredRun:
             f"{folder} has no verdict; if it is a release's, `evalkit gate` with that --out finishes it"
         )
         verdict = folder.verdict() or Verdict.invalid("finished", unfinished)
-        return cls(folder, manifest, verdict, folder.results(verdict))
+        run = cls(folder, manifest, verdict, folder.results(verdict))
+        # The verdict and the results were stored as they are published.
+        if manifest.redaction and (real_ids := Redactor.of(manifest).real_ids):
+            for gate in verdict.gates:
+                gate.cases = [real_ids.get(case_id, case_id) for case_id in gate.cases]
+            for result in run.case_results:
+                result.case_id = real_ids.get(result.case_id, result.case_id)
+        return run
+
+    def published(self) -> Self:
+        """The run as its redaction rules let it be shown, or itself if it has none.
+
+        The view's `folder` still holds the raw records, so take every text from the view itself.
+        """
+        if self.redactor or not self.manifest.redaction:
+            return self
+        redactor = Redactor.of(self.manifest)
+        evidence = {one.case.id: one for one in map(redactor.evidence, self.evidence.values())}
+        manifest, verdict = redactor.manifest(self.manifest), redactor.sentences(self.verdict)
+        results = redactor.sentences(self.case_results)
+        for result in results:
+            result.group = evidence[result.case_id].case.group
+        view = type(self)(self.folder, manifest, verdict, results, evidence)
+        view.redactor, view.run_hash = redactor, self.run_hash
+        shown = {id(decision): redactor.remark(decision) for decision in self.all_decisions}
+        view.all_decisions = list(shown.values())
+        view.decisions_in_force = [shown[id(decision)] for decision in self.decisions_in_force]
+        return view
+
+    def publishable(self, sentence: str) -> str:
+        """A sentence about this run, less what it quotes of the texts that are hidden."""
+        redactor = self.published().redactor
+        return redactor.sentences(sentence) if redactor else sentence
 
     @property
     def path(self) -> Path:
@@ -61,6 +97,15 @@ class StoredRun:
     @cached_property
     def decisions_in_force(self) -> list[Decision]:
         return in_force(self.all_decisions, self.manifest, self.case_results)
+
+    @property
+    def votes(self) -> list[Vote]:
+        return [self.redactor.remark(vote) if self.redactor else vote for vote in self.folder.votes]
+
+    @cached_property
+    def run_hash(self) -> str:
+        """What a decision on a gate is tied to. A redacted view has its run's."""
+        return run_hash(self.manifest, self.case_results)
 
     @cached_property
     def worst_first(self) -> list[CaseResult]:

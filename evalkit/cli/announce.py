@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def announce(finished: "StoredRun", with_page: bool) -> int:
+    finished = finished.published()
     print(verdict_text(finished.verdict), flush=True)
     if with_page:
         from evalkit.pipeline.publishing import publish

@@ -18,7 +18,7 @@ _ERROR_BANNER = "papermill-error-cell-tag"
 
 def publish(run: StoredRun) -> Path:
     """Uses the project's own notebook if it has one. Returns the page's path."""
-    folder = run.folder
+    folder, run = run.folder, run.published()
     with (
         folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS),
         tempfile.TemporaryDirectory(prefix="evalkit-") as scratch,

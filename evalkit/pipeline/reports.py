@@ -12,8 +12,9 @@ from evalkit.views.summary import summary
 
 
 def write_verdict(run: StoredRun) -> None:
-    run.folder.write_verdict(run.verdict, run.case_results)
-    write_text_reports(run.folder, run.verdict, run)
+    shown = run.published()
+    run.folder.write_verdict(shown.verdict, shown.case_results)
+    write_text_reports(run.folder, shown.verdict, shown)
 
 
 def write_text_reports(folder: RunFolder, verdict: Verdict, run: StoredRun | None) -> None:

@@ -14,6 +14,12 @@ from evalkit.secrets import Secrets
 
 T = TypeVar("T")
 SECONDS_BETWEEN_SYNCS = 1.0
+OWNER_ONLY = 0o600
+
+
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner may read, from their first moment on."""
+    return os.open(path, flags, OWNER_ONLY)
 
 
 class Journal(Generic[T]):
@@ -75,7 +81,7 @@ class Journal(Generic[T]):
         if self._file is None:
             if self.path.is_symlink():
                 raise InputError(f"{self.path} is a link to another file, which evalkit will not write to")
-            self._file = file = self.path.open("ab+")
+            self._file = file = open(self.path, "ab+", opener=open_private)  # noqa: SIM115
             file.seek(0)
             file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
         return self._file

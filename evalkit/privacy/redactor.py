@@ -1,0 +1,117 @@
+"""Applies one set of rules to the records of one run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from evalkit.comparison.evidence import Evidence
+from evalkit.privacy.patterns import MARK, Patterns
+from evalkit.privacy.quotes import Quotes
+from evalkit.privacy.rules import field_path
+from evalkit.privacy.walk import Walk
+from evalkit.records.cases import Case, Check
+from evalkit.records.manifest import Manifest
+from evalkit.records.redaction import Redaction
+
+T = TypeVar("T")
+# The components of a system that name a thing, and hold none of its text.
+_NAMING = ("model", "git", "recorded")
+_QUOTED = re.compile(r"""(did you mean )?(?<!\w)(['"])(?:\\.|(?!\2).)*(?:\2|$)""", re.MULTILINE)
+
+
+class Redactor:
+    """Give it the evidence first: it then knows the withheld texts where other records repeat them."""
+
+    def __init__(self, rules: Redaction, case_ids: Iterable[str] = (), checks: Sequence[Check] = ()) -> None:
+        self._rules, self._patterns, self._quotes = rules, Patterns(rules.patterns), Quotes()
+        self._fields = set(map(field_path, rules.fields))
+        self._whole = {name.strip().casefold() for name in rules.cases}
+        self._withheld_cases: set[str] = set()
+        # Numbered, since the hash of a phone number is soon guessed. A folder's ids never change.
+        private = (case_id for case_id in sorted(case_ids) if self._patterns.hide(case_id) != case_id)
+        self.real_ids = {f"redacted-case-{n}": case_id for n, case_id in enumerate(private, start=1)}
+        self._aliases = {case_id: alias for alias, case_id in self.real_ids.items()}
+        for case_id, alias in self._aliases.items():
+            self._quotes.add(case_id, alias)
+        self._walk = partial(Walk, self._patterns, self._quotes, self.case_id, self._fields)
+        self._groups: dict[str, str] = {}
+        shared = self._walk(withholds_sources=rules.everything)
+        shared.copy(list(checks), ("expectations", "checks"))
+        self._hides_shared_checks = bool(shared.touched)
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Redactor":
+        return cls(manifest.redaction or Redaction(), manifest.cases.revisions, manifest.evaluator.checks)
+
+    def case_id(self, case_id: str) -> str:
+        return self._aliases.get(case_id, case_id)
+
+    def evidence(self, one: Evidence) -> Evidence:
+        case = one.case
+        whole = self._rules.everything or any(n.casefold() in self._whole for n in (case.id, *case.tags))
+        walk = self._walk(whole, whole, whole or self._hides_shared_checks)
+        shown: Evidence = walk.copy(one)
+        if whole:
+            self._withheld_cases.add(case.id)
+        elif walk.touched:
+            # A reason may hold a piece of what was hidden, or a judge's paraphrase, which no pattern finds.
+            walk.withholds_remarks = True
+            walk.withholds_check_names |= any("expectations" in path for path in walk.touched)
+            if values := sorted(walk.withheld_values, key=len, reverse=True):
+                walk.values = re.compile("|".join(map(re.escape, values)), re.IGNORECASE)
+                walk.withholds_check_names |= (
+                    walk.copy(case.expectations, is_source=True) != case.expectations
+                )
+                for value in values:
+                    self._quotes.add(value)
+            shown = walk.copy(one)
+        if case.group and shown.case.group != case.group:
+            # Groups that were apart stay apart, or the intervals would change.
+            shown.case.group = self._groups.setdefault(case.group, f"redacted-group-{len(self._groups) + 1}")
+        return shown
+
+    def sentences(self, record: T) -> T:
+        """For what evalkit itself wrote about the run, such as a verdict: it stays, less what it quotes."""
+        shown: T = Walk(self._patterns, self._quotes, self.case_id, (), finds_quotes=True).copy(record)
+        return shown
+
+    def remark(self, record: T) -> T:
+        """For what a person wrote, such as a decision or a vote."""
+        withheld = self._rules.everything or getattr(record, "case_id", None) in self._withheld_cases
+        shown: T = self._walk(withheld, withheld, finds_quotes=True).copy(record)
+        return shown
+
+    def manifest(self, manifest: Manifest) -> Manifest:
+        cases = replace(manifest.cases, revisions={})
+        shown = self.sentences(replace(manifest, cases=cases))
+        revisions = manifest.cases.revisions.items()
+        shown.cases.revisions = {self.case_id(name): self._patterns.hide(rev) for name, rev in revisions}
+        walk = self._walk(self._rules.everything, self._rules.everything)
+        shown.evaluator.checks = walk.copy(manifest.evaluator.checks, ("expectations", "checks"))
+        shown.gates.metrics = walk.copy(shown.gates.metrics, ("prompts",))
+        systems = shown.baseline.components, shown.candidate.components
+        for components in (*systems, shown.evaluator.judge, shown.evaluator.embeddings):
+            for name in components.keys() - _NAMING:
+                component = components[name] = walk.copy(components[name], ("prompts",))
+                # Two withheld texts would read as if one had replaced the other.
+                component.text = None if component.text == MARK else component.text
+        return shown
+
+
+def redact_cases(cases: Sequence[Case], rules: Redaction | None) -> list[Case]:
+    if not rules:
+        return list(cases)
+    redactor = Redactor(rules, [case.id for case in cases])
+    return [redactor.evidence(Evidence(case)).case for case in cases]
+
+
+def redact_message(message: str, rules: Redaction | None) -> str:
+    """For an error about input. Which case or field a quoted value is from cannot be told, so all go."""
+    if not rules:
+        return message
+    if rules.everything or rules.fields or rules.cases:
+        message = _QUOTED.sub(lambda found: found[0] if found[1] else MARK, message)
+    return Patterns(rules.patterns).hide(message, True)

@@ -1,0 +1,73 @@
+"""What each field of a record is to redaction. A field that is not listed here is text."""
+
+import dataclasses
+from functools import cache
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+
+from msgspec import Struct
+
+from evalkit.records.conform import fold
+
+# kept: evalkit's own words, hashes and times.  id: a case's id.  label: a name, hidden only where a pattern
+# matches.  text: anything that a user or a model wrote.  free: text in keys and values of any shape.
+Role = Literal["kept", "id", "label", "text", "free"]
+
+_KEPT = """
+    Adjudication.pair Adjudication.run_id Adjudication.time CaseResult.baseline_output_hash
+    CaseResult.candidate_output_hash CaseResult.decision CaseResult.failed_checks CaseResult.grades_hash
+    Check.type CheckResult.kind Component.hash Decision.commit Decision.gate Decision.outputs Decision.run_id
+    Decision.time FrozenCases.hash FrozenEvaluator.hash FrozenEvaluator.judged FrozenGates.hash
+    FrozenGates.noise_run FrozenSystem.hash GateResult.name Grade.grader Judgment.key Judgment.task
+    Manifest.created_at Manifest.evalkit_version Manifest.git_commit Manifest.redaction Manifest.run_id
+    Metric.name Policy.commit Preference.pair Verdict.created_at Verdict.run_id Vote.pair Vote.time
+"""
+_IDS = """
+    Adjudication.case_id Case.id CaseResult.case_id Decision.case_id Decision.cases GateResult.cases
+    Gates.must_fix Output.case_id Policy.tightened Slot.case_id Vote.case_id
+"""
+_LABELS = """
+    Adjudication.by Case.group Case.revision Case.suite Case.tags CaseResult.group CaseResult.suite
+    CaseResult.tags Component.parts Decision.by Failure.type FrozenSystem.name Output.finish_reason
+    Output.model Output.time ToolCall.name Vote.by
+"""
+_LISTED: dict[Role, str] = {"kept": _KEPT, "id": _IDS, "label": _LABELS}
+_ROLES = {name: role for role, names in _LISTED.items() for name in names.split()}
+
+
+class Field(NamedTuple):
+    name: str
+    # As a rule would spell it.
+    step: str
+    role: Role
+    annotation: Any
+
+
+def is_record(kind: Any) -> bool:
+    return isinstance(kind, type) and (
+        issubclass(kind, Struct) or dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
+    )
+
+
+def leaves(annotation: Any) -> list[Any]:
+    """The types of the values inside lists, unions and so on. A dictionary's keys are names."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return []
+    inside = arguments[1:] if origin is dict else arguments
+    return [leaf for kind in inside for leaf in leaves(kind)] if arguments else [annotation]
+
+
+@cache
+def text_fields(kind: type) -> list[Field]:
+    """The fields that could hold anything private."""
+    fields = []
+    for name, annotation in get_type_hints(kind).items():
+        held = set(leaves(annotation)) - {int, float, bool, type(None)}
+        role = _ROLES.get(f"{kind.__name__}.{name}", "free" if held & {Any, object} else "text")
+        if held and role != "kept" and name not in _constants(kind):
+            fields.append(Field(name, fold(name), role, annotation))
+    return fields
+
+
+def _constants(kind: type) -> set[str]:
+    return set(get_type_hints(kind)) - set(kind.__struct_fields__) if issubclass(kind, Struct) else set()

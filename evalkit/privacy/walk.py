@@ -1,0 +1,129 @@
+"""Copies a record of any kind, passing each of its texts through the rules."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from evalkit.privacy.patterns import MARK, Patterns
+from evalkit.privacy.quotes import Quotes
+from evalkit.privacy.roles import Role, is_record, text_fields
+from evalkit.records.cases import Case, Check
+from evalkit.records.conform import fold
+from evalkit.records.outputs import Failure, Output
+from evalkit.records.trials import CheckResult
+
+Path = tuple[str, ...]
+# Shorter ones turn up by chance: "3" is an answer, and also a count in a gate's detail.
+_SHORTEST_VALUE, _SHORTEST_QUOTED_SOURCE = 3, 12
+
+
+@dataclasses.dataclass
+class Walk:
+    """Sources are the texts of cases, checks and outputs. Any other text is a remark, and may quote them."""
+
+    patterns: Patterns
+    quotes: Quotes
+    rename: Callable[[str], str]
+    fields: Collection[Path]
+    withholds_sources: bool = False
+    withholds_remarks: bool = False
+    withholds_check_names: bool = False
+    # Whether remarks are searched for the texts that were withheld so far.
+    finds_quotes: bool = False
+    # Values to hide wherever they are repeated.
+    values: re.Pattern[str] | None = None
+    # What it found: where it hid anything, and the values of the variables and metadata that it withheld.
+    touched: set[Path] = dataclasses.field(default_factory=set)
+    withheld_values: set[str] = dataclasses.field(default_factory=set)
+
+    def copy(self, value: Any, path: Path = (), role: Role = "text", is_source: bool = False) -> Any:
+        if value is None or value is msgspec.UNSET or callable(value):
+            return value
+        if isinstance(value, str):
+            return value and self._text(value, path, role, is_source)
+        if is_record(type(value)):
+            return self._record(value, path, is_source)
+        if isinstance(value, list | tuple | set):
+            return type(value)(self.copy(item, path, role, is_source) for item in value)
+        if isinstance(value, Mapping):
+            return self._mapping(value, path, role, is_source)
+        if role != "free" and isinstance(value, int | float):
+            return value
+        # A phone number may well be a number.
+        shown = self._text(str(value), path, role, is_source)
+        return value if shown == str(value) else shown
+
+    def _record(self, record: Any, path: Path, is_source: bool) -> Any:
+        is_source = isinstance(record, Case | Check | Output) or (is_source and type(record) is not Failure)
+        changes = {
+            field.name: self.copy(value, (*path, field.step), field.role, is_source)
+            for field in text_fields(type(record))
+            if (value := getattr(record, field.name)) or field.role == "free"
+        }
+        if isinstance(record, CheckResult):
+            # A check's name is made of the expectations alone, so it can outlast its reason.
+            name = record.kind if self.withholds_check_names else self._shown(record.name, is_source=False)
+            changes["name"] = name
+        if isinstance(record, msgspec.Struct):
+            return msgspec.structs.replace(record, **changes)
+        return (
+            record._replace(**changes)
+            if isinstance(record, tuple)
+            else dataclasses.replace(record, **changes)
+        )
+
+    def _mapping(self, mapping: Mapping[Any, Any], path: Path, role: Role, is_source: bool) -> dict[Any, Any]:
+        is_message = path[-1:] == ("messages",) and "role" in mapping
+        speaker = {"role": self.patterns.hide(str(mapping["role"]))} if is_message else {}
+        if role == "free" and mapping and self._withholds(path, is_source):
+            for text in _texts_in({key: item for key, item in mapping.items() if key not in speaker}):
+                self._withhold(text, path, is_source)
+            self.touched.add(path)
+            return speaker | {"content" if speaker else MARK: MARK}
+        copied = {}
+        for key, item in mapping.items():
+            name = self._text(str(key), path, "label", is_source) if role == "free" else key
+            copied[name] = self.copy(item, (*path, fold(key)), role, is_source)
+        return copied | speaker
+
+    def _text(self, text: str, path: Path, role: Role, is_source: bool) -> str:
+        if role == "id":
+            shown = self.rename(text)
+        elif role == "label":
+            shown = self.patterns.hide(text)
+        elif self._withholds(path, is_source):
+            shown = self._withhold(text, path, is_source)
+        else:
+            shown = self._shown(text, is_source)
+        if shown != text:
+            self.touched.add(path)
+        return shown
+
+    def _shown(self, text: str, is_source: bool) -> str:
+        if self.finds_quotes and not is_source:
+            text = self.quotes.hide(text)
+        text = self.patterns.hide(text, not is_source)
+        return self.values.sub(MARK, text) if self.values else text
+
+    def _withholds(self, path: Path, is_source: bool) -> bool:
+        if self.withholds_sources if is_source else self.withholds_remarks:
+            return True
+        return any(path[at : at + len(rule)] == rule for rule in self.fields for at in range(len(path)))
+
+    def _withhold(self, text: str, path: Path, is_source: bool) -> str:
+        if len(text) >= (_SHORTEST_QUOTED_SOURCE if is_source else _SHORTEST_VALUE):
+            self.quotes.add(text)
+        if len(text.strip()) >= _SHORTEST_VALUE and ("vars" in path or "metadata" in path):
+            self.withheld_values.add(text.strip())
+        return MARK
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts_in(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
