@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from evalkit.records.encoding import as_name
 from evalkit.records.judgments import Winner
 
 
@@ -9,7 +10,12 @@ class Vote(Struct, rename="camel", omit_defaults=True):
     case_id: str
     by: str
     winner: Winner
-    # The hash of the two answers that were shown.
+    # The hash of the two answers that were shown. The vote lapses if they change.
     pair: str
     time: str
     note: str = ""
+
+
+def person(name: str) -> str:
+    """One spelling of a reviewer's name, so that nobody counts twice for typing it another way."""
+    return " ".join(as_name(name).casefold().split())
