@@ -4,17 +4,18 @@ import re
 import types
 from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
 from evalkit.errors import suggest
+from evalkit.records import cells
 from evalkit.records.encoding import repair
+from evalkit.records.limits import DEEPEST_NESTING
 from evalkit.wording import shorten
 
-DEEPEST_NESTING = 100
 FieldPath = tuple[str | int, ...]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[int, msgspec.Meta(ge=1)]
@@ -59,7 +60,12 @@ def conform(raw: Any, kind: type[R], faults: list[Fault]) -> R:
 
 def fold(key: Any) -> str:
     """One spelling for `requiredFacts`, `required_facts` and `Required facts`."""
-    return re.sub(r"[\s_-]", "", str(key)).lower()
+    return _folded(str(key))
+
+
+@lru_cache(4096)
+def _folded(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()
 
 
 @cache
@@ -113,6 +119,11 @@ def _value(raw: Any, kind: Any, path: FieldPath, faults: list[Fault]) -> Any:
         return _free_form(raw, path, faults)
     if origin in (Union, types.UnionType):
         return _one_of(raw, arguments, path, faults)
+    if isinstance(raw, cells.Cell):
+        try:
+            raw = _from_cell(raw, kind)
+        except ValueError as error:
+            return _refuse(faults, path, str(error))
     if origin is list:
         items = sorted(raw) if isinstance(raw, set) else raw if isinstance(raw, list | tuple) else [raw]
         return [_value(item, arguments[0], (*path, i), faults) for i, item in enumerate(items)]
@@ -140,6 +151,22 @@ def _value(raw: Any, kind: Any, path: FieldPath, faults: list[Fault]) -> Any:
         return _refuse(faults, path, f"expected {wanted}, got {_shown(raw)}")
 
 
+def _from_cell(cell: str, kind: Any) -> Any:
+    """What the text of a table's cell stands for, in a field of this kind."""
+    kind, inner = (get_origin(kind) or kind), get_args(kind)
+    kind = inner[0] if kind is Annotated else kind
+    if kind in (int, float):
+        return cells.number(cell)
+    if kind is bool and (truth := cells.truth(cell)) is not None:
+        return truth
+    # Names are split, also where they stand for records such as tool calls. A passage is left whole.
+    if kind is list and (inner[0] is str or getattr(inner[0], "__struct_fields__", ())[:1] == ("name",)):
+        return cells.items(cell)
+    if kind in (list, dict) or (isinstance(kind, type) and issubclass(kind, Record)):
+        return str(cell) if (parsed := cells.structure(cell)) is None else parsed
+    return str(cell)
+
+
 def _one_of(raw: Any, kinds: tuple[Any, ...], path: FieldPath, faults: list[Fault]) -> Any:
     if raw is None and type(None) in kinds:
         return None
@@ -165,8 +192,8 @@ def _text(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
 def _free_form(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     if len(path) > DEEPEST_NESTING:
         return _refuse(faults, path[:3], f"is nested more than {DEEPEST_NESTING} levels deep")
-    if type(raw) is str:
-        return repair(raw)
+    if type(raw) in (str, cells.Cell):
+        return repair(str(raw))
     if isinstance(raw, dict):
         return {repair(str(key)): _free_form(value, (*path, str(key)), faults) for key, value in raw.items()}
     if isinstance(raw, list | tuple):

@@ -1,9 +1,11 @@
 """JSON in and out, and the hashes made from it."""
 
 import hashlib
+import io
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import msgspec
 
 from evalkit.errors import InputError
 from evalkit.project import display_path
+from evalkit.records.limits import LARGEST_JSON, LONGEST_LINE, check_size
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
@@ -64,8 +67,27 @@ def as_text(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = LARGEST_JSON) -> str:
     try:
+        check_size(f"{display_path(path)}: the file", path.stat().st_size, limit)
         return as_text(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot read {display_path(path)}: {error.strerror}") from None
+
+
+def read_lines(path: Path, errors: str = "replace") -> Iterator[str]:
+    """The lines of a file of any size, each with a plain line end if it had one."""
+    file, number = display_path(path), 0
+    try:
+        with path.open("rb") as data:
+            text = io.TextIOWrapper(data, json.detect_encoding(data.peek(4)[:4]), errors)
+            while line := text.readline(LONGEST_LINE + 1):
+                number += 1
+                if len(line) > LONGEST_LINE:
+                    check_size(f"{file}:{number}: the line", len(line), LONGEST_LINE, "shorten it")
+                yield line
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        number += error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}:{number}: holds bytes that are not UTF-8; save the file as UTF-8") from None

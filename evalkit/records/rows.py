@@ -1,7 +1,8 @@
-"""Reads records from a JSON Lines file, a DataFrame or a list, remembering where each came from."""
+"""Reads records from a file, a DataFrame or a list, remembering where each came from."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,84 +10,150 @@ import msgspec
 
 from evalkit.errors import InputError, Problems
 from evalkit.project import display_path
-from evalkit.records.conform import Fault, Record, conform, fold
-from evalkit.records.encoding import REPLACEMENT, parse_json, read_text
+from evalkit.records.cells import Cell
+from evalkit.records.conform import Fault, Record, conform, fields_of, fold
+from evalkit.records.encoding import REPLACEMENT, parse_json, read_lines, read_text
+from evalkit.records.tables import is_table, read_table
+from evalkit.records.yaml_files import Places, read_yaml
 
 R = TypeVar("R", bound=Record)
+YAML_SUFFIXES = (".yaml", ".yml")
+FORMS = "JSON Lines, JSON, YAML, CSV, TSV, xlsx or Parquet"
 
 
 def read_rows(
-    source: Any, kind: type[R], name: str, problems: Problems, complete: Callable[[Any], Any] | None = None
+    source: Any,
+    kind: type[R],
+    name: str,
+    problems: Problems,
+    complete: Callable[[Any], Any] | None = None,
+    columns: Collection[str] = (),
 ) -> Iterator[tuple[str, R]]:
-    """Yield each sound record with its place. `complete` may fill in rows that come from memory."""
-    if isinstance(source, Path):
-        yield from _read_lines(source, kind, problems)
-        return
-    for number, row in enumerate(_rows_in_memory(source, name), start=1):
-        where = f"{name}, row {number}"
-        if record := _checked(complete(row) if complete else row, kind, where, problems):
-            yield where, record
+    """Yield each sound record with its place.
 
-
-def _read_lines(path: Path, kind: type[R], problems: Problems) -> Iterator[tuple[str, R]]:
-    decode, file = msgspec.json.Decoder(kind).decode, display_path(path)
-    lines = _lines(read_text(path))
-    first = next((line.strip() for line in lines if line.strip()), "{}")
-    if (
-        first == "{"
-        or first[0] == "["
-        or not any(line.lstrip()[:1] == "{" for line in [first, *lines[:1000]])
-    ):
-        raise InputError(f"{file}:1: this is not JSON Lines; write one JSON object on each line")
-    for number, line in enumerate(lines, start=1):
-        if not line or line.isspace():
+    `complete` may rewrite a row that is not yet in the record's form, or refuse it with an InputError.
+    `columns` are the names that it knows, beside the record's own.
+    """
+    decode = msgspec.json.Decoder(kind).decode
+    for where, raw in raw_rows(source, name, problems, {*fields_of(kind), *columns}, decode):
+        if type(raw) is kind:
+            yield where, raw
             continue
-        where = f"{file}:{number}"
+        faults: list[Fault] = []
         try:
-            # Lines in the canonical form take the fast way; the slow one tidies and explains.
-            record: R | None = _slowly(line, kind, where, problems) if REPLACEMENT in line else decode(line)
-        except (msgspec.DecodeError, RecursionError):
-            record = _slowly(line, kind, where, problems)
-        if record:
+            record = conform(complete(raw) if complete else raw, kind, faults)
+        except InputError as error:
+            faults += (Fault((), problem) for problem in error.problems)
+        if isinstance(source, Path) and isinstance(raw, dict):
+            faults += (
+                Fault((key,), "holds bytes that are not UTF-8; save the file as UTF-8")
+                for key, value in raw.items()
+                if fold(key) in kind.exact_fields and REPLACEMENT in str(value)
+            )
+        problems.extend(f"{where}: {fault}" for fault in faults)
+        if not faults:
             yield where, record
 
 
-def _lines(text: str) -> list[str]:
-    # Not splitlines(): JSON strings may hold the other characters that it splits on.
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+def raw_rows(
+    source: Any,
+    name: str,
+    problems: Problems,
+    columns: Collection[str] = (),
+    decode: Callable[[str], Any] = msgspec.json.decode,
+) -> Iterable[tuple[str, Any]]:
+    """Each row as it stands, with its place. Text from a table is a `Cell`."""
+    if is_table(source):
+        return ((where, _nested(row, columns)) for where, row in read_table(source, columns, name))
+    if not isinstance(source, Path):
+        if isinstance(source, Mapping) or not isinstance(source, Iterable):
+            raise InputError(
+                f"{name}: expected the path of a file ({FORMS}), a list of records or a DataFrame"
+            )
+        return ((f"{name}, row {number}", row) for number, row in enumerate(source, start=1))
+    if is_document(source):
+        return document_rows(*read_document(source))
+    return _json_lines(source, decode, problems)
 
 
-def _slowly(line: str, kind: type[R], where: str, problems: Problems) -> R | None:
+def is_document(path: Path) -> bool:
+    """Whether the file is one value in YAML or JSON, and not a value on each line."""
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return True
+    first, *second = list(islice(filter(None, map(str.strip, read_lines(path))), 2)) or ["{}"]
+    if first == "{" or first[0] == "[":
+        return True
+    return path.suffix.lower() == ".json" and not (first.endswith("}") and second)
+
+
+def read_document(path: Path) -> tuple[Any, Places]:
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return read_yaml(path)
+    file = display_path(path)
     try:
-        raw = parse_json(line.lstrip("\ufeff"))
+        return parse_json(read_text(path) or "[]"), Places(file)
+    except json.JSONDecodeError as error:
+        advice = "; write one list of records, or one on each line" * (error.msg == "Extra data")
+        raise InputError(f"{file}:{error.lineno}: not valid JSON: {_detail(error)}{advice}") from None
     except ValueError as error:
-        detail = f"{error.msg} (column {error.colno})" if isinstance(error, json.JSONDecodeError) else error
-        problems.append(f"{where}: not valid JSON: {detail}. Each line must be one whole JSON object")
-        return None
-    if REPLACEMENT in line and isinstance(raw, dict):
-        for key, value in raw.items():
-            if fold(key) in kind.exact_fields and REPLACEMENT in str(value):
-                problems.append(f"{where}: {key}: holds bytes that are not UTF-8; save the file as UTF-8")
-    return _checked(raw, kind, where, problems)
+        raise InputError(f"{file}: not valid JSON: {error}") from None
 
 
-def _checked(raw: Any, kind: type[R], where: str, problems: Problems) -> R | None:
-    faults: list[Fault] = []
-    record = conform(raw, kind, faults)
-    problems.extend(f"{where}: {fault}" for fault in faults)
-    return None if faults else record
+def document_rows(document: Any, places: Places, under: tuple[str, ...] = ()) -> list[tuple[str, Any]]:
+    """A list's items. The list may stand under one key, as in `cases:`."""
+    if isinstance(document, dict) and len(lone := document.keys() - {"$schema"}) == 1:
+        key = lone.pop()
+        if isinstance(document[key], list) and all(isinstance(row, dict) for row in document[key]):
+            return document_rows(document[key], places, (*under, key))
+    if not isinstance(document, list):
+        return [] if document is None else [(places.line(under), document)]
+    return [(places.item(under, number), row) for number, row in enumerate(document)]
 
 
-def _rows_in_memory(source: Any, name: str) -> Iterable[Any]:
-    if hasattr(source, "columns"):
-        # Reaching this line means that pandas is loaded already.
-        import pandas as pd
+def _json_lines(path: Path, decode: Callable[[str], Any], problems: Problems) -> Iterator[tuple[str, Any]]:
+    file, broken, sound = display_path(path), 0, False
+    for number, line in enumerate(read_lines(path), start=1):
+        if line.isspace():
+            continue
+        try:
+            row = _parse_line(line, decode)
+        except ValueError as error:
+            problems.append(
+                f"{file}:{number}: not valid JSON: {_detail(error)}. Each line must be one whole JSON object"
+            )
+            broken += 1
+            if broken == 1000 and not sound:
+                break
+        else:
+            sound = True
+            yield f"{file}:{number}", row
+    if broken > 1 and not sound:
+        del problems[1 - broken :]
+        problems[-1] += f". This is not JSON Lines; the file's name must end as its form does ({FORMS})"
 
-        frame = source.reset_index() if source.index.name and source.index.name not in source else source
-        return (
-            {key: cell for key, cell in row.items() if not (pd.api.types.is_scalar(cell) and pd.isna(cell))}
-            for row in frame.convert_dtypes().to_dict("records")
-        )
-    if isinstance(source, Mapping) or not isinstance(source, Iterable):
-        raise InputError(f"{name}: expected the path of a JSON Lines file, a list of records or a DataFrame")
-    return source
+
+def _parse_line(line: str, decode: Callable[[str], Any]) -> Any:
+    # Lines in the canonical form take the fast way; the slow one tidies and explains.
+    if REPLACEMENT not in line:
+        try:
+            return decode(line)
+        except (msgspec.DecodeError, RecursionError):
+            pass
+    return parse_json(line.lstrip("\ufeff").rstrip("\n"))
+
+
+def _detail(error: ValueError) -> str:
+    return f"{error.msg} (column {error.colno})" if isinstance(error, json.JSONDecodeError) else str(error)
+
+
+def _nested(row: dict[str, Any], columns: Collection[str]) -> dict[str, Any]:
+    """A column such as `scores.tone` fills one key of `scores`."""
+    nested: dict[str, Any] = {}
+    for header, cell in row.items():
+        outer, dot, inner = header.partition(".")
+        value = Cell(cell) if isinstance(cell, str) else cell
+        if dot and inner and fold(outer) in columns and outer not in row:
+            nested.setdefault(outer, {})[inner] = value
+        else:
+            nested[header] = value
+    return nested

@@ -1,0 +1,1 @@
+"""Other tools' files, turned into records at the edge, and back."""

@@ -1,0 +1,73 @@
+"""What the text in a table's cell means, once it is known what kind of value is wanted."""
+
+import ast
+import re
+import unicodedata
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from evalkit.records.encoding import parse_json
+
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
+_TRUTHS |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
+_THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_STRING_AND_NEXT = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?=(\s*['"])?)""")
+_BULLET = re.compile(r"^[-*•]\s+")
+_LONGEST_PYTHON_LITERAL = 1_000_000
+
+
+class Cell(str):
+    """Text from a table, which may stand for a number, a truth value, a list or a record."""
+
+
+def truth(cell: str) -> bool | None:
+    return _TRUTHS.get(cell.strip().lower())
+
+
+def number(cell: str) -> float:
+    """Reads 0.5, 0,5 and 50%. Raises ValueError with the reason."""
+    text = unicodedata.normalize("NFKC", cell).strip()
+    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
+        raise ValueError(f"{text!r} is ambiguous; write {text.replace(',', '')} or {text.replace(',', '.')}")
+    try:
+        return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise ValueError(f"expected a number, got {text[:60]!r}") from None
+
+
+def structure(cell: str) -> Any:
+    """The list or mapping that a cell spells in JSON, or as pandas writes one. Else None."""
+    text = cell.strip()
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return None
+    with suppress(ValueError):
+        return parse_json(text)
+    if len(text) > _LONGEST_PYTHON_LITERAL:
+        return None
+    # NumPy writes ['a' 'b'], which Python would read as one string.
+    text = _STRING_AND_NEXT.sub(lambda found: found[1] + ("," if found[2] else ""), text)
+    with (
+        suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        if isinstance(value := ast.literal_eval(text), list | dict):
+            return value
+    return None
+
+
+def items(cell: str, separators: str = "\n|;,") -> list[Any]:
+    """A JSON list, or else the parts between the first of `separators` that the cell holds."""
+    if isinstance(listed := structure(cell), list):
+        return listed
+    text = cell.strip()
+    if re.match(r"""\[\s*["'“‘{]""", text):
+        raise ValueError('starts like a list and is not one; write ["one", "two"], with straight quotes')
+    separator = next((mark for mark in separators if mark in text), None)
+    parts = (part.strip() for part in (text.split(separator) if separator else [text]))
+    return [_BULLET.sub("", part) if separator == "\n" else part for part in parts if part]
+
+
+def phrases(cell: str) -> list[Any]:
+    """As `items`, for text in which a comma is only a comma."""
+    return items(cell, "\n|;")
