@@ -94,6 +94,8 @@ class Output(Record, rename="camel"):
     model: str | None = None
     error: Failure | None = None
     passed: bool | None = field(default=None, name="pass")
+    # What the outside grader said about `pass`.
+    pass_reason: str | None = None
     scores: dict[str, float | bool | None] = field(default_factory=dict)
     time: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
