@@ -10,11 +10,11 @@ from evalkit.errors import InputError
 def _git(project: Path, *arguments: str, env: dict[str, str] | None = None) -> str | None:
     try:
         done = subprocess.run(
-            ["git", *arguments], cwd=project, env=os.environ | (env or {}), capture_output=True, text=True
+            ["git", *arguments], cwd=project, env=os.environ | (env or {}), capture_output=True
         )
     except FileNotFoundError:
         return None
-    return done.stdout.strip() if done.returncode == 0 else None
+    return os.fsdecode(done.stdout).strip() if done.returncode == 0 else None
 
 
 def current_commit(project: Path) -> str | None:
@@ -23,6 +23,38 @@ def current_commit(project: Path) -> str | None:
 
 def has_uncommitted_changes(project: Path) -> bool:
     return bool(_git(project, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))
+
+
+def user_name(project: Path) -> str | None:
+    return _git(project, "config", "user.name")
+
+
+def repository(project: Path) -> Path:
+    return Path(_git(project, "rev-parse", "--show-toplevel") or project)
+
+
+def _listed(top: Path, command: str, *arguments: str) -> list[str]:
+    return (_git(top, "--no-optional-locks", command, "-z", *arguments) or "").split("\0")[:-1]
+
+
+def files_at(top: Path, commit: str) -> dict[str, str]:
+    """Git's hash of each file, by its path in the repository. Empty for a commit that is not here."""
+    entries = (entry.split("\t", 1) for entry in _listed(top, "ls-tree", "-r", "--end-of-options", commit))
+    return {path: about.split()[2] for about, path in entries}
+
+
+def edited_files(top: Path) -> list[str]:
+    return _listed(top, "diff", "--name-only", "--no-renames", "HEAD", "--")
+
+
+def untracked_files(top: Path) -> list[str]:
+    return _listed(top, "ls-files", "--others", "--exclude-standard")
+
+
+def hash_files(top: Path, paths: list[str]) -> dict[str, str]:
+    """The hashes that the files would have if they were committed. Nothing is written."""
+    hashes = _git(top, "hash-object", "--", *paths) if paths else None
+    return dict(zip(paths, hashes.split() if hashes else [""] * len(paths), strict=True))
 
 
 def resolve(project: Path, revision: str) -> str:
@@ -37,7 +69,7 @@ def resolve(project: Path, revision: str) -> str:
 
 def export(project: Path, commit: str, scratch: Path) -> tuple[Path, Path]:
     """Write the repository as of `commit` under `scratch`. Returns its own folder, and the copy's."""
-    top = Path(_git(project, "rev-parse", "--show-toplevel") or project)
+    top = repository(project)
     tree = scratch / commit
     if not tree.exists():
         tree.mkdir()

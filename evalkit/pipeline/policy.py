@@ -65,6 +65,11 @@ def apply_policy(
     return Policy(revision, commit, weakened, tightened)
 
 
+def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> Home:
+    """Where to read what a change must not decide for itself: the approved baseline, and people's rulings."""
+    return Home(project, *git.export(project, policy.commit, scratch)) if policy else Home(project)
+
+
 def _changed_systems(trusted: Parameters, given: Parameters, home: Home) -> Iterator[str]:
     assert trusted.baseline and given.baseline and trusted.candidate and given.candidate
     spec = trusted.baseline

@@ -1,0 +1,116 @@
+"""Resolves `baseline: approved` to the system that was promoted, and holds it to what it was then."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from evalkit.comparison.changes import known_differences
+from evalkit.errors import InputError
+from evalkit.pipeline.recipe import measure_of
+from evalkit.pipeline.restoring import as_spec, differing, identity
+from evalkit.records.approval import Approval, changed_inputs
+from evalkit.records.cases import Case
+from evalkit.records.encoding import read_text
+from evalkit.records.manifest import Component, Manifest
+from evalkit.records.parameters import SystemSpec
+from evalkit.systems.base import Home, System
+from evalkit.wording import counted, listing
+
+T = TypeVar("T")
+INPUTS_FILE = "inputs.json"
+# What may stand beside `approved`, since it does not change the answers.
+_MAY_BE_SET = ("name", "prices", "timeout", "retries", "rate_limit", "concurrency", "serial")
+
+
+def snapshot_folder(file: Path) -> Path:
+    return file.with_suffix(".snapshot")
+
+
+def read_approved_file(path: Path, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(read_text(path), type=kind)
+    except msgspec.DecodeError as error:
+        advice = "restore it from git, or run `evalkit promote` again"
+        raise InputError(f"{path.name} is not as `evalkit promote` wrote it ({error}); {advice}") from None
+
+
+@dataclass(frozen=True)
+class Approved:
+    approval: Approval
+    spec: SystemSpec
+    inputs: dict[str, str]
+
+    def check(self, system: System) -> None:
+        """Refuse a system that is not the approved one."""
+        approval = self.approval
+        if found := differing(approval.components, identity(system.components)):
+            names = [
+                system.components[n].summary if n == "variables" in system.components else n for n in found
+            ]
+            raise InputError(
+                f"{approval.name} has other {listing(names)} than when it was approved, so it cannot stand as "
+                "that system. Put back what it depends on, or promote a newer run"
+            )
+        system.components |= {name: Component(*label) for name, label in approval.labels.items()}
+
+    def notes(self, manifest: Manifest, cases: list[Case]) -> Iterator[str]:
+        approval = self.approval
+        yield (
+            f"The baseline is {approval.name}, approved by {approval.by} on {approval.time[:10]} "
+            f"(run {approval.run_id}), from its {approval.frozen_as}."
+        )
+        if approval.frozen_as == "snapshot" and not known_differences(manifest.baseline, manifest.candidate):
+            yield (
+                "The candidate has the approved address and settings, so both sides ask the same model. "
+                "If the server's weights change, name them under `revisions` before you promote."
+            )
+        if changed := measure_of(manifest).changes_since(approval.measure):
+            yield (
+                f"The {' and the '.join(changed)} changed since the approval, so that run's scores no longer "
+                "compare with these. `evalkit bridge` on the two runs splits the change between system and measure."
+            )
+        if silent := changed_inputs(self.inputs, cases):
+            yield (
+                f"Since the approval, {counted(len(silent), 'case')} got another input under the same id and "
+                f"revision: {listing(silent, 20)}."
+            )
+
+
+def resolve_approved(given: SystemSpec, trusted: Home) -> Approved:
+    """`trusted` is the revision that the gates come from, or else the working tree."""
+    assert given.approved
+    beside = {
+        key: v for key, v in msgspec.structs.asdict(given).items() if v is not None and v not in ({}, False)
+    }
+    if extra := beside.keys() - {"approved", *_MAY_BE_SET}:
+        raise InputError(f"{listing(sorted(extra))} cannot go with `approved`, which is the system as it was")
+    # The change that brings the first approval has to use its own, and goes to review for it.
+    home = trusted if trusted.path(given.approved).is_file() else Home(trusted.project)
+    if not (file := home.path(given.approved)).is_file():
+        raise InputError(
+            f"nothing is approved yet: there is no {given.approved}. "
+            "Name a baseline for one run, then `evalkit promote` that run's folder"
+        )
+    approval = read_approved_file(file, Approval)
+    inputs = read_approved_file(snapshot_folder(file) / INPUTS_FILE, dict[str, str])
+    spec = as_spec(approval.settings)
+    spec.name, usual = approval.name, SystemSpec()
+    for key in _MAY_BE_SET:
+        if getattr(given, key) != getattr(usual, key):
+            setattr(spec, key, getattr(given, key))
+    if approval.frozen_as == "snapshot" and isinstance(spec.corpus, str):
+        spec.corpus = str(home.path(spec.corpus))
+    if approval.frozen_as == "stored outputs":
+        spec.recorded = str(_stored_outputs(approval, str(spec.recorded), home))
+    return Approved(approval, spec, inputs)
+
+
+def _stored_outputs(approval: Approval, folder: str, home: Home) -> Path:
+    # A redacted run's outputs are in no commit. The approval's hash vouches for them.
+    for path in (home.path(folder), home.project / folder):
+        if path.is_dir():
+            return path
+    raise InputError(f"{approval.name} was approved as the outputs in {folder}; bring that folder here")

@@ -1,0 +1,136 @@
+"""Builds a stored run's candidate again as it was then, or says why that cannot be done."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from evalkit import git
+from evalkit.errors import InputError
+from evalkit.pipeline.recipe import files_hash
+from evalkit.records.approval import Recipe, Settings
+from evalkit.records.conform import Fault, conform
+from evalkit.records.encoding import digest
+from evalkit.records.manifest import Component, Manifest
+from evalkit.records.parameter_files import Places
+from evalkit.records.parameters import SystemSpec
+from evalkit.systems.base import HOOKS, Home, System
+from evalkit.systems.build import build_system
+from evalkit.usercode.modules import find_module, import_roots
+from evalkit.wording import listing
+
+_INTERPRETER = re.compile(r"(.*/)?(python[\d.]*|node|deno|bun|tsx|ruby|perl|php|(ba|z)?sh|uv|go|Rscript)")
+
+
+class Restored(NamedTuple):
+    settings: Settings
+    system: System
+
+
+def identity(components: Mapping[str, Component]) -> dict[str, str]:
+    """Hashes that are the same on any machine, and whether the code is in the working tree or in git."""
+    hashes = {name: one.hash for name, one in components.items() if name not in ("git", *HOOKS)}
+    if (code := components.get("code")) and code.parts:
+        # Bytecode differs between Pythons, and the modules' own hashes cover it.
+        parts = {
+            k: v
+            for k, v in code.parts.items()
+            if not (k.startswith("function ") or _INTERPRETER.fullmatch(k))
+        }
+        hashes["code"] = digest(parts)
+    return hashes
+
+
+def differing(wanted: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
+    return [name for name in {**wanted, **found} if wanted.get(name) != found.get(name)]
+
+
+def as_spec(settings: Settings) -> SystemSpec:
+    faults: list[Fault] = []
+    spec = conform(settings, SystemSpec, faults)
+    if faults:
+        raise InputError(*(f"settings: {fault}" for fault in faults))
+    return spec
+
+
+def built(settings: Settings, project: Path, scratch: Path) -> System:
+    return build_system("candidate", as_spec(settings), project, scratch, Places("its settings"))
+
+
+def expected(manifest: Manifest) -> dict[str, str]:
+    """The identity that the candidate must have when it is built from its recipe."""
+    labels = manifest.recipe.labels if manifest.recipe else []
+    return identity({name: one for name, one in manifest.candidate.components.items() if name not in labels})
+
+
+def restore(manifest: Manifest, project: Path, scratch: Path) -> Restored:
+    """Imports the system, and calls nothing. The InputError completes the sentence "It cannot, since"."""
+    if manifest.candidate.kind == "recorded":
+        raise InputError("its outputs were recorded")
+    if manifest.recipe is None:
+        raise InputError("the run was stored without its settings, by an earlier evalkit")
+    if (settings := manifest.recipe.systems.get("candidate")) is None:
+        raise InputError("its settings hold objects from a notebook, a secret, or very long texts")
+    if "http" in settings:
+        raise InputError("a service's address answers with whatever is deployed there now")
+    if "endpoint" in settings and (served := settings.get("revisions")):
+        raise InputError(f"evalkit cannot put its {listing(served)} back on the server")
+    wanted, reason = expected(manifest), ""
+    for attempt in _attempts(manifest, manifest.recipe, settings, project, scratch):
+        try:
+            system = built(attempt, project, scratch)
+        except InputError as error:
+            reason = f"it cannot be built again ({error.problems[0]})"
+            continue
+        # This machine need not have the run's environment. The variables are checked before any call.
+        if not (found := set(differing(wanted, identity(system.components))) - {"variables"}):
+            return Restored(attempt, system)
+        reason = f"built again, it has other {listing(sorted(found))} than in the run"
+    raise InputError(reason)
+
+
+def _attempts(
+    manifest: Manifest, recipe: Recipe, settings: Settings, project: Path, scratch: Path
+) -> Iterator[Settings]:
+    pinned = manifest.candidate.components["git"].hash if "git" in settings else None
+    if settings.keys() & {"python", "command", *HOOKS}:
+        commit = git.resolve(project, pinned) if pinned else _commit_that_ran(manifest, recipe, project)
+        if not _code_is_in(Home(project, *git.export(project, commit, scratch)), as_spec(settings)):
+            raise InputError("it starts from a program or module that is not in the repository")
+        yield settings | {"git": commit}
+        return
+    corpus, commit = settings.get("corpus"), pinned or manifest.git_commit
+    if commit and isinstance(corpus, str) and Home(project).path(corpus).is_relative_to(project):
+        yield settings | {"git": commit}
+    yield {key: value for key, value in settings.items() if key != "git"}
+
+
+def _commit_that_ran(manifest: Manifest, recipe: Recipe, project: Path) -> str:
+    """The present commit comes first: a squash or a CI's trial merge leaves the run's own behind."""
+    if not manifest.git_commit:
+        raise InputError("its code was not in git")
+    top = git.repository(project)
+    for commit in filter(None, (git.current_commit(project), manifest.git_commit)):
+        if files_hash(git.files_at(top, commit), recipe.aside) == recipe.files:
+            return commit
+    if recipe.uncommitted:
+        raise InputError(f"it ran with changes that are not committed ({listing(recipe.uncommitted)})")
+    raise InputError(f"commit {manifest.git_commit[:10]}, which it ran from, is not in this repository")
+
+
+def _code_is_in(home: Home, spec: SystemSpec) -> bool:
+    """An installed program or library would be today's, whatever the commit."""
+    assert home.copy and home.repository
+    folder = home.path(spec.cwd or ".")
+    places = (folder, folder / "src", *map(home.path, import_roots(home.project)))
+    roots = [root for root in places if root.is_relative_to(home.copy)]
+    if spec.command is None:
+        return spec.python is None or find_module(spec.python.split(":")[0], roots) is not None
+    words = shlex.split(spec.command) if isinstance(spec.command, str) else list(map(str, spec.command))
+    if _INTERPRETER.fullmatch(words[0]):
+        words = [word for word in words[1:] if word == "-m" or (word != "run" and word[:1] != "-")] or [""]
+    if words[0] == "-m":
+        return find_module("".join(words[1:2]), roots) is not None
+    start = home.path(words[0]) if Path(words[0]).is_absolute() else (folder / words[0][:250]).resolve()
+    return start.is_relative_to(home.copy) and start.is_file()

@@ -1,0 +1,70 @@
+"""Compares a finished run's candidate with the target. Nothing that happens here touches the verdict."""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.errors import InputError
+from evalkit.pipeline.approved import resolve_approved
+from evalkit.pipeline.inputs import Inputs
+from evalkit.pipeline.reports import write_text_reports
+from evalkit.pipeline.side_runs import measure
+from evalkit.privacy import redact_message
+from evalkit.records.outputs import Side
+from evalkit.records.parameter_files import Places
+from evalkit.records.parameters import SystemSpec
+from evalkit.records.results import Verdict
+from evalkit.secrets import Secrets, from_environment
+from evalkit.store.shelf import target_folder
+from evalkit.systems.base import Home, System
+from evalkit.systems.build import build_system
+
+
+def compare_with_target(inputs: Inputs, run: StoredRun) -> None:
+    """Call it once the verdict is on disk, while the run's folder is still held."""
+    folder, spec = target_folder(run.folder), inputs.parameters.target
+    if spec is None and not folder.verdict():
+        return
+    folder.withdraw_verdict()
+    if spec is not None:
+        try:
+            with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
+                target = _built(spec, inputs, Path(scratch).resolve())
+                specs = [target.spec, *(system.spec for system in inputs.systems.values())]
+                folder = target_folder(run.folder, Secrets(n for one in specs for n in one.secret_variables))
+                measure(_against(target, inputs, run, folder.secrets), folder, [run.folder])
+        # Whatever went wrong, the release keeps its verdict and its exit status.
+        except Exception as error:
+            message = redact_message(run.publishable(str(error)), run.manifest.redaction)
+            with folder.writing():
+                folder.write_verdict(Verdict.invalid("target", message), [])
+    shown = run.published()
+    write_text_reports(run.folder, shown.verdict, shown)
+
+
+def _built(spec: SystemSpec, inputs: Inputs, scratch: Path) -> System:
+    approved = resolve_approved(spec, Home(inputs.project)) if spec.approved else None
+    spec = approved.spec if approved else replace(spec, name=spec.name or spec.model or "target")
+    system = build_system("target", spec, inputs.project, scratch, Places())
+    if approved:
+        approved.check(system)
+    for name in spec.variables:
+        from_environment(name)
+    for case in inputs.cases:
+        if problem := system.problem_with(case):
+            raise InputError(f"{case.id}: {problem}")
+    return system
+
+
+def _against(target: System, inputs: Inputs, run: StoredRun, hidden: Secrets) -> Inputs:
+    """The target stands as the baseline, and the candidate is not called again."""
+    stored = SystemSpec(name=run.manifest.candidate.name, recorded=run.path, side="candidate")
+    candidate = build_system("candidate", stored, inputs.project, run.path, Places())
+    systems: dict[Side, System] = {"baseline": target, "candidate": candidate}
+    parameters = replace(inputs.parameters, noise=None, pairwise=False)
+    return dataclasses.replace(
+        inputs, parameters=parameters, systems=systems, policy=None, approved=None, secrets=hidden
+    )

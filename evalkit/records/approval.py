@@ -1,0 +1,75 @@
+"""The approved baseline, and what a run keeps so that its candidate can become one."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from evalkit.records.cases import Case
+from evalkit.records.encoding import digest
+
+APPROVED_FILE = "parameters/approved.json"
+# A system's parameters, as a parameter file would give them.
+Settings = dict[str, Any]
+
+
+class Recipe(Struct, omit_defaults=True):
+    """What it takes to build a run's candidate and judges again. A notebook's objects are left out."""
+
+    systems: dict[str, Settings] = field(default_factory=dict)
+    # The candidate's components that only named a file whose content its settings now hold.
+    labels: list[str] = field(default_factory=list)
+    # The hash of the repository's files as they were, but for those `aside`, which no system is made of.
+    files: str | None = None
+    aside: list[str] = field(default_factory=list)
+    uncommitted: list[str] = field(default_factory=list)
+
+
+class Measure(Struct, frozen=True):
+    """The hashes of all that a score depends on beside the system."""
+
+    cases: str
+    evaluator: str
+    judge: str | None
+    evalkit_version: str
+
+    def changes_since(self, earlier: "Measure") -> list[str]:
+        """What makes the two's scores incomparable."""
+        found = ["case set"] * (self.cases != earlier.cases)
+        if self.judge != earlier.judge:
+            found.append("judge")
+        elif self.evaluator != earlier.evaluator:
+            upgraded = self.evalkit_version != earlier.evalkit_version
+            found.append("evaluator" + f" (evalkit {self.evalkit_version})" * upgraded)
+        return found
+
+
+class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
+    name: str
+    by: str
+    time: str
+    reason: str
+    run_id: str
+    status: str
+    system_hash: str
+    measure: Measure
+    frozen_as: Literal["git revision", "snapshot", "stored outputs"]
+    settings: Settings
+    # The hash of each component that `settings` must give.
+    components: dict[str, str]
+    # The hash and summary of each of the `revisions` that only named a file now in the snapshot.
+    labels: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+def input_hashes(cases: Iterable[Case]) -> dict[str, str]:
+    """By the hash of each case's id and revision, that of its input."""
+    return {digest([case.id, case.revision]): digest(case.input) for case in cases}
+
+
+def changed_inputs(earlier: Mapping[str, str], cases: Iterable[Case]) -> list[str]:
+    """The cases that have another input than in `earlier`, under the same id and revision."""
+    return [
+        case.id
+        for case in cases
+        if any(earlier.get(key, now) != now for key, now in input_hashes([case]).items())
+    ]
