@@ -1,0 +1,1 @@
+"""The stages after the offline gate: shadow traffic, then a canary."""

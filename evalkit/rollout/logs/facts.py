@@ -1,0 +1,114 @@
+"""What every log format is reduced to."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
+from math import nan
+from typing import Any, NamedTuple
+
+from evalkit.records.encoding import repair
+from evalkit.records.outputs import Failure, Output
+
+# For a request that was logged without its response.
+NO_RESPONSE = "no_response"
+# Marks an error type that was taken from a message, and so may hold live text.
+UNTYPED = "untyped: "
+_IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z_.-]{0,59}(\d{3}|\dxx)?|\d{3}")
+_NAMED_IN_MESSAGE = re.compile(r"[\w.]*(Error|Exception|Timeout)\b|(?i:(http|status)?[ _]?[45]\d\d\b)")
+_PARTICULARS = re.compile(r"""(['"]).*?(\1|$)|\S*\d\S*""")
+_FINISHES = {
+    **dict.fromkeys(("max_tokens", "max_output_tokens", "model_length"), "length"),
+    **dict.fromkeys(("end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
+    **dict.fromkeys(("tool_call", "tool_use", "function_call"), "tool_calls"),
+}
+
+
+class Ending(NamedTuple):
+    """How a request ended. An empty `error` is none, and an empty `finish` is not known."""
+
+    error: str
+    finish: str
+    # Whether the answer was empty, or withheld by a filter.
+    blank: bool
+
+    @classmethod
+    def of(cls, error: str, finish: Any, blank: bool) -> "Ending":
+        reason = str(finish or "").strip().lower()
+        reason = _FINISHES.get(reason, reason)
+        if error or reason in ("error", "abort"):
+            return cls(error or f"finished_with_{reason}", reason, False)
+        # An answer that was cut off before its first word is counted once, as cut off.
+        return cls(
+            "", reason, reason == "content_filter" or (blank and reason not in ("length", "tool_calls"))
+        )
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish == "length" and not self.error
+
+    @property
+    def severity(self) -> int:
+        """Of several records of one request, the most severe speaks for it: a retry hides no failure."""
+        signs = (self.error != NO_RESPONSE, self.error, self.cut_off, self.blank, self.finish)
+        return sum(bool(sign) << place for place, sign in enumerate(reversed(signs)))
+
+
+# The request id, seconds since the epoch, milliseconds of latency, and the arguments of `Ending.of`.
+Facts = tuple[Any, float, float, tuple[str, str | None, bool]]
+
+
+@dataclass
+class Exchange:
+    """One request with its answer, texts included."""
+
+    output: Output
+    # Empty where the log does not hold the request.
+    messages: list[dict[str, Any]] = field(default_factory=list)
+    # The request's other fields, such as who asked.
+    vars: dict[str, Any] = field(default_factory=dict)
+    context_refs: list[str] = field(default_factory=list)
+    uses_tools: bool = False
+
+
+def seconds(time: Any) -> float:
+    """From ISO text, which is UTC unless it says otherwise, or from seconds or milliseconds since 1970."""
+    try:
+        moment = datetime.fromisoformat(time)
+    except (TypeError, ValueError):
+        count = number(time)
+        return count / 1000 if count > 1e11 else count
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def number(value: Any) -> float:
+    try:
+        return nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return nan
+
+
+def failure(error: Any) -> Failure:
+    """An error as logs write it: an object, a message or a status."""
+    if not isinstance(error, dict):
+        return Failure(_type_in(str(error)[:200]), repair(str(error)))
+    message = repair(str(error.get("message") or ""))
+    kind, code = error.get("type"), error.get("code")
+    # OpenAI's `code` is the finer of the two. Other servers put the status there.
+    kind = code if isinstance(code, str) and code and not code.isdigit() else kind or code
+    if not kind or kind == "error":
+        return Failure(_type_in(message[:200]), message)
+    return Failure(str(kind) if _IDENTIFIER.fullmatch(str(kind)) else _untyped(str(kind)), message)
+
+
+@lru_cache(maxsize=4096)
+def _type_in(message: str) -> str:
+    named = _NAMED_IN_MESSAGE.match(message)
+    if named and _IDENTIFIER.fullmatch(name := named[0].replace(" ", "_")):
+        return name
+    return message if _IDENTIFIER.fullmatch(message) else _untyped(message) if message else "error"
+
+
+def _untyped(message: str) -> str:
+    """Messages that begin alike, numbers and quotations aside, are one type."""
+    return UNTYPED + " ".join(_PARTICULARS.sub("", repair(message[:200])).lower().split()[:4])

@@ -1,0 +1,103 @@
+"""Which of a release's stages have passed."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple, get_args
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.errors import InputError
+from evalkit.pipeline.deciding import SECONDS_TO_WAIT_FOR_OTHERS
+from evalkit.project import locate
+from evalkit.records.results import Stage, Status
+from evalkit.records.stages import StageRun
+from evalkit.store import RunFolder
+from evalkit.views.markup import Block, tag
+
+_NAMES: dict[Stage, str] = {"offline": "Offline gate", "shadow": "Shadow", "canary": "Canary"}
+
+
+class Standing(NamedTuple):
+    status: Status
+    run_id: str
+    time: str
+
+
+def release_folder(given: str) -> RunFolder:
+    """The offline gate's folder: the one that is named, or the one that a named stage follows."""
+    named = RunFolder(locate(given))
+    try:
+        release = _release_of(named)
+    except InputError as error:
+        raise InputError(f"release: {error}") from None
+    if release is None:
+        raise InputError(f"release: {named} follows no offline run; name the offline gate's run folder")
+    return release
+
+
+def _release_of(folder: RunFolder) -> RunFolder | None:
+    manifest = folder.manifest()
+    if manifest.stage == "offline":
+        return folder
+    release = RunFolder((folder.path / manifest.release).resolve()) if manifest.release else None
+    return release if release and release.holds_run and release.manifest().stage == "offline" else None
+
+
+def report_to_release(run: StoredRun) -> None:
+    """Leave the stage's status in its release's folder, which then knows it wherever it is moved."""
+    if release := _release_of(run.folder):
+        path, verdict = os.path.relpath(run.path.resolve(), release.path.resolve()), run.verdict
+        with release.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
+            release.stages.extend(
+                [StageRun(verdict.stage, verdict.run_id, path, verdict.status, verdict.created_at)]
+            )
+
+
+def renew_release_page(run: StoredRun) -> None:
+    """After a later stage, render its release's page again, if it has one."""
+    release = _release_of(run.folder)
+    if release and release.report("report.html").exists():
+        from evalkit.pipeline.publishing import publish
+
+        publish(StoredRun.open(release))
+
+
+def standings(run: StoredRun) -> dict[Stage, Standing]:
+    """For each stage that is known to have run, its latest verdict."""
+    found: dict[Stage, Standing] = {}
+    if release := _release_of(run.folder):
+        verdict = release.verdict()
+        found["offline"] = Standing(
+            verdict.status if verdict else "invalid",
+            release.manifest().run_id,
+            verdict.created_at if verdict else "",
+        )
+        latest = {one.stage: one for one in release.stages}
+        found |= {stage: _standing(release, one) for stage, one in latest.items()}
+    own = Standing(run.verdict.status, run.manifest.run_id, run.verdict.created_at)
+    return found | {run.manifest.stage: own}
+
+
+def _standing(release: RunFolder, reported: StageRun) -> Standing:
+    """From the stage's own folder if that is still there, since a decision may have changed it."""
+    folder = RunFolder(release.path / reported.path)
+    with suppress(InputError, OSError):
+        if folder.manifest().run_id == reported.run_id:
+            verdict = folder.verdict()
+            status, time = (verdict.status, verdict.created_at) if verdict else ("invalid", "")
+            return Standing(status, reported.run_id, time)
+    return Standing(reported.status, reported.run_id, reported.time)
+
+
+def stages(run: StoredRun) -> Block:
+    """The three stages in a row, each with its status."""
+    known, cards = standings(run), []
+    for number, stage in enumerate(get_args(Stage), start=1):
+        if one := known.get(stage):
+            status = tag("span", one.status, css=f"ek-pill ek-{one.status}")
+            about = f"{one.time or 'unfinished'}, run {one.run_id}"
+        else:
+            status = tag("span", "not run", css="ek-muted")
+            about = "No run of it is linked to this one"
+        title = tag("div", tag("b", f"{number}. {_NAMES[stage]}"), " ", status)
+        cards.append(tag("div", title, tag("div", about, css="ek-muted"), style="flex: 1 1 14em"))
+    return Block.of(tag("div", *cards, style="display: flex; flex-wrap: wrap; gap: 0.5em 2em"))
