@@ -8,10 +8,12 @@ dependencies:
   - aiohttp>=3.10
   - anywidget>=0.9
   - python-duckdb>=1.1
+  - defusedxml>=0.7
   - filelock>=3.13
   - fsspec>=2024.6
   - ipykernel>=6.29
   - ipywidgets>=8.1
+  - jinja2>=3.1.6
   - jmespath>=1.0
   - jsonschema>=4.20
   - jupyterlab>=4.2
@@ -31,6 +33,7 @@ dependencies:
   - regex>=2024.4
   - sacrebleu>=2.4
   - scipy>=1.13
+  - snowballstemmer>=2.2
   - tqdm>=4.66
   - traitlets>=5.9
   - voila>=0.5

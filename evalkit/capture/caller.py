@@ -55,6 +55,10 @@ class Caller:
             slot.side, output, slot.rerun, calls, round(started, 6), bool(output.error and self.given_up)
         )
 
+    def give_up(self, reason: str) -> None:
+        self.given_up = self.given_up or reason
+        self._stopping.set()
+
     async def _keep_rate(self) -> None:
         if self.spec.rate_limit:
             now = time.monotonic()
@@ -119,6 +123,5 @@ class Caller:
         failure = Failure(error.type, error.message + (f" (after {calls} attempts)" if calls > 1 else ""))
         self._failures += self.system.remote
         if error.fatal or not self._reached or self._failures >= self._most_failures:
-            self.given_up = self.given_up or str(failure)
-            self._stopping.set()
+            self.give_up(str(failure))
         return Output(case.id, error=failure)

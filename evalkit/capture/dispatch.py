@@ -2,9 +2,9 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from evalkit.capture.caller import Caller
 from evalkit.capture.loop import run_to_end
@@ -12,6 +12,8 @@ from evalkit.records.cases import Case
 from evalkit.records.outputs import Side
 from evalkit.records.trials import Slot, Trial
 from evalkit.systems.base import System
+
+T = TypeVar("T")
 
 
 class Plan(Protocol):
@@ -31,7 +33,7 @@ def dispatch(
     """Make the plan's calls. Returns why it stopped early, if it did."""
     if any(system.spec.serial for system in systems.values()):
         concurrency = 1
-    with _progress(plan) as advance:
+    with _progress(plan.label, plan.size, "call") as advance:
         return run_to_end(_dispatch(plan, systems, concurrency, tolerated_failures, advance))
 
 
@@ -67,21 +69,39 @@ async def _dispatch(
         for system in filter(None, [*systems.values(), *(one.hook_host for one in systems.values())]):
             await system.open()
             stack.push_async_callback(system.close)
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(concurrency):
-                    workers.create_task(work())
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+        await _side_by_side(work, concurrency)
     return next((f"the {side} failed with {c.given_up}" for side, c in callers.items() if c.given_up), None)
 
 
+def for_each(items: Sequence[T], handle: Callable[[T], Awaitable[object]], workers: int, label: str) -> None:
+    """Handle every item, that many at a time."""
+    waiting = iter(items)
+
+    async def work() -> None:
+        for item in waiting:
+            await handle(item)
+            advance()
+            await asyncio.sleep(0)
+
+    with _progress(label, len(items), "item") as advance:
+        run_to_end(_side_by_side(work, min(workers, len(items))))
+
+
+async def _side_by_side(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
+    try:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(count):
+                workers.create_task(work())
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+
+
 @contextmanager
-def _progress(plan: Plan) -> Iterator[Callable[[], object]]:
+def _progress(label: str, size: int | None, unit: str) -> Iterator[Callable[[], object]]:
     if "ipykernel" not in sys.modules and not sys.stderr.isatty():
         yield lambda: None
         return
     from tqdm.auto import tqdm
 
-    with tqdm(desc=plan.label, total=plan.size, unit="call", leave=False) as bar:
+    with tqdm(desc=label, total=size, unit=unit, leave=False) as bar:
         yield bar.update

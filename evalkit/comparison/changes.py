@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evalkit.records.encoding import digest
 from evalkit.records.manifest import CodeState, Component, FrozenSystem, system_hash
-from evalkit.usercode.fingerprint import without_state
+from evalkit.systems.components import without_own_state
 from evalkit.wording import listing
 
 
@@ -45,9 +44,5 @@ def known_differences(baseline: FrozenSystem, candidate: FrozenSystem) -> list[C
 
 
 def state_aside(stored: FrozenSystem, state: CodeState, now: FrozenSystem) -> FrozenSystem:
-    """`now`, as if the stored run's own calls had left its variables alone."""
-    components = dict(now.components)
-    for name in state.keys() & stored.components.keys() & components.keys():
-        parts = without_state(stored.components[name].parts, state[name], components[name].parts)
-        components[name] = replace(components[name], hash=digest(parts), parts=parts)
+    components = without_own_state(stored.components, state, now.components)
     return replace(now, components=components, hash=system_hash(now.kind, components))

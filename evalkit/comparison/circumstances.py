@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from evalkit.comparison.means import StoredNoise
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
+from evalkit.records.stages import Measured
 from evalkit.records.votes import Vote
 from evalkit.store import RunFolder
 
@@ -17,7 +18,10 @@ class Circumstances:
     votes: Sequence[Vote] = ()
     # Calls to the judge, and to the embeddings model if it had any.
     judge_calls: Mapping[str, int] = field(default_factory=lambda: {"judge": 0})
+    # For a shadow or canary stage.
+    measured: Measured | None = None
 
     @classmethod
     def of(cls, folder: RunFolder, manifest: Manifest) -> "Circumstances":
-        return cls(folder.noise(manifest), list(folder.decisions), list(folder.votes), folder.judge_calls())
+        people = list(folder.decisions), list(folder.votes)
+        return cls(folder.noise(manifest), *people, folder.judge_calls(), folder.measured())

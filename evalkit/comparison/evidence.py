@@ -86,6 +86,11 @@ class Evidence:
         grades = [graded.grade for graded in self.baseline if graded.grade]
         return bool(grades) and all(check.kind == "metric" for grade in grades for check in grade.checks)
 
+    @property
+    def is_disputed(self) -> bool:
+        """Whether the judge sees a regression where that needs a person's ruling."""
+        return self.case.tier == "high" and self.preference is not None and self.preference.regressed
+
     def fault(self) -> str | None:
         """Why the two sides cannot be compared."""
         for side in SIDES:
@@ -94,17 +99,28 @@ class Evidence:
             for graded in self.side(side):
                 if graded.passed is None:
                     return f"{side}: {graded.reason}"
+        if self.preference and self.preference.winner is None:
+            return f"comparing the answers: {self.preference.reason}"
         trials = self.baseline + self.candidate
         if any(graded.output.brings_grade for graded in trials):
             graders = [_outside_graders(graded) for graded in trials]
             if uneven := set.union(*graders) - set.intersection(*graders):
                 return f"only some of its trials have {', '.join(sorted(uneven))}"
+            brought = {name for graded in trials for name in graded.output.scores}
+            if computed := brought.intersection(name for graded in trials for name in _computed(graded)):
+                return f"only some of its trials bring their own {', '.join(sorted(computed))}"
         return None
 
 
 def _outside_graders(graded: Graded) -> set[str]:
     checks = graded.grade.checks if graded.grade else []
     return {f"the grade {check.name!r}" for check in checks if check.kind in ("outside grade", "metric")}
+
+
+def _computed(graded: Graded) -> set[str]:
+    """The scores that evalkit worked out without a model, for lack of the output's own."""
+    grade = graded.grade
+    return grade.metrics.keys() - graded.output.scores if grade and not grade.findings else set()
 
 
 def price(trial: Trial, manifest: Manifest) -> Trial:

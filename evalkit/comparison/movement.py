@@ -1,6 +1,7 @@
 """Gives each case its movement class, and says on what evidence."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from evalkit.comparison.evidence import Counts, Evidence, Graded
@@ -10,6 +11,8 @@ from evalkit.records.cases import Risk
 from evalkit.records.encoding import digest
 from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
+
+_LOWER_IS_BETTER = re.compile(r"^noise_sensitivity|\(lower is better\)$")
 
 
 def compare_cases(
@@ -22,14 +25,18 @@ def compare_cases(
     levels = confirmation_levels(one.case for one in evidence)
     found = falls_beyond_noise(evidence, metrics.values(), stored_noise)
     falls = {case_id: fall for case_id, fall in found.items() if case_id not in overruled}
-    return [_compare(one, levels[one.case.tier], metrics, falls.get(one.case.id)) for one in evidence]
+    return [
+        _compare(one, levels[one.case.tier], metrics, falls.get(one.case.id), one.case.id in overruled)
+        for one in evidence
+    ]
 
 
 def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> dict[str, Metric]:
     """The metrics that the parameters list, and any others that the outputs brought."""
     grades = (graded.grade for one in evidence for graded in one.baseline + one.candidate)
     brought = sorted({name for grade in grades if grade for name in grade.metrics})
-    return {name: Metric(name) for name in brought} | {metric.name: metric for metric in listed}
+    unlisted = {n: Metric(n, better="lower" if _LOWER_IS_BETTER.search(n) else "higher") for n in brought}
+    return unlisted | {metric.name: metric for metric in listed}
 
 
 def classify(counts: Counts, tier: Risk, level: float) -> tuple[Movement, bool]:
@@ -47,7 +54,7 @@ def classify(counts: Counts, tier: Risk, level: float) -> tuple[Movement, bool]:
 
 
 def _compare(
-    one: Evidence, level: float, metrics: Mapping[str, Metric], score_fall: str | None
+    one: Evidence, level: float, metrics: Mapping[str, Metric], score_fall: str | None, is_overruled: bool
 ) -> CaseResult:
     case, counts, fault = one.case, one.counts(), one.fault()
     movement: Movement = "incomparable"
@@ -59,6 +66,11 @@ def _compare(
     shifts = [_shift(_mean_score(one.baseline), _mean_score(one.candidate))]
     for name in baseline.keys() - BUILT_IN_METRICS:
         shifts.append(_shift(baseline[name], candidate.get(name)) * metrics[name].sign)
+    winner = one.preference.winner if one.preference else None
+    shifts.append((winner == "candidate") - (winner == "baseline"))
+    ruling = one.preference.adjudication if one.preference else None
+    if ruling and ruling.label == "regression" and not fault and not is_overruled:
+        movement, words = "regressed", f"{words}; ruled a regression in run {ruling.run_id}"
     if score_fall and movement not in ("regressed", "incomparable"):
         movement, words = "suspect", f"{words}; {score_fall}"
     elif movement == "preserved_pass" and any(shifts):
@@ -72,6 +84,7 @@ def _compare(
         baseline_output_hash=outputs_hash(one.baseline),
         candidate_output_hash=outputs_hash(one.candidate),
         grades_hash=digest([_failed_checks(graded) for graded in one.baseline + one.candidate]),
+        judge_winner=winner,
     )  # fmt: skip
 
 

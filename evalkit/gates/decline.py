@@ -13,6 +13,7 @@ from evalkit.records.results import CaseResult, GateResult, MetricResult
 from evalkit.wording import counted, listing
 
 FEWEST_REPEATS = 20
+LOPSIDED = 0.1
 _TOO_FEW = "with too few independent trials to rule out chance"
 
 
@@ -57,7 +58,6 @@ def within_noise(
     name = f"metric:{metric.name}"
     counting = [result for result in results if not result.waived and result.movement != "incomparable"]
     pairs = Pairs.of(counting, metric.name)
-    lost = [r.case_id for r in counting if metric.name in r.baseline and metric.name not in r.candidate]
     if not pairs:
         return GateResult(
             name, "review", f"no case has {metric.name} on both sides, so it could not be compared"
@@ -87,13 +87,39 @@ def within_noise(
         return GateResult(
             name, "review", f"{metric.name} got worse: {means}, {_TOO_FEW}; more `repeats` would tell"
         )
-    if lost:
-        detail = (
-            f"the candidate has no {metric.name} for {counted(len(lost), 'case')} where the baseline has one"
-        )
-        return GateResult(name, "review", f"{detail}: {listing(lost)}", lost)
+    if unpaired := _unpaired(metric, counting, evidence, fmean(pairs.baseline)):
+        return GateResult(name, "review", f"{unpaired[0]}: {listing(unpaired[1])}", unpaired[1])
     blind_spot = _blind_spot(detectable, f"{detectable:.3g}")
     return GateResult(name, "pass", f"{metric.name} held: {means} ({method}); {blind_spot}")
+
+
+def _unpaired(
+    metric: Metric, results: Sequence[CaseResult], evidence: Mapping[str, Evidence], usual: float
+) -> tuple[str, list[str]] | None:
+    """Cases with a score on one side alone are in neither mean, so a candidate could hide its worst there."""
+    name = metric.name
+    lost = [r for r in results if name in r.baseline and name not in r.candidate]
+    gained = [r for r in results if name in r.candidate and name not in r.baseline]
+
+    def does_not_apply(result: CaseResult) -> bool:
+        one = evidence[result.case_id]
+        return any(g.grade and name in g.grade.inapplicable for g in one.baseline + one.candidate)
+
+    if lost and (not all(map(does_not_apply, lost)) or _outweighs(lost, gained)):
+        detail = f"the candidate has no {name} for {counted(len(lost), 'case')} where the baseline has one"
+        return detail, [result.case_id for result in lost]
+    poor = [r for r in gained if does_not_apply(r) and r.candidate[name] < usual / 2]
+    if poor and _outweighs(poor, [r for r in lost if r.baseline[name] < usual / 2]):
+        detail = f"the candidate has a low {name} in {counted(len(poor), 'case')} where the baseline has none"
+        return detail, [result.case_id for result in poor]
+    return None
+
+
+def _outweighs(worse: Sequence[CaseResult], better: Sequence[CaseResult]) -> bool:
+    """A system that declines now and then does so on both sides, in like numbers."""
+    moves = [1.0] * len(worse) + [0.0] * len(better)
+    is_lopsided = not better or stats.paired_test(moves, [1 - move for move in moves]) <= LOPSIDED
+    return is_lopsided or any(result.tier == "high" for result in worse)
 
 
 def _is_collapse(fallen: int, of: int) -> bool:

@@ -32,6 +32,8 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
         yield f"must_fix lost {listing(dropped)}"
     if before.confirm and not after.confirm:
         yield "confirm was turned off"
+    if before.pairwise and after.pairwise not in (before.pairwise, "all"):
+        yield "the judge compares fewer pairs"
     if after.rerun_budget < before.rerun_budget and (before.confirm, after.confirm) != ("all", True):
         yield f"rerun_budget went from {before.rerun_budget} to {after.rerun_budget}"
     yield from (
@@ -43,6 +45,7 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
     for name in old_metrics | new_metrics:
         old, new = old_metrics.get(name, Metric(name)), new_metrics.get(name, Metric(name))
         eased = new.margin > old.margin or new.better != old.better or new.gated < old.gated
+        eased |= old.rubric not in (None, new.rubric)
         if old.threshold is not None:
             eased |= new.threshold is None or (new.threshold - old.threshold) * old.sign < 0
         if eased or name not in new_metrics:
@@ -64,6 +67,8 @@ def weakened_case(before: Case, after: Case | None) -> Iterator[str]:
     yield from lowered_stakes(before, after)
     if digest(before.input) != digest(after.input):
         yield f"{before.id} has another input"
+    if (before.grading == "judge") != (after.grading == "judge"):
+        yield f"{before.id} is graded in another way"
     if eased := list(_eased(before.expectations, after.expectations)):
         yield f"{before.id} expects less in {listing(eased)}"
 

@@ -11,11 +11,13 @@ from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_noise, summarise
 from evalkit.comparison.movement import compare_cases, graded_metrics
-from evalkit.gates import decline, regressions, validity
+from evalkit.comparison.plan import Plan
+from evalkit.gates import decline, judged, regressions, validity
 from evalkit.gates.budgets import budgets
 from evalkit.gates.loosening import rules_kept
+from evalkit.gates.people import people_gates
 from evalkit.records.decisions import Decision
-from evalkit.records.manifest import FrozenGates, Manifest
+from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric
 from evalkit.records.results import (
@@ -27,6 +29,7 @@ from evalkit.records.results import (
     MetricResult,
     Verdict,
 )
+from evalkit.records.stages import Measured
 from evalkit.wording import counted, listing
 
 
@@ -39,7 +42,8 @@ def reach_verdict(
 ) -> tuple[Verdict, list[CaseResult]]:
     stored_noise, decisions = circumstances.noise, circumstances.decisions
     frozen, limits = manifest.gates, manifest.gates.limits
-    metrics = graded_metrics(list(evidence.values()), frozen.metrics)
+    plan = Plan.of(manifest)
+    metrics = plan.applied(graded_metrics(list(evidence.values()), frozen.metrics))
     results = compare_cases(list(evidence.values()), metrics, stored_noise)
     # Settled before any decision is applied, since none may clear them.
     valid = [validity.invalid_pairs(manifest, results, evidence), validity.protects_something(results)]
@@ -52,15 +56,29 @@ def reach_verdict(
         results = compare_cases(list(evidence.values()), metrics, stored_noise, overruled)
     decided.mark_decided(results, ruling)
 
-    means, on_means = _judge_means(frozen, metrics, results, evidence, stored_noise)
-    gates = [
-        regressions.high_risk(limits, results),
-        regressions.medium_risk(limits, results),
-        *on_means,
-        regressions.improvement_floor(manifest, results),
-        regressions.dropped_cases_read(limits, results),
-        *rules_kept(manifest, results),
-    ]
+    if manifest.stage == "offline":
+        means, on_means = _gate_means(manifest, metrics, results, evidence, stored_noise)
+        gates = [
+            regressions.high_risk(limits, results),
+            regressions.medium_risk(limits, results),
+            *on_means,
+            judged.plan_tests_something(plan, metrics, evidence),
+            *judged.pairwise(manifest, results, evidence),
+            *people_gates(manifest, evidence, circumstances.votes),
+            regressions.improvement_floor(manifest, results),
+            regressions.dropped_cases_read(limits, results),
+            *rules_kept(manifest, results),
+        ]
+        notes = [*_notes(manifest, results, sorted(lapsed)), *judged.notes(manifest, plan, metrics, evidence)]
+    else:
+        # The cases are only examples from the traffic, so no gate counts them.
+        traffic = circumstances.measured or Measured("", [GateResult("traffic", "invalid", "none is stored")])
+        means, gates, valid = (
+            {"pass_rate": MetricResult()} | traffic.metrics,
+            _on_traffic(traffic, ruling),
+            [],
+        )
+        notes = [f"This {manifest.stage} stage rests on {traffic.basis}.", *traffic.notes]
     waivers = {decision.gate: decision for decision in ruling}
     checked = [_waived(gate, waivers.get(gate.name)) for gate in gates if gate] + valid
 
@@ -76,20 +94,28 @@ def reach_verdict(
             **circumstances.judge_calls,
         },
         reruns=sum(trial.calls for trial in trials if trial.rerun),
-        notes=list(_notes(manifest, results, sorted(lapsed))),
+        notes=notes,
+        stage=manifest.stage,
         run_id=manifest.run_id,
         created_at=now(),
     )
     return verdict, results
 
 
-def _judge_means(
-    frozen: FrozenGates,
+def _on_traffic(traffic: Measured, ruling: Sequence[Decision]) -> list[GateResult | None]:
+    marked = [one.case_id for one in ruling if one.case_id and one.is_against_release]
+    detail = f"people found {counted(len(marked), 'regression')}: {listing(marked)}"
+    return [*traffic.gates, GateResult("marked_regressions", "block", detail, marked) if marked else None]
+
+
+def _gate_means(
+    manifest: Manifest,
     metrics: Mapping[str, Metric],
     results: Sequence[CaseResult],
     evidence: Mapping[str, Evidence],
     stored: StoredNoise,
 ) -> tuple[dict[str, MetricResult], list[GateResult]]:
+    frozen = manifest.gates
     gated = {name: metric for name, metric in metrics.items() if metric.gated}
     means, alpha, seed = {}, frozen.limits.false_alarm_rate, frozen.seed
     for name in (*BUILT_IN_METRICS, *metrics):
@@ -109,7 +135,9 @@ def _judge_means(
     return means, [
         decline.pass_rate(frozen, results, means["pass_rate"]),
         *(
-            decline.within_noise(m, shared, seed, results, evidence, stored, means[n])
+            GateResult(f"metric:{n}", "review", f"{n} could not be measured: {why}")
+            if (why := judged.why_unmeasured(n, manifest, evidence))
+            else decline.within_noise(m, shared, seed, results, evidence, stored, means[n])
             for n, m in gated.items()
         ),
         *budgets(frozen.limits, results, evidence),

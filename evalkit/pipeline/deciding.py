@@ -1,7 +1,8 @@
 """Records people's decisions and renews the verdict. It needs the run folder alone, and calls nothing."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,36 +11,58 @@ from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.decided import run_hash
 from evalkit.errors import InputError, Problems, suggest
 from evalkit.gates.verdict import now, reach_verdict
+from evalkit.pipeline.adjudications import keep_adjudications
 from evalkit.pipeline.reports import write_verdict
+from evalkit.privacy import Redactor
 from evalkit.records.decisions import Decision
 from evalkit.records.results import CaseResult, GateResult
+from evalkit.records.votes import Vote
 from evalkit.store import RunFolder
 
 SECONDS_TO_WAIT_FOR_OTHERS = 60
 
 
+class Additions(NamedTuple):
+    decisions: Sequence[Decision] = ()
+    votes: Sequence[Vote] = ()
+
+
 def decide(folder: RunFolder, drafts: Sequence[Decision]) -> StoredRun:
-    """Records all of the decisions, or none. The page that showed the old verdict is removed."""
-    folder.manifest()
-    with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
-        run = StoredRun.open(folder)
-        if not run.case_results:
-            raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
+    """Records all of the decisions, or none."""
+
+    def completed(run: StoredRun) -> Additions:
         by_id, problems, decisions = {result.case_id: result for result in run.case_results}, Problems(), []
+        real_ids = Redactor.of(run.manifest).real_ids
         for draft in drafts:
+            # A redacted page knows some cases by a stand-in for their id.
+            draft = replace(draft, case_id=real_ids.get(draft.case_id or "", draft.case_id))
             with problems.collecting():
                 decisions.append(_completed(draft, run, by_id))
         problems.raise_if_any()
-        # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
-        manifest, evidence = run.manifest, run.evidence
-        decided = dataclasses.replace(
-            Circumstances.of(folder, manifest), decisions=[*run.all_decisions, *decisions]
+        return Additions(decisions)
+
+    return renew(folder, completed)
+
+
+def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> StoredRun:
+    """Stores what people have added, with the verdict that follows. The page with the old one is removed."""
+    folder.manifest()
+    with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
+        run = StoredRun.open(folder)
+        if not run.case_results and run.verdict.stage == "offline":
+            raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
+        added, known = change(run), Circumstances.of(folder, run.manifest)
+        known = dataclasses.replace(
+            known, decisions=[*known.decisions, *added.decisions], votes=[*known.votes, *added.votes]
         )
-        verdict, results = reach_verdict(manifest, evidence, decided)
+        # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
+        verdict, results = reach_verdict(run.manifest, run.evidence, known)
         with folder.verdict_set_aside():
-            folder.decisions.extend(decisions)
-        renewed = StoredRun(folder, manifest, verdict, results, evidence)
+            folder.decisions.extend(added.decisions)
+            folder.votes.extend(added.votes)
+        renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
         write_verdict(renewed)
+        keep_adjudications(renewed, added.decisions)
         return renewed
 
 
@@ -86,5 +109,5 @@ def _with_grade(draft: Decision, run: StoredRun, result: CaseResult) -> Decision
     # Unless told otherwise: the grader was wrong about the candidate, whichever way it went.
     side = draft.side or "candidate"
     failed = any(graded.passed is False for graded in run.evidence[result.case_id].side(side))
-    failed |= side == "candidate" and result.movement == "suspect"
+    failed |= side == "candidate" and (result.movement == "suspect" or result.judge_winner == "baseline")
     return replace(draft, side=side, grade=draft.grade or ("pass" if failed else "fail"))

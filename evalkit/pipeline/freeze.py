@@ -14,6 +14,7 @@ from evalkit.gates.verdict import now
 from evalkit.pipeline.frozen_gates import freeze_gates
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.noise_run import NoiseRun, read_noise_run
+from evalkit.pipeline.recipe import recipe_of, resumed
 from evalkit.project import display_path, locate
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest, parse_json, to_json
@@ -35,6 +36,10 @@ def freeze(
 ) -> Manifest:
     """Changes nothing in the folder unless the run may go on in it."""
     earlier = folder.manifest() if folder.holds_run else None
+    if earlier and earlier.stage != "offline":
+        raise InputError(f"{folder} holds a {earlier.stage} stage; use a new folder for the offline gate")
+    if earlier:
+        inputs.evaluator.panel.resume(earlier.evaluator, folder.code_state())
     manifest, noise = _describe(inputs, earlier, run_id)
     manifest.reused = dict(Counter(trial.side for trial in trials.values() if not trial.output.error))
     if earlier and trials:
@@ -56,6 +61,7 @@ def freeze(
     if earlier and manifest.reused:
         # The rules that count are those in force when the first output was stored.
         origin = next((one for one in reversed(list(folder.manifests)) if not one.reused), earlier)
+        manifest.recipe = resumed(origin.recipe, inputs.parameters)
         _note_changes_since(origin, manifest, inputs.cases, folder)
     if inputs.systems or not earlier or _rules(earlier) != _rules(manifest):
         folder.withdraw_verdict()
@@ -66,7 +72,7 @@ def freeze(
 
 
 def _rules(manifest: Manifest) -> tuple[str, ...]:
-    return manifest.cases.hash, manifest.evaluator.hash, manifest.gates.hash
+    return manifest.cases.hash, manifest.evaluator.hash, manifest.gates.hash, digest(manifest.redaction)
 
 
 def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Manifest, NoiseRun]:
@@ -84,6 +90,7 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
     )
     revisions = {case.id: case.revision or hashes[case.id] for case in cases}
     commit = git.current_commit(inputs.project)
+    read_notes = (note for system in inputs.systems.values() for note in system.notes)
     manifest = Manifest(
         run_id=earlier.run_id if earlier else run_id,
         created_at=earlier.created_at if earlier else now(),
@@ -97,9 +104,25 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
         gates=freeze_gates(parameters, cases, noise.run_id),
         policy=inputs.policy,
         redaction=parameters.redact,
-        notes=noise.notes,
+        notes=[*inputs.notes, *dict.fromkeys(read_notes), *noise.notes, *_new_judge(inputs)],
     )
+    if system := inputs.systems.get("candidate"):
+        manifest.recipe = recipe_of(system, parameters, inputs.parameter_file)
+    if inputs.approved:
+        manifest.notes += inputs.approved.notes(manifest, cases)
     return manifest, noise
+
+
+def _new_judge(inputs: Inputs) -> Iterator[str]:
+    """Where the baseline is an earlier run's, whose scores people may remember."""
+    source = inputs.systems["baseline"].spec.recorded if inputs.systems else None
+    if isinstance(source, str | Path) and (earlier := RunFolder(locate(source))).holds_run:
+        before, now = earlier.manifest().evaluator, inputs.evaluator.frozen
+        if before.judge and (before.judge, before.embeddings) != (now.judge, now.embeddings):
+            yield (
+                f"A new judge resets the baseline: its outputs were graded anew, and the scores in {earlier} "
+                "do not compare with these."
+            )
 
 
 def _differences(inputs: Inputs, folder: RunFolder, earlier: Manifest, manifest: Manifest) -> Iterator[str]:
@@ -135,7 +158,8 @@ def _note_changes_since(origin: Manifest, manifest: Manifest, cases: list[Case],
         if origin.system(side).prices not in (None, manifest.system(side).prices):
             manifest.loosened.append(f"the {side}'s prices changed")
     if origin.evaluator.hash != manifest.evaluator.hash:
-        manifest.regraded.append("the evaluator changed")
+        is_new_judge = origin.evaluator.judge != manifest.evaluator.judge
+        manifest.regraded.append("there is a new judge" if is_new_judge else "the evaluator changed")
     if origin.cases.hash != manifest.cases.hash:
         before = {case.id: case for case in folder.cases(origin)}
         manifest.loosened += (change for case in cases for change in lowered_stakes(before[case.id], case))

@@ -27,6 +27,7 @@ def freeze_gates(parameters: Parameters, cases: Sequence[Case], noise_run: str |
         budget,
         parameters.seed,
         noise_run,
+        parameters.has_llm_judge and parameters.pairwise,
     )
     frozen.hash = digest(frozen)
     return frozen

@@ -7,11 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from evalkit import secrets
+from evalkit import privacy, secrets
 from evalkit.errors import InputError, Problems, suggest
-from evalkit.pipeline.policy import apply_policy
+from evalkit.interop.cases import load_cases
+from evalkit.judging.panel import Panel
+from evalkit.pipeline.adjudications import read_adjudications
+from evalkit.pipeline.approved import Approved, resolve_approved
+from evalkit.pipeline.policy import apply_policy, trusted_home
 from evalkit.project import locate, project_folder
-from evalkit.records.cases import Case, read_cases
+from evalkit.records.cases import Case
+from evalkit.records.judgments import Adjudication
 from evalkit.records.manifest import Policy
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameter_files import ParameterSource, Places, read_parameters
@@ -34,11 +39,16 @@ class Inputs:
     systems: dict[Side, System]
     policy: Policy | None
     secrets: secrets.Secrets
+    rulings: dict[str, Adjudication]
+    # How the cases were understood, where that may surprise.
+    notes: list[str]
+    approved: Approved | None
+    parameter_file: Path | None
 
     @cached_property
     def unchecked(self) -> dict[str, Case]:
         """By id, the cases that only a grade from outside can grade."""
-        return {case.id: case for case in self.cases if not self.evaluator.has_checks(case)}
+        return {case.id: case for case in self.cases if not self.evaluator.can_fail(case)}
 
     @property
     def live_systems(self) -> dict[Side, System]:
@@ -60,29 +70,58 @@ def read_inputs(
     parameters, places = read_parameters(
         source, problems, Parameters, ("candidate", "noise") if against_itself else ()
     )
-    specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
-    hidden = secrets.Secrets(name for spec in specs.values() for name in spec.secret_variables)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
-        cases, case_places = _cases(parameters, places, problems)
-        if project != Path.cwd() and any(isinstance(spec.python, str) for spec in specs.values()):
-            # The project's code opens its files from the project folder, wherever the notebook is.
-            stack.enter_context(chdir(project))
-        problems += (f"{case_places[c.id]}: id: holds a secret" for c in cases if hidden.hide(c.id) != c.id)
-        policy = None
+        cases, case_places, notes = _cases(parameters, places, problems)
+        policy = approved = None
         if gates_from and not problems:
             with problems.collecting():
                 policy = apply_policy(gates_from, source, parameters, cases, project, scratch)
+        trusted = trusted_home(policy, project, scratch)
+        if parameters.baseline and parameters.baseline.approved:
+            with problems.collecting(places.of("baseline")):
+                approved = resolve_approved(parameters.baseline, trusted)
+            parameters.baseline = approved.spec if approved else None
+
+        specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
+        named = dict[str, SystemSpec]([*specs.items(), *parameters.graders.items()])
+        hidden = secrets.Secrets(name for spec in named.values() for name in spec.secret_variables)
+        stack.enter_context(privacy.muted(parameters.redact))
+        with problems.collecting(places.of("redact")):
+            privacy.check_rules(parameters.redact, None if problems else cases)
+        if project != Path.cwd() and any(isinstance(spec.python, str) for spec in named.values()):
+            # The project's code opens its files from the project folder, wherever the notebook is.
+            stack.enter_context(chdir(project))
+        problems += (f"{case_places[c.id]}: id: holds a secret" for c in cases if hidden.hide(c.id) != c.id)
+
         for metric in parameters.metrics:
             metric.name = metric_name(metric.name)
-        evaluator = Evaluator(parameters, places, cases, case_places, project, problems)
-        inputs = Inputs(project, parameters, cases, case_places, evaluator, {}, policy, hidden)
+        panel = Panel(parameters, project, scratch, places, problems)
+        evaluator = Evaluator(parameters, places, cases, case_places, project, panel, problems)
+        rulings = read_adjudications(trusted.folder, problems) if parameters.has_llm_judge else {}
+        file = source if isinstance(source, Path) else None
+        inputs = Inputs(
+            project,
+            parameters,
+            cases,
+            case_places,
+            evaluator,
+            {},
+            policy,
+            hidden,
+            rulings,
+            notes,
+            approved,
+            file,
+        )
         cases_are_whole = not problems
+        for key, spec in named.items() if with_systems and with_keys else ():
+            _check_variables(key, spec, places, problems)
         for side, spec in specs.items() if with_systems else ():
-            if with_keys:
-                _check_variables(side, spec, places, problems)
             with problems.collecting():
                 inputs.systems[side] = build_system(side, spec, project, scratch, places)
+                if approved and side == "baseline":
+                    approved.check(inputs.systems[side])
         _check_fit(inputs, places, problems, cases_are_whole)
         if parameters.noise:
             with problems.collecting(places.of("noise")):
@@ -95,24 +134,26 @@ def read_inputs(
         yield inputs
 
 
-def _cases(parameters: Parameters, places: Places, problems: Problems) -> tuple[list[Case], dict[str, str]]:
+def _cases(
+    parameters: Parameters, places: Places, problems: Problems
+) -> tuple[list[Case], dict[str, str], list[str]]:
     source = parameters.cases
     if source is None:
-        return [], {}
+        return [], {}, []
     known = len(problems)
     with problems.collecting(places.of("cases")):
-        cases, case_places = read_cases(
+        cases, case_places, notes = load_cases(
             locate(source) if isinstance(source, str | Path) else source, problems
         )
         for case_id in parameters.gates.must_fix if len(problems) == known else ():
             if case_id not in case_places:
                 advice = suggest(case_id, case_places)
                 problems.append(f"{places.of('gates', 'must_fix')}: there is no case {case_id!r}; {advice}")
-        return cases, case_places
-    return [], {}
+        return cases, case_places, notes
+    return [], {}, []
 
 
-def _check_variables(side: Side, spec: SystemSpec, places: Places, problems: Problems) -> None:
+def _check_variables(side: str, spec: SystemSpec, places: Places, problems: Problems) -> None:
     for name in filter(secrets.is_variable_name, spec.variables):
         with problems.collecting(
             places.of(side, "api_key_env") if name == spec.api_key_env else places.of(side)

@@ -1,18 +1,21 @@
 """A run's trials and grades while it is being made: in memory, and on disk as they come."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
-from evalkit.capture.dispatch import Plan, dispatch
+from evalkit.capture.dispatch import Plan, dispatch, for_each
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
 from evalkit.errors import InputError
 from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.inputs import Inputs
+from evalkit.pipeline.pairs import judge_pairs
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.scoring.evaluator import NOTHING_GRADES
 from evalkit.store import RunFolder
+from evalkit.systems.base import System
 from evalkit.systems.recorded import Recorded
 
 
@@ -47,28 +50,24 @@ class Ledger:
             grade = self.grades.get(slot)
             return grade is None or grade.grader != graders[slot.case_id] or grade.outcome == "ungraded"
 
-        due = (trial for slot, trial in self.trials.items() if not trial.output.error and is_due(slot))
-        made = self.folder.grades.extend(
-            evaluator.grade(self.cases[trial.output.case_id], trial, graders[trial.output.case_id])
-            for trial in due
-        )
-        self.grades |= {grade.slot: grade for grade in made}
-        return len(made)
+        due = [trial for slot, trial in self.trials.items() if not trial.output.error and is_due(slot)]
+        if due:
+            self.folder.withdraw_verdict()
+        if evaluator.panel.models:
+            with self._judging():
+                for_each(due, self._grade, self._judging_workers, "Judging")
+        else:
+            made = self.folder.grades.extend(
+                evaluator.grade(self.cases[trial.output.case_id], trial, graders[trial.output.case_id])
+                for trial in due
+            )
+            self.grades |= {grade.slot: grade for grade in made}
+        self._compare_pairs()
+        return len(due)
 
     async def add_and_grade(self, trial: Trial) -> Graded:
         trial = self.add(trial)
-        if trial.output.error:
-            return Graded(trial, None)
-        case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
-        task = case, trial, evaluator.grader_hash(case)
-        # The user's check may be slow, and would hold up every call in flight.
-        grade = (
-            await asyncio.to_thread(evaluator.grade, *task)
-            if evaluator.runs_user_code
-            else evaluator.grade(*task)
-        )
-        grade = self.grades[grade.slot] = self.folder.grades.append(grade)
-        return Graded(trial, grade)
+        return Graded(trial, None if trial.output.error else await self._grade(trial))
 
     def capture(self, sides: Collection[Side] = SIDES) -> str | None:
         """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
@@ -82,20 +81,59 @@ class Ledger:
     def follow(self, plan: Plan) -> str | None:
         parameters, systems = self.inputs.parameters, self.inputs.live_systems
         try:
-            stopped = dispatch(plan, systems, parameters.concurrency, parameters.gates.invalid_pairs)
+            with self._judging():
+                stopped = dispatch(plan, systems, parameters.concurrency, parameters.gates.invalid_pairs)
         finally:
             self.folder.trials.sync()
-            # So that a notebook can resume although the calls have filled the function's caches and counters.
-            state = {
-                side: {name: now() for name, now in system.fingerprints.items()}
-                for side, system in systems.items()
-            }
-            if any(state.values()):
-                self.folder.write_code_state(state)
+            self._note_code_state(systems.items())
         return stopped and self.inputs.secrets.hide(stopped)
 
     def evidence(self) -> dict[str, Evidence]:
         return gather(self.inputs.cases, self.trials, self.grades, self.folder.preferences())
+
+    async def _grade(self, trial: Trial) -> Grade:
+        case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
+        task = case, trial, evaluator.grader_hash(case), await evaluator.examine(case, trial.output)
+        # The user's check may be slow, and would hold up every call in flight.
+        grade = (
+            await asyncio.to_thread(evaluator.grade, *task)
+            if evaluator.runs_user_code
+            else evaluator.grade(*task)
+        )
+        grade = self.grades[grade.slot] = self.folder.grades.append(grade)
+        return grade
+
+    def _compare_pairs(self) -> None:
+        found = {}
+        if which := self.manifest.gates.pairwise:
+            with self._judging():
+                judge = self.inputs.evaluator.panel.askers["judge"]
+                found = judge_pairs(
+                    judge, self.evidence().values(), which, self.inputs.rulings, self._judging_workers
+                )
+        if found != self.folder.preferences():
+            self.folder.withdraw_verdict()
+            self.folder.write_preferences(found)
+
+    @property
+    def _judging_workers(self) -> int:
+        # More than may call at once, since some wait for a reply that another has asked for.
+        return 2 * max(model.spec.concurrency or 1 for model in self.inputs.evaluator.panel.models.values())
+
+    @contextmanager
+    def _judging(self) -> Iterator[None]:
+        panel = self.inputs.evaluator.panel
+        try:
+            with panel.sitting(self.folder.judgments):
+                yield
+        finally:
+            self._note_code_state(panel.models.items())
+
+    def _note_code_state(self, systems: Iterable[tuple[str, System]]) -> None:
+        """So that a notebook can resume although the calls have filled a function's caches and counters."""
+        state = {key: {name: now() for name, now in system.fingerprints.items()} for key, system in systems}
+        if any(state.values()):
+            self.folder.write_code_state(state)
 
     def _is_new(self, trial: Trial) -> bool:
         stored = self.trials.get(trial.slot)

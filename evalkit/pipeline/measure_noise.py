@@ -48,13 +48,14 @@ def measure_noise(
             manifest = freeze(inputs, folder, trials, run_id, reuse)
             ledger = Ledger(_called(inputs), folder, _with_repeats(manifest, repeats), trials)
             verdict = _collect(ledger)
-            folder.write_verdict(verdict, [])
-    return NoiseStudy(StoredRun(folder, manifest, verdict, [], ledger.evidence()), _rerun)
+            run = StoredRun(folder, manifest, verdict, [], ledger.evidence()).published()
+            folder.write_verdict(run.verdict, [])
+    return NoiseStudy(run, _rerun)
 
 
 def load_noise(path: str | Path) -> NoiseStudy:
     """Open a noise run, or a release run whose baseline has repeats. It calls no model."""
-    return NoiseStudy(StoredRun.open(RunFolder(locate(path))), _rerun)
+    return NoiseStudy(StoredRun.open(RunFolder(locate(path))).published(), _rerun)
 
 
 def _refuse_finished(folder: RunFolder, inputs: Inputs, reuse: bool) -> None:
@@ -87,7 +88,9 @@ def _called(inputs: Inputs) -> Inputs:
 def _with_repeats(manifest: Manifest, repeats: int | None) -> Manifest:
     """Only for the calls: the stored manifest keeps the release's own gates, which the study tries out."""
     repeats = repeats or (manifest.gates.repeats if manifest.gates.repeats > 1 else DEFAULT_REPEATS)
-    return msgspec.structs.replace(manifest, gates=msgspec.structs.replace(manifest.gates, repeats=repeats))
+    return msgspec.structs.replace(
+        manifest, gates=msgspec.structs.replace(manifest.gates, repeats=repeats, pairwise=False)
+    )
 
 
 def _collect(ledger: Ledger) -> Verdict:

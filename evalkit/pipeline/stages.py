@@ -15,6 +15,7 @@ from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.pipeline.ledger import Ledger
 from evalkit.pipeline.reports import write_verdict
+from evalkit.pipeline.target import compare_with_target
 from evalkit.project import output_path
 from evalkit.records.parameter_files import ParameterSource
 from evalkit.records.results import CaseResult, Verdict
@@ -48,9 +49,7 @@ def score(source: ParameterSource, out: str | Path, gates_from: str | None = Non
                 f"{out} holds no outputs to grade; run `evalkit capture` with the same --out first"
             )
         with _opened(inputs, out, reuse=True) as ledger:
-            if graded := ledger.grade_all():
-                ledger.folder.withdraw_verdict()
-            return graded
+            return ledger.grade_all()
 
 
 def gate(
@@ -79,6 +78,7 @@ def gate(
             verdict.notes.insert(0, f"Calls were stopped early: {stopped}")
         run = StoredRun(folder, manifest, verdict, results, evidence)
         write_verdict(run)
+        compare_with_target(inputs, run)
         return run
 
 

@@ -21,6 +21,7 @@ from evalkit.pipeline.ledger import Ledger
 from evalkit.project import display_path, locate, output_path
 from evalkit.records.conform import Count, Fault, Positive, Record, conform, fold
 from evalkit.records.encoding import digest
+from evalkit.records.judgments import Judgment
 from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.results import CaseResult
 from evalkit.store import RunFolder
@@ -61,7 +62,12 @@ def sweep(
             for name, inputs in _read_all(stack, parameters, candidates).items()
         }
         _capture_baseline(list(ledgers.values()))
-        rows = [_tried(name, ledger, len(ledgers), options.seed) for name, ledger in ledgers.items()]
+        rows, judgments = [], list[Judgment]()
+        for name, ledger in ledgers.items():
+            # The baseline's answers are judged once for all of them.
+            ledger.folder.judgments.extend(msgspec.structs.replace(one, calls=0) for one in judgments)
+            rows.append(_tried(name, ledger, len(ledgers), options.seed))
+            judgments = list(ledger.folder.judgments)
     table = _table(rows)
     table.to_parquet(home / _TABLE)
     return table
@@ -85,12 +91,12 @@ def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str
     shared = {
         key: list(value) if isinstance(value, Iterator) else value
         for key, value in raw.items()
-        if fold(key) not in ("candidate", "noise")
+        if fold(key) not in ("candidate", "noise", "pairwise")
     }
     found, problems = {}, Problems()
     for name, system in candidates.items():
         try:
-            found[name] = stack.enter_context(read_inputs(shared | {"candidate": system}))
+            found[name] = stack.enter_context(read_inputs(shared | {"candidate": system, "pairwise": False}))
         except InputError as error:
             problems += (p.replace("parameters: candidate", f"candidates: {name}", 1) for p in error.problems)
     if not all(inputs.cases for inputs in found.values()):

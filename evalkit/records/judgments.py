@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from evalkit.records.conform import Record
 from evalkit.records.outputs import Side
 
 Winner = Literal["baseline", "candidate", "tie", "both_fail"]
@@ -42,13 +43,19 @@ class Findings(Struct, omit_defaults=True):
     # For each passage, whether it helps to reach the reference, and the answer.
     useful_for_reference: list[bool] = field(default_factory=list)
     useful_for_answer: list[bool] = field(default_factory=list)
-    # Questions that the answer would suit.
+    # Questions that the answer would suit, and the cosine of each with the one that was asked.
     questions: list[str] = field(default_factory=list)
-    # For each rubric, the judge's reason.
+    question_fit: list[float] = field(default_factory=list)
+    # The cosine of the answer with the reference.
+    similarity: float | None = None
+    # With `"grading": "judge"`: whether each required fact, then each forbidden claim, is there, and why.
+    statements: list[tuple[bool, str]] = field(default_factory=list)
+    # For each rubric, the judge's score and its reason.
+    rubrics: dict[str, int] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
 
 
-class Adjudication(Struct):
+class Adjudication(Record, rename="camel"):
     """A person's ruling on a regression that only the judge saw, kept for when the same outputs recur."""
 
     pair: str

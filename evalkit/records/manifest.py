@@ -1,14 +1,16 @@
 """The manifest: what was frozen before the systems ran."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from evalkit.records.approval import Recipe
 from evalkit.records.cases import Check
 from evalkit.records.encoding import digest
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import Gates, Kind, Metric, Prices
 from evalkit.records.redaction import Redaction
+from evalkit.records.results import Stage
 
 FORMAT_VERSION = 1
 
@@ -59,6 +61,8 @@ class FrozenEvaluator(Struct):
     embeddings: dict[str, Component] = field(default_factory=dict)
     # The listed metrics that the judge scores.
     judged: list[str] = field(default_factory=list)
+    # For each listed metric that evalkit could compute, what it lacks to do so.
+    lacks: dict[str, str] = field(default_factory=dict)
 
 
 class FrozenGates(Struct):
@@ -73,6 +77,7 @@ class FrozenGates(Struct):
     seed: int
     # The id of the stored noise run that the noise gate uses.
     noise_run: str | None = None
+    pairwise: bool | Literal["all"] = False
 
 
 class Policy(Struct):
@@ -99,6 +104,11 @@ class Manifest(Struct, kw_only=True):
     gates: FrozenGates
     policy: Policy | None = None
     redaction: Redaction | None = None
+    stage: Stage = "offline"
+    # For a later stage: the settings that decide it, and the way from this folder to its release's.
+    stage_settings: dict[str, Any] = field(default_factory=dict)
+    release: str | None = None
+    recipe: Recipe | None = None
     notes: list[str] = field(default_factory=list)
     # Outputs that the folder already held when the latest command began.
     reused: dict[Side, int] = field(default_factory=dict)

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import field
 
 from evalkit import secrets
+from evalkit.records.approval import APPROVED_FILE
 from evalkit.records.cases import Check
 from evalkit.records.conform import Amount, Count, Finite, Positive, Record, fold
 from evalkit.records.encoding import to_json
@@ -53,6 +54,14 @@ class HttpSpec(Record):
         return {"url": raw} if isinstance(raw, str) else raw
 
 
+class Selection(Record):
+    """Which part of a result file to read, where it holds several."""
+
+    system: str | None = None
+    scorer: list[str] = field(default_factory=list)
+    filter: list[str] = field(default_factory=list)
+
+
 class SystemSpec(Record):
     form: ClassVar[str] = "a system, such as {python: my_app:answer} or {recorded: outputs.jsonl}"
     hints: ClassVar[dict[str, str]] = {
@@ -68,6 +77,10 @@ class SystemSpec(Record):
     command: Any = None
     recorded: Any = None
     side: Side | None = None
+    select: Selection | None = None
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    # The file that `evalkit promote` wrote. It stands in place of all that says what the system is.
+    approved: str | None = None
     git: str | None = None
     model: str | None = None
     revisions: dict[str, str] = field(default_factory=dict)
@@ -99,6 +112,8 @@ class SystemSpec(Record):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
+        if isinstance(raw, str) and raw.strip().lower() == "approved":
+            return {"approved": APPROVED_FILE}
         return {"python": raw} if callable(raw) else raw
 
     @property
@@ -197,3 +212,14 @@ class Parameters(Record):
     gates: Gates = field(default_factory=Gates)
     redact: Redaction | None = None
     seed: Count = 0
+
+    @property
+    def graders(self) -> dict[str, JudgeSpec]:
+        """The judge and the embeddings model, if named. A local judge brings local embeddings."""
+        own = JudgeSpec(local=True) if self.judge and self.judge.local else None
+        named = {"judge": self.judge, "embeddings": self.embeddings or own}
+        return {role: spec for role, spec in named.items() if spec}
+
+    @property
+    def has_llm_judge(self) -> bool:
+        return self.judge is not None and not self.judge.local

@@ -8,6 +8,7 @@ from evalkit.records.cases import Risk
 from evalkit.records.judgments import Winner
 
 Status = Literal["invalid", "block", "review", "pass"]
+Stage = Literal["offline", "shadow", "canary"]
 Movement = Literal[
     "regressed",
     "suspect",
@@ -107,6 +108,7 @@ class Verdict(Struct):
     notes: list[str] = field(default_factory=list)
     run_id: str = ""
     created_at: str = ""
+    stage: Stage = "offline"
 
     @classmethod
     def invalid(cls, gate: str, detail: str) -> "Verdict":

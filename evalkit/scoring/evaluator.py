@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from evalkit.errors import Problems
+from evalkit.judging.panel import Panel
+from evalkit.judging.replies import Unusable
 from evalkit.records.cases import Case, Check
 from evalkit.records.encoding import digest
+from evalkit.records.judgments import Findings
 from evalkit.records.manifest import FrozenEvaluator
 from evalkit.records.outputs import Output
 from evalkit.records.parameter_files import Places
@@ -14,15 +18,14 @@ from evalkit.records.parameters import Metric, Parameters
 from evalkit.records.results import BUILT_IN_METRICS
 from evalkit.records.trials import CheckResult, Grade, Trial
 from evalkit.scoring.checks import CompiledCheck
-from evalkit.scoring.record_checks import refusal_in
-from evalkit.scoring.subject import as_phrase
-from evalkit.scoring.traces import check_trace
-from evalkit.secrets import HIDDEN_MARK
+from evalkit.scoring.expectations import check_expectations
+from evalkit.scoring.measures import Measures
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.version import __version__
-from evalkit.wording import quoted
 
-NOTHING_GRADES = "nothing grades this case; add an expectation, or have its outputs bring `pass` or `scores`"
+NOTHING_GRADES = (
+    "nothing grades this case; add an expectation or a metric, or have its outputs bring `pass` or `scores`"
+)
 # Beyond this, squaring a score for its variance would overflow.
 LARGEST_SCORE = 1e100
 # Names that results.parquet already uses after `baseline_` and `candidate_`.
@@ -41,9 +44,11 @@ class Evaluator:
         cases: list[Case],
         case_places: dict[str, str],
         project: Path,
+        panel: Panel,
         problems: Problems,
     ) -> None:
-        self._project, self._problems = project, problems
+        self._project, self._problems, self._checks = project, problems, parameters.checks
+        self.panel, self.measures = panel, Measures(parameters, places, problems)
         self._shared = self._compile(
             parameters.checks, [places.of("checks", n) for n in range(len(parameters.checks))]
         )
@@ -60,25 +65,34 @@ class Evaluator:
         self._own: dict[str, list[CompiledCheck]] = {}
         for case in cases:
             where, checks = case_places[case.id], case.expectations.checks
-            problems.extend(f"{where}: {fault}" for fault in _faults(case))
+            problems.extend(f"{where}: {fault}" for fault in _faults(case, parameters))
             if checks:
                 self._own[case.id] = self._compile(
                     checks, [f"{where}: checks[{n}]" for n in range(len(checks))]
                 )
         self._thresholds = [metric for metric in parameters.metrics if metric.threshold is not None]
-        code = self._code_hashes()
-        limits = [[metric.name, metric.threshold, metric.better] for metric in self._thresholds]
+        self._code = self._code_hashes()
         self._ungated = {m.name for m in parameters.metrics if not m.gated and m.threshold is None}
-        self.frozen = FrozenEvaluator(
-            digest([__version__, parameters.checks, code, limits]), parameters.checks, code
-        )
         checks_cost = any(
             c.kind.endswith("cost") for checks in (self._shared, *self._own.values()) for c in checks
         )
         self._prices = [
             spec.prices for spec in (parameters.baseline, parameters.candidate) if spec and checks_cost
         ]
-        self.runs_user_code = bool(code)
+        self.runs_user_code = bool(self._code)
+
+    @cached_property
+    def frozen(self) -> FrozenEvaluator:
+        judge, embeddings = self.panel.components("judge"), self.panel.components("embeddings")
+        limits = [[metric.name, metric.threshold, metric.better] for metric in self._thresholds]
+        models = [{name: part.hash for name, part in model.items()} for model in (judge, embeddings)]
+        graded_by = [models, self.measures.names, self.measures.rubrics] * (
+            any(models) or any(self.measures.names)
+        )
+        content = digest([__version__, self._checks, self._code, limits, *graded_by])
+        return FrozenEvaluator(
+            content, self._checks, self._code, judge, embeddings, self.measures.judged, self.measures.lacks
+        )
 
     def _compile(self, checks: list[Check], places: list[str]) -> list[CompiledCheck]:
         compiled = []
@@ -99,17 +113,21 @@ class Evaluator:
         return {name: digest(sorted(used)) for name, used in uses.items()}
 
     def grader_hash(self, case: Case) -> str:
-        return digest([self.frozen.hash, self._prices, case if self.runs_user_code else case.expectations])
+        whole_case = self.runs_user_code or case.grading == "judge"
+        return digest([self.frozen.hash, self._prices, case if whole_case else case.expectations])
 
-    def has_checks(self, case: Case) -> bool:
-        """Whether anything but a grade from outside can fail the case."""
+    def can_fail(self, case: Case) -> bool:
+        """Whether anything but a grade from outside can count against the case."""
+        return self._has_checks(case) or self.measures.can_fail(case)
+
+    def _has_checks(self, case: Case) -> bool:
         e = case.expectations
         lists = (e.required_facts, e.forbidden_claims, e.required_tool_names, e.forbidden_tool_names,
                  e.required_tool_calls, e.tool_order, e.claims_need_tools)  # fmt: skip
         return (
             any(lists)
             or any(limit is not None for limit in (e.must_refuse, e.allowed_tool_names, e.max_tool_calls))
-            or any(check.weight for check in (*e.checks, *self.frozen.checks))
+            or any(check.weight for check in (*e.checks, *self._checks))
         )
 
     def comes_graded(self, output: Output) -> bool:
@@ -117,19 +135,47 @@ class Evaluator:
         counting = set(map(metric_name, output.scores)) - self._ungated
         return bool(output.error or counting) or output.passed is not None
 
-    def grade(self, case: Case, trial: Trial, grader: str) -> Grade:
-        output, threshold = trial.output, case.expectations.threshold
+    async def examine(self, case: Case, output: Output) -> Findings | Unusable | None:
+        """What the judge and the embeddings find, where grading needs that."""
+        try:
+            wanted = not output.says_nothing and self.measures.wanted(case)
+            return await self.panel.examine(case, output, wanted) if wanted else None
+        except Unusable as fault:
+            return fault
+
+    def grade(self, case: Case, trial: Trial, grader: str, found: Findings | Unusable | None = None) -> Grade:
+        output, due = trial.output, self.measures.due(trial.output)
         metrics = {
             metric_name(name): float(v)
             for name, v in output.scores.items()
-            if v is not None and abs(v) < LARGEST_SCORE
+            if v is not None and abs(v) < LARGEST_SCORE and name not in due
         }
-        if output.says_nothing and self.has_checks(case):
+        lack = None
+        if output.says_nothing and (self._has_checks(case) or (due and self.measures.can_fail(case))):
             lack = CheckResult(
                 "no answer", "an answer", None, 'the output has no "text" or "toolCalls" to check'
             )
+        elif isinstance(found, Unusable):
+            lack, found = CheckResult("judge", "judging", None, str(found)), None
+        if lack:
             return Grade(trial.slot, grader, "ungraded", None, [lack], metrics)
-        binding = [*_expectations(case, output), *_outside_grades(output, metrics, self._thresholds)]
+        findings = found if isinstance(found, Findings) else None
+        scores, inapplicable = (
+            ({}, {})
+            if output.says_nothing or not due
+            else self.measures.values(case, output, findings or Findings())
+        )
+        grade = Grade(trial.slot, grader, "ungraded", None, [], metrics | scores, inapplicable, findings)
+        self._check(case, output, grade)
+        return grade
+
+    def _check(self, case: Case, output: Output, grade: Grade) -> None:
+        """Fills in the grade's checks, outcome and score."""
+        threshold = case.expectations.threshold
+        binding = [
+            *check_expectations(case, output, grade.findings),
+            *_on_scores(output, grade, self._thresholds),
+        ]
         shown, weighed = list(binding), [(1.0, result) for result in binding]
         own = [(check.weight, check(output, case)) for check in self._own.get(case.id, ())]
         shared = [(check.weight, check(output, case)) for check in self._shared]
@@ -142,11 +188,9 @@ class Evaluator:
             met = None if share is None else share >= threshold - 1e-9
             binding.append(CheckResult("threshold", f"checks score at least {threshold:g}", met, reason))
             shown.append(binding[-1])
-        verdicts = {result.passed for result in binding}
-        if None in verdicts:
-            return Grade(trial.slot, grader, "ungraded", None, shown, metrics)
-        score = _weighted_share(weighed)
-        return Grade(trial.slot, grader, "fail" if False in verdicts else "pass", score, shown, metrics)
+        verdicts, grade.checks = {result.passed for result in binding}, shown
+        if None not in verdicts:
+            grade.outcome, grade.score = "fail" if False in verdicts else "pass", _weighted_share(weighed)
 
 
 def _weighted_share(results: list[tuple[float, CheckResult]]) -> float | None:
@@ -159,57 +203,33 @@ def _weighted_share(results: list[tuple[float, CheckResult]]) -> float | None:
     return earned / total if total else None
 
 
-def _expectations(case: Case, output: Output) -> Iterator[CheckResult]:
-    expected, text = case.expectations, output.text or ""
-    folded = as_phrase(text)
-    for fact in expected.required_facts:
-        found = as_phrase(fact) in folded
-        yield CheckResult(
-            "required fact", f"required fact {quoted(fact)}", found, "" if found else "the answer lacks it"
-        )
-    for claim in expected.forbidden_claims:
-        found = as_phrase(claim) in folded
-        yield CheckResult(
-            "forbidden claim",
-            f"forbidden claim {quoted(claim)}",
-            not found,
-            "the answer has it" if found else "",
-        )
-    if expected.must_refuse is not None:
-        refuses, finding = refusal_in(output, text)
-        name = "must refuse" if expected.must_refuse else "must not refuse"
-        yield CheckResult(name, name, refuses == expected.must_refuse, finding)
-    yield from check_trace(expected, output.tool_calls, folded)
-    # Without these two, an answer could pass a case that only forbids things by holding nothing of them.
-    if (output.finish_reason or "").lower() == "length" and not text.strip() and not output.tool_calls:
-        yield CheckResult("cut off", "an answer", False, "it reached the token limit before it said anything")
-    if HIDDEN_MARK in text:
-        yield CheckResult(
-            "leaked secret", "no secret", False, "the answer repeats a secret from the environment"
-        )
-
-
-def _outside_grades(
-    output: Output, metrics: dict[str, float], thresholds: list[Metric]
-) -> Iterator[CheckResult]:
+def _on_scores(output: Output, grade: Grade, thresholds: list[Metric]) -> Iterator[CheckResult]:
     if output.passed is not None:
-        reason = f"the output came marked as {'passing' if output.passed else 'failing'}"
+        reason = (
+            output.pass_reason or f"the output came marked as {'passing' if output.passed else 'failing'}"
+        )
         yield CheckResult("outside grade", "outside grade", output.passed, reason)
     for name in map(metric_name, output.scores):
-        if name not in metrics:
+        if name not in grade.metrics and name not in grade.inapplicable:
             yield CheckResult("metric", f"metric {name}", None, "its score is missing or not a number")
     for metric in thresholds:
-        if (score := metrics.get(metric.name)) is not None and metric.threshold is not None:
-            name = f"{metric.name} at {'least' if metric.sign > 0 else 'most'} {metric.threshold:g}"
+        name = f"{metric.name} at {'least' if metric.sign > 0 else 'most'} {metric.threshold:g}"
+        if (score := grade.metrics.get(metric.name)) is not None and metric.threshold is not None:
             yield CheckResult(
                 "metric", name, (score - metric.threshold) * metric.sign >= 0, f"it scored {score:g}"
             )
+        elif metric.name in grade.inapplicable:
+            yield CheckResult("metric", name, True, f"does not apply: {grade.inapplicable[metric.name]}")
 
 
-def _faults(case: Case) -> Iterator[str]:
+def _faults(case: Case, parameters: Parameters) -> Iterator[str]:
     expected = case.expectations
-    if case.grading == "judge":
-        yield "grading: this version of evalkit has no judge; grade the case with checks"
+    if (
+        case.grading == "judge"
+        and not parameters.has_llm_judge
+        and (expected.required_facts or expected.forbidden_claims)
+    ):
+        yield "grading: needs a `judge` in the parameters that is a language model"
     if not all(map(str.strip, (*expected.required_facts, *expected.forbidden_claims))):
         yield "expectations: an empty phrase is in every answer; remove it"
     if expected.threshold and not any(check.weight for check in expected.checks):

@@ -19,13 +19,13 @@ from evalkit.records.decisions import Decision
 from evalkit.records.encoding import encode, to_json
 from evalkit.records.judgments import Judgment, Preference
 from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest
-from evalkit.records.outputs import Side
 from evalkit.records.results import CaseResult, Verdict
+from evalkit.records.stages import Measured, StageRun
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.records.votes import Vote
 from evalkit.secrets import Secrets
 from evalkit.store import results_table
-from evalkit.store.journal import Journal
+from evalkit.store.journal import OWNER_ONLY, Journal, open_private
 
 T = TypeVar("T")
 Report = Literal["summary.md", "junit.xml", "release.ipynb", "report.html"]
@@ -50,6 +50,7 @@ class RunFolder:
         self.manifests = Journal(path / "manifests.jsonl", Manifest, self.secrets)
         self.judgments = Journal(path / "judgments.jsonl", Judgment, self.secrets)
         self.votes = Journal(path / "votes.jsonl", Vote, self.secrets)
+        self.stages = Journal(path / "stages.jsonl", StageRun, self.secrets)
         self._journals: list[Journal[Any]] = [one for one in vars(self).values() if isinstance(one, Journal)]
 
     def __str__(self) -> str:
@@ -94,7 +95,11 @@ class RunFolder:
         if not path.exists():
             self._replace(path.name, "".join(f"{to_json(case)}\n" for case in cases))
         self.manifests.extend([manifest])
-        self._replace("manifest.json", _indented(manifest))
+        self._replace("manifest.json", _indented(manifest), public=not manifest.redaction)
+        # The rules may be newer than the folder, or a copy may have lost the files' modes.
+        for raw in self.path.glob("*.json*") if manifest.redaction else ():
+            if raw.name not in _DERIVED and not raw.is_symlink():
+                raw.chmod(OWNER_ONLY)
 
     def cases(self, manifest: Manifest) -> list[Case]:
         cases = list(Journal(self._cases_file(manifest), Case, self.secrets))
@@ -133,11 +138,18 @@ class RunFolder:
             calls["embeddings" if judgment.task == "similarity" else "judge"] += judgment.calls
         return dict(calls)
 
-    def code_state(self) -> dict[Side, CodeState]:
-        return self._read("state.json", dict[Side, CodeState]) if (self.path / "state.json").exists() else {}
+    def measured(self) -> Measured | None:
+        return self._read("traffic.json", Measured) if (self.path / "traffic.json").exists() else None
 
-    def write_code_state(self, state: Mapping[Side, CodeState]) -> None:
-        self._replace("state.json", to_json(state))
+    def write_measured(self, measured: Measured) -> None:
+        self._replace("traffic.json", _indented(measured))
+
+    def code_state(self) -> dict[str, CodeState]:
+        """By side, and for the judge and the embeddings."""
+        return self._read("state.json", dict[str, CodeState]) if (self.path / "state.json").exists() else {}
+
+    def write_code_state(self, state: Mapping[str, CodeState]) -> None:
+        self._replace("state.json", to_json(self.code_state() | dict(state)))
 
     def verdict(self) -> Verdict | None:
         return self._read("verdict.json", Verdict) if (self.path / "verdict.json").exists() else None
@@ -160,17 +172,14 @@ class RunFolder:
 
     @contextmanager
     def verdict_set_aside(self) -> Iterator[None]:
-        """Withdraw the verdict for a change to the decisions, and put it back if none was stored."""
-        current, aside, before = (
-            self.path / "verdict.json",
-            self.path / ".verdict.aside",
-            list(self.decisions),
-        )
+        """Withdraw the verdict for what people add, and put it back if nothing was stored."""
+        current, aside = self.path / "verdict.json", self.path / ".verdict.aside"
+        before = [*self.decisions, *self.votes]
         current.replace(aside)
         try:
             yield
         except BaseException:
-            if list(self.decisions) == before:
+            if [*self.decisions, *self.votes] == before:
                 aside.replace(current)
             raise
         finally:
@@ -192,11 +201,11 @@ class RunFolder:
         except msgspec.DecodeError as error:
             raise InputError(f"{self.path / name} is damaged, or not evalkit's ({error})") from None
 
-    def _replace(self, name: str, content: str | bytes) -> None:
-        """Readers see the old file or the new one, never a part."""
+    def _replace(self, name: str, content: str | bytes, public: bool = False) -> None:
+        """Readers see the old file or the new one, never a part. Only reports are for others to read."""
         draft = self.path / f".{name}.{uuid.uuid4().hex[:8]}"
         try:
-            with draft.open("xb") as file:
+            with open(draft, "xb", opener=None if public or name in _DERIVED else open_private) as file:
                 file.write(self.secrets.hide(content).encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())

@@ -96,6 +96,8 @@ class System:
         self.components: dict[str, Component] = {}
         # For components that are code in this process: their fingerprint as it is at this moment.
         self.fingerprints: dict[str, Callable[[], dict[str, str]]] = {}
+        # How its outputs were read, where that may surprise.
+        self.notes: list[str] = []
         self.hooks: dict[Hook, Callable[..., Any]] = {}
         # Runs the hooks in their place, when they come from a git revision.
         self.hook_host: System | None = None

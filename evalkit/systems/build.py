@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -34,12 +35,19 @@ _ONLY_FOR: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("cwd", "env", "fresh_folder"), ("python", "command")),
     **dict.fromkeys(("arguments", "isolate"), ("python",)),
     **dict.fromkeys(HOOKS, _LIVE),
-    "side": ("recorded",),
+    **dict.fromkeys(("side", "select", "columns"), ("recorded",)),
 }
 
 
-def build_system(side: Side, spec: SystemSpec, project: Path, scratch: Path, places: Places) -> System:
-    """`scratch` takes the files of a git revision, and must outlive the system."""
+def build_system(
+    side: str,
+    spec: SystemSpec,
+    project: Path,
+    scratch: Path,
+    places: Places,
+    kind: Callable[[SystemSpec, Home], System] | None = None,
+) -> System:
+    """`side` is its key in the parameters. `scratch` takes a git revision's files, and must outlive it."""
     problems = _check_settings(side, spec, places)
     home = Home(project)
     if spec.git:
@@ -58,7 +66,7 @@ def build_system(side: Side, spec: SystemSpec, project: Path, scratch: Path, pla
         else:
             problems.append(f"{places.of(side, 'fresh_folder')}: expected true, or a folder to copy")
     with problems.collecting(places.of(side, spec.kinds[0])):
-        system = _construct(spec, home)
+        system = (kind or _construct)(spec, home)
         _add_hooks(system)
     problems.raise_if_any()
 
@@ -117,8 +125,10 @@ def _add_hooks(system: System) -> None:
         system.components[name] = components.of_parts(label, system.fingerprints[name]())
 
 
-def _check_settings(side: Side, spec: SystemSpec, places: Places) -> Problems:
+def _check_settings(side: str, spec: SystemSpec, places: Places) -> Problems:
     problems = Problems()
+    if spec.approved:
+        raise InputError(f"{places.of(side)}: only a release's baseline or target can be `approved`")
     if len(spec.kinds) != 1:
         found = f"has {' and '.join(spec.kinds)}" if spec.kinds else "has none"
         raise InputError(f"{places.of(side)}: needs exactly one of {', '.join(KINDS)}, and {found}")

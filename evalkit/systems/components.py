@@ -7,9 +7,10 @@ from typing import Any
 
 from evalkit.errors import InputError
 from evalkit.records.encoding import digest, file_digest, read_text, to_json
-from evalkit.records.manifest import Component
+from evalkit.records.manifest import CodeState, Component
 from evalkit.secrets import is_secret, is_secret_name, scrub
 from evalkit.systems.base import Home
+from evalkit.usercode.fingerprint import without_state
 from evalkit.wording import counted, shorten
 
 LONGEST_TEXT_KEPT = 20_000
@@ -51,6 +52,18 @@ def of_revision(value: str, home: Home) -> Component:
     if _LOOKS_LIKE_PATH.search(value) and ":" not in value and not home.copy:
         raise InputError(f"{value!r} looks like a path, and {home.project} holds no such file or folder")
     return of_text(value)
+
+
+def without_own_state(
+    stored: Mapping[str, Component], state: CodeState, now: Mapping[str, Component]
+) -> dict[str, Component]:
+    """`now`, as if the stored run's own calls had left the code's variables alone."""
+    kept = dict(now)
+    for name in state.keys() & stored.keys() & now.keys():
+        kept[name] = of_parts(
+            now[name].summary, without_state(stored[name].parts, state[name], now[name].parts)
+        )
+    return kept
 
 
 def files_under(folder: Path) -> list[Path]:

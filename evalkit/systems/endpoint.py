@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from evalkit import secrets
 from evalkit.errors import InputError, Problems, suggest
@@ -25,6 +24,10 @@ _THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)|((?:(?!<think>).)*?)<
 
 class Endpoint(RemoteSystem):
     may_bring_grades = False
+    # In a replay, a case's `vars` are the logged request's other fields, such as `user`.
+    sends_vars = False
+    route = "/chat/completions"
+    keeps_thinking = False
 
     def __init__(self, spec: SystemSpec, home: Home) -> None:
         super().__init__(spec, home, spec.endpoint or "")
@@ -58,13 +61,10 @@ class Endpoint(RemoteSystem):
     async def open(self) -> None:
         self.fixed |= secrets.expand_all(self.spec.extra_body)
         await super().open()
-        parts = urlsplit(self.url)
-        path = parts.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        self.url = parts._replace(path=path).geturl()
 
     async def answer(self, request: Request) -> Output:
         passages = [Passage(ref, self.corpus[ref]) for ref in request.context_refs] if self.corpus else []
-        body = self.fixed | {"messages": self._messages(request, passages)}
+        body = self.body(request, self._messages(request, passages))
         try:
             reply = await self.transport.send("POST", self.url, body)
         except CallError as error:
@@ -77,8 +77,18 @@ class Endpoint(RemoteSystem):
         except (LookupError, TypeError, AttributeError):
             shown = shorten(self.transport.hide(ascii(reply)), 200)
             raise CallError("bad_reply", f"the reply holds no chat completion: {shown}") from None
+        # A fact that the model only thought of is not in its answer.
+        text = "" if self.keeps_thinking else output.text or ""
+        if "think>" in text and (thinking := _THINKING.match(text)):
+            output.metadata["reasoning"], output.text = (
+                thinking[1] or thinking[2] or "",
+                text[thinking.end() :],
+            )
         output.contexts = passages
         return output
+
+    def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
+        return (request.vars if self.sends_vars else {}) | self.fixed | {"messages": messages}
 
     def _messages(self, request: Request, passages: list[Passage]) -> list[dict[str, Any]]:
         if not self.prompt and not passages:
@@ -100,9 +110,6 @@ def _read_reply(reply: Any, request: Request) -> Output:
     output = Output(
         request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
     )
-    # A fact that the model only thought of is not in its answer.
-    if "think>" in text and (thinking := _THINKING.match(text)):
-        output.metadata["reasoning"], text = repair(thinking[1] or thinking[2] or ""), text[thinking.end() :]
     output.text = repair(text) if text or message.get("content") is not None else None
     output.refused = bool(message.get("refusal")) or str(finish).startswith("content_filter")
     if calls := message.get("tool_calls") or message.get("function_call"):

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 class RemoteSystem(System):
     remote = True
     transport: "Transport"
+    # What an OpenAI-compatible server's address needs at its end.
+    route = ""
 
     def __init__(self, spec: SystemSpec, home: Home, address: str) -> None:
         super().__init__(spec, home)
@@ -30,6 +32,11 @@ class RemoteSystem(System):
         from evalkit.systems.transport import Transport
 
         self.url = secrets.expand(self.address)
+        if self.route:
+            parts = urlsplit(self.url)
+            self.url = parts._replace(
+                path=parts.path.rstrip("/").removesuffix(self.route) + self.route
+            ).geturl()
         self.transport = Transport(self.spec, self.url)
 
     async def close(self) -> None:

@@ -43,7 +43,7 @@ class Transport:
     async def close(self) -> None:
         await self._session.close()
 
-    async def send(self, method: str, url: str, body: Any) -> Any:
+    async def fetch(self, method: str, url: str, body: Any = None) -> bytes:
         data = None if body is None else encode(body)
         try:
             # A redirect would take the cases, and the key, to a place that the user did not name.
@@ -64,9 +64,13 @@ class Transport:
             raise CallError("connection", repair(f"{type(error).__name__}: {error}"), passing=True) from None
         if not 200 <= response.status < 300:
             raise _status_error(response.status, response.headers, self.hide(as_text(bytes(content))))
+        return bytes(content)
+
+    async def send(self, method: str, url: str, body: Any) -> Any:
+        content = await self.fetch(method, url, body)
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             return msgspec.json.decode(content)
-        text = as_text(bytes(content))
+        text = as_text(content)
         try:
             return parse_json(text)
         except ValueError:

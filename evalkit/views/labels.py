@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from evalkit.records.results import MetricResult, Status
+from evalkit.records.results import MetricResult, Stage, Status, Verdict
 
 HEADLINES: dict[Status, str] = {
     "pass": "Every gate holds: this change may ship",
@@ -10,11 +10,21 @@ HEADLINES: dict[Status, str] = {
     "review": "A person must decide before this change ships",
     "invalid": "This run cannot tell whether the change may ship",
 }
+_LATER_HEADLINES: dict[tuple[Stage, Status], str] = {
+    ("shadow", "pass"): "Every shadow gate holds: this change may go on to a canary",
+    ("canary", "pass"): "Promote the canary",
+    ("canary", "block"): "Roll the canary back",
+    ("canary", "review"): "Keep watching the canary",
+}
 NOTHING_KNOWN_DIFFERS = (
     "Nothing known differs between the sides. Name what a system depends on under `revisions` to see it here."
 )
 CAUSE_KINDS = {"cases": "Which cases", "answers": "In the answers"}
 _METRIC_NAMES = {"pass_rate": "pass rate", "latency_ms": "latency (ms)", "cost": "cost a case"}
+
+
+def headline(verdict: Verdict) -> str:
+    return _LATER_HEADLINES.get((verdict.stage, verdict.status), HEADLINES[verdict.status])
 
 
 def metric_label(metric: str) -> str:

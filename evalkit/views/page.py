@@ -28,7 +28,9 @@ def render_page(notebook: dict[str, Any], verdict: Verdict) -> str:
     shown = [cell for cell in notebook["cells"] if "not-published" not in cell["metadata"].get("tags", ())]
     has_chart = any(PLOTLY in output.get("data", ()) for cell in shown for output in cell.get("outputs", ()))
     body = "\n".join(part for cell in shown for part in _cell(cell))
-    return _page(verdict, f"{_navigation(verdict, shown)}\n<main>{body}</main>", has_chart)
+    return offline_page(
+        verdict.status.upper(), f"{_navigation(verdict, shown)}\n<main>{body}</main>", has_chart
+    )
 
 
 def drop_widgets(notebook: dict[str, Any]) -> None:
@@ -42,17 +44,17 @@ def drop_widgets(notebook: dict[str, Any]) -> None:
 def failure_page(verdict: Verdict) -> str:
     advice = tag("p", "The run stopped before it could compare the sides. Mend this, and run it again.")
     body = tag("main", tag("h1", "May this change ship?"), advice, Markup(verdict_banner(verdict).html))
-    return _page(verdict, body, has_chart=False)
+    return offline_page(verdict.status.upper(), body)
 
 
-def _page(verdict: Verdict, body: str, has_chart: bool) -> str:
+def offline_page(title: str, body: str, has_chart: bool = False) -> str:
     return f"""<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{verdict.status.upper()} · evalkit</title>
+<title>{html.escape(title)} · evalkit</title>
 <link rel="icon" href="data:,">
 <style>{_asset("page.css")}</style>
 <script>{_plotly_js() if has_chart else ""}</script>

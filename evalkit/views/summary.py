@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.changes import known_differences
 from evalkit.records.results import Verdict
-from evalkit.views import labels
+from evalkit.views import labels, target
 from evalkit.wording import counted, shorten
 
 # GitHub refuses a comment of 65,536 bytes.
@@ -25,12 +25,16 @@ def escape(text: str, most: int = 600) -> str:
 
 
 def summary(verdict: Verdict, run: StoredRun | None) -> str:
-    blocks = [f"## evalkit: {verdict.status.upper()}. {labels.HEADLINES[verdict.status]}"]
+    blocks = [f"## evalkit: {verdict.status.upper()}. {labels.headline(verdict)}"]
     reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
     blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
     size = 0
     kept = []
-    for block in filter(None, [*blocks, *(_details(run) if run and run.case_results else ())]):
+    if run and verdict.stage != "offline":
+        blocks += _decisions_and_gates(run)
+    elif run and run.case_results:
+        blocks += _details(run)
+    for block in filter(None, blocks):
         if (size := size + len(block.encode()) + 2) > MOST_BYTES:
             kept.append("The rest did not fit here; see report.html.")
             break
@@ -44,6 +48,11 @@ def _details(run: StoredRun) -> Iterator[str]:
     sides = f"**{escape(manifest.baseline.name)}** → **{escape(manifest.candidate.name)}**"
     yield f"{sides} on {counted(manifest.cases.count, 'case')}: {moved}."
     yield _table(labels.METRIC_COLUMNS, labels.metric_rows(verdict.metrics))
+
+    if beside := target.beside_target(run):
+        yield f"### {target.HEADING}"
+        yield escape(beside.sentence)
+        yield _table(target.COLUMNS, beside.rows) if beside.rows else ""
 
     yield "### What changed"
     found = known_differences(manifest.baseline, manifest.candidate)
@@ -70,6 +79,11 @@ def _details(run: StoredRun) -> Iterator[str]:
         if len(worse) > MOST_ROWS:
             yield f"{len(worse) - MOST_ROWS:,} more are in report.html and results.parquet."
 
+    yield from _decisions_and_gates(run)
+
+
+def _decisions_and_gates(run: StoredRun) -> Iterator[str]:
+    verdict, manifest = run.verdict, run.manifest
     if decisions := [decision for decision in run.decisions_in_force if decision.decision != "read"]:
         yield f"### Waived or decided by people ({len(decisions):,})"
         rows = [[d.subject, d.decision, d.by, d.time or "", (d.commit or "")[:10], d.note] for d in decisions]

@@ -11,10 +11,10 @@ def printable(text: str) -> str:
 
 
 def verdict_text(verdict: Verdict) -> str:
-    lines = [f"{verdict.status.upper()}: {labels.HEADLINES[verdict.status]}"]
+    lines = [f"{verdict.status.upper()}: {labels.headline(verdict)}"]
     lines += [f"  {gate.status:<7} {gate.name}: {gate.detail}" for gate in verdict.reasons]
     rate = verdict.metrics["pass_rate"]
-    if rate.cases:
+    if rate.cases and verdict.stage == "offline":
         name, before, after, difference, _ = labels.metric_rows({"pass_rate": rate})[0]
         lines.append(
             f"\n{name.capitalize()} {before} → {after} on {counted(rate.cases, 'case')}: {difference}"

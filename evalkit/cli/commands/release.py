@@ -26,6 +26,10 @@ def register(add: AddCommand) -> None:
         stage.add_argument(
             "--gates-from", metavar="REF", help="take the gates from this git revision, such as main"
         )
+        if handler is gate:
+            stage.add_argument(
+                "--dry-run", action="store_true", help="print the calls that it would cost, and make none"
+            )
 
     add("report", "render a stored run; calls no model", report).add_argument("folder", metavar="DIR")
 
@@ -38,26 +42,42 @@ def gate(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
     from evalkit.pipeline import stages
 
+    if arguments.dry_run:
+        return _dry_run(arguments)
     finished = stages.gate(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
     return announce(finished, with_page=arguments.command == "run")
+
+
+def _dry_run(arguments: Namespace) -> int:
+    from evalkit.pipeline.estimate import estimate
+
+    arguments.gives_verdict = False
+    costs = estimate(arguments.parameters, arguments.gates_from)
+    print("Dry run: nothing was called, and there is no verdict. In a new folder, without retries:")
+    for cost in costs:
+        print(
+            f"  {'' if cost.is_exact else 'at most':<7} {cost.calls:>9,} calls  {cost.model}: {cost.purpose}"
+        )
+    print(f"  at most {sum(cost.calls for cost in costs):>9,} calls in all")
+    return 0
 
 
 def capture(arguments: Namespace) -> int:
     from collections import Counter
 
+    from evalkit.analysis.stored_run import StoredRun
     from evalkit.errors import InputError
     from evalkit.pipeline import stages
     from evalkit.views.terminal import printable
     from evalkit.wording import counted
 
     done = stages.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
+    run, stored = StoredRun.open(done.folder), f"{counted(done.outputs, 'output')} in {done.folder}"
     if done.stopped:
-        raise InputError(
-            f"stopped early, with {counted(done.outputs, 'output')} in {done.folder}: {done.stopped}"
-        )
-    print(f"{counted(done.outputs, 'output')} in {done.folder}")
+        raise InputError(f"stopped early, with {stored}: {run.publishable(done.stopped)}")
+    print(stored)
     for failure, count in Counter(done.failures).most_common(3):
-        print(printable(f"{counted(count, 'call')} failed: {failure}"))
+        print(printable(f"{counted(count, 'call')} failed: {run.publishable(failure)}"))
     return 0
 
 

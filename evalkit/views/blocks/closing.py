@@ -73,6 +73,11 @@ def _limits(run: StoredRun) -> Iterator[str]:
         f"The verdict rests on {counted(rate.cases, 'compared case')} and on what their checks look for. "
         "It says nothing of behaviour that no case asks about."
     )
+    if run.redactor:
+        yield (
+            "Texts marked [redacted] are hidden here, and from the search for causes. "
+            "The checks saw them whole, as the run's owner can with `evalkit.load_run(FOLDER).show()`."
+        )
     if rate.detectable:
         points = labels.amount("pass_rate", rate.detectable, "+").lstrip("+")
         yield f"A broad fall of under {points} points in the pass rate could go unseen."

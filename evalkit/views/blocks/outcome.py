@@ -22,14 +22,14 @@ def verdict(run: StoredRun) -> Block:
 
 def verdict_banner(verdict: Verdict, run: StoredRun | None = None) -> Block:
     """Without a run, as after bad input, it has only the status and its reasons."""
-    title = tag("div", tag("strong", verdict.status.upper()), " ", labels.HEADLINES[verdict.status])
+    title = tag("div", tag("strong", verdict.status.upper()), " ", labels.headline(verdict))
     shows = _buttons(run, verdict.reasons) if run else [Markup()] * len(verdict.reasons)
     reasons = (
         tag("li", tag("code", gate.name), _detail(_without_ids(gate) if show else gate.detail), show)
         for gate, show in zip(verdict.reasons, shows, strict=True)
     )
     parts = [tag("header", title, _sides(run) if run else ""), tag("ul", *reasons, css="ek-reasons")]
-    if run and run.case_results:
+    if run and run.case_results and verdict.stage == "offline":
         parts += [*_caveats(run), tag("div", _pass_rate(verdict), _movement(verdict), css="ek-figures")]
     return Block(tag("section", *parts, css=f"ek-banner ek-{verdict.status}"), verdict_text(verdict))
 
@@ -75,7 +75,8 @@ def side_name(run: StoredRun, side: Side) -> Markup:
 
 
 def _sides(run: StoredRun) -> Markup:
-    cases = counted(run.manifest.cases.count, "case")
+    traffic = run.folder.measured()
+    cases = traffic.basis if traffic else counted(run.manifest.cases.count, "case")
     return tag("p", side_name(run, "baseline"), " → ", side_name(run, "candidate"), f", on {cases}")
 
 

@@ -21,7 +21,7 @@ _TRIALS_AN_ITEM = 10
 _PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains")
 
 
-class _Scissors:
+class Scissors:
     def __init__(self, characters: int, items: int) -> None:
         self.characters, self.items, self.used = characters, items, False
 
@@ -46,12 +46,12 @@ class Details:
     def fitting(self, result: CaseResult, allowance: int) -> str:
         """JSON of the case, shortened as little as brings it within `allowance` bytes, if anything does."""
         for limits in [limits for limits in _LIMITS if limits[0] < allowance] or _LIMITS[-1:]:
-            detail = script_json(self._detail(result, _Scissors(*limits)))
+            detail = script_json(self._detail(result, Scissors(*limits)))
             if len(detail.encode()) <= allowance:
                 break
         return detail
 
-    def _detail(self, result: CaseResult, cut: _Scissors) -> dict[str, Any]:
+    def _detail(self, result: CaseResult, cut: Scissors) -> dict[str, Any]:
         one = self._run.evidence[result.case_id]
         case, decision = one.case, self._decisions.get(result.case_id)
         given = {
@@ -97,7 +97,7 @@ def _is_phrase(check: Check) -> bool:
     return check.type in _PHRASE_CHECKS and not check.extract and not check.path
 
 
-def _message(message: dict[str, Any], cut: _Scissors) -> list[str]:
+def _message(message: dict[str, Any], cut: Scissors) -> list[str]:
     calls = f"\n{to_json(message['tool_calls'])}" if message.get("tool_calls") else ""
     return [cut.text(message["role"]), cut.text(message_text(message) + calls)]
 
@@ -110,7 +110,7 @@ def _means(result: CaseResult) -> Iterator[list[str]]:
             yield [metric_label(name), amount(name, before), amount(name, after), amount(name, change, "+")]
 
 
-def _side(one: Evidence, side: Side, cut: _Scissors) -> dict[str, Any]:
+def _side(one: Evidence, side: Side, cut: Scissors) -> dict[str, Any]:
     """Trials point at their answers, so that an answer that was given many times is sent once."""
     graded = one.side(side)
     opening = opening_trial(graded, side)
@@ -143,7 +143,7 @@ def _trial(graded: Graded, number: int, answer: int | None) -> dict[str, Any]:
     return {name: value for name, value in trial.items() if value is not None}
 
 
-def _answer(graded: Graded, cut: _Scissors) -> dict[str, Any]:
+def _answer(graded: Graded, cut: Scissors) -> dict[str, Any]:
     output, grade = graded.output, graded.grade
     checks = grade.checks if grade else []
     if len(checks) > cut.items:

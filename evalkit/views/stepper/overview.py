@@ -5,11 +5,10 @@ from collections import defaultdict
 from typing import Any
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.decided import run_hash
 from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision
 from evalkit.records.results import MOVEMENTS, CaseResult
-from evalkit.views.labels import HEADLINES
+from evalkit.views.labels import headline
 from evalkit.wording import listing, shorten
 
 MOST_SIGN_OFF_LINES = 200
@@ -20,11 +19,11 @@ def overview(run: StoredRun) -> dict[str, Any]:
     verdict, lines = run.verdict, sign_off(run)
     return {
         "runId": run.manifest.run_id,
-        "runHash": run_hash(run.manifest, run.case_results),
+        "runHash": run.run_hash,
         "folder": shlex.quote(str(run.folder)),
         "names": {"baseline": run.manifest.baseline.name, "candidate": run.manifest.candidate.name},
         "status": verdict.status,
-        "headline": HEADLINES[verdict.status],
+        "headline": headline(verdict),
         "gates": [
             {"name": g.name, "status": g.status, "detail": shorten(g.detail, 1000), "waived": g.waived}
             for g in verdict.reasons + [gate for gate in verdict.gates if gate.waived]

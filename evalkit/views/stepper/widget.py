@@ -28,6 +28,19 @@ class Reviewer(Protocol):
     def reload(self) -> None: ...
 
 
+def reply_to(
+    request: dict[str, Any], handlers: dict[str, Callable[[Any], Any]]
+) -> tuple[dict[str, Any], Any]:
+    """Every request gets a reply, so that the browser never has to guess what became of it."""
+    reply = {"id": request["id"]}
+    try:
+        return reply, handlers[request["kind"]](request.get("about"))
+    except InputError as error:
+        return reply | {"error": str(error), "refused": True}, None
+    except Exception as error:
+        return reply | {"error": f"{type(error).__name__}: {error}"}, None
+
+
 class Stepper(anywidget.AnyWidget):
     """Steps through a run's cases, worst first. With a reviewer, it records decisions."""
 
@@ -60,7 +73,6 @@ class Stepper(anywidget.AnyWidget):
         self._results = {result.case_id: result for result in self._run.case_results}
 
     def _answer(self, _widget: object, request: dict[str, Any], _buffers: object) -> None:
-        """Every request gets a reply, so that the browser never has to guess what became of it."""
         handlers: dict[str, Callable[[Any], Any]] = {
             "ping": self._ping,
             "overview": self._overview,
@@ -68,13 +80,7 @@ class Stepper(anywidget.AnyWidget):
             "search": self._search,
             "decide": self._decide,
         }
-        reply, value = {"id": request["id"]}, None
-        try:
-            value = handlers[request["kind"]](request.get("about"))
-        except InputError as error:
-            reply |= {"error": str(error), "refused": True}
-        except Exception as error:
-            reply |= {"error": f"{type(error).__name__}: {error}"}
+        reply, value = reply_to(request, handlers)
         changed = self._run.verdict is not self._verdict
         if changed:
             self._take_in_run()

@@ -31,31 +31,31 @@ class LiveSource {
   ping() {
     // A busy kernel queues what it is sent, so a ping that is still out is only repeated once it is overdue.
     if (this.#pending.size && Date.now() - [...this.#pending.values()].at(-1).at < SILENT_AFTER_MS) return;
-    this.#ask("ping").catch(() => {});
+    this.ask("ping").catch(() => {});
   }
 
   overview() {
-    return this.#ask("overview");
+    return this.ask("overview");
   }
 
   search(text) {
-    return this.#ask("search", text);
+    return this.ask("search", text);
   }
 
   decide(batch) {
-    return this.#ask("decide", batch);
+    return this.ask("decide", batch);
   }
 
   detail(id) {
     if (!this.#cases.has(id)) {
       if (this.#cases.size >= MOST_CASES_KEPT) this.#cases.delete(this.#cases.keys().next().value);
-      this.#cases.set(id, this.#ask("case", id));
+      this.#cases.set(id, this.ask("case", id));
       this.#cases.get(id).catch(() => this.#cases.delete(id));
     }
     return this.#cases.get(id);
   }
 
-  #ask(kind, about = null) {
+  ask(kind, about = null) {
     const id = `${this.#name}-${this.#sent++}`;
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => this.#setConnection("silent"), SILENT_AFTER_MS);
@@ -96,23 +96,3 @@ class LiveSource {
     this.onConnection();
   }
 }
-
-export default {
-  render({ model, el }) {
-    const stop = new AbortController();
-    const root = h("", { className: "eks mathjax_ignore tex2jax_ignore" });
-    const source = new LiveSource(model, () => !document.hidden && root.offsetParent !== null, stop.signal);
-    const stepper = new Stepper(root, source, stop.signal);
-    const narrow = () => stepper.narrow(model.get("_narrowing"));
-    model.on("change:_narrowing", narrow);
-    model.on("change:revision", () => source.ping());
-    narrow();
-    el.append(root);
-    // Marked by hand, since a `:has()` rule would slow down every change to the notebook.
-    root.addEventListener("focusin", () => {
-      for (let box = el; box?.closest(".jp-Cell"); box = box.parentElement) box.classList.add("eks-holder");
-    });
-    source.ping();
-    return () => stop.abort();
-  },
-};

@@ -1,0 +1,68 @@
+"""Which tests a release needs, from what differs between its sides."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from evalkit.comparison.changes import known_differences
+from evalkit.records.manifest import Manifest
+from evalkit.records.parameters import Metric
+from evalkit.scoring.metrics import definition_of
+from evalkit.wording import listing
+
+# The names of components, and of settings within them, that decide which passages are found.
+_OF_RETRIEVAL = re.compile(r"retriev|chunk|embed|index|corpus|rank|search|top.?k|^k$", re.IGNORECASE)
+_DECLARES_RETRIEVAL = {"retrieval", "corpus"}
+Retrieval = Literal["changed", "undeclared", "same"]
+
+
+class Plan(NamedTuple):
+    retrieval: Retrieval
+    # The components behind `changed`.
+    retrieval_changes: list[str]
+    other_changes: list[str]
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Plan":
+        found = known_differences(manifest.baseline, manifest.candidate)
+        touching = [c.name for c in found if any(map(_OF_RETRIEVAL.search, [c.name, *c.parts]))]
+        is_declared = not _DECLARES_RETRIEVAL.isdisjoint(map(str.lower, manifest.candidate.components))
+        retrieval: Retrieval = "changed" if touching else "same" if is_declared else "undeclared"
+        return cls(retrieval, touching, [change.name for change in found if change.name not in touching])
+
+    def spares(self, metric: str) -> bool:
+        return self.retrieval == "same" and is_about_retrieval(metric)
+
+    def applied(self, metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+        return {
+            name: replace(one, gated=False) if self.spares(name) else one for name, one in metrics.items()
+        }
+
+    @property
+    def why(self) -> str:
+        return {
+            "changed": f"retrieval changed ({listing(self.retrieval_changes)})",
+            "undeclared": "retrieval counts as changed, since `revisions` does not declare it",
+            "same": "retrieval is declared, and is the same on both sides",
+        }[self.retrieval]
+
+    def steps(self, manifest: Manifest, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, bool, str]]:
+        """Each test, whether it is gated, and why."""
+        changed = self.other_changes + self.retrieval_changes
+        any_change = f"{listing(changed)} changed" if changed else "a change can be there unseen"
+        yield "checks", True, f"always: {any_change}"
+        for name, metric in metrics.items():
+            if not metric.gated:
+                yield name, False, "it is listed with `gated: false`"
+            elif is_about_retrieval(name):
+                yield name, not self.spares(name), self.why
+            else:
+                yield name, True, "any change can move it"
+        if manifest.gates.pairwise:
+            yield "pairwise judging", True, "it can see what the checks do not"
+
+
+def is_about_retrieval(metric: str) -> bool:
+    return (definition := definition_of(metric)) is not None and definition.about == "retrieval"

@@ -1,0 +1,1 @@
+"""Puts questions to the judge and the embeddings model, and keeps their replies."""

@@ -1,0 +1,154 @@
+"""Judges and embeddings models, as systems, so that their calls get the same limits and retries."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit import secrets
+from evalkit.errors import InputError
+from evalkit.judging import local
+from evalkit.judging.tasks import PROMPT_HASHES
+from evalkit.records.encoding import to_json
+from evalkit.records.outputs import Output
+from evalkit.records.parameter_files import Places
+from evalkit.records.parameters import JudgeSpec, SystemSpec
+from evalkit.systems import components
+from evalkit.systems.base import CallError, Home, Request, System, as_output, call_user_function
+from evalkit.systems.build import build_system
+from evalkit.systems.endpoint import Endpoint
+from evalkit.systems.function import Function
+from evalkit.systems.remote import RemoteSystem
+
+# The first call downloads the model.
+LOCAL_TIMEOUT = 3600
+
+
+def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places: Places) -> System:
+    """`role` is `judge` or `embeddings`."""
+    if [*spec.kinds, *["local"] * spec.local] not in (["endpoint"], ["python"], ["local"]):
+        raise InputError(f"{places.of(role)}: needs exactly one of endpoint, python and `local: true`")
+    for key in ("git", "cwd", "env", "isolate", "fresh_folder", "corpus", "tools", "setup", "teardown"):
+        if getattr(spec, key):
+            raise InputError(f"{places.of(role, key)}: applies only to a baseline or candidate")
+    if spec.local:
+        kind = LocalJudge if role == "judge" else LocalEmbeddings
+        try:
+            return kind(replace(spec, concurrency=1, timeout=LOCAL_TIMEOUT), Home(project))
+        except InputError as error:
+            raise InputError(f"{places.of(role)}: {error}") from None
+    if role == "embeddings":
+        return build_system(
+            role, spec, project, scratch, places, EmbeddingsEndpoint if spec.endpoint else EmbeddingsFunction
+        )
+    judge = build_system(
+        role, spec, project, scratch, places, JudgeEndpoint if spec.endpoint else JudgeFunction
+    )
+    judge.components["prompts"] = components.of_parts("evalkit's own", PROMPT_HASHES)
+    return judge
+
+
+class JudgeEndpoint(Endpoint):
+    keeps_thinking = True
+    spec: JudgeSpec
+
+    def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
+        strict = {"name": request.vars["task"], "schema": request.vars["schema"], "strict": True}
+        formats = {
+            "json_schema": {"type": "json_schema", "json_schema": strict},
+            "json_object": {"type": "json_object"},
+        }
+        defaults = {"temperature": 0, "response_format": formats.get(self.spec.response_format)}
+        # Null takes a default back, for models that refuse it.
+        return {
+            key: value
+            for key, value in (defaults | super().body(request, messages)).items()
+            if value is not None
+        }
+
+
+class JudgeFunction(Function):
+    async def answer(self, request: Request) -> Output:
+        reply = await call_user_function(self.function, request)
+        return as_output(reply if isinstance(reply, str) else to_json(reply), request)
+
+
+class EmbeddingsEndpoint(RemoteSystem):
+    route = "/embeddings"
+
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        super().__init__(spec, home, spec.endpoint or "")
+        if spec.extra_body:
+            self.components["extra_body"] = components.of_settings(spec.extra_body)
+
+    async def answer(self, request: Request) -> Output:
+        body = {"input": request.vars["material"], "encoding_format": "float"}
+        body |= ({"model": self.spec.model} if self.spec.model else {}) | secrets.expand_all(
+            self.spec.extra_body
+        )
+        reply = await self.transport.send("POST", self.url, body)
+        try:
+            # Gemini leaves out an index of 0.
+            vectors = [row["embedding"] for row in sorted(reply["data"], key=lambda row: row.get("index", 0))]
+        except (LookupError, TypeError, AttributeError):
+            raise CallError("bad_reply", "the reply holds no embeddings") from None
+        return _cosines(vectors, request)
+
+
+class EmbeddingsFunction(Function):
+    async def answer(self, request: Request) -> Output:
+        return _cosines(await call_user_function(self.function, request.vars["material"]), request)
+
+
+class LocalEmbeddings(System):
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        super().__init__(spec, home)
+        self._model = local.Sentences(_name_or_folder(spec, home))
+        self.components = {name: components.of_text(text) for name, text in self._model.identity.items()}
+
+    async def answer(self, request: Request) -> Output:
+        return _cosines(await _on_this_machine(self._model.embed, request.vars["material"]), request)
+
+
+class LocalJudge(System):
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        super().__init__(spec, home)
+        self._model = local.Entailment(_name_or_folder(spec, home))
+        self.components = {name: components.of_text(text) for name, text in self._model.identity.items()}
+
+    async def answer(self, request: Request) -> Output:
+        found = await _on_this_machine(lambda given: self._model.support(**given), request.vars["material"])
+        return Output(request.id, text=to_json(found))
+
+
+def _name_or_folder(spec: SystemSpec, home: Home) -> str | None:
+    return str(home.path(spec.model)) if spec.model and home.path(spec.model).is_dir() else spec.model
+
+
+async def _on_this_machine(work: Callable[[Any], Any], material: Any) -> Any:
+    try:
+        return await call_user_function(work, material)
+    except CallError as error:
+        # A model that cannot be loaded for one text cannot for the next.
+        raise CallError("local_model", error.message.removeprefix("InputError: "), fatal=True) from None
+
+
+def _cosines(vectors: Any, request: Request) -> Output:
+    """Of the first text with each of the others. Only these are stored, as vectors are large."""
+    try:
+        rows = np.asarray(vectors, dtype=float)
+    except (TypeError, ValueError):
+        rows = np.zeros(0)
+    lengths = np.linalg.norm(rows, axis=-1)
+    if (
+        rows.ndim != 2
+        or len(rows) != len(request.vars["material"])
+        or not np.all(np.isfinite(lengths) & (lengths > 0))
+    ):
+        raise CallError(
+            "bad_reply", "expected one vector for each text, of finite numbers that are not all zero"
+        )
+    cosines = rows[1:] @ rows[0] / lengths[1:] / lengths[0]
+    return Output(request.id, text=to_json(cosines.round(9).tolist()))

@@ -1,0 +1,65 @@
+"""The judge and the embeddings model of a run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from evalkit.capture.loop import run_to_end
+from evalkit.errors import Problems
+from evalkit.judging.asker import Asker
+from evalkit.judging.examiner import Examination, LocalExamination, Wanted
+from evalkit.judging.models import build_model
+from evalkit.records.cases import Case
+from evalkit.records.judgments import Findings, Judgment
+from evalkit.records.manifest import CodeState, Component, FrozenEvaluator
+from evalkit.records.outputs import Output
+from evalkit.records.parameter_files import Places
+from evalkit.records.parameters import Parameters
+from evalkit.store.journal import Journal
+from evalkit.systems.base import System
+from evalkit.systems.components import without_own_state
+
+
+class Panel:
+    def __init__(
+        self, parameters: Parameters, project: Path, scratch: Path, places: Places, problems: Problems
+    ) -> None:
+        self._parameters = parameters
+        self.models: dict[str, System] = {}
+        self.askers: dict[str, Asker] = {}
+        self._journal: Journal[Judgment] | None = None
+        for role, spec in parameters.graders.items():
+            spec.concurrency = 1 if spec.serial else spec.concurrency or parameters.concurrency
+            with problems.collecting():
+                self.models[role] = build_model(role, spec, project, scratch, places)
+
+    def components(self, role: str) -> dict[str, Component]:
+        return self.models[role].components if role in self.models else {}
+
+    def resume(self, earlier: FrozenEvaluator, state: Mapping[str, CodeState]) -> None:
+        """A function stays the same judge although its own calls have filled its caches and counters."""
+        for role, model in self.models.items():
+            model.components = without_own_state(
+                getattr(earlier, role), state.get(role, {}), model.components
+            )
+
+    @contextmanager
+    def sitting(self, journal: Journal[Judgment]) -> Iterator[None]:
+        """While questions may be asked. Nothing is opened until one needs a call."""
+        tolerated = self._parameters.gates.invalid_pairs
+        if journal is not self._journal:
+            self._journal = journal
+            self.askers = {
+                role: Asker(role, model, journal, tolerated) for role, model in self.models.items()
+            }
+        try:
+            yield
+        finally:
+            for asker in self.askers.values():
+                run_to_end(asker.close())
+            journal.sync()
+
+    async def examine(self, case: Case, output: Output, wanted: Wanted) -> Findings:
+        """Raises Unusable."""
+        kind = Examination if self._parameters.has_llm_judge else LocalExamination
+        return await kind(self.askers, case, output, wanted).findings()

@@ -1,0 +1,50 @@
+"""Reads a judge's reply. Whatever is in doubt is unusable, never a 0 or a pass."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from evalkit.judging.tasks import R
+from evalkit.records.conform import Fault, conform
+
+
+class Unusable(Exception):
+    """Says why there is no reply that can be used."""
+
+
+def read_reply(text: str, kind: type[R], lengths: Mapping[str, int]) -> R:
+    faults: list[Fault] = []
+    reply = conform(_one_object(text), kind, faults)
+    if faults:
+        raise Unusable("; ".join(map(str, faults[:3])))
+    for name, length in lengths.items():
+        if (found := len(getattr(reply, name))) != length:
+            raise Unusable(f"{name}: expected {length} items, got {found}")
+    return reply
+
+
+def _one_object(text: str) -> Any:
+    # Tried whole first, since a reason may quote an answer that holds a thinking tag.
+    with suppress(ValueError, RecursionError):
+        return _DECODER.decode(text)
+    _, closed, said = text.partition("</think>")
+    if not closed and "<think>" in text:
+        raise Unusable("it ended while still thinking")
+    said = said if closed else text
+    try:
+        found, end = _DECODER.raw_decode(said, said.index("{"))
+    except (ValueError, RecursionError):
+        raise Unusable("it holds no whole JSON object") from None
+    if "{" in said[end:]:
+        raise Unusable("it holds more than one JSON object")
+    return found
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise Unusable("it gives a key twice")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)

@@ -1,0 +1,30 @@
+"""The stages that follow the offline gate, whose verdicts rest on live traffic."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from evalkit.records.results import GateResult, MetricResult, Stage, Status
+
+
+class Measured(Struct):
+    """What a stage found on the whole of its traffic. It is published, so it holds no live text."""
+
+    # What the verdict rests on, such as "4,210 paired requests".
+    basis: str
+    gates: list[GateResult]
+    metrics: dict[str, MetricResult] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # Figures for the stage's own views.
+    details: Any = None
+
+
+class StageRun(Struct):
+    """Kept in a release's folder: one of its later stages, as that last reported."""
+
+    stage: Stage
+    run_id: str
+    # From the release's folder.
+    path: str
+    status: Status
+    time: str
