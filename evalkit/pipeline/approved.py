@@ -51,8 +51,8 @@ class Approved:
                 system.components[n].summary if n == "variables" in system.components else n for n in found
             ]
             raise InputError(
-                f"{approval.name} has other {listing(names)} than when it was approved, so it cannot stand as "
-                "that system. Put back what it depends on, or promote a newer run"
+                f"{approval.name} has other {listing(names)} than when it was approved, so it cannot stand "
+                "as that system. Put back what it depends on, or promote a newer run"
             )
         system.components |= {name: Component(*label) for name, label in approval.labels.items()}
 
@@ -70,7 +70,8 @@ class Approved:
         if changed := measure_of(manifest).changes_since(approval.measure):
             yield (
                 f"The {' and the '.join(changed)} changed since the approval, so that run's scores no longer "
-                "compare with these. `evalkit bridge` on the two runs splits the change between system and measure."
+                "compare with these. `evalkit bridge` on the two runs splits the change between the system "
+                "and the measure."
             )
         if silent := changed_inputs(self.inputs, cases):
             yield (

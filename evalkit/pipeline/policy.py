@@ -1,6 +1,6 @@
 """Takes the gates from a trusted git revision, so that a pull request cannot loosen its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -8,18 +8,22 @@ import msgspec
 from evalkit import git
 from evalkit.errors import InputError, Problems
 from evalkit.gates.loosening import lacks_any, loosened_gates, weakened_case
+from evalkit.interop.cases import load_cases
+from evalkit.pipeline.approved import snapshot_folder
 from evalkit.pipeline.frozen_gates import freeze_gates
-from evalkit.records.cases import Case, Check, read_cases
+from evalkit.records.cases import Case, Check
 from evalkit.records.encoding import digest
 from evalkit.records.manifest import Policy
 from evalkit.records.parameter_files import read_parameters
-from evalkit.records.parameters import Parameters
+from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.records.redaction import Redaction
 from evalkit.systems.base import Home
 from evalkit.systems.components import of_path
 from evalkit.usercode.modules import import_roots, module_files
 from evalkit.wording import listing
 
 _TRUSTED = ("gates", "metrics", "repeats", "confirm", "rerun_budget", "noise", "seed")
+_PAIRS_JUDGED = (False, True, "all")
 
 
 def apply_policy(
@@ -30,29 +34,34 @@ def apply_policy(
         raise InputError("gates can come from git only when the parameters are a file in the project")
     commit = git.resolve(project, revision)
     home = Home(project, *git.export(project, commit, scratch))
-    problems, trusted_cases = Problems(), list[Case]()
+    problems, trusted_cases, shown = Problems(), list[Case](), list[str]()
     with problems.collecting():
         trusted, _ = read_parameters(home.path(file), problems, Parameters)
+        # First, since nothing else that is wrong there may lay the texts open.
+        shown += _keep_redaction(trusted, parameters)
         problems.raise_if_any()
         source = trusted.cases
-        trusted_cases, _ = read_cases(home.path(source) if isinstance(source, str) else source, problems)
+        trusted_cases, _, _ = load_cases(home.path(source) if isinstance(source, str) else source, problems)
     if problems:
         # Not an error: the pull request that first adds these files, or mends them, must be able to land.
         lack = f"it has no usable {file.relative_to(project)} with cases, so the gates here are unapproved"
-        return Policy(revision, commit, [lack], [])
+        return Policy(revision, commit, [lack, *shown], [])
 
     eased = list(loosened_gates(freeze_gates(trusted, cases), freeze_gates(parameters, cases)))
-    weakened = [f"{change} (not applied)" for change in eased]
+    weakened = [f"{change} (not applied)" for change in (*eased, *shown)]
     stricter = None if eased else parameters.gates
     for name in _TRUSTED:
         setattr(parameters, name, getattr(trusted, name))
     parameters.gates = stricter or trusted.gates
+    parameters.pairwise = max(trusted.pairwise, parameters.pairwise, key=_PAIRS_JUDGED.index)
 
     by_id = {case.id: case for case in cases}
     # A named case that is gone is reported below, as removed.
     parameters.gates.must_fix = [case_id for case_id in parameters.gates.must_fix if case_id in by_id]
     weakened += (change for case in trusted_cases for change in weakened_case(case, by_id.get(case.id)))
     weakened += _changed_systems(trusted, parameters, home)
+    weakened += _changed_approval(parameters, home)
+    weakened += _keep_graders(trusted, parameters, home)
     weakened += _changed_checks(trusted, parameters, trusted_cases, by_id, home)
     if (baseline := parameters.baseline) and (baseline.python or baseline.command):
         # Left in the working tree, the baseline would be the change itself.
@@ -70,13 +79,52 @@ def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> Home:
     return Home(project, *git.export(project, policy.commit, scratch)) if policy else Home(project)
 
 
+def _keep_redaction(trusted: Parameters, given: Parameters) -> Iterator[str]:
+    """Both sets of rules apply."""
+    if not (old := trusted.redact):
+        return
+    new = given.redact or Redaction()
+    lists = {name: (getattr(old, name), getattr(new, name)) for name in ("patterns", "fields", "cases")}
+    both = {name: list(dict.fromkeys(before + after)) for name, (before, after) in lists.items()}
+    given.redact = Redaction(**both, everything=old.everything or new.everything)
+    if not new.everything and (old.everything or any(lacks_any(*pair) for pair in lists.values())):
+        yield "redact hides less"
+
+
+def _keep_graders(trusted: Parameters, given: Parameters, home: Home) -> Iterator[str]:
+    """Another judge is used, since the old one may be gone, and a person must accept it."""
+    for role in ("judge", "embeddings"):
+        before, after = getattr(trusted, role), getattr(given, role)
+        if before and not after:
+            setattr(given, role, before)
+            yield f"`{role}` was removed (not applied)"
+        elif after and (not before or _what_answers(before) != _what_answers(after)):
+            yield f"`{role}` is {'set up differently' if before else 'new'}"
+        if before and (
+            edited := [*_edited_files(before, home), *_edited_code([before.python], trusted, home)]
+        ):
+            yield f"`{role}` changed in {listing(edited)}"
+
+
+def _what_answers(spec: SystemSpec) -> SystemSpec:
+    pacing = {"retries": None, "rate_limit": None, "concurrency": None, "serial": False, "timeout": 1}
+    return msgspec.structs.replace(spec, name=None, **pacing)
+
+
+def _changed_approval(given: Parameters, home: Home) -> Iterator[str]:
+    if file := given.baseline and given.baseline.approved:
+        if not home.path(file).is_file():
+            yield f"{file} is new, so this change approves its own baseline"
+        elif _differs(file, home) or _differs(str(snapshot_folder(Path(file))), home):
+            yield "it approves another baseline (not applied)"
+
+
 def _changed_systems(trusted: Parameters, given: Parameters, home: Home) -> Iterator[str]:
     assert trusted.baseline and given.baseline and trusted.candidate and given.candidate
     spec = trusted.baseline
     if msgspec.structs.replace(given.baseline, name=spec.name) != spec:
         yield "the baseline is set up differently"
-    named = (spec.recorded, spec.system_prompt_file, spec.corpus, spec.tools, *spec.revisions.values())
-    changed = [name for name in named if isinstance(name, str) and len(name) < 250 and _differs(name, home)]
+    changed = _edited_files(spec, home)
     if changed and not (spec.git or spec.python or spec.command):
         yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
     # Another model or prompt is what a change is for. Other code than the change's own is not.
@@ -92,19 +140,46 @@ def _changed_checks(
     if lacks_any(trusted.checks, given.checks):
         yield "a check that applied to every case is gone or changed"
     modules = set(_check_modules(trusted.checks))
+    is_scored = trusted.judge or trusted.metrics
     for case in cases:
         own = set(_check_modules([*trusted.checks, *case.expectations.checks]))
         modules |= own
         if own and case.id in by_id and _given_to_checks(case) != _given_to_checks(by_id[case.id]):
             yield f"{case.id} gives its Python check another reference or metadata"
+        elif is_scored and case.id in by_id and _lost_reference(case, by_id[case.id]):
+            yield f"{case.id} is scored against another reference"
+    if edited := _edited_code(modules, trusted, home):
+        yield f"the code of a Python check changed in {listing(edited)}"
+
+
+def _edited_files(spec: SystemSpec, home: Home) -> list[str]:
+    named = (
+        spec.recorded,
+        spec.system_prompt_file,
+        spec.corpus,
+        spec.tools,
+        spec.model,
+        *spec.revisions.values(),
+    )
+    return [name for name in named if isinstance(name, str) and 0 < len(name) < 250 and _differs(name, home)]
+
+
+def _edited_code(functions: Iterable[object], trusted: Parameters, home: Home) -> list[str]:
     roots = import_roots(home.project)
     old_roots = [home.path(root) for root in roots]
-    # A check may import the system under test, whose change is the point.
+    # A check or a judge may import the system under test, whose change is the point.
     system = module_files(str(trusted.candidate and trusted.candidate.python).split(":")[0], old_roots)
-    for module in sorted(modules):
+    edited: set[str] = set()
+    for module in {function.split(":")[0] for function in functions if isinstance(function, str)}:
         before, after = module_files(module, old_roots), module_files(module, roots)
-        if edited := [n for n in before if before[n] != after.get(n) and (n == module or n not in system)]:
-            yield f"the code of a Python check changed in {listing(edited)}"
+        edited.update(n for n in before if before[n] != after.get(n) and (n == module or n not in system))
+    return sorted(edited)
+
+
+def _lost_reference(before: Case, after: Case) -> bool:
+    old, new = before.expectations, after.expectations
+    pairs = (old.reference, new.reference), (old.reference_contexts, new.reference_contexts)
+    return any(was and was != now for was, now in pairs)
 
 
 def _check_modules(checks: list[Check]) -> Iterator[str]:
