@@ -3,23 +3,26 @@
 import ast
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalkit.errors import InputError, suggest
-from evalkit.pipeline.reports import record_failure
+from evalkit.pipeline.reports import publishable_error, record_failure
+from evalkit.privacy import private_settings
 from evalkit.project import bundled_folder, output_path
 from evalkit.records.conform import Fault, Positive, Record, conform
 from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.parameters import Parameters
 from evalkit.run import Run, evaluate, load_run
+from evalkit.wording import listing
 
 if TYPE_CHECKING:
     from evalkit.analysis.noise import NoiseStudy
     from evalkit.analysis.noise.rehearsal import FalseAlarms
 
 
-class _Options(Record):
+class NotebookOptions(Record):
     """A notebook's own parameters, beside those of a parameter file."""
 
     stored_run: str | None = None
@@ -28,16 +31,16 @@ class _Options(Record):
     reuse: bool = False
 
 
-class _ReleaseOptions(_Options):
+class _ReleaseOptions(NotebookOptions):
     gates_from: str | None = None
 
 
-class _NoiseOptions(_Options):
+class _NoiseOptions(NotebookOptions):
     noise_repeats: Positive | None = None
     releases: Positive | None = None
 
 
-Options = TypeVar("Options", bound=_Options)
+Options = TypeVar("Options", bound=NotebookOptions)
 
 
 def demo_parameters(name: str = "release") -> dict[str, Any]:
@@ -45,10 +48,13 @@ def demo_parameters(name: str = "release") -> dict[str, Any]:
     return parameters | {"cases": str(bundled_folder() / parameters["cases"])}
 
 
+def _injected_cells(namespace: Mapping[str, Any]) -> list[str]:
+    return [cell for cell in namespace.get("In", ()) if cell.startswith("# Parameters\n")]
+
+
 def given_parameters(namespace: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """The values of a notebook's parameters that are not None. Papermill only warns of a misspelt one."""
-    injected = [cell for cell in namespace.get("In", ()) if cell.startswith("# Parameters\n")]
-    for cell in injected[-1:]:
+    for cell in _injected_cells(namespace)[-1:]:
         for line in ast.parse(cell).body:
             if isinstance(line, ast.Assign) and (name := ast.unparse(line.targets[0])) not in names:
                 advice = Parameters.hints.get(name.replace("_", "")) or suggest(name, names)
@@ -56,38 +62,59 @@ def given_parameters(namespace: Mapping[str, Any], names: tuple[str, ...]) -> di
     return {name: namespace[name] for name in names if namespace.get(name) is not None}
 
 
-def _options_and_source(namespace: Mapping[str, Any], kind: type[Options]) -> tuple[Options, ParameterSource]:
-    given = given_parameters(namespace, (*kind.__struct_fields__, *Parameters.__struct_fields__))
+def options_and_source(
+    namespace: Mapping[str, Any],
+    kind: type[Options],
+    parameters: type[Parameters] = Parameters,
+    demo: Callable[[], dict[str, Any]] = demo_parameters,
+) -> tuple[Options, ParameterSource]:
+    given = given_parameters(namespace, (*kind.__struct_fields__, *parameters.__struct_fields__))
     faults: list[Fault] = []
     options = conform({name: given.pop(name, None) for name in kind.__struct_fields__}, kind, faults)
     if faults:
         raise InputError(*(f"parameters: {fault}" for fault in faults))
     if given and options.parameters_file:
         raise InputError(f"parameters: {', '.join(given)} cannot go with parameters_file")
+    if _injected_cells(namespace) and (private := listing(private_settings(given))):
+        raise InputError(
+            f"parameters: {private}: papermill has copied this into its output notebook, out of the reach "
+            "of `redact`. Do not publish that notebook; use `-p parameters_file FILE` in place of `-f FILE`"
+        )
     # All or nothing: a forgotten baseline must not be filled in with the demo's.
     is_demo = not given.keys() & {"cases", "baseline", "candidate"}
-    return options, options.parameters_file or (demo_parameters() | given if is_demo else given)
+    return options, options.parameters_file or (demo() | given if is_demo else given)
+
+
+@contextmanager
+def errors_redacted(source: ParameterSource) -> Iterator[None]:
+    """An error stays in the executed notebook."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(publishable_error(problem, source, None) for problem in error.problems)) from None
 
 
 def noise_study(namespace: Mapping[str, Any]) -> tuple["NoiseStudy", "FalseAlarms"]:
     """What the noise notebook's parameters describe: a stored run, a new one, or the demo's baseline."""
     from evalkit.pipeline.measure_noise import load_noise, measure_noise
 
-    options, source = _options_and_source(namespace, _NoiseOptions)
+    options, source = options_and_source(namespace, _NoiseOptions)
     if options.stored_run:
         study = load_noise(options.stored_run)
     else:
-        study = measure_noise(source, options.out, repeats=options.noise_repeats, reuse=options.reuse)
+        with errors_redacted(source):
+            study = measure_noise(source, options.out, repeats=options.noise_repeats, reuse=options.reuse)
     return study, study.false_alarms(options.releases)
 
 
 def release_run(namespace: Mapping[str, Any]) -> Run:
     """The run that the release notebook's parameters describe: stored, new, or the demo."""
-    options, source = _options_and_source(namespace, _ReleaseOptions)
+    options, source = options_and_source(namespace, _ReleaseOptions)
     if options.stored_run:
         return load_run(options.stored_run).published()
     try:
-        run = evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
+        with errors_redacted(source):
+            run = evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
     except InputError as error:
         if options.out:
             record_failure(output_path(options.out), str(error))

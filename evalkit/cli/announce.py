@@ -25,9 +25,12 @@ def announce(finished: "StoredRun", with_page: bool) -> int:
 
 
 def fail(arguments: Namespace, message: str) -> None:
+    from evalkit.pipeline.reports import publishable_error, record_failure
+    from evalkit.project import output_path
+
+    given = vars(arguments)
+    folder = given.get("out") or given.get("folder")
+    message = publishable_error(message, given.get("parameters"), output_path(folder) if folder else None)
     print(f"evalkit: {printable(Secrets().hide(message))}", file=sys.stderr)
     if arguments.gives_verdict and arguments.out:
-        from evalkit.pipeline.reports import record_failure
-        from evalkit.project import output_path
-
         record_failure(output_path(arguments.out), message)

@@ -19,11 +19,13 @@ from evalkit.store import RunFolder
 NOTEBOOKS = ("release.ipynb", "explore.ipynb")
 
 
-def open_lab(folder: str | None, present: bool, port: int | None, open_browser: bool) -> int:
+def open_lab(
+    folder: str | None, present: bool, port: int | None, open_browser: bool, review: bool = False
+) -> int:
     run = RunFolder(locate(folder)) if folder else RunFolder.latest(output_path("outputs"))
     if run is None:
         raise InputError("there is no run under outputs/; name a run folder, or make one with `evalkit demo`")
-    run.manifest()
+    notebooks = NOTEBOOKS if run.manifest().stage == "offline" else ("rollout.ipynb",)
     if port is not None:
         _check_port(port)
     print(f"Opening {run} …", flush=True)
@@ -34,7 +36,8 @@ def open_lab(folder: str | None, present: bool, port: int | None, open_browser: 
     project = None if project_folder().resolve().is_relative_to(run.path.resolve()) else project_folder()
     folders = [folder / "notebooks" for folder in (project, bundled_folder()) if folder]
     copies = {}
-    for name in NOTEBOOKS:
+    # Beside the other notebooks, a reviewer would see which side is which.
+    for name in ("review.ipynb",) if review else notebooks:
         if source := next((folder / name for folder in folders if (folder / name).exists()), None):
             copies[name] = _pointed_at(run, source, project)
     scratch = Path(tempfile.mkdtemp(prefix="evalkit-lab-"))

@@ -12,7 +12,6 @@ from evalkit.pipeline.reports import write_text_reports
 from evalkit.project import bundled_folder, display_path, project_folder
 from evalkit.views.page import drop_widgets, render_page
 
-_NOTEBOOK = "notebooks/release.ipynb"
 _ERROR_BANNER = "papermill-error-cell-tag"
 
 
@@ -28,11 +27,12 @@ def publish(run: StoredRun) -> Path:
             # A kernel imports from its working folder, and a run folder may be a stranger's.
             project, stored_run = Path(scratch), str(folder.path)
         executed = Path(scratch, "release.ipynb")
-        failure = _execute(project, stored_run, executed)
+        name = f"notebooks/{'release' if run.manifest.stage == 'offline' else 'rollout'}.ipynb"
+        failure = _execute(name, project, stored_run, executed)
         notebook = json.loads(executed.read_bytes())
         cells = notebook["cells"]
         notebook["cells"] = [cell for cell in cells if _ERROR_BANNER not in cell["metadata"].get("tags", ())]
-        notebook["metadata"]["papermill"] |= {"input_path": _NOTEBOOK, "output_path": "release.ipynb"}
+        notebook["metadata"]["papermill"] |= {"input_path": name, "output_path": "release.ipynb"}
         drop_widgets(notebook)
         folder.write_report("release.ipynb", json.dumps(notebook, indent=1))
         folder.write_report("report.html", render_page(notebook, run.verdict))
@@ -43,12 +43,12 @@ def publish(run: StoredRun) -> Path:
     return folder.report("report.html")
 
 
-def _execute(project: Path, stored_run: str, executed: Path) -> str | None:
+def _execute(name: str, project: Path, stored_run: str, executed: Path) -> str | None:
     """Returns what went wrong in the notebook, if anything did."""
     import papermill
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    source = next(path for path in (project / _NOTEBOOK, bundled_folder() / _NOTEBOOK) if path.exists())
+    source = next(path for path in (project / name, bundled_folder() / name) if path.exists())
     try:
         papermill.execute_notebook(
             source, executed, {"stored_run": stored_run},

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
+from evalkit.privacy import redact_message, rules_in
+from evalkit.records.parameter_files import ParameterSource
 from evalkit.records.results import Verdict
 from evalkit.store import RunFolder
 from evalkit.views.junit import junit
@@ -20,6 +22,14 @@ def write_verdict(run: StoredRun) -> None:
 def write_text_reports(folder: RunFolder, verdict: Verdict, run: StoredRun | None) -> None:
     folder.write_report("summary.md", summary(verdict, run))
     folder.write_report("junit.xml", junit(verdict, run))
+
+
+def publishable_error(message: str, source: ParameterSource | None, path: Path | None) -> str:
+    """Redacted by the rules of the parameters, and of the run that the folder holds."""
+    with suppress(InputError, OSError):
+        if path and (rules := RunFolder(path).manifest().redaction):
+            message = redact_message(message, rules)
+    return redact_message(message, rules_in(source)) if source else message
 
 
 def record_failure(path: Path, message: str) -> None:

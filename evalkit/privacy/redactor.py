@@ -19,7 +19,6 @@ from evalkit.records.redaction import Redaction
 T = TypeVar("T")
 # The components of a system that name a thing, and hold none of its text.
 _NAMING = ("model", "git", "recorded")
-_QUOTED = re.compile(r"""(did you mean )?(?<!\w)(['"])(?:\\.|(?!\2).)*(?:\2|$)""", re.MULTILINE)
 
 
 class Redactor:
@@ -47,7 +46,7 @@ class Redactor:
         return cls(manifest.redaction or Redaction(), manifest.cases.revisions, manifest.evaluator.checks)
 
     def case_id(self, case_id: str) -> str:
-        return self._aliases.get(case_id, case_id)
+        return self._aliases.get(case_id) or self._patterns.hide(case_id)
 
     def evidence(self, one: Evidence) -> Evidence:
         case = one.case
@@ -86,7 +85,7 @@ class Redactor:
 
     def manifest(self, manifest: Manifest) -> Manifest:
         cases = replace(manifest.cases, revisions={})
-        shown = self.sentences(replace(manifest, cases=cases))
+        shown = self.sentences(replace(manifest, cases=cases, recipe=None))
         revisions = manifest.cases.revisions.items()
         shown.cases.revisions = {self.case_id(name): self._patterns.hide(rev) for name, rev in revisions}
         walk = self._walk(self._rules.everything, self._rules.everything)
@@ -106,12 +105,3 @@ def redact_cases(cases: Sequence[Case], rules: Redaction | None) -> list[Case]:
         return list(cases)
     redactor = Redactor(rules, [case.id for case in cases])
     return [redactor.evidence(Evidence(case)).case for case in cases]
-
-
-def redact_message(message: str, rules: Redaction | None) -> str:
-    """For an error about input. Which case or field a quoted value is from cannot be told, so all go."""
-    if not rules:
-        return message
-    if rules.everything or rules.fields or rules.cases:
-        message = _QUOTED.sub(lambda found: found[0] if found[1] else MARK, message)
-    return Patterns(rules.patterns).hide(message, True)

@@ -1,6 +1,7 @@
 """What each field of a record is to redaction. A field that is not listed here is text."""
 
 import dataclasses
+import re
 from functools import cache
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -9,8 +10,9 @@ from msgspec import Struct
 from evalkit.records.conform import fold
 
 # kept: evalkit's own words, hashes and times.  id: a case's id.  label: a name, hidden only where a pattern
-# matches.  text: anything that a user or a model wrote.  free: text in keys and values of any shape.
-Role = Literal["kept", "id", "label", "text", "free"]
+# matches.  code: a label from a system's reply, which is also hidden with its case unless it is a usual one.
+# text: anything that a user or a model wrote.  free: text in keys and values of any shape.
+Role = Literal["kept", "id", "label", "code", "text", "free"]
 
 _KEPT = """
     Adjudication.pair Adjudication.run_id Adjudication.time CaseResult.baseline_output_hash
@@ -27,10 +29,14 @@ _IDS = """
 """
 _LABELS = """
     Adjudication.by Case.group Case.revision Case.suite Case.tags CaseResult.group CaseResult.suite
-    CaseResult.tags Component.parts Decision.by Failure.type FrozenSystem.name Output.finish_reason
-    Output.model Output.time ToolCall.name Vote.by
+    CaseResult.tags Component.parts Decision.by FrozenSystem.name Output.time ToolCall.name Vote.by
 """
-_LISTED: dict[Role, str] = {"kept": _KEPT, "id": _IDS, "label": _LABELS}
+_CODES = "Failure.type Output.finish_reason Output.model"
+USUAL_CODE = re.compile(
+    r"stop|length|max_tokens|end_turn|tool_calls|tool_use|content_filter|error|exception|exit|timeout|quota"
+    r"|connection|unreachable|aborted|bad_reply|reply_too_large|cannot_start|http_\d{3}"
+)
+_LISTED: dict[Role, str] = {"kept": _KEPT, "id": _IDS, "label": _LABELS, "code": _CODES}
 _ROLES = {name: role for role, names in _LISTED.items() for name in names.split()}
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from evalkit.privacy.patterns import MARK, Patterns
 from evalkit.privacy.quotes import Quotes
-from evalkit.privacy.roles import Role, is_record, text_fields
+from evalkit.privacy.roles import USUAL_CODE, Role, is_record, text_fields
 from evalkit.records.cases import Case, Check
 from evalkit.records.conform import fold
 from evalkit.records.outputs import Failure, Output
@@ -92,7 +92,9 @@ class Walk:
     def _text(self, text: str, path: Path, role: Role, is_source: bool) -> str:
         if role == "id":
             shown = self.rename(text)
-        elif role == "label":
+        elif role == "code" and self.withholds_sources:
+            shown = text if USUAL_CODE.fullmatch(text) else MARK
+        elif role in ("label", "code"):
             shown = self.patterns.hide(text)
         elif self._withholds(path, is_source):
             shown = self._withhold(text, path, is_source)

@@ -12,6 +12,7 @@ def register(add: AddCommand) -> None:
     viewer = add("lab", "open a stored run in JupyterLab; calls no model", lab)
     viewer.add_argument("folder", metavar="DIR", nargs="?", help="default: the latest run under outputs/")
     viewer.add_argument("--present", action="store_true", help="hide the code, for a meeting")
+    viewer.add_argument("--review", action="store_true", help="open the blind review alone")
     viewer.add_argument("--port", type=int, help="default: the first free one")
     viewer.add_argument("--no-browser", action="store_true", help="only print the address")
 
@@ -25,4 +26,6 @@ def init(arguments: Namespace) -> int:
 def lab(arguments: Namespace) -> int:
     from evalkit.cli.lab import open_lab
 
-    return open_lab(arguments.folder, arguments.present, arguments.port, not arguments.no_browser)
+    return open_lab(
+        arguments.folder, arguments.present, arguments.port, not arguments.no_browser, arguments.review
+    )

@@ -1,0 +1,66 @@
+"""Privacy for parameters that have not been checked yet, and for errors about them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from evalkit.errors import InputError
+from evalkit.privacy.patterns import MARK, Patterns
+from evalkit.project import locate
+from evalkit.records.conform import Fault, conform, fold
+from evalkit.records.encoding import to_json
+from evalkit.records.parameter_files import ParameterSource, read_yaml
+from evalkit.records.redaction import Redaction
+
+_QUOTED = re.compile(r"""(did you mean )?(?<!\w)(['"])(?:\\.|(?!\2).)*(?:\2|$)""", re.MULTILINE)
+
+
+def rules_in(source: ParameterSource) -> Redaction | None:
+    """The rules of parameters that may be faulty. Rules that cannot be read hide everything."""
+    try:
+        raw = read_yaml(locate(source))[0] if isinstance(source, str | Path) else source
+    except InputError:
+        return None
+    given = _setting(raw, "redact")
+    if given is None:
+        return None
+    faults: list[Fault] = []
+    rules = conform(given, Redaction, faults)
+    try:
+        Patterns(rules.patterns if rules else [])
+    except InputError:
+        return Redaction(everything=True)
+    return Redaction(everything=True) if faults else rules
+
+
+def redact_message(message: str, rules: Redaction | None) -> str:
+    """For an error about input. Which case or field a quoted value is from cannot be told, so all go."""
+    if not rules:
+        return message
+    if rules.everything or rules.fields or rules.cases:
+        message = _QUOTED.sub(lambda found: found[0] if found[1] else MARK, message)
+    return Patterns(rules.patterns).hide(message, True)
+
+
+def private_settings(parameters: Mapping[str, Any]) -> Iterator[str]:
+    """The settings that hold, in place of a file's name, texts that the parameters' own rules would hide."""
+    if not (rules := rules_in(parameters)):
+        return
+    settings = {name: _setting(parameters, name) for name in ("cases", "checks")}
+    for side, spec in parameters.items():
+        settings |= {f"{side}.{key}": _setting(spec, key) for key in ("recorded", "corpus", "system_prompt")}
+    hides_records = rules.everything or rules.fields or rules.cases
+    hides_prompts = rules.everything or "prompts" in map(fold, rules.fields)
+    for name, value in settings.items():
+        is_prompt = name.endswith("system_prompt")
+        if value and (is_prompt or not isinstance(value, str)):
+            text = value if isinstance(value, str) else to_json(value)
+            is_withheld = hides_prompts if is_prompt else hides_records and name != "checks"
+            if is_withheld or Patterns(rules.patterns).hide(text) != text:
+                yield name
+
+
+def _setting(settings: Any, name: str) -> Any:
+    pairs = settings.items() if isinstance(settings, Mapping) else ()
+    return next((value for key, value in pairs if fold(key) == fold(name)), None)

@@ -1,0 +1,158 @@
+"""Markers are planted in a run, and searched for in all that it publishes."""
+
+import json
+import os
+import re
+import stat
+from pathlib import Path
+
+import pytest
+from planted import PRIVATE_ID, PUBLISHED, RULES, cases, markers_in, plant, published
+from support import REPOSITORY, case, command, recorded, verdict_in, write_lines, write_parameters
+
+import evalkit
+
+RELEASE = REPOSITORY / "notebooks/release.ipynb"
+
+
+def reports_without_kernel(folder):
+    return published(folder)[2:]
+
+
+def papermill(*arguments):
+    return command(RELEASE, "executed.ipynb", *arguments, "-p", "out", "out", program="papermill")
+
+
+def test_plain_papermill_publishes_no_marker_and_the_page_s_decisions_apply(project):
+    done = papermill("-f", plant())
+    assert "the verdict is block" in done.stderr
+    executed = Path("executed.ipynb")
+    assert "widgets" in json.loads(executed.read_text())["metadata"]
+    assert markers_in(done, executed, *published("out")) == []
+    page = Path("out/report.html").read_text()
+    assert "Write to [redacted]" in page
+    assert "shown team" in page
+
+    shown = json.loads(re.search(r'<script type="application/json">(.*?)</script>', page)[1])
+    drafts = [
+        {"caseId": row["id"], "outputs": row["outputs"]} for row, _ in shown["cases"] if row["risk"] == "high"
+    ]
+    drafts += [
+        {"gate": gate["name"], "outputs": shown["overview"]["runHash"]}
+        for gate in shown["overview"]["gates"]
+        if gate["name"] != "high_risk_regressions"
+    ]
+    signed = {"decision": "accepted", "by": "zqxby@example.invalid", "note": "Asked zqxnote@example.invalid"}
+    decided = command("decide", "out", "--from", write_lines("drafts.jsonl", [d | signed for d in drafts]))
+    assert decided.returncode == 0, decided
+    assert markers_in(decided, *published("out")) == []
+    assert "Asked [redacted]" in Path("out/report.html").read_text()
+    assert PRIVATE_ID in set(evalkit.load_run("out").decisions.case_id)
+
+
+def test_the_search_finds_every_kind_of_marker_in_a_run_without_rules(project):
+    run = evalkit.evaluate(plant(redact=None), "out")
+    assert run.published() is run
+    found = " ".join(markers_in(run.stepper()._repr_mimebundle_(), *reports_without_kernel("out")))
+    names = "id tag question answer customer account tool key passage model error wholeanswer wholeerror"
+    assert [name for name in names.split() if f"zqx{name}" not in found] == []
+
+
+@pytest.mark.parametrize("rules", [RULES, {"everything": True, "patterns": ["email"]}])
+def test_redaction_changes_no_verdict(project, rules):
+    plain = evalkit.evaluate(plant(redact=None), "plain")
+    done = command("gate", plant(redact=rules), "--out", "out")
+    run = evalkit.load_run("out")
+    assert done.returncode == 1
+    assert run.verdict.movement == plain.verdict.movement
+    assert [(g.name, g.status, g.cases) for g in run.verdict.gates] == [
+        (g.name, g.status, g.cases) for g in plain.verdict.gates
+    ]
+    assert run.outputs.text.equals(plain.outputs.text)
+    view = run.published()
+    tables = (table.to_csv() for table in (view.outputs, view.results, view.causes))
+    assert markers_in(done, view.evidence, view.manifest, *tables, *reports_without_kernel("out")) == []
+
+
+def test_a_live_view_stays_redacted_after_a_decision(project):
+    view = evalkit.evaluate(plant(), "out").published()
+    view.decide({"case_id": "legal 0", "decision": "accepted", "by": "A", "note": "On zqxnote"})
+    view.reload()
+    assert list(view.decisions.in_force) == [True]
+    assert markers_in(view.stepper()._repr_mimebundle_(), view.decisions.to_csv()) == []
+
+
+def test_rules_added_later_replace_the_reports(project):
+    command("gate", plant(redact=None), "--out", "out")
+    Path("out/report.html").write_text("zqxstale")
+    Path("out/trials.jsonl").chmod(0o644)
+    command("gate", plant(), "--out", "out", "--reuse")
+    readable = [path for path in Path("out").glob("[!.]*") if path.stat().st_mode & 0o077]
+    assert markers_in(*readable) == []
+
+
+@pytest.mark.parametrize("rules", [None, RULES])
+def test_only_published_files_are_readable_by_others(project, rules):
+    before = os.umask(0)
+    try:
+        evalkit.evaluate(plant(redact=rules), "out")
+    finally:
+        os.umask(before)
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in Path("out").glob("[!.]*")}
+    shared = {name for name, mode in modes.items() if mode != 0o600}
+    assert shared == {*PUBLISHED[2:], *([] if rules else ["manifest.json"])}
+    assert all(modes[name] & stat.S_IROTH for name in shared)
+
+
+@pytest.mark.parametrize("stage", ["capture", "gate"])
+def test_calls_that_keep_failing_are_reported_redacted(project, server, stage):
+    server.reply = lambda request: (400, {"error": {"message": f"bad: {request['body']['messages']}"}}, {})
+    many = [case(f"c{n}", question="zqxquestion") for n in range(60)]
+    sides = {"baseline": server.side("a"), "candidate": server.side("b")}
+    done = command(stage, write_parameters(cases=many, **sides, redact="everything"), "--out", "out")
+    assert done.returncode == 2
+    assert "http_400: [redacted]" in done.stdout + done.stderr
+    assert markers_in(done, *filter(Path.exists, published("out"))) == []
+
+
+@pytest.mark.parametrize("rules", [{"patterns": ["email"]}, {"fields": ["vars"]}, {"patterns": ["("]}])
+def test_an_error_about_input_quotes_nothing_private(project, rules):
+    faulty = write_lines("faulty.jsonl", [case("a", risk="zqxrisk@example.invalid")])
+    done = command("gate", plant(cases=faulty, redact=rules), "--out", "out")
+    assert "faulty.jsonl:1: risk: [redacted]" in done.stderr.replace("'", "")
+    assert markers_in(done, *filter(Path.exists, published("out"))) == []
+
+
+def test_papermill_is_stopped_when_it_has_copied_private_parameters(project):
+    done = papermill("-f", plant(cases=cases()))
+    assert "cases: papermill has copied this" in done.stderr
+    assert not Path("out/trials.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ({"patterns": ["emails"]}, "did you mean 'email'"),
+        ({"patterns": ["credit_card"]}, "did you mean 'card'"),
+        ({"patterns": ["(a"]}, "not a valid pattern"),
+        ({"fields": ["mesages"]}, "did you mean 'messages'"),
+        ({"fields": ["contexts.txt"]}, "did you mean 'text'"),
+        ({"fields": ["customer"]}, "vars.NAME"),
+        ({"fields": ["vars.custmer"]}, "did you mean 'customer'"),
+        ({"cases": ["legall"]}, "no case has the id or tag legall"),
+        (["email"], "expected `everything`, or rules"),
+    ],
+)
+def test_a_rule_that_would_hide_nothing_is_refused(project, rules, message):
+    with pytest.raises(evalkit.InputError, match=re.escape(message)):
+        evalkit.evaluate(plant(redact=rules), "out")
+    assert not Path("out").exists()
+
+
+def test_a_pattern_that_matches_evalkit_s_own_words_breaks_nothing(project):
+    sides = {"baseline": recorded({"a": "P", "b": "P"}), "candidate": recorded({"a": "F", "b": "P"})}
+    parameters = {"cases": [case("a", "high"), case("b")], **sides, "redact": {"patterns": [r"\w+"]}}
+    view = evalkit.evaluate(parameters, "out").published()
+    assert verdict_in("out")["status"] == "block"
+    view.decide({"case_id": view.worst_first[0].case_id, "decision": "accepted", "by": "A", "note": "Fine"})
+    assert verdict_in("out")["status"] == "pass"
