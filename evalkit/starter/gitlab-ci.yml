@@ -5,6 +5,9 @@
 #   2. Fill in the place marked YOURS, and add the keys that the parameters name as CI/CD variables.
 #   3. Turn on "Pipelines must succeed", and require a code owner's approval for this file.
 #   4. So that a decision renews the check by itself, set EVALKIT_RETRY_TOKEN (see the end of this file).
+#   5. If the parameters have `redact`, set the masked variable EVALKIT_RUN_KEY, not protected, from
+#      `openssl rand -hex 32`. Runs are then kept encrypted. Without it a redacted run is not kept, so it takes
+#      no decision and no retry.
 # To record a decision, start a new pipeline on the default branch and fill in these inputs.
 spec:
   inputs:
@@ -40,6 +43,7 @@ spec:
     curl --silent --show-error --location --header "JOB-TOKEN: $CI_JOB_TOKEN" "$@" \
       "$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/evalkit/$COMMIT/run.zip"
   }
+  crypt() { gpg --batch --quiet --no-autostart --s2k-count 65011712 --no-symkey-cache --passphrase-fd 3 "$@" 3<<<"$EVALKIT_RUN_KEY"; }
   # Only "not found" leaves outputs/ci empty. Any other failure ends the job.
   restore() {
     rm -rf outputs/ci
@@ -48,12 +52,35 @@ spec:
     if [ "$answer" = 404 ]; then return; fi
     [ "$answer" = 200 ] || fail "The run could not be restored: HTTP $answer."
     python -I -m zipfile --extract outputs/ci.zip outputs/ci
+    if [ -e outputs/ci/run.tar.gpg ]; then
+      crypt --decrypt outputs/ci/run.tar.gpg | tar -x -C outputs/ci run || fail "The first attempt's run was not kept under this EVALKIT_RUN_KEY. Set that variable, and push a new commit."
+    fi
     [ -d outputs/ci/run ] || fail "The first attempt's run was not kept, and a fresh one could hide what it found. Push a new commit."
   }
-  # The page and the notebook are large, and every attempt renders them again.
+  # Fills outputs/upload with all that may leave the job.
+  pack() (
+    rm -rf outputs/upload
+    mkdir -p outputs/upload
+    cd outputs/ci
+    for name in target job run/{report.html,release.ipynb,summary.md,junit.xml,verdict.json,results.parquet,.evalkit}; do
+      if [ -f "$name" ]; then cp --parents "$name" ../upload; fi
+    done
+    if [ -n "$EVALKIT_RUN_KEY" ] && [ -d run ]; then
+      tar -c --exclude=report.html --exclude=release.ipynb run | crypt --symmetric --cipher-algo AES256 > ../upload/run.tar.gpg
+    elif grep -Eqs '^  "redaction": (null|\{\}),' run/manifest.json; then
+      cp -r run ../upload
+    elif [ -f run/manifest.json ]; then
+      # Empty, so that a retry cannot take this for a first attempt.
+      touch ../upload/run.tar.gpg
+      echo "This redacted run is not kept, so it takes no decision. Set EVALKIT_RUN_KEY."
+    fi
+  )
   keep() {
+    pack
     copy=$(mktemp -d)
-    cp -r outputs/ci "$copy"
+    cp -r outputs/upload "$copy/ci"
+    if [ -e "$copy/ci/run.tar.gpg" ]; then rm -rf "$copy/ci/run"; fi
+    # The page and the notebook are large, and every attempt renders them again.
     rm -f "$copy/ci/run/report.html" "$copy/ci/run/release.ipynb"
     python -I -m zipfile --create "$copy/run.zip" "$copy"/ci/*
     registry --fail --output /dev/null --upload-file "$copy/run.zip"
@@ -71,7 +98,7 @@ evalkit:
   script:
     - *evalkit-functions
     - |
-      rm -f outputs/ci.started
+      rm -rf outputs/ci.started outputs/upload
       [ "$CI_PROJECT_ID" = "$CI_MERGE_REQUEST_PROJECT_ID" ] || fail "A fork's run gets no keys and cannot be kept. A maintainer who has read this commit can run the pipeline in the parent project."
       COMMIT=${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}
       TARGET=$CI_MERGE_REQUEST_TARGET_BRANCH_NAME
@@ -104,9 +131,9 @@ evalkit:
     when: always
     expose_as: evalkit
     paths:
-      - outputs/ci/run/ # report.html, summary.md and the rest of the run
+      - outputs/upload/ # run/report.html, run/summary.md and the run to keep
     reports:
-      junit: outputs/ci/run/junit.xml
+      junit: outputs/upload/run/junit.xml
 
 # It runs from the default branch, calls no model, and runs none of the merge request's code or notebooks.
 evalkit-decide:

@@ -1,5 +1,6 @@
 """Stand-ins for GitHub and GitLab that run the starter's own steps, each job in a clean folder."""
 
+import io
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import zipfile
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -45,13 +47,13 @@ class Service:
         self.project, self.origin, self.scratch = project, origin, scratch
         self.source = "git+https://example.invalid/evalkit"
         self.is_fork = self.store_is_down = self.loses_uploads = False
-        self.attempt = 0
+        self.attempt, self.run_key = 0, ""
         programs = self.new_folder()
         for name, script in _PROGRAMS.items():
             (programs / name).write_text(f"#!/bin/sh\n{script}\n")
             (programs / name).chmod(0o755)
         path = os.pathsep.join(map(str, (programs, BIN, os.environ["PATH"])))
-        self.environment = os.environ | {"PATH": path}
+        self.environment = os.environ | {"PATH": path, "GNUPGHOME": str(self.new_folder())}
 
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -69,6 +71,12 @@ class GitHub(Service):
     def renewals(self):
         log = self.scratch / "reruns"
         return log.read_text().split().count("7") if log.exists() else 0
+
+    def kept(self):
+        """All that the repository holds for evalkit, in every version."""
+        return subprocess.check_output(
+            ["git", "log", "--patch", "--text", "--glob=refs/evalkit"], cwd=self.origin
+        )
 
     def gate(self, commit, target="main"):
         self.attempt += 1
@@ -99,6 +107,7 @@ class GitHub(Service):
         context |= {
             "github.event.repository.default_branch": "main",
             "runner.temp": str(temporary),
+            "secrets.EVALKIT_RUN_KEY": self.run_key,
             "vars.EVALKIT_SOURCE": self.source,
         }
 
@@ -156,11 +165,15 @@ class GitHub(Service):
 class GitLab(Service):
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.packages, self.renewals = {}, 0
+        self.packages, self.uploads, self.renewals = {}, [], 0
         self.header, self.jobs = yaml.safe_load_all((self.project / ".gitlab-ci.yml").read_text())
         self.api = HTTPServer(("127.0.0.1", 0), _GitLabApi)
         self.api.gitlab = self
         threading.Thread(target=self.api.serve_forever, args=(0.01,), daemon=True).start()
+
+    def kept(self):
+        archives = [zipfile.ZipFile(io.BytesIO(package)) for package in self.uploads]
+        return b"".join(archive.read(name) for archive in archives for name in archive.namelist())
 
     def close(self):
         self.api.shutdown()
@@ -180,7 +193,7 @@ class GitLab(Service):
         self._run("evalkit", job, given)
         artifacts = self.jobs["evalkit"]["artifacts"]
         if artifacts["when"] == "always" and (job.folder / artifacts["reports"]["junit"]).exists():
-            job.published = job.folder / artifacts["paths"][0]
+            job.published = job.folder / artifacts["paths"][0] / "run"
         return job
 
     def decide(self, **inputs):
@@ -199,6 +212,7 @@ class GitLab(Service):
             "CI_API_V4_URL": f"http://127.0.0.1:{self.api.server_port}",
             "CI_JOB_TOKEN": "job-token",
             "CI_PROJECT_ID": "1",
+            "EVALKIT_RUN_KEY": self.run_key,
             "EVALKIT_SOURCE": self.source,
             "TMPDIR": str(self.scratch),
         }
@@ -221,6 +235,7 @@ class _GitLabApi(BaseHTTPRequestHandler):
             status = 401
         elif self.command == "PUT":
             gitlab.packages[self.path], status = self.rfile.read(int(self.headers["Content-Length"])), 201
+            gitlab.uploads.append(gitlab.packages[self.path])
         elif gitlab.store_is_down:
             status = 503
         elif self.path in gitlab.packages:

@@ -1,6 +1,7 @@
 """A pull request's way through the starter's CI files. Jobs share nothing but what those files keep."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ci_services import REVIEWER, GitHub, GitLab
 from support import case, command, commit_all, completion, git, verdict_in, write_lines, write_parameters
 
 AWKWARD_NOTE = '--seen; it\'s "fine" } {"so": $HOME `id` $(id) für 5 $'
+ADDRESS = "planted@example.invalid"
 CASES = [case("shaky one", "high"), case("steady", "high"), case("extra", "low")]
 
 
@@ -96,6 +98,62 @@ def test_drafts_pasted_on_one_line_are_signed_by_the_signed_in_user(service):
     renewed = service.gate(commit)
     assert renewed.status == 0, renewed.log
     assert [(one["by"], one["note"]) for one in decisions_in(renewed)] == [(REVIEWER, AWKWARD_NOTE)] * 2
+
+
+def push_redacted(server):
+    """A change whose answers all hold an address, which the parameters redact."""
+    with open("parameters/release.yaml", "a") as parameters:
+        parameters.write("redact: {patterns: [email]}\n")
+    push("main")
+    plain = server.reply
+    server.reply = lambda request: completion(
+        f"{plain(request)['choices'][0]['message']['content']} {ADDRESS}"
+    )
+    return push("change", prompt="new")
+
+
+def all_that_left(service, *jobs):
+    uploads = [path for job in jobs if job.published for path in job.published.parent.rglob("*")]
+    files = b"".join(path.read_bytes() for path in uploads if path.is_file())
+    return service.kept() + files + "".join(job.log for job in jobs).encode()
+
+
+def test_a_redacted_run_is_kept_encrypted_and_takes_decisions(service, server):
+    if not shutil.which("gpg"):
+        pytest.skip("needs gpg on PATH")
+    service.run_key = "a key with 'quotes' and $igns"
+    commit = push_redacted(server)
+    first = service.gate(commit)
+    assert first.status == 3, first.log
+    assert "ok [redacted]" in (first.published / "report.html").read_text()
+    calls = len(server.requests)
+
+    decided = service.decide(commit=commit, case="shaky one", note=f"Checked with {ADDRESS}")
+    assert decided.status == 0, decided.log
+    second = service.gate(commit)
+    assert second.status == 0, second.log
+    assert b"main " in service.kept()
+    assert ADDRESS.encode() not in all_that_left(service, first, decided, second)
+
+    service.run_key = "another key"
+    refused = service.gate(commit)
+    assert refused.status != 0
+    assert "not kept under this EVALKIT_RUN_KEY" in refused.log
+    assert len(server.requests) == calls
+
+
+def test_a_redacted_run_without_a_key_is_reported_and_not_kept(service, server):
+    commit = push_redacted(server)
+    first = service.gate(commit)
+    assert first.status == 3, first.log
+    assert "Set EVALKIT_RUN_KEY" in first.log
+    assert verdict_in(first.published)["status"] == "review"
+    calls = len(server.requests)
+
+    later = [service.decide(commit=commit, case="shaky one", note="Seen"), service.gate(commit)]
+    assert all(job.status != 0 and "not kept under this EVALKIT_RUN_KEY" in job.log for job in later)
+    assert len(server.requests) == calls
+    assert ADDRESS.encode() not in all_that_left(service, first, *later)
 
 
 def test_a_lost_run_is_not_replaced_by_a_fresh_one(service, server):

@@ -30,6 +30,7 @@ defaults:
 
 env:
   COMMIT: ${{ inputs.commit }}
+  GPG: gpg --batch --quiet --no-autostart --s2k-count 65011712 --no-symkey-cache --passphrase-fd 3
 
 jobs:
   decide:
@@ -73,9 +74,15 @@ jobs:
           pip install --quiet "$EVALKIT_SOURCE"
 
       - name: Restore the run
+        env:
+          RUN_KEY: ${{ secrets.EVALKIT_RUN_KEY }}
         run: |
           git fetch --quiet origin "refs/evalkit/$COMMIT"
           git switch --quiet --detach FETCH_HEAD
+          if [ -e run.tar.gpg ] && ! $GPG --decrypt run.tar.gpg 3<<<"$RUN_KEY" | tar -x run; then
+            echo "::error::That run was not kept under this EVALKIT_RUN_KEY. Set that secret, and push a new commit."
+            exit 1
+          fi
 
       - name: Decide
         env:
@@ -96,8 +103,16 @@ jobs:
           cat run/summary.md >> "$GITHUB_STEP_SUMMARY"
 
       - name: Keep the run
+        env:
+          RUN_KEY: ${{ secrets.EVALKIT_RUN_KEY }}
         run: |
-          git add --force run
+          if [ -e run.tar.gpg ]; then
+            rm run.tar.gpg
+            tar -c run | $GPG --symmetric --cipher-algo AES256 3<<<"$RUN_KEY" > run.tar.gpg
+            git add --force run.tar.gpg
+          else
+            git add --force run
+          fi
           git -c user.name=evalkit -c user.email=evalkit@example.invalid commit --quiet -m "A decision"
           if ! git push origin "HEAD:refs/evalkit/$COMMIT"; then
             echo "::error::The decision was not kept, perhaps because another came first. Re-run this job."

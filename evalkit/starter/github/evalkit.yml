@@ -3,6 +3,8 @@
 #      or a wheel's URL. Never install it by name: on PyPI, that name is another project's.
 #   2. Fill in the two places marked YOURS.
 #   3. Require the check "evalkit (main)", and a code owner's review for .github/.
+#   4. If the parameters have `redact`, set the secret EVALKIT_RUN_KEY, from `openssl rand -hex 32`. Runs are
+#      then kept encrypted. Without it a redacted run is not kept, so it takes no decision and no re-run.
 name: evalkit
 
 on: pull_request
@@ -18,6 +20,7 @@ defaults:
 env:
   COMMIT: ${{ github.event.pull_request.head.sha }}
   TARGET: ${{ github.base_ref }}
+  GPG: gpg --batch --quiet --no-autostart --s2k-count 65011712 --no-symkey-cache --passphrase-fd 3
 
 jobs:
   gate:
@@ -49,6 +52,8 @@ jobs:
       # Run folders are kept in git refs, because a re-run deletes the artifacts of earlier attempts.
       - name: Restore this commit's run
         id: restore
+        env:
+          RUN_KEY: ${{ secrets.EVALKIT_RUN_KEY }}
         run: |
           rm -rf outputs/ci
           mkdir -p outputs/ci
@@ -62,6 +67,12 @@ jobs:
           else
             echo "::error::The first attempt's run was not kept, and a fresh one could hide what it found." \
               "Push a new commit."
+            exit 1
+          fi
+          if [ -e outputs/ci/run.tar.gpg ] && ! $GPG --decrypt outputs/ci/run.tar.gpg 3<<<"$RUN_KEY" |
+            tar -x -C outputs/ci run; then
+            echo "::error::The first attempt's run was not kept under this EVALKIT_RUN_KEY." \
+              "Set that secret, and push a new commit."
             exit 1
           fi
           echo "restored=$restored" >> "$GITHUB_OUTPUT"
@@ -110,12 +121,37 @@ jobs:
             "To record a decision, run the workflow \"evalkit decide\" for the commit \`$COMMIT\`." \
             >> "$GITHUB_STEP_SUMMARY"
 
-      - name: Publish report.html, summary.md, junit.xml and the rest of the run
+      - name: Choose what may leave this job
+        id: pack
         if: always() && steps.restore.outputs.artifact
+        env:
+          RUN_KEY: ${{ secrets.EVALKIT_RUN_KEY }}
+        run: |
+          rm -rf outputs/upload
+          mkdir -p outputs/upload/run outputs/ci/run
+          cd outputs/ci
+          cp target ../upload
+          for name in report.html release.ipynb summary.md junit.xml verdict.json results.parquet .evalkit; do
+            if [ -f "run/$name" ]; then cp "run/$name" ../upload/run; fi
+          done
+          if [ -n "$RUN_KEY" ]; then
+            tar -c --exclude=report.html --exclude=release.ipynb run |
+              $GPG --symmetric --cipher-algo AES256 3<<<"$RUN_KEY" > ../upload/run.tar.gpg
+          elif grep -Eqs '^  "redaction": (null|\{\}),' run/manifest.json; then
+            cp -r run ../upload
+          elif [ -f run/manifest.json ]; then
+            # Empty, so that a re-run cannot take this for a first attempt.
+            touch ../upload/run.tar.gpg
+            echo "::warning::This redacted run is not kept, so it takes no decision. Set EVALKIT_RUN_KEY."
+          fi
+          echo "packed=true" >> "$GITHUB_OUTPUT"
+
+      - name: Publish report.html, summary.md, junit.xml and the run to keep
+        if: always() && steps.pack.outputs.packed
         uses: actions/upload-artifact@v4
         with:
           name: ${{ steps.restore.outputs.artifact }}
-          path: outputs/ci
+          path: outputs/upload
           include-hidden-files: true
 
   # A job of its own, so that the pull request's code never runs beside a token that can write.
@@ -140,6 +176,7 @@ jobs:
           RESTORED: ${{ needs.gate.outputs.restored }}
         run: |
           git switch --quiet --orphan evalkit-kept
+          if [ -e "$RUNNER_TEMP/kept/run.tar.gpg" ]; then rm -rf "$RUNNER_TEMP/kept/run"; fi
           # The page and the notebook are large, and every attempt renders them again.
           git --work-tree="$RUNNER_TEMP/kept" add --force -- . ':!run/report.html' ':!run/release.ipynb'
           git -c user.name=evalkit -c user.email=evalkit@example.invalid commit --quiet -m "The run of $COMMIT"

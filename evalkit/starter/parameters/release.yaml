@@ -20,6 +20,10 @@ candidate:
 #   system_prompt_file: prompts/system.md
 #   git: main  # main's version of that prompt
 
+# What the page, the summary and CI logs must not show:
+#
+# redact: {patterns: [email, phone, card]}
+
 # The most that a release may have. CI takes these from the target branch.
 gates:
   high_risk_regressions: 0  # must-pass cases count here too
