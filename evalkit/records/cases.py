@@ -1,14 +1,15 @@
 """A case: an input for the system, and what is expected of the answer."""
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import UNSET, field
 
-from evalkit.errors import Problems
+from evalkit.errors import InputError, Problems
 from evalkit.records.conform import Amount, Count, Finite, Record, fields_of, fold
-from evalkit.records.encoding import as_name, digest
+from evalkit.records.encoding import as_name, digest, repair
 from evalkit.records.rows import read_rows
 
 Risk = Literal["low", "medium", "high"]
@@ -118,10 +119,12 @@ def last_question(messages: list[dict[str, Any]]) -> str:
     return next((message_text(message) for message in reversed(messages) if message["role"] == "user"), "")
 
 
-def read_cases(source: Any, problems: Problems) -> tuple[list[Case], dict[str, str]]:
-    """The sound cases, and for each id the place where it stands."""
+def read_cases(
+    source: Any, problems: Problems, rewrite: Callable[[Any], Any] = lambda row: row
+) -> tuple[list[Case], dict[str, str]]:
+    """The sound cases, and for each id the place where it stands. `interop.cases` knows more forms."""
     cases, places = [], dict[str, str]()
-    for where, case in read_rows(source, Case, "cases", problems, complete=_with_id):
+    for where, case in read_rows(source, Case, "cases", problems, lambda row: _with_id(rewrite(row))):
         case.id = as_name(case.id)
         case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))
         if fault := _fault(case, places):
@@ -145,8 +148,17 @@ def _fault(case: Case, places: dict[str, str]) -> str | None:
     return None
 
 
+def id_for(given_input: Any) -> str:
+    """An id that is stable when rows move, made from a question or another form of input."""
+    if isinstance(given_input, str):
+        given_input = unicodedata.normalize("NFC", repair(given_input))
+    try:
+        return f"case-{digest(given_input)[:10]}"
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("id: is missing, and none can be made from this input; give it one") from None
+
+
 def _with_id(row: Any) -> Any:
-    """A row with no id gets one from its input, so that it is stable when rows move."""
     if not isinstance(row, Mapping) or any(fold(key) == "id" for key in row):
         return row
-    return {"id": f"case-{digest(Case.expand(row).get('input'))[:10]}", **row}
+    return {"id": id_for(Case.expand(row).get("input")), **row}

@@ -21,21 +21,23 @@ YAML_SUFFIXES = (".yaml", ".yml")
 FORMS = "JSON Lines, JSON, YAML, CSV, TSV, xlsx or Parquet"
 
 
+class PlacedRows(list[tuple[str, Any]]):
+    """Rows that have been read already, each with its place."""
+
+
 def read_rows(
     source: Any,
     kind: type[R],
     name: str,
     problems: Problems,
     complete: Callable[[Any], Any] | None = None,
-    columns: Collection[str] = (),
 ) -> Iterator[tuple[str, R]]:
     """Yield each sound record with its place.
 
     `complete` may rewrite a row that is not yet in the record's form, or refuse it with an InputError.
-    `columns` are the names that it knows, beside the record's own.
     """
     decode = msgspec.json.Decoder(kind).decode
-    for where, raw in raw_rows(source, name, problems, {*fields_of(kind), *columns}, decode):
+    for where, raw in raw_rows(source, name, problems, fields_of(kind), decode):
         if type(raw) is kind:
             yield where, raw
             continue
@@ -44,7 +46,7 @@ def read_rows(
             record = conform(complete(raw) if complete else raw, kind, faults)
         except InputError as error:
             faults += (Fault((), problem) for problem in error.problems)
-        if isinstance(source, Path) and isinstance(raw, dict):
+        if isinstance(source, Path | PlacedRows) and isinstance(raw, dict):
             faults += (
                 Fault((key,), "holds bytes that are not UTF-8; save the file as UTF-8")
                 for key, value in raw.items()
@@ -63,6 +65,8 @@ def raw_rows(
     decode: Callable[[str], Any] = msgspec.json.decode,
 ) -> Iterable[tuple[str, Any]]:
     """Each row as it stands, with its place. Text from a table is a `Cell`."""
+    if isinstance(source, PlacedRows):
+        return source
     if is_table(source):
         return ((where, _nested(row, columns)) for where, row in read_table(source, columns, name))
     if not isinstance(source, Path):
@@ -152,7 +156,7 @@ def _nested(row: dict[str, Any], columns: Collection[str]) -> dict[str, Any]:
     for header, cell in row.items():
         outer, dot, inner = header.partition(".")
         value = Cell(cell) if isinstance(cell, str) else cell
-        if dot and inner and fold(outer) in columns and outer not in row:
+        if dot and inner.strip() and not inner.isdigit() and fold(outer) in columns and outer not in row:
             nested.setdefault(outer, {})[inner] = value
         else:
             nested[header] = value

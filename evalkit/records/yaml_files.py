@@ -44,7 +44,7 @@ class Places:
 
 
 # libyaml parses; Python's composer builds the tree, because libyaml's crashes on deep nesting.
-class _Loader(Composer, yaml.CSafeLoader):
+class Loader(Composer, yaml.CSafeLoader):
     def __init__(self, text: str) -> None:
         yaml.CSafeLoader.__init__(self, text)
         Composer.__init__(self)
@@ -58,13 +58,16 @@ class _Loader(Composer, yaml.CSafeLoader):
         )
 
 
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-_Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: node.value)
+Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_yaml_int)
+Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: node.value)
 
 
-def read_yaml(path: Path, loader_class: type[_Loader] = _Loader) -> tuple[Any, Places]:
-    text, file = read_text(path, LARGEST_YAML), display_path(path)
+def read_yaml(path: Path, loader_class: type[Loader] = Loader) -> tuple[Any, Places]:
+    return parse_yaml(read_text(path, LARGEST_YAML), display_path(path), loader_class)
+
+
+def parse_yaml(text: str, file: str, loader_class: type[Loader] = Loader) -> tuple[Any, Places]:
     if REPLACEMENT in text:
         line = text.count("\n", 0, text.index(REPLACEMENT)) + 1
         raise InputError(f"{file}:{line}: holds bytes that are not UTF-8; save the file as UTF-8")

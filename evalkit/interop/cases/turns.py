@@ -1,0 +1,41 @@
+"""A conversation, from the ways that people type one into a cell or a row."""
+
+import re
+from typing import Any
+
+from evalkit.records import cells
+
+_ROLES = dict.fromkeys(("user", "human", "customer"), "user") | {"system": "system"}
+_ROLES |= dict.fromkeys(("assistant", "ai", "bot", "agent"), "assistant")
+_SPEAKER = re.compile(rf"(?:^|\|)[ \t]*({'|'.join(_ROLES)})[ \t]*:", re.IGNORECASE | re.MULTILINE)
+
+
+def turns_in(value: Any) -> list[Any]:
+    """Messages, and bare texts where no speaker is named."""
+    if not isinstance(value, str):
+        listed = value.tolist() if hasattr(value, "tolist") else value
+        turns = listed if isinstance(listed, list | tuple) else [listed]
+        return [one for turn in turns for one in (_spoken(turn) if isinstance(turn, str) else [turn])]
+    if _SPEAKER.match(value.lstrip()):
+        return _spoken(value)
+    return turns_in(cells.items(value, "|"))
+
+
+def _spoken(text: str) -> list[Any]:
+    before, *parts = _SPEAKER.split(text)
+    if before.strip() or not parts:
+        return [str(text)]
+    said = zip(parts[::2], parts[1::2], strict=True)
+    return [{"role": _ROLES[speaker.lower()], "content": words.strip()} for speaker, words in said]
+
+
+def as_messages(turns: list[Any]) -> list[Any]:
+    """Bare texts alternate between the user and the assistant."""
+    messages: list[Any] = []
+    for turn in turns:
+        follows_user = messages and isinstance(messages[-1], dict) and messages[-1].get("role") == "user"
+        role = "assistant" if follows_user else "user"
+        messages.append({"role": role, "content": turn} if isinstance(turn, str) else turn)
+    if isinstance(turns[-1], str) and messages[-1]["role"] != "user":
+        raise ValueError('these turns would end with the assistant; start each with "User:" or "Assistant:"')
+    return messages
