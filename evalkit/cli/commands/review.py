@@ -1,0 +1,48 @@
+"""review."""
+
+from argparse import Namespace
+
+from evalkit.cli.commands import AddCommand
+
+
+def register(add: AddCommand) -> None:
+    parser = add(
+        "review", "write a blind page or sheet, import the answers, or print what people said", review
+    )
+    parser.add_argument("folder", metavar="DIR")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--page", metavar="FILE", help="write a page that needs only a browser")
+    action.add_argument("--sheet", metavar="FILE", help="write a spreadsheet, .xlsx or .csv")
+    action.add_argument(
+        "--import", dest="files", metavar="FILE", nargs="+", action="extend",
+        help="store the answers in these files, and renew the verdict",
+    )  # fmt: skip
+    parser.add_argument("--size", type=int, metavar="N", help="default: 30 cases, or what the gate needs")
+    parser.add_argument("--by", metavar="NAME", default="", help="the reviewer, where a file names none")
+
+
+def review(arguments: Namespace) -> int:
+    from evalkit.cli.announce import announce
+    from evalkit.project import locate, output_path
+    from evalkit.review import BlindReview, what_people_said
+    from evalkit.run import load_run
+    from evalkit.store import RunFolder
+    from evalkit.wording import counted
+
+    blind = BlindReview(arguments.folder, arguments.size, arguments.by)
+    if arguments.files:
+        had_page = RunFolder(locate(arguments.folder)).report("report.html").exists()
+        renewed = blind.import_answers(*arguments.files)
+        print(f"{blind.progress()}\n")
+        return announce(renewed, with_page=had_page)
+    if path := arguments.page or arguments.sheet:
+        count = blind.write_page(path) if arguments.page else blind.write_sheet(path)
+        print(f"Wrote {counted(count, 'case')} to {output_path(path)}")
+        if blind.withheld:
+            print(f"Left out {counted(blind.withheld, 'case')} in which redaction hides all that differs.")
+        return 0
+    run = load_run(arguments.folder)
+    print(blind.progress())
+    if run.votes:
+        print(f"\n{what_people_said(run)}")
+    return 0

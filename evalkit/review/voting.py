@@ -1,0 +1,55 @@
+"""Turns reviewers' answers into votes, and stores them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.errors import InputError, Problems
+from evalkit.gates.verdict import now
+from evalkit.pipeline.deciding import Additions, renew
+from evalkit.records.encoding import as_name, repair
+from evalkit.records.votes import Vote, person
+from evalkit.review.deck import Deck, Pick
+from evalkit.store import RunFolder
+from evalkit.wording import counted, quoted
+
+
+class Answer(NamedTuple):
+    # Where it stands, for a message.
+    place: str
+    item_id: str
+    by: str
+    pick: Pick
+    note: str
+
+
+def record(folder: RunFolder, answers: Sequence[Answer]) -> StoredRun:
+    """Stores all of the answers or none, and renews the verdict."""
+    return renew(folder, lambda run: Additions(votes=_new_votes(run, answers)))
+
+
+def _new_votes(run: StoredRun, answers: Sequence[Answer]) -> list[Vote]:
+    cards, problems, time = Deck(run).cards, Problems(), now()
+    if strange := [answer for answer in answers if answer.item_id not in cards]:
+        raise InputError(
+            f"{strange[0].place}: this run has no item {quoted(strange[0].item_id)}"
+            f" ({counted(len(strange), 'unknown item')} in all). It was made from another run or other"
+            " outputs, or its id was edited; name the run that it came from"
+        )
+    stored = {(vote.pair, person(vote.by)): (vote.winner, vote.note) for vote in run.folder.votes}
+    seen: dict[tuple[str, str], Answer] = {}
+    votes = []
+    for answer in answers:
+        card, name = cards[answer.item_id], as_name(repair(answer.by))
+        key, said = (card.pair, person(name)), (card.winners[answer.pick], repair(answer.note).strip())
+        if not name:
+            problems.append(f"{answer.place}: needs the reviewer's name")
+        elif (other := seen.setdefault(key, answer)).pick != answer.pick:
+            problems.append(
+                f"{answer.place}: {name} chose otherwise at {other.place}; import only the answer that stands"
+            )
+        elif stored.get(key) != said:
+            stored[key] = said
+            votes.append(Vote(card.case_id, name, said[0], card.pair, time, said[1]))
+    problems.raise_if_any()
+    return votes
