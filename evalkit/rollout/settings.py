@@ -13,6 +13,7 @@ from evalkit.project import locate
 from evalkit.records.conform import Positive, Record
 from evalkit.records.parameter_files import ParameterSource, Places, read_parameters
 from evalkit.records.parameters import Parameters
+from evalkit.records.redaction import Redaction
 from evalkit.rollout.canary.settings import CanarySettings
 
 
@@ -48,6 +49,10 @@ class RolloutParameters(Parameters):
     publish_text: bool = False
     # The span attribute that holds the request id, where that is not the usual one.
     id_attribute: str | None = None
+
+    @property
+    def redaction(self) -> Redaction | None:
+        return self.redact if self.publish_text else Redaction(everything=True)
 
 
 def read_rollout_parameters(source: ParameterSource) -> tuple[RolloutParameters, Places]:

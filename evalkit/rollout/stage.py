@@ -21,7 +21,6 @@ from evalkit.records.cases import Case
 from evalkit.records.encoding import digest, encode
 from evalkit.records.manifest import Component, FrozenCases, FrozenEvaluator, FrozenSystem, Manifest
 from evalkit.records.outputs import Side
-from evalkit.records.redaction import Redaction
 from evalkit.records.results import Stage
 from evalkit.records.stages import Measured
 from evalkit.rollout import progress
@@ -92,7 +91,7 @@ def open_stage(
             candidate=_system("candidate", parameters, sources),
             evaluator=FrozenEvaluator(digest([]), [], {}),
             gates=gates,
-            redaction=parameters.redact if parameters.publish_text else Redaction(everything=True),
+            redaction=parameters.redaction,
             stage=stage,
             stage_settings=frozen,
             release=os.path.relpath(release.path.resolve(), folder.path.resolve()) if release else None,

@@ -2,6 +2,6 @@
 
 from evalkit.rollout.logs.facts import Ending, Exchange
 from evalkit.rollout.logs.log import Log
-from evalkit.rollout.logs.reading import fetch, read_log, read_side
+from evalkit.rollout.logs.reading import fetch, find, read_log, read_side
 
-__all__ = ["Ending", "Exchange", "Log", "fetch", "read_log", "read_side"]
+__all__ = ["Ending", "Exchange", "Log", "fetch", "find", "read_log", "read_side"]

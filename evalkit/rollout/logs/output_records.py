@@ -34,8 +34,7 @@ def _id(record: dict[str, Any]) -> Any:
 
 
 def exchange(record: dict[str, Any]) -> Exchange:
-    # Grades from outside are not taken: the gates would not count them.
-    output = conform(record | {"caseId": "", "pass": None, "scores": None, "error": None}, Output, [])
+    output = conform(record | {"caseId": "", "error": None}, Output, [])
     output.error = failure(record["error"]) if record.get("error") else None
     given = record.get("input") or {key: record.get(key) for key in ("messages", "vars")}
     asked = conform(given, CaseInput, []) or CaseInput()

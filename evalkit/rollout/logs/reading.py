@@ -115,6 +115,13 @@ def fetch(log: Log, rows: Rows) -> list[Exchange]:
     return [_joined(found[request["key"]], request, log.endings[request["ending"]]) for request in requests]
 
 
+def find(log: Log, request_id: str) -> Exchange:
+    rows = np.flatnonzero(log.requests["key"] == _key(request_id, None, 0))
+    if not len(rows):
+        raise InputError(f"{log.name} has no request {request_id!r}")
+    return fetch(log, rows)[0]
+
+
 def _exchanges(line: bytes, id_attribute: str | None) -> Iterator[tuple[Facts, Exchange]]:
     with suppress(*_UNREADABLE):
         kind, records = records_on(line, id_attribute)

@@ -1,0 +1,1 @@
+"""The shadow stage: production and the candidate on the same live requests."""

@@ -1,0 +1,122 @@
+"""Gates on how requests ended: errors, new kinds of error, and answers cut off or blank."""
+
+from collections import Counter
+
+import numpy as np
+
+from evalkit.records.results import GateResult, MetricResult
+from evalkit.rollout.logs import Log
+from evalkit.rollout.logs.facts import UNTYPED
+from evalkit.rollout.logs.log import Mask, Rows
+from evalkit.rollout.shadow.finding import Finding, chance, paired_rise, shares, unlogged, unpaired_rise
+from evalkit.rollout.shadow.pairing import Paired
+from evalkit.wording import counted, listing
+
+_MOST_TYPES_SHOWN = 10
+
+
+def errors(pairs: Paired, alpha: float) -> Finding:
+    production, shadow = pairs.production, pairs.shadow
+    before, after = production.failed[pairs.in_production], shadow.failed[pairs.in_shadow]
+    finding = _no_rise(
+        "errors", "errors", "error_rate", pairs, np.ones(len(pairs), bool), before, after, alpha
+    )
+    # A shadow that fails may lose the request's id too, so errors with no partner count as well.
+    if len(strays := np.flatnonzero(pairs.strays & shadow.failed)):
+        counts = int(before.sum()), len(pairs), int(shadow.failed.sum()), len(shadow)
+        whole = int(production.failed.sum()), len(production), *counts[2:]
+        p = max(unpaired_rise(*counts), unpaired_rise(*whole))
+        finding.gate.detail += (
+            f". With its {counted(len(strays), 'unpaired error')}, the shadow failed "
+            f"{shadow.failed.mean():.2%} of the time, against production's {production.failed.mean():.2%}"
+        )
+        if p <= alpha:
+            finding.gate.status = "block"
+            finding.gate.detail += f": a rise beyond noise ({chance(p)})"
+            finding.examples = np.concatenate([strays[:10], finding.examples])
+    return finding
+
+
+def cut_off(pairs: Paired, alpha: float) -> Finding:
+    production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
+    logged = (
+        production.where(lambda ending: ending.finish)[pairs.in_production],
+        shadow.where(lambda ending: ending.finish)[pairs.in_shadow],
+    )
+    before, after = production.cut_off[pairs.in_production], shadow.cut_off[pairs.in_shadow]
+    known = answered & logged[0] & logged[1]
+    finding = _no_rise("cut_off", "cut-off answers", "cut_off_rate", pairs, known, before, after, alpha)
+    gap = unlogged("finish reason", logged[0][answered], logged[1][answered])
+    if gap and finding.gate.status != "block":
+        advice = "log `finishReason`, or list cut_off under shadow.ignore"
+        finding.gate = GateResult("cut_off", "review", f"{gap}; {advice}")
+    return finding
+
+
+def blank(pairs: Paired, alpha: float) -> Finding:
+    before, after = pairs.production.blank[pairs.in_production], pairs.shadow.blank[pairs.in_shadow]
+    what = "empty or filtered answers"
+    return _no_rise("blank", what, "blank_rate", pairs, pairs.both_answered, before, after, alpha)
+
+
+def whole_answers(pairs: Paired) -> MetricResult:
+    """The stage's pass rate: requests that got an answer that is neither cut off nor blank."""
+    before, after = (~(log.failed | log.cut_off | log.blank) for log in (pairs.production, pairs.shadow))
+    return shares(before[pairs.in_production], after[pairs.in_shadow])
+
+
+def _no_rise(
+    gate: str, what: str, metric: str, pairs: Paired, counting: Mask, before: Mask, after: Mask, alpha: float
+) -> Finding:
+    examples = pairs.in_shadow[counting & after & ~before]
+    before, after = before[counting], after[counting]
+    if not len(before):
+        return Finding(GateResult(gate, "review", f"no pair can be compared for {what}"))
+    rates, p = shares(before, after), paired_rise(before, after)
+    figures = (
+        f"{int(before.sum()):,} → {int(after.sum()):,} in {counted(len(before), 'pair')} "
+        f"({rates.baseline:.2%} → {rates.candidate:.2%}, {chance(p)})"
+    )
+    if p <= alpha:
+        result = GateResult(gate, "block", f"{what} rose beyond noise: {figures}")
+    else:
+        unseen = (
+            f"; a rise of up to {max(0, rates.high) * 100:.2g} points is not ruled out" if rates.high else ""
+        )
+        result = GateResult(gate, "pass", f"no rise in {what} beyond noise: {figures}{unseen}")
+    return Finding(result, examples, {metric: rates})
+
+
+def new_error_types(production: Log, shadow: Log, alpha: float) -> Finding:
+    """A type that production lacks never passes. It blocks once it is too frequent to be a rare old one."""
+    before, after = production.error_types(), shadow.error_types()
+    new = Counter({kind: count for kind, count in sorted(after.items()) if kind not in before})
+    if not new:
+        detail = (
+            f"production has every type of error that the shadow has ({len(after):,} of its {len(before):,})"
+        )
+        return Finding(GateResult("new_error_types", "pass", detail))
+    commonest = new.most_common(_MOST_TYPES_SHOWN)
+    most = commonest[0][1]
+    # Any type that occurred as often could have fallen to the shadow alone.
+    share, totals = len(shadow) / (len(shadow) + len(production)), (before + after).values()
+    p = min(1.0, sum(share**total for total in totals if total >= most))
+    names = listing(
+        (f"{shown_type(kind)} ({count:,})" for kind, count in new.most_common()), _MOST_TYPES_SHOWN
+    )
+    detail = f"the shadow has {counted(len(new), 'type')} of error that production lacks: {names}"
+    if p > alpha:
+        detail += f". That is too few to tell a new fault from a rare old one ({chance(p)})"
+    rows = [_rows_with(shadow, kind)[:5] for kind, _ in commonest]
+    return Finding(
+        GateResult("new_error_types", "review" if p > alpha else "block", detail), np.concatenate(rows)
+    )
+
+
+def _rows_with(log: Log, kind: str) -> Rows:
+    return np.flatnonzero(log.where(lambda ending: ending.error == kind))
+
+
+def shown_type(kind: str) -> str:
+    """A type that was taken from a message may hold live text."""
+    return "one known only by its message" if kind.startswith(UNTYPED) else kind

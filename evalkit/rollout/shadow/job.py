@@ -1,0 +1,197 @@
+"""The shadow stage from end to end, on a mirror's logs or by a replay."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from evalkit.comparison.changes import state_aside
+from evalkit.errors import InputError, Problems
+from evalkit.pipeline.inputs import Inputs
+from evalkit.pipeline.ledger import Ledger
+from evalkit.records.encoding import digest
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameter_files import ParameterSource, Places
+from evalkit.records.stages import Measured
+from evalkit.records.trials import Slot
+from evalkit.rollout.health import readable
+from evalkit.rollout.logs import Log, read_side
+from evalkit.rollout.settings import RolloutParameters, read_rollout_parameters
+from evalkit.rollout.shadow import coverage, examples, gates, grading, replay
+from evalkit.rollout.shadow.choosing import choose
+from evalkit.rollout.shadow.examples import SAMPLE, Example
+from evalkit.rollout.shadow.finding import Finding
+from evalkit.rollout.shadow.pairing import Paired, in_window
+from evalkit.rollout.stage import OpenStage, open_stage
+from evalkit.run import Run
+from evalkit.systems.build import freeze_system
+from evalkit.systems.endpoint import Endpoint
+from evalkit.wording import counted
+
+_OFFLINE_GATES = (
+    "must_fix", "min_fixed", "max_cost_per_case", "max_cost_increase", "read_dropped_cases",
+    "min_reviewed_cases",
+)  # fmt: skip
+
+
+def shadow(parameters: ParameterSource, out: str | Path | None = None, *, reuse: bool = False) -> Run:
+    """Do what `evalkit shadow` does, less the page. Raises InputError for input that needs mending."""
+    given, places = read_rollout_parameters(parameters)
+    _check(given, places)
+    production = read_side("baseline", given, places)
+    if given.candidate and given.candidate.recorded is None:
+        return _replayed(given, production, out, reuse)
+    return _mirrored(given, production, read_side("candidate", given, places), out)
+
+
+def _check(parameters: RolloutParameters, places: Places) -> None:
+    problems = Problems(f"{places.of(side)}: is missing" for side in SIDES if not getattr(parameters, side))
+    problems += (
+        f"{places.of('gates', name)}: only the offline gate enforces this; remove it"
+        for name in _OFFLINE_GATES
+        if getattr(parameters.gates, name) != getattr(type(parameters.gates)(), name)
+    )
+    problems.raise_if_any()
+    # Two live answers differ too often for a judge's preference to single one out.
+    parameters.pairwise, parameters.repeats = False, 1
+
+
+def _mirrored(parameters: RolloutParameters, production: Log, mirror: Log, out: str | Path | None) -> Run:
+    logs: dict[Side, Log] = {"baseline": production, "candidate": mirror}
+    if production.sources == mirror.sources and isinstance(mirror.sources[0], Path):
+        raise InputError(f"baseline and candidate both name {mirror.name}; give each side its own log")
+    settings = parameters.shadow
+    during = in_window(production, settings)
+    pairs = Paired.of(during, in_window(mirror, settings, during))
+    found = [Finding(readable(logs)), *gates.findings(pairs, production, parameters)]
+    if len(pairs):
+        found.append(Finding(coverage.nothing_hidden(pairs, settings, gates.false_alarm_share(parameters))))
+    kept = choose(pairs, found, settings.sample, parameters.seed)
+    with _opened(parameters, logs, kept, out) as (stage, ledger):
+        return _conclude(stage, ledger, parameters, pairs, found, kept, [])
+
+
+def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | None, reuse: bool) -> Run:
+    drawn = replay.draw(in_window(production, parameters.shadow), parameters)
+    sample = drawn.sample
+    logs: dict[Side, Log] = {"baseline": production}
+    with _opened(parameters, logs, sample, out, reuse) as (stage, ledger):
+        assert ledger
+        ledger.capture()
+        for one in sample:
+            if trial := ledger.trials.get(Slot("candidate", one.case.id, False, 0)):
+                one.outputs["candidate"] = trial.output
+        pairs, answered = replay.as_pairs(sample), [one for one in sample if "candidate" in one.outputs]
+        found = [
+            Finding(readable(logs)),
+            Finding(replay.finished(sample, ledger.trials.values())),
+            *gates.findings(pairs, production, parameters),
+            Finding(replay.retries(answered, stage.folder.trials, gates.false_alarm_share(parameters))),
+        ]
+        for finding in found:
+            finding.gate.cases = [answered[row].case.id for row in finding.examples]
+        return _conclude(stage, ledger, parameters, pairs, found, sample, [drawn.note])
+
+
+@contextmanager
+def _opened(
+    parameters: RolloutParameters,
+    logs: Mapping[Side, Log],
+    kept: Sequence[Example],
+    out: str | Path | None,
+    reuse: bool = True,
+) -> Iterator[tuple[OpenStage, Ledger | None]]:
+    """The stage with its examples stored, and a ledger for the sample if there are calls to make."""
+    sample = [one for one in kept if one.case.suite == SAMPLE]
+    live = None if "candidate" in logs else parameters.candidate
+    if parameters.judge and not parameters.metrics:
+        parameters.metrics = grading.usual_metrics(parameters, sample)
+    settings = msgspec.structs.asdict(parameters.shadow) | {"checks": digest(parameters.checks)}
+    sources = {side: logs[side].name if side in logs else "a replay" for side in SIDES}
+    with ExitStack() as stack:
+        inputs = None
+        if sample and (live or grading.is_graded(parameters, sample)):
+            inputs = stack.enter_context(grading.sample_inputs(parameters, sample, live))
+        secrets = inputs.secrets if inputs else None
+        stage = stack.enter_context(open_stage("shadow", parameters, settings, out, sources, secrets))
+        _describe(stage, logs, inputs)
+        _require_same_traffic(stage, kept, reuse)
+        stage.freeze([one.case for one in kept])
+        examples.store(stage.folder, kept)
+        ids = {one.case.id for one in sample}
+        trials = {slot: t for slot, t in stage.folder.current_trials().items() if slot.case_id in ids}
+        yield stage, Ledger(inputs, stage.folder, stage.manifest, trials) if inputs else None
+
+
+def _describe(stage: OpenStage, logs: Mapping[Side, Log], inputs: Inputs | None) -> None:
+    manifest, earlier, state = stage.manifest, stage.earlier, stage.folder.code_state()
+    for side, log in logs.items():
+        system = manifest.system(side)
+        system.hash = system.components["recorded"].hash = log.hash
+    if inputs is None:
+        return
+    if earlier:
+        inputs.evaluator.panel.resume(earlier.evaluator, state)
+    manifest.evaluator = inputs.evaluator.frozen
+    if candidate := inputs.live_systems.get("candidate"):
+        if isinstance(candidate, Endpoint):
+            candidate.sends_vars = True
+        manifest.candidate = freeze_system("candidate", candidate)
+        if earlier:
+            manifest.candidate = state_aside(
+                earlier.candidate, state.get("candidate", {}), manifest.candidate
+            )
+
+
+def _require_same_traffic(stage: OpenStage, kept: Sequence[Example], reuse: bool) -> None:
+    folder, earlier, trials = stage.folder, stage.earlier, stage.folder.current_trials()
+    if not (earlier and trials):
+        return
+    # A candidate that never answered has nothing to mix up, so a mistyped address can be mended in place.
+    held = {t.side for t in trials.values() if not (t.output.error and earlier.is_live(t.side))}
+    changed = [
+        side
+        for side in SIDES
+        if side in held and earlier.system(side).hash != stage.manifest.system(side).hash
+    ]
+    if changed or not {slot.case_id for slot in trials} <= {one.case.id for one in kept}:
+        raise InputError(
+            f"{folder} holds a run with another {' and '.join(changed) or 'sample'}; use a new folder"
+        )
+    verdict = folder.verdict()
+    if verdict and verdict.status != "invalid" and not reuse:
+        raise InputError(
+            f"{folder} already has a verdict ({verdict.status}). Use a new folder for a new replay, "
+            "or --reuse (reuse=True) to judge the stored answers again"
+        )
+
+
+def _conclude(
+    stage: OpenStage,
+    ledger: Ledger | None,
+    parameters: RolloutParameters,
+    pairs: Paired,
+    found: list[Finding],
+    kept: Sequence[Example],
+    notes: list[str],
+) -> Run:
+    sample = [one for one in kept if one.case.suite == SAMPLE]
+    if ledger and grading.is_graded(parameters, sample):
+        ledger.grade_all()
+        alpha, has_checks = gates.false_alarm_share(parameters), grading.has_checks(parameters, sample)
+        found += grading.sample_findings(stage.manifest.gates, ledger.evidence(), has_checks, alpha)
+    else:
+        notes.append(
+            "Nothing judged what the answers say. A `judge`, `metrics` or `checks` would, on a sample."
+        )
+    examples.store(stage.folder, kept)
+    notes += (f"The {gate} gate is turned off by shadow.ignore." for gate in parameters.shadow.ignore)
+    measured = Measured(
+        counted(len(pairs), "paired request"),
+        [finding.gate for finding in found],
+        {name: metric for finding in found for name, metric in finding.metrics.items()},
+        notes,
+        gates.traffic(pairs),
+    )
+    return stage.conclude(measured, [one.case for one in kept])
