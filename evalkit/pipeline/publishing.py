@@ -17,11 +17,13 @@ _ERROR_BANNER = "papermill-error-cell-tag"
 
 def publish(run: StoredRun) -> Path:
     """Uses the project's own notebook if it has one. Returns the page's path."""
-    folder, run = run.folder, run.published()
+    folder = run.folder
     with (
         folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS),
         tempfile.TemporaryDirectory(prefix="evalkit-") as scratch,
     ):
+        # A decision may have come in since the caller let go of the folder.
+        run = StoredRun.open(folder)
         project, stored_run = project_folder(), display_path(folder.path)
         if project.resolve().is_relative_to(folder.path.resolve()):
             # A kernel imports from its working folder, and a run folder may be a stranger's.
@@ -37,7 +39,7 @@ def publish(run: StoredRun) -> Path:
         folder.write_report("release.ipynb", json.dumps(notebook, indent=1))
         folder.write_report("report.html", render_page(notebook, run.verdict))
         if not folder.report("summary.md").exists():
-            write_text_reports(folder, run.verdict, run)
+            write_text_reports(folder, run.verdict, run.published())
     if failure:
         raise InputError(failure)
     return folder.report("report.html")

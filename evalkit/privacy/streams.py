@@ -8,10 +8,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from evalkit.records.redaction import Redaction
 
 
-class _Nowhere(io.RawIOBase):
-    def writable(self) -> bool:
-        return True
-
+class _Nowhere(io.BytesIO):
     def write(self, data: bytes) -> int:  # type: ignore[override]
         return len(data)
 

@@ -58,9 +58,10 @@ class Walk:
 
     def _record(self, record: Any, path: Path, is_source: bool) -> Any:
         is_source = isinstance(record, Case | Check | Output) or (is_source and type(record) is not Failure)
+        kind: type = type(record)
         changes = {
             field.name: self.copy(value, (*path, field.step), field.role, is_source)
-            for field in text_fields(type(record))
+            for field in text_fields(kind)
             if (value := getattr(record, field.name)) or field.role == "free"
         }
         if isinstance(record, CheckResult):
@@ -71,7 +72,7 @@ class Walk:
             return msgspec.structs.replace(record, **changes)
         return (
             record._replace(**changes)
-            if isinstance(record, tuple)
+            if hasattr(record, "_replace")
             else dataclasses.replace(record, **changes)
         )
 

@@ -37,7 +37,8 @@ def after(request):
     return {{
         "text": "w" * 108 + " {CARD} for " + request.vars.get("customer", "") + ", zqxanswer@example.invalid",
         "toolCalls": [
-            {{"name": "mail", "input": {{"zqxkey@example.invalid": 4929123456789012}}, "outputSummary": "zqxtool"}}
+            {{"name": "mail", "input": {{"zqxkey@example.invalid": 4929123456789012}}}},
+            {{"name": "look", "outputSummary": "zqxtool"}},
         ],
         "contexts": [{{"id": "zqxpassageid@example.invalid", "text": "zqxpassage@example.invalid"}}],
         "model": "zqxmodel@example.invalid",

@@ -74,6 +74,29 @@ def test_redaction_changes_no_verdict(project, rules):
     assert markers_in(done, view.evidence, view.manifest, *tables, *reports_without_kernel("out")) == []
 
 
+def test_the_judge_s_words_on_a_redacted_case_are_not_published(project):
+    def judge(request):
+        reason = "It names zqxjudged" if "@" in str(request.vars["material"]) else "Shown as it is"
+        winner = "second" if "worse" in str(request.vars["material"].get("first")) else "first"
+        choice = {"violated_by_first": [], "violated_by_second": [], "winner": winner, "serious": True}
+        return {"reason": reason, "score": 3} | choice
+
+    answers = {"a": "ok, worse, zqx@example.invalid", "b": "ok, worse"}
+    parameters = {
+        "cases": [case(case_id, "high") for case_id in answers],
+        "baseline": recorded(dict.fromkeys(answers, "P")),
+        "candidate": {"recorded": [{"caseId": case_id, "text": text} for case_id, text in answers.items()]},
+        "judge": judge,
+        "metrics": [{"name": "tone", "rubric": "Is it kind?", "threshold": 0.9}],
+        "redact": {"patterns": ["email"]},
+    }
+    run = evalkit.evaluate(parameters, "out")
+    assert "zqxjudged" in str(run.evidence["a"].preference)
+    shown = str(run.published().stepper()._repr_mimebundle_())
+    assert markers_in(shown, run.published().evidence, *reports_without_kernel("out")) == []
+    assert "Shown as it is" in str(run.published().evidence["b"])
+
+
 def test_a_live_view_stays_redacted_after_a_decision(project):
     view = evalkit.evaluate(plant(), "out").published()
     view.decide({"case_id": "legal 0", "decision": "accepted", "by": "A", "note": "On zqxnote"})

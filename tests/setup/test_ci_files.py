@@ -102,7 +102,7 @@ def test_drafts_pasted_on_one_line_are_signed_by_the_signed_in_user(service):
 
 def push_redacted(server):
     """A change whose answers all hold an address, which the parameters redact."""
-    with open("parameters/release.yaml", "a") as parameters:
+    with Path("parameters/release.yaml").open("a") as parameters:
         parameters.write("redact: {patterns: [email]}\n")
     push("main")
     plain = server.reply
