@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 
 from evalkit.errors import InputError
 from evalkit.project import display_path
@@ -89,7 +90,7 @@ def _fill_merged(sheet: Any, grid: Grid) -> None:
     with sheet._get_source() as source:
         merges = _MERGED.findall(source.read())
     for letters, first, last in merges:
-        column = openpyxl.utils.column_index_from_string(letters.decode()) - 1
+        column = column_index_from_string(letters.decode()) - 1
         if text := grid.get(int(first), {}).get(column):
             for row in range(int(first), min(int(last), _LAST_ROW) + 1):
                 if row not in grid:

@@ -142,7 +142,7 @@ class Columns:
 
 
 def _flat(row: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
-    pairs = []
+    pairs: list[tuple[Any, Any]] = []
     for key, value in row.items():
         if fold(key) == "expectations":
             inner = cells.structure(value) if isinstance(value, cells.Cell) else value

@@ -146,7 +146,7 @@ class _Reader:
         return test | parts | {"assert": assertions if isinstance(assertions, list) else [assertions]}
 
     def _mapping(self, key: str, given: Any) -> dict[str, Any]:
-        merged = {}
+        merged: dict[str, Any] = {}
         for part in given if isinstance(given, list) else [files.followed(given, self._config) or {}]:
             named = files.find(part, self._folder) if isinstance(part, str) else ()
             for values in [files.read_data(path)[0] for path in named] or [part]:

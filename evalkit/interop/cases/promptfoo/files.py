@@ -3,7 +3,7 @@
 import glob
 import re
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from evalkit.errors import InputError
 from evalkit.project import display_path
@@ -20,12 +20,9 @@ _CODE = re.compile(r"^(package|python|exec):|\.(py|[cm]?[jt]s|rb|sh)(:[\w.]+)?$"
 class _Loader(Loader):
     """promptfoo reads YAML 1.2, where yes, no, on and off are text."""
 
-    bool_values: ClassVar[dict[str, Any]] = {"true": True, "false": False}  # type: ignore[misc]
 
-
-_Loader.add_constructor(
-    "tag:yaml.org,2002:bool", lambda loader, node: loader.bool_values.get(node.value.lower(), node.value)
-)
+_TRUTHS = {"true": True, "false": False}
+_Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: _TRUTHS.get(node.value.lower(), node.value))
 
 
 def is_reference(value: Any) -> bool:

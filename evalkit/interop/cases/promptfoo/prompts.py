@@ -9,6 +9,7 @@ from evalkit.errors import InputError
 from evalkit.interop.cases.promptfoo import files
 from evalkit.interop.cases.promptfoo.templates import render
 from evalkit.records import cells
+from evalkit.records.rows import YAML_SUFFIXES
 from evalkit.records.yaml_files import parse_yaml
 
 _FILE_NAME = re.compile(r"[^\s{]+\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:\w+)?")
@@ -29,7 +30,7 @@ def read_prompts(given: Any, folder: Path) -> list[Any]:
             if suffix in (".csv", ".jsonl"):
                 raise InputError(f"prompts in a {suffix} file are not read")
             content = files.read_plain_text(path)
-            if suffix in files.YAML_SUFFIXES:
+            if suffix in YAML_SUFFIXES:
                 prompts.append(files.read_data(path)[0])
             else:
                 parts = re.split(r"(?m)^---[ \t]*$", content) if suffix == ".txt" else [content]

@@ -62,7 +62,8 @@ class _Sandbox(SandboxedEnvironment):
         except (LookupError, TypeError):
             return self.undefined(name=str(attribute))
 
-    getitem = getattr
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return self.getattr(obj, argument)
 
 
 _SANDBOX = _Sandbox(keep_trailing_newline=True, finalize=as_javascript_text, optimized=False)

@@ -1,0 +1,116 @@
+"""cases import, export, add and schema."""
+
+from argparse import ArgumentParser, Namespace
+
+from evalkit.cli.commands import AddCommand, Handler
+
+
+def register(add: AddCommand) -> None:
+    parser = add("cases", "import, export and add to a case set", lambda arguments: arguments.act(arguments))
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def action(name: str, summary: str, handler: Handler) -> ArgumentParser:
+        command = actions.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        command.set_defaults(act=handler)
+        return command
+
+    importing = action("import", "write a table, YAML, JSON or promptfoo config as JSON Lines", import_cases)
+    importing.add_argument("source", metavar="FILE")
+    importing.add_argument(
+        "--keep-unsupported",
+        action="store_true",
+        help="write assertions that evalkit cannot make as checks, which runs refuse until you replace them",
+    )
+    exporting = action("export", "write cases for another tool, redacted as reports are", export_cases)
+    exporting.add_argument("source", metavar="SOURCE", help="a case file, a parameter file or a run folder")
+    exporting.add_argument("--to", required=True, choices=["promptfoo", "ragas", "deepeval"])
+    for command in (importing, exporting):
+        command.add_argument("--out", required=True, metavar="FILE")
+        command.add_argument("--replace", action="store_true", help="write over --out if it exists")
+    _add_options(action("add", "turn a reported failure or a logged request into a new case", add_case))
+    schema = action("schema", "write the JSON Schemas of cases, outputs and parameters", write_schemas)
+    schema.add_argument("--out", default="schemas", metavar="DIR", help="default: schemas")
+
+
+def _add_options(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="the case file to add to")
+    asked = parser.add_mutually_exclusive_group(required=True)
+    asked.add_argument("--question", metavar="TEXT", help="what the user asked")
+    asked.add_argument("--run", metavar="DIR", help="take the input from this run, with --case")
+    asked.add_argument("--log", metavar="FILE", help="take the input from this traffic log, with --request")
+    parser.add_argument(
+        "--case", "--request", metavar="ID", help="which case of the run, or request of the log"
+    )
+    parser.add_argument("--id-attribute", metavar="NAME", help="in an OTLP log, the attribute with the id")
+    parser.add_argument("--answer", required=True, metavar="TEXT", help="the accepted answer")
+    parser.add_argument("--origin", metavar="TEXT", help="where it was reported; needed with --question")
+    for option, meaning in (
+        ("--source", "a passage that backs the answer"),
+        ("--must-contain", "a phrase that an answer needs (default: the whole accepted answer)"),
+        ("--must-not-contain", "a phrase that fails an answer"),
+        ("--tag", "a tag"),
+    ):
+        parser.add_argument(
+            option, action="append", default=[], metavar="TEXT", help=f"{meaning}; repeatable"
+        )
+    parser.add_argument("--judge", action="store_true", help="let the judge check the phrases by meaning")
+    parser.add_argument("--risk", choices=["low", "medium", "high"])
+    parser.add_argument("--id", help="the new case's id (default: the run's, or made from the input)")
+
+
+def import_cases(arguments: Namespace) -> int:
+    from evalkit.pipeline import case_sets
+
+    keep = arguments.keep_unsupported
+    return _say(*case_sets.import_cases(arguments.source, arguments.out, keep, arguments.replace))
+
+
+def export_cases(arguments: Namespace) -> int:
+    from evalkit.pipeline import case_sets
+
+    return _say(*case_sets.export_cases(arguments.source, arguments.to, arguments.out, arguments.replace))
+
+
+def add_case(arguments: Namespace) -> int:
+    from evalkit.errors import InputError
+    from evalkit.pipeline import new_case
+    from evalkit.wording import listing, quoted
+
+    question, case_id, origin = arguments.question, arguments.case, arguments.origin
+    if arguments.log:
+        from evalkit.rollout.logs import find, read_log
+
+        if not case_id:
+            raise InputError("--log needs --request")
+        log = read_log(arguments.log, arguments.id_attribute)
+        asked = find(log, case_id)
+        if not asked.messages and not asked.vars:
+            raise InputError(f"{log.name} does not hold what was asked in {case_id}; give it as --question")
+        question = {"messages": asked.messages, "vars": asked.vars, "contextRefs": asked.context_refs}
+        case_id, origin = None, origin or f"request {case_id} of {log.name}"
+    named = ("answer", "source", "must_contain", "must_not_contain", "judge", "run", "id", "risk")
+    options = {name: getattr(arguments, name) for name in named}
+    case = new_case.add_case(
+        arguments.file, question, case=case_id, origin=origin, tags=arguments.tag, **options
+    )
+    needs = listing(map(quoted, case.expectations.required_facts))
+    how = "say, to the judge," if case.grading == "judge" else "contain"
+    return _say(f"Added {case.id} to {arguments.file}. An answer must {how} {needs}.")
+
+
+def write_schemas(arguments: Namespace) -> int:
+    from evalkit.interop.export.schemas import RECORDS, schema_text
+    from evalkit.project import output_path
+
+    folder = output_path(arguments.out)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in RECORDS:
+        (folder / f"{name}.schema.json").write_text(schema_text(name), encoding="utf-8")
+    return _say(f"Wrote {len(RECORDS)} schemas to {arguments.out}.")
+
+
+def _say(*lines: str) -> int:
+    from evalkit.views.terminal import printable
+
+    print(*map(printable, lines), sep="\n")
+    return 0
