@@ -1,15 +1,19 @@
 """Outputs that exist already: in a file, in memory, or in an earlier run."""
 
 from pathlib import Path
+from typing import Any
 
 from evalkit.errors import InputError, Problems
+from evalkit.interop.results.found import Reading, Results
+from evalkit.interop.results.own_form import is_own_form
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output, Side, read_outputs
-from evalkit.records.parameters import SystemSpec
+from evalkit.records.parameters import Selection, SystemSpec
 from evalkit.records.trials import Trial
 from evalkit.store import RunFolder
+from evalkit.systems import components
 from evalkit.systems.base import Home, System
 from evalkit.wording import listing
 
@@ -20,21 +24,53 @@ class Recorded(System):
         is_path = isinstance(spec.recorded, str | Path)
         self.label = str(spec.recorded) if is_path else "outputs in memory"
         source = home.path(spec.recorded) if is_path else spec.recorded
-        self._outputs: dict[str, list[tuple[Output, bool]]] = {}
         # For an earlier run: the input that each output answered.
         self._inputs: dict[str, str] | None = None
-        if is_path and source.is_dir():
+        # For another tool's file or a table: what it says of each output's case.
+        self._results: Results | None = None
+        has_options = bool(spec.select or spec.columns)
+        if is_path and RunFolder(source).holds_run:
+            if has_options:
+                raise InputError(
+                    f"{self.label} is a run folder, which takes `side`, not `select` or `columns`"
+                )
             outputs = self._from_run(RunFolder(source))
-        elif spec.side:
-            raise InputError(f"side: only a run folder has sides, and {self.label} is not one")
-        else:
+        elif not has_options and is_own_form(source):
+            if spec.side:
+                raise InputError(f"side: {self.label} holds one system's outputs, and has no sides")
             problems = Problems()
             outputs = [(output, False) for output in read_outputs(source, "recorded", problems)]
             problems.raise_if_any()
+        else:
+            outputs = self._from_results(source if isinstance(source, Results) else self._read(source))
+        self._index(outputs)
+        self.components["recorded"] = Component(digest(outputs), self.label)
+
+    def _index(self, outputs: list[tuple[Output, bool]]) -> None:
+        self._outputs: dict[str, list[tuple[Output, bool]]] = {}
         outputs.sort(key=lambda pair: (pair[0].case_id, pair[1], pair[0].trial))
         for pair in outputs:
             self._outputs.setdefault(pair[0].case_id, []).append(pair)
-        self.components["recorded"] = Component(digest(outputs), self.label)
+
+    def _read(self, source: Any) -> Results:
+        from evalkit.interop.results.choosing import narrowed, settle_grades, system_named
+        from evalkit.interop.results.sources import read_results
+
+        select = self.spec.select or Selection()
+        wanted = select.system or self.spec.side
+        reading = Reading([wanted] if wanted else [], select.scorer, select.filter, self.spec.columns, True)
+        results = read_results(source, reading)
+        results = narrowed(results, system_named(results, wanted, reading.option("system")), reading)
+        settle_grades([results], self.spec.columns.get("scores", ()))
+        if not self.spec.model and (select.system or results.format != "table"):
+            self.spec.name = self.spec.name or results.name
+        return results
+
+    def _from_results(self, results: Results) -> list[tuple[Output, bool]]:
+        self._results, self.label, self.notes = results, results.label, results.notes
+        known = results.systems[results.name]
+        self.components |= {name: components.of_text(text) for name, text in known.items() if text}
+        return [(row.output, row.rerun) for row in results.rows]
 
     def _from_run(self, folder: RunFolder) -> list[tuple[Output, bool]]:
         manifest, side = folder.manifest(), self.spec.side
@@ -56,6 +92,12 @@ class Recorded(System):
         return None
 
     def check_coverage(self, cases: list[Case], most_missing: int) -> None:
+        """Also settles which case each imported output answers."""
+        if self._results:
+            from evalkit.interop.results.pairing import match_to_cases
+
+            match_to_cases(self._results, cases)
+            self._index([(row.output, row.rerun) for row in self._results.rows])
         ids = {case.id for case in cases}
         missing = [case.id for case in cases if case.id not in self._outputs]
         # An earlier run may rightly hold more cases than this one asks about.

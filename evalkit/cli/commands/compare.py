@@ -1,0 +1,76 @@
+"""compare."""
+
+from argparse import ArgumentTypeError, Namespace
+
+from evalkit.cli.commands import NEW_FOLDER, AddCommand
+
+
+def register(add: AddCommand) -> None:
+    command = add(
+        "compare",
+        "gate results from promptfoo, Inspect, lm-eval, Ragas or a table, and render the page",
+        compare,
+    )
+    command.set_defaults(gives_verdict=True)
+    option = command.add_argument
+    option("baseline", metavar="BASELINE", help="the baseline's results, or a file that holds both sides")
+    option("candidate", metavar="CANDIDATE", nargs="?", help="the candidate's results")
+    option("--cases", metavar="FILE", help="cases whose expectations grade the outputs too")
+    option("--out", metavar="DIR", help=NEW_FOLDER)
+    option("--parameters", metavar="FILE", help="take gates, metrics, the judge and redaction from this file")
+
+    option = command.add_argument_group("where a file holds several").add_argument
+    option(
+        "--baseline-system",
+        metavar="NAME",
+        help="its name, part of it or its number; of two, by default the first",
+    )
+    option("--candidate-system", metavar="NAME")
+    option(
+        "--scorer",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="repeat to require several; `none` drops the grades",
+    )
+    option("--filter", metavar="NAME", action="append", default=[], help="one of lm-eval's filters")
+
+    option = command.add_argument_group("tables").add_argument
+    for flag, meaning in (
+        ("--column", "what a column is for, such as text=reply or id=dataset,id"),
+        ("--baseline-column", "the same, for the baseline alone"),
+        ("--candidate-column", "the same, for the candidate alone"),
+    ):
+        option(flag, metavar="ROLE=NAME", type=_mapping, action="append", default=[], help=meaning)
+    option(
+        "--match", choices=["equals", "contains"], help="grade each answer by its reference, ignoring case"
+    )
+    option(
+        "--extract",
+        metavar="PATTERN",
+        help="with --match, grade only this pattern's last match in the answer",
+    )
+
+
+def _mapping(text: str) -> tuple[str, str]:
+    role, equals, names = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected ROLE=NAME, such as text={text}")
+    return role.strip(), names
+
+
+def _columns(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
+    return {role: [names for other, names in pairs if other == role] for role, _ in pairs}
+
+
+def compare(arguments: Namespace) -> int:
+    from evalkit.cli.announce import announce
+    from evalkit.pipeline import stages
+    from evalkit.pipeline.compare import Comparison
+
+    given = {
+        name: value for name, value in vars(arguments).items() if name in Comparison.__dataclass_fields__
+    }
+    for name in ("column", "baseline_column", "candidate_column"):
+        given[f"{name}s"] = _columns(getattr(arguments, name))
+    return announce(stages.gate(Comparison(**given).as_parameters(), arguments.out), with_page=True)

@@ -1,0 +1,119 @@
+"""What every reader of results takes and gives."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from evalkit.errors import InputError
+from evalkit.records.cases import Case
+from evalkit.records.conform import Fault, conform
+from evalkit.records.outputs import Output
+
+# In place of a scorer's name: leave the file's grades out.
+NO_SCORER = "none"
+LOWER_IS_BETTER = " (lower is better)"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user has said about a source."""
+
+    # Systems asked for by name. In a wide table they say which columns belong together.
+    systems: Sequence[str] = ()
+    scorers: Sequence[str] = ()
+    filters: Sequence[str] = ()
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    in_parameters: bool = False
+
+    def option(self, name: str, value: str = "NAME") -> str:
+        """How the user would say more."""
+        if not self.in_parameters:
+            return f"--{name} {value}"
+        if name == "column":
+            return "columns: {{{}: [{}]}}".format(*value.split("=", 1))
+        return f"select: {{{name}: {value}}}"
+
+
+class Mark(NamedTuple):
+    """One scorer's grade of one output."""
+
+    # None: it should have been scored, and was not.
+    value: float | None
+    # Whether it was given as right or wrong. A plain number means that only if all of its kind are 0 or 1.
+    is_verdict: bool = False
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class Row:
+    """One trial of one system."""
+
+    system: str
+    case: Case
+    output: Output
+    marks: dict[str, Mark] = field(default_factory=dict)
+    # Hashes of the input, and of what the answer was graded against. None where the file does not say.
+    asked: str | None = None
+    expected: str | None = None
+    # Other ways in which a case set may put the same question, such as the rendered prompt.
+    wordings: Sequence[str] = ()
+    task: str = ""
+    filter: str = ""
+    rerun: bool = False
+
+    @property
+    def is_graded(self) -> bool:
+        return bool(self.marks) or self.output.brings_grade
+
+
+@dataclass
+class Results:
+    label: str
+    format: str
+    rows: list[Row]
+    # In the source's own order, each with what is known of it, such as its prompt.
+    systems: dict[str, dict[str, str]]
+    notes: list[str] = field(default_factory=list)
+    # Why the first system is taken for the baseline.
+    order: str = "comes first"
+    # Whether the grades are evalkit's own, which a case's expectations give anew.
+    regradable: bool = False
+    # Parameters without which the grades would be misread.
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.systems))
+
+
+def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[str, Any], **more: Any) -> Row:
+    faults: list[Fault] = []
+    case_id = plain(case["id"])
+    # A case needs an input, though a file may name only its id.
+    given = {**case, "id": case_id, "input": case.get("input") or {"vars": {"id": case_id}}}
+    records = conform(given, Case, faults), conform({**output, "caseId": case_id}, Output, faults)
+    if faults:
+        raise InputError(*(f"{where}: {fault}" for fault in faults))
+    return Row(system, *records, **more)
+
+
+def plain(value: Any) -> str:
+    """Text such that two that look the same are the same. Anything else is written as JSON."""
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+    text: str = value.strip().replace("\r\n", "\n")
+    return text if text.isascii() else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(plain(value).encode()).hexdigest()[:10]
+
+
+def as_answer(value: Any) -> str | None:
+    """A structured answer is kept as JSON."""
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)

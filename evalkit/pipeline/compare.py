@@ -1,0 +1,171 @@
+"""Makes a run's parameters from results that exist already, so that it needs no parameter file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from evalkit.errors import InputError, Problems
+from evalkit.interop.results.choosing import both_systems, narrowed, settle_grades, system_named
+from evalkit.interop.results.found import Mark, Reading, Results
+from evalkit.interop.results.pairing import shared_cases
+from evalkit.interop.results.sources import read_results
+from evalkit.project import locate
+from evalkit.records.cases import Case, Check
+from evalkit.records.outputs import SIDES
+from evalkit.records.parameter_files import ParameterSource, read_parameters
+from evalkit.records.parameters import Parameters
+from evalkit.wording import counted, listing
+
+Names = str | Sequence[str]
+Columns = Mapping[str, Names]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The arguments of `evalkit compare`."""
+
+    baseline: Any
+    candidate: Any = None
+    cases: Any = None
+    parameters: ParameterSource | None = None
+    baseline_system: str | int | None = None
+    candidate_system: str | int | None = None
+    scorer: Names = ()
+    filter: Names = ()
+    columns: Columns | None = None
+    baseline_columns: Columns | None = None
+    candidate_columns: Columns | None = None
+    match: str | None = None
+    extract: str | None = None
+
+    def as_parameters(self) -> dict[str, Any]:
+        given = self._given_parameters()
+        cases = self.cases if self.cases is not None else given.get("cases")
+        if self.match and cases is not None:
+            raise InputError(
+                "--match grades by the results' own references; with cases, write the check in them"
+            )
+        if self.extract and not self.match:
+            raise InputError("--extract needs --match, such as --match equals")
+        sides = self._one_source() if self.candidate is None else self._two_sources()
+        # Given cases say which outputs belong together, even where two tools name them differently.
+        if cases is None or sides[0].format == sides[1].format:
+            shared = shared_cases(*sides)
+        if self.match and any(results.format != "table" for results in sides):
+            raise InputError("--match is for tables; grade these outputs with --cases FILE")
+        if cases is None:
+            cases = _matching(shared, self.match, self.extract) if self.match else shared
+            if not (self.match or given.get("checks") or given.get("metrics")):
+                _require_grades(sides)
+        settle_grades(sides, _listed((self.columns or {}).get("scores", ())))
+        systems = {
+            side: {"recorded": results, "name": name}
+            for side, results, name in zip(SIDES, sides, _names(sides), strict=True)
+        }
+        carried = {key: value for results in sides for key, value in results.settings.items() if value}
+        return carried | given | systems | {"cases": cases}
+
+    def _given_parameters(self) -> dict[str, Any]:
+        """A release's own file will do: its systems are left out."""
+        if self.parameters is None:
+            return {}
+        problems = Problems()
+        read, _ = read_parameters(
+            _located(self.parameters), problems, Parameters, ("cases", "target", *SIDES)
+        )
+        problems.raise_if_any()
+        defaults = Parameters()
+        values = ((name, getattr(read, name)) for name in read.__struct_fields__)
+        return {
+            name: value
+            for name, value in values
+            if value is not None and (name == "cases" or value != getattr(defaults, name))
+        }
+
+    @property
+    def _wanted(self) -> list[str | None]:
+        return [None if name is None else str(name) for name in (self.baseline_system, self.candidate_system)]
+
+    def _reading(self, *mappings: Columns | None) -> Reading:
+        columns = {role: _listed(names) for mapping in mappings for role, names in (mapping or {}).items()}
+        systems = [name for name in self._wanted if name and not name.isdecimal()]
+        return Reading(systems, _listed(self.scorer), _listed(self.filter), columns)
+
+    def _one_source(self) -> list[Results]:
+        if self.baseline_columns or self.candidate_columns:
+            return self._two_sources()
+        reading = self._reading(self.columns)
+        results = read_results(_located(self.baseline), reading)
+        *names, rule = both_systems(results, *self._wanted)
+        sides = [narrowed(results, str(name), reading) for name in names]
+        sides[0].notes[:0] = filter(None, [rule])
+        return sides
+
+    def _two_sources(self) -> list[Results]:
+        own = [self.baseline_columns or {}, self.candidate_columns or {}]
+        sources, unshared = [self.baseline, self.candidate], {}
+        if self.candidate is None:
+            if own[0].keys() != own[1].keys() or own[0] == own[1]:
+                raise InputError("with one table, map the same roles to each side's own columns")
+            # A grade that both sides read from one column would make them look alike.
+            sources[1], unshared = self.baseline, {"pass": (), "scores": (), "text": ()}
+        sides = []
+        for side, source, columns, wanted in zip(SIDES, sources, own, self._wanted, strict=True):
+            reading = self._reading(unshared, self.columns, columns)
+            results = read_results(_located(source), reading)
+            sides.append(narrowed(results, system_named(results, wanted, f"--{side}-system NAME"), reading))
+        return sides
+
+
+def _located(source: Any) -> Any:
+    return locate(source) if isinstance(source, str | Path) else source
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _names(sides: Sequence[Results]) -> Sequence[str]:
+    """The first way of naming the sides that tells them apart."""
+    systems = [results.systems[results.name].get("system", results.name) for results in sides]
+    ways = (systems, [Path(results.label).stem for results in sides], [results.label for results in sides])
+    return next((names for names in ways if names[0] != names[1]), SIDES)
+
+
+def _matching(cases: list[Case], kind: str, extract: str | None) -> list[Case]:
+    if lacking := [case.id for case in cases if not case.expectations.reference]:
+        raise InputError(
+            f"--match: there is no reference for {listing(lacking)}; name it with --column reference=NAME"
+        )
+    checks = ([Check(kind, case.expectations.reference, extract=extract, ignore_case=True)] for case in cases)
+    return [
+        replace(c, expectations=replace(c.expectations, checks=one))
+        for c, one in zip(cases, checks, strict=True)
+    ]
+
+
+def _require_grades(sides: Sequence[Results]) -> None:
+    """An output that nothing graded is unscored. If all are, there is nothing to report."""
+    for results in sides:
+        answered = [row for row in results.rows if not row.output.error]
+        bare = [row for row in answered if not row.is_graded]
+        if bare and len(bare) == len(answered):
+            cause = {
+                "promptfoo": "its tests have no assertions, which promptfoo counts as passing",
+                "Inspect": "its samples are not scored",
+                "table": "no column is known as a grade (--column pass=NAME or scores=NAME names one)",
+            }.get(results.format, "they have no scores")
+            can_match = results.format == "table" and all(row.case.expectations.reference for row in bare)
+            advice = "--cases FILE" + " or --match equals" * can_match
+            raise InputError(
+                f"nothing grades the outputs in {results.label}: {cause}. Grade them with {advice}"
+            )
+        for row in bare:
+            row.marks = {"grade": Mark(None)}
+        if ids := list(dict.fromkeys(row.case.id for row in bare)):
+            results.notes.append(
+                f"Nothing grades {counted(len(ids), 'case')} in {results.label}: {listing(ids)}."
+            )
