@@ -52,13 +52,10 @@ def report_to_release(run: StoredRun) -> None:
             )
 
 
-def renew_release_page(run: StoredRun) -> None:
-    """After a later stage, render its release's page again, if it has one."""
+def release_with_page(run: StoredRun) -> RunFolder | None:
+    """The stage's release, if that has a page, which is then out of date."""
     release = _release_of(run.folder)
-    if release and release.report("report.html").exists():
-        from evalkit.pipeline.publishing import publish
-
-        publish(StoredRun.open(release))
+    return release if release and release.report("report.html").exists() else None
 
 
 def standings(run: StoredRun) -> dict[Stage, Standing]:

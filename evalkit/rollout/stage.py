@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from evalkit import git
 from evalkit.comparison.circumstances import Circumstances
@@ -111,10 +112,14 @@ def _system(side: Side, parameters: RolloutParameters, sources: Mapping[Side, st
 def _require_same_rules(folder: RunFolder, earlier: Manifest, manifest: Manifest) -> None:
     if earlier.stage != manifest.stage:
         raise InputError(f"{folder} holds the {earlier.stage} stage; give each stage a folder of its own")
+    # By value, since 900 and 900.0 have different hashes.
+    before, after = (
+        one.stage_settings | {"gates or metrics": replace(one.gates, hash="")} for one in (earlier, manifest)
+    )
+    if not (changed := [name for name in before | after if before.get(name) != after.get(name)]):
+        manifest.gates.hash = earlier.gates.hash
     # Until some traffic has been judged, a mistake in the settings can be mended in place.
-    if folder.measured() and earlier.gates.hash != manifest.gates.hash:
-        before, after = earlier.stage_settings, manifest.stage_settings
-        changed = [name for name in before | after if before.get(name) != after.get(name)] or ["gates"]
+    elif folder.measured():
         raise InputError(
             f"{folder} has frozen its settings, and these differ: {listing(changed)}. "
             "Put them back, or start again in a new folder"

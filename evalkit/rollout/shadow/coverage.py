@@ -44,11 +44,11 @@ def nothing_hidden(pairs: Paired, settings: ShadowSettings, alpha: float) -> Gat
     mirror = f"a mirror of {settings.mirror_percent:g}%"
     if missing > allowed:
         problem = (
-            f"The shadow lacks {missing / expected:.1%} of what {mirror} sends, and may have failed on those. "
+            f"The shadow lacks {missing / expected:.1%} of what {mirror} sends, and may have failed there. "
             "If less was mirrored, set shadow.mirror_percent, or shadow.since and shadow.until"
         )
     elif -missing > allowed:
-        problem = f"That is more than {mirror} gives, which would hide losses; mend shadow.mirror_percent"
+        problem = f"More than {mirror} gives could hide losses; correct shadow.mirror_percent"
     elif not (problem := _loses_slow_requests(pairs, settings.max_dropped, alpha)):
         return GateResult("dropped", "pass", f"{counts}, which fits {mirror}")
     return GateResult("dropped", "review", f"{counts}. {problem}")

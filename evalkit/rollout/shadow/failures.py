@@ -92,9 +92,7 @@ def new_error_types(production: Log, shadow: Log, alpha: float) -> Finding:
     before, after = production.error_types(), shadow.error_types()
     new = Counter({kind: count for kind, count in sorted(after.items()) if kind not in before})
     if not new:
-        detail = (
-            f"production has every type of error that the shadow has ({len(after):,} of its {len(before):,})"
-        )
+        detail = f"the shadow has {counted(len(after), 'type')} of error, and none that production lacks"
         return Finding(GateResult("new_error_types", "pass", detail))
     commonest = new.most_common(_MOST_TYPES_SHOWN)
     most = commonest[0][1]

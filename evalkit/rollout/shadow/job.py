@@ -23,6 +23,7 @@ from evalkit.rollout.shadow.choosing import choose
 from evalkit.rollout.shadow.examples import SAMPLE, Example
 from evalkit.rollout.shadow.finding import Finding
 from evalkit.rollout.shadow.pairing import Paired, in_window
+from evalkit.rollout.shadow.traffic import traffic
 from evalkit.rollout.stage import OpenStage, open_stage
 from evalkit.run import Run
 from evalkit.systems.build import freeze_system
@@ -182,9 +183,7 @@ def _conclude(
         alpha, has_checks = gates.false_alarm_share(parameters), grading.has_checks(parameters, sample)
         found += grading.sample_findings(stage.manifest.gates, ledger.evidence(), has_checks, alpha)
     else:
-        notes.append(
-            "Nothing judged what the answers say. A `judge`, `metrics` or `checks` would, on a sample."
-        )
+        notes.append("Nothing judged what the answers say. A judge, metrics or checks would, on a sample.")
     examples.store(stage.folder, kept)
     notes += (f"The {gate} gate is turned off by shadow.ignore." for gate in parameters.shadow.ignore)
     measured = Measured(
@@ -192,6 +191,6 @@ def _conclude(
         [finding.gate for finding in found],
         {name: metric for finding in found for name, metric in finding.metrics.items()},
         notes,
-        gates.traffic(pairs),
+        traffic(pairs),
     )
     return stage.conclude(measured, [one.case for one in kept])

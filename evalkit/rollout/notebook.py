@@ -1,0 +1,80 @@
+"""What the rollout notebook calls, so that its cells stay short."""
+
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from evalkit.errors import InputError
+from evalkit.notebook import NotebookOptions, options_and_source
+from evalkit.pipeline.freeze import new_run_id
+from evalkit.pipeline.reports import record_failure
+from evalkit.project import output_path
+from evalkit.records.parameter_files import ParameterSource
+from evalkit.rollout.canary.job import canary
+from evalkit.rollout.progress import release_with_page
+from evalkit.rollout.settings import RolloutParameters, read_rollout_parameters
+from evalkit.rollout.shadow.job import shadow
+from evalkit.rollout.simulated import demo_stages
+from evalkit.run import Run, load_run
+
+
+class _Options(NotebookOptions):
+    stage: Literal["shadow", "canary"] | None = None
+    show_text: bool = False
+
+
+class Rollout(NamedTuple):
+    """One stage; or for the demo, both."""
+
+    shadow: Run | None = None
+    canary: Run | None = None
+    is_demo: bool = False
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run in (self.shadow, self.canary) if run]
+
+
+def rollout(namespace: Mapping[str, Any]) -> Rollout:
+    """The runs that the notebook's parameters describe: stored, new, or the demo's."""
+    options, source = options_and_source(namespace, _Options, RolloutParameters, dict)
+    if options.stored_run:
+        runs = [load_run(options.stored_run)]
+        if runs[0].manifest.stage == "offline":
+            raise InputError(f"{options.stored_run} holds an offline gate; open it with release.ipynb")
+    elif source:
+        runs = [_new_stage(source, options)]
+    else:
+        runs = demo_stages(output_path(options.out or f"outputs/{new_run_id()}"))
+    shown = {run.manifest.stage: run if options.show_text else run.published() for run in runs}
+    return Rollout(shown.get("shadow"), shown.get("canary"), not (options.stored_run or source))
+
+
+def _new_stage(source: ParameterSource, options: _Options) -> Run:
+    try:
+        is_canary = (options.stage or _stage_in(source)) == "canary"
+        run = canary(source, options.out) if is_canary else shadow(source, options.out, reuse=options.reuse)
+    except InputError as error:
+        if options.out:
+            record_failure(output_path(options.out), str(error))
+        raise
+    for folder in filter(None, [run.folder, release_with_page(run)]):
+        render_report(folder.path)
+    return run
+
+
+def _stage_in(source: ParameterSource) -> str:
+    given, usual = read_rollout_parameters(source)[0], RolloutParameters()
+    if given.canary != usual.canary and given.shadow != usual.shadow:
+        raise InputError("parameters: stage: there are settings for both; choose shadow or canary")
+    return "canary" if given.canary != usual.canary else "shadow"
+
+
+def render_report(folder: Path) -> None:
+    report = subprocess.run(
+        [sys.executable, "-P", "-m", "evalkit", "report", folder], capture_output=True, text=True
+    )
+    if report.returncode:
+        raise InputError(report.stderr.strip())
