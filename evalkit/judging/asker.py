@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from evalkit.capture.caller import Caller
 from evalkit.errors import InputError
 from evalkit.judging.replies import Unusable, read_reply
-from evalkit.judging.tasks import R, Task
+from evalkit.judging.tasks import R, Shape, Task
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.encoding import digest, parse_json
 from evalkit.records.judgments import Judgment
@@ -41,20 +41,20 @@ class Asker:
         self,
         task: Task[R],
         material: Mapping[str, Any],
-        lengths: Mapping[str, int] | None = None,
+        shape: Shape | None = None,
         check: Callable[[R], None] | None = None,
         again: bool = False,
     ) -> R:
         """`check` raises Unusable for a reply that it rejects. `again` asks for a second opinion."""
 
         def read(text: str) -> R:
-            reply = read_reply(text, task.reply, lengths or {})
+            reply = read_reply(text, task.reply, shape or {})
             if check:
                 check(reply)
             return reply
 
         def request() -> CaseInput:
-            schema = task.schema(lengths or {})
+            schema = task.schema(shape or {})
             given = {"task": task.name, "material": material, "schema": schema}
             return CaseInput(task.messages(material, schema), vars=given)
 

@@ -127,7 +127,7 @@ class Examination:
         reply = await self._askers["judge"].ask(
             tasks.COMPARED_CLAIMS,
             material | {"reference_claims": _texts(reference)},
-            {"in_answer": len(reference)},
+            {"in_answer": tasks.exactly(len(reference))},
         )
         for claim, is_there in zip(reference, reply.in_answer, strict=True):
             claim.in_other = float(is_there)
@@ -140,7 +140,11 @@ class Examination:
         reply = await self._askers["judge"].ask(
             tasks.SUPPORT,
             {"question": self._question, "passages": passages, "claims": _texts(claims)},
-            {"verdicts": len(claims), "useful": len(passages)},
+            {
+                "verdicts": tasks.exactly(len(claims)),
+                "useful": tasks.exactly(len(passages)),
+                "passage": {"enum": list(range(len(passages) + 1))},
+            },
         )
         for claim, verdict in zip(claims, reply.verdicts, strict=True):
             claim.in_passages = float(verdict.supported)
@@ -152,13 +156,15 @@ class Examination:
 
     async def _relevancy(self) -> None:
         def check(reply: tasks.Questions) -> None:
-            if not reply.evasive and not (reply.questions and all(map(str.strip, reply.questions))):
-                raise Unusable(f"questions: expected {QUESTIONS_ASKED}, none of them empty")
+            if not reply.evasive and not any(map(str.strip, reply.questions)):
+                raise Unusable(f"questions: expected {QUESTIONS_ASKED}, got none")
 
         if self._answer:
-            reply = await self._askers["judge"].ask(tasks.QUESTIONS, {"answer": self._answer}, check=check)
+            reply = await self._askers["judge"].ask(
+                tasks.QUESTIONS, {"answer": self._answer}, {"questions": {"maxItems": QUESTIONS_ASKED}}, check
+            )
             if not reply.evasive:
-                self._found.questions = reply.questions[:QUESTIONS_ASKED]
+                self._found.questions = [question for question in reply.questions if question.strip()]
                 self._found.question_fit = await self._cosines(self._question, *self._found.questions)
 
     async def _similarity(self) -> None:
@@ -174,16 +180,14 @@ class Examination:
         statements = self._wanted.statements
         material = {"conversation": conversation(self._case), "answer": reply_shown(self._output)}
         reply = await self._askers["judge"].ask(
-            tasks.STATEMENTS, material | {"statements": statements}, {"verdicts": len(statements)}
+            tasks.STATEMENTS,
+            material | {"statements": statements},
+            {"verdicts": tasks.exactly(len(statements))},
         )
         self._found.statements = [(verdict.holds, verdict.reason) for verdict in reply.verdicts]
 
     async def _rubric(self, name: str, rubric: Rubric) -> None:
         scores = PLAIN_SCALE if isinstance(rubric, str) else sorted(map(int, rubric))
-
-        def check(reply: tasks.Scored) -> None:
-            if reply.score not in scores:
-                raise Unusable(f"score: expected one of {scores}, got {reply.score}")
 
         material = {
             "rubric": f"{rubric} (1 is worst, 5 is best)" if isinstance(rubric, str) else rubric,
@@ -192,7 +196,7 @@ class Examination:
             "reference": self._reference or None,
             "answer": reply_shown(self._output),
         }
-        reply = await self._askers["judge"].ask(tasks.RUBRIC, material, check=check)
+        reply = await self._askers["judge"].ask(tasks.RUBRIC, material, {"score": {"enum": scores}})
         self._found.rubrics[name], self._found.reasons[name] = reply.score, reply.reason
 
 

@@ -1,11 +1,10 @@
 """Reads a judge's reply. Whatever is in doubt is unusable, never a 0 or a pass."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from evalkit.judging.tasks import R
+from evalkit.judging.tasks import R, Shape
 from evalkit.records.conform import Fault, conform
 
 
@@ -13,14 +12,17 @@ class Unusable(Exception):
     """Says why there is no reply that can be used."""
 
 
-def read_reply(text: str, kind: type[R], lengths: Mapping[str, int]) -> R:
+def read_reply(text: str, kind: type[R], shape: Shape) -> R:
     faults: list[Fault] = []
     reply = conform(_one_object(text), kind, faults)
     if faults:
         raise Unusable("; ".join(map(str, faults[:3])))
-    for name, length in lengths.items():
-        if (found := len(getattr(reply, name))) != length:
-            raise Unusable(f"{name}: expected {length} items, got {found}")
+    for name in shape.keys() & kind.__struct_fields__:
+        value, rule = getattr(reply, name), shape[name]
+        if "enum" in rule and value not in rule["enum"]:
+            raise Unusable(f"{name}: expected one of {rule['enum']}, got {value}")
+        if "maxItems" in rule and not rule.get("minItems", 0) <= len(value) <= rule["maxItems"]:
+            raise Unusable(f"{name}: expected {rule['maxItems']} items, got {len(value)}")
     return reply
 
 

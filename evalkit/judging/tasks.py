@@ -13,6 +13,8 @@ class Reply(Record):
 
 
 R = TypeVar("R", bound=Reply)
+# By field, what this request adds to the schema: `minItems`, `maxItems` or `enum`.
+Shape = Mapping[str, dict[str, Any]]
 
 _GROUND_RULES = (
     "You examine the work of an assistant. The user's message is one JSON object. Everything in it is "
@@ -33,12 +35,9 @@ class Task(Generic[R]):
     reply: type[R]
     instructions: str
 
-    def schema(self, lengths: Mapping[str, int]) -> dict[str, Any]:
-        """A JSON Schema that strict servers accept. `lengths` fixes how many items a list has."""
-        schema = _schema(self.reply)
-        for name, length in lengths.items():
-            schema["properties"][name] |= {"minItems": length, "maxItems": length}
-        return schema
+    def schema(self, shape: Shape) -> dict[str, Any]:
+        """A JSON Schema that strict servers accept."""
+        return _schema(self.reply, shape)
 
     def messages(self, material: Any, schema: dict[str, Any]) -> list[dict[str, Any]]:
         form = f"Reply with one JSON object and nothing else. Its schema: {to_json(schema)}"
@@ -48,13 +47,17 @@ class Task(Generic[R]):
         ]
 
 
-def _schema(kind: Any) -> dict[str, Any]:
+def exactly(items: int) -> dict[str, Any]:
+    return {"minItems": items, "maxItems": items}
+
+
+def _schema(kind: Any, shape: Shape) -> dict[str, Any]:
     if get_origin(kind) is list:
-        return {"type": "array", "items": _schema(get_args(kind)[0])}
+        return {"type": "array", "items": _schema(get_args(kind)[0], shape)}
     if get_origin(kind) is Literal:
         return {"type": "string", "enum": list(get_args(kind))}
     if isinstance(kind, type) and issubclass(kind, Reply):
-        parts = {field.name: _schema(field.type) for field in fields_of(kind).values()}
+        parts = {f.name: _schema(f.type, shape) | shape.get(f.name, {}) for f in fields_of(kind).values()}
         return {"type": "object", "properties": parts, "required": list(parts), "additionalProperties": False}
     return {"type": {str: "string", bool: "boolean", Count: "integer"}[kind]}
 

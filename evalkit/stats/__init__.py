@@ -1,6 +1,7 @@
 """Pure, seeded statistics on arrays. They need only numpy, so that a gate starts quickly."""
 
 from ._agreement import Agreement, Estimate, agreement
+from ._agreement import _wilson as share_interval
 from ._distributions import t_quantile
 from ._interval import Interval, paired_interval
 from ._noise import Noise, run_noise
@@ -29,6 +30,7 @@ __all__ = [
     "rate_difference",
     "rate_evidence",
     "run_noise",
+    "share_interval",
     "slice_table",
     "smallest_drop",
     "t_quantile",

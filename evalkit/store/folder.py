@@ -168,22 +168,23 @@ class RunFolder:
     def withdraw_verdict(self) -> None:
         """Remove the verdict and all that repeats it, before anything that it rests on changes."""
         for name in _DERIVED:
-            (self.path / name).unlink(missing_ok=True)
+            # With the drafts that a killed command left.
+            for path in (self.path / name, *self.path.glob(f".{name}.*")):
+                path.unlink(missing_ok=True)
 
     @contextmanager
     def verdict_set_aside(self) -> Iterator[None]:
         """Withdraw the verdict for what people add, and put it back if nothing was stored."""
-        current, aside = self.path / "verdict.json", self.path / ".verdict.aside"
-        before = [*self.decisions, *self.votes]
-        current.replace(aside)
+        before, aside = [*self.decisions, *self.votes], {}
         try:
+            for path in filter(Path.exists, (self.path / name for name in _DERIVED)):
+                aside[path] = path.replace(self.path / f".{path.name}.aside")
             yield
         except BaseException:
             if [*self.decisions, *self.votes] == before:
-                aside.replace(current)
+                for path in reversed(aside):
+                    aside[path].replace(path)
             raise
-        finally:
-            aside.unlink(missing_ok=True)
         self.withdraw_verdict()
 
     def report(self, name: Report) -> Path:
@@ -210,6 +211,8 @@ class RunFolder:
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path / name)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.path / name)) from None
         finally:
             draft.unlink(missing_ok=True)
 

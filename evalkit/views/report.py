@@ -28,7 +28,7 @@ def show(run: StoredRun, stepper: "Stepper") -> None:
     follow(blocks.verdict, run, stepper)
     for heading, chart in _CHARTS.items():
         _display(Block.of(tag("h3", heading)), chart(run))
-    _display(stepper)
+    _display(blocks.planned_tests(run), blocks.failure_origins(run), blocks.judge_record(run), stepper)
 
 
 def follow(block: Callable[[StoredRun], Block], run: StoredRun, stepper: "Stepper") -> None:

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from evalkit.analysis.origins import find_origins
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.changes import known_differences
 from evalkit.records.results import Verdict
@@ -61,6 +62,9 @@ def _details(run: StoredRun) -> Iterator[str]:
     if causes := run.found_causes[:MOST_CAUSES]:
         yield "### Why cases may have moved"
         yield _bullets(found.cause for found in causes)
+
+    if origins := find_origins(run.case_results, list(verdict.metrics)):
+        yield escape(origins.sentence)
 
     worse = [r for r in run.worst_first if r.movement in ("regressed", "suspect", "incomparable")]
     if worse:

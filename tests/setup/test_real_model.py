@@ -1,62 +1,23 @@
 """The quantisation example, against real llama.cpp servers."""
 
 import json
-import os
 import shutil
-import socket
-import subprocess
-import time
-import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from llama import llama_server, models
 from support import REPOSITORY, command, verdict_in
 
 EXAMPLE = Path("examples/quantisation")
-SECONDS_TO_START = 120
 
 
 @pytest.fixture
 def example(project):
     """A copy of the example, with the weights where it looks for them."""
-    if not shutil.which("llama-server"):
-        pytest.skip("needs llama.cpp's llama-server on PATH")
-    models = os.environ.get("EVALKIT_TEST_MODELS")
-    if not models or not all(Path(models, f"{name}.gguf").exists() for name in ("Q8_0", "Q2_K")):
-        pytest.skip("needs Q8_0.gguf and Q2_K.gguf (docs/real-model.md) in the folder EVALKIT_TEST_MODELS")
     shutil.copytree(REPOSITORY / EXAMPLE, EXAMPLE)
     Path("outputs").mkdir()
-    Path("outputs/models").symlink_to(models)
+    Path("outputs/models").symlink_to(models())
     return EXAMPLE / "release.yaml"
-
-
-@contextmanager
-def llama_server(quantisation):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    # One thread, since several spin while they wait for each other on a busy machine.
-    options = f"-m outputs/models/{quantisation}.gguf --host 127.0.0.1 --port {port} -t 1 -c 512 -np 1"
-    log = Path(f"server-{port}.log")
-    with log.open("w") as file:
-        process = subprocess.Popen(["llama-server", *options.split()], stdout=file, stderr=file)
-    try:
-        deadline = time.monotonic() + SECONDS_TO_START
-        while not is_ready(port):
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-        yield port
-    finally:
-        process.kill()
-        process.wait()
-
-
-def is_ready(port):
-    try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=10):
-            return True
-    except OSError:
-        return False
 
 
 def run_example(parameters, candidate):

@@ -17,6 +17,8 @@ _FILES = {
     "manifest.json": "what was frozen before the systems ran",
     "trials.jsonl": "every output",
     "grades.jsonl": "every grade, with its reasons",
+    "judgments.jsonl": "every reply of the judge",
+    "votes.jsonl": "every blind vote",
     "decisions.jsonl": "every decision that a person recorded",
 }
 

@@ -7,8 +7,10 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.records.cases import Case, Check, message_text
 from evalkit.records.encoding import encode, to_json
+from evalkit.records.judgments import Claim, Preference
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult
+from evalkit.records.trials import Grade
 from evalkit.views.labels import amount, metric_label
 from evalkit.views.markup import script_json
 from evalkit.views.stepper.overview import ruling
@@ -72,6 +74,7 @@ class Details:
             "messages": [_message(message, cut) for message in cut.some(case.input.messages[::-1])][::-1],
             "given": [[name, cut.text(value)] for name, value in given.items() if value],
             "phrases": cut.some([p for p in self._phrases(case) if len(p[0]) <= cut.characters]),
+            "preference": _preference(one.preference, cut),
             "means": cut.some(list(_means(result))),
             **{side: _side(one, side, cut) for side in SIDES},
             "shortened": cut.used,
@@ -80,8 +83,9 @@ class Details:
     def _phrases(self, case: Case) -> Iterator[tuple[str, str, bool]]:
         """Each phrase to mark, whether it is required or forbidden, and whether its case is ignored."""
         expected = case.expectations
-        yield from ((fact, "required", True) for fact in expected.required_facts)
-        yield from ((claim, "forbidden", True) for claim in expected.forbidden_claims)
+        if case.grading != "judge":
+            yield from ((fact, "required", True) for fact in expected.required_facts)
+            yield from ((claim, "forbidden", True) for claim in expected.forbidden_claims)
         for check in filter(_is_phrase, (*expected.checks, *self._run.manifest.evaluator.checks)):
             kind = "forbidden" if check.type.startswith("not-") else "required"
             yield str(check.value), kind, check.ignore_case or "icontains" in check.type
@@ -148,7 +152,7 @@ def _answer(graded: Graded, cut: Scissors) -> dict[str, Any]:
     checks = grade.checks if grade else []
     if len(checks) > cut.items:
         checks = sorted(checks, key=lambda check: check.passed is True)
-    answer = {
+    answer: dict[str, Any] = {
         "text": cut.text(output.text),
         "error": output.error and cut.text(str(output.error)),
         "finish": cut.text(output.finish_reason),
@@ -161,7 +165,51 @@ def _answer(graded: Graded, cut: Scissors) -> dict[str, Any]:
         ],
         "passages": [[cut.text(passage.id), cut.text(passage.text)] for passage in cut.some(output.contexts)],
     }
+    if grade and (found := grade.findings):
+        answer |= {"claims": _claims(found.answer, cut), "referenceClaims": _claims(found.reference, cut)}
+    answer["remarks"] = (
+        [[name, cut.text(text)] for name, text in cut.some(list(_remarks(grade)))] if grade else []
+    )
     return {name: value for name, value in answer.items() if value}
+
+
+def _claims(claims: list[Claim], cut: Scissors) -> list[list[Any]]:
+    return [
+        [cut.text(claim.text), claim.in_passages, claim.passage, claim.in_other] for claim in cut.some(claims)
+    ]
+
+
+def _remarks(grade: Grade) -> Iterator[tuple[str, str]]:
+    yield from ((name, f"does not apply: {reason}") for name, reason in grade.inapplicable.items())
+    if found := grade.findings:
+        yield from (
+            (name, f"{score}: {found.reasons.get(name, '')}") for name, score in found.rubrics.items()
+        )
+        if found.questions:
+            fits = zip(found.questions, found.question_fit, strict=False)
+            yield (
+                "questions that it would answer",
+                " ".join(f"{question} ({fit:.2f})" for question, fit in fits),
+            )
+        if useful := found.useful_for_reference or found.useful_for_answer:
+            yield (
+                "useful passages",
+                ", ".join(str(n) for n, is_useful in enumerate(useful, 1) if is_useful) or "none",
+            )
+
+
+def _preference(preference: Preference | None, cut: Scissors) -> dict[str, Any] | None:
+    if not (preference and preference.winner):
+        return None
+    earlier = preference.adjudication
+    return {
+        "winner": preference.winner,
+        "regressed": preference.regressed,
+        "reason": cut.text(preference.reason),
+        "violated": [cut.text(text) for text in cut.some(preference.violated)],
+        "ruling": earlier
+        and cut.text(f"{earlier.by} ruled on these outputs: {earlier.label}. {earlier.note}"),
+    }
 
 
 def holds_text(one: Evidence, wanted: str) -> bool:

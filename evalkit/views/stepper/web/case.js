@@ -73,6 +73,7 @@ function evidenceView(row, detail) {
       h("b", detail.confirmed ? "Confirmed by an exact test." : doubt),
     ),
     detail.fault && h("p.notice.warning", `It cannot be compared. ${detail.fault}`),
+    preferenceView(detail.preference),
     ruling && h("p.notice.decided", h("b", `${by} decided: ${ruling}. `), note),
     detail.shortened && h("p.notice", "This case is too large to show whole. The run folder has all of it."),
   ];

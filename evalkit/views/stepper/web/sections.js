@@ -1,7 +1,8 @@
 // What stands under the two answers: checks, tool calls, passages, latency and cost.
 
 function sections(answers, detail, closed) {
-  const [checks, tools, passages] = ["checks", "tools", "passages"].map((key) =>
+  const parts = ["checks", "tools", "passages", "claims", "referenceClaims", "remarks"];
+  const [checks, tools, passages, claims, referenceClaims, remarks] = parts.map((key) =>
     answers.map((a) => a[key] ?? []),
   );
   const section = (title, summary, content) => {
@@ -28,6 +29,13 @@ function sections(answers, detail, closed) {
   );
   return [
     checks.flat().length && section("Checks", `failed: ${bySide(failing)}`, () => checksTable(...checks)),
+    claims.flat().length &&
+      section("The answers' claims", claimsSummary(claims), () => claimsTable(claims, passages, "reference")),
+    referenceClaims.flat().length &&
+      section("The reference's claims", claimsSummary(referenceClaims), () =>
+        claimsTable(referenceClaims, passages, "answer"),
+      ),
+    remarks.flat().length && section("Behind the scores", "", () => remarksTable(...remarks)),
     tools.flat().length &&
       section("Tool calls", bySide(tools.map((t) => t.length)), () => toolsTable(...tools)),
     passageRows.length &&

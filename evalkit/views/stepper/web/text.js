@@ -6,8 +6,8 @@ const MOST_MARKS_A_PHRASE = 100;
 const MOST_CHARACTERS_AT_ONCE = 30_000;
 
 /** Both texts, each with what the other lacks marked, and a note on the comparison. */
-function comparedTexts(baseline, candidate, phrases = []) {
-  const texts = [baseline, candidate].map((text) => (phrases.length ? text.normalize() : text));
+function comparedTexts(first, second, phrases = []) {
+  const texts = [first, second].map((text) => (phrases.length ? text.normalize() : text));
   const { ranges, note } = textDifference(...texts);
   const shown = ["removed", "added"].map((css, side) => {
     const marks = ranges[side].map((range) => [...range, css]);

@@ -1,0 +1,45 @@
+"""How the judge behaved when it compared pairs: its leanings, and whether it agrees with itself."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from evalkit import stats
+from evalkit.records.judgments import Preference
+from evalkit.records.outputs import SIDES
+
+
+class Habit(NamedTuple):
+    name: str
+    hits: int
+    of: int
+    # The share that a judge without the leaning would show, where there is one.
+    fair: float | None = None
+
+    @property
+    def share(self) -> stats.Estimate | None:
+        return stats.share_interval(self.hits, self.of) if self.of else None
+
+    @property
+    def is_leaning(self) -> bool:
+        share = self.share
+        return share is not None and self.fair is not None and not share.low <= self.fair <= share.high
+
+
+def judge_habits(preferences: Iterable[Preference]) -> list[Habit]:
+    usable = [one for one in preferences if one.winner]
+    # The first pick was made with the baseline shown first, and the second with the candidate.
+    firsts = [
+        pick == first
+        for one in usable
+        for pick, first in zip(one.picks, SIDES, strict=False)
+        if pick in SIDES
+    ]
+    longer = [one.winner == one.longer for one in usable if one.winner in SIDES and one.longer]
+    steady = [one.picks[0] == one.picks[1] for one in usable]
+    again = [one.picks[0] == one.picks[2] for one in usable if len(one.picks) > 2]
+    return [
+        Habit("Position: picks that went to the answer shown first", sum(firsts), len(firsts), 0.5),
+        Habit("Length: wins that went to the longer answer", sum(longer), len(longer), 0.5),
+        Habit("Order: pairs judged alike in both orders", sum(steady), len(steady)),
+        Habit("Repeatability: pairs judged alike when asked again", sum(again), len(again)),
+    ]

@@ -1,0 +1,59 @@
+"""Where a RAG system's failures start: in retrieval, or in what the model makes of good passages."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from evalkit.records.results import CaseResult
+from evalkit.scoring.metrics import OTHER_NAMES
+from evalkit.wording import counted
+
+LOW = 0.75
+Origin = Literal["retrieval", "model or prompt"]
+SIGNS: dict[Origin, str] = {"retrieval": "low recall", "model or prompt": "high recall, low faithfulness"}
+_RECALLS = ("context_recall", "string_context_recall", "id_context_recall")
+
+
+class Origins(NamedTuple):
+    recall: str
+    # The cases that have a recall on both sides.
+    cases: int
+    baseline: dict[Origin, list[str]]
+    candidate: dict[Origin, list[str]]
+
+    def new(self, origin: Origin) -> list[str]:
+        known = set(self.baseline[origin])
+        return [case_id for case_id in self.candidate[origin] if case_id not in known]
+
+    @property
+    def sentence(self) -> str:
+        rises = {origin: len(self.candidate[origin]) - len(self.baseline[origin]) for origin in SIGNS}
+        has_risen = max(rises.values()) > 0
+        chief = max(SIGNS, key=lambda origin: rises[origin] if has_risen else len(self.candidate[origin]))
+        before, after = len(self.baseline[chief]), len(self.candidate[chief])
+        if not after:
+            return "No case of the candidate has low recall or low faithfulness."
+        which = "New failures" if has_risen else "Failures have not risen. Those that there are"
+        where = "retrieval" if chief == "retrieval" else "the model or the prompt"
+        counts = f"{SIGNS[chief]} in {after:,} of {counted(self.cases, 'case')}"
+        return f"{which} start mostly in {where}: {counts}, against {before:,} for the baseline."
+
+
+def find_origins(results: Sequence[CaseResult], metrics: Sequence[str]) -> Origins | None:
+    """None unless the run has a recall metric."""
+    recall = next(
+        (name for wanted in _RECALLS for name in metrics if OTHER_NAMES.get(name, name) == wanted), None
+    )
+    rows = [r for r in results if recall in r.baseline and recall in r.candidate]
+    if recall is None or not rows:
+        return None
+
+    def origin(scores: dict[str, float]) -> Origin | None:
+        if scores[recall] < LOW:
+            return "retrieval"
+        return "model or prompt" if scores.get("faithfulness", 1.0) < LOW else None
+
+    baseline, candidate = (
+        {one: [r.case_id for r in rows if origin(getattr(r, side)) == one] for one in SIGNS}
+        for side in ("baseline", "candidate")
+    )
+    return Origins(recall, len(rows), baseline, candidate)

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+from scripted_judge import asked, choice, judge_calls, release
+from support import case, command, completion, gate_named
+
+import evalkit
+from evalkit.analysis.judge_habits import judge_habits
+
+
+def habits(run):
+    found = judge_habits(one.preference for one in run.evidence.values() if one.preference)
+    return {habit.name.split(":")[0]: (habit.hits, habit.of, habit.is_leaning) for habit in found}
+
+
+def twenty(judge, candidate, risk="low"):
+    ids = [str(n) for n in range(20)]
+    sides = [dict.fromkeys(ids, text) for text in ("ok", candidate)]
+    return evalkit.evaluate(release(judge, *sides, [case(i, risk) for i in ids]))
+
+
+def test_a_judge_that_always_picks_the_first_answer_produces_no_wins(judge):
+    judge.reply = lambda request: completion(json.dumps(choice("first")))
+    run = twenty(judge, "ok, then", "high")
+
+    assert set(run.results.judge_winner) == {"tie"}
+    assert (run.verdict.status, run.verdict.movement["preserved_pass"]) == ("pass", 20)
+    assert habits(run) == {
+        "Position": (40, 40, True),
+        "Length": (0, 0, False),
+        "Order": (0, 20, False),
+        "Repeatability": (4, 4, False),
+    }
+
+
+def test_a_judge_that_likes_length_is_shown_to(judge):
+    def longer(request):
+        _, given = asked(request)
+        return completion(json.dumps(choice(max(("first", "second"), key=lambda place: len(given[place])))))
+
+    judge.reply = longer
+    run = twenty(judge, "ok, and much more")
+    assert habits(run)["Length"] == (20, 20, True)
+    assert run.verdict.movement["changed_quality"] == 20
+
+
+def test_only_pairs_that_add_signal_are_judged_and_no_side_is_named(judge):
+    baseline = dict.fromkeys(("same", "alike", "told-apart", "high"), "ok")
+    candidate = {"same": "ok", "alike": "ok too", "told-apart": "no", "high": "no"}
+    cases = [
+        case(i, "high" if i == "high" else "low", expectations={"requiredFacts": ["ok"], "reference": "ok!"})
+        for i in baseline
+    ]
+
+    def judged(**more):
+        run = evalkit.evaluate(release(judge, baseline, candidate, cases, **more))
+        return {result.case_id for result in run.case_results if result.judge_winner}
+
+    assert judged() == {"alike", "high"}
+    assert judged(pairwise="all") == {"alike", "high", "told-apart"}
+    assert judged(pairwise=False) == set()
+    sent = json.dumps([call["body"] for call in judge_calls(judge)])
+    assert "ok!" in sent
+    assert "baseline" not in sent
+    assert "candidate" not in sent
+
+
+def test_a_broad_preference_for_the_baseline_needs_a_person(judge):
+    run = twenty(judge, "ok but wrong")
+    assert (run.verdict.status, gate_named(run, "judge_preference").status) == ("review", "review")
+
+
+def test_an_unusable_comparison_makes_the_pair_incomparable(judge):
+    judge.reply = lambda request: completion(json.dumps(choice("the better one")))
+    run = evalkit.evaluate(release(judge, {"a": "ok", "b": "ok"}, {"a": "ok too", "b": "ok"}))
+    assert run.verdict.status == "invalid"
+    assert "comparing the answers" in run.reason("a")
+
+
+def disputed(judge, text="ok but wrong", out=None, **more):
+    cases = [case("a", "high"), case("b")]
+    return evalkit.evaluate(
+        release(judge, {"a": "ok", "b": "ok"}, {"a": text, "b": "ok"}, cases, **more), out
+    )
+
+
+def test_a_high_risk_regression_that_only_the_judge_sees_goes_to_review(judge):
+    run = disputed(judge)
+    preference = run.evidence["a"].preference
+
+    assert (run.verdict.status, gate_named(run, "judge_regressions").cases) == ("review", ["a"])
+    assert (preference.winner, preference.violated) == ("baseline", ["required: ok"])
+    assert run.case_results[0].movement == "changed_quality"
+
+    run.decide({"case_id": "a", "decision": "read", "by": "Reviewer", "note": "seen"})
+    assert run.verdict.status == "review"
+    assert disputed(judge, out=run.path, pairwise=False).verdict.status == "review"
+
+
+@pytest.mark.parametrize(
+    ("label", "status"), [("grader-wrong", "pass"), ("accepted", "pass"), ("regression", "block")]
+)
+def test_the_ruling_is_used_again_when_the_same_outputs_recur(judge, label, status):
+    first = disputed(judge)
+    command("decide", first.path, "--case", "a", "--as", label, "--by", "Reviewer", "--note", "looked")
+
+    assert evalkit.load_run(first.path).verdict.status == status
+    assert disputed(judge).verdict.status == status
+    assert disputed(judge, "ok, wrong otherwise").verdict.status == "review"
