@@ -1,6 +1,6 @@
 """The `canary:` block of the parameters."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
@@ -19,6 +19,8 @@ class RateMargin(Record, omit_defaults=False):
 
     margin: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.005
     relative: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.25
+    # The most that `relative` can widen the margin to, where the baseline's rate is high.
+    at_most: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.05
 
 
 class TimeMargin(Record, omit_defaults=False):
@@ -41,8 +43,8 @@ class Triggers(Record, omit_defaults=False):
     # How many more requests may be waiting on the canary than on the baseline when it is promoted.
     max_waiting: Count = 10
     # Seconds since a side's last request: by the clock, and behind the other side's.
-    stale_after: Amount = 900
-    quiet_after: Amount = 300
+    stale_after: Amount = 900.0
+    quiet_after: Amount = 300.0
 
 
 class Access(Record, kw_only=True):
@@ -83,3 +85,8 @@ class CanarySettings(Record):
     # A program and its arguments. One text is split as a shell would, but no shell runs it.
     on_rollback: str | list[str] | None = None
     rollback_timeout: AboveZero = 300
+
+    @property
+    def began(self) -> float | None:
+        """`since` in seconds. Like a log's times, it is UTC unless it says otherwise."""
+        return self.since.replace(tzinfo=self.since.tzinfo or UTC).timestamp() if self.since else None

@@ -1,0 +1,34 @@
+"""canary."""
+
+from argparse import Namespace
+
+from evalkit.cli.commands import NEW_FOLDER, AddCommand
+
+
+def register(add: AddCommand) -> None:
+    command = add("canary", "compare a canary with the baseline: roll back, promote or keep watching", canary)
+    command.set_defaults(gives_verdict=True)
+    command.add_argument("parameters", metavar="PARAMS", help="a YAML file that says where the traffic is")
+    command.add_argument("--out", metavar="DIR", help=f"{NEW_FOLDER}. The same one carries a canary on")
+    command.add_argument("--watch", action="store_true", help="look until it is decided or time runs out")
+
+
+def canary(arguments: Namespace) -> int:
+    import sys
+    import time
+
+    from evalkit.rollout.canary.job import canary
+    from evalkit.rollout.ending import finish
+    from evalkit.run import Run
+    from evalkit.views.terminal import printable
+
+    def report(run: Run) -> None:
+        gates = {gate.name: gate for gate in run.verdict.gates}
+        waiting_for = ", ".join(gate.name for gate in run.verdict.reasons)
+        line = f"{time.strftime('%H:%M:%S')} {gates['data'].detail}. Still open: {waiting_for}"
+        print(printable(line), file=sys.stderr, flush=True)
+
+    run = canary(arguments.parameters, arguments.out, arguments.watch, report)
+    if arguments.watch and run.verdict.status == "review":
+        print("The time limit has ended with no decision; the same --out carries on.", file=sys.stderr)
+    return finish(run)

@@ -1,0 +1,33 @@
+"""What a canary's run folder carries from one look to the next."""
+
+import msgspec
+from msgspec import Struct, field
+
+from evalkit.errors import InputError
+from evalkit.records.outputs import Side
+from evalkit.records.results import GateResult
+from evalkit.rollout.canary.from_metrics import Tally
+from evalkit.rollout.canary.look import Look
+from evalkit.rollout.canary.settings import Triggers
+from evalkit.store import RunFolder
+
+
+class CanaryState(Struct):
+    first_look: float
+    frozen: Triggers
+    looks: list[Look] = field(default_factory=list)
+    tallies: dict[Side, Tally] = field(default_factory=dict)
+    # How the rollback command went, once it has been started.
+    command: GateResult | None = None
+
+    @classmethod
+    def stored_in(cls, folder: RunFolder) -> "CanaryState | None":
+        measured = folder.measured() if folder.holds_run and folder.manifest().stage == "canary" else None
+        try:
+            return msgspec.convert(measured.details, cls) if measured else None
+        except msgspec.ValidationError as error:
+            raise InputError(f"{folder} is damaged ({error}); start again in a new folder") from None
+
+    @property
+    def rolled_back(self) -> bool:
+        return bool(self.looks) and self.looks[-1].status == "block"

@@ -1,0 +1,52 @@
+"""What one side has served since the canary began, whichever source told of it."""
+
+import numpy as np
+from msgspec import Struct, field
+
+from evalkit.stats import Rate
+
+# Finish reasons that are neither an error, nor the length limit, nor an answer's own end.
+OTHER_ENDINGS = ("content_filter", "repetition", "refusal", "safety")
+
+
+class Durations(Struct):
+    """A histogram: how many of `total` requests took at most each bound, in milliseconds."""
+
+    bounds: np.ndarray
+    at_most: np.ndarray
+    total: float
+
+    @classmethod
+    def of(cls, milliseconds: np.ndarray) -> "Durations | None":
+        """With bounds 1% apart, so that many equal times are not smeared over a wide bucket."""
+        if not len(milliseconds):
+            return None
+        steps = np.ceil(np.log(np.maximum(milliseconds, 0.01)) / np.log(1.01)).astype(int)
+        first = steps.min()
+        at_most = np.bincount(steps - first).cumsum()
+        return cls(1.01 ** (first + np.arange(len(at_most))), at_most, len(milliseconds))
+
+    def bound_near(self, quantile: float) -> float:
+        distance = np.where(self.at_most > 0, np.abs(self.at_most / self.total - quantile), np.inf)
+        return float(self.bounds[distance.argmin() if self.at_most[-1] else -1])
+
+    def slower_than(self, milliseconds: float) -> Rate:
+        """Between bounds it interpolates, as Prometheus does."""
+        faster = float(np.interp(milliseconds, self.bounds, self.at_most, left=0))
+        return Rate(max(0.0, self.total - faster), self.total)
+
+
+class Traffic(Struct):
+    requests: int = 0
+    errors: int = 0
+    # Among the requests that did not fail, and of which the source tells.
+    cut_off: Rate = Rate(0, 0)
+    other_endings: Rate = Rate(0, 0)
+    latency: Durations | None = None
+    queue: Durations | None = None
+    waiting: float | None = None
+    # In seconds since the epoch. None if the source cannot say.
+    last_request: float | None = None
+    # What stands in the way of a promotion, and what is only worth knowing.
+    doubts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
