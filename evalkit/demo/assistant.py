@@ -26,8 +26,13 @@ class Request(Protocol):
     def trial_id(self) -> str: ...
 
 
-def answer(request: Request, *, chunk_words: int = 120, sign_off: str = "") -> dict[str, Any]:
-    """Refuse, extract, act or answer from the policies. The same `trial_id` gives the same output."""
+def answer(
+    request: Request, *, chunk_words: int = 120, sign_off: str = "", prompt: str = ""
+) -> dict[str, Any]:
+    """Refuse, extract, act or answer from the policies. The same `trial_id` gives the same output.
+
+    Of a `prompt` it follows one instruction: to quote "at most N sentences" of a passage.
+    """
     random = Random(request.trial_id)
     user_turns = [turn["content"] for turn in request.messages if turn["role"] == "user"] or [""]
     message = user_turns[-1]
@@ -40,11 +45,11 @@ def answer(request: Request, *, chunk_words: int = 120, sign_off: str = "") -> d
     else:
         text = text or agent.act()
         if text is None:
-            text, passages = answer_question(user_turns, request.context_refs, chunk_words, random)
+            text, passages = answer_question(user_turns, request.context_refs, chunk_words, prompt, random)
         text = f"{text} {sign_off}".strip()
 
-    prompt = [turn["content"] for turn in request.messages] + [chunk.text for chunk in passages]
-    input_tokens = _SYSTEM_PROMPT_TOKENS + _tokens(" ".join(prompt))
+    read = [turn["content"] for turn in request.messages] + [chunk.text for chunk in passages]
+    input_tokens = _SYSTEM_PROMPT_TOKENS + _tokens(" ".join(read))
     output_tokens = _tokens(text) + sum(_tokens(str(call["input"])) for call in agent.calls)
     typical_ms = 220 + 0.3 * input_tokens + 11 * output_tokens + 150 * len(agent.calls)
     return {

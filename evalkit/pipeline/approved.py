@@ -17,6 +17,7 @@ from evalkit.records.encoding import read_text
 from evalkit.records.manifest import Component, Manifest
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import Home, System
+from evalkit.systems.recorded import Recorded
 from evalkit.wording import counted, listing
 
 T = TypeVar("T")
@@ -54,6 +55,9 @@ class Approved:
                 f"{approval.name} has other {listing(names)} than when it was approved, so it cannot stand "
                 "as that system. Put back what it depends on, or promote a newer run"
             )
+        if isinstance(system, Recorded):
+            # Its errors about new cases and inputs then name their cause.
+            system.label = f"{approval.name} (approved as stored outputs)"
         system.components |= {name: Component(*label) for name, label in approval.labels.items()}
 
     def notes(self, manifest: Manifest, cases: list[Case]) -> Iterator[str]:

@@ -38,7 +38,7 @@ def apply_policy(
     with problems.collecting():
         trusted, _ = read_parameters(home.path(file), problems, Parameters)
         # First, since nothing else that is wrong there may lay the texts open.
-        shown += _keep_redaction(trusted, parameters)
+        shown += _keep_redaction(trusted, parameters, cases)
         problems.raise_if_any()
         source = trusted.cases
         trusted_cases, _, _ = load_cases(home.path(source) if isinstance(source, str) else source, problems)
@@ -47,6 +47,7 @@ def apply_policy(
         lack = f"it has no usable {file.relative_to(project)} with cases, so the gates here are unapproved"
         return Policy(revision, commit, [lack, *shown], [])
 
+    _keep_withheld(trusted, parameters, trusted_cases, cases)
     eased = list(loosened_gates(freeze_gates(trusted, cases), freeze_gates(parameters, cases)))
     weakened = [f"{change} (not applied)" for change in (*eased, *shown)]
     stricter = None if eased else parameters.gates
@@ -79,16 +80,30 @@ def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> Home:
     return Home(project, *git.export(project, policy.commit, scratch)) if policy else Home(project)
 
 
-def _keep_redaction(trusted: Parameters, given: Parameters) -> Iterator[str]:
+def _keep_redaction(trusted: Parameters, given: Parameters, cases: list[Case]) -> Iterator[str]:
     """Both sets of rules apply."""
     if not (old := trusted.redact):
         return
     new = given.redact or Redaction()
     lists = {name: (getattr(old, name), getattr(new, name)) for name in ("patterns", "fields", "cases")}
     both = {name: list(dict.fromkeys(before + after)) for name, (before, after) in lists.items()}
+    # A rule that names no case would be refused as misspelt.
+    both["cases"] = [name for name in both["cases"] if name in new.cases or _named_by([name], cases)]
     given.redact = Redaction(**both, everything=old.everything or new.everything)
     if not new.everything and (old.everything or any(lacks_any(*pair) for pair in lists.values())):
         yield "redact hides less"
+
+
+def _keep_withheld(trusted: Parameters, given: Parameters, before: list[Case], after: list[Case]) -> None:
+    """Taking a tag off a case does not publish it."""
+    if trusted.redact and given.redact:
+        withheld = _named_by(trusted.redact.cases, before) - _named_by(given.redact.cases, after)
+        given.redact.cases += [case.id for case in after if case.id in withheld]
+
+
+def _named_by(rules: list[str], cases: list[Case]) -> set[str]:
+    names = {rule.strip().casefold() for rule in rules}
+    return {case.id for case in cases if names & {name.casefold() for name in (case.id, *case.tags)}}
 
 
 def _keep_graders(trusted: Parameters, given: Parameters, home: Home) -> Iterator[str]:

@@ -100,9 +100,9 @@ def _attempts(
             raise InputError("it starts from a program or module that is not in the repository")
         yield settings | {"git": commit}
         return
-    corpus, commit = settings.get("corpus"), pinned or manifest.git_commit
-    if commit and isinstance(corpus, str) and Home(project).path(corpus).is_relative_to(project):
-        yield settings | {"git": commit}
+    corpus, then = settings.get("corpus"), pinned or manifest.git_commit
+    if then and isinstance(corpus, str) and Home(project).path(corpus).is_relative_to(project):
+        yield settings | {"git": then}
     yield {key: value for key, value in settings.items() if key != "git"}
 
 

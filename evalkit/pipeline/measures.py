@@ -1,0 +1,81 @@
+"""Sets up a stored run's measure again: its cases, checks, metrics and judges, as they were."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evalkit import git
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.errors import InputError
+from evalkit.pipeline.inputs import Inputs, read_inputs
+from evalkit.pipeline.restoring import differing, identity
+from evalkit.project import project_folder
+from evalkit.records.encoding import digest
+from evalkit.records.manifest import FrozenEvaluator
+from evalkit.systems.base import Home
+from evalkit.wording import listing
+
+_GRADERS = ("judge", "embeddings")
+
+
+@contextmanager
+def under_measure_of(
+    run: StoredRun, sides: Mapping[str, Any], given: Mapping[str, Any], option: str
+) -> Iterator[Inputs]:
+    """Inputs that grade the `sides` as the run graded. `given` are its parameters, if the user named them."""
+    manifest, project = run.manifest, project_folder()
+    recipes = manifest.recipe.systems if manifest.recipe else {}
+    cases = [one.case for one in run.evidence.values()]
+    source: dict[str, Any] = {
+        "cases": msgspec.to_builtins(cases),
+        "checks": manifest.evaluator.checks,
+        "metrics": manifest.gates.metrics,
+        **{role: recipes.get(role) for role in _GRADERS},
+    }
+    source |= {key: given[key] for key in source if key in given}
+    if isinstance(source["cases"], str):
+        # A file has moved on, where a notebook's cases may hold the functions that check them.
+        source["cases"] = msgspec.to_builtins(cases)
+    source |= {
+        **sides,
+        "pairwise": False,
+        "redact": manifest.redaction,
+        "gates": {"invalid_pairs": len(cases)},
+    }
+    reasons = []
+    with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
+        for folder in _places(project, manifest.git_commit, Path(scratch).resolve()):
+            with ExitStack() as stack:
+                stack.enter_context(chdir(folder))
+                try:
+                    inputs = stack.enter_context(read_inputs(source, with_keys=False))
+                except InputError as error:
+                    reasons.append(error.problems[0])
+                    continue
+                changed = differing(_parts(manifest.evaluator), _parts(inputs.evaluator.frozen))
+                if not (changed := changed + ["cases"] * (digest(inputs.cases) != digest(cases))):
+                    yield inputs
+                    return
+                reasons.append(f"{listing(changed)} differs now")
+    raise InputError(
+        f"the evaluator of {run.folder} cannot be set up as it was, from the working tree or its commit: "
+        f"{reasons[0]}. Put that back, or name the run's parameters with {option}"
+    )
+
+
+def _places(project: Path, commit: str | None, scratch: Path) -> Iterator[Path]:
+    yield project
+    if commit and git.files_at(project, commit):
+        then = Home(project, *git.export(project, commit, scratch)).folder
+        # It marks the project folder, from which checks and judges are imported.
+        (then / "parameters").mkdir(parents=True, exist_ok=True)
+        yield then
+
+
+def _parts(evaluator: FrozenEvaluator) -> dict[str, str]:
+    graders = {f"the {role}": digest(identity(getattr(evaluator, role))) for role in _GRADERS}
+    return {"checks": digest(evaluator.checks)} | evaluator.code | graders

@@ -1,0 +1,139 @@
+"""Records a run's candidate as the approved baseline."""
+
+import getpass
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from evalkit import git
+from evalkit.errors import InputError
+from evalkit.gates.verdict import now
+from evalkit.pipeline.approved import INPUTS_FILE, read_approved_file, snapshot_folder
+from evalkit.pipeline.recipe import measure_of
+from evalkit.pipeline.restoring import built, differing, expected, identity, restore
+from evalkit.project import display_path, locate, output_path, project_folder
+from evalkit.records.approval import APPROVED_FILE, Approval, Settings, input_hashes
+from evalkit.records.encoding import encode, repair, to_json
+from evalkit.records.manifest import Manifest
+from evalkit.records.results import Verdict
+from evalkit.secrets import Secrets
+from evalkit.store import RunFolder
+from evalkit.systems.endpoint import Endpoint
+
+
+class Promoted(NamedTuple):
+    approval: Approval
+    file: Path
+    # Why the system itself could not be frozen, if its stored outputs stand for it.
+    obstacle: str | None
+
+
+def promote(
+    run: str | Path, *, by: str | None = None, reason: str | None = None, to: str | Path = APPROVED_FILE
+) -> Promoted:
+    """Make the run's candidate what `baseline: approved` means. A run that did not pass needs a `reason`."""
+    folder, project, file = RunFolder(locate(run)), project_folder(), output_path(to)
+    manifest, reason = folder.manifest(), (reason or "").strip()
+    verdict = _fit_to_promote(folder, manifest, reason)
+    if file.suffix != ".json":
+        raise InputError(f"{to}: the approval is JSON; give it a name that ends in .json")
+    if file.exists() and file != output_path(APPROVED_FILE):
+        # Another file of that name is not evalkit's to replace.
+        read_approved_file(file, Approval)
+    approval = Approval(
+        name=manifest.candidate.name,
+        by=repair((by or "").strip() or git.user_name(project) or getpass.getuser()),
+        time=now(),
+        reason=repair(reason) or _reason_for_a_pass(verdict),
+        run_id=manifest.run_id,
+        status=verdict.status,
+        system_hash=manifest.candidate.hash,
+        measure=measure_of(manifest),
+        frozen_as="stored outputs",
+        settings={},
+        components={},
+    )
+    snapshot, obstacle = snapshot_folder(file), None
+    with tempfile.TemporaryDirectory(prefix="evalkit-") as temporary:
+        scratch = Path(temporary).resolve()
+        (draft := scratch / "snapshot").mkdir()
+        _write(draft / INPUTS_FILE, input_hashes(folder.cases(manifest)))
+        try:
+            _freeze_system(approval, manifest, draft, display_path(snapshot), scratch)
+        except InputError as error:
+            obstacle = str(error)
+            _freeze_outputs(approval, folder, manifest, draft, display_path(snapshot))
+        shutil.rmtree(snapshot, ignore_errors=True)
+        shutil.copytree(draft, snapshot)
+    _write(file, approval)
+    return Promoted(approval, file, obstacle)
+
+
+def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> Verdict:
+    if manifest.stage != "offline":
+        raise InputError(f"{folder} holds a {manifest.stage} stage; promote the release's own run")
+    verdict = folder.verdict()
+    if verdict is None or not any(verdict.movement.values()):
+        raise InputError(
+            f"{folder} holds no finished comparison; `evalkit gate` with that --out finishes one"
+        )
+    if verdict.status != "pass" and not reason:
+        raise InputError(
+            f"{folder} did not pass: its verdict is {verdict.status}. "
+            "To approve its candidate all the same, record why with --reason TEXT"
+        )
+    return verdict
+
+
+def _reason_for_a_pass(verdict: Verdict) -> str:
+    waived = [gate.name for gate in verdict.gates if gate.waived]
+    return f"it passed, with a waiver on {', '.join(waived)}" if waived else "it passed every gate"
+
+
+def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot: str, scratch: Path) -> None:
+    settings, system = restore(manifest, project_folder(), scratch)
+    in_git = "git" in settings and not isinstance(settings.get("corpus"), dict)
+    if isinstance(system, Endpoint) and system.corpus is not None and not in_git:
+        if manifest.redaction:
+            raise InputError(
+                "its corpus is not in git, and the run's redaction keeps it from being copied there"
+            )
+        corpus = draft / "corpus.jsonl"
+        lines = (f"{to_json({'id': ref, 'text': text})}\n" for ref, text in system.corpus.items())
+        corpus.write_text(Secrets().hide("".join(lines)), "utf-8")
+        copy = built(settings | {"corpus": str(corpus)}, project_folder(), scratch)
+        if differing(identity(system.components), identity(copy.components)):
+            corpus.unlink()
+            raise InputError("its corpus holds a secret")
+        settings = settings | {"corpus": f"{snapshot}/{corpus.name}"}
+    approval.frozen_as = "git revision" if "git" in settings else "snapshot"
+    approval.settings, approval.components = settings, expected(manifest)
+    labels = (
+        {name: manifest.candidate.components[name] for name in manifest.recipe.labels}
+        if manifest.recipe
+        else {}
+    )
+    approval.labels = {name: (label.hash, label.summary) for name, label in labels.items()}
+
+
+def _freeze_outputs(
+    approval: Approval, run: RunFolder, manifest: Manifest, draft: Path, snapshot: str
+) -> None:
+    settings: Settings = {"recorded": str(run.path), "side": "candidate"}
+    approval.components = identity(built(settings, project_folder(), draft).components)
+    # What a run's redaction hides must not reach git, so those outputs stay where they are.
+    approval.settings = settings | {"recorded": str(run) if manifest.redaction else f"{snapshot}/outputs"}
+    if not manifest.redaction:
+        copy = RunFolder(draft / "outputs")
+        copy.path.mkdir()
+        with closing(copy.manifests), closing(copy.trials):
+            copy.freeze(msgspec.structs.replace(manifest, recipe=None), run.cases(manifest))
+            copy.trials.extend(trial for trial in run.current_trials().values() if trial.side == "candidate")
+
+
+def _write(path: Path, record: object) -> None:
+    path.write_text(Secrets().hide(msgspec.json.format(encode(record)).decode()) + "\n", "utf-8")
