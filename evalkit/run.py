@@ -100,6 +100,17 @@ def evaluate(
     return Run.of(stages.gate(parameters, out, reuse, gates_from))
 
 
+def compare(baseline: Any, candidate: Any = None, *, out: str | Path | None = None, **options: Any) -> Run:
+    """Gate results that exist already, as `evalkit compare` does: files, folders, DataFrames or lists.
+
+    The options are `cases`, `parameters`, `baseline_system`, `candidate_system`, `scorer`, `filter`,
+    `columns`, `baseline_columns`, `candidate_columns`, `match` and `extract`.
+    """
+    from evalkit.pipeline.compare import Comparison
+
+    return evaluate(Comparison(baseline, candidate, **options).as_parameters(), out)
+
+
 def load_run(path: str | Path) -> Run:
     """Open a stored run. It calls no model and runs none of the run's code."""
     return Run.open(RunFolder(locate(path)))

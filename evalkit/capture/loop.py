@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -15,7 +16,14 @@ SECONDS_TO_WIND_DOWN = 10
 def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     """One loop for the life of a process, since users' async clients bind to the first that they meet."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="evalkit", daemon=True).start()
+
+    def serve() -> None:
+        while True:
+            # A task of the user's that exits stops the loop too. Whoever awaits that task gets the error.
+            with suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    threading.Thread(target=serve, name="evalkit", daemon=True).start()
     return loop
 
 

@@ -39,7 +39,7 @@ def open_lab(
     # Beside the other notebooks, a reviewer would see which side is which.
     for name in ("review.ipynb",) if review else notebooks:
         if source := next((folder / name for folder in folders if (folder / name).exists()), None):
-            copies[name] = _pointed_at(run, source, project)
+            copies[name] = _pointed_at(run, source, project, present)
     scratch = Path(tempfile.mkdtemp(prefix="evalkit-lab-"))
     try:
         for name, notebook in copies.items():
@@ -61,7 +61,7 @@ def _check_port(port: int) -> None:
         raise InputError(f"port {port} is not free; choose another, or leave --port out") from None
 
 
-def _pointed_at(run: RunFolder, source: Path, project: Path | None) -> Any:
+def _pointed_at(run: RunFolder, source: Path, project: Path | None, present: bool) -> Any:
     notebook = nbformat.read(source, as_version=4)
     cells = [cell for cell in notebook.cells if "not-published" not in cell.metadata.get("tags", ())]
     parameters = next((cell for cell in cells if "parameters" in cell.metadata.get("tags", ())), None)
@@ -74,6 +74,9 @@ def _pointed_at(run: RunFolder, source: Path, project: Path | None) -> Any:
         parameters.source,
         f"\nstored_run = {str(run.path)!r}",
     ]
+    # Live traffic is withheld by default, which would leave the run's owner nothing to read.
+    if run.manifest().stage != "offline" and not present:
+        lines.append("show_text = True")
     if project:
         lines += ["import os", f"os.chdir({str(project)!r})"]
     parameters.source = "\n".join(lines)

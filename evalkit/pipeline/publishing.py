@@ -38,7 +38,7 @@ def publish(run: StoredRun) -> Path:
         drop_widgets(notebook)
         folder.write_report("release.ipynb", json.dumps(notebook, indent=1))
         folder.write_report("report.html", render_page(notebook, run.verdict))
-        if not folder.report("summary.md").exists():
+        if not (folder.report("summary.md").exists() and folder.report("junit.xml").exists()):
             write_text_reports(folder, run.verdict, run.published())
     if failure:
         raise InputError(failure)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
@@ -46,20 +46,20 @@ class Journal(Generic[T]):
 
     def append(self, record: T) -> T:
         """Hand the record to the operating system at once, and return it as stored."""
-        stored = self._write(record)
-        self._open().flush()
+        [stored] = self._write([record])
         if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
             self.sync()
         return stored
 
     def extend(self, records: Iterable[T]) -> list[T]:
-        stored = [self._write(record) for record in records]
+        """A sequence is stored whole or not at all, and an iterator's records as they come."""
+        batches = [records] if isinstance(records, Sequence) else ([record] for record in records)
+        stored = [record for batch in batches if batch for record in self._write(batch)]
         self.sync()
         return stored
 
     def sync(self) -> None:
         if self._file:
-            self._file.flush()
             os.fsync(self._file.fileno())
         self._synced = time.monotonic()
 
@@ -71,17 +71,25 @@ class Journal(Generic[T]):
                 file, self._file = self._file, None
                 file.close()
 
-    def _write(self, record: T) -> T:
-        line = to_json(record)
-        safe = self._secrets.hide(line)
-        self._open().write(f"{safe}\n".encode())
-        return record if safe == line else self._decode(safe)
+    def _write(self, records: Sequence[T]) -> list[T]:
+        lines = "".join(f"{to_json(record)}\n" for record in records)
+        safe = self._secrets.hide(lines)
+        file, data, written = self._open(), safe.encode(), 0
+        try:
+            while written < len(data):
+                written += file.write(data[written:])
+        except OSError as error:
+            # The disk may have room again for the next record, which must not follow half of this one.
+            file.truncate(os.fstat(file.fileno()).st_size - written)
+            raise OSError(error.errno, error.strerror, str(self.path)) from None
+        return list(records if safe == lines else map(self._decode, safe.encode().splitlines()))
 
     def _open(self) -> BinaryIO:
         if self._file is None:
             if self.path.is_symlink():
                 raise InputError(f"{self.path} is a link to another file, which evalkit will not write to")
-            self._file = file = open(self.path, "ab+", opener=open_private)  # noqa: SIM115
-            file.seek(0)
-            file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+            # Unbuffered, so that a record whose writing failed cannot reach the file later.
+            self._file = open(self.path, "ab", buffering=0, opener=open_private)  # noqa: SIM115
+            with self.path.open("rb") as stored:
+                self._file.truncate(sum(len(line) for line in stored if line.endswith(b"\n")))
         return self._file

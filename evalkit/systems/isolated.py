@@ -1,5 +1,6 @@
 """A Python function in processes of its own, each of which takes one call at a time."""
 
+import asyncio
 import subprocess
 import sys
 from collections.abc import AsyncIterator
@@ -19,6 +20,8 @@ from evalkit.wording import shorten
 
 # -P keeps the working folder from shadowing the modules that the worker itself needs.
 _WORKER = [sys.executable, "-P", "-m", "evalkit.systems.worker"]
+# Or the system's own timeout, if that is longer. Importing may load a model.
+SECONDS_TO_IMPORT = 600
 
 
 class IsolatedFunction(System):
@@ -34,16 +37,26 @@ class IsolatedFunction(System):
         )
         self.job = encode(job) + b"\n"
         self._idle: list[_Worker] = []
-        # A worker with nothing to do shows whether the function can be imported, and what it is made of.
-        trial = subprocess.run(_WORKER, input=self.job, cwd=self.folder, env=self.env, capture_output=True)
-        if not trial.stdout:
-            raise InputError(
-                f"its process ended while importing it: {shorten(as_text(trial.stderr)[-400:], 400)}"
-            )
-        reply = msgspec.json.decode(trial.stdout, type=Reply)
+        self.import_seconds = max(SECONDS_TO_IMPORT, spec.timeout)
+        self.too_slow = f"it was not imported within {self.import_seconds:g} s"
+        # Its log could be endless, so that is read only of an import that is known to end.
+        if not (said := self._try_import(subprocess.DEVNULL).stdout):
+            log = as_text(self._try_import(subprocess.PIPE).stderr)
+            raise InputError(f"its process ended while importing it: {shorten(log[-400:], 400)}")
+        reply = msgspec.json.decode(said, type=Reply)
         if reply.error:
             raise InputError(reply.error.message)
         self.components |= reply.components
+
+    def _try_import(self, log: int) -> "subprocess.CompletedProcess[bytes]":
+        """A worker with nothing to do shows whether the function can be imported, and what it is made of."""
+        try:
+            return subprocess.run(
+                _WORKER, input=self.job, cwd=self.folder, env=self.env,
+                stdout=subprocess.PIPE, stderr=log, timeout=self.import_seconds,
+            )  # fmt: skip
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{self.too_slow}; raise `timeout` if it needs longer") from None
 
     @asynccontextmanager
     async def lease(self) -> AsyncIterator["_Worker"]:
@@ -65,9 +78,16 @@ class _Worker:
         self._child: Child | None = None
 
     async def start(self) -> Child:
+        if self._child and self._child.process.returncode is not None:
+            # It died between calls, which is no fault of the next case.
+            await self.stop()
         if self._child is None:
             self._child = child = await Child.start(_WORKER, self._system.folder, self._system.env)
-            await self._exchange(child, self._system.job)
+            try:
+                async with asyncio.timeout(self._system.import_seconds):
+                    await self._exchange(child, self._system.job)
+            except TimeoutError:
+                raise CallError("timeout", self._system.too_slow) from None
         return self._child
 
     async def stop(self) -> None:

@@ -17,6 +17,7 @@ from evalkit.usercode.modules import import_roots
 from evalkit.wording import shorten
 
 TOO_LARGE = "reply_too_large", f"it printed more than {LARGEST_REPLY >> 20} MiB"
+_SECONDS_FOR_STRAGGLERS = 0.5
 
 
 def working_folder(spec: SystemSpec, home: Home) -> Path:
@@ -47,6 +48,7 @@ class Child:
         self.process, self.stdin, self.stdout = process, process.stdin, process.stdout
         self._last_words = b""
         self._listening = asyncio.create_task(self._listen(process.stderr))
+        self._watching = asyncio.create_task(self._end_stragglers())
 
     @classmethod
     async def start(cls, command: Sequence[str], folder: Path | str, env: dict[str, str]) -> "Child":
@@ -64,6 +66,17 @@ class Child:
         while chunk := await stderr.read(2**16):
             self._last_words = (self._last_words + chunk)[-4000:]
 
+    async def _end_stragglers(self) -> None:
+        """A process that it left behind would keep the pipes open, and `wait` waits for those."""
+        while self.process.returncode is None:
+            await asyncio.sleep(_SECONDS_FOR_STRAGGLERS)
+        await asyncio.sleep(_SECONDS_FOR_STRAGGLERS)
+        self._kill()
+
+    def _kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+
     async def exit_error(self) -> CallError:
         status = await self.process.wait()
         await self._listening
@@ -77,8 +90,8 @@ class Child:
         )
 
     async def stop(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+        self._watching.cancel()
+        self._kill()
         self.stdin.close()
         # The process counts as ended only once its pipes are read to their end.
         with suppress(TimeoutError):

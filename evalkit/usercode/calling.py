@@ -7,12 +7,26 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+SECONDS_TO_CLEAN_UP = 1
+
 
 class UserCodeError(Exception):
     """The user's function raised `__cause__`."""
 
 
 async def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    # A task of its own, so that a function that swallows its cancellation can be left behind.
+    task = asyncio.create_task(_call(function, arguments))
+    # Reading a late error keeps asyncio from logging it.
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    try:
+        return await asyncio.shield(task)
+    finally:
+        if task.cancel():
+            await asyncio.wait([task], timeout=SECONDS_TO_CLEAN_UP)
+
+
+async def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     try:
         is_async = inspect.iscoroutinefunction(function)
         result = function(*arguments) if is_async else await _in_thread(function, arguments)
