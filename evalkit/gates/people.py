@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from evalkit.comparison.agreement import judge_choices, with_judge
+from evalkit.comparison.agreement import Concord, judge_choices, with_judge
 from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.voted import Standing, Tally, as_choice, is_reviewable, standing_votes
 from evalkit.records.manifest import Manifest
-from evalkit.records.results import GateResult
+from evalkit.records.results import GateResult, Status
 from evalkit.records.votes import Vote
 from evalkit.wording import counted
 
@@ -43,24 +43,31 @@ def _blind_review(least: int, differing: int, standing: Standing) -> GateResult:
     return GateResult(BLIND_REVIEW, "block", detail, sorted(lost))
 
 
+def judge_status(concord: Concord, level: float) -> Status | None:
+    """None while there are too few votes to tell."""
+    kappa = concord.steady_kappa
+    if concord.cases < FEWEST_CASES_TO_DOUBT:
+        return None
+    if round(kappa.value, 9) >= level:
+        return "pass"
+    return "review" if concord.cases >= CASES_TO_TRUST_KAPPA or kappa.high < level else None
+
+
 def _judge_agreement(
     manifest: Manifest, evidence: Mapping[str, Evidence], standing: Standing
 ) -> GateResult | None:
-    """None while there are too few votes to tell."""
-    judged = judge_choices(manifest, evidence, standing)
+    judged, level = judge_choices(manifest, evidence, standing), manifest.gates.limits.min_judge_agreement
     concord = with_judge(standing, judged)
-    if concord is None or concord.cases < FEWEST_CASES_TO_DOUBT:
+    if concord is None or not (status := judge_status(concord, level)):
         return None
-    kappa, level = concord.steady_kappa, manifest.gates.limits.min_judge_agreement
+    kappa = concord.steady_kappa
     detail = (
         f"the judge agrees with people on {concord.with_ties.share.value:.0%} of {concord.cases:,} cases: "
         f"kappa {kappa.value:.2f} ({kappa.low:.2f} to {kappa.high:.2f})"
         + (", with chance taken as one half since people nearly always chose alike" * concord.lopsided)
     )
-    if round(kappa.value, 9) >= level:
-        return GateResult(JUDGE_AGREEMENT, "pass", f"{detail}, and {level:g} is needed")
-    if concord.cases < CASES_TO_TRUST_KAPPA and kappa.high >= level:
-        return None
+    if status == "pass":
+        return GateResult(JUDGE_AGREEMENT, status, f"{detail}, and {level:g} is needed")
     disputed = [i for i, choice in judged.items() if any(as_choice(v.winner) != choice for v in standing[i])]
     detail += f"; below {level:g}, its scores cannot pass a release"
-    return GateResult(JUDGE_AGREEMENT, "review", detail, sorted(disputed))
+    return GateResult(JUDGE_AGREEMENT, status, detail, sorted(disputed))

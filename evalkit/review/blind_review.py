@@ -66,6 +66,8 @@ class BlindReview:
 
     def write_page(self, path: str | Path) -> int:
         """Returns the number of cases in it, as `write_sheet` does."""
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{path}: a page's name must end in .html")
         items = self._items_to_send()
         _writable(path).write_text(blind_page(self._deck.name, items, self.reviewer), "utf-8")
         return len(items)

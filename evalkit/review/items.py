@@ -1,7 +1,7 @@
 """All that a reviewer is given of a case. Whatever is not listed here cannot reach a browser or a sheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -13,7 +13,7 @@ from evalkit.views.stepper.details import Scissors
 
 # A spreadsheet's cell holds 32,767 characters.
 MOST_CHARACTERS, MOST_PARTS = 30_000, 60
-_NUMBERED_CITATION = re.compile(r"\[(\d+(?:, ?\d+)*)\]")
+_BRACKETED = re.compile(r"(?<=\[)[^\[\]\n]{1,500}(?=\])")
 
 
 class Item(Struct):
@@ -22,7 +22,7 @@ class Item(Struct):
     question: list[tuple[str, str]]
     reference: str
     answers: list[str]
-    # How the answers cite each passage, if they do, and its text.
+    # Each passage's label and text.
     passages: list[tuple[str, str]]
 
 
@@ -31,33 +31,51 @@ def blind_item(item_id: str, one: Evidence, candidate_first: bool) -> Item:
     outputs = compared_outputs(one)[:: -1 if candidate_first else 1]
     question = [("given", cut.text(given.vars))] if given.vars else []
     question += [(cut.text(m["role"]), cut.text(message_text(m))) for m in given.messages[-MOST_PARTS:]]
+    reference, citations = cut.text(one.case.expectations.reference), _pooled_passages(outputs)
+    order = sorted(filter(None, citations), key=lambda text: (not citations[text], text))
+    labels = {text: f"P{n}" for n, text in enumerate(cut.some(order), start=1)}
     return Item(
         item_id,
         question,
-        cut.text(one.case.expectations.reference),
-        [cut.text(answer_text(output)) or "(no answer)" for output in outputs],
-        [(cited, cut.text(text)) for cited, text in cut.some(_pooled_passages(outputs))],
+        reference,
+        [cut.text(_relabelled(output, labels, reference)) or "(no answer)" for output in outputs],
+        [
+            (", ".join(dict.fromkeys([label, *filter(None, citations[text])])), cut.text(text))
+            for text, label in labels.items()
+        ],
     )
 
 
-def _pooled_passages(outputs: Sequence[Output]) -> list[tuple[str, str]]:
-    """One list for both answers, cited ones first. Apart, their ids, lengths or count would show the side."""
+def _pooled_passages(outputs: Sequence[Output]) -> dict[str, list[str]]:
+    """By text, for both answers: apart, their lengths or count would show the side.
+
+    Each has a note for every citation of it, which is empty where the citation gets relabelled.
+    """
     citations: dict[str, list[str]] = {}
     for letter, output in zip("AB", outputs, strict=True):
         text = output.text or ""
-        numbers = {n.strip() for found in _NUMBERED_CITATION.findall(text) for n in found.split(",")}
-        ids = {passage.id for passage in output.contexts}
+        bracketed = {part.strip() for found in _BRACKETED.findall(text) for part in re.split("[,;]", found)}
         for place, passage in enumerate(output.contexts, start=1):
-            cited = citations.setdefault(passage.text.strip(), [])
+            notes, name = citations.setdefault(passage.text.strip(), []), passage.id or ""
             # A number is an id where passages are named by numbers, and a place where they are not.
-            number = passage.id if (passage.id or "").isdigit() else str(place)
-            if number in numbers and (number == passage.id or number not in ids):
-                cited.append(f"{letter} cites this as [{number}]")
-            elif passage.id and not passage.id.isdigit() and _mentions(text, passage.id):
-                cited.append(f"{letter} cites this as {passage.id}")
-    order = sorted(filter(None, citations), key=lambda text: (not citations[text], text))
-    return [("; ".join(dict.fromkeys(citations[text])), text) for text in order]
+            number = name if name.isdigit() else str(place)
+            if number in bracketed:
+                notes.append(f"which {letter} cites as [{number}]")
+            if name and not name.isdigit() and name in bracketed:
+                notes.append("")
+    return citations
 
 
-def _mentions(text: str, name: str) -> bool:
-    return name in text and bool(re.search(rf"(?<![\w#-]){re.escape(name)}(?![\w#-])", text))
+def _relabelled(output: Output, labels: Mapping[str, str], reference: str) -> str:
+    """An id such as `refunds#part-2` tells which index it is from. Numbers stay, as `x[1]` may be code."""
+    named = {
+        passage.id: labels.get(passage.text.strip(), passage.id)
+        for passage in output.contexts
+        # An id in the reference is part of the right answer, which the reviewer has to check.
+        if passage.id and not passage.id.isdigit() and passage.id not in reference
+    }
+
+    def relabel(found: re.Match[str]) -> str:
+        return re.sub(r"[^\s,;](?:[^,;]*[^\s,;])?", lambda part: named.get(part[0], part[0]), found[0])
+
+    return _BRACKETED.sub(relabel, answer_text(output))

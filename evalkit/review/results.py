@@ -27,6 +27,7 @@ from evalkit.wording import counted, listing
 
 NO_VOTES = "Nobody has voted on this run's answers."
 MOST_DISAGREEMENTS_SHOWN, MOST_CHARACTERS_SHOWN = 100, 5000
+_BOX = "padding:0.5em 0.8em 0;border-radius:6px;background:var(--ek-tint)"
 _WORDS = {"baseline": "baseline", "candidate": "candidate", "tie": "equal", "both_fail": "both bad"}
 
 
@@ -154,7 +155,7 @@ def _disagreement(poll: Poll, case_id: str, is_open: bool) -> Markup:
         reason = one.preference.reason if one.preference else "going by its scores for each answer"
         said.append(("The judge", poll.judged[case_id], reason))
     answers = [
-        tag("div", tag("b", side), tag("pre", cut.text(answer_text(output))))
+        tag("div", tag("b", side), tag("p", cut.text(answer_text(output)), css="ek-detail"), style=_BOX)
         for side, output in zip(("Baseline", "Candidate"), compared_outputs(one), strict=True)
     ]
     return tag(

@@ -43,7 +43,7 @@ def write_sheet(path: Path, items: Sequence[Item], reviewer: str) -> None:
 def _row(item: Item, reviewer: str) -> list[str]:
     alone = len(item.question) == 1
     question = "\n\n".join(text if alone else f"{role}: {text}" for role, text in item.question)
-    passages = "\n\n".join(f"({cited}) {text}" if cited else text for cited, text in item.passages)
+    passages = "\n\n".join(f"{label}: {text}" for label, text in item.passages)
     cells = item.id, question, *item.answers, "", "", reviewer, item.reference, passages
     return list(map(Scissors(_LONGEST_CELL, 0).text, cells))
 
@@ -94,7 +94,7 @@ def read_answers(path: Path, by: str | None) -> list[Answer]:
             f"{display_path(path)}: is not a sheet; import the xlsx, or the CSV that the page downloads"
         )
     rows = [
-        (place, {fold(name): _typed(str(cell)) for name, cell in row.items()})
+        (place, {_column(name): _typed(str(cell)) for name, cell in row.items()})
         for place, row in read_table(path, _COLUMNS)
     ]
     # A person need write their name only once.
@@ -102,7 +102,7 @@ def read_answers(path: Path, by: str | None) -> list[Answer]:
     usual = (by or "") if not names else next(iter(names.values())) if len(names) == 1 else ""
     answers, problems = [], Problems()
     for place, row in rows:
-        if not (choice := row.get(fold(CHOICE))):
+        if not (choice := row.get(_column(CHOICE))):
             continue
         if fold(choice) not in _PICKS:
             problems.append(f"{place}: {quoted(choice, 40)} is not a choice; write A, B, equal or both bad")
@@ -117,6 +117,11 @@ def read_answers(path: Path, by: str | None) -> list[Answer]:
     if not names and not usual.strip():
         raise InputError(f"{display_path(path)}: names no reviewer; fill in the Reviewer column, or use --by")
     return answers
+
+
+def _column(name: str) -> str:
+    """Without its hint in brackets, which people edit."""
+    return fold(re.split("[(（]", name)[0])
 
 
 def _typed(cell: str) -> str:

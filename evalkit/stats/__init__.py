@@ -1,7 +1,6 @@
 """Pure, seeded statistics on arrays. They need only numpy, so that a gate starts quickly."""
 
-from ._agreement import Agreement, Estimate, agreement
-from ._agreement import _wilson as share_interval
+from ._agreement import Agreement, Estimate, agreement, share_interval
 from ._distributions import t_quantile
 from ._interval import Interval, paired_interval
 from ._noise import Noise, run_noise

@@ -40,11 +40,12 @@ def agreement(table: ArrayLike, seed: int = 0) -> Agreement:
     cases, agreed = float(counts.sum()), float(counts.trace())
     defined = counts.diagonal().max() < cases
     return Agreement(
-        cases, agreed, _wilson(agreed, cases), _kappa_estimate(counts, seed) if defined else None
+        cases, agreed, share_interval(agreed, cases), _kappa_estimate(counts, seed) if defined else None
     )
 
 
-def _wilson(hits: float, cases: float) -> Estimate:
+def share_interval(hits: float, cases: float) -> Estimate:
+    """Wilson's."""
     z, share = normal_quantile(0.975), min(hits / cases, 1.0)
     middle = (hits + z * z / 2) / (cases + z * z)
     reach = z * math.sqrt(hits * (1 - share) + z * z / 4) / (cases + z * z)

@@ -30,7 +30,7 @@ def test_an_expert_answers_on_the_page_and_the_answers_are_imported(page, projec
     page.goto((project / "review.html").as_uri())
     start(page, "Zoë")
     expect(page.get_by_text(HOSTILE)).to_be_visible()
-    expect(page.locator(".eks-passage")).to_have_text(["A passage on apples", "A passage on pears"])
+    expect(page.locator(".eks-passage .eks-text")).to_have_text(["A passage on apples", "A passage on pears"])
     page.get_by_label("Note").press_sequentially('=a "bad", x')
     page.get_by_role("button", name=f"{letter_of(page, 'pear')} is better").dblclick()
     expect(page.get_by_role("status")).to_contain_text("1 of 3 answered")

@@ -57,17 +57,22 @@ def test_the_most_different_are_chosen_and_equal_answers_never(project):
 def test_passages_are_pooled_and_tied_to_an_answer_only_by_its_own_citations(project):
     passages = [{"id": name, "text": f"On {name}"} for name in ("fees", "terms", "plans")]
     old = {"caseId": "a", "text": "ok [2]", "contexts": passages[:2]}
-    new = {"caseId": "a", "text": "ok (plans)", "contexts": passages[::-1], "toolCalls": ["search"]}
-    cases = [case("a", expectations={"requiredFacts": ["ok"], "reference": "Thirty days"})]
+    new = {
+        "caseId": "a",
+        "text": "ok [plans, fees, lost] on plans",
+        "contexts": passages[::-1],
+        "toolCalls": ["search"],
+    }
+    cases = [case("a", expectations={"requiredFacts": ["ok"], "reference": "See fees"})]
     run = evalkit.evaluate(
         {"cases": cases, "baseline": {"recorded": [old]}, "candidate": {"recorded": [new]}}
     )
     [item] = BlindReview(run).items()
-    before, after = "AB" if item.answers[0] == "ok [2]" else "BA"
-    assert "[calls search]\nok (plans)" in item.answers
-    assert item.reference == "Thirty days"
-    cited = [(f"{after} cites this as plans", "On plans"), (f"{before} cites this as [2]", "On terms")]
-    assert item.passages == [*cited, ("", "On fees")]
+    letter = "AB"[item.answers.index("ok [2]")]
+    assert "[calls search]\nok [P2, fees, lost] on plans" in item.answers
+    assert item.reference == "See fees"
+    numbered = f"P3, which {letter} cites as [2]"
+    assert item.passages == [("P1", "On fees"), ("P2", "On plans"), (numbered, "On terms")]
 
 
 def test_what_leaves_the_machine_is_redacted_and_its_votes_still_count(project):

@@ -77,6 +77,7 @@ def test_the_command_says_what_stands_in_the_way(project):
     run, same = reviewable_run(), reviewable_run(old=["ok"], new=["ok"], out="outputs/same")
     for arguments, message in (
         ([run.path, "--sheet", "sheet.txt"], "must end in .xlsx or .csv"),
+        ([run.path, "--page", "answers.xlsx"], "must end in .html"),
         ([run.path, "--import", "page.html"], "the CSV that the page downloads"),
         ([run.path, "--size", "0"], "must be 1 or more"),
         ([same.path, "--page", "page.html"], "nothing to review"),

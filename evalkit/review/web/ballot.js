@@ -198,6 +198,6 @@ function itemView({ question, reference, answers, passages }, choices) {
   ];
 }
 
-function passageView([cited, text]) {
-  return h(".passage", cited && h("b", cited), markedText(text));
+function passageView([label, text]) {
+  return h(".passage", h("b", label), markedText(text));
 }

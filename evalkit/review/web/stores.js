@@ -41,6 +41,7 @@ class PageStore {
 
   constructor(review) {
     this.review = review;
+    this.key = `evalkit-review:${review.name}`;
   }
 
   advice(isDone) {
@@ -75,7 +76,7 @@ class PageStore {
 
   #kept() {
     try {
-      return JSON.parse(localStorage.getItem(`evalkit-review:${this.review.name}`)) ?? {};
+      return JSON.parse(localStorage.getItem(this.key)) ?? {};
     } catch {
       return {};
     }
@@ -83,7 +84,7 @@ class PageStore {
 
   #keep(change) {
     try {
-      localStorage.setItem(`evalkit-review:${this.review.name}`, JSON.stringify({ ...this.#kept(), ...change }));
+      localStorage.setItem(this.key, JSON.stringify({ ...this.#kept(), ...change }));
     } catch {
       this.warning = "This browser keeps nothing: download your answers before you close the page.";
     }
