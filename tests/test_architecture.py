@@ -11,6 +11,7 @@ LAYERS += [
     "capture",
     "judging",
     "scoring",
+    "cluster",
     "comparison",
     "gates",
     "privacy",

@@ -1,22 +1,17 @@
-"""Makes one trial on one system: limits, hooks, the timeout and retries."""
+"""Makes one trial on one system: within its limits, and with retries."""
 
 import asyncio
-import copy
-import os
 import random
-import shutil
-import tempfile
 import time
-from collections.abc import Awaitable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from typing import TypeVar
+from contextlib import nullcontext, suppress
+from functools import partial
 
+from evalkit.capture.attempt import attempt
 from evalkit.records.cases import Case
 from evalkit.records.outputs import Failure, Output
 from evalkit.records.trials import Slot, Trial
-from evalkit.systems.base import CallError, Hook, Request, Responder, System
+from evalkit.systems.base import CallError, System
 
-T = TypeVar("T")
 # With one call in five failing, ten attempts lose one trial in ten million.
 REMOTE_RETRIES = 9
 RETRIES_BEFORE_FIRST_CONTACT = 3
@@ -32,6 +27,10 @@ class Caller:
         self._stopping = stopping
         self._retries = self.spec.retries if self.spec.retries is not None else REMOTE_RETRIES * system.remote
         self._turn = asyncio.Semaphore(self.spec.concurrency) if self.spec.concurrency else nullcontext()
+        elsewhere = system.elsewhere
+        self._attempt = elsewhere.attempt if elsewhere else partial(attempt, system)
+        # Calls that queued on a cluster would start there in a burst.
+        self._free_thread = elsewhere.threads if elsewhere and self.spec.rate_limit else nullcontext()
         self._next_start = 0.0
         self._reached = False
         self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
@@ -40,10 +39,12 @@ class Caller:
         calls = 0
         async with self._turn:
             while True:
-                await self._keep_rate()
-                calls, started = calls + 1, time.time()
+                calls += 1
                 try:
-                    output = await self._attempt(case)
+                    async with self._free_thread:
+                        await self._keep_rate()
+                        started = time.time()
+                        output = await self._attempt(case)
                     self._reached, self._failures = True, 0
                     break
                 except CallError as error:
@@ -65,46 +66,6 @@ class Caller:
             start = max(now, self._next_start)
             self._next_start = start + 1 / self.spec.rate_limit
             await asyncio.sleep(start - now)
-
-    async def _attempt(self, case: Case) -> Output:
-        # User code gets a copy: what it changes must not reach the other side or a later trial.
-        given = case.input if self.system.remote and not self.system.hooks else copy.deepcopy(case.input)
-        with self._fresh_folder() if self.spec.fresh_folder else nullcontext() as workdir:
-            request = Request(
-                case.id, given.messages, given.context_refs, given.vars, os.urandom(16).hex(), workdir
-            )
-            async with self.system.lease() as responder:
-                try:
-                    if self.spec.setup:
-                        await self._hook(responder, "setup", request)
-                    start = time.perf_counter()
-                    output = await self._in_time(responder.answer(request))
-                    if output.latency_ms is None:
-                        output.latency_ms = round((time.perf_counter() - start) * 1000, 3)
-                    return output
-                finally:
-                    if self.spec.teardown:
-                        await self._hook(responder, "teardown", request)
-
-    async def _hook(self, responder: Responder, name: Hook, request: Request) -> None:
-        try:
-            await self._in_time(responder.hook(name, request))
-        except CallError as error:
-            raise CallError(name, error.message) from None
-
-    async def _in_time(self, work: Awaitable[T]) -> T:
-        try:
-            async with asyncio.timeout(self.spec.timeout):
-                return await work
-        except TimeoutError:
-            raise CallError("timeout", f"no answer within {self.spec.timeout:g} s", passing=True) from None
-
-    @contextmanager
-    def _fresh_folder(self) -> Iterator[str]:
-        with tempfile.TemporaryDirectory(prefix="evalkit-call-", ignore_cleanup_errors=True) as folder:
-            if isinstance(self.spec.fresh_folder, str):
-                shutil.copytree(self.system.home.path(self.spec.fresh_folder), folder, dirs_exist_ok=True)
-            yield folder
 
     async def _pause_for_retry(self, error: CallError, calls: int) -> bool:
         self._reached |= error.type != "unreachable"

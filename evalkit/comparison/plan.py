@@ -51,8 +51,7 @@ class Plan(NamedTuple):
     def steps(self, manifest: Manifest, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, bool, str]]:
         """Each test, whether it is gated, and why."""
         changed = self.other_changes + self.retrieval_changes
-        any_change = f"{listing(changed)} changed" if changed else "a change can be there unseen"
-        yield "checks", True, f"always: {any_change}"
+        yield "checks", True, "always" + f"; {listing(changed)} changed" * bool(changed)
         for name, metric in metrics.items():
             if not metric.gated:
                 yield name, False, "it is listed with `gated: false`"

@@ -90,7 +90,8 @@ def within_noise(
     if unpaired := _unpaired(metric, counting, evidence, fmean(pairs.baseline)):
         return GateResult(name, "review", f"{unpaired[0]}: {listing(unpaired[1])}", unpaired[1])
     blind_spot = _blind_spot(detectable, f"{detectable:.3g}")
-    return GateResult(name, "pass", f"{metric.name} held: {means} ({method}); {blind_spot}")
+    held = "held" if fmean(candidate) >= fmean(baseline) else "is within what chance and its margin allow"
+    return GateResult(name, "pass", f"{metric.name} {held}: {means} ({method}); {blind_spot}")
 
 
 def _unpaired(

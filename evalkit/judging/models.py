@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from evalkit import secrets
@@ -36,7 +35,7 @@ def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places
     if spec.local:
         kind = LocalJudge if role == "judge" else LocalEmbeddings
         try:
-            return kind(replace(spec, concurrency=1, timeout=LOCAL_TIMEOUT), Home(project))
+            return kind(replace(spec, timeout=LOCAL_TIMEOUT), Home(project))
         except InputError as error:
             raise InputError(f"{places.of(role)}: {error}") from None
     if role == "embeddings":
@@ -137,6 +136,8 @@ async def _on_this_machine(work: Callable[[Any], Any], material: Any) -> Any:
 
 def _cosines(vectors: Any, request: Request) -> Output:
     """Of the first text with each of the others. Only these are stored, as vectors are large."""
+    import numpy as np
+
     try:
         rows = np.asarray(vectors, dtype=float)
     except (TypeError, ValueError):

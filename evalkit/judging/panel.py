@@ -29,7 +29,8 @@ class Panel:
         self.askers: dict[str, Asker] = {}
         self._journal: Journal[Judgment] | None = None
         for role, spec in parameters.graders.items():
-            spec.concurrency = 1 if spec.serial else spec.concurrency or parameters.concurrency
+            is_serial = spec.serial or (spec.local and not parameters.cluster)
+            spec.concurrency = 1 if is_serial else spec.concurrency or parameters.concurrency
             with problems.collecting():
                 self.models[role] = build_model(role, spec, project, scratch, places)
 

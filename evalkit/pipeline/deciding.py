@@ -12,6 +12,7 @@ from evalkit.comparison.decided import run_hash
 from evalkit.errors import InputError, Problems, suggest
 from evalkit.gates.verdict import now, reach_verdict
 from evalkit.pipeline.adjudications import keep_adjudications
+from evalkit.pipeline.release_link import report_to_release
 from evalkit.pipeline.reports import write_verdict
 from evalkit.privacy import Redactor
 from evalkit.records.decisions import Decision
@@ -62,6 +63,7 @@ def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> Stored
             folder.votes.extend(added.votes)
         renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
         write_verdict(renewed)
+        report_to_release(renewed, is_renewal=True)
         keep_adjudications(renewed, added.decisions)
         return renewed
 

@@ -28,7 +28,9 @@ from evalkit.wording import counted, listing
 
 
 def new_run_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+    """Ids sort by time, also within a second."""
+    moment = datetime.now(UTC)
+    return f"{moment:%Y%m%d-%H%M%S}-{moment.microsecond // 1000:03x}{os.urandom(3).hex()}"
 
 
 def freeze(

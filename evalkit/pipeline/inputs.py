@@ -1,11 +1,12 @@
 """Reads and checks everything that a run needs, before any model is called."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalkit import privacy, secrets
 from evalkit.errors import InputError, Problems, suggest
@@ -27,6 +28,9 @@ from evalkit.systems.base import System
 from evalkit.systems.build import build_system
 from evalkit.systems.recorded import Recorded
 
+if TYPE_CHECKING:
+    from evalkit.cluster.client import Cluster
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -44,6 +48,8 @@ class Inputs:
     notes: list[str]
     approved: Approved | None
     parameter_file: Path | None
+    # Connects when first called. Gives None for a run without a cluster.
+    cluster: Callable[[], "Cluster | None"] = lambda: None
 
     @cached_property
     def unchecked(self) -> dict[str, Case]:
@@ -131,7 +137,18 @@ def read_inputs(
         if against_itself:
             spec = inputs.systems["baseline"].spec
             inputs.systems["candidate"] = build_system("baseline", spec, project, scratch, places)
-        yield inputs
+        yield (
+            replace(inputs, cluster=cache(partial(_cluster, inputs, stack))) if parameters.cluster else inputs
+        )
+
+
+def _cluster(inputs: Inputs, stack: ExitStack) -> "Cluster":
+    try:
+        from evalkit.cluster.client import Cluster
+    except ImportError:
+        raise InputError('cluster: needs Dask; in a clone of evalkit, run pip install ".[dask]"') from None
+    systems = dict[str, System]([*inputs.live_systems.items(), *inputs.evaluator.panel.models.items()])
+    return stack.enter_context(Cluster(inputs.parameters, inputs.project, systems).connected())
 
 
 def _cases(

@@ -13,10 +13,12 @@ from evalkit.pipeline.pairs import judge_pairs
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
-from evalkit.scoring.evaluator import NOTHING_GRADES
+from evalkit.scoring.evaluator import NOTHING_GRADES, ToGrade
 from evalkit.store import RunFolder
 from evalkit.systems.base import System
 from evalkit.systems.recorded import Recorded
+
+LARGEST_BATCH = 500
 
 
 class Ledger:
@@ -53,9 +55,13 @@ class Ledger:
         due = [trial for slot, trial in self.trials.items() if not trial.output.error and is_due(slot)]
         if due:
             self.folder.withdraw_verdict()
-        if evaluator.panel.models:
+        if due and evaluator.panel.models:
             with self._judging():
                 for_each(due, self._grade, self._judging_workers, "Judging")
+        elif due and (cluster := self.inputs.cluster()):
+            size = min(LARGEST_BATCH, 1 + len(due) // (4 * cluster.threads))
+            batches = [due[start : start + size] for start in range(0, len(due), size)]
+            for_each(batches, self._grade_on_cluster, 2 * cluster.threads, "Grading")
         else:
             made = self.folder.grades.extend(
                 evaluator.grade(self.cases[trial.output.case_id], trial, graders[trial.output.case_id])
@@ -92,14 +98,30 @@ class Ledger:
         return gather(self.inputs.cases, self.trials, self.grades, self.folder.preferences())
 
     async def _grade(self, trial: Trial) -> Grade:
-        case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
-        task = case, trial, evaluator.grader_hash(case), await evaluator.examine(case, trial.output)
+        evaluator = self.inputs.evaluator
+        if evaluator.runs_user_code and self.inputs.cluster():
+            return (await self._grade_on_cluster([trial]))[0]
+        task = await self._examined(trial)
         # The user's check may be slow, and would hold up every call in flight.
         grade = (
             await asyncio.to_thread(evaluator.grade, *task)
             if evaluator.runs_user_code
             else evaluator.grade(*task)
         )
+        return self._keep_grade(grade)
+
+    async def _grade_on_cluster(self, trials: list[Trial]) -> list[Grade]:
+        cluster = self.inputs.cluster()
+        assert cluster
+        return list(
+            map(self._keep_grade, await cluster.grade([await self._examined(trial) for trial in trials]))
+        )
+
+    async def _examined(self, trial: Trial) -> ToGrade:
+        case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
+        return case, trial, evaluator.grader_hash(case), await evaluator.examine(case, trial.output)
+
+    def _keep_grade(self, grade: Grade) -> Grade:
         grade = self.grades[grade.slot] = self.folder.grades.append(grade)
         return grade
 
@@ -123,6 +145,8 @@ class Ledger:
     @contextmanager
     def _judging(self) -> Iterator[None]:
         panel = self.inputs.evaluator.panel
+        # Connects, if it has not yet, before the calls that it is to take.
+        self.inputs.cluster()
         try:
             with panel.sitting(self.folder.judgments):
                 yield

@@ -203,6 +203,7 @@ class Parameters(Record):
     confirm: bool | Literal["all"] = True
     rerun_budget: Count | None = None
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 16
+    cluster: str | None = None
     checks: list[Check] = field(default_factory=list)
     metrics: list[Metric] = field(default_factory=list)
     judge: JudgeSpec | None = None

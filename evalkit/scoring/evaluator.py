@@ -21,7 +21,7 @@ from evalkit.scoring.checks import CompiledCheck
 from evalkit.scoring.expectations import check_expectations
 from evalkit.scoring.measures import Measures
 from evalkit.usercode.fingerprint import fingerprint
-from evalkit.version import __version__
+from evalkit.version import GRADING_VERSION
 
 NOTHING_GRADES = (
     "nothing grades this case; add an expectation or a metric, or have its outputs bring `pass` or `scores`"
@@ -30,6 +30,8 @@ NOTHING_GRADES = (
 LARGEST_SCORE = 1e100
 # Names that results.parquet already uses after `baseline_` and `candidate_`.
 _TAKEN = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
+# The arguments of `Evaluator.grade`.
+ToGrade = tuple[Case, Trial, str, Findings | Unusable | None]
 
 
 def metric_name(score: str) -> str:
@@ -89,7 +91,7 @@ class Evaluator:
         graded_by = [models, self.measures.names, self.measures.rubrics] * (
             any(models) or any(self.measures.names)
         )
-        content = digest([__version__, self._checks, self._code, limits, *graded_by])
+        content = digest([GRADING_VERSION, self._checks, self._code, limits, *graded_by])
         return FrozenEvaluator(
             content, self._checks, self._code, judge, embeddings, self.measures.judged, self.measures.lacks
         )
@@ -211,7 +213,10 @@ def _on_scores(output: Output, grade: Grade, thresholds: list[Metric]) -> Iterat
         yield CheckResult("outside grade", "outside grade", output.passed, reason)
     for name in map(metric_name, output.scores):
         if name not in grade.metrics and name not in grade.inapplicable:
-            yield CheckResult("metric", f"metric {name}", None, "its score is missing or not a number")
+            reason = output.passed is None and output.pass_reason
+            yield CheckResult(
+                "metric", f"metric {name}", None, reason or "its score is missing or not a number"
+            )
     for metric in thresholds:
         name = f"{metric.name} at {'least' if metric.sign > 0 else 'most'} {metric.threshold:g}"
         if (score := grade.metrics.get(metric.name)) is not None and metric.threshold is not None:

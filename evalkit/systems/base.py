@@ -1,11 +1,11 @@
 """What every kind of system has in common."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from evalkit.records.cases import Case, last_question
 from evalkit.records.conform import Fault, conform
@@ -81,6 +81,14 @@ class Responder(Protocol):
     async def hook(self, name: Hook, request: Request) -> None: ...
 
 
+class Elsewhere(NamedTuple):
+    """Makes a system's calls on a cluster."""
+
+    attempt: Callable[[Case], Awaitable[Output]]
+    # Its free threads.
+    threads: AbstractAsyncContextManager[object]
+
+
 class System:
     """Building one checks its settings and calls nothing."""
 
@@ -101,6 +109,7 @@ class System:
         self.hooks: dict[Hook, Callable[..., Any]] = {}
         # Runs the hooks in their place, when they come from a git revision.
         self.hook_host: System | None = None
+        self.elsewhere: Elsewhere | None = None
 
     def problem_with(self, case: Case) -> str | None:
         """Why this system cannot be asked the case."""

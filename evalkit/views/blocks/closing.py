@@ -107,6 +107,12 @@ def next_action(run: StoredRun) -> Block:
         ],
     }[run.verdict.status]
     command = {"pass": "", "invalid": f"evalkit run PARAMS --out {folder}"}.get(run.verdict.status, decide)
+    if (
+        run.verdict.status == "invalid"
+        and not any(map(run.manifest.is_live, SIDES))
+        and not run.manifest.evaluator.judge
+    ):
+        steps[1], command = "Then compare the mended files in a new folder.", ""
     return Block.of(tag("p", " ".join(steps)), tag("pre", command) if command else "")
 
 

@@ -15,7 +15,7 @@ function preferenceView(preference) {
     `p.notice.${regressed ? "warning" : ""}`,
     h("b", `${WINNER_WORDS[winner]}${regressed ? ", and sees a regression" : ""}. `),
     reason,
-    violated.length > 0 && ` The candidate violates: ${violated.join("; ")}.`,
+    violated.length > 0 && h("", `The candidate violates: ${violated.join("; ")}.`),
     ruling && h("b", ` ${ruling}`),
   );
 }
