@@ -53,6 +53,11 @@ class Sentences:
     @cached_property
     def _pooling(self) -> Any:
         """The pooling that the model was trained with: the mean, if it names none."""
+        if any(self._model.folder.glob("*_Dense")):
+            raise InputError(
+                f"The model {self._source.name!r} has a Dense layer after its pooling, which is unsupported. "
+                f"Choose one without, such as {DEFAULT_MODEL}."
+            )
         settings = _settings(self._model.folder / "1_Pooling" / "config.json")
         switched_on = [key.split("_")[2] for key in settings if "_mode_" in key and settings[key]]
         name = "+".join(switched_on) or str(settings.get("pooling_mode", "mean"))

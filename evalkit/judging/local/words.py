@@ -7,11 +7,11 @@ import regex
 
 # Scripts that put no space between words. Each of their characters counts as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\p{M}*"
-_ABBREVIATION = r"\b(?:\p{Lu}|\p{L}\.\p{L}|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|Inc|Ltd|Co|vs?|cf|approx)\."
-_BEFORE_NUMBER = r"\b(?i:no|art|sec|fig|vol|pp?|ca?|jan|feb|aug|sept?|oct|nov|dec)\.\s+\d"
+_ABBREVIATION = r"\b(?i:\p{L}(?<!['’].)|mrs?|ms|dr|prof|st|mt|jr|sr|gen|inc|ltd|co|vs|cf|approx)\."
+_BEFORE_NUMBER = r"\b(?i:no|art|sec|fig|vol|pp|ca|jan|feb|aug|sept?|oct|nov|dec)\.\s+\d"
 _SENTENCE_END = (
-    rf"(?:{_ABBREVIATION}|{_BEFORE_NUMBER}|(?m:^)[ \t]*\d+\.)(*SKIP)(*FAIL)"
-    r"""|[.!?।؟]["'”’)]*\K\s+(?![\s\p{Ll}])|[。！？][」』”]*\K|\n"""
+    rf"(?:{_ABBREVIATION}|{_BEFORE_NUMBER}|(?m:^)[ \t]*\d+\.|etc\.(?= \p{{Ll}}))(*SKIP)(*FAIL)"
+    r"""|[.!?।؟]\K\s|[.!?]["'”’)]+\K\s(?!\p{Ll})|[。！？][」』”]*\K|\n(?![ \t]*\p{Ll})"""
 )
 
 
@@ -26,7 +26,7 @@ def stems(text: str) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    """The sentences of a text. The end of a line ends one too."""
+    """The sentences of a text. A line ends one too, unless the next goes on in lower case."""
     return [" ".join(part.split()) for part in regex.split(_SENTENCE_END, text) if part.strip()]
 
 
