@@ -7,7 +7,7 @@ import pandas as pd
 
 from evalkit.comparison.changes import known_differences
 from evalkit.history.api import History
-from evalkit.history.disagreement import AGAINST, directions
+from evalkit.history.disagreement import AGAINST, TOO_FEW, directions
 from evalkit.views.labels import amount, metric_label, movement_label
 from evalkit.views.markup import Block
 from evalkit.views.sheets import Sheet, sheets
@@ -108,7 +108,9 @@ def judge_disagreement(history: History) -> Block:
     ]
     rising = [AGAINST[against] for against, (direction, *_) in found.items() if direction == "rising"]
     answer = f"Disagreement is rising {' and '.join(rising)}." if rising else "No rise shows."
-    sentence = f"{answer} This compares the judged runs since the measure last changed, in two halves."
+    if all(direction == TOO_FEW for direction, *_ in found.values()):
+        answer = "It is too early to tell."
+    sentence = f"{answer} This compares the earlier half of the latest judge's runs with the later half."
     return sheets(Sheet(sentence, ["The judge disagrees", "Trend", "Earlier runs", "Later runs"], rows))
 
 

@@ -15,7 +15,6 @@ from evalkit.secrets import scrub
 from evalkit.store.shelf import LeftOut, ShelvedRun, read_shelf
 
 RUNS_FOLDER = "outputs"
-ALL_RESULTS = "select r.* from eval_case_results r join eval_runs using (run_id) order by number, case_id"
 
 
 class History:
@@ -50,7 +49,7 @@ class History:
 
     def export(self, path: str | Path, query: str | None = None) -> int:
         """Write `eval_case_results`, or a query's result, as .csv, .jsonl or .parquet. Returns the rows."""
-        table = self.database.table(query or ALL_RESULTS)
+        table = self.database.table(query) if query else self.database.results
         export.export(table, output_path(path))
         return len(table)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from evalkit.errors import InputError
 from evalkit.history.hiding import Hiding
 from evalkit.pipeline.recipe import measure_of
-from evalkit.store.shelf import LeftOut, ShelvedRun, no_results
+from evalkit.store.shelf import LeftOut, ShelvedRun, results_schema
 from evalkit.wording import shorten
 
 if TYPE_CHECKING:
@@ -51,10 +51,9 @@ class Database:
         self.left_out = [LeftOut(*map(self.hiding.text, one)) for one in left_out]
         self.manifests = [self.hiding.manifest(run.manifest) for run in self.shelved]
         tables = [self.hiding.results(run.results, run.manifest) for run in self.shelved]
-        results = pa.concat_tables(tables or [no_results()], promote_options="default")
-        self.columns: list[str] = results.column_names
+        self.results = pa.concat_tables(tables or [results_schema().empty_table()], promote_options="default")
         self._connection = duckdb.connect(config=_SEALED)
-        self._connection.register("eval_case_results", results)
+        self._connection.register("eval_case_results", self.results)
         self._connection.register("eval_runs", pa.Table.from_pylist(self._run_rows(), _RUNS))
         for statement in (_COMPARED, "set TimeZone = 'UTC'", "set lock_configuration = true"):
             self._connection.execute(statement)
@@ -119,5 +118,5 @@ def _each_once(found: Sequence[ShelvedRun | LeftOut]) -> tuple[list[ShelvedRun],
             continue
         if (first := kept.setdefault(run.manifest.run_id, run)).place.path != run.place.path:
             left_out.append(LeftOut(run.place.name, f"it is a copy of {first.place.name}"))
-    order = sorted(kept.values(), key=lambda run: (_started(run).timestamp(), run.written, run.place.name))
+    order = sorted(kept.values(), key=lambda run: (_started(run).timestamp(), run.manifest.run_id))
     return order, sorted(set(left_out))

@@ -21,6 +21,7 @@ AGAINST = {
 }
 # The chance of calling a steady judge's disagreement rising or falling, over all four kinds.
 ALPHA = 0.05
+TOO_FEW = "too few runs to tell"
 _COLUMNS = ["number", "run_id", "line", "judge", "against", "disagreed", "cases", "rate", "low", "high"]
 _COUNTS = """
     select number, any_value(line) as line, any_value(judge) as judge,
@@ -70,13 +71,13 @@ def _from_files(run: ShelvedRun) -> Iterator[tuple[str, tuple[int, int]]]:
 def directions(table: pd.DataFrame) -> dict[str, tuple[str, Any, Any]]:
     """For each kind: whether it is rising, and the counts of the earlier and later halves of the runs.
 
-    Only the latest line counts, since another judge or other cases move the rate by themselves.
+    Only the latest judge's runs count.
     """
     found = {}
-    for against, runs in table[table["line"] == table["line"].max()].groupby("against", sort=False):
+    for against, runs in table[table["judge"] == table["judge"].iloc[-1]].groupby("against", sort=False):
         half = len(runs) // 2
         early, late = (part[["disagreed", "cases"]].sum().tolist() for part in (runs[:half], runs[half:]))
-        direction = "too few runs to tell"
+        direction = TOO_FEW
         if half:
             from scipy.stats import fisher_exact
 

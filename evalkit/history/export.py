@@ -1,16 +1,21 @@
 """Writes a query's result to a file."""
 
-import csv
-from datetime import date
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.csv
+import pyarrow.parquet
 
 from evalkit.errors import InputError
-from evalkit.records.encoding import to_json
+from evalkit.records.encoding import encode, to_json
 from evalkit.store import RunFolder
 
 FORMATS = (".csv", ".jsonl", ".parquet")
 _ROWS_AT_A_TIME = 10_000
+# A spreadsheet would run a cell that starts so.
+_FORMULA = r"^(\s*[=+@-]|[\t\r])"
 
 
 def export(table: Any, path: Path) -> None:
@@ -19,34 +24,26 @@ def export(table: Any, path: Path) -> None:
     if path.exists() and RunFolder(path.parent).holds_run:
         raise InputError(f"{path} belongs to a run; export to another file")
     path.parent.mkdir(parents=True, exist_ok=True)
-    if kind == ".parquet":
-        import pyarrow.parquet
-
-        pyarrow.parquet.write_table(table, path)
-        return
-    with path.open("w", encoding="utf-8", newline="") as file:
-        if kind == ".csv":
+    with path.open("wb") as file:
+        if kind == ".parquet":
+            pyarrow.parquet.write_table(table, file)
+        elif kind == ".csv":
             write_csv(table, file)
         else:
-            batches = table.to_batches(_ROWS_AT_A_TIME)
-            file.writelines(f"{to_json(row)}\n" for batch in batches for row in batch.to_pylist())
+            for batch in table.to_batches(_ROWS_AT_A_TIME):
+                file.writelines(encode(row) + b"\n" for row in batch.to_pylist())
 
 
-def write_csv(table: Any, file: TextIO) -> None:
-    writer = csv.writer(file)
-    writer.writerow(map(_cell, table.column_names))
-    for batch in table.to_batches(_ROWS_AT_A_TIME):
-        writer.writerows(zip(*(map(_cell, column.to_pylist()) for column in batch.columns), strict=True))
+def write_csv(table: Any, file: BinaryIO) -> None:
+    names = _cells(pa.array(table.column_names)).to_pylist()
+    pyarrow.csv.write_csv(pa.table(list(map(_cells, table.columns)), names=names), file)
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        # A spreadsheet would run it as a formula.
-        return (
-            f"'{value}"
-            if value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("\t", "\r")
-            else value
-        )
-    if isinstance(value, list | dict):
-        return to_json(value)
-    return value.isoformat() if isinstance(value, date) else value
+def _cells(column: Any) -> Any:
+    kind = column.type
+    if pa.types.is_decimal(kind) or (pa.types.is_primitive(kind) and not pa.types.is_interval(kind)):
+        return column
+    if not pa.types.is_string(kind):
+        values = column.to_pylist()
+        column = pa.array([v if isinstance(v, str | None) else to_json(v) for v in values], pa.string())
+    return pyarrow.compute.replace_substring_regex(column, _FORMULA, r"'\1")

@@ -45,7 +45,7 @@ def trend(database: Database, metric: str) -> pd.DataFrame:
 
 def _column(database: Database, name: str) -> str:
     """By its place, since a metric's name is the user's text, and SQL ignores the case of names."""
-    return f"#{database.columns.index(name) + 1}"
+    return f"#{database.results.column_names.index(name) + 1}"
 
 
 def _interval(scores: Any, groups: Any, metric: str) -> tuple[float, float]:

@@ -7,13 +7,14 @@ from typing import TypeVar
 
 import msgspec
 
+from evalkit import git
 from evalkit.comparison.changes import known_differences
 from evalkit.errors import InputError
-from evalkit.pipeline.recipe import measure_of
+from evalkit.pipeline.recipe import files_hash, measure_of
 from evalkit.pipeline.restoring import as_spec, differing, identity
 from evalkit.records.approval import Approval, changed_inputs
 from evalkit.records.cases import Case
-from evalkit.records.encoding import read_text
+from evalkit.records.encoding import digest, read_text
 from evalkit.records.manifest import Component, Manifest
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import Home, System
@@ -43,6 +44,7 @@ class Approved:
     approval: Approval
     spec: SystemSpec
     inputs: dict[str, str]
+    project: Path
 
     def check(self, system: System) -> None:
         """Refuse a system that is not the approved one."""
@@ -69,8 +71,9 @@ class Approved:
         if approval.frozen_as == "snapshot" and not known_differences(manifest.baseline, manifest.candidate):
             yield (
                 "The candidate has the approved address and settings, so both sides ask the same model. "
-                "If the server's weights change, name them under `revisions` before you promote."
+                "If the server's weights change, promote with --as-outputs."
             )
+        yield from self._outside_git(manifest)
         if changed := measure_of(manifest).changes_since(approval.measure):
             yield (
                 f"The {' and the '.join(changed)} changed since the approval, so that run's scores no longer "
@@ -82,6 +85,22 @@ class Approved:
                 f"Since the approval, {counted(len(silent), 'case')} got another input under the same id and "
                 f"revision: {listing(silent, 20)}."
             )
+
+    def _outside_git(self, manifest: Manifest) -> Iterator[str]:
+        """A label under `revisions` may stand for something, such as an index, that no commit brings back."""
+        labels = {digest(value) for value in self.spec.revisions.values()}
+        changes = known_differences(manifest.baseline, manifest.candidate)
+        moved = listing(c.name for c in changes if c.before and c.before.hash in labels)
+        if not (moved and self.spec.git):
+            return
+        advice = "If it lies outside git, promote the approved run again with --as-outputs"
+        then, recipe = git.files_at(git.repository(self.project), self.spec.git), manifest.recipe
+        only_labels = all(change.before is None or change.before.hash in labels for change in changes)
+        if only_labels and recipe and files_hash(then, recipe.aside) == recipe.files:
+            raise InputError(
+                f"only {moved} has changed, so the baseline would be today's system too. {advice}"
+            )
+        yield f"The baseline has its own {moved} only as far as its commit holds that. {advice}."
 
 
 def resolve_approved(given: SystemSpec, trusted: Home) -> Approved:
@@ -110,7 +129,7 @@ def resolve_approved(given: SystemSpec, trusted: Home) -> Approved:
         spec.corpus = str(home.path(spec.corpus))
     if approval.frozen_as == "stored outputs":
         spec.recorded = str(_stored_outputs(approval, str(spec.recorded), home))
-    return Approved(approval, spec, inputs)
+    return Approved(approval, spec, inputs, home.project)
 
 
 def _stored_outputs(approval: Approval, folder: str, home: Home) -> Path:

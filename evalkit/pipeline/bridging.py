@@ -17,7 +17,7 @@ from evalkit.pipeline.freeze import new_run_id
 from evalkit.pipeline.inputs import read_inputs
 from evalkit.pipeline.measures import under_measure_of
 from evalkit.pipeline.recipe import measure_of
-from evalkit.pipeline.restoring import differing, expected, identity, restore
+from evalkit.pipeline.restoring import differing, identity, restore
 from evalkit.pipeline.side_runs import measure, open_ledger
 from evalkit.privacy import redact_message
 from evalkit.project import locate, output_path, project_folder
@@ -178,10 +178,7 @@ def _ask(system: _System, cases: list[Case], asker: StoredRun, path: Path) -> in
         if system.side != "candidate":
             raise InputError("its call failed in the run")
         with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-            settings, wanted = (
-                restore(manifest, project_folder(), Path(scratch).resolve()).settings,
-                expected(manifest),
-            )
+            settings, _, wanted = restore(manifest, project_folder(), Path(scratch).resolve())
     # Nothing is graded here, and the real checks may need code that only the other run's commit has.
     bare = [replace(case, expectations=Expectations(max_tool_calls=0), grading="checks") for case in cases]
     source = {

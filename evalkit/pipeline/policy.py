@@ -96,7 +96,7 @@ def _keep_redaction(trusted: Parameters, given: Parameters, cases: list[Case]) -
 
 def _keep_withheld(trusted: Parameters, given: Parameters, before: list[Case], after: list[Case]) -> None:
     """Taking a tag off a case does not publish it."""
-    if trusted.redact and given.redact:
+    if trusted.redact and given.redact is not None:
         withheld = _named_by(trusted.redact.cases, before) - _named_by(given.redact.cases, after)
         given.redact.cases += [case.id for case in after if case.id in withheld]
 

@@ -14,7 +14,7 @@ from evalkit.errors import InputError
 from evalkit.gates.verdict import now
 from evalkit.pipeline.approved import INPUTS_FILE, read_approved_file, snapshot_folder
 from evalkit.pipeline.recipe import measure_of
-from evalkit.pipeline.restoring import built, differing, expected, identity, restore
+from evalkit.pipeline.restoring import built, differing, identity, restore
 from evalkit.project import display_path, locate, output_path, project_folder
 from evalkit.records.approval import APPROVED_FILE, Approval, Settings, input_hashes
 from evalkit.records.encoding import encode, repair, to_json
@@ -33,7 +33,12 @@ class Promoted(NamedTuple):
 
 
 def promote(
-    run: str | Path, *, by: str | None = None, reason: str | None = None, to: str | Path = APPROVED_FILE
+    run: str | Path,
+    *,
+    by: str | None = None,
+    reason: str | None = None,
+    to: str | Path = APPROVED_FILE,
+    as_outputs: bool = False,
 ) -> Promoted:
     """Make the run's candidate what `baseline: approved` means. A run that did not pass needs a `reason`."""
     folder, project, file = RunFolder(locate(run)), project_folder(), output_path(to)
@@ -57,15 +62,17 @@ def promote(
         settings={},
         components={},
     )
-    snapshot, obstacle = snapshot_folder(file), None
+    snapshot, obstacle = snapshot_folder(file), "you asked for that" if as_outputs else None
     with tempfile.TemporaryDirectory(prefix="evalkit-") as temporary:
         scratch = Path(temporary).resolve()
         (draft := scratch / "snapshot").mkdir()
         _write(draft / INPUTS_FILE, input_hashes(folder.cases(manifest)))
         try:
-            _freeze_system(approval, manifest, draft, display_path(snapshot), scratch)
+            if not obstacle:
+                _freeze_system(approval, manifest, draft, display_path(snapshot), scratch)
         except InputError as error:
             obstacle = str(error)
+        if obstacle:
             _freeze_outputs(approval, folder, manifest, draft, display_path(snapshot))
         shutil.rmtree(snapshot, ignore_errors=True)
         shutil.copytree(draft, snapshot)
@@ -95,7 +102,7 @@ def _reason_for_a_pass(verdict: Verdict) -> str:
 
 
 def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot: str, scratch: Path) -> None:
-    settings, system = restore(manifest, project_folder(), scratch)
+    settings, system, components = restore(manifest, project_folder(), scratch)
     in_git = "git" in settings and not isinstance(settings.get("corpus"), dict)
     if isinstance(system, Endpoint) and system.corpus is not None and not in_git:
         if manifest.redaction:
@@ -111,7 +118,7 @@ def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot
             raise InputError("its corpus holds a secret")
         settings = settings | {"corpus": f"{snapshot}/{corpus.name}"}
     approval.frozen_as = "git revision" if "git" in settings else "snapshot"
-    approval.settings, approval.components = settings, expected(manifest)
+    approval.settings, approval.components = settings, components
     labels = (
         {name: manifest.candidate.components[name] for name in manifest.recipe.labels}
         if manifest.recipe
@@ -126,9 +133,10 @@ def _freeze_outputs(
     settings: Settings = {"recorded": str(run.path), "side": "candidate"}
     approval.components = identity(built(settings, project_folder(), draft).components)
     # What a run's redaction hides must not reach git, so those outputs stay where they are.
-    approval.settings = settings | {"recorded": str(run) if manifest.redaction else f"{snapshot}/outputs"}
+    approval.settings = settings | {"recorded": str(run) if manifest.redaction else f"{snapshot}/answers"}
     if not manifest.redaction:
-        copy = RunFolder(draft / "outputs")
+        # Projects have git ignore any folder called outputs.
+        copy = RunFolder(draft / "answers")
         copy.path.mkdir()
         with closing(copy.manifests), closing(copy.trials):
             copy.freeze(msgspec.structs.replace(manifest, recipe=None), run.cases(manifest))

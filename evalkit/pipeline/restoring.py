@@ -1,5 +1,6 @@
 """Builds a stored run's candidate again as it was then, or says why that cannot be done."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from evalkit.errors import InputError
 from evalkit.pipeline.recipe import files_hash
 from evalkit.records.approval import Recipe, Settings
 from evalkit.records.conform import Fault, conform
-from evalkit.records.encoding import digest
+from evalkit.records.encoding import digest, to_json
 from evalkit.records.manifest import Component, Manifest
 from evalkit.records.parameter_files import Places
 from evalkit.records.parameters import SystemSpec
@@ -26,6 +27,8 @@ _INTERPRETER = re.compile(r"(.*/)?(python[\d.]*|node|deno|bun|tsx|ruby|perl|php|
 class Restored(NamedTuple):
     settings: Settings
     system: System
+    # The identity that it must have whenever it is built from these settings.
+    identity: dict[str, str]
 
 
 def identity(components: Mapping[str, Component]) -> dict[str, str]:
@@ -58,7 +61,7 @@ def built(settings: Settings, project: Path, scratch: Path) -> System:
     return build_system("candidate", as_spec(settings), project, scratch, Places("its settings"))
 
 
-def expected(manifest: Manifest) -> dict[str, str]:
+def _expected(manifest: Manifest) -> dict[str, str]:
     """The identity that the candidate must have when it is built from its recipe."""
     labels = manifest.recipe.labels if manifest.recipe else []
     return identity({name: one for name, one in manifest.candidate.components.items() if name not in labels})
@@ -76,18 +79,30 @@ def restore(manifest: Manifest, project: Path, scratch: Path) -> Restored:
         raise InputError("a service's address answers with whatever is deployed there now")
     if "endpoint" in settings and (served := settings.get("revisions")):
         raise InputError(f"evalkit cannot put its {listing(served)} back on the server")
-    wanted, reason = expected(manifest), ""
+    wanted, reason = _expected(manifest), ""
     for attempt in _attempts(manifest, manifest.recipe, settings, project, scratch):
         try:
             system = built(attempt, project, scratch)
         except InputError as error:
             reason = f"it cannot be built again ({error.problems[0]})"
             continue
+        now = identity(system.components)
+        if "python" in attempt and now["code"] != wanted.get("code") == _code_seen_from_project(
+            system, attempt
+        ):
+            wanted["code"] = now["code"]
         # This machine need not have the run's environment. The variables are checked before any call.
-        if not (found := set(differing(wanted, identity(system.components))) - {"variables"}):
-            return Restored(attempt, system)
+        if not (found := set(differing(wanted, now)) - {"variables"}):
+            return Restored(attempt, system, wanted)
         reason = f"built again, it has other {listing(sorted(found))} than in the run"
     raise InputError(reason)
+
+
+def _code_seen_from_project(system: System, settings: Settings) -> str:
+    """In a fingerprint, paths start at the project, and at a git revision at the repository around it."""
+    assert system.home.copy
+    in_place = {key: value for key, value in settings.items() if key != "git"} | {"isolate": True}
+    return identity(built(in_place, system.home.folder, system.home.copy).components)["code"]
 
 
 def _attempts(
@@ -98,6 +113,8 @@ def _attempts(
         commit = git.resolve(project, pinned) if pinned else _commit_that_ran(manifest, recipe, project)
         if not _code_is_in(Home(project, *git.export(project, commit, scratch)), as_spec(settings)):
             raise InputError("it starts from a program or module that is not in the repository")
+        if path := _absolute_path(as_spec(settings)):
+            raise InputError(f"its settings name {path}, which would be today's at any commit")
         yield settings | {"git": commit}
         return
     corpus, then = settings.get("corpus"), pinned or manifest.git_commit
@@ -119,6 +136,18 @@ def _commit_that_ran(manifest: Manifest, recipe: Recipe, project: Path) -> str:
     raise InputError(f"commit {manifest.git_commit[:10]}, which it ran from, is not in this repository")
 
 
+def _words(spec: SystemSpec) -> list[str]:
+    return shlex.split(spec.command) if isinstance(spec.command, str) else list(map(str, spec.command or ()))
+
+
+def _absolute_path(spec: SystemSpec) -> str | None:
+    """A command's own files are left out, since they move to the commit's copy and are hashed."""
+    words = [word for word in _words(spec) if not os.access(word, os.F_OK) or Path(word).is_dir()]
+    env = [value for name, value in spec.env.items() if name not in ("PATH", "PYTHONPATH")]
+    paths = re.findall(r'["=](~?/[^"]{1,250})"', to_json([words, env, spec.arguments]))
+    return next((path for path in paths if path[0] == "~" or os.access(path, os.F_OK)), None)
+
+
 def _code_is_in(home: Home, spec: SystemSpec) -> bool:
     """An installed program or library would be today's, whatever the commit."""
     assert home.copy and home.repository
@@ -127,7 +156,7 @@ def _code_is_in(home: Home, spec: SystemSpec) -> bool:
     roots = [root for root in places if root.is_relative_to(home.copy)]
     if spec.command is None:
         return spec.python is None or find_module(spec.python.split(":")[0], roots) is not None
-    words = shlex.split(spec.command) if isinstance(spec.command, str) else list(map(str, spec.command))
+    words = _words(spec)
     if _INTERPRETER.fullmatch(words[0]):
         words = [word for word in words[1:] if word == "-m" or (word != "run" and word[:1] != "-")] or [""]
     if words[0] == "-m":

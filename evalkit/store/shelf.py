@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -12,7 +13,7 @@ from evalkit.errors import InputError
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Preference
 from evalkit.records.manifest import FORMAT_VERSION, Manifest
-from evalkit.records.results import Verdict
+from evalkit.records.results import MetricResult, Verdict
 from evalkit.records.votes import Vote
 from evalkit.secrets import Secrets, scrub
 from evalkit.store import results_table
@@ -82,7 +83,7 @@ class ShelvedRun:
 
     @property
     def written(self) -> float:
-        """Tells apart runs that began in the same second, where the file system knows."""
+        """Tells an original from its later copies, where the file system knows."""
         time = self.place.listed["manifest.json"].get("mtime")
         return time if isinstance(time, float) else 0.0
 
@@ -167,7 +168,7 @@ def _results(place: Place, manifest: Manifest, verdict: Verdict) -> Any:
     import pyarrow as pa
     import pyarrow.parquet
 
-    schema = no_results(verdict).schema
+    schema = results_schema(*verdict.metrics)
     try:
         table = pyarrow.parquet.ParquetFile(pa.BufferReader(place.content("results.parquet"))).read(
             use_threads=False
@@ -184,9 +185,11 @@ def _results(place: Place, manifest: Manifest, verdict: Verdict) -> Any:
     return table
 
 
-def no_results(verdict: Verdict | None = None) -> Any:
-    """An Arrow table with the columns of results.parquet, and no rows."""
-    return results_table.to_arrow([], verdict or Verdict.invalid("", ""))
+@lru_cache
+def results_schema(*metrics: str) -> Any:
+    """The columns of results.parquet, for a run with these metrics."""
+    verdict = Verdict("invalid", [], {}, dict.fromkeys(metrics, MetricResult()), {})
+    return results_table.to_arrow([], verdict).schema
 
 
 def _brief(error: Exception) -> str:

@@ -11,6 +11,9 @@ def register(add: AddCommand) -> None:
     parser.add_argument("--by", metavar="NAME", help="who approves it (default: git's user, or the system's)")
     parser.add_argument("--reason", "--note", metavar="TEXT", help="why; needed if the run did not pass")
     parser.add_argument("--to", metavar="FILE", help="default: parameters/approved.json")
+    parser.add_argument(
+        "--as-outputs", action="store_true", help="keep its outputs, for a system that will not stay as it is"
+    )
 
     parser = add("bridge", "split a change in score between the system and the measure", bridge)
     for age in ("old", "new"):
@@ -42,7 +45,11 @@ def promote(arguments: Namespace) -> int:
     from evalkit.views.terminal import printable
 
     approval, file, obstacle = promotion.promote(
-        arguments.folder, by=arguments.by, reason=arguments.reason, to=arguments.to or APPROVED_FILE
+        arguments.folder,
+        by=arguments.by,
+        reason=arguments.reason,
+        to=arguments.to or APPROVED_FILE,
+        as_outputs=arguments.as_outputs,
     )
     settings, name = approval.settings, display_path(file)
     lines = [f"{approval.name} is the approved baseline, by {approval.by}: {approval.reason}"]
@@ -98,8 +105,8 @@ def history(arguments: Namespace) -> int:
     if arguments.export:
         print(f"Wrote {counted(found.export(arguments.export, arguments.sql), 'row')} to {arguments.export}")
     elif arguments.sql:
-        write_csv(found.database.table(arguments.sql), text := io.StringIO(newline=None))
-        print(printable(text.getvalue()), end="")
+        write_csv(found.database.table(arguments.sql), text := io.BytesIO())
+        print(printable(text.getvalue().decode()), end="")
     if arguments.case:
         print(answers.first_break(found, arguments.case))
     if not (arguments.sql or arguments.export or arguments.case):
