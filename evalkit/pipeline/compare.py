@@ -17,6 +17,7 @@ from evalkit.records.cases import Case, Check
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameter_files import ParameterSource, read_parameters
 from evalkit.records.parameters import Parameters
+from evalkit.records.redaction import Redaction
 from evalkit.wording import counted, listing
 
 Names = str | Sequence[str]
@@ -65,8 +66,7 @@ class Comparison:
             side: {"recorded": results, "name": name}
             for side, results, name in zip(SIDES, sides, _names(sides), strict=True)
         }
-        carried = {key: value for results in sides for key, value in results.settings.items() if value}
-        return carried | given | systems | {"cases": cases}
+        return _carried(sides) | given | systems | {"cases": cases}
 
     def _given_parameters(self) -> dict[str, Any]:
         """A release's own file will do: its systems are left out."""
@@ -135,6 +135,19 @@ def _names(sides: Sequence[Results]) -> Sequence[str]:
     return next((names for names in ways if names[0] != names[1]), SIDES)
 
 
+def _carried(sides: Sequence[Results]) -> dict[str, Any]:
+    """What stored runs were made under. Whatever either of them hid stays hidden."""
+    metrics = {metric.name: metric for results in sides for metric in results.metrics}
+    rules = [results.redaction for results in sides if results.redaction]
+    redaction = Redaction(
+        patterns=sorted({pattern for one in rules for pattern in one.patterns}),
+        fields=sorted({field for one in rules for field in one.fields}),
+        cases=sorted({name for one in rules for name in one.cases}),
+        everything=any(one.everything for one in rules),
+    )
+    return {"metrics": list(metrics.values()), "redact": redaction or None}
+
+
 def _matching(cases: list[Case], kind: str, extract: str | None) -> list[Case]:
     if lacking := [case.id for case in cases if not case.expectations.reference]:
         raise InputError(
@@ -164,7 +177,7 @@ def _require_grades(sides: Sequence[Results]) -> None:
                 f"nothing grades the outputs in {results.label}: {cause}. Grade them with {advice}"
             )
         for row in bare:
-            row.marks = {"grade": Mark(None)}
+            row.marks = {"grade": Mark(None, reason="nothing graded this output")}
         if ids := list(dict.fromkeys(row.case.id for row in bare)):
             results.notes.append(
                 f"Nothing grades {counted(len(ids), 'case')} in {results.label}: {listing(ids)}."

@@ -93,6 +93,7 @@ def test_wide_tables(header, options):
         ("id,run,pass | a,x,1 | a,y,0 | b,x,1 | b,y,0", {}, "run tells a case's rows apart"),
         ("id,model,trial,pass | a,x,1,1 | a,x,1,1", {}, "t.csv:3: trial 1 of 'a' is already at t.csv:2"),
         ("id,pass | a,1", {}, "holds one system"),
+        ("id,old_score,new_score | a,1,0 | b,1,1 | Average,1,0.5", {}, "t.csv:4: holds totals"),
         ("q,[x] Answer | Tea?,[PASS] ok", {}, "-o results.json"),
     ],
 )

@@ -69,6 +69,8 @@ def test_version_2_takes_its_order_from_the_table_and_tells_errors_from_failures
         (("candidate", "prod"), {}, "prod"),
         (("new-prompt", "old-prompt"), {}, "old-prompt"),
         (("x", "y"), {"baseline_system": "y"}, "y"),
+        (("x", "y"), {"baseline_system": 2}, "y"),
+        (("candidate", "Rate this candidate"), {}, "Rate this candidate"),
         (("x", "y"), {"candidate_system": 1}, "y"),
         (("gpt-4o", "gpt-4"), {"baseline_system": "gpt-4"}, "gpt-4"),
     ],

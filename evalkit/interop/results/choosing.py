@@ -8,6 +8,7 @@ from dataclasses import replace
 from evalkit.errors import InputError
 from evalkit.interop.results.columns import SIDE_WORDS
 from evalkit.interop.results.found import LOWER_IS_BETTER, NO_SCORER, Mark, Reading, Results, Row, plain
+from evalkit.records.outputs import SIDES
 from evalkit.wording import counted, listing
 
 _MOST_CHOICES_SHOWN = 40
@@ -37,7 +38,7 @@ def both_systems(
     results: Results, baseline: str | None, candidate: str | None
 ) -> tuple[str, str, str | None]:
     """The baseline and candidate of one source, and the rule that chose them if the user did not."""
-    names, rule = list(results.systems), None
+    names = list(results.systems)
     option = "--baseline-system NAME and --candidate-system NAME"
     if len(names) == 1:
         raise InputError(
@@ -45,19 +46,7 @@ def both_systems(
             + ", or name the column of systems with --column system=NAME" * (results.format == "table")
         )
     if len(names) == 2 and baseline is None and candidate is None:
-        words = [set(re.split(r"[\W_]+", name.lower())) for name in names]
-        order, why = names, f"{results.order} in {results.label}"
-        for old, new in SIDE_WORDS[::-1]:
-            leanings = [(new in one) - (old in one) for one in words]
-            if leanings[0] != leanings[1] and (old == "baseline" or all(leanings)):
-                order, why = names[:: 1 if leanings[0] < leanings[1] else -1], "is named so"
-        baseline, candidate = order
-        rule = f"The baseline is {baseline}, which {why}, and the candidate is {candidate}."
-        return (
-            baseline,
-            candidate,
-            f"{rule} If it is the other way round, add --baseline-system {names.index(candidate) + 1}.",
-        )
+        return _by_rule(results)
     sides = (baseline, candidate)
     chosen = [system_named(results, name, option) for name in sides if name is not None or len(names) > 2]
     if len(chosen) == 1:
@@ -66,7 +55,24 @@ def both_systems(
         raise InputError(
             f"{results.label}: the baseline and the candidate are both {chosen[0]}; choose two systems"
         )
-    return chosen[0], chosen[1], rule
+    return chosen[0], chosen[1], None
+
+
+def _by_rule(results: Results) -> tuple[str, str, str | None]:
+    names = order = list(results.systems)
+    why = f"{results.order} in {results.label}"
+    # A longer name is a prompt's text, which may well speak of a candidate.
+    words = [set(re.split(r"[\W_]+", name.lower())) if len(name.split()) <= 2 else set() for name in names]
+    for old, new in SIDE_WORDS[::-1]:
+        leanings = [(new in one) - (old in one) for one in words]
+        if leanings[0] != leanings[1] and (old == "baseline" or all(leanings)):
+            order, why = names[:: 1 if leanings[0] < leanings[1] else -1], "is named so"
+    baseline, candidate = order
+    rule = (
+        f"The baseline is {baseline}, which {why}, and the candidate is {candidate}."
+        f" If it is the other way round, add --baseline-system {names.index(candidate) + 1}."
+    )
+    return baseline, candidate, None if order == list(SIDES) else rule
 
 
 def narrowed(results: Results, system: str, reading: Reading) -> Results:
@@ -155,5 +161,5 @@ def settle_grades(sides: Sequence[Results], as_numbers: Collection[str] = ()) ->
         ]
         if verdicts:
             output.passed = all(mark.value == 1 for mark in verdicts)
-            reasons = "; ".join(plain(mark.reason) for mark in verdicts if mark.reason and mark.value != 1)
-            output.pass_reason = reasons or None
+        reasons = (mark.reason for mark in verdicts or row.marks.values() if mark.value != 1)
+        output.pass_reason = "; ".join(map(plain, filter(None, reasons))) or output.pass_reason

@@ -70,7 +70,9 @@ def is_score(header: str) -> bool:
 
 
 def score_name(header: str) -> str:
-    return re.sub(r"^scores?[_.](?=.)", "", header)
+    name = re.sub(r"^scores?[_.](?=.)", "", header)
+    is_known = fold(name) in MAIN_SCORES or RAGAS_METRIC.search(fold(name))
+    return name.lower().replace(" ", "_") if is_known else name
 
 
 def header_of(rows: Iterable[Mapping[str, object]]) -> list[str]:

@@ -11,6 +11,8 @@ from evalkit.errors import InputError
 from evalkit.records.cases import Case
 from evalkit.records.conform import Fault, conform
 from evalkit.records.outputs import Output
+from evalkit.records.parameters import Metric
+from evalkit.records.redaction import Redaction
 
 # In place of a scorer's name: leave the file's grades out.
 NO_SCORER = "none"
@@ -81,8 +83,9 @@ class Results:
     order: str = "comes first"
     # Whether the grades are evalkit's own, which a case's expectations give anew.
     regradable: bool = False
-    # Parameters without which the grades would be misread.
-    settings: dict[str, Any] = field(default_factory=dict)
+    # A stored run's, without which its scores would be misread and its texts published.
+    metrics: list[Metric] = field(default_factory=list)
+    redaction: Redaction | None = None
 
     @property
     def name(self) -> str:
@@ -94,10 +97,18 @@ def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[st
     case_id = plain(case["id"])
     # A case needs an input, though a file may name only its id.
     given = {**case, "id": case_id, "input": case.get("input") or {"vars": {"id": case_id}}}
-    records = conform(given, Case, faults), conform({**output, "caseId": case_id}, Output, faults)
+    records = (
+        conform(_filled(given), Case, faults),
+        conform(_filled(output) | {"caseId": case_id}, Output, faults),
+    )
     if faults:
         raise InputError(*(f"{where}: {fault}" for fault in faults))
     return Row(system, *records, **more)
+
+
+def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Most fields are empty, and checking them would take much of the time."""
+    return {key: v for key, v in fields.items() if (v if isinstance(v, list | dict) else v is not None)}
 
 
 def plain(value: Any) -> str:

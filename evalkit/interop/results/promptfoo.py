@@ -183,7 +183,8 @@ def _output(row: Json) -> Json:
         "finishReason": response.get("finishReason"),
         # An answer from the cache says nothing of how long the model takes.
         "latencyMs": None if is_cached else row.get("latencyMs"),
-        "cost": row.get("cost"),
+        # The row says 0 where the provider gave no cost.
+        "cost": row.get("cost") or response.get("cost"),
         "usage": None
         if is_cached
         else {"inputTokens": tokens.get("prompt"), "outputTokens": tokens.get("completion")},
@@ -202,8 +203,8 @@ def _marks(row: Json, case: Json) -> dict[str, Mark]:
     # promptfoo passes a test that asserts nothing, which is no evidence.
     if row["success"] and not parts and not case.get("assert") and grading.get("reason") == "No assertions":
         return {}
-    if any((part.get("metadata") or {}).get("graderError") for part in parts):
-        return {"assertions": Mark(None)}
+    if broken := [part for part in parts if (part.get("metadata") or {}).get("graderError")]:
+        return {"assertions": Mark(None, reason=f"the grader failed: {broken[0].get('reason')}")}
     reasons = [str(part["reason"]) for part in parts if not part.get("pass") and part.get("reason")]
     reason = "; ".join(reasons) or grading.get("reason") or row.get("error")
     return {"assertions": Mark(float(row["success"] is True), True, None if row["success"] else reason)}

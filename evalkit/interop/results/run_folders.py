@@ -36,8 +36,7 @@ def read(folder: RunFolder) -> Results:
         )
     systems: dict[str, dict[str, str]] = {side: {"system": manifest.system(side).name} for side in SIDES}
     metrics = [replace(metric, rubric=None) for metric in manifest.gates.metrics]
-    settings = {"metrics": metrics, "redact": manifest.redaction}
-    return Results(str(folder), "evalkit run", rows, systems, settings=settings)
+    return Results(str(folder), "evalkit run", rows, systems, metrics=metrics, redaction=manifest.redaction)
 
 
 def _marks(grade: Grade) -> dict[str, Mark]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,14 @@ from evalkit.interop.results import columns, inspect_ai, lm_eval, own_form, prom
 from evalkit.interop.results.found import Reading, Results
 from evalkit.interop.results.logs import Log, joined
 from evalkit.project import display_path
+from evalkit.records.encoding import read_lines
 from evalkit.records.outputs import Output
 from evalkit.records.rows import document_rows, is_document, raw_rows, read_document
 from evalkit.records.tables import is_table, read_table
 from evalkit.store import RunFolder
 
-# promptfoo's CSV heads each system's column "[provider] prompt", and leaves out most of the results.
-_PROMPTFOO_CELL = re.compile(r"\[(PASS|FAIL|ERROR)\]")
+# promptfoo's CSV, now and earlier. It is laid out for reading, and leaves out most of the results.
+_PROMPTFOO_TABLE = re.compile(r',Grader Reason,Comment\b|,"?\[(PASS|FAIL)\] ')
 
 
 def read_results(source: Any, reading: Reading) -> Results:
@@ -38,6 +40,11 @@ def read_results(source: Any, reading: Reading) -> Results:
 
 def _read(source: Any, label: str, reading: Reading) -> Results | Log:
     problems = Problems()
+    is_csv = isinstance(source, Path) and source.suffix.lower() == ".csv"
+    if is_csv and any(map(_PROMPTFOO_TABLE.search, islice(read_lines(source), 2))):
+        raise InputError(
+            f"{label} is promptfoo's table; get its results with `promptfoo eval -o results.json`"
+        )
     if is_table(source):
         expected = columns.KNOWN.union(*reading.columns.values(), reading.systems)
         return _from_rows(list(read_table(source, expected, label)), source, label, reading)
@@ -108,11 +115,6 @@ def _from_rows(lines: list[tuple[str, Any]], source: Any, label: str, reading: R
         with _as_written_by("lm-eval", label):
             return lm_eval.read(lines, source if isinstance(source, Path) else Path(label), reading)
     rows = [(where, _filled(row, where)) for where, row in lines]
-    first = rows[0][1]
-    if any(name[:1] == "[" and _PROMPTFOO_CELL.match(str(cell)) for name, cell in first.items()):
-        raise InputError(
-            f"{label} is promptfoo's table for reading; write its results with `-o results.json`"
-        )
     is_records = not (is_table(source) or reading.columns) and own_form.is_own_form(source)
     if is_records and own_form.hold_nothing_more([row for _, row in rows]):
         return own_form.read(source, label)

@@ -19,6 +19,7 @@ Lines = Sequence[tuple[str, dict[str, Any]]]
 _RUN_OUTPUTS = {"case_id", "side", "rerun", "passed"}
 _SAID_IN_NOTES = ("id", "input", "text", "pass", "scores", "reference", "error", "system", "trial")
 _OUTCOMES = ("result", "verdict", "outcome")
+_TOTALS = re.compile(r"\s*((grand )?totals?|sum|average|avg|mean|overall)\W*", re.IGNORECASE)
 # Ragas' own metrics run from 0 to 1, and its rubrics to 5.
 _RAGAS_VALUE = re.compile(r"nan|[0-5]([.,]0*)?|0[.,]\d+|[\d.,]+e-\d+")
 _NOT_A_METRIC = re.compile(
@@ -84,6 +85,9 @@ def _read_part(lines: Lines, header: list[str], label: str, reading: Reading) ->
 
     if not roles.keys() & {"id", "input"}:
         raise lacking("an id or an input, and cases never pair by position", "id")
+    key, (last, cells) = (roles.get("id") or roles["input"])[0], lines[-1]
+    if _TOTALS.fullmatch(str(cells.get(key))) and not any(c in cells for c in roles.get("text", ())):
+        raise InputError(f"{last}: holds totals, which would count as a case; remove the row")
     misspelt: list[Fault] = []
     if "caseid" in map(fold, header) and not reading.columns:
         conform({"caseId": "", **dict.fromkeys(unused)}, Output, misspelt)
