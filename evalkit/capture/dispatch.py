@@ -46,14 +46,17 @@ async def _dispatch(
 ) -> str | None:
     stopping, arrival = asyncio.Event(), asyncio.Event()
     callers = {side: Caller(system, stopping, tolerated) for side, system in systems.items()}
-    in_flight = 0
+    lines, in_flight = asyncio.Semaphore(concurrency), 0
 
     async def work() -> None:
         nonlocal in_flight
         while not stopping.is_set():
-            if job := plan.next_trial():
-                in_flight += 1
-                await plan.arrived(await callers[job[1].side].trial(*job))
+            async with lines:
+                if job := not stopping.is_set() and plan.next_trial():
+                    in_flight += 1
+                    trial = await callers[job[1].side].trial(*job)
+            if job:
+                await plan.arrived(trial)
                 in_flight -= 1
                 advance()
                 arrival.set()
@@ -69,7 +72,8 @@ async def _dispatch(
         for system in filter(None, [*systems.values(), *(one.hook_host for one in systems.values())]):
             await system.open()
             stack.push_async_callback(system.close)
-        await _side_by_side(work, concurrency)
+        # Re-runs wait for their grades, during which others take their lines.
+        await _side_by_side(work, concurrency * (1 if plan.size else 3))
     return next((f"the {side} failed with {c.given_up}" for side, c in callers.items() if c.given_up), None)
 
 

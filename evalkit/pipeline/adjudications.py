@@ -1,10 +1,10 @@
 """People's rulings on regressions that only the judge saw, kept in the project for later runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.evidence import Evidence
 from evalkit.errors import Problems
 from evalkit.project import project_folder
 from evalkit.records.decisions import Decision
@@ -22,10 +22,10 @@ def read_adjudications(folder: Path, problems: Problems) -> dict[str, Adjudicati
     return {one.pair: one for _, one in rows}
 
 
-def keep_adjudications(run: StoredRun, decisions: Iterable[Decision]) -> None:
+def keep_adjudications(evidence: Mapping[str, Evidence], decisions: Iterable[Decision]) -> None:
     made = []
     for decision in decisions:
-        one = run.evidence.get(decision.case_id or "")
+        one = evidence.get(decision.case_id or "")
         if one and one.preference and one.is_disputed and decision.decision != "read":
             label = "regression" if decision.is_against_release else decision.decision
             when = decision.run_id or "", decision.time or ""

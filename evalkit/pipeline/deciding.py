@@ -64,7 +64,7 @@ def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> Stored
         renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
         write_verdict(renewed)
         report_to_release(renewed, is_renewal=True)
-        keep_adjudications(renewed, added.decisions)
+        keep_adjudications(run.evidence, added.decisions)
         return renewed
 
 

@@ -213,9 +213,9 @@ def _on_scores(output: Output, grade: Grade, thresholds: list[Metric]) -> Iterat
         yield CheckResult("outside grade", "outside grade", output.passed, reason)
     for name in map(metric_name, output.scores):
         if name not in grade.metrics and name not in grade.inapplicable:
-            reason = output.passed is None and output.pass_reason
+            cause = output.passed is None and output.pass_reason
             yield CheckResult(
-                "metric", f"metric {name}", None, reason or "its score is missing or not a number"
+                "metric", f"metric {name}", None, cause or "its score is missing or not a number"
             )
     for metric in thresholds:
         name = f"{metric.name} at {'least' if metric.sign > 0 else 'most'} {metric.threshold:g}"

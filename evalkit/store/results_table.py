@@ -10,6 +10,7 @@ from evalkit.records.encoding import encode
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Verdict
 
+_ROWS_AT_ONCE = 5000
 _COLUMNS = {
     "run_id": "string",
     "case_id": "string",
@@ -50,13 +51,18 @@ def to_arrow(results: list[CaseResult], verdict: Verdict) -> Any:
     # Built through JSON, because building from Python lists makes pyarrow import pandas.
     lines = b"\n".join(encode(_row(result, verdict)) for result in results)
     options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
-    return pyarrow.json.read_json(io.BytesIO(lines), parse_options=options) if lines else schema.empty_table()
+    if not lines:
+        return pa.Table.from_batches([], schema)
+    one_block = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+    return pyarrow.json.read_json(io.BytesIO(lines), one_block, options)
 
 
 def to_parquet(results: list[CaseResult], verdict: Verdict) -> bytes:
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(to_arrow(results, verdict), out := io.BytesIO())
+    with pyarrow.parquet.ParquetWriter(out := io.BytesIO(), to_arrow([], verdict).schema) as writer:
+        for start in range(0, len(results), _ROWS_AT_ONCE):
+            writer.write_table(to_arrow(results[start : start + _ROWS_AT_ONCE], verdict))
     return out.getvalue()
 
 
