@@ -1,6 +1,5 @@
 """Converts a case set to another form, as far as its redaction rules let it be shown."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from evalkit.privacy import check_rules, redact_cases
 from evalkit.project import display_path, locate, output_path, project_folder
 from evalkit.records.cases import Case
 from evalkit.records.conform import Fault, conform, fold
+from evalkit.records.encoding import read_text
 from evalkit.records.redaction import Redaction
 from evalkit.records.rows import YAML_SUFFIXES
 from evalkit.records.yaml_files import read_yaml
@@ -77,9 +77,8 @@ def _rules_for(case_file: Path) -> dict[Path, Redaction | None]:
     """The rules of each parameter file in the project that names this case file."""
     found: dict[Path, Redaction | None] = {}
     for file in sorted([*project_folder().glob("*.y*ml"), *project_folder().glob("parameters/**/*.y*ml")]):
-        parameters = {}
-        with suppress(InputError):
-            parameters = _parameters(file)
+        # One that may hold rules must be readable. Any other is no business of an export's.
+        parameters = _parameters(file) if "redact" in read_text(file).lower() else {}
         if (
             isinstance(named := parameters.get("cases"), str)
             and locate(named).resolve() == case_file.resolve()

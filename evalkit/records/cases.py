@@ -126,7 +126,8 @@ def read_cases(
     cases, places = [], dict[str, str]()
     for where, case in read_rows(source, Case, "cases", problems, lambda row: _with_id(rewrite(row))):
         case.id = as_name(case.id)
-        case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))
+        if case.tags:
+            case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))
         if fault := _fault(case, places):
             problems.append(f"{where}: {fault}")
         else:

@@ -12,6 +12,8 @@ from evalkit.records.encoding import parse_json
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# One point before three digits is a decimal point.
+_GROUPED = re.compile(r"(?!\S?\d+\.\d{3}$)[+-]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _STRING_AND_NEXT = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?=(\s*['"])?)""")
 _BULLET = re.compile(r"^[-*•]\s+")
 _LONGEST_PYTHON_LITERAL = 1_000_000
@@ -26,10 +28,12 @@ def truth(cell: str) -> bool | None:
 
 
 def number(cell: str) -> float:
-    """Reads 0.5, 0,5 and 50%. Raises ValueError with the reason."""
-    text = unicodedata.normalize("NFKC", cell).strip()
+    """Reads 0.5, 0,5, 1,840.5, $2 and 50%. Raises ValueError with the reason."""
+    text = unicodedata.normalize("NFKC", cell).strip().strip("$€£ ")
     if _THOUSANDS_OR_DECIMALS.fullmatch(text):
         raise ValueError(f"{text!r} is ambiguous; write {text.replace(',', '')} or {text.replace(',', '.')}")
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "")
     try:
         return float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
     except ValueError:
@@ -58,9 +62,10 @@ def structure(cell: str) -> Any:
 
 def items(cell: str, separators: str = "\n|;,") -> list[Any]:
     """A JSON list, or else the parts between the first of `separators` that the cell holds."""
-    if isinstance(listed := structure(cell), list):
-        return listed
     text = cell.strip()
+    # [1] is more likely a citation than a list.
+    if not re.fullmatch(r"\[\d+\]", text) and isinstance(listed := structure(text), list):
+        return listed
     if re.match(r"""\[\s*["'“‘{]""", text):
         raise ValueError('starts like a list and is not one; write ["one", "two"], with straight quotes')
     separator = next((mark for mark in separators if mark in text), None)

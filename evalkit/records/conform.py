@@ -112,6 +112,8 @@ def _unknown_key(key: str, kind: type[Record], given: set[str]) -> str | None:
 def _value(raw: Any, kind: Any, path: FieldPath, faults: list[Fault]) -> Any:
     if kind is object:
         return raw
+    if kind is str and isinstance(raw, str):
+        return repair(str(raw))
     if hasattr(raw, "tolist") and not hasattr(raw, "columns"):
         raw = raw.tolist()
     origin, arguments = get_origin(kind), get_args(kind)
@@ -159,12 +161,15 @@ def _from_cell(cell: str, kind: Any) -> Any:
         return cells.number(cell)
     if kind is bool and (truth := cells.truth(cell)) is not None:
         return truth
+    item = inner[0] if kind is list else kind
+    fields = fields_of(item) if isinstance(item, type) and issubclass(item, Record) else {}
+    parsed = cells.structure(cell) if fields or kind is dict or (kind is list and item is not str) else None
+    # A passage or an error message may itself be JSON, with none of the record's keys.
+    is_text = isinstance(parsed, dict) and fields.keys() & {"text", "message"}
+    if parsed is not None and not (is_text and fields.keys().isdisjoint(map(fold, parsed))):
+        return parsed
     # Names are split, also where they stand for records such as tool calls. A passage is left whole.
-    if kind is list and (inner[0] is str or getattr(inner[0], "__struct_fields__", ())[:1] == ("name",)):
-        return cells.items(cell)
-    if kind in (list, dict) or (isinstance(kind, type) and issubclass(kind, Record)):
-        return str(cell) if (parsed := cells.structure(cell)) is None else parsed
-    return str(cell)
+    return cells.items(cell) if kind is list and (item is str or "name" in fields) else str(cell)
 
 
 def _one_of(raw: Any, kinds: tuple[Any, ...], path: FieldPath, faults: list[Fault]) -> Any:

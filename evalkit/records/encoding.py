@@ -16,6 +16,7 @@ from evalkit.project import display_path
 from evalkit.records.limits import LARGEST_JSON, LONGEST_LINE, check_size
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+CODE_FENCE = "starts with a Markdown code fence; remove its first and last line"
 REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -52,7 +53,7 @@ def repair(text: str) -> str:
 
 def as_name(text: str) -> str:
     """An id or tag, such that two that look the same are the same."""
-    return unicodedata.normalize("NFC", text.strip())
+    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
 
 
 def parse_json(data: str | bytes) -> Any:
@@ -85,6 +86,8 @@ def read_lines(path: Path, errors: str = "replace") -> Iterator[str]:
                 number += 1
                 if len(line) > LONGEST_LINE:
                     check_size(f"{file}:{number}: the line", len(line), LONGEST_LINE, "shorten it")
+                if number == 1 and line.startswith("```"):
+                    raise InputError(f"{file}:1: {CODE_FENCE}")
                 yield line
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None

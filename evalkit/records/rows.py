@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,12 +13,15 @@ from evalkit.project import display_path
 from evalkit.records.cells import Cell
 from evalkit.records.conform import Fault, Record, conform, fields_of, fold
 from evalkit.records.encoding import REPLACEMENT, parse_json, read_lines, read_text
+from evalkit.records.limits import DEEPEST_NESTING
 from evalkit.records.tables import is_table, read_table
 from evalkit.records.yaml_files import Places, read_yaml
 
 R = TypeVar("R", bound=Record)
 YAML_SUFFIXES = (".yaml", ".yml")
 FORMS = "JSON Lines, JSON, YAML, CSV, TSV, xlsx or Parquet"
+_STEPS = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
+_NOT_BRACKETS = bytes(set(range(256)) - _STEPS.keys())
 
 
 class PlacedRows(list[tuple[str, Any]]):
@@ -84,6 +87,9 @@ def is_document(path: Path) -> bool:
     """Whether the file is one value in YAML or JSON, and not a value on each line."""
     if path.suffix.lower() in YAML_SUFFIXES:
         return True
+    if not path.is_file():
+        # A pipe can be read only once.
+        return False
     first, *second = list(islice(filter(None, map(str.strip, read_lines(path))), 2)) or ["{}"]
     if first == "{" or first[0] == "[":
         return True
@@ -138,12 +144,18 @@ def _json_lines(path: Path, decode: Callable[[str], Any], problems: Problems) ->
 
 def _parse_line(line: str, decode: Callable[[str], Any]) -> Any:
     # Lines in the canonical form take the fast way; the slow one tidies and explains.
-    if REPLACEMENT not in line:
+    if REPLACEMENT not in line and not _may_nest_too_deeply(line):
         try:
             return decode(line)
         except (msgspec.DecodeError, RecursionError):
             pass
     return parse_json(line.lstrip("\ufeff").rstrip("\n"))
+
+
+def _may_nest_too_deeply(line: str) -> bool:
+    brackets = line.encode().translate(None, _NOT_BRACKETS) if len(line) > 2 * DEEPEST_NESTING else b""
+    steps = map(_STEPS.__getitem__, brackets)
+    return len(brackets) > DEEPEST_NESTING and max(accumulate(steps)) > DEEPEST_NESTING
 
 
 def _detail(error: ValueError) -> str:

@@ -14,10 +14,9 @@ from openpyxl.utils import column_index_from_string
 
 from evalkit.errors import InputError
 from evalkit.project import display_path
-from evalkit.records.limits import LARGEST_UNPACKED_WORKBOOK, check_size
+from evalkit.records.limits import LARGEST_UNPACKED_WORKBOOK, MOST_CELLS, check_size
 
 Grid = dict[int, dict[int, str]]
-_LAST_ROW = 1 << 20
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 _PLAIN_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
@@ -67,14 +66,15 @@ def _sheets(path: Path, file: str) -> dict[str, Grid]:
 
 def _cells(path: Path, computed: bool) -> Iterator[tuple[Any, Any]]:
     """Each cell with its sheet, and None at a sheet's end."""
+    count = 0
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=computed, keep_links=False)) as book:
         sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         for sheet in sheets:
             # The size that a sheet states is often wrong, in either direction.
             sheet.reset_dimensions()
-            for number, row in enumerate(sheet.iter_rows()):
-                if number > _LAST_ROW:
-                    raise ValueError("more rows than a sheet can have")
+            for row in sheet.iter_rows():
+                if (count := count + len(row) + 1) > MOST_CELLS:
+                    raise InputError(f"{display_path(path)}: has over {MOST_CELLS:,} cells; save it as CSV")
                 yield from ((sheet, cell) for cell in row if hasattr(cell, "row"))
             yield sheet, None
 
@@ -92,7 +92,7 @@ def _fill_merged(sheet: Any, grid: Grid) -> None:
     for letters, first, last in merges:
         column = column_index_from_string(letters.decode()) - 1
         if text := grid.get(int(first), {}).get(column):
-            for row in range(int(first), min(int(last), _LAST_ROW) + 1):
+            for row in range(int(first), int(last) + 1):
                 if row not in grid:
                     break
                 grid[row][column] = text

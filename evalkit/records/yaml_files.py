@@ -10,7 +10,7 @@ from yaml.composer import Composer
 from evalkit.errors import InputError
 from evalkit.project import display_path
 from evalkit.records.conform import Fault, FieldPath, fold
-from evalkit.records.encoding import REPLACEMENT, read_text
+from evalkit.records.encoding import CODE_FENCE, REPLACEMENT, read_text
 from evalkit.records.limits import LARGEST_JSON, LARGEST_YAML, MOST_YAML_VALUES, check_size
 
 
@@ -43,11 +43,23 @@ class Places:
         return self.line((*path, index)) if self.root else f"{self.file}, item {index + 1}"
 
 
+class _TooManyValues(Exception):
+    pass
+
+
 # libyaml parses; Python's composer builds the tree, because libyaml's crashes on deep nesting.
 class Loader(Composer, yaml.CSafeLoader):
     def __init__(self, text: str) -> None:
         yaml.CSafeLoader.__init__(self, text)
         Composer.__init__(self)
+        self._values = 0
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """Called once for each value, so that a file with too many is refused before its tree is built."""
+        self._values += 1
+        if self._values > MOST_YAML_VALUES:
+            raise _TooManyValues
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
         # YAML reads 007 as 7 and 12:30 as 750.
@@ -68,6 +80,8 @@ def read_yaml(path: Path, loader_class: type[Loader] = Loader) -> tuple[Any, Pla
 
 
 def parse_yaml(text: str, file: str, loader_class: type[Loader] = Loader) -> tuple[Any, Places]:
+    if text.startswith("```"):
+        raise InputError(f"{file}:1: {CODE_FENCE}")
     if REPLACEMENT in text:
         line = text.count("\n", 0, text.index(REPLACEMENT)) + 1
         raise InputError(f"{file}:{line}: holds bytes that are not UTF-8; save the file as UTF-8")
@@ -87,6 +101,10 @@ def parse_yaml(text: str, file: str, loader_class: type[Loader] = Loader) -> tup
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise InputError(f"{file}:{line}: not valid YAML: it holds a control character; remove it") from None
+    except _TooManyValues:
+        raise InputError(
+            f"{file}: holds more than {MOST_YAML_VALUES:,} values, with aliases expanded; use JSON Lines"
+        ) from None
     except RecursionError:
         raise InputError(f"{file}: not valid YAML: it nests too deeply") from None
     except (ValueError, KeyError, IndexError):
@@ -105,9 +123,7 @@ def _expanded_size(node: yaml.Node, file: str, known: dict[int, tuple[int, int]]
         sizes = [(1, 0), *(_expanded_size(child, file, known) for child in children)]
         values, characters = map(sum, zip(*sizes, strict=True))
         if values > MOST_YAML_VALUES:
-            raise InputError(
-                f"{file}: holds more than {MOST_YAML_VALUES:,} values once its aliases are expanded"
-            )
+            raise _TooManyValues
         check_size(f"{file}: with its aliases expanded, it", characters, LARGEST_JSON)
         known[id(node)] = values, characters
     return known[id(node)]

@@ -89,7 +89,7 @@ def test_every_problem_is_reported_at_once_with_its_line_before_any_call(project
         ({"checks": [{"type": "contains", "value": ""}]}, "expected some text"),
         ({"checks": [{"type": "is-json", "value": {"type": "thing"}}]}, "not a valid JSON Schema"),
         ({"cases": [case("a", expectations={"requiredFacts": [" "]})]}, "empty phrase"),
-        ({"cases": [case("a", grading="judge")]}, "has no judge"),
+        ({"cases": [case("a", grading="judge")]}, "needs a `judge`"),
         ({"cases": [case("a", expectations={"reference": "ok", "requiredFacts": []})]}, "nothing grades"),
     ],
 )

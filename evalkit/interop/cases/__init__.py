@@ -23,7 +23,9 @@ def load_cases(
     evalkit cannot make is no problem yet: it becomes a check that every run refuses.
     """
     is_file, rows, columns = isinstance(source, Path), source, Columns()
-    if is_table(source):
+    if is_file and source.stem == "promptfooconfig":
+        is_promptfoo = True
+    elif is_table(source):
         rows = PlacedRows(raw_rows(source, "cases", problems, KNOWN_NAMES))
         headers = dict.fromkeys(header for _, row in rows for header in row)
         is_promptfoo = is_file and any(header.startswith("__expected") for header in headers)
@@ -35,7 +37,8 @@ def load_cases(
         rows = PlacedRows(document_rows(document, places))
         is_promptfoo = _is_config(document) or _has_assertions(rows)
     else:
-        is_promptfoo = is_file and _has_assertions(islice(raw_rows(source, "cases", Problems()), 1))
+        first = islice(raw_rows(source, "cases", Problems()), 1) if is_file and source.is_file() else ()
+        is_promptfoo = _has_assertions(first)
     if is_promptfoo:
         from evalkit.interop.cases.promptfoo import read_promptfoo
 

@@ -2,14 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from evalkit.errors import InputError
-from evalkit.interop.cases.names import CHECKS, PHRASES, REPEATABLE, SECOND_CHOICES, column_fault, meaning
+from evalkit.interop.cases.names import (
+    CHECKS,
+    OWN_NAMES,
+    PHRASES,
+    REPEATABLE,
+    SECOND_CHOICES,
+    column_fault,
+    meaning,
+)
 from evalkit.interop.cases.turns import as_messages, turns_in
 from evalkit.records import cells
-from evalkit.records.cases import CaseInput
+from evalkit.records.cases import CaseInput, Expectations
 from evalkit.records.conform import fields_of, fold
 from evalkit.records.encoding import REPLACEMENT
 from evalkit.wording import listing
@@ -51,15 +59,18 @@ class Columns:
             return row
         given: Given = defaultdict(list)
         for key, value in _flat(row):
-            if isinstance(value, cells.Cell) and self._trims:
+            if type(value) is str and fold(key) not in OWN_NAMES:
+                # A spreadsheet that was saved as JSON still has its lists within texts.
+                value = cells.Cell(value)
+            elif isinstance(value, cells.Cell) and self._trims:
                 value = cells.Cell(value.strip())
             if value is not None and not (isinstance(value, cells.Cell) and not value):
                 given[self._table.get(key) or meaning(str(key)) or key].append((key, value))
         for part, found in given.items():
             if len(found) > 1 and part not in (*REPEATABLE, "aside", "turn"):
                 raise InputError(f"{found[0][0]} and {found[1][0]} both give `{part}`; keep one")
-            for key, value in found if part in REPEATABLE and fold(found[0][0]) != fold(part) else ():
-                if REPLACEMENT in str(value):
+            for key, value in found if part in REPEATABLE else ():
+                if fold(key) not in OWN_NAMES and REPLACEMENT in str(value):
                     raise InputError(f"{key}: holds bytes that are not UTF-8; save the file as UTF-8")
         case = self._input(given) | self._expectations(given)
         if tags := given.pop("tags", None):
@@ -67,8 +78,7 @@ class Columns:
         aside = dict(given.pop("aside", ()))
         case |= {part: found[0][1] for part, found in given.items()}
         if aside:
-            own = case.get("metadata", {})
-            own = (cells.structure(own) or own) if isinstance(own, str) else own
+            own = _parsed(case.get("metadata", {}))
             case["metadata"] = aside | (dict(own) if isinstance(own, Mapping) else {"metadata": own})
         return case
 
@@ -95,14 +105,14 @@ class Columns:
             raise InputError(f"turns: {error}") from None
 
     def _expectations(self, given: Given) -> dict[str, Any]:
-        rubrics = [text for key, value in given.pop("rubric", ()) for text in _listed(key, value, "")]
+        rubrics = [text for key, value in given.pop("rubric", ()) for text in _listed(key, value)]
         judged = any(str(value).lower() == "judge" for _, value in given.get("grading", ()))
         expected: dict[str, Any] = {}
         for part in given.keys() & PHRASES:
             found = given.pop(part)
             expected[part] = [text for key, value in found for text in _listed(key, value, "\n|;")]
             for key, value in () if judged else found:
-                self._check_commas(key, value, part)
+                self._check_doubts(key, value, part)
         checks = [
             {"type": kind, "value": _listed(key, value, "\n|;") if kind == "icontains-any" else value}
             for kind in CHECKS
@@ -119,10 +129,12 @@ class Columns:
             expected["requiredFacts"] = [*expected.get("requiredFacts", ()), *rubrics]
             given["grading"] = [("grading", "judge")]
         if checks or "checks" in given:
-            own = [check for key, value in given.pop("checks", ()) for check in _listed(key, value, "\n|;")]
+            own = [check for key, value in given.pop("checks", ()) for check in _listed(key, _parsed(value))]
             expected["checks"] = own + checks
         if passages := given.pop("referenceContexts", None):
-            expected["referenceContexts"] = [one for _, value in passages for one in _passages(value)]
+            expected["referenceContexts"] = [
+                one for key, value in passages for one in _listed(key, _parsed(value))
+            ]
         if "reference" in given and not expected and fold(given["reference"][0][0]) != "reference":
             self.notes[
                 f"{given['reference'][0][0]!r} is the `reference`, which only a metric grades, such as"
@@ -130,7 +142,9 @@ class Columns:
             ] = None
         return expected
 
-    def _check_commas(self, key: str, value: Any, part: str) -> None:
+    def _check_doubts(self, key: str, value: Any, part: str) -> None:
+        if isinstance(value, cells.Cell) and value in ("-", "–", "—"):
+            raise InputError(f"{key}: leave the cell empty for no phrase, or write {value}; to mean the dash")
         if not isinstance(value, cells.Cell) or re.search(r"[\n|;\[]", value) or not _COMMA.search(value):
             return
         if part == "forbiddenClaims":
@@ -141,19 +155,24 @@ class Columns:
         self.notes[f"In {key!r}, a comma is part of the phrase. Put ; between phrases."] = None
 
 
-def _flat(row: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
-    pairs: list[tuple[Any, Any]] = []
+def _flat(row: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    """With the known keys of `expectations` beside the others, so that neither can replace the other."""
     for key, value in row.items():
-        if fold(key) == "expectations":
-            inner = cells.structure(value) if isinstance(value, cells.Cell) else value
-            if isinstance(inner, Mapping) and (inner is not value or cells.Cell in map(type, inner.values())):
-                pairs += inner.items()
-                continue
-        pairs.append((key, value))
-    return pairs
+        inner = _parsed(value) if fold(key) == "expectations" else None
+        if isinstance(inner, Mapping):
+            yield from (pair for pair in inner.items() if fold(pair[0]) in fields_of(Expectations))
+            value = {name: one for name, one in inner.items() if fold(name) not in fields_of(Expectations)}
+        yield key, value
 
 
-def _listed(key: str, value: Any, separators: str) -> list[Any]:
+def _parsed(value: Any) -> Any:
+    """What a cell spells in JSON, or else its plain text."""
+    if not isinstance(value, cells.Cell):
+        return value
+    return str(value) if (parsed := cells.structure(value)) is None else parsed
+
+
+def _listed(key: str, value: Any, separators: str = "") -> list[Any]:
     if isinstance(value, cells.Cell):
         try:
             return cells.items(value, separators)
@@ -161,12 +180,6 @@ def _listed(key: str, value: Any, separators: str) -> list[Any]:
             raise InputError(f"{key}: {error}") from None
     value = value.tolist() if hasattr(value, "tolist") else sorted(value) if isinstance(value, set) else value
     return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _passages(value: Any) -> list[Any]:
-    if isinstance(value, cells.Cell):
-        value = cells.structure(value) or str(value)
-    return _listed("", value, "")
 
 
 def _is_input(parsed: Any) -> bool:

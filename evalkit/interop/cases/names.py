@@ -39,13 +39,13 @@ SECOND_CHOICES = {
     "priority": "risk",
     "category": "suite",
 }
-_FIELDS = {
+OWN_NAMES = {
     name: field.encode_name
     for kind in (Case, CaseInput, Expectations)
     for name, field in fields_of(kind).items()
 }
 _PLAIN = {name: part for part, names in PLAIN_NAMES.items() for name in names.split(", ")}
-_MEANINGS = _FIELDS | {fold(name): part for name, part in _PLAIN.items()}
+_MEANINGS = OWN_NAMES | {fold(name): part for name, part in _PLAIN.items()}
 KNOWN_NAMES = frozenset(_MEANINGS)
 CHECKS = ("icontains-any", "equals", "regex")
 PHRASES = ("requiredFacts", "forbiddenClaims")
@@ -54,7 +54,7 @@ _TURN = re.compile(r"(turn|user|assistant)\d{1,3}")
 _SOUNDS_BINDING = re.compile(
     r"must|should|shall|expect|requir|forbid|prohib|banned|allow|avoid|never|contain|includ|exclud|mention"
     r"|assert|check(?!ed)|match|equal|pattern|refus|fact|claim|phrase|word|answer|truth|gold|ideal|correct"
-    r"|criteri|rubric|risk|critical|\b(?:not|no|don.?t|max\w*|min|minimum|turn)\b"
+    r"|criteri|rubric|risk|critical|\b(?:not|no \w+|don.?t|max\w*|min|minimum|turn)\b"
 )
 
 
@@ -69,7 +69,7 @@ def meaning(header: str) -> str | None:
 
 def column_fault(header: str) -> str | None:
     """Why an unknown column may not be taken for a remark."""
-    names = {fold(name): name for name in (*_FIELDS.values(), *_PLAIN)}
+    names = {fold(name): name for name in (*OWN_NAMES.values(), *_PLAIN)}
     near = get_close_matches(fold(header), names, n=1, cutoff=0.6)
     is_typo = get_close_matches(fold(header), names, n=1, cutoff=0.8) or sorted(fold(header)) in map(
         sorted, names

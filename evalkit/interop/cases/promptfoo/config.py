@@ -44,6 +44,7 @@ class _Reader:
         self._path, self._folder = path, path.parent
         self._problems, self._keep_unsupported = problems, keep_unsupported
         self.notes: dict[str, None] = {}
+        files.refuse_code(display_path(path))
         document, self._places = None, Places(display_path(path))
         if not is_table(path) and is_document(path):
             document, self._places = files.read_data(path)

@@ -40,11 +40,15 @@ def read_plain_text(path: Path) -> str:
     return text.strip()
 
 
+def refuse_code(name: str) -> None:
+    if _CODE.search(name):
+        raise InputError(f"{name} is code, which evalkit never runs; save what it gives as a file")
+
+
 def find(reference: str, folder: Path) -> list[Path]:
     """The files that a name or a pattern stands for."""
     name = reference.removeprefix(FILE)
-    if _CODE.search(name):
-        raise InputError(f"{reference} is code, which evalkit never runs; save what it gives as a file")
+    refuse_code(name)
     if "://" in name:
         raise InputError(f"{name.split('://')[0]}:// is not a file, and evalkit fetches nothing; download it")
     # Not Path.glob, which takes no absolute pattern.
