@@ -1,13 +1,10 @@
 """What the rollout notebook calls, so that its cells stay short."""
 
-import subprocess
-import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from evalkit.errors import InputError
-from evalkit.notebook import NotebookOptions, options_and_source
+from evalkit.notebook import NotebookOptions, options_and_source, render_report
 from evalkit.pipeline.freeze import new_run_id
 from evalkit.pipeline.reports import record_failure
 from evalkit.project import output_path
@@ -70,11 +67,3 @@ def _stage_in(source: ParameterSource) -> str:
     if given.canary != usual.canary and given.shadow != usual.shadow:
         raise InputError("parameters: stage: there are settings for both; choose shadow or canary")
     return "canary" if given.canary != usual.canary else "shadow"
-
-
-def render_report(folder: Path) -> None:
-    report = subprocess.run(
-        [sys.executable, "-P", "-m", "evalkit", "report", folder], capture_output=True, text=True
-    )
-    if report.returncode:
-        raise InputError(report.stderr.strip())

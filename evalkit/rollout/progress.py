@@ -1,12 +1,11 @@
 """Which of a release's stages have passed."""
 
-import os
 from contextlib import suppress
 from typing import NamedTuple, get_args
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
-from evalkit.pipeline.deciding import SECONDS_TO_WAIT_FOR_OTHERS
+from evalkit.pipeline.release_link import release_of
 from evalkit.project import locate
 from evalkit.records.results import Stage, Status
 from evalkit.records.stages import StageRun
@@ -26,7 +25,7 @@ def release_folder(given: str) -> RunFolder:
     """The offline gate's folder: the one that is named, or the one that a named stage follows."""
     named = RunFolder(locate(given))
     try:
-        release = _release_of(named)
+        release = release_of(named)
     except InputError as error:
         raise InputError(f"release: {error}") from None
     if release is None:
@@ -34,34 +33,16 @@ def release_folder(given: str) -> RunFolder:
     return release
 
 
-def _release_of(folder: RunFolder) -> RunFolder | None:
-    manifest = folder.manifest()
-    if manifest.stage == "offline":
-        return folder
-    release = RunFolder((folder.path / manifest.release).resolve()) if manifest.release else None
-    return release if release and release.holds_run and release.manifest().stage == "offline" else None
-
-
-def report_to_release(run: StoredRun) -> None:
-    """Leave the stage's status in its release's folder, which then knows it wherever it is moved."""
-    if release := _release_of(run.folder):
-        path, verdict = os.path.relpath(run.path.resolve(), release.path.resolve()), run.verdict
-        with release.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
-            release.stages.extend(
-                [StageRun(verdict.stage, verdict.run_id, path, verdict.status, verdict.created_at)]
-            )
-
-
 def release_with_page(run: StoredRun) -> RunFolder | None:
     """The stage's release, if that has a page, which is then out of date."""
-    release = _release_of(run.folder)
+    release = release_of(run.folder)
     return release if release and release.report("report.html").exists() else None
 
 
 def standings(run: StoredRun) -> dict[Stage, Standing]:
     """For each stage that is known to have run, its latest verdict."""
     found: dict[Stage, Standing] = {}
-    if release := _release_of(run.folder):
+    if release := release_of(run.folder):
         verdict = release.verdict()
         found["offline"] = Standing(
             verdict.status if verdict else "invalid",

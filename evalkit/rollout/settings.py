@@ -32,6 +32,8 @@ class ShadowSettings(Record, omit_defaults=False):
     until: datetime | None = None
     # Gates that these logs cannot serve.
     ignore: list[Literal["cut_off", "latency"]] = field(default_factory=list)
+    # Types of error that production has had before, though not in this log.
+    known_errors: list[str] = field(default_factory=list)
     # How many random requests are kept to be read, judged or replayed.
     sample: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 200
     # Whether the candidate's tools act on nothing real, so that any request may be replayed.

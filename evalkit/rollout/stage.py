@@ -16,6 +16,7 @@ from evalkit.errors import InputError
 from evalkit.gates.verdict import now, reach_verdict
 from evalkit.pipeline.freeze import new_run_id
 from evalkit.pipeline.frozen_gates import freeze_gates
+from evalkit.pipeline.release_link import report_to_release
 from evalkit.pipeline.reports import write_verdict
 from evalkit.project import output_path, project_folder
 from evalkit.records.cases import Case
@@ -59,7 +60,7 @@ class OpenStage:
             manifest, run.evidence, Circumstances.of(folder, manifest)
         )
         write_verdict(run)
-        progress.report_to_release(run)
+        report_to_release(run)
         return run
 
 

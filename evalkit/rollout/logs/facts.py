@@ -7,6 +7,8 @@ from functools import lru_cache
 from math import nan
 from typing import Any, NamedTuple
 
+from numpy.typing import ArrayLike
+
 from evalkit.records.encoding import repair
 from evalkit.records.outputs import Failure, Output
 
@@ -15,6 +17,7 @@ NO_RESPONSE = "no_response"
 # Marks an error type that was taken from a message, and so may hold live text.
 UNTYPED = "untyped: "
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z_.-]{0,59}(\d{3}|\dxx)?|\d{3}")
+_BARE_TYPE = re.compile(r"[a-z_]{1,40}")
 _NAMED_IN_MESSAGE = re.compile(r"[\w.]*(Error|Exception|Timeout)\b|(?i:(http|status)?[ _]?[45]\d\d\b)")
 _PARTICULARS = re.compile(r"""(['"]).*?(\1|$)|\S*\d\S*""")
 _FINISHES = {
@@ -54,8 +57,17 @@ class Ending(NamedTuple):
         return sum(bool(sign) << place for place, sign in enumerate(reversed(signs)))
 
 
-# The request id, seconds since the epoch, milliseconds of latency, and the arguments of `Ending.of`.
-Facts = tuple[Any, float, float, tuple[str, str | None, bool]]
+# The arguments of `Ending.of`.
+LoggedEnding = tuple[str, str | None, bool]
+# The request id, seconds since the epoch, milliseconds of latency, and the ending.
+Facts = tuple[Any, float, float, LoggedEnding]
+
+
+class Columns(NamedTuple):
+    ids: list[str]
+    times: ArrayLike
+    latencies: ArrayLike
+    endings: list[LoggedEnding]
 
 
 @dataclass
@@ -69,6 +81,13 @@ class Exchange:
     vars: dict[str, Any] = field(default_factory=dict)
     context_refs: list[str] = field(default_factory=list)
     uses_tools: bool = False
+
+
+def first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
 
 
 def seconds(time: Any) -> float:
@@ -106,7 +125,7 @@ def _type_in(message: str) -> str:
     named = _NAMED_IN_MESSAGE.match(message)
     if named and _IDENTIFIER.fullmatch(name := named[0].replace(" ", "_")):
         return name
-    return message if _IDENTIFIER.fullmatch(message) else _untyped(message) if message else "error"
+    return message if _BARE_TYPE.fullmatch(message) else _untyped(message) if message else "error"
 
 
 def _untyped(message: str) -> str:

@@ -16,7 +16,7 @@ from evalkit.project import display_path, locate
 from evalkit.records.encoding import encode, parse_json
 from evalkit.records.limits import LARGEST_JSON, LONGEST_LINE, check_size
 from evalkit.rollout.logs import chat_completions, output_records, spans
-from evalkit.rollout.logs.facts import Exchange, Facts
+from evalkit.rollout.logs.facts import Columns, Exchange, Facts
 
 # A file, or the lines of records that were given in memory.
 Source = Path | bytes
@@ -44,12 +44,23 @@ def records_on(line: bytes, id_attribute: str | None) -> tuple[Format, Iterable[
     return kind, (dict(zip(spellings, record.values(), strict=True)) if spellings else record,)
 
 
+def columns_of(lines: list[bytes]) -> Columns:
+    """The quick way, for lines that are all output records in the usual spelling. Raises for others."""
+    if _recognised(tuple(_decode(lines[0]))) != (_OUTPUTS, ()):
+        raise ValueError("another format")
+    records = list(map(_decode, lines))
+    keys = set[str]().union(*records)
+    if keys & chat_completions.MARKS or _recognised(tuple(keys)) != (_OUTPUTS, ()):
+        raise ValueError("several formats")
+    return output_records.columns(records)
+
+
 @lru_cache(maxsize=256)
 def _recognised(keys: tuple[str, ...]) -> tuple[Format, tuple[str, ...]]:
     """The format that has such keys, and their usual spellings if they have others."""
     if "resourceSpans" in keys:
         return _SPANS, ()
-    if "text" not in keys and not chat_completions.MARKS.isdisjoint(keys):
+    if {"text", "finishReason", "toolCalls"}.isdisjoint(keys) and not chat_completions.MARKS.isdisjoint(keys):
         return _CHAT, ()
     spellings = tuple(map(output_records.spelling, keys))
     if output_records.MARKS.isdisjoint(spellings):

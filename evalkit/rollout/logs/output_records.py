@@ -1,15 +1,21 @@
 """evalkit's own output records, with `caseId` as the request id and an optional `input`."""
 
-from typing import Any
+from datetime import datetime
+from math import nan
+from typing import Annotated, Any
 
-from evalkit.records.cases import CaseInput
+import msgspec
+import numpy as np
+
 from evalkit.records.conform import conform, fields_of, fold
 from evalkit.records.outputs import Output
-from evalkit.rollout.logs.facts import Exchange, Facts, failure, number, seconds
+from evalkit.rollout.logs.facts import Columns, Exchange, Facts, LoggedEnding, failure, first, number, seconds
+from evalkit.rollout.logs.requests import answering
 
 MARKS = frozenset(("caseId", "text", "error", "toolCalls", "finishReason"))
 _SPELLINGS = {folded: field.encode_name for folded, field in fields_of(Output).items()}
 _SPELLINGS |= {"timestamp": "time"}
+_WITH_ZONE = Annotated[datetime, msgspec.Meta(tz=True)]
 _IDS = ("caseId", "requestId", "request_id", "id")
 
 
@@ -18,6 +24,10 @@ def spelling(key: str) -> str:
 
 
 def facts(record: dict[str, Any]) -> Facts:
+    return first(record, _IDS), seconds(record.get("time")), number(record.get("latencyMs")), _ending(record)
+
+
+def _ending(record: dict[str, Any]) -> LoggedEnding:
     get = record.get
     error, finish, text = get("error"), get("finishReason"), get("text")
     if text is None:
@@ -25,20 +35,30 @@ def facts(record: dict[str, Any]) -> Facts:
         blank = "text" in record or not finish
     else:
         blank = isinstance(text, str) and (not text or text.isspace())
-    ending = failure(error).type if error else "", finish, blank and not get("toolCalls")
-    return get("caseId") or _id(record), seconds(get("time")), number(get("latencyMs")), ending
+    return failure(error).type if error else "", finish, blank and not get("toolCalls")
 
 
-def _id(record: dict[str, Any]) -> Any:
-    return next((record[key] for key in _IDS if record.get(key) is not None), None)
+def columns(records: list[dict[str, Any]]) -> Columns:
+    """The `facts` of many records at once, in half the time. Raises for any with an odd id or latency."""
+    ids = [record["caseId"].strip() for record in records]
+    if not (all(ids) and "".join(ids).isascii()):
+        raise ValueError("an id needs tidying")
+    endings = [
+        ("", record.get("finishReason"), False)
+        if not record.get("error") and (text := record.get("text")) and not text.isspace()
+        else _ending(record)
+        for record in records
+    ]
+    times = [record.get("time") for record in records]
+    try:
+        stamps = list(map(datetime.timestamp, msgspec.convert(times, list[_WITH_ZONE])))
+    except msgspec.ValidationError:
+        stamps = list(map(seconds, times)) if any(times) else [nan] * len(times)
+    return Columns(ids, stamps, np.array([record.get("latencyMs") for record in records], float), endings)
 
 
 def exchange(record: dict[str, Any]) -> Exchange:
     output = conform(record | {"caseId": "", "error": None}, Output, [])
     output.error = failure(record["error"]) if record.get("error") else None
-    given = record.get("input") or {key: record.get(key) for key in ("messages", "vars")}
-    asked = conform(given, CaseInput, []) or CaseInput()
-    identity = {key: record[key] for key in ("user", "user_id", "userId") if record.get(key)}
-    offers_tools = record.get("tools") or (isinstance(given, dict) and given.get("tools"))
-    uses_tools = bool(offers_tools or record.get("toolCalls"))
-    return Exchange(output, asked.messages, identity | asked.vars, asked.context_refs, uses_tools)
+    request = first(record, ("input", "request")) or {key: record.get(key) for key in ("messages", "vars")}
+    return answering(output, request, record, uses_tools=False)

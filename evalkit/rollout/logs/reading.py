@@ -1,7 +1,7 @@
 """The two passes over a log."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.errors import InputError
-from evalkit.records.encoding import as_name, digest, repair
+from evalkit.records.encoding import as_name, digest, parse_json, repair
 from evalkit.records.outputs import Failure, Output, Side
 from evalkit.records.parameter_files import Places
-from evalkit.rollout.logs.facts import Ending, Exchange, Facts
-from evalkit.rollout.logs.lines import Lines, name_of, opened, records_on, sources_of
+from evalkit.rollout.logs.facts import Ending, Exchange, Facts, LoggedEnding
+from evalkit.rollout.logs.lines import Lines, Source, columns_of, name_of, opened, records_on, sources_of
 from evalkit.rollout.logs.log import RECORD, Damage, Log, Rows, one_a_request
 from evalkit.rollout.settings import RolloutParameters
 
@@ -37,59 +37,88 @@ def read_side(side: Side, parameters: RolloutParameters, places: Places) -> Log:
 
 def read_log(given: Any, id_attribute: str | None = None) -> Log:
     """Keeps no text. A log may be empty, but one with lines must have some that can be read."""
-    sources, reader = sources_of(given), _Reader(id_attribute)
-    files = [Lines(source) for source in sources]
-    parts = [part for number, lines in enumerate(files) for part in reader.read(number, lines)]
+    sources, damage, parts, checksums = sources_of(given), Damage(), [], []
+    numbered: defaultdict[LoggedEnding, int] = defaultdict(count().__next__)
+    for number, source in enumerate(sources):
+        parts.append(np.concatenate(list(reader := _Reader(source, numbered, id_attribute))))
+        parts[-1]["source"] = number
+        reader.add_damage(damage)
+        checksums.append(reader.file.checksum)
     records = np.concatenate([np.empty(0, RECORD), *parts])
-    if reader.damage.unreadable and not len(records):
+    if damage.unreadable and not len(records):
         raise InputError(
-            f"{reader.damage.first_place}: this is no log that evalkit reads. It takes UTF-8 JSON Lines of "
+            f"{damage.first_place}: this is no log that evalkit reads. It takes UTF-8 JSON Lines of "
             "output records, of OpenAI-style requests and responses, or of OTLP exports"
         )
     for column, limit in (("latency", 1e18), ("time", _LAST_SECOND)):
         records[column][(records[column] < 0) | (records[column] > limit)] = np.nan
-    endings = [Ending.of(*logged) for logged in reader.endings]
-    content = digest([len(records), [lines.checksum for lines in files]])
-    return Log(
-        sources, records, one_a_request(records, endings), endings, reader.damage, content, id_attribute
-    )
+    endings = [Ending.of(*logged) for logged in numbered]
+    content = digest([len(records), checksums])
+    return Log(sources, records, one_a_request(records, endings), endings, damage, content, id_attribute)
 
 
 class _Reader:
-    def __init__(self, id_attribute: str | None) -> None:
-        self.id_attribute, self.damage = id_attribute, Damage()
-        self.endings: defaultdict[Any, int] = defaultdict(count().__next__)
+    """Reads one file. `endings` numbers the distinct endings, and is shared by a log's files."""
 
-    def read(self, source: int, file: Lines) -> Iterator[NDArray[np.void]]:
-        endings, id_attribute = self.endings, self.id_attribute
-        offset = number = last_filled = 0
-        unreadable: list[int] = []
-        for lines in file:
-            rows = []
-            for line in lines:
-                number, size = number + 1, len(line)
-                if size and not line.isspace():
-                    last_filled = number
-                    try:
-                        (facts, _), records = records_on(line, id_attribute)
-                        for record in records:
-                            name, time, latency, ending = facts(record)
-                            key = _key(name, file.source, offset)
-                            rows.append((key, time, latency, endings[ending], source, offset, size))
-                    except _UNREADABLE:
-                        unreadable.append(number)
-                        last_unreadable = line
-                offset += size + 1
-            yield np.array(rows, RECORD)
-        is_torn = unreadable[-1:] == [last_filled] and _stops_short(last_unreadable)
-        self.damage.torn += is_torn or file.cut_short
-        if len(unreadable) > is_torn:
-            self.damage.unreadable += len(unreadable) - is_torn
-            self.damage.first_place = self.damage.first_place or f"{name_of(file.source)}:{unreadable[0]}"
+    def __init__(self, source: Source, endings: Mapping[LoggedEnding, int], id_attribute: str | None) -> None:
+        self.file, self.endings, self.id_attribute = Lines(source), endings, id_attribute
+        self.offset = self.number = self.unreadable = self.first_unreadable = 0
+        # The last line that is not empty, if it could not be read.
+        self.loose_end = b""
+
+    def __iter__(self) -> Iterator[NDArray[np.void]]:
+        for lines in self.file:
+            sizes = np.fromiter(map(len, lines), np.int64, len(lines))
+            offsets = self.offset + np.cumsum(sizes + 1) - sizes - 1
+            try:
+                records, places = self._all_at_once(lines), np.arange(len(lines))
+            except _UNREADABLE:
+                records, places = self._one_by_one(lines, offsets.tolist())
+            records["offset"], records["size"] = offsets[places], sizes[places]
+            self.offset, self.number = int(offsets[-1] + sizes[-1] + 1), self.number + len(lines)
+            yield records
+
+    def _all_at_once(self, lines: list[bytes]) -> NDArray[np.void]:
+        ids, times, latencies, endings = columns_of(lines)
+        records = np.empty(len(lines), RECORD)
+        records["key"], records["time"], records["latency"] = list(map(hash, ids)), times, latencies
+        records["ending"] = list(map(self.endings.__getitem__, endings))
+        self.loose_end = b""
+        return records
+
+    def _one_by_one(self, lines: list[bytes], offsets: list[int]) -> tuple[NDArray[np.void], Rows]:
+        """The records, and the line that each is on."""
+        rows, places = [], []
+        for place, line in enumerate(lines):
+            if not line or line.isspace():
+                continue
+            self.loose_end = b""
+            try:
+                kind, records = records_on(line, self.id_attribute)
+                for name, time, latency, ending in map(kind.facts, records):
+                    key = _key(name, self.file.source, offsets[place])
+                    rows.append((key, time, latency, self.endings[ending], 0, 0, 0))
+                    places.append(place)
+            except _UNREADABLE:
+                self.first_unreadable = self.first_unreadable or self.number + place + 1
+                self.unreadable, self.loose_end = self.unreadable + 1, line
+        return np.array(rows, RECORD), np.array(places, np.intp)
+
+    def add_damage(self, damage: Damage) -> None:
+        is_torn = _stops_short(self.loose_end)
+        damage.torn += is_torn or self.file.cut_short
+        if others := self.unreadable - is_torn:
+            damage.unreadable += others
+            damage.first_place = damage.first_place or f"{name_of(self.file.source)}:{self.first_unreadable}"
 
 
 def _stops_short(line: bytes) -> bool:
-    return line.lstrip().startswith((b"{", b"\0")) and line.count(b"{") + (b"\0" in line) > line.count(b"}")
+    """Whether it begins a record, or is the zeros that a crash leaves, and is no whole JSON."""
+    try:
+        parse_json(line)
+    except ValueError:
+        return line.lstrip().startswith((b"{", b"\0"))
+    return False
 
 
 def _key(name: Any, source: object, offset: int) -> int:

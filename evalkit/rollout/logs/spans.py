@@ -8,6 +8,7 @@ from evalkit.records.conform import conform
 from evalkit.records.encoding import parse_json, to_json
 from evalkit.records.outputs import Failure, Output
 from evalkit.rollout.logs.facts import Ending, Exchange, Facts, failure, number
+from evalkit.rollout.logs.requests import answering
 
 _IDS = ("request.id", "request_id", "gen_ai.request.id", "http.request.header.x-request-id", "x-request-id")
 _IDENTITY = ("user.", "enduser.", "tenant.", "session.id")
@@ -65,7 +66,7 @@ def exchange(span: dict[str, Any]) -> Exchange:
         or _get(span, "gen_ai.operation.name") in ("execute_tool", "invoke_agent")
     )
     given = {key: value for key, value in others.items() if value is not None}
-    return Exchange(output, messages, given, uses_tools=uses_tools)
+    return answering(output, given | {"messages": messages}, {}, uses_tools)
 
 
 def _error(span: dict[str, Any]) -> Failure | None:

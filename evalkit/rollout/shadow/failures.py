@@ -1,6 +1,7 @@
 """Gates on how requests ended: errors, new kinds of error, and answers cut off or blank."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
@@ -87,10 +88,12 @@ def _no_rise(
     return Finding(result, examples, {metric: rates})
 
 
-def new_error_types(production: Log, shadow: Log, alpha: float) -> Finding:
+def new_error_types(production: Log, shadow: Log, known: Collection[str], alpha: float) -> Finding:
     """A type that production lacks never passes. It blocks once it is too frequent to be a rare old one."""
     before, after = production.error_types(), shadow.error_types()
-    new = Counter({kind: count for kind, count in sorted(after.items()) if kind not in before})
+    new = Counter(
+        {kind: count for kind, count in sorted(after.items()) if kind not in before and kind not in known}
+    )
     if not new:
         detail = f"the shadow has {counted(len(after), 'type')} of error, and none that production lacks"
         return Finding(GateResult("new_error_types", "pass", detail))

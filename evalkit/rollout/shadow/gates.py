@@ -15,7 +15,13 @@ def false_alarm_share(parameters: RolloutParameters) -> float:
     return parameters.gates.false_alarm_rate / 2
 
 
-def findings(pairs: Paired, whole_production: Log, parameters: RolloutParameters) -> Iterator[Finding]:
+def on_mirror(pairs: Paired, whole_production: Log, parameters: RolloutParameters) -> Iterator[Finding]:
+    yield from on_pairs(pairs, whole_production, parameters)
+    if len(pairs):
+        yield Finding(coverage.nothing_hidden(pairs, parameters.shadow, false_alarm_share(parameters)))
+
+
+def on_pairs(pairs: Paired, whole_production: Log, parameters: RolloutParameters) -> Iterator[Finding]:
     """`whole_production` has the requests beyond the pairs too, whose types of error are known ones."""
     settings, alpha = parameters.shadow, false_alarm_share(parameters)
     yield Finding(
@@ -23,7 +29,7 @@ def findings(pairs: Paired, whole_production: Log, parameters: RolloutParameters
     )
     if not len(pairs):
         return
-    yield failures.new_error_types(whole_production, pairs.shadow, 2 * alpha)
+    yield failures.new_error_types(whole_production, pairs.shadow, settings.known_errors, 2 * alpha)
     yield failures.errors(pairs, alpha)
     if "cut_off" not in settings.ignore:
         yield failures.cut_off(pairs, alpha)

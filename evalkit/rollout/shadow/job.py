@@ -18,7 +18,7 @@ from evalkit.records.trials import Slot
 from evalkit.rollout.health import readable
 from evalkit.rollout.logs import Log, read_side
 from evalkit.rollout.settings import RolloutParameters, read_rollout_parameters
-from evalkit.rollout.shadow import coverage, examples, gates, grading, replay
+from evalkit.rollout.shadow import examples, gates, grading, replay
 from evalkit.rollout.shadow.choosing import choose
 from evalkit.rollout.shadow.examples import SAMPLE, Example
 from evalkit.rollout.shadow.finding import Finding
@@ -65,9 +65,7 @@ def _mirrored(parameters: RolloutParameters, production: Log, mirror: Log, out: 
     settings = parameters.shadow
     during = in_window(production, settings)
     pairs = Paired.of(during, in_window(mirror, settings, during))
-    found = [Finding(readable(logs)), *gates.findings(pairs, production, parameters)]
-    if len(pairs):
-        found.append(Finding(coverage.nothing_hidden(pairs, settings, gates.false_alarm_share(parameters))))
+    found = [Finding(readable(logs)), *gates.on_mirror(pairs, production, parameters)]
     kept = choose(pairs, found, settings.sample, parameters.seed)
     with _opened(parameters, logs, kept, out) as (stage, ledger):
         return _conclude(stage, ledger, parameters, pairs, found, kept, [])
@@ -87,7 +85,7 @@ def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | 
         found = [
             Finding(readable(logs)),
             Finding(replay.finished(sample, ledger.trials.values())),
-            *gates.findings(pairs, production, parameters),
+            *gates.on_pairs(pairs, production, parameters),
             Finding(replay.retries(answered, stage.folder.trials, gates.false_alarm_share(parameters))),
         ]
         for finding in found:

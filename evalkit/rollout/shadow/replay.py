@@ -9,7 +9,7 @@ from evalkit.errors import InputError
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import GateResult
 from evalkit.records.trials import Trial
-from evalkit.rollout.logs import Exchange, Log, fetch, read_log
+from evalkit.rollout.logs import Log, fetch, read_log
 from evalkit.rollout.logs.facts import failure
 from evalkit.rollout.settings import RolloutParameters
 from evalkit.rollout.shadow.examples import SAMPLE, Example
@@ -21,7 +21,6 @@ from evalkit.wording import counted
 # How many requests are looked at, at most, for each one that is wanted.
 _MOST_DRAWS = 50
 _LARGEST_BATCH = 10_000
-_TOOL_PARTS = ("tool_calls", "toolCalls", "function_call", "tool_call_id")
 
 
 @dataclass
@@ -53,7 +52,7 @@ def draw(production: Log, parameters: RolloutParameters) -> Drawn:
         for row, exchange in zip(rows.tolist(), fetch(production, rows), strict=True):
             if len(drawn.sample) == settings.sample:
                 break
-            if _can_act(exchange) and not settings.test_system:
+            if exchange.uses_tools and not settings.test_system:
                 drawn.with_tools += 1
             elif not exchange.messages:
                 drawn.without_request += 1
@@ -67,18 +66,6 @@ def draw(production: Log, parameters: RolloutParameters) -> Drawn:
             "which takes shadow.test_system"
         )
     return drawn
-
-
-def _can_act(exchange: Exchange) -> bool:
-    in_history = any(
-        message.get("role") in ("tool", "function") or any(map(message.get, _TOOL_PARTS))
-        for message in exchange.messages
-    )
-    return (
-        exchange.uses_tools
-        or in_history
-        or bool(exchange.vars.get("tools") or exchange.vars.get("functions"))
-    )
 
 
 def as_pairs(sample: Sequence[Example]) -> Paired:
