@@ -46,7 +46,8 @@ def read(lines: Lines, label: str, reading: Reading) -> Results:
     parts = [_read_system(lines, system, own, shared, label, reading) for system, own in wide.items()]
     parts = parts or [_read_part(lines, header, label, reading)]
     rows = [row for part in parts for row in part.rows]
-    results = Results(label, "table", rows, {row.system: {} for row in rows}, [_note(parts[0])])
+    systems = {row.system: {"model": row.system} if row.output.model == row.system else {} for row in rows}
+    results = Results(label, "table", rows, systems, [_note(parts[0])])
     if _RUN_OUTPUTS.issubset(header):
         results.regradable = not any("outside grade" in str(row.get("reason")) for _, row in lines)
         for row in rows:
