@@ -51,6 +51,12 @@ def untracked_files(top: Path) -> list[str]:
     return _listed(top, "ls-files", "--others", "--exclude-standard")
 
 
+def ignored_paths(folder: Path) -> set[Path]:
+    """The files and whole folders under `folder` that git ignores."""
+    names = _listed(folder, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    return {folder / name for name in names}
+
+
 def hash_files(top: Path, paths: list[str]) -> dict[str, str]:
     """The hashes that the files would have if they were committed. Nothing is written."""
     hashes = _git(top, "hash-object", "--", *paths) if paths else None
