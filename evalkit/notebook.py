@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalkit.errors import InputError, suggest
@@ -119,13 +120,17 @@ def release_run(namespace: Mapping[str, Any]) -> Run:
         if options.out:
             record_failure(output_path(options.out), str(error))
         raise
-    # A notebook cannot render itself while it runs, so a second pass over the stored run makes the page.
+    render_report(run.path)
+    return run.published()
+
+
+def render_report(folder: Path) -> None:
+    """A notebook cannot render itself while it runs, so a second pass over the stored run makes the page."""
     report = subprocess.run(
-        [sys.executable, "-P", "-m", "evalkit", "report", run.path], capture_output=True, text=True
+        [sys.executable, "-P", "-m", "evalkit", "report", folder], capture_output=True, text=True
     )
     if report.returncode:
         raise InputError(report.stderr.strip())
-    return run.published()
 
 
 class ReleaseNotPassed(Exception):

@@ -21,7 +21,8 @@ class Run(StoredRun):
     @classmethod
     def of(cls, stored: StoredRun) -> "Run":
         run = cls(stored.folder, stored.manifest, stored.verdict, stored.case_results)
-        vars(run).update(vars(stored))
+        # A redacted view that was made before would be no Run.
+        vars(run).update({name: value for name, value in vars(stored).items() if name != "_view"})
         return run
 
     def __repr__(self) -> str:

@@ -54,8 +54,10 @@ class StoredRun:
 
         The view's `folder` still holds the raw records, so take every text from the view itself.
         """
-        if self.redactor or not self.manifest.redaction:
-            return self
+        return self if self.redactor or not self.manifest.redaction else self._view
+
+    @cached_property
+    def _view(self) -> Self:
         redactor = Redactor.of(self.manifest)
         evidence = {one.case.id: one for one in map(redactor.evidence, self.evidence.values())}
         manifest, verdict = redactor.manifest(self.manifest), redactor.sentences(self.verdict)

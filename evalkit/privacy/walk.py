@@ -12,10 +12,12 @@ from evalkit.privacy.quotes import Quotes
 from evalkit.privacy.roles import USUAL_CODE, Role, is_record, text_fields
 from evalkit.records.cases import Case, Check
 from evalkit.records.conform import fold
-from evalkit.records.outputs import Failure, Output
+from evalkit.records.outputs import Output
 from evalkit.records.trials import CheckResult
 
 Path = tuple[str, ...]
+# In an output, and yet about it.
+_REMARKS = ("error", "pass_reason")
 # Shorter ones turn up by chance: "3" is an answer, and also a count in a gate's detail.
 _SHORTEST_VALUE, _SHORTEST_QUOTED_SOURCE = 3, 12
 
@@ -57,10 +59,12 @@ class Walk:
         return value if shown == str(value) else shown
 
     def _record(self, record: Any, path: Path, is_source: bool) -> Any:
-        is_source = isinstance(record, Case | Check | Output) or (is_source and type(record) is not Failure)
+        is_source = is_source or isinstance(record, Case | Check | Output)
         kind: type = type(record)
         changes = {
-            field.name: self.copy(value, (*path, field.step), field.role, is_source)
+            field.name: self.copy(
+                value, (*path, field.step), field.role, is_source and field.name not in _REMARKS
+            )
             for field in text_fields(kind)
             if (value := getattr(record, field.name)) or field.role == "free"
         }
@@ -86,7 +90,7 @@ class Walk:
             return speaker | {"content" if speaker else MARK: MARK}
         copied = {}
         for key, item in mapping.items():
-            name = self._text(str(key), path, "label", is_source) if role == "free" else key
+            name = self._text(str(key), path, "label", is_source) if role in ("free", "label") else key
             copied[name] = self.copy(item, (*path, fold(key)), role, is_source)
         return copied | speaker
 

@@ -91,7 +91,7 @@ def test_cases_for_export_are_copies():
 
 def judged():
     """An answer that holds an address, and a judge that speaks of it in other words."""
-    trial = Trial("candidate", Output("a", text="Mail zqx@example.org"))
+    trial = Trial("candidate", Output("a", text="Mail zqx@example.org", pass_reason="it names zqx"))
     findings = Findings([Claim("zqx has a mailbox", 1.0)], questions=["Who is zqx?"], reasons={"tone": "zqx"})
     grade = Grade(trial.slot, "hash", "pass", inapplicable={"recall": "no zqx"}, findings=findings)
     ruling = Adjudication("pair", "a", "accepted", "A", "zqx agreed", "run", "time")
