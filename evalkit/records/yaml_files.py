@@ -59,7 +59,7 @@ class Loader(Composer, yaml.CSafeLoader):
         self._values += 1
         if self._values > MOST_YAML_VALUES:
             raise _TooManyValues
-        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return super().resolve(kind, value, implicit)
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
         # YAML reads 007 as 7 and 12:30 as 750.
