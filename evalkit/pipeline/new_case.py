@@ -80,7 +80,12 @@ def _from_run(folder: RunFolder, case_id: str) -> tuple[dict[str, Any], list[Red
         raise InputError(f"{folder} has no case {case_id!r}; {suggest(case_id, cases)}")
     row = msgspec.json.decode(to_json(cases[case_id]))
     row["metadata"] = row.get("metadata", {}) | {"origin": f"case {case_id} of run {manifest.run_id}"}
-    return row, [manifest.redaction] if manifest.redaction else []
+    rules = manifest.redaction
+    if manifest.stage != "offline":
+        # A rollout's reports withhold every text. Naming one case asks for its text; other rules still apply.
+        rules = rules and msgspec.structs.replace(rules, everything=False)
+        row["metadata"].pop("requestId", None)
+    return row, [rules] if rules else []
 
 
 def _sound(row: dict[str, Any]) -> Case:
