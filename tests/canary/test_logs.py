@@ -1,17 +1,19 @@
 """A canary that is watched through its logs."""
 
 import os
+import re
 import sys
 import time
 from pathlib import Path
 
 import pytest
+import yaml
 from canary_support import logs, requests
-from support import command, gate_named, verdict_in, write_lines, write_parameters
+from support import REPOSITORY, command, gate_named, verdict_in, write_lines, write_parameters
 
-from evalkit import InputError, load_run
+from evalkit import InputError, canary, load_run
 from evalkit.rollout.canary import views
-from evalkit.rollout.canary.job import canary
+from evalkit.rollout.settings import read_rollout_parameters
 
 pytestmark = pytest.mark.usefixtures("project")
 COUNT_RUNS = [sys.executable, "-c", "import os; open('ran', 'a').write(os.environ['EVALKIT_RUN'] + '\\n')"]
@@ -204,14 +206,14 @@ def test_watch_waits_for_the_log_and_follows_it():
     parameters, new, sizes = (
         logs(requests(6000), [], every=0.01),
         requests(900, errors=0.1),
-        iter([5, 20, 900]),
+        iter([2, 900]),
     )
     Path("canary.jsonl").unlink()
     run = canary(parameters, watch=True, on_look=lambda _: write_lines("canary.jsonl", new[: next(sizes)]))
     assert run.verdict.status == "block"
     assert len(list(Path("outputs").iterdir())) == 1
-    assert list(views.evidence(run).figure.data[0].x) == [0, 5, 20, 900]
-    assert "of 900)" in views.triggers(run).text
+    assert list(views.evidence(run).figure.data[0].x) == [0, 2, 900]
+    assert "90 of 900" in views.triggers(run).text
 
 
 def test_watch_ends_at_its_time_limit():
@@ -244,3 +246,10 @@ def test_a_look_that_fails_leaves_no_promotion_behind():
 def test_bad_parameters_are_named(change, message):
     with pytest.raises(InputError, match=message):
         canary(logs([], []) | change)
+
+
+def test_the_examples_in_the_docs_are_valid_parameters():
+    examples = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/canary.md").read_text(), re.DOTALL)
+    settings = [read_rollout_parameters(yaml.safe_load(example))[0].canary for example in examples]
+    assert [one.on_rollback[0] for one in settings if one.on_rollback] == ["kubectl"]
+    assert any(one.prometheus and one.began for one in settings)

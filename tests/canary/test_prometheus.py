@@ -83,7 +83,7 @@ def test_a_good_canary_is_promoted(cluster):
     new.serve(5000, errors=50, cut_off=100)
     done = command("canary", write_parameters("p.yaml", **given), "--out", "out", "--watch")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert verdict_in("out")["metrics"]["queue_p95_share"]["cases"] == 4950
+    assert verdict_in("out")["metrics"]["queue_p95_ms"]["cases"] == 4950
     assert not Path("rolled-back").exists()
 
 

@@ -8,6 +8,7 @@ from evalkit.rollout.canary.look import Look
 from evalkit.rollout.canary.state import CanaryState
 from evalkit.rollout.canary.triggers import Finding
 from evalkit.stats import Rate, rate_difference
+from evalkit.views.labels import amount
 from evalkit.wording import counted, listing
 
 
@@ -15,28 +16,15 @@ def share_text(rate: Rate) -> str:
     return f"{rate.share:.2%} ({rate.events:,.0f} of {rate.total:,.0f})" if rate.total else "no data"
 
 
-def slow_text(finding: Finding) -> str:
-    """What a time trigger counts. Empty for the others."""
-    if not finding.slow_ms:
-        return ""
-    old, new = (f"{bound:,.0f}" if bound >= 100 else f"{bound:.3g}" for bound in finding.slow_ms)
-    return f"over {new} ms on the canary, or {old} ms on the baseline"
-
-
-def metric_of(finding: Finding) -> MetricResult:
-    old, new = finding.baseline.share, finding.candidate.share
-    if old is None or new is None:
-        return MetricResult()
-    low, high = rate_difference(finding.baseline, finding.candidate)
-    return MetricResult(old, new, new - old, low, high, round(finding.candidate.total))
+def time_text(milliseconds: float) -> str:
+    return f"{amount('latency_ms', milliseconds)} ms"
 
 
 def measured(state: CanaryState) -> Measured:
     look = state.looks[-1]
     basis = f"{look.requests['candidate']:,} canary and {look.requests['baseline']:,} baseline requests"
-    metrics = {f"{one.name}_share": metric_of(one) for one in look.measured}
     gates = [*_gates(look), *filter(None, [state.command])]
-    return Measured(basis, gates, metrics, list(_notes(state)), state)
+    return Measured(basis, gates, dict(_metrics(look)), list(_notes(state)), state)
 
 
 def _gates(look: Look) -> Iterator[GateResult]:
@@ -74,7 +62,22 @@ def _detail(finding: Finding) -> str:
         return f"the {has} has the data for this, and the {lacks} has none"
     outcome = {
         "worse": "worse than the baseline",
-        "within margin": f"shown to be within the margin ({finding.allowed:.2%})",
-    }.get(finding.state, f"not yet shown to be worse, or within the margin ({finding.allowed:.2%})")
-    slow = f", counting requests {slow_text(finding)}" if finding.slow_ms else ""
-    return f"{outcome}: {share_text(finding.candidate)} against {share_text(finding.baseline)}{slow}"
+        "within margin": "shown to be within the margin",
+    }.get(finding.state, "not yet decided")
+    shares = f"{share_text(finding.candidate)} against {share_text(finding.baseline)}"
+    if not (finding.slow_ms and finding.quantile_ms):
+        return f"{outcome}: {shares}"
+    old, new, old_limit, new_limit = map(time_text, (*finding.quantile_ms, *finding.slow_ms))
+    slow = f"Slow, which is over {new_limit} on the canary and {old_limit} on the baseline"
+    return f"{outcome}: about {new} against {old}. {slow}: {shares}"
+
+
+def _metrics(look: Look) -> Iterator[tuple[str, MetricResult]]:
+    for finding in look.measured:
+        old, new, count = finding.baseline.share, finding.candidate.share, round(finding.candidate.total)
+        if finding.quantile_ms:
+            old, new = finding.quantile_ms
+            yield f"{finding.name}_ms", MetricResult(old, new, new - old, cases=count)
+        elif old is not None and new is not None:
+            interval = rate_difference(finding.baseline, finding.candidate)
+            yield finding.name, MetricResult(old, new, new - old, *interval, cases=count)

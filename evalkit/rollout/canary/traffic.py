@@ -26,6 +26,9 @@ class Durations(Struct):
         at_most = np.bincount(steps - first).cumsum()
         return cls(1.01 ** (first + np.arange(len(at_most))), at_most, len(milliseconds))
 
+    def quantile(self, quantile: float) -> float:
+        return float(np.interp(quantile * self.total, self.at_most, self.bounds))
+
     def bound_near(self, quantile: float) -> float:
         distance = np.where(self.at_most > 0, np.abs(self.at_most / self.total - quantile), np.inf)
         return float(self.bounds[distance.argmin() if self.at_most[-1] else -1])

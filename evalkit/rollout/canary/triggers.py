@@ -30,6 +30,7 @@ class Finding(Struct, omit_defaults=True):
     within: float = 0.0
     # For a time: over how many milliseconds a request is slow, on the baseline and on the canary.
     slow_ms: tuple[float, float] | None = None
+    quantile_ms: tuple[float, float] | None = None
 
     @property
     def state(self) -> State:
@@ -66,7 +67,9 @@ def _slow(
         return Finding(name, Rate(0, old.total if old else 0), Rate(0, new.total if new else 0))
     bound = old.bound_near(quantile)
     stretched = bound * (1 + margin.relative)
-    return Finding(name, old.slower_than(bound), new.slower_than(stretched), slow_ms=(bound, stretched))
+    finding = Finding(name, old.slower_than(bound), new.slower_than(stretched), slow_ms=(bound, stretched))
+    finding.quantile_ms = old.quantile(quantile), new.quantile(quantile)
+    return finding
 
 
 def _with_evidence(finding: Finding, triggers: Triggers) -> Finding:

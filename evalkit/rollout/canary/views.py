@@ -6,11 +6,12 @@ from evalkit.rollout.canary import account
 from evalkit.rollout.canary.look import Look
 from evalkit.rollout.canary.state import CanaryState
 from evalkit.rollout.canary.triggers import Finding
+from evalkit.stats import rate_difference
 from evalkit.views import palette
 from evalkit.views.charts.chart import Chart, Spec
 from evalkit.views.markup import Block, Markup, table, tag
 
-_COLUMNS = ["Trigger", "Finding", "Baseline", "Canary", "Margin ends at", "Difference in points (95%)"]
+_COLUMNS = ["Trigger", "Finding", "Baseline", "Canary", "Canary's limit", "Difference, 95% interval"]
 # Evidence has no upper end, and only its way to 1 matters.
 _HIGHEST = 1.5
 _ACROSS = 3
@@ -19,6 +20,8 @@ _ACROSS = 3
 def triggers(run: StoredRun) -> Block:
     look = _looks(run)[-1]
     caption = "The intervals hold however often the canary is looked at."
+    if any(one.slow_ms for one in look.measured):
+        caption += " The canary's margin is in its time limit, so at equal speed it has fewer slow requests."
     if missing := [one.name for one in look.findings if one not in look.measured]:
         caption += f" Not measured: {', '.join(missing)}."
     rows = table(_COLUMNS, map(_row, look.measured)) if look.measured else ""
@@ -73,17 +76,22 @@ def _looks(run: StoredRun) -> list[Look]:
     raise InputError(f"{run.folder} holds no canary stage")
 
 
-def _row(finding: Finding) -> list[str]:
-    metric, difference = account.metric_of(finding), "unknown"
-    if metric.delta is not None:
-        delta, low, high = (f"{100 * (one or 0):+.2f}" for one in (metric.delta, metric.low, metric.high))
-        difference = f"{delta} ({low} to {high})"
-    name: Markup = tag("code", finding.name, style="white-space: nowrap")
-    return [
-        tag("div", name, " ", tag("div", account.slow_text(finding), css="ek-muted")),
-        tag("span", finding.state, css=f"ek-pill ek-{finding.status}"),
-        account.share_text(finding.baseline),
-        account.share_text(finding.candidate),
-        f"{finding.allowed:.2%}" if metric.delta is not None else "",
-        difference,
-    ]
+def _row(finding: Finding) -> list[Markup]:
+    old, new = finding.baseline, finding.candidate
+    cells = [_cell(tag("code", finding.name)), tag("span", finding.state, css=f"ek-pill ek-{finding.status}")]
+    if finding.slow_ms and finding.quantile_ms:
+        times = ", against ".join(map(account.time_text, reversed(finding.quantile_ms)))
+        cells[0] = _cell(tag("code", finding.name), times)
+    for rate, limit in zip((old, new), finding.slow_ms or (None, None), strict=True):
+        slow = f" over {account.time_text(limit)}" if limit is not None else ""
+        counts = f"{rate.events:,.0f} of {rate.total:,.0f}"
+        cells.append(_cell(f"{rate.share:.2%}{slow}", counts) if rate.total else _cell("no data"))
+    if old.share is None or new.share is None:
+        return [*cells, _cell(""), _cell("")]
+    low, high = (f"{100 * end:+.2f}" for end in rate_difference(old, new))
+    difference = _cell(f"{100 * (new.share - old.share):+.2f} points", f"{low} to {high}")
+    return [*cells, _cell(f"{finding.allowed:.2%}"), difference]
+
+
+def _cell(figure: str, small_print: str = "") -> Markup:
+    return tag("div", figure, " ", tag("div", small_print, css="ek-muted"), style="white-space: nowrap")
