@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 
 from evalkit.errors import Problems
 from evalkit.privacy import check_rules
@@ -54,7 +55,7 @@ class RolloutParameters(Parameters):
 
     @property
     def redaction(self) -> Redaction | None:
-        return self.redact if self.publish_text else Redaction(everything=True)
+        return self.redact if self.publish_text else replace(self.redact or Redaction(), everything=True)
 
 
 def read_rollout_parameters(source: ParameterSource) -> tuple[RolloutParameters, Places]:

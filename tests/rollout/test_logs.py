@@ -124,7 +124,13 @@ def test_real_replies_of_a_server(reference_data):
 
 
 @pytest.mark.parametrize(
-    "content", [b"id,text\n1,hello\n", b'{"level": "info"}\n', b"\x1f\x8b nonsense here"]
+    "content",
+    [
+        b"id,text\n1,hello\n",
+        b'{"level": "info"}\n',
+        b'{"caseId": "a"}\r{"caseId": "b"}',
+        b"\x1f\x8b nonsense here",
+    ],
 )
 def test_what_is_no_log_is_refused(project, content):
     Path("log").write_bytes(content)

@@ -14,6 +14,7 @@ MARKS = frozenset(("request", "response", "choices", "body"))
 _IDS = ("request_id", "requestId", "custom_id", "x-request-id", "x_request_id", "caseId", "case_id")
 _LATENCIES = ("latency_ms", "latencyMs", "duration_ms", "durationMs", "response_time_ms")
 _STATUSES = ("status_code", "statusCode", "status")
+_TROUBLE = frozenset(("error", *_STATUSES))
 
 
 def facts(record: dict[str, Any]) -> Facts:
@@ -53,6 +54,9 @@ def _id(record: dict[str, Any]) -> Any:
 
 def _reply(record: dict[str, Any]) -> tuple[dict[str, Any], Failure | None]:
     response = record.get("response")
+    # Nearly every line is this: a completion, and no sign of trouble.
+    if type(response) is dict and response.get("choices") and _TROUBLE.isdisjoint((*record, *response)):
+        return response, None
     reply = record if "choices" in record else _unwrapped(response)
     status = first(response, _STATUSES) if isinstance(response, dict) else None
     status = status or first(record, _STATUSES)

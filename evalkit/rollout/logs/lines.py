@@ -20,7 +20,7 @@ from evalkit.rollout.logs.facts import Columns, Exchange, Facts
 
 # A file, or the lines of records that were given in memory.
 Source = Path | bytes
-_BLOCK = 1 << 18
+_BLOCK = 1 << 17
 _decode = msgspec.json.Decoder().decode
 
 
@@ -116,6 +116,7 @@ class Lines:
 
     def __iter__(self) -> Iterator[list[bytes]]:
         unfinished, is_document = bytearray(), None
+        what = f"{name_of(self.source)}: a record"
         for block in self._blocks():
             if is_document is None:
                 # An export that is laid out for reading is one long line.
@@ -127,7 +128,7 @@ class Lines:
                 yield lines
             unfinished += rest
             limit = LARGEST_JSON // 8 if is_document else LONGEST_LINE
-            check_size(f"{name_of(self.source)}: a record", len(unfinished), limit, "write one on each line")
+            check_size(what, len(unfinished), limit, "write one on each line")
         yield [bytes(unfinished)]
 
     def _blocks(self) -> Iterator[bytes]:

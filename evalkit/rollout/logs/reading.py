@@ -40,11 +40,13 @@ def read_log(given: Any, id_attribute: str | None = None) -> Log:
     sources, damage, parts, checksums = sources_of(given), Damage(), [], []
     numbered: defaultdict[LoggedEnding, int] = defaultdict(count().__next__)
     for number, source in enumerate(sources):
-        parts.append(np.concatenate(list(reader := _Reader(source, numbered, id_attribute))))
-        parts[-1]["source"] = number
+        for part in (reader := _Reader(source, numbered, id_attribute)):
+            part["source"] = number
+            parts.append(part.view(np.uint8))
         reader.add_damage(damage)
         checksums.append(reader.file.checksum)
-    records = np.concatenate([np.empty(0, RECORD), *parts])
+    # Joined as bytes, which numpy copies several times faster than records.
+    records = np.concatenate([np.empty(0, np.uint8), *parts]).view(RECORD)
     if damage.unreadable and not len(records):
         raise InputError(
             f"{damage.first_place}: this is no log that evalkit reads. It takes UTF-8 JSON Lines of "
@@ -81,8 +83,9 @@ class _Reader:
     def _all_at_once(self, lines: list[bytes]) -> NDArray[np.void]:
         ids, times, latencies, endings = columns_of(lines)
         records = np.empty(len(lines), RECORD)
-        records["key"], records["time"], records["latency"] = list(map(hash, ids)), times, latencies
-        records["ending"] = list(map(self.endings.__getitem__, endings))
+        records["key"] = np.fromiter(map(hash, ids), np.int64, len(lines))
+        records["ending"] = np.fromiter(map(self.endings.__getitem__, endings), np.int32, len(lines))
+        records["time"], records["latency"] = times, latencies
         self.loose_end = b""
         return records
 
@@ -113,11 +116,11 @@ class _Reader:
 
 
 def _stops_short(line: bytes) -> bool:
-    """Whether it begins a record, or is the zeros that a crash leaves, and is no whole JSON."""
+    """Whether it begins a record, or is the zeros that a crash leaves, and holds no whole JSON."""
     try:
         parse_json(line)
-    except ValueError:
-        return line.lstrip().startswith((b"{", b"\0"))
+    except ValueError as error:
+        return "Extra data" not in str(error) and line.lstrip().startswith((b"{", b"\0"))
     return False
 
 

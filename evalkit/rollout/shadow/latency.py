@@ -31,13 +31,15 @@ def latency(pairs: Paired, limits: Gates) -> Finding:
         found.append(("review", f"{gap}; log `latencyMs`, or list latency under shadow.ignore"))
     if not known.any():
         return Finding(GateResult("latency", "review", found[0][1]))
-    slowest = pairs.in_shadow[answered][known][np.argsort(before[known] - after[known])[:10]]
-    before, after = np.sort(before[known]), np.sort(after[known])
+    gains, before, after = (before - after)[known], np.sort(before[known]), np.sort(after[known])
     found += _against_budgets(before, after, limits)
     status = min((status for status, _ in found), key=STATUSES.index)
     detail = f"on {counted(len(before), 'pair')}: " + "; ".join(words for _, words in found)
     metrics = {name: _change(before, after, share) for name, (_, share) in _QUANTILES.items()}
-    return Finding(GateResult("latency", status, detail), slowest[: 0 if status == "pass" else None], metrics)
+    finding = Finding(GateResult("latency", status, detail), metrics=metrics)
+    if status != "pass":
+        finding.examples = pairs.in_shadow[answered][known][np.argsort(gains)[:10]]
+    return finding
 
 
 def _against_budgets(before: Times, after: Times, limits: Gates) -> Iterator[tuple[Status, str]]:
@@ -71,6 +73,6 @@ def _quantile(ordered: Times, share: float) -> tuple[float, float, float]:
     size = len(ordered)
     spread = _Z * math.sqrt(size * share * (1 - share))
     low, high = math.floor(size * share - spread) - 1, math.ceil(size * share + spread)
-    middle = float(np.quantile(ordered, share))
+    middle = float(np.interp(share * (size - 1), np.arange(size), ordered))
     # With few requests the slowest one stands in for a bound that the sample does not reach.
     return float(ordered[max(low, 0)]), middle, float(ordered[min(high, size - 1)])

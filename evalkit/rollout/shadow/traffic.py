@@ -28,8 +28,10 @@ class Traffic(Struct):
 def traffic(pairs: Paired) -> dict[Side, Traffic]:
     logs, rows = (pairs.production, pairs.shadow), (pairs.in_production, pairs.in_shadow)
     times = np.array([log.latency_ms[at[pairs.both_answered]] for log, at in zip(logs, rows, strict=True)])
-    times = times[:, np.isfinite(times).all(axis=0)]
-    curves = np.percentile(times, PERCENTILES, axis=1).T.round(1).tolist() if times.size else [[], []]
+    times = np.sort(times[:, np.isfinite(times).all(axis=0)])
+    curves = (
+        times[:, np.array(PERCENTILES) * times.shape[1] // 100].round(1).tolist() if times.size else [[], []]
+    )
     return {
         side: Traffic(len(log), len(pairs), _endings(log), curve)
         for side, log, curve in zip(SIDES, logs, curves, strict=True)
