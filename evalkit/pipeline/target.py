@@ -65,6 +65,13 @@ def _against(target: System, inputs: Inputs, run: StoredRun, hidden: Secrets) ->
     candidate = build_system("candidate", stored, inputs.project, run.path, Places())
     systems: dict[Side, System] = {"baseline": target, "candidate": candidate}
     parameters = replace(inputs.parameters, noise=None, pairwise=False)
+    # A cluster is set up for the release's own two sides, so the target runs here.
     return dataclasses.replace(
-        inputs, parameters=parameters, systems=systems, policy=None, approved=None, secrets=hidden
+        inputs,
+        parameters=parameters,
+        systems=systems,
+        policy=None,
+        approved=None,
+        secrets=hidden,
+        cluster=lambda: None,
     )
