@@ -1,10 +1,19 @@
 """The commands and their options. It imports nothing heavy, so that --help is instant."""
 
-import pkgutil
 from argparse import ArgumentParser
-from importlib import import_module
 
-from evalkit.cli.commands import Handler
+from evalkit.cli.commands import (
+    Handler,
+    canary,
+    cases,
+    compare,
+    decide,
+    history,
+    release,
+    review,
+    shadow,
+    workspace,
+)
 from evalkit.version import __version__
 
 _EXIT_STATUSES = "Exit status: 0 pass, 1 block, 2 invalid, 3 review."
@@ -22,6 +31,6 @@ def build_parser() -> ArgumentParser:
         command.set_defaults(handler=handler, gives_verdict=False)
         return command
 
-    for module in pkgutil.iter_modules(import_module("evalkit.cli.commands").__path__):
-        import_module(f"evalkit.cli.commands.{module.name}").register(add)
+    for group in (release, compare, decide, review, workspace, cases, history, shadow, canary):
+        group.register(add)
     return parser

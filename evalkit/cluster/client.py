@@ -47,7 +47,8 @@ class Cluster:
     @contextmanager
     def connected(self) -> Iterator["Cluster"]:
         # Its warnings would bury the verdict, and a failure reaches the user as an error.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client", "distributed.scheduler"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             run_to_end(self._open())
             yield self
@@ -62,7 +63,7 @@ class Cluster:
             )
             return grades
         except CallError as error:
-            raise InputError(f"cluster: grading stopped: {error.message}") from None
+            raise InputError(f"cluster: grading stopped: {error.message}. Run it again to resume") from None
 
     async def _open(self) -> None:
         address = await self._start_local() if self._address == "local" else self._address

@@ -23,6 +23,10 @@ class Cell(str):
     """Text from a table, which may stand for a number, a truth value, a list or a record."""
 
 
+class Doubtful(Cell):
+    """Such as 1.840, in a file that may group thousands with a point."""
+
+
 def truth(cell: str) -> bool | None:
     return _TRUTHS.get(cell.strip().lower())
 
@@ -30,8 +34,10 @@ def truth(cell: str) -> bool | None:
 def number(cell: str) -> float:
     """Reads 0.5, 0,5, 1,840.5, $2 and 50%. Raises ValueError with the reason."""
     text = unicodedata.normalize("NFKC", cell).strip().strip("$€£ ")
-    if _THOUSANDS_OR_DECIMALS.fullmatch(text):
-        raise ValueError(f"{text!r} is ambiguous; write {text.replace(',', '')} or {text.replace(',', '.')}")
+    if _THOUSANDS_OR_DECIMALS.fullmatch(text) or isinstance(cell, Doubtful):
+        raise ValueError(
+            f"{text!r} is ambiguous; write {re.sub('[.,]', '', text)}, or {text}0 for a fraction"
+        )
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")
     try:

@@ -197,7 +197,7 @@ def _text(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
 def _free_form(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     if len(path) > DEEPEST_NESTING:
         return _refuse(faults, path[:3], f"is nested more than {DEEPEST_NESTING} levels deep")
-    if type(raw) in (str, cells.Cell):
+    if type(raw) is str or isinstance(raw, cells.Cell):
         return repair(str(raw))
     if isinstance(raw, dict):
         return {repair(str(key)): _free_form(value, (*path, str(key)), faults) for key, value in raw.items()}

@@ -167,7 +167,7 @@ def _nested(row: dict[str, Any], columns: Collection[str]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for header, cell in row.items():
         outer, dot, inner = header.partition(".")
-        value = Cell(cell) if isinstance(cell, str) else cell
+        value = Cell(cell) if type(cell) is str else cell
         if dot and inner.strip() and not inner.isdigit() and fold(outer) in columns and outer not in row:
             nested.setdefault(outer, {})[inner] = value
         else:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalkit.errors import InputError
 from evalkit.project import display_path
+from evalkit.records.cells import Doubtful
 from evalkit.records.conform import fold
 from evalkit.records.encoding import as_name, read_lines
 from evalkit.records.limits import LARGEST_UNPACKED_PARQUET, LONGEST_LINE, check_size
@@ -22,6 +23,8 @@ Row = tuple[str, dict[str, Any]]
 Line = tuple[int, dict[int, str]]
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".xls", ".ods", ".numbers")
 _HEADER_WITHIN = 30
+_ONE_POINT = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
+_SURE_DECIMAL = re.compile(rf"(?!{_ONE_POINT.pattern}$)\s*-?\d+\.\d+\s*")
 
 
 def is_table(source: Any) -> bool:
@@ -59,7 +62,19 @@ def _text_rows(path: Path, known: set[str]) -> Iterator[Row]:
     names = sample[_header_index(sample, known)][1] if sample else {}
     # Spaces after the separator are layout if the header has them too. Otherwise they belong to the text.
     spaced = len(names) > 1 and all(name[0] == " " for column, name in names.items() if column)
-    return _under_header(_split(chain(top, lines), separator, file, spaced), known, file)
+    rows = _under_header(_split(chain(top, lines), separator, file, spaced), known, file)
+    # Semicolons come with decimal commas, unless the file shows otherwise.
+    has_points = any(
+        _SURE_DECIMAL.fullmatch(cell) for _, cells in _sample(top, ";") for cell in cells.values()
+    )
+    return map(_with_doubts, rows) if separator == ";" and not has_points else rows
+
+
+def _with_doubts(row: Row) -> Row:
+    where, cells = row
+    return where, {
+        name: Doubtful(cell) if _ONE_POINT.fullmatch(cell) else cell for name, cell in cells.items()
+    }
 
 
 def _split(lines: Iterable[str], separator: str, file: str, spaced: bool = False) -> Iterator[Line]:

@@ -100,7 +100,8 @@ def _decisions_and_gates(run: StoredRun) -> Iterator[str]:
     yield _bullets(verdict.notes)
     commit = f", commit {escape(manifest.git_commit[:10])}" if manifest.git_commit else ""
     calls = counted(sum(verdict.calls.values()), "model call")
-    yield f"Run {escape(manifest.run_id)}{commit}: {calls}, {verdict.reruns:,} of them re-runs."
+    cost = f": {calls}, {verdict.reruns:,} of them re-runs" if any(verdict.calls.values()) else ""
+    yield f"Run {escape(manifest.run_id)}{commit}{cost}."
 
 
 def _bullets(lines: Iterable[str]) -> str:

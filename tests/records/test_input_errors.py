@@ -226,3 +226,18 @@ def test_any_row_gives_a_record_or_a_problem(extra):
     assert len(read_cases([case("a") | extra], problems)[0]) == (not problems)
     problems = Problems()
     assert len(read_outputs([{"caseId": "a", "text": ""} | extra], "outputs", problems)) == (not problems)
+
+
+@pytest.mark.parametrize(("other", "latency"), [("0,5", None), ("0.5", 1.84)])
+def test_a_point_before_three_digits_is_not_guessed_at_among_semicolons(project, other, latency):
+    Path("out.csv").write_text(f"caseId;text;latencyMs;cost\na;ok;1.840;{other}\n")
+    parameters = {
+        "cases": [case("a")],
+        "baseline": {"recorded": "out.csv"},
+        "candidate": {"recorded": "out.csv"},
+    }
+    if latency:
+        assert evalkit.evaluate(parameters).verdict.metrics["latency_ms"].candidate == latency
+    else:
+        with pytest.raises(evalkit.InputError, match=r"out\.csv:2: latencyMs: '1\.840' is ambiguous"):
+            evalkit.evaluate(parameters)

@@ -147,7 +147,7 @@ class Columns:
             raise InputError(f"{key}: leave the cell empty for no phrase, or write {value}; to mean the dash")
         if not isinstance(value, cells.Cell) or re.search(r"[\n|;\[]", value) or not _COMMA.search(value):
             return
-        if part == "forbiddenClaims":
+        if part == "forbiddenClaims" and (self._trims or fold(key) not in OWN_NAMES):
             # Taken as one phrase, a list would forbid nothing.
             raise InputError(
                 f"{key}: is this one phrase or several? Put ; between phrases, or after a lone one"

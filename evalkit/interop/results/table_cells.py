@@ -145,7 +145,7 @@ def _number(value: Any) -> float | None:
     if (word := str(value).strip().lower()) in _NOTHING:
         return None
     known = cells.truth(word) if word in ("true", "false") else VERDICTS.get(word)
-    number = cells.number(word) if known is None else float(known)
+    number = cells.number(value if isinstance(value, str) else word) if known is None else float(known)
     return number if math.isfinite(number) else None
 
 
