@@ -85,9 +85,9 @@ def speed(requests: int, form: str) -> None:
         )
 
 
-def simulated_log(random, size, errors=0.01, cut_off=0.02, slower=1.0, new_type=0.0, kept=1.0):
+def simulated_log(random, size, errors=0.01, cut_off=0.02, slower=1.0, new_type=0.0, kept=1.0, types=12):
     draws, times = random.random((4, size)), random.lognormal(6.5, 0.5, size) * slower
-    kinds = np.minimum(random.geometric(0.5, size), len(ERROR_TYPES)) - 1
+    kinds = np.minimum(random.geometric(0.5, size), types) - 1
     records = []
     for number in np.flatnonzero(draws[3] < kept).tolist():
         error = ERROR_TYPES[kinds[number]] if draws[0, number] < errors else None
@@ -108,6 +108,7 @@ def verdicts(runs: int) -> None:
         ("a new error type in 0.5%", 2000, {"new_type": 0.005}),
         ("50% slower", 2000, {"slower": 1.5}),
         ("5% dropped", 2000, {"kept": 0.95}),
+        ("unchanged, two types of error", 2000, {"types": 2}),
     ]
     print("| Shadow | Production's requests | block | review | pass |\n|---|---|---|---|---|")
     for seed, (name, size, change) in enumerate(scenarios):

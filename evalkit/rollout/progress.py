@@ -72,10 +72,20 @@ def stages(run: StoredRun) -> Block:
     for number, stage in enumerate(get_args(Stage), start=1):
         if one := known.get(stage):
             status = tag("span", one.status, css=f"ek-pill ek-{one.status}")
-            about = f"{one.time or 'unfinished'}, run {one.run_id}"
+            about = f"Run {one.run_id}" + ("" if one.time else ", unfinished")
         else:
             status = tag("span", "not run", css="ek-muted")
-            about = "No run of it is linked to this one"
+            about = "None is linked to this run"
         title = tag("div", tag("b", f"{number}. {_NAMES[stage]}"), " ", status)
-        cards.append(tag("div", title, tag("div", about, css="ek-muted"), style="flex: 1 1 14em"))
-    return Block.of(tag("div", *cards, style="display: flex; flex-wrap: wrap; gap: 0.5em 2em"))
+        cards.append(
+            tag(
+                "div",
+                title,
+                tag("div", about, css="ek-muted"),
+                title=one.time if one else "",
+                style="flex: 1 1 14em",
+            )
+        )
+    return Block.of(
+        tag("div", *cards, style="display: flex; flex-wrap: wrap; gap: 0.5em 2em; margin: 0.8em 0")
+    )

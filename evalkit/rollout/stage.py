@@ -43,17 +43,20 @@ class OpenStage:
     # The manifest that the folder had before, if any.
     earlier: Manifest | None
 
-    def freeze(self, cases: Sequence[Case] = (), traffic: Any = None) -> None:
-        """Store the manifest and the cases. A waiver holds only as long as they and `traffic` stay."""
+    def freeze(self, cases: Sequence[Case]) -> None:
         hashes = {case.id: digest(case) for case in cases}
-        self.manifest.cases = FrozenCases(digest([hashes, traffic]), len(cases), "live traffic", hashes)
+        self.manifest.cases = FrozenCases(digest(hashes), len(cases), "live traffic", hashes)
         self.folder.withdraw_verdict()
         self.folder.freeze(self.manifest, list(cases))
 
     def conclude(self, measured: Measured, cases: Sequence[Case] = ()) -> Run:
         """Write the verdict and the reports that need no kernel. The cases' trials must be stored."""
         folder, manifest = self.folder, self.manifest
-        self.freeze(cases, measured.gates)
+        # A waiver is tied to this hash, and so lapses when the gates find something else.
+        manifest.evaluator = replace(
+            manifest.evaluator, hash=digest([manifest.evaluator.hash, measured.gates])
+        )
+        self.freeze(cases)
         folder.write_measured(measured)
         run = Run.open(folder)
         run.verdict, run.case_results = reach_verdict(

@@ -92,12 +92,14 @@ def first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 def seconds(time: Any) -> float:
     """From ISO text, which is UTC unless it says otherwise, or from seconds or milliseconds since 1970."""
-    try:
-        moment = datetime.fromisoformat(time)
-    except (TypeError, ValueError):
-        count = number(time)
-        return count / 1000 if count > 1e11 else count
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if isinstance(time, str):
+        try:
+            moment = datetime.fromisoformat(time)
+        except ValueError:
+            return seconds(number(time))
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    count = number(time)
+    return count / 1000 if count > 1e11 else count
 
 
 def number(value: Any) -> float:

@@ -1,13 +1,16 @@
 """OpenTelemetry's GenAI spans, in OTLP JSON."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from math import nan
 from typing import Any
 
+import msgspec
+
 from evalkit.records.conform import conform
-from evalkit.records.encoding import parse_json, to_json
+from evalkit.records.encoding import to_json
 from evalkit.records.outputs import Failure, Output
-from evalkit.rollout.logs.facts import Ending, Exchange, Facts, failure, number
+from evalkit.rollout.logs.facts import Ending, Exchange, Facts, failure, first, number
 from evalkit.rollout.logs.requests import answering
 
 _IDS = ("request.id", "request_id", "gen_ai.request.id", "http.request.header.x-request-id", "x-request-id")
@@ -24,11 +27,12 @@ def split(export: dict[str, Any], id_attribute: str | None) -> Iterator[dict[str
         for scope in resource.get("scopeSpans", ()):
             for span in scope.get("spans", ()):
                 held = {pair["key"]: pair.get("value") for pair in span.get("attributes", ())}
-                if any(key.startswith("gen_ai.") for key in held):
-                    found = next((_plain(held[name]) for name in names if name in held), None)
+                if "gen_ai.operation.name" in held or any(key.startswith("gen_ai.") for key in held):
+                    found = _plain(first(held, names))
                     found = found[0] if isinstance(found, list) else found
                     fallback = None if id_attribute else span.get("traceId")
-                    yield span | {"attributes": held, "id": fallback if found is None else found}
+                    span["attributes"], span["id"] = held, fallback if found is None else found
+                    yield span
 
 
 def facts(span: dict[str, Any]) -> Facts:
@@ -37,7 +41,7 @@ def facts(span: dict[str, Any]) -> Facts:
     answers = [] if _get(span, "gen_ai.operation.name") in _STEPS else _messages(span, "output")
     reasons = _get(span, "gen_ai.response.finish_reasons") or [one.get("finish_reason") for one in answers]
     reasons = [reasons] if isinstance(reasons, str) else reasons
-    finish = max(reasons, key=lambda reason: Ending.of("", reason, False).severity, default=None)
+    finish = max(reasons, key=_severity, default=None)
     blank = bool(answers) and not (_text(answers[0].get("parts")).strip() or _calls(answers))
     latency = (end - start) / 1e6 if start and end else nan
     return span["id"], start / 1e9, latency, (error.type if error else "", finish, blank)
@@ -69,6 +73,11 @@ def exchange(span: dict[str, Any]) -> Exchange:
     return answering(output, given | {"messages": messages}, {}, uses_tools)
 
 
+@lru_cache(maxsize=64)
+def _severity(reason: str | None) -> int:
+    return Ending.of("", reason, False).severity
+
+
 def _error(span: dict[str, Any]) -> Failure | None:
     kind, status = _get(span, "error.type"), span.get("status") or {}
     if kind or status.get("code") in (2, "STATUS_CODE_ERROR"):
@@ -83,7 +92,7 @@ def _messages(span: dict[str, Any], direction: str) -> list[dict[str, Any]]:
 def _structured(span: dict[str, Any], name: str) -> list[dict[str, Any]]:
     value = _get(span, name)
     try:
-        value = parse_json(value) if isinstance(value, str) else value
+        value = msgspec.json.decode(value) if isinstance(value, str) else value
     except ValueError:
         # Collectors cut long attributes short.
         return []
@@ -99,14 +108,16 @@ def _calls(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _get(span: dict[str, Any], name: str) -> Any:
-    value = span["attributes"].get(name)
-    return value and _plain(value)
+    return _plain(span["attributes"].get(name))
 
 
 def _plain(value: Any) -> Any:
-    kind, held = next(iter((value or {"": None}).items()))
-    if kind == "arrayValue":
-        return [_plain(item) for item in held.get("values", ())]
-    if kind == "kvlistValue":
-        return {pair["key"]: _plain(pair.get("value")) for pair in held.get("values", ())}
-    return int(held) if kind == "intValue" else held
+    if not value:
+        return None
+    if "stringValue" in value:
+        return value["stringValue"]
+    if "arrayValue" in value:
+        return list(map(_plain, value["arrayValue"].get("values", ())))
+    if "kvlistValue" in value:
+        return {pair["key"]: _plain(pair.get("value")) for pair in value["kvlistValue"].get("values", ())}
+    return int(value["intValue"]) if "intValue" in value else next(iter(value.values()))

@@ -34,13 +34,13 @@ def usual_metrics(parameters: RolloutParameters, sample: Sequence[Example]) -> l
 
 
 def is_graded(parameters: RolloutParameters, sample: Sequence[Example]) -> bool:
-    brought = any(output.brings_grade for one in sample for output in one.outputs.values())
+    brought = any(one.outputs["baseline"].brings_grade for one in sample)
     return bool(parameters.judge or parameters.metrics or parameters.checks or brought)
 
 
 def has_checks(parameters: RolloutParameters, sample: Sequence[Example]) -> bool:
     """Whether an answer can fail for what it says."""
-    brought = any(output.passed is not None for one in sample for output in one.outputs.values())
+    brought = any(one.outputs["baseline"].passed is not None for one in sample)
     return bool(parameters.checks or brought or any(m.threshold is not None for m in parameters.metrics))
 
 
@@ -52,7 +52,8 @@ def sample_inputs(
     given: dict[str, Any] = {name: getattr(parameters, name) for name in _PASSED_ON}
     given["cases"] = [_with_input(one.case) for one in sample]
     given["checks"] = [Check("python", whole_answer, "whole answer"), *parameters.checks]
-    given["redact"] = parameters.redaction
+    # Here it only keeps the systems from printing live text.
+    given["redact"] = bool(parameters.redaction)
     for side in SIDES[: 1 if live else 2]:
         # A log need not hold the texts, where a file of outputs must.
         outputs = (one.outputs[side] for one in sample)
