@@ -60,7 +60,7 @@ class Entailment:
         import torch
 
         # Three times as fast where the processor has this type, and far slower where it has not.
-        if getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16"):
+        if hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16"):
             model.network.bfloat16()
         return model
 
