@@ -57,13 +57,17 @@ def _details(run: StoredRun) -> Iterator[str]:
 
     yield "### What changed"
     found = known_differences(manifest.baseline, manifest.candidate)
-    yield _bullets(map(str, found)) or labels.NOTHING_KNOWN_DIFFERS
+    yield _bullets(map(str, found))
+    if (revision := manifest.baseline.components.get("git")) and "git" not in manifest.candidate.components:
+        yield escape(f"The baseline ran from {revision.summary}, so any file changed since may play a part.")
+    elif not found:
+        yield labels.NOTHING_KNOWN_DIFFERS
 
     if causes := run.found_causes[:MOST_CAUSES]:
         yield "### Why cases may have moved"
         yield _bullets(found.cause for found in causes)
 
-    if origins := find_origins(run.case_results, list(verdict.metrics)):
+    if origins := find_origins(run):
         yield escape(origins.sentence)
 
     worse = [r for r in run.worst_first if r.movement in ("regressed", "suspect", "incomparable")]

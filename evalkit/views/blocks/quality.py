@@ -7,7 +7,7 @@ from collections import Counter
 from typing import get_args
 
 from evalkit.analysis.judge_habits import Habit, judge_habits
-from evalkit.analysis.origins import LOW, SIGNS, find_origins
+from evalkit.analysis.origins import SIGNS, find_origins
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.movement import graded_metrics
 from evalkit.comparison.plan import Plan
@@ -37,7 +37,7 @@ def planned_tests(run: StoredRun) -> Block:
             with_code(why),
             *(_coverage(run, side, name) if name in metrics else "" for side in SIDES),
         ]
-        for name, is_gated, why in Plan.of(run.manifest).steps(run.manifest, metrics)
+        for name, is_gated, why in Plan.of(run.manifest, run.evidence.values()).steps(run.manifest, metrics)
     ]
     columns = ["Test", "Plan", "Why", "Baseline's first trials", "Candidate's first trials"]
     return Block.of(tag("h2", "Which tests does this change need?"), table(columns, rows))
@@ -58,7 +58,7 @@ def _coverage(run: StoredRun, side: Side, metric: str) -> Markup:
 
 
 def failure_origins(run: StoredRun) -> Block:
-    found = find_origins(run.case_results, list(run.verdict.metrics))
+    found = find_origins(run)
     if not found:
         return Block.of()
     shows = buttons(run, [(f"newly {sign}", found.new(origin)) for origin, sign in SIGNS.items()])
@@ -73,7 +73,7 @@ def failure_origins(run: StoredRun) -> Block:
         for (origin, sign), show in zip(SIGNS.items(), shows, strict=True)
     ]
     has_faithfulness = "faithfulness" in run.verdict.metrics
-    reading = f"Low is under {LOW:g}, and recall is `{found.recall}`."
+    reading = f"Low is under {found.low:g}, and recall is `{found.recall}`."
     return Block.of(
         tag("h2", "Where do failures start?"),
         tag("p", found.sentence),
