@@ -2,9 +2,9 @@
 
 import re
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
@@ -50,11 +50,14 @@ class Fault(NamedTuple):
 
 
 R = TypeVar("R", bound=Record)
+Reader = Callable[[Any, FieldPath, list[Fault]], Any]
+# A dict is told far more quickly than a Mapping.
+_MAPPINGS = (dict, Mapping)
 
 
 def conform(raw: Any, kind: type[R], faults: list[Fault]) -> R:
     """Build what can be built of the record; each field that cannot be adds a fault and is left out."""
-    record: R = _record(raw, kind, (), faults)
+    record: R = _record(kind, raw, (), faults)
     return record
 
 
@@ -73,32 +76,48 @@ def fields_of(kind: type[Record]) -> dict[str, msgspec.structs.FieldInfo]:
     return {fold(field.encode_name): field for field in msgspec.structs.fields(kind)}
 
 
-def _record(raw: Any, kind: type[Record], path: FieldPath, faults: list[Fault]) -> Any:
+@cache
+def _readers(kind: type[Record]) -> dict[str, tuple[msgspec.structs.FieldInfo, Reader]]:
+    return {name: (field, _reader(field.type)) for name, field in fields_of(kind).items()}
+
+
+@cache
+def _required(kind: type[Record]) -> dict[str, str]:
+    return {field.name: field.encode_name for field in fields_of(kind).values() if field.required}
+
+
+def _record(kind: type[Record], raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     if isinstance(raw, kind):
         return raw
     raw = kind.expand(raw)
-    if not isinstance(raw, Mapping):
+    if not isinstance(raw, _MAPPINGS):
         return _refuse(faults, path, f"expected {kind.form}, got {_shown(raw)}")
-    fields, values = fields_of(kind), {}
-    given = {fold(key) for key, value in raw.items() if value is not None}
+    readers, values = _readers(kind), {}
     for key, value in raw.items():
-        field, here = fields.get(fold(key)), (*path, repair(str(key)))
-        if field is None:
-            if advice := _unknown_key(str(key), kind, given):
-                _refuse(faults, here, f"unknown key; {advice}")
-        elif value is None and field.default is not msgspec.UNSET:
+        if (name := fold(key)) not in readers:
+            if advice := _unknown_key(str(key), kind, _given(raw)):
+                _refuse(faults, (*path, repair(str(key))), f"unknown key; {advice}")
             continue
-        elif field.name in values:
-            _refuse(faults, here, "given twice, in two spellings; keep one")
-        else:
-            known = len(faults)
-            built = _value(value, field.type, here, faults)
-            if len(faults) == known or isinstance(built, Record):
-                values[field.name] = built
-    required = {name: field for name, field in fields.items() if field.required}
-    for name in required.keys() - given:
-        _refuse(faults, (*path, required[name].encode_name), "is missing")
-    return kind(**values) if all(field.name in values for field in required.values()) else None
+        field, read = readers[name]
+        if value is None and field.default is not msgspec.UNSET:
+            continue
+        if field.name in values:
+            _refuse(faults, (*path, key), "given twice, in two spellings; keep one")
+            continue
+        known = len(faults)
+        built = read(value, (*path, key), faults)
+        if len(faults) == known or isinstance(built, Record):
+            values[field.name] = built
+    if values.keys() >= _required(kind).keys():
+        return kind(**values)
+    for written in _required(kind).values():
+        if fold(written) not in _given(raw):
+            _refuse(faults, (*path, written), "is missing")
+    return None
+
+
+def _given(raw: Mapping[Any, Any]) -> set[str]:
+    return {fold(key) for key, value in raw.items() if value is not None}
 
 
 def _unknown_key(key: str, kind: type[Record], given: set[str]) -> str | None:
@@ -109,41 +128,60 @@ def _unknown_key(key: str, kind: type[Record], given: set[str]) -> str | None:
     return f"did you mean {fields[near[0]].encode_name!r}? If not, rename or remove it" if near else None
 
 
-def _value(raw: Any, kind: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _reader(kind: Any) -> Reader:
+    """Made once for each field, since taking a type apart costs more than reading a value."""
     if kind is object:
-        return raw
-    if kind is str and isinstance(raw, str):
-        return repair(str(raw))
-    if hasattr(raw, "tolist") and not hasattr(raw, "columns"):
-        raw = raw.tolist()
+        return lambda raw, path, faults: raw
     origin, arguments = get_origin(kind), get_args(kind)
-    if kind is Any:
-        return _free_form(raw, path, faults)
-    if origin in (Union, types.UnionType):
-        return _one_of(raw, arguments, path, faults)
-    if isinstance(raw, cells.Cell):
-        try:
-            raw = _from_cell(raw, kind)
-        except ValueError as error:
-            return _refuse(faults, path, str(error))
-    if origin is list:
-        items = sorted(raw) if isinstance(raw, set) else raw if isinstance(raw, list | tuple) else [raw]
-        return [_value(item, arguments[0], (*path, i), faults) for i, item in enumerate(items)]
-    if origin is dict:
-        if not isinstance(raw, Mapping):
-            return _refuse(faults, path, f"expected keys and values, got {_shown(raw)}")
-        return {repair(str(k)): _value(v, arguments[1], (*path, str(k)), faults) for k, v in raw.items()}
-    if origin is Literal:
-        choice = str(raw).strip().lower()
-        return (
-            choice
-            if choice in arguments
-            else _refuse(faults, path, f"{_shown(raw)} is not known; {suggest(choice, arguments)}")
-        )
-    if kind is str:
-        return _text(raw, path, faults)
-    if isinstance(kind, type) and issubclass(kind, Record):
-        return _record(raw, kind, path, faults)
+    is_union = origin in (Union, types.UnionType)
+    takes_text = is_union or origin is Literal or kind in (str, Any)
+    read: Reader
+    if is_union:
+        choices = [_reader(one) for one in arguments if one is not types.NoneType]
+        read = partial(_one_of, choices, types.NoneType in arguments)
+    elif origin in (list, dict):
+        read = partial(_list if origin is list else _dict, _reader(arguments[-1]))
+    elif origin is Literal:
+        read = partial(_choice, arguments)
+    elif isinstance(kind, type) and issubclass(kind, Record):
+        read = partial(_record, kind)
+    else:
+        read = _text if kind is str else _free_form if kind is Any else partial(_scalar, kind)
+
+    def read_as_given(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+        if isinstance(raw, str):
+            if kind is str:
+                return repair(str(raw))
+            if not takes_text and isinstance(raw, cells.Cell):
+                try:
+                    raw = _from_cell(raw, kind)
+                except ValueError as error:
+                    return _refuse(faults, path, str(error))
+        elif hasattr(raw, "tolist") and not hasattr(raw, "columns"):
+            raw = raw.tolist()
+        return read(raw, path, faults)
+
+    return read_as_given
+
+
+def _list(read: Reader, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+    items = raw if isinstance(raw, list | tuple) else sorted(raw) if isinstance(raw, set) else [raw]
+    return [read(item, (*path, i), faults) for i, item in enumerate(items)]
+
+
+def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+    if not isinstance(raw, _MAPPINGS):
+        return _refuse(faults, path, f"expected keys and values, got {_shown(raw)}")
+    return {repair(str(key)): read(value, (*path, str(key)), faults) for key, value in raw.items()}
+
+
+def _choice(choices: tuple[str, ...], raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+    if (choice := str(raw).strip().lower()) in choices:
+        return choice
+    return _refuse(faults, path, f"{_shown(raw)} is not known; {suggest(choice, choices)}")
+
+
+def _scalar(kind: Any, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     try:
         return msgspec.convert(raw.strip() if isinstance(raw, str) else raw, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -172,16 +210,15 @@ def _from_cell(cell: str, kind: Any) -> Any:
     return cells.items(cell) if kind is list and (item is str or "name" in fields) else str(cell)
 
 
-def _one_of(raw: Any, kinds: tuple[Any, ...], path: FieldPath, faults: list[Fault]) -> Any:
-    if raw is None and type(None) in kinds:
+def _one_of(readers: list[Reader], optional: bool, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+    if raw is None and optional:
         return None
     attempts: list[list[Fault]] = []
-    for kind in kinds:
-        if kind is not type(None):
-            attempts.append([])
-            built = _value(raw, kind, path, attempts[-1])
-            if not attempts[-1]:
-                return built
+    for read in readers:
+        attempts.append([])
+        built = read(raw, path, attempts[-1])
+        if not attempts[-1]:
+            return built
     faults.extend(attempts[0])
     return None
 

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
-import msgspec
 
 from evalkit import secrets
 from evalkit.records.encoding import as_text, encode, parse_json, repair
@@ -67,10 +66,7 @@ class Transport:
         return bytes(content)
 
     async def send(self, method: str, url: str, body: Any) -> Any:
-        content = await self.fetch(method, url, body)
-        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            return msgspec.json.decode(content)
-        text = as_text(content)
+        text = as_text(await self.fetch(method, url, body))
         try:
             return parse_json(text)
         except ValueError:

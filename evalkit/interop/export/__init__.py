@@ -1,8 +1,8 @@
 """Writes cases in other tools' forms, and says what those cannot hold."""
 
-import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from evalkit.records.encoding import to_json
 from evalkit.records.rows import YAML_SUFFIXES
 from evalkit.wording import counted, listing
 
+_YAML_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+_represent = yaml.representer.SafeRepresenter().represent_data
 # The forms of file that each tool reads.
 SUFFIXES = {
     "evalkit": (".jsonl",),
@@ -50,16 +52,29 @@ def export_text(cases: Sequence[Case], tool: str, file: Path) -> tuple[str, list
 def _text(document: Any, file: Path) -> str:
     if file.suffix.lower() == ".jsonl":
         return "".join(f"{to_json(row)}\n" for row in document)
-    plain = msgspec.json.decode(to_json(document))
     if file.suffix.lower() == ".json":
-        return json.dumps(plain, indent=2, ensure_ascii=False) + "\n"
-    return yaml.dump(plain, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+        return msgspec.json.format(to_json(document)) + "\n"
+    # `yaml.dump` would first build a tree of the whole document, which takes most of its time.
+    events = chain(
+        [yaml.StreamStartEvent(), yaml.DocumentStartEvent()],
+        _events(msgspec.json.decode(to_json(document))),
+        [yaml.DocumentEndEvent(), yaml.StreamEndEvent()],
+    )
+    return str(yaml.emit(events, Dumper=yaml.CSafeDumper, allow_unicode=True, width=110))
 
 
-class _Dumper(yaml.CSafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
+def _events(value: Any) -> Iterator[yaml.Event]:
+    if isinstance(value, str):
         # Other readers take more for numbers than PyYAML does, such as 1e3 and 0o7.
-        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text[:1].isalpha() else '"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
+        is_bare = value[:1].isalpha() and value.lower() not in _YAML_WORDS
+        yield yaml.ScalarEvent(None, None, (True, True), value, style=None if is_bare else '"')
+    elif isinstance(value, dict):
+        yield yaml.MappingStartEvent(None, None, True)
+        yield from chain.from_iterable(map(_events, chain.from_iterable(value.items())))
+        yield yaml.MappingEndEvent()
+    elif isinstance(value, list):
+        yield yaml.SequenceStartEvent(None, None, True)
+        yield from chain.from_iterable(map(_events, value))
+        yield yaml.SequenceEndEvent()
+    else:
+        yield yaml.ScalarEvent(None, None, (True, False), _represent(value).value)
