@@ -1,5 +1,6 @@
 """Converts a case set to another form, as far as its redaction rules let it be shown."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from evalkit.records.yaml_files import read_yaml
 from evalkit.secrets import Secrets
 from evalkit.store import RunFolder
 from evalkit.wording import counted
+
+_MAY_HOLD_RULES = re.compile(r"""redact["']?\s*:""", re.IGNORECASE)
 
 
 def import_cases(source: str, out: str, keep_unsupported: bool, replace: bool) -> list[str]:
@@ -78,7 +81,7 @@ def _rules_for(case_file: Path) -> dict[Path, Redaction | None]:
     found: dict[Path, Redaction | None] = {}
     for file in sorted([*project_folder().glob("*.y*ml"), *project_folder().glob("parameters/**/*.y*ml")]):
         # One that may hold rules must be readable. Any other is no business of an export's.
-        parameters = _parameters(file) if "redact" in read_text(file).lower() else {}
+        parameters = _parameters(file) if _MAY_HOLD_RULES.search(read_text(file)) else {}
         if (
             isinstance(named := parameters.get("cases"), str)
             and locate(named).resolve() == case_file.resolve()

@@ -1,5 +1,6 @@
 """Makes a run's parameters from results that exist already, so that it needs no parameter file."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError, Problems
 from evalkit.interop.results.choosing import both_systems, narrowed, settle_grades, system_named
-from evalkit.interop.results.found import Mark, Reading, Results
+from evalkit.interop.results.found import FoundCases, Mark, Reading, Results
 from evalkit.interop.results.pairing import shared_cases
 from evalkit.interop.results.sources import read_results
 from evalkit.project import locate
@@ -18,10 +19,12 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.parameter_files import ParameterSource, read_parameters
 from evalkit.records.parameters import Parameters
 from evalkit.records.redaction import Redaction
-from evalkit.wording import counted, listing
+from evalkit.wording import counted, listing, quoted
 
 Names = str | Sequence[str]
 Columns = Mapping[str, Names]
+# Scripts with capitals put spaces between words. Chinese and Thai have neither.
+_LETTER = r"\p{Cased}"
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Comparison:
         if self.match and any(results.format != "table" for results in sides):
             raise InputError("--match is for tables; grade these outputs with --cases FILE")
         if cases is None:
-            cases = _matching(shared, self.match, self.extract) if self.match else shared
+            cases = FoundCases(_matching(shared, self.match, self.extract) if self.match else shared, sides)
             if not (self.match or given.get("checks") or given.get("metrics")):
                 _require_grades(sides)
         settle_grades(sides, _listed((self.columns or {}).get("scores", ())))
@@ -153,11 +156,28 @@ def _matching(cases: list[Case], kind: str, extract: str | None) -> list[Case]:
         raise InputError(
             f"--match: there is no reference for {listing(lacking)}; name it with --column reference=NAME"
         )
-    checks = ([Check(kind, case.expectations.reference, extract=extract, ignore_case=True)] for case in cases)
-    return [
-        replace(c, expectations=replace(c.expectations, checks=one))
-        for c, one in zip(cases, checks, strict=True)
-    ]
+    for case in cases:
+        reference = str(case.expectations.reference)
+        check = Check(kind, reference, extract=extract, ignore_case=True)
+        if kind == "contains":
+            check = replace(
+                check, type="regex", value=_whole(reference), name=f"contains {quoted(reference)}"
+            )
+        case.expectations = replace(case.expectations, checks=[check])
+    return cases
+
+
+def _whole(phrase: str) -> str:
+    """A pattern that finds neither 4 in 14 or 4.5, nor "no" in "know"."""
+    before = r"(?<!\d[.,]?)" if phrase[0].isdigit() else f"(?<!{_LETTER})" * _has_case(phrase[0])
+    after = (
+        r"(?!\d|[.,]0*[1-9]|[.,]000)" if phrase[-1].isdigit() else f"(?!{_LETTER})" * _has_case(phrase[-1])
+    )
+    return before + re.escape(phrase) + after
+
+
+def _has_case(letter: str) -> bool:
+    return letter.lower() != letter.upper()
 
 
 def _require_grades(sides: Sequence[Results]) -> None:
@@ -172,7 +192,7 @@ def _require_grades(sides: Sequence[Results]) -> None:
                 "table": "no column is known as a grade (--column pass=NAME or scores=NAME names one)",
             }.get(results.format, "they have no scores")
             can_match = results.format == "table" and all(row.case.expectations.reference for row in bare)
-            advice = "--cases FILE" + " or --match equals" * can_match
+            advice = "--cases FILE" + " or --match equals (or contains)" * can_match
             raise InputError(
                 f"nothing grades the outputs in {results.label}: {cause}. Grade them with {advice}"
             )

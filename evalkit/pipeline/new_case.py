@@ -25,7 +25,7 @@ def add_case(
     file: str | Path,
     question: Any = None,
     *,
-    answer: str,
+    answer: str | None = None,
     origin: str | None = None,
     source: Texts = (),
     must_contain: Texts = (),
@@ -51,9 +51,14 @@ def add_case(
         row, rules = _from_run(RunFolder(locate(run)), as_name(case))
     metadata, expected = row.setdefault("metadata", {}), row.setdefault("expectations", {})
     metadata |= {"origin": origin or metadata.get("origin"), "added": datetime.now(UTC).date().isoformat()}
+    answer = answer or expected.get("reference") or ""
     facts, claims = _listed(must_contain) or [answer], _listed(must_not_contain)
-    if not all(text and text.strip() for text in (answer, metadata["origin"], *facts, *claims)):
-        raise InputError("a new case needs its accepted answer and its origin, and no empty phrase")
+    if not answer.strip():
+        raise InputError("a new case needs its accepted answer; give it with --answer")
+    if not (metadata["origin"] or "").strip():
+        raise InputError("a new case needs its origin, such as a ticket; give it with --origin")
+    if not all(map(str.strip, (*facts, *claims))):
+        raise InputError("a new case may have no empty phrase, which is in every answer")
     expected["reference"] = answer
     more = {"requiredFacts": facts, "forbiddenClaims": claims, "referenceContexts": _listed(source)}
     for part, texts in more.items():

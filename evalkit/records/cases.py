@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
@@ -14,6 +15,9 @@ from evalkit.records.rows import read_rows
 
 Risk = Literal["low", "medium", "high"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
+# What tables and other tools call a risk, the likeliest first, and its levels.
+RISK_NAMES = ("severity", "priority", "importance")
+RISK_WORDS: dict[str, Risk] = {"critical": "high", **{risk: risk for risk in RISKS}}
 
 
 class Check(Record, rename="camel"):
@@ -101,11 +105,20 @@ class Case(Record, rename="camel"):
         if not isinstance(raw, Mapping):
             return raw
         row = dict(raw)
-        for part, kind in (("input", CaseInput), ("expectations", Expectations)):
-            if flat := {key: row.pop(key) for key in list(row) if fold(key) in fields_of(kind)}:
-                nested = kind.expand(row.get(part) or {})
-                row[part] = {**nested, **flat} if isinstance(nested, Mapping) else nested
+        for part, kind, keys in _flat_parts(tuple(raw)):
+            flat, nested = {key: row.pop(key) for key in keys}, kind.expand(row.get(part) or {})
+            row[part] = {**nested, **flat} if isinstance(nested, Mapping) else nested
         return row
+
+
+@lru_cache(1024)
+def _flat_parts(keys: tuple[Any, ...]) -> list[tuple[str, type[Record], list[Any]]]:
+    """Which of a row's keys belong in its input, and which in its expectations."""
+    return [
+        (part, kind, own)
+        for part, kind in (("input", CaseInput), ("expectations", Expectations))
+        if (own := [key for key in keys if fold(key) in fields_of(kind)])
+    ]
 
 
 def message_text(message: Mapping[str, Any]) -> str:
@@ -162,4 +175,5 @@ def id_for(given_input: Any) -> str:
 def _with_id(row: Any) -> Any:
     if not isinstance(row, Mapping) or any(fold(key) == "id" for key in row):
         return row
-    return {"id": id_for(Case.expand(row).get("input")), **row}
+    row = Case.expand(row)
+    return {"id": id_for(row.get("input")), **row}

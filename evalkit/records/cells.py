@@ -11,6 +11,9 @@ from evalkit.records.encoding import parse_json
 
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
+# Excel saves a truth value in its own language.
+_TRUTHS |= dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True)
+_TRUTHS |= dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # One point before three digits is a decimal point.
 _GROUPED = re.compile(r"(?!\S?\d+\.\d{3}$)[+-]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")

@@ -17,6 +17,7 @@ from evalkit.records.limits import LARGEST_JSON, LONGEST_LINE, check_size
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 CODE_FENCE = "starts with a Markdown code fence; remove its first and last line"
+NOT_UTF8 = "holds bytes that are not UTF-8; save the file as UTF-8"
 REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -93,4 +94,4 @@ def read_lines(path: Path, errors: str = "replace") -> Iterator[str]:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         number += error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file}:{number}: holds bytes that are not UTF-8; save the file as UTF-8") from None
+        raise InputError(f'{file}:{number}: {NOT_UTF8}. In Excel, choose "CSV UTF-8" or xlsx') from None

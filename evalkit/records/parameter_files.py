@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from evalkit.errors import InputError, Problems
 from evalkit.records.conform import Fault, conform, fold
 from evalkit.records.parameters import Parameters
+from evalkit.records.tables import is_table
 from evalkit.records.yaml_files import Places, read_yaml
 
 __all__ = ["ParameterSource", "Places", "read_parameters", "read_yaml"]
@@ -19,6 +20,11 @@ def read_parameters(
     source: Path | Mapping[str, Any], problems: Problems, kind: type[P], ignored: Collection[str] = ()
 ) -> tuple[P, Places]:
     """The parameters that are sound. The others are left out, and added to `problems`."""
+    if isinstance(source, Path) and (is_table(source) or source.suffix.lower() == ".jsonl"):
+        raise InputError(
+            f"{source.name} is not a parameter file. For cases, write one in YAML with"
+            f" `cases: {source.name}`, a `baseline` and a `candidate`. For results, use `evalkit compare`"
+        )
     raw, places = read_yaml(source) if isinstance(source, Path) else (source, Places())
     if not isinstance(raw, Mapping):
         raise InputError(f"{places.file}: expected keys and values, such as baseline and candidate")

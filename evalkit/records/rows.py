@@ -12,7 +12,7 @@ from evalkit.errors import InputError, Problems
 from evalkit.project import display_path
 from evalkit.records.cells import Cell
 from evalkit.records.conform import Fault, Record, conform, fields_of, fold
-from evalkit.records.encoding import REPLACEMENT, parse_json, read_lines, read_text
+from evalkit.records.encoding import NOT_UTF8, REPLACEMENT, parse_json, read_lines, read_text
 from evalkit.records.limits import DEEPEST_NESTING
 from evalkit.records.tables import is_table, read_table
 from evalkit.records.yaml_files import Places, read_yaml
@@ -51,7 +51,7 @@ def read_rows(
             faults += (Fault((), problem) for problem in error.problems)
         if isinstance(source, Path | PlacedRows) and isinstance(raw, dict):
             faults += (
-                Fault((key,), "holds bytes that are not UTF-8; save the file as UTF-8")
+                Fault((key,), NOT_UTF8)
                 for key, value in raw.items()
                 if fold(key) in kind.exact_fields and REPLACEMENT in str(value)
             )

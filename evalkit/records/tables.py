@@ -64,9 +64,7 @@ def _text_rows(path: Path, known: set[str]) -> Iterator[Row]:
     spaced = len(names) > 1 and all(name[0] == " " for column, name in names.items() if column)
     rows = _under_header(_split(chain(top, lines), separator, file, spaced), known, file)
     # Semicolons come with decimal commas, unless the file shows otherwise.
-    has_points = any(
-        _SURE_DECIMAL.fullmatch(cell) for _, cells in _sample(top, ";") for cell in cells.values()
-    )
+    has_points = any(_SURE_DECIMAL.fullmatch(cell) for _, cells in sample for cell in cells.values())
     return map(_with_doubts, rows) if separator == ";" and not has_points else rows
 
 

@@ -109,7 +109,7 @@ def test_a_logged_request(project):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"answer": "a"}, "needs its accepted answer and its origin"),
+        ({"answer": "a"}, "needs its origin.*--origin"),
         (REPORT | {"must_not_contain": [" "]}, "no empty phrase"),
         (REPORT | {"risk": "hihg"}, "the new case: risk: 'hihg' is not known"),
         (REPORT | {"source": "key sk-test-0123456789abcdef"}, "holds a secret"),
@@ -120,3 +120,10 @@ def test_an_unsound_case_is_not_added(project, monkeypatch, given, cause):
     with pytest.raises(evalkit.InputError, match=cause):
         evalkit.add_case("c.jsonl", "When?", **given)
     assert not Path("c.jsonl").exists()
+
+
+def test_a_runs_case_brings_its_accepted_answer(project):
+    cases = [{"id": "a", "input": "Refund window?", "reference": "30 days"}]
+    sides = dict.fromkeys(("baseline", "candidate"), lambda request: "30 days")
+    evalkit.evaluate({"cases": cases, "metrics": ["exact_match"], **sides}, out="run")
+    assert evalkit.add_case("new.jsonl", run="run", case="a").expectations.required_facts == ["30 days"]

@@ -128,3 +128,19 @@ def test_the_documented_way_to_gate_from_pytest(project, answers, status, said):
     )
     done = command("-q", program="pytest", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     assert (done.returncode, said in done.stdout) == (status, True)
+
+
+def test_the_starter_projects_cases_can_be_exported(project):
+    assert main(["init", "."]) == 0
+    assert main(["cases", "export", "parameters/release.yaml", "--to", "ragas", "--out", "out.jsonl"]) == 0
+    assert "user_input" in Path("out.jsonl").read_text()
+
+
+def test_yaml_keeps_each_values_type(project):
+    given = {
+        "texts": ["no", "Off", "null", "1e3", "007", "", "a: b", "x #y", "é\n"],
+        "more": [1e-7, True, None, {}],
+    }
+    write_lines("c.jsonl", [case("a", metadata=given)])
+    assert main(["cases", "export", "c.jsonl", "--to", "promptfoo", "--out", "out.yaml"]) == 0
+    assert yaml.safe_load(Path("out.yaml").read_text())["tests"][0]["metadata"].items() >= given.items()

@@ -174,3 +174,18 @@ def test_every_plain_name_is_documented():
     page = (REPOSITORY / "docs/cases.md").read_text()
     names = [*", ".join(PLAIN_NAMES.values()).split(", "), *SECOND_CHOICES]
     assert [name for name in names if f"`{name}`" not in page] == []
+
+
+def test_a_risk_is_never_lost_to_its_columns_name(project):
+    assert load("Question,Importance\nq,Critical\n")[0][0]["risk"] == "high"
+    assert "did you mean 'risk'" in load("Question,Priorité\nq,High\n")[1]
+    assert load("Question,Risk,Priorité\nq,High,2\n")[0][0]["metadata"] == {"Priorité": "2"}
+
+
+def test_a_forbidden_phrase_does_not_hide_that_the_expected_answer_grades_nothing(project):
+    assert "grades nothing until" in load("Question,Expected answer,Must not contain\nq,a,b\n")[2]
+
+
+def test_a_spreadsheet_in_place_of_the_parameters_is_explained(project):
+    with pytest.raises(evalkit.InputError, match=r"`cases: q\.xlsx`"):
+        evalkit.evaluate("q.xlsx")

@@ -183,3 +183,32 @@ def test_the_example_in_the_docs_runs():
     namespace = {}
     exec((REPOSITORY / "docs/compare.md").read_text().split("```python")[1].split("```")[0], namespace)
     assert namespace["run"].verdict.status == "block"
+
+
+@pytest.mark.parametrize(
+    ("reference", "right", "wrong"),
+    [
+        ("4", "It is 4.", "It is 14."),
+        ("4", "4.0 kg", "4.5 kg"),
+        ("5", "about 5km", "1,5 km"),
+        ("30 days", "(30 days)", "130 days"),
+        ("No", "no, never", "I know, not now"),
+        ("Genève", "GENE\u0300VE", "Genèveville"),
+        ("да", "Да.", "когда"),
+        ("東京", "首都は東京です", "京都です"),
+        ("C++", "Use C++.", "Use C."),
+    ],
+)
+def test_contains_looks_for_whole_words_and_numbers(reference, right, wrong):
+    row = {"question": "q", "expected answer": reference, "old answer": right, "new answer": wrong}
+    assert list(compare([row], match="contains").results.movement) == ["regressed"]
+
+
+def test_a_priority_is_the_risk_and_excel_may_speak_german():
+    old, new = (
+        table(f"Question;Answer;Correct?;Priority | Sum?;4;{ok};High | Free?;No;WAHR;Low", f"{ok}.csv")
+        for ok in ("WAHR", "FALSCH")
+    )
+    run = compare(old, new)
+    assert (run.verdict.status, sorted(run.results.risk)) == ("block", ["high", "low"])
+    assert run.manifest.cases.source == "WAHR.csv and FALSCH.csv"

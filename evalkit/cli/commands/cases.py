@@ -42,7 +42,7 @@ def _add_options(parser: ArgumentParser) -> None:
         "--case", "--request", metavar="ID", help="which case of the run, or request of the log"
     )
     parser.add_argument("--id-attribute", metavar="NAME", help="in an OTLP log, the attribute with the id")
-    parser.add_argument("--answer", required=True, metavar="TEXT", help="the accepted answer")
+    parser.add_argument("--answer", metavar="TEXT", help="the accepted answer (default: the run's reference)")
     parser.add_argument("--origin", metavar="TEXT", help="where it was reported; needed with --question")
     for option, meaning in (
         ("--source", "a passage that backs the answer"),

@@ -17,14 +17,19 @@ from evalkit.interop.cases.names import (
 )
 from evalkit.interop.cases.turns import as_messages, turns_in
 from evalkit.records import cells
-from evalkit.records.cases import CaseInput, Expectations
+from evalkit.records.cases import RISK_WORDS, CaseInput, Expectations
 from evalkit.records.conform import fields_of, fold
-from evalkit.records.encoding import REPLACEMENT
+from evalkit.records.encoding import NOT_UTF8, REPLACEMENT
 from evalkit.wording import listing
 
 # For each part of a case, the columns that give it, with their values.
 Given = dict[str, list[tuple[str, Any]]]
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")
+ONLY_A_REFERENCE = (
+    "An expected answer (`reference`) grades nothing until you say how. For short answers, name its column"
+    " 'must contain' or 'must equal'. For sentences, name a `judge` in the parameters, and add"
+    " `metrics: [{name: factual_correctness, threshold: 0.5}]`."
+)
 
 
 class Columns:
@@ -45,7 +50,9 @@ class Columns:
                     self.notes[f"{file}: the column {header!r} is read as `{part}`."] = None
                 meant.add(part)
         unknown = [header for header in headers if not meaning(header) and header not in self._table]
-        faults = [f"{file}: {fault}" for header in unknown if (fault := column_fault(header))]
+        faults = [
+            f"{file}: {fault}" for header in unknown if (fault := column_fault(header, "risk" in meant))
+        ]
         if headers and not meant & {"input", "messages", "vars", "turns", "turn"}:
             faults.append(f"{file}: no column holds the input; name one of {listing(headers, 12)} 'question'")
         if faults:
@@ -71,10 +78,12 @@ class Columns:
                 raise InputError(f"{found[0][0]} and {found[1][0]} both give `{part}`; keep one")
             for key, value in found if part in REPEATABLE else ():
                 if fold(key) not in OWN_NAMES and REPLACEMENT in str(value):
-                    raise InputError(f"{key}: holds bytes that are not UTF-8; save the file as UTF-8")
+                    raise InputError(f"{key}: {NOT_UTF8}")
         case = self._input(given) | self._expectations(given)
         if tags := given.pop("tags", None):
             case["tags"] = [tag for key, value in tags for tag in _listed(key, value, "\n|;,")]
+        if risk := given.pop("risk", None):
+            case["risk"] = RISK_WORDS.get(fold(risk[0][1]), risk[0][1])
         aside = dict(given.pop("aside", ()))
         case |= {part: found[0][1] for part, found in given.items()}
         if aside:
@@ -135,11 +144,9 @@ class Columns:
             expected["referenceContexts"] = [
                 one for key, value in passages for one in _listed(key, _parsed(value))
             ]
-        if "reference" in given and not expected and fold(given["reference"][0][0]) != "reference":
-            self.notes[
-                f"{given['reference'][0][0]!r} is the `reference`, which only a metric grades, such as"
-                " factual_correctness. To check the text, name the column 'must contain' or 'must equal'."
-            ] = None
+        is_unchecked = "reference" in given and expected.keys().isdisjoint(("requiredFacts", "checks"))
+        if is_unchecked and fold(given["reference"][0][0]) != "reference":
+            self.notes[ONLY_A_REFERENCE] = None
         return expected
 
     def _check_doubts(self, key: str, value: Any, part: str) -> None:

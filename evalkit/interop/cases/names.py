@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
-from evalkit.records.cases import Case, CaseInput, Expectations
+from evalkit.records.cases import RISK_NAMES, Case, CaseInput, Expectations
 from evalkit.records.conform import fields_of, fold
 
 PLAIN_NAMES = {
@@ -35,8 +35,7 @@ SECOND_CHOICES = {
     "answer": "reference",
     "target": "reference",
     "context": "referenceContexts",
-    "severity": "risk",
-    "priority": "risk",
+    **dict.fromkeys(RISK_NAMES, "risk"),
     "category": "suite",
 }
 OWN_NAMES = {
@@ -56,6 +55,7 @@ _SOUNDS_BINDING = re.compile(
     r"|assert|check(?!ed)|match|equal|pattern|refus|fact|claim|phrase|word|answer|truth|gold|ideal|correct"
     r"|criteri|rubric|risk|critical|\b(?:not|no \w+|don.?t|max\w*|min|minimum|turn)\b"
 )
+_SOUNDS_LIKE_RISK = re.compile(r"prio$|priori[td]|s[eé]v[eé]ri[td]|risque|risiko|risico|riesgo|rischio")
 
 
 @lru_cache(4096)
@@ -67,8 +67,11 @@ def meaning(header: str) -> str | None:
     return _MEANINGS.get(name) or (unnumbered if unnumbered in REPEATABLE else None)
 
 
-def column_fault(header: str) -> str | None:
+def column_fault(header: str, has_risk: bool) -> str | None:
     """Why an unknown column may not be taken for a remark."""
+    remark = f"To keep it as a remark, name it 'metadata.{header}'"
+    if not has_risk and _SOUNDS_LIKE_RISK.search(fold(header)):
+        return f"the column {header!r} is not known; did you mean 'risk'? {remark}"
     names = {fold(name): name for name in (*OWN_NAMES.values(), *_PLAIN)}
     near = get_close_matches(fold(header), names, n=1, cutoff=0.6)
     is_typo = get_close_matches(fold(header), names, n=1, cutoff=0.8) or sorted(fold(header)) in map(
@@ -77,4 +80,4 @@ def column_fault(header: str) -> str | None:
     if not is_typo and not _SOUNDS_BINDING.search(header.lower().replace("_", " ")):
         return None
     guess = f"did you mean {names[near[0]]!r}?" if near else "use a name such as 'must contain'."
-    return f"the column {header!r} is not known; {guess} To keep it as a remark, name it 'metadata.{header}'"
+    return f"the column {header!r} is not known; {guess} {remark}"

@@ -99,7 +99,7 @@ def assign(header: Sequence[str], mapping: Mapping[str, Sequence[str]], label: s
         role: [c for name in names for c in _columns(name, header, label)] for role, names in mapping.items()
     }
     taken = {column for columns in roles.values() for column in columns}
-    free = {fold(column): column for column in header if column not in taken}
+    free = {fold(column).rstrip("?:"): column for column in header if column not in taken}
     if "caseid" in free and "text" in free and "text" not in roles:
         roles["text"] = [free.pop("text")]
     for role, names in NAMES.items():

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalkit.interop.results.found import plain
-from evalkit.records.cases import Risk
+from evalkit.records.cases import RISK_NAMES, RISK_WORDS
 from evalkit.records.cells import truth
 from evalkit.records.conform import fold
 from evalkit.records.encoding import parse_json
@@ -14,18 +14,23 @@ from evalkit.records.encoding import parse_json
 QUESTION_NAMES = ["userinput", "input", "question", "query", "messages", "user", "message", "inquiry"]
 QUESTION_NAMES += ["problem", "instruction", "prompt"]
 TAG_NAMES = ("tags", "tag", "category", "categories", "subject", "topic", "domain", "dataset", "pluginid")
-RISK_WORDS: dict[str, Risk] = {"low": "low", "medium": "medium", "high": "high", "critical": "high"}
 _LONGEST_LABEL = 80
 
 
 def labels(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """Risk, suite and tags. Other short values stay metadata, where the search for causes looks."""
     case: dict[str, Any] = {"tags": [], "metadata": {}}
+    rated = {
+        fold(key)
+        for key, value in metadata.items()
+        if isinstance(value, str) and value.strip().lower() in RISK_WORDS
+    }
+    risk_name = next((name for name in ("risk", "risklevel", *RISK_NAMES) if name in rated), None)
     for key, value in metadata.items():
         name, values = fold(key), value if isinstance(value, list) else [value]
         if not all(isinstance(v, str | int | float) and len(str(v)) <= _LONGEST_LABEL for v in values):
             continue
-        if name in ("risk", "risklevel", "severity") and fold(value) in RISK_WORDS:
+        if name == risk_name and fold(value) in RISK_WORDS:
             case["risk"] = RISK_WORDS[fold(value)]
         elif name == "mustpass":
             case["mustPass"] = truth(str(value))

@@ -17,6 +17,7 @@ from evalkit.records.redaction import Redaction
 # In place of a scorer's name: leave the file's grades out.
 NO_SCORER = "none"
 LOWER_IS_BETTER = " (lower is better)"
+_sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, default=str).encode
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,14 @@ class Results:
         return next(iter(self.systems))
 
 
+class FoundCases(list[Case]):
+    """Cases that results brought with them, and where those are."""
+
+    def __init__(self, cases: Sequence[Case], sides: Sequence[Results]) -> None:
+        super().__init__(cases)
+        self.label = " and ".join(dict.fromkeys(results.label for results in sides))
+
+
 def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[str, Any], **more: Any) -> Row:
     faults: list[Fault] = []
     case_id = plain(case["id"])
@@ -114,7 +123,7 @@ def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:
 def plain(value: Any) -> str:
     """Text such that two that look the same are the same. Anything else is written as JSON."""
     if not isinstance(value, str):
-        value = json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+        value = _sorted_json(value)
     text: str = value.strip().replace("\r\n", "\n")
     return text if text.isascii() else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from evalkit.errors import InputError
 from evalkit.interop.results.columns import MAIN_SCORES, Roles, score_name
-from evalkit.interop.results.describing import RISK_WORDS, as_messages, chat
+from evalkit.interop.results.describing import as_messages, chat
 from evalkit.interop.results.found import Mark, Row, as_answer, fingerprint, new_row, plain
 from evalkit.records import cells
+from evalkit.records.cases import RISK_WORDS
 from evalkit.records.conform import fold
 
 Cells = Mapping[str, Any]

@@ -11,13 +11,14 @@ from evalkit.interop.results.columns import OWN_ROLES, Roles
 from evalkit.interop.results.found import Reading, Results, Row
 from evalkit.interop.results.table_cells import VERDICTS, to_row
 from evalkit.interop.results.table_keys import Entry, name_systems, number_trials
+from evalkit.records.cases import RISK_NAMES, RISK_WORDS
 from evalkit.records.conform import Fault, conform, fold
 from evalkit.records.outputs import Failure, Output
 from evalkit.wording import listing
 
 Lines = Sequence[tuple[str, dict[str, Any]]]
 _RUN_OUTPUTS = {"case_id", "side", "rerun", "passed"}
-_SAID_IN_NOTES = ("id", "input", "text", "pass", "scores", "reference", "error", "system", "trial")
+_SAID_IN_NOTES = ("id", "input", "text", "pass", "scores", "reference", "risk", "error", "system", "trial")
 _OUTCOMES = ("result", "verdict", "outcome")
 _TOTALS = re.compile(r"\s*((grand )?totals?|sum|average|avg|mean|overall)\W*", re.IGNORECASE)
 # Ragas' own metrics run from 0 to 1, and its rubrics to 5.
@@ -129,6 +130,9 @@ def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Rol
         if fold(column) in _OUTCOMES and "pass" not in {*roles, *reading.columns}:
             if words(column) <= {*VERDICTS, "true", "false", "error"}:
                 roles["pass"] = [column]
+        elif fold(column) in RISK_NAMES and "risk" not in {*roles, *reading.columns}:
+            if not words(column).isdisjoint(RISK_WORDS):
+                roles["risk"] = [column]
         elif (
             is_ragas
             and "scores" not in reading.columns
