@@ -5,7 +5,6 @@ Usage: python benchmarks/speed.py [--cases 30 3000 100000] [--shapes short long]
 
 import argparse
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -25,6 +24,13 @@ from evalkit.project import bundled_folder
 
 BIN = Path(sys.executable).parent
 STEPS = 25
+# In a small process of its own, since a child's peak memory starts at its parent's.
+_STOPWATCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 _OPENED = "import evalkit; run = evalkit.load_run('outputs/run'); "
 # In the order in which they need each other. A job's exit status may be any verdict but `invalid`.
 COMMANDS = {
@@ -78,17 +84,12 @@ def write_parameters(address: str, shape: workload.Shape) -> None:
 
 def timed(*words: str | Path) -> str:
     """Wall seconds, and the peak MiB of the largest process."""
-    start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(words, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        said = log.read()
-    is_verdict = Path(words[0]).name == "evalkit" and process.returncode in (1, 3)
-    if process.returncode and not is_verdict and "NotPassed" not in said:
-        sys.exit(f"{' '.join(map(str, words))} failed:\n{said[-2000:]}")
-    return f"{seconds:.1f} / {usage.ru_maxrss >> 10:,}"
+    done = subprocess.run([sys.executable, "-S", "-c", _STOPWATCH, *words], capture_output=True, text=True)
+    status, seconds, peak = map(float, done.stdout.split())
+    is_verdict = Path(words[0]).name == "evalkit" and status in (1, 3)
+    if status and not is_verdict and "NotPassed" not in done.stderr:
+        sys.exit(f"{' '.join(map(str, words))} failed:\n{done.stderr[-2000:]}")
+    return f"{seconds:.1f} / {peak / 1024:,.0f}"
 
 
 def in_browser() -> Iterator[tuple[str, str]]:

@@ -1,13 +1,14 @@
 """Where a RAG system's failures start: in retrieval, or in what the model makes of good passages."""
 
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from evalkit.records.results import CaseResult
+from evalkit.analysis.stored_run import StoredRun
 from evalkit.scoring.metrics import OTHER_NAMES
 from evalkit.wording import counted
 
 LOW = 0.75
+# An entailment model gives degrees of support, and a faithful answer averages less.
+LOW_FOR_LOCAL_JUDGE = 0.5
 Origin = Literal["retrieval", "model or prompt"]
 SIGNS: dict[Origin, str] = {"retrieval": "low recall", "model or prompt": "high recall, low faithfulness"}
 _RECALLS = ("context_recall", "string_context_recall", "id_context_recall")
@@ -15,6 +16,7 @@ _RECALLS = ("context_recall", "string_context_recall", "id_context_recall")
 
 class Origins(NamedTuple):
     recall: str
+    low: float
     # The cases that have a recall on both sides.
     cases: int
     baseline: dict[Origin, list[str]]
@@ -38,8 +40,10 @@ class Origins(NamedTuple):
         return f"{which} start mostly in {where}: {counts}, against {before:,} for the baseline."
 
 
-def find_origins(results: Sequence[CaseResult], metrics: Sequence[str]) -> Origins | None:
+def find_origins(run: StoredRun) -> Origins | None:
     """None unless the run has a recall metric."""
+    results, metrics, evaluator = run.case_results, run.verdict.metrics, run.manifest.evaluator
+    low = LOW_FOR_LOCAL_JUDGE if evaluator.judge and not evaluator.has_llm_judge else LOW
     recall = next(
         (name for wanted in _RECALLS for name in metrics if OTHER_NAMES.get(name, name) == wanted), None
     )
@@ -48,12 +52,12 @@ def find_origins(results: Sequence[CaseResult], metrics: Sequence[str]) -> Origi
         return None
 
     def origin(scores: dict[str, float]) -> Origin | None:
-        if scores[recall] < LOW:
+        if scores[recall] < low:
             return "retrieval"
-        return "model or prompt" if scores.get("faithfulness", 1.0) < LOW else None
+        return "model or prompt" if scores.get("faithfulness", 1.0) < low else None
 
     baseline, candidate = (
         {one: [r.case_id for r in rows if origin(getattr(r, side)) == one] for one in SIGNS}
         for side in ("baseline", "candidate")
     )
-    return Origins(recall, len(rows), baseline, candidate)
+    return Origins(recall, low, len(rows), baseline, candidate)

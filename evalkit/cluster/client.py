@@ -41,7 +41,7 @@ class Cluster:
         self._systems = {role: system for role, system in systems.items() if not system.remote}
         graders = {role: JudgeSpec(local=spec.local) for role, spec in parameters.graders.items()}
         self._rules = replace(Parameters(checks=parameters.checks, metrics=parameters.metrics), **graders)
-        self._stack = AsyncExitStack()
+        self._stack, self._second_chance = AsyncExitStack(), asyncio.Lock()
         self.threads = 0
 
     @contextmanager
@@ -104,9 +104,15 @@ class Cluster:
 
     async def _attempt(self, plan: host.Blueprint, case: Case) -> Output:
         # Never the expectations.
-        output: Output = await self._run(
-            "attempt", pickled((plan, Case(case.id, case.input)), _functions(plan))
-        )
+        arguments = pickled((plan, Case(case.id, case.input)), _functions(plan))
+        try:
+            output: Output = await self._run("attempt", arguments)
+        except CallError as error:
+            if error.type != "worker_died":
+                raise
+            # Dask blames every job that a dying worker held. Tried one at a time, only the culprit fails again.
+            async with self._second_chance:
+                output = await self._run("attempt", arguments)
         return output
 
     async def _run(self, job: str, arguments: bytes, worker: str | None = None) -> Any:

@@ -8,7 +8,9 @@ from evalkit.records.cases import Case
 from evalkit.records.judgments import Preference
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Output, Side
+from evalkit.records.parameters import Metric
 from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.scoring.metrics import definition_of
 
 
 class Graded(NamedTuple):
@@ -75,6 +77,12 @@ class Evidence:
         grades = (graded.grade for graded in self.side(side))
         return [grade.metrics[metric] for grade in grades if grade and metric in grade.metrics]
 
+    def is_judged(self, metric: Metric) -> bool:
+        """Whether a model gave this case's scores for the metric."""
+        definition = definition_of(metric.name)
+        needs_model = metric.rubric or (definition and definition.need)
+        return bool(needs_model) and any(graded.grade and graded.grade.findings for graded in self.baseline)
+
     def counts(self) -> Counts:
         baseline, candidate = ([graded.passed for graded in self.side(side)] for side in SIDES)
         valid = [len(side) - side.count(None) for side in (baseline, candidate)]
@@ -89,7 +97,11 @@ class Evidence:
     @property
     def is_disputed(self) -> bool:
         """Whether the judge sees a regression where that needs a person's ruling."""
-        return self.case.tier == "high" and self.preference is not None and self.preference.regressed
+        return (
+            self.case.tier == "high"
+            and self.preference is not None
+            and bool(self.preference.regressed or self.preference.adjudication)
+        )
 
     def fault(self) -> str | None:
         """Why the two sides cannot be compared."""

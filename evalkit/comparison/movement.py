@@ -66,6 +66,13 @@ def _compare(
     shifts = [_shift(_mean_score(one.baseline), _mean_score(one.candidate))]
     for name in baseline.keys() - BUILT_IN_METRICS:
         shifts.append(_shift(baseline[name], candidate.get(name)) * metrics[name].sign)
+    if movement == "fixed" and _passes_by_declining(one, metrics):
+        movement, confirmed, words = (
+            "still_failing",
+            False,
+            f"{words}, but only as a metric no longer applies",
+        )
+        candidate = candidate | {"pass_rate": baseline["pass_rate"]}
     winner = one.preference.winner if one.preference else None
     shifts.append((winner == "candidate") - (winner == "baseline"))
     ruling = one.preference.adjudication if one.preference else None
@@ -86,6 +93,13 @@ def _compare(
         grades_hash=digest([_failed_checks(graded) for graded in one.baseline + one.candidate]),
         judge_winner=winner,
     )  # fmt: skip
+
+
+def _passes_by_declining(one: Evidence, metrics: Mapping[str, Metric]) -> bool:
+    """Where a refusal is what the case asks for, it is a fix all the same."""
+    spared = {name for graded in one.candidate if graded.grade for name in graded.grade.inapplicable}
+    had = (name for name in spared if metrics[name].threshold is not None and one.scores("baseline", name))
+    return any(had) and not one.case.expectations.must_refuse
 
 
 def outputs_hash(trials: list[Graded]) -> str:

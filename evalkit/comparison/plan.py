@@ -1,16 +1,17 @@
 """Which tests a release needs, from what differs between its sides."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from evalkit.comparison.changes import known_differences
+from evalkit.comparison.evidence import Evidence
 from evalkit.records.manifest import Manifest
 from evalkit.records.parameters import Metric
 from evalkit.scoring.metrics import definition_of
-from evalkit.wording import listing
+from evalkit.wording import counted, listing
 
 # The names of components, and of settings within them, that decide which passages are found.
 _OF_RETRIEVAL = re.compile(r"retriev|chunk|embed|index|corpus|rank|search|top.?k|^k$", re.IGNORECASE)
@@ -20,17 +21,19 @@ Retrieval = Literal["changed", "undeclared", "same"]
 
 class Plan(NamedTuple):
     retrieval: Retrieval
-    # The components behind `changed`.
+    # What shows that it changed.
     retrieval_changes: list[str]
-    other_changes: list[str]
+    changes: list[str]
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "Plan":
+    def of(cls, manifest: Manifest, evidence: Iterable[Evidence]) -> "Plan":
         found = known_differences(manifest.baseline, manifest.candidate)
         touching = [c.name for c in found if any(map(_OF_RETRIEVAL.search, [c.name, *c.parts]))]
         is_declared = not _DECLARES_RETRIEVAL.isdisjoint(map(str.lower, manifest.candidate.components))
+        if is_declared and not touching and (moved := sum(map(_passages_differ, evidence))):
+            touching = [f"declared the same, but the passages differ in {counted(moved, 'case')}"]
         retrieval: Retrieval = "changed" if touching else "same" if is_declared else "undeclared"
-        return cls(retrieval, touching, [change.name for change in found if change.name not in touching])
+        return cls(retrieval, touching, [change.name for change in found])
 
     def spares(self, metric: str) -> bool:
         return self.retrieval == "same" and is_about_retrieval(metric)
@@ -50,7 +53,7 @@ class Plan(NamedTuple):
 
     def steps(self, manifest: Manifest, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, bool, str]]:
         """Each test, whether it is gated, and why."""
-        changed = self.other_changes + self.retrieval_changes
+        changed = self.changes
         yield "checks", True, "always" + f"; {listing(changed)} changed" * bool(changed)
         for name, metric in metrics.items():
             if not metric.gated:
@@ -61,6 +64,13 @@ class Plan(NamedTuple):
                 yield name, True, "any change can move it"
         if manifest.gates.pairwise:
             yield "pairwise judging", True, "it can see what the checks do not"
+
+
+def _passages_differ(one: Evidence) -> bool:
+    return (
+        bool(one.baseline and one.candidate)
+        and one.baseline[0].output.contexts != one.candidate[0].output.contexts
+    )
 
 
 def is_about_retrieval(metric: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalkit.comparison.evidence import Counts, Evidence
-from evalkit.comparison.score_falls import fall
+from evalkit.comparison.score_falls import is_in_doubt
 from evalkit.comparison.settling import is_total_fall, standing
 from evalkit.records.cases import Risk
 from evalkit.records.outputs import SIDES, Side
@@ -74,7 +74,7 @@ class RerunRules:
 
     def _probe(self, one: Evidence, counts: Counts) -> Need | None:
         """Looks for a fall that the first trials may have missed by luck."""
-        if one.only_metrics and any(metric.gated and fall(one, metric) > 0 for metric in self.metrics):
+        if any(is_in_doubt(one, metric) for metric in self.metrics):
             baseline, candidate = (len(one.side(side)) < SCORE_TRIALS for side in SIDES)
             if need := self._on_live_sides(baseline, candidate):
                 return need

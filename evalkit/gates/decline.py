@@ -56,12 +56,9 @@ def within_noise(
 ) -> GateResult:
     """Also notes in `summary` the noise that it allowed, and the smallest fall that it would have caught."""
     name = f"metric:{metric.name}"
-    counting = [result for result in results if not result.waived and result.movement != "incomparable"]
-    pairs = Pairs.of(counting, metric.name)
-    if not pairs:
-        return GateResult(
-            name, "review", f"no case has {metric.name} on both sides, so it could not be compared"
-        )
+    pairs, gap = Pairs.of(_counting(results), metric.name), gaps(metric, results, evidence)
+    if gap and not pairs:
+        return gap
     baseline, candidate = pairs.oriented(metric.sign)
     p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin, seed=seed)
     if found := run_to_run_noise(pairs, metric.name, evidence, stored, alpha, seed):
@@ -71,6 +68,12 @@ def within_noise(
         # A handful of repeats often look steady by luck, so the cases must then agree too.
         repeats = sum(len(evidence[case_id].first("baseline")) - 1 for case_id in pairs.ids)
         fell = seems and (p <= alpha or repeats >= FEWEST_REPEATS or found[1] == "noise run")
+        if any(evidence[case_id].is_judged(metric) for case_id in pairs.ids):
+            # A judge errs anew on each wording, which repeats of the same answer do not show.
+            fell = seems and p <= alpha
+            seems &= not math.isfinite(
+                stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
+            )
         method = f"run-to-run noise is {noise.band:.3g}, from {'a ' * (found[1] == 'noise run')}{found[1]}"
     else:
         detectable = stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
@@ -87,32 +90,45 @@ def within_noise(
         return GateResult(
             name, "review", f"{metric.name} got worse: {means}, {_TOO_FEW}; more `repeats` would tell"
         )
-    if unpaired := _unpaired(metric, counting, evidence, fmean(pairs.baseline)):
-        return GateResult(name, "review", f"{unpaired[0]}: {listing(unpaired[1])}", unpaired[1])
+    if gap:
+        return gap
     blind_spot = _blind_spot(detectable, f"{detectable:.3g}")
     held = "held" if fmean(candidate) >= fmean(baseline) else "is within what chance and its margin allow"
     return GateResult(name, "pass", f"{metric.name} {held}: {means} ({method}); {blind_spot}")
 
 
-def _unpaired(
-    metric: Metric, results: Sequence[CaseResult], evidence: Mapping[str, Evidence], usual: float
-) -> tuple[str, list[str]] | None:
+def _counting(results: Sequence[CaseResult]) -> list[CaseResult]:
+    return [result for result in results if not result.waived and result.movement != "incomparable"]
+
+
+def gaps(
+    metric: Metric, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+) -> GateResult | None:
     """Cases with a score on one side alone are in neither mean, so a candidate could hide its worst there."""
-    name = metric.name
-    lost = [r for r in results if name in r.baseline and name not in r.candidate]
-    gained = [r for r in results if name in r.candidate and name not in r.baseline]
+    name, counting = metric.name, _counting(results)
+    if not (pairs := Pairs.of(counting, name)):
+        detail = f"no case has {name} on both sides, so it could not be compared"
+        return GateResult(f"metric:{name}", "review", detail)
+    lost = [r for r in counting if name in r.baseline and name not in r.candidate]
+    gained = [r for r in counting if name in r.candidate and name not in r.baseline]
+    usual = fmean(pairs.baseline)
+
+    def review(lack: str, cases: list[CaseResult], other: str) -> GateResult:
+        ids = [result.case_id for result in cases]
+        detail = (
+            f"the candidate has {lack} {name} for {counted(len(ids), 'case')} where the baseline has {other}"
+        )
+        return GateResult(f"metric:{name}", "review", f"{detail}: {listing(ids)}", ids)
 
     def does_not_apply(result: CaseResult) -> bool:
         one = evidence[result.case_id]
         return any(g.grade and name in g.grade.inapplicable for g in one.baseline + one.candidate)
 
     if lost and (not all(map(does_not_apply, lost)) or _outweighs(lost, gained)):
-        detail = f"the candidate has no {name} for {counted(len(lost), 'case')} where the baseline has one"
-        return detail, [result.case_id for result in lost]
+        return review("no", lost, "one")
     poor = [r for r in gained if does_not_apply(r) and r.candidate[name] < usual / 2]
     if poor and _outweighs(poor, [r for r in lost if r.baseline[name] < usual / 2]):
-        detail = f"the candidate has a low {name} in {counted(len(poor), 'case')} where the baseline has none"
-        return detail, [result.case_id for result in poor]
+        return review("a low", poor, "none")
     return None
 
 

@@ -73,43 +73,52 @@ def why_unmeasured(metric: str, manifest: Manifest, evidence: Mapping[str, Evide
     is_brought = any(metric in graded.output.scores for graded in trials)
     if metric in manifest.evaluator.lacks and not is_brought:
         return manifest.evaluator.lacks[metric]
-    # Both sides would score 0 throughout, and so seem to hold.
-    needs_passages = (
-        definition
-        and definition.about != "answer"
-        and (metric in manifest.evaluator.judged or not is_brought)
-    )
-    if needs_passages and not any(graded.output.contexts for graded in trials):
-        return "no output has `contexts`"
+    if definition and (metric in manifest.evaluator.judged or not is_brought):
+        passages = [found for one in evidence.values() for g in one.baseline for found in g.output.contexts]
+        # The baseline would score 0 throughout, from which nothing can fall.
+        if definition.about != "answer" and not any(one.text.strip() or one.id for one in passages):
+            return "no output of the baseline has `contexts`"
+        examined = [grade.findings for grade in grades if grade.findings and metric in grade.metrics]
+        if (
+            definition.need == "answer against reference"
+            and examined
+            and not any(one.reference for one in examined)
+        ):
+            return "the judge found no claim in any reference"
     if not any(metric in grade.metrics for grade in grades):
         return next((grade.inapplicable[metric] for grade in grades if metric in grade.inapplicable), None)
     return None
 
 
 def plan_tests_something(
-    plan: Plan, metrics: Mapping[str, Metric], evidence: Mapping[str, Evidence]
+    plan: Plan, metrics: Mapping[str, Metric], results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
 ) -> GateResult | None:
-    spared = [name for name in metrics if plan.spares(name)]
-    is_tested = any(metric.gated or metric.threshold is not None for metric in metrics.values())
-    if not spared or is_tested or not all(one.only_metrics for one in evidence.values()):
+    """Where only means grade the cases, one of them must be gated, and have room to fall."""
+
+    def can_fall(metric: Metric) -> bool:
+        scores = [result.baseline[metric.name] for result in results if metric.name in result.baseline]
+        return metric.gated and (metric.sign < 0 or any(scores) or not scores)
+
+    if any(metric.threshold is not None or can_fall(metric) for metric in metrics.values()):
         return None
-    detail = f"only {listing(spared)} would grade this change, and {plan.why}; add a check on the answers"
-    return GateResult("test_plan", "review", detail)
+    idle = [
+        f"{name} is not gated, as {plan.why}"
+        if plan.spares(name)
+        else f"the baseline's {name} is 0 in every case"
+        for name, metric in metrics.items()
+        if metric.gated or plan.spares(name)
+    ]
+    if idle and all(one.only_metrics for one in evidence.values()):
+        return GateResult("test_plan", "review", f"nothing tests this change: {listing(idle)}; add a check")
+    return None
 
 
 def notes(
     manifest: Manifest, plan: Plan, metrics: Mapping[str, Metric], evidence: Mapping[str, Evidence]
 ) -> Iterator[str]:
     if spared := [name for name in metrics if plan.spares(name)]:
-        firsts = (
-            (one.baseline[0], one.candidate[0]) for one in evidence.values() if one.baseline and one.candidate
-        )
-        moved = sum(before.output.contexts != after.output.contexts for before, after in firsts)
-        doubt = (
-            f" Yet the passages differ in {counted(moved, 'case')}: check that declaration." if moved else ""
-        )
-        yield f"Shown and not gated, as {plan.why}: {listing(spared)}.{doubt}"
-    if "prompts" in manifest.evaluator.judge and (judge := manifest.evaluator.judge.get("model")):
+        yield f"Shown and not gated, as {plan.why}: {listing(spared)}."
+    if manifest.evaluator.has_llm_judge and (judge := manifest.evaluator.judge.get("model")):
         named = manifest.candidate.components.get("model")
         served = {graded.output.model for one in evidence.values() for graded in one.candidate[:1]}
         if (family := _family(judge.summary)) in map(

@@ -42,7 +42,7 @@ def reach_verdict(
 ) -> tuple[Verdict, list[CaseResult]]:
     stored_noise, decisions = circumstances.noise, circumstances.decisions
     frozen, limits = manifest.gates, manifest.gates.limits
-    plan = Plan.of(manifest)
+    plan = Plan.of(manifest, evidence.values())
     metrics = plan.applied(graded_metrics(list(evidence.values()), frozen.metrics))
     results = compare_cases(list(evidence.values()), metrics, stored_noise)
     # Settled before any decision is applied, since none may clear them.
@@ -57,12 +57,12 @@ def reach_verdict(
     decided.mark_decided(results, ruling)
 
     if manifest.stage == "offline":
-        means, on_means = _gate_means(manifest, metrics, results, evidence, stored_noise)
+        means, on_means = _gate_means(manifest, plan, metrics, results, evidence, stored_noise)
         gates = [
             regressions.high_risk(limits, results),
             regressions.medium_risk(limits, results),
             *on_means,
-            judged.plan_tests_something(plan, metrics, evidence),
+            judged.plan_tests_something(plan, metrics, results, evidence),
             *judged.pairwise(manifest, results, evidence),
             *people_gates(manifest, evidence, circumstances.votes),
             regressions.improvement_floor(manifest, results),
@@ -110,6 +110,7 @@ def _on_traffic(traffic: Measured, ruling: Sequence[Decision]) -> list[GateResul
 
 def _gate_means(
     manifest: Manifest,
+    plan: Plan,
     metrics: Mapping[str, Metric],
     results: Sequence[CaseResult],
     evidence: Mapping[str, Evidence],
@@ -132,16 +133,17 @@ def _gate_means(
     if results and all(result.waived for result in results):
         return means, []
     shared = decline.shared_false_alarm_rate(frozen, metrics.values())
-    return means, [
-        decline.pass_rate(frozen, results, means["pass_rate"]),
-        *(
-            GateResult(f"metric:{n}", "review", f"{n} could not be measured: {why}")
-            if (why := judged.why_unmeasured(n, manifest, evidence))
-            else decline.within_noise(m, shared, seed, results, evidence, stored, means[n])
-            for n, m in gated.items()
-        ),
-        *budgets(frozen.limits, results, evidence),
-    ]
+    gates = [decline.pass_rate(frozen, results, means["pass_rate"])]
+    for name, metric in metrics.items():
+        if not metric.gated and (metric.threshold is None or plan.spares(name)):
+            continue
+        if why := judged.why_unmeasured(name, manifest, evidence):
+            gates.append(GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}"))
+        elif metric.gated:
+            gates.append(decline.within_noise(metric, shared, seed, results, evidence, stored, means[name]))
+        elif gap := decline.gaps(metric, results, evidence):
+            gates.append(gap)
+    return means, [*gates, *budgets(frozen.limits, results, evidence)]
 
 
 def _waived(gate: GateResult, decision: Decision | None) -> GateResult:

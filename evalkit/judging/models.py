@@ -1,5 +1,6 @@
 """Judges and embeddings models, as systems, so that their calls get the same limits and retries."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ class JudgeEndpoint(Endpoint):
 class JudgeFunction(Function):
     async def answer(self, request: Request) -> Output:
         reply = await call_user_function(self.function, request)
-        return as_output(reply if isinstance(reply, str) else to_json(reply), request)
+        return as_output(reply if isinstance(reply, str) else json.dumps(reply, default=str), request)
 
 
 class EmbeddingsEndpoint(RemoteSystem):

@@ -11,6 +11,7 @@ from evalkit.comparison.changes import changes, state_aside
 from evalkit.errors import InputError
 from evalkit.gates.loosening import loosened_gates, lowered_stakes
 from evalkit.gates.verdict import now
+from evalkit.interop.results.found import FoundCases
 from evalkit.pipeline.frozen_gates import freeze_gates
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.noise_run import NoiseRun, read_noise_run
@@ -87,9 +88,9 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
     if parameters.noise:
         noise = read_noise_run(RunFolder(locate(parameters.noise)), baseline, cases, inputs.evaluator.frozen)
     hashes = {case.id: digest(case) for case in cases}
-    source = (
-        display_path(locate(parameters.cases)) if isinstance(parameters.cases, str | Path) else "in memory"
-    )
+    given = parameters.cases
+    source = display_path(locate(given)) if isinstance(given, str | Path) else "in memory"
+    source = given.label if isinstance(given, FoundCases) else source
     revisions = {case.id: case.revision or hashes[case.id] for case in cases}
     commit = git.current_commit(inputs.project)
     read_notes = (note for system in inputs.systems.values() for note in system.notes)

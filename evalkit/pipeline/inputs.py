@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from evalkit import privacy, secrets
 from evalkit.errors import InputError, Problems, suggest
 from evalkit.interop.cases import load_cases
+from evalkit.interop.cases.columns import ONLY_A_REFERENCE
 from evalkit.judging.panel import Panel
 from evalkit.pipeline.adjudications import read_adjudications
 from evalkit.pipeline.approved import Approved, resolve_approved
@@ -166,7 +167,7 @@ def _cases(
             if case_id not in case_places:
                 advice = suggest(case_id, case_places)
                 problems.append(f"{places.of('gates', 'must_fix')}: there is no case {case_id!r}; {advice}")
-        return cases, case_places, notes
+        return cases, case_places, [n for n in notes if not (parameters.metrics and n == ONLY_A_REFERENCE)]
     return [], {}, []
 
 
@@ -192,4 +193,7 @@ def _check_fit(inputs: Inputs, places: Places, problems: Problems, cases_are_who
         for case in inputs.unchecked.values():
             known = system.outputs(case) if isinstance(system, Recorded) else []
             if not system.may_bring_grades or not all(map(inputs.evaluator.comes_graded, known)):
-                problems.append(f"{inputs.case_places[case.id]}: {case.id}: {NOTHING_GRADES}")
+                if case.expectations.reference and not system.may_bring_grades:
+                    problems.append(f"{places.of('cases')}: {ONLY_A_REFERENCE}")
+                else:
+                    problems.append(f"{inputs.case_places[case.id]}: {case.id}: {NOTHING_GRADES}")

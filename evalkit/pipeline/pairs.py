@@ -35,8 +35,10 @@ def judge_pairs(
         found[one.case.id] = preference = await pairwise.compare(
             judge, one.case, *outputs, one.case.id in repeated
         )
-        if preference.regressed:
-            preference.adjudication = rulings.get(preference.pair)
+        ruling = rulings.get(preference.pair)
+        # A ruling against the release stands, though the judge may waver.
+        if ruling and (preference.regressed or ruling.label == "regression"):
+            preference.adjudication = ruling
 
     for_each(chosen, compare, workers, "Comparing")
     return {one.case.id: found[one.case.id] for one in chosen}

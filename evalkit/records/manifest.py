@@ -64,6 +64,10 @@ class FrozenEvaluator(Struct):
     # For each listed metric that evalkit could compute, what it lacks to do so.
     lacks: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def has_llm_judge(self) -> bool:
+        return "prompts" in self.judge
+
 
 class FrozenGates(Struct):
     """All that decides the verdict once the outputs are graded."""

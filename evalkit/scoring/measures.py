@@ -83,8 +83,8 @@ def _lack(definition: Definition, parameters: Parameters) -> str | None:
 
 
 def _faults(metric: Metric, parameters: Parameters) -> Iterator[str]:
-    if sum(other.name == metric.name for other in parameters.metrics) > 1 and metric.rubric:
-        yield f"{metric.name} is listed twice; give each rubric its own name"
+    if sum(other.name == metric.name for other in parameters.metrics) > 1:
+        yield f"{metric.name} is listed twice; keep one"
     if metric.rubric and not parameters.has_llm_judge:
         yield "rubric: needs a `judge` that is a language model"
     if isinstance(metric.rubric, dict) and (

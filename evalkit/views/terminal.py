@@ -1,8 +1,10 @@
 """The verdict as a few lines for a terminal or a CI log."""
 
-from evalkit.records.results import Verdict
+from evalkit.records.results import BUILT_IN_METRICS, Verdict
 from evalkit.views import labels
 from evalkit.wording import counted
+
+MOST_METRICS = 8
 
 
 def printable(text: str) -> str:
@@ -19,6 +21,10 @@ def verdict_text(verdict: Verdict) -> str:
         lines.append(
             f"\n{name.capitalize()} {before} → {after} on {counted(rate.cases, 'case')}: {difference}"
         )
+        graded = {
+            name: one for name, one in verdict.metrics.items() if one.cases and name not in BUILT_IN_METRICS
+        }
+        lines += ["{} {} → {}: {}".format(*row) for row in labels.metric_rows(graded)[:MOST_METRICS]]
         lines.append(", ".join(f"{n:,} {labels.movement_label(m)}" for m, n in verdict.movement.items() if n))
     lines += [f"Note: {note}" for note in verdict.notes]
     return printable("\n".join(lines))

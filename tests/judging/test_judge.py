@@ -156,13 +156,14 @@ def test_a_dry_run_bounds_the_calls_and_makes_none(judge):
     assert bounds[-1] == ("10", "embeddings")
 
 
-def with_worse_retrieval(judge, baseline, candidate, expectations=None):
+def with_worse_retrieval(judge, baseline, candidate, expectations=None, passages=()):
     ids = [str(n) for n in range(10)]
     expected = {
         "referenceContexts": [{"id": "p"}],
         **({"requiredFacts": ["ok"]} if expectations is None else {}),
     }
-    sides = [{i: {"text": "ok", "contexts": [{"id": found}]} for i in ids} for found in "pq"]
+    sides = [{i: {"text": "ok", "scores": {"id_context_recall": score}} for i in ids} for score in (1, 0)]
+    sides[1]["0"]["contexts"] = list(passages)
     parameters = release(judge, *sides, [case(i, expectations=expected) for i in ids], judge=None)
     parameters["baseline"]["revisions"], parameters["candidate"]["revisions"] = baseline, candidate
     return evalkit.evaluate(parameters | {"metrics": ["id_context_recall"]})
@@ -182,7 +183,12 @@ def with_worse_retrieval(judge, baseline, candidate, expectations=None):
 def test_context_metrics_are_gated_when_retrieval_may_have_changed(judge, baseline, candidate, status):
     run = with_worse_retrieval(judge, baseline, candidate)
     assert run.verdict.status == status
-    assert any("the passages differ in 10 cases" in note for note in run.verdict.notes) == (status == "pass")
+    assert any("Shown and not gated" in note for note in run.verdict.notes) == (status == "pass")
+
+
+def test_other_passages_outweigh_the_declaration(judge):
+    run = with_worse_retrieval(judge, {"retrieval": "r"}, {"retrieval": "r"}, passages=["Another one."])
+    assert run.verdict.status == "block"
 
 
 def test_a_plan_that_leaves_nothing_to_test_gives_review(judge):

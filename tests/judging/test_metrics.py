@@ -96,7 +96,7 @@ def test_metrics_without_a_model_match_a_case_worked_by_hand(project):
 def test_no_passages_are_never_perfect_faithfulness(judge, contexts):
     run, grade = graded(judge, {"text": "Ice floats.", "contexts": contexts}, ["faithfulness"])
     assert grade.metrics == {"faithfulness": 0}
-    assert contexts or "no output has `contexts`" in gate_named(run, "metric:faithfulness").detail
+    assert "no output of the baseline has `contexts`" in gate_named(run, "metric:faithfulness").detail
 
 
 def test_a_refusal_does_not_apply_to_faithfulness_and_scores_nothing_on_the_rest(judge):
@@ -106,14 +106,14 @@ def test_a_refusal_does_not_apply_to_faithfulness_and_scores_nothing_on_the_rest
     assert grade.metrics["response_relevancy"] == grade.metrics["factual_correctness"] == 0
 
 
-def faithfulness_of(judge, baseline, candidate):
+def faithfulness_of(judge, baseline, candidate, risk="medium", expectations=None, **settings):
     texts = {"good": "Ice floats.", "poor": "Ice sinks.", "none": "I cannot say."}
     sides = [
         {str(n): {"text": texts[kind], "contexts": ["Ice floats."]} for n, kind in enumerate(side.split())}
         for side in (baseline, candidate)
     ]
-    cases = [case(case_id, expectations={}) for case_id in sides[0]]
-    return evalkit.evaluate(release(judge, *sides, cases, metrics=["faithfulness"]))
+    cases = [case(case_id, risk, expectations=expectations or {}) for case_id in sides[0]]
+    return evalkit.evaluate(release(judge, *sides, cases, metrics=[{"name": "faithfulness", **settings}]))
 
 
 def test_answering_less_raises_no_mean_and_does_not_pass(judge):
@@ -180,3 +180,35 @@ def test_a_brought_score_is_not_compared_with_a_computed_one(judge):
     )
     assert run.verdict.status == "invalid"
     assert "bring their own exact_match" in run.reason("a")
+
+
+def test_declining_neither_meets_a_threshold_unseen_nor_fixes_a_case(judge):
+    run = faithfulness_of(judge, "good good poor", "good none none", threshold=0.8, gated=False)
+    assert (run.verdict.status, run.case_results[2].movement) == ("review", "still_failing")
+    assert run.verdict.metrics["pass_rate"].delta == 0
+
+
+def test_a_high_risk_case_with_a_check_is_still_watched_for_a_collapse(judge):
+    run = faithfulness_of(judge, "good good", "good poor", "high", {"forbiddenClaims": ["never"]})
+    assert [result.movement for result in run.case_results] == ["preserved_pass", "suspect"]
+
+
+def test_a_judges_slips_on_a_rewording_do_not_block(judge):
+    facts = [f"Fact {n}" for n in range(4)]
+
+    def side(name, slips):
+        texts = {str(n): ". ".join(facts[: 4 - (n in slips)] + [name] * (n in slips)) for n in range(40)}
+        rows = [{"caseId": i, "trial": t, "text": texts[i], "contexts": facts} for i in texts for t in (0, 1)]
+        return {"recorded": rows}
+
+    cases = [case(str(n), "high" if n < 8 else "low", expectations={}) for n in range(40)]
+    sides = {"baseline": side("Old", {3, 11, 12, 20, 31}), "candidate": side("New", {1, 9, 14, 22, 25, 37})}
+    parameters = {"cases": cases, **sides, "judge": judge.side("j"), "metrics": ["faithfulness"]}
+    assert evalkit.evaluate(parameters).verdict.status == "pass"
+
+
+def test_scores_that_cannot_fall_pass_nothing(judge):
+    cases = [case("a", expectations={"reference": "I cannot say."})]
+    for metric in ("exact_match", "factual_correctness"):
+        run = evalkit.evaluate(release(judge, {"a": "Paris."}, {"a": "Rome."}, cases, metrics=[metric]))
+        assert run.verdict.status == "review"

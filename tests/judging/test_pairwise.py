@@ -107,3 +107,11 @@ def test_the_ruling_is_used_again_when_the_same_outputs_recur(judge, label, stat
     assert evalkit.load_run(first.path).verdict.status == status
     assert disputed(judge).verdict.status == status
     assert disputed(judge, "ok, wrong otherwise").verdict.status == "review"
+
+
+def test_a_ruling_against_the_release_stands_when_the_judge_wavers(judge):
+    disputed(judge).decide(
+        {"case_id": "a", "decision": "regression", "by": "Reviewer", "note": "It is wrong."}
+    )
+    judge.reply = lambda request: completion(json.dumps(choice("tie")))
+    assert disputed(judge).verdict.status == "block"
