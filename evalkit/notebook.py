@@ -140,5 +140,5 @@ class ReleaseNotPassed(Exception):
 
 def require_pass(run: Run) -> None:
     """Fail the notebook, and so papermill, unless the verdict is `pass`."""
-    if run.verdict.status != "pass":
-        raise ReleaseNotPassed(f"the verdict is {run.verdict.status}. {run.verdict.reasons[0].detail}")
+    if (verdict := run.published().verdict).status != "pass":
+        raise ReleaseNotPassed(f"the verdict is {verdict.status}. {verdict.reasons[0].detail}")

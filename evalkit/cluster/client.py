@@ -110,7 +110,7 @@ class Cluster:
         except CallError as error:
             if error.type != "worker_died":
                 raise
-            # Dask blames every job that a dying worker held. Tried one at a time, only the culprit fails again.
+            # Dask blames every job that a dying worker held. One at a time, only the culprit fails again.
             async with self._second_chance:
                 output = await self._run("attempt", arguments)
         return output

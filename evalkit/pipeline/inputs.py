@@ -16,6 +16,7 @@ from evalkit.judging.panel import Panel
 from evalkit.pipeline.adjudications import read_adjudications
 from evalkit.pipeline.approved import Approved, resolve_approved
 from evalkit.pipeline.policy import apply_policy, trusted_home
+from evalkit.pipeline.trunk import baseline_from_trunk
 from evalkit.project import locate, project_folder
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Adjudication
@@ -70,6 +71,7 @@ def read_inputs(
     with_systems: bool = True,
     with_keys: bool = True,
     against_itself: bool = False,
+    as_given: bool = False,
 ) -> Iterator[Inputs]:
     """With `against_itself`, the baseline stands on both sides, and the candidate and `noise` are ignored."""
     project, problems = project_folder(), Problems()
@@ -84,6 +86,9 @@ def read_inputs(
         if gates_from and not problems:
             with problems.collecting():
                 policy = apply_policy(gates_from, source, parameters, cases, project, scratch)
+        elif with_systems and not (problems or against_itself or as_given):
+            with problems.collecting(places.of("baseline")):
+                notes += baseline_from_trunk(parameters, project, scratch)
         trusted = trusted_home(policy, project, scratch)
         if parameters.baseline and parameters.baseline.approved:
             with problems.collecting(places.of("baseline")):

@@ -29,6 +29,10 @@ def report_to_release(run: StoredRun, is_renewal: bool = False) -> None:
         return
     path = os.path.relpath(run.path.resolve(), release.path.resolve())
     with release.writing(wait=_SECONDS_TO_WAIT):
+        if {one.stage: one.status for one in release.stages}.get(verdict.stage) != verdict.status:
+            # They show the stage's earlier status.
+            for name in ("report.html", "release.ipynb"):
+                release.report(name).unlink(missing_ok=True)
         release.stages.append(
             StageRun(verdict.stage, verdict.run_id, path, verdict.status, verdict.created_at)
         )

@@ -96,7 +96,9 @@ def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str
     found, problems = {}, Problems()
     for name, system in candidates.items():
         try:
-            found[name] = stack.enter_context(read_inputs(shared | {"candidate": system, "pairwise": False}))
+            # One baseline for all, also where a candidate is the same system.
+            one = shared | {"candidate": system, "pairwise": False}
+            found[name] = stack.enter_context(read_inputs(one, as_given=True))
         except InputError as error:
             problems += (p.replace("parameters: candidate", f"candidates: {name}", 1) for p in error.problems)
     if not all(inputs.cases for inputs in found.values()):
