@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from evalkit.errors import InputError
@@ -71,6 +72,16 @@ def resolve(project: Path, revision: str) -> str:
     raise InputError(
         f"git knows no revision {revision!r} in {project}. Check the name, and that it has been fetched"
     )
+
+
+def fork_point(project: Path, branches: Iterable[str]) -> str | None:
+    """The latest commit that HEAD shares with any of those branches that exist."""
+    known = [name for name in branches if _git(project, "rev-parse", "--verify", name)]
+    return _git(project, "merge-base", "HEAD", *known) if known else None
+
+
+def differs_from(project: Path, commit: str) -> bool:
+    return _git(project, "--no-optional-locks", "diff", "--quiet", commit, "--") is None
 
 
 def export(project: Path, commit: str, scratch: Path) -> tuple[Path, Path]:

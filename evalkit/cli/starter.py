@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+from evalkit import git
 from evalkit.project import bundled_folder
 
 _TEMPLATES = Path(__file__).parent.parent / "starter"
@@ -13,6 +14,9 @@ Next:
   2. Put your own system in parameters/release.yaml, and your own cases in parameters/cases.jsonl.
   3. Keep the files for your CI service, delete the others, and follow the steps at their top.
      CI installs evalkit from the URL in the variable EVALKIT_SOURCE, which you must set."""
+_NOT_AT_THE_TOP = """
+CI services read their files only at the top of a repository, so those written here will not run.
+To gate pull requests, run `evalkit init` in {top}."""
 
 
 def write_starter(folder: str) -> int:
@@ -25,6 +29,8 @@ def write_starter(folder: str) -> int:
         print("\nFiles marked `kept` were there already. To see evalkit's own, run this in an empty folder.")
     is_here = project.resolve() == Path.cwd()
     print(_NEXT_STEPS.format(change_folder="" if is_here else f"cd {shlex.quote(str(project))} && "))
+    if (top := git.repository(project.resolve())) != project.resolve():
+        print(_NOT_AT_THE_TOP.format(top=top))
     return 0
 
 

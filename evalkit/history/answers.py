@@ -45,6 +45,7 @@ def trend(history: History, metric: str = "pass_rate") -> Block:
             *(_run(run), f"{run.started_at:%Y-%m-%d %H:%M}", run.status, _figure(metric, run.baseline)),
             f"{_figure(metric, run.mean)} ({_figure(metric, run.low)} to {_figure(metric, run.high)})",
             f"{run.cases:,}",
+            _commit(history, run),
             f"{run.line_break} changed" if isinstance(run.line_break, str) else "",
         ]
         for run in _rows(table.tail(MOST_ROWS))
@@ -54,8 +55,8 @@ def trend(history: History, metric: str = "pass_rate") -> Block:
         sentence += (
             " Scores do not compare across a break; `evalkit bridge` on the runs beside one splits the step."
         )
-    columns = ["Run", "Started (UTC)", "Verdict", "Baseline", "Candidate (95% interval)", "Cases", "Break"]
-    return sheets(Sheet(sentence, columns, rows))
+    columns = ["Run", "Started (UTC)", "Verdict", "Baseline", "Candidate (95% interval)", "Cases"]
+    return sheets(Sheet(sentence, [*columns, "Commit", "Break"], rows))
 
 
 def regressing_tags(history: History) -> Block:
@@ -179,6 +180,8 @@ def _one_case(history: History, case_id: str) -> Block:
         manifest = history.database.manifests[first.number - 1]
         changed = listing(map(str, known_differences(manifest.baseline, manifest.candidate)))
         cause = f"That candidate changed {changed or 'nothing that evalkit knows of'}."
+        if commit := _commit(history, first):
+            cause += f" It ran from commit {commit}."
         if first.movement == "still_failing":
             cause = "It failed on both sides, so it broke before that run's own change."
             cause += " The case set or the evaluator had just changed." * first.measure_changed
@@ -219,6 +222,11 @@ def _rows(table: pd.DataFrame) -> list[Any]:
 
 def _run(row: Any) -> str:
     return f"#{row.number} {row.candidate}"
+
+
+def _commit(history: History, row: Any) -> str:
+    manifest = history.database.manifests[int(row.number) - 1]
+    return (manifest.git_commit or "")[:10] + " with edits" * manifest.git_dirty
 
 
 def _figure(metric: str, value: float, sign: str = "") -> str:

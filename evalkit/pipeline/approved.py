@@ -23,6 +23,8 @@ from evalkit.wording import counted, listing
 
 T = TypeVar("T")
 INPUTS_FILE = "inputs.json"
+# For a candidate that had no name, or later reports would call both sides "candidate".
+UNNAMED = "baseline"
 # What may stand beside `approved`, since it does not change the answers.
 _MAY_BE_SET = ("name", "prices", "timeout", "retries", "rate_limit", "concurrency", "serial")
 
@@ -64,8 +66,9 @@ class Approved:
 
     def notes(self, manifest: Manifest, cases: list[Case]) -> Iterator[str]:
         approval = self.approval
+        name = "the one " if approval.name == UNNAMED else f"{approval.name}, "
         yield (
-            f"The baseline is {approval.name}, approved by {approval.by} on {approval.time[:10]} "
+            f"The baseline is {name}approved by {approval.by} on {approval.time[:10]} "
             f"(run {approval.run_id}), from its {approval.frozen_as}."
         )
         if approval.frozen_as == "snapshot" and not known_differences(manifest.baseline, manifest.candidate):

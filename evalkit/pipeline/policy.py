@@ -23,6 +23,7 @@ from evalkit.usercode.modules import import_roots, module_files
 from evalkit.wording import listing
 
 _TRUSTED = ("gates", "metrics", "repeats", "confirm", "rerun_budget", "noise", "seed")
+_WHERE_ANSWERS_COME_FROM = ("git", "python", "command", "cwd", "recorded", "side", "select", "columns")
 _PAIRS_JUDGED = (False, True, "all")
 
 
@@ -62,6 +63,8 @@ def apply_policy(
     weakened += (change for case in trusted_cases for change in weakened_case(case, by_id.get(case.id)))
     weakened += _changed_systems(trusted, parameters, home)
     weakened += _changed_approval(parameters, home)
+    if trusted.noise and _differs(str(trusted.noise), home):
+        weakened.append(f"the noise run in {trusted.noise} changed")
     weakened += _keep_graders(trusted, parameters, home)
     weakened += _changed_checks(trusted, parameters, trusted_cases, by_id, home)
     if (baseline := parameters.baseline) and (baseline.python or baseline.command):
@@ -113,15 +116,15 @@ def _keep_graders(trusted: Parameters, given: Parameters, home: Home) -> Iterato
         if before and not after:
             setattr(given, role, before)
             yield f"`{role}` was removed (not applied)"
-        elif after and (not before or _what_answers(before) != _what_answers(after)):
+        elif after and (not before or what_answers(before) != what_answers(after)):
             yield f"`{role}` is {'set up differently' if before else 'new'}"
         if before and (
-            edited := [*_edited_files(before, home), *_edited_code([before.python], trusted, home)]
+            edited := [*edited_files(before, home), *_edited_code([before.python], trusted, home)]
         ):
             yield f"`{role}` changed in {listing(edited)}"
 
 
-def _what_answers(spec: SystemSpec) -> SystemSpec:
+def what_answers(spec: SystemSpec) -> SystemSpec:
     pacing = {"retries": None, "rate_limit": None, "concurrency": None, "serial": False, "timeout": 1}
     return msgspec.structs.replace(spec, name=None, **pacing)
 
@@ -139,12 +142,12 @@ def _changed_systems(trusted: Parameters, given: Parameters, home: Home) -> Iter
     spec = trusted.baseline
     if msgspec.structs.replace(given.baseline, name=spec.name) != spec:
         yield "the baseline is set up differently"
-    changed = _edited_files(spec, home)
+    changed = edited_files(spec, home)
     if changed and not (spec.git or spec.python or spec.command):
         yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
     # Another model or prompt is what a change is for. Other code than the change's own is not.
     before, after = trusted.candidate, given.candidate
-    watched = ("git", "python", "command", "cwd", "recorded", *["prices"] * (before.model == after.model))
+    watched = (*_WHERE_ANSWERS_COME_FROM, *["prices"] * (before.model == after.model))
     if moved := [key for key in watched if getattr(before, key) != getattr(after, key)]:
         yield f"the candidate has another {listing(moved)}"
 
@@ -167,7 +170,7 @@ def _changed_checks(
         yield f"the code of a Python check changed in {listing(edited)}"
 
 
-def _edited_files(spec: SystemSpec, home: Home) -> list[str]:
+def edited_files(spec: SystemSpec, home: Home) -> list[str]:
     named = (
         spec.recorded,
         spec.system_prompt_file,

@@ -10,19 +10,20 @@ from typing import NamedTuple
 import msgspec
 
 from evalkit import git
+from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
 from evalkit.gates.verdict import now
-from evalkit.pipeline.approved import INPUTS_FILE, read_approved_file, snapshot_folder
+from evalkit.pipeline.approved import INPUTS_FILE, UNNAMED, read_approved_file, snapshot_folder
 from evalkit.pipeline.recipe import measure_of
 from evalkit.pipeline.restoring import built, differing, identity, restore
 from evalkit.project import display_path, locate, output_path, project_folder
 from evalkit.records.approval import APPROVED_FILE, Approval, Settings, input_hashes
 from evalkit.records.encoding import encode, repair, to_json
 from evalkit.records.manifest import Manifest
-from evalkit.records.results import Verdict
 from evalkit.secrets import Secrets
 from evalkit.store import RunFolder
 from evalkit.systems.endpoint import Endpoint
+from evalkit.wording import counted
 
 
 class Promoted(NamedTuple):
@@ -43,19 +44,21 @@ def promote(
     """Make the run's candidate what `baseline: approved` means. A run that did not pass needs a `reason`."""
     folder, project, file = RunFolder(locate(run)), project_folder(), output_path(to)
     manifest, reason = folder.manifest(), (reason or "").strip()
-    verdict = _fit_to_promote(folder, manifest, reason)
+    stored = _fit_to_promote(folder, manifest, reason)
+    # The approval goes into git, and its words into every later report.
+    shown = stored.publishable
     if file.suffix != ".json":
         raise InputError(f"{to}: the approval is JSON; give it a name that ends in .json")
     if file.exists() and file != output_path(APPROVED_FILE):
         # Another file of that name is not evalkit's to replace.
         read_approved_file(file, Approval)
     approval = Approval(
-        name=manifest.candidate.name,
-        by=repair((by or "").strip() or git.user_name(project) or getpass.getuser()),
+        name=UNNAMED if manifest.candidate.name == "candidate" else shown(manifest.candidate.name),
+        by=shown(repair((by or "").strip() or git.user_name(project) or getpass.getuser())),
         time=now(),
-        reason=repair(reason) or _reason_for_a_pass(verdict),
+        reason=shown(repair(reason)) or _reason_for_a_pass(stored),
         run_id=manifest.run_id,
-        status=verdict.status,
+        status=stored.verdict.status,
         system_hash=manifest.candidate.hash,
         measure=measure_of(manifest),
         frozen_as="stored outputs",
@@ -80,7 +83,7 @@ def promote(
     return Promoted(approval, file, obstacle)
 
 
-def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> Verdict:
+def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> StoredRun:
     if manifest.stage != "offline":
         raise InputError(f"{folder} holds a {manifest.stage} stage; promote the release's own run")
     verdict = folder.verdict()
@@ -93,11 +96,13 @@ def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> Verdi
             f"{folder} did not pass: its verdict is {verdict.status}. "
             "To approve its candidate all the same, record why with --reason TEXT"
         )
-    return verdict
+    return StoredRun.open(folder)
 
 
-def _reason_for_a_pass(verdict: Verdict) -> str:
-    waived = [gate.name for gate in verdict.gates if gate.waived]
+def _reason_for_a_pass(run: StoredRun) -> str:
+    waived = [gate.name for gate in run.verdict.gates if gate.waived]
+    if cases := sum(result.waived for result in run.case_results):
+        waived.append(counted(cases, "case"))
     return f"it passed, with a waiver on {', '.join(waived)}" if waived else "it passed every gate"
 
 

@@ -48,7 +48,7 @@ def resumed(first: Recipe | None, parameters: Parameters) -> Recipe | None:
 
 def _settings(candidate: SystemSpec | None, parameters: Parameters) -> dict[str, Settings]:
     specs = {"candidate": candidate, "judge": parameters.judge, "embeddings": parameters.embeddings}
-    return {role: found for role, spec in specs.items() if spec and (found := _plain(spec))}
+    return {role: found for role, spec in specs.items() if spec and (found := plain_settings(spec))}
 
 
 def measure_of(manifest: Manifest) -> Measure:
@@ -90,7 +90,7 @@ def _inlined(system: System) -> SystemSpec | None:
     )
 
 
-def _plain(spec: SystemSpec) -> Settings | None:
+def plain_settings(spec: SystemSpec) -> Settings | None:
     """None for settings that no file can hold, or that none should."""
 
     def as_path(value: object) -> str:

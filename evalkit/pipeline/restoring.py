@@ -111,7 +111,7 @@ def _attempts(
     pinned = manifest.candidate.components["git"].hash if "git" in settings else None
     if settings.keys() & {"python", "command", *HOOKS}:
         commit = git.resolve(project, pinned) if pinned else _commit_that_ran(manifest, recipe, project)
-        if not _code_is_in(Home(project, *git.export(project, commit, scratch)), as_spec(settings)):
+        if not code_is_in(Home(project, *git.export(project, commit, scratch)), as_spec(settings)):
             raise InputError("it starts from a program or module that is not in the repository")
         if path := _absolute_path(as_spec(settings)):
             raise InputError(f"its settings name {path}, which would be today's at any commit")
@@ -148,7 +148,7 @@ def _absolute_path(spec: SystemSpec) -> str | None:
     return next((path for path in paths if path[0] == "~" or os.access(path, os.F_OK)), None)
 
 
-def _code_is_in(home: Home, spec: SystemSpec) -> bool:
+def code_is_in(home: Home, spec: SystemSpec) -> bool:
     """An installed program or library would be today's, whatever the commit."""
     assert home.copy and home.repository
     folder = home.path(spec.cwd or ".")

@@ -282,3 +282,18 @@ def test_a_target_that_fails_gates_nothing_either(server):
         run = release(ALWAYS_OK, ALWAYS_OK, target=target)
         assert run.verdict.status == "pass"
         assert "could not be compared" in (run.path / "summary.md").read_text()
+
+
+def test_an_approval_holds_nothing_that_the_runs_rules_hide():
+    run = release(ALWAYS_OK, ALWAYS_OK, redact={"patterns": ["email"]})
+    done = command("promote", run.path, "--reason", "kim@example.com asked")
+    assert "[redacted] asked" in approved_files()
+    assert "kim@" not in approved_files() + done.stdout
+
+
+def test_an_approval_says_that_a_case_was_waived_and_its_sides_keep_apart_by_name():
+    run = release(recorded({"a": "F", "b": "P"}), ALWAYS_OK)
+    run.decide({"case_id": "a", "decision": "accepted", "by": "Someone", "note": "Fine"})
+    assert evalkit.promote(run.path).approval.reason == "it passed, with a waiver on 1 case"
+    manifest = release(ALWAYS_OK).manifest
+    assert manifest.baseline.name != manifest.candidate.name

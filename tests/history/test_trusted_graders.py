@@ -75,3 +75,23 @@ def test_a_scored_case_cannot_get_an_easier_reference():
 
     run = on_main(cases=scored("ok, kind"), metrics=["rouge_l"])(cases=scored("ok, rude"))
     assert "a is scored against another reference" in gate_named(run, "cases_kept").detail
+
+
+def test_the_candidate_cannot_be_pointed_at_the_other_side_of_a_stored_run():
+    source = {"cases": CASES, "baseline": side("ok"), "candidate": side("no")}
+    stored = {"recorded": str(evalkit.evaluate(source, "stored").path)}
+    pull_request = on_main(candidate=stored | {"side": "candidate"})
+    assert pull_request().verdict.status != "pass"
+    assert pull_request(candidate=stored | {"side": "baseline"}).verdict.status == "review"
+
+
+def test_a_committed_noise_run_cannot_be_swapped_unnoticed():
+    def measure(repeats):
+        source = {"cases": CASES, "baseline": lambda request: "ok"}
+        evalkit.measure_noise(source, "noise", repeats=repeats, reuse=True)
+
+    measure(2)
+    pull_request = on_main(noise="noise")
+    assert pull_request().verdict.status == "pass"
+    measure(3)
+    assert "the noise run in noise changed" in gate_named(pull_request(), "cases_kept").detail

@@ -82,6 +82,12 @@ def test_a_branch_that_drops_or_weakens_a_case_needs_review(branch, old, new):
     assert "refund-window" in gates["cases_kept"]["detail"]
 
 
+def test_below_the_top_of_a_repository_it_says_that_ci_will_not_find_its_files(project):
+    git("init")
+    assert "will not run" in command("init", "evals").stdout
+    assert "will not run" not in command("init").stdout
+
+
 def test_the_github_workflows_pass_actionlint(starter):
     if not shutil.which("actionlint"):
         pytest.skip("needs actionlint on PATH")

@@ -39,7 +39,7 @@ def register(add: AddCommand) -> None:
 
 def promote(arguments: Namespace) -> int:
     from evalkit.pipeline import promotion
-    from evalkit.pipeline.approved import snapshot_folder
+    from evalkit.pipeline.approved import UNNAMED, snapshot_folder
     from evalkit.project import display_path
     from evalkit.records.approval import APPROVED_FILE
     from evalkit.views.terminal import printable
@@ -52,7 +52,8 @@ def promote(arguments: Namespace) -> int:
         as_outputs=arguments.as_outputs,
     )
     settings, name = approval.settings, display_path(file)
-    lines = [f"{approval.name} is the approved baseline, by {approval.by}: {approval.reason}"]
+    system = "The run's candidate" if approval.name == UNNAMED else approval.name
+    lines = [f"{system} is the approved baseline, by {approval.by}: {approval.reason}"]
     if obstacle:
         lines += [
             f"Its stored outputs in {settings['recorded']} stand for it, since {obstacle}.",

@@ -2,13 +2,12 @@
 cases: parameters/cases.jsonl
 
 # Both sides are a stand-in, which needs no key and no network. Put your own system in its place.
+# In git, the baseline is the main branch's version of it, and the candidate is your working tree's.
 baseline:
-  name: approved
   python: "parameters.stand_in:answer"
-  # git: main  # compare with main's version of the code and prompts, as the CI files do by themselves
+  # git: main  # or name a revision yourself
 
 candidate:
-  name: proposed
   python: "parameters.stand_in:answer"
 
 # For an OpenAI-compatible endpoint, write a side like this:

@@ -1,4 +1,4 @@
-"""Stands in for your system. Change an answer on a branch to see the gate block."""
+"""Stands in for your system. Commit it to git, then change an answer to see the gate block."""
 
 from evalkit import Request
 
