@@ -65,16 +65,18 @@ def parse_json(data: str | bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def as_text(data: bytes) -> str:
-    return data.decode(json.detect_encoding(data), errors="replace")
+def as_text(data: bytes, errors: str = "replace") -> str:
+    return data.decode(json.detect_encoding(data), errors)
 
 
-def read_text(path: Path, limit: int = LARGEST_JSON) -> str:
+def read_text(path: Path, limit: int = LARGEST_JSON, errors: str = "replace") -> str:
     try:
         check_size(f"{display_path(path)}: the file", path.stat().st_size, limit)
-        return as_text(path.read_bytes())
+        return as_text(path.read_bytes(), errors)
     except OSError as error:
         raise InputError(f"cannot read {display_path(path)}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path, error) from None
 
 
 def read_lines(path: Path, errors: str = "replace") -> Iterator[str]:
@@ -93,5 +95,10 @@ def read_lines(path: Path, errors: str = "replace") -> Iterator[str]:
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        number += error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f'{file}:{number}: {NOT_UTF8}. In Excel, choose "CSV UTF-8" or xlsx') from None
+        raise _not_utf8(path, error, number) from None
+
+
+def _not_utf8(path: Path, error: UnicodeDecodeError, lines_before: int = 0) -> InputError:
+    line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+    advice = '. In Excel, choose "CSV UTF-8" or xlsx' * (path.suffix.lower() == ".csv")
+    return InputError(f"{display_path(path)}:{line}: {NOT_UTF8}{advice}")

@@ -10,7 +10,7 @@ from yaml.composer import Composer
 from evalkit.errors import InputError
 from evalkit.project import display_path
 from evalkit.records.conform import Fault, FieldPath, fold
-from evalkit.records.encoding import CODE_FENCE, REPLACEMENT, read_text
+from evalkit.records.encoding import CODE_FENCE, read_text
 from evalkit.records.limits import LARGEST_JSON, LARGEST_YAML, MOST_YAML_VALUES, check_size
 
 
@@ -76,15 +76,12 @@ Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: node.valu
 
 
 def read_yaml(path: Path, loader_class: type[Loader] = Loader) -> tuple[Any, Places]:
-    return parse_yaml(read_text(path, LARGEST_YAML), display_path(path), loader_class)
+    return parse_yaml(read_text(path, LARGEST_YAML, "strict"), display_path(path), loader_class)
 
 
 def parse_yaml(text: str, file: str, loader_class: type[Loader] = Loader) -> tuple[Any, Places]:
     if text.startswith("```"):
         raise InputError(f"{file}:1: {CODE_FENCE}")
-    if REPLACEMENT in text:
-        line = text.count("\n", 0, text.index(REPLACEMENT)) + 1
-        raise InputError(f"{file}:{line}: holds bytes that are not UTF-8; save the file as UTF-8")
     try:
         loader = loader_class(text)
         root = loader.get_single_node()

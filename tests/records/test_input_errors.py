@@ -241,3 +241,15 @@ def test_a_point_before_three_digits_is_not_guessed_at_among_semicolons(project,
     else:
         with pytest.raises(evalkit.InputError, match=r"out\.csv:2: latencyMs: '1\.840' is ambiguous"):
             evalkit.evaluate(parameters)
+
+
+def test_yaml_is_refused_for_its_bytes_and_not_for_a_replacement_character(project):
+    Path("c.yaml").write_text("- id: a\n  input: hi \ufffd\n  requiredFacts: [ok]\n")
+    assert evalkit.evaluate(GOOD | {"cases": "c.yaml"}).verdict.status == "pass"
+    Path("c.yaml").write_bytes("- id: a\n  input: café\n".encode("cp1252"))
+    assert "c.yaml:2: holds bytes that are not UTF-8" in problems_of(GOOD | {"cases": "c.yaml"})
+
+
+def test_a_key_given_twice_is_named_with_its_path(project):
+    twice = case("a", expectations={"reference": "x"}, reference="y")
+    assert "reference and expectations.reference both" in problems_of(GOOD | {"cases": [twice]})

@@ -75,7 +75,9 @@ class Columns:
                 given[self._table.get(key) or meaning(str(key)) or key].append((key, value))
         for part, found in given.items():
             if len(found) > 1 and part not in (*REPEATABLE, "aside", "turn"):
-                raise InputError(f"{found[0][0]} and {found[1][0]} both give `{part}`; keep one")
+                one, other = found[0][0], found[1][0]
+                both = f"{one} and {'expectations.' * (one == other)}{other}"
+                raise InputError(f"{both} both give `{part}`; keep one")
             for key, value in found if part in REPEATABLE else ():
                 if fold(key) not in OWN_NAMES and REPLACEMENT in str(value):
                     raise InputError(f"{key}: {NOT_UTF8}")
