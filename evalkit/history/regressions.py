@@ -70,22 +70,12 @@ def prompt_revisions(database: Database) -> pd.DataFrame:
         # The same prompt may be named twice, by its file and under `revisions`.
         prompt = min(prompts, key=lambda change: (change.name == "arguments", -len(change.name)))
         others = [change.name for change in changes if change not in prompts]
-        others += [
-            part
-            for change in prompts
-            if change.name == "arguments"
-            for part in change.parts
-            if "prompt" not in part.lower()
-        ]
+        arguments = (part for change in prompts if change.name == "arguments" for part in change.parts)
+        others += (part for part in arguments if "prompt" not in part.lower())
+        revisions = (_revision(prompt.name, side) for side in (prompt.before, prompt.after))
         rows.append(
             [
-                *(number, manifest.run_id, manifest.candidate.name),
-                *(
-                    _revision(prompt.name, prompt.before),
-                    _revision(prompt.name, prompt.after),
-                    listing(others),
-                    len(before),
-                ),
+                *(number, manifest.run_id, manifest.candidate.name, *revisions, listing(others), len(before)),
                 *(sum(before) / len(before), sum(after) / len(after), *found, fixed, regressed),
                 _finding(found, fixed, regressed),
             ]

@@ -12,11 +12,13 @@ from evalkit import git
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
 from evalkit.pipeline.inputs import Inputs, read_inputs
-from evalkit.pipeline.restoring import differing, identity
+from evalkit.pipeline.policy import check_modules
+from evalkit.pipeline.restoring import as_spec, differing, identity
 from evalkit.project import project_folder
 from evalkit.records.encoding import digest
 from evalkit.records.manifest import FrozenEvaluator
 from evalkit.systems.base import Home
+from evalkit.usercode.modules import find_module, import_roots
 from evalkit.wording import listing
 
 _GRADERS = ("judge", "embeddings")
@@ -52,6 +54,7 @@ def under_measure_of(
             with ExitStack() as stack:
                 stack.enter_context(chdir(folder))
                 try:
+                    _refuse_foreign_code(run, given, folder)
                     inputs = stack.enter_context(read_inputs(source, with_keys=False))
                 except InputError as error:
                     reasons.append(error.problems[0])
@@ -65,6 +68,29 @@ def under_measure_of(
         f"the evaluator of {run.folder} cannot be set up as it was, from the working tree or its commit: "
         f"{reasons[0]}. Put that back, or name the run's parameters with {option}"
     )
+
+
+def _refuse_foreign_code(run: StoredRun, given: Mapping[str, Any], project: Path) -> None:
+    """A folder may be a stranger's. By itself it can name the project's own modules, and no others."""
+    manifest = run.manifest
+    checks = [check for one in run.evidence.values() for check in one.case.expectations.checks]
+    modules = set() if isinstance(given.get("cases"), list) else set(check_modules(checks))
+    modules.update(() if "checks" in given else check_modules(manifest.evaluator.checks))
+    for role in _GRADERS:
+        if manifest.recipe and role not in given and (settings := manifest.recipe.systems.get(role)):
+            spec = as_spec(settings)
+            if spec.command or spec.cwd or spec.env or spec.fresh_folder:
+                raise InputError(f"its {role} starts a process of the folder's choosing")
+            modules.update(name.split(":")[0] for name in (spec.python, spec.setup, spec.teardown) if name)
+    for module in sorted(modules):
+        if file := find_module(module, import_roots(project)):
+            foreign = (run.path, project / "outputs")
+            is_own = not any(folder in foreign or (folder / ".evalkit").exists() for folder in file.parents)
+        else:
+            # Naming the run's parameters vouches for the libraries that it uses.
+            is_own = bool(given) or module.startswith("evalkit.demo.")
+        if not is_own:
+            raise InputError(f"it would run {module}, which is not this project's own code")
 
 
 def _places(project: Path, commit: str | None, scratch: Path) -> Iterator[Path]:

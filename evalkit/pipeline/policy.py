@@ -157,10 +157,10 @@ def _changed_checks(
 ) -> Iterator[str]:
     if lacks_any(trusted.checks, given.checks):
         yield "a check that applied to every case is gone or changed"
-    modules = set(_check_modules(trusted.checks))
+    modules = set(check_modules(trusted.checks))
     is_scored = trusted.judge or trusted.metrics
     for case in cases:
-        own = set(_check_modules([*trusted.checks, *case.expectations.checks]))
+        own = set(check_modules([*trusted.checks, *case.expectations.checks]))
         modules |= own
         if own and case.id in by_id and _given_to_checks(case) != _given_to_checks(by_id[case.id]):
             yield f"{case.id} gives its Python check another reference or metadata"
@@ -200,7 +200,7 @@ def _lost_reference(before: Case, after: Case) -> bool:
     return any(was and was != now for was, now in pairs)
 
 
-def _check_modules(checks: list[Check]) -> Iterator[str]:
+def check_modules(checks: list[Check]) -> Iterator[str]:
     return (str(check.value).split(":")[0] for check in checks if check.type.lower().endswith("python"))
 
 

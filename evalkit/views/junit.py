@@ -12,7 +12,7 @@ from evalkit.wording import shorten
 
 # GitLab reads at most 30 MB, so only this many cases get their reason.
 MOST_REASONS = 10_000
-_ILLEGAL = re.compile("[\x00-\x1f\ufffe\uffff]")
+_ILLEGAL = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 _GATE_OUTCOMES = {"pass": None, "block": "failure", "review": "failure", "invalid": "error"}
 
 
@@ -31,13 +31,17 @@ def junit(verdict: Verdict, run: StoredRun | None) -> str:
         suites.setdefault(f"cases.{suite}" if suite else "cases", []).append(test)
     root = ET.Element("testsuites", _totals("evalkit", [test for tests in suites.values() for test in tests]))
     for name, tests in suites.items():
-        element = ET.SubElement(root, "testsuite", _totals(_legal(name), tests))
+        element = ET.SubElement(root, "testsuite", _totals(spelt_out(name), tests))
         for test in tests:
-            attributes = {"classname": _legal(name), "name": _legal(test.name), "time": f"{test.seconds:.3f}"}
+            attributes = {
+                "classname": spelt_out(name),
+                "name": spelt_out(test.name),
+                "time": f"{test.seconds:.3f}",
+            }
             case = ET.SubElement(element, "testcase", attributes)
             if test.outcome:
                 # GitLab shows the text, and GitHub's actions the attribute.
-                message = _legal(shorten(test.message, 4000))
+                message = spelt_out(shorten(test.message, 4000))
                 ET.SubElement(case, test.outcome, message=message).text = message
     return ET.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
 
@@ -67,6 +71,6 @@ def _totals(name: str, tests: list[_Test]) -> dict[str, str]:
     return {"name": name, "tests": str(len(tests)), **counts, "time": f"{sum(t.seconds for t in tests):.3f}"}
 
 
-def _legal(text: str) -> str:
-    # Spelt out, not dropped, so that two ids that differ only there stay two tests.
+def spelt_out(text: str) -> str:
+    """Control characters are not dropped, so that two ids that differ only there stay two."""
     return _ILLEGAL.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -9,6 +9,7 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.changes import known_differences
 from evalkit.records.results import Verdict
 from evalkit.views import labels, target
+from evalkit.views.junit import spelt_out
 from evalkit.wording import counted, shorten
 
 # GitHub refuses a comment of 65,536 bytes.
@@ -21,7 +22,7 @@ _ACTIVE = re.compile(r"(@|[#!](?=\d)|:(?=//)|www(?=\.))")
 
 
 def escape(text: str, most: int = 600) -> str:
-    plain = html.escape(_MARKUP.sub(r"\\\g<0>", shorten(text, most)), quote=False)
+    plain = html.escape(_MARKUP.sub(r"\\\g<0>", spelt_out(shorten(text, most))), quote=False)
     return _ACTIVE.sub("\\1\N{ZERO WIDTH SPACE}", plain)
 
 

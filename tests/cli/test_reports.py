@@ -155,3 +155,10 @@ def test_a_terminal_gets_a_progress_bar(server):
     os.close(screen)
     assert "Capturing" in shown
     assert "0/2" in shown
+
+
+def test_the_summary_holds_no_control_character():
+    name = "a\0\x1b[31m"
+    sides = {"baseline": recorded({name: "P"}), "candidate": recorded({name: "F"})}
+    text = (evalkit.evaluate({"cases": [case(name)], **sides}).path / "summary.md").read_text()
+    assert "x1b" in text and not {"\0", "\x1b"} & set(text)

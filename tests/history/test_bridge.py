@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import case, command, commit_all, completion, recorded
+from support import case, command, commit_all, completion, recorded, write_parameters
 
 import evalkit
 
@@ -128,3 +128,17 @@ def test_what_a_run_redacts_stays_hidden():
     runs = [release(one, lambda request: "ok", redact={"patterns": ["email"]}).path for one in cases]
     shown = repr(evalkit.bridge(*runs))
     assert "another input" in shown and "kim@" not in shown
+
+
+@pytest.mark.parametrize("role", ["checks", "judge"])
+def test_code_that_came_with_a_folder_is_not_run(role):
+    code, name = Path("outputs/theirs/code.py"), "outputs.theirs.code:grade"
+    code.parent.mkdir(parents=True)
+    code.write_text("open('ran', 'w').close()\ndef grade(output): return True")
+    named = {"checks": [{"type": "python", "value": name}], "judge": {"python": name}}[role]
+    sides = {"baseline": saying("o"), "candidate": saying("o")}
+    command("gate", write_parameters(cases=wanting("o", 1), **sides, **{role: named}), "--out", "run")
+    Path("ran").unlink()
+    done = command("bridge", "run", "run")
+    assert (done.returncode, Path("ran").exists()) == (2, False)
+    assert "not this project's own code" in done.stderr
