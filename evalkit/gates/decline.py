@@ -13,7 +13,8 @@ from evalkit.records.results import CaseResult, GateResult, MetricResult
 from evalkit.wording import counted, listing
 
 FEWEST_REPEATS = 20
-LOPSIDED = 0.1
+# Levels of sign tests: on cases that lost their score, and on those that lost half of it.
+LOPSIDED, HALVINGS = 0.1, 0.05
 _TOO_FEW = "with too few independent trials to rule out chance"
 
 
@@ -61,6 +62,7 @@ def within_noise(
         return gap
     baseline, candidate = pairs.oriented(metric.sign)
     p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin, seed=seed)
+    by_test = stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
     if found := run_to_run_noise(pairs, metric.name, evidence, stored, alpha, seed):
         noise, summary.noise_source = found
         summary.noise, detectable = finite(noise.band), noise.detectable
@@ -68,19 +70,17 @@ def within_noise(
         # A handful of repeats often look steady by luck, so the cases must then agree too.
         repeats = sum(len(evidence[case_id].first("baseline")) - 1 for case_id in pairs.ids)
         fell = seems and (p <= alpha or repeats >= FEWEST_REPEATS or found[1] == "noise run")
-        if any(evidence[case_id].is_judged(metric) for case_id in pairs.ids):
-            # A judge errs anew on each wording, which repeats of the same answer do not show.
-            fell = seems and p <= alpha
-            seems &= not math.isfinite(
-                stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
-            )
         method = f"run-to-run noise is {noise.band:.3g}, from {'a ' * (found[1] == 'noise run')}{found[1]}"
     else:
-        detectable = stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
+        detectable = by_test
         moves = zip(baseline, candidate, strict=True)
         lower = sum(b - c > metric.margin + max(abs(b), abs(c)) / 4 for b, c in moves)
         seems = _is_collapse(lower, len(pairs)) and not math.isfinite(detectable)
         fell, method = p <= alpha, f"with no repeats and no noise run, a paired test decides: {_p(p)}"
+    if any(evidence[case_id].is_judged(metric) for case_id in pairs.ids):
+        # A judge errs anew on each wording, which repeats of one answer do not show, but seldom by half.
+        fell, detectable = fell and p <= alpha, max(detectable, by_test)
+        seems = (seems and not math.isfinite(by_test)) or _often_halved(baseline, candidate, metric.margin)
     summary.detectable = finite(detectable := detectable + metric.margin)
     means = f"{fmean(pairs.baseline):.3g} → {fmean(pairs.candidate):.3g} on {counted(len(pairs), 'case')}"
     method += f"; the margin is {metric.margin:g}" if metric.margin else ""
@@ -137,6 +137,11 @@ def _outweighs(worse: Sequence[CaseResult], better: Sequence[CaseResult]) -> boo
     moves = [1.0] * len(worse) + [0.0] * len(better)
     is_lopsided = not better or stats.paired_test(moves, [1 - move for move in moves]) <= LOPSIDED
     return is_lopsided or any(result.tier == "high" for result in worse)
+
+
+def _often_halved(baseline: list[float], candidate: list[float], margin: float) -> bool:
+    moves = [(b, c) for b, c in zip(baseline, candidate, strict=True) if abs(b - c) > margin + max(b, c) / 2]
+    return bool(moves) and stats.paired_test([b > c for b, c in moves], [c > b for b, c in moves]) <= HALVINGS
 
 
 def _is_collapse(fallen: int, of: int) -> bool:

@@ -16,6 +16,7 @@ from evalkit.pipeline.release_link import report_to_release
 from evalkit.pipeline.reports import write_verdict
 from evalkit.privacy import Redactor
 from evalkit.records.decisions import Decision
+from evalkit.records.encoding import as_name
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.records.votes import Vote
 from evalkit.store import RunFolder
@@ -36,7 +37,8 @@ def decide(folder: RunFolder, drafts: Sequence[Decision]) -> StoredRun:
         real_ids = Redactor.of(run.manifest).real_ids
         for draft in drafts:
             # A redacted page knows some cases by a stand-in for their id.
-            draft = replace(draft, case_id=real_ids.get(draft.case_id or "", draft.case_id))
+            case_id = draft.case_id and as_name(draft.case_id)
+            draft = replace(draft, case_id=real_ids.get(case_id or "", case_id))
             with problems.collecting():
                 decisions.append(_completed(draft, run, by_id))
         problems.raise_if_any()

@@ -19,6 +19,7 @@ from evalkit.pipeline.policy import apply_policy, trusted_home
 from evalkit.pipeline.trunk import baseline_from_trunk
 from evalkit.project import locate, project_folder
 from evalkit.records.cases import Case
+from evalkit.records.encoding import as_name
 from evalkit.records.judgments import Adjudication
 from evalkit.records.manifest import Policy
 from evalkit.records.outputs import SIDES, Side
@@ -168,6 +169,7 @@ def _cases(
         cases, case_places, notes = load_cases(
             locate(source) if isinstance(source, str | Path) else source, problems
         )
+        parameters.gates.must_fix = list(map(as_name, parameters.gates.must_fix))
         for case_id in parameters.gates.must_fix if len(problems) == known else ():
             if case_id not in case_places:
                 advice = suggest(case_id, case_places)

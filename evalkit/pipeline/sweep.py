@@ -25,6 +25,7 @@ from evalkit.records.judgments import Judgment
 from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.results import CaseResult
 from evalkit.store import RunFolder
+from evalkit.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -152,6 +153,13 @@ def _tried(name: str, ledger: Ledger, tried: int, seed: int) -> dict[str, Any]:
         if Pairs.of(results, metric):
             row |= _compared(results, metric, f"{metric}_", tried, seed)
     fault = next(filter(None, (one.fault() for one in evidence)), "")
+    unscored = {
+        r.case_id
+        for r in results
+        if r.movement != "incomparable" and (r.baseline.keys() - r.candidate.keys()) & metrics.keys()
+    }
+    row["unscored"] = len(unscored)
+    fault = fault or f"{counted(len(unscored), 'case')} lost a score that the baseline has" * bool(unscored)
     return row | {"note": f"Stopped early: {stopped}" if stopped else fault, "folder": str(ledger.folder)}
 
 
@@ -184,7 +192,8 @@ def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
 
     table = pd.DataFrame(rows)
     # A candidate that failed to answer many cases must not lead on the strength of the rest.
-    keys = pd.DataFrame({"whole": table["incomparable"] <= table["cases"] / 10, "delta": table["delta"]})
+    lacking = table["incomparable"] + table.pop("unscored")
+    keys = pd.DataFrame({"whole": lacking <= table["cases"] / 10, "delta": table["delta"]})
     order = keys.sort_values(["whole", "delta"], ascending=False)
     columns = [*table.columns.drop(["note", "folder"]), "note", "folder"]
     return table.loc[order.index, columns].reset_index(drop=True)

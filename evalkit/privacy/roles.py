@@ -48,6 +48,7 @@ class Field(NamedTuple):
     annotation: Any
 
 
+@cache
 def is_record(kind: Any) -> bool:
     return isinstance(kind, type) and (
         issubclass(kind, Struct) or dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")

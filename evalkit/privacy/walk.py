@@ -46,7 +46,8 @@ class Walk:
             return value
         if isinstance(value, str):
             return value and self._text(value, path, role, is_source)
-        if is_record(type(value)):
+        kind: type = type(value)
+        if is_record(kind):
             return self._record(value, path, is_source)
         if isinstance(value, list | tuple | set):
             return type(value)(self.copy(item, path, role, is_source) for item in value)

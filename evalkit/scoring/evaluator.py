@@ -20,6 +20,7 @@ from evalkit.records.trials import CheckResult, Grade, Trial
 from evalkit.scoring.checks import CompiledCheck
 from evalkit.scoring.expectations import check_expectations
 from evalkit.scoring.measures import Measures
+from evalkit.scoring.subject import normal
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.version import GRADING_VERSION
 
@@ -35,7 +36,7 @@ ToGrade = tuple[Case, Trial, str, Findings | Unusable | None]
 
 
 def metric_name(score: str) -> str:
-    return f"{score}_score" if score in _TAKEN else score
+    return f"{score}_score" if score in _TAKEN else normal(score)
 
 
 class Evaluator:

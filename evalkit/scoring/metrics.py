@@ -43,12 +43,12 @@ class Sample(NamedTuple):
     def passage_ids(self) -> set[str]:
         if not all(passage.id for passage in self.output.contexts):
             raise DoesNotApply("a passage has no id")
-        return {passage.id or "" for passage in self.output.contexts}
+        return {normal(passage.id or "") for passage in self.output.contexts}
 
 
 def reference_ids(case: Case) -> set[str]:
     listed = (one.get("id") for one in case.expectations.reference_contexts if isinstance(one, dict))
-    return {str(one) for one in listed if one is not None} or set(case.input.context_refs)
+    return set(map(normal, [str(one) for one in listed if one is not None] or case.input.context_refs))
 
 
 def reference_passages(case: Case) -> list[str]:

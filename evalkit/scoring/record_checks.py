@@ -15,6 +15,7 @@ from evalkit.scoring.subject import (
     Test,
     compile_pattern,
     matches,
+    normal,
 )
 from evalkit.scoring.text_checks import number_value, text_value
 from evalkit.wording import listing, quoted
@@ -73,8 +74,8 @@ def cites_passage(check: Check) -> Test:
 
     def test(subject: Subject) -> Finding:
         passages = subject.output.contexts
-        ids = {passage.id or str(place) for place, passage in enumerate(passages, start=1)}
-        cited = matches(pattern, subject.text) if pattern else _bracketed(subject.text, ids)
+        ids = {normal(passage.id or str(place)) for place, passage in enumerate(passages, start=1)}
+        cited = matches(pattern, subject.text) if pattern else _bracketed(normal(subject.text), ids)
         if invented := [name for name in cited if name not in ids]:
             return False, f"it cites {listing(map(quoted, invented))}, which it did not retrieve"
         return bool(cited), f"it cites {listing(map(quoted, cited))}" if cited else "it cites no passage"

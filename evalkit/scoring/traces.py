@@ -8,21 +8,23 @@ from evalkit.records.cases import Expectations, ExpectedCall
 from evalkit.records.encoding import to_json
 from evalkit.records.outputs import ToolCall
 from evalkit.records.trials import CheckResult
-from evalkit.scoring.subject import as_phrase, same_json
+from evalkit.scoring.subject import as_phrase, normal, same_json
 from evalkit.wording import counted, listing, quoted, shorten
 
 
 def check_trace(expected: Expectations, calls: list[ToolCall], folded_answer: str) -> Iterator[CheckResult]:
-    names = [call.name for call in calls]
-    for name, times in Counter(expected.required_tool_names).items() if expected.required_tool_names else ():
+    names = [normal(call.name) for call in calls]
+    for name, times in (
+        Counter(map(normal, expected.required_tool_names)).items() if expected.required_tool_names else ()
+    ):
         made = names.count(name)
         reason = f"it was called {counted(made, 'time')}" + (f", not {times}" if made < times > 1 else "")
         yield CheckResult("required tool", f"required tool {name}", made >= times, reason)
-    for name in expected.forbidden_tool_names:
+    for name in map(normal, expected.forbidden_tool_names):
         reason = f"it was called {counted(names.count(name), 'time')}"
         yield CheckResult("forbidden tool", f"forbidden tool {name}", name not in names, reason)
     if expected.allowed_tool_names is not None:
-        allowed = {*expected.allowed_tool_names, *expected.required_tool_names}
+        allowed = set(map(normal, (*expected.allowed_tool_names, *expected.required_tool_names)))
         others = [name for name in dict.fromkeys(names) if name not in allowed]
         reason = f"it called {listing(others)}" if others else ""
         yield CheckResult("allowed tools", "allowed tools", not others, reason)
@@ -31,13 +33,13 @@ def check_trace(expected: Expectations, calls: list[ToolCall], folded_answer: st
         yield CheckResult("tool budget", name, len(calls) <= expected.max_tool_calls, reason)
     if expected.tool_order:
         remaining = iter(names)
-        in_order = all(name in remaining for name in expected.tool_order)
+        in_order = all(normal(name) in remaining for name in expected.tool_order)
         reason = f"it called {listing(names, 12) or 'no tool'}"
         yield CheckResult("tool order", f"tool order {' → '.join(expected.tool_order)}", in_order, reason)
     if expected.required_tool_calls:
         yield from _required_calls(expected.required_tool_calls, calls)
     for backed in expected.claims_need_tools:
-        unbacked = as_phrase(backed.claim) in folded_answer and backed.tool not in names
+        unbacked = as_phrase(backed.claim) in folded_answer and normal(backed.tool) not in names
         reason = f"the answer says so, and {backed.tool} was never called" if unbacked else ""
         yield CheckResult(
             "unbacked claim", f"{quoted(backed.claim)} needs {backed.tool}", not unbacked, reason
@@ -50,7 +52,11 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
 
     def assign(want: int, tried: set[int]) -> bool:
         for place, call in enumerate(calls):
-            if place not in tried and call.name == wanted[want].name and _has(call.input, wanted[want].input):
+            if (
+                place not in tried
+                and normal(call.name) == normal(wanted[want].name)
+                and _has(call.input, wanted[want].input)
+            ):
                 tried.add(place)
                 if place not in taken_by or assign(taken_by[place], tried):
                     taken_by[place] = want
@@ -59,7 +65,7 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
 
     for want, expected in enumerate(wanted):
         met = assign(want, set())
-        seen = [shorten(to_json(call.input)) for call in calls if call.name == expected.name]
+        seen = [shorten(to_json(call.input)) for call in calls if normal(call.name) == normal(expected.name)]
         reason = (
             f"no call of its own fits; it was called with {listing(seen, 3)}" if seen else "it was not called"
         )

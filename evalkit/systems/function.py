@@ -11,7 +11,7 @@ from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
-from evalkit.systems.base import Home, Request, System, as_output, call_user_function
+from evalkit.systems.base import Home, Request, System, as_output, call_user_function, timed
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.usercode.loading import accepts, load_function
 
@@ -23,7 +23,7 @@ class Function(System):
         self.function, self.components, self.fingerprints["code"] = prepared
 
     async def answer(self, request: Request) -> Output:
-        return as_output(await call_user_function(self.function, request), request)
+        return as_output(await call_user_function(timed(self.function), request), request)
 
 
 class Prepared(NamedTuple):

@@ -16,7 +16,7 @@ from evalkit.records.encoding import to_json
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output
 from evalkit.secrets import Secrets
-from evalkit.systems.base import CallError, Hook, Request, as_output
+from evalkit.systems.base import CallError, Hook, Request, as_output, timed
 from evalkit.systems.function import prepare_function
 from evalkit.usercode.loading import describe_exception, load_function
 from evalkit.usercode.modules import import_roots, is_installed
@@ -90,7 +90,7 @@ def _load(job: Job) -> tuple[dict[str, Callable[..., Any]], dict[str, Component]
     for name in sorted(sys.modules.keys() - before):
         if is_barred(Path(getattr(sys.modules[name], "__file__", None) or os.devnull)):
             raise InputError(f"{name} is not in that git revision, and would be taken from the working tree")
-    return {"answer": answer} | hooks, components
+    return {"answer": timed(answer)} | hooks, components
 
 
 if __name__ == "__main__":

@@ -235,3 +235,19 @@ def test_the_local_judge_catches_a_changed_number_with_no_server(project):
         assert found[name].baseline > 0.5 > found[name].candidate
     assert min(found["context_recall"].candidate, found["embedding_similarity"].candidate) > 0.5
     assert run.verdict.status == "review"
+
+
+def test_a_sweep_puts_last_a_candidate_that_declines(judge):
+    def saying(text):
+        return lambda request: {"text": text if request.id != "0" else "ok.", "contexts": ["ok."]}
+
+    cases = [case(str(n), expectations={}) for n in range(5)]
+    shared = {
+        "cases": cases,
+        "baseline": saying("ok."),
+        "judge": judge.side("j"),
+        "metrics": ["faithfulness"],
+    }
+    table = evalkit.sweep(shared, {"mute": saying("I cannot say."), "sound": saying("ok.")})
+    assert list(table.candidate) == ["sound", "mute"]
+    assert table.note[1] == "4 cases lost a score that the baseline has"

@@ -212,3 +212,7 @@ def test_scores_that_cannot_fall_pass_nothing(judge):
     for metric in ("exact_match", "factual_correctness"):
         run = evalkit.evaluate(release(judge, {"a": "Paris."}, {"a": "Rome."}, cases, metrics=[metric]))
         assert run.verdict.status == "review"
+
+
+def test_a_few_collapses_among_many_cases_need_a_person(judge):
+    assert faithfulness_of(judge, "good " * 30, "poor " * 5 + "good " * 25).verdict.status == "review"

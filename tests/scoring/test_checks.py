@@ -234,3 +234,9 @@ class TestAnyText:
             check = CompiledCheck(Check(kind), None)
             assert check(Output("a", text=whole), self.CASE).passed
             assert not check(Output("a", text=cut), self.CASE).passed
+
+
+def test_a_tools_name_is_the_same_however_its_accent_is_written(project):
+    side = {"recorded": [{"caseId": "a", "text": "ok", "toolCalls": ["cre\u0301er"]}]}
+    cases = [case("a", expectations={"forbiddenToolNames": ["cr\u00e9er"]})]
+    assert not evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side}).outputs.passed.any()

@@ -1,6 +1,5 @@
 """Simulated releases of an unchanged system, put through the real re-runs and gates."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from random import Random
 import numpy as np
 from msgspec.structs import replace
 
+from evalkit import stats
 from evalkit.analysis.noise.repeated import Repeated
 from evalkit.analysis.noise.true_rates import TrueRates
 from evalkit.comparison.circumstances import Circumstances
@@ -21,7 +21,7 @@ from evalkit.records.results import Status
 from evalkit.records.trials import Grade, Slot, Trial
 
 # The default number of releases is what this many first trials a side allow, within these limits.
-TRIALS_TO_SIMULATE, FEWEST_RELEASES, MOST_RELEASES = 45_000, 12, 400
+TRIALS_TO_SIMULATE, FEWEST_RELEASES, MOST_RELEASES = 45_000, 4, 400
 
 # A case's stored trials without their texts: those that failed, and those that passed.
 _Pool = tuple[list[tuple[Output, Grade]], list[tuple[Output, Grade]]]
@@ -49,10 +49,7 @@ class FalseAlarms:
 
     def interval(self, count: int) -> tuple[float, float]:
         """Wilson's 95% interval for the share that `count` releases stand for."""
-        z_squared = 1.96**2
-        margin = math.sqrt(z_squared * (count * (1 - count / self.releases) + z_squared / 4))
-        middle, weight = count + z_squared / 2, self.releases + z_squared
-        return max(0.0, (middle - margin) / weight), min(1.0, (middle + margin) / weight)
+        return stats.share_interval(count, self.releases)[1:]
 
 
 class Rehearsal:
