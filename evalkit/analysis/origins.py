@@ -34,7 +34,7 @@ class Origins(NamedTuple):
         before, after = len(self.baseline[chief]), len(self.candidate[chief])
         if not after:
             return "No case of the candidate has low recall or low faithfulness."
-        which = "New failures" if has_risen else "Failures have not risen. Those that there are"
+        which = "New failures" if has_risen else "Low recall and faithfulness have not risen. Such failures"
         where = "retrieval" if chief == "retrieval" else "the model or the prompt"
         counts = f"{SIGNS[chief]} in {after:,} of {counted(self.cases, 'case')}"
         return f"{which} start mostly in {where}: {counts}, against {before:,} for the baseline."

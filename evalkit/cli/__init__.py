@@ -36,6 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(error)
     except KeyboardInterrupt:
         message = "interrupted. What was captured is stored: run again with that folder as --out to resume"
+    except BrokenPipeError:
+        # As after `| head`. Python would complain of it once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return INVALID
     except OSError as error:
         message = f"{error.filename or 'a file'}: {error.strerror or error}"
     # Left alone, a crash would exit with 1, which means `block`.

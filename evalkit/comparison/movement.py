@@ -35,8 +35,11 @@ def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> di
     """The metrics that the parameters list, and any others that the outputs brought."""
     grades = (graded.grade for one in evidence for graded in one.baseline + one.candidate)
     brought = sorted({name for grade in grades if grade for name in grade.metrics})
-    unlisted = {n: Metric(n, better="lower" if _LOWER_IS_BETTER.search(n) else "higher") for n in brought}
-    return unlisted | {metric.name: metric for metric in listed}
+    return {name: unlisted_metric(name) for name in brought} | {metric.name: metric for metric in listed}
+
+
+def unlisted_metric(name: str) -> Metric:
+    return Metric(name, better="lower" if _LOWER_IS_BETTER.search(name) else "higher")
 
 
 def classify(counts: Counts, tier: Risk, level: float) -> tuple[Movement, bool]:

@@ -9,19 +9,16 @@ from msgspec.structs import replace
 from evalkit.comparison import decided
 from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence
-from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_noise, summarise
 from evalkit.comparison.movement import compare_cases, graded_metrics
 from evalkit.comparison.plan import Plan
-from evalkit.gates import decline, judged, regressions, validity
-from evalkit.gates.budgets import budgets
+from evalkit.gates import judged, regressions, validity
 from evalkit.gates.loosening import rules_kept
+from evalkit.gates.means import gate_means
 from evalkit.gates.people import people_gates
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
-from evalkit.records.parameters import Metric
 from evalkit.records.results import (
-    BUILT_IN_METRICS,
     MOVEMENTS,
     STATUSES,
     CaseResult,
@@ -57,7 +54,7 @@ def reach_verdict(
     decided.mark_decided(results, ruling)
 
     if manifest.stage == "offline":
-        means, on_means = _gate_means(manifest, plan, metrics, results, evidence, stored_noise)
+        means, on_means = gate_means(manifest, plan, metrics, results, evidence, stored_noise)
         gates = [
             regressions.high_risk(limits, results),
             regressions.medium_risk(limits, results),
@@ -73,11 +70,8 @@ def reach_verdict(
     else:
         # The cases are only examples from the traffic, so no gate counts them.
         traffic = circumstances.measured or Measured("", [GateResult("traffic", "invalid", "none is stored")])
-        means, gates, valid = (
-            {"pass_rate": MetricResult()} | traffic.metrics,
-            _on_traffic(traffic, ruling),
-            [],
-        )
+        means, valid = {"pass_rate": MetricResult()} | traffic.metrics, []
+        gates = _on_traffic(traffic, ruling)
         notes = [f"This {manifest.stage} stage rests on {traffic.basis}.", *traffic.notes]
     waivers = {decision.gate: decision for decision in ruling}
     checked = [_waived(gate, waivers.get(gate.name)) for gate in gates if gate] + valid
@@ -106,44 +100,6 @@ def _on_traffic(traffic: Measured, ruling: Sequence[Decision]) -> list[GateResul
     marked = [one.case_id for one in ruling if one.case_id and one.is_against_release]
     detail = f"people found {counted(len(marked), 'regression')}: {listing(marked)}"
     return [*traffic.gates, GateResult("marked_regressions", "block", detail, marked) if marked else None]
-
-
-def _gate_means(
-    manifest: Manifest,
-    plan: Plan,
-    metrics: Mapping[str, Metric],
-    results: Sequence[CaseResult],
-    evidence: Mapping[str, Evidence],
-    stored: StoredNoise,
-) -> tuple[dict[str, MetricResult], list[GateResult]]:
-    frozen = manifest.gates
-    gated = {name: metric for name, metric in metrics.items() if metric.gated}
-    means, alpha, seed = {}, frozen.limits.false_alarm_rate, frozen.seed
-    for name in (*BUILT_IN_METRICS, *metrics):
-        pairs = Pairs.of(results, name)
-        if pairs or name == "pass_rate" or name in metrics:
-            means[name] = summarise(pairs, name, seed)
-        # A gated metric's noise is the one that its gate allows.
-        if (
-            pairs
-            and name not in gated
-            and (found := run_to_run_noise(pairs, name, evidence, stored, alpha, seed))
-        ):
-            means[name].noise, means[name].noise_source = finite(found[0].band), found[1]
-    if results and all(result.waived for result in results):
-        return means, []
-    shared = decline.shared_false_alarm_rate(frozen, metrics.values())
-    gates = [decline.pass_rate(frozen, results, means["pass_rate"])]
-    for name, metric in metrics.items():
-        if not metric.gated and (metric.threshold is None or plan.spares(name)):
-            continue
-        if why := judged.why_unmeasured(name, manifest, evidence):
-            gates.append(GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}"))
-        elif metric.gated:
-            gates.append(decline.within_noise(metric, shared, seed, results, evidence, stored, means[name]))
-        elif gap := decline.gaps(metric, results, evidence):
-            gates.append(gap)
-    return means, [*gates, *budgets(frozen.limits, results, evidence)]
 
 
 def _waived(gate: GateResult, decision: Decision | None) -> GateResult:

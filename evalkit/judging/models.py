@@ -34,9 +34,8 @@ def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places
         if getattr(spec, key):
             raise InputError(f"{places.of(role, key)}: applies only to a baseline or candidate")
     if spec.local:
-        kind = LocalJudge if role == "judge" else LocalEmbeddings
         try:
-            return kind(replace(spec, timeout=LOCAL_TIMEOUT), Home(project))
+            return LocalModel(role, replace(spec, timeout=LOCAL_TIMEOUT), Home(project))
         except InputError as error:
             raise InputError(f"{places.of(role)}: {error}") from None
     if role == "embeddings":
@@ -102,29 +101,19 @@ class EmbeddingsFunction(Function):
         return _cosines(await call_user_function(self.function, request.vars["material"]), request)
 
 
-class LocalEmbeddings(System):
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
+class LocalModel(System):
+    def __init__(self, role: str, spec: SystemSpec, home: Home) -> None:
         super().__init__(spec, home)
-        self._model = local.Sentences(_name_or_folder(spec, home))
-        self.components = {name: components.of_text(text) for name, text in self._model.identity.items()}
+        name = str(home.path(spec.model)) if spec.model and home.path(spec.model).is_dir() else spec.model
+        self._model = local.Entailment(name) if role == "judge" else local.Sentences(name)
+        self.components = {part: components.of_text(text) for part, text in self._model.identity.items()}
 
     async def answer(self, request: Request) -> Output:
-        return _cosines(await _on_this_machine(self._model.embed, request.vars["material"]), request)
-
-
-class LocalJudge(System):
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
-        super().__init__(spec, home)
-        self._model = local.Entailment(_name_or_folder(spec, home))
-        self.components = {name: components.of_text(text) for name, text in self._model.identity.items()}
-
-    async def answer(self, request: Request) -> Output:
-        found = await _on_this_machine(lambda given: self._model.support(**given), request.vars["material"])
+        model, material = self._model, request.vars["material"]
+        if isinstance(model, local.Sentences):
+            return _cosines(await _on_this_machine(model.embed, material), request)
+        found = await _on_this_machine(lambda given: model.support(**given), material)
         return Output(request.id, text=to_json(found))
-
-
-def _name_or_folder(spec: SystemSpec, home: Home) -> str | None:
-    return str(home.path(spec.model)) if spec.model and home.path(spec.model).is_dir() else spec.model
 
 
 async def _on_this_machine(work: Callable[[Any], Any], material: Any) -> Any:

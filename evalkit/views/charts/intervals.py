@@ -5,6 +5,7 @@ from itertools import islice
 
 from evalkit.analysis.slices import compare_slices, slice_members
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.movement import unlisted_metric
 from evalkit.records.results import MetricResult
 from evalkit.views import labels, palette
 from evalkit.views.charts.chart import Chart, Spec, chart_text
@@ -102,8 +103,8 @@ def slices(run: StoredRun, metric: str = "pass_rate") -> Chart:
 
 def _sign(run: StoredRun, metric: str) -> int:
     """1 where higher is better, else -1."""
-    listed = {one.name: one.sign for one in run.manifest.gates.metrics}
-    return (listed | {"latency_ms": -1, "cost": -1}).get(metric, 1)
+    listed = {one.name: one for one in run.manifest.gates.metrics}
+    return -1 if metric in ("latency_ms", "cost") else listed.get(metric, unlisted_metric(metric)).sign
 
 
 def _scale(metric: str) -> int:
@@ -114,7 +115,14 @@ def _difference_axis(metric: str, sign: int) -> Spec:
     unit = "pass rate (points)" if metric == "pass_rate" else chart_text(labels.metric_label(metric), 30)
     left, right = ("worse", "better")[::sign]
     title = {"text": f"← {left}  ·  change in {unit}  ·  {right} →"}
-    return {"title": title, "zerolinewidth": 2, "exponentformat": "none", "nticks": 9, "fixedrange": True}
+    return {
+        "title": title,
+        "zerolinewidth": 2,
+        "exponentformat": "none",
+        "nticks": 5 if metric == "cost" else 9,
+        "tickangle": 0,
+        "fixedrange": True,
+    }
 
 
 def _points(rows: list[tuple[int, float, float, float]], direction: int, scale: int, reach: float) -> Spec:

@@ -1,0 +1,55 @@
+"""Each metric's means, and the gates on them."""
+
+from collections.abc import Mapping, Sequence
+
+from evalkit.comparison.evidence import Evidence
+from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_noise, summarise
+from evalkit.comparison.plan import Plan
+from evalkit.gates import decline, judged
+from evalkit.gates.budgets import budgets
+from evalkit.records.manifest import Manifest
+from evalkit.records.parameters import Metric
+from evalkit.records.results import (
+    BUILT_IN_METRICS,
+    CaseResult,
+    GateResult,
+    MetricResult,
+)
+
+
+def gate_means(
+    manifest: Manifest,
+    plan: Plan,
+    metrics: Mapping[str, Metric],
+    results: Sequence[CaseResult],
+    evidence: Mapping[str, Evidence],
+    stored: StoredNoise,
+) -> tuple[dict[str, MetricResult], list[GateResult]]:
+    frozen = manifest.gates
+    gated = {name: metric for name, metric in metrics.items() if metric.gated}
+    means, alpha, seed = {}, frozen.limits.false_alarm_rate, frozen.seed
+    for name in (*BUILT_IN_METRICS, *metrics):
+        pairs = Pairs.of(results, name)
+        if pairs or name == "pass_rate" or name in metrics:
+            means[name] = summarise(pairs, name, seed)
+        # A gated metric's noise is the one that its gate allows.
+        if (
+            pairs
+            and name not in gated
+            and (found := run_to_run_noise(pairs, name, evidence, stored, alpha, seed))
+        ):
+            means[name].noise, means[name].noise_source = finite(found[0].band), found[1]
+    if results and all(result.waived for result in results):
+        return means, []
+    shared = decline.shared_false_alarm_rate(frozen, metrics.values())
+    gates = [decline.pass_rate(frozen, results, means["pass_rate"])]
+    for name, metric in metrics.items():
+        if not metric.gated and (metric.threshold is None or plan.spares(name)):
+            continue
+        if why := judged.why_unmeasured(name, manifest, evidence):
+            gates.append(GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}"))
+        elif metric.gated:
+            gates.append(decline.within_noise(metric, shared, seed, results, evidence, stored, means[name]))
+        elif gap := decline.gaps(metric, results, evidence):
+            gates.append(gap)
+    return means, [*gates, *budgets(frozen.limits, results, evidence)]
