@@ -75,6 +75,12 @@ def test_no_command_runs_its_code(marker, words):
     assert done.returncode == 0, done.stderr
 
 
+def test_a_bridge_refuses_it(marker):
+    done = command("bridge", RUN, RUN)
+    assert not marker.exists()
+    assert done.returncode == 2 and "not this project's own code" in done.stderr
+
+
 def test_nor_does_reading_it_or_taking_it_as_a_side(marker):
     run = evalkit.load_run(RUN)
     assert list(run.outputs.text) == ["ok", "ok a"]

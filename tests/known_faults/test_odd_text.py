@@ -105,6 +105,7 @@ def check_reports(run, ids):
     assert [one.case_id for one in evalkit.load_run("outputs/run").case_results if one.waived] == ids[:1]
     tests = ElementTree.parse("outputs/run/junit.xml").iter("testcase")
     assert len(list(tests)) >= len(ids)
+    assert not {"\0", "\x1b"} & set(Path("outputs/run/summary.md").read_text("utf-8"))
 
 
 def check_review(run, size):
