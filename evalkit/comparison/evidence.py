@@ -77,6 +77,17 @@ class Evidence:
         grades = (graded.grade for graded in self.side(side))
         return [grade.metrics[metric] for grade in grades if grade and metric in grade.metrics]
 
+    def does_not_apply(self, metric: str) -> bool:
+        """To some trial of either side."""
+        return any(g.grade and metric in g.grade.inapplicable for g in self.baseline + self.candidate)
+
+    def scored_less_often(self, metric: str) -> float:
+        """The share of the baseline's trials that have the score, less the candidate's."""
+        baseline, candidate = (
+            len(self.scores(side, metric)) / max(len(self.side(side)), 1) for side in SIDES
+        )
+        return baseline - candidate
+
     def is_judged(self, metric: Metric) -> bool:
         """Whether a model gave this case's scores for the metric."""
         definition = definition_of(metric.name)

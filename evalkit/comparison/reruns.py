@@ -18,6 +18,8 @@ MOST_TRIALS: dict[Risk, int] = {"high": 40, "medium": 20, "low": 12}
 # With one side recorded, more trials of the other soon stop telling anything.
 MOST_ONE_SIDED_TRIALS = 8
 SCORE_TRIALS = 8
+# Trials a side for a case where a metric applies to one side more often than to the other.
+DECLINING_TRIALS = 3
 # A high-risk failure this rare is settled, if at all, by seeing the baseline fail too.
 RARE_FROM, RARE_SHARE, MOST_BASELINE_TRIALS = 12, 1 / 10, 80
 # From this many trials on, several pairs go at once, so that a stubborn case is no long serial tail.
@@ -53,6 +55,10 @@ class RerunRules:
             return None
         if (fixes_wanted or named) and standing(counts.mirrored(), case.tier, level) == "open":
             return self._more_pairs(counts, MOST_TRIALS["medium"], essential=True)
+        if any(_may_decline_by_chance(one, metric) for metric in self.metrics):
+            baseline, candidate = (len(one.side(side)) < DECLINING_TRIALS for side in SIDES)
+            if need := self._on_live_sides(baseline, candidate):
+                return need
         probe = self._probe(one, counts) if case.tier == "high" or named else None
         return probe and probe._replace(is_probe=True)
 
@@ -88,6 +94,11 @@ class RerunRules:
     def _on_live_sides(self, baseline: int, candidate: int, essential: bool = True) -> Need | None:
         need = Need(baseline * ("baseline" in self.live), candidate * ("candidate" in self.live), essential)
         return need if need.baseline or need.candidate else None
+
+
+def _may_decline_by_chance(one: Evidence, metric: Metric) -> bool:
+    counts = metric.gated or metric.threshold is not None
+    return counts and one.does_not_apply(metric.name) and one.scored_less_often(metric.name) != 0
 
 
 def _is_rare_failure(counts: Counts) -> bool:

@@ -10,11 +10,12 @@ from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_nois
 from evalkit.records.manifest import FrozenGates
 from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult, MetricResult
+from evalkit.scoring.metrics import misspelling_of
 from evalkit.wording import counted, listing
 
 FEWEST_REPEATS = 20
-# Levels of sign tests: on cases that lost their score, and on those that lost half of it.
-LOPSIDED, HALVINGS = 0.1, 0.05
+# Levels of the sign tests on cases that lost their score, or half of it.
+LOPSIDED, CLEARLY = 0.1, 0.05
 _TOO_FEW = "with too few independent trials to rule out chance"
 
 
@@ -108,6 +109,7 @@ def gaps(
     name, counting = metric.name, _counting(results)
     if not (pairs := Pairs.of(counting, name)):
         detail = f"no case has {name} on both sides, so it could not be compared"
+        detail += "".join(f"; did you mean {near!r}?" for near in misspelling_of(name))
         return GateResult(f"metric:{name}", "review", detail)
     lost = [r for r in counting if name in r.baseline and name not in r.candidate]
     gained = [r for r in counting if name in r.candidate and name not in r.baseline]
@@ -120,28 +122,40 @@ def gaps(
         )
         return GateResult(f"metric:{name}", "review", f"{detail}: {listing(ids)}", ids)
 
-    def does_not_apply(result: CaseResult) -> bool:
-        one = evidence[result.case_id]
-        return any(g.grade and name in g.grade.inapplicable for g in one.baseline + one.candidate)
+    def lasting(cases: list[CaseResult]) -> list[CaseResult]:
+        """Those that further trials, if there are any, bear out."""
+        return [r for r in cases if abs(evidence[r.case_id].scored_less_often(name)) > 1 / 2]
 
-    if lost and (not all(map(does_not_apply, lost)) or _outweighs(lost, gained)):
+    is_missing = not all(evidence[result.case_id].does_not_apply(name) for result in lost)
+    if (
+        is_missing
+        or _outweighs(lasting(lost), lasting(gained))
+        or _sign_test(len(lost), len(gained)) <= CLEARLY
+    ):
         return review("no", lost, "one")
-    poor = [r for r in gained if does_not_apply(r) and r.candidate[name] < usual / 2]
-    if poor and _outweighs(poor, [r for r in lost if r.baseline[name] < usual / 2]):
+    poor = [
+        r
+        for r in lasting(gained)
+        if evidence[r.case_id].does_not_apply(name) and r.candidate[name] < usual / 2
+    ]
+    if _outweighs(poor, [r for r in lasting(lost) if r.baseline[name] < usual / 2]):
         return review("a low", poor, "none")
     return None
 
 
 def _outweighs(worse: Sequence[CaseResult], better: Sequence[CaseResult]) -> bool:
     """A system that declines now and then does so on both sides, in like numbers."""
-    moves = [1.0] * len(worse) + [0.0] * len(better)
-    is_lopsided = not better or stats.paired_test(moves, [1 - move for move in moves]) <= LOPSIDED
-    return is_lopsided or any(result.tier == "high" for result in worse)
+    is_lopsided = not better or _sign_test(len(worse), len(better)) <= LOPSIDED
+    return bool(worse) and (is_lopsided or any(result.tier == "high" for result in worse))
+
+
+def _sign_test(down: int, up: int) -> float:
+    return stats.paired_test([1] * down + [0] * up, [0] * down + [1] * up) if down else 1.0
 
 
 def _often_halved(baseline: list[float], candidate: list[float], margin: float) -> bool:
-    moves = [(b, c) for b, c in zip(baseline, candidate, strict=True) if abs(b - c) > margin + max(b, c) / 2]
-    return bool(moves) and stats.paired_test([b > c for b, c in moves], [c > b for b, c in moves]) <= HALVINGS
+    falls = [b > c for b, c in zip(baseline, candidate, strict=True) if abs(b - c) > margin + max(b, c) / 2]
+    return _sign_test(falls.count(True), falls.count(False)) <= CLEARLY
 
 
 def _is_collapse(fallen: int, of: int) -> bool:

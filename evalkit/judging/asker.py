@@ -64,6 +64,11 @@ class Asker:
         """For models that take no prompt, and whose reply evalkit has put into JSON itself."""
         return await self._once(task, material, partial(CaseInput, vars={"material": material}), parse_json)
 
+    @property
+    def given_up(self) -> str | None:
+        """Why it is called no more, once that is so."""
+        return self._caller.given_up and f"the {self.role} failed with {self._caller.given_up}"
+
     async def close(self) -> None:
         if self._is_open:
             self._is_open = False
@@ -84,8 +89,8 @@ class Asker:
     async def _fetch(self, key: str, task: str, given: CaseInput, read: Callable[[str], object]) -> None:
         await self._open()
         for _ in range(ATTEMPTS):
-            if self._caller.given_up:
-                self._failures[key] = f"the {self.role} failed with {self._caller.given_up}"
+            if self.given_up:
+                self._failures[key] = self.given_up
                 return
             trial = await self._caller.trial(Case(key, given), Slot("candidate", key, False, 0))
             if error := trial.output.error:

@@ -71,7 +71,10 @@ class JudgeEndpoint(Endpoint):
 class JudgeFunction(Function):
     async def answer(self, request: Request) -> Output:
         reply = await call_user_function(self.function, request)
-        return as_output(reply if isinstance(reply, str) else json.dumps(reply, default=str), request)
+        try:
+            return as_output(reply if isinstance(reply, str) else json.dumps(reply, default=str), request)
+        except (TypeError, ValueError, RecursionError):
+            raise CallError("bad_reply", "expected text, or a dict that JSON can hold") from None
 
 
 class EmbeddingsEndpoint(RemoteSystem):
@@ -130,7 +133,7 @@ def _cosines(vectors: Any, request: Request) -> Output:
 
     try:
         rows = np.asarray(vectors, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         rows = np.zeros(0)
     lengths = np.linalg.norm(rows, axis=-1)
     if (

@@ -15,9 +15,9 @@ from evalkit.comparison.changes import known_differences
 from evalkit.errors import InputError
 from evalkit.pipeline.freeze import new_run_id
 from evalkit.pipeline.inputs import read_inputs
-from evalkit.pipeline.measures import under_measure_of
+from evalkit.pipeline.measures import refuse_unnamed, under_measure_of
 from evalkit.pipeline.recipe import measure_of
-from evalkit.pipeline.restoring import differing, identity, restore
+from evalkit.pipeline.restoring import as_spec, differing, identity, restore
 from evalkit.pipeline.side_runs import measure, open_ledger
 from evalkit.privacy import redact_message
 from evalkit.project import locate, output_path, project_folder
@@ -179,6 +179,7 @@ def _ask(system: _System, cases: list[Case], asker: StoredRun, path: Path) -> in
             raise InputError("its call failed in the run")
         with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
             settings, _, wanted = restore(manifest, project_folder(), Path(scratch).resolve())
+        refuse_unnamed(as_spec(settings), project_folder())
     # Nothing is graded here, and the real checks may need code that only the other run's commit has.
     bare = [replace(case, expectations=Expectations(max_tool_calls=0), grading="checks") for case in cases]
     source = {

@@ -26,6 +26,7 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameter_files import ParameterSource, Places, read_parameters
 from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.scoring.evaluator import NOTHING_GRADES, Evaluator, metric_name
+from evalkit.scoring.metrics import misspelling_of
 from evalkit.store import RunFolder
 from evalkit.systems.base import System
 from evalkit.systems.build import build_system
@@ -188,6 +189,12 @@ def _check_variables(side: str, spec: SystemSpec, places: Places, problems: Prob
 
 def _check_fit(inputs: Inputs, places: Places, problems: Problems, cases_are_whole: bool) -> None:
     """Whether each system can answer each case, and something will grade the answer."""
+    if inputs.systems and not any(system.may_bring_grades for system in inputs.systems.values()):
+        for place, metric in enumerate(inputs.parameters.metrics):
+            for near in [] if metric.rubric else misspelling_of(metric.name):
+                problems.append(
+                    f"{places.of('metrics', place)}: {metric.name!r} is not known; did you mean {near!r}?"
+                )
     for side, system in inputs.systems.items():
         for case in inputs.cases:
             if problem := system.problem_with(case):

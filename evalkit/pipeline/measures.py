@@ -1,5 +1,6 @@
 """Sets up a stored run's measure again: its cases, checks, metrics and judges, as they were."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, chdir, contextmanager
@@ -15,11 +16,13 @@ from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.pipeline.policy import check_modules
 from evalkit.pipeline.restoring import as_spec, differing, identity
 from evalkit.project import project_folder
-from evalkit.records.encoding import digest
+from evalkit.records.encoding import digest, read_text
 from evalkit.records.manifest import FrozenEvaluator
+from evalkit.records.parameters import SystemSpec
+from evalkit.secrets import scrub
 from evalkit.systems.base import Home
 from evalkit.usercode.modules import find_module, import_roots
-from evalkit.wording import listing
+from evalkit.wording import listing, shorten
 
 _GRADERS = ("judge", "embeddings")
 
@@ -78,7 +81,7 @@ def _refuse_foreign_code(run: StoredRun, given: Mapping[str, Any], project: Path
     modules.update(() if "checks" in given else check_modules(manifest.evaluator.checks))
     for role in _GRADERS:
         if manifest.recipe and role not in given and (settings := manifest.recipe.systems.get(role)):
-            spec = as_spec(settings)
+            refuse_unnamed(spec := as_spec(settings), project)
             if spec.command or spec.cwd or spec.env or spec.fresh_folder:
                 raise InputError(f"its {role} starts a process of the folder's choosing")
             modules.update(name.split(":")[0] for name in (spec.python, spec.setup, spec.teardown) if name)
@@ -91,6 +94,16 @@ def _refuse_foreign_code(run: StoredRun, given: Mapping[str, Any], project: Path
             is_own = bool(given) or module.startswith("evalkit.demo.")
         if not is_own:
             raise InputError(f"it would run {module}, which is not this project's own code")
+
+
+def refuse_unnamed(spec: SystemSpec, project: Path) -> None:
+    """Nor can a folder choose where cases and keys go, or what is run: the project must name that too."""
+    words = spec.command if isinstance(spec.command, list) else [spec.command]
+    files = (file for file in project.glob("parameters/**/*") if file.suffix in (".yaml", ".yml", ".json"))
+    known = "\n".join(map(read_text, files))
+    for text in filter(None, (spec.endpoint, spec.http and spec.http.url, *words)):
+        if not re.search(rf"{re.escape(str(text))}(?![\w.:@-])", known):
+            raise InputError(f"it would call {scrub(shorten(str(text)))}, which no file in parameters/ names")
 
 
 def _places(project: Path, commit: str | None, scratch: Path) -> Iterator[Path]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from evalkit import privacy
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence
@@ -42,7 +43,12 @@ def score(inputs: Inputs, out: str | Path) -> int:
     if not RunFolder(output_path(out)).holds_run:
         raise InputError(f"{out} holds no outputs to grade; run `evalkit capture` with the same --out first")
     with _opened(inputs, out, reuse=True) as ledger:
-        return ledger.grade_all()
+        graded = ledger.grade_all()
+    for asker in inputs.evaluator.panel.askers.values():
+        if asker.given_up:
+            cause = privacy.redact_message(inputs.secrets.hide(asker.given_up), inputs.parameters.redact)
+            raise InputError(f"grading stopped early: {cause}")
+    return graded
 
 
 def gate(inputs: Inputs, out: str | Path | None, reuse: bool) -> StoredRun:

@@ -20,7 +20,7 @@ from evalkit.records.trials import CheckResult, Grade, Trial
 from evalkit.scoring.checks import CompiledCheck
 from evalkit.scoring.expectations import check_expectations
 from evalkit.scoring.measures import Measures
-from evalkit.scoring.subject import normal
+from evalkit.scoring.subject import normal, timeouts_in_a_row
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.version import GRADING_VERSION
 
@@ -51,6 +51,7 @@ class Evaluator:
         problems: Problems,
     ) -> None:
         self._project, self._problems, self._checks = project, problems, parameters.checks
+        timeouts_in_a_row.clear()
         self.panel, self.measures = panel, Measures(parameters, places, problems)
         self._shared = self._compile(
             parameters.checks, [places.of("checks", n) for n in range(len(parameters.checks))]

@@ -19,6 +19,8 @@ from evalkit.scoring.subject import (
     Subject,
     Test,
     as_json,
+    compile_pattern,
+    matches,
     normal,
     same_json,
 )
@@ -108,8 +110,17 @@ def _compile_schema(text: str) -> Callable[[Any], str | None]:
         kind.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise InputError(f"value: is not a valid JSON Schema: {shorten(error.message)}") from None
+
+    def pattern(validator: Any, wanted: str, value: Any, schema: Any) -> Iterator[jsonschema.ValidationError]:
+        # jsonschema's own uses `re`, which cannot be timed out.
+        if isinstance(value, str) and not matches(compile_pattern(wanted, False), value):
+            yield jsonschema.ValidationError(f"{value!r} does not match {wanted!r}")
+
+    timed = jsonschema.validators.extend(kind, {"pattern": pattern})  # type: ignore[no-untyped-call]
     # An empty registry: by default a $ref to a URL would be fetched.
-    validator = kind(schema, registry=referencing.Registry())
+    validator = timed(
+        {key: part for key, part in schema.items() if key != "$schema"}, registry=referencing.Registry()
+    )
 
     def misfit(value: Any) -> str | None:
         try:

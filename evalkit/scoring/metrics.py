@@ -1,6 +1,7 @@
 """The metrics that evalkit computes itself: what each needs, and its formula."""
 
 from collections.abc import Callable, Iterable, Sequence
+from difflib import get_close_matches
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
@@ -199,3 +200,10 @@ OTHER_NAMES = {
 
 def definition_of(name: str) -> Definition | None:
     return DEFINITIONS.get(OTHER_NAMES.get(name, name))
+
+
+def misspelling_of(name: str) -> list[str]:
+    """The metric that an unknown name is very like, if there is one."""
+    return (
+        [] if definition_of(name) else get_close_matches(name.lower(), [*DEFINITIONS, *OTHER_NAMES], 1, 0.85)
+    )

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import regex
 
 PATTERN_SECONDS = 2.0
+# After so many, a pattern is tried no more until the next run.
+MOST_TIMEOUTS = 5
+timeouts_in_a_row: dict[object, int] = {}
 _TYPOGRAPHY = str.maketrans("\u00a0\u2009\u202f\u2010\u2011‘’“”", "   --''\"\"")
 
 
@@ -64,10 +67,15 @@ def compile_pattern(pattern: str, ignore_case: bool) -> "regex.Pattern[str]":
 
 def matches(pattern: "regex.Pattern[str]", text: str) -> list[str]:
     """Every match, or its first group if the pattern has one."""
+    too_slow = CannotCheck(f"the pattern ran for over {PATTERN_SECONDS:g} s; simplify it")
+    if timeouts_in_a_row.get(pattern, 0) >= MOST_TIMEOUTS:
+        raise too_slow
     try:
         found = list(pattern.finditer(normal(text), timeout=PATTERN_SECONDS))
     except TimeoutError:
-        raise CannotCheck(f"the pattern ran for over {PATTERN_SECONDS:g} s; simplify it") from None
+        timeouts_in_a_row[pattern] = timeouts_in_a_row.get(pattern, 0) + 1
+        raise too_slow from None
+    timeouts_in_a_row.pop(pattern, None)
     return [match[0] if not pattern.groups or match[1] is None else match[1] for match in found]
 
 

@@ -57,6 +57,9 @@ def test_only_unanswered_inputs_are_paid_for_and_a_changed_input_is_named(server
         [case("kept"), case("edited", question="Hard"), case("added", question="Hard too")], server.side("m2")
     )
     server.requests.clear()
+    assert "which no file in parameters/ names" in repr(evalkit.bridge(old.path, new.path))
+    assert server.requests == []
+    Path("parameters/release.yaml").write_text(f"candidate: {{endpoint: '{server.url}'}}")
     for calls in (4, 0):
         done = command("bridge", old.path, new.path, "--out", "bridge")
         assert (done.returncode, len(server.requests)) == (0, 4), done.stderr
@@ -100,6 +103,9 @@ def test_a_judge_is_not_asked_again_what_it_has_answered(server):
         for text, model in (("poor", "lenient"), ("good", "strict"))
     )
     server.requests.clear()
+    with pytest.raises(evalkit.InputError, match="which no file in parameters/ names"):
+        evalkit.bridge(old.path, new.path)
+    Path("parameters/release.yaml").write_text(f"judge: {{endpoint: '{server.url}'}}")
     found = evalkit.bridge(old.path, new.path)
     assert (found.changes, found.splits["pass_rate"][2:5], len(server.requests)) == (
         ["judge"],

@@ -251,3 +251,34 @@ def test_a_sweep_puts_last_a_candidate_that_declines(judge):
     table = evalkit.sweep(shared, {"mute": saying("I cannot say."), "sound": saying("ok.")})
     assert list(table.candidate) == ["sound", "mute"]
     assert table.note[1] == "4 cases lost a score that the baseline has"
+
+
+@pytest.mark.parametrize(("declines", "status"), [(1, "pass"), (99, "review")])
+def test_a_refusal_is_run_again_before_it_counts(judge, declines, status):
+    seen = []
+
+    def candidate(request):
+        seen.append(request.id)
+        is_mute = request.id == "a" and seen.count("a") <= declines
+        return {"text": "I cannot say." if is_mute else "ok.", "contexts": ["ok."]}
+
+    sides = {"baseline": lambda request: {"text": "ok.", "contexts": ["ok."]}, "candidate": candidate}
+    cases = [case(case_id, expectations={}) for case_id in "ab"]
+    run = evalkit.evaluate({"cases": cases, **sides, "judge": judge.side("j"), "metrics": ["faithfulness"]})
+    assert (run.verdict.status, seen.count("a"), seen.count("b")) == (status, 3, 1)
+
+
+def test_a_misspelt_metric_gets_its_nearest_name(judge):
+    with pytest.raises(evalkit.InputError, match="did you mean 'faithfulness'"):
+        evalkit.evaluate(
+            grounded(judge, metrics=["faithfullness"])
+            | dict.fromkeys(("baseline", "candidate"), judge.side("m"))
+        )
+    assert "did you mean" in repr(evalkit.evaluate(grounded(judge, metrics=["Faithfulness"])).verdict)
+
+
+def test_score_fails_when_the_judge_refuses_its_key(judge):
+    judge.reply, file = lambda request: (401, {"error": "no"}, {}), write_parameters(**grounded(judge))
+    command("capture", file, "--out", "run")
+    done = command("score", file, "--out", "run")
+    assert (done.returncode, "the key was refused" in done.stderr) == (2, True)

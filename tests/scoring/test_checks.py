@@ -240,3 +240,17 @@ def test_a_tools_name_is_the_same_however_its_accent_is_written(project):
     side = {"recorded": [{"caseId": "a", "text": "ok", "toolCalls": ["cre\u0301er"]}]}
     cases = [case("a", expectations={"forbiddenToolNames": ["cr\u00e9er"]})]
     assert not evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side}).outputs.passed.any()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [{"type": "regex", "value": '^"(a|aa)+$'}, {"type": "is-json", "value": {"pattern": "^(a|aa)+$"}}],
+)
+def test_a_runaway_pattern_is_timed_out_and_then_given_up(project, monkeypatch, check):
+    monkeypatch.setattr("evalkit.scoring.subject.PATTERN_SECONDS", 0.05)
+    texts = [f'"{"a" * 80}!"'] * 5 + ['"a"']
+    side = {"recorded": [{"caseId": str(n), "text": text} for n, text in enumerate(texts)]}
+    cases = [case(str(n), expectations={"checks": [check]}) for n in range(6)]
+    run = evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side})
+    assert run.verdict.movement["incomparable"] == 6
+    assert "simplify it" in run.reason("5")
