@@ -7,11 +7,12 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
 from evalkit.pipeline.release_link import release_of
 from evalkit.project import locate
-from evalkit.records.results import Stage, Status
+from evalkit.records.results import GateResult, Stage, Status
 from evalkit.records.stages import StageRun
 from evalkit.store import RunFolder
 from evalkit.views.markup import Block, tag
 
+_STAGES: tuple[Stage, ...] = get_args(Stage)
 _NAMES: dict[Stage, str] = {"offline": "Offline gate", "shadow": "Shadow", "canary": "Canary"}
 
 
@@ -33,26 +34,33 @@ def release_folder(given: str) -> RunFolder:
     return release
 
 
-def release_with_page(run: StoredRun) -> RunFolder | None:
-    """The stage's release, if that has a page, which is then out of date."""
-    release = release_of(run.folder)
-    return release if release and release.report("report.html").exists() else None
+def release_to_render(run: StoredRun) -> RunFolder | None:
+    """A stage's release, whose page shows the stage's status."""
+    release = release_of(run.folder) if run.manifest.stage != "offline" else None
+    return release if release and release.verdict() else None
 
 
-def standings(run: StoredRun) -> dict[Stage, Standing]:
-    """For each stage that is known to have run, its latest verdict."""
-    found: dict[Stage, Standing] = {}
-    if release := release_of(run.folder):
-        verdict = release.verdict()
-        found["offline"] = Standing(
-            verdict.status if verdict else "invalid",
-            release.manifest().run_id,
-            verdict.created_at if verdict else "",
-        )
-        latest = {one.stage: one for one in release.stages}
-        found |= {stage: _standing(release, one) for stage, one in latest.items()}
-    own = Standing(run.verdict.status, run.manifest.run_id, run.verdict.created_at)
-    return found | {run.manifest.stage: own}
+def standings(folder: RunFolder) -> dict[Stage, Standing]:
+    """The latest verdict of each stage that the folder's release knows of."""
+    if not (release := release_of(folder)):
+        return {}
+    verdict = release.verdict()
+    status, time = (verdict.status, verdict.created_at) if verdict else ("invalid", "")
+    latest = {one.stage: one for one in release.stages}
+    offline: dict[Stage, Standing] = {"offline": Standing(status, release.manifest().run_id, time)}
+    return offline | {stage: _standing(release, one) for stage, one in latest.items()}
+
+
+def earlier_stages(folder: RunFolder, stage: Stage) -> list[GateResult]:
+    """Healthy traffic does not clear a release that an earlier stage has stopped."""
+    known = standings(folder)
+    stopped = [
+        f"the {_NAMES[name].lower()} gave {one.status} (run {one.run_id})"
+        for name in _STAGES[: _STAGES.index(stage)]
+        if (one := known.get(name)) and one.status != "pass"
+    ]
+    detail = f"{' and '.join(stopped)}. Settle that, and run this stage again"
+    return [GateResult("earlier_stages", "review", detail)] if stopped else []
 
 
 def _standing(release: RunFolder, reported: StageRun) -> Standing:
@@ -67,25 +75,15 @@ def _standing(release: RunFolder, reported: StageRun) -> Standing:
 
 
 def stages(run: StoredRun) -> Block:
-    """The three stages in a row, each with its status."""
-    known, cards = standings(run), []
-    for number, stage in enumerate(get_args(Stage), start=1):
+    """The three stages in one line, each with its status."""
+    own = Standing(run.verdict.status, run.manifest.run_id, run.verdict.created_at)
+    known, steps = standings(run.folder) | {run.manifest.stage: own}, []
+    for number, stage in enumerate(_STAGES, start=1):
         if one := known.get(stage):
             status = tag("span", one.status, css=f"ek-pill ek-{one.status}")
-            about = f"Run {one.run_id}" + ("" if one.time else ", unfinished")
+            about = f"Run {one.run_id}, {one.time or 'unfinished'}"
         else:
             status = tag("span", "not run", css="ek-muted")
             about = "None is linked to this run"
-        title = tag("div", tag("b", f"{number}. {_NAMES[stage]}"), " ", status)
-        cards.append(
-            tag(
-                "div",
-                title,
-                tag("div", about, css="ek-muted"),
-                title=one.time if one else "",
-                style="flex: 1 1 14em",
-            )
-        )
-    return Block.of(
-        tag("div", *cards, style="display: flex; flex-wrap: wrap; gap: 0.5em 2em; margin: 0.8em 0")
-    )
+        steps.append(tag("div", tag("b", f"{number}. {_NAMES[stage]}"), " ", status, title=about))
+    return Block.of(tag("div", *steps, css="ek-stages"))

@@ -32,7 +32,7 @@ class ShadowSettings(Record, omit_defaults=False):
     since: datetime | None = None
     until: datetime | None = None
     # Gates that these logs cannot serve.
-    ignore: list[Literal["cut_off", "latency"]] = field(default_factory=list)
+    ignore: list[Literal["cut_off", "blank", "latency"]] = field(default_factory=list)
     # Types of error that production has had before, though not in this log.
     known_errors: list[str] = field(default_factory=list)
     # How many random requests are kept to be read, judged or replayed.

@@ -32,7 +32,9 @@ def demo_stages(folder: Path) -> list[Run]:
             side: {"name": f"{offline.manifest.system(side).name} (simulated)", "recorded": list(log)}
             for side, log in zip(SIDES, logs, strict=True)
         }
-        return sides | {"release": str(offline.path), "publish_text": True}
+        # About one offline run in sixty is a false alarm, which would hold both later stages back.
+        release = str(offline.path) if offline.verdict.status == "pass" else None
+        return sides | {"release": release, "publish_text": True}
 
     asked = list(enumerate(random.choices(cases, k=_MIRRORED)))
     mirrored = [one for one in asked if random.random() * 100 < _MIRROR_PERCENT]

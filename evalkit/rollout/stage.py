@@ -42,6 +42,7 @@ class OpenStage:
     manifest: Manifest
     # The manifest that the folder had before, if any.
     earlier: Manifest | None
+    release: RunFolder | None
 
     def freeze(self, cases: Sequence[Case]) -> None:
         hashes = {case.id: digest(case) for case in cases}
@@ -52,6 +53,8 @@ class OpenStage:
     def conclude(self, measured: Measured, cases: Sequence[Case] = ()) -> Run:
         """Write the verdict and the reports that need no kernel. The cases' trials must be stored."""
         folder, manifest = self.folder, self.manifest
+        stopped = progress.earlier_stages(self.release, manifest.stage) if self.release else []
+        measured = replace(measured, gates=[*measured.gates, *stopped])
         # A waiver is tied to this hash, and so lapses when the gates find something else.
         manifest.evaluator = replace(
             manifest.evaluator, hash=digest([manifest.evaluator.hash, measured.gates])
@@ -103,7 +106,7 @@ def open_stage(
         )
         if earlier:
             _require_same_rules(folder, earlier, manifest)
-        yield OpenStage(folder, manifest, earlier)
+        yield OpenStage(folder, manifest, earlier, release)
 
 
 def _system(side: Side, parameters: RolloutParameters, sources: Mapping[Side, str]) -> FrozenSystem:

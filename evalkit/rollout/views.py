@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from IPython.display import display
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.outputs import SIDES, Side
@@ -15,6 +16,7 @@ from evalkit.views.charts.chart import Chart
 from evalkit.views.markup import Block, table, tag, with_code
 from evalkit.wording import counted
 
+_display: Callable[..., Any] = display
 _SIDE_NAMES: dict[Side, str] = {"baseline": "Production", "candidate": "Shadow"}
 _WAIVE = "evalkit decide {} --gate NAME --as accepted --by NAME --note TEXT"
 _NEXT: dict[tuple[Stage, Status], str] = {
@@ -27,12 +29,13 @@ _NEXT: dict[tuple[Stage, Status], str] = {
 }
 
 
-def show(heading: str, how_to_read: str, *parts: object) -> None:
+def show(question: str, how_to_read: str, *parts: object) -> None:
     """Display a section that only one of the stages has."""
-    from IPython import display
+    _display(Block.of(tag("h3", question), tag("p", how_to_read) if how_to_read else ""), *parts)
 
-    put: Callable[..., Any] = display.display
-    put(Block.of(tag("h3", heading), tag("p", how_to_read) if how_to_read else ""), *parts)
+
+def heading(question: str) -> None:
+    _display(Block.of(tag("h2", question)))
 
 
 def simulated(is_demo: bool) -> Block | None:
@@ -43,6 +46,7 @@ def simulated(is_demo: bool) -> Block | None:
 
 
 def absent(stage: str, run: StoredRun | None) -> Block | None:
+    """For notebooks whose headings stand whichever stage they show."""
     return None if run else Block.of(tag("p", f"This run is not the {stage} stage.", css="ek-muted"))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+import scripted_judge
 from support import REPOSITORY, case, command, recorded, verdict_in, write_lines, write_parameters
 from traffic import first, log, served, sides
 
@@ -59,6 +60,7 @@ def test_the_command_writes_every_report_and_none_holds_live_text(project):
     )
     assert "ZEBRA asks" in run.evidence[run.worst_first[0].case_id].case.input.messages[0]["content"]
     assert re.search(r"Shadow</b> <span[^>]*>block<", Path("release/report.html").read_text())
+    assert re.findall(r'<a href="#(\w+)">', texts["report.html"]) == ["Shadow", "Requests", "Next"]
 
 
 def test_text_is_published_when_asked_for_and_the_users_rules_still_hold(project):
@@ -153,3 +155,86 @@ def test_the_notebook_takes_the_demo_through_both_stages(project):
 def test_every_setting_is_documented():
     words = set(re.findall(r"\w+", (REPOSITORY / "docs/rollout.md").read_text()))
     assert {field.name for field in msgspec.structs.fields(ShadowSettings)} <= words
+
+
+def without_text(records, key=None, count=None):
+    """The first records' answers move to `key`, or are left out."""
+    for record in records[:count]:
+        text = record.pop("text")
+        record |= {key: text} if key else {}
+    return records
+
+
+def canary_on(production, candidate, out=None, triggers=None, **parameters):
+    settings = {"triggers": {"stale_after": 1e12} | (triggers or {})}
+    return evalkit.canary(sides(production, candidate, canary=settings, **parameters), out)
+
+
+def reasons(run):
+    return {gate.name: gate.status for gate in run.verdict.reasons}
+
+
+@pytest.mark.parametrize("key", ["output", "answer", "response"])
+def test_empty_answers_block_under_another_name_for_the_text(project, key):
+    logs = without_text(log(), key), without_text(log(text=""), key)
+    run = evalkit.shadow(sides(*logs))
+    assert reasons(run) == {"blank": "block"}
+    assert run.evidence[run.worst_first[0].case_id].baseline[0].output.text == "fine"
+    assert reasons(canary_on(*logs))["other_endings"] == "block"
+
+
+@pytest.mark.parametrize("count", [40, None])
+def test_answers_that_only_the_candidate_logs_without_a_text_never_pass(project, count):
+    logs = log(3000), without_text(log(3000), count=count)
+    assert reasons(evalkit.shadow(sides(*logs))) == {"blank": "review"}
+    assert reasons(evalkit.shadow(sides(*logs, shadow={"ignore": ["blank"]}))) == {}
+    assert reasons(canary_on(*logs)) == {"data": "review"}
+    assert reasons(canary_on(*logs, triggers={"ignore": ["other_endings"]})) == {}
+
+
+def test_logs_without_texts_say_what_they_cannot_show_and_when_they_are_from(project):
+    verdict = evalkit.shadow(sides(without_text(log()), without_text(log()))).verdict
+    assert verdict.status == "pass"
+    assert "empty ones are not seen" in next(gate.detail for gate in verdict.gates if gate.name == "blank")
+    assert "from 2027-01-15 08:00 to 2027-01-15 08:06 UTC" in " ".join(verdict.notes)
+
+
+def test_no_stage_passes_after_one_that_has_not(project):
+    answers = {"baseline": recorded({"a": "P"}), "candidate": recorded({"a": "F"})}
+    release = evalkit.evaluate({"cases": [case("a", "high")], **answers}, "release")
+    mirror, held = sides(log(), log(changes=first(12, CUT)), release="release"), {"earlier_stages": "review"}
+    assert reasons(evalkit.shadow(mirror, "shadow")) == {"cut_off": "block"} | held
+    release.decide({"case_id": "a", "decision": "accepted", "by": "a", "note": "b"})
+    shadow = evalkit.shadow(mirror, "shadow")
+    assert reasons(shadow) == {"cut_off": "block"}
+    assert reasons(canary_on(log(3000), log(3000), "canary", release="release")) == held
+    shadow.decide(WAIVER)
+    assert canary_on(log(3000), log(3000), "canary", release="release").verdict.status == "pass"
+
+
+def test_a_decision_on_a_stage_renews_its_releases_page(project):
+    offline()
+    evalkit.shadow(sides(log(), log(changes=first(12, CUT)), release="release"), "shadow")
+    waiver = ["decide", "shadow", "--gate", "cut_off", "--as", "accepted", "--note", "on purpose"]
+    assert command(*waiver).stderr == "evalkit: this decision also needs --by\n"
+    assert command(*waiver, "--by", "a reviewer").returncode == 0
+    page = Path("release/report.html").read_text()
+    assert re.search(r"Shadow</b> <span[^>]*>pass<", page)
+    # It has no judge, target or votes.
+    assert not {"Judge", "Target", "People"} & set(re.findall(r'href="#(\w+)"', page))
+    assert "What did people say" not in page
+
+
+@pytest.mark.parametrize("lost", [{"q": None}, {"q": float("nan")}, {}])
+def test_scores_that_the_shadow_alone_loses_never_pass(project, lost):
+    scored = {"scores": {"q": 1}}
+    production = write_lines("production.jsonl", log(**scored))
+    mirror = log(changes=dict.fromkeys(range(0, 400, 20), scored), scores=lost)
+    Path("shadow.jsonl").write_text("\n".join(map(json.dumps, mirror)))
+    assert evalkit.shadow(sides(production, "shadow.jsonl")).verdict.status in ("review", "invalid")
+
+
+def test_faithfulness_without_passages_never_passes(project, server):
+    server.reply, judge = scripted_judge.reply, server.side("judge")
+    run = evalkit.shadow(sides(log(), log(text="made up"), judge=judge, shadow={"sample": 20}))
+    assert reasons(run) == {"metric:faithfulness": "review"}

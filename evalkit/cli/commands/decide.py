@@ -37,16 +37,22 @@ def decide(arguments: Namespace) -> int:
         drafts = [replace(draft, by=arguments.by or draft.by) for draft in read_decisions(path)]
         if not drafts:
             raise InputError(f"{path} holds no decision")
-    elif arguments.decision and arguments.by and arguments.note:
+    else:
+        needed = {"--as": arguments.decision, "--by": arguments.by, "--note": arguments.note}
+        if missing := [option for option, value in needed.items() if not value]:
+            raise InputError(f"this decision also needs {' and '.join(missing)}")
         common = Decision(
             arguments.decision, arguments.by, arguments.note, side=arguments.side, grade=arguments.grade
         )
         drafts = [replace(common, case_id=case_id) for case_id in arguments.case or ()]
         drafts += [replace(common, gate=name) for name in arguments.gate or ()]
-    else:
-        raise InputError("a decision needs --as, --by and --note")
     folder = RunFolder(locate(arguments.folder))
     had_page = folder.report("report.html").exists()
     renewed = deciding.decide(folder, drafts)
     print(f"Recorded {counted(len(drafts), 'decision')}.")
-    return announce(renewed, with_page=had_page)
+    status = announce(renewed, with_page=had_page)
+    if renewed.manifest.stage != "offline":
+        from evalkit.rollout.ending import renew_release_page
+
+        renew_release_page(renewed)
+    return status

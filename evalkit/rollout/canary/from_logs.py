@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evalkit.records.outputs import Side
+from evalkit.records.outputs import SIDES, Side
 from evalkit.rollout.canary.traffic import OTHER_ENDINGS, Durations, Traffic
 from evalkit.rollout.logs import Log
 from evalkit.rollout.logs.log import Mask
@@ -15,6 +15,8 @@ from evalkit.wording import counted
 
 # Seconds. The canary began a little before its first logged request, and clocks differ.
 LEAD_IN = 60
+# How much larger the canary's share of answers without a logged text may be.
+_MORE_TEXTLESS = 0.005
 
 
 def traffic_in(logs: Mapping[Side, Log], since: float | None, watching: bool) -> dict[Side, Traffic]:
@@ -39,6 +41,17 @@ def traffic_in(logs: Mapping[Side, Log], since: float | None, watching: bool) ->
         if earlier := len(log) - one.requests:
             one.notes.append(f"left out {counted(earlier, 'request')} from before the canary began")
     return traffic
+
+
+def missing_texts(logs: Mapping[Side, Log]) -> str | None:
+    """Why the canary's log may hide empty answers."""
+    old, new = (_rate(logs[side].may_be_blank, ~logs[side].failed) for side in SIDES)
+    if logs["baseline"].holds_texts and (new.share or 0) - (old.share or 0) > _MORE_TEXTLESS:
+        return (
+            f"its log has no text for {new.events:,.0f} of {new.total:,.0f} answers, which may be empty; "
+            "log `text`, or list other_endings under canary.triggers.ignore"
+        )
+    return None
 
 
 def _counts(log: Log, kept: Mask, shows_answers: bool) -> Traffic:

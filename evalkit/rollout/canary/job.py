@@ -103,6 +103,8 @@ class _Job:
             new.doubts.append(damage.detail)
         elif any(log.damage.torn or log.damage.unreadable for log in logs.values()):
             new.notes.append(damage.detail)
+        if "other_endings" not in state.frozen.ignore and (gap := from_logs.missing_texts(logs)):
+            new.doubts.append(gap)
         most = max((look.requests["candidate"] for look in state.looks), default=0)
         if new.requests < most:
             new.doubts.append(f"its log has shrunk from {most:,} requests; name its rotated files too")

@@ -14,6 +14,7 @@ MARKS = frozenset(("request", "response", "choices", "body"))
 _IDS = ("request_id", "requestId", "custom_id", "x-request-id", "x_request_id", "caseId", "case_id")
 _LATENCIES = ("latency_ms", "latencyMs", "duration_ms", "durationMs", "response_time_ms")
 _STATUSES = ("status_code", "statusCode", "status")
+_NOT_TEXT = ("tool_calls", "function_call", "refusal")
 _TROUBLE = frozenset(("error", *_STATUSES))
 
 
@@ -21,9 +22,7 @@ def facts(record: dict[str, Any]) -> Facts:
     reply, error = _reply(record)
     choice = (reply.get("choices") or [{}])[0]
     message = choice.get("message")
-    blank = message is not None and not (
-        message_text(message).strip() or first(message, ("tool_calls", "function_call", "refusal"))
-    )
+    blank = None if message is None else not (message_text(message).strip() or first(message, _NOT_TEXT))
     time = first(record, ("time", "timestamp")) or reply.get("created")
     ending = error.type if error else "", choice.get("finish_reason"), blank
     return _id(record), seconds(time), number(first(record, _LATENCIES)), ending

@@ -34,17 +34,24 @@ class Ending(NamedTuple):
     finish: str
     # Whether the answer was empty, or withheld by a filter.
     blank: bool
+    # Whether the log holds the answer, or says that there was none.
+    has_text: bool = False
 
     @classmethod
-    def of(cls, error: str, finish: Any, blank: bool) -> "Ending":
+    def of(cls, error: str, finish: Any, blank: bool | None) -> "Ending":
+        """`blank` is None where the log leaves the answer out."""
         reason = str(finish or "").strip().lower()
         reason = _FINISHES.get(reason, reason)
         if error or reason in ("error", "abort"):
             return cls(error or f"finished_with_{reason}", reason, False)
         # An answer that was cut off before its first word is counted once, as cut off.
-        return cls(
-            "", reason, reason == "content_filter" or (blank and reason not in ("length", "tool_calls"))
-        )
+        is_blank = reason == "content_filter" or (bool(blank) and reason not in ("length", "tool_calls"))
+        return cls("", reason, is_blank, blank is not None)
+
+    @property
+    def may_be_blank(self) -> bool:
+        """Some loggers leave out a field that is empty."""
+        return not (self.error or self.has_text or self.blank or self.finish in ("length", "tool_calls"))
 
     @property
     def cut_off(self) -> bool:
@@ -58,7 +65,7 @@ class Ending(NamedTuple):
 
 
 # The arguments of `Ending.of`.
-LoggedEnding = tuple[str, str | None, bool]
+LoggedEnding = tuple[str, str | None, bool | None]
 # The request id, seconds since the epoch, milliseconds of latency, and the ending.
 Facts = tuple[Any, float, float, LoggedEnding]
 

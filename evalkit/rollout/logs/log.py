@@ -77,6 +77,14 @@ class Log:
     def blank(self) -> Mask:
         return self.where(lambda ending: ending.blank)
 
+    @cached_property
+    def may_be_blank(self) -> Mask:
+        return self.where(lambda ending: ending.may_be_blank)
+
+    @property
+    def holds_texts(self) -> bool:
+        return any(ending.has_text for ending in self.endings)
+
     @property
     def repeated(self) -> int:
         """Records beyond the first of their request."""

@@ -17,6 +17,7 @@ _SPELLINGS = {folded: field.encode_name for folded, field in fields_of(Output).i
 _SPELLINGS |= {"timestamp": "time"}
 _WITH_ZONE = Annotated[datetime, msgspec.Meta(tz=True)]
 _IDS = ("caseId", "requestId", "request_id", "id")
+_TEXTS = ("text", "output", "answer", "completion", "content", "response")
 
 
 def spelling(key: str) -> str:
@@ -27,15 +28,22 @@ def facts(record: dict[str, Any]) -> Facts:
     return first(record, _IDS), seconds(record.get("time")), number(record.get("latencyMs")), _ending(record)
 
 
+def _text(record: dict[str, Any]) -> str | None:
+    return next((text for key in _TEXTS if isinstance(text := record.get(key), str)), None)
+
+
 def _ending(record: dict[str, Any]) -> LoggedEnding:
     get = record.get
-    error, finish, text = get("error"), get("finishReason"), get("text")
-    if text is None:
+    error, finish, text = get("error"), get("finishReason"), _text(record)
+    blank: bool | None
+    if get("toolCalls") or (text is None and get("text") is not None):
+        blank = False
+    elif text is None:
         # A log may leave every text out. Only one that also gives no ending says that nothing came.
-        blank = "text" in record or not finish
+        blank = "text" in record or not finish or None
     else:
-        blank = isinstance(text, str) and (not text or text.isspace())
-    return failure(error).type if error else "", finish, blank and not get("toolCalls")
+        blank = not text or text.isspace()
+    return failure(error).type if error else "", finish, blank
 
 
 def columns(records: list[dict[str, Any]]) -> Columns:
@@ -58,7 +66,8 @@ def columns(records: list[dict[str, Any]]) -> Columns:
 
 
 def exchange(record: dict[str, Any]) -> Exchange:
-    output = conform(record | {"caseId": "", "error": None}, Output, [])
+    known = {"caseId": "", "error": None, "text": record.get("text") or _text(record)}
+    output = conform(record | known, Output, [])
     output.error = failure(record["error"]) if record.get("error") else None
     request = first(record, ("input", "request")) or {key: record.get(key) for key in ("messages", "vars")}
     return answering(output, request, record, uses_tools=False)

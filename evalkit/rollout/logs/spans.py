@@ -42,7 +42,7 @@ def facts(span: dict[str, Any]) -> Facts:
     reasons = _get(span, "gen_ai.response.finish_reasons") or [one.get("finish_reason") for one in answers]
     reasons = [reasons] if isinstance(reasons, str) else reasons
     finish = max(reasons, key=_severity, default=None)
-    blank = bool(answers) and not (_text(answers[0].get("parts")).strip() or _calls(answers))
+    blank = not (_text(answers[0].get("parts")).strip() or _calls(answers)) if answers else None
     latency = (end - start) / 1e6 if start and end else nan
     return span["id"], start / 1e9, latency, (error.type if error else "", finish, blank)
 

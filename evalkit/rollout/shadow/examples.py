@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.encoding import digest
@@ -24,6 +24,8 @@ _OPAQUE = re.compile(
 class Example:
     case: Case
     outputs: dict[Side, Output]
+    # For each side, whether each grade that its log names has a value. Only shared ones stay in `outputs`.
+    logged_grades: dict[Side, dict[str, bool]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, exchanges: Mapping[Side, Exchange], suite: str, salt: object) -> "Example":
@@ -37,12 +39,18 @@ class Example:
         for one in exchanges.values():
             one.output.case_id = case_id
         outputs = {side: one.output for side, one in exchanges.items()}
+        logged = {side: _logged_grades(output) for side, output in outputs.items()}
         _keep_shared_grades(list(outputs.values()))
-        return cls(Case(case_id, given, suite=suite, metadata=metadata), outputs)
+        return cls(Case(case_id, given, suite=suite, metadata=metadata), outputs, logged)
 
     @property
     def trials(self) -> list[Trial]:
         return [Trial(side, output) for side, output in self.outputs.items()]
+
+
+def _logged_grades(output: Output) -> dict[str, bool]:
+    scores = {name: score is not None for name, score in output.scores.items()}
+    return scores | ({} if output.passed is None else {"pass": True})
 
 
 def _keep_shared_grades(outputs: list[Output]) -> None:

@@ -55,9 +55,23 @@ def cut_off(pairs: Paired, alpha: float) -> Finding:
 
 
 def blank(pairs: Paired, alpha: float) -> Finding:
-    before, after = pairs.production.blank[pairs.in_production], pairs.shadow.blank[pairs.in_shadow]
-    what = "empty or filtered answers"
-    return _no_rise("blank", what, "blank_rate", pairs, pairs.both_answered, before, after, alpha)
+    production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
+    before, after = production.blank[pairs.in_production], shadow.blank[pairs.in_shadow]
+    has_texts = production.holds_texts or shadow.holds_texts
+    what = "empty or filtered answers" if has_texts else "filtered answers"
+    finding = _no_rise("blank", what, "blank_rate", pairs, answered, before, after, alpha)
+    before, after = production.may_be_blank[pairs.in_production], shadow.may_be_blank[pairs.in_shadow]
+    if not has_texts:
+        finding.gate.detail += ". Neither log holds the answers' `text`, so empty ones are not seen"
+    elif finding.gate.status == "pass" and paired_rise(before[answered], after[answered]) <= alpha:
+        lost = answered & after & ~before
+        gap = f"the shadow logged no text for {counted(int(lost.sum()), 'answer')} where production did"
+        advice = "they may be empty; log `text`, or list blank under shadow.ignore"
+        finding.gate, finding.examples = (
+            GateResult("blank", "review", f"{gap}: {advice}"),
+            pairs.in_shadow[lost],
+        )
+    return finding
 
 
 def whole_answers(pairs: Paired) -> MetricResult:

@@ -33,6 +33,7 @@ def on_pairs(pairs: Paired, whole_production: Log, parameters: RolloutParameters
     yield failures.errors(pairs, alpha)
     if "cut_off" not in settings.ignore:
         yield failures.cut_off(pairs, alpha)
-    yield failures.blank(pairs, alpha)
+    if "blank" not in settings.ignore:
+        yield failures.blank(pairs, alpha)
     if "latency" not in settings.ignore:
         yield latency(pairs, parameters.gates)

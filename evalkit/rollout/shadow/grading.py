@@ -4,21 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.means import Pairs, summarise
 from evalkit.comparison.movement import compare_cases, graded_metrics
-from evalkit.gates import decline
+from evalkit.gates import decline, judged
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.records.cases import Case, CaseInput, Check
-from evalkit.records.manifest import FrozenGates
+from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric, SystemSpec
 from evalkit.records.results import GateResult, MetricResult
 from evalkit.rollout.settings import RolloutParameters
-from evalkit.rollout.shadow.examples import Example, whole_answer
-from evalkit.rollout.shadow.finding import Finding
+from evalkit.rollout.shadow.examples import SAMPLE, Example, whole_answer
+from evalkit.rollout.shadow.finding import Finding, paired_rise
 from evalkit.wording import counted, listing
 
 _PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "seed", "pairwise")
@@ -70,10 +71,29 @@ def _with_input(case: Case) -> Case:
     return replace(case, input=case.input if has_input else CaseInput([{"role": "user", "content": ""}]))
 
 
+def lost_grades(kept: Sequence[Example], alpha: float) -> Iterator[Finding]:
+    """A scorer that fails on the shadow's bad answers would leave only its good ones to compare."""
+    logged = [
+        one.logged_grades
+        for one in kept
+        if one.case.suite == SAMPLE and not any(output.error for output in one.outputs.values())
+    ]
+    lost = np.zeros(len(logged), bool)
+    for name in sorted({name for one in logged for name in one["candidate"]}):
+        before, after = (np.array([not one[side].get(name) for one in logged]) for side in SIDES)
+        if paired_rise(before, after) <= alpha:
+            lost |= after & ~before
+    if lost.any():
+        share = f"{int(lost.sum()):,} of {counted(len(logged), 'sampled answer')}"
+        detail = f"the shadow lacks a grade that production has for {share}, which may be its worst"
+        yield Finding(GateResult("lost_grades", "review", detail))
+
+
 def sample_findings(
-    frozen: FrozenGates, sample: Mapping[str, Evidence], checked: bool, alpha: float
+    manifest: Manifest, sample: Mapping[str, Evidence], checked: bool, alpha: float
 ) -> Iterator[Finding]:
     """The offline gate's tests, on the pairs that both sides answered. Errors have their own gate."""
+    frozen = manifest.gates
     answered = {
         case_id: one
         for case_id, one in sample.items()
@@ -91,7 +111,9 @@ def sample_findings(
     each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
     for name, metric in metrics.items():
         summary = summarise(Pairs.of(results, name), name, frozen.seed)
-        if metric.gated:
+        if metric.gated and (why := judged.why_unmeasured(name, manifest, answered)):
+            gate = GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}")
+        elif metric.gated:
             gate = decline.within_noise(metric, each, frozen.seed, results, answered, {}, summary)
         else:
             gate = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")

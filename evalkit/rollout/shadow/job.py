@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from evalkit.comparison.changes import state_aside
 from evalkit.errors import InputError, Problems
@@ -67,8 +69,17 @@ def _mirrored(parameters: RolloutParameters, production: Log, mirror: Log, out: 
     pairs = Paired.of(during, in_window(mirror, settings, during))
     found = [Finding(readable(logs)), *gates.on_mirror(pairs, production, parameters)]
     kept = choose(pairs, found, settings.sample, parameters.seed)
+    found += grading.lost_grades(kept, gates.false_alarm_share(parameters))
     with _opened(parameters, logs, kept, out) as (stage, ledger):
-        return _conclude(stage, ledger, parameters, pairs, found, kept, [])
+        return _conclude(stage, ledger, parameters, pairs, found, kept, list(_period(pairs)))
+
+
+def _period(pairs: Paired) -> Iterator[str]:
+    """Old logs may be of another candidate, which only a person can tell."""
+    times = pairs.shadow.time[pairs.in_shadow]
+    if len(times := times[np.isfinite(times)]):
+        start, end = (datetime.fromtimestamp(time, UTC) for time in (times.min(), times.max()))
+        yield f"The shadow answered them from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC."
 
 
 def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | None, reuse: bool) -> Run:
@@ -179,7 +190,7 @@ def _conclude(
     if ledger and grading.is_graded(parameters, sample):
         ledger.grade_all()
         alpha, has_checks = gates.false_alarm_share(parameters), grading.has_checks(parameters, sample)
-        found += grading.sample_findings(stage.manifest.gates, ledger.evidence(), has_checks, alpha)
+        found += grading.sample_findings(stage.manifest, ledger.evidence(), has_checks, alpha)
     else:
         notes.append("Nothing judged what the answers say. A judge, metrics or checks would, on a sample.")
     examples.store(stage.folder, kept)
