@@ -168,8 +168,14 @@ def _disagreement(poll: Poll, case_id: str, is_open: bool) -> Markup:
     )
 
 
+def people_section(run: StoredRun) -> Block:
+    """With its heading, and empty for a run that nobody has voted on."""
+    if not run.votes:
+        return Block.of()
+    return Block.of(tag("h2", "What did people say, blind?"), what_people_said(run).content)
+
+
 def what_people_said(run: StoredRun) -> Block:
-    """For the release report."""
     # Votes are tied to the raw answers, and `run` may be a redacted view.
     poll = Poll(StoredRun.open(run.folder)) if run.case_results and run.votes else None
     if poll is None or not poll.standing:

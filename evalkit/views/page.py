@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterator
 from importlib.resources import files
 from importlib.util import find_spec
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from evalkit.records.results import Verdict
 from evalkit.views import palette
 from evalkit.views.blocks import verdict_banner
 from evalkit.views.charts.chart import PLOTLY
-from evalkit.views.markup import Markup, script_json, tag
+from evalkit.views.markup import Block, Markup, script_json, tag
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 # The browser itself then refuses every request, whatever a cell put on the page.
@@ -25,12 +26,24 @@ _markdown = mistune.create_markdown(escape=True, plugins=["table"])
 
 
 def render_page(notebook: dict[str, Any], verdict: Verdict) -> str:
-    shown = [cell for cell in notebook["cells"] if "not-published" not in cell["metadata"].get("tags", ())]
+    shown = list(filter(_is_shown, notebook["cells"]))
     has_chart = any(PLOTLY in output.get("data", ()) for cell in shown for output in cell.get("outputs", ()))
     body = "\n".join(part for cell in shown for part in _cell(cell))
     return offline_page(
         verdict.status.upper(), f"{_navigation(verdict, shown)}\n<main>{body}</main>", has_chart
     )
+
+
+def _is_shown(cell: dict[str, Any]) -> bool:
+    """A code cell that has nothing to say gets no room on the page, and no link to it."""
+    if "not-published" in cell["metadata"].get("tags", ()):
+        return False
+    return cell["cell_type"] != "code" or not all(map(_is_empty, cell.get("outputs", ())))
+
+
+def _is_empty(output: dict[str, Any]) -> bool:
+    data = output.get("data", {})
+    return "".join(data.get("text/html", "")) == Block.of().html
 
 
 def drop_widgets(notebook: dict[str, Any]) -> None:
@@ -93,7 +106,7 @@ def _cell(cell: dict[str, Any]) -> Iterator[str]:
         yield tag("div", id=section)
     if cell["cell_type"] == "markdown":
         yield str(_markdown("".join(cell["source"])))
-    for output in cell.get("outputs", ()):
+    for output in filterfalse(_is_empty, cell.get("outputs", ())):
         if output["output_type"] == "error":
             yield _preformatted(f"{output['ename']}: {output['evalue']}")
         elif output["output_type"] == "stream":

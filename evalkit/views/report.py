@@ -7,12 +7,15 @@ import ipywidgets
 from IPython.display import display
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.encoding import to_json
 from evalkit.views import blocks, charts
+from evalkit.views.charts.chart import Chart
 from evalkit.views.markup import Block, tag
 
 if TYPE_CHECKING:
     from evalkit.views.stepper import Stepper
 
+_OUT_OF_DATE = "This chart is from before a decision. Run its cell again, or reload a presented page."
 _CHARTS = {
     "Differences, with 95% intervals": charts.differences,
     "Movement by risk": charts.movement_by_risk,
@@ -27,17 +30,26 @@ def show(run: StoredRun, stepper: "Stepper") -> None:
     """The verdict, the charts and the stepper."""
     follow(blocks.verdict, run, stepper)
     for heading, chart in _CHARTS.items():
-        _display(Block.of(tag("h3", heading)), chart(run))
+        _display(Block.of(tag("h3", heading)))
+        follow(chart, run, stepper)
     _display(blocks.planned_tests(run), blocks.failure_origins(run), blocks.judge_record(run), stepper)
 
 
-def follow(block: Callable[[StoredRun], Block], run: StoredRun, stepper: "Stepper") -> None:
-    """Display a block, and draw it again whenever a decision may have changed it."""
-    live = _LiveBlock(block(run))
+def follow(view: Callable[[StoredRun], Block | Chart], run: StoredRun, stepper: "Stepper") -> None:
+    """Display a block that follows each decision, or a chart that says when one has changed it."""
+    first = view(run)
+    # A chart could be drawn again in an Output widget, but those often stop Voila from showing the stepper.
+    live = _LiveBlock(first if isinstance(first, Block) else Block.of())
     handle = _display(live, display_id=True)
+    if isinstance(first, Chart):
+        _display(first)
 
     def redraw(_: object) -> None:
-        live.draw(block(run))
+        now = view(run)
+        if isinstance(now, Chart):
+            is_same = to_json(vars(now)) == to_json(vars(first))
+            now = Block.of("" if is_same else tag("p", tag("b", _OUT_OF_DATE)))
+        live.draw(now)
         # The widget reaches Voila and a reloaded tab; this renews the copy that the notebook saves.
         if handle:
             handle.update(live)

@@ -138,6 +138,20 @@ def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, lab, r
     assert verdict_in(run.path)["status"] == "pass"
 
 
+def test_no_cause_or_chart_stays_as_it_was_after_a_decision_while_presenting(page, lab, run):
+    by_risk = page.locator(".jp-RenderedPlotly", has_text="Share of the cases at that risk")
+    with lab("outputs/pr", "--present") as address:
+        page.goto(address)
+        expect(by_risk).to_contain_text("2 of 2 regressed")
+        expect(page.locator(".jp-RenderedPlotly").first).to_be_visible()
+        page.get_by_label("Movement").select_option("regressed")
+        record(page, "grader-wrong", scope="set")
+        expect(page.locator('[id="cell-id=risk"]')).to_contain_text("from before a decision")
+        expect(page.get_by_text("no case regressed, so there is no fall to explain")).to_be_visible()
+        expect(page.locator(".ek-banner")).to_contain_text("people's grades for 2 cases")
+        expect(page.get_by_role("button", name="Record")).to_be_in_viewport()
+
+
 def test_the_projects_notebook_is_run_and_trusted_and_edits_are_kept(lab, run, project):
     for name in ("release", "explore"):
         write_notebook(

@@ -88,6 +88,9 @@ def _caveats(run: StoredRun) -> Iterator[Markup]:
     }
     if waived := " and ".join(counted(count, noun) for noun, count in waivers.items() if count):
         yield tag("p", f"People have waived {waived}; the sign-off says who, and why.", css="ek-caveat")
+    if regraded := {one.case_id for one in run.decisions_in_force if one.decision == "grader-wrong"}:
+        words = f"These figures count people's grades for {counted(len(regraded), 'case')}, not the grader's."
+        yield tag("p", words, css="ek-caveat")
     if run.verdict.movement["incomparable"] and run.verdict.metrics["pass_rate"].cases:
         yield tag("p", "The pass rate leaves out the cases that could not be compared.", css="ek-caveat")
 
