@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/evalkit demo
 
 test: $(INSTALLED)-test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: $(INSTALLED)-lint
 	$(BIN)/ruff check

@@ -1,5 +1,6 @@
 """The `evalkit` command."""
 
+import atexit
 import gc
 import io
 import os
@@ -20,8 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A cancelled CI job then ends like Ctrl-C, which stops the systems' processes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    # A run builds many small records that live to its end, which the default would scan over and over.
+    # A run builds many small records that live to its end, which need no scanning, not even at exit.
     gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

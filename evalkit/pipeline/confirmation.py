@@ -77,7 +77,7 @@ class Confirmation:
         self._spent, self._spare, self._blocked = spent, spare, blocked
         self._settle_all = gates.confirm == "all"
         self._settled = Counter[str]()
-        self._queue: list[tuple[tuple[bool, int, bool, int], str, Need]] = []
+        self._queue: list[tuple[tuple[bool, bool, int, bool, int], str, Need]] = []
         self._ready = deque[Slot]()
         self._in_flight = Counter[str]()
         for one in self._evidence.values():
@@ -127,7 +127,9 @@ class Confirmation:
             # Breadth first: every open case gets a second look before any gets a tenth.
             depth = max(len(one.baseline), len(one.candidate))
             only_labels = not (need.essential or need.is_probe)
-            priority = only_labels, depth, need.is_probe, RISKS.index(tier)
+            # While calls are plentiful, an open case's long chain of pairs runs beside the probes, not after.
+            can_wait = need.is_probe or 2 * self._spent > self._gates.rerun_budget
+            priority = only_labels, can_wait, depth, need.is_probe, RISKS.index(tier)
             heapq.heappush(self._queue, (priority, one.case.id, need))
             return
         movement, confirmed = classify(one.counts(), tier, self._rules.levels[tier])
