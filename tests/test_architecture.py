@@ -4,7 +4,19 @@ import sys
 
 from support import REPOSITORY, case, recorded, write_parameters
 
-LAYERS = ["version", "wording", "errors", "project", "git", "secrets", "stats", "records", "store", "interop"]
+LAYERS = [
+    "version",
+    "collector",
+    "wording",
+    "errors",
+    "project",
+    "git",
+    "secrets",
+    "stats",
+    "records",
+    "store",
+    "interop",
+]
 LAYERS += [
     "usercode",
     "systems",

@@ -5,6 +5,7 @@ import pandas as pd
 
 from evalkit.analysis.slices import compare_slices, slice_members
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.collector import collecting_seldom
 from evalkit.records.cases import last_question
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
@@ -19,6 +20,7 @@ def results(run: StoredRun) -> pd.DataFrame:
     return frame
 
 
+@collecting_seldom()
 def outputs(run: StoredRun) -> pd.DataFrame:
     rows = []
     for case_id, one in run.evidence.items():

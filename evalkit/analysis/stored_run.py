@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from evalkit.collector import collecting_seldom
 from evalkit.comparison.decided import in_force, run_hash
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
 from evalkit.privacy import Redactor
@@ -34,6 +35,7 @@ class StoredRun:
         self.redactor: Redactor | None = None
 
     @classmethod
+    @collecting_seldom()
     def open(cls, folder: RunFolder) -> Self:
         manifest = folder.manifest()
         unfinished = (
@@ -57,6 +59,7 @@ class StoredRun:
         return self if self.redactor or not self.manifest.redaction else self._view
 
     @cached_property
+    @collecting_seldom()
     def _view(self) -> Self:
         redactor = Redactor.of(self.manifest)
         evidence = {one.case.id: one for one in map(redactor.evidence, self.evidence.values())}
@@ -81,6 +84,7 @@ class StoredRun:
         return self.folder.path
 
     @property
+    @collecting_seldom()
     def evidence(self) -> dict[str, Evidence]:
         """By case id: the case, and every trial with the grader's grade. Read when first needed."""
         if self._evidence is None:
@@ -118,6 +122,7 @@ class StoredRun:
         return sorted(self.case_results, key=severity)
 
     @cached_property
+    @collecting_seldom()
     def found_causes(self) -> list["Cause"]:
         from evalkit.analysis.causes import find_causes
 

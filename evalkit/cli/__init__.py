@@ -10,10 +10,12 @@ import traceback
 from collections.abc import Sequence
 
 from evalkit.cli.parser import build_parser
+from evalkit.collector import collecting_seldom
 
 INVALID = 2
 
 
+@collecting_seldom()
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # jsonschema imports this if it can, which takes over a second, for a format that nothing here uses.
@@ -21,8 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A cancelled CI job then ends like Ctrl-C, which stops the systems' processes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    # A run builds many small records that live to its end, which need no scanning, not even at exit.
-    gc.set_threshold(100_000, 20, 100)
+    # What is left at exit needs no collecting.
     atexit.register(gc.freeze)
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.collector import collecting_seldom
 from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.decided import run_hash
 from evalkit.errors import InputError, Problems, suggest
@@ -47,6 +48,7 @@ def decide(folder: RunFolder, drafts: Sequence[Decision]) -> StoredRun:
     return renew(folder, completed)
 
 
+@collecting_seldom()
 def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> StoredRun:
     """Stores what people have added, with the verdict that follows. The page with the old one is removed."""
     folder.manifest()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalkit import privacy, secrets
+from evalkit.collector import collecting_seldom
 from evalkit.errors import InputError, Problems, suggest
 from evalkit.interop.cases import load_cases
 from evalkit.interop.cases.columns import ONLY_A_REFERENCE
@@ -81,7 +82,7 @@ def read_inputs(
     parameters, places = read_parameters(
         source, problems, Parameters, ("candidate", "noise") if against_itself else ()
     )
-    with ExitStack() as stack:
+    with collecting_seldom(), ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
         cases, case_places, notes = _cases(parameters, places, problems)
         policy = approved = None

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from evalkit import stats
 from evalkit.analysis.noise.repeated import Repeated
 from evalkit.analysis.noise.true_rates import TrueRates
+from evalkit.collector import collecting_seldom
 from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.comparison.means import StoredNoise
@@ -90,6 +91,7 @@ class Rehearsal:
 Rerun = Callable[[Rehearsal], None]
 
 
+@collecting_seldom()
 def rehearse(
     manifest: Manifest,
     cases: Sequence[Repeated],
