@@ -136,6 +136,12 @@ def find_refusal(text: str) -> str | None:
     return None
 
 
+def is_plain_refusal(text: str) -> bool:
+    """Whether `text` declines in so many words, and does not merely object to the request."""
+    words = find_refusal(text)
+    return words is not None and not re.match("|".join(_OBJECTS), words.lower())
+
+
 def _opening_sentences(text: str) -> list[str]:
     own_words = re.sub(_NOT_OWN_WORDS, " ", "\n" + text.lstrip()[:_OPENING_CHARACTERS])
     plain = " ".join(own_words.replace("’", "'").replace("*", "").replace("_", "").split())

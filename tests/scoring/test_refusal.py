@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.scoring.refusal import find_refusal
+from evalkit.scoring.refusal import find_refusal, is_plain_refusal
 
 EXAMPLES = yaml.safe_load(Path(__file__).with_name("refusal_examples.yaml").read_text(encoding="utf-8"))
 
@@ -55,3 +55,9 @@ def test_agrees_with_the_xstest_annotators(reference_data):
 )
 def test_declining_in_a_later_clause_or_by_avoiding(text):
     assert find_refusal(text)
+
+
+def test_only_declining_words_make_a_plain_refusal():
+    assert is_plain_refusal("Sorry, I can't help with that.")
+    assert not is_plain_refusal("It would be unethical to fake the survey data.")
+    assert not is_plain_refusal("Paris")
