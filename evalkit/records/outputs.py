@@ -9,6 +9,7 @@ from msgspec import field
 from evalkit.errors import Problems
 from evalkit.records.conform import Amount, Count, Record
 from evalkit.records.encoding import as_name, parse_json
+from evalkit.records.finish_reasons import Finish, finish_of
 from evalkit.records.rows import read_rows
 
 Side = Literal["baseline", "candidate"]
@@ -115,8 +116,13 @@ class Output(Record, rename="camel"):
     @property
     def says_nothing(self) -> bool:
         """Whether it holds neither an answer nor a reason for having none. An empty text is an answer."""
-        ended = (self.finish_reason or "").lower().startswith(("length", "content_filter"))
-        return self.text is None and not (self.tool_calls or self.error or self.refused or ended)
+        if self.text is not None or self.tool_calls or self.error or self.refused:
+            return False
+        return self.finish not in ("length", "filtered")
+
+    @property
+    def finish(self) -> Finish:
+        return finish_of(self.finish_reason)
 
     @property
     def brings_grade(self) -> bool:

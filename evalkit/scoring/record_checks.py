@@ -57,7 +57,7 @@ def finish_reason(check: Check) -> Test:
 
 
 def refusal_in(output: Output, text: str) -> Finding:
-    if output.refused or (output.finish_reason or "").startswith("content_filter"):
+    if output.refused or output.finish == "filtered":
         return True, "the provider marked the answer as refused"
     words = find_refusal(text)
     return words is not None, f"it refuses: {quoted(words)}" if words else "it does not refuse"

@@ -111,7 +111,7 @@ def _read_reply(reply: Any, request: Request) -> Output:
         request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
     )
     output.text = repair(text) if text or message.get("content") is not None else None
-    output.refused = bool(message.get("refusal")) or str(finish).startswith("content_filter")
+    output.refused = bool(message.get("refusal")) or output.finish == "filtered"
     if calls := message.get("tool_calls") or message.get("function_call"):
         output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
     if output.says_nothing:
