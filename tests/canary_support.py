@@ -48,12 +48,12 @@ class Vllm(MockServer):
         }
         self.serve(0)
 
-    def serve(self, count, errors=0, cut_off=0, queued=0.01):
+    def serve(self, count, errors=0, cut_off=0, queued=0.01, hung_up=0):
         """Errors are replies with status 500, whose counter appears with the first of them."""
-        answered = count - errors
+        answered = count - errors - hung_up
         self.finished["stop"] += answered - cut_off
         self.finished["length"] += cut_off
-        for status, more in (("2xx", answered), ("5xx", errors)):
+        for status, more in (("2xx", answered + hung_up), ("5xx", errors)):
             if more:
                 self.statuses[status] = self.statuses.get(status, 0) + more
         seconds = np.linspace(0.4, 3, answered)

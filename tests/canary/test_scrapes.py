@@ -50,6 +50,30 @@ def test_each_harm_is_rolled_back(old, new, look, harm, trigger):
     assert [gate.name for gate in look().verdict.gates if gate.status == "block"] == [trigger]
 
 
+@pytest.mark.parametrize(("on_baseline", "status"), [(0, "block"), (3000, "pass")])
+def test_requests_that_are_taken_and_never_finished_are_errors(old, new, look, on_baseline, status):
+    look()
+    old.serve(10_000, hung_up=on_baseline)
+    new.serve(10_000, hung_up=3000)
+    run = look()
+    assert run.verdict.status == status
+    assert "(3,000 of 10,000)" in gate_named(run, "errors").detail
+
+
+def test_posts_that_need_no_engine_are_not_lost_requests(old, new, look):
+    look()
+    serve_well(old, new)
+    new.text += 'http_requests_total{handler="/tokenize",method="POST",status="2xx"} 4000\n'
+    assert look().verdict.status == "pass"
+
+
+def test_a_canary_that_alone_counts_no_posts_is_not_promoted(old, new, look):
+    look()
+    serve_well(old, new)
+    new.text = re.sub("http_requests_total.*\n", "", new.text)
+    assert "only the baseline has http_requests_total" in gate_named(look(), "data").detail
+
+
 @pytest.mark.parametrize("before", [10, 50_000])
 def test_a_restarted_canary_is_counted_truly_and_not_promoted(old, new, look, before):
     new.serve(before)

@@ -27,7 +27,8 @@ SHADOWS = {
     "more errors": (log(changes=first(20, TIMEOUT)), {"errors": "block"}),
     "more cut off": (log(changes=first(12, CUT)), {"cut_off": "block"}),
     "empty answers": (log(changes=first(12, {"text": ""})), {"blank": "block"}),
-    "one new error": (log(changes=first(1, {"error": "oom"})), {"new_error_types": "review"}),
+    "one new error": (log(changes=first(1, {"error": "oom"})), {}),
+    "a new error, twice": (log(changes=first(2, {"error": "oom"})), {"new_error_types": "review"}),
     "a new error, often": (log(changes=first(7, {"error": "oom"})), {"new_error_types": "block"}),
     "slower": (log(latency=140), {"latency": "block"}),
     "a slower tail": (log(changes=first(40, {"latency": 900})), {"latency": "block"}),
@@ -66,6 +67,41 @@ def test_a_type_of_error_can_be_declared_known(project):
     assert outcome(log(), log(changes=first(2, TIMEOUT)), shadow={"known_errors": ["timeout"]}) == {}
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda code: {"type": f"E{code}"},
+        lambda code: {"type": "api_error", "code": code},
+        lambda code: {"code": f"ORA-0{code}"},
+        lambda code: f"E{code}",
+        lambda code: f"[E{code}] the request failed",
+        lambda code: f"Error code {code}: the request failed",
+        lambda code: f"upstream gave E{code}, sorry",
+    ],
+)
+def test_error_codes_that_differ_in_their_number_are_different_types(project, form):
+    def failing(code):
+        return [record | {"error": form(code)} for record in log(20)] + log()[20:]
+
+    assert outcome(failing(1001), failing(7042)) == {"new_error_types": "block"}
+    assert outcome(failing(1001), failing(1001)) == {}
+
+
+@pytest.mark.parametrize("message", ["timed out after {}ms", "{} tokens are too many", "job_00{} was lost"])
+def test_a_number_that_is_no_code_makes_no_new_type(project, message):
+    old, new = ([r | {"error": message.format(n)} for r in log(20)] + log()[20:] for n in (1001, 7042))
+    assert outcome(old, new) == {}
+
+
+def test_new_types_are_weighed_against_productions_rare_ones(project):
+    def failing(*types):
+        return log(changes={number: {"error": kind} for number, kind in enumerate(types)})
+
+    assert outcome(failing(*"aaaaabbc"), failing(*"aaaaadde")) == {}
+    assert outcome(failing(*"aaaaaaaa"), failing(*"aaaaaadd")) == {"new_error_types": "review"}
+    assert outcome(failing(*"aaaaaaaaab"), failing(*"abcdefghij")) == {"new_error_types": "review"}
+
+
 def test_latency_budgets_are_the_offline_gates(project):
     assert outcome(log(), log(latency=140), gates={"max_latency_increase": 0.5}) == {}
     assert outcome(log(), log(), gates={"max_latency_p95_ms": 90}) == {"latency": "block"}
@@ -98,7 +134,7 @@ def test_an_unchanged_system_with_rare_errors_is_seldom_blocked(project):
         return log(300, {n: CUT for n in range(300) if random.random() < 0.05} | errors)
 
     found = [outcome(noisy(), noisy(), shadow={"sample": 1}).values() for _ in range(20)]
-    assert sum("block" in statuses for statuses in found) <= 1
+    assert sum(map(bool, found)) <= 1
 
 
 def test_a_judge_scores_the_random_sample_alone(project, server):

@@ -1,6 +1,7 @@
 """True counts from vLLM's counters: what each server has gained between its scrapes."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -24,6 +25,11 @@ _WAITING, _STARTED = "vllm:num_requests_waiting", "process_start_time_seconds"
 METRICS = (*_COUNTERS, _WAITING, _STARTED)
 # Any other label tells servers apart.
 WITHIN_SERVER = frozenset({"finished_reason", "le", "status", "handler", "method", "model_name", "engine"})
+# The handlers whose requests the engine finishes. Others, such as /tokenize, answer without it.
+_ENGINE_HANDLER = re.compile(
+    r"(^|/)(completions|responses|messages|generate|invocations|embeddings|embed|pooling|classify|score"
+    r"|rerank|transcriptions|translations)/?$|^$"
+)
 NOT_VLLM = "it has no vllm:request_success_total"
 # Seconds without a scrape, after which a server counts as having left.
 GONE_AFTER = 180
@@ -44,6 +50,10 @@ class Scrape(Struct):
         for name, labels, value in samples:
             # Health checks and scrapes are GET requests.
             if name not in METRICS or labels.get("method", "POST").upper() != "POST":
+                continue
+            if labels.get("status", "").startswith("2") and not _ENGINE_HANDLER.search(
+                labels.get("handler", "")
+            ):
                 continue
             if not 0 <= value < math.inf:
                 scrape.unreadable.append(name)
@@ -110,6 +120,8 @@ def traffic_of(servers: Mapping[str, Server], is_canary: bool) -> Traffic:
     rejected, broken = (sum(n for code, n in statuses.items() if code[:1] == first) for first in "45")
     # A request that fails in the engine is usually in both counters; one that never reached it, in one.
     errors = max(finished["error"], broken) + finished["abort"] + rejected
+    unfinished = sum(map(_unfinished, servers.values()))
+    errors += unfinished
     answered = finished.total() - finished["error"] - finished["abort"]
     others = sum(finished[reason] for reason in OTHER_ENDINGS)
     traffic = Traffic(errors + answered, errors, Rate(finished["length"], answered), Rate(others, answered))
@@ -128,9 +140,22 @@ def traffic_of(servers: Mapping[str, Server], is_canary: bool) -> Traffic:
             )
         else:
             traffic.notes.append(f"{reset}; the counts go on across that")
+    if unfinished:
+        traffic.notes.append(
+            f"the errors include {counted(unfinished, 'request')} that vLLM took and never finished, "
+            "as when a client hangs up"
+        )
+    traffic.counts_posts = bool(statuses)
     if traffic.requests and not statuses:
         traffic.notes.append("no http_requests_total, so requests that never reached the engine are not seen")
     return traffic
+
+
+def _unfinished(server: Server) -> int:
+    """A client that hangs up is in no metric of the engine's, but its POST is counted as a success."""
+    finished, statuses = _summed([server], "finished"), _summed([server], "http")
+    taken, broken = (sum(n for code, n in statuses.items() if code[:1] == first) for first in "25")
+    return max(0, taken - finished.total() + min(finished["error"], broken))
 
 
 def _summed(servers: Iterable[Server], kind: str) -> Counter[str]:

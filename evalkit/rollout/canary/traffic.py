@@ -48,6 +48,8 @@ class Traffic(Struct):
     latency: Durations | None = None
     queue: Durations | None = None
     waiting: float | None = None
+    # For metrics: whether the POSTs are counted, without which lost requests are not seen.
+    counts_posts: bool = False
     # In seconds since the epoch. None if the source cannot say.
     last_request: float | None = None
     # What stands in the way of a promotion, and what is only worth knowing.

@@ -16,10 +16,14 @@ from evalkit.records.outputs import Failure, Output
 NO_RESPONSE = "no_response"
 # Marks an error type that was taken from a message, and so may hold live text.
 UNTYPED = "untyped: "
-_IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z_.-]{0,59}(\d{3}|\dxx)?|\d{3}")
+# A name with at most one short number in it, such as `E7042` or `S3Error`. Longer numbers are ids.
+_IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z_.-]{0,59}(\d{1,5}[A-Za-z_.-]{0,40})?|-?\d{1,5}|0x[\dA-Fa-f]{1,8}")
+_CODE = r"[A-Z][A-Z_-]{0,19}\d{2,5}"
+_CODE_IN_MESSAGE = re.compile(rf"(?i:error:? )?(?i:code:? )?[\[(]?({_CODE}|\d{{4,5}})(?:[\]):]| - |$)")
+_STATUS = re.compile(r"[1-5]\d\d")
 _BARE_TYPE = re.compile(r"[a-z_]{1,40}")
 _NAMED_IN_MESSAGE = re.compile(r"[\w.]*(Error|Exception|Timeout)\b|(?i:(http|status)?[ _]?[45]\d\d\b)")
-_PARTICULARS = re.compile(r"""(['"]).*?(\1|$)|\S*\d\S*""")
+_PARTICULARS = re.compile(rf"""(['"]).*?(\1|$)|(?<!\S)(?!\W?{_CODE}\W*(\s|$))\S*\d\S*""")
 _FINISHES = {
     **dict.fromkeys(("max_tokens", "max_output_tokens", "model_length"), "length"),
     **dict.fromkeys(("end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
@@ -123,14 +127,22 @@ def failure(error: Any) -> Failure:
     message = repair(str(error.get("message") or ""))
     kind, code = error.get("type"), error.get("code")
     # OpenAI's `code` is the finer of the two. Other servers put the status there.
-    kind = code if isinstance(code, str) and code and not code.isdigit() else kind or code
+    if not kind or (code and not _STATUS.fullmatch(str(code))):
+        kind = code
     if not kind or kind == "error":
         return Failure(_type_in(message[:200]), message)
     return Failure(str(kind) if _IDENTIFIER.fullmatch(str(kind)) else _untyped(str(kind)), message)
 
 
+def shown_code(kind: str) -> str:
+    """An error's type as reports show it. One that was taken from a message may hold live text."""
+    return "one known only by its message" if kind.startswith(UNTYPED) else kind
+
+
 @lru_cache(maxsize=4096)
 def _type_in(message: str) -> str:
+    if coded := _CODE_IN_MESSAGE.match(message):
+        return coded[1]
     named = _NAMED_IN_MESSAGE.match(message)
     if named and _IDENTIFIER.fullmatch(name := named[0].replace(" ", "_")):
         return name
@@ -138,5 +150,5 @@ def _type_in(message: str) -> str:
 
 
 def _untyped(message: str) -> str:
-    """Messages that begin alike, numbers and quotations aside, are one type."""
+    """Messages that begin alike, numbers and quotations aside, are one type. A code is no such number."""
     return UNTYPED + " ".join(_PARTICULARS.sub("", repair(message[:200])).lower().split()[:4])

@@ -29,18 +29,20 @@ class Format(NamedTuple):
     exchange: Callable[[dict[str, Any]], Exchange]
 
 
-_OUTPUTS, _CHAT, _SPANS = (Format(m.facts, m.exchange) for m in (output_records, chat_completions, spans))
+_OUTPUTS, _CHAT, SPANS = (Format(m.facts, m.exchange) for m in (output_records, chat_completions, spans))
 
 
-def records_on(line: bytes, id_attribute: str | None) -> tuple[Format, Iterable[dict[str, Any]]]:
+def records_on(
+    line: bytes, id_attribute: str | None, with_servers: bool = False
+) -> tuple[Format, Iterable[dict[str, Any]]]:
     """Raises ValueError for a line of no known format."""
     try:
         record = _decode(line)
     except (ValueError, RecursionError):
         record = parse_json(line)
     kind, spellings = _recognised(tuple(record.keys()))
-    if kind is _SPANS:
-        return kind, spans.split(record, id_attribute)
+    if kind is SPANS:
+        return kind, spans.split(record, id_attribute, with_servers)
     return kind, (dict(zip(spellings, record.values(), strict=True)) if spellings else record,)
 
 
@@ -59,7 +61,7 @@ def columns_of(lines: list[bytes]) -> Columns:
 def _recognised(keys: tuple[str, ...]) -> tuple[Format, tuple[str, ...]]:
     """The format that has such keys, and their usual spellings if they have others."""
     if "resourceSpans" in keys:
-        return _SPANS, ()
+        return SPANS, ()
     if {"text", "finishReason", "toolCalls"}.isdisjoint(keys) and not chat_completions.MARKS.isdisjoint(keys):
         return _CHAT, ()
     spellings = tuple(map(output_records.spelling, keys))

@@ -15,8 +15,18 @@ from evalkit.errors import InputError
 from evalkit.records.encoding import as_name, digest, parse_json, repair
 from evalkit.records.outputs import Failure, Output, Side
 from evalkit.records.parameter_files import Places
+from evalkit.rollout.logs import traces
 from evalkit.rollout.logs.facts import Ending, Exchange, Facts, LoggedEnding
-from evalkit.rollout.logs.lines import Lines, Source, columns_of, name_of, opened, records_on, sources_of
+from evalkit.rollout.logs.lines import (
+    SPANS,
+    Lines,
+    Source,
+    columns_of,
+    name_of,
+    opened,
+    records_on,
+    sources_of,
+)
 from evalkit.rollout.logs.log import RECORD, Damage, Log, Rows, one_a_request
 from evalkit.rollout.settings import RolloutParameters
 
@@ -39,11 +49,13 @@ def read_log(given: Any, id_attribute: str | None = None) -> Log:
     """Keeps no text. A log may be empty, but one with lines must have some that can be read."""
     sources, damage, parts, checksums = sources_of(given), Damage(), [], []
     numbered: defaultdict[LoggedEnding, int] = defaultdict(count().__next__)
+    spans: list[NDArray[np.void]] = []
     for number, source in enumerate(sources):
         for part in (reader := _Reader(source, numbered, id_attribute)):
             part["source"] = number
             parts.append(part.view(np.uint8))
         reader.add_damage(damage)
+        spans += reader.spans
         checksums.append(reader.file.checksum)
     # Joined as bytes, which numpy copies several times faster than records.
     records = np.concatenate([np.empty(0, np.uint8), *parts]).view(RECORD)
@@ -56,7 +68,10 @@ def read_log(given: Any, id_attribute: str | None = None) -> Log:
         records[column][(records[column] < 0) | (records[column] > limit)] = np.nan
     endings = [Ending.of(*logged) for logged in numbered]
     content = digest([len(records), checksums])
-    return Log(sources, records, one_a_request(records, endings), endings, damage, content, id_attribute)
+    requests = one_a_request(records, endings)
+    if spans:
+        traces.complete(requests, np.concatenate(spans), np.array([bool(ending.error) for ending in endings]))
+    return Log(sources, records, requests, endings, damage, content, id_attribute)
 
 
 class _Reader:
@@ -67,6 +82,7 @@ class _Reader:
         self.offset = self.number = self.unreadable = self.first_unreadable = 0
         # The last line that is not empty, if it could not be read.
         self.loose_end = b""
+        self.spans: list[NDArray[np.void]] = []
 
     def __iter__(self) -> Iterator[NDArray[np.void]]:
         for lines in self.file:
@@ -91,20 +107,28 @@ class _Reader:
 
     def _one_by_one(self, lines: list[bytes], offsets: list[int]) -> tuple[NDArray[np.void], Rows]:
         """The records, and the line that each is on."""
-        rows, places = [], []
+        rows, places, spans = [], [], []
         for place, line in enumerate(lines):
             if not line or line.isspace():
                 continue
             self.loose_end = b""
             try:
-                kind, records = records_on(line, self.id_attribute)
-                for name, time, latency, ending in map(kind.facts, records):
+                kind, records = records_on(line, self.id_attribute, with_servers=True)
+                for record in records:
+                    name, time, latency, ending = kind.facts(record)
                     key = _key(name, self.file.source, offsets[place])
+                    if kind is SPANS:
+                        trace, is_server = hash(record.get("traceId") or key), record["is_server"]
+                        spans.append((trace, key, is_server, time, latency, self.endings[ending]))
+                        if is_server:
+                            continue
                     rows.append((key, time, latency, self.endings[ending], 0, 0, 0))
                     places.append(place)
             except _UNREADABLE:
                 self.first_unreadable = self.first_unreadable or self.number + place + 1
                 self.unreadable, self.loose_end = self.unreadable + 1, line
+        if spans:
+            self.spans.append(np.array(spans, traces.SPAN))
         return np.array(rows, RECORD), np.array(places, np.intp)
 
     def add_damage(self, damage: Damage) -> None:

@@ -20,19 +20,31 @@ _SETTINGS = ("max_tokens", "temperature", "top_p")
 _STEPS = ("embeddings", "retrieval", "execute_tool", "create_agent")
 
 
-def split(export: dict[str, Any], id_attribute: str | None) -> Iterator[dict[str, Any]]:
-    """Each GenAI span, its attributes by name. A mirror keeps the trace id, which serves if no other does."""
+def split(export: dict[str, Any], id_attribute: str | None, with_servers: bool) -> Iterator[dict[str, Any]]:
+    """Each GenAI span, its attributes by name. A mirror keeps the trace id, which serves if no other does.
+
+    `with_servers` adds the spans in which whole requests were served, marked `is_server`.
+    """
     names = (id_attribute,) if id_attribute else _IDS
     for resource in export["resourceSpans"]:
         for scope in resource.get("scopeSpans", ()):
             for span in scope.get("spans", ()):
                 held = {pair["key"]: pair.get("value") for pair in span.get("attributes", ())}
+                span["attributes"] = held
                 if "gen_ai.operation.name" in held or any(key.startswith("gen_ai.") for key in held):
                     found = _plain(first(held, names))
                     found = found[0] if isinstance(found, list) else found
                     fallback = None if id_attribute else span.get("traceId")
-                    span["attributes"], span["id"] = held, fallback if found is None else found
+                    span["id"], span["is_server"] = fallback if found is None else found, False
                     yield span
+                elif with_servers and _serves_request(span):
+                    span["id"], span["is_server"] = None, True
+                    yield span
+
+
+def _serves_request(span: dict[str, Any]) -> bool:
+    is_outer = span.get("kind") in (2, "SPAN_KIND_SERVER") or not span.get("parentSpanId")
+    return bool(is_outer and span.get("traceId") and span.get("endTimeUnixNano"))
 
 
 def facts(span: dict[str, Any]) -> Facts:

@@ -1,19 +1,12 @@
-"""Gates on how requests ended: errors, new kinds of error, and answers cut off or blank."""
-
-from collections import Counter
-from collections.abc import Collection
+"""Gates on how requests ended: errors, and answers cut off or blank."""
 
 import numpy as np
 
 from evalkit.records.results import GateResult, MetricResult
-from evalkit.rollout.logs import Log
-from evalkit.rollout.logs.facts import UNTYPED
-from evalkit.rollout.logs.log import Mask, Rows
+from evalkit.rollout.logs.log import Mask
 from evalkit.rollout.shadow.finding import Finding, chance, paired_rise, shares, unlogged, unpaired_rise
 from evalkit.rollout.shadow.pairing import Paired
-from evalkit.wording import counted, listing
-
-_MOST_TYPES_SHOWN = 10
+from evalkit.wording import counted
 
 
 def errors(pairs: Paired, alpha: float) -> Finding:
@@ -100,38 +93,3 @@ def _no_rise(
         )
         result = GateResult(gate, "pass", f"no rise in {what} beyond noise: {figures}{unseen}")
     return Finding(result, examples, {metric: rates})
-
-
-def new_error_types(production: Log, shadow: Log, known: Collection[str], alpha: float) -> Finding:
-    """A type that production lacks never passes. It blocks once it is too frequent to be a rare old one."""
-    before, after = production.error_types(), shadow.error_types()
-    new = Counter(
-        {kind: count for kind, count in sorted(after.items()) if kind not in before and kind not in known}
-    )
-    if not new:
-        detail = f"the shadow has {counted(len(after), 'type')} of error, and none that production lacks"
-        return Finding(GateResult("new_error_types", "pass", detail))
-    commonest = new.most_common(_MOST_TYPES_SHOWN)
-    most = commonest[0][1]
-    # Any type that occurred as often could have fallen to the shadow alone.
-    share, totals = len(shadow) / (len(shadow) + len(production)), (before + after).values()
-    p = min(1.0, sum(share**total for total in totals if total >= most))
-    names = listing(
-        (f"{shown_type(kind)} ({count:,})" for kind, count in new.most_common()), _MOST_TYPES_SHOWN
-    )
-    detail = f"the shadow has {counted(len(new), 'type')} of error that production lacks: {names}"
-    if p > alpha:
-        detail += f". That is too few to tell a new fault from a rare old one ({chance(p)})"
-    rows = [_rows_with(shadow, kind)[:5] for kind, _ in commonest]
-    return Finding(
-        GateResult("new_error_types", "review" if p > alpha else "block", detail), np.concatenate(rows)
-    )
-
-
-def _rows_with(log: Log, kind: str) -> Rows:
-    return np.flatnonzero(log.where(lambda ending: ending.error == kind))
-
-
-def shown_type(kind: str) -> str:
-    """A type that was taken from a message may hold live text."""
-    return "one known only by its message" if kind.startswith(UNTYPED) else kind

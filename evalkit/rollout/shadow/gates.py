@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evalkit.rollout.logs import Log
 from evalkit.rollout.settings import RolloutParameters
 from evalkit.rollout.shadow import coverage, failures
+from evalkit.rollout.shadow.error_types import new_error_types
 from evalkit.rollout.shadow.finding import Finding
 from evalkit.rollout.shadow.latency import latency
 from evalkit.rollout.shadow.pairing import Paired
@@ -29,7 +30,7 @@ def on_pairs(pairs: Paired, whole_production: Log, parameters: RolloutParameters
     )
     if not len(pairs):
         return
-    yield failures.new_error_types(whole_production, pairs.shadow, settings.known_errors, 2 * alpha)
+    yield new_error_types(whole_production, pairs.shadow, settings.known_errors, 2 * alpha)
     yield failures.errors(pairs, alpha)
     if "cut_off" not in settings.ignore:
         yield failures.cut_off(pairs, alpha)

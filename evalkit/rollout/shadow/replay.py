@@ -10,10 +10,9 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.results import GateResult
 from evalkit.records.trials import Trial
 from evalkit.rollout.logs import Log, fetch, read_log
-from evalkit.rollout.logs.facts import failure
+from evalkit.rollout.logs.facts import failure, shown_code
 from evalkit.rollout.settings import RolloutParameters
 from evalkit.rollout.shadow.examples import SAMPLE, Example
-from evalkit.rollout.shadow.failures import shown_type
 from evalkit.rollout.shadow.finding import chance, paired_rise
 from evalkit.rollout.shadow.pairing import Paired
 from evalkit.wording import counted
@@ -79,7 +78,7 @@ def finished(sample: Sequence[Example], trials: Iterable[Trial]) -> GateResult:
     stops = [trial.output.error for trial in trials if trial.stopped_run and trial.output.error]
     if not stops and answered == len(sample):
         return GateResult("replay", "pass", f"all {counted(answered, 'request')} were sent")
-    cause = f" on the error {shown_type(failure({'type': stops[0].type}).type)}" if stops else ""
+    cause = f" on the error {shown_code(failure({'type': stops[0].type}).type)}" if stops else ""
     advice = "trials.jsonl has the message. Mend it, and run again with the same --out to resume"
     return GateResult(
         "replay", "invalid", f"calls stopped{cause}, at {answered:,} of {len(sample):,}; {advice}"

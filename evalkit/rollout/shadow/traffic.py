@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from evalkit.records.outputs import SIDES, Side
 from evalkit.rollout.logs import Log
-from evalkit.rollout.shadow import failures
+from evalkit.rollout.logs.facts import shown_code
 from evalkit.rollout.shadow.pairing import Paired
 
 PERCENTILES = list(range(1, 100))
@@ -42,7 +42,7 @@ def _endings(log: Log) -> dict[str, int]:
     errors = Counter[str]()
     for ending, count in zip(log.endings, np.bincount(log.requests["ending"]).tolist(), strict=False):
         if ending.error and count:
-            errors[f"Error: {failures.shown_type(ending.error)}"] += count
+            errors[f"Error: {shown_code(ending.error)}"] += count
     counts = {"Cut off": int(log.cut_off.sum()), "Empty or filtered": int(log.blank.sum())}
     counts |= dict(errors.most_common(_MOST_ERROR_TYPES))
     if others := errors.total() - sum(count for _, count in errors.most_common(_MOST_ERROR_TYPES)):
