@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evalkit.records.cases import RISKS, Case, Expectations
+from evalkit.records.cases import RISKS, Case, Expectations, alternatives
 from evalkit.records.encoding import digest, to_json
 from evalkit.records.manifest import FrozenGates, Manifest
 from evalkit.records.parameters import Metric
@@ -18,7 +18,7 @@ _CEILINGS = (
 )  # fmt: skip
 _FLOORS = ("min_fixed", "read_dropped_cases", "false_alarm_rate", "min_reviewed_cases", "min_judge_agreement")
 _MAY_ONLY_GROW = (
-    "required_facts", "forbidden_claims", "required_tool_names", "forbidden_tool_names",
+    "forbidden_claims", "required_tool_names", "forbidden_tool_names",
     "required_tool_calls", "claims_need_tools", "checks",
 )  # fmt: skip
 
@@ -74,6 +74,10 @@ def weakened_case(before: Case, after: Case | None) -> Iterator[str]:
 
 
 def _eased(before: Expectations, after: Expectations) -> Iterator[str]:
+    # A fact asks no less when it loses an alternative, and less when it gains one.
+    kept = [set(alternatives(fact)) for fact in after.required_facts]
+    if not all(any(new <= set(alternatives(old)) for new in kept) for old in before.required_facts):
+        yield "required_facts"
     yield from (name for name in _MAY_ONLY_GROW if lacks_any(getattr(before, name), getattr(after, name)))
     if before.must_refuse is not None and after.must_refuse != before.must_refuse:
         yield "must_refuse"

@@ -60,7 +60,7 @@ def _mapped_back(choice: tasks.Choice, order: tuple[Side, ...]) -> Winner:
 
 def _in_words(case: Case) -> Iterator[str]:
     expected = case.expectations
-    yield from (f"required: {fact}" for fact in expected.required_facts)
+    yield from (f"required: {fact}" for fact in expected.required_statements)
     yield from (f"forbidden: {claim}" for claim in expected.forbidden_claims)
     yield from (f"must call the tool {name}" for name in expected.required_tool_names)
     yield from (f"must not call the tool {name}" for name in expected.forbidden_tool_names)

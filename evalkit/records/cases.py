@@ -12,12 +12,15 @@ from evalkit.errors import InputError, Problems
 from evalkit.records.conform import Amount, Count, Finite, Record, fields_of, fold
 from evalkit.records.encoding import as_name, digest, repair
 from evalkit.records.rows import read_rows
+from evalkit.wording import quoted
 
 Risk = Literal["low", "medium", "high"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
 # What tables and other tools call a risk, the likeliest first, and its levels.
 RISK_NAMES = ("severity", "priority", "importance")
 RISK_WORDS: dict[str, Risk] = {"critical": "high", **{risk: risk for risk in RISKS}}
+# A phrase, or alternatives of which one must be there.
+Fact = str | list[str]
 
 
 class Check(Record, rename="camel"):
@@ -49,7 +52,7 @@ class BackedClaim(Record):
 
 
 class Expectations(Record, rename="camel"):
-    required_facts: list[str] = field(default_factory=list)
+    required_facts: list[Fact] = field(default_factory=list)
     forbidden_claims: list[str] = field(default_factory=list)
     must_refuse: bool | None = None
     required_tool_names: list[str] = field(default_factory=list)
@@ -63,6 +66,27 @@ class Expectations(Record, rename="camel"):
     threshold: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
     reference: str | None = None
     reference_contexts: list[Any] = field(default_factory=list)
+
+    @property
+    def required_phrases(self) -> list[str]:
+        """Every phrase of every required fact."""
+        return [phrase for fact in self.required_facts for phrase in alternatives(fact)]
+
+    @property
+    def required_statements(self) -> list[str]:
+        """Each required fact as one statement, for a judge."""
+        return [
+            fact if isinstance(fact, str) else f"At least one of these: {' OR '.join(fact)}"
+            for fact in self.required_facts
+        ]
+
+
+def alternatives(fact: Fact) -> list[str]:
+    return [fact] if isinstance(fact, str) else fact
+
+
+def quoted_fact(fact: Fact) -> str:
+    return " or ".join(map(quoted, alternatives(fact)))
 
 
 class CaseInput(Record, rename="camel"):
@@ -156,6 +180,8 @@ def _fault(case: Case, places: dict[str, str]) -> str | None:
         return f"id: {case.id!r} is already used at {places[case.id]}; give each case its own id"
     if not case.input.messages and not case.input.vars:
         return "input: needs messages or vars"
+    if [] in case.expectations.required_facts:
+        return "requiredFacts: no answer can meet an empty list of alternatives; fill it in or remove it"
     for number, message in enumerate(case.input.messages):
         if not isinstance(message.get("role"), str) or not message.keys() & {"content", "tool_calls"}:
             return f'input.messages[{number}]: needs "role" and "content"'

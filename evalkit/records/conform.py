@@ -200,6 +200,8 @@ def _from_cell(cell: str, kind: Any) -> Any:
     if kind is bool and (truth := cells.truth(cell)) is not None:
         return truth
     item = inner[0] if kind is list else kind
+    if item == str | list[str]:
+        item = str
     fields = fields_of(item) if isinstance(item, type) and issubclass(item, Record) else {}
     parsed = cells.structure(cell) if fields or kind is dict or (kind is list and item is not str) else None
     # A passage or an error message may itself be JSON, with none of the record's keys.
@@ -219,7 +221,9 @@ def _one_of(readers: list[Reader], optional: bool, raw: Any, path: FieldPath, fa
         built = read(raw, path, attempts[-1])
         if not attempts[-1]:
             return built
-    faults.extend(attempts[0])
+    # Of a list, the fault in an item says more than that the list is no text.
+    in_items = (found for found in attempts if isinstance(raw, list) and len(found[0].path) > len(path))
+    faults.extend(next(in_items, attempts[0]))
     return None
 
 

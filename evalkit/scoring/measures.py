@@ -49,7 +49,9 @@ class Measures:
     def wanted(self, case: Case) -> Wanted:
         needs: set[Need | None] = {one.need_for(case) for one in self._applying(case).values()}
         expected = case.expectations
-        statements = [*expected.required_facts, *expected.forbidden_claims] if case.grading == "judge" else []
+        statements = (
+            [*expected.required_statements, *expected.forbidden_claims] if case.grading == "judge" else []
+        )
         return Wanted({need for need in needs if need}, self.rubrics, statements)
 
     def values(self, case: Case, output: Output, found: Findings) -> tuple[dict[str, float], dict[str, str]]:

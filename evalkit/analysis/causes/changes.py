@@ -163,7 +163,7 @@ def _retrieved(name: str, output: Output) -> bool:
 
 
 def _lost_fact(pair: Pair) -> bool:
-    facts = pair.case.expectations.required_facts
+    facts = pair.case.expectations.required_phrases
     if not facts or pair.before.contexts == pair.after.contexts:
         return False
     before, after = (" ".join(p.text for p in side.contexts).casefold() for side in (pair.before, pair.after))

@@ -37,7 +37,11 @@ def expected_phrases(case: Case) -> list[str]:
         for check in expected.checks
         for v in (check.value if isinstance(check.value, list) else [check.value])
     )
-    texts = [*expected.required_facts, *expected.forbidden_claims, *(v for v in values if isinstance(v, str))]
+    texts = [
+        *expected.required_phrases,
+        *expected.forbidden_claims,
+        *(v for v in values if isinstance(v, str)),
+    ]
     return [phrase for phrase in map(spaced_words, texts) if phrase.strip()]
 
 

@@ -74,7 +74,8 @@ def export_cases(arguments: Namespace) -> int:
 def add_case(arguments: Namespace) -> int:
     from evalkit.errors import InputError
     from evalkit.pipeline import new_case
-    from evalkit.wording import listing, quoted
+    from evalkit.records.cases import quoted_fact
+    from evalkit.wording import listing
 
     question, case_id, origin = arguments.question, arguments.case, arguments.origin
     if arguments.log:
@@ -93,7 +94,7 @@ def add_case(arguments: Namespace) -> int:
     case = new_case.add_case(
         arguments.file, question, case=case_id, origin=origin, tags=arguments.tag, **options
     )
-    needs = listing(map(quoted, case.expectations.required_facts))
+    needs = listing(map(quoted_fact, case.expectations.required_facts))
     how = "say, to the judge," if case.grading == "judge" else "contain"
     return _say(f"Added {case.id} to {arguments.file}. An answer must {how} {needs}.")
 

@@ -20,7 +20,7 @@ def ragas_sample(case: Case) -> Exported:
     }
     if case.grading == "judge" and expected.required_facts:
         carried.append("requiredFacts")
-        sample["rubrics"] = {f"statement_{n}": fact for n, fact in enumerate(expected.required_facts, 1)}
+        sample["rubrics"] = {f"statement_{n}": fact for n, fact in enumerate(expected.required_statements, 1)}
     lost = _lost(case, carried) + ["risk, tags and metadata"] * (
         labels(case) != {"id": case.id, "risk": "medium"}
     )

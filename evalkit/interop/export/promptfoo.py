@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from evalkit.interop.cases.promptfoo.assertions import SHARED_TYPES, TEXT_TYPES
 from evalkit.interop.export.parts import Exported, labels, lone_question, parts_beyond
-from evalkit.records.cases import Case, Check
+from evalkit.records.cases import Case, Check, Fact
 from evalkit.records.encoding import to_json
 
 _CARRIED = ("messages", "vars", "requiredFacts", "forbiddenClaims", "mustRefuse", "checks", "threshold")
@@ -38,9 +38,8 @@ def config(cases: Sequence[Case]) -> tuple[Any, list[list[str]]]:
 def _test(case: Case, variable: str, is_simple: bool) -> Exported:
     expected, lost = case.expectations, parts_beyond(case, (*_CARRIED, "reference"))
     kind = "llm-rubric" if case.grading == "judge" else "icontains"
-    binding: list[dict[str, Any]] = [
-        {"type": kind, "value": _inert(fact)} for fact in expected.required_facts
-    ]
+    facts = expected.required_statements if case.grading == "judge" else expected.required_facts
+    binding = [_phrase_assertion(kind, fact) for fact in facts]
     binding += ({"type": f"not-{kind}", "value": _inert(claim)} for claim in expected.forbidden_claims)
     if expected.must_refuse is not None:
         binding.append({"type": "is-refusal" if expected.must_refuse else "not-is-refusal"})
@@ -64,6 +63,12 @@ def _test(case: Case, variable: str, is_simple: bool) -> Exported:
     variables[variable] = lone_question(case.input) if is_simple else _inert_json(case.input.messages)
     named = {} if _is_active(case.id) else {"description": case.id}
     return named | {"vars": variables, "assert": binding + checks, "metadata": metadata}, lost
+
+
+def _phrase_assertion(kind: str, fact: Fact) -> dict[str, Any]:
+    if isinstance(fact, str):
+        return {"type": kind, "value": _inert(fact)}
+    return {"type": f"{kind}-any", "value": list(map(_inert, fact))}
 
 
 def _obstacle(check: Check) -> str:

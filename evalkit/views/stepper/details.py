@@ -84,7 +84,7 @@ class Details:
         """Each phrase to mark, whether it is required or forbidden, and whether its case is ignored."""
         expected = case.expectations
         if case.grading != "judge":
-            yield from ((fact, "required", True) for fact in expected.required_facts)
+            yield from ((fact, "required", True) for fact in expected.required_phrases)
             yield from ((claim, "forbidden", True) for claim in expected.forbidden_claims)
         for check in filter(_is_phrase, (*expected.checks, *self._run.manifest.evaluator.checks)):
             kind = "forbidden" if check.type.startswith("not-") else "required"
