@@ -1,4 +1,4 @@
-"""Asks one model, at most once for the same input, and stores every reply."""
+"""Asks one model, at most once for the same request, and stores every reply."""
 
 import asyncio
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from evalkit.capture.caller import Caller
 from evalkit.errors import InputError
-from evalkit.judging.replies import Unusable, read_reply
+from evalkit.judging.replies import Unusable, read_reply, require_finished
 from evalkit.judging.tasks import R, Shape, Task
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.encoding import digest, parse_json
@@ -44,8 +44,12 @@ class Asker:
         shape: Shape | None = None,
         check: Callable[[R], None] | None = None,
         again: bool = False,
+        opinion: int = 0,
     ) -> R:
-        """`check` raises Unusable for a reply that it rejects. `again` asks for a second opinion."""
+        """`check` raises Unusable for a reply that it rejects.
+
+        `again` sends the very same request once more. Each number of `opinion` is a request of its own.
+        """
 
         def read(text: str) -> R:
             reply = read_reply(text, task.reply, shape or {})
@@ -56,9 +60,10 @@ class Asker:
         def request() -> CaseInput:
             schema = task.schema(shape or {})
             given = {"task": task.name, "material": material, "schema": schema}
-            return CaseInput(task.messages(material, schema), vars=given)
+            return CaseInput(task.messages(material, schema, opinion), vars=given)
 
-        return await self._once(task.name, [material, again], request, read)
+        told = [material, again, opinion] if opinion else [material, again]
+        return await self._once(task.name, told, request, read)
 
     async def measure(self, task: str, material: Any) -> Any:
         """For models that take no prompt, and whose reply evalkit has put into JSON itself."""
@@ -99,6 +104,7 @@ class Asker:
                 return
             text, fault = trial.output.text or "", None
             try:
+                require_finished(trial.output)
                 read(text)
             except Unusable as unusable:
                 fault = str(unusable)

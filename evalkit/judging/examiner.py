@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from evalkit.judging import local, tasks
 from evalkit.judging.asker import Asker
@@ -44,9 +44,21 @@ class Wanted:
         return int(reference or both), each, questions + ("similarity" in self.needs)
 
 
+class Opinion(NamedTuple):
+    """Which of the judge's opinions on an answer is asked for, counting from 0."""
+
+    number: int = 0
+    # The part that is asked about again. For the rest, the first opinion stands.
+    on: Wanted = Wanted()
+
+
 def conversation(case: Case) -> list[dict[str, Any]]:
     turns = [{"role": message["role"], "text": message_text(message)} for message in case.input.messages]
     return turns or [{"role": "user", "text": case.input.vars}]
+
+
+def scale_of(rubric: Rubric) -> list[int]:
+    return PLAIN_SCALE if isinstance(rubric, str) else sorted(map(int, rubric))
 
 
 def reply_shown(output: Output) -> Any:
@@ -67,7 +79,10 @@ async def together(*works: Awaitable[object]) -> list[Any]:
 class Examination:
     """With an LLM judge."""
 
-    def __init__(self, askers: Mapping[str, Asker], case: Case, output: Output, wanted: Wanted) -> None:
+    def __init__(
+        self, askers: Mapping[str, Asker], case: Case, output: Output, wanted: Wanted, opinion: Opinion
+    ) -> None:
+        self._opinion = opinion
         self._askers, self._case, self._output, self._wanted = askers, case, output, wanted
         self._question, self._answer = last_question(case.input.messages), (output.text or "").strip()
         self._reference = (case.expectations.reference or "").strip()
@@ -87,7 +102,11 @@ class Examination:
         await together(*works, *(step() for step, is_needed in steps.items() if is_needed))
         return self._found
 
+    def _opinion_on(self, *needs: Need) -> int:
+        return self._opinion.number if any(need in self._opinion.on.needs for need in needs) else 0
+
     async def _answer_claims(self) -> None:
+        opinion = self._opinion_on("answer in passages")
         if "answer against reference" in self._wanted.needs:
             reference = await self._reference_claims()
             for claim in reference:
@@ -95,31 +114,33 @@ class Examination:
             if self._answer:
                 self._found.answer = await self._compared(reference)
         else:
-            self._found.answer = await self._claims(self._answer)
+            self._found.answer = await self._claims(self._answer, opinion)
         if "answer in passages" in self._wanted.needs:
-            self._found.useful_for_answer = await self._in_passages(self._found.answer)
+            self._found.useful_for_answer = await self._in_passages(self._found.answer, opinion)
 
     async def _retrieval(self) -> None:
-        self._found.useful_for_reference = await self._in_passages(await self._reference_claims())
+        claims, opinion = await self._reference_claims(), self._opinion_on("reference in passages")
+        self._found.useful_for_reference = await self._in_passages(claims, opinion)
 
     async def _reference_claims(self) -> list[Claim]:
         # Split without sight of the answer, so that both sides are measured against the same claims.
-        claims = await self._claims(self._reference)
+        claims = await self._claims(self._reference, opinion=0)
         self._found.reference = self._found.reference or claims
         return self._found.reference
 
-    async def _in_passages(self, claims: list[Claim]) -> list[bool]:
+    async def _in_passages(self, claims: list[Claim], opinion: int) -> list[bool]:
         """Marks each claim. Returns whether each passage was of use."""
         for claim in claims:
             claim.in_passages = 0.0
         if claims and any(map(str.strip, self._passages)):
-            return await self._support(claims)
+            return await self._support(claims, opinion)
         return [False] * len(self._passages)
 
-    async def _claims(self, text: str) -> list[Claim]:
+    async def _claims(self, text: str, opinion: int) -> list[Claim]:
         if not text:
             return []
-        reply = await self._askers["judge"].ask(tasks.CLAIMS, {"question": self._question, "text": text})
+        material = {"question": self._question, "text": text}
+        reply = await self._askers["judge"].ask(tasks.CLAIMS, material, opinion=opinion)
         return [Claim(claim) for claim in dict.fromkeys(reply.claims) if claim.strip()]
 
     async def _compared(self, reference: list[Claim]) -> list[Claim]:
@@ -128,6 +149,7 @@ class Examination:
             tasks.COMPARED_CLAIMS,
             material | {"reference_claims": _texts(reference)},
             {"in_answer": tasks.exactly(len(reference))},
+            opinion=self._opinion_on("answer against reference", "answer in passages"),
         )
         for claim, is_there in zip(reference, reply.in_answer, strict=True):
             claim.in_other = float(is_there)
@@ -135,7 +157,7 @@ class Examination:
         verdicts = {one.claim: one.in_reference for one in reply.claims if one.claim.strip()}
         return [Claim(text, in_other=float(is_there)) for text, is_there in verdicts.items()]
 
-    async def _support(self, claims: list[Claim]) -> list[bool]:
+    async def _support(self, claims: list[Claim], opinion: int) -> list[bool]:
         passages = [{"number": number, "text": text} for number, text in enumerate(self._passages, start=1)]
         reply = await self._askers["judge"].ask(
             tasks.SUPPORT,
@@ -145,6 +167,7 @@ class Examination:
                 "useful": tasks.exactly(len(passages)),
                 "passage": {"enum": list(range(len(passages) + 1))},
             },
+            opinion=opinion,
         )
         for claim, verdict in zip(claims, reply.verdicts, strict=True):
             claim.in_passages = float(verdict.supported)
@@ -161,7 +184,11 @@ class Examination:
 
         if self._answer:
             reply = await self._askers["judge"].ask(
-                tasks.QUESTIONS, {"answer": self._answer}, {"questions": {"maxItems": QUESTIONS_ASKED}}, check
+                tasks.QUESTIONS,
+                {"answer": self._answer},
+                {"questions": {"maxItems": QUESTIONS_ASKED}},
+                check,
+                opinion=self._opinion_on("questions"),
             )
             if not reply.evasive:
                 self._found.questions = [question for question in reply.questions if question.strip()]
@@ -183,12 +210,12 @@ class Examination:
             tasks.STATEMENTS,
             material | {"statements": statements},
             {"verdicts": tasks.exactly(len(statements))},
+            opinion=self._opinion.number if self._opinion.on.statements else 0,
         )
         self._found.statements = [(verdict.holds, verdict.reason) for verdict in reply.verdicts]
 
     async def _rubric(self, name: str, rubric: Rubric) -> None:
-        scores = PLAIN_SCALE if isinstance(rubric, str) else sorted(map(int, rubric))
-
+        scores = scale_of(rubric)
         material = {
             "rubric": f"{rubric} (1 is worst, 5 is best)" if isinstance(rubric, str) else rubric,
             "scores": scores,
@@ -196,24 +223,27 @@ class Examination:
             "reference": self._reference or None,
             "answer": reply_shown(self._output),
         }
-        reply = await self._askers["judge"].ask(tasks.RUBRIC, material, {"score": {"enum": scores}})
+        opinion = self._opinion.number if name in self._opinion.on.rubrics else 0
+        reply = await self._askers["judge"].ask(
+            tasks.RUBRIC, material, {"score": {"enum": scores}}, opinion=opinion
+        )
         self._found.rubrics[name], self._found.reasons[name] = reply.score, reply.reason
 
 
 class LocalExamination(Examination):
     """With an entailment model: claims are sentences, and each is tested against the other text."""
 
-    async def _claims(self, text: str) -> list[Claim]:
+    async def _claims(self, text: str, opinion: int) -> list[Claim]:
         return [Claim(claim) for claim in dict.fromkeys(local.split_claims(text))]
 
     async def _compared(self, reference: list[Claim]) -> list[Claim]:
-        answer = await self._claims(self._answer)
+        answer = await self._claims(self._answer, opinion=0)
         for claims, other in ((answer, self._reference), (reference, self._answer)):
             for claim, (support, _) in zip(claims, await self._entailed(claims, [other]), strict=True):
                 claim.in_other = support
         return answer
 
-    async def _support(self, claims: list[Claim]) -> list[bool]:
+    async def _support(self, claims: list[Claim], opinion: int) -> list[bool]:
         for claim, found in zip(claims, await self._entailed(claims, self._passages), strict=True):
             claim.in_passages, claim.passage = found
         return []

@@ -7,7 +7,7 @@ from pathlib import Path
 from evalkit.capture.loop import run_to_end
 from evalkit.errors import Problems
 from evalkit.judging.asker import Asker
-from evalkit.judging.examiner import Examination, LocalExamination, Wanted
+from evalkit.judging.examiner import Examination, LocalExamination, Opinion, Wanted
 from evalkit.judging.models import build_model
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings, Judgment
@@ -60,7 +60,9 @@ class Panel:
                 run_to_end(asker.close())
             journal.sync()
 
-    async def examine(self, case: Case, output: Output, wanted: Wanted) -> Findings:
+    async def examine(
+        self, case: Case, output: Output, wanted: Wanted, opinion: Opinion | None = None
+    ) -> Findings:
         """Raises Unusable."""
         kind = Examination if self._parameters.has_llm_judge else LocalExamination
-        return await kind(self.askers, case, output, wanted).findings()
+        return await kind(self.askers, case, output, wanted, opinion or Opinion()).findings()

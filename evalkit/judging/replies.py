@@ -6,10 +6,25 @@ from typing import Any
 
 from evalkit.judging.tasks import R, Shape
 from evalkit.records.conform import Fault, conform
+from evalkit.records.finish_reasons import finish_of
+from evalkit.records.outputs import Output
+
+_UNFINISHED = {
+    "length": "it was cut off at the token limit",
+    "filtered": "it was stopped by a content filter",
+    "repetition": "it was stopped for repeating itself",
+    "error": "it ended in an error",
+}
 
 
 class Unusable(Exception):
     """Says why there is no reply that can be used."""
+
+
+def require_finished(output: Output) -> None:
+    """A verdict in an unfinished reply may be a draft that the judge was about to take back."""
+    if fault := _UNFINISHED.get(finish_of(output.finish_reason)):
+        raise Unusable(fault)
 
 
 def read_reply(text: str, kind: type[R], shape: Shape) -> R:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin
 
 from evalkit.records.conform import Count, Record, fields_of
@@ -27,6 +28,12 @@ _HOW_TO_SPLIT = (
     "they are, and leave out no fact. Greetings, apologies, questions and admissions of not knowing are not "
     "claims, so the list may be empty."
 )
+# Further opinions are asked for in these words, in turn. None hints at what an earlier one was.
+_APPROACHES = (
+    "Read all of the material before you decide anything.",
+    "Go through the material one detail at a time, and decide last.",
+    "Consider what speaks for each possible verdict, and then give the one that the material supports.",
+)
 
 
 @dataclass(frozen=True)
@@ -39,12 +46,24 @@ class Task(Generic[R]):
         """A JSON Schema that strict servers accept."""
         return _schema(self.reply, shape)
 
-    def messages(self, material: Any, schema: dict[str, Any]) -> list[dict[str, Any]]:
+    def messages(self, material: Any, schema: dict[str, Any], opinion: int = 0) -> list[dict[str, Any]]:
+        """At temperature 0, or behind a cache, only a different request can get a different reply."""
+        instructions = self.instructions
+        if opinion:
+            approach = _APPROACHES[(opinion - 1) % len(_APPROACHES)]
+            instructions += f"\n\nYou are examiner number {opinion + 1}, and work alone. {approach}"
+            material = _reordered(material, opinion)
         form = f"Reply with one JSON object and nothing else. Its schema: {to_json(schema)}"
         return [
-            {"role": "system", "content": f"{_GROUND_RULES}\n\n{self.instructions}\n\n{form}"},
+            {"role": "system", "content": f"{_GROUND_RULES}\n\n{instructions}\n\n{form}"},
             {"role": "user", "content": to_json(material)},
         ]
+
+
+def _reordered(material: Mapping[str, Any], opinion: int) -> dict[str, Any]:
+    """The same material, with its parts in the next of their possible orders."""
+    orders = list(permutations(material))
+    return {name: material[name] for name in orders[opinion % len(orders)]}
 
 
 def exactly(items: int) -> dict[str, Any]:

@@ -115,3 +115,34 @@ def test_no_part_of_a_reply_is_usable(said, data):
 def test_noise_is_unusable_and_no_crash(text):
     with pytest.raises(Unusable):
         read_reply(text, Holding, {})
+
+
+@pytest.mark.parametrize(
+    ("finish", "cause"),
+    [
+        ("length", "cut off"),
+        ("MAX_TOKENS", "cut off"),
+        ("content_filter", "content filter"),
+        ("SAFETY", "filter"),
+    ],
+)
+def test_a_draft_verdict_in_an_unfinished_reply_is_no_grade(judge, finish, cause):
+    def unfinished(request):
+        draft = completion(f"My first thought is {YES} but on reflection")
+        draft["choices"][0]["finish_reason"] = finish
+        return draft
+
+    judge.reply = unfinished
+    parameters = release(judge, {"a": "ok"}, {"a": "ok"}, JUDGED)
+    run = evalkit.evaluate(parameters)
+    assert run.verdict.status == "invalid"
+    assert cause in run.reason("a")
+
+    judge.reply = lambda request: completion(NO)
+    assert evalkit.evaluate(parameters, run.path).evidence["a"].candidate[0].passed is False
+
+
+def test_a_function_that_returns_an_unfinished_output_record_gives_no_grade(judge):
+    record = {"text": YES, "finishReason": "length"}
+    run = evalkit.evaluate(release(judge, {"a": "ok"}, {"a": "ok"}, JUDGED, judge=lambda request: record))
+    assert run.verdict.status == "invalid"
