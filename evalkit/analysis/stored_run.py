@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from evalkit.collector import collecting_seldom
 from evalkit.comparison.decided import in_force, run_hash
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
+from evalkit.gates.standing import with_standing
 from evalkit.privacy import Redactor
 from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision
@@ -41,7 +42,7 @@ class StoredRun:
         unfinished = (
             f"{folder} has no verdict; if it is a release's, `evalkit gate` with that --out finishes it"
         )
-        verdict = folder.verdict() or Verdict.invalid("finished", unfinished)
+        verdict = with_standing(folder.verdict() or Verdict.invalid("finished", unfinished), folder)
         run = cls(folder, manifest, verdict, folder.results(verdict))
         # The verdict and the results were stored as they are published.
         if manifest.redaction and (real_ids := Redactor.of(manifest).real_ids):

@@ -2,14 +2,18 @@
 
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from evalkit.errors import InputError
 from evalkit.records.results import EXIT_STATUS
+from evalkit.records.stages import STAGE_NAMES
 from evalkit.secrets import Secrets
 from evalkit.views.terminal import printable, verdict_text
 
 if TYPE_CHECKING:
     from evalkit.analysis.stored_run import StoredRun
+    from evalkit.store import RunFolder
 
 
 def announce(finished: "StoredRun", with_page: bool) -> int:
@@ -17,16 +21,33 @@ def announce(finished: "StoredRun", with_page: bool) -> int:
     print(verdict_text(finished.verdict), flush=True)
     if with_page:
         from evalkit.pipeline.publishing import publish
+        from evalkit.pipeline.release_link import spread_standing
 
+        spread_standing(finished.folder)
         print(f"\nPage: {publish(finished)}")
     else:
         print(f"\nRun folder: {finished.path}")
+    _renew_linked_pages(finished.folder)
     return EXIT_STATUS[finished.verdict.status]
+
+
+def _renew_linked_pages(folder: "RunFolder") -> None:
+    """A change in a release's standing removes the pages of its other stages."""
+    from evalkit.analysis.stored_run import StoredRun
+    from evalkit.pipeline.release_link import linked_folders
+
+    for linked in linked_folders(folder):
+        if not linked.path.samefile(folder.path) and not linked.report("report.html").exists():
+            from evalkit.pipeline.publishing import publish
+
+            page = publish(StoredRun.open(linked))
+            print(f"The {STAGE_NAMES[linked.manifest().stage]}'s page: {page}")
 
 
 def fail(arguments: Namespace, message: str) -> None:
     from evalkit.pipeline.reports import publishable_error, record_failure
     from evalkit.project import output_path
+    from evalkit.store import RunFolder
 
     given = vars(arguments)
     folder = given.get("out") or given.get("folder")
@@ -34,3 +55,5 @@ def fail(arguments: Namespace, message: str) -> None:
     print(f"evalkit: {printable(Secrets().hide(message))}", file=sys.stderr)
     if arguments.gives_verdict and arguments.out:
         record_failure(output_path(arguments.out), message)
+        with suppress(InputError, OSError):
+            _renew_linked_pages(RunFolder(output_path(arguments.out)))

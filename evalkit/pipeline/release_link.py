@@ -1,38 +1,101 @@
-"""The link between a shadow or canary stage and the release that it follows."""
+"""Keeps the stored verdicts of a release and of its shadow and canary stages in step."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.errors import InputError
+from evalkit.gates.standing import release_of, standing_of, with_standing
+from evalkit.gates.verdict import now
+from evalkit.pipeline.reports import write_verdict
+from evalkit.records.results import Stage, Status
 from evalkit.records.stages import StageRun
 from evalkit.store import RunFolder
 
-# As long as the release's page may take to render.
+# As long as a page may take to render.
 _SECONDS_TO_WAIT = 60
 
 
-def release_of(folder: RunFolder) -> RunFolder | None:
-    """The offline gate's folder, which may be this one."""
-    manifest = folder.manifest()
-    if manifest.stage == "offline":
-        return folder
-    release = RunFolder((folder.path / manifest.release).resolve()) if manifest.release else None
-    return release if release and release.holds_run and release.manifest().stage == "offline" else None
+@contextmanager
+def changing_verdict(folder: RunFolder, wait: float = 0) -> Iterator[None]:
+    """Hold a run's folder. Afterwards the other runs of its release follow, even if this one failed."""
+    was_held = False
+    try:
+        with folder.writing(wait):
+            was_held = True
+            yield
+    finally:
+        # Outside the lock, or two commands could each wait for the other's folder.
+        if was_held:
+            spread_standing(folder)
+
+
+def report_stage(release: RunFolder, folder: RunFolder, stage: Stage, run_id: str, status: Status) -> None:
+    """Leave a stage's own status in its release's folder, which then knows it wherever it is moved."""
+    path = os.path.relpath(folder.path.resolve(), release.path.resolve())
+    last = {report.run_id: (report.status, report.path) for report in release.stages}
+    if last.get(run_id) != (status, path):
+        with release.writing(wait=_SECONDS_TO_WAIT):
+            release.stages.append(StageRun(stage, run_id, path, status, now()))
 
 
 def report_to_release(run: StoredRun, is_renewal: bool = False) -> None:
-    """Leave a stage's status in its release's folder, which then knows it wherever it is moved."""
-    verdict = run.verdict
-    if verdict.stage == "offline" or not (release := release_of(run.folder)):
+    spread_standing(run.folder)
+
+
+def spread_standing(folder: RunFolder) -> None:
+    """Rewrites each verdict of the folder's release that is out of date, and removes its page."""
+    release = _release_with_stages(folder)
+    if release is None:
         return
-    # A decision on an older run, or on a stranger's, does not make it the release's latest.
-    if is_renewal and {one.stage: one.run_id for one in release.stages}.get(verdict.stage) != verdict.run_id:
+    for run in standing_of(release).runs[1:]:
+        if run.folder:
+            report_stage(release, run.folder, run.stage, run.run_id, run.status)
+    for linked in linked_folders(folder):
+        # A command that keeps the folder so long takes up the standing when it writes its own verdict.
+        with suppress(InputError):
+            _renew(linked)
+
+
+def linked_folders(folder: RunFolder) -> list[RunFolder]:
+    """The folders of the release and its stages that hold a verdict, this one among them."""
+    release = _release_with_stages(folder)
+    if release is None:
+        return []
+    found = []
+    for run in standing_of(release).runs:
+        # A release's folder may be a stranger's, so a stage must name it in return.
+        named = release_of(run.folder) if run.folder else None
+        if run.folder and named and named.path.samefile(release.path):
+            verdict = run.folder.verdict()
+            if verdict and verdict.run_id:
+                found.append(run.folder)
+    return found
+
+
+def _release_with_stages(folder: RunFolder) -> RunFolder | None:
+    if not folder.holds_run:
+        return None
+    # Most runs have no stages, and their manifests are long.
+    if not folder.stages.path.exists() and folder.measured() is None:
+        return None
+    release = release_of(folder)
+    return release if release and release.stages.path.exists() else None
+
+
+def _renew(folder: RunFolder) -> None:
+    if not _is_out_of_date(folder):
         return
-    path = os.path.relpath(run.path.resolve(), release.path.resolve())
-    with release.writing(wait=_SECONDS_TO_WAIT):
-        if {one.stage: one.status for one in release.stages}.get(verdict.stage) != verdict.status:
-            # They show the stage's earlier status.
+    with folder.writing(wait=_SECONDS_TO_WAIT):
+        if _is_out_of_date(folder):
+            run = StoredRun.open(folder)
+            run.verdict.created_at = now()
             for name in ("report.html", "release.ipynb"):
-                release.report(name).unlink(missing_ok=True)
-        release.stages.append(
-            StageRun(verdict.stage, verdict.run_id, path, verdict.status, verdict.created_at)
-        )
+                folder.report(name).unlink(missing_ok=True)
+            write_verdict(run)
+
+
+def _is_out_of_date(folder: RunFolder) -> bool:
+    stored = folder.verdict()
+    return stored is not None and with_standing(stored, folder) != stored

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
+from evalkit.gates.standing import with_standing
 from evalkit.privacy import redact_message, rules_in
 from evalkit.records.parameter_files import ParameterSource
 from evalkit.records.results import Verdict
@@ -14,6 +15,8 @@ from evalkit.views.summary import summary
 
 
 def write_verdict(run: StoredRun) -> None:
+    """Also gives the run the standing of its release, if other stages are linked to it."""
+    run.verdict = with_standing(run.verdict, run.folder)
     shown = run.published()
     run.folder.write_verdict(shown.verdict, shown.case_results)
     write_text_reports(run.folder, shown.verdict, shown)

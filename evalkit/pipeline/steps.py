@@ -15,6 +15,7 @@ from evalkit.pipeline.confirmation import Settled, confirmations
 from evalkit.pipeline.freeze import freeze, new_run_id
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.ledger import Ledger
+from evalkit.pipeline.release_link import changing_verdict
 from evalkit.pipeline.reports import write_verdict
 from evalkit.pipeline.target import compare_with_target
 from evalkit.project import output_path
@@ -80,7 +81,7 @@ def gate(inputs: Inputs, out: str | Path | None, reuse: bool) -> StoredRun:
 def _opened(inputs: Inputs, out: str | Path | None, reuse: bool) -> Iterator[Ledger]:
     run_id = new_run_id()
     folder = RunFolder(output_path(out or f"outputs/{run_id}"), inputs.secrets)
-    with folder.writing():
+    with changing_verdict(folder):
         trials = folder.current_trials()
         yield Ledger(inputs, folder, freeze(inputs, folder, trials, run_id, reuse), trials)
 

@@ -24,6 +24,8 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 MOVEMENTS: tuple[Movement, ...] = get_args(Movement)
 # Measured on every run. Any other metric is a graded one, brought by the outputs' `scores`.
 BUILT_IN_METRICS = ("pass_rate", "latency_ms", "cost")
+# The gates by which the other stages of a release hold a verdict back.
+EARLIER_STAGES, LATER_STAGES = "earlier_stages", "later_stages"
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "block": 1, "invalid": 2, "review": 3}
 
 
@@ -109,6 +111,8 @@ class Verdict(Struct):
     run_id: str = ""
     created_at: str = ""
     stage: Stage = "offline"
+    # Where each stage of the release stands, once a shadow or canary is linked to it.
+    stages: dict[Stage, Status] = field(default_factory=dict)
 
     @classmethod
     def invalid(cls, gate: str, detail: str) -> "Verdict":
@@ -121,6 +125,20 @@ class Verdict(Struct):
     def reasons(self) -> list[GateResult]:
         """The gates that did not pass, worst first."""
         return sorted((g for g in self.gates if g.status != "pass"), key=lambda g: STATUSES.index(g.status))
+
+    @property
+    def own_gates(self) -> list[GateResult]:
+        """Without those that speak of the release's other stages."""
+        return [gate for gate in self.gates if gate.name not in (EARLIER_STAGES, LATER_STAGES)]
+
+    @property
+    def own_status(self) -> Status:
+        return min((gate.status for gate in self.own_gates), key=STATUSES.index, default=self.status)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether its status comes from another stage of the release."""
+        return self.status != self.own_status
 
     def __repr__(self) -> str:
         return f"Verdict({self.status}{''.join(f'; {gate.detail}' for gate in self.reasons)})"

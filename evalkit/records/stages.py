@@ -1,10 +1,13 @@
 """The stages that follow the offline gate, whose verdicts rest on live traffic."""
 
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct, field
 
 from evalkit.records.results import GateResult, MetricResult, Stage, Status
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+STAGE_NAMES: dict[Stage, str] = {"offline": "offline gate", "shadow": "shadow", "canary": "canary"}
 
 
 class Measured(Struct):
@@ -20,11 +23,12 @@ class Measured(Struct):
 
 
 class StageRun(Struct):
-    """Kept in a release's folder: one of its later stages, as that last reported."""
+    """Kept in a release's folder: one of its later stages, as that stood at `time`."""
 
     stage: Stage
     run_id: str
     # From the release's folder.
     path: str
+    # From its own gates.
     status: Status
     time: str

@@ -10,7 +10,6 @@ from evalkit.pipeline.reports import record_failure
 from evalkit.project import output_path
 from evalkit.records.parameter_files import ParameterSource
 from evalkit.rollout.canary.job import canary
-from evalkit.rollout.progress import release_to_render
 from evalkit.rollout.settings import RolloutParameters, read_rollout_parameters
 from evalkit.rollout.shadow.job import shadow
 from evalkit.rollout.simulated import demo_stages
@@ -57,8 +56,7 @@ def _new_stage(source: ParameterSource, options: _Options) -> Run:
         if options.out:
             record_failure(output_path(options.out), str(error))
         raise
-    for folder in filter(None, [run.folder, release_to_render(run)]):
-        render_report(folder.path)
+    render_report(run.path)
     return run
 
 

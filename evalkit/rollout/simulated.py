@@ -46,6 +46,7 @@ def demo_stages(folder: Path) -> list[Run]:
         second = canary(parameters(*(log[: len(log) * look // _LOOKS] for log in logs)), folder / "canary")
         if second.verdict.status != "review":
             break
+    first.reload()
     return [first, second]
 
 

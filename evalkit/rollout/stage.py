@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,19 @@ from msgspec.structs import replace
 from evalkit import git
 from evalkit.comparison.circumstances import Circumstances
 from evalkit.errors import InputError
+from evalkit.gates.standing import release_of
 from evalkit.gates.verdict import now, reach_verdict
 from evalkit.pipeline.freeze import new_run_id
 from evalkit.pipeline.frozen_gates import freeze_gates
-from evalkit.pipeline.release_link import report_to_release
+from evalkit.pipeline.release_link import changing_verdict, report_stage, spread_standing
 from evalkit.pipeline.reports import write_verdict
-from evalkit.project import output_path, project_folder
+from evalkit.project import locate, output_path, project_folder
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest, encode
 from evalkit.records.manifest import Component, FrozenCases, FrozenEvaluator, FrozenSystem, Manifest
 from evalkit.records.outputs import Side
 from evalkit.records.results import Stage
 from evalkit.records.stages import Measured
-from evalkit.rollout import progress
 from evalkit.rollout.settings import RolloutParameters
 from evalkit.run import Run
 from evalkit.secrets import Secrets
@@ -53,8 +53,6 @@ class OpenStage:
     def conclude(self, measured: Measured, cases: Sequence[Case] = ()) -> Run:
         """Write the verdict and the reports that need no kernel. The cases' trials must be stored."""
         folder, manifest = self.folder, self.manifest
-        stopped = progress.earlier_stages(self.release, manifest.stage) if self.release else []
-        measured = replace(measured, gates=[*measured.gates, *stopped])
         # A waiver is tied to this hash, and so lapses when the gates find something else.
         manifest.evaluator = replace(
             manifest.evaluator, hash=digest([manifest.evaluator.hash, measured.gates])
@@ -65,8 +63,9 @@ class OpenStage:
         run.verdict, run.case_results = reach_verdict(
             manifest, run.evidence, Circumstances.of(folder, manifest)
         )
+        if self.release:
+            report_stage(self.release, folder, manifest.stage, manifest.run_id, run.verdict.status)
         write_verdict(run)
-        report_to_release(run)
         return run
 
 
@@ -82,9 +81,9 @@ def open_stage(
     """`settings` are all that decides the stage. `sources` say where each side's traffic is from."""
     run_id = new_run_id()
     folder = RunFolder(output_path(out or f"outputs/{run_id}"), secrets)
-    release = progress.release_folder(parameters.release) if parameters.release else None
-    with folder.writing():
+    with changing_verdict(folder):
         earlier = folder.manifest() if folder.holds_run else None
+        release = _release_for(folder, earlier, parameters)
         commit, gates = git.current_commit(project_folder()), freeze_gates(parameters, [])
         frozen = msgspec.json.decode(folder.secrets.hide(encode(settings).decode()))
         gates.hash = digest([gates.hash, frozen])
@@ -107,6 +106,57 @@ def open_stage(
         if earlier:
             _require_same_rules(folder, earlier, manifest)
         yield OpenStage(folder, manifest, earlier, release)
+
+
+@contextmanager
+def failure_reported(stage: Stage, parameters: RolloutParameters, out: str | Path | None) -> Iterator[None]:
+    """A run that fails before it has a verdict is still its stage's latest, so no earlier pass stands in."""
+    try:
+        yield
+    except InputError:
+        with suppress(InputError, OSError):
+            _report_failure(stage, parameters, out)
+        raise
+
+
+def _report_failure(stage: Stage, parameters: RolloutParameters, out: str | Path | None) -> None:
+    if not parameters.release:
+        return
+    release, run_id = release_folder(parameters.release), new_run_id()
+    folder = RunFolder(output_path(out or f"outputs/{run_id}"))
+    if folder.holds_run:
+        manifest, verdict = folder.manifest(), folder.verdict()
+        is_known = any(report.run_id == manifest.run_id for report in release.stages)
+        if is_known or manifest.stage != stage or (verdict and verdict.run_id):
+            return
+        run_id = manifest.run_id
+    report_stage(release, folder, stage, run_id, "invalid")
+    spread_standing(release)
+
+
+def release_folder(given: str) -> RunFolder:
+    """The offline gate's folder: the one that is named, or the one that a named stage follows."""
+    named = RunFolder(locate(given))
+    try:
+        release = release_of(named)
+    except InputError as error:
+        raise InputError(f"release: {error}") from None
+    if release is None:
+        raise InputError(f"release: {named} follows no offline run; name the offline gate's run folder")
+    return release
+
+
+def _release_for(
+    folder: RunFolder, earlier: Manifest | None, parameters: RolloutParameters
+) -> RunFolder | None:
+    """A folder stays with its release, whether or not the parameters name that again."""
+    named = release_folder(parameters.release) if parameters.release else None
+    linked = release_of(folder) if earlier and earlier.release else None
+    if named and linked and not named.path.samefile(linked.path):
+        raise InputError(f"{folder} follows the release {linked}; use a new folder for {named}")
+    if earlier and earlier.release and not (named or linked):
+        raise InputError(f"{folder} follows a release that has moved; name its folder with `release`")
+    return named or linked
 
 
 def _system(side: Side, parameters: RolloutParameters, sources: Mapping[Side, str]) -> FrozenSystem:

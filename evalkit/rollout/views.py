@@ -21,7 +21,7 @@ _SIDE_NAMES: dict[Side, str] = {"baseline": "Production", "candidate": "Shadow"}
 _WAIVE = "evalkit decide {} --gate NAME --as accepted --by NAME --note TEXT"
 _NEXT: dict[tuple[Stage, Status], str] = {
     ("shadow", "pass"): "Give the candidate a small share of live traffic, and run `evalkit canary`.",
-    ("shadow", "block"): "Give the candidate no users. Read the differences, mend it, and mirror again.",
+    ("shadow", "block"): "Give the candidate no users. Read the differences, fix it, and mirror again.",
     ("shadow", "review"): "Supply what the verdict says is missing, or have a person waive the gate.",
     ("canary", "pass"): "Send all traffic to the candidate.",
     ("canary", "block"): "Make sure that the candidate gets no more traffic.",
@@ -98,8 +98,10 @@ def about_cases(run: StoredRun) -> str:
 
 def next_action(run: StoredRun) -> Block:
     stage, status = run.manifest.stage, run.verdict.status
-    step = _NEXT.get((stage, status), "Mend what the verdict names, and run it again. No decision clears it.")
+    step = _NEXT.get((stage, status), "Fix what the verdict names, and run it again. No decision clears it.")
     can_waive = stage == "shadow" and status in ("block", "review")
+    if run.verdict.is_held:
+        step, can_waive = labels.HELD_ADVICE, False
     command = tag("pre", _WAIVE.format(shlex.quote(str(run.folder)))) if can_waive else ""
     where = f" Run {run.manifest.run_id}, in `{run.folder}`."
     return Block.of(tag("p", tag("b", f"{stage.capitalize()}. "), with_code(step + where)), command)

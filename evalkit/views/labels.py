@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from evalkit.records.results import MetricResult, Stage, Status, Verdict
+from evalkit.records.stages import STAGE_NAMES
 
 HEADLINES: dict[Status, str] = {
     "pass": "Every gate holds: this change may ship",
@@ -16,6 +17,12 @@ _LATER_HEADLINES: dict[tuple[Stage, Status], str] = {
     ("canary", "block"): "Roll the canary back",
     ("canary", "review"): "Keep watching the canary",
 }
+_STAGE_OUTCOMES: dict[Status, str] = {
+    "block": "blocks it",
+    "invalid": "is invalid",
+    "review": "has not passed yet",
+}
+HELD_ADVICE = "Go no further with this release. Settle the run that the verdict names, and this one follows."
 NOTHING_KNOWN_DIFFERS = (
     "Nothing known differs between the sides. Name what a system depends on under `revisions` to see it here."
 )
@@ -24,7 +31,26 @@ _METRIC_NAMES = {"pass_rate": "pass rate", "latency_ms": "latency (ms)", "cost":
 
 
 def headline(verdict: Verdict) -> str:
+    if verdict.is_held:
+        return _held_headline(verdict)
     return _LATER_HEADLINES.get((verdict.stage, verdict.status), HEADLINES[verdict.status])
+
+
+def _held_headline(verdict: Verdict) -> str:
+    """Names the first of the worst stages. Those after it may only be waiting for it."""
+    for status, outcome in _STAGE_OUTCOMES.items():
+        for stage in verdict.stages:
+            if verdict.stages[stage] == status:
+                words = "was rolled back" if (stage, status) == ("canary", "block") else outcome
+                return f"This release is held: its {STAGE_NAMES[stage]} {words}"
+    return "This release is held by another of its stages"
+
+
+def stage_statuses(verdict: Verdict) -> str:
+    if not verdict.stages:
+        return ""
+    statuses = (f"{name} {verdict.stages.get(stage, 'not run')}" for stage, name in STAGE_NAMES.items())
+    return f"Stages: {', '.join(statuses)}."
 
 
 def metric_label(metric: str) -> str:

@@ -30,6 +30,7 @@ def summary(verdict: Verdict, run: StoredRun | None) -> str:
     blocks = [f"## evalkit: {verdict.status.upper()}. {labels.headline(verdict)}"]
     reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
     blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
+    blocks.append(labels.stage_statuses(verdict))
     size = 0
     kept = []
     if run and verdict.stage != "offline":

@@ -26,5 +26,7 @@ def verdict_text(verdict: Verdict) -> str:
         }
         lines += ["{} {} → {}: {}".format(*row) for row in labels.metric_rows(graded)[:MOST_METRICS]]
         lines.append(", ".join(f"{n:,} {labels.movement_label(m)}" for m, n in verdict.movement.items() if n))
+    if verdict.stages:
+        lines.append(labels.stage_statuses(verdict))
     lines += [f"Note: {note}" for note in verdict.notes]
     return printable("\n".join(lines))

@@ -17,8 +17,8 @@ def canary(arguments: Namespace) -> int:
     import sys
     import time
 
+    from evalkit.cli.announce import announce
     from evalkit.rollout.canary.job import canary
-    from evalkit.rollout.ending import finish
     from evalkit.run import Run
     from evalkit.views.terminal import printable
 
@@ -31,4 +31,4 @@ def canary(arguments: Namespace) -> int:
     run = canary(arguments.parameters, arguments.out, arguments.watch, report)
     if arguments.watch and run.verdict.status == "review":
         print("The time limit has ended with no decision; the same --out carries on.", file=sys.stderr)
-    return finish(run)
+    return announce(run, with_page=True)

@@ -18,7 +18,7 @@ def register(add: AddCommand) -> None:
 
 
 def shadow(arguments: Namespace) -> int:
-    from evalkit.rollout.ending import finish
+    from evalkit.cli.announce import announce
     from evalkit.rollout.shadow import job
 
-    return finish(job.shadow(arguments.parameters, arguments.out, reuse=arguments.reuse))
+    return announce(job.shadow(arguments.parameters, arguments.out, reuse=arguments.reuse), with_page=True)

@@ -18,7 +18,7 @@ from evalkit.rollout.canary.traffic import Traffic
 from evalkit.rollout.health import readable
 from evalkit.rollout.logs import read_side
 from evalkit.rollout.settings import RolloutParameters, read_rollout_parameters
-from evalkit.rollout.stage import OpenStage, open_stage
+from evalkit.rollout.stage import OpenStage, failure_reported, open_stage
 from evalkit.run import Run
 from evalkit.secrets import Secrets
 from evalkit.store import RunFolder
@@ -31,10 +31,13 @@ def canary(
     on_look: Callable[[Run], None] | None = None,
 ) -> Run:
     """Roll back (`block`), promote (`pass`) or keep watching (`review`). The same `out` carries on."""
-    job = _Job(*read_rollout_parameters(parameters), watching=watch)
+    given, places = read_rollout_parameters(parameters)
+    with failure_reported("canary", given, out):
+        job = _Job(given, places, watching=watch)
     end = time.monotonic() + job.settings.time_limit
     while True:
-        run = job.look(out)
+        with failure_reported("canary", given, out):
+            run = job.look(out)
         if not watch or run.verdict.status != "review" or time.monotonic() >= end:
             return run
         if on_look:

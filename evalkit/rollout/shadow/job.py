@@ -26,7 +26,7 @@ from evalkit.rollout.shadow.examples import SAMPLE, Example
 from evalkit.rollout.shadow.finding import Finding
 from evalkit.rollout.shadow.pairing import Paired, in_window
 from evalkit.rollout.shadow.traffic import traffic
-from evalkit.rollout.stage import OpenStage, open_stage
+from evalkit.rollout.stage import OpenStage, failure_reported, open_stage
 from evalkit.run import Run
 from evalkit.systems.build import freeze_system
 from evalkit.systems.endpoint import Endpoint
@@ -39,13 +39,14 @@ _OFFLINE_GATES = (
 
 
 def shadow(parameters: ParameterSource, out: str | Path | None = None, *, reuse: bool = False) -> Run:
-    """Do what `evalkit shadow` does, less the page. Raises InputError for input that needs mending."""
+    """Do what `evalkit shadow` does, less the page. Raises InputError for input that needs fixing."""
     given, places = read_rollout_parameters(parameters)
-    _check(given, places)
-    production = read_side("baseline", given, places)
-    if given.candidate and given.candidate.recorded is None:
-        return _replayed(given, production, out, reuse)
-    return _mirrored(given, production, read_side("candidate", given, places), out)
+    with failure_reported("shadow", given, out):
+        _check(given, places)
+        production = read_side("baseline", given, places)
+        if given.candidate and given.candidate.recorded is None:
+            return _replayed(given, production, out, reuse)
+        return _mirrored(given, production, read_side("candidate", given, places), out)
 
 
 def _check(parameters: RolloutParameters, places: Places) -> None:

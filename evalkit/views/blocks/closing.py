@@ -92,6 +92,8 @@ def _limits(run: StoredRun) -> Iterator[str]:
 
 
 def next_action(run: StoredRun) -> Block:
+    if run.verdict.is_held:
+        return Block.of(tag("p", labels.HELD_ADVICE))
     folder = shlex.quote(str(run.folder))
     decide = f"evalkit decide {folder} --case ID --as DECISION --by NAME --note TEXT"
     steps = {
