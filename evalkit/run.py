@@ -75,10 +75,14 @@ class Run(StoredRun):
         return frames.slices(self, metric)
 
     def decide(self, *decisions: Decision | dict[str, Any]) -> None:
-        """Record decisions, such as `{"case_id": ..., "decision": "accepted", "by": ..., "note": ...}`."""
+        """Record decisions, such as `{"case_id": ..., "decision": "accepted", "by": ..., "note": ...}`.
+
+        A decision names a `case_id` or a `gate`, and `"withdrawn"` takes back the latest one there. All are
+        recorded or none: InputError says what is wrong, or which newer decision a draft conflicts with.
+        """
         from evalkit.pipeline import deciding
 
-        self._become(Run.of(deciding.decide(self.folder, read_decisions(decisions))))
+        self._become(Run.of(deciding.decide(self.folder, read_decisions(decisions)).run))
 
     def reload(self) -> None:
         """Take in decisions that others have made since the run was opened."""

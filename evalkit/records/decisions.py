@@ -1,5 +1,6 @@
 """A decision: what a named person ruled on a case or a gate."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import field
@@ -9,7 +10,7 @@ from evalkit.records.conform import Record
 from evalkit.records.outputs import Side
 from evalkit.records.rows import read_rows
 
-DecisionKind = Literal["accepted", "grader-wrong", "regression", "read"]
+DecisionKind = Literal["accepted", "grader-wrong", "regression", "read", "withdrawn"]
 
 
 class Decision(Record, rename="camel"):
@@ -18,7 +19,7 @@ class Decision(Record, rename="camel"):
     note: str
     case_id: str | None = None
     gate: str | None = None
-    # For `grader-wrong`: whose outputs, and the person's grade for them.
+    # For `grader-wrong`: whose outputs, and the person's grade for them. `withdrawn` may name the side.
     side: Side | None = None
     grade: Literal["pass", "fail"] | None = None
     # For a gate: the cases that it named. It waives no others.
@@ -27,7 +28,15 @@ class Decision(Record, rename="camel"):
     outputs: str | None = None
     run_id: str | None = None
     commit: str | None = None
+    # When it was recorded; in a draft, when it was written.
     time: str | None = None
+    # The id of the draft that it came from, which is applied only once.
+    draft_id: str | None = None
+    # In a draft: the `journal_mark` of the decisions that its author had on screen.
+    seen: str | None = None
+    # For `withdrawn`: the lines of decisions.jsonl that it takes back. With none, it takes back the ruling
+    # that was kept from an earlier run.
+    withdraws: list[int] = field(default_factory=list)
 
     @property
     def subject(self) -> str:
@@ -39,6 +48,11 @@ class Decision(Record, rename="camel"):
             ("candidate", "fail"),
             ("baseline", "pass"),
         )
+
+
+def journal_mark(journal: Sequence[Decision]) -> str:
+    """How far the journal has got. The time tells apart copies of a folder that were decided separately."""
+    return f"{len(journal)}@{journal[-1].time}" if journal else "0"
 
 
 def read_decisions(source: Any) -> list[Decision]:

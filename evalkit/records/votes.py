@@ -16,6 +16,13 @@ class Vote(Struct, rename="camel", omit_defaults=True):
     note: str = ""
 
 
+class Unblinding(Struct):
+    """That a person was shown the sides."""
+
+    by: str
+    time: str
+
+
 def person(name: str) -> str:
     """One spelling of a reviewer's name, so that nobody counts twice for typing it another way."""
     return " ".join(as_name(name).casefold().split())

@@ -13,7 +13,7 @@ from evalkit.review import results, sheets
 from evalkit.review.deck import Deck, Pick
 from evalkit.review.items import Item
 from evalkit.review.page import blind_page
-from evalkit.review.voting import Answer, record
+from evalkit.review.voting import Answer, note_unblinding, record
 from evalkit.run import Run, evaluate
 from evalkit.store import RunFolder
 from evalkit.views.markup import Block, tag, with_code
@@ -25,6 +25,9 @@ _HIDDEN = (
     "Hidden, since it would show the sides. Run this cell again when you have answered every case, "
     "or set `unblind = True` if you are not reviewing."
 )
+
+# The reviews whose sides this process has shown without knowing to whom. Running a cell again keeps it.
+_SHOWN_WITHOUT_A_NAME: set[str] = set()
 
 
 class BlindReview:
@@ -38,6 +41,7 @@ class BlindReview:
         self._folder = run.folder if isinstance(run, StoredRun) else RunFolder(locate(run))
         # Opened anew, since the run that was given may be a redacted view.
         self._deck = Deck(StoredRun.open(self._folder))
+        self.name = self._deck.name
         self.size, self.reviewer, self._unblind, self._sides_were_shown = size, reviewer, unblind, False
 
     def __repr__(self) -> str:
@@ -55,9 +59,15 @@ class BlindReview:
     def resume(self, reviewer: str) -> dict[str, dict[str, str]]:
         """Make this person the reviewer, and return their answers so far by item id."""
         self.reviewer = reviewer
+        if self.name in _SHOWN_WITHOUT_A_NAME and reviewer.strip():
+            # The first to give a name here is who has the sides on screen.
+            self.note_sides_shown()
+            _SHOWN_WITHOUT_A_NAME.discard(self.name)
         return self._deck.answers_of(reviewer, self._folder.votes)
 
     def vote(self, item: str, pick: Pick, by: str, note: str = "") -> None:
+        if self.name in _SHOWN_WITHOUT_A_NAME:
+            self.resume(by)
         if self._sides_were_shown:
             raise InputError("the sides have been shown here, so a vote would not be blind")
         if pick not in get_args(Pick):
@@ -113,8 +123,16 @@ class BlindReview:
             return Block.of(tag("p", results.NO_VOTES))
         if not (self._unblind or self.resume(self.reviewer).keys() >= set(self._deck.chosen(self.size))):
             return Block.of(tag("p", with_code(_HIDDEN), css="ek-muted"))
-        self._sides_were_shown = True
+        self.note_sides_shown()
         return block(poll)
+
+    def note_sides_shown(self) -> None:
+        """From here on this review takes no vote, and the run takes none from `reviewer`."""
+        self._sides_were_shown = True
+        if self.reviewer.strip():
+            note_unblinding(self._folder, self.reviewer)
+        else:
+            _SHOWN_WITHOUT_A_NAME.add(self.name)
 
 
 def _writable(path: str | Path) -> Path:

@@ -9,7 +9,7 @@ from evalkit.review.sheets import CHOICE
 from evalkit.views.markup import script_json
 from evalkit.views.page import offline_page
 
-_FROM_THE_STEPPER = ("dom.js", "diff.js", "text.js", "live.js")
+_FROM_THE_STEPPER = ("dom.js", "diff.js", "text.js", "live.js", "kept.js")
 
 
 @cache

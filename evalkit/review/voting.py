@@ -6,9 +6,9 @@ from typing import NamedTuple
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError, Problems
 from evalkit.gates.verdict import now
-from evalkit.pipeline.deciding import Additions, renew
+from evalkit.pipeline.deciding import SECONDS_TO_WAIT_FOR_OTHERS, Additions, renew
 from evalkit.records.encoding import as_name, repair
-from evalkit.records.votes import Vote, person
+from evalkit.records.votes import Unblinding, Vote, person
 from evalkit.review.deck import Deck, Pick
 from evalkit.store import RunFolder
 from evalkit.wording import counted, quoted
@@ -28,6 +28,13 @@ def record(folder: RunFolder, answers: Sequence[Answer]) -> StoredRun:
     return renew(folder, lambda run: Additions(votes=_new_votes(run, answers)))
 
 
+def note_unblinding(folder: RunFolder, name: str) -> None:
+    """Keeps in the run folder that this person has seen the sides, which ends their voting."""
+    if all(person(shown.by) != person(name) for shown in folder.unblindings):
+        with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
+            folder.unblindings.extend([Unblinding(as_name(repair(name)), now())])
+
+
 def _new_votes(run: StoredRun, answers: Sequence[Answer]) -> list[Vote]:
     cards, problems, time = Deck(run).cards, Problems(), now()
     if strange := [answer for answer in answers if answer.item_id not in cards]:
@@ -37,6 +44,7 @@ def _new_votes(run: StoredRun, answers: Sequence[Answer]) -> list[Vote]:
             " outputs, or its id was edited; name the run that it came from"
         )
     stored = {(vote.pair, person(vote.by)): (vote.winner, vote.note) for vote in run.folder.votes}
+    unblinded = {person(shown.by): shown.time for shown in run.folder.unblindings}
     seen: dict[tuple[str, str], Answer] = {}
     votes = []
     for answer in answers:
@@ -47,6 +55,12 @@ def _new_votes(run: StoredRun, answers: Sequence[Answer]) -> list[Vote]:
         elif (other := seen.setdefault(key, answer)).pick != answer.pick:
             problems.append(
                 f"{answer.place}: {name} chose otherwise at {other.place}; import only the answer that stands"
+            )
+        elif stored.get(key) != said and person(name) in unblinded:
+            # Without the row's place, so that a file gives one problem for each such person.
+            problems.append(
+                f"the sides were shown to {name} at {unblinded[person(name)]}, so a new or changed vote of "
+                "theirs would not be blind. Leave their answers out"
             )
         elif stored.get(key) != said:
             stored[key] = said

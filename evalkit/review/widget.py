@@ -40,7 +40,7 @@ class Ballot(anywidget.AnyWidget):
             request,
             {
                 "ping": lambda _: None,
-                "open": lambda _: {"items": review.items(), "reviewer": review.reviewer},
+                "open": lambda _: {"name": review.name, "items": review.items(), "reviewer": review.reviewer},
                 "resume": review.resume,
                 "vote": lambda answer: review.vote(**answer),
             },

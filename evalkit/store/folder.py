@@ -22,7 +22,7 @@ from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.stages import Measured, StageRun
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
-from evalkit.records.votes import Vote
+from evalkit.records.votes import Unblinding, Vote
 from evalkit.secrets import Secrets
 from evalkit.store import results_table
 from evalkit.store.journal import OWNER_ONLY, Journal, open_private
@@ -50,6 +50,7 @@ class RunFolder:
         self.manifests = Journal(path / "manifests.jsonl", Manifest, self.secrets)
         self.judgments = Journal(path / "judgments.jsonl", Judgment, self.secrets)
         self.votes = Journal(path / "votes.jsonl", Vote, self.secrets)
+        self.unblindings = Journal(path / "unblindings.jsonl", Unblinding, self.secrets)
         self.stages = Journal(path / "stages.jsonl", StageRun, self.secrets)
         self._journals: list[Journal[Any]] = [one for one in vars(self).values() if isinstance(one, Journal)]
 

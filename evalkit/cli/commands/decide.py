@@ -12,11 +12,16 @@ def register(add: AddCommand) -> None:
     subject.add_argument("--case", metavar="ID", action="append", help="a case; may be given several times")
     subject.add_argument("--gate", metavar="NAME", action="append", help="a gate; likewise")
     subject.add_argument("--from", dest="file", metavar="FILE", help="decisions downloaded from the page")
-    parser.add_argument("--as", dest="decision", choices=["accepted", "grader-wrong", "regression", "read"])
+    parser.add_argument(
+        "--as", dest="decision", choices=["accepted", "grader-wrong", "regression", "read", "withdrawn"],
+        help="`withdrawn` takes back the latest decision on the case or gate",
+    )  # fmt: skip
     parser.add_argument("--by", metavar="NAME", help="who decides; with --from, it replaces the file's names")
     parser.add_argument("--note", metavar="TEXT", help="why")
     parser.add_argument(
-        "--side", choices=["baseline", "candidate"], help="for grader-wrong (default: candidate)"
+        "--side",
+        choices=["baseline", "candidate"],
+        help="for grader-wrong (default: candidate), or to withdraw that side's grade",
     )
     parser.add_argument("--grade", choices=["pass", "fail"], help="for grader-wrong (default: the opposite)")
 
@@ -27,14 +32,17 @@ def decide(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
     from evalkit.errors import InputError
     from evalkit.pipeline import deciding
+    from evalkit.pipeline.drafts import with_identities
     from evalkit.project import locate
     from evalkit.records.decisions import Decision, read_decisions
     from evalkit.store import RunFolder
+    from evalkit.views.terminal import printable
     from evalkit.wording import counted
 
     if arguments.file:
         path = locate(arguments.file)
-        drafts = [replace(draft, by=arguments.by or draft.by) for draft in read_decisions(path)]
+        drafts = with_identities(read_decisions(path))
+        drafts = [replace(draft, by=arguments.by or draft.by) for draft in drafts]
         if not drafts:
             raise InputError(f"{path} holds no decision")
     else:
@@ -44,12 +52,16 @@ def decide(arguments: Namespace) -> int:
         common = Decision(
             arguments.decision, arguments.by, arguments.note, side=arguments.side, grade=arguments.grade
         )
-        drafts = [replace(common, case_id=case_id) for case_id in arguments.case or ()]
-        drafts += [replace(common, gate=name) for name in arguments.gate or ()]
+        drafts = [replace(common, case_id=case_id) for case_id in dict.fromkeys(arguments.case or ())]
+        drafts += [replace(common, gate=name) for name in dict.fromkeys(arguments.gate or ())]
     folder = RunFolder(locate(arguments.folder))
     had_page = folder.report("report.html").exists()
-    renewed = deciding.decide(folder, drafts)
-    print(f"Recorded {counted(len(drafts), 'decision')}.")
+    renewed, recorded, applied_before, skipped = deciding.decide(folder, drafts, skip_stale=True)
+    print(f"Recorded {counted(len(recorded), 'decision')}.")
+    if applied_before:
+        print(f"Skipped {counted(len(applied_before), 'draft')} that had been applied before.")
+    for reason in skipped:
+        print(printable(f"Skipped a stale draft. {renewed.publishable(reason)}."))
     status = announce(renewed, with_page=had_page)
     if renewed.manifest.stage != "offline":
         from evalkit.rollout.ending import renew_release_page

@@ -18,7 +18,12 @@ def register(add: AddCommand) -> None:
         help="store the answers in these files, and renew the verdict",
     )  # fmt: skip
     parser.add_argument("--size", type=int, metavar="N", help="default: 30 cases, or what the gate needs")
-    parser.add_argument("--by", metavar="NAME", default="", help="the reviewer, where a file names none")
+    parser.add_argument(
+        "--by",
+        metavar="NAME",
+        default="",
+        help="the reviewer, where a file names none, or who reads the results",
+    )
 
 
 def review(arguments: Namespace) -> int:
@@ -44,5 +49,6 @@ def review(arguments: Namespace) -> int:
     run = load_run(arguments.folder)
     print(blind.progress())
     if run.votes:
+        blind.note_sides_shown()
         print(f"\n{what_people_said(run)}")
     return 0

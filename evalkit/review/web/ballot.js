@@ -12,8 +12,8 @@ const MOST_MARKED_SHARE = 0.5;
 class Ballot {
   reviewer = "";
   answers = new Map();
-  // Notes on cases that have no choice yet.
-  notes = new Map();
+  // The reviewer's notes that are not saved with a choice yet. The browser keeps them across reloads.
+  notes = null;
   at = 0;
   saving = 0;
 
@@ -26,10 +26,11 @@ class Ballot {
     this.app = h(".app", { tabIndex: -1, onkeydown }, this.status, this.problem, this.body);
     fill(root, this.app);
     store.onChange = () => this.refresh();
+    store.onAnswersElsewhere = () => this.takeInAnswers();
     this.refresh();
     this.reporting("Not opened", async () => {
-      const { items, reviewer } = await store.open();
-      this.items = items;
+      const { name, items, reviewer } = await store.open();
+      [this.name, this.items] = [name, items];
       if (items.length) this.askName(reviewer);
       else fill(this.body, h("p", "There is nothing to review: no case has two different answers."));
     });
@@ -65,9 +66,25 @@ class Ballot {
 
   async start(name) {
     this.answers = new Map(Object.entries(await this.store.resume(name)));
-    this.notes.clear();
+    this.notes = new KeptMap(`evalkit-review-notes:${this.name}:${answersKey(name)}`);
     this.reviewer = name;
     this.show(Math.max(this.nextOpen(-1), 0));
+    this.saveNotes();
+  }
+
+  /** Those on cases that have a choice, which a reload or another tab left half typed. */
+  saveNotes() {
+    const notes = this.notes.read();
+    this.items.forEach(({ id }, at) => {
+      if (notes.has(id) && this.answers.has(id)) this.save(at, this.answers.get(id).pick);
+    });
+  }
+
+  /** Those that the reviewer gave in another tab. */
+  takeInAnswers() {
+    if (!this.reviewer) return;
+    this.answers = new Map(Object.entries(this.store.answersOf(this.reviewer)));
+    this.refresh();
   }
 
   /** The first case after this one that has no answer, or -1. */
@@ -82,7 +99,7 @@ class Ballot {
     this.app.focus({ preventScroll: true });
     this.at = at;
     const { id } = this.items[at];
-    const value = this.notes.get(id) ?? this.answers.get(id)?.note ?? "";
+    const value = this.notes.read().get(id) ?? this.answers.get(id)?.note ?? "";
     const oninput = () => this.notes.set(id, note.value);
     const onchange = () => this.answers.has(id) && this.save(at, this.answers.get(id).pick);
     const label = { placeholder: "Why? (optional)", "aria-label": "Note" };
@@ -119,25 +136,29 @@ class Ballot {
 
   /** The person goes on at once. An answer that cannot be stored is taken back, and says so. */
   async save(at, pick) {
-    const { answers, reviewer } = this;
+    const { answers, notes, reviewer } = this;
     const { id } = this.items[at];
     const before = answers.get(id);
-    const answer = { pick, note: this.notes.get(id) ?? before?.note ?? "" };
+    const answer = { pick, note: notes.read().get(id) ?? before?.note ?? "" };
     answers.set(id, answer);
     this.saving++;
     this.refresh();
-    await this.reporting(`Case ${at + 1} was not saved`, () =>
-      this.store.save(reviewer, id, answer).catch((error) => {
+    await this.reporting(`Case ${at + 1} was not saved`, async () => {
+      try {
+        await this.store.save(reviewer, id, answer);
+      } catch (error) {
         if (answers.get(id) === answer) before ? answers.set(id, before) : answers.delete(id);
         throw error;
-      }),
-    );
+      }
+      if (notes.read().get(id) === answer.note) notes.set(id, null);
+    });
     this.saving--;
     this.refresh();
   }
 
   sendBack() {
-    this.store.download(this.reviewer, this.answers);
+    this.saveNotes();
+    this.store.download(this.reviewer);
     this.refresh();
   }
 

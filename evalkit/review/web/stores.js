@@ -36,12 +36,22 @@ class KernelStore {
 
 class PageStore {
   canSave = true;
-  warning = "";
+  onChange = () => {};
+  onAnswersElsewhere = () => {};
   #isDownloaded = false;
+  #kept;
 
   constructor(review) {
     this.review = review;
-    this.key = `evalkit-review:${review.name}`;
+    this.#kept = new Kept(`evalkit-review:${review.name}`, {});
+    this.#kept.onChangeElsewhere(() => {
+      this.#isDownloaded = false;
+      this.onAnswersElsewhere();
+    });
+  }
+
+  get warning() {
+    return this.#kept.isStored ? "" : "This browser keeps nothing: download your answers before you close the page.";
   }
 
   advice(isDone) {
@@ -50,44 +60,34 @@ class PageStore {
   }
 
   async open() {
-    return { items: this.review.items, reviewer: this.#kept().reviewer ?? this.review.reviewer };
+    return { ...this.review, reviewer: this.#kept.read().reviewer ?? this.review.reviewer };
   }
 
-  async resume(name) {
-    this.#keep({ reviewer: name });
-    return this.#kept()[answersKey(name)] ?? {};
+  async resume(reviewer) {
+    this.#kept.update((kept) => ({ ...kept, reviewer }));
+    return this.answersOf(reviewer);
+  }
+
+  /** From every tab. */
+  answersOf(name) {
+    return this.#kept.read()[answersKey(name)] ?? {};
   }
 
   async save(name, id, answer) {
     this.#isDownloaded = false;
-    this.#keep({ [answersKey(name)]: { ...(await this.resume(name)), [id]: answer } });
+    const key = answersKey(name);
+    this.#kept.update((kept) => ({ ...kept, [key]: { ...kept[key], [id]: answer } }));
   }
 
   /** In the columns of the sheet, so that one reader takes both. */
-  download(name, answers) {
+  download(name) {
     const rows = [["Item", this.review.choiceColumn, "Note", "Reviewer"]];
-    for (const [id, { pick, note }] of answers) rows.push([id, pick, note, name]);
+    for (const [id, { pick, note }] of Object.entries(this.answersOf(name))) rows.push([id, pick, note, name]);
     const cell = (text) => `"${text.replace(/^(?=\s*[=+@-])/, "'").replaceAll('"', '""')}"`;
     const lines = rows.map((row) => `${row.map(cell).join(",")}\r\n`);
     const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
     h("a", { href, download: `answers-${name.replace(/[^\p{L}\p{N}]+/gu, "-")}.csv` }).click();
     this.#isDownloaded = true;
-  }
-
-  #kept() {
-    try {
-      return JSON.parse(localStorage.getItem(this.key)) ?? {};
-    } catch {
-      return {};
-    }
-  }
-
-  #keep(change) {
-    try {
-      localStorage.setItem(this.key, JSON.stringify({ ...this.#kept(), ...change }));
-    } catch {
-      this.warning = "This browser keeps nothing: download your answers before you close the page.";
-    }
   }
 }
 

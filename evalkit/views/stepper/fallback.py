@@ -12,7 +12,7 @@ from evalkit.views.labels import movement_label
 from evalkit.views.markup import Markup, script_json, table, tag
 from evalkit.views.stepper import assets
 from evalkit.views.stepper.details import Details, opening_trial
-from evalkit.views.stepper.overview import gates_by_case, overview, row
+from evalkit.views.stepper.overview import Subjects, overview
 from evalkit.wording import counted, shorten
 
 # With the charts and their library, the page then stays under 13 MB.
@@ -25,6 +25,7 @@ _WORRYING = ("regressed", "suspect", "incomparable")
 
 def fallback_html(run: StoredRun, narrowing: dict[str, Any]) -> str:
     name, whole = f"eks-{uuid.uuid4().hex[:12]}", overview(run)
+    whole["appliedDrafts"] = [made.draft_id for made in run.all_decisions if made.draft_id]
     wanted = set(narrowing["caseIds"]) if narrowing else None
     results = [result for result in run.worst_first if wanted is None or result.case_id in wanted]
     plain = _plain(run, results, whole)
@@ -46,14 +47,14 @@ def fallback_html(run: StoredRun, narrowing: dict[str, Any]) -> str:
 
 def _cases_within(run: StoredRun, results: list[CaseResult], room: int) -> list[str]:
     """As many of the worst cases as fit. The worrying ones have the first call on the room."""
-    details, gates = Details(run), gates_by_case(run)
+    details, subjects = Details(run), Subjects(run)
     worrying = sum(result.movement in _WORRYING for result in results)
     # A few huge regressions are shortened further before they may push every other case out.
     reserved = min((len(results) - worrying) * LEAST_BYTES_A_CASE, room // 4)
     cases = []
     for done, result in enumerate(results):
         share = (room - reserved) // (worrying - done) if done < worrying else room // (len(results) - done)
-        brief = script_json(row(result, gates))
+        brief = script_json(subjects.row(result))
         share -= len(brief.encode()) + len("[,],")
         entry = f"[{brief},{details.fitting(result, min(max(share, LEAST_BYTES_A_CASE), MOST_BYTES_A_CASE))}]"
         room -= len(entry.encode()) + 1
@@ -67,7 +68,8 @@ def _plain(run: StoredRun, results: list[CaseResult], whole: dict[str, Any]) -> 
     """For paper, and for a notebook that is not trusted, whose scripts are removed."""
     moved = [result for result in results if result.movement not in ("preserved_pass", "still_failing")]
     shown = moved[:MOST_TABLE_ROWS]
-    summary = f"Verdict: {run.verdict.status}. {len(moved):,} of {counted(len(results), 'case')} moved."
+    summary = f"Verdict: {run.verdict.status}. {whole['headline']}. "
+    summary += f"{len(moved):,} of {counted(len(results), 'case')} moved."
     if len(shown) < len(moved):
         summary += f" These are the worst {len(shown)}."
     parts = [tag("p", summary)]

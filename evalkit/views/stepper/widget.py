@@ -14,7 +14,7 @@ from evalkit.records.encoding import encode
 from evalkit.views.stepper import assets
 from evalkit.views.stepper.details import Details, holds_text
 from evalkit.views.stepper.fallback import fallback_html
-from evalkit.views.stepper.overview import gates_by_case, overview, row
+from evalkit.views.stepper.overview import Subjects, overview
 from evalkit.wording import counted
 
 MOST_BYTES_A_LIVE_CASE = 8_000_000
@@ -102,8 +102,7 @@ class Stepper(anywidget.AnyWidget):
             self._reviewer.reload()
 
     def _overview(self, _: None) -> dict[str, Any]:
-        gates = gates_by_case(self._run)
-        rows = [row(result, gates) for result in self._run.worst_first]
+        rows = list(map(Subjects(self._run).row, self._run.worst_first))
         return overview(self._run) | {"rows": rows, "readOnly": self._reviewer is None}
 
     def _case(self, case_id: str) -> msgspec.Raw:
@@ -116,4 +115,10 @@ class Stepper(anywidget.AnyWidget):
         if self._reviewer is None:
             raise InputError("this stepper is read-only")
         shared = batch["shared"]
-        self._reviewer.decide(*(msgspec.convert(shared | subject, Decision) for subject in batch["subjects"]))
+        drafts = [msgspec.convert(shared | subject, Decision) for subject in batch["subjects"]]
+        try:
+            self._reviewer.decide(*drafts)
+        except InputError:
+            # What refused it may be a colleague's decision, which the screen must then show.
+            self._ping(None)
+            raise

@@ -4,28 +4,27 @@ const DRAFTS_FILE = "decisions-draft.jsonl";
 
 /** Holds batches of {shared, subjects}: one decision, and each case or gate that it is on. */
 class Drafts {
-  areStored = true;
-  #batches = [];
+  #kept;
+  #applied;
 
   constructor(overview, onChange) {
     this.overview = overview;
     this.onChange = onChange;
-    this.key = `evalkit-drafts:${overview.runId}`;
     this.rows = new Map(overview.rows.map((row) => [row.id, row]));
-    this.#read();
-    addEventListener("storage", (event) => {
-      if (event.key !== this.key) return;
-      this.#read();
-      onChange();
-    });
+    this.#applied = new Set(overview.appliedDrafts);
+    this.#kept = new Kept(`evalkit-drafts:${overview.runId}`, []);
+    this.#kept.onChangeElsewhere(onChange);
   }
 
   get count() {
-    return this.#batches.reduce((sum, batch) => sum + batch.subjects.length, 0);
+    return this.#open().reduce((sum, batch) => sum + batch.subjects.length, 0);
   }
 
-  add(batch) {
-    this.#write([...this.#batches, batch]);
+  add({ shared, subjects }) {
+    const id = [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("");
+    const identified = subjects.map((subject, n) => ({ draftId: `${id}-${n}`, ...subject }));
+    this.#kept.update((batches) => [...batches, { shared, subjects: identified }]);
+    this.onChange();
   }
 
   /** The latest drafted decision on each case. */
@@ -34,20 +33,21 @@ class Drafts {
   }
 
   view() {
-    if (!this.#batches.length) return null;
-    const lines = this.#batches.map((batch) => {
+    const batches = this.#open();
+    if (!batches.length) return null;
+    const lines = batches.map((batch) => {
       const { decision, side, grade, by, note } = batch.shared;
-      const discard = () => this.#write(this.#batches.filter((other) => other !== batch));
+      const change = batch.subjects.map((subject) => this.#changeSince(batch.shared, subject)).find(Boolean);
       const cells = [
-        side ? `${decision}: ${side} graded ${grade}` : decision,
+        grade ? `${decision}: ${side} graded ${grade}` : [decision, side && `: the ${side}'s grade`],
         subjectWords(batch.subjects),
         by,
-        note,
+        [note, change && h(".fail", `Since this was drafted, ${change}`)],
       ];
       return h(
         "tr",
         cells.map((cell) => h("td", cell)),
-        h("td", button("Discard", discard)),
+        h("td", button("Discard", () => this.#discard(batch))),
       );
     });
     return h(
@@ -64,13 +64,13 @@ class Drafts {
         " then run ",
         h("code", `evalkit decide ${this.overview.folder} --from ${DRAFTS_FILE}`),
       ),
-      !this.areStored &&
+      !this.#kept.isStored &&
         h("p.notice.warning", "This browser will not keep drafts. Download them before you leave."),
     );
   }
 
   #records() {
-    return this.#batches.flatMap(({ shared, subjects }) =>
+    return this.#open().flatMap(({ shared, subjects }) =>
       subjects.map((subject) => ({ ...subject, ...shared })),
     );
   }
@@ -81,37 +81,27 @@ class Drafts {
     h("a", { href, download: DRAFTS_FILE }).click();
   }
 
-  /** A draft is over once the page shows it applied, or no longer has the outputs that it was made on. */
-  #isOpen({ decision, note }, { caseId, gate, outputs }) {
-    const { signOff, gates, runHash } = this.overview;
-    const row = this.rows.get(caseId);
-    if (gate ? outputs !== runHash : row && outputs !== row.outputs) return false;
-    const isDecided = gate ? gates.some((one) => one.name === gate && one.waived) : row?.decision;
-    const start = note.split(/\s+/).join(" ").slice(0, 100);
-    return !(isDecided && signOff.some((line) => line.decision === decision && line.note.startsWith(start)));
+  /** Applied drafts stay in the storage, since a page of another copy of the run may not have them yet. */
+  #open() {
+    const isOpen = (subject) => !this.#applied.has(subject.draftId);
+    return this.#kept
+      .read()
+      .map((batch) => ({ ...batch, subjects: batch.subjects.filter(isOpen), stored: JSON.stringify(batch) }))
+      .filter((batch) => batch.subjects.length);
   }
 
-  #read() {
-    try {
-      this.#batches = JSON.parse(localStorage.getItem(this.key) ?? "[]")
-        .map(({ shared, subjects }) => ({
-          shared,
-          subjects: subjects.filter((one) => this.#isOpen(shared, one)),
-        }))
-        .filter((batch) => batch.subjects.length);
-    } catch {
-      this.areStored = false;
-    }
-  }
-
-  #write(batches) {
-    this.#batches = batches;
-    try {
-      localStorage.setItem(this.key, JSON.stringify(batches));
-      this.areStored = true;
-    } catch {
-      this.areStored = false;
-    }
+  #discard({ stored }) {
+    this.#kept.update((batches) => batches.filter((batch) => JSON.stringify(batch) !== stored));
     this.onChange();
+  }
+
+  /** What has happened to the subject since it was drafted, as far as this page knows. */
+  #changeSince({ decision, seen = "0" }, { caseId, gate, outputs }) {
+    const { gates, runHash } = this.overview;
+    const subject = gate ? gates.find(({ name }) => name === gate) : this.rows.get(caseId);
+    if (gate ? outputs !== runHash : subject && outputs !== subject.outputs) return "the outputs have changed.";
+    if (gate && decision === "accepted" && !subject?.canBeWaived) return "the gate needs no waiver.";
+    const [line, words] = subject?.latest ?? [0];
+    return line > parseInt(seen) ? `${words}.` : "";
   }
 }

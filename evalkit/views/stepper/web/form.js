@@ -5,6 +5,7 @@ const EFFECTS = {
   "grader-wrong": "Your grade replaces the grader's for these outputs.",
   regression: "It counts as regressed.",
   read: "You have read it. That waives nothing.",
+  withdrawn: "The decision no longer counts. An objection that it overruled counts again.",
 };
 const GRADES = [
   ["candidate pass", "the candidate passes"],
@@ -12,99 +13,197 @@ const GRADES = [
   ["baseline pass", "the baseline passes"],
   ["baseline fail", "the baseline fails"],
 ];
+const MOST_UNSENT_LISTED = 8;
 
 function subjectWords(subjects) {
   const [{ caseId, gate }] = subjects;
   return subjects.length > 1 ? counted(subjects.length, "case") : (caseId ?? `gate ${gate}`);
 }
 
-/** `save(batch)` promises the words that confirm it, and fails unless the batch was kept. */
-function createForm(verb, save) {
-  const scope = h("select.scope", { ariaLabel: "Decide on", onchange: refresh });
-  const kind = h("select", { ariaLabel: "Decision", required: true, onchange: refresh });
-  const grade = h("select", { ariaLabel: "Your grade" });
-  const words = { required: true, pattern: ".*\\S.*", autocomplete: "off" };
-  const by = h("input.by", { ariaLabel: "Your name", placeholder: "Your name", ...words });
-  const note = h("input.note", { ariaLabel: "Note", placeholder: "Why", ...words });
-  const submit = h("button.primary", { type: "submit" });
-  const [hint, outcome] = [h("p.quiet.hint"), h("p.outcome", { role: "status" })];
-  // What is on the screen. A decision carries its hashes, and is refused if the outputs are no longer those.
-  let shown = { overview: { gates: [] }, rows: [], current: null, hindrance: "" };
-  let isSaving = false;
-  setOptions(grade, GRADES);
+/**
+ * What is typed belongs to the case that was on the screen. It is put away on leaving that case, and is
+ * there again on coming back, also after a reload.
+ */
+class DecisionForm {
+  // `row` is the case whose turn it is, and `current` the same once its outputs are on the screen.
+  #shown = { overview: { gates: [] }, rows: [], row: null, current: null, hindrance: "" };
+  // What the screen showed when the person began to fill in the form. Python refuses a decision that a newer
+  // one, or other outputs, have overtaken.
+  #begun = null;
+  #unsent = null;
+  #isSaving = false;
 
-  function subjects() {
-    if (scope.value.startsWith("gate "))
-      return [{ gate: scope.value.slice(5), outputs: shown.overview.runHash }];
-    const rows = scope.value === "set" ? shown.rows : [shown.current].filter(Boolean);
-    return rows.map((row) => ({ caseId: row.id, outputs: row.outputs }));
+  /** `save(batch)` promises the words that confirm it, and fails unless the batch was kept. */
+  constructor(verb, save, goTo) {
+    Object.assign(this, { verb, save, goTo });
+    this.scope = h("select.scope", { ariaLabel: "Decide on" });
+    this.kind = h("select", { ariaLabel: "Decision", required: true });
+    this.grade = h("select", { ariaLabel: "Your grade" });
+    this.target = h("select", { ariaLabel: "What to withdraw" });
+    const words = { required: true, pattern: ".*\\S.*", autocomplete: "off" };
+    this.by = h("input.by", { ariaLabel: "Your name", placeholder: "Your name", ...words });
+    this.note = h("input.note", { ariaLabel: "Note", placeholder: "Why", ...words });
+    this.submit = h("button.primary", { type: "submit" });
+    this.hint = h("p.quiet.hint");
+    this.outcome = h("p.outcome", { role: "status" });
+    this.news = h("p.notice.warning.news", { role: "alert" });
+    this.unsentList = h("p.quiet.unsent");
+    setOptions(this.grade, GRADES);
+    const oninput = (event) => {
+      if (event.target !== this.by) this.#begun ??= this.#onScreen();
+      this.#refresh();
+      this.#putAway();
+    };
+    this.element = h(
+      "form.decide",
+      { onsubmit: (event) => this.#send(event), oninput },
+      h(".fields", this.scope, this.kind, this.grade, this.target, this.by, this.note, this.submit),
+      this.hint,
+      this.news,
+      this.outcome,
+      this.unsentList,
+    );
   }
 
-  function refresh() {
-    const kinds = scope.value.startsWith("gate ") ? ["accepted"] : Object.keys(EFFECTS);
-    setOptions(kind, [["", "Decision…"], ...kinds.map((name) => [name, name.replace("-", " ")])]);
-    grade.hidden = kind.value !== "grader-wrong";
-    const count =
-      scope.value === "set" ? shown.rows.length : Number(scope.value !== "case" || Boolean(shown.current));
-    submit.disabled = isSaving || Boolean(shown.hindrance) || !count;
-    fill(submit, count > 1 ? `${verb} for ${counted(count, "case")}` : verb);
-    fill(hint, shown.hindrance || EFFECTS[kind.value]);
+  get hasNote() {
+    return Boolean(this.note.value.trim());
   }
 
-  function tell(css, ...message) {
-    outcome.className = `eks-outcome ${css && `eks-notice eks-${css}`}`;
-    fill(outcome, message);
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    const shared = { decision: kind.value, by: by.value.trim(), note: note.value.trim() };
-    if (!grade.hidden) [shared.side, shared.grade] = grade.value.split(" ");
-    const batch = { shared, subjects: subjects() };
-    // A button that is disabled loses the focus, and the arrow keys with it.
-    submit.closest("[tabindex]").focus({ preventScroll: true });
-    isSaving = true;
-    refresh();
-    tell("warning", "Not recorded yet: waiting for Python to confirm.");
-    try {
-      tell(...(await save(batch)));
-      [note.value, scope.value] = ["", "case"];
-    } catch (error) {
-      tell(
-        "warning",
-        h("b", error.refused ? "Not recorded: " : "Not confirmed; check the sign-off: "),
-        error.message,
-      );
-    }
-    isSaving = false;
-    refresh();
-  }
-
-  function show(state) {
-    shown = state;
-    const gates = state.overview.gates.filter((gate) => ["block", "review"].includes(gate.status));
-    const meant = scope.value;
-    setOptions(scope, [
+  show(state) {
+    this.#unsent ??= new KeptMap(`evalkit-notes:${state.overview.runId}`);
+    const hasMoved = state.row?.id !== this.#shown.row?.id;
+    if (hasMoved && this.hasNote) this.#putAway();
+    this.#shown = state;
+    const meant = this.scope.value;
+    const gates = state.overview.gates.filter((gate) => gate.canBeWaived || gate.standing.length);
+    setOptions(this.scope, [
       ["case", "This case"],
       ["set", `All ${figure(state.rows.length)} filtered`],
       ...gates.map(({ name }) => [`gate ${name}`, `Gate ${name}`]),
     ]);
     // A decision meant for a gate that someone else has cleared must not fall on the case.
-    if (scope.value !== meant) kind.value = "";
-    refresh();
+    if (this.scope.value !== meant) this.kind.value = "";
+    if (hasMoved) this.#fillIn(this.#unsent.read().get(state.row?.id));
+    this.#refresh();
+  }
+
+  /** For what others have done meanwhile. */
+  announce(news) {
+    fill(this.news, h("b", news), this.hasNote && " Your note has not been recorded.");
+  }
+
+  #tell(css, ...message) {
+    this.outcome.className = `eks-outcome ${css && `eks-notice eks-${css}`}`;
+    fill(this.outcome, message);
   }
 
   /** Beside another case, the last message would seem to be about that one. */
-  function forgetOutcome() {
-    if (!isSaving) tell("");
+  forgetOutcome() {
+    fill(this.news);
+    if (!this.#isSaving) this.#tell("");
   }
 
-  const element = h(
-    "form.decide",
-    { onsubmit },
-    h(".fields", scope, kind, grade, by, note, submit),
-    hint,
-    outcome,
-  );
-  return { element, show, forgetOutcome };
+  #onScreen() {
+    const { overview, row } = this.#shown;
+    return { seen: overview.seen, time: new Date().toISOString().replace(/\.\d+/, ""), outputs: row?.outputs };
+  }
+
+  #putAway() {
+    const { row } = this.#shown;
+    if (!row) return;
+    const [scope, kind, grade, by, note] = [this.scope, this.kind, this.grade, this.by, this.note].map(
+      (field) => field.value,
+    );
+    this.#unsent.set(row.id, this.hasNote ? { scope, kind, grade, by, note, begun: this.#begun } : null);
+  }
+
+  #fillIn({ scope = "case", kind = "", grade = GRADES[0][0], by = "", note = "", begun = null } = {}) {
+    // The filters may have changed since, and with them the cases that "all" stands for.
+    const isOffered = scope !== "set" && [...this.scope.options].some((option) => option.value === scope);
+    this.scope.value = isOffered ? scope : "case";
+    this.#offerKinds();
+    this.kind.value = isOffered && this.#kinds().includes(kind) ? kind : "";
+    this.grade.value = grade;
+    this.by.value ||= by;
+    this.note.value = note;
+    this.#begun = begun;
+  }
+
+  #gate() {
+    return this.#shown.overview.gates.find(({ name }) => this.scope.value === `gate ${name}`);
+  }
+
+  /** The gate or the rows that the form is set to. */
+  #chosen() {
+    if (this.scope.value === "set") return this.#shown.rows;
+    return [this.#gate() ?? this.#shown.row].filter(Boolean);
+  }
+
+  #kinds() {
+    const gate = this.#gate();
+    const canWithdraw = this.#chosen().some(({ standing }) => standing?.length);
+    return Object.keys(EFFECTS).filter((kind) => {
+      if (kind === "withdrawn") return canWithdraw;
+      return !gate || (kind === "accepted" && gate.canBeWaived);
+    });
+  }
+
+  #offerKinds() {
+    setOptions(this.kind, [["", "Decision…"], ...this.#kinds().map((name) => [name, name.replace("-", " ")])]);
+  }
+
+  #subjects() {
+    const { overview, rows, current } = this.#shown;
+    const gate = this.#gate();
+    if (gate) return [{ gate: gate.name, outputs: overview.runHash, cases: gate.cases }];
+    if (this.scope.value === "case") {
+      return current ? [{ caseId: current.id, outputs: this.#begun?.outputs ?? current.outputs }] : [];
+    }
+    const meant = this.kind.value === "withdrawn" ? rows.filter((row) => row.standing?.length) : rows;
+    return meant.map((row) => ({ caseId: row.id, outputs: row.outputs }));
+  }
+
+  #refresh() {
+    const { hindrance, row } = this.#shown;
+    this.#offerKinds();
+    this.grade.hidden = this.kind.value !== "grader-wrong";
+    this.target.hidden = this.kind.value !== "withdrawn" || this.scope.value === "set";
+    setOptions(this.target, this.target.hidden ? [] : [...this.#chosen()[0].standing].reverse());
+    const count = this.#subjects().length;
+    this.submit.disabled = this.#isSaving || Boolean(hindrance) || !count;
+    fill(this.submit, count > 1 ? `${this.verb} for ${counted(count, "case")}` : this.verb);
+    fill(this.hint, hindrance || EFFECTS[this.kind.value]);
+    const unsent = [...this.#unsent.read().keys()].filter((id) => id !== row?.id);
+    const links = unsent.slice(-MOST_UNSENT_LISTED).map((id) => button(id, () => this.goTo(id)));
+    fill(this.unsentList, unsent.length && [`${counted(unsent.length, "unsent note")}, kept with:`, links]);
+  }
+
+  async #send(event) {
+    event.preventDefault();
+    const { overview, row } = this.#shown;
+    const { seen, time } = this.#begun ?? this.#onScreen();
+    const [decision, by, note] = [this.kind, this.by, this.note].map((field) => field.value.trim());
+    const shared = { decision, by, note, runId: overview.runId, seen, time };
+    if (!this.grade.hidden) [shared.side, shared.grade] = this.grade.value.split(" ");
+    if (!this.target.hidden && this.target.value) shared.side = this.target.value;
+    const batch = { shared, subjects: this.#subjects() };
+    // A button that is disabled loses the focus, and the arrow keys with it.
+    this.submit.closest("[tabindex]").focus({ preventScroll: true });
+    this.#isSaving = true;
+    this.#refresh();
+    this.#tell("warning", "Not recorded yet: waiting for Python to confirm.");
+    try {
+      this.#tell(...(await this.save(batch)));
+      fill(this.news);
+      this.#unsent.set(row?.id, null);
+      if (row?.id === this.#shown.row?.id) this.#fillIn();
+    } catch (error) {
+      const lead = error.refused ? "Not recorded: " : "Not confirmed; check the sign-off: ";
+      this.#tell("warning", h("b", lead), error.message);
+      // The person has been told what they had not seen, so sending it again is meant.
+      if (error.refused && row?.id === this.#shown.row?.id) this.#begun = null;
+    }
+    this.#isSaving = false;
+    this.#refresh();
+  }
 }

@@ -6,7 +6,9 @@ const CASES_AHEAD = 3;
 
 class Stepper {
   overview = null;
-  // The cases that pass the filters, and the place among them.
+  // The cases that pass the filters.
+  filtered = [];
+  // The cases to step through, and the place among them. One that a colleague has just decided stays.
   rows = [];
   at = 0;
   // The case on the screen, with the hash of the outputs shown. Null while one loads.
@@ -16,6 +18,8 @@ class Stepper {
   closedSections = new Set();
   // Each case keeps its first place, so that a decision does not move it from under the person.
   ranks = new Map();
+  // The cases of the person's own last decision, until the run has been read again.
+  justDecided = new Set();
   turn = 0;
 
   constructor(root, source, signal) {
@@ -24,7 +28,11 @@ class Stepper {
       (text) => source.search(text),
       () => this.refilter(),
     );
-    this.form = createForm(source.isLive ? "Record" : "Add draft", (batch) => this.save(batch));
+    this.form = new DecisionForm(
+      source.isLive ? "Record" : "Add draft",
+      (batch) => this.save(batch),
+      (id) => this.goTo(id),
+    );
     this.previous = button("← Previous", () => this.go(this.at - 1), "", { title: "← or k" });
     this.next = button("Next →", () => this.go(this.at + 1), "", { title: "→ or j" });
     const names = ["verdict", "notices", "position", "title", "list", "case", "sections", "panels"];
@@ -75,12 +83,30 @@ class Stepper {
     this.body.hidden = !rows.length;
     this.notify();
     this.filters.offer(this.overview);
-    const here = this.rows[this.at]?.id;
-    this.rows = this.filters.apply(rows);
-    const same = this.rows.findIndex((row) => row.id === here);
-    this.at = same < 0 ? Math.max(Math.min(this.at, this.rows.length - 1), 0) : same;
+    this.keepPlace();
     this.showAll();
     if (isFirst) this.followLink();
+  }
+
+  /** Only the person's own decision takes a case off their screen. A colleague's is announced. */
+  keepPlace() {
+    const { overview, form } = this;
+    const here = this.rows[this.at];
+    const isOwn = this.justDecided.delete(here?.id);
+    this.justDecided.clear();
+    const passing = this.filters.apply(overview.rows);
+    // While a note is being written, no case joins those that it may be meant for.
+    const before = new Set(this.rows.map((row) => row.id));
+    this.filtered = form.hasNote ? passing.filter((row) => before.has(row.id)) : passing;
+    const listed = new Set(this.filtered.map((row) => row.id));
+    if (here && !isOwn) listed.add(here.id);
+    this.rows = overview.rows.filter((row) => listed.has(row.id));
+    const same = this.rows.findIndex((row) => row.id === here?.id);
+    this.at = same < 0 ? Math.max(Math.min(this.at, this.rows.length - 1), 0) : same;
+    const [line, words] = this.rows[same]?.latest ?? [];
+    if (!isOwn && line !== here?.latest?.[0] && words) {
+      form.announce(`While you were on this case, ${words}.`);
+    }
   }
 
   notify(warning) {
@@ -109,16 +135,21 @@ class Stepper {
   followLink() {
     const id = linkedCase();
     if (id === null || !this.overview) return;
+    this.goTo(id);
+    reveal(this.app);
+  }
+
+  goTo(id) {
     if (!this.rows.some((row) => row.id === id)) this.narrow({});
     const at = this.rows.findIndex((row) => row.id === id);
     if (at < 0) this.notify(`The link is to the case ${id}, which is not here.`);
     else this.go(at);
-    reveal(this.app);
   }
 
   refilter() {
     if (!this.overview) return;
-    [this.rows, this.at] = [this.filters.apply(this.overview.rows), 0];
+    this.filtered = this.filters.apply(this.overview.rows);
+    [this.rows, this.at] = [this.filtered, 0];
     this.notify();
     this.form.forgetOutcome();
     this.showCase();
@@ -148,6 +179,7 @@ class Stepper {
       ];
     }
     await this.source.decide(batch);
+    this.justDecided = new Set(batch.subjects.map((subject) => subject.caseId));
     const command = h("code", `evalkit report ${this.overview.folder}`);
     return [
       "decided",
@@ -172,9 +204,11 @@ class Stepper {
 
   /** The verdict, and whether and on what a decision can be made. */
   showStanding() {
-    const { overview, source, rows, current } = this;
+    const { overview, source, filtered, current } = this;
     fill(this.parts.verdict, verdictView(overview ?? {}, source, this.drafts?.count));
-    if (overview) this.form.show({ overview, rows, current, hindrance: hindrance(overview, source) });
+    if (!overview) return;
+    const row = this.rows[this.at];
+    this.form.show({ overview, rows: filtered, row, current, hindrance: hindrance(overview, source) });
   }
 
   async showCase() {

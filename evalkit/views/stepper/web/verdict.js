@@ -5,12 +5,18 @@ function verdictView({ status, headline }, source, draftCount) {
   const drafts = draftCount ? `${counted(draftCount, "draft")} not yet applied` : "decisions here are drafts";
   const isAmiss = source.connection === "silent" || draftCount;
   return [
-    status && [statusPill(status), h("b", headline)],
+    status && [statusPill(status), h("b.headline", withCode(headline))],
     h(
       `span.connection.${isAmiss ? "fail" : "quiet"}`,
       source.isLive ? live[source.connection] : `Offline: ${drafts}`,
     ),
   ];
+}
+
+/** One of evalkit's own sentences, in which backticks mark code. */
+function withCode(sentence) {
+  const pieces = sentence.split("`");
+  return pieces.length % 2 ? pieces.map((piece, n) => (n % 2 ? h("code", piece) : piece)) : sentence;
 }
 
 /** Why no decision can be recorded now; empty if one can. */
@@ -21,8 +27,10 @@ function hindrance(overview, source) {
 }
 
 function gatesView({ gates, rows }, narrow) {
-  const lines = gates.map(({ name, status, detail, waived }) => {
-    const caseIds = rows.filter((row) => row.gates.includes(name)).map((row) => row.id);
+  const here = new Set(rows.map((row) => row.id));
+  const failing = gates.filter(({ status, waived }) => status !== "pass" || waived);
+  const lines = failing.map(({ name, status, detail, waived, cases }) => {
+    const caseIds = cases.filter((id) => here.has(id));
     const opener =
       caseIds.length &&
       button(counted(caseIds.length, "case"), () => narrow({ caseIds, label: `gate ${name}` }));
@@ -40,7 +48,7 @@ function signOffView({ signOff, signOffLeftOut }) {
   const lines = signOff.map((line) =>
     h(
       `tr.${line.inForce ? "" : "quiet"}`,
-      h("td", line.inForce ? h("b", line.ruling) : [h("s", line.ruling), " (not in force)"]),
+      h("td", line.inForce ? h("b", line.ruling) : [h("s", line.ruling), ` (${line.fate})`]),
       [line.subjects, line.by, line.time, line.commit, line.note].map((cell) => h("td", cell)),
     ),
   );
