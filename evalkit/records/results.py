@@ -113,6 +113,10 @@ class Verdict(Struct):
     stage: Stage = "offline"
     # Where each stage of the release stands, once a shadow or canary is linked to it.
     stages: dict[Stage, Status] = field(default_factory=dict)
+    # Who has waived or regraded what, in words. None where an earlier evalkit stored the verdict.
+    waivers: str | None = None
+    # Set when all that keeps it from passing are cases whose re-runs were stopped by a block since waived.
+    rerun_command: str = ""
 
     @classmethod
     def invalid(cls, gate: str, detail: str) -> "Verdict":
@@ -140,5 +144,15 @@ class Verdict(Struct):
         """Whether its status comes from another stage of the release."""
         return self.status != self.own_status
 
+    @property
+    def caveat(self) -> str:
+        """What no headline may leave out: that a pass rests on waivers, or that re-runs are owed."""
+        if self.status == "pass" and self.waivers:
+            return f"The pass rests on waivers: {self.waivers}"
+        if self.rerun_command and not self.is_held:
+            return f"Re-runs are owed, since the block stopped them. Run `{self.rerun_command}`"
+        return ""
+
     def __repr__(self) -> str:
-        return f"Verdict({self.status}{''.join(f'; {gate.detail}' for gate in self.reasons)})"
+        parts = [self.status, self.caveat, *(gate.detail for gate in self.reasons)]
+        return f"Verdict({'; '.join(filter(None, parts))})"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.records.results import Verdict
-from evalkit.views.labels import movement_label
+from evalkit.records.results import GateResult, Verdict
+from evalkit.views.labels import headline, movement_label
 from evalkit.wording import shorten
 
 # GitLab reads at most 30 MB, so only this many cases get their reason.
@@ -24,9 +24,10 @@ class _Test(NamedTuple):
 
 
 def junit(verdict: Verdict, run: StoredRun | None) -> str:
-    suites = {
-        "gates": [_Test(g.name, _GATE_OUTCOMES[g.status], f"{g.status}: {g.detail}") for g in verdict.gates]
-    }
+    suites = {"gates": list(map(_gate, verdict.gates))}
+    if verdict.caveat:
+        # JUnit has no headline. A test view lists skipped tests, and folds away those that passed.
+        suites["gates"].insert(0, _Test("verdict", "skipped", headline(verdict)))
     for suite, test in _cases(run) if run else ():
         suites.setdefault(f"cases.{suite}" if suite else "cases", []).append(test)
     root = ET.Element("testsuites", _totals("evalkit", [test for tests in suites.values() for test in tests]))
@@ -44,6 +45,11 @@ def junit(verdict: Verdict, run: StoredRun | None) -> str:
                 message = spelt_out(shorten(test.message, 4000))
                 ET.SubElement(case, test.outcome, message=message).text = message
     return ET.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
+
+
+def _gate(gate: GateResult) -> _Test:
+    outcome = "skipped" if gate.waived else _GATE_OUTCOMES[gate.status]
+    return _Test(gate.name, outcome, f"{gate.status}: {gate.detail}")
 
 
 def _cases(run: StoredRun) -> Iterator[tuple[str, _Test]]:

@@ -17,6 +17,11 @@ _LATER_HEADLINES: dict[tuple[Stage, Status], str] = {
     ("canary", "block"): "Roll the canary back",
     ("canary", "review"): "Keep watching the canary",
 }
+_WAIVED_HEADLINES: dict[Stage, str] = {
+    "offline": "This change may ship",
+    "shadow": "This change may go on to a canary",
+    "canary": _LATER_HEADLINES["canary", "pass"],
+}
 _STAGE_OUTCOMES: dict[Status, str] = {
     "block": "blocks it",
     "invalid": "is invalid",
@@ -33,6 +38,11 @@ _METRIC_NAMES = {"pass_rate": "pass rate", "latency_ms": "latency (ms)", "cost":
 def headline(verdict: Verdict) -> str:
     if verdict.is_held:
         return _held_headline(verdict)
+    if verdict.caveat:
+        lead = (
+            _WAIVED_HEADLINES[verdict.stage] if verdict.status == "pass" else "Some cases are not settled yet"
+        )
+        return f"{lead}. {verdict.caveat}"
     return _LATER_HEADLINES.get((verdict.stage, verdict.status), HEADLINES[verdict.status])
 
 

@@ -16,6 +16,7 @@ from evalkit.wording import counted, shorten
 MOST_BYTES = 60_000
 MOST_ROWS = 25
 MOST_CAUSES = 3
+MOST_HEADLINE_CHARACTERS = 2000
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # A zero-width space keeps these from becoming a mention, a reference or a link.
 _ACTIVE = re.compile(r"(@|[#!](?=\d)|:(?=//)|www(?=\.))")
@@ -27,7 +28,7 @@ def escape(text: str, most: int = 600) -> str:
 
 
 def summary(verdict: Verdict, run: StoredRun | None) -> str:
-    blocks = [f"## evalkit: {verdict.status.upper()}. {labels.headline(verdict)}"]
+    blocks = [f"## evalkit: {verdict.status.upper()}. {_headline(verdict)}"]
     reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
     blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
     blocks.append(labels.stage_statuses(verdict))
@@ -43,6 +44,15 @@ def summary(verdict: Verdict, run: StoredRun | None) -> str:
             break
         kept.append(block)
     return "\n\n".join(kept) + "\n"
+
+
+def _headline(verdict: Verdict) -> str:
+    """It may hold people's names, and a command between backticks."""
+    headline = labels.headline(verdict)
+    if verdict.rerun_command and headline.count("`") == 2:
+        words, command, _ = headline.split("`")
+        return f"{escape(words)} `{spelt_out(command)}`"
+    return escape(headline, MOST_HEADLINE_CHARACTERS)
 
 
 def _details(run: StoredRun) -> Iterator[str]:
@@ -98,6 +108,11 @@ def _decisions_and_gates(run: StoredRun) -> Iterator[str]:
         yield f"### Waived or decided by people ({len(decisions):,})"
         rows = [[d.subject, d.decision, d.by, d.time or "", (d.commit or "")[:10], d.note] for d in decisions]
         yield _table(["On", "Decision", "By", "When", "Commit", "Note"], rows[:MOST_ROWS])
+
+    if withdrawals := [decision for decision in run.all_decisions if decision.decision == "withdrawn"]:
+        yield f"### Withdrawn ({len(withdrawals):,})"
+        rows = [[d.subject, d.by, d.time or "", d.note] for d in withdrawals]
+        yield _table(["On", "By", "When", "Note"], rows[-MOST_ROWS:])
 
     yield "### Gates"
     yield _table(

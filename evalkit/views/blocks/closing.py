@@ -19,6 +19,7 @@ _FILES = {
     "grades.jsonl": "every grade, with its reasons",
     "judgments.jsonl": "every reply of the judge",
     "votes.jsonl": "every blind vote",
+    "unblindings.jsonl": "who has seen the blind review's sides",
     "decisions.jsonl": "every decision that a person recorded",
 }
 
@@ -94,6 +95,12 @@ def _limits(run: StoredRun) -> Iterator[str]:
 def next_action(run: StoredRun) -> Block:
     if run.verdict.is_held:
         return Block.of(tag("p", labels.HELD_ADVICE))
+    if run.verdict.rerun_command:
+        advice = (
+            "Re-runs are owed: the block stopped them, and the cases that are left may be noise. "
+            "This settles them, and keeps the outputs and decisions:"
+        )
+        return Block.of(tag("p", advice), tag("pre", run.verdict.rerun_command))
     folder = shlex.quote(str(run.folder))
     decide = f"evalkit decide {folder} --case ID --as DECISION --by NAME --note TEXT"
     steps = {

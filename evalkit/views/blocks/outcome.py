@@ -22,7 +22,7 @@ def verdict(run: StoredRun) -> Block:
 
 def verdict_banner(verdict: Verdict, run: StoredRun | None = None) -> Block:
     """Without a run, as after bad input, it has only the status and its reasons."""
-    title = tag("div", tag("strong", verdict.status.upper()), " ", labels.headline(verdict))
+    title = tag("div", tag("strong", verdict.status.upper()), " ", with_code(labels.headline(verdict)))
     shows = _buttons(run, verdict.reasons) if run else [Markup()] * len(verdict.reasons)
     reasons = (
         tag("li", tag("code", gate.name), _detail(_without_ids(gate) if show else gate.detail), show)
