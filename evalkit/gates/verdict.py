@@ -15,6 +15,7 @@ from evalkit.gates import judged, regressions, validity
 from evalkit.gates.loosening import rules_kept
 from evalkit.gates.means import gate_means
 from evalkit.gates.people import people_gates
+from evalkit.gates.sides import side_gates
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
@@ -65,6 +66,7 @@ def reach_verdict(
             regressions.improvement_floor(manifest, results),
             regressions.dropped_cases_read(limits, results),
             *rules_kept(manifest, results),
+            *side_gates(manifest, results, evidence),
         ]
         notes = [*_notes(manifest, results, sorted(lapsed)), *judged.notes(manifest, plan, metrics, evidence)]
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import TypeVar
 
 import msgspec
@@ -12,10 +13,10 @@ from evalkit.comparison.changes import known_differences
 from evalkit.errors import InputError
 from evalkit.pipeline.recipe import files_hash, measure_of
 from evalkit.pipeline.restoring import as_spec, differing, identity
-from evalkit.records.approval import Approval, changed_inputs
+from evalkit.records.approval import Approval, changed_inputs, graded_as
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest, read_text
-from evalkit.records.manifest import Component, Manifest
+from evalkit.records.manifest import ApprovedScore, Component, Manifest
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import Home, System
 from evalkit.systems.recorded import Recorded
@@ -23,6 +24,7 @@ from evalkit.wording import counted, listing
 
 T = TypeVar("T")
 INPUTS_FILE = "inputs.json"
+PASS_RATES_FILE = "pass-rates.json"
 # For a candidate that had no name, or later reports would call both sides "candidate".
 UNNAMED = "baseline"
 # What may stand beside `approved`, since it does not change the answers.
@@ -47,6 +49,14 @@ class Approved:
     spec: SystemSpec
     inputs: dict[str, str]
     project: Path
+    # What it scored on each case, by `graded_as`. Approvals of earlier releases have none.
+    pass_rates: dict[str, float]
+
+    def score(self, cases: list[Case]) -> ApprovedScore | None:
+        rates = {case.id: self.pass_rates.get(graded_as(case)) for case in cases}
+        known = [rate for rate in rates.values() if rate is not None]
+        other_cases = [case_id for case_id, rate in rates.items() if rate is None]
+        return ApprovedScore(fmean(known), other_cases) if known else None
 
     def check(self, system: System) -> None:
         """Refuse a system that is not the approved one."""
@@ -132,7 +142,9 @@ def resolve_approved(given: SystemSpec, trusted: Home) -> Approved:
         spec.corpus = str(home.path(spec.corpus))
     if approval.frozen_as == "stored outputs":
         spec.recorded = str(_stored_outputs(approval, str(spec.recorded), home))
-    return Approved(approval, spec, inputs, home.project)
+    rates_file = snapshot_folder(file) / PASS_RATES_FILE
+    pass_rates = read_approved_file(rates_file, dict[str, float]) if rates_file.is_file() else {}
+    return Approved(approval, spec, inputs, home.project, pass_rates)
 
 
 def _stored_outputs(approval: Approval, folder: str, home: Home) -> Path:

@@ -13,11 +13,17 @@ from evalkit import git
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
 from evalkit.gates.verdict import now
-from evalkit.pipeline.approved import INPUTS_FILE, UNNAMED, read_approved_file, snapshot_folder
+from evalkit.pipeline.approved import (
+    INPUTS_FILE,
+    PASS_RATES_FILE,
+    UNNAMED,
+    read_approved_file,
+    snapshot_folder,
+)
 from evalkit.pipeline.recipe import measure_of
 from evalkit.pipeline.restoring import built, differing, identity, restore
 from evalkit.project import display_path, locate, output_path, project_folder
-from evalkit.records.approval import APPROVED_FILE, Approval, Settings, input_hashes
+from evalkit.records.approval import APPROVED_FILE, Approval, Settings, graded_as, input_hashes
 from evalkit.records.encoding import encode, repair, to_json
 from evalkit.records.manifest import Manifest
 from evalkit.secrets import Secrets
@@ -70,6 +76,7 @@ def promote(
         scratch = Path(temporary).resolve()
         (draft := scratch / "snapshot").mkdir()
         _write(draft / INPUTS_FILE, input_hashes(folder.cases(manifest)))
+        _write(draft / PASS_RATES_FILE, _pass_rates(stored))
         try:
             if not obstacle:
                 _freeze_system(approval, manifest, draft, display_path(snapshot), scratch)
@@ -97,6 +104,12 @@ def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> Store
             "To approve its candidate all the same, record why with --reason TEXT"
         )
     return StoredRun.open(folder)
+
+
+def _pass_rates(run: StoredRun) -> dict[str, float]:
+    rates = {result.case_id: result.candidate.get("pass_rate") for result in run.case_results}
+    cases = run.folder.cases(run.manifest)
+    return {graded_as(case): rate for case in cases if (rate := rates.get(case.id)) is not None}
 
 
 def _reason_for_a_pass(run: StoredRun) -> str:

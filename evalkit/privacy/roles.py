@@ -24,8 +24,8 @@ _KEPT = """
     Metric.name Policy.commit Preference.pair Verdict.created_at Verdict.run_id Vote.pair Vote.time
 """
 _IDS = """
-    Adjudication.case_id Case.id CaseResult.case_id Decision.case_id Decision.cases GateResult.cases
-    Gates.must_fix Output.case_id Policy.tightened Slot.case_id Vote.case_id
+    Adjudication.case_id ApprovedScore.other_cases Case.id CaseResult.case_id Decision.case_id Decision.cases
+    GateResult.cases Gates.must_fix Output.case_id Policy.tightened Slot.case_id Vote.case_id
 """
 _LABELS = """
     Adjudication.by Case.group Case.revision Case.suite Case.tags CaseResult.group CaseResult.suite

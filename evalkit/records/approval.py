@@ -66,6 +66,11 @@ def input_hashes(cases: Iterable[Case]) -> dict[str, str]:
     return {digest([case.id, case.revision]): digest(case.input) for case in cases}
 
 
+def graded_as(case: Case) -> str:
+    """The same for as long as a system's pass rate on the case means the same."""
+    return digest([case.id, case.input, case.expectations])
+
+
 def changed_inputs(earlier: Mapping[str, str], cases: Iterable[Case]) -> list[str]:
     """The cases that have another input than in `earlier`, under the same id and revision."""
     return [

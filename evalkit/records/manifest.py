@@ -94,6 +94,14 @@ class Policy(Struct):
     tightened: list[str]
 
 
+class ApprovedScore(Struct):
+    """How the approved baseline did in the run that approved it."""
+
+    # Over this run's cases, but for the `other_cases`, which are new or changed since then.
+    pass_rate: float
+    other_cases: list[str]
+
+
 class Manifest(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     run_id: str
@@ -119,6 +127,13 @@ class Manifest(Struct, kw_only=True):
     # What has changed since the outputs were captured.
     loosened: list[str] = field(default_factory=list)
     regraded: list[str] = field(default_factory=list)
+    # What makes the two sides one system, where nobody asked for that.
+    same_sides: str | None = None
+    # Whether the sides are one server under two model names, and otherwise alike.
+    only_model_differs: bool = False
+    # Sentences on how a baseline from git may differ from its revision as released.
+    baseline_doubts: list[str] = field(default_factory=list)
+    approved_score: ApprovedScore | None = None
 
     def system(self, side: Side) -> FrozenSystem:
         return self.baseline if side == "baseline" else self.candidate

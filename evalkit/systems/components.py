@@ -8,6 +8,7 @@ from typing import Any
 from evalkit.errors import InputError
 from evalkit.records.encoding import digest, file_digest, read_text, to_json
 from evalkit.records.manifest import CodeState, Component
+from evalkit.records.parameters import SystemSpec
 from evalkit.secrets import is_secret, is_secret_name, scrub
 from evalkit.systems.base import Home
 from evalkit.usercode.fingerprint import without_state
@@ -52,6 +53,18 @@ def of_revision(value: str, home: Home) -> Component:
     if _LOOKS_LIKE_PATH.search(value) and ":" not in value and not home.copy:
         raise InputError(f"{value!r} looks like a path, and {home.project} holds no such file or folder")
     return of_text(value)
+
+
+def sent_files(spec: SystemSpec) -> dict[str, str]:
+    """By setting, the files and folders whose content an endpoint is sent."""
+    settings = {key: getattr(spec, key) for key in ("system_prompt_file", "corpus", "tools")}
+    return {key: str(path) for key, path in settings.items() if isinstance(path, str | Path)}
+
+
+def named_files(spec: SystemSpec) -> list[str]:
+    """Every setting that is, or may be, a file or folder that the system is made of."""
+    names = (spec.recorded, *sent_files(spec).values(), spec.model, *spec.revisions.values())
+    return [name for name in names if isinstance(name, str) and 0 < len(name) < 250]
 
 
 def without_own_state(

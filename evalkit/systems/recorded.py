@@ -44,6 +44,14 @@ class Recorded(System):
         else:
             outputs = self._from_results(source if isinstance(source, Results) else self._read(source))
         self._index(outputs)
+        # Equal for two sides that are the same part of the same file. Outputs in memory have none.
+        self.origin: object = None
+        if is_path:
+            self.origin = (
+                source.resolve(),
+                self._results.name if self._results else spec.side,
+                digest(outputs),
+            )
         self.components["recorded"] = Component(digest(outputs), self.label)
 
     def _index(self, outputs: list[tuple[Output, bool]]) -> None:

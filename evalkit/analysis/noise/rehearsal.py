@@ -126,7 +126,17 @@ def _unchanged(manifest: Manifest) -> Manifest:
     system = replace(manifest.baseline, kind="python")
     gates = replace(manifest.gates, limits=replace(manifest.gates.limits, must_fix=[], min_fixed=0))
     return replace(
-        manifest, baseline=system, candidate=system, gates=gates, policy=None, loosened=[], regraded=[]
+        manifest,
+        baseline=system,
+        candidate=system,
+        gates=gates,
+        policy=None,
+        loosened=[],
+        regraded=[],
+        same_sides=None,
+        only_model_differs=False,
+        baseline_doubts=[],
+        approved_score=None,
     )
 
 
