@@ -3,7 +3,7 @@
 Each stage has a status of its own, from its own gates. No stage's verdict passes unless all of those do.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -84,9 +84,12 @@ def with_standing(verdict: Verdict, folder: RunFolder) -> Verdict:
     if release is None or not release.stages.path.exists():
         return verdict
     standing = standing_of(release, verdict)
-    gates = [*verdict.own_gates, *_holds(standing, verdict)]
-    status = min((gate.status for gate in gates), key=STATUSES.index)
-    return replace(verdict, status=status, gates=gates, stages=standing.statuses)
+    return replace(held_by(verdict, _holds(standing, verdict)), stages=standing.statuses)
+
+
+def held_by(verdict: Verdict, holds: Iterable[GateResult]) -> Verdict:
+    gates = [*verdict.own_gates, *holds]
+    return replace(verdict, status=min((gate.status for gate in gates), key=STATUSES.index), gates=gates)
 
 
 def _state(release: RunFolder, report: StageRun, fresh: Verdict | None) -> StageState:

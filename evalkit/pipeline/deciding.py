@@ -8,11 +8,12 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.collector import collecting_seldom
 from evalkit.comparison.circumstances import Circumstances
 from evalkit.errors import InputError, Problems
+from evalkit.gates.standing import held_by
 from evalkit.gates.verdict import reach_verdict
 from evalkit.pipeline.adjudications import keep_adjudications
 from evalkit.pipeline.decision_batch import Batch
 from evalkit.pipeline.drafts import StaleDraft
-from evalkit.pipeline.release_link import report_to_release
+from evalkit.pipeline.release_link import changing_verdict
 from evalkit.pipeline.reports import write_verdict
 from evalkit.records.decisions import Decision
 from evalkit.records.votes import Vote
@@ -63,7 +64,7 @@ def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = Fal
 def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> StoredRun:
     """Stores what people have added, with the verdict that follows. The page with the old one is removed."""
     folder.manifest()
-    with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
+    with changing_verdict(folder, wait=SECONDS_TO_WAIT_FOR_OTHERS):
         run = StoredRun.open(folder)
         if not run.case_results and run.verdict.stage == "offline":
             raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
@@ -75,11 +76,12 @@ def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> Stored
         )
         # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
         verdict, results = reach_verdict(run.manifest, run.evidence, known)
+        # What other stages hold against it stays, even if the release's folder has since been moved.
+        verdict = held_by(verdict, [gate for gate in run.verdict.gates if gate not in run.verdict.own_gates])
         with folder.verdict_set_aside():
             folder.decisions.extend(added.decisions)
             folder.votes.extend(added.votes)
         renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
         write_verdict(renewed)
-        report_to_release(renewed, is_renewal=True)
         keep_adjudications(renewed, added.decisions)
         return renewed

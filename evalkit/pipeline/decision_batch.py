@@ -121,6 +121,8 @@ class Batch:
         if gate is None:
             problem = f"this run has no gate {draft.gate!r}; {suggest(draft.gate or '', gates)}"
             raise self._refusal(draft, problem)
+        if gate not in self._run.verdict.own_gates:
+            raise self._refusal(draft, f"{gate.name} speaks for another stage; decide in that stage's folder")
         if gate.status == "invalid":
             problem = f"{gate.name} makes the run invalid, which no decision clears; fix it and run again"
             raise self._refusal(draft, problem)

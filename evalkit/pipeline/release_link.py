@@ -40,10 +40,6 @@ def report_stage(release: RunFolder, folder: RunFolder, stage: Stage, run_id: st
             release.stages.append(StageRun(stage, run_id, path, status, now()))
 
 
-def report_to_release(run: StoredRun, is_renewal: bool = False) -> None:
-    spread_standing(run.folder)
-
-
 def spread_standing(folder: RunFolder) -> None:
     """Rewrites each verdict of the folder's release that is out of date, and removes its page."""
     release = _release_with_stages(folder)

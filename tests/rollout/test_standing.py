@@ -76,6 +76,8 @@ def test_another_canarys_rollback_runs_no_command_here():
 def test_a_person_can_waive_a_rollback_only_where_it_was_decided():
     second = look("second", BAD)
     waiver = {"decision": "accepted", "by": "a reviewer", "note": "an outage of the gateway"}
+    with pytest.raises(evalkit.InputError, match="another stage"):
+        evalkit.load_run("release").decide(waiver | {"gate": "later_stages"})
     second.decide(*(waiver | {"gate": gate.name} for gate in second.verdict.reasons))
     assert statuses() == ["pass"] * 3
 
@@ -123,3 +125,7 @@ def test_a_stage_cannot_leave_its_release():
     evalkit.evaluate(GATE, "other")
     with pytest.raises(evalkit.InputError, match="follows the release"):
         look("canary", release="other")
+    shutil.rmtree("release")
+    shadow = evalkit.load_run("shadow")
+    shadow.decide(OBJECTION | {"case_id": shadow.worst_first[0].case_id, "decision": "read"})
+    assert shadow.verdict.status == "review"

@@ -62,9 +62,4 @@ def decide(arguments: Namespace) -> int:
         print(f"Skipped {counted(len(applied_before), 'draft')} that had been applied before.")
     for reason in skipped:
         print(printable(f"Skipped a stale draft. {renewed.publishable(reason)}."))
-    status = announce(renewed, with_page=had_page)
-    if renewed.manifest.stage != "offline":
-        from evalkit.rollout.ending import renew_release_page
-
-        renew_release_page(renewed)
-    return status
+    return announce(renewed, with_page=had_page)

@@ -51,9 +51,8 @@ class Scrape(Struct):
             # Health checks and scrapes are GET requests.
             if name not in METRICS or labels.get("method", "POST").upper() != "POST":
                 continue
-            if labels.get("status", "").startswith("2") and not _ENGINE_HANDLER.search(
-                labels.get("handler", "")
-            ):
+            is_success = labels.get("status", "").startswith("2")
+            if is_success and not _ENGINE_HANDLER.search(labels.get("handler", "")):
                 continue
             if not 0 <= value < math.inf:
                 scrape.unreadable.append(name)

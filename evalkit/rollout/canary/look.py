@@ -59,13 +59,10 @@ def _doubts(traffic: Mapping[Side, Traffic], triggers: Triggers, now: float) -> 
             yield f"stale data: {name}'s last request was {_span(age)} ago, which is past `stale_after`"
         elif (lag := latest - one.last_request) > triggers.quiet_after:
             yield f"stale data: {name} went quiet {_span(lag)} before the other side's last request"
-    if (
-        traffic["baseline"].counts_posts
-        and traffic["candidate"].requests
-        and not traffic["candidate"].counts_posts
-    ):
+    canary = traffic["candidate"]
+    if canary.requests and traffic["baseline"].counts_posts and not canary.counts_posts:
         yield "only the baseline has http_requests_total, so the requests that the canary loses are not seen"
-    if 2 * traffic["candidate"].errors > traffic["candidate"].requests:
+    if 2 * canary.errors > canary.requests:
         yield "most of the canary's requests fail, which a baseline that fails too does not excuse"
     old, new = (traffic[side].waiting or 0 for side in SIDES)
     if new - old > triggers.max_waiting:
