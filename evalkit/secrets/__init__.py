@@ -1,12 +1,17 @@
-"""Secrets come from the environment and reach no file."""
+"""Secrets reach no file: neither those that the environment or a `.env` file holds, nor what looks like one."""
 
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from evalkit.errors import InputError
+from evalkit.secrets.env_files import env_file_settings
+from evalkit.secrets.marks import hide_keys
+from evalkit.secrets.shapes import find_keys
+from evalkit.secrets.values import is_placeholder, is_random, is_wordy
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 _SURE_NAME = re.compile(
@@ -22,6 +27,13 @@ _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/@\s:]*:([^/@\s]+)(?=@)")
 _PLACEHOLDER = re.compile(
     r"[A-Za-z]{,15}|\d{,15}|.{,7}|lm-studio|.*(not?[-_]|no[-_]key[-_])(needed|required)"
 )
+# In a `.env` file, a random value is a secret unless its name says that it is something else.
+_PUBLIC_NAME = re.compile(
+    r"(^|_)(IDS?|MODEL|DEPLOYMENT|ENGINE|NAME|SHA|COMMIT|HASH|REVISION|VERSION|TAG|BUCKET|INDEX|PROJECT|ORG"
+    r"|ORGANIZATION|TENANT|ACCOUNT|ADDRESS|HOST|PATH|DIR|PUBLIC|PUBLISHABLE)(_|$)",
+    re.IGNORECASE,
+)
+_SHORT_FOR_PASSWORD = re.compile(r"_(PASS|PWD?|PASSPHRASE)$", re.IGNORECASE)
 HIDDEN_MARK = "[secret hidden: "
 
 
@@ -37,8 +49,8 @@ def is_secret(name: str, value: Any) -> bool:
 
 
 def scrub(text: str) -> str:
-    """For settings and error messages, before they are cut short: no known secret, and no URL's login."""
-    return _PASSWORD_IN_URL.sub("…", Secrets().hide(text))
+    """For settings and error messages, before they are cut short: no secret, and no URL's login."""
+    return hide_keys(_PASSWORD_IN_URL.sub("…", Secrets().hide_known(text)))
 
 
 def is_variable_name(text: str) -> bool:
@@ -86,34 +98,65 @@ def secret_settings(settings: Any) -> Iterator[tuple[str, str]]:
 
 
 class Secrets:
-    """The values of the named variables, and of every variable whose name sounds secret."""
+    """Knows the values of the named variables, and the secrets in the environment and in `.env` files."""
 
     def __init__(self, named: Iterable[str] = ()) -> None:
         self._named, self._variables = list(named), -1
         self._marks: dict[str, str] = {}
-
-    def _look(self) -> None:
-        names = list(os.environ)
-        guessed = [name for name in names if is_secret(name, _value(name))]
-        values = {_value(name): name for name in (*guessed, *self._named)}
-        values |= {found[1]: name for name in names for found in _PASSWORD_IN_URL.finditer(_value(name))}
-        # Hiding a placeholder such as "ollama" would mangle ordinary text.
-        values = {value: name for value, name in values.items() if not _PLACEHOLDER.fullmatch(value)}
-        self._marks = {
-            spelling: f"{HIDDEN_MARK}{values[value]}]"
-            for value in sorted(values, key=len, reverse=True)
-            for spelling in (json.dumps(value, ensure_ascii=False)[1:-1], value)
-        }
-        self._variables = len(names)
+        self._in_files: list[tuple[str, str]] | None = None
 
     def hide(self, text: str) -> str:
-        """Works on plain text and on JSON."""
-        # The user's code may set more as it is imported or called, from a .env file for one.
+        """Hide the known secrets, and all that looks like a credential. Works on plain text and on JSON."""
+        return hide_keys(self.hide_known(text))
+
+    def hide_known(self, text: str) -> str:
+        """For an answer that is still to be graded, and for text that is mostly a program."""
+        # The user's code may set more as it is imported or called.
         if len(os.environ) != self._variables:
             self._look()
         for value, mark in self._marks.items():
             text = text.replace(value, mark)
         return text
+
+    def _look(self) -> None:
+        if self._in_files is None:
+            self._in_files = list(env_file_settings())
+        variables = [(name, _value(name)) for name in list(os.environ)]
+        names = {value: name for name, value in self._in_files if _is_secret_in_file(name, value)}
+        for name, value in (*self._in_files, *variables):
+            names |= dict.fromkeys(_secrets_in(name, value), name)
+        # Hiding a placeholder such as "ollama" or "your-key-here" would mangle ordinary text.
+        names = {value: name for value, name in names.items() if not (is_placeholder(value) and is_wordy(value))}
+        names |= {_value(name): name for name in self._named}
+        self._marks = {
+            spelling: f"{HIDDEN_MARK}{names[value]}]"
+            for value in sorted(names, key=len, reverse=True)
+            if not _PLACEHOLDER.fullmatch(value)
+            for spelling in _spellings(value)
+        }
+        self._variables = len(variables)
+
+
+def _secrets_in(name: str, value: str) -> Iterator[str]:
+    if is_secret(name, value) and not re.search("[xX]{16}", value):
+        yield value
+    yield from _PASSWORD_IN_URL.findall(value)
+    if not re.search("PUBLIC|PUBLISHABLE", name):
+        data = value.encode(errors="replace")
+        yield from (data[key.start : key.end].decode() for key in find_keys(data) if key.public)
+
+
+def _is_secret_in_file(name: str, value: str) -> bool:
+    if _SHORT_FOR_PASSWORD.search(name):
+        return True
+    is_token = re.fullmatch(r"\w[\w+/=-]*", value) and is_random(value, 20)
+    return bool(is_token) and not _PUBLIC_NAME.search(name)
+
+
+def _spellings(value: str) -> list[str]:
+    """As JSON, a URL and plain text have it."""
+    data = value.encode(errors="replace")
+    return [json.dumps(value, ensure_ascii=False)[1:-1], quote(data), quote_plus(data), value]
 
 
 def _value(name: str) -> str:
