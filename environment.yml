@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - aiohttp>=3.10
   - anywidget>=0.9
+  - click>=8.0
   - python-duckdb>=1.1
   - defusedxml>=0.7
   - filelock>=3.13

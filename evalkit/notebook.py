@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalkit.errors import InputError, suggest
 from evalkit.pipeline.reports import publishable_error, record_failure
-from evalkit.privacy import private_settings
+from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, private_settings
 from evalkit.project import bundled_folder, output_path
 from evalkit.records.conform import Fault, Positive, Record, conform
 from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.parameters import Parameters
 from evalkit.run import Run, evaluate, load_run
+from evalkit.secrets import Secrets
 from evalkit.wording import listing
 
 if TYPE_CHECKING:
@@ -60,7 +61,13 @@ def given_parameters(namespace: Mapping[str, Any], names: tuple[str, ...]) -> di
             if isinstance(line, ast.Assign) and (name := ast.unparse(line.targets[0])) not in names:
                 advice = Parameters.hints.get(name.replace("_", "")) or suggest(name, names)
                 raise InputError(f"parameters: {name}: unknown key; {advice}")
-    return {name: namespace[name] for name in names if namespace.get(name) is not None}
+    given = {name: namespace[name] for name in names if namespace.get(name) is not None}
+    if withheld := [name for name, value in given.items() if isinstance(value, str) and value == WITHHELD]:
+        raise InputError(
+            f"parameters: {listing(withheld)}: withheld from this executed notebook. Run the original "
+            "notebook with the parameter file, or remove these and set stored_run to the run's folder"
+        )
+    return given
 
 
 def options_and_source(
@@ -76,7 +83,9 @@ def options_and_source(
         raise InputError(*(f"parameters: {fault}" for fault in faults))
     if given and options.parameters_file:
         raise InputError(f"parameters: {', '.join(given)} cannot go with parameters_file")
-    if _injected_cells(namespace) and (private := listing(private_settings(given))):
+    # As with another engine than papermill's default, or after --prepare-only.
+    is_copied = any(not cell.rstrip().endswith(KEPT_FROM_FILE) for cell in _injected_cells(namespace))
+    if is_copied and (private := listing(private_settings(given))):
         raise InputError(
             f"parameters: {private}: papermill has copied this into its output notebook, out of the reach "
             "of `redact`. Do not publish that notebook; use `-p parameters_file FILE` in place of `-f FILE`"
@@ -92,7 +101,8 @@ def errors_redacted(source: ParameterSource) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(*(publishable_error(problem, source, None) for problem in error.problems)) from None
+        problems = map(Secrets().hide, error.problems)
+        raise InputError(*(publishable_error(problem, source, None) for problem in problems)) from None
 
 
 def noise_study(namespace: Mapping[str, Any]) -> tuple["NoiseStudy", "FalseAlarms"]:

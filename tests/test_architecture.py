@@ -29,7 +29,18 @@ LAYERS += [
     "privacy",
     "analysis",
 ]
-LAYERS += ["views", "pipeline", "run", "notebook", "review", "history", "rollout", "cli", "demo"]
+LAYERS += [
+    "views",
+    "pipeline",
+    "run",
+    "notebook",
+    "papermill_engine",
+    "review",
+    "history",
+    "rollout",
+    "cli",
+    "demo",
+]
 LAYERS += ["__init__", "__main__"]
 
 

@@ -8,6 +8,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from evalkit.cli.parser import build_parser
 from evalkit.collector import collecting_seldom
@@ -31,9 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from evalkit.cli.announce import fail
     from evalkit.errors import InputError
+    from evalkit.privacy.streams import secrets_hidden
 
     try:
-        status: int = arguments.handler(arguments)
+        # The address that `lab` prints needs its token.
+        with nullcontext() if arguments.command == "lab" else secrets_hidden():
+            status: int = arguments.handler(arguments)
         return status
     except InputError as error:
         message = str(error)
@@ -48,7 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Left alone, a crash would exit with 1, which means `block`.
     except (Exception, SystemExit) as error:
         if os.environ.get("EVALKIT_DEBUG"):
-            traceback.print_exc()
+            with secrets_hidden():
+                traceback.print_exc()
         message = f"internal error: {type(error).__name__}: {error}. Set EVALKIT_DEBUG=1 for the traceback"
     fail(arguments, message)
     return INVALID

@@ -73,7 +73,7 @@ def add_case(
         if any(message.get("content") == MARK for message in new.input.messages) or one.everything:
             raise InputError(f"the redaction rules of {run} withhold this case; type its question in instead")
     if Secrets().hide(text := to_json(new)) != text:
-        raise InputError("this case holds a secret from the environment; give it without")
+        raise InputError("this case holds a secret, or what looks like one; give it without")
     append_case(path, new)
     return new
 

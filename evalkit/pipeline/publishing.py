@@ -31,7 +31,7 @@ def publish(run: StoredRun) -> Path:
         executed = Path(scratch, "release.ipynb")
         name = f"notebooks/{'release' if run.manifest.stage == 'offline' else 'rollout'}.ipynb"
         failure = _execute(name, project, stored_run, executed)
-        notebook = json.loads(executed.read_bytes())
+        notebook = json.loads(folder.secrets.hide(executed.read_text("utf-8")))
         cells = notebook["cells"]
         notebook["cells"] = [cell for cell in cells if _ERROR_BANNER not in cell["metadata"].get("tags", ())]
         notebook["metadata"]["papermill"] |= {"input_path": name, "output_path": "release.ipynb"}

@@ -42,7 +42,7 @@ def record_failure(path: Path, message: str) -> None:
         if not (folder.holds_run and folder.verdict()):
             from evalkit.views.page import failure_page
 
-            verdict = Verdict.invalid("input", message)
+            verdict = Verdict.invalid("input", folder.secrets.hide(message))
             folder.write_verdict(verdict, [])
             write_text_reports(folder, verdict, None)
             folder.write_report("report.html", failure_page(verdict))

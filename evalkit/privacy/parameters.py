@@ -1,7 +1,9 @@
 """Privacy for parameters that have not been checked yet, and for errors about them."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,14 @@ from evalkit.records.conform import Fault, conform, fold
 from evalkit.records.encoding import to_json
 from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.redaction import Redaction
+from evalkit.secrets import Secrets, is_secret, references, secret_settings
+
+# What an executed notebook has in the place of a parameter that may not be published.
+WITHHELD = "[withheld]"
+# Ends the parameters' cell in the kernel when evalkit has seen to what the file holds.
+KEPT_FROM_FILE = "# The executed notebook has only what may be published."
+# Under `redact`, these stay in an executed notebook. They name files, or hold numbers and switches.
+_HARMLESS = {"out", "reuse", "stored_run", "parameters_file", "gates_from", "stage", "seed", "repeats"}
 
 _QUOTED = re.compile(r"""(did you mean )?(?<!\w)(['"])(?:\\.|(?!\2).)*(?:\2|$)""", re.MULTILINE)
 
@@ -41,6 +51,39 @@ def redact_message(message: str, rules: Redaction | None) -> str:
     if rules.everything or rules.fields or rules.cases:
         message = _QUOTED.sub(lambda found: found[0] if found[1] else MARK, message)
     return Patterns(rules.patterns).hide(message, True)
+
+
+def fit_to_publish(parameters: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """The parameters, less each that holds a secret or that `redact` may cover."""
+    # An unknown name may be a misspelt `redact`, or a key that was put in the wrong place.
+    is_private = _setting(parameters, "redact") is not None or not set(parameters) <= set(known)
+    secrets = Secrets()
+
+    def may_show(name: str, value: Any) -> bool:
+        if is_private and name not in _HARMLESS:
+            return False
+        text = to_json(value)
+        return secrets.hide(text) == text and not _holds_credential({name: value})
+
+    return {name: value if may_show(name, value) else WITHHELD for name, value in parameters.items()}
+
+
+def _holds_credential(value: Any) -> bool:
+    """Whether a text stands where a credential belongs, however little it looks like one."""
+    if isinstance(value, list):
+        options = (pair for pair in pairwise(value) if isinstance(pair[0], str))
+        return any(starmap(is_secret, options)) or any(map(_holds_credential, value))
+    if not isinstance(value, dict):
+        return False
+    settings = {str(key): str(item) if type(item) is int else item for key, item in value.items()}
+    flat = {key: item for key, item in settings.items() if isinstance(item, str)}
+    if any(text and not references(text) for _, text in secret_settings(flat)):
+        return True
+    variable = _setting(flat, "api_key_env")
+    if variable and variable not in os.environ and not re.fullmatch(r"[A-Z][A-Z\d]*(_[A-Z\d]+)+", variable):
+        return True
+    words = str(_setting(flat, "command")).replace("=", " ").split()
+    return any(map(_holds_credential, [words, *value.values()]))
 
 
 def private_settings(parameters: Mapping[str, Any]) -> Iterator[str]:

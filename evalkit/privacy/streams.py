@@ -1,11 +1,13 @@
-"""Keeps what the user's code prints out of logs and executed notebooks."""
+"""Keeps secrets, and under `redact` all that the user's code prints, out of logs and executed notebooks."""
 
 import io
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
 
 from evalkit.records.redaction import Redaction
+from evalkit.secrets import Secrets
 
 
 class _Nowhere(io.BytesIO):
@@ -13,10 +15,33 @@ class _Nowhere(io.BytesIO):
         return len(data)
 
 
+class _Hiding:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._secrets = stream, Secrets()
+
+    def write(self, text: str) -> int:
+        self._stream.write(self._secrets.hide(text) if isinstance(text, str) else text)
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def secrets_hidden() -> Iterator[None]:
+    """In all that is printed, by evalkit or by the user's code."""
+    with ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
+            if stream and not isinstance(stream, _Hiding):
+                hiding: Any = _Hiding(stream)
+                stack.enter_context(redirect(hiding))
+        yield
+
+
 @contextmanager
 def muted(rules: Redaction | None) -> Iterator[None]:
-    """A terminal is left alone, as only its owner sees it."""
-    with ExitStack() as stack:
+    """A terminal loses only secrets, as only its owner sees it."""
+    with secrets_hidden(), ExitStack() as stack:
         for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
             if rules and not stream.isatty():
                 # Never closed: a logging handler may hold on to it.

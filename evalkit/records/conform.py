@@ -40,6 +40,16 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         return raw
 
 
+class SpeltNumber(int):
+    """A number written as 1_000 or +49. Where text is expected, it is that text."""
+
+    spelling: str
+
+    def tolist(self) -> int:
+        """The plain number, under the name that numpy's scalars give theirs."""
+        return int(self)
+
+
 class Fault(NamedTuple):
     path: FieldPath
     message: str
@@ -157,6 +167,8 @@ def _reader(kind: Any) -> Reader:
                     raw = _from_cell(raw, kind)
                 except ValueError as error:
                     return _refuse(faults, path, str(error))
+        elif isinstance(raw, SpeltNumber):
+            raw = raw.spelling if kind is str else raw if is_union else int(raw)
         elif hasattr(raw, "tolist") and not hasattr(raw, "columns"):
             raw = raw.tolist()
         return read(raw, path, faults)
@@ -244,7 +256,7 @@ def _free_form(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
         return {repair(str(key)): _free_form(value, (*path, str(key)), faults) for key, value in raw.items()}
     if isinstance(raw, list | tuple):
         return [_free_form(item, (*path, i), faults) for i, item in enumerate(raw)]
-    return raw
+    return int(raw) if isinstance(raw, SpeltNumber) else raw
 
 
 def _refuse(faults: list[Fault], path: FieldPath, message: str) -> Any:

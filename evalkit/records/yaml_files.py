@@ -9,7 +9,7 @@ from yaml.composer import Composer
 
 from evalkit.errors import InputError
 from evalkit.project import display_path
-from evalkit.records.conform import Fault, FieldPath, fold
+from evalkit.records.conform import Fault, FieldPath, SpeltNumber, fold
 from evalkit.records.encoding import CODE_FENCE, read_text
 from evalkit.records.limits import LARGEST_JSON, LARGEST_YAML, MOST_YAML_VALUES, check_size
 
@@ -63,11 +63,14 @@ class Loader(Composer, yaml.CSafeLoader):
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
         # YAML reads 007 as 7 and 12:30 as 750.
-        return (
-            node.value
-            if ":" in node.value or node.value[0] == "0" != node.value
-            else super().construct_yaml_int(node)
-        )
+        if ":" in node.value or node.value[0] == "0" != node.value:
+            return node.value
+        number = super().construct_yaml_int(node)
+        if str(number) == node.value:
+            return number
+        spelt = SpeltNumber(number)
+        spelt.spelling = node.value
+        return spelt
 
 
 Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_yaml_int)

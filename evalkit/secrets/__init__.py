@@ -1,4 +1,4 @@
-"""Secrets reach no file: neither those that the environment or a `.env` file holds, nor what looks like one."""
+"""Secrets reach no file: neither those in the environment or a `.env` file, nor what looks like one."""
 
 import json
 import os
@@ -109,6 +109,10 @@ class Secrets:
         """Hide the known secrets, and all that looks like a credential. Works on plain text and on JSON."""
         return hide_keys(self.hide_known(text))
 
+    def hide_all(self, value: Any) -> Any:
+        """`hide` for every text inside nested lists and dictionaries."""
+        return json.loads(self.hide(json.dumps(value, ensure_ascii=False, default=str)))
+
     def hide_known(self, text: str) -> str:
         """For an answer that is still to be graded, and for text that is mostly a program."""
         # The user's code may set more as it is imported or called.
@@ -126,7 +130,9 @@ class Secrets:
         for name, value in (*self._in_files, *variables):
             names |= dict.fromkeys(_secrets_in(name, value), name)
         # Hiding a placeholder such as "ollama" or "your-key-here" would mangle ordinary text.
-        names = {value: name for value, name in names.items() if not (is_placeholder(value) and is_wordy(value))}
+        names = {
+            value: name for value, name in names.items() if not (is_placeholder(value) and is_wordy(value))
+        }
         names |= {_value(name): name for name in self._named}
         self._marks = {
             spelling: f"{HIDDEN_MARK}{names[value]}]"

@@ -11,7 +11,8 @@ from evalkit.project import project_folder
 _NAMES = (".env", ".env.*", ".envrc", "*.env", "*/.env")
 _TEMPLATE = re.compile(r"example|sample|template|dist|defaults")
 _SETTING = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
+    r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*"""
+    r"""(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*?)(?:[ \t]+#.*)?$)""",
     re.MULTILINE,
 )
 # Far more than any list of settings needs.

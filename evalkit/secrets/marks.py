@@ -1,7 +1,7 @@
-"""The mark that replaces a key-shaped text, as in `[key hidden: sk-proj-{48} #3fa9c1]`.
+"""The mark that replaces a key-shaped text, as in `[key hidden: sk-proj-{48} Qq2 #3fa9c1]`.
 
 It keeps what is no secret: the vendor's prefix, the length of each stretch of characters, and for a long key
-a short hash. With those a stored answer can be graded again.
+the kinds of character in it and a short hash. With those a stored answer can be graded again.
 """
 
 import hashlib
@@ -12,12 +12,12 @@ from itertools import cycle, islice
 from evalkit.secrets.shapes import find_keys
 
 KEY_MARK = "[key hidden: "
-_MARK = re.compile(r"\[key hidden: ((?:[\w.-]|\{\d{1,4}\})+)(?: #[\da-f]{6})?\]")
+_MARK = re.compile(r"\[key hidden: ((?:[\w.-]|\{\d{1,4}\})+)(?: ([QqAa2]+) #[\da-f]{6})?\]")
 _LINE_BREAK = re.compile(r"\s|\\+[nr]")
 # A hash of anything shorter would let someone confirm a guessed password.
 _SHORTEST_HASHED = 20
-# The digits that every alphabet of keys has, base 32 and hexadecimal included.
-_FILLING = "234567"
+# A character for each kind. A hexadecimal key has only the letters up to F, and base 32 has no 0 or 1.
+_KINDS = {"Q": "[G-Z]", "q": "[g-z]", "A": "^(?!.*[G-Z]).*[A-F]", "a": "^(?!.*[g-z]).*[a-f]", "2": r"\d"}
 
 
 def hide_keys(text: str) -> str:
@@ -42,10 +42,11 @@ def keys_in(text: str) -> dict[str, str]:
 def fill_marks(text: str, keys: Mapping[str, str]) -> str:
     """Replace each mark with its key if that is given, and otherwise with a made-up one of its shape."""
 
-    def filling(length: re.Match[str]) -> str:
-        return "".join(islice(cycle(_FILLING), int(length[1])))
+    def made_up(mark: re.Match[str]) -> str:
+        characters = cycle(mark[2] or "Qq2")
+        return re.sub(r"\{(\d+)\}", lambda length: "".join(islice(characters, int(length[1]))), mark[1])
 
-    return _MARK.sub(lambda mark: keys.get(mark[0]) or re.sub(r"\{(\d+)\}", filling, mark[1]), text)
+    return _MARK.sub(lambda mark: keys.get(mark[0]) or made_up(mark), text)
 
 
 def _mark(key: str, public: int) -> str:
@@ -53,4 +54,5 @@ def _mark(key: str, public: int) -> str:
     if len(key) < _SHORTEST_HASHED:
         return f"{KEY_MARK}{key[:public]}{{{len(key) - public}}}]"
     shape = re.sub(r"[^_.-]{1,9999}", lambda stretch: f"{{{len(stretch[0])}}}", key[public:])
-    return f"{KEY_MARK}{key[:public]}{shape} #{hashlib.sha256(key.encode()).hexdigest()[:6]}]"
+    kinds = "".join(kind for kind, pattern in _KINDS.items() if re.search(pattern, key[public:])) or "2"
+    return f"{KEY_MARK}{key[:public]}{shape} {kinds} #{hashlib.sha256(key.encode()).hexdigest()[:6]}]"

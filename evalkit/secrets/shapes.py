@@ -47,20 +47,29 @@ _LONG_RUN = b"k" * 20
 
 _PRIVATE_KEY = re.compile(
     rb"private key(?: block)?-----(?:\s|\\+[nr]|(?:proc-type|dek-info|version|comment): [\w ,.-]*)*+"
-    rb"([a-z\d+/=]{16,}(?:(?:\s|\\+[nr])++[a-z\d+/=]{16,})*(?:(?:\s|\\+[nr])++[a-z\d+/=]+(?=(?:\s|\\+[nr])*-----))*)"
+    rb"([a-z\d+/=]{16,}(?:(?:\s|\\+[nr])++[a-z\d+/=]{16,})*"
+    rb"(?:(?:\s|\\+[nr])++[a-z\d+/=]+(?=(?:\s|\\+[nr])*-----))*)"
 )
 _LOGIN = re.compile(rb"://(?:([^\s/:@\"'\\<>\[]*):)?([^\s/\"'\\<>\[?,]+)@[\w\[]")
-_WEBHOOK = re.compile(rb"://(?:hooks\.slack\.com/services/\w+/\w+/|discord\.com/api/webhooks/\d+/|api\.telegram\.org/bot)([\w:-]+)")
+_WEBHOOK = re.compile(
+    rb"://(?:hooks\.slack\.com/services/\w+/\w+/|discord\.com/api/webhooks/\d+/"
+    rb"|api\.telegram\.org/bot)([\w:-]+)"
+)
 _COOKIES = re.compile(rb"cookies?\\*[\"']?(?: ?[:=]|,) ?b?\\*[\"']?((?:[\w.-]+=[\w%+/=.:|~-]*(?:; ?)?)+)")
 _COOKIE = re.compile(rb"=([^;]+)")
 
 # The ends of names that a credential follows. They are matched in lower case.
 _NAME_ENDS = (b"key", b"token", b"secret", b"pass", b"pwd", b"auth", b"sig", b"bearer", b"credential")
 _ASSIGNMENT = re.compile(
-    rb"(?P<end>key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig(?:nature)?|credentials?|bearer)"
-    rb"(?P<sign>\\*[\"']\]? ?[:=] ?(?=b?\\*[\"'])|\\*', (?=b?\\*')|\** ?[:=]\** {,2}|%3d| (?:is |provided: )?)"
+    rb"(?P<end>key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig(?:nature)?|bearer"
+    rb"|credentials?)"
+    # After a name in quotes, only a value in quotes: anything else may be one of JSON's numbers.
+    rb"(?P<sign>\\*[\"']\]? ?[:=] ?(?=b?\\*[\"'])|\\*', (?=b?\\*')"
+    rb"|\** ?[:=]\** {,2}|%3d| (?:is |provided: )?)"
     rb"(?:b?(?P<quote>\\*[\"'`]))?(?P<scheme>(?:bearer|basic|token|api-?key)(?: |%20))?"
-    rb"(?P<value>(?(quote)[!#-&(-+\--9<-Z^_a-z~][!#-&(-\[\]-_a-~]*+|[!#-%*+\--9=?-Z^_a-z~][!#-%*+\--:=?-Z^_a-z~]*+(?![(\[])))"
+    # In quotes it runs to the next quote or space. Without, it also ends at a separator, and is no call.
+    rb"(?P<value>(?(quote)(?![,:;\[\]{|}])[^\0- \"'`\\\x7f-\xff]++"
+    rb"|(?!:)[\w!#$%*+./:=?@^~-]++(?![(\[])))"
 )
 _NAME_START = re.compile(rb"[\w-]*\Z")
 _LONGEST_NAME = 40
@@ -70,7 +79,9 @@ _SURE_NAME = re.compile(
 )
 _PASSWORD_NAME = re.compile(r"password$|passwd$|passphrase$|pwd$|(?:db|smtp|admin)_pass$")
 _PLAIN_NAME = re.compile(r"(?:x-(?:\w+-)*)?(?:key|token|auth|sig|signature|credentials?)")
-_VARIABLE = re.compile(r"(?!(?:\w*_)?(?:PUBLIC|PUBLISHABLE|SORT|CACHE|PARTITION|IDEMPOTENCY|PAGE)_)\w+_(?:KEY|TOKEN)")
+_VARIABLE = re.compile(
+    r"(?!(?:\w*_)?(?:PUBLIC|PUBLISHABLE|SORT|CACHE|PARTITION|IDEMPOTENCY|PAGE)_)\w+_(?:KEY|TOKEN)"
+)
 _PLACE = re.compile(r"[.~]/|/[A-Z]?[a-z]+/|\w+://")
 # evalkit's own files give one beside each case's id, which may well end in "password".
 _DIGEST = re.compile(r"[\da-f]{16}")

@@ -45,8 +45,8 @@ def main() -> None:
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
-    # The function may load secrets that evalkit's own process does not know.
-    hide = Secrets().hide
+    # The function may load secrets that evalkit's own process does not know. Key shapes are graded first.
+    hide = Secrets().hide_known
 
     def send(reply: Reply) -> None:
         replies.write(f"{hide(to_json(reply))}\n".encode())

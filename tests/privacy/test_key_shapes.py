@@ -12,7 +12,9 @@ from made_up_keys import HEX, OPENAI, PASSWORD, PLAIN, VENDORS, noise
 from evalkit.secrets import Secrets
 from evalkit.secrets.marks import fill_marks, hide_keys, keys_in
 
-BLOCK = "-----BEGIN RSA PRIVATE" + " KEY-----\n{}\n" + noise(64) + "\nAb==\n-----END RSA PRIVATE" + " KEY-----"
+BLOCK = (
+    "-----BEGIN RSA PRIVATE" + " KEY-----\n{}\n" + noise(64) + "\nAb==\n-----END RSA PRIVATE" + " KEY-----"
+)
 IN_CONTEXT = [
     *((text, PLAIN) for text in (
         "403 for url: https://api.example.com/v1/models?alt=json&key={}",
@@ -21,7 +23,8 @@ IN_CONTEXT = [
         '{{"x-goog-api-key": "{}"}}', "Client(api_key='{}', timeout=3)", "Cookie: theme=dark; sid={}",
         "Incorrect API key provided: {}.", "export MISTRAL_KEY={}", "run --api-key {}", "token={}",
         "https://{}@git.example.com/a.git", "os.environ['SOME_API_KEY'] = '{}'", "params={{'key': '{}'}}",
-        "https://hooks.slack.com/services/T01/B02/{}", "Endpoint=x;AccountKey={};", "**API key:** `{}`", BLOCK,
+        "https://hooks.slack.com/services/T01/B02/{}", "Endpoint=x;AccountKey={};",
+        "**API key:** `{}`", BLOCK,
     )),
     ("https://maps.example.com/?key={}", HEX),
     ("api-key: {}", HEX),
@@ -71,7 +74,19 @@ def test_ordinary_text_is_left_alone(text):
 
 
 PIECES = st.sampled_from(
-    [OPENAI, PLAIN, PASSWORD, "password", "api_key", "Cookie: a=", "://u:", "@h", "?key=", BLOCK, *"\"'\\\n :=,é"]
+    [
+        OPENAI,
+        PLAIN,
+        PASSWORD,
+        "password",
+        "api_key",
+        "Cookie: a=",
+        "://u:",
+        "@h",
+        "?key=",
+        BLOCK,
+        *"\"'\\\n :=,é",
+    ]
 )
 TEXTS = st.lists(PIECES, max_size=8).map("".join)
 
@@ -79,18 +94,20 @@ TEXTS = st.lists(PIECES, max_size=8).map("".join)
 @given(st.lists(st.dictionaries(TEXTS, TEXTS | st.integers(10**20) | st.lists(TEXTS), max_size=1)))
 def test_json_keeps_its_structure(value):
     hidden = json.loads(hide_keys(json.dumps(value, ensure_ascii=False, separators=(",", ":"))))
-    assert [list(map(type, row.values())) for row in hidden] == [list(map(type, row.values())) for row in value]
+    assert [list(map(type, row.values())) for row in hidden] == [
+        list(map(type, row.values())) for row in value
+    ]
 
 
 def test_a_made_up_key_has_the_shape_of_the_hidden_one():
-    filled = fill_marks(hide_keys(OPENAI), {})
-    assert re.fullmatch(r"sk-proj-\d{48}", filled)
+    filled = fill_marks(hide_keys(f"{OPENAI} api_key={HEX}"), {})
+    assert re.fullmatch(r"sk-proj-[A-Za-z\d]{48} api_key=[a-f\d]{32}", filled) and HEX not in filled
 
 
 def test_only_the_secrets_of_an_env_file_are_known(project):
     Path(".env").write_bytes(
         f"\ufeffexport MAPS='{PLAIN}'\r\nDB_PASS={PASSWORD} # staging\r\nMODEL=gpt-4o-mini-2024-07-18\r\n"
-        f"ASSISTANT_ID=asst_{HEX}\r\nOPENAI_API_KEY=your-api-key-here\r\nSIGNING_SECRET=\"a/b+{noise(9)}\"".encode()
+        f'ASSISTANT_ID=asst_{HEX}\r\nOPENAI_API_KEY=your-api-key-here\r\nSIGNING_SECRET="a/b+{noise(9)}"'.encode()
     )
     Path(".env.example").write_text(f"SOME_API_KEY={noise(21)}")
     hide = Secrets().hide_known

@@ -146,8 +146,8 @@ def test_an_error_about_input_quotes_nothing_private(project, rules):
     assert markers_in(done, *filter(Path.exists, published("out"))) == []
 
 
-def test_papermill_is_stopped_when_it_has_copied_private_parameters(project):
-    done = papermill("-f", plant(cases=cases()))
+def test_another_engine_is_stopped_when_it_has_copied_private_parameters(project):
+    done = papermill("-f", plant(cases=cases()), "--engine", "nbclient")
     assert "cases: papermill has copied this" in done.stderr
     assert not Path("out/trials.jsonl").exists()
 

@@ -1,0 +1,118 @@
+"""Executes one of evalkit's notebooks: the kernel gets the parameters whole, and the file does not."""
+
+import keyword
+import pickle
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+import nbformat
+from papermill.engines import NBClientEngine
+from papermill.translators import PythonTranslator
+
+from evalkit.errors import InputError
+from evalkit.papermill_engine.arguments import as_written
+from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, fit_to_publish, redact_message, rules_in
+from evalkit.records.redaction import Redaction
+from evalkit.secrets import Secrets
+
+
+class PublishingEngine(NBClientEngine):  # type: ignore[misc]
+    @classmethod
+    def execute_notebook(cls, nb: Any, kernel_name: str, **options: Any) -> Any:
+        given = msgspec.to_builtins(nb.metadata.papermill.get("parameters") or {}, enc_hook=str)
+        for cell in nb.cells:
+            if _holds_parameters(cell, given):
+                options |= _hooks(cell, _withhold_parameters(nb, cell, given))
+        rules = rules_in(given.get("parameters_file") or given)
+        return super().execute_notebook(nb, kernel_name, rules=rules, **options)
+
+    @classmethod
+    def execute_managed_notebook(
+        cls, nb_man: Any, kernel_name: str, rules: Redaction | None, **options: Any
+    ) -> Any:
+        """Papermill saves during a cell and after a failure too, so outputs are cleaned before each save."""
+        save, secrets = nb_man.save, Secrets()
+        finished: set[int] = set()
+
+        def save_clean(**arguments: Any) -> None:
+            nb = nb_man.nb
+            # A later cell can update an earlier one's display, so the last save goes over all again.
+            if nb_man.end_time:
+                finished.clear()
+                if "widgets" in nb.metadata:
+                    nb.metadata.widgets = nbformat.from_dict(secrets.hide_all(nb.metadata.widgets))
+            for index, cell in enumerate(nb.cells):
+                if index not in finished:
+                    for output in cell.get("outputs", ()):
+                        _clean(output, secrets, rules)
+                if cell.metadata.papermill["end_time"]:
+                    finished.add(index)
+            save(**arguments)
+
+        nb_man.save = save_clean
+        return super().execute_managed_notebook(nb_man, kernel_name, **options)
+
+
+def _holds_parameters(cell: Any, given: Mapping[str, Any]) -> bool:
+    """Whether it was injected just now, or by an earlier execution and not edited since."""
+    if "injected-parameters" not in cell.metadata.get("tags", ()):
+        return False
+    return "papermill" not in cell.metadata or bool(cell.source == PythonTranslator.codify(given))
+
+
+def _withhold_parameters(nb: Any, cell: Any, given: Mapping[str, Any]) -> str:
+    """Leave in the notebook only what may be published. Returns the code for the kernel to run."""
+    try:
+        values = as_written(given)
+        shown = fit_to_publish(values, _declared(nb))
+        code = _assignments(values)
+    except InputError as error:
+        shown = dict.fromkeys(filter(_is_name, given), WITHHELD)
+        code = f"from evalkit import InputError\nraise InputError(*{error.problems!r})"
+    cell.source = PythonTranslator.codify(shown)
+    nb.metadata.papermill.parameters = shown
+    return code
+
+
+def _assignments(values: Mapping[str, Any]) -> str:
+    for name in values:
+        if not _is_name(name):
+            raise InputError(f"parameters: {name}: unknown key; a parameter's name has letters and _ only")
+    lines = (
+        f"{name} = __import__('pickle').loads({pickle.dumps(value)!r})" for name, value in values.items()
+    )
+    return "\n".join(["# Parameters", *lines, KEPT_FROM_FILE])
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+
+
+def _declared(nb: Any) -> list[str]:
+    cells = (cell for cell in nb.cells if "parameters" in cell.metadata.get("tags", ()))
+    return [parameter.name for cell in cells for parameter in PythonTranslator.inspect(cell)]
+
+
+def _hooks(injected: Any, code: str) -> dict[str, Callable[..., None]]:
+    """The cell holds `code` only while it is being sent to the kernel, when nothing is saved."""
+    shown = injected.source
+
+    def before_sending(cell: Any, **_: Any) -> None:
+        if cell is injected:
+            cell.source = code
+
+    def after_sending(**_: Any) -> None:
+        injected.source = shown
+
+    return {"on_cell_execute": before_sending, "on_cell_complete": after_sending}
+
+
+def _clean(output: Any, secrets: Secrets, rules: Redaction | None) -> None:
+    output.update(nbformat.from_dict(secrets.hide_all(output)))
+    if output.output_type == "stream" and rules:
+        output.text = redact_message(output.text, rules)
+    # The verdict's reasons are redacted already.
+    if output.output_type == "error" and rules and output.ename != "ReleaseNotPassed":
+        output.evalue = redact_message(output.evalue, rules)
+        output.traceback = [redact_message(line, rules) for line in output.traceback]
