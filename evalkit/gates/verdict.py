@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
 from evalkit.comparison import decided
 from evalkit.comparison.circumstances import Circumstances
 from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.movement import compare_cases, graded_metrics
 from evalkit.comparison.plan import Plan
+from evalkit.comparison.waivers import describe_waivers
 from evalkit.gates import judged, regressions, validity
 from evalkit.gates.loosening import rules_kept
 from evalkit.gates.means import gate_means
@@ -39,6 +38,7 @@ def reach_verdict(
     manifest: Manifest, evidence: Mapping[str, Evidence], circumstances: Circumstances
 ) -> tuple[Verdict, list[CaseResult]]:
     stored_noise, decisions = circumstances.noise, circumstances.decisions
+    evidence = decided.without_withdrawn_rulings(evidence, decisions, manifest.run_id)
     frozen, limits = manifest.gates, manifest.gates.limits
     plan = Plan.of(manifest, evidence.values())
     metrics = plan.applied(graded_metrics(list(evidence.values()), frozen.metrics))
@@ -75,11 +75,11 @@ def reach_verdict(
         means, valid = {"pass_rate": MetricResult()} | traffic.metrics, []
         gates = _on_traffic(traffic, ruling)
         notes = [f"This {manifest.stage} stage rests on {traffic.basis}.", *traffic.notes]
-    waivers = {decision.gate: decision for decision in ruling}
-    checked = [_waived(gate, waivers.get(gate.name)) for gate in gates if gate] + valid
+    checked = [decided.with_waiver(gate, ruling) for gate in gates if gate] + valid
 
     movement = Counter(result.movement for result in results)
     trials = [graded.trial for one in evidence.values() for graded in one.baseline + one.candidate]
+    preferences = {case_id: found.preference for case_id, found in evidence.items() if found.preference}
     verdict = Verdict(
         status=min((gate.status for gate in checked), key=STATUSES.index),
         gates=checked,
@@ -94,6 +94,7 @@ def reach_verdict(
         stage=manifest.stage,
         run_id=manifest.run_id,
         created_at=now(),
+        waivers=describe_waivers(manifest.stage, checked, ruling, preferences),
     )
     return verdict, results
 
@@ -102,16 +103,6 @@ def _on_traffic(traffic: Measured, ruling: Sequence[Decision]) -> list[GateResul
     marked = [one.case_id for one in ruling if one.case_id and one.is_against_release]
     detail = f"people found {counted(len(marked), 'regression')}: {listing(marked)}"
     return [*traffic.gates, GateResult("marked_regressions", "block", detail, marked) if marked else None]
-
-
-def _waived(gate: GateResult, decision: Decision | None) -> GateResult:
-    if decision is None or gate.status == "pass":
-        return gate
-    if since := sorted(set(gate.cases) - set(decision.cases)):
-        return replace(
-            gate, detail=f"{gate.detail}; the waiver by {decision.by} does not cover {listing(since)}"
-        )
-    return GateResult(gate.name, "pass", f"waived by {decision.by}: {gate.detail}", gate.cases, waived=True)
 
 
 def _notes(manifest: Manifest, results: Sequence[CaseResult], lapsed: list[str]) -> Iterator[str]:

@@ -27,6 +27,9 @@ def overview(history: History) -> Block:
         when = f"on {first}" if first == last else f"from {first} to {last}"
         invalid = " Invalid runs are in the tables for SQL, and in no answer below." * ("invalid" in verdicts)
         parts = [Sheet(f"{counted(len(runs), 'run')} {when}: {verdicts}.{invalid}")]
+    if len(waived := runs[runs["waivers"].notna()]):
+        rows = [[_run(run), run.waivers] for run in _rows(waived.tail(MOST_ROWS))]
+        parts.append(Sheet(f"Passes that rest on waivers{_latest(waived)}:", ["Run", "Waivers"], rows))
     if skipped := history.skipped:
         parts.append(Sheet(f"Skipped {counted(len(skipped), 'folder')}:", ["Folder", "Why"], skipped))
     if partly := history.partly_read:
@@ -39,10 +42,14 @@ def overview(history: History) -> Block:
 
 
 def trend(history: History, metric: str = "pass_rate") -> Block:
-    table = history.trend(metric)
+    table, runs = history.trend(metric), history.runs
+    waived = set(runs["number"][runs["waivers"].notna()])
     rows = [
         [
-            *(_run(run), f"{run.started_at:%Y-%m-%d %H:%M}", run.status, _figure(metric, run.baseline)),
+            _run(run),
+            f"{run.started_at:%Y-%m-%d %H:%M}",
+            "pass, on waivers" if run.number in waived else run.status,
+            _figure(metric, run.baseline),
             f"{_figure(metric, run.mean)} ({_figure(metric, run.low)} to {_figure(metric, run.high)})",
             f"{run.cases:,}",
             _commit(history, run),

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import pyarrow as pa
 
+from evalkit.comparison.decided import in_force
+from evalkit.comparison.waivers import describe_waivers
 from evalkit.errors import InputError
 from evalkit.history.hiding import Hiding
 from evalkit.pipeline.recipe import measure_of
+from evalkit.privacy import Redactor
+from evalkit.store.results_table import from_arrow
 from evalkit.store.shelf import LeftOut, ShelvedRun, results_schema
 from evalkit.wording import shorten
 
@@ -32,6 +36,7 @@ _RUNS = pa.schema(
         "line": pa.int64(),
         "line_break": pa.string(),
         "folder": pa.string(),
+        "waivers": pa.string(),
     }
 )
 # The results that an answer may rest on. An invalid run may lack any part of its cases.
@@ -94,9 +99,30 @@ class Database:
                 *(shown.baseline.name, shown.candidate.name, shown.baseline.hash, shown.candidate.hash),
                 *(shown.git_commit, measure.cases, measure.evaluator, measure.judge),
                 *(line, " and ".join(changed) or None, self.hiding.text(run.place.name)),
+                self.hiding.text(_waivers(run)) or None,
             )
             rows.append(dict(zip(_RUNS.names, values, strict=True)))
         return rows
+
+
+def _waivers(run: ShelvedRun) -> str:
+    """What a pass rests on. A verdict from an earlier evalkit does not say, so its decisions are read."""
+    verdict = run.verdict
+    if verdict.status != "pass":
+        return ""
+    if verdict.waivers is not None:
+        return verdict.waivers
+    try:
+        journal, preferences = run.decisions(), run.preferences()
+    except InputError:
+        return "unknown, since its decisions cannot be read"
+    results = from_arrow(run.results, verdict) if journal else []
+    real_ids = Redactor.of(run.manifest).real_ids
+    for result in results:
+        result.case_id = real_ids.get(result.case_id, result.case_id)
+    return describe_waivers(
+        verdict.stage, verdict.gates, in_force(journal, run.manifest, results), preferences
+    )
 
 
 def _started(run: ShelvedRun) -> datetime:

@@ -29,7 +29,6 @@ from evalkit.records.manifest import Manifest
 from evalkit.secrets import Secrets
 from evalkit.store import RunFolder
 from evalkit.systems.endpoint import Endpoint
-from evalkit.wording import counted
 
 
 class Promoted(NamedTuple):
@@ -62,7 +61,7 @@ def promote(
         name=UNNAMED if manifest.candidate.name == "candidate" else shown(manifest.candidate.name),
         by=shown(repair((by or "").strip() or git.user_name(project) or getpass.getuser())),
         time=now(),
-        reason=shown(repair(reason)) or _reason_for_a_pass(stored),
+        reason=_reason(stored, reason),
         run_id=manifest.run_id,
         status=stored.verdict.status,
         system_hash=manifest.candidate.hash,
@@ -112,11 +111,11 @@ def _pass_rates(run: StoredRun) -> dict[str, float]:
     return {graded_as(case): rate for case in cases if (rate := rates.get(case.id)) is not None}
 
 
-def _reason_for_a_pass(run: StoredRun) -> str:
-    waived = [gate.name for gate in run.verdict.gates if gate.waived]
-    if cases := sum(result.waived for result in run.case_results):
-        waived.append(counted(cases, "case"))
-    return f"it passed, with a waiver on {', '.join(waived)}" if waived else "it passed every gate"
+def _reason(run: StoredRun, given: str) -> str:
+    """A reason of the approver's own does not hide that the pass rests on waivers."""
+    verdict = run.published().verdict
+    caveat = verdict.caveat if verdict.status == "pass" else ""
+    return ". ".join(filter(None, [run.publishable(repair(given)), caveat])) or "it passed every gate"
 
 
 def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot: str, scratch: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from evalkit import git, secrets
-from evalkit.project import locate
+from evalkit.project import display_path, locate
 from evalkit.records.approval import APPROVED_FILE, Measure, Recipe, Settings
 from evalkit.records.encoding import digest, repair, to_json
 from evalkit.records.manifest import Manifest
@@ -27,6 +27,7 @@ _TEXT_SETTING = re.compile(r'"([^"\\]+)":"((?:[^"\\]|\\.)*)"')
 def recipe_of(candidate: System, parameters: Parameters, parameter_file: Path | None) -> Recipe:
     inlined = _inlined(candidate)
     recipe = Recipe(_settings(inlined, parameters))
+    recipe.parameter_file = display_path(parameter_file) if parameter_file else None
     spec, project = candidate.spec, candidate.home.project
     for name in spec.revisions:
         if inlined and name not in inlined.revisions:

@@ -22,6 +22,7 @@ _KEPT = """
     FrozenGates.noise_run FrozenSystem.hash GateResult.name Grade.grader Judgment.key Judgment.task
     Manifest.created_at Manifest.evalkit_version Manifest.git_commit Manifest.redaction Manifest.run_id
     Metric.name Policy.commit Preference.pair Verdict.created_at Verdict.run_id Vote.pair Vote.time
+    Decision.draft_id Decision.seen Unblinding.time
 """
 _IDS = """
     Adjudication.case_id ApprovedScore.other_cases Case.id CaseResult.case_id Decision.case_id Decision.cases
@@ -30,6 +31,7 @@ _IDS = """
 _LABELS = """
     Adjudication.by Case.group Case.revision Case.suite Case.tags CaseResult.group CaseResult.suite
     CaseResult.tags Component.parts Decision.by FrozenSystem.name Output.time ToolCall.name Vote.by
+    Unblinding.by
 """
 _CODES = "Failure.type Output.finish_reason Output.model"
 USUAL_CODE = re.compile(

@@ -23,6 +23,8 @@ class Recipe(Struct, omit_defaults=True):
     files: str | None = None
     aside: list[str] = field(default_factory=list)
     uncommitted: list[str] = field(default_factory=list)
+    # Where the parameters were read, for the commands that reports suggest.
+    parameter_file: str | None = None
 
 
 class Measure(Struct, frozen=True):

@@ -69,7 +69,11 @@ def to_parquet(results: list[CaseResult], verdict: Verdict) -> bytes:
 def from_parquet(path: Path, verdict: Verdict) -> list[CaseResult]:
     import pyarrow.parquet
 
-    rows = pyarrow.parquet.ParquetFile(path).read().drop_columns("created_at").to_pylist()
+    return from_arrow(pyarrow.parquet.ParquetFile(path).read(), verdict)
+
+
+def from_arrow(table: Any, verdict: Verdict) -> list[CaseResult]:
+    rows = table.drop_columns("created_at").to_pylist()
     for row in rows:
         for side in SIDES:
             means = {metric: row[f"{side}_{metric}"] for metric in _metrics(verdict)}

@@ -11,6 +11,7 @@ import msgspec
 
 from evalkit.errors import InputError
 from evalkit.records.cases import Case
+from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Preference
 from evalkit.records.manifest import FORMAT_VERSION, Manifest
 from evalkit.records.results import MetricResult, Verdict
@@ -99,6 +100,9 @@ class ShelvedRun:
     def preferences(self) -> dict[str, Preference]:
         exists = "preferences.json" in self.place.listed
         return self.place.read("preferences.json", dict[str, Preference]) if exists else {}
+
+    def decisions(self) -> list[Decision]:
+        return self.place.lines("decisions.jsonl", Decision) if "decisions.jsonl" in self.place.listed else []
 
     def votes(self) -> list[Vote]:
         return self.place.lines("votes.jsonl", Vote) if "votes.jsonl" in self.place.listed else []

@@ -99,3 +99,65 @@ def test_a_reviewer_votes_in_jupyterlab_and_is_sent_no_side(page, lab, project):
         "candidate",
     ]
     assert [url for url in page.network if urlsplit(url).hostname != "127.0.0.1"] == []
+
+
+def test_two_tabs_and_a_reload_lose_no_answer_or_note(page, project):
+    run = reviewable_run(4)
+    assert command("review", run.path, "--page", "review.html").returncode == 0
+    other = page.context.new_page()
+    for tab in (page, other):
+        tab.goto((project / "review.html").as_uri())
+        start(tab, "one")
+    prefer(page, "pear")
+    expect(other.get_by_role("status")).to_contain_text("1 of 4 answered")
+    other.get_by_title("Case 3").click()
+    prefer(other, "pear")
+    prefer(other, "pear")
+    expect(page.get_by_role("status")).to_contain_text("3 of 4 answered")
+
+    page.get_by_label("Note").press_sequentially("Before choos")
+    page.reload()
+    start(page, "one")
+    expect(page.get_by_label("Note")).to_have_value("Before choos")
+    prefer(page, "pear")
+    page.get_by_title("Case 1").click()
+    page.get_by_label("Note").press_sequentially("After choos")
+    page.reload()
+    expect(other.get_by_role("status")).to_contain_text("4 of 4 answered")
+    with other.expect_download() as download:
+        other.get_by_role("button", name="Download my answers").click()
+    download.value.save_as("answers.csv")
+
+    assert command("review", run.path, "--import", "answers.csv").returncode == 0
+    assert sorted(one.note for one in run.votes) == ["", "", "After choos", "Before choos"]
+    assert page.errors == []
+
+
+def test_whoever_has_seen_the_sides_votes_no_more_even_in_a_new_kernel(page, lab, project):
+    run = reviewable_run(1)
+
+    def run_cells(item):
+        page.locator("#jp-MainMenu").get_by_text("Run", exact=True).click()
+        page.locator(".lm-Menu").get_by_text(item, exact=True).click()
+
+    def try_to_change_the_vote():
+        start(page, "One")
+        prefer(page, "apple")
+        expect(page.locator(".eks-problem")).to_contain_text("would not be blind")
+
+    with lab("--review") as address:
+        page.goto(address)
+        start(page, "one")
+        prefer(page, "pear")
+        expect(page.locator(".ekr").get_by_role("status")).to_contain_text("All are saved")
+        run_cells("Run Selected Cell and All Below")
+        expect(page.get_by_text("Everyone, each case once")).to_be_attached()
+        run_cells("Run All Cells")
+        expect(page.get_by_text("Everyone, each case once")).to_have_count(0)
+        try_to_change_the_vote()
+
+        run_cells("Restart Kernel and Run All Cells…")
+        page.get_by_role("button", name="Confirm Kernel Restart").click()
+        expect(page.locator(".eks-problem")).not_to_contain_text("blind")
+        try_to_change_the_vote()
+    assert [one.winner for one in run.votes] == ["candidate"]

@@ -294,6 +294,6 @@ def test_an_approval_holds_nothing_that_the_runs_rules_hide():
 def test_an_approval_says_that_a_case_was_waived_and_its_sides_keep_apart_by_name():
     run = release(recorded({"a": "F", "b": "P"}), ALWAYS_OK)
     run.decide({"case_id": "a", "decision": "accepted", "by": "Someone", "note": "Fine"})
-    assert evalkit.promote(run.path).approval.reason == "it passed, with a waiver on 1 case"
+    assert evalkit.promote(run.path).approval.reason == "The pass rests on waivers: Someone waived 1 case"
     manifest = release(ALWAYS_OK).manifest
     assert manifest.baseline.name != manifest.candidate.name

@@ -115,3 +115,26 @@ def test_a_ruling_against_the_release_stands_when_the_judge_wavers(judge):
     )
     judge.reply = lambda request: completion(json.dumps(choice("tie")))
     assert disputed(judge).verdict.status == "block"
+
+
+def ruled(run, label, by="Reviewer"):
+    run.decide({"case_id": "a", "decision": label, "by": by, "note": "Looked at it"})
+    return run
+
+
+@pytest.mark.parametrize("label", ["accepted", "grader-wrong", "regression"])
+@pytest.mark.parametrize("where", ["its own run", "its own run, gated again", "a later run"])
+def test_a_kept_ruling_can_be_withdrawn(judge, label, where):
+    run = ruled(disputed(judge), label)
+    if where != "its own run":
+        run = disputed(judge, out=None if where == "a later run" else run.path)
+    assert ruled(run, "withdrawn").verdict.status == "review"
+    assert disputed(judge).verdict.status == "review"
+
+
+def test_a_kept_objection_counts_again_when_the_waiver_that_overruled_it_is_withdrawn(judge):
+    ruled(disputed(judge), "regression")
+    overruled = ruled(disputed(judge), "accepted", "Ann")
+    assert "rests on waivers: Ann cleared 1 case in an earlier run" in repr(disputed(judge).verdict)
+    assert ruled(overruled, "withdrawn").verdict.status == "block"
+    assert disputed(judge).verdict.status == "block"

@@ -130,3 +130,24 @@ def test_the_saved_notebook_shows_no_side_unless_asked(project):
     assert "ok, pear 0" in executed("-p", "unblind", "true")[0]
     misspelt = command(NOTEBOOK, "out.ipynb", "-p", "reviwer", "two", program="papermill")
     assert "did you mean 'reviewer'" in misspelt.stderr
+
+
+def test_the_run_remembers_who_has_seen_the_sides(project):
+    run = reviewable_run(2)
+    vote(run, "one", ["pear", "pear"])
+    assert "Prefer the candidate" in command("review", run.path, "--by", "One").stdout
+    with pytest.raises(evalkit.InputError, match="would not be blind"):
+        vote(run, "one", ["pear", "apple"])
+    # Votes from before can be imported again, and others can still vote.
+    vote(run, "one", ["pear", "pear"])
+    assert len(vote(run, "two", ["apple"]).votes) == 3
+
+
+def test_sides_that_were_shown_without_a_name_count_against_the_next_voter_there(project):
+    run = reviewable_run(2)
+    vote(run, "one", ["pear"])
+    BlindReview(run, unblind=True).preference()
+    for _ in range(2):
+        review = BlindReview(run)
+        with pytest.raises(evalkit.InputError, match="would not be blind"):
+            review.vote(review.items()[0].id, "A", "two")

@@ -70,7 +70,7 @@ class Subjects:
             "status": gate.status,
             "detail": shorten(gate.detail, 1000),
             "waived": gate.waived,
-            "canBeWaived": gate.status in ("block", "review"),
+            "canBeWaived": gate.status in ("block", "review") and gate in self._run.verdict.own_gates,
             "cases": gate.cases if gate.status != "pass" or gate.waived else [],
             "standing": [],
         } | self._decided(None, gate.name)

@@ -1,0 +1,68 @@
+"""What outranks a waiver, and what is said of a verdict that rests on one."""
+
+from pathlib import Path
+
+import pytest
+from pipeline.test_withdrawing import HIGH, said, stored
+from support import case, command, gate_named, recorded
+
+import evalkit
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+@pytest.mark.parametrize(
+    ("risk", "gate"), [("high", HIGH), ("medium", "medium_risk_regressions"), ("low", "pass_rate")]
+)
+@pytest.mark.parametrize("objection", [{"kind": "regression"}, {"kind": "grader-wrong", "grade": "fail"}])
+def test_a_later_objection_outranks_a_gates_waiver(risk, gate, objection):
+    run = stored(risk, **dict.fromkeys("abcdefgh", "F"))
+    run.decide(*(said("accepted", gate=failing.name) for failing in run.verdict.reasons))
+    run.decide(said("read", "a", "Bo"))
+    assert run.verdict.status == "pass"
+    run.decide(said(case_id="a", by="Bo", **objection))
+    assert run.verdict.status == gate_named(run, gate).status == "block"
+    # Whoever waives it again does so knowing of the objection.
+    run.decide(*(said("accepted", gate=failing.name) for failing in run.verdict.reasons))
+    assert run.verdict.status == "pass"
+
+
+def test_an_objection_to_a_case_that_the_gate_does_not_name_leaves_its_waiver():
+    sides = recorded({"x": "P", "minor": "P"}), recorded({"x": "F", "minor": "P"})
+    cases = [case("x", "high"), case("minor", "low")]
+    run = evalkit.evaluate({"cases": cases, "baseline": sides[0], "candidate": sides[1]})
+    run.decide(said("accepted", gate=HIGH), said("regression", "minor", "Bo"))
+    assert gate_named(run, HIGH).waived
+
+
+def test_every_headline_names_those_whom_a_pass_rests_on():
+    run = stored(x="F", y="F", z="F")
+    run.decide(said("accepted", "x"), said("grader-wrong", "y", "Bo"), said("read", "steady", "Cy"))
+    assert "rests on" not in repr(run.verdict)
+    done = command("decide", "run", "--gate", HIGH, "--as", "accepted", "--by", "ann", "--note", "Known")
+    waivers = "Ann waived 1 case and the gate high_risk_regressions; Bo regraded 1 case"
+    headlines = [
+        done.stdout.splitlines()[1],
+        Path("run/summary.md").read_text().splitlines()[0],
+        Path("run/junit.xml").read_text(),
+        repr(evalkit.load_run("run").verdict),
+        command("promote", "run", "--by", "Di", "--reason", "Due").stdout.splitlines()[0],
+    ]
+    for headline in headlines:
+        assert f"The pass rests on waivers: {waivers}" in headline
+        assert "Every gate holds" not in headline
+    assert waivers in command("history", "run").stdout
+
+
+def test_reading_or_a_withdrawn_waiver_is_not_what_a_pass_rests_on():
+    run = stored(x="P")
+    run.decide(said("read", "steady"), said("accepted", "x"), said("withdrawn", "x"))
+    assert repr(run.verdict) == "Verdict(pass)"
+    assert "Every gate holds" in Path("run/summary.md").read_text()
+
+
+def test_a_name_in_the_headline_stays_text():
+    stored(x="F").decide(said("accepted", "x", "<b>@all</b> `x`\n# [a](b)"))
+    headline = Path("run/summary.md").read_text().splitlines()[0]
+    assert headline.endswith("waived 1 case")
+    assert not any(markup in headline for markup in ("<b>", "@all", " `x`", " [a]"))
