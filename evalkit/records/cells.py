@@ -1,6 +1,7 @@
 """What the text in a table's cell means, once it is known what kind of value is wanted."""
 
 import ast
+import csv
 import re
 import unicodedata
 import warnings
@@ -80,6 +81,12 @@ def items(cell: str, separators: str = "\n|;,") -> list[Any]:
     separator = next((mark for mark in separators if mark in text), None)
     parts = (part.strip() for part in (text.split(separator) if separator else [text]))
     return [_BULLET.sub("", part) if separator == "\n" else part for part in parts if part]
+
+
+def comma_separated(text: str) -> list[str]:
+    """The parts between commas, as promptfoo reads them: "2,500",gone has two."""
+    parts = next(csv.reader([re.sub(r"[\r\n]", " ", text.strip())], skipinitialspace=True), [])
+    return [part.strip() for part in parts if part.strip()]
 
 
 def phrases(cell: str) -> list[Any]:

@@ -35,6 +35,7 @@ def _equals(check: Check) -> Test:
 _BUILDERS: dict[str, Callable[[Check], Test]] = {
     "equals": _equals,
     **{f"{i}contains{form}": text_checks.contains for i in ("", "i") for form in ("", "-any", "-all")},
+    "phrase": text_checks.phrase,
     "starts-with": text_checks.starts_with,
     "regex": text_checks.regex,
     "number": text_checks.number,

@@ -1,16 +1,23 @@
 """Checks on the words of an answer. Each function turns a check's settings into a test."""
 
 import math
-import re
+from decimal import Context
+from fractions import Fraction
 from typing import Any
 
 from evalkit.errors import InputError
+from evalkit.judging.local.words import UNSPACED
 from evalkit.records.cases import Check
-from evalkit.scoring.subject import Finding, NothingToCheck, Subject, Test, compile_pattern, matches, normal
+from evalkit.records.cells import comma_separated
+from evalkit.scoring.phrases import mentions, states, why_not_stated
+from evalkit.scoring.subject import Finding, Subject, Test, compile_pattern, matches, normal
 from evalkit.wording import counted, listing, quoted
 
-_NUMBER = re.compile(
-    r"(?:(?<![\w-])[-−][$€£]?)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
+# A word is a run between spaces, or one Chinese or Japanese character, as word processors count them. In
+# other scripts without spaces, such as Thai, three letters stand for a word, which is a rough guess.
+_WORD = (
+    rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]|(?:{UNSPACED}){{1,3}}"
+    rf"|(?:(?!{UNSPACED})[^\s、。，！？：；「」（）ー])+"
 )
 
 
@@ -26,7 +33,7 @@ def number_value(value: Any, field: str) -> float:
     try:
         if not isinstance(value, bool) and math.isfinite(number := float(value)):
             return number
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"{field}: expected a number")
 
@@ -52,7 +59,7 @@ def contains(check: Check) -> Test:
     ignore_case = check.ignore_case or "icontains" in check.type
     values = [check.value]
     if check.type.endswith(("-any", "-all")):
-        values = [v.strip() for v in check.value.split(",")] if isinstance(check.value, str) else check.value
+        values = comma_separated(check.value) if isinstance(check.value, str) else check.value
         if not isinstance(values, list) or not values:
             raise InputError("value: expected a list of texts")
     phrases = {text: normal(text, ignore_case) for text in map(text_value, values)}
@@ -77,19 +84,46 @@ def regex(check: Check) -> Test:
     return test
 
 
-def number(check: Check) -> Test:
-    expected, tolerance = number_value(check.value, "value"), check.tolerance or 0.0
+def phrase(check: Check) -> Test:
+    """As `requiredFacts` matches, or as `forbiddenClaims` does for not-phrase. A list holds alternatives."""
+    phrases = [
+        text_value(value) for value in (check.value if isinstance(check.value, list) else [check.value])
+    ]
+    if not phrases or not all(map(str.strip, phrases)):
+        raise InputError("value: expected some text, or a list of texts")
+    is_in = mentions if check.type.startswith("not-") else states
 
     def test(subject: Subject) -> Finding:
-        found = _NUMBER.findall(subject.text)
-        if not found:
-            raise NothingToCheck("the answer holds no number")
-        actual = float(re.sub("[,$€£]", "", found[-1]).replace("−", "-"))
-        # The slack keeps 0.1 + 0.2 within 0.1 of 0.2.
-        close = abs(actual - expected) <= tolerance + 1e-12 * max(abs(expected), tolerance)
-        return close, f"got {actual:.12g}, which is {abs(actual - expected):.6g} away"
+        if found := [text for text in phrases if is_in(subject.text, text)]:
+            return True, f"the answer has {listing(map(quoted, found))}"
+        return False, why_not_stated(subject.text, phrases)
 
     return test
+
+
+def number(check: Check) -> Test:
+    from evalkit.scoring.final_number import NotOneNumber, final_number
+
+    approximate = number_value(check.value, "value")
+    # A float would round a long integer.
+    expected = Fraction(str(check.value if isinstance(check.value, int | str) else approximate))
+    tolerance = Fraction(str(check.tolerance or 0))
+    # The slack lets 0.30000000000000004 be 0.3, and never hides a whole unit of a large number.
+    limit = tolerance + min(max(abs(expected), tolerance) / 10**12, Fraction(1, 10**6))
+
+    def test(subject: Subject) -> Finding:
+        try:
+            actual = final_number(subject.text)
+        except NotOneNumber as reason:
+            return False, str(reason)
+        distance = abs(actual - expected)
+        return distance <= limit, f"got {_shown(actual, 24)}, which is {_shown(distance, 6)} away"
+
+    return test
+
+
+def _shown(value: Fraction, digits: int) -> str:
+    return f"{Context(prec=digits).divide(value.numerator, value.denominator):g}"
 
 
 def levenshtein(check: Check) -> Test:
@@ -113,7 +147,8 @@ def word_count(check: Check) -> Test:
     most = number_value(limits["max"], "value") if "max" in limits else math.inf
 
     def test(subject: Subject) -> Finding:
-        words = len(subject.text.split())
+        text = subject.text
+        words = len(text.split() if text.isascii() else compile_pattern(_WORD, False).findall(text))
         return least <= words <= most, f"the answer has {counted(words, 'word')}"
 
     return test

@@ -13,6 +13,7 @@ import msgspec
 from evalkit.analysis.causes.contrast import Pair
 from evalkit.analysis.causes.words import clipped
 from evalkit.records.outputs import Output
+from evalkit.scoring.phrases import states
 from evalkit.scoring.record_checks import refusal_in
 from evalkit.scoring.refusal import find_refusal
 from evalkit.wording import quoted
@@ -163,11 +164,11 @@ def _retrieved(name: str, output: Output) -> bool:
 
 
 def _lost_fact(pair: Pair) -> bool:
-    facts = pair.case.expectations.required_phrases
+    facts = pair.case.expectations.required_facts
     if not facts or pair.before.contexts == pair.after.contexts:
         return False
-    before, after = (" ".join(p.text for p in side.contexts).casefold() for side in (pair.before, pair.after))
-    return any(fact in before and fact not in after for fact in map(str.casefold, facts))
+    before, after = ("\n\n".join(p.text for p in side.contexts) for side in (pair.before, pair.after))
+    return any(states(before, fact) and not states(after, fact) for fact in facts)
 
 
 def _lost_passage(pair: Pair) -> bool:

@@ -90,6 +90,8 @@ def _obstacle(check: Check) -> str:
 
 def _type(check: Check) -> str:
     kind = check.type.strip().lower().replace("_", "-")
+    if kind.removeprefix("not-") == "phrase":
+        return kind.replace("phrase", "icontains-any" if isinstance(check.value, list) else "icontains")
     return re.sub(r"\bcontains(?!-json)", "icontains", kind) if check.ignore_case else kind
 
 

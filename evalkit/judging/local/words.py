@@ -6,7 +6,7 @@ from functools import lru_cache
 import regex
 
 # Scripts that put no space between words. Each of their characters counts as a word.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\p{M}*"
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\p{M}*"
 _ABBREVIATION = r"\b(?i:\p{L}(?<!['’].)|mrs?|ms|dr|prof|st|mt|jr|sr|gen|inc|ltd|co|vs|cf|approx)\."
 _BEFORE_NUMBER = r"\b(?i:no|art|sec|fig|vol|pp|ca|jan|feb|aug|sept?|oct|nov|dec)\.\s+\d"
 _SENTENCE_END = (
@@ -16,7 +16,7 @@ _SENTENCE_END = (
 
 
 def space_out(text: str) -> str:
-    return regex.sub(_UNSPACED, r" \g<0> ", text)
+    return regex.sub(UNSPACED, r" \g<0> ", text)
 
 
 def stems(text: str) -> list[str]:

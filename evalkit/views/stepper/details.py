@@ -20,7 +20,7 @@ T = TypeVar("T")
 _LIMITS = ((2_000_000, 1000), (100_000, 200), (20_000, 100), (5000, 40), (1500, 20), (500, 8), (150, 3))
 # A trial's outcome is small beside its answer, so more of them are kept.
 _TRIALS_AN_ITEM = 10
-_PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains")
+_PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains", "phrase", "not-phrase")
 
 
 class Scissors:
@@ -80,15 +80,19 @@ class Details:
             "shortened": cut.used,
         }
 
-    def _phrases(self, case: Case) -> Iterator[tuple[str, str, bool]]:
-        """Each phrase to mark, whether it is required or forbidden, and whether its case is ignored."""
+    def _phrases(self, case: Case) -> Iterator[tuple[str, str, bool, bool]]:
+        """Each phrase to mark: required or forbidden, whether it ignores case, and whether it is in words."""
         expected = case.expectations
         if case.grading != "judge":
-            yield from ((fact, "required", True) for fact in expected.required_phrases)
-            yield from ((claim, "forbidden", True) for claim in expected.forbidden_claims)
+            yield from ((fact, "required", True, True) for fact in expected.required_phrases)
+            yield from ((claim, "forbidden", True, True) for claim in expected.forbidden_claims)
         for check in filter(_is_phrase, (*expected.checks, *self._run.manifest.evaluator.checks)):
             kind = "forbidden" if check.type.startswith("not-") else "required"
-            yield str(check.value), kind, check.ignore_case or "icontains" in check.type
+            if check.type.endswith("phrase"):
+                texts = check.value if isinstance(check.value, list) else [check.value]
+                yield from ((str(text), kind, True, True) for text in texts)
+            else:
+                yield str(check.value), kind, check.ignore_case or "icontains" in check.type, False
 
 
 def opening_trial(trials: list[Graded], side: Side) -> int:

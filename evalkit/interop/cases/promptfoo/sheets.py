@@ -1,6 +1,5 @@
 """promptfoo's tests in a table: `__expected` and its fellow columns."""
 
-import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -65,12 +64,7 @@ def _assertion(cell: str, notes: dict[str, None]) -> dict[str, Any]:
         return {"type": "equals", "value": cell}
     assertion: dict[str, Any] = {"type": f"{found[1] or ''}{kind}"}
     if value := (found[4] or "").strip():
-        is_list = kind.endswith(("-any", "-all"))
-        assertion["value"] = (
-            next(csv.reader([value.replace("\n", " ")], skipinitialspace=True)) if is_list else value
-        )
-        if is_list:
-            assertion["value"] = [item.strip() for item in assertion["value"] if item.strip()]
+        assertion["value"] = cells.comma_separated(value) if kind.endswith(("-any", "-all")) else value
     if found[3] or kind in ("latency", "cost", "levenshtein"):
         assertion["threshold"] = float(found[3] or _DEFAULT_THRESHOLD)
     return assertion

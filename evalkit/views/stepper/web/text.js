@@ -18,14 +18,24 @@ function comparedTexts(first, second, phrases = []) {
 
 function phraseMarks(text, phrases) {
   const marks = [];
-  for (const [phrase, css, ignoreCase] of phrases) {
+  for (const [phrase, css, ignoreCase, inWords] of phrases) {
     const literal = phrase.normalize().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const pattern = new RegExp(literal, ignoreCase ? "giu" : "gu");
+    const pattern = new RegExp(inWords ? wordPattern(literal, css) : literal, ignoreCase ? "giu" : "gu");
     for (let n = 0, found; n < MOST_MARKS_A_PHRASE && (found = pattern.exec(text)); n++) {
       marks.push([found.index, pattern.lastIndex, css]);
     }
   }
   return marks;
+}
+
+/** Marks "30-day" for "30 days", and not "130 days". A forbidden phrase may end within a word. */
+function wordPattern(literal, css) {
+  let pattern = literal.trim().replace(/(?<=[\p{L}\d])[\s-]+(?=[\p{L}\d])/gu, "[\\s*_`-]+");
+  if (/^\d/.test(pattern)) pattern = `(?<!\\d[.,]?)${pattern}`;
+  if (/^\p{Cased}/u.test(pattern)) pattern = `(?<!\\p{Cased})${pattern}`;
+  if (/\d$/.test(pattern)) return `${pattern}(?!\\d|[.,]0*[1-9])`;
+  if (css !== "required" || !/\p{Cased}$/u.test(pattern)) return pattern;
+  return `${pattern.replace(/(?<=[a-z]{3})s$/i, "")}(?:e?s)?(?!\\p{Cased})`;
 }
 
 /** `marks` are [start, end, class], and may overlap. */
