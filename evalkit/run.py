@@ -109,11 +109,13 @@ def compare(baseline: Any, candidate: Any = None, *, out: str | Path | None = No
     """Gate results that exist already, as `evalkit compare` does: files, folders, DataFrames or lists.
 
     The options are `cases`, `parameters`, `baseline_system`, `candidate_system`, `scorer`, `filter`,
-    `columns`, `baseline_columns`, `candidate_columns`, `match` and `extract`.
+    `columns`, `baseline_columns`, `candidate_columns`, `match`, `extract`, `keep_order`, `better`, `risk`
+    and `allow_self_comparison`. Raises InputError, naming the option to give, where the verdict would depend
+    on a guess.
     """
     from evalkit.pipeline.compare import Comparison
 
-    return evaluate(Comparison(baseline, candidate, **options).as_parameters(), out)
+    return Run.of(Comparison(baseline, candidate, **options).gate(out))
 
 
 def load_run(path: str | Path) -> Run:

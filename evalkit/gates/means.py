@@ -7,6 +7,7 @@ from evalkit.comparison.means import Pairs, StoredNoise, finite, run_to_run_nois
 from evalkit.comparison.plan import Plan
 from evalkit.gates import decline, judged
 from evalkit.gates.budgets import budgets
+from evalkit.gates.direction import metric_gate
 from evalkit.records.manifest import Manifest
 from evalkit.records.parameters import Metric
 from evalkit.records.results import (
@@ -39,17 +40,28 @@ def gate_means(
             and (found := run_to_run_noise(pairs, name, evidence, stored, alpha, seed))
         ):
             means[name].noise, means[name].noise_source = finite(found[0].band), found[1]
+    has_pass_rate = any(map(_has_pass_grade, evidence.values()))
+    if not has_pass_rate:
+        means["pass_rate"] = MetricResult()
     if results and all(result.waived for result in results):
         return means, []
     shared = decline.shared_false_alarm_rate(frozen, metrics.values())
-    gates = [decline.pass_rate(frozen, results, means["pass_rate"])]
+    gates = [decline.pass_rate(frozen, results, means["pass_rate"])] if has_pass_rate else []
     for name, metric in metrics.items():
         if not metric.gated and (metric.threshold is None or plan.spares(name)):
             continue
         if why := judged.why_unmeasured(name, manifest, evidence):
             gates.append(GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}"))
         elif metric.gated:
-            gates.append(decline.within_noise(metric, shared, seed, results, evidence, stored, means[name]))
+            gates.append(metric_gate(metric, shared, frozen, results, evidence, stored, means[name]))
         elif gap := decline.gaps(metric, results, evidence):
             gates.append(gap)
     return means, [*gates, *budgets(frozen.limits, results, evidence)]
+
+
+def _has_pass_grade(evidence: Evidence) -> bool:
+    """Where scores alone grade a case, its trials count as passing only because nothing can fail them."""
+    return any(
+        graded.passed is False or (graded.passed and graded.grade and graded.grade.checks)
+        for graded in (*evidence.baseline, *evidence.candidate)
+    )

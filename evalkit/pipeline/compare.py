@@ -1,25 +1,37 @@
-"""Makes a run's parameters from results that exist already, so that it needs no parameter file."""
+"""Makes a run from results that exist already, so that it needs no parameter file."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from evalkit.errors import InputError, Problems
+from evalkit.errors import InputError, Problems, suggest
 from evalkit.interop.results.choosing import both_systems, narrowed, settle_grades, system_named
+from evalkit.interop.results.figures import as_score, differs, figure_names, take_scores
 from evalkit.interop.results.found import FoundCases, Mark, Reading, Results
+from evalkit.interop.results.order import Order, order_in_one_input, order_of_inputs
 from evalkit.interop.results.pairing import shared_cases
+from evalkit.interop.results.promptfoo import OVERALL_SCORE, score_repeats_grade
+from evalkit.interop.results.ratings import rated_risk
 from evalkit.interop.results.sources import read_results
+from evalkit.pipeline.doubts import direction_doubt, require_one_scale, risk_doubts, scores_by_name
+from evalkit.pipeline.readings import Doubt, gate_or_ask, with_sides_swapped
 from evalkit.project import locate
-from evalkit.records.cases import Case, Check
+from evalkit.records.cases import RISKS, Case, Check, Risk
+from evalkit.records.conform import fold
+from evalkit.records.directions import direction_of
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameter_files import ParameterSource, read_parameters
-from evalkit.records.parameters import Parameters
+from evalkit.records.parameters import Metric, Parameters
 from evalkit.records.redaction import Redaction
+from evalkit.scoring.evaluator import metric_name
 from evalkit.wording import counted, listing, quoted
+
+if TYPE_CHECKING:
+    from evalkit.analysis.stored_run import StoredRun
 
 Names = str | Sequence[str]
 Columns = Mapping[str, Names]
@@ -44,8 +56,11 @@ class Comparison:
     candidate_columns: Columns | None = None
     match: str | None = None
     extract: str | None = None
+    keep_order: bool = False
+    better: Mapping[str, str] | None = None
+    risk: Mapping[Any, str] | None = None
 
-    def as_parameters(self) -> dict[str, Any]:
+    def gate(self, out: str | Path | None) -> "StoredRun":
         given = self._given_parameters()
         cases = self.cases if self.cases is not None else given.get("cases")
         if self.match and cases is not None:
@@ -54,7 +69,13 @@ class Comparison:
             )
         if self.extract and not self.match:
             raise InputError("--extract needs --match, such as --match equals")
-        sides = self._one_source() if self.candidate is None else self._two_sources()
+        sides, doubts = self._one_source() if self.candidate is None else self._two_sources()
+        listed = self._listed_metrics(given, sides)
+        take_scores(sides, [name for name in figure_names(sides) if metric_name(name) in listed])
+        if self.risk:
+            _rate(sides, self.risk)
+        else:
+            doubts += risk_doubts(sides, has_case_set=cases is not None)
         # Given cases say which outputs belong together, even where two tools name them differently.
         if cases is None or sides[0].format == sides[1].format:
             shared = shared_cases(*sides)
@@ -64,12 +85,32 @@ class Comparison:
             cases = FoundCases(_matching(shared, self.match, self.extract) if self.match else shared, sides)
             if not (self.match or given.get("checks") or given.get("metrics")):
                 _require_grades(sides)
-        settle_grades(sides, _listed((self.columns or {}).get("scores", ())))
+        settle_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *(self.better or ())])
+        metrics, assumed, on_scores = _metrics(sides, listed)
         systems = {
             side: {"recorded": results, "name": name}
             for side, results, name in zip(SIDES, sides, _names(sides), strict=True)
         }
-        return _carried(sides) | given | systems | {"cases": cases}
+        parameters = {"redact": _redaction(sides)} | given | systems | {"cases": cases, "metrics": metrics}
+        return gate_or_ask(parameters, doubts + on_scores, assumed, out)
+
+    def _listed_metrics(self, given: Mapping[str, Any], sides: Sequence[Results]) -> dict[str, Metric]:
+        """Those of the parameters, or else of stored runs, with the directions that the user gave."""
+        stored = [metric for results in sides for metric in results.metrics]
+        listed = {metric_name(metric.name): metric for metric in given.get("metrics") or stored}
+        rows = [row for results in sides for row in results.rows]
+        found = {metric_name(name) for row in rows for name in (*row.output.scores, *row.marks, *row.figures)}
+        for name, way in (self.better or {}).items():
+            if (key := metric_name(name)) not in found | listed.keys():
+                raise InputError(f"--better: there is no score {name!r}; {suggest(name, sorted(found))}")
+            metric = listed.get(key, Metric(key))
+            if way in ("higher", "lower"):
+                listed[key] = replace(metric, better="higher" if way == "higher" else "lower")
+            elif way == "neither":
+                listed[key] = replace(metric, gated=False)
+            else:
+                raise InputError(f"--better {name}: expected higher, lower or neither, got {way!r}")
+        return listed
 
     def _given_parameters(self) -> dict[str, Any]:
         """A release's own file will do: its systems are left out."""
@@ -97,17 +138,28 @@ class Comparison:
         systems = [name for name in self._wanted if name and not name.isdecimal()]
         return Reading(systems, _listed(self.scorer), _listed(self.filter), columns)
 
-    def _one_source(self) -> list[Results]:
+    def _one_source(self) -> tuple[list[Results], list[Doubt]]:
         if self.baseline_columns or self.candidate_columns:
             return self._two_sources()
         reading = self._reading(self.columns)
         results = read_results(_located(self.baseline), reading)
-        *names, rule = both_systems(results, *self._wanted)
-        sides = [narrowed(results, str(name), reading) for name in names]
-        sides[0].notes[:0] = filter(None, [rule])
-        return sides
+        sides = [narrowed(results, name, reading) for name in both_systems(results, *self._wanted)]
+        if self.keep_order or any(self._wanted):
+            return sides, []
+        order = order_in_one_input(*sides)
+        choices = [f"--baseline-system {n} if it is {side.name}" for n, side in enumerate(sides, start=1)]
+        question = f"{order.doubt}, and the verdict depends on it; add {', or '.join(choices)}"
+        baseline, candidate = sides[::-1] if order.is_reversed else sides
+        note = f"The baseline is {baseline.name}, and the candidate is {candidate.name}."
+        if order.doubt and not order.is_reversed:
+            note = f"The baseline is {baseline.name}, which comes first in {results.label}."
+        if [baseline.name, candidate.name] != list(SIDES):
+            baseline.notes.insert(
+                0, f"{note} For the reverse, add --baseline-system {1 if order.is_reversed else 2}."
+            )
+        return _ordered(sides, order, question)
 
-    def _two_sources(self) -> list[Results]:
+    def _two_sources(self) -> tuple[list[Results], list[Doubt]]:
         own = [self.baseline_columns or {}, self.candidate_columns or {}]
         sources, unshared = [self.baseline, self.candidate], {}
         if self.candidate is None:
@@ -120,7 +172,70 @@ class Comparison:
             reading = self._reading(unshared, self.columns, columns)
             results = read_results(_located(source), reading)
             sides.append(narrowed(results, system_named(results, wanted, f"--{side}-system NAME"), reading))
-        return sides
+        if own[0] != own[1]:
+            # Each side has columns of its own, even if they are in one file.
+            sides[0].origin = None
+        # The same name for both, such as each run's `candidate`, says nothing of which run is the earlier.
+        if self.keep_order or any(own) or self._wanted[0] != self._wanted[1]:
+            return sides, []
+        order = order_of_inputs(*sides)
+        if order.is_reversed:
+            sides[1].notes.insert(
+                0, f"The baseline is {sides[1].label}, going by the names. For the reverse, add --keep-order."
+            )
+        question = (
+            f"it is unclear which side is the baseline, and the verdict depends on it: {order.doubt}."
+            f" Give the baseline first, or add --keep-order if it is {sides[0].label}"
+        )
+        return _ordered(sides, order, question)
+
+
+def _ordered(sides: list[Results], order: Order, question: str) -> tuple[list[Results], list[Doubt]]:
+    doubts = [Doubt(question, [with_sides_swapped])] if order.doubt else []
+    return sides[::-1] if order.is_reversed else sides, doubts
+
+
+def _rate(sides: Sequence[Results], given: Mapping[Any, str]) -> None:
+    """Gives each case the risk that the user's own levels mean."""
+    rows = [row for results in sides for row in results.rows]
+    values = {fold(value): value for row in rows for value in row.ratings.values()}
+    levels: dict[str, Risk] = {}
+    for value, level in given.items():
+        if level not in RISKS:
+            raise InputError(f"--risk {value}: expected high, medium or low, got {level!r}")
+        if fold(value) not in values:
+            advice = suggest(str(value), values.values()) if values else "name it with --column risk=NAME"
+            raise InputError(f"--risk: no column of risks holds {value!r}; {advice}")
+        levels[fold(value)] = level
+    for row in rows:
+        row.case.risk = rated_risk(row.ratings, levels) or row.case.risk
+
+
+def _metrics(
+    sides: Sequence[Results], listed: Mapping[str, Metric]
+) -> tuple[list[Metric], list[Metric], list[Doubt]]:
+    """The metrics to list, those whose direction is only assumed, and the doubts about them."""
+    scores = [scores_by_name(results) for results in sides]
+    require_one_scale(sides, scores, listed)
+    higher = {metric_name(name) for results in sides for name in results.higher_is_better}
+    metrics, assumed, doubts = dict(listed), [], []
+    if OVERALL_SCORE not in listed and score_repeats_grade(sides):
+        metrics[OVERALL_SCORE] = Metric(OVERALL_SCORE, gated=False)
+    for name in sorted(scores[0].keys() & scores[1].keys()):
+        if name in higher and direction_of(name) != "higher":
+            metric = listed.get(name, Metric(name))
+            metrics[name] = replace(metric, better=metric.better or "higher")
+        elif name not in listed and direction_of(name) is None:
+            assumed.append(Metric(name, better="higher"))
+            doubts.append(direction_doubt(name, is_gated=True))
+    # A column that is the same on both sides describes the case. One that differs is at least shown.
+    for column in figure_names(sides):
+        if differs(sides, column):
+            as_score(sides, column)
+            name = metric_name(column)
+            metrics[name] = Metric(name, gated=False)
+            doubts.append(direction_doubt(name, is_gated=False))
+    return list(metrics.values()), assumed, doubts
 
 
 def _located(source: Any) -> Any:
@@ -138,9 +253,8 @@ def _names(sides: Sequence[Results]) -> Sequence[str]:
     return next((names for names in ways if names[0] != names[1]), SIDES)
 
 
-def _carried(sides: Sequence[Results]) -> dict[str, Any]:
-    """What stored runs were made under. Whatever either of them hid stays hidden."""
-    metrics = {metric.name: metric for results in sides for metric in results.metrics}
+def _redaction(sides: Sequence[Results]) -> Redaction | None:
+    """Whatever a stored run hid stays hidden."""
     rules = [results.redaction for results in sides if results.redaction]
     redaction = Redaction(
         patterns=sorted({pattern for one in rules for pattern in one.patterns}),
@@ -148,7 +262,7 @@ def _carried(sides: Sequence[Results]) -> dict[str, Any]:
         cases=sorted({name for one in rules for name in one.cases}),
         everything=any(one.everything for one in rules),
     )
-    return {"metrics": list(metrics.values()), "redact": redaction or None}
+    return redaction or None
 
 
 def _matching(cases: list[Case], kind: str, extract: str | None) -> list[Case]:

@@ -16,9 +16,6 @@ from evalkit.wording import quoted
 
 Risk = Literal["low", "medium", "high"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
-# What tables and other tools call a risk, the likeliest first, and its levels.
-RISK_NAMES = ("severity", "priority", "importance")
-RISK_WORDS: dict[str, Risk] = {"critical": "high", **{risk: risk for risk in RISKS}}
 # A phrase, or alternatives of which one must be there.
 Fact = str | list[str]
 

@@ -126,6 +126,18 @@ class Verdict(Struct):
         return cls("invalid", gates, dict.fromkeys(MOVEMENTS, 0), {"pass_rate": MetricResult()}, calls)
 
     @property
+    def compared(self) -> int:
+        """How many cases have a result on both sides."""
+        return sum(self.movement.values()) - self.movement["incomparable"]
+
+    @property
+    def main_metric(self) -> str:
+        """The pass rate, or the first score where scores alone grade the cases."""
+        measured = [name for name, result in self.metrics.items() if result.cases]
+        scores = [name for name in measured if name not in BUILT_IN_METRICS]
+        return scores[0] if scores and "pass_rate" not in measured else "pass_rate"
+
+    @property
     def reasons(self) -> list[GateResult]:
         """The gates that did not pass, worst first."""
         return sorted((g for g in self.gates if g.status != "pass"), key=lambda g: STATUSES.index(g.status))

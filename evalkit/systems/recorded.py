@@ -46,12 +46,9 @@ class Recorded(System):
         self._index(outputs)
         # Equal for two sides that are the same part of the same file. Outputs in memory have none.
         self.origin: object = None
-        if is_path:
-            self.origin = (
-                source.resolve(),
-                self._results.name if self._results else spec.side,
-                digest(outputs),
-            )
+        place = source.origin if isinstance(source, Results) else source.resolve() if is_path else None
+        if place is not None:
+            self.origin = place, self._results.name if self._results else spec.side, digest(outputs)
         self.components["recorded"] = Component(digest(outputs), self.label)
 
     def _index(self, outputs: list[tuple[Output, bool]]) -> None:

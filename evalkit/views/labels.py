@@ -86,6 +86,13 @@ def difference(metric: str, result: MetricResult) -> str:
     return f"{delta}{' points' if metric == 'pass_rate' else ''} ({low} to {high})"
 
 
+def shown_metrics(metrics: dict[str, MetricResult]) -> dict[str, MetricResult]:
+    """Without the pass rate, where only other metrics were measured."""
+    if not any(result.cases for result in metrics.values()):
+        return metrics
+    return {name: result for name, result in metrics.items() if result.cases or name != "pass_rate"}
+
+
 def metric_rows(metrics: dict[str, MetricResult]) -> list[list[str]]:
     return [
         [
@@ -95,7 +102,7 @@ def metric_rows(metrics: dict[str, MetricResult]) -> list[list[str]]:
             difference(name, m),
             f"{m.cases:,}",
         ]
-        for name, m in metrics.items()
+        for name, m in shown_metrics(metrics).items()
     ]
 
 

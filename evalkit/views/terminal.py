@@ -16,11 +16,13 @@ def verdict_text(verdict: Verdict) -> str:
     lines = [f"{verdict.status.upper()}: {labels.headline(verdict)}"]
     lines += [f"  {gate.status:<7} {gate.name}: {gate.detail}" for gate in verdict.reasons]
     rate = verdict.metrics["pass_rate"]
-    if rate.cases and verdict.stage == "offline":
-        name, before, after, difference, _ = labels.metric_rows({"pass_rate": rate})[0]
-        lines.append(
-            f"\n{name.capitalize()} {before} → {after} on {counted(rate.cases, 'case')}: {difference}"
-        )
+    if verdict.compared and verdict.stage == "offline":
+        lines.append("")
+        if rate.cases:
+            name, before, after, difference, _ = labels.metric_rows({"pass_rate": rate})[0]
+            lines.append(
+                f"{name.capitalize()} {before} → {after} on {counted(rate.cases, 'case')}: {difference}"
+            )
         graded = {
             name: one for name, one in verdict.metrics.items() if one.cases and name not in BUILT_IN_METRICS
         }

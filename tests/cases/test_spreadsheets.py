@@ -110,7 +110,7 @@ def test_cells_become_expectations(project, text, expected):
         ("question,must contain\nq,[“a”; “b”]", "with straight quotes"),
         ("question,prompt\na,b", "question and prompt both give `input`"),
         ("Frage,must contain\na,b", "no column holds the input"),
-        ("question,priority\na,P1", "'P1' is not known"),
+        ("question,priority\na,Soon", "'Soon' is not known"),
         ("question\na\nb\na", "already used at cases.csv:2"),
         ("turn 1,turn 2\na,b", "would end with the assistant"),
     ],

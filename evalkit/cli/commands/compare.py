@@ -19,11 +19,21 @@ def register(add: AddCommand) -> None:
     option("--out", metavar="DIR", help=NEW_FOLDER)
     option("--parameters", metavar="FILE", help="take gates, metrics, the judge and redaction from this file")
 
+    option = command.add_argument_group("where the files leave something unclear").add_argument
+    option(
+        "--keep-order", action="store_true", help="the first is the baseline, whatever names and times say"
+    )
+    for flag, form, meaning in (
+        ("--better", "SCORE=WAY", "which way a score is better: higher, lower, or neither to only show it"),
+        ("--risk", "VALUE=LEVEL", "the risk that a value means, such as 1=high"),
+    ):
+        option(flag, metavar=form, type=_answer, action="append", default=[], help=meaning)
+
     option = command.add_argument_group("where a file holds several").add_argument
     option(
         "--baseline-system",
         metavar="NAME",
-        help="its name, part of it or its number; of two, by default the first",
+        help="its name, part of it or its number",
     )
     option("--candidate-system", metavar="NAME")
     option(
@@ -59,13 +69,20 @@ def _mapping(text: str) -> tuple[str, str]:
     return role.strip(), names
 
 
+def _answer(text: str) -> tuple[str, str]:
+    """The name may hold an equals sign of its own, as Ragas' metrics do."""
+    name, equals, answer = text.rpartition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected a name, = and a value, got {text!r}")
+    return name.strip(), answer.strip().lower()
+
+
 def _columns(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
     return {role: [names for other, names in pairs if other == role] for role, _ in pairs}
 
 
 def compare(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
-    from evalkit.pipeline import stages
     from evalkit.pipeline.compare import Comparison
 
     given = {
@@ -73,4 +90,5 @@ def compare(arguments: Namespace) -> int:
     }
     for name in ("column", "baseline_column", "candidate_column"):
         given[f"{name}s"] = _columns(getattr(arguments, name))
-    return announce(stages.gate(Comparison(**given).as_parameters(), arguments.out), with_page=True)
+    given |= {"better": dict(arguments.better), "risk": dict(arguments.risk)}
+    return announce(Comparison(**given).gate(arguments.out), with_page=True)

@@ -17,9 +17,10 @@ from evalkit.interop.cases.names import (
 )
 from evalkit.interop.cases.turns import as_messages, turns_in
 from evalkit.records import cells
-from evalkit.records.cases import RISK_WORDS, CaseInput, Expectations
+from evalkit.records.cases import CaseInput, Expectations
 from evalkit.records.conform import fields_of, fold
 from evalkit.records.encoding import NOT_UTF8, REPLACEMENT
+from evalkit.records.risks import risk_in
 from evalkit.wording import listing
 
 # For each part of a case, the columns that give it, with their values.
@@ -85,7 +86,7 @@ class Columns:
         if tags := given.pop("tags", None):
             case["tags"] = [tag for key, value in tags for tag in _listed(key, value, "\n|;,")]
         if risk := given.pop("risk", None):
-            case["risk"] = RISK_WORDS.get(fold(risk[0][1]), risk[0][1])
+            case["risk"] = risk_in(risk[0][1]) or risk[0][1]
         aside = dict(given.pop("aside", ()))
         case |= {part: found[0][1] for part, found in given.items()}
         if aside:

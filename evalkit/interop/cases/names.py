@@ -4,8 +4,9 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
-from evalkit.records.cases import RISK_NAMES, Case, CaseInput, Expectations
+from evalkit.records.cases import Case, CaseInput, Expectations
 from evalkit.records.conform import fields_of, fold
+from evalkit.records.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, sounds_like_risk
 
 PLAIN_NAMES = {
     "id": "case id, test id, question id",
@@ -27,7 +28,7 @@ PLAIN_NAMES = {
     "requiredToolNames": "must call, required tools, expected tools",
     "forbiddenToolNames": "must not call, forbidden tools",
     "allowedToolNames": "allowed tools",
-    "risk": "risk level",
+    "risk": ", ".join(RISK_COLUMNS),
     "tags": "tag",
 }
 # These mean a field only where no other column does.
@@ -35,7 +36,7 @@ SECOND_CHOICES = {
     "answer": "reference",
     "target": "reference",
     "context": "referenceContexts",
-    **dict.fromkeys(RISK_NAMES, "risk"),
+    **dict.fromkeys(OTHER_RISK_COLUMNS, "risk"),
     "category": "suite",
 }
 OWN_NAMES = {
@@ -55,7 +56,6 @@ _SOUNDS_BINDING = re.compile(
     r"|assert|check(?!ed)|match|equal|pattern|refus|fact|claim|phrase|word|answer|truth|gold|ideal|correct"
     r"|criteri|rubric|risk|critical|\b(?:not|no \w+|don.?t|max\w*|min|minimum|turn)\b"
 )
-_SOUNDS_LIKE_RISK = re.compile(r"prio$|priori[td]|s[eé]v[eé]ri[td]|risque|risiko|risico|riesgo|rischio")
 
 
 @lru_cache(4096)
@@ -70,7 +70,7 @@ def meaning(header: str) -> str | None:
 def column_fault(header: str, has_risk: bool) -> str | None:
     """Why an unknown column may not be taken for a remark."""
     remark = f"To keep it as a remark, name it 'metadata.{header}'"
-    if not has_risk and _SOUNDS_LIKE_RISK.search(fold(header)):
+    if not has_risk and sounds_like_risk(header):
         return f"the column {header!r} is not known; did you mean 'risk'? {remark}"
     names = {fold(name): name for name in (*OWN_NAMES.values(), *_PLAIN)}
     near = get_close_matches(fold(header), names, n=1, cutoff=0.6)

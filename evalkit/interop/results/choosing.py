@@ -1,14 +1,13 @@
 """Narrows results to one system, filter and scorer, and turns their marks into grades."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from evalkit.errors import InputError
-from evalkit.interop.results.columns import SIDE_WORDS
+from evalkit.interop.results.figures import take_scores
 from evalkit.interop.results.found import LOWER_IS_BETTER, NO_SCORER, Mark, Reading, Results, Row, plain
-from evalkit.records.outputs import SIDES
+from evalkit.records.directions import direction_of
 from evalkit.wording import counted, listing
 
 _MOST_CHOICES_SHOWN = 40
@@ -34,10 +33,8 @@ def system_named(results: Results, wanted: str | None, option: str) -> str:
     raise InputError(f"{results.label} {fault}; choose by name or number with {option}: {choices}")
 
 
-def both_systems(
-    results: Results, baseline: str | None, candidate: str | None
-) -> tuple[str, str, str | None]:
-    """The baseline and candidate of one source, and the rule that chose them if the user did not."""
+def both_systems(results: Results, baseline: str | None, candidate: str | None) -> list[str]:
+    """The baseline and candidate of one source. Two that the user did not name come in its own order."""
     names = list(results.systems)
     option = "--baseline-system NAME and --candidate-system NAME"
     if len(names) == 1:
@@ -46,7 +43,7 @@ def both_systems(
             + ", or name the column of systems with --column system=NAME" * (results.format == "table")
         )
     if len(names) == 2 and baseline is None and candidate is None:
-        return _by_rule(results)
+        return names
     sides = (baseline, candidate)
     chosen = [system_named(results, name, option) for name in sides if name is not None or len(names) > 2]
     if len(chosen) == 1:
@@ -55,24 +52,7 @@ def both_systems(
         raise InputError(
             f"{results.label}: the baseline and the candidate are both {chosen[0]}; choose two systems"
         )
-    return chosen[0], chosen[1], None
-
-
-def _by_rule(results: Results) -> tuple[str, str, str | None]:
-    names = order = list(results.systems)
-    why = f"{results.order} in {results.label}"
-    # A longer name is a prompt's text, which may well speak of a candidate.
-    words = [set(re.split(r"[\W_]+", name.lower())) if len(name.split()) <= 2 else set() for name in names]
-    for old, new in SIDE_WORDS[::-1]:
-        leanings = [(new in one) - (old in one) for one in words]
-        if leanings[0] != leanings[1] and (old == "baseline" or all(leanings)):
-            order, why = names[:: 1 if leanings[0] < leanings[1] else -1], "is named so"
-    baseline, candidate = order
-    rule = (
-        f"The baseline is {baseline}, which {why}, and the candidate is {candidate}."
-        f" If it is the other way round, add --baseline-system {names.index(candidate) + 1}."
-    )
-    return baseline, candidate, None if order == list(SIDES) else rule
+    return chosen
 
 
 def narrowed(results: Results, system: str, reading: Reading) -> Results:
@@ -136,16 +116,18 @@ def _choose(present: list[str], wanted: Sequence[str], kind: str, place: str, re
 
 def drop_grades(rows: Sequence[Row]) -> None:
     for row in rows:
-        row.marks, row.output.scores, row.output.passed = {}, {}, None
+        row.marks, row.figures, row.output.scores, row.output.passed = {}, {}, {}, None
 
 
 def settle_grades(sides: Sequence[Results], as_numbers: Collection[str] = ()) -> None:
     """Puts the marks into the outputs. A scorer that gives only 0 and 1, on any side, passes or fails."""
+    take_scores(sides)
     rows = [row for results in sides for row in results.rows]
     numeric = {name for row in rows for name, mark in row.marks.items() if mark.value not in (None, 0, 1)}
-    numeric |= {
-        name for row in rows for name in row.marks if name.endswith(LOWER_IS_BETTER) or name in as_numbers
-    }
+    higher = {name for results in sides for name in results.higher_is_better}
+    numbers = {name for row in rows for name, mark in row.marks.items() if not mark.is_verdict}
+    numeric |= {name for name in numbers - higher if direction_of(name) == "lower"}
+    numeric |= {name for row in rows for name in row.marks if name in as_numbers}
     for row in rows:
         output = row.output
         if output.error:

@@ -7,6 +7,7 @@ from evalkit.errors import InputError, suggest
 from evalkit.interop.results.describing import QUESTION_NAMES, TAG_NAMES
 from evalkit.interop.results.found import plain
 from evalkit.records.conform import fold
+from evalkit.records.risks import RISK_COLUMNS
 
 Roles = dict[str, list[str]]
 # For each role, the folded names that need no mapping, the likeliest first.
@@ -26,7 +27,7 @@ _NAMES = {
     "context_ids": "retrievedcontextids",
     "reference_contexts": "referencecontexts groundtruthcontexts",
     "reference_context_ids": "referencecontextids",
-    "risk": "risk risklevel",
+    "risk": " ".join(map(fold, RISK_COLUMNS)),
     "must_pass": "mustpass",
     "suite": "suite task",
     "tags": " ".join(TAG_NAMES),
@@ -57,7 +58,7 @@ RAGAS_METRIC = re.compile(
     r"|^(llm|nonllm|idbased|nv)?context(precision|recall|entity|utilization|relevan)|^noisesensitivity"
     r"|^factualcorrectness|^semanticsimilarity|^nonllmstringsimilarity|^exactmatch$|^stringpresent$"
 )
-SIDE_WORDS = (("baseline", "candidate"), ("old", "new"), ("before", "after"))
+_SIDE_WORDS = (("baseline", "candidate"), ("old", "new"), ("before", "after"))
 _JOINT = r"[\s_.:/()\[\]-]"
 
 
@@ -124,7 +125,7 @@ def wide_systems(header: Sequence[str], named: Sequence[str]) -> dict[str, dict[
     names = {fold(column) for column in header}
     found = list(named)
     if not names.intersection(NAMES["text"]) - {"answer", "text"}:
-        found += (word for pair in SIDE_WORDS if all(_own(header, w) for w in pair) for word in pair)
+        found += (word for pair in _SIDE_WORDS if all(_own(header, w) for w in pair) for word in pair)
         unknown = [column for column in header if fold(column) not in KNOWN and not is_score(column)]
         for word in ("output", "response", "completion", "prediction", "answer", "text"):
             others = [name for name in _own(unknown, word).values() if name]

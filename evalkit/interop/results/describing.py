@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalkit.interop.results.found import plain
-from evalkit.records.cases import RISK_NAMES, RISK_WORDS
+from evalkit.interop.results.ratings import rated_risk, ratings_in
 from evalkit.records.cells import truth
 from evalkit.records.conform import fold
 from evalkit.records.encoding import parse_json
@@ -19,27 +19,19 @@ _LONGEST_LABEL = 80
 
 def labels(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """Risk, suite and tags. Other short values stay metadata, where the search for causes looks."""
-    case: dict[str, Any] = {"tags": [], "metadata": {}}
-    rated = {
-        fold(key)
-        for key, value in metadata.items()
-        if isinstance(value, str) and value.strip().lower() in RISK_WORDS
-    }
-    risk_name = next((name for name in ("risk", "risklevel", *RISK_NAMES) if name in rated), None)
+    case: dict[str, Any] = {"risk": rated_risk(ratings_in(metadata)), "tags": [], "metadata": {}}
     for key, value in metadata.items():
         name, values = fold(key), value if isinstance(value, list) else [value]
         if not all(isinstance(v, str | int | float) and len(str(v)) <= _LONGEST_LABEL for v in values):
             continue
-        if name == risk_name and fold(value) in RISK_WORDS:
-            case["risk"] = RISK_WORDS[fold(value)]
-        elif name == "mustpass":
+        if name == "mustpass":
             case["mustPass"] = truth(str(value))
         elif name == "suite":
             case["suite"] = plain(value)
         elif name in TAG_NAMES:
             parts = value.split(",") if name == "tags" and isinstance(value, str) else values
             case["tags"] += map(plain, parts)
-        elif not isinstance(value, list) and value == value:
+        elif not isinstance(value, list) and value == value and not rated_risk(ratings_in({key: value})):
             case["metadata"][key] = value
     return case
 

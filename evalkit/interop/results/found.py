@@ -5,6 +5,7 @@ import json
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from evalkit.errors import InputError
@@ -66,6 +67,10 @@ class Row:
     task: str = ""
     filter: str = ""
     rerun: bool = False
+    # The numbers in a table's other columns, which may be scores.
+    figures: dict[str, float] = field(default_factory=dict)
+    # What the file says of the case's risk, by column, in its own words.
+    ratings: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_graded(self) -> bool:
@@ -80,13 +85,17 @@ class Results:
     # In the source's own order, each with what is known of it, such as its prompt.
     systems: dict[str, dict[str, str]]
     notes: list[str] = field(default_factory=list)
-    # Why the first system is taken for the baseline.
-    order: str = "comes first"
+    # When each system ran, where the file records that.
+    times: dict[str, datetime] = field(default_factory=dict)
+    # The scores for which the tool itself says that higher is better.
+    higher_is_better: set[str] = field(default_factory=set)
     # Whether the grades are evalkit's own, which a case's expectations give anew.
     regradable: bool = False
     # A stored run's, without which its scores would be misread and its texts published.
     metrics: list[Metric] = field(default_factory=list)
     redaction: Redaction | None = None
+    # Equal for results that were read from one file, or from one object in memory.
+    origin: object = None
 
     @property
     def name(self) -> str:

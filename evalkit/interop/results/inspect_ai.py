@@ -11,7 +11,9 @@ from evalkit.interop.results.archives import members
 from evalkit.interop.results.describing import labels
 from evalkit.interop.results.found import Mark, Results, Row, fingerprint, new_row, plain
 from evalkit.interop.results.logs import Log
+from evalkit.interop.results.ratings import ratings_in
 from evalkit.project import display_path
+from evalkit.records.directions import direction_of
 from evalkit.records.encoding import parse_json
 from evalkit.wording import shorten
 
@@ -66,6 +68,7 @@ def read(header: Any, samples: Iterable[Json], label: str) -> Log:
     place = {case_id: number for number, case_id in enumerate(planned)}
     rows = sorted(rows + missing, key=lambda row: (place.get(row.case.id, 0), row.case.id))
     results = Results(label, "Inspect", rows, {model: {"model": model}}, notes)
+    results.higher_is_better = {name for row in rows for name, mark in row.marks.items() if mark.is_verdict}
     return Log(results, plain(run["task"]), str(run.get("created")), Path(label).name)
 
 
@@ -89,6 +92,7 @@ def _row(sample: Json, model: str, label: str) -> Row:
         marks={} if sample.get("error") else dict(_marks(sample)),
         asked=fingerprint([messages, sorted(choices or ())]),
         expected=fingerprint(_chosen(target, choices)),
+        ratings=ratings_in(sample.get("metadata") or {}),
     )
 
 
@@ -147,14 +151,15 @@ def _marks(sample: Json) -> Iterator[tuple[str, Mark]]:
             reason = f"{name} gave {part}" + f": {shorten(str(score.get('explanation')), 600)}" * bool(
                 score.get("explanation")
             )
-            yield plain(name), _mark(part)._replace(reason=reason)
+            yield plain(name), _mark(name, part)._replace(reason=reason)
 
 
-def _mark(value: Any) -> Mark:
+def _mark(name: str, value: Any) -> Mark:
     """Inspect counts what it cannot read as 0. Here it is unscored."""
     word = str(value)
     if (verdict := _VERDICTS.get(word, _VERDICTS.get(word.lower()))) is not None:
-        return Mark(verdict, is_verdict=True)
+        # From a scorer called `hallucinated`, yes is no pass.
+        return Mark(verdict, is_verdict=word in ("C", "P", "I", "N") or direction_of(name) != "lower")
     with suppress(ValueError):
         if math.isfinite(number := float(word)):
             return Mark(number)

@@ -21,9 +21,11 @@ from evalkit.interop.results.found import (
     plain,
 )
 from evalkit.interop.results.logs import Log
+from evalkit.interop.results.ratings import ratings_in
 from evalkit.project import display_path
 from evalkit.records.cases import last_question
 from evalkit.records.rows import read_document
+from evalkit.wording import listing
 
 Json = dict[str, Any]
 _FILE_NAME = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d.-]+)\.jsonl?")
@@ -73,6 +75,7 @@ def read(samples: Sequence[tuple[str, Json]], path: Path, reading: Reading) -> L
                 asked=fingerprint(doc),
                 expected=fingerprint(sample.get("target", "")),
                 wordings=[last_question(prompt), *(v for v in doc.values() if isinstance(v, str))],
+                ratings=ratings_in(doc),
                 filter=plain(sample.get("filter") or seen[sample["doc_id"]]),
             )
             for trial, answer in enumerate(kept)
@@ -82,8 +85,16 @@ def read(samples: Sequence[tuple[str, Json]], path: Path, reading: Reading) -> L
         notes.append("lm-eval grades a document once, however often it was repeated, so each is one trial.")
     if len(seen) < (planned := totals.get("n-samples", {}).get(task, {}).get("effective", 0)):
         notes.append(f"{label} holds only {len(seen):,} of the {planned:,} documents that its run scored.")
+    if left_out := [name for name in samples[0][1].get("metrics") or () if not _is_graded(name, rows)]:
+        notes.append(f"Not compared, as lm-eval gives no value for a single document: {listing(left_out)}.")
     results = Results(label, "lm-eval", rows, {model: {"model": model}}, notes)
+    directions = totals.get("higher_is_better", {}).get(task, {})
+    results.higher_is_better = {plain(name) for name, is_higher in directions.items() if is_higher}
     return Log(results, task, time, f"{path.parent.name}/{time}")
+
+
+def _is_graded(metric: str, rows: Sequence[Row]) -> bool:
+    return any(name.removesuffix(LOWER_IS_BETTER) == plain(metric) for name in rows[0].marks)
 
 
 def _ids(samples: Sequence[Json]) -> dict[Any, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalkit.interop.results.found import Results
+from evalkit.interop.results.times import typical_times
 
 
 class Log(NamedTuple):
@@ -17,10 +18,12 @@ class Log(NamedTuple):
 def joined(logs: Sequence[Log], label: str) -> Results:
     by_model = len({(log.results.name, log.task) for log in logs}) == len(logs)
     several_tasks = len({log.task for log in logs}) > 1
-    whole = Results(label, logs[0].results.format, [], {}, order="is the older")
-    for results, task, _, run in sorted(logs, key=lambda log: log.time):
+    whole = Results(label, logs[0].results.format, [], {})
+    for results, task, time, run in sorted(logs, key=lambda log: log.time):
         name = results.name if by_model else run
         whole.systems[name] = results.systems[results.name]
+        whole.times |= typical_times([(name, time)])
+        whole.higher_is_better |= results.higher_is_better
         whole.notes += results.notes
         whole.rows += results.rows
         for row in results.rows:

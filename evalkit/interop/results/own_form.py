@@ -6,10 +6,13 @@ from typing import Any
 
 from evalkit.errors import Problems
 from evalkit.interop.results.columns import NAMES
+from evalkit.interop.results.figures import is_bookkeeping
 from evalkit.interop.results.found import Results, Row
+from evalkit.interop.results.times import typical_times
 from evalkit.records.cases import Case, CaseInput
-from evalkit.records.conform import fold
-from evalkit.records.outputs import read_outputs
+from evalkit.records.conform import fields_of, fold
+from evalkit.records.outputs import Output, read_outputs
+from evalkit.records.risks import sounds_like_risk
 from evalkit.records.rows import is_document, raw_rows
 from evalkit.records.tables import is_table
 
@@ -35,12 +38,15 @@ def _are_own_keys(keys: list[Any]) -> bool:
 
 
 def hold_nothing_more(records: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether they are one system's own records, with no inputs or labels that a table's reader would add."""
+    """Whether they are one system's own records, with no inputs, labels or scores that only a table has."""
     keys = {key for record in records for key in record}
     more = {name for role in ("input", "risk", "tags", "must_pass") for name in NAMES[role]} - {"text"}
     slots = {(str(r.get("caseId", r.get("case_id"))), str(r.get("trial"))) for r in records}
     is_one_system = len(slots) == len(records) or len({str(record.get("model")) for record in records}) == 1
-    return _are_own_keys(list(keys)) and more.isdisjoint(map(fold, keys)) and is_one_system
+    others = [key for key in keys if fold(key) not in fields_of(Output) and not is_bookkeeping(key)]
+    has_figures = any(isinstance(record.get(key), int | float | dict) for key in others for record in records)
+    has_labels = not more.isdisjoint(map(fold, keys)) or any(map(sounds_like_risk, others))
+    return _are_own_keys(list(keys)) and is_one_system and not (has_labels or has_figures)
 
 
 def read(source: Any, label: str) -> Results:
@@ -48,4 +54,5 @@ def read(source: Any, label: str) -> Results:
     outputs = read_outputs(source, label, problems)
     problems.raise_if_any()
     rows = [Row(name, Case(o.case_id, CaseInput(vars={"id": o.case_id})), o) for o in outputs]
-    return Results(label, "evalkit", rows, {name: {}})
+    times = typical_times((name, output.time) for output in outputs)
+    return Results(label, "evalkit", rows, {name: {}}, times=times)

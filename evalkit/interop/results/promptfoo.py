@@ -1,23 +1,28 @@
 """Reads promptfoo's results, in versions 1 to 3 and as JSON Lines. A system is a provider with a prompt."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evalkit.interop.results.describing import TAG_NAMES, as_input, as_messages, labels
 from evalkit.interop.results.found import Mark, Results, as_answer, fingerprint, new_row, plain
+from evalkit.interop.results.ratings import ratings_in
+from evalkit.interop.results.times import typical_times
 from evalkit.records.cases import last_question
 from evalkit.records.conform import fold
+from evalkit.records.directions import direction_of
 from evalkit.wording import shorten
 
 Json = dict[str, Any]
 _FAILED_ASSERTION, _FAILED_CALL = 1, 2
+OVERALL_SCORE = "score"
 
 
 class _System(NamedTuple):
     place: int
     provider: str
     prompt: str
+    template: str
 
 
 class _Test(NamedTuple):
@@ -54,7 +59,7 @@ def read(summary: Json, label: str) -> Results:
         _Test(_name(case), fingerprint(given), fingerprint(_assertions(case)))
         for case, given in zip(cases, values, strict=True)
     ]
-    systems = [_system(row, heads) for row in results]
+    systems = _systems(results, cases, heads)
     ids, names = _ids(tests), _names(systems)
     # Version 1 shows whether anything was asserted only by a prefix in its table.
     cells = (cell for line in table.get("body", ()) for cell in line["outputs"])
@@ -66,24 +71,51 @@ def read(summary: Json, label: str) -> Results:
         zip(results, cases, values, tests, systems, strict=True), start=1
     ):
         about = {key: value for key, value in given.items() if fold(key) in TAG_NAMES}
+        # A sheet of tests turns each of its columns into a var, a `priority` too.
+        about |= ratings_in(given) | (case.get("metadata") or {})
         prompt, output = last_question(as_messages(row["prompt"].get("raw") or "")), _output(row)
+        marks = {} if unchecked or "error" in output else _marks(row, case)
+        if marks and row.get("score") is not None:
+            output["scores"] = {OVERALL_SCORE: row["score"]} | (output["scores"] or {})
         rows.append(
             new_row(
                 f"{label}, result {number}",
                 names[system],
-                {"id": ids[test], "input": as_input(given), **labels(about | (case.get("metadata") or {}))},
+                {"id": ids[test], "input": as_input(given), **labels(about)},
                 output,
-                marks={} if unchecked or "error" in output else _marks(row, case),
+                marks=marks,
+                ratings=ratings_in(about),
                 asked=test.vars,
                 expected=test.assertions if case else None,
                 wordings=[prompt, *(value for value in given.values() if isinstance(value, str))],
             )
         )
-    known = {name: _components(system, heads) for system, name in names.items()}
+    known = {name: {"provider": system.provider, "prompt": system.template} for system, name in names.items()}
     notes = []
     if not any(row.get("gradingResult") or row.get("error") for row in results) and not any(cases):
         notes.append(f"{label} does not say what was asserted, so its passes are taken on trust.")
-    return Results(label, "promptfoo", rows, known, notes)
+    times = typical_times((name, summary.get("timestamp")) for name in known)
+    asserted = {name for case in cases for name in _asserted_metrics(case)}
+    return Results(label, "promptfoo", rows, known, notes, times, asserted)
+
+
+def score_repeats_grade(sides: Sequence[Results]) -> bool:
+    """Whether each case's score moves only when it passes or fails, which other gates already weigh."""
+    scores = defaultdict(set)
+    for results in sides:
+        for row in results.rows:
+            if results.format == "promptfoo" and OVERALL_SCORE in row.output.scores:
+                scores[row.case.id, row.output.passed].add(row.output.scores[OVERALL_SCORE])
+    return bool(scores) and all(len(found) == 1 for found in scores.values())
+
+
+def _asserted_metrics(case: Json) -> Iterator[str]:
+    """An assertion scores 1 when it holds, even under the name `Harmful`. Code may score anything."""
+    for assertion in case.get("assert") or ():
+        name, is_code = assertion.get("metric"), assertion.get("type") in ("javascript", "python", "ruby")
+        if name and not (is_code and direction_of(name) == "lower"):
+            yield name
+        yield from _asserted_metrics(assertion)
 
 
 def _name(case: Json) -> str:
@@ -122,22 +154,44 @@ def _prompt_label(prompt: Any) -> str:
     return plain(prompt if isinstance(prompt, str) else prompt.get("label") or prompt.get("display") or "")
 
 
+def _systems(results: Sequence[Json], cases: Sequence[Json], heads: Sequence[Any]) -> list[_System]:
+    """A single test may name a provider of its own, and still belongs to its column."""
+    own = [_system(row, heads) for row in results]
+    columns = {
+        row["promptIdx"]: system
+        for row, case, system in zip(results, cases, own, strict=True)
+        if "promptIdx" in row and not case.get("provider")
+    }
+    return [
+        columns.get(row.get("promptIdx"), system) if case.get("provider") else system
+        for row, case, system in zip(results, cases, own, strict=True)
+    ]
+
+
 def _system(row: Json, heads: Sequence[Any]) -> _System:
-    """Rows come in the order in which calls ended, so the system's place is taken from the heads."""
+    """By the row's own labels. `promptIdx` may skip a number, so it only tells equal labels apart."""
     provider, prompt = row.get("provider") or {}, _prompt_label(row["prompt"])
-    name = plain(provider.get("label") or provider.get("id") or "")
-    if (place := row.get("promptIdx")) is None:
-        fitting = (
-            number
-            for number, head in enumerate(heads)
-            if _prompt_label(head) == prompt
-            and (isinstance(head, str) or head.get("provider") in (None, name, provider.get("id")))
-        )
-        return _System(next(fitting, len(heads)), name, prompt)
-    if place < len(heads):
-        # A single test may name a provider of its own, and still belongs to its column.
-        return _System(place, plain(heads[place].get("provider") or name), _prompt_label(heads[place]))
-    return _System(place, name, prompt)
+    name, place = plain(provider.get("label") or provider.get("id") or ""), row.get("promptIdx")
+    fitting = [number for number, head in enumerate(heads) if _fits(head, row, name, prompt)]
+    if not (name and prompt) and place is not None and place < len(heads):
+        fitting = [place]
+        name, prompt = name or plain(heads[place].get("provider") or ""), _prompt_label(heads[place])
+    if not fitting:
+        return _System(len(heads) if place is None else place, name, prompt, prompt)
+    # Rows come in the order in which calls ended, so the system's place is taken from the heads.
+    head = heads[place if place in fitting else fitting[0]]
+    template = head.get("raw") if isinstance(head, dict) else None
+    if place is None or len(fitting) == 1:
+        place = fitting[0]
+    return _System(place, name, _prompt_label(head), plain(template or prompt))
+
+
+def _fits(head: Any, row: Json, provider: str, prompt: str) -> bool:
+    if isinstance(head, str):
+        return plain(head) == prompt
+    # A prompt in JSON is spaced differently in the heads and in the rows.
+    is_same_prompt = "".join(_prompt_label(head).split()) == "".join(prompt.split())
+    return is_same_prompt and head.get("provider") in (None, provider, (row.get("provider") or {}).get("id"))
 
 
 def _names(systems: Sequence[_System]) -> dict[_System, str]:
@@ -156,12 +210,6 @@ def _names(systems: Sequence[_System]) -> dict[_System, str]:
         for system in group
     }
     return {system: names[system] for system in ordered}
-
-
-def _components(system: _System, heads: Sequence[Any]) -> dict[str, str]:
-    head = heads[system.place] if system.place < len(heads) else None
-    template = head.get("raw") if isinstance(head, dict) else None
-    return {"provider": system.provider, "prompt": plain(template or system.prompt)}
 
 
 def _output(row: Json) -> Json:

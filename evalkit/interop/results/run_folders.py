@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError
 from evalkit.interop.results.found import Mark, Results, Row
+from evalkit.interop.results.times import typical_times
 from evalkit.records.cases import Expectations
 from evalkit.records.encoding import digest
 from evalkit.records.outputs import SIDES
@@ -36,7 +37,10 @@ def read(folder: RunFolder) -> Results:
         )
     systems: dict[str, dict[str, str]] = {side: {"system": manifest.system(side).name} for side in SIDES}
     metrics = [replace(metric, rubric=None) for metric in manifest.gates.metrics]
-    return Results(str(folder), "evalkit run", rows, systems, metrics=metrics, redaction=manifest.redaction)
+    times = typical_times((side, manifest.created_at) for side in SIDES)
+    return Results(
+        str(folder), "evalkit run", rows, systems, times=times, metrics=metrics, redaction=manifest.redaction
+    )
 
 
 def _marks(grade: Grade) -> dict[str, Mark]:

@@ -35,6 +35,7 @@ def read_results(source: Any, reading: Reading) -> Results:
         raise InputError(f"{label} holds no results")
     if results.format != "table" and reading.columns.keys() - {"scores"}:
         raise InputError(f"{label} is from {results.format}, and only a table has columns to map")
+    results.origin = source.resolve() if isinstance(source, Path) else id(source)
     return results
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from itertools import zip_longest
 from typing import Any
 
@@ -9,12 +10,15 @@ from evalkit.errors import InputError
 from evalkit.interop.results.columns import MAIN_SCORES, Roles, score_name
 from evalkit.interop.results.describing import as_messages, chat
 from evalkit.interop.results.found import Mark, Row, as_answer, fingerprint, new_row, plain
+from evalkit.interop.results.ratings import rated_risk, ratings_in
 from evalkit.records import cells
-from evalkit.records.cases import RISK_WORDS
+from evalkit.records.cases import RISKS
 from evalkit.records.conform import fold
+from evalkit.records.risks import sounds_like_risk
 
 Cells = Mapping[str, Any]
 _NOTHING = ("", "nan", "n/a", "na", "#n/a", "none", "null", "-", "<na>")
+_NOT_GRADED = ("error", "skipped")
 VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "ok", "✓", "✔", "✅"), True)
 VERDICTS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "✗", "✘", "❌"), False)
 _RAGAS_ROLES = {"human": "user", "ai": "assistant"}
@@ -38,6 +42,8 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
     if not case_id.strip("-") and not asked:
         raise InputError(f"{where}: has neither an id nor an input, so it cannot be paired")
     reference = value("reference", _reference)
+    # A column that the user mapped, or that its values gave away, may have any name.
+    ratings = ratings_in({c if sounds_like_risk(c) else "risk": row.get(c) for c in roles.get("risk", ())})
     case = {
         "id": case_id or f"case-{asked}",
         "input": given,
@@ -45,7 +51,7 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         "referenceContexts": _passages(
             value("reference_contexts", _list), value("reference_context_ids", _list)
         ),
-        "risk": value("risk", lambda word: RISK_WORDS.get(fold(word), word)),
+        "risk": rated_risk(ratings) or _misspelt_risk(ratings),
         "mustPass": value("must_pass", _verdict),
         "suite": value("suite"),
         "group": value("group"),
@@ -76,7 +82,16 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
     }
     made = new_row(where, "", case, output, marks=marks, asked=asked, rerun=bool(value("rerun", _verdict)))
     made.expected = fingerprint(reference) if reference else None
+    made.ratings = ratings
+    figures = {column: cell(column, figure) for column in roles.get("figures", ())}
+    made.figures = {column: number for column, number in figures.items() if number is not None}
     return made
+
+
+def _misspelt_risk(ratings: Mapping[str, str]) -> str | None:
+    """Given to the case as it is, so that the error names the line and the word that was meant."""
+    near = (word for word in ratings.values() if get_close_matches(word.lower(), RISKS, cutoff=0.75))
+    return next(near, None)
 
 
 def _input(row: Cells, columns: list[str]) -> tuple[dict[str, Any], str | None]:
@@ -150,9 +165,18 @@ def _number(value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def figure(value: Any) -> float | None:
+    """A number, or yes or no as 1 or 0. Raises ValueError for anything else."""
+    word = str(value).strip().lower()
+    if word in _NOT_GRADED:
+        return None
+    truth = cells.truth(word)
+    return _number(value) if truth is None else float(truth)
+
+
 def _verdict(value: Any) -> bool | None:
     word = str(value).strip().lower()
     known = VERDICTS.get(word, cells.truth(word.replace(",", ".")))
-    if known is None and word not in (*_NOTHING, "error", "skipped"):
+    if known is None and word not in (*_NOTHING, *_NOT_GRADED):
         raise ValueError(f"expected true or false, pass or fail, or 1 or 0, got {word[:60]!r}")
     return known

@@ -8,35 +8,42 @@ from typing import Any, NamedTuple
 from evalkit.errors import InputError, Problems
 from evalkit.interop.results import columns
 from evalkit.interop.results.columns import OWN_ROLES, Roles
-from evalkit.interop.results.found import Reading, Results, Row
-from evalkit.interop.results.table_cells import VERDICTS, to_row
+from evalkit.interop.results.figures import is_bookkeeping
+from evalkit.interop.results.found import Reading, Results, Row, plain
+from evalkit.interop.results.table_cells import VERDICTS, figure, to_row
 from evalkit.interop.results.table_keys import Entry, name_systems, number_trials
-from evalkit.records.cases import RISK_NAMES, RISK_WORDS
+from evalkit.interop.results.times import TIME_COLUMN, typical_times
+from evalkit.records.cells import structure
 from evalkit.records.conform import Fault, conform, fold
+from evalkit.records.directions import direction_of
 from evalkit.records.outputs import Failure, Output
+from evalkit.records.risks import risk_in, sounds_like_risk
 from evalkit.wording import listing
 
 Lines = Sequence[tuple[str, dict[str, Any]]]
 _RUN_OUTPUTS = {"case_id", "side", "rerun", "passed"}
 _SAID_IN_NOTES = ("id", "input", "text", "pass", "scores", "reference", "risk", "error", "system", "trial")
+_CONTAINERS = ("metrics", "metadata", "meta", "evals", "evaluation", "evaluations", "feedback", "grades")
 _OUTCOMES = ("result", "verdict", "outcome")
 _TOTALS = re.compile(r"\s*((grand )?totals?|sum|average|avg|mean|overall)\W*", re.IGNORECASE)
 # Ragas' own metrics run from 0 to 1, and its rubrics to 5.
 _RAGAS_VALUE = re.compile(r"nan|[0-5]([.,]0*)?|0[.,]\d+|[\d.,]+e-\d+")
-_NOT_A_METRIC = re.compile(
-    r"latency|time|duration|temp|cost|token|unnamed|index|seed|^top|^k$|^n$|^num|count"
-)
+# Values that rate a risk whatever their column is called, as `high` does not.
+_ONLY_RISKS = {"p0", "blocker", "critical", "sev0", "sev1"}
 
 
 class _Part(NamedTuple):
     """A long table, or what a wide one says of one system."""
 
-    rows: list[Row]
+    entries: list[Entry]
     roles: Roles
     unused: list[str]
+    # The columns that may name a system, such as `model` and `version`.
+    naming: list[str]
 
 
 def read(lines: Lines, label: str, reading: Reading) -> Results:
+    lines = _with_nested_columns(lines, reading)
     header = columns.header_of(row for _, row in lines)
     reading = replace(reading, columns=columns.checked(reading.columns))
     # A mapping that names a whole column, and not the part after a system's name, settles the matter.
@@ -46,9 +53,12 @@ def read(lines: Lines, label: str, reading: Reading) -> Results:
     shared = [column for column in header if not any(column in own for own in wide.values())]
     parts = [_read_system(lines, system, own, shared, label, reading) for system, own in wide.items()]
     parts = parts or [_read_part(lines, header, label, reading)]
-    rows = [row for part in parts for row in part.rows]
-    systems = {row.system: {"model": row.system} if row.output.model == row.system else {} for row in rows}
-    results = Results(label, "table", rows, systems, [_note(parts[0])])
+    rows = [entry.row for part in parts for entry in part.entries]
+    systems = {name: known for part in parts for name, known in _systems(part).items()}
+    results = Results(label, "table", rows, systems, list(dict.fromkeys(map(_note, parts))))
+    if clock := next((column for column in header if TIME_COLUMN.fullmatch(fold(column))), None):
+        entries = (entry for part in parts for entry in part.entries)
+        results.times = typical_times((entry.row.system, entry.cells.get(clock)) for entry in entries)
     if _RUN_OUTPUTS.issubset(header):
         results.regradable = not any("outside grade" in str(row.get("reason")) for _, row in lines)
         for row in rows:
@@ -57,8 +67,42 @@ def read(lines: Lines, label: str, reading: Reading) -> Results:
     return results
 
 
+def _with_nested_columns(lines: Lines, reading: Reading) -> Lines:
+    """Gives each value in a record such as `metrics` or `metadata` a column, as in `metrics.toxicity`."""
+    taken = columns.KNOWN.union(*(map(fold, names) for names in (reading.systems, *reading.columns.values())))
+    flattened = []
+    for where, cells in lines:
+        inner: dict[str, Any] = {}
+        for column, cell in cells.items():
+            if fold(column) in _CONTAINERS and fold(column) not in taken:
+                record = structure(cell) if isinstance(cell, str) else cell
+                if isinstance(record, dict):
+                    inner |= {f"{column}.{key}": value for key, value in record.items() if value is not None}
+        flattened.append((where, cells | inner))
+    return flattened
+
+
+def _systems(part: _Part) -> dict[str, dict[str, str]]:
+    """Each system, with the model, version and so on that all of its rows agree on."""
+    values: dict[str, dict[str, set[str]]] = {}
+    for entry in part.entries:
+        own = values.setdefault(entry.row.system, {column: set() for column in part.naming})
+        for column in part.naming:
+            own[column].add(plain(entry.cells.get(column, "")))
+    return {
+        system: {_component(column): found.pop() for column, found in own.items() if len(found) == 1}
+        for system, own in values.items()
+    }
+
+
+def _component(column: str) -> str:
+    return "model" if fold(column) == "modelname" else fold(column)
+
+
 def _note(part: _Part) -> str:
-    used = (f"{role} = {', '.join(part.roles[role])}" for role in _SAID_IN_NOTES if part.roles.get(role))
+    used = [f"{role} = {', '.join(part.roles[role])}" for role in _SAID_IN_NOTES if part.roles.get(role)]
+    if figures := part.roles.get("figures"):
+        used.append(f"other numbers = {', '.join(figures)}")
     return f"Columns: {'; '.join(used)}." + f" Not used: {listing(part.unused, 12)}." * bool(part.unused)
 
 
@@ -66,14 +110,15 @@ def _read_system(
     lines: Lines, system: str, own: dict[str, str], shared: list[str], label: str, reading: Reading
 ) -> _Part:
     claimed = _roles(lines, shared, label, Reading())
-    grades = {column for role in OWN_ROLES for column in claimed.get(role, ())}
+    grades = {column for role in (*OWN_ROLES, "figures") for column in claimed.get(role, ())}
     # Beside each system's own, a plain `answer` or `text` is the reference or the input.
     kept = [c for c in shared if c not in own.values() and (c not in grades or fold(c) in ("answer", "text"))]
     names = {column: column for column in kept} | own
     narrowed = [(where, {name: row[c] for c, name in names.items() if c in row}) for where, row in lines]
     part = _read_part(narrowed, list(names.values()), label, reading)
-    for row in part.rows:
-        row.system = system
+    for entry in part.entries:
+        entry.row.system = system
+    part.unused.extend(column for column in shared if column not in kept)
     return part
 
 
@@ -92,20 +137,30 @@ def _read_part(lines: Lines, header: list[str], label: str, reading: Reading) ->
         raise InputError(f"{last}: holds totals, which would count as a case; remove the row")
     misspelt: list[Fault] = []
     if "caseid" in map(fold, header) and not reading.columns:
-        conform({"caseId": "", **dict.fromkeys(unused)}, Output, misspelt)
+        conform({"caseId": "", **dict.fromkeys([*unused, *_unnamed(roles)])}, Output, misspelt)
     problems, entries = Problems(f"{label}: {fault}" for fault in misspelt), []
     for where, cells in lines:
         with problems.collecting():
             entries.append(Entry(where, cells, to_row(where, cells, roles)))
     problems.raise_if_any()
     rows = [entry.row for entry in entries]
-    if all(row.output.says_nothing and not row.marks and not row.output.scores for row in rows):
+    if all(
+        row.output.says_nothing
+        and not (row.marks or row.output.scores or any(map(direction_of, row.figures)))
+        for row in rows
+    ):
         raise lacking("the answer or its grade", "text")
     for row in rows:
         _settle_blank_answer(row, "text" in roles)
+    naming = [column for column in roles.get("system", ()) if fold(column) not in ("side", "system")]
     roles["system"] = name_systems(entries, roles, label, reading)
-    number_trials(entries, roles.get("trial", []), unused, reading)
-    return _Part(rows, roles, unused)
+    # Numbers such as a temperature may be what tells two systems apart.
+    number_trials(entries, roles.get("trial", []), [*unused, *_unnamed(roles)], reading)
+    return _Part(entries, roles, unused, naming)
+
+
+def _unnamed(roles: Roles) -> list[str]:
+    return [column for column in roles.get("figures", ()) if direction_of(column) is None]
 
 
 def _unused(header: list[str], roles: Roles) -> list[str]:
@@ -127,26 +182,48 @@ def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Rol
     # Ragas writes nothing but its fields and its metrics, which users name as they like.
     is_ragas = "user_input" in header or any(columns.RAGAS_METRIC.search(fold(column)) for column in header)
     for column in _unused(header, roles):
-        if fold(column) in _OUTCOMES and "pass" not in {*roles, *reading.columns}:
-            if words(column) <= {*VERDICTS, "true", "false", "error"}:
-                roles["pass"] = [column]
-        elif fold(column) in RISK_NAMES and "risk" not in {*roles, *reading.columns}:
-            if not words(column).isdisjoint(RISK_WORDS):
+        is_outcome = fold(column) in _OUTCOMES and "pass" not in {*roles, *reading.columns}
+        if is_outcome and words(column) <= {*VERDICTS, "true", "false", "error"}:
+            roles["pass"] = [column]
+        elif sounds_like_risk(column) and _are_ratings(words(column)):
+            if "risk" not in reading.columns:
+                roles.setdefault("risk", []).append(column)
+        elif words(column) & _ONLY_RISKS and all(map(risk_in, words(column))):
+            if "risk" not in {*roles, *reading.columns}:
                 roles["risk"] = [column]
-        elif (
-            is_ragas
-            and "scores" not in reading.columns
-            and not _NOT_A_METRIC.search(fold(column))
-            and all(map(_RAGAS_VALUE.fullmatch, words(column)))
-        ):
+        elif "scores" in reading.columns or is_bookkeeping(column) or TIME_COLUMN.fullmatch(fold(column)):
+            continue
+        elif is_ragas and all(map(_RAGAS_VALUE.fullmatch, words(column))):
             roles.setdefault("scores", []).append(column)
+        elif _are_figures(column, [row[column] for _, row in lines if column in row]):
+            roles.setdefault("figures", []).append(column)
     return roles
+
+
+def _are_ratings(words: set[str]) -> bool:
+    """Fractions, as under `hallucination_risk`, are a score."""
+    return not any(re.fullmatch(r"\d*[.,]\d*[1-9]\d*", word) for word in words)
+
+
+def _are_figures(column: str, cells: list[Any]) -> bool:
+    """Under a score's name, most being numbers is enough. Each other cell is then an error with its line."""
+    numbers = others = 0
+    for cell in cells:
+        try:
+            numbers += figure(cell) is not None
+        except ValueError:
+            others += 1
+    return numbers > others and (not others or direction_of(column) is not None)
 
 
 def _settle_blank_answer(row: Row, has_answers: bool) -> None:
     """A table cannot tell an empty answer from none. If it was graded, there was one."""
     if row.output.says_nothing:
-        values = (*(mark.value for mark in row.marks.values()), *row.output.scores.values())
+        values = (
+            *(mark.value for mark in row.marks.values()),
+            *row.output.scores.values(),
+            *row.figures.values(),
+        )
         if any(value is not None for value in values):
             row.output.text = "" if has_answers else None
         else:

@@ -73,8 +73,8 @@ def limits(run: StoredRun) -> Block:
 def _limits(run: StoredRun) -> Iterator[str]:
     rate = run.verdict.metrics["pass_rate"]
     yield (
-        f"The verdict rests on {counted(rate.cases, 'compared case')} and on what their checks look for. "
-        "It says nothing of behaviour that no case asks about."
+        f"The verdict rests on {counted(run.verdict.compared, 'compared case')} and on what their checks "
+        "look for. It says nothing of behaviour that no case asks about."
     )
     if run.redactor:
         yield (

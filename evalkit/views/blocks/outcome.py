@@ -30,7 +30,7 @@ def verdict_banner(verdict: Verdict, run: StoredRun | None = None) -> Block:
     )
     parts = [tag("header", title, _sides(run) if run else ""), tag("ul", *reasons, css="ek-reasons")]
     if run and run.case_results and verdict.stage == "offline":
-        parts += [*_caveats(run), tag("div", _pass_rate(verdict), _movement(verdict), css="ek-figures")]
+        parts += [*_caveats(run), tag("div", _main_figure(verdict), _movement(verdict), css="ek-figures")]
     return Block(tag("section", *parts, css=f"ek-banner ek-{verdict.status}"), verdict_text(verdict))
 
 
@@ -95,15 +95,17 @@ def _caveats(run: StoredRun) -> Iterator[Markup]:
         yield tag("p", "The pass rate leaves out the cases that could not be compared.", css="ek-caveat")
 
 
-def _pass_rate(verdict: Verdict) -> Markup:
-    rate = verdict.metrics["pass_rate"]
-    if not rate.cases:
-        return _figure("unknown", "Pass rate: no case has a result on both sides")
-    before, after = (labels.amount("pass_rate", value) for value in (rate.baseline, rate.candidate))
+def _main_figure(verdict: Verdict) -> Markup:
+    name = verdict.main_metric
+    result = verdict.metrics[name]
+    if not result.cases:
+        why = "no case is graded" if verdict.compared else "no case has a result on both sides"
+        return _figure("unknown", f"Pass rate: {why}")
+    before, after = (labels.amount(name, value) for value in (result.baseline, result.candidate))
     return _figure(
         f"{before} → {after}",
-        f"Pass rate on {counted(rate.cases, 'case')}: ",
-        tag("b", labels.difference("pass_rate", rate)),
+        f"{'Pass rate' if name == 'pass_rate' else shorten(name, 60)} on {counted(result.cases, 'case')}: ",
+        tag("b", labels.difference(name, result)),
         ", 95% interval",
     )
 

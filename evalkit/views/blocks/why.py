@@ -55,7 +55,7 @@ def unexplained(run: StoredRun) -> str:
 
 def _why_no_cause(run: StoredRun) -> str:
     movement = run.verdict.movement
-    if not run.verdict.metrics["pass_rate"].cases:
+    if not run.verdict.compared:
         return "No cause was found: no case has a result on both sides."
     if not movement["regressed"] + movement["suspect"]:
         return "No cause was found: no case regressed, so there is no fall to explain."

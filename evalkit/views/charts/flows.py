@@ -31,8 +31,10 @@ class _Band(NamedTuple):
 
 
 def flow(run: StoredRun) -> Chart:
-    if not run.verdict.metrics["pass_rate"].cases:
+    if not run.verdict.compared:
         return Chart.saying(NOTHING_COMPARED)
+    if not run.verdict.metrics["pass_rate"].cases:
+        return Chart.saying("No case is graded as passing or failing.")
     members = defaultdict(list)
     for result in run.worst_first:
         members[_band(result)].append(result.case_id)

@@ -24,7 +24,7 @@ _SYMBOLS = {-1: "diamond", 0: "circle-open", 1: "circle"}
 
 def differences(run: StoredRun) -> Chart:
     """One panel for each metric, since their units differ."""
-    metrics = run.verdict.metrics
+    metrics = labels.shown_metrics(run.verdict.metrics)
     if not any(result.cases for result in metrics.values()):
         return Chart.saying(NOTHING_COMPARED)
     shown = dict(islice(metrics.items(), MOST_METRICS))
@@ -59,10 +59,11 @@ def differences(run: StoredRun) -> Chart:
     return Chart(data, frame | axes | {"shapes": shapes, "annotations": notes})
 
 
-def slices(run: StoredRun, metric: str = "pass_rate") -> Chart:
+def slices(run: StoredRun, metric: str | None = None) -> Chart:
     """Every risk, and the suites and tags with the strongest evidence of a move."""
+    metric = metric or run.verdict.main_metric
     pairs, members = slice_members(run, metric)
-    if not members:
+    if not members or not run.verdict.metrics[metric].cases:
         return Chart.saying(NOTHING_COMPARED)
     by_size = sorted(members, key=lambda name: (name[0] != "risk", -len(members[name])))
     tested = set(by_size[:MOST_SLICES_TESTED])

@@ -1,0 +1,38 @@
+"""Reads a case's risk from the columns or metadata that rate it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalkit.interop.results.found import plain
+from evalkit.records.cases import RISKS, Risk
+from evalkit.records.conform import fold
+from evalkit.records.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, risk_in, sounds_like_risk
+
+_OWN_COLUMNS = set(map(fold, RISK_COLUMNS))
+_UNRATED = ("", "false", "no", "n", "none", "null", "nan", "n/a", "na")
+
+
+def ratings_in(values: Mapping[str, Any]) -> dict[str, str]:
+    """The values whose names suggest a risk. One that is called `risk` stands alone."""
+    rated = {
+        name: plain(int(value) if isinstance(value, float) and value.is_integer() else value)
+        for name, value in values.items()
+        if isinstance(value, str | int | float) and sounds_like_risk(name) and fold(value) not in _UNRATED
+    }
+    return {name: value for name, value in rated.items() if fold(name) in _OWN_COLUMNS} or rated
+
+
+def rated_risk(ratings: Mapping[str, str], levels: Mapping[str, Risk] | None = None) -> Risk | None:
+    """The highest that the ratings give. `levels` are the user's own, by folded value."""
+    risks = [(levels or {}).get(fold(value)) or _known_risk(name, value) for name, value in ratings.items()]
+    return min(filter(None, risks), key=RISKS.index, default=None)
+
+
+def _known_risk(name: str, value: str) -> Risk | None:
+    """A column such as `risk_of_churn` may be about something else, so it lowers no case's risk."""
+    risk = risk_in(value)
+    return risk if risk == "high" or fold(name) in (*_OWN_COLUMNS, *OTHER_RISK_COLUMNS) else None
+
+
+def may_be_high(value: str) -> bool:
+    return risk_in(value) in (None, "high")
