@@ -23,7 +23,7 @@ spec:
       default: ""
     decision:
       description: The decision on that case or gate
-      options: [accepted, grader-wrong, regression, read]
+      options: [accepted, grader-wrong, regression, read, withdrawn]
       default: accepted
     note:
       description: Why

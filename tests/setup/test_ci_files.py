@@ -94,6 +94,10 @@ def test_drafts_pasted_on_one_line_are_signed_by_the_signed_in_user(service):
     ]
     decided = service.decide(commit=commit, drafts=" ".join(drafts))
     assert decided.status == 0, decided.log
+    stale = json.dumps({"caseId": "added", "decision": "accepted", "by": "a", "note": "b", "seen": "0"})
+    for again, said in ((" ".join(drafts), "applied before"), (stale, "conflicts with a newer decision")):
+        repeated = service.decide(commit=commit, drafts=again)
+        assert (repeated.status, said in repeated.log) == (0, True), repeated.log
 
     renewed = service.gate(commit)
     assert renewed.status == 0, renewed.log

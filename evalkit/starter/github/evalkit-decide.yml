@@ -15,7 +15,7 @@ on:
       decision:
         description: The decision on that case or gate
         type: choice
-        options: [accepted, grader-wrong, regression, read]
+        options: [accepted, grader-wrong, regression, read, withdrawn]
         default: accepted
       note:
         description: Why
@@ -97,9 +97,14 @@ jobs:
           printf '%s\n' "$DRAFTS" | sed -E 's/\} *\{("[A-Za-z])/}\n{\1/g' > "$RUNNER_TEMP/drafts.jsonl"
           status=0
           evalkit decide run --by="$REVIEWER" --as="$DECISION" --note="$NOTE" ${CASE:+"--case=$CASE"} \
-            ${GATE:+"--gate=$GATE"} ${DRAFTS:+"--from=$RUNNER_TEMP/drafts.jsonl"} || status=$?
+            ${GATE:+"--gate=$GATE"} ${DRAFTS:+"--from=$RUNNER_TEMP/drafts.jsonl"} > "$RUNNER_TEMP/said" || status=$?
+          cat "$RUNNER_TEMP/said"
           # With block (1) and review (3), the decision is recorded too.
           case $status in 0 | 1 | 3) ;; *) exit "$status" ;; esac
+          if grep -q '^Skipped a stale draft' "$RUNNER_TEMP/said"; then
+            echo "::warning::Some drafts were stale, and were not recorded. The job's summary lists them."
+            sed -n 's/^Skipped a stale draft/    &/p' "$RUNNER_TEMP/said" >> "$GITHUB_STEP_SUMMARY"
+          fi
           cat run/summary.md >> "$GITHUB_STEP_SUMMARY"
 
       - name: Keep the run
@@ -113,7 +118,7 @@ jobs:
           else
             git add --force run
           fi
-          git -c user.name=evalkit -c user.email=evalkit@example.invalid commit --quiet -m "A decision"
+          git -c user.name=evalkit -c user.email=evalkit@example.invalid commit --quiet --allow-empty -m "A decision"
           if ! git push origin "HEAD:refs/evalkit/$COMMIT"; then
             echo "::error::The decision was not kept, perhaps because another came first. Re-run this job."
             exit 1
