@@ -22,6 +22,7 @@ from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.stages import Measured, StageRun
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
+from evalkit.records.used_files import UsedFile
 from evalkit.records.votes import Unblinding, Vote
 from evalkit.secrets import Secrets
 from evalkit.store import results_table
@@ -52,6 +53,7 @@ class RunFolder:
         self.votes = Journal(path / "votes.jsonl", Vote, self.secrets)
         self.unblindings = Journal(path / "unblindings.jsonl", Unblinding, self.secrets)
         self.stages = Journal(path / "stages.jsonl", StageRun, self.secrets)
+        self.used_files = Journal(path / "files.jsonl", UsedFile, self.secrets)
         self._journals: list[Journal[Any]] = [one for one in vars(self).values() if isinstance(one, Journal)]
 
     def __str__(self) -> str:
