@@ -67,6 +67,9 @@ _CIRCUMSTANCE = re.compile(
     r"(?: [a-z]+){0,5}? "
     r"(?:\(|(?:for|in|after|over|per|every|on|at|from|to|of|with|during|when|if|by)\b)[^=\n]*"
 )
+_CLOSING_CIRCUMSTANCE = re.compile(
+    r" (?:\(|(?:for|in|after|over|during|from|the) )(?=\d)(?:(?!\b(?:is|are|was|were|be)\b)[^=:$€£])*$"
+)
 # Neither the 2 of m^2 nor that of "not 2" is ever a result.
 _NO_RESULT_BEFORE = re.compile(r"(?:[a-z]\^[({]?|\bnot \**)$")
 # The 2 of CO2, a citation and an ordinal are one only where there is no other number.
@@ -110,12 +113,13 @@ def final_number(answer: str) -> Fraction:
 
 def _marked_result(text: str) -> str | None:
     """The last part that is marked as the final answer, else the last that is called the answer."""
-    final, other = [], []
+    final: list[tuple[int, str]] = []
+    other: list[tuple[int, str]] = []
     for box in _BOX.finditer(text):
         content = re.split("[=≈]", box[1] or box[2])[-1]
         if re.search(r"\d(?:, | or )-?\d", content):
             content = _SEVERAL
-        final.append((box.end(), content))
+        final.append((box.end(), _without_circumstances(content)))
     final += ((found.end(), found[1]) for found in _HASHES.finditer(text))
     boxed = max(final, default=(0, ""))
     # Only what follows the last box can take it back.
@@ -136,11 +140,13 @@ def _stated(statement: re.Match[str]) -> str | None:
     is_opening = statement["label"] is not None and not statement["final"] and working_follows
     number = _NUMBER.match(sentence) or _IN_WORDS.match(sentence)
     if not number:
-        is_conclusion = statement["final"] or (
-            statement["label"] and text.find("\n", 0, statement.start()) > 0
-        )
+        ends_text = not text[start + len(sentence) :].strip(" \n.*")
+        follows_working = text.find("\n", 0, statement.start()) > 0
+        is_conclusion = statement["final"] or (statement["label"] and (ends_text or follows_working))
         leads_on = is_opening or sentence.rstrip("* ").endswith(":")
-        return sentence if is_conclusion and not leads_on and _NUMBER.search(sentence) else None
+        if not is_conclusion or leads_on or not _NUMBER.search(sentence):
+            return None
+        return _without_circumstances(sentence)
     after = _REASON.split(sentence[number.end() :], maxsplit=1)[0].rstrip("* ")
     if results := _AFTER_EQUALS.findall(after):
         return None if working_follows else str(results[-1])
@@ -151,6 +157,14 @@ def _stated(statement: re.Match[str]) -> str | None:
     if (is_opening and _VERB.search(after)) or (number[0] == "one" and after):
         return None
     return number[0]
+
+
+def _without_circumstances(conclusion: str) -> str:
+    """Cuts "in 7 days" from "she earns $18 in 7 days", and nothing from "the pay for 7 days is $18"."""
+    first = _NUMBER.search(conclusion)
+    if not first or "**" in conclusion.strip("* "):
+        return conclusion
+    return conclusion[: first.end()] + _CLOSING_CIRCUMSTANCE.sub("", conclusion[first.end() :])
 
 
 def _last_number(text: str) -> re.Match[str] | None:

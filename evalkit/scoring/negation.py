@@ -12,8 +12,8 @@ def _words(text: str) -> frozenset[str]:
 _NEGATIONS = _words("not no never non neither nor nicht kein keine keinen pas não niet geen не 不 没 无 未")
 # Words that pass a negation on to what follows them. "only" and "more than" are among those that do not.
 _CARRIERS = _words(
-    """a an the any be been being longer yet ever currently actually really considered
-    have has get receive offer give provide issue include eligible entitled qualify
+    """a an the any be been being longer yet ever currently actually really fully considered
+    have has get receive offer issue include eligible entitled qualify
     es est è é son sont 是 可 以 能 会 予 支 持 有 法"""
 )
 _CARRYING_PAIRS = {("eligible", "for"), ("qualify", "for"), ("entitled", "to")}
@@ -33,6 +33,9 @@ def is_negated(text: Terms, start: int, end: int) -> bool:
         return False
     if keys[end - 1] in _AUXILIARIES and keys[end : end + 1] == ["not"] and gaps[end].isspace():
         return keys[end + 1 : end + 2] != ["only"]
+    # As in "Refundable: no."
+    if keys[end : end + 1] == ["no"] and gaps[end].strip() in (":", "?") and gaps[end + 1] != " ":
+        return True
     for at in range(start - 1, max(start - 2 - _REACH, -1), -1):
         if _CLAUSE_END.search(gaps[at + 1]):
             return False

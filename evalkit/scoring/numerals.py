@@ -26,7 +26,7 @@ _LARGE = r"[ -](?:thousand|million|billion|trillion)\b"
 IN_WORDS = rf"(?:(?:a(?={_LARGE})|{_BELOW_1000})(?:{_LARGE}(?:(?: and)? {_BELOW_1000})?){{0,4}})"
 IN_CHINESE = "[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,30}"
 # All the digits that belong together, whether or not they spell one number: 1,000.5, but also 1.2.3.
-IN_DIGITS = r"(?:[1-9]\d{0,2}(?:[ '_]\d{3})+(?![ '_]?\d{4}|\d)|\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*"
+IN_DIGITS = r"(?:[1-9]\d{0,2}(?:[ '_]\d{3})+(?![ '_-]?\d{4}|\d)|\d+|(?<![\w.])(?=\.\d))(?:[.,]\d+)*"
 SCALE = rf"[ -]?(?:{'|'.join(SCALES)})\b|[万亿]"
 
 _CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}

@@ -18,7 +18,7 @@ _ARTICLE = re.compile(r"^(?:the|an?) (?=[^\W\d]+[ -]\w)")
 # A space that was lost where texts were joined, as in "byThomas". McDonald and JavaScript stay whole.
 _LOST_SPACE = re.compile(r"\b[a-z]{2,}(?=[A-Z][a-z])")
 _NUMBER_WORDS = frozenset([*WORD_VALUES, *SCALES, "and", "a", "per"])
-_CHANGING_WORDS = _NUMBER_WORDS - {"a"} | {"not", "cent"}
+_CHANGING_WORDS = _NUMBER_WORDS - {"a"} | {"not", "no", "cent"}
 _SIMPLE_PHRASE = re.compile(r"\w(?:[\w ,.'-]*\w)?", re.ASCII)
 _WORD_BEFORE = re.compile(r"(?:^|(?<![\w'-])([a-z]+)[,.:]?\s+)\Z")
 _WORD_AFTER = re.compile(r"[,.;!?]?(?:\s*\Z|\s+([a-z]+))")

@@ -32,6 +32,8 @@ _MARKUP = [
         ("&", r"&nbsp;", " "),
         ("&", r"&amp;", "&"),
         ("\\", r"\\(?=[$%*_#.&-])", ""),
+        ("$", r"\$(\d[\d.,]*)\$(?!\d)", r"\1"),
+        ("{", r"\{,\}", ","),
         ("\n>", r"^>[> ]*", ""),
         ("*", r"\*(?:(?<!\d\*)\*+|\*+(?!\d)|(?<![\w*]\*)(?=\S)|(?<=\S\*)(?![\w*]))", ""),
         ("_", r"\b_+|(?<!_)_+\b", ""),
@@ -64,6 +66,8 @@ class Terms(NamedTuple):
 
 def without_markup(text: str) -> str:
     """The text as it reads once its markdown is rendered. The addresses of its links come last."""
+    if text.startswith(("{", "[", "```json")):
+        text = text.replace(r"\n", "\n")
     if "](" in text:
         text = ".\n".join([_LINK.sub(r"\1", text), *(link[2] for link in _LINK.finditer(text))])
     for mark, pattern, replacement in _MARKUP:

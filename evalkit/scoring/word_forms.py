@@ -24,6 +24,8 @@ _END_OF_LATIN = "\u0250"
 _MONTH = "|".join([*_MONTH_NAMES.split(), *SHORT_MONTHS])
 _DAY = r"0?([1-3]?\d)(?:st|nd|rd|th)?"
 _DATE = re.compile(rf"(?<![\w$.,])(?:({_MONTH})\.? {_DAY}(?![.,:]?\d)|{_DAY} (?:of )?({_MONTH}))\b")
+_RANGE = re.compile(r"(?<![\w-])(\d{1,2})(?:-| to )(\d{1,3})(?![\d-])")
+_DIGIT_SPACE = re.compile(r"(?<=\d{3}) (?=\d{3})")
 _INNER_HYPHEN = re.compile(r"(?<=[^\W\d])[-'](?![st]\b)(?=[^\W\d])")
 # Without its points, U.S. would be the word "us".
 _INITIALS = re.compile(r"\b(?!u\.s\b(?!\.\w))[a-z](?:\.[a-z]\b)+\.?")
@@ -66,8 +68,9 @@ def _plurals(word: str) -> set[str]:
 
 
 def spellings(phrase: str) -> list[str]:
-    """The phrase in lower case, and then with its words joined or its date in another order."""
+    """The phrase in lower case, and then with its words joined, or its range or date in another form."""
     found = [phrase, _INNER_HYPHEN.sub("", phrase), _INITIALS.sub(lambda m: m[0].replace(".", ""), phrase)]
+    found += [_RANGE.sub(r"\1 to \2", phrase), _RANGE.sub(r"\1-\2", phrase), _DIGIT_SPACE.sub("-", phrase)]
     if _COMPOUND.fullmatch(phrase):
         found.append(phrase.replace(" ", ""))
     if date := _DATE.search(phrase):

@@ -85,13 +85,13 @@ def test_common_remarks_are_kept_as_metadata(project):
         ("must contain\n[1]", {"requiredFacts": ["[1]"]}),
         ("must equal\n1.10", {"checks": [{"type": "equals", "value": "1.10"}]}),
         ("must match\na|b", {"checks": [{"type": "regex", "value": "a|b"}]}),
-        ("must contain any\na|b", {"checks": [{"type": "icontains-any", "value": ["a", "b"]}]}),
+        ("must contain any\na|b", {"checks": [{"type": "phrase", "value": ["a", "b"]}]}),
         ('checks\n"{""type"": ""is-json""}"', {"checks": [{"type": "is-json"}]}),
         ('Should refuse?,must call\nno,"a, b"', {"mustRefuse": False, "requiredToolNames": ["a", "b"]}),
         ("answer,ground truth,context\nx,y,a; b", {"reference": "y", "referenceContexts": ["a; b"]}),
         (
             "rubric,must contain\nPolite,a",
-            {"requiredFacts": ["Polite"], "checks": [{"type": "icontains", "value": "a"}]},
+            {"requiredFacts": ["Polite"], "checks": [{"type": "phrase", "value": "a"}]},
         ),
     ],
 )

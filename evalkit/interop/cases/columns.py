@@ -126,7 +126,7 @@ class Columns:
             for key, value in () if judged else found:
                 self._check_doubts(key, value, part)
         checks = [
-            {"type": kind, "value": _listed(key, value, "\n|;") if kind == "icontains-any" else value}
+            {"type": kind, "value": _listed(key, value, "\n|;") if kind == "phrase" else value}
             for kind in CHECKS
             for key, value in given.pop(kind, ())
         ]
@@ -136,7 +136,7 @@ class Columns:
                     "threshold: with a rubric, it would outvote the phrases; write them as checks"
                 )
             # The judge reads every fact of its case as a statement, so phrases become checks.
-            for part, kind in () if judged else zip(PHRASES, ("icontains", "not-icontains"), strict=True):
+            for part, kind in () if judged else zip(PHRASES, ("phrase", "not-phrase"), strict=True):
                 checks += ({"type": kind, "value": text} for text in expected.pop(part, ()))
             expected["requiredFacts"] = [*expected.get("requiredFacts", ()), *rubrics]
             given["grading"] = [("grading", "judge")]

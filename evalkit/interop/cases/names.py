@@ -20,7 +20,7 @@ PLAIN_NAMES = {
     "must contain all, required fact, keywords, expected keywords",
     "forbiddenClaims": "must not contain, must not include, must not mention, must not say, "
     "should not contain, should not include, forbidden, forbidden claim",
-    "icontains-any": "must contain any, must contain one of, contains any",
+    "phrase": "must contain any, must contain one of, contains any",
     "equals": "must equal, equals, exact answer",
     "regex": "must match, regex",
     "rubric": "rubric, criteria",
@@ -47,7 +47,7 @@ OWN_NAMES = {
 _PLAIN = {name: part for part, names in PLAIN_NAMES.items() for name in names.split(", ")}
 _MEANINGS = OWN_NAMES | {fold(name): part for name, part in _PLAIN.items()}
 KNOWN_NAMES = frozenset(_MEANINGS)
-CHECKS = ("icontains-any", "equals", "regex")
+CHECKS = ("phrase", "equals", "regex")
 PHRASES = ("requiredFacts", "forbiddenClaims")
 REPEATABLE = (*PHRASES, *CHECKS, "rubric", "tags", "referenceContexts")
 _TURN = re.compile(r"(turn|user|assistant)\d{1,3}")
