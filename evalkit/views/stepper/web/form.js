@@ -199,7 +199,7 @@ class DecisionForm {
       if (row?.id === this.#shown.row?.id) this.#fillIn();
     } catch (error) {
       const lead = error.refused ? "Not recorded: " : "Not confirmed; check the sign-off: ";
-      this.#tell("warning", h("b", lead), error.message);
+      this.#tell("warning", h("b", lead), withCode(error.message));
       // The person has been told what they had not seen, so sending it again is meant.
       if (error.refused && row?.id === this.#shown.row?.id) this.#begun = null;
     }
