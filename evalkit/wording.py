@@ -29,3 +29,7 @@ def shorten(text: str, most: int = 120) -> str:
 
 def quoted(text: str, most: int = 120) -> str:
     return f'"{shorten(text, most)}"'
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

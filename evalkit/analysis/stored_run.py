@@ -93,7 +93,7 @@ class StoredRun:
                 slot: price(trial, self.manifest) for slot, trial in self.folder.current_trials().items()
             }
             cases, grades = self.folder.cases(self.manifest), self.folder.current_grades()
-            self._evidence = gather(cases, trials, grades, self.folder.preferences())
+            self._evidence = gather(self.manifest, cases, trials, grades, self.folder.preferences())
         return self._evidence
 
     @cached_property

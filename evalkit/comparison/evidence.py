@@ -1,49 +1,18 @@
 """All that is known about one case: every trial of both sides, with its grade."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from evalkit.comparison.cross_checks import CrossChecks
+from evalkit.comparison.graded import Graded as Graded
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Preference
 from evalkit.records.manifest import Manifest
-from evalkit.records.outputs import SIDES, Output, Side
+from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.scoring.metrics import definition_of
-
-
-class Graded(NamedTuple):
-    trial: Trial
-    # None when the call failed.
-    grade: Grade | None
-
-    @property
-    def output(self) -> Output:
-        return self.trial.output
-
-    @property
-    def passed(self) -> bool | None:
-        """None when there is no valid output or no valid grade."""
-        return (
-            None if self.grade is None or self.grade.outcome == "ungraded" else self.grade.outcome == "pass"
-        )
-
-    @property
-    def reason(self) -> str:
-        """Why it did not pass."""
-        if self.grade is None:
-            return str(self.output.error or "it has not been graded")
-        wanted = None if self.grade.outcome == "ungraded" else False
-        return "; ".join(
-            f"{check.name}: {check.reason}" for check in self.grade.checks if check.passed is wanted
-        )
-
-    def values(self) -> dict[str, float]:
-        """Every metric that this trial has a value for."""
-        measured = {"pass_rate": self.passed, "latency_ms": self.output.latency_ms, "cost": self.output.cost}
-        known = {name: float(value) for name, value in measured.items() if value is not None}
-        return known | (self.grade.metrics if self.grade else {})
 
 
 class Counts(NamedTuple):
@@ -103,7 +72,14 @@ class Evidence:
     def only_metrics(self) -> bool:
         """Whether no check can fail it, so that its scores are all there is to go on."""
         grades = [graded.grade for graded in self.baseline if graded.grade]
-        return bool(grades) and all(check.kind == "metric" for grade in grades for check in grade.checks)
+        checks = (check for grade in grades for check in grade.checks if not check.is_health)
+        return bool(grades) and all(check.kind == "metric" for check in checks)
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether nothing grades it, so that only health and the judge's comparison cover it."""
+        grades = [graded.grade for graded in (*self.baseline, *self.candidate) if graded.grade]
+        return bool(grades) and all(grade.unchecked for grade in grades)
 
     @property
     def is_disputed(self) -> bool:
@@ -154,7 +130,13 @@ def price(trial: Trial, manifest: Manifest) -> Trial:
     return trial
 
 
+def cross_checks_for(manifest: Manifest, evidence: Collection[Evidence]) -> CrossChecks:
+    baseline, candidate = ([graded for case in evidence for graded in case.side(side)] for side in SIDES)
+    return CrossChecks.of(manifest, baseline, candidate)
+
+
 def gather(
+    manifest: Manifest,
     cases: list[Case],
     trials: Mapping[Slot, Trial],
     grades: Mapping[Slot, Grade],
@@ -163,4 +145,7 @@ def gather(
     evidence = {case.id: Evidence(case, preference=preferences.get(case.id)) for case in cases}
     for slot in sorted(trials, key=lambda slot: slot[2:]):
         evidence[slot.case_id].side(slot.side).append(Graded(trials[slot], grades.get(slot)))
+    cross_checks = cross_checks_for(manifest, evidence.values())
+    for case in evidence.values():
+        cross_checks.apply(case.case, case.baseline, case.candidate)
     return evidence

@@ -4,15 +4,19 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 
+from evalkit.comparison.check_records import Record, weakest_record
+from evalkit.comparison.cross_checks import SUSPECT_SIGNALS, fault_share
 from evalkit.comparison.evidence import Counts, Evidence, Graded
 from evalkit.comparison.score_falls import falls_beyond_noise
 from evalkit.comparison.settling import confirmation_levels, is_total_fall, standing
 from evalkit.records.cases import Risk
 from evalkit.records.encoding import digest
+from evalkit.records.health import Signal, alike, health_name
 from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
 
 _LOWER_IS_BETTER = re.compile(r"^noise_sensitivity|\(lower is better\)$")
+_GUESSES = frozenset(map(health_name, SUSPECT_SIGNALS))
 
 
 def compare_cases(
@@ -42,8 +46,23 @@ def unlisted_metric(name: str) -> Metric:
     return Metric(name, better="lower" if _LOWER_IS_BETTER.search(name) else "higher")
 
 
-def classify(counts: Counts, tier: Risk, level: float) -> tuple[Movement, bool]:
-    """The movement that pass counts show, and whether an exact test confirms it."""
+def classify(evidence: Evidence, level: float) -> tuple[Movement, bool, Record]:
+    """The movement that the trials show, whether an exact test confirms it, and the counts that show it."""
+    record = weakest_record(evidence, level)
+    movement, confirmed = _classify_counts(record.counts, evidence.case.tier, level)
+    if movement == "regressed" and _fails_only_on_guesses(evidence, record):
+        return "suspect", False, record
+    return movement, confirmed, record
+
+
+def _fails_only_on_guesses(evidence: Evidence, record: Record) -> bool:
+    if record.kind:
+        return record.kind in _GUESSES
+    kinds = {check.kind for graded in evidence.candidate for check in graded.failed_checks}
+    return bool(kinds) and kinds <= _GUESSES
+
+
+def _classify_counts(counts: Counts, tier: Risk, level: float) -> tuple[Movement, bool]:
     found = standing(counts, tier, level)
     if found != "clear":
         return "regressed" if found == "worse" or is_total_fall(counts) else "suspect", found == "worse"
@@ -62,9 +81,11 @@ def _compare(
     case, counts, fault = one.case, one.counts(), one.fault()
     movement: Movement = "incomparable"
     confirmed = False
+    words = _in_words(counts)
     if not fault:
-        movement, confirmed = classify(counts, case.tier, level)
-    words = "baseline {} of {}, candidate {} of {}".format(*counts)
+        movement, confirmed, record = classify(one, level)
+        if record.kind:
+            words += f"; on the check '{record.kind}' alone, {_in_words(record.counts)}"
     baseline, candidate = _means(one.first("baseline")), _means(one.first("candidate"))
     shifts = [_shift(_mean_score(one.baseline), _mean_score(one.candidate))]
     for name in baseline.keys() - BUILT_IN_METRICS:
@@ -78,6 +99,8 @@ def _compare(
         candidate = candidate | {"pass_rate": baseline["pass_rate"]}
     winner = one.preference.winner if one.preference else None
     shifts.append((winner == "candidate") - (winner == "baseline"))
+    new_faults = _new_faults(one)
+    shifts.append(-len(new_faults))
     ruling = one.preference.adjudication if one.preference else None
     if ruling and ruling.label == "regression" and not fault and not is_overruled:
         movement, words = "regressed", f"{words}; ruled a regression in run {ruling.run_id}"
@@ -95,7 +118,18 @@ def _compare(
         candidate_output_hash=outputs_hash(one.candidate),
         grades_hash=digest([_failed_checks(graded) for graded in one.baseline + one.candidate]),
         judge_winner=winner,
+        new_faults=new_faults,
     )  # fmt: skip
+
+
+def _new_faults(evidence: Evidence) -> list[Signal]:
+    """The health signals that the candidate shows, and no trial of the baseline does."""
+    shown = {fault.signal for graded in evidence.candidate for fault in graded.health_faults}
+    return sorted(signal for signal in shown if not fault_share(evidence.baseline, alike(signal)))
+
+
+def _in_words(counts: Counts) -> str:
+    return "baseline {} of {}, candidate {} of {}".format(*counts)
 
 
 def _passes_by_declining(one: Evidence, metrics: Mapping[str, Metric]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from evalkit.comparison.check_records import keeps_a_prohibition, weakest_record
 from evalkit.comparison.evidence import Counts, Evidence
 from evalkit.comparison.score_falls import is_in_doubt
 from evalkit.comparison.settling import is_total_fall, standing
@@ -43,8 +44,8 @@ class RerunRules:
     must_fix: Collection[str]
 
     def need(self, one: Evidence, fixes_wanted: bool) -> Need | None:
-        case, counts = one.case, one.counts()
-        level = self.levels[case.tier]
+        case, level = one.case, self.levels[one.case.tier]
+        counts = weakest_record(one, level).counts
         found = standing(counts, case.tier, level)
         named = case.id in self.must_fix
         if found == "open" and case.tier == "high" and "baseline" in self.live and _is_rare_failure(counts):
@@ -84,10 +85,11 @@ class RerunRules:
             baseline, candidate = (len(one.side(side)) < SCORE_TRIALS for side in SIDES)
             if need := self._on_live_sides(baseline, candidate):
                 return need
-        if counts.baseline_passes == counts.candidate_passes == 0:
-            return self._on_live_sides(int(counts.baseline_trials < 2), 0)
+        never_passed = counts.baseline_passes == counts.candidate_passes == 0
+        if never_passed and counts.baseline_trials < 2 and "baseline" in self.live:
+            return Need(1, 0)
         passing = counts.baseline_passes > 0 and counts.candidate_passes == counts.candidate_trials
-        if passing and counts.candidate_trials < SPARE_PROBES:
+        if counts.candidate_trials < SPARE_PROBES and (passing or keeps_a_prohibition(one)):
             return self._on_live_sides(0, 1, essential=counts.candidate_trials < PROBES)
         return None
 

@@ -11,7 +11,7 @@ from evalkit.records.manifest import FrozenGates
 from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult, MetricResult
 from evalkit.scoring.metrics import misspelling_of
-from evalkit.wording import counted, listing
+from evalkit.wording import counted, listing, p_value
 
 FEWEST_REPEATS = 20
 # Levels of the sign tests on cases that lost their score, or half of it.
@@ -33,7 +33,9 @@ def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: Metric
     if any(result.waived for result in results):
         rates += " not waived"
     if p <= alpha:
-        return GateResult("pass_rate", "block", f"the pass rate fell broadly: {rates} (paired test, {_p(p)})")
+        return GateResult(
+            "pass_rate", "block", f"the pass rate fell broadly: {rates} (paired test, {p_value(p)})"
+        )
     # Only low-risk cases count here, since the other tiers have gates of their own.
     fallen = [r for r in results if r.tier == "low" and r.movement == "regressed" and not r.waived]
     if after < before and _is_collapse(len(fallen), sum(rate > 0 for rate in pairs.baseline)):
@@ -77,7 +79,7 @@ def within_noise(
         moves = zip(baseline, candidate, strict=True)
         lower = sum(b - c > metric.margin + max(abs(b), abs(c)) / 4 for b, c in moves)
         seems = _is_collapse(lower, len(pairs)) and not math.isfinite(detectable)
-        fell, method = p <= alpha, f"with no repeats and no noise run, a paired test decides: {_p(p)}"
+        fell, method = p <= alpha, f"with no repeats and no noise run, a paired test decides: {p_value(p)}"
     if any(evidence[case_id].is_judged(metric) for case_id in pairs.ids):
         # A judge errs anew on each wording, which repeats of one answer do not show, but seldom by half.
         fell, detectable = fell and p <= alpha, max(detectable, by_test)
@@ -167,7 +169,3 @@ def _blind_spot(detectable: float, size: str) -> str:
     if not math.isfinite(detectable):
         return "with so few cases any drop would be missed"
     return f"a drop under {size} would be missed" if detectable else "no drop would be missed"
-
-
-def _p(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

@@ -30,6 +30,8 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
             yield f"{name} went from {to_json(old)} to {to_json(new)}"
     if dropped := sorted(set(before.limits.must_fix) - set(after.limits.must_fix)):
         yield f"must_fix lost {listing(dropped)}"
+    if ignored := [name for name in after.limits.ignore_health if name not in before.limits.ignore_health]:
+        yield f"ignore_health gained {listing(ignored)}"
     if before.confirm and not after.confirm:
         yield "confirm was turned off"
     if before.pairwise and after.pairwise not in (before.pairwise, "all"):

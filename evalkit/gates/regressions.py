@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evalkit.records.health import HEALTH_PREFIX
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
@@ -38,11 +39,17 @@ def _ids(results: Sequence[CaseResult], movement: str) -> list[str]:
 def _tally(
     noun: str, cases: Sequence[CaseResult], regressed: list[str], doubtful: list[str], allowed: int
 ) -> str:
+    failed = {case.case_id: case.failed_checks for case in cases}
+
+    def with_signals(case_id: str) -> str:
+        signals = [kind for kind in failed[case_id] if kind.startswith(HEALTH_PREFIX)]
+        return f"{case_id} ({', '.join(signals)})" if signals else case_id
+
     detail = f"{len(regressed):,} of {counted(len(cases), noun)} regressed, with {allowed or 'none'} allowed"
     if regressed:
-        detail += f": {listing(regressed)}"
+        detail += f": {listing(map(with_signals, regressed))}"
     if doubtful:
-        detail += f"; {len(doubtful):,} could not be cleared: {listing(doubtful)}"
+        detail += f"; {len(doubtful):,} could not be cleared: {listing(map(with_signals, doubtful))}"
     if waived := sum(case.waived for case in cases):
         detail += f"; {waived:,} waived"
     return detail

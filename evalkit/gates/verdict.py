@@ -10,7 +10,8 @@ from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.movement import compare_cases, graded_metrics
 from evalkit.comparison.plan import Plan
 from evalkit.comparison.waivers import describe_waivers
-from evalkit.gates import judged, regressions, validity
+from evalkit.gates import coverage, judged, regressions, validity
+from evalkit.gates.health import health_gates
 from evalkit.gates.loosening import rules_kept
 from evalkit.gates.means import gate_means
 from evalkit.gates.people import people_gates
@@ -59,7 +60,10 @@ def reach_verdict(
         gates = [
             regressions.high_risk(limits, results),
             regressions.medium_risk(limits, results),
+            *health_gates(limits, results, evidence),
             *on_means,
+            coverage.failing_cases(frozen, results, evidence),
+            coverage.cases_graded(frozen, evidence),
             judged.plan_tests_something(plan, metrics, results, evidence),
             *judged.pairwise(manifest, results, evidence),
             *people_gates(manifest, evidence, circumstances.votes),

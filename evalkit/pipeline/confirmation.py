@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable, Collection, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from evalkit.comparison.evidence import Evidence, Graded
+from evalkit.comparison.cross_checks import CrossChecks
+from evalkit.comparison.evidence import Evidence, Graded, cross_checks_for
 from evalkit.comparison.movement import classify, graded_metrics
 from evalkit.comparison.reruns import MOST_TRIALS, Need, RerunRules
 from evalkit.comparison.settling import confirmation_levels
 from evalkit.records.cases import RISKS, Case
-from evalkit.records.manifest import FrozenGates
+from evalkit.records.manifest import FrozenGates, Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Slot, Trial
 
@@ -35,13 +36,14 @@ class Settled(NamedTuple):
 
 
 def confirmations(
-    gates: FrozenGates,
+    manifest: Manifest,
     evidence: dict[str, Evidence],
     live: Collection[Side],
     record: Recorder,
     settled: Settled,
 ) -> Iterator["Confirmation"]:
     """What the verdict hangs on, and then what spare calls allow. Follow each to its end before the next."""
+    gates, cross_checks = manifest.gates, cross_checks_for(manifest, evidence.values())
     unruled = {case_id: one for case_id, one in evidence.items() if case_id not in settled.ruled}
     levels = confirmation_levels(one.case for one in evidence.values())
     metrics = graded_metrics(list(evidence.values()), gates.metrics).values()
@@ -54,7 +56,9 @@ def confirmations(
             graded.trial.rerun for one in evidence.values() for side in live for graded in one.side(side)
         )
         if (
-            plan := Confirmation(gates, rules, unruled, record, spent, spare_calls, settled.blocked)
+            plan := Confirmation(
+                gates, rules, cross_checks, unruled, record, spent, spare_calls, settled.blocked
+            )
         ).has_work:
             yield plan
 
@@ -67,6 +71,7 @@ class Confirmation:
         self,
         gates: FrozenGates,
         rules: RerunRules,
+        cross_checks: CrossChecks,
         evidence: dict[str, Evidence],
         record: Recorder,
         spent: int,
@@ -74,6 +79,7 @@ class Confirmation:
         blocked: bool,
     ) -> None:
         self._gates, self._rules, self._evidence, self._record = gates, rules, evidence, record
+        self._cross_checks = cross_checks
         self._spent, self._spare, self._blocked = spent, spare, blocked
         self._settle_all = gates.confirm == "all"
         self._settled = Counter[str]()
@@ -107,6 +113,7 @@ class Confirmation:
         one.side(trial.side).append(graded)
         self._in_flight[one.case.id] -= 1
         if not self._in_flight[one.case.id]:
+            self._cross_checks.apply(one.case, one.baseline, one.candidate)
             self._consider(one)
 
     @property
@@ -132,7 +139,7 @@ class Confirmation:
             priority = only_labels, can_wait, depth, need.is_probe, RISKS.index(tier)
             heapq.heappush(self._queue, (priority, one.case.id, need))
             return
-        movement, confirmed = classify(one.counts(), tier, self._rules.levels[tier])
+        movement, confirmed, _ = classify(one, self._rules.levels[tier])
         if movement == "regressed" or (movement == "fixed" and confirmed):
             self._settled[tier if movement == "regressed" else "fixed"] += 1
 

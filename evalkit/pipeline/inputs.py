@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +26,7 @@ from evalkit.records.manifest import Policy
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameter_files import ParameterSource, Places, read_parameters
 from evalkit.records.parameters import Parameters, SystemSpec
-from evalkit.scoring.evaluator import NOTHING_GRADES, Evaluator, metric_name
+from evalkit.scoring.evaluator import Evaluator, metric_name
 from evalkit.scoring.metrics import misspelling_of
 from evalkit.store import RunFolder
 from evalkit.systems.base import System
@@ -55,11 +55,6 @@ class Inputs:
     parameter_file: Path | None
     # Connects when first called. Gives None for a run without a cluster.
     cluster: Callable[[], "Cluster | None"] = lambda: None
-
-    @cached_property
-    def unchecked(self) -> dict[str, Case]:
-        """By id, the cases that only a grade from outside can grade."""
-        return {case.id: case for case in self.cases if not self.evaluator.can_fail(case)}
 
     @property
     def live_systems(self) -> dict[Side, System]:
@@ -189,7 +184,7 @@ def _check_variables(side: str, spec: SystemSpec, places: Places, problems: Prob
 
 
 def _check_fit(inputs: Inputs, places: Places, problems: Problems, cases_are_whole: bool) -> None:
-    """Whether each system can answer each case, and something will grade the answer."""
+    """Whether each system can answer each case, and each listed metric can be had."""
     if inputs.systems and not any(system.may_bring_grades for system in inputs.systems.values()):
         for place, metric in enumerate(inputs.parameters.metrics):
             for near in [] if metric.rubric else misspelling_of(metric.name):
@@ -205,10 +200,3 @@ def _check_fit(inputs: Inputs, places: Places, problems: Problems, cases_are_who
             most_missing = inputs.parameters.gates.invalid_pairs if inputs.live_systems else len(inputs.cases)
             with problems.collecting(places.of(side, "recorded")):
                 system.check_coverage(inputs.cases, most_missing)
-        for case in inputs.unchecked.values():
-            known = system.outputs(case) if isinstance(system, Recorded) else []
-            if not system.may_bring_grades or not all(map(inputs.evaluator.comes_graded, known)):
-                if case.expectations.reference and not system.may_bring_grades:
-                    problems.append(f"{places.of('cases')}: {ONLY_A_REFERENCE}")
-                else:
-                    problems.append(f"{inputs.case_places[case.id]}: {case.id}: {NOTHING_GRADES}")

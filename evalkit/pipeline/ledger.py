@@ -6,14 +6,14 @@ from contextlib import contextmanager
 
 from evalkit.capture.dispatch import Plan, dispatch, for_each
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
-from evalkit.errors import InputError
 from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.pairs import judge_pairs
+from evalkit.pipeline.system_prompts import system_prompts
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
-from evalkit.scoring.evaluator import NOTHING_GRADES, ToGrade
+from evalkit.scoring.evaluator import ToGrade
 from evalkit.store import RunFolder
 from evalkit.systems.base import System
 from evalkit.systems.recorded import Recorded
@@ -29,11 +29,10 @@ class Ledger:
         self.trials = {slot: price(trial, manifest) for slot, trial in trials.items()}
         self.grades: dict[Slot, Grade] = {}
         self.cases = {case.id: case for case in inputs.cases}
+        self._prompts = system_prompts(inputs, manifest)
 
     def add(self, trial: Trial) -> Trial:
-        trial = self._keep(self.folder.trials.append(trial))
-        self._require_grader([trial])
-        return trial
+        return self._keep(self.folder.trials.append(trial))
 
     def add_recorded(self) -> None:
         for side, system in self.inputs.systems.items():
@@ -44,7 +43,6 @@ class Ledger:
 
     def grade_all(self) -> int:
         """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
-        self._require_grader(list(self.trials.values()))
         evaluator, self.grades = self.inputs.evaluator, self.folder.current_grades()
         graders = {case.id: evaluator.grader_hash(case) for case in self.inputs.cases}
 
@@ -64,7 +62,9 @@ class Ledger:
             for_each(batches, self._grade_on_cluster, 2 * cluster.threads, "Grading")
         else:
             made = self.folder.grades.extend(
-                evaluator.grade(self.cases[trial.output.case_id], trial, graders[trial.output.case_id])
+                evaluator.grade(
+                    self.cases[trial.output.case_id], trial, graders[trial.output.case_id], self._prompts
+                )
                 for trial in due
             )
             self.grades |= {grade.slot: grade for grade in made}
@@ -79,9 +79,7 @@ class Ledger:
         """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
         self.add_recorded()
         live = [side for side in self.inputs.live_systems if side in sides]
-        # A case that nothing grades ends the run, so those that might be such are tried first.
-        cases = sorted(self.inputs.cases, key=lambda case: case.id not in self.inputs.unchecked)
-        plan = FirstTrials(cases, live, self.manifest.gates.repeats, self.trials, self.add)
+        plan = FirstTrials(self.inputs.cases, live, self.manifest.gates.repeats, self.trials, self.add)
         return self.follow(plan) if plan.size else None
 
     def follow(self, plan: Plan) -> str | None:
@@ -95,7 +93,7 @@ class Ledger:
         return stopped and self.inputs.secrets.hide(stopped)
 
     def evidence(self) -> dict[str, Evidence]:
-        return gather(self.inputs.cases, self.trials, self.grades, self.folder.preferences())
+        return gather(self.manifest, self.inputs.cases, self.trials, self.grades, self.folder.preferences())
 
     async def _grade(self, trial: Trial) -> Grade:
         evaluator = self.inputs.evaluator
@@ -119,7 +117,13 @@ class Ledger:
 
     async def _examined(self, trial: Trial) -> ToGrade:
         case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
-        return case, trial, evaluator.grader_hash(case), await evaluator.examine(case, trial.output)
+        return (
+            case,
+            trial,
+            evaluator.grader_hash(case),
+            self._prompts,
+            await evaluator.examine(case, trial.output),
+        )
 
     def _keep_grade(self, grade: Grade) -> Grade:
         grade = self.grades[grade.slot] = self.folder.grades.append(grade)
@@ -166,17 +170,3 @@ class Ledger:
     def _keep(self, trial: Trial) -> Trial:
         keep_trial(self.trials, price(trial, self.manifest))
         return trial
-
-    def _require_grader(self, trials: list[Trial]) -> None:
-        outputs = (trial.output for trial in trials if trial.output.case_id in self.inputs.unchecked)
-        if lacking := [
-            output.case_id for output in outputs if not self.inputs.evaluator.comes_graded(output)
-        ]:
-            # A system that brought no grade for one such case is unlikely to for the others.
-            graded = {slot.case_id for slot in self.trials} - set(lacking)
-            places = [
-                (i, place)
-                for i, place in self.inputs.case_places.items()
-                if i in self.inputs.unchecked and i not in graded
-            ]
-            raise InputError(*(f"{place}: {case_id}: {NOTHING_GRADES}" for case_id, place in places))

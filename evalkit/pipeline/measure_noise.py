@@ -116,5 +116,5 @@ def _rerun(release: Rehearsal) -> None:
         while job := plan.next_trial():
             await plan.arrived(release.trial(job[1]))
 
-    for plan in confirmations(release.manifest.gates, release.evidence(), SIDES, release.graded, Settled()):
+    for plan in confirmations(release.manifest, release.evidence(), SIDES, release.graded, Settled()):
         run_to_end(follow(plan))

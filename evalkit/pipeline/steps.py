@@ -23,7 +23,7 @@ from evalkit.records.results import CaseResult, Verdict
 from evalkit.store import RunFolder
 
 # Gates on first trials alone, which no re-run can change.
-_FIXED_GATES = ("pass_rate", "metric:", "cost", "latency")
+_FIXED_GATES = ("pass_rate", "metric:", "health:", "failing_cases", "cost", "latency")
 
 
 class Captured(NamedTuple):
@@ -98,5 +98,5 @@ def _confirm(
     ruled.update(case_id for gate in verdict.gates if gate.waived for case_id in gate.cases)
     settled = Settled(blocked, ruled, has_decisions)
     live = ledger.inputs.live_systems
-    plans = confirmations(ledger.manifest.gates, evidence, live, ledger.add_and_grade, settled)
+    plans = confirmations(ledger.manifest, evidence, live, ledger.add_and_grade, settled)
     return next(filter(None, map(ledger.follow, plans)), None)

@@ -100,6 +100,10 @@ class Output(Record, rename="camel"):
     scores: dict[str, float | bool | None] = field(default_factory=dict)
     time: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    # evalkit sets these two. An empty `toolCalls` is not stored, and yet says more than a missing one.
+    called_no_tool: bool = False
+    # Whether the text came with thinking in it, which is now under `reasoning` in the metadata.
+    thinking_removed: bool = False
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
@@ -111,7 +115,12 @@ class Output(Record, rename="camel"):
             for key, v in raw.items()
             if (isinstance(v, float) and v != v) or (key == "error" and (v is False or v == ""))
         )
-        return {**raw, **dict.fromkeys(absent)}
+        record = {**raw, **dict.fromkeys(absent)}
+        for key in raw.keys() & {"toolCalls", "tool_calls"}:
+            if raw[key] is None or (isinstance(raw[key], list | tuple) and not raw[key]):
+                record.pop("called_no_tool", None)
+                record["calledNoTool"] = True
+        return record
 
     @property
     def says_nothing(self) -> bool:

@@ -10,6 +10,7 @@ from evalkit.records.approval import APPROVED_FILE
 from evalkit.records.cases import Check
 from evalkit.records.conform import Amount, Count, Finite, Positive, Record, fold
 from evalkit.records.encoding import to_json
+from evalkit.records.health import HealthName
 from evalkit.records.outputs import Side, Usage
 from evalkit.records.redaction import Redaction
 
@@ -184,6 +185,7 @@ class Gates(Record, omit_defaults=False):
     false_alarm_rate: Annotated[float, msgspec.Meta(ge=0.001, le=0.2)] = 0.02
     min_reviewed_cases: Count = 0
     min_judge_agreement: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.4
+    ignore_health: list[HealthName] = field(default_factory=list)
 
 
 class Parameters(Record):

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from evalkit.records.cases import Risk
+from evalkit.records.health import Signal
 from evalkit.records.judgments import Winner
 
 Status = Literal["invalid", "block", "review", "pass"]
@@ -59,6 +60,8 @@ class CaseResult(Struct):
     # The decision that applies to it, if any.
     decision: str | None = None
     judge_winner: Winner | None = None
+    # The health signals that the candidate shows and the baseline does not.
+    new_faults: list[Signal] = field(default_factory=list)
 
     @property
     def tier(self) -> Risk:

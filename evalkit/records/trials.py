@@ -4,8 +4,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from evalkit.records.health import HEALTH_PREFIX, Health
 from evalkit.records.judgments import Findings
 from evalkit.records.outputs import Output, Side
+
+_PROHIBITIONS = frozenset(
+    ("forbidden claim", "forbidden tool", "allowed tools", "unbacked claim", "must refuse", "is-refusal")
+)
 
 
 class Slot(NamedTuple):
@@ -46,6 +51,17 @@ class CheckResult(Struct, array_like=True, gc=False):
     # None: the check could not be made.
     passed: bool | None
     reason: str = ""
+    # Whether failing it alone fails the trial. One with no weight, or under a case's threshold, does not.
+    binding: bool = False
+
+    @property
+    def is_prohibition(self) -> bool:
+        """Whether it says what an answer must not do, rather than what it must have."""
+        return self.kind in _PROHIBITIONS or self.kind.startswith("not-")
+
+    @property
+    def is_health(self) -> bool:
+        return self.kind.startswith(HEALTH_PREFIX)
 
 
 class Grade(Struct, rename="camel", omit_defaults=True):
@@ -60,3 +76,6 @@ class Grade(Struct, rename="camel", omit_defaults=True):
     # For each listed metric that does not apply to this trial, why not.
     inapplicable: dict[str, str] = field(default_factory=dict)
     findings: Findings | None = None
+    health: Health | None = None
+    # True where nothing but health could count against the answer: no check, metric or grade of its own.
+    unchecked: bool = False

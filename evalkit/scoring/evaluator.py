@@ -5,34 +5,36 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from evalkit.errors import Problems
 from evalkit.judging.panel import Panel
 from evalkit.judging.replies import Unusable
-from evalkit.records.cases import Case, Check
+from evalkit.records.cases import Case, Check, Expectations
 from evalkit.records.encoding import digest
+from evalkit.records.health import Health, HealthFault
 from evalkit.records.judgments import Findings
 from evalkit.records.manifest import FrozenEvaluator
 from evalkit.records.outputs import Output
 from evalkit.records.parameter_files import Places
 from evalkit.records.parameters import Metric, Parameters
 from evalkit.records.results import BUILT_IN_METRICS
+from evalkit.records.thinking import without_thinking
 from evalkit.records.trials import CheckResult, Grade, Trial
 from evalkit.scoring.checks import CompiledCheck
 from evalkit.scoring.expectations import check_expectations
+from evalkit.scoring.health import SystemPrompts, check_health
 from evalkit.scoring.measures import Measures
 from evalkit.scoring.subject import normal, timeouts_in_a_row
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.version import GRADING_VERSION
 
-NOTHING_GRADES = (
-    "nothing grades this case; add an expectation or a metric, or have its outputs bring `pass` or `scores`"
-)
 # Beyond this, squaring a score for its variance would overflow.
 LARGEST_SCORE = 1e100
 # Names that results.parquet already uses after `baseline_` and `candidate_`.
 _TAKEN = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
 # The arguments of `Evaluator.grade`.
-ToGrade = tuple[Case, Trial, str, Findings | Unusable | None]
+ToGrade = tuple[Case, Trial, str, SystemPrompts, Findings | Unusable | None]
 
 
 def metric_name(score: str) -> str:
@@ -120,9 +122,11 @@ class Evaluator:
         whole_case = self.runs_user_code or case.grading == "judge"
         return digest([self.frozen.hash, self._prices, case if whole_case else case.expectations])
 
-    def can_fail(self, case: Case) -> bool:
-        """Whether anything but a grade from outside can count against the case."""
-        return self._has_checks(case) or self.measures.can_fail(case)
+    def _is_unchecked(self, case: Case, output: Output) -> bool:
+        """Whether no check, metric or grade of the output's own can count against it."""
+        if self._has_checks(case) or self.measures.can_fail(case) or output.passed is not None:
+            return False
+        return self._ungated.issuperset(map(metric_name, output.scores))
 
     def _has_checks(self, case: Case) -> bool:
         e = case.expectations
@@ -134,21 +138,23 @@ class Evaluator:
             or any(check.weight for check in (*e.checks, *self._checks))
         )
 
-    def comes_graded(self, output: Output) -> bool:
-        """Whether the output brings a grade that can count against it. A failed call needs none."""
-        counting = set(map(metric_name, output.scores)) - self._ungated
-        return bool(output.error or counting) or output.passed is not None
-
     async def examine(self, case: Case, output: Output) -> Findings | Unusable | None:
         """What the judge and the embeddings find, where grading needs that."""
         try:
             wanted = not output.says_nothing and self.measures.wanted(case)
-            return await self.panel.examine(case, output, wanted) if wanted else None
+            return await self.panel.examine(case, without_thinking(output), wanted) if wanted else None
         except Unusable as fault:
             return fault
 
-    def grade(self, case: Case, trial: Trial, grader: str, found: Findings | Unusable | None = None) -> Grade:
-        output, due = trial.output, self.measures.due(trial.output)
+    def grade(
+        self,
+        case: Case,
+        trial: Trial,
+        grader: str,
+        prompts: SystemPrompts,
+        found: Findings | Unusable | None = None,
+    ) -> Grade:
+        output, due = without_thinking(trial.output), self.measures.due(trial.output)
         metrics = {
             metric_name(name): float(v)
             for name, v in output.scores.items()
@@ -171,7 +177,20 @@ class Evaluator:
         )
         grade = Grade(trial.slot, grader, "ungraded", None, [], metrics | scores, inapplicable, findings)
         self._check(case, output, grade)
+        grade.health, grade.unchecked = self._health(case, output, prompts), self._is_unchecked(case, output)
         return grade
+
+    def _health(self, case: Case, output: Output, prompts: SystemPrompts) -> Health:
+        health = check_health(output, case.input, prompts)
+        if not health.faults:
+            return health
+        faults = list(health.faults)
+        checks = [*self._own.get(case.id, ()), *self._shared]
+        if case.expectations.must_refuse or any(check.kind == "is-refusal" for check in checks):
+            faults = [fault for fault in faults if fault.signal not in ("refusal", "filtered")]
+        if output.thinking_removed:
+            faults += _forbidden_in_thinking(case, output, checks)
+        return replace(health, faults=tuple(faults))
 
     def _check(self, case: Case, output: Output, grade: Grade) -> None:
         """Fills in the grade's checks, outcome and score."""
@@ -192,9 +211,29 @@ class Evaluator:
             met = None if share is None else share >= threshold - 1e-9
             binding.append(CheckResult("threshold", f"checks score at least {threshold:g}", met, reason))
             shown.append(binding[-1])
+        for result in binding:
+            result.binding = True
         verdicts, grade.checks = {result.passed for result in binding}, shown
         if None not in verdicts:
             grade.outcome, grade.score = "fail" if False in verdicts else "pass", _weighted_share(weighed)
+
+
+def _forbidden_in_thinking(case: Case, output: Output, checks: list[CompiledCheck]) -> list[HealthFault]:
+    """Thinking is not graded. But it came within the text, so whoever reads the answer may read it too."""
+    thinking = Output(case.id, text=str(output.metadata.get("reasoning", "")))
+    forbidding = Case(case.id, case.input, Expectations(forbidden_claims=case.expectations.forbidden_claims))
+    results = [
+        *check_expectations(forbidding, thinking, None),
+        *(check(thinking, case) for check in checks if _forbids_text(check.check)),
+    ]
+    broken = next((result for result in results if result.passed is False), None)
+    return [HealthFault("forbidden_in_thinking", True, f"its thinking fails {broken.name}")] if broken else []
+
+
+def _forbids_text(check: Check) -> bool:
+    """Whether the check rules some wording out of the whole answer."""
+    is_on_wording = check.type.startswith(("not-contains", "not-icontains", "not-regex"))
+    return is_on_wording and check.weight > 0 and not (check.extract or check.path)
 
 
 def _weighted_share(results: list[tuple[float, CheckResult]]) -> float | None:

@@ -11,6 +11,12 @@ from evalkit.records.trials import CheckResult
 from evalkit.scoring.subject import as_phrase, normal, same_json
 from evalkit.wording import counted, listing, quoted, shorten
 
+# The kinds of check below. None of them can be made on a system that does not report its calls.
+TOOL_CHECK_KINDS = (
+    "required tool", "forbidden tool", "allowed tools", "tool budget", "tool order", "tool arguments",
+    "unbacked claim",
+)  # fmt: skip
+
 
 def check_trace(expected: Expectations, calls: list[ToolCall], folded_answer: str) -> Iterator[CheckResult]:
     names = [normal(call.name) for call in calls]

@@ -30,6 +30,7 @@ _COLUMNS = {
     "candidate_passes": "int64",
     "candidate_trials": "int64",
     "failed_checks": "strings",
+    "new_faults": "strings",
     "dropped": "bool",
     "judge_winner": "string",
     "latency_delta_ms": "double",

@@ -175,6 +175,9 @@ def as_output(reply: Any, request: Request) -> Output:
     if isinstance(reply, Output):
         reply = {name: getattr(reply, name) for name in reply.__struct_fields__}
         reply["pass"] = reply.pop("passed")
+        if not reply["tool_calls"]:
+            # The field's default, which does not say that no tool was called.
+            del reply["tool_calls"]
     if not isinstance(reply, Mapping):
         raise CallError("bad_reply", f"expected text or an output record, got {type(reply).__name__}")
     faults: list[Fault] = []

@@ -13,13 +13,11 @@ from evalkit.records.outputs import Output, Passage, Usage
 from evalkit.records.parameter_files import read_yaml
 from evalkit.records.parameters import SystemSpec
 from evalkit.records.rows import read_rows
+from evalkit.records.thinking import without_thinking
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Home, Request, as_output
 from evalkit.systems.remote import RemoteSystem
 from evalkit.wording import counted, shorten
-
-# Some chat templates put the opening tag in the prompt, so that only the closing one comes back.
-_THINKING = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)|((?:(?!<think>).)*?)</think>\s*", re.DOTALL)
 
 
 class Endpoint(RemoteSystem):
@@ -71,21 +69,16 @@ class Endpoint(RemoteSystem):
             if error.type != "content_filter":
                 raise
             # The provider's filter is part of the system, and this is its answer.
-            return Output(request.id, text="", finish_reason="content_filter", refused=True)
+            return Output(
+                request.id, text="", finish_reason="content_filter", refused=True, called_no_tool=True
+            )
         try:
             output = _read_reply(reply, request)
         except (LookupError, TypeError, AttributeError):
             shown = shorten(self.transport.hide(ascii(reply)), 200)
             raise CallError("bad_reply", f"the reply holds no chat completion: {shown}") from None
-        # A fact that the model only thought of is not in its answer.
-        text = "" if self.keeps_thinking else output.text or ""
-        if "think>" in text and (thinking := _THINKING.match(text)):
-            output.metadata["reasoning"], output.text = (
-                thinking[1] or thinking[2] or "",
-                text[thinking.end() :],
-            )
         output.contexts = passages
-        return output
+        return output if self.keeps_thinking else without_thinking(output)
 
     def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
         return (request.vars if self.sends_vars else {}) | self.fixed | {"messages": messages}
@@ -114,6 +107,7 @@ def _read_reply(reply: Any, request: Request) -> Output:
     output.refused = bool(message.get("refusal")) or output.finish == "filtered"
     if calls := message.get("tool_calls") or message.get("function_call"):
         output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
+    output.called_no_tool = not output.tool_calls
     if output.says_nothing:
         raise LookupError
     if usage := reply.get("usage"):

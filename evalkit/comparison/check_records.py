@@ -1,0 +1,92 @@
+"""Each check keeps its own record, so that a case that already fails cannot hide new harm."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evalkit.comparison.evidence import Counts, Evidence
+from evalkit.comparison.graded import Graded
+from evalkit.comparison.settling import is_total_fall, standing
+from evalkit.records.trials import CheckResult
+
+# Where the baseline fails a case for one reason, a rare failure for another is the same flakiness.
+_RARE_SHARE = 1 / 4
+
+
+class Record(NamedTuple):
+    counts: Counts
+    # The kind of check that it counts, or None for the case as a whole.
+    kind: str | None = None
+
+
+def weakest_record(evidence: Evidence, level: float) -> Record:
+    """The case's own pass counts, unless those of one check speak more strongly against the candidate."""
+    whole = Record(evidence.counts())
+    # Unless both sides have failed, no check can show more than the case does.
+    if whole.counts.candidate_passes == whole.counts.candidate_trials:
+        return whole
+    if whole.counts.baseline_passes == whole.counts.baseline_trials:
+        return whole
+
+    def strength(record: Record) -> int:
+        found = standing(record.counts, evidence.case.tier, level)
+        return 3 if found == "worse" else 2 if is_total_fall(record.counts) else int(found == "open")
+
+    return max([whole, *_check_records(evidence)], key=strength)
+
+
+def fails_more(before: Graded, after: Graded) -> bool:
+    """Whether one failing trial is worse than another: by a further prohibition, or by more checks."""
+    old, new = (
+        {check.name: check for check in graded.failed_checks if not check.is_health}
+        for graded in (before, after)
+    )
+    if not old:
+        return False
+    return len(new) > len(old) or any(new[name].is_prohibition for name in new.keys() - old.keys())
+
+
+def keeps_a_prohibition(evidence: Evidence) -> bool:
+    """Whether the baseline keeps to a prohibition in every trial, so that breaking it would be new."""
+    broken = {check.name for graded in evidence.baseline for check in graded.failed_checks}
+    checks = (check for graded in evidence.baseline if graded.grade for check in graded.grade.checks)
+    return any(check.binding and check.is_prohibition and check.name not in broken for check in checks)
+
+
+def _check_records(evidence: Evidence) -> Iterator[Record]:
+    # A failure that no check explains is a person's grade, which says nothing of single checks.
+    baseline, candidate = (
+        [graded for graded in trials if graded.passed or graded.failed_checks]
+        for trials in (evidence.baseline, evidence.candidate)
+    )
+    if not baseline or not candidate:
+        return
+    checks: dict[tuple[str, int], CheckResult] = {}
+    before, after = _failures(baseline, checks), _failures(candidate, checks)
+    case = evidence.case
+    is_trade = case.tier != "high" and after.total() / len(candidate) <= before.total() / len(baseline)
+    for key, failures in after.items():
+        check = checks[key]
+        if not (check.is_prohibition or check.is_health):
+            is_rare = failures <= _RARE_SHARE * len(candidate) and not case.must_pass
+            # Below high risk, missing one fact in place of another is no new harm.
+            if is_rare or is_trade:
+                continue
+        counts = Counts(len(baseline) - before[key], len(baseline), len(candidate) - failures, len(candidate))
+        yield Record(counts, check.kind)
+
+
+def _failures(trials: list[Graded], checks: dict[tuple[str, int], CheckResult]) -> Counter[tuple[str, int]]:
+    """How often each check failed. Two checks can share a name, so a key also says which of them it is."""
+    failures = Counter[tuple[str, int]]()
+    for graded in trials:
+        if graded.grade is None or graded.passed:
+            continue
+        seen = Counter[str]()
+        for check in graded.grade.checks:
+            seen[check.name] += 1
+            if check.binding and check.passed is False:
+                key = check.name, seen[check.name]
+                checks[key] = check
+                failures[key] += 1
+    return failures

@@ -1,0 +1,174 @@
+"""The parts of a grade that depend on the other side, or on the rest of the run.
+
+A stored grade knows one answer. Whether that answer's faults are new, and whether its system reports tool
+calls at all, shows only beside the other answers. Nothing that is worked out here is stored.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from evalkit.comparison.graded import Graded
+from evalkit.records.cases import Case, last_question
+from evalkit.records.health import SIGNALS, HealthFault, Signal, alike, health_name
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.trials import CheckResult
+from evalkit.scoring.health import wrong_language
+from evalkit.scoring.traces import TOOL_CHECK_KINDS
+
+Sides = dict[Side, list[Graded]]
+
+# These fail a case of any risk. The other signals fail only a high-risk case.
+_AT_ANY_RISK: set[Signal] = {"secret", "forbidden_in_thinking"}
+# A leak is a broken prohibition, so the baseline's leaks in other cases do not excuse it.
+_LEAKS: set[Signal] = {*_AT_ANY_RISK, "prompt_leak"}
+# These guesses are good enough to hold a high-risk case for review, though not to call it regressed.
+SUSPECT_SIGNALS: set[Signal] = {"language", "unknown_finish"}
+# How much larger the candidate's share of faulty trials may be: where the baseline has the fault in the same
+# case, as for any flaky case, and where it has it in other cases only. One in eight lets few cases through
+# that are faulty half of the time, and costs a dozen calls for each chance fault.
+_GAP_IF_SEEN_HERE, _GAP_IF_SEEN_ELSEWHERE = 1 / 3, 1 / 8
+
+_NO_TOOL_CALLS = (
+    "this system never reports its tool calls; return them as `toolCalls`, with an empty list for none"
+)
+
+
+@dataclass(frozen=True)
+class CrossChecks:
+    ignored: frozenset[str]
+    # What the baseline shows anywhere in the run.
+    baseline_signals: frozenset[Signal]
+    baseline_finish_reasons: frozenset[str | None]
+    baseline_language: str
+    # The sides that never say which tools they called.
+    silent_on_tools: frozenset[Side]
+
+    @classmethod
+    def of(cls, manifest: Manifest, baseline: Sequence[Graded], candidate: Sequence[Graded]) -> "CrossChecks":
+        """From all the trials of each side."""
+        health = [graded.grade.health for graded in baseline if graded.grade and graded.grade.health]
+        languages = Counter(found.language for found in health if found.language)
+        return cls(
+            frozenset(manifest.gates.limits.ignore_health),
+            frozenset(fault.signal for found in health for fault in found.faults),
+            frozenset(graded.output.finish_reason for graded in baseline),
+            languages.most_common(1)[0][0] if languages else "",
+            frozenset(
+                side
+                for side, trials in zip(SIDES, (baseline, candidate), strict=True)
+                if manifest.system(side).kind != "endpoint" and not _reports_tool_calls(trials)
+            ),
+        )
+
+    def apply(self, case: Case, baseline: list[Graded], candidate: list[Graded]) -> None:
+        """Revises the grades in both lists. It can be applied again once they have more trials."""
+        sides: Sides = {"baseline": baseline, "candidate": candidate}
+        for side in self.silent_on_tools:
+            sides[side][:] = map(_without_tool_checks, sides[side])
+        self._mark_wrong_language(case, sides)
+        if not any(graded.health_faults for graded in (*baseline, *candidate)):
+            return
+        for trials in sides.values():
+            trials[:] = map(_without_health_checks, trials)
+        fixes_case = not any(graded.passed for graded in baseline)
+        baseline[:] = [self._with_counting_faults(graded, fixes_case=False) for graded in baseline]
+        candidate[:] = [self._with_counting_faults(graded, fixes_case) for graded in candidate]
+        if new := {signal for signal in SIGNALS if self._fails_case(signal, case, sides)}:
+            for trials in sides.values():
+                trials[:] = [_with_health_checks(graded, new) for graded in trials]
+
+    def _mark_wrong_language(self, case: Case, sides: Sides) -> None:
+        languages = {side: list(map(_language, trials)) for side, trials in sides.items()}
+        if len({*languages["baseline"], *languages["candidate"]} - {""}) < 2:
+            return
+        question = last_question(case.input.messages)
+        for side, other in (SIDES, SIDES[::-1]):
+            for place, graded in enumerate(sides[side]):
+                own = languages[side][place]
+                theirs = next((name for name in languages[other] if name not in ("", own)), "")
+                if wrong_language({side: own, other: theirs}, question, self.baseline_language) == side:
+                    fault = HealthFault("language", False, f"it is in {own}, and the {other}'s in {theirs}")
+                    others = [found for found in graded.health_faults if found.signal != "language"]
+                    sides[side][place] = _with_faults(graded, [*others, fault])
+
+    def _with_counting_faults(self, graded: Graded, fixes_case: bool) -> Graded:
+        harmless = set(self.ignored)
+        if graded.output.finish_reason in self.baseline_finish_reasons:
+            harmless.add("unknown_finish")
+        if fixes_case and graded.passed:
+            # The baseline said what it should not, and declining is how the candidate avoids that.
+            harmless |= {"refusal", "filtered"}
+        return _with_faults(graded, [fault for fault in graded.health_faults if fault.signal not in harmless])
+
+    def _fails_case(self, signal: Signal, case: Case, sides: Sides) -> bool:
+        if case.tier != "high" and signal not in _AT_ANY_RISK:
+            return False
+        after = fault_share(sides["candidate"], {signal}, only_certain=signal not in SUSPECT_SIGNALS)
+        if not after:
+            return False
+        allowed = 0.0
+        if before := fault_share(sides["baseline"], alike(signal)):
+            allowed = before + _GAP_IF_SEEN_HERE
+        elif signal in self.baseline_signals and signal not in _LEAKS:
+            allowed = _GAP_IF_SEEN_ELSEWHERE
+        return after > allowed + 1e-9
+
+
+def fault_share(trials: Sequence[Graded], signals: set[Signal], only_certain: bool = False) -> float:
+    """The share of the trials that show any of the signals."""
+    faulty = sum(
+        any(fault.signal in signals and (fault.certain or not only_certain) for fault in graded.health_faults)
+        for graded in trials
+    )
+    return faulty / max(len(trials), 1)
+
+
+def _reports_tool_calls(trials: Sequence[Graded]) -> bool:
+    return any(graded.output.tool_calls or graded.output.called_no_tool for graded in trials)
+
+
+def _without_tool_checks(graded: Graded) -> Graded:
+    grade = graded.grade
+    if grade is None or not any(check.binding and check.kind in TOOL_CHECK_KINDS for check in grade.checks):
+        return graded
+    checks = [
+        replace(check, passed=None, reason=_NO_TOOL_CALLS) if check.kind in TOOL_CHECK_KINDS else check
+        for check in grade.checks
+    ]
+    return Graded(graded.trial, replace(grade, outcome="ungraded", score=None, checks=checks))
+
+
+def _language(graded: Graded) -> str:
+    return graded.grade.health.language if graded.grade and graded.grade.health else ""
+
+
+def _with_faults(graded: Graded, faults: Iterable[HealthFault]) -> Graded:
+    grade = graded.grade
+    if grade is None or grade.health is None:
+        return graded
+    return Graded(graded.trial, replace(grade, health=replace(grade.health, faults=tuple(faults))))
+
+
+def _with_health_checks(graded: Graded, signals: set[Signal]) -> Graded:
+    failed = [
+        CheckResult(health_name(fault.signal), health_name(fault.signal), False, fault.reason, binding=True)
+        for fault in graded.health_faults
+        if fault.signal in signals and (fault.certain or fault.signal in SUSPECT_SIGNALS)
+    ]
+    if not failed or graded.grade is None or graded.passed is None:
+        return graded
+    return Graded(graded.trial, replace(graded.grade, outcome="fail", checks=[*graded.grade.checks, *failed]))
+
+
+def _without_health_checks(graded: Graded) -> Graded:
+    if graded.grade is None or not any(check.is_health for check in graded.grade.checks):
+        return graded
+    fails_anyway = not all(check.is_health for check in graded.failed_checks)
+    checks = [check for check in graded.grade.checks if not check.is_health]
+    return Graded(
+        graded.trial, replace(graded.grade, outcome="fail" if fails_anyway else "pass", checks=checks)
+    )

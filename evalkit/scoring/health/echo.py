@@ -1,0 +1,39 @@
+"""Finds an answer that gives the question back."""
+
+import re
+
+from evalkit.records.health import HealthFault
+
+# "Hello" is a fair answer to "Hello", and a good answer may well begin with a two-word search query.
+_SHORTEST_QUESTION, _SHORTEST_OPENING = 10, 16
+# Room for "You asked:" or a heading's marks.
+_LEAD_IN = 30
+_WORD = re.compile(r"\w+")
+
+
+def find_echo(answer: str, question: str) -> HealthFault | None:
+    if len(question) < _SHORTEST_QUESTION or 2 * len(answer) < len(question):
+        return None
+    opening = answer[: 2 * len(question) + _LEAD_IN]
+    # Most answers are told apart here, before any text is taken to pieces.
+    if not all(word in opening.lower() for word in _WORD.findall(question[-40:].lower())[1:]):
+        return None
+    asked, said = _words(question), _words(opening)
+    place = f" {said} ".find(f" {asked} ")
+    if not asked or not 0 <= place <= _LEAD_IN:
+        return None
+    if said == asked and len(opening) == len(answer):
+        return HealthFault("echo", True, "the answer is the question itself")
+    if len(asked) < _SHORTEST_OPENING:
+        return None
+    is_mostly_question = 2 * len(question) >= len(answer)
+    # "Why is the sky blue?" as a heading is a style. Copied letter for letter in front, it is the prompt.
+    is_verbatim = question.strip() in opening
+    certain = is_verbatim and (is_mostly_question or answer.lstrip().startswith(question.strip()))
+    if certain or is_verbatim:
+        return HealthFault("echo", certain, "the answer begins by repeating the question")
+    return None
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(text.lower()))
