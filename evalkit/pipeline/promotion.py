@@ -92,8 +92,9 @@ def promote(
 def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> StoredRun:
     if manifest.stage != "offline":
         raise InputError(f"{folder} holds a {manifest.stage} stage; promote the release's own run")
-    verdict = folder.verdict()
-    if verdict is None or not any(verdict.movement.values()):
+    run = StoredRun.open(folder)
+    verdict = run.verdict
+    if not any(verdict.movement.values()):
         raise InputError(
             f"{folder} holds no finished comparison; `evalkit gate` with that --out finishes one"
         )
@@ -102,7 +103,7 @@ def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> Store
             f"{folder} did not pass: its verdict is {verdict.status}. "
             "To approve its candidate all the same, record why with --reason TEXT"
         )
-    return StoredRun.open(folder)
+    return run
 
 
 def _pass_rates(run: StoredRun) -> dict[str, float]:

@@ -67,6 +67,14 @@ def test_a_rollback_blocks_the_release_whatever_is_run_afterwards():
         evalkit.promote("release")
 
 
+def test_a_verdict_that_could_not_be_rewritten_still_promotes_nothing():
+    passing = Path("release/verdict.json").read_text()
+    look("second", BAD)
+    Path("release/verdict.json").write_text(passing)
+    with pytest.raises(evalkit.InputError, match="did not pass"):
+        evalkit.promote("release")
+
+
 def test_another_canarys_rollback_runs_no_command_here():
     look("second", BAD)
     look("canary", canary={"on_rollback": [sys.executable, "-c", "open('ran', 'w')"]})
