@@ -26,7 +26,7 @@ def side_gates(
     manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
 ) -> Iterator[GateResult]:
     if reason := manifest.same_sides or _one_served_model(manifest, list(evidence.values())):
-        advice = f"Name the released system as the baseline. {_SELF_COMPARISON}"
+        advice = f"Name the released system as the baseline, or keep its code and prompt in git. {_SELF_COMPARISON}"
         yield GateResult("sides_differ", "review", f"{reason}, so no change was tested. {advice}")
     compared = [r for r in results if r.movement != "incomparable" and "pass_rate" in r.baseline]
     # A baseline that passes nothing makes the run invalid.
@@ -48,6 +48,9 @@ def _weaknesses(results: Sequence[CaseResult], approved: ApprovedScore | None) -
         yield f"fails every high-risk case ({listing(result.case_id for result in high)})"
     if approved is None:
         return
+    failing = {result.case_id for result in high if result.movement == "still_failing"}
+    if lost := [case_id for case_id in approved.must_still_pass if case_id in failing]:
+        yield f"fails high-risk cases that it passed when it was approved ({listing(lost)})"
     other_cases = set(approved.other_cases)
     if rates := [result.baseline["pass_rate"] for result in results if result.case_id not in other_cases]:
         now, then = fmean(rates), approved.pass_rate

@@ -26,7 +26,8 @@ _KEPT = """
 """
 _IDS = """
     Adjudication.case_id ApprovedScore.other_cases Case.id CaseResult.case_id Decision.case_id Decision.cases
-    GateResult.cases Gates.must_fix Output.case_id Policy.tightened Slot.case_id Vote.case_id
+    GateResult.cases Gates.must_fix ApprovedScore.must_still_pass
+    Output.case_id Policy.tightened Slot.case_id Vote.case_id
 """
 _LABELS = """
     Adjudication.by Case.group Case.revision Case.suite Case.tags CaseResult.group CaseResult.suite

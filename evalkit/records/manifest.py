@@ -100,6 +100,8 @@ class ApprovedScore(Struct):
     # Over this run's cases, but for the `other_cases`, which are new or changed since then.
     pass_rate: float
     other_cases: list[str]
+    # High-risk cases that it passed, if the baseline may have changed along with the candidate.
+    must_still_pass: list[str] = field(default_factory=list)
 
 
 class Manifest(Struct, kw_only=True):
