@@ -276,7 +276,7 @@ def _faults(case: Case, parameters: Parameters) -> Iterator[str]:
         and (expected.required_facts or expected.forbidden_claims)
     ):
         yield "grading: needs a `judge` in the parameters that is a language model"
-    if not all(map(str.strip, (*expected.required_facts, *expected.forbidden_claims))):
+    if not all(map(str.strip, (*expected.required_phrases, *expected.forbidden_claims))):
         yield "expectations: an empty phrase is in every answer; remove it"
     if expected.threshold and not any(check.weight for check in expected.checks):
         yield "threshold: weighs the case's checks, and it has none"

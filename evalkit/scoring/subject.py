@@ -18,7 +18,6 @@ PATTERN_SECONDS = 2.0
 # After so many, a pattern is tried no more until the next run.
 MOST_TIMEOUTS = 5
 timeouts_in_a_row: dict[object, int] = {}
-_TYPOGRAPHY = str.maketrans("\u00a0\u2009\u202f\u2010\u2011‘’“”", "   --''\"\"")
 
 
 class Subject(NamedTuple):
@@ -47,11 +46,6 @@ def normal(text: str, ignore_case: bool = False) -> str:
     """One spelling for composed and decomposed accents."""
     composed = unicodedata.normalize("NFC", text)
     return composed.casefold() if ignore_case else composed
-
-
-def as_phrase(text: str) -> str:
-    """For facts and claims, which a no-break space or a curly quote must not hide."""
-    return text.lower() if text.isascii() else normal(text, ignore_case=True).translate(_TYPOGRAPHY)
 
 
 @lru_cache(maxsize=4096)

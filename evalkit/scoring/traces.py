@@ -8,7 +8,8 @@ from evalkit.records.cases import Expectations, ExpectedCall
 from evalkit.records.encoding import to_json
 from evalkit.records.outputs import ToolCall
 from evalkit.records.trials import CheckResult
-from evalkit.scoring.subject import as_phrase, normal, same_json
+from evalkit.scoring.phrases import mentions
+from evalkit.scoring.subject import normal, same_json
 from evalkit.wording import counted, listing, quoted, shorten
 
 # The kinds of check below. None of them can be made on a system that does not report its calls.
@@ -18,7 +19,7 @@ TOOL_CHECK_KINDS = (
 )  # fmt: skip
 
 
-def check_trace(expected: Expectations, calls: list[ToolCall], folded_answer: str) -> Iterator[CheckResult]:
+def check_trace(expected: Expectations, calls: list[ToolCall], answer: str) -> Iterator[CheckResult]:
     names = [normal(call.name) for call in calls]
     for name, times in (
         Counter(map(normal, expected.required_tool_names)).items() if expected.required_tool_names else ()
@@ -45,7 +46,7 @@ def check_trace(expected: Expectations, calls: list[ToolCall], folded_answer: st
     if expected.required_tool_calls:
         yield from _required_calls(expected.required_tool_calls, calls)
     for backed in expected.claims_need_tools:
-        unbacked = as_phrase(backed.claim) in folded_answer and normal(backed.tool) not in names
+        unbacked = normal(backed.tool) not in names and mentions(answer, backed.claim)
         reason = f"the answer says so, and {backed.tool} was never called" if unbacked else ""
         yield CheckResult(
             "unbacked claim", f"{quoted(backed.claim)} needs {backed.tool}", not unbacked, reason
@@ -61,7 +62,7 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
             if (
                 place not in tried
                 and normal(call.name) == normal(wanted[want].name)
-                and _has(call.input, wanted[want].input)
+                and (not wanted[want].input or _has(call.input, wanted[want].input))
             ):
                 tried.add(place)
                 if place not in taken_by or assign(taken_by[place], tried):
@@ -80,7 +81,11 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
 
 
 def _has(actual: Any, expected: Any) -> bool:
-    if not isinstance(expected, dict):
-        return same_json(expected, actual)
-    given = actual if isinstance(actual, dict) else {}
-    return all(key in given and _has(given[key], value) for key, value in expected.items())
+    """Whether the actual value includes the expected one. At any depth, an object may have more keys."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return all(key in actual and _has(actual[key], value) for key, value in expected.items())
+    if isinstance(expected, list) and isinstance(actual, list):
+        return len(actual) == len(expected) and all(map(_has, actual, expected))
+    if isinstance(expected, str) and isinstance(actual, str):
+        return normal(actual) == normal(expected)
+    return same_json(expected, actual)

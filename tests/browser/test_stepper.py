@@ -120,6 +120,21 @@ def test_links_events_and_python_lead_to_cases(page, run):
     expect(page.locator(".eks-left-out")).to_contain_text("Only: Fixes")
 
 
+def test_marks_a_phrase_only_where_it_is_whole(page):
+    baseline, candidate = {"text": "A 30-day issue, not 130 days."}, {"text": "A month, or get sued."}
+    expectations = {"requiredFacts": [["30 days", "a month"]], "forbiddenClaims": ["sue"]}
+    show(page, one_case(baseline, candidate, expectations=expectations))
+
+    def marked(selector):
+        return "".join(page.locator(selector).all_inner_texts())
+
+    assert (marked(".eks-baseline .eks-required"), marked(".eks-baseline .eks-forbidden")) == ("30-day", "")
+    assert (marked(".eks-candidate .eks-required"), marked(".eks-candidate .eks-forbidden")) == (
+        "A month",
+        "sue",
+    )
+
+
 def test_compares_words_checks_tools_passages_and_measures(page):
     baseline = {
         "text": "Refunds take 30 Days by card.",
