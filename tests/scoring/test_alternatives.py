@@ -79,7 +79,10 @@ def test_promptfoo_gets_them_as_contains_any():
 def test_redaction_reaches_them(rules):
     run = compared([case("a", "high", expectations={"requiredFacts": FACTS})], redact=rules)
     assert run.verdict.status == "block"
-    assert "too late" not in (run.path / "verdict.json").read_text() + run.outputs.to_string()
+    assert main(["cases", "export", str(run.path), "--to", "promptfoo", "--out", "out.yaml"]) == 0
+    published = Path("out.yaml").read_text() + (run.path / "verdict.json").read_text()
+    assert "icontains-any" in published
+    assert "too late" not in published
 
 
 @pytest.mark.parametrize(
