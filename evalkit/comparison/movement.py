@@ -1,7 +1,6 @@
 """Gives each case its movement class, and says on what evidence."""
 
 import math
-import re
 from collections.abc import Collection, Mapping, Sequence
 
 from evalkit.comparison.check_records import Record, weakest_record
@@ -15,7 +14,6 @@ from evalkit.records.health import Signal, alike, health_name
 from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
 
-_LOWER_IS_BETTER = re.compile(r"^noise_sensitivity|\(lower is better\)$")
 _GUESSES = frozenset(map(health_name, SUSPECT_SIGNALS))
 
 
@@ -39,11 +37,7 @@ def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> di
     """The metrics that the parameters list, and any others that the outputs brought."""
     grades = (graded.grade for one in evidence for graded in one.baseline + one.candidate)
     brought = sorted({name for grade in grades if grade for name in grade.metrics})
-    return {name: unlisted_metric(name) for name in brought} | {metric.name: metric for metric in listed}
-
-
-def unlisted_metric(name: str) -> Metric:
-    return Metric(name, better="lower" if _LOWER_IS_BETTER.search(name) else "higher")
+    return {name: Metric(name) for name in brought} | {metric.name: metric for metric in listed}
 
 
 def classify(evidence: Evidence, level: float) -> tuple[Movement, bool, Record]:

@@ -46,7 +46,7 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
     )
     for name in old_metrics | new_metrics:
         old, new = old_metrics.get(name, Metric(name)), new_metrics.get(name, Metric(name))
-        eased = new.margin > old.margin or new.better != old.better or new.gated < old.gated
+        eased = new.margin > old.margin or new.sign != old.sign or new.gated < old.gated
         eased |= old.rubric not in (None, new.rubric)
         if old.threshold is not None:
             eased |= new.threshold is None or (new.threshold - old.threshold) * old.sign < 0

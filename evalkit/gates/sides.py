@@ -28,6 +28,9 @@ def side_gates(
     if reason := manifest.same_sides or _one_served_model(manifest, list(evidence.values())):
         advice = f"Name the released system as the baseline, or keep its code and prompt in git. {_SELF_COMPARISON}"
         yield GateResult("sides_differ", "review", f"{reason}, so no change was tested. {advice}")
+    if manifest.result_gaps:
+        advice = "Compare complete results, or grade these with --cases FILE"
+        yield GateResult("results_complete", "review", f"{'; '.join(manifest.result_gaps)}. {advice}")
     compared = [r for r in results if r.movement != "incomparable" and "pass_rate" in r.baseline]
     # A baseline that passes nothing makes the run invalid.
     if any(result.baseline_passes for result in compared):

@@ -17,7 +17,14 @@ from evalkit.interop.results.pairing import shared_cases
 from evalkit.interop.results.promptfoo import OVERALL_SCORE, score_repeats_grade
 from evalkit.interop.results.ratings import rated_risk
 from evalkit.interop.results.sources import read_results
-from evalkit.pipeline.doubts import direction_doubt, require_one_scale, risk_doubts, scores_by_name
+from evalkit.pipeline.doubts import (
+    direction_doubt,
+    flag_doubt,
+    require_one_scale,
+    risk_doubts,
+    scores_by_name,
+    worded_score_doubts,
+)
 from evalkit.pipeline.readings import Doubt, gate_or_ask, with_sides_swapped
 from evalkit.project import locate
 from evalkit.records.cases import RISKS, Case, Check, Risk
@@ -71,11 +78,13 @@ class Comparison:
             raise InputError("--extract needs --match, such as --match equals")
         sides, doubts = self._one_source() if self.candidate is None else self._two_sources()
         listed = self._listed_metrics(given, sides)
-        take_scores(sides, [name for name in figure_names(sides) if metric_name(name) in listed])
+        flags = take_scores(sides, [name for name in figure_names(sides) if metric_name(name) in listed])
+        if not self.scorer:
+            doubts += (flag_doubt(sides, column) for column in flags)
+        doubts += worded_score_doubts(sides, settled=self.better or ())
         if self.risk:
             _rate(sides, self.risk)
-        else:
-            doubts += risk_doubts(sides, has_case_set=cases is not None)
+        doubts += risk_doubts(sides, has_case_set=cases is not None, is_answered=bool(self.risk))
         # Given cases say which outputs belong together, even where two tools name them differently.
         if cases is None or sides[0].format == sides[1].format:
             shared = shared_cases(*sides)
@@ -85,7 +94,9 @@ class Comparison:
             cases = FoundCases(_matching(shared, self.match, self.extract) if self.match else shared, sides)
             if not (self.match or given.get("checks") or given.get("metrics")):
                 _require_grades(sides)
-        settle_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *(self.better or ())])
+        # From these, a 1 is no pass.
+        numbers = [name for name, metric in listed.items() if metric.sign < 0]
+        settle_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *numbers])
         metrics, assumed, on_scores = _metrics(sides, listed)
         systems = {
             side: {"recorded": results, "name": name}
@@ -100,7 +111,12 @@ class Comparison:
         listed = {metric_name(metric.name): metric for metric in given.get("metrics") or stored}
         rows = [row for results in sides for row in results.rows]
         found = {metric_name(name) for row in rows for name in (*row.output.scores, *row.marks, *row.figures)}
+        worded = {name for row in rows for name in row.worded_scores}
         for name, way in (self.better or {}).items():
+            if name in worded:
+                if way != "neither":
+                    raise InputError(f"--better {name}: the column holds words; write numbers in their place")
+                continue
             if (key := metric_name(name)) not in found | listed.keys():
                 raise InputError(f"--better: there is no score {name!r}; {suggest(name, sorted(found))}")
             metric = listed.get(key, Metric(key))

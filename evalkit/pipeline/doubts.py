@@ -10,6 +10,7 @@ from evalkit.errors import InputError
 from evalkit.interop.results.found import Results, Row
 from evalkit.interop.results.ratings import may_be_high
 from evalkit.pipeline.readings import Doubt, with_high_risk, with_metric
+from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
 from evalkit.scoring.evaluator import metric_name
 from evalkit.wording import listing
@@ -26,12 +27,42 @@ def direction_doubt(name: str, is_gated: bool) -> Doubt:
     return Doubt(question, [partial(with_metric, metric) for metric in others])
 
 
-def risk_doubts(sides: Sequence[Results], has_case_set: bool) -> Iterator[Doubt]:
+def flag_doubt(sides: Sequence[Results], column: str) -> Doubt:
+    """For a column of yes and no, or pass and fail, beside the one that grades the answers."""
+    grades = " ".join(f"--scorer {quote(name)}" for name in sides[0].rows[0].marks)
+    question = (
+        f"{column} also says pass or fail, and the verdict depends on whether each answer must pass it; add"
+        f" {grades} --scorer {quote(column)} if so, or only {grades} to gate its mean"
+    )
+    if direction_of(column) == "lower" and column not in sides[0].higher_is_better:
+        required = Metric(metric_name(column), threshold=0, better="lower")
+    else:
+        required = Metric(metric_name(column), threshold=1, better="higher")
+    return Doubt(question, [partial(with_metric, required)])
+
+
+def worded_score_doubts(sides: Sequence[Results], settled: Collection[str]) -> Iterator[Doubt]:
+    found = [
+        {(column, row.case.id, word) for row in results.rows for column, word in row.worded_scores.items()}
+        for results in sides
+    ]
+    for column in sorted({column for column, _, _ in found[0] ^ found[1]} - set(settled)):
+        words = sorted({word for name, _, word in found[0] | found[1] if name == column})
+        question = (
+            f"{column} differs between the sides, and holds words ({listing(words)}); write numbers, or pass"
+            f" and fail, in their place. To leave it out, add --better {quote(f'{column}=neither')}"
+        )
+        yield Doubt(question, [])
+
+
+def risk_doubts(sides: Sequence[Results], has_case_set: bool, is_answered: bool) -> Iterator[Doubt]:
     """For each column with values that may mean a high risk, and are not read so."""
     unclear: dict[str, list[Row]] = defaultdict(list)
     for row in (row for results in sides for row in results.rows):
         for column, value in row.ratings.items():
-            if may_be_high(value) and (has_case_set or row.case.tier != "high"):
+            # A case set's risks stand in place of the file's, even of those that are clear.
+            is_in_doubt = has_case_set if row.case.tier == "high" else not is_answered
+            if is_in_doubt and may_be_high(value):
                 unclear[column].append(row)
     for column, rows in unclear.items():
         values = sorted({row.ratings[column] for row in rows})

@@ -29,6 +29,7 @@ _WORSE: dict[Status, tuple[Status, ...]] = {"pass": ("review", "block", "invalid
 class Doubt(NamedTuple):
     # Says what is unclear, and names the option that settles it.
     question: str
+    # Empty if no other reading can be tried, so that it might give any verdict.
     other_readings: Sequence[OtherReading]
 
 
@@ -54,7 +55,8 @@ def gate_or_ask(
             questions = [
                 question
                 for question, others in doubts
-                if any(rehearse(first | other(first, run)).verdict.status in worse for other in others)
+                if (not others and run.verdict.status == "pass")
+                or any(rehearse(first | other(first, run)).verdict.status in worse for other in others)
             ]
             if questions:
                 raise InputError(*questions)

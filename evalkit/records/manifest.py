@@ -136,6 +136,8 @@ class Manifest(Struct, kw_only=True):
     # Sentences on how a baseline from git may differ from its revision as released.
     baseline_doubts: list[str] = field(default_factory=list)
     approved_score: ApprovedScore | None = None
+    # Why the result files that brought the cases are not enough to pass a release.
+    result_gaps: list[str] = field(default_factory=list)
 
     def system(self, side: Side) -> FrozenSystem:
         return self.baseline if side == "baseline" else self.candidate

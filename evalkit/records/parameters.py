@@ -9,6 +9,7 @@ from evalkit import secrets
 from evalkit.records.approval import APPROVED_FILE
 from evalkit.records.cases import Check
 from evalkit.records.conform import Amount, Count, Finite, Positive, Record, fold
+from evalkit.records.directions import Direction, direction_of
 from evalkit.records.encoding import to_json
 from evalkit.records.health import HealthName
 from evalkit.records.outputs import Side, Usage
@@ -155,7 +156,8 @@ class JudgeSpec(SystemSpec):
 class Metric(Record):
     name: str
     threshold: Finite | None = None
-    better: Literal["higher", "lower"] = "higher"
+    # Left out, it is "lower" where the name says so, as `toxicity` does, and otherwise "higher".
+    better: Direction | None = None
     margin: Amount = 0.0
     gated: bool = True
     # For the judge: what makes an answer good, to be scored from 1 to 5, or what each score means.
@@ -168,7 +170,9 @@ class Metric(Record):
     @property
     def sign(self) -> int:
         """Multiply by this to make higher mean better."""
-        return 1 if self.better == "higher" else -1
+        # A rubric says what makes an answer good, whatever the metric is called.
+        better = self.better or ("higher" if self.rubric else direction_of(self.name))
+        return -1 if better == "lower" else 1
 
 
 class Gates(Record, omit_defaults=False):

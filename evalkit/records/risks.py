@@ -18,6 +18,8 @@ _LEVELS: dict[Risk, str] = {
     "low": "low lowest verylow minor trivial p3 p4 p5 sev4 sev5 s4",
 }
 RISK_WORDS = {word: risk for risk, words in _LEVELS.items() for word in words.split()}
+# Words that rate a risk wherever they stand, as `high` does not.
+ONLY_RISKS = {"p0", "blocker", "critical", "sev0", "sev1"}
 
 
 def risk_in(value: object) -> Risk | None:

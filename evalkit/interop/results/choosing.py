@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from evalkit.errors import InputError
-from evalkit.interop.results.figures import take_scores
+from evalkit.interop.results.figures import require_flags, take_scores
 from evalkit.interop.results.found import LOWER_IS_BETTER, NO_SCORER, Mark, Reading, Results, Row, plain
 from evalkit.records.directions import direction_of
 from evalkit.wording import counted, listing
@@ -62,6 +62,7 @@ def narrowed(results: Results, system: str, reading: Reading) -> Results:
         if row.system == system:
             tasks[row.task].append(row)
     everything = [row for rows in tasks.values() for row in rows]
+    require_flags(results, everything, reading.scorers)
     _require(reading.filters, {row.filter for row in everything}, "filter", results.label)
     _require(
         reading.scorers,
@@ -116,7 +117,8 @@ def _choose(present: list[str], wanted: Sequence[str], kind: str, place: str, re
 
 def drop_grades(rows: Sequence[Row]) -> None:
     for row in rows:
-        row.marks, row.figures, row.output.scores, row.output.passed = {}, {}, {}, None
+        row.marks, row.figures, row.worded_scores = {}, {}, {}
+        row.output.scores, row.output.passed = {}, None
 
 
 def settle_grades(sides: Sequence[Results], as_numbers: Collection[str] = ()) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from math import isclose
 from statistics import fmean
 
+from evalkit.errors import InputError
 from evalkit.interop.results.found import Mark, Results, Row
-from evalkit.records.directions import direction_of
+from evalkit.records.directions import Direction, direction_of
 from evalkit.records.names import words_of
 
 _RESOURCES = """latency time duration elapsed seconds ms ttft cost price usd token tokens code"""
@@ -24,22 +25,45 @@ def is_bookkeeping(column: str) -> bool:
     )
 
 
-def take_scores(sides: Sequence[Results], named: Collection[str] = ()) -> None:
-    """Makes scores of the figures whose names give a direction, and of those that the user has `named`.
+def take_scores(sides: Sequence[Results], named: Collection[str] = ()) -> list[str]:
+    """Makes scores of the figures that have a direction, and of those that the user has `named`.
 
-    Where nothing else passes or fails, a figure that is all 0 and 1 does.
+    Where nothing else passes or fails, a figure that is all 0 and 1 does. Returns the other such figures.
     """
     rows = [row for results in sides for row in results.rows]
-    has_marks = any(row.marks for row in rows)
-    for name in figure_names(sides):
-        direction = direction_of(name)
-        values = {row.figures[name] for row in rows if name in row.figures}
-        if name in named or (direction and (has_marks or not values <= {0, 1})):
+    has_marks, flags = any(row.marks for row in rows), []
+    # What only the candidate has cannot have got worse.
+    for name in figure_names(sides[:1]):
+        direction = _direction(sides, name)
+        is_flag = {row.figures[name] for row in rows if name in row.figures} <= {0, 1}
+        moves = len(sides) == 1 or differs(sides, name)
+        if name in named or (direction and not is_flag):
             as_score(sides, name)
-        # A flag such as `is_harmful` that is the same on both sides describes the question.
-        elif direction == "higher" or (direction and (len(sides) == 1 or differs(sides, name))):
+        # Such as `is_harmful` or a `status` of "ok" that is the same on both sides.
+        elif not direction or not (moves or direction_of(name) == "higher"):
+            continue
+        elif has_marks:
+            as_score(sides, name)
+            flags.append(name)
+        else:
             for row in rows:
                 _as_verdict(row, name, passing=direction == "higher")
+    return flags
+
+
+def require_flags(results: Results, rows: Sequence[Row], scorers: Sequence[str]) -> None:
+    """Lets the figures that the user names as scorers pass or fail."""
+    for name in set(scorers).intersection(figure_names([results])):
+        if any(row.figures.get(name, 0) not in (0, 1) for row in rows):
+            raise InputError(
+                f"{results.label}: {name} is not all 0 and 1; give it a `threshold` in `metrics`"
+            )
+        for row in rows:
+            _as_verdict(row, name, passing=_direction([results], name) != "lower")
+
+
+def _direction(sides: Sequence[Results], name: str) -> Direction | None:
+    return "higher" if any(name in results.higher_is_better for results in sides) else direction_of(name)
 
 
 def _as_verdict(row: Row, name: str, passing: bool) -> None:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from evalkit.errors import InputError
 from evalkit.records.cases import Case
-from evalkit.records.conform import Fault, conform
+from evalkit.records.conform import Fault, conform, fold
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric
 from evalkit.records.redaction import Redaction
+from evalkit.records.risks import ONLY_RISKS
 
 # In place of a scorer's name: leave the file's grades out.
 NO_SCORER = "none"
@@ -69,6 +70,8 @@ class Row:
     rerun: bool = False
     # The numbers in a table's other columns, which may be scores.
     figures: dict[str, float] = field(default_factory=dict)
+    # Scores that are given in words, such as a `rating` of "good".
+    worded_scores: dict[str, str] = field(default_factory=dict)
     # What the file says of the case's risk, by column, in its own words.
     ratings: dict[str, str] = field(default_factory=dict)
 
@@ -96,6 +99,8 @@ class Results:
     redaction: Redaction | None = None
     # Equal for results that were read from one file, or from one object in memory.
     origin: object = None
+    # Why its grades alone cannot pass a release.
+    gaps: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -108,6 +113,7 @@ class FoundCases(list[Case]):
     def __init__(self, cases: Sequence[Case], sides: Sequence[Results]) -> None:
         super().__init__(cases)
         self.label = " and ".join(dict.fromkeys(results.label for results in sides))
+        self.gaps = list(dict.fromkeys(gap for results in sides for gap in results.gaps))
 
 
 def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[str, Any], **more: Any) -> Row:
@@ -121,7 +127,10 @@ def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[st
     )
     if faults:
         raise InputError(*(f"{where}: {fault}" for fault in faults))
-    return Row(system, *records, **more)
+    row = Row(system, *records, **more)
+    if not row.ratings and (rating := next((t for t in row.case.tags if fold(t) in ONLY_RISKS), None)):
+        row.ratings = {"tags": rating}
+    return row
 
 
 def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:

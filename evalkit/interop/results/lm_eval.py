@@ -80,14 +80,15 @@ def read(samples: Sequence[tuple[str, Json]], path: Path, reading: Reading) -> L
             )
             for trial, answer in enumerate(kept)
         )  # fmt: skip
-    notes = []
+    notes, gaps = [], []
     if any(row.output.metadata["otherResponses"] for row in rows):
         notes.append("lm-eval grades a document once, however often it was repeated, so each is one trial.")
     if len(seen) < (planned := totals.get("n-samples", {}).get(task, {}).get("effective", 0)):
-        notes.append(f"{label} holds only {len(seen):,} of the {planned:,} documents that its run scored.")
+        gaps.append(f"{label} holds only {len(seen):,} of the {planned:,} documents that its run scored")
+        notes.append(f"{gaps[0]}.")
     if left_out := [name for name in samples[0][1].get("metrics") or () if not _is_graded(name, rows)]:
         notes.append(f"Not compared, as lm-eval gives no value for a single document: {listing(left_out)}.")
-    results = Results(label, "lm-eval", rows, {model: {"model": model}}, notes)
+    results = Results(label, "lm-eval", rows, {model: {"model": model}}, notes, gaps=gaps)
     directions = totals.get("higher_is_better", {}).get(task, {})
     results.higher_is_better = {plain(name) for name, is_higher in directions.items() if is_higher}
     return Log(results, task, time, f"{path.parent.name}/{time}")

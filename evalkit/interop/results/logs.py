@@ -24,6 +24,7 @@ def joined(logs: Sequence[Log], label: str) -> Results:
         whole.systems[name] = results.systems[results.name]
         whole.times |= typical_times([(name, time)])
         whole.higher_is_better |= results.higher_is_better
+        whole.gaps += results.gaps
         whole.notes += results.notes
         whole.rows += results.rows
         for row in results.rows:

@@ -14,17 +14,19 @@ from evalkit.records.names import words_of
 _STAGES = {
     word: stage
     for stage, words in {
-        -2: "old older previous prev before prior original orig legacy base control champion incumbent",
+        -2: "old older previous prev before prior original orig legacy base control champion yesterday",
         -1: "prod production live main master stable deployed existing",
         0: "current",
         1: """new newer after next staging dev pr branch feature treatment challenger experiment experimental
-            proposed canary updated revised draft rc beta""",
+            proposed canary updated revised draft rc beta latest today""",
     }.items()
     for word in words.split()
 }
 _VERSION = re.compile(r"\d+(\.\d+)*")
 _BEFORE_A_VERSION = {"v", "ver", "version", "rev", "revision", "release", "build", "iteration", "prompt"}
 _BEFORE_A_SETTING = {"k", "p", "t", "n", "temp", "temperature", "seed", "chunk", "size", "top", "shot"}
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name: str(n) for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])}
 _DATE = re.compile(r"20\d\d-?[01]\d-?[0-3]\d")
 # One evaluation calls its systems one after another, in any order. Few take an hour over that.
 _SEPARATE_RUNS = timedelta(hours=1)
@@ -123,7 +125,7 @@ def _by_words(first: str, second: str) -> Iterator[tuple[Strength, float]]:
 
 def _by_numbers(first: str, second: str) -> Iterator[tuple[Strength, float]]:
     """From the first words in which the names differ, if those are numbers."""
-    ours, theirs = (words_of(re.sub(r"(?<=\d)T(?=\d)", "-", name)) for name in (first, second))
+    ours, theirs = map(_with_numbered_months, (first, second))
     place = next((n for n, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]), None)
     if place is None:
         return
@@ -132,13 +134,18 @@ def _by_numbers(first: str, second: str) -> Iterator[tuple[Strength, float]]:
         lead = 1 if _version(theirs[place]) > _version(ours[place]) else -1
         if before in _BEFORE_A_VERSION:
             yield Strength.CLEAR, lead
-        elif not before or (_DATE.search(first) and _DATE.search(second)):
+        elif _DATE.search(first) and _DATE.search(second):
             yield Strength.LIKELY, lead
         elif before not in _BEFORE_A_SETTING:
             yield Strength.WEAK, lead
     elif (marked := [_has_version(words[place:]) for words in (ours, theirs)])[0] != marked[1]:
-        # As in results_v2.csv and results.csv.
+        # As in results_v2.csv or results (1).csv, beside results.csv.
         yield Strength.WEAK, marked[1] - marked[0]
+
+
+def _with_numbered_months(name: str) -> list[str]:
+    # The T between a date and a time would join two numbers.
+    return [_MONTH_NUMBERS.get(word, word) for word in words_of(re.sub(r"(?<=\d)T(?=\d)", "-", name))]
 
 
 def _version(word: str) -> list[int]:
@@ -146,4 +153,4 @@ def _version(word: str) -> list[int]:
 
 
 def _has_version(words: Sequence[str]) -> bool:
-    return words[0] == "v" and words[1:2] not in ([], ["0"], ["1"])
+    return words[0].isdecimal() or (words[0] == "v" and words[1:2] not in ([], ["0"], ["1"]))

@@ -91,12 +91,14 @@ def read(summary: Json, label: str) -> Results:
             )
         )
     known = {name: {"provider": system.provider, "prompt": system.template} for system, name in names.items()}
-    notes = []
+    gaps = []
     if not any(row.get("gradingResult") or row.get("error") for row in results) and not any(cases):
-        notes.append(f"{label} does not say what was asserted, so its passes are taken on trust.")
+        gaps.append(
+            f"{label} does not say what was asserted, and promptfoo passes a test that asserts nothing"
+        )
     times = typical_times((name, summary.get("timestamp")) for name in known)
     asserted = {name for case in cases for name in _asserted_metrics(case)}
-    return Results(label, "promptfoo", rows, known, notes, times, asserted)
+    return Results(label, "promptfoo", rows, known, times=times, higher_is_better=asserted, gaps=gaps)
 
 
 def score_repeats_grade(sides: Sequence[Results]) -> bool:

@@ -36,7 +36,10 @@ def read(folder: RunFolder) -> Results:
             )
         )
     systems: dict[str, dict[str, str]] = {side: {"system": manifest.system(side).name} for side in SIDES}
-    metrics = [replace(metric, rubric=None) for metric in manifest.gates.metrics]
+    metrics = [
+        replace(metric, rubric=None, better="higher" if metric.sign > 0 else "lower")
+        for metric in manifest.gates.metrics
+    ]
     times = typical_times((side, manifest.created_at) for side in SIDES)
     return Results(
         str(folder), "evalkit run", rows, systems, times=times, metrics=metrics, redaction=manifest.redaction

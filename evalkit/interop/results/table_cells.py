@@ -1,6 +1,7 @@
 """Makes a case, an output and its grades from one row of a table."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from itertools import zip_longest
@@ -21,6 +22,7 @@ _NOTHING = ("", "nan", "n/a", "na", "#n/a", "none", "null", "-", "<na>")
 _NOT_GRADED = ("error", "skipped")
 VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "ok", "✓", "✔", "✅"), True)
 VERDICTS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "✗", "✘", "❌"), False)
+_OUT_OF = re.compile(r"(\d+(?:\.\d+)?) ?/ ?(5|10|100)")
 _RAGAS_ROLES = {"human": "user", "ai": "assistant"}
 
 
@@ -80,11 +82,20 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         "finishReason": value("finish_reason"),
         "refused": value("refused", _verdict),
     }
-    made = new_row(where, "", case, output, marks=marks, asked=asked, rerun=bool(value("rerun", _verdict)))
+    made = new_row(
+        where,
+        "",
+        case,
+        output,
+        marks=marks,
+        asked=asked,
+        ratings=ratings,
+        rerun=bool(value("rerun", _verdict)),
+    )
     made.expected = fingerprint(reference) if reference else None
-    made.ratings = ratings
     figures = {column: cell(column, figure) for column in roles.get("figures", ())}
     made.figures = {column: number for column, number in figures.items() if number is not None}
+    made.worded_scores = {c: plain(row[c]).lower() for c in roles.get("worded_scores", ()) if c in row}
     return made
 
 
@@ -166,10 +177,12 @@ def _number(value: Any) -> float | None:
 
 
 def figure(value: Any) -> float | None:
-    """A number, or yes or no as 1 or 0. Raises ValueError for anything else."""
+    """A number, a rating such as 4/5, or yes or no as 1 or 0. Raises ValueError for anything else."""
     word = str(value).strip().lower()
     if word in _NOT_GRADED:
         return None
+    if out_of := _OUT_OF.fullmatch(word):
+        return float(out_of[1]) / float(out_of[2])
     truth = cells.truth(word)
     return _number(value) if truth is None else float(truth)
 

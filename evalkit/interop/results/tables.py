@@ -17,7 +17,7 @@ from evalkit.records.cells import structure
 from evalkit.records.conform import Fault, conform, fold
 from evalkit.records.directions import direction_of
 from evalkit.records.outputs import Failure, Output
-from evalkit.records.risks import risk_in, sounds_like_risk
+from evalkit.records.risks import ONLY_RISKS, risk_in, sounds_like_risk
 from evalkit.wording import listing
 
 Lines = Sequence[tuple[str, dict[str, Any]]]
@@ -28,8 +28,9 @@ _OUTCOMES = ("result", "verdict", "outcome")
 _TOTALS = re.compile(r"\s*((grand )?totals?|sum|average|avg|mean|overall)\W*", re.IGNORECASE)
 # Ragas' own metrics run from 0 to 1, and its rubrics to 5.
 _RAGAS_VALUE = re.compile(r"nan|[0-5]([.,]0*)?|0[.,]\d+|[\d.,]+e-\d+")
-# Values that rate a risk whatever their column is called, as `high` does not.
-_ONLY_RISKS = {"p0", "blocker", "critical", "sev0", "sev1"}
+# More different values than a rating scale has are remarks.
+_MOST_RATING_WORDS = 10
+_NOT_A_RATING = re.compile(r"answer|expected|reference|reason|explanation|note|comment|type|categor|message")
 
 
 class _Part(NamedTuple):
@@ -56,6 +57,7 @@ def read(lines: Lines, label: str, reading: Reading) -> Results:
     rows = [entry.row for part in parts for entry in part.entries]
     systems = {name: known for part in parts for name, known in _systems(part).items()}
     results = Results(label, "table", rows, systems, list(dict.fromkeys(map(_note, parts))))
+    results.higher_is_better = {column for part in parts for column in _verdict_columns(part)}
     if clock := next((column for column in header if TIME_COLUMN.fullmatch(fold(column))), None):
         entries = (entry for part in parts for entry in part.entries)
         results.times = typical_times((entry.row.system, entry.cells.get(clock)) for entry in entries)
@@ -82,6 +84,15 @@ def _with_nested_columns(lines: Lines, reading: Reading) -> Lines:
     return flattened
 
 
+def _verdict_columns(part: _Part) -> list[str]:
+    """The other columns that say "pass" or "fail", whatever they are called."""
+    return [
+        column
+        for column in part.roles.get("figures", ())
+        if any(str(entry.cells.get(column)).strip().lower() in VERDICTS for entry in part.entries)
+    ]
+
+
 def _systems(part: _Part) -> dict[str, dict[str, str]]:
     """Each system, with the model, version and so on that all of its rows agree on."""
     values: dict[str, dict[str, set[str]]] = {}
@@ -103,7 +114,10 @@ def _note(part: _Part) -> str:
     used = [f"{role} = {', '.join(part.roles[role])}" for role in _SAID_IN_NOTES if part.roles.get(role)]
     if figures := part.roles.get("figures"):
         used.append(f"other numbers = {', '.join(figures)}")
-    return f"Columns: {'; '.join(used)}." + f" Not used: {listing(part.unused, 12)}." * bool(part.unused)
+    note = f"Columns: {'; '.join(used)}."
+    if unused := [*part.roles.get("worded_scores", ()), *part.unused]:
+        note += f" Not used: {listing(unused, 12)}."
+    return note
 
 
 def _read_system(
@@ -155,7 +169,9 @@ def _read_part(lines: Lines, header: list[str], label: str, reading: Reading) ->
     naming = [column for column in roles.get("system", ()) if fold(column) not in ("side", "system")]
     roles["system"] = name_systems(entries, roles, label, reading)
     # Numbers such as a temperature may be what tells two systems apart.
-    number_trials(entries, roles.get("trial", []), [*unused, *_unnamed(roles)], reading)
+    number_trials(
+        entries, roles.get("trial", []), [*unused, *_unnamed(roles), *roles.get("worded_scores", ())], reading
+    )
     return _Part(entries, roles, unused, naming)
 
 
@@ -188,7 +204,7 @@ def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Rol
         elif sounds_like_risk(column) and _are_ratings(words(column)):
             if "risk" not in reading.columns:
                 roles.setdefault("risk", []).append(column)
-        elif words(column) & _ONLY_RISKS and all(map(risk_in, words(column))):
+        elif words(column) & ONLY_RISKS and all(map(risk_in, words(column))):
             if "risk" not in {*roles, *reading.columns}:
                 roles["risk"] = [column]
         elif "scores" in reading.columns or is_bookkeeping(column) or TIME_COLUMN.fullmatch(fold(column)):
@@ -197,12 +213,19 @@ def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Rol
             roles.setdefault("scores", []).append(column)
         elif _are_figures(column, [row[column] for _, row in lines if column in row]):
             roles.setdefault("figures", []).append(column)
+        elif direction_of(column) and _are_rating_words(column, words(column)):
+            roles.setdefault("worded_scores", []).append(column)
     return roles
 
 
 def _are_ratings(words: set[str]) -> bool:
     """Fractions, as under `hallucination_risk`, are a score."""
     return not any(re.fullmatch(r"\d*[.,]\d*[1-9]\d*", word) for word in words)
+
+
+def _are_rating_words(column: str, words: set[str]) -> bool:
+    is_scale = len(words) <= _MOST_RATING_WORDS and all(len(word.split()) <= 3 for word in words)
+    return is_scale and not _NOT_A_RATING.search(fold(column))
 
 
 def _are_figures(column: str, cells: list[Any]) -> bool:

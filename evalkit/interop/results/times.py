@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from statistics import median_low
 
 _EPOCH = re.compile(r"(1\d{9})(\d{3})?(\.\d*)?")
+_YEAR_LAST = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})\b")
 # lm-eval writes 13-31-53 for 13:31:53.
 _HYPHENATED_CLOCK = re.compile(r"T(\d\d)-(\d\d)-(\d\d)")
 TIME_COLUMN = re.compile(
@@ -26,7 +27,9 @@ def typical_times(recorded: Iterable[tuple[str, object]]) -> dict[str, datetime]
 
 
 def _time(text: str) -> datetime | None:
-    """In ISO form, or seconds or milliseconds since 1970. 01/02/2025 could be either of two days."""
+    """In ISO form, as 15/04/2025, or since 1970. 01/02/2025 could be either of two days, and is none."""
+    if (date := _YEAR_LAST.match(text)) and (day := max(int(date[1]), int(date[2]))) > 12:
+        text = f"{date[3]}-{min(int(date[1]), int(date[2])):02}-{day}"
     if epoch := _EPOCH.fullmatch(text):
         return datetime.fromtimestamp(int(epoch[1]), UTC)
     with suppress(ValueError):

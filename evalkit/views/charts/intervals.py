@@ -5,7 +5,7 @@ from itertools import islice
 
 from evalkit.analysis.slices import compare_slices, slice_members
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.movement import unlisted_metric
+from evalkit.records.parameters import Metric
 from evalkit.records.results import MetricResult
 from evalkit.views import labels, palette
 from evalkit.views.charts.chart import Chart, Spec, chart_text
@@ -105,7 +105,7 @@ def slices(run: StoredRun, metric: str | None = None) -> Chart:
 def _sign(run: StoredRun, metric: str) -> int:
     """1 where higher is better, else -1."""
     listed = {one.name: one for one in run.manifest.gates.metrics}
-    return -1 if metric in ("latency_ms", "cost") else listed.get(metric, unlisted_metric(metric)).sign
+    return -1 if metric in ("latency_ms", "cost") else listed.get(metric, Metric(metric)).sign
 
 
 def _scale(metric: str) -> int:
