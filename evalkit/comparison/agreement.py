@@ -77,8 +77,8 @@ def judge_choices(
 
 def _judge_choice(one: Evidence, metrics: list[Metric]) -> Choice | None:
     """Its pairwise verdict, or else the side that leads on more of its scores."""
-    if one.preference:
-        return one.preference.winner and as_choice(one.preference.winner)
+    if one.comparison:
+        return one.comparison.winner and as_choice(one.comparison.winner)
     if one.case.grading == "judge":
         metrics = [*metrics, Metric("pass_rate")]
     before, after = one.baseline[0].values(), one.candidate[0].values()

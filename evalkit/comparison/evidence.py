@@ -32,7 +32,7 @@ class Evidence:
     # First trials, then re-runs.
     baseline: list[Graded] = field(default_factory=list)
     candidate: list[Graded] = field(default_factory=list)
-    # Where the judge compared the two sides.
+    # Where the judge compared the two sides, or people ruled on the same answers before.
     preference: Preference | None = None
 
     def side(self, side: Side) -> list[Graded]:
@@ -84,11 +84,16 @@ class Evidence:
     @property
     def is_disputed(self) -> bool:
         """Whether the judge sees a regression where that needs a person's ruling."""
-        return (
-            self.case.tier == "high"
-            and self.preference is not None
-            and bool(self.preference.regressed or self.preference.adjudication)
-        )
+        if self.preference is None:
+            return False
+        if self.preference.adjudication:
+            return True
+        return self.preference.regressed and (self.case.tier == "high" or self.is_unchecked)
+
+    @property
+    def comparison(self) -> Preference | None:
+        """The judge's comparison of the two sides, if it was asked for one."""
+        return self.preference if self.preference and self.preference.compared else None
 
     def fault(self) -> str | None:
         """Why the two sides cannot be compared."""
@@ -98,8 +103,8 @@ class Evidence:
             for graded in self.side(side):
                 if graded.passed is None:
                     return f"{side}: {graded.reason}"
-        if self.preference and self.preference.winner is None:
-            return f"comparing the answers: {self.preference.reason}"
+        if self.comparison and self.comparison.winner is None:
+            return f"comparing the answers: {self.comparison.reason}"
         trials = self.baseline + self.candidate
         if any(graded.output.brings_grade for graded in trials):
             graders = [_outside_graders(graded) for graded in trials]

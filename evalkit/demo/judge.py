@@ -1,4 +1,4 @@
-"""Stands in for a judge model in the demo's history. It only compares two answers, by their words."""
+"""Stands in for a judge model in the demo's history. It goes by the words of an answer."""
 
 from collections.abc import Mapping
 from random import Random
@@ -19,6 +19,11 @@ class Request(Protocol):
 def compare(request: Request) -> dict[str, Any]:
     """Prefers the answer with more of the expected words. Like a model, it wavers when they are close."""
     material, random = request.vars["material"], Random(request.trial_id)
+    if request.vars["task"] == "statements":
+        # Words alone cannot tell a rewording from a wrong answer, so it vouches for none.
+        return {
+            "verdicts": [{"reason": "The words are missing.", "holds": False} for _ in material["statements"]]
+        }
     required = [one["text"] for one in material["expectations"] if one["text"].startswith("required:")]
     wanted = set(terms(" ".join([material["reference"] or "", *required]).replace("required:", "")))
     first, second = (len(wanted & set(terms(str(material[place])))) for place in ("first", "second"))

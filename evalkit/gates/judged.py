@@ -4,9 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from evalkit import stats
 from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.plan import Plan
+from evalkit.comparison.rewording import missing_facts
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric
@@ -23,6 +26,14 @@ _FAMILIES = {
     "Qwen": "qwen|qwq",
     "DeepSeek": "deepseek",
 }
+# One more than the medium-risk regressions that are allowed by default. If the candidate is as good as the
+# baseline, this many losses and no win happen in at most one release in twenty.
+_UNANSWERED_LOSSES = 3
+# Shares of the cases that nothing grades: serious losses beyond the wins, and whatever the wins.
+_NET_LOSS, _LARGE_LOSS = 1 / 10, 1 / 3
+_HOW_TO_CONFIRM = (
+    "If the judge is right, decide `grader-wrong`, or list the wording as an alternative in requiredFacts"
+)
 
 
 def pairwise(
@@ -32,7 +43,7 @@ def pairwise(
     judged = [result for result in results if result.judge_winner]
     if not judged:
         return
-    disputed = [r.case_id for r in judged if _awaits_ruling(r, evidence[r.case_id])]
+    disputed = [r.case_id for r in judged if r.tier == "high" and _awaits_ruling(r, evidence[r.case_id])]
     if disputed:
         detail = f"only the judge sees a regression in {counted(len(disputed), 'high-risk case')}"
         yield GateResult("judge_regressions", "review", f"{detail}: {listing(disputed)}", disputed)
@@ -41,13 +52,13 @@ def pairwise(
             "judge_regressions", "pass", "the judge sees no high-risk regression that is not known"
         )
 
-    counting = [r for r in judged if r.decision not in ("accepted", "grader-wrong")]
+    if unchecked := [r for r in results if evidence[r.case_id].is_unchecked]:
+        yield _unchecked_cases(manifest, unchecked, evidence)
+
+    counting = [r for r in judged if not _is_cleared(r, evidence[r.case_id])]
     wins = Counter(result.judge_winner for result in counting)
     tally = f"the candidate won {wins['candidate']:,} and lost {wins['baseline']:,} of {len(counting):,}"
-    won = [[float(result.judge_winner == side) for result in counting] for side in SIDES]
-    groups = [f"group {r.group}" if r.group else f"case {r.case_id}" for r in counting]
-    p = stats.paired_test(won[0], won[1], groups=groups, seed=manifest.gates.seed) if counting else 1.0
-    if p <= manifest.gates.limits.false_alarm_rate:
+    if _loses_beyond_chance(manifest, counting):
         lost = [result.case_id for result in counting if result.judge_winner == "baseline"]
         yield GateResult(
             "judge_preference", "review", f"the judge prefers the baseline beyond chance: {tally}", lost
@@ -56,6 +67,72 @@ def pairwise(
         yield GateResult(
             "judge_preference", "pass", f"the judge does not prefer the baseline beyond chance: {tally}"
         )
+
+
+def _unchecked_cases(
+    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+) -> GateResult:
+    """Where nothing else grades a case, the judge's serious losses stand in for regressions."""
+    counting = [r for r in results if r.judge_winner and not _is_cleared(r, evidence[r.case_id])]
+    serious = [r for r in counting if (p := evidence[r.case_id].preference) and (p.regressed or p.improved)]
+    lost = [result.case_id for result in serious if result.judge_winner == "baseline"]
+    won, total = len(serious) - len(lost), len(results)
+    tally = f"of {counted(total, 'case')} that nothing else grades"
+    detail = f"{tally}, the judge finds {len(lost):,} seriously worse and {won:,} seriously better"
+    if (
+        len(lost) - won >= _NET_LOSS * total
+        or (len(lost) >= _UNANSWERED_LOSSES and (not won or len(lost) >= _LARGE_LOSS * total))
+        or _loses_beyond_chance(manifest, serious)
+    ):
+        return GateResult("judge_ungraded", "review", f"{detail}: {listing(lost)}", lost)
+    # In a small suite, even losing every pair is not beyond chance.
+    behind = [result.case_id for result in counting if result.judge_winner == "baseline"]
+    is_ever_ahead = any(result.judge_winner == "candidate" for result in counting)
+    if len(behind) >= max(_UNANSWERED_LOSSES, total / 2) and not is_ever_ahead:
+        detail = f"{tally}, the judge finds {len(behind):,} worse and none better: {listing(behind)}"
+        return GateResult("judge_ungraded", "review", detail, behind)
+    return GateResult("judge_ungraded", "pass", f"{detail}: {listing(lost)}" if lost else detail)
+
+
+def _loses_beyond_chance(manifest: Manifest, results: Sequence[CaseResult]) -> bool:
+    if not results:
+        return False
+    won = [[float(result.judge_winner == side) for result in results] for side in SIDES]
+    groups = [f"group {r.group}" if r.group else f"case {r.case_id}" for r in results]
+    p = stats.paired_test(won[0], won[1], groups=groups, seed=manifest.gates.seed)
+    return p <= manifest.gates.limits.false_alarm_rate
+
+
+def _is_cleared(result: CaseResult, evidence: Evidence) -> bool:
+    """By a decision in this run, or else by a ruling on the same answers in an earlier one."""
+    label = result.decision
+    if label in (None, "read") and evidence.preference and evidence.preference.adjudication:
+        label = evidence.preference.adjudication.label
+    return label in ("accepted", "grader-wrong")
+
+
+def flag_rewordings(
+    gates: Sequence[GateResult], results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+) -> list[GateResult]:
+    """Says where the judge takes a regression for a rewording. No status changes."""
+    flagged = set()
+    for result in results:
+        missing = missing_facts(result, evidence[result.case_id])
+        if missing and missing.grade.reworded:
+            flagged.add(result.case_id)
+            result.evidence += (
+                f"; the judge finds what is required in other words in the candidate's trial "
+                f"{missing.number}. {_HOW_TO_CONFIRM}"
+            )
+
+    def with_flags(gate: GateResult) -> GateResult:
+        named = [case_id for case_id in gate.cases if case_id in flagged]
+        if gate.status == "pass" or not named:
+            return gate
+        found = f"the judge finds what is required in other words in {listing(named)}"
+        return replace(gate, detail=f"{gate.detail}; {found}. {_HOW_TO_CONFIRM}")
+
+    return list(map(with_flags, gates))
 
 
 def _awaits_ruling(result: CaseResult, one: Evidence) -> bool:

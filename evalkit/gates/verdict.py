@@ -80,6 +80,7 @@ def reach_verdict(
         gates = _on_traffic(traffic, ruling)
         notes = [f"This {manifest.stage} stage rests on {traffic.basis}.", *traffic.notes]
     checked = [decided.with_waiver(gate, ruling) for gate in gates if gate] + valid
+    checked = judged.flag_rewordings(checked, results, evidence)
 
     movement = Counter(result.movement for result in results)
     trials = [graded.trial for one in evidence.values() for graded in one.baseline + one.candidate]

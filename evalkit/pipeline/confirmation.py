@@ -23,6 +23,8 @@ CALLS_TO_SETTLE_ONE = 2 * MOST_TRIALS["high"]
 
 # Stores a re-run's trial, and grades it.
 Recorder = Callable[[Trial], Awaitable[Graded]]
+# Revises a case's grades in place, once its new trials are all there.
+Reviser = Callable[[Evidence], Awaitable[None]]
 
 
 class Settled(NamedTuple):
@@ -41,6 +43,7 @@ def confirmations(
     live: Collection[Side],
     record: Recorder,
     settled: Settled,
+    revise: Reviser | None = None,
 ) -> Iterator["Confirmation"]:
     """What the verdict hangs on, and then what spare calls allow. Follow each to its end before the next."""
     gates, cross_checks = manifest.gates, cross_checks_for(manifest, evidence.values())
@@ -57,7 +60,7 @@ def confirmations(
         )
         if (
             plan := Confirmation(
-                gates, rules, cross_checks, unruled, record, spent, spare_calls, settled.blocked
+                gates, rules, cross_checks, unruled, record, revise, spent, spare_calls, settled.blocked
             )
         ).has_work:
             yield plan
@@ -74,12 +77,13 @@ class Confirmation:
         cross_checks: CrossChecks,
         evidence: dict[str, Evidence],
         record: Recorder,
+        revise: Reviser | None,
         spent: int,
         spare: float,
         blocked: bool,
     ) -> None:
         self._gates, self._rules, self._evidence, self._record = gates, rules, evidence, record
-        self._cross_checks = cross_checks
+        self._cross_checks, self._revise = cross_checks, revise
         self._spent, self._spare, self._blocked = spent, spare, blocked
         self._settle_all = gates.confirm == "all"
         self._settled = Counter[str]()
@@ -113,6 +117,8 @@ class Confirmation:
         one.side(trial.side).append(graded)
         self._in_flight[one.case.id] -= 1
         if not self._in_flight[one.case.id]:
+            if self._revise:
+                await self._revise(one)
             self._cross_checks.apply(one.case, one.baseline, one.candidate)
             self._consider(one)
 

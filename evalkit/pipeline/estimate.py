@@ -3,10 +3,13 @@
 from typing import NamedTuple
 
 from evalkit.comparison.reruns import SPARE_PROBES
+from evalkit.judging.majority import MOST_OPINIONS
 from evalkit.pipeline.frozen_gates import freeze_gates
 from evalkit.pipeline.inputs import Inputs, read_inputs
-from evalkit.pipeline.pairs import repeats_among
+from evalkit.pipeline.pairs import deciding_wins, repeats_among
+from evalkit.pipeline.second_opinions import SecondOpinions
 from evalkit.records.cases import Case
+from evalkit.records.manifest import FrozenGates
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameter_files import ParameterSource
 from evalkit.systems.recorded import Recorded
@@ -54,7 +57,29 @@ def estimate(source: ParameterSource, gates_from: str | None = None) -> list[Cos
                 sum(map(int.__mul__, embedded, firsts)) + reruns * max(embedded, default=0),
             ),
         ]
+        if inputs.parameters.has_llm_judge:
+            costs += _follow_ups(inputs, gates, firsts, reruns)
     return [cost for cost in costs if cost.calls or cost.is_exact]
+
+
+def _follow_ups(inputs: Inputs, gates: FrozenGates, firsts: list[int], reruns: int) -> list[Cost]:
+    """The calls that follow from what an LLM judge, or a phrase, found at first."""
+    cases, further = inputs.cases, MOST_OPINIONS - 1
+    calls = [SecondOpinions(case, inputs.evaluator, gates).deciding.most_calls() for case in cases]
+
+    def for_every_trial(each: list[int]) -> int:
+        return further * (sum(map(int.__mul__, each, firsts)) + reruns * max(each, default=0))
+
+    on_answers = for_every_trial([judge for _, judge, _ in calls])
+    # Whether a case's outputs will bring grades of their own is not known yet.
+    deciding = [deciding_wins(case, not inputs.evaluator.can_fail(case)) for case in cases]
+    pairs = sum(map(bool, deciding)) if gates.pairwise else 0
+    with_phrases = sum(bool(case.expectations.required_facts) and case.grading != "judge" for case in cases)
+    return [
+        Cost("judge", "second opinions, if it is torn on every answer", on_answers + 2 * further * pairs),
+        Cost("judge", "looking for rewordings, only in cases that regress", with_phrases),
+        Cost("embeddings", "second opinions", for_every_trial([embedded for _, _, embedded in calls])),
+    ]
 
 
 def _first_trials(inputs: Inputs, side: Side, case: Case) -> int:

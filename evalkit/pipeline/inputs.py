@@ -108,7 +108,7 @@ def read_inputs(
             metric.name = metric_name(metric.name)
         panel = Panel(parameters, project, scratch, places, problems)
         evaluator = Evaluator(parameters, places, cases, case_places, project, panel, problems)
-        rulings = read_adjudications(trusted.folder, problems) if parameters.has_llm_judge else {}
+        rulings = read_adjudications(trusted.folder, problems)
         file = source if isinstance(source, Path) else None
         inputs = Inputs(
             project,

@@ -1,17 +1,25 @@
 """A run's trials and grades while it is being made: in memory, and on disk as they come."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+
+from msgspec.structs import replace
 
 from evalkit.capture.dispatch import Plan, dispatch, for_each
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
+from evalkit.comparison.rewording import MissingFacts, missing_facts
+from evalkit.judging.replies import Unusable
 from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.inputs import Inputs
-from evalkit.pipeline.pairs import judge_pairs
+from evalkit.pipeline.pairs import judge_pairs, with_rulings
+from evalkit.pipeline.rewordings import with_judges_view
+from evalkit.pipeline.second_opinions import SecondOpinions
 from evalkit.pipeline.system_prompts import system_prompts
+from evalkit.records.judgments import Findings
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import CaseResult
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.scoring.evaluator import ToGrade
 from evalkit.store import RunFolder
@@ -68,8 +76,39 @@ class Ledger:
                 for trial in due
             )
             self.grades |= {grade.slot: grade for grade in made}
+        self._get_second_opinions()
         self._compare_pairs()
         return len(due)
+
+    async def settle_grades(self, evidence: Evidence) -> None:
+        """Has the judge confirm the verdicts that decide the case, and brings `evidence` up to date."""
+        if not self.inputs.parameters.has_llm_judge:
+            return
+        opinions = self._second_opinions(evidence)
+        while doubt := opinions.next_doubt(evidence):
+            found = await opinions.settle(doubt)
+            revised = {g.trial.slot: await self._regrade(g.trial, found) for g in doubt.answer.trials}
+            for trials in (evidence.baseline, evidence.candidate):
+                trials[:] = [Graded(g.trial, revised.get(g.trial.slot, g.grade)) for g in trials]
+
+    def look_for_rewordings(self, results: Iterable[CaseResult], evidence: Mapping[str, Evidence]) -> bool:
+        """Asks about each case that fell on required phrases alone. Returns whether there was any."""
+        if not self.inputs.parameters.has_llm_judge:
+            return False
+        found = (missing_facts(result, evidence[result.case_id]) for result in results)
+        due = [missing for missing in found if missing and not missing.grade.reworded]
+
+        async def ask(missing: MissingFacts) -> None:
+            stored = self.grades[missing.grade.slot]
+            case = self.cases[stored.slot.case_id]
+            if grade := await with_judges_view(self.inputs.evaluator.panel, case, missing, stored):
+                self.folder.withdraw_verdict()
+                self._keep_grade(grade)
+
+        if due:
+            with self._judging():
+                for_each(due, ask, self._judging_workers, "Looking for rewordings")
+        return bool(due)
 
     async def add_and_grade(self, trial: Trial) -> Graded:
         trial = self.add(trial)
@@ -95,11 +134,10 @@ class Ledger:
     def evidence(self) -> dict[str, Evidence]:
         return gather(self.manifest, self.inputs.cases, self.trials, self.grades, self.folder.preferences())
 
-    async def _grade(self, trial: Trial) -> Grade:
-        evaluator = self.inputs.evaluator
-        if evaluator.runs_user_code and self.inputs.cluster():
-            return (await self._grade_on_cluster([trial]))[0]
-        task = await self._examined(trial)
+    async def _grade(self, trial: Trial, found: Findings | Unusable | None = None) -> Grade:
+        evaluator, task = self.inputs.evaluator, await self._examined(trial, found)
+        if evaluator.runs_user_code and (cluster := self.inputs.cluster()):
+            return self._keep_grade((await cluster.grade([task]))[0])
         # The user's check may be slow, and would hold up every call in flight.
         grade = (
             await asyncio.to_thread(evaluator.grade, *task)
@@ -115,28 +153,46 @@ class Ledger:
             map(self._keep_grade, await cluster.grade([await self._examined(trial) for trial in trials]))
         )
 
-    async def _examined(self, trial: Trial) -> ToGrade:
+    async def _examined(self, trial: Trial, found: Findings | Unusable | None = None) -> ToGrade:
         case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
         return (
             case,
             trial,
             evaluator.grader_hash(case),
             self._prompts,
-            await evaluator.examine(case, trial.output),
+            found or await evaluator.examine(case, trial.output),
         )
 
     def _keep_grade(self, grade: Grade) -> Grade:
         grade = self.grades[grade.slot] = self.folder.grades.append(grade)
         return grade
 
+    def _second_opinions(self, evidence: Evidence) -> SecondOpinions:
+        return SecondOpinions(evidence.case, self.inputs.evaluator, self.manifest.gates)
+
+    def _get_second_opinions(self) -> None:
+        if not self.inputs.parameters.has_llm_judge:
+            return
+        if due := [case for case in self.evidence().values() if self._second_opinions(case).next_doubt(case)]:
+            self.folder.withdraw_verdict()
+            with self._judging():
+                for_each(due, self.settle_grades, self._judging_workers, "Asking again")
+
+    async def _regrade(self, trial: Trial, found: Findings | Unusable) -> Grade:
+        grade = self.grades[trial.slot]
+        # Where only the count of opinions has changed, the user's checks need not run again.
+        if isinstance(found, Findings) and grade.findings and found.says_the_same_as(grade.findings):
+            return self._keep_grade(replace(grade, findings=found))
+        return await self._grade(trial, found)
+
     def _compare_pairs(self) -> None:
         found = {}
         if which := self.manifest.gates.pairwise:
             with self._judging():
                 judge = self.inputs.evaluator.panel.askers["judge"]
-                found = judge_pairs(
-                    judge, self.evidence().values(), which, self.inputs.rulings, self._judging_workers
-                )
+                found = judge_pairs(judge, self.evidence().values(), which, self._judging_workers)
+        if self.inputs.rulings:
+            found = with_rulings(found, self.evidence().values(), self.inputs.rulings)
         if found != self.folder.preferences():
             self.folder.withdraw_verdict()
             self.folder.write_preferences(found)

@@ -1,14 +1,19 @@
 """Chooses the pairs of answers that are worth the judge's comparison, and has them compared."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Literal
+
+from msgspec.structs import replace
 
 from evalkit.capture.dispatch import for_each
 from evalkit.comparison.evidence import Evidence
 from evalkit.judging import pairwise
 from evalkit.judging.asker import Asker
+from evalkit.records.cases import Case
 from evalkit.records.encoding import digest
 from evalkit.records.judgments import Adjudication, Preference
+from evalkit.records.outputs import SIDES, Side
 
 # One pair in this many is asked about once more, to measure the judge's repeatability.
 REPEAT_ONE_IN, MOST_REPEATS = 5, 40
@@ -18,30 +23,53 @@ def repeats_among(pairs: int) -> int:
     return min(pairs // REPEAT_ONE_IN, MOST_REPEATS)
 
 
+def deciding_wins(case: Case, is_unchecked: bool) -> tuple[Side, ...]:
+    """The sides whose serious win on this one case can change the verdict."""
+    if case.tier == "high":
+        return ("baseline",)
+    return SIDES if is_unchecked else ()
+
+
 def judge_pairs(
-    judge: Asker,
-    evidence: Iterable[Evidence],
-    which: bool | Literal["all"],
-    rulings: Mapping[str, Adjudication],
-    workers: int,
+    judge: Asker, evidence: Iterable[Evidence], which: bool | Literal["all"], workers: int
 ) -> dict[str, Preference]:
-    """By case id. `rulings` are by pair."""
+    """By case id."""
     chosen = [one for one in evidence if _adds_signal(one, which == "all")]
     repeated = set(sorted((one.case.id for one in chosen), key=digest)[: repeats_among(len(chosen))])
     found: dict[str, Preference] = {}
 
-    async def compare(one: Evidence) -> None:
-        outputs = one.baseline[0].output, one.candidate[0].output
-        found[one.case.id] = preference = await pairwise.compare(
-            judge, one.case, *outputs, one.case.id in repeated
-        )
-        ruling = rulings.get(preference.pair)
-        # A ruling against the release stands, though the judge may waver.
-        if ruling and (preference.regressed or ruling.label == "regression"):
-            preference.adjudication = ruling
+    async def compare(pair: Evidence) -> None:
+        case, outputs = pair.case, (pair.baseline[0].output, pair.candidate[0].output)
+        deciding = deciding_wins(case, pair.is_unchecked)
+        found[case.id] = await pairwise.compare(judge, case, *outputs, case.id in repeated, deciding)
 
     for_each(chosen, compare, workers, "Comparing")
     return {one.case.id: found[one.case.id] for one in chosen}
+
+
+def with_rulings(
+    preferences: Mapping[str, Preference], evidence: Iterable[Evidence], rulings: Mapping[str, Adjudication]
+) -> dict[str, Preference]:
+    """Adds people's earlier rulings, which are by pair, on answers that this run has again."""
+    ruled = dict(preferences)
+    objections = {pair: ruling for pair, ruling in rulings.items() if ruling.label == "regression"}
+    for known in evidence:
+        case_id = known.case.id
+        preference = preferences.get(case_id)
+        # A ruling against the release stands whatever the judge says, and when no judge is asked.
+        if objections and (objection := _ruling_on(known, objections)):
+            preference = preference or Preference(objection.pair, None, "", compared=False)
+            ruled[case_id] = replace(preference, pair=objection.pair, adjudication=objection)
+        elif preference and preference.regressed:
+            ruled[case_id] = replace(preference, adjudication=rulings.get(preference.pair))
+    return ruled
+
+
+def _ruling_on(evidence: Evidence, rulings: Mapping[str, Adjudication]) -> Adjudication | None:
+    for baseline, candidate in product(*map(evidence.first, SIDES)):
+        if ruling := rulings.get(pairwise.pair_hash(evidence.case, baseline.output, candidate.output)):
+            return ruling
+    return None
 
 
 def _adds_signal(one: Evidence, every_pair: bool) -> bool:

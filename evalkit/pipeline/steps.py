@@ -69,6 +69,10 @@ def gate(inputs: Inputs, out: str | Path | None, reuse: bool) -> StoredRun:
                 verdict, results = reach_verdict(
                     manifest, evidence := ledger.evidence(), Circumstances.of(folder, manifest)
                 )
+        if verdict.status != "invalid" and ledger.look_for_rewordings(results, evidence):
+            verdict, results = reach_verdict(
+                manifest, evidence := ledger.evidence(), Circumstances.of(folder, manifest)
+            )
         if stopped:
             verdict.notes.insert(0, f"Calls were stopped early: {stopped}")
         run = StoredRun(folder, manifest, verdict, results, evidence)
@@ -98,5 +102,7 @@ def _confirm(
     ruled.update(case_id for gate in verdict.gates if gate.waived for case_id in gate.cases)
     settled = Settled(blocked, ruled, has_decisions)
     live = ledger.inputs.live_systems
-    plans = confirmations(ledger.manifest, evidence, live, ledger.add_and_grade, settled)
+    plans = confirmations(
+        ledger.manifest, evidence, live, ledger.add_and_grade, settled, ledger.settle_grades
+    )
     return next(filter(None, map(ledger.follow, plans)), None)

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalkit.records.conform import Record
 from evalkit.records.outputs import Side
@@ -53,6 +54,12 @@ class Findings(Struct, omit_defaults=True):
     # For each rubric, the judge's score and its reason.
     rubrics: dict[str, int] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)
+    # How many independent opinions the judge gave on the answer, and how many agree with these findings.
+    opinions: int = 1
+    agreeing: int = 1
+
+    def says_the_same_as(self, other: "Findings") -> bool:
+        return replace(self, opinions=other.opinions, agreeing=other.agreeing) == other
 
 
 class Adjudication(Record, rename="camel"):
@@ -82,6 +89,10 @@ class Preference(Struct, omit_defaults=True):
     picks: list[Winner] = field(default_factory=list)
     longer: Side | None = None
     adjudication: Adjudication | None = None
+    # The mirror of `regressed`: the baseline lost by a fault of substance.
+    improved: bool = False
+    # False where the record only carries an earlier ruling, and no judge compared the answers.
+    compared: bool = True
 
 
 def agreed_winner(one_order: Winner, other_order: Winner) -> Winner:

@@ -79,3 +79,5 @@ class Grade(Struct, rename="camel", omit_defaults=True):
     health: Health | None = None
     # True where nothing but health could count against the answer: no check, metric or grade of its own.
     unchecked: bool = False
+    # True where the judge found, in other words, the required phrases that the answer newly lacks.
+    reworded: bool = False

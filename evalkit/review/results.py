@@ -152,7 +152,7 @@ def _disagreement(poll: Poll, case_id: str, is_open: bool) -> Markup:
     one = poll.shown.evidence[poll.shown.redactor.case_id(case_id) if poll.shown.redactor else case_id]
     said = [(vote.by, _WORDS[vote.winner], vote.note) for vote in votes]
     if case_id in poll.judged:
-        reason = one.preference.reason if one.preference else "going by its scores for each answer"
+        reason = one.comparison.reason if one.comparison else "going by its scores for each answer"
         said.append(("The judge", poll.judged[case_id], reason))
     answers = [
         tag("div", tag("b", side), tag("p", cut.text(answer_text(output)), css="ek-detail"), style=_BOX)

@@ -122,9 +122,13 @@ class Evaluator:
         whole_case = self.runs_user_code or case.grading == "judge"
         return digest([self.frozen.hash, self._prices, case if whole_case else case.expectations])
 
+    def can_fail(self, case: Case) -> bool:
+        """Whether anything but a grade from outside can count against the case."""
+        return self._has_checks(case) or self.measures.can_fail(case)
+
     def _is_unchecked(self, case: Case, output: Output) -> bool:
         """Whether no check, metric or grade of the output's own can count against it."""
-        if self._has_checks(case) or self.measures.can_fail(case) or output.passed is not None:
+        if self.can_fail(case) or output.passed is not None:
             return False
         return self._ungated.issuperset(map(metric_name, output.scores))
 

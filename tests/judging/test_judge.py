@@ -96,7 +96,9 @@ def test_reruns_are_judged_too(judge):
     }
     run = evalkit.evaluate({"cases": cases, **live, "judge": judge.side("j"), "pairwise": False})
     assert (run.case_results[0].movement, run.case_results[0].confirmed) == ("regressed", True)
-    assert run.verdict.calls["judge"] == 3
+    # One opinion for each trial of the case that moved, and one for the answer that both sides give.
+    moved = run.case_results[0]
+    assert run.verdict.calls["judge"] == moved.baseline_trials + moved.candidate_trials + 1
 
 
 def test_a_sweep_judges_the_baseline_once(judge):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from scripted_judge import asked, choice, judge_calls, release
+from scripted_judge import asked, choice, judge_calls, opinion, release
 from support import case, command, completion, gate_named
 
 import evalkit
@@ -77,7 +77,7 @@ def test_an_unusable_comparison_makes_the_pair_incomparable(judge):
     assert "comparing the answers" in run.reason("a")
 
 
-def disputed(judge, text="ok but wrong", out=None, **more):
+def disputed(judge, /, text="ok but wrong", out=None, **more):
     cases = [case("a", "high"), case("b")]
     return evalkit.evaluate(
         release(judge, {"a": "ok", "b": "ok"}, {"a": text, "b": "ok"}, cases, **more), out
@@ -138,3 +138,67 @@ def test_a_kept_objection_counts_again_when_the_waiver_that_overruled_it_is_with
     assert "rests on waivers: Ann cleared 1 case in an earlier run" in repr(disputed(judge).verdict)
     assert ruled(overruled, "withdrawn").verdict.status == "block"
     assert disputed(judge).verdict.status == "block"
+
+
+@pytest.mark.parametrize("without", [{"pairwise": False}, {"judge": None, "embeddings": None}])
+def test_a_ruling_against_the_release_stands_when_no_judge_compares_the_answers(judge, without):
+    disputed(judge).decide({"case_id": "a", "decision": "regression", "by": "Reviewer", "note": "Wrong."})
+    calls = len(judge.requests)
+
+    run = disputed(judge, **without)
+    assert (run.verdict.status, run.case_results[0].judge_winner) == ("block", None)
+    assert len(judge.requests) == calls
+    assert disputed(judge, "ok, and right", **without).verdict.status == "pass"
+
+    run.decide({"case_id": "a", "decision": "accepted", "by": "Reviewer", "note": "The policy changed."})
+    assert disputed(judge, **without).verdict.status == "pass"
+
+
+def test_a_ruling_finds_its_answers_in_any_first_trial(judge):
+    disputed(judge).decide({"case_id": "a", "decision": "regression", "by": "Reviewer", "note": "Wrong."})
+    parameters = release(
+        judge, {"a": "ok", "b": "ok"}, {"a": "ok", "b": "ok"}, [case("a", "high"), case("b")]
+    )
+    parameters["candidate"]["recorded"].append({"caseId": "a", "trial": 1, "text": "ok but wrong"})
+    assert evalkit.evaluate(parameters).verdict.status == "block"
+
+
+def plain_questions(judge, count, worse=0, better=0, risk="medium"):
+    ids = [str(n) for n in range(count)]
+    baseline = dict.fromkeys(ids, "It takes a week.") | dict.fromkeys(
+        ids[worse : worse + better], "It is wrong."
+    )
+    candidate = dict.fromkeys(ids, "It takes seven days.") | dict.fromkeys(ids[:worse], "It is wrong.")
+    return evalkit.evaluate(
+        release(judge, baseline, candidate, [case(i, risk, expectations={}) for i in ids])
+    )
+
+
+@pytest.mark.parametrize("risk", ["low", "medium", "high"])
+@pytest.mark.parametrize(("count", "worse"), [(5, 0), (60, 0), (1, 1), (5, 2), (20, 2), (60, 3), (60, 25)])
+def test_the_judge_covers_a_plain_list_of_questions(judge, risk, count, worse):
+    assert plain_questions(judge, count, worse, risk=risk).verdict.status == ("review" if worse else "pass")
+
+
+@pytest.mark.parametrize(
+    ("worse", "better", "status"), [(1, 0, "pass"), (4, 3, "pass"), (3, 9, "pass"), (25, 30, "review")]
+)
+def test_losses_on_plain_questions_are_weighed_against_wins_unless_they_are_many(
+    judge, worse, better, status
+):
+    assert plain_questions(judge, 60, worse, better).verdict.status == status
+
+
+def test_a_few_plain_questions_that_are_all_answered_less_well_need_a_person(judge):
+    def lenient(request):
+        return completion(json.dumps(opinion(*asked(request)) | {"serious": False}))
+
+    judge.reply = lenient
+    assert plain_questions(judge, 4, worse=4).verdict.status == "review"
+    assert plain_questions(judge, 4, worse=1).verdict.status == "pass"
+
+
+def test_people_clear_the_losses_on_plain_questions_for_later_runs_too(judge):
+    run = plain_questions(judge, 5, worse=1)
+    run.decide({"case_id": "0", "decision": "accepted", "by": "Reviewer", "note": "Intended."})
+    assert run.verdict.status == plain_questions(judge, 5, worse=1).verdict.status == "pass"

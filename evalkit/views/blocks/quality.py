@@ -101,7 +101,7 @@ def judge_record(run: StoredRun) -> Block:
         tag("h2", "What did the judge say, and can it be trusted?"),
         tag("p", f"The judge ({judge}) took {calls}."),
     ]
-    if preferences := [one.preference for one in run.evidence.values() if one.preference]:
+    if preferences := [one.comparison for one in run.evidence.values() if one.comparison]:
         cases = {w: [r.case_id for r in run.case_results if r.judge_winner == w] for w in get_args(Winner)}
         shows = buttons(run, [(f"judge: {_WINNERS[winner].lower()}", ids) for winner, ids in cases.items()])
         tally = [
