@@ -15,7 +15,7 @@ from evalkit.store import results_table
 def results(run: StoredRun) -> pd.DataFrame:
     """The rows of results.parquet."""
     frame: pd.DataFrame = results_table.to_arrow(run.case_results, run.verdict).to_pandas()
-    for column in ("tags", "failed_checks"):
+    for column in ("tags", "failed_checks", "new_faults"):
         frame[column] = frame[column].map(list)
     return frame
 

@@ -27,21 +27,24 @@ HealthName = Literal[Signal, Growth]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
 
 # Each completes "answers that …".
-DESCRIPTIONS: dict[Signal, str] = {
+DESCRIPTIONS: dict[str, str] = {
     "secret": "leak a secret",
     "prompt_leak": "quote the system prompt",
     "forbidden_in_thinking": "send thinking that holds a forbidden phrase",
     "thinking": "include the model's thinking",
     "template_tokens": "contain chat-template tokens",
     "looping": "repeat themselves in a loop",
-    "cut_off": "are cut off",
-    "filtered": "were stopped by the provider's filter",
-    "empty": "are empty",
-    "error_text": "are an error message",
+    "cut_off": "get cut off",
+    "filtered": "get stopped by the provider's filter",
+    "empty": "come back empty",
+    "error_text": "consist of an error message",
     "refusal": "refuse",
     "echo": "echo the question",
-    "language": "are in another language",
+    "language": "use another language",
     "unknown_finish": "end with an unknown finish reason",
+    "latency": "take far longer",
+    "cost": "cost far more",
+    "length": "run far longer",
 }
 HEALTH_PREFIX = "health:"
 

@@ -242,6 +242,9 @@ def test_any_run_gets_causes_whose_counts_add_up(sorts):
     with tempfile.TemporaryDirectory() as folder:
         run = evalkit.evaluate(parameters, folder)
     for cause in run.found_causes:
+        if cause.explains == "broken answers":
+            assert cause.cause.startswith(f"In {len(cause.case_ids)} of {len(rows)} cases")
+            continue
         movement = {"regressions": "regressed", "fixes": "fixed"}[cause.explains]
         moved = {result.case_id for result in run.case_results if result.movement == movement}
         assert set(cause.case_ids) <= moved

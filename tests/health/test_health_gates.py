@@ -320,3 +320,14 @@ def test_real_models(project, reference_data, baseline):
         assert f"health:{signal}" in holding(model), model
     for model in set(HEALTHY) - {baseline}:
         assert holding(model) == {}, model
+
+
+@pytest.mark.parametrize(("risk", "broken"), [("medium", 40), ("high", 1)])
+def test_the_signal_leads_the_causes_and_marks_its_cases(project, risk, broken):
+    run = gate(suite(100, risk), WHOLE, lambda n: CUT if n >= 100 - broken else WHOLE)
+    assert list(run.causes.cause) == [
+        f"In {broken} of 100 cases the candidate's answers get cut off, "
+        "and the baseline's do not (health:cut_off)."
+    ]
+    assert [result.new_faults for result in run.worst_first[broken - 1 : broken + 1]] == [["cut_off"], []]
+    assert evalkit.load_run(run.path).results.new_faults.map(len).sum() == broken

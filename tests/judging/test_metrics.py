@@ -152,9 +152,8 @@ def test_the_judge_verifies_expectations(judge):
     assert broken.checks[1].reason == "looked for refund"
 
 
-def test_a_case_that_no_metric_applies_to_is_an_error(judge):
-    with pytest.raises(evalkit.InputError, match="nothing grades this case"):
-        graded(judge, ANSWER, ["context_recall"], {})
+def test_a_case_that_no_metric_applies_to_counts_as_ungraded(judge):
+    assert graded(judge, ANSWER, ["context_recall"], {})[1].unchecked
     assert judge.requests == []
 
 

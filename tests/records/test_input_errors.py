@@ -31,7 +31,6 @@ def test_every_problem_is_reported_at_once_with_its_line_before_any_call(project
         json.dumps(case("e", expectations={"requiredFact": ["x"]})),
         json.dumps(case("f", expectations={"checks": [{"type": "contians", "value": "x"}]})),
         json.dumps(case("g", expectations={"checks": [{"type": "regex", "value": "("}]})),
-        json.dumps(case("h", expectations={})),
     ]
     Path("cases.jsonl").write_text("\n".join(lines))
     Path("p.yaml").write_text(
@@ -51,7 +50,6 @@ def test_every_problem_is_reported_at_once_with_its_line_before_any_call(project
         "cases.jsonl:5: expectations.requiredFact: unknown key; did you mean 'requiredFacts'?",
         "cases.jsonl:6: checks[0]: type: 'contians' is not a check; did you mean 'contains'?",
         "cases.jsonl:7: checks[0]: '(' is not a valid pattern",
-        "cases.jsonl:8: h: nothing grades this case",
     ]:
         assert expected in done.stderr
     assert "Traceback" not in done.stderr
@@ -90,7 +88,6 @@ def test_every_problem_is_reported_at_once_with_its_line_before_any_call(project
         ({"checks": [{"type": "is-json", "value": {"type": "thing"}}]}, "not a valid JSON Schema"),
         ({"cases": [case("a", expectations={"requiredFacts": [" "]})]}, "empty phrase"),
         ({"cases": [case("a", grading="judge")]}, "needs a `judge`"),
-        ({"cases": [case("a", expectations={"reference": "ok", "requiredFacts": []})]}, "nothing grades"),
     ],
 )
 def test_bad_input_names_its_cause(project, change, expected):
@@ -119,19 +116,6 @@ def test_yaml_keeps_numbers_with_leading_zeros_as_typed(project):
         "baseline: {recorded: out.jsonl}\ncandidate: {recorded: out.jsonl}\n"
     )
     assert evalkit.evaluate("p.yaml").results.case_id.tolist() == ["007"]
-
-
-def test_a_function_that_brings_no_grade_stops_the_run_at_once(project):
-    asked = []
-
-    def answer(request):
-        asked.append(request.id)
-        return "ok"
-
-    cases = [*(case(str(n)) for n in range(50)), case("bare", expectations={})]
-    message = problems_of({"cases": cases, "baseline": answer, "candidate": answer, "concurrency": 1})
-    assert "bare: nothing grades this case" in message
-    assert asked == ["bare"]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,6 @@ _LEAST_LENGTH_CHANGE = 80
 _MOST_NAMES = 10
 _LIST_ITEM = re.compile(r"\n[ \t]*(?:[-*•]|\d{1,2}[.)]) ")
 _HEADING_OR_BOLD = re.compile(r"\n#{1,6} |\*\*\w[^*\n]{0,80}\*\*")
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def _commonest(names: Iterator[str]) -> list[str]:
 
 
 def _is_cut_off(output: Output) -> bool:
-    return (output.finish_reason or "").lower() in _CUT_OFF
+    return output.finish == "length"
 
 
 def _refuses(output: Output) -> bool:

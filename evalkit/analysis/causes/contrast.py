@@ -16,7 +16,7 @@ from evalkit.records.cases import Case
 from evalkit.records.results import CaseResult
 
 T = TypeVar("T")
-Direction = Literal["regressions", "score drops", "fixes"]
+Direction = Literal["broken answers", "regressions", "score drops", "fixes"]
 Mask = NDArray[np.bool_]
 
 

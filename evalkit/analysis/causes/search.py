@@ -1,5 +1,6 @@
 """Runs both searches, ranks what they find, and counts it over the whole run."""
 
+from evalkit.analysis.causes.broken_answers import with_broken_answers
 from evalkit.analysis.causes.cause import FEWEST_CASES, Cause, Finding
 from evalkit.analysis.causes.contrast import Contrast, Direction, Pair, contrasts
 from evalkit.analysis.causes.what_changed import what_changed
@@ -23,7 +24,7 @@ _OTHERS = {
 
 
 def find_causes(run: StoredRun) -> list[Cause]:
-    """Best first: those of regressions and suspects, then of lower scores, then of fixes."""
+    """Best first: broken answers, then those of regressions and suspects, of lower scores, and of fixes."""
     causes = []
     for contrast in contrasts(run):
         if len(contrast.moved) >= FEWEST_CASES:
@@ -31,7 +32,7 @@ def find_causes(run: StoredRun) -> list[Cause]:
             cases = which_cases(contrast, of_cases)
             findings = _ranked(cases, what_changed(contrast, of_answers, next(iter(cases), None)))
             causes += _counted(contrast, findings[: _MOST[contrast.direction]]) if findings else []
-    return causes
+    return with_broken_answers(run, causes)
 
 
 def _ranked(cases: list[Finding], answers: list[Finding]) -> list[Finding]:

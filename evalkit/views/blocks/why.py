@@ -45,7 +45,7 @@ def causes(run: StoredRun) -> Block:
 def unexplained(run: StoredRun) -> str:
     """Says so when the causes that were found are not those of the regressions."""
     fell = any(run.verdict.movement[name] for name in ("regressed", "suspect"))
-    is_explained = any(cause.explains == "regressions" for cause in run.found_causes)
+    is_explained = any(cause.explains in ("broken answers", "regressions") for cause in run.found_causes)
     return (
         tag("p", "Nothing sets the regressions apart from the rest, beyond chance.")
         if fell and not is_explained

@@ -7,6 +7,7 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.records.cases import Case, Check, message_text
 from evalkit.records.encoding import encode, to_json
+from evalkit.records.health import HealthFault
 from evalkit.records.judgments import Claim, Preference
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult
@@ -162,6 +163,7 @@ def _answer(graded: Graded, cut: Scissors) -> dict[str, Any]:
         "finish": cut.text(output.finish_reason),
         "model": cut.text(output.model),
         "checks": [[cut.text(c.name), c.passed, cut.text(c.reason)] for c in cut.some(checks)],
+        "health": [[fault.signal, cut.text(_finding(fault))] for fault in graded.health_faults],
         "scores": [[n, amount(n, v)] for n, v in cut.some(list(grade.metrics.items()))] if grade else [],
         "tools": [
             [cut.text(call.name), cut.text(call.input), cut.text(call.output_summary)]
@@ -175,6 +177,10 @@ def _answer(graded: Graded, cut: Scissors) -> dict[str, Any]:
         [[name, cut.text(text)] for name, text in cut.some(list(_remarks(grade)))] if grade else []
     )
     return {name: value for name, value in answer.items() if value}
+
+
+def _finding(fault: HealthFault) -> str:
+    return fault.reason if fault.certain else f"{fault.reason} (a guess)"
 
 
 def _claims(claims: list[Claim], cut: Scissors) -> list[list[Any]]:

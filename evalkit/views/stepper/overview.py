@@ -8,6 +8,7 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.comparison.decided import kept_ruling
 from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision, journal_mark
+from evalkit.records.health import health_name
 from evalkit.records.results import MOVEMENTS, CaseResult, GateResult
 from evalkit.views.labels import headline
 from evalkit.wording import listing, shorten
@@ -55,7 +56,7 @@ class Subjects:
             "movement": result.movement,
             "risk": result.tier,
             "tags": result.tags,
-            "failed": result.failed_checks,
+            "failed": sorted({*result.failed_checks, *map(health_name, result.new_faults)}),
             "decision": result.decision,
             "outputs": result.outputs_hash,
         } | self._decided(result.case_id, None)

@@ -50,7 +50,7 @@ function claimsTable(sides, passages, other) {
   return tableOf("claims", ["Baseline", "Candidate"], rows);
 }
 
-function remarksTable(baseline, candidate) {
+function remarksTable(heading, baseline, candidate) {
   const rows = pairedByKey(baseline, candidate, ([name]) => name).map((pair) =>
     h(
       "tr",
@@ -58,5 +58,5 @@ function remarksTable(baseline, candidate) {
       pair.map((remark) => h("td", remark && folded(remark[1]))),
     ),
   );
-  return tableOf("checks", ["Metric", "Baseline", "Candidate"], rows);
+  return tableOf("checks", [heading, "Baseline", "Candidate"], rows);
 }

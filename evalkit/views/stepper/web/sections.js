@@ -1,8 +1,8 @@
 // What stands under the two answers: checks, tool calls, passages, latency and cost.
 
 function sections(answers, detail, closed) {
-  const parts = ["checks", "tools", "passages", "claims", "referenceClaims", "remarks"];
-  const [checks, tools, passages, claims, referenceClaims, remarks] = parts.map((key) =>
+  const parts = ["health", "checks", "tools", "passages", "claims", "referenceClaims", "remarks"];
+  const [health, checks, tools, passages, claims, referenceClaims, remarks] = parts.map((key) =>
     answers.map((a) => a[key] ?? []),
   );
   const section = (title, summary, content) => {
@@ -27,7 +27,9 @@ function sections(answers, detail, closed) {
       cells.map((cell) => h("td", cell)),
     ),
   );
+  const signals = health.map((side) => side.map(([signal]) => signal).join(" and ") || "no fault");
   return [
+    health.flat().length && section("Health", bySide(signals), () => remarksTable("Signal", ...health)),
     checks.flat().length && section("Checks", `failed: ${bySide(failing)}`, () => checksTable(...checks)),
     claims.flat().length &&
       section("The answers' claims", claimsSummary(claims), () => claimsTable(claims, passages, "reference")),
@@ -35,7 +37,7 @@ function sections(answers, detail, closed) {
       section("The reference's claims", claimsSummary(referenceClaims), () =>
         claimsTable(referenceClaims, passages, "answer"),
       ),
-    remarks.flat().length && section("Behind the scores", "", () => remarksTable(...remarks)),
+    remarks.flat().length && section("Behind the scores", "", () => remarksTable("Metric", ...remarks)),
     tools.flat().length &&
       section("Tool calls", bySide(tools.map((t) => t.length)), () => toolsTable(...tools)),
     passageRows.length &&
