@@ -1,29 +1,19 @@
 """Gates on health: faults that any answer can have, and a several-fold rise in time, cost or length."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from statistics import fmean
-from typing import NamedTuple
 
 from evalkit.comparison.cross_checks import fault_share
 from evalkit.comparison.evidence import Evidence
-from evalkit.records.health import DESCRIPTIONS, SIGNALS, Growth, Signal, alike, health_name
+from evalkit.records.health import DESCRIPTIONS, SIGNALS, Signal, alike, health_name
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Gates
 from evalkit.records.results import CaseResult, GateResult, Status
-from evalkit.records.thinking import split_thinking
-from evalkit.scoring.health.rise import LEAST_TOKEN_GROWTH, has_grown, least_rise, weigh_rise
+from evalkit.scoring.health.amounts import AMOUNTS, Amount, growth_text
+from evalkit.scoring.health.rise import has_grown, least_rise, weigh_rise
 from evalkit.wording import counted, listing, p_value
 
 # A signal that is seen in fewer cases cannot reach any usual level, so it takes no share of the false alarms.
 _FEWEST_CASES_TO_TEST = 6
-
-
-class _Amount(NamedTuple):
-    growth: Growth
-    label: str
-    unit: str
-    read: Callable[[Output], float | None]
-    least: float | None = None
 
 
 def health_gates(
@@ -119,7 +109,7 @@ def _growth_gates(limits: Gates, cases: Sequence[Evidence]) -> Iterator[GateResu
         left_out.add("latency")
     if limits.max_cost_per_case is not None or limits.max_cost_increase is not None:
         left_out.add("cost")
-    for amount in _AMOUNTS:
+    for amount in AMOUNTS:
         if amount.growth in left_out or not (pairs := _paired_means(cases, amount.read)):
             continue
         # Tokens stand in for cost only where cost is not known.
@@ -129,21 +119,16 @@ def _growth_gates(limits: Gates, cases: Sequence[Evidence]) -> Iterator[GateResu
             yield _growth_gate(amount, pairs)
 
 
-def _growth_gate(amount: _Amount, pairs: Mapping[str, tuple[float, float]]) -> GateResult:
-    before, after = map(fmean, zip(*pairs.values(), strict=True))
-    factor = f" ({after / before:,.1f} times as much)" if before else ""
+def _growth_gate(amount: Amount, pairs: Mapping[str, tuple[float, float]]) -> GateResult:
+    before, after = zip(*pairs.values(), strict=True)
     grown = [case_id for case_id, (old, new) in pairs.items() if new > 2 * old]
     budget = "" if amount.growth == "length" else f"set gates.max_{amount.growth}_increase, or "
     detail = (
-        f"{amount.label} went from {_figure(before)} to {_figure(after)}{amount.unit}{factor} on "
+        f"{growth_text(amount, before, after)} on "
         f"{counted(len(pairs), 'case')}. If that is intended, {budget}list {amount.growth} under "
         "gates.ignore_health"
     )
     return GateResult(health_name(amount.growth), "review", detail, grown)
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _paired_means(
@@ -159,24 +144,3 @@ def _paired_means(
         if before and after:
             pairs[case.case.id] = sum(before) / len(before), sum(after) / len(after)
     return pairs
-
-
-def _tokens(output: Output) -> float | None:
-    usage = output.usage
-    if usage is None or usage.output_tokens is None:
-        return None
-    return usage.output_tokens + (usage.input_tokens or 0)
-
-
-def _length(output: Output) -> float | None:
-    answer = split_thinking(output)[1]
-    # An empty answer is a fault of its own, and one that replaces it has not grown.
-    return len(answer) if answer else None
-
-
-_AMOUNTS = (
-    _Amount("latency", "mean latency", " ms", lambda output: None if output.error else output.latency_ms),
-    _Amount("cost", "mean cost", " a case", lambda output: output.cost),
-    _Amount("cost", "mean usage", " tokens a case", _tokens, LEAST_TOKEN_GROWTH),
-    _Amount("length", "mean answer length", " characters", _length),
-)

@@ -30,6 +30,7 @@ class StageState(NamedTuple):
     status: Status
     # None if the folder has been moved, deleted or used for another run.
     folder: RunFolder | None
+    waivers: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,8 @@ def standing_of(release: RunFolder, fresh: Verdict | None = None) -> Standing:
     """`fresh` is a verdict of one of the release's runs, which counts in place of the stored one."""
     offline_id, reports = release.manifest().run_id, list(release.stages)
     verdict = fresh if fresh and fresh.run_id == offline_id else release.verdict()
-    offline = StageState(
-        "offline",
-        offline_id,
-        release.path.resolve().name,
-        verdict.own_status if verdict else "invalid",
-        release,
-    )
+    status, waivers = (verdict.own_status, verdict.waivers) if verdict else ("invalid", None)
+    offline = StageState("offline", offline_id, release.path.resolve().name, status, release, waivers)
     # In the order in which the runs began.
     latest = {report.run_id: report for report in reports}
     runs = [_state(release, report, fresh) for report in latest.values()]
@@ -84,7 +80,12 @@ def with_standing(verdict: Verdict, folder: RunFolder) -> Verdict:
     if release is None or not release.stages.path.exists():
         return verdict
     standing = standing_of(release, verdict)
-    return replace(held_by(verdict, _holds(standing, verdict)), stages=standing.statuses)
+    # An older canary's waiver counts too: it may be all that lifts a rollback.
+    waived = [run for run in standing.runs if run.waivers and run.run_id != verdict.run_id]
+    waivers = "; ".join(f"in the {STAGE_NAMES[run.stage]}, {run.waivers}" for run in waived)
+    return replace(
+        held_by(verdict, _holds(standing, verdict)), stages=standing.statuses, other_waivers=waivers
+    )
 
 
 def held_by(verdict: Verdict, holds: Iterable[GateResult]) -> Verdict:
@@ -102,7 +103,14 @@ def _state(release: RunFolder, report: StageRun, fresh: Verdict | None) -> Stage
                 status = verdict.own_status
             elif status != "block":
                 status = "invalid"
-            return StageState(report.stage, report.run_id, folder.path.name, status, folder)
+            return StageState(
+                report.stage,
+                report.run_id,
+                folder.path.name,
+                status,
+                folder,
+                verdict.waivers if verdict else None,
+            )
     return StageState(report.stage, report.run_id, folder.path.name, status, None)
 
 

@@ -1,6 +1,7 @@
 """Collects the system prompts of a run, so that health can tell when an answer quotes one."""
 
 import re
+from collections.abc import Mapping
 
 from evalkit.pipeline.inputs import Inputs
 from evalkit.records.manifest import Manifest
@@ -16,9 +17,18 @@ def system_prompts(inputs: Inputs, manifest: Manifest) -> SystemPrompts:
     # The manifest leaves out the text of a very long prompt.
     texts = [system.prompt for system in inputs.systems.values() if isinstance(system, Endpoint)]
     for side in SIDES:
-        spec = getattr(inputs.parameters, side)
-        named = {name: part.text or part.summary for name, part in manifest.system(side).components.items()}
-        for name, text in (*named.items(), *(spec.arguments.items() if spec else ())):
-            if isinstance(text, str) and _NAMES_A_PROMPT.search(name):
-                texts.append(text)
-    return SystemPrompts(filter(None, texts))
+        if spec := getattr(inputs.parameters, side):
+            texts += _prompts_among(spec.arguments)
+    return SystemPrompts(filter(None, [*texts, *prompts_in(manifest)]))
+
+
+def prompts_in(manifest: Manifest) -> list[str]:
+    texts = []
+    for side in SIDES:
+        components = manifest.system(side).components
+        texts += _prompts_among({name: part.text or part.summary for name, part in components.items()})
+    return texts
+
+
+def _prompts_among(named: Mapping[str, object]) -> list[str]:
+    return [text for name, text in named.items() if isinstance(text, str) and _NAMES_A_PROMPT.search(name)]

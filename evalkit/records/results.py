@@ -118,6 +118,8 @@ class Verdict(Struct):
     stages: dict[Stage, Status] = field(default_factory=dict)
     # Who has waived or regraded what, in words. None where an earlier evalkit stored the verdict.
     waivers: str | None = None
+    # The same for the release's other stages.
+    other_waivers: str = ""
     # Set when all that keeps it from passing are cases whose re-runs were stopped by a block since waived.
     rerun_command: str = ""
 
@@ -162,8 +164,8 @@ class Verdict(Struct):
     @property
     def caveat(self) -> str:
         """What no headline may leave out: that a pass rests on waivers, or that re-runs are owed."""
-        if self.status == "pass" and self.waivers:
-            return f"The pass rests on waivers: {self.waivers}"
+        if self.status == "pass" and (waivers := "; ".join(filter(None, (self.waivers, self.other_waivers)))):
+            return f"The pass rests on waivers: {waivers}"
         if self.rerun_command and not self.is_held:
             return f"Re-runs are owed, since the block stopped them. Run `{self.rerun_command}`"
         return ""

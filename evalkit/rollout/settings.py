@@ -49,6 +49,8 @@ class RolloutParameters(Parameters):
     canary: CanarySettings = field(default_factory=CanarySettings)
     # The run folder of the offline gate that this stage follows.
     release: str | None = None
+    # The model name that live traffic gives the candidate, where that is not the one that was gated.
+    served_as: str | None = None
     publish_text: bool = False
     # The span attribute that holds the request id, where that is not the usual one.
     id_attribute: str | None = None

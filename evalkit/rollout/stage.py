@@ -43,21 +43,28 @@ class OpenStage:
     # The manifest that the folder had before, if any.
     earlier: Manifest | None
     release: RunFolder | None
+    cases: Sequence[Case] = ()
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        """Its own, and its release's."""
+        return [self.manifest, self.release.manifest()] if self.release else [self.manifest]
 
     def freeze(self, cases: Sequence[Case]) -> None:
+        self.cases = cases
         hashes = {case.id: digest(case) for case in cases}
         self.manifest.cases = FrozenCases(digest(hashes), len(cases), "live traffic", hashes)
         self.folder.withdraw_verdict()
         self.folder.freeze(self.manifest, list(cases))
 
-    def conclude(self, measured: Measured, cases: Sequence[Case] = ()) -> Run:
+    def conclude(self, measured: Measured) -> Run:
         """Write the verdict and the reports that need no kernel. The cases' trials must be stored."""
         folder, manifest = self.folder, self.manifest
         # A waiver is tied to this hash, and so lapses when the gates find something else.
         manifest.evaluator = replace(
             manifest.evaluator, hash=digest([manifest.evaluator.hash, measured.gates])
         )
-        self.freeze(cases)
+        self.freeze(self.cases)
         folder.write_measured(measured)
         run = Run.open(folder)
         run.verdict, run.case_results = reach_verdict(

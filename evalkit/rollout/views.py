@@ -91,6 +91,8 @@ def figures(run: StoredRun) -> Block:
 def about_cases(run: StoredRun) -> str:
     kept = counted(run.manifest.cases.count, "request")
     words = f"{kept} were kept: a random sample, and examples of each difference. Worst first."
+    if run.manifest.stage == "canary":
+        words = f"{kept} were kept as examples of what the gates found. The baseline got other requests."
     if run.redactor and run.manifest.redaction and run.manifest.redaction.everything:
         words += " Their text is withheld here; evalkit lab shows it to whoever holds the run folder."
     return words

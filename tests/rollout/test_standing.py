@@ -88,6 +88,7 @@ def test_a_person_can_waive_a_rollback_only_where_it_was_decided():
         evalkit.load_run("release").decide(waiver | {"gate": "later_stages"})
     second.decide(*(waiver | {"gate": gate.name} for gate in second.verdict.reasons))
     assert statuses() == ["pass"] * 3
+    assert "rests on waivers: in the canary, a reviewer waived" in Path("release/summary.md").read_text()
 
 
 def test_a_canary_that_turns_invalid_holds_the_release_until_it_works_again():

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from evalkit.records.results import GateResult, MetricResult
 from evalkit.records.stages import Measured
 from evalkit.rollout.canary.look import Look
 from evalkit.rollout.canary.state import CanaryState
+from evalkit.rollout.canary.traffic import share_text
 from evalkit.rollout.canary.triggers import Finding
-from evalkit.stats import Rate, rate_difference
+from evalkit.stats import rate_difference
 from evalkit.views.labels import amount
 from evalkit.wording import counted, listing
-
-
-def share_text(rate: Rate) -> str:
-    return f"{rate.share:.2%} ({rate.events:,.0f} of {rate.total:,.0f})" if rate.total else "no data"
 
 
 def time_text(milliseconds: float) -> str:
@@ -23,12 +22,14 @@ def time_text(milliseconds: float) -> str:
 def measured(state: CanaryState) -> Measured:
     look = state.looks[-1]
     basis = f"{look.requests['candidate']:,} canary and {look.requests['baseline']:,} baseline requests"
-    gates = [*_gates(look), *filter(None, [state.command])]
+    gates = [replace(gate, cases=state.examples.get(gate.name, [])) for gate in gates_of(look)]
+    gates += filter(None, [state.command])
     return Measured(basis, gates, dict(_metrics(look)), list(_notes(state)), state)
 
 
-def _gates(look: Look) -> Iterator[GateResult]:
+def gates_of(look: Look) -> Iterator[GateResult]:
     yield from (GateResult(finding.name, finding.status, _detail(finding)) for finding in look.measured)
+    yield from look.gates
     if not look.measured:
         yield GateResult("triggers", "review", "none could be measured")
     if look.doubts:
@@ -65,6 +66,8 @@ def _detail(finding: Finding) -> str:
         "within margin": "shown to be within the margin",
     }.get(finding.state, "not yet decided")
     shares = f"{share_text(finding.candidate)} against {share_text(finding.baseline)}"
+    if finding.faults:
+        shares += f". The canary's: {', '.join(f'{name} {n:,}' for name, n in finding.faults.items())}"
     if not (finding.slow_ms and finding.quantile_ms):
         return f"{outcome}: {shares}"
     old, new, old_limit, new_limit = map(time_text, (*finding.quantile_ms, *finding.slow_ms))

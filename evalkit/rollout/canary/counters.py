@@ -3,14 +3,14 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from msgspec import Struct, field
 
 from evalkit.records.encoding import digest
-from evalkit.rollout.canary.traffic import OTHER_ENDINGS, Durations, Traffic
-from evalkit.stats import Rate
+from evalkit.rollout.canary.traffic import Durations, Traffic
+from evalkit.rollout.logs import Ending
 from evalkit.wording import counted, listing
 
 Sample = tuple[str, Mapping[str, str], float]
@@ -43,6 +43,7 @@ class Scrape(Struct):
     started: float | None = None
     # The metrics whose value was NaN, infinite or negative.
     unreadable: list[str] = field(default_factory=list)
+    models: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, time: float, samples: Iterable[Sample]) -> "Scrape":
@@ -65,6 +66,8 @@ class Scrape(Struct):
                 part = str(float(labels.get(label, "inf"))) if label == "le" else labels.get(label, "")
                 others = sorted(pair for pair in labels.items() if pair[0] != label)
                 scrape.counters[f"{kind}\t{part}\t{digest(others)}"] = value
+                if (model := labels.get("model_name")) and model not in scrape.models:
+                    scrape.models.append(model)
         return scrape
 
     @property
@@ -114,16 +117,16 @@ def _fault_in(scrape: Scrape) -> str | None:
     return None if scrape.is_vllm else NOT_VLLM
 
 
-def traffic_of(servers: Mapping[str, Server], is_canary: bool) -> Traffic:
+def traffic_of(servers: Mapping[str, Server], is_canary: bool, ignored: Collection[str] = ()) -> Traffic:
     finished, statuses = (_summed(servers.values(), kind) for kind in ("finished", "http"))
     rejected, broken = (sum(n for code, n in statuses.items() if code[:1] == first) for first in "45")
-    # A request that fails in the engine is usually in both counters; one that never reached it, in one.
-    errors = max(finished["error"], broken) + finished["abort"] + rejected
+    endings = Counter[Ending]()
+    for reason, count in finished.items():
+        endings[Ending.of("", reason, None)] += count
     unfinished = sum(map(_unfinished, servers.values()))
-    errors += unfinished
-    answered = finished.total() - finished["error"] - finished["abort"]
-    others = sum(finished[reason] for reason in OTHER_ENDINGS)
-    traffic = Traffic(errors + answered, errors, Rate(finished["length"], answered), Rate(others, answered))
+    # A request that fails in the engine is usually in both counters; one that never reached it, in one.
+    endings[Ending("http", "", False)] += max(0, broken - finished["error"]) + rejected + unfinished
+    traffic = Traffic.of(endings, ignored, shows_answers=False)
     traffic.latency, traffic.queue = (_durations(servers.values(), kind) for kind in ("latency", "queue"))
     traffic.last_request = max(filter(None, (one.last_request for one in servers.values())), default=None)
     traffic.doubts += [f"{name}: {one.fault}" for name, one in servers.items() if one.fault]
@@ -148,6 +151,15 @@ def traffic_of(servers: Mapping[str, Server], is_canary: bool) -> Traffic:
     if traffic.requests and not statuses:
         traffic.notes.append("no http_requests_total, so requests that never reached the engine are not seen")
     return traffic
+
+
+def models_of(servers: Iterable[Server]) -> Counter[str]:
+    """How many requests the servers of each model have finished."""
+    models = Counter[str]()
+    for server in servers:
+        for model in server.last.models if server.last else []:
+            models[model] += _summed([server], "finished").total()
+    return +models
 
 
 def _unfinished(server: Server) -> int:

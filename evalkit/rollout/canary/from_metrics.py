@@ -1,6 +1,7 @@
 """Each side's traffic from its servers' counters, through Prometheus or straight from the servers."""
 
 import time
+from collections.abc import Collection
 
 from msgspec import Struct, field
 
@@ -55,7 +56,11 @@ def check_source(settings: CanarySettings, places: Places) -> None:
 
 
 def traffic_from(
-    source: Prometheus | Scrapes, tallies: dict[Side, Tally], since: float | None, first_look: float
+    source: Prometheus | Scrapes,
+    tallies: dict[Side, Tally],
+    since: float | None,
+    first_look: float,
+    ignored: Collection[str],
 ) -> dict[Side, Traffic]:
     """Brings the tallies up to date."""
     traffic, now = {}, time.time()
@@ -66,7 +71,7 @@ def traffic_from(
         else:
             start = max(since or first_look, tally.read_until - prometheus.LATE)
             doubts = _ask_prometheus(source, side, tally, start, now)
-        traffic[side] = traffic_of(tally.servers, is_canary=side == "candidate")
+        traffic[side] = traffic_of(tally.servers, side == "candidate", ignored)
         traffic[side].doubts += doubts
     shared = sorted(tallies["baseline"].servers.keys() & tallies["candidate"].servers.keys())
     # Two adapters on one server are told apart by `model_name`.

@@ -1,7 +1,8 @@
 """`evalkit canary`: one look at a canary, or looks until it is decided."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from evalkit.errors import InputError
@@ -10,13 +11,18 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameter_files import ParameterSource, Places
 from evalkit.records.parameters import SystemSpec
 from evalkit.records.results import GateResult
-from evalkit.rollout.canary import account, from_logs, from_metrics, prometheus, rollback
+from evalkit.rollout.canary import account, from_logs, from_metrics, health, prometheus, rollback
+from evalkit.rollout.canary.counters import models_of
+from evalkit.rollout.canary.examples import examples_for, keep_examples
+from evalkit.rollout.canary.health import Sample
 from evalkit.rollout.canary.look import Look, take_look
-from evalkit.rollout.canary.settings import Access, Prometheus
+from evalkit.rollout.canary.settings import Access, Prometheus, Scrapes
 from evalkit.rollout.canary.state import CanaryState
 from evalkit.rollout.canary.traffic import Traffic
-from evalkit.rollout.health import readable
-from evalkit.rollout.logs import read_side
+from evalkit.rollout.health import AnswerReader, summary_gate
+from evalkit.rollout.logs import Log, read_side
+from evalkit.rollout.logs.readable import readable, require_separate
+from evalkit.rollout.same_candidate import Served, same_candidate
 from evalkit.rollout.settings import RolloutParameters, read_rollout_parameters
 from evalkit.rollout.stage import OpenStage, failure_reported, open_stage
 from evalkit.run import Run
@@ -50,6 +56,7 @@ class _Job:
     def __init__(self, parameters: RolloutParameters, places: Places, watching: bool) -> None:
         self.parameters, self.places, self.watching = parameters, places, watching
         self.settings = parameters.canary
+        self.ignored: set[str] = set(parameters.gates.ignore_health)
         self.metrics = self.settings.prometheus or self.settings.scrapes
         from_metrics.check_source(self.settings, places)
         self.command = rollback.arguments_of(self.settings.on_rollback)
@@ -70,48 +77,87 @@ class _Job:
         with open_stage("canary", self.parameters, rules, out, self.sources, self.secrets) as stage:
             # Read again now that the folder is held, or two commands could both roll back.
             state = CanaryState.stored_in(stage.folder) or CanaryState(time.time(), self.settings.triggers)
+            stage.cases = stage.folder.cases(stage.earlier) if stage.earlier else []
             if not state.rolled_back:
                 # If this look fails, an earlier promotion must not stand in for it.
                 stage.folder.withdraw_verdict()
-                state.looks.append(self._take_look(state))
+                if self.metrics:
+                    state.looks.append(self._look_at_metrics(stage, state, self.metrics))
+                else:
+                    state.looks.append(self._look_at_logs(stage, state))
             if state.rolled_back and self.command and not state.command:
                 self._roll_back(stage, state)
             return stage.conclude(account.measured(state))
 
-    def _take_look(self, state: CanaryState) -> Look:
-        if self.metrics:
-            traffic = from_metrics.traffic_from(
-                self.metrics, state.tallies, self.settings.began, state.first_look
-            )
-        else:
-            traffic = self._from_logs(state)
-        return take_look(traffic, state.frozen, self.settings.triggers, time.time())
+    def _look_at_metrics(self, stage: OpenStage, state: CanaryState, source: Prometheus | Scrapes) -> Look:
+        traffic = from_metrics.traffic_from(
+            source, state.tallies, self.settings.began, state.first_look, self.ignored
+        )
+        look = self._weigh(traffic, state)
+        served = {
+            side: Served(models_of(state.tallies[side].servers.values()), traffic[side].last_request)
+            for side in SIDES
+        }
+        look.gates += same_candidate(served, stage.release, self.parameters)
+        return look
 
-    def _from_logs(self, state: CanaryState) -> dict[Side, Traffic]:
+    def _look_at_logs(self, stage: OpenStage, state: CanaryState) -> Look:
+        ignored = self.ignored | ({"cut_off"} & set(state.frozen.ignore))
+        reader = AnswerReader(ignored, stage.manifests, stage.folder.secrets)
         try:
             logs = {side: read_side(side, self.parameters, self.places) for side in SIDES}
             if (damage := readable(logs)).status == "invalid":
                 raise InputError(damage.detail)
+            counted = from_logs.since_canary_began(logs, self.settings.began)
+            samples = {
+                side: Sample.of(logs[side], counted[side], reader, self.parameters.seed) for side in SIDES
+            }
         except InputError as error:
             if not self.watching:
                 raise
             # A log may not have been begun yet, or be in the middle of a rotation.
-            return {"baseline": Traffic(), "candidate": Traffic(doubts=[str(error)])}
-        old_files = [one for one in logs["baseline"].sources if isinstance(one, Path)]
-        if shared := [file for file in old_files if file in logs["candidate"].sources]:
-            raise InputError(f"baseline and candidate both read {shared[0].name}; give each its own log")
-        traffic = from_logs.traffic_in(logs, self.settings.began, self.watching)
-        new = traffic["candidate"]
-        if damage.status != "pass":
-            new.doubts.append(damage.detail)
+            return self._weigh({"baseline": Traffic(), "candidate": Traffic(doubts=[str(error)])}, state)
+        require_separate(logs)
+        traffic = from_logs.traffic_in(logs, counted, self.ignored, self.watching)
+        self._add_doubts(traffic["candidate"], logs, state)
+        look = self._weigh(traffic, state)
+
+        before, after = (samples[side].answers for side in SIDES)
+        look.gates += health.on_texts(before, after, self.parameters.gates, state.frozen.false_alarm_rate)
+        look.gates += health.still_standing(
+            [g for past in state.looks for g in past.gates], look.gates, before
+        )
+        drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
+        look.gates.append(summary_gate(before, after, drawn_from, reader.ignored))
+        served = {
+            side: Served.of((answer.output for answer in samples[side].answers), logs[side], counted[side])
+            for side in SIDES
+        }
+        look.gates += same_candidate(served, stage.release, self.parameters)
+
+        held = [gate for gate in look.gates if gate.status != "pass"]
+        held += [gate for gate in account.gates_of(look) if gate.status == "block" and gate not in held]
+        if lacking := [gate for gate in held if gate.name not in state.examples]:
+            log, rows, sample = logs["candidate"], counted["candidate"], samples["candidate"]
+            # If the log has been rotated since it was read, the finding stands without examples.
+            with suppress(InputError):
+                keep_examples(stage, state, examples_for(lacking, log, rows, sample, traffic, self.ignored))
+        return look
+
+    def _weigh(self, traffic: Mapping[Side, Traffic], state: CanaryState) -> Look:
+        return take_look(traffic, state.frozen, self.settings.triggers, time.time(), self.ignored)
+
+    def _add_doubts(self, canary: Traffic, logs: Mapping[Side, Log], state: CanaryState) -> None:
+        if (damage := readable(logs)).status != "pass":
+            canary.doubts.append(damage.detail)
         elif any(log.damage.torn or log.damage.unreadable for log in logs.values()):
-            new.notes.append(damage.detail)
-        if "other_endings" not in state.frozen.ignore and (gap := from_logs.missing_texts(logs)):
-            new.doubts.append(gap)
+            canary.notes.append(damage.detail)
+        sees_empty = "other_endings" not in state.frozen.ignore and "empty" not in self.ignored
+        if sees_empty and (gap := from_logs.missing_texts(logs)):
+            canary.doubts.append(gap)
         most = max((look.requests["candidate"] for look in state.looks), default=0)
-        if new.requests < most:
-            new.doubts.append(f"its log has shrunk from {most:,} requests; name its rotated files too")
-        return traffic
+        if canary.requests < most:
+            canary.doubts.append(f"its log has shrunk from {most:,} requests; name its rotated files too")
 
     def _roll_back(self, stage: OpenStage, state: CanaryState) -> None:
         # Stored first, so that not even a crash makes it run twice.

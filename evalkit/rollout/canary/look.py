@@ -1,11 +1,12 @@
 """One look at a canary: the triggers, the health of the data, and what follows from them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec import Struct, field
 
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.results import STATUSES, Status
+from evalkit.records.results import STATUSES, GateResult, Status
+from evalkit.rollout.canary.health import on_finish_reasons
 from evalkit.rollout.canary.settings import Triggers
 from evalkit.rollout.canary.traffic import Traffic
 from evalkit.rollout.canary.triggers import Finding, loosened, weigh
@@ -21,6 +22,8 @@ class Look(Struct, omit_defaults=True):
     doubts: list[str] = field(default_factory=list)
     loosened: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # On the answers' health, and on whose traffic it is.
+    gates: list[GateResult] = field(default_factory=list)
 
     @property
     def measured(self) -> list[Finding]:
@@ -29,20 +32,27 @@ class Look(Struct, omit_defaults=True):
     @property
     def status(self) -> Status:
         held: Status = "review" if self.doubts or self.loosened or not self.measured else "pass"
-        return min([held, *(finding.status for finding in self.findings)], key=STATUSES.index)
+        return min([held, *(part.status for part in (*self.findings, *self.gates))], key=STATUSES.index)
 
 
-def take_look(traffic: Mapping[Side, Traffic], frozen: Triggers, given: Triggers, now: float) -> Look:
+def take_look(
+    traffic: Mapping[Side, Traffic],
+    frozen: Triggers,
+    given: Triggers,
+    now: float,
+    ignored: Collection[str] = (),
+) -> Look:
     """Tightened triggers apply. If any is loosened, the frozen ones do."""
     looser = list(loosened(frozen, given))
     triggers = frozen if looser else given
     return Look(
         now,
         {side: traffic[side].requests for side in SIDES},
-        weigh(traffic, triggers),
+        weigh(traffic, triggers, ignored),
         list(_doubts(traffic, triggers, now)),
         looser,
         [f"The {CALLED[side]}: {note}." for side in SIDES for note in traffic[side].notes],
+        list(on_finish_reasons(traffic, ignored, frozen.false_alarm_rate)),
     )
 
 

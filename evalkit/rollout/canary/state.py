@@ -19,6 +19,8 @@ class CanaryState(Struct):
     tallies: dict[Side, Tally] = field(default_factory=dict)
     # How the rollback command went, once it has been started.
     command: GateResult | None = None
+    # By gate, the ids of the cases that were kept when it first held the canary.
+    examples: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def stored_in(cls, folder: RunFolder) -> "CanaryState | None":

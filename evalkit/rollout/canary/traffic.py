@@ -1,12 +1,13 @@
 """What one side has served since the canary began, whichever source told of it."""
 
+from collections import Counter
+from collections.abc import Collection
+
 import numpy as np
 from msgspec import Struct, field
 
+from evalkit.rollout.logs import Ending
 from evalkit.stats import Rate
-
-# Finish reasons that are neither an error, nor the length limit, nor an answer's own end.
-OTHER_ENDINGS = ("content_filter", "repetition", "refusal", "safety")
 
 
 class Durations(Struct):
@@ -48,6 +49,9 @@ class Traffic(Struct):
     latency: Durations | None = None
     queue: Durations | None = None
     waiting: float | None = None
+    # What the other endings were, by signal, and the finish reasons that evalkit does not know.
+    other_faults: dict[str, int] = field(default_factory=dict)
+    unknown_reasons: dict[str, int] = field(default_factory=dict)
     # For metrics: whether the POSTs are counted, without which lost requests are not seen.
     counts_posts: bool = False
     # In seconds since the epoch. None if the source cannot say.
@@ -55,3 +59,32 @@ class Traffic(Struct):
     # What stands in the way of a promotion, and what is only worth knowing.
     doubts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def answered(self) -> int:
+        return self.requests - self.errors
+
+    @classmethod
+    def of(cls, endings: Counter[Ending], ignored: Collection[str], shows_answers: bool) -> "Traffic":
+        """Without `shows_answers`, only a finish reason tells how an answer ended."""
+        traffic, with_reason = cls(endings.total()), 0
+        cut_off, faults, unknown = 0, Counter[str](), Counter[str]()
+        for ending, count in (+endings).items():
+            if ending.error:
+                traffic.errors += count
+                continue
+            with_reason += count if ending.finish else 0
+            cut_off += count if ending.cut_off else 0
+            if ending.is_unknown:
+                unknown[ending.finish] += count
+            fault = ending.other_fault
+            if fault and fault not in ignored and (shows_answers or fault != "empty"):
+                faults[fault] += count
+        traffic.cut_off = Rate(cut_off, with_reason)
+        traffic.other_endings = Rate(faults.total(), traffic.answered if shows_answers else with_reason)
+        traffic.other_faults, traffic.unknown_reasons = dict(faults), dict(unknown)
+        return traffic
+
+
+def share_text(rate: Rate) -> str:
+    return f"{rate.share:.2%} ({rate.events:,.0f} of {rate.total:,.0f})" if rate.total else "no data"

@@ -1,9 +1,9 @@
 """Weighs each rollback trigger, and reaches the verdict of one look."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from evalkit.records.outputs import Side
 from evalkit.records.results import Status
@@ -31,6 +31,8 @@ class Finding(Struct, omit_defaults=True):
     # For a time: over how many milliseconds a request is slow, on the baseline and on the canary.
     slow_ms: tuple[float, float] | None = None
     quantile_ms: tuple[float, float] | None = None
+    # For `other_endings`: the canary's, by signal.
+    faults: dict[str, int] = field(default_factory=dict)
 
     @property
     def state(self) -> State:
@@ -46,17 +48,24 @@ class Finding(Struct, omit_defaults=True):
         return "pass" if self.state in ("within margin", "not measured") else "review"
 
 
-def weigh(traffic: Mapping[Side, Traffic], triggers: Triggers) -> list[Finding]:
+def weigh(
+    traffic: Mapping[Side, Traffic], triggers: Triggers, ignored: Collection[str] = ()
+) -> list[Finding]:
+    """`ignored` are the signals that `gates.ignore_health` switches off."""
     old, new = traffic["baseline"], traffic["candidate"]
     findings = [
         Finding("errors", Rate(old.errors, old.requests), Rate(new.errors, new.requests)),
         Finding("cut_off", old.cut_off, new.cut_off),
-        Finding("other_endings", old.other_endings, new.other_endings),
+        Finding("other_endings", old.other_endings, new.other_endings, faults=new.other_faults),
         _slow("latency_p50", old.latency, new.latency, 0.5, triggers.latency_p50),
         _slow("latency_p95", old.latency, new.latency, 0.95, triggers.latency_p95),
         _slow("queue_p95", old.queue, new.queue, 0.95, triggers.queue_p95),
     ]
-    return [_with_evidence(one, triggers) for one in findings if one.name not in triggers.ignore]
+    off = {*triggers.ignore, *ignored}
+    if "latency" in ignored:
+        # A margin that the user has set still holds, as a budget does offline.
+        off |= {name for name in ("latency_p50", "latency_p95") if getattr(triggers, name) == TimeMargin()}
+    return [_with_evidence(finding, triggers) for finding in findings if finding.name not in off]
 
 
 def _slow(

@@ -35,6 +35,7 @@ def exchange(record: dict[str, Any]) -> Exchange:
     text = None if error else message_text(message) or message.get("refusal") or ""
     parts = {"text": text, "toolCalls": calls, "usage": reply.get("usage"), "model": reply.get("model")}
     parts |= {"caseId": "", "contexts": record.get("contexts"), "refused": bool(message.get("refusal"))}
+    parts["cost"] = record.get("cost")
     output = conform(parts, Output, [])
     output.error = error
     request = _unwrapped(record.get("request") or record.get("body"))

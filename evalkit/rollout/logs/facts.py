@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from evalkit.records.encoding import repair
+from evalkit.records.finish_reasons import finish_of
+from evalkit.records.health import Signal
 from evalkit.records.outputs import Failure, Output
 
 # For a request that was logged without its response.
@@ -24,11 +26,6 @@ _STATUS = re.compile(r"[1-5]\d\d")
 _BARE_TYPE = re.compile(r"[a-z_]{1,40}")
 _NAMED_IN_MESSAGE = re.compile(r"[\w.]*(Error|Exception|Timeout)\b|(?i:(http|status)?[ _]?[45]\d\d\b)")
 _PARTICULARS = re.compile(rf"""(['"]).*?(\1|$)|(?<!\S)(?!\W?{_CODE}\W*(\s|$))\S*\d\S*""")
-_FINISHES = {
-    **dict.fromkeys(("max_tokens", "max_output_tokens", "model_length"), "length"),
-    **dict.fromkeys(("end_turn", "stop_sequence", "eos", "eos_token"), "stop"),
-    **dict.fromkeys(("tool_call", "tool_use", "function_call"), "tool_calls"),
-}
 
 
 class Ending(NamedTuple):
@@ -45,11 +42,15 @@ class Ending(NamedTuple):
     def of(cls, error: str, finish: Any, blank: bool | None) -> "Ending":
         """`blank` is None where the log leaves the answer out."""
         reason = str(finish or "").strip().lower()
-        reason = _FINISHES.get(reason, reason)
-        if error or reason in ("error", "abort"):
-            return cls(error or f"finished_with_{reason}", reason, False)
+        kind = finish_of(reason)
+        if kind in ("stop", "length", "tool_calls"):
+            reason = kind
+        elif kind == "missing":
+            reason = ""
+        if error or kind == "error":
+            return cls(error or _typed(f"finished_with_{reason.partition(':')[0]}"), reason, False)
         # An answer that was cut off before its first word is counted once, as cut off.
-        is_blank = reason == "content_filter" or (bool(blank) and reason not in ("length", "tool_calls"))
+        is_blank = kind == "filtered" or (bool(blank) and kind not in ("length", "tool_calls"))
         return cls("", reason, is_blank, blank is not None)
 
     @property
@@ -62,9 +63,31 @@ class Ending(NamedTuple):
         return self.finish == "length" and not self.error
 
     @property
+    def looped(self) -> bool:
+        return finish_of(self.finish) == "repetition" and not self.error
+
+    @property
+    def is_unknown(self) -> bool:
+        return finish_of(self.finish) == "unknown" and not self.error
+
+    @property
+    def other_fault(self) -> Signal | None:
+        """What is wrong with an answer that neither failed nor was cut off."""
+        if self.blank:
+            return "filtered" if finish_of(self.finish) == "filtered" else "empty"
+        return "looping" if self.looped else None
+
+    @property
     def severity(self) -> int:
         """Of several records of one request, the most severe speaks for it: a retry hides no failure."""
-        signs = (self.error != NO_RESPONSE, self.error, self.cut_off, self.blank, self.finish)
+        signs = (
+            self.error != NO_RESPONSE,
+            self.error,
+            self.cut_off,
+            self.other_fault,
+            self.is_unknown,
+            self.finish,
+        )
         return sum(bool(sign) << place for place, sign in enumerate(reversed(signs)))
 
 
@@ -131,12 +154,20 @@ def failure(error: Any) -> Failure:
         kind = code
     if not kind or kind == "error":
         return Failure(_type_in(message[:200]), message)
-    return Failure(str(kind) if _IDENTIFIER.fullmatch(str(kind)) else _untyped(str(kind)), message)
+    return Failure(_typed(str(kind)), message)
+
+
+def _typed(kind: str) -> str:
+    return kind if _IDENTIFIER.fullmatch(kind) else _untyped(kind)
 
 
 def shown_code(kind: str) -> str:
     """An error's type as reports show it. One that was taken from a message may hold live text."""
     return "one known only by its message" if kind.startswith(UNTYPED) else kind
+
+
+def shown_reason(finish: str) -> str:
+    return finish if _IDENTIFIER.fullmatch(finish) else "a reason in free text"
 
 
 @lru_cache(maxsize=4096)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +54,14 @@ class Log:
         return listing(map(name_of, self.sources), 3)
 
     @property
+    def files(self) -> list[Path]:
+        return [source.resolve() for source in self.sources if isinstance(source, Path)]
+
+    @property
+    def last_written(self) -> float | None:
+        return max((file.stat().st_mtime for file in self.files), default=None)
+
+    @property
     def time(self) -> NDArray[np.float64]:
         """Seconds since the epoch; NaN where it is not logged."""
         return self.requests["time"]
@@ -96,6 +105,21 @@ class Log:
         errors = np.concatenate([self.records[is_error[self.records["ending"]]], self.requests[self.failed]])
         met = {(key, self.endings[ending].error) for key, ending in errors[["key", "ending"]].tolist()}
         return Counter(kind for _, kind in met)
+
+    def unknown_reasons(self) -> Counter[str]:
+        """How many requests ended with each finish reason that evalkit does not know."""
+        reasons = Counter[str]()
+        for ending, count in self.count_endings().items():
+            if ending.is_unknown:
+                reasons[ending.finish] += count
+        return reasons
+
+    def count_endings(self, among: Mask | None = None) -> Counter[Ending]:
+        numbers = self.requests["ending"] if among is None else self.requests["ending"][among]
+        counts = Counter[Ending]()
+        for ending, count in zip(self.endings, np.bincount(numbers).tolist(), strict=False):
+            counts[ending] += count
+        return +counts
 
     def only(self, kept: Mask) -> "Log":
         requests = self.requests[kept]

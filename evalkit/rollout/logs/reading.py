@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from evalkit.errors import InputError
 from evalkit.records.encoding import as_name, digest, parse_json, repair
-from evalkit.records.outputs import Failure, Output, Side
+from evalkit.records.outputs import Failure, Output, Side, Usage
 from evalkit.records.parameter_files import Places
 from evalkit.rollout.logs import traces
 from evalkit.rollout.logs.facts import Ending, Exchange, Facts, LoggedEnding
 from evalkit.rollout.logs.lines import (
     SPANS,
+    Format,
     Lines,
     Source,
     columns_of,
@@ -163,9 +164,10 @@ def fetch(log: Log, rows: Rows) -> list[Exchange]:
         with opened(source) as file:
             for offset, size in dict.fromkeys(places.tolist()):
                 file.seek(offset)
-                for facts, exchange in _exchanges(file.read(size), log.id_attribute):
+                for kind, record, facts in _records_with_facts(file.read(size), log.id_attribute):
+                    # One line of an export may hold hundreds of other requests.
                     if (key := _key(facts[0], source, offset)) in found:
-                        found[key].append((facts, exchange))
+                        found[key].append((facts, _exchange(kind, record)))
     if not all(found.values()):
         raise InputError(f"{log.name} was rewritten while it was being read; use a copy that stands still")
     return [_joined(found[request["key"]], request, log.endings[request["ending"]]) for request in requests]
@@ -178,15 +180,21 @@ def find(log: Log, request_id: str) -> Exchange:
     return fetch(log, rows)[0]
 
 
-def _exchanges(line: bytes, id_attribute: str | None) -> Iterator[tuple[Facts, Exchange]]:
+def _records_with_facts(
+    line: bytes, id_attribute: str | None
+) -> Iterator[tuple[Format, dict[str, Any], Facts]]:
     with suppress(*_UNREADABLE):
         kind, records = records_on(line, id_attribute)
         for record in records:
-            # Texts of an odd shape take nothing from the facts. Nothing is known of their tools.
-            exchange = Exchange(Output(""), uses_tools=True)
-            with suppress(*_UNREADABLE):
-                exchange = kind.exchange(record)
-            yield kind.facts(record), exchange
+            yield kind, record, kind.facts(record)
+
+
+def _exchange(kind: Format, record: dict[str, Any]) -> Exchange:
+    try:
+        return kind.exchange(record)
+    except _UNREADABLE:
+        # Texts of an odd shape take nothing from the facts. Nothing is known of their tools.
+        return Exchange(Output(""), uses_tools=True)
 
 
 def _joined(parts: list[tuple[Facts, Exchange]], request: np.void, ending: Ending) -> Exchange:
@@ -198,5 +206,11 @@ def _joined(parts: list[tuple[Facts, Exchange]], request: np.void, ending: Endin
     output.error = output.error or (Failure(ending.error) if ending.error else None)
     output.latency_ms = latency if isfinite(latency) else None
     output.time = datetime.fromtimestamp(time, UTC).isoformat() if isfinite(time) else None
+    if len(usages := [part.output.usage for _, part in parts if part.output.usage]) > 1:
+        output.usage = Usage(
+            sum(u.input_tokens or 0 for u in usages), sum(u.output_tokens or 0 for u in usages)
+        )
+    if len(costs := [part.output.cost for _, part in parts if part.output.cost is not None]) > 1:
+        output.cost = sum(costs)
     uses_tools = any(one.uses_tools or Ending.of(*its[3]).finish == "tool_calls" for its, one in parts)
     return Exchange(output, asked.messages, asked.vars, asked.context_refs, uses_tools)

@@ -1,5 +1,7 @@
 """Gates on how requests ended: errors, and answers cut off or blank."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from evalkit.records.results import GateResult, MetricResult
@@ -47,12 +49,21 @@ def cut_off(pairs: Paired, alpha: float) -> Finding:
     return finding
 
 
-def blank(pairs: Paired, alpha: float) -> Finding:
+def blank(pairs: Paired, ignored: Collection[str], alpha: float) -> Finding:
     production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
-    before, after = production.blank[pairs.in_production], shadow.blank[pairs.in_shadow]
     has_texts = production.holds_texts or shadow.holds_texts
-    what = "empty or filtered answers" if has_texts else "filtered answers"
+    masks = {signal: _ended_so(pairs, signal) for signal in ("empty", "filtered") if signal not in ignored}
+    before, after = (np.any(side, axis=0) for side in zip(*masks.values(), strict=True))
+    what = f"{' or '.join(masks)} answers"
     finding = _no_rise("blank", what, "blank_rate", pairs, answered, before, after, alpha)
+    if after.any():
+        counts = (
+            f"{name} {int(old[answered].sum()):,} → {int(new[answered].sum()):,}"
+            for name, (old, new) in masks.items()
+        )
+        finding.gate.detail += f". Of those: {', '.join(counts)}"
+    if "empty" in ignored:
+        return finding
     before, after = production.may_be_blank[pairs.in_production], shadow.may_be_blank[pairs.in_shadow]
     if not has_texts:
         finding.gate.detail += ". Neither log holds the answers' `text`, so empty ones are not seen"
@@ -67,9 +78,17 @@ def blank(pairs: Paired, alpha: float) -> Finding:
     return finding
 
 
+def _ended_so(pairs: Paired, signal: str) -> tuple[Mask, Mask]:
+    before, after = (log.where(lambda e: e.other_fault == signal) for log in (pairs.production, pairs.shadow))
+    return before[pairs.in_production], after[pairs.in_shadow]
+
+
 def whole_answers(pairs: Paired) -> MetricResult:
-    """The stage's pass rate: requests that got an answer that is neither cut off nor blank."""
-    before, after = (~(log.failed | log.cut_off | log.blank) for log in (pairs.production, pairs.shadow))
+    """The stage's pass rate: requests that got an answer that ended normally."""
+    before, after = (
+        log.where(lambda e: not (e.error or e.cut_off or e.other_fault))
+        for log in (pairs.production, pairs.shadow)
+    )
     return shares(before[pairs.in_production], after[pairs.in_shadow])
 
 

@@ -32,9 +32,18 @@ def on_pairs(pairs: Paired, whole_production: Log, parameters: RolloutParameters
         return
     yield new_error_types(whole_production, pairs.shadow, settings.known_errors, 2 * alpha)
     yield failures.errors(pairs, alpha)
-    if "cut_off" not in settings.ignore:
+    ignored = ignored_signals(parameters)
+    if "cut_off" not in ignored:
         yield failures.cut_off(pairs, alpha)
-    if "blank" not in settings.ignore:
-        yield failures.blank(pairs, alpha)
-    if "latency" not in settings.ignore:
-        yield latency(pairs, parameters.gates)
+    if not {"empty", "filtered"} <= ignored:
+        yield failures.blank(pairs, ignored, alpha)
+    limits = parameters.gates
+    has_budget = limits.max_latency_increase is not None or limits.max_latency_p95_ms is not None
+    if "latency" not in settings.ignore and (has_budget or "latency" not in ignored):
+        yield latency(pairs, limits)
+
+
+def ignored_signals(parameters: RolloutParameters) -> set[str]:
+    """`shadow.ignore` names gates, and `gates.ignore_health` signals."""
+    ignored: set[str] = {*parameters.gates.ignore_health, *parameters.shadow.ignore}
+    return (ignored - {"blank"}) | {"empty", "filtered"} if "blank" in ignored else ignored

@@ -17,8 +17,8 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric, SystemSpec
 from evalkit.records.results import GateResult, MetricResult
+from evalkit.rollout.examples import SAMPLE, Example, whole_answer
 from evalkit.rollout.settings import RolloutParameters
-from evalkit.rollout.shadow.examples import SAMPLE, Example, whole_answer
 from evalkit.rollout.shadow.finding import Finding, paired_rise
 from evalkit.wording import counted, listing
 

@@ -17,17 +17,22 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameter_files import ParameterSource, Places
 from evalkit.records.stages import Measured
 from evalkit.records.trials import Slot
-from evalkit.rollout.health import readable
+from evalkit.rollout import examples
+from evalkit.rollout.examples import SAMPLE, Example
+from evalkit.rollout.health import AnswerReader
 from evalkit.rollout.logs import Log, read_side
+from evalkit.rollout.logs.readable import readable, require_separate
+from evalkit.rollout.same_candidate import Served, same_candidate
 from evalkit.rollout.settings import RolloutParameters, read_rollout_parameters
-from evalkit.rollout.shadow import examples, gates, grading, replay
-from evalkit.rollout.shadow.choosing import choose
-from evalkit.rollout.shadow.examples import SAMPLE, Example
+from evalkit.rollout.shadow import gates, grading, replay
+from evalkit.rollout.shadow.choosing import choose, read_pairs
 from evalkit.rollout.shadow.finding import Finding
+from evalkit.rollout.shadow.health import health_findings
 from evalkit.rollout.shadow.pairing import Paired, in_window
 from evalkit.rollout.shadow.traffic import traffic
-from evalkit.rollout.stage import OpenStage, failure_reported, open_stage
+from evalkit.rollout.stage import OpenStage, failure_reported, open_stage, release_folder
 from evalkit.run import Run
+from evalkit.secrets import Secrets
 from evalkit.systems.build import freeze_system
 from evalkit.systems.endpoint import Endpoint
 from evalkit.wording import counted
@@ -63,24 +68,34 @@ def _check(parameters: RolloutParameters, places: Places) -> None:
 
 def _mirrored(parameters: RolloutParameters, production: Log, mirror: Log, out: str | Path | None) -> Run:
     logs: dict[Side, Log] = {"baseline": production, "candidate": mirror}
-    if production.sources == mirror.sources and isinstance(mirror.sources[0], Path):
-        raise InputError(f"baseline and candidate both name {mirror.name}; give each side its own log")
+    require_separate(logs)
     settings = parameters.shadow
     during = in_window(production, settings)
     pairs = Paired.of(during, in_window(mirror, settings, during))
     found = [Finding(readable(logs)), *gates.on_mirror(pairs, production, parameters)]
-    kept = choose(pairs, found, settings.sample, parameters.seed)
+    read, drawn = read_pairs(pairs, found, settings.sample, parameters.seed)
+    gated = [release_folder(parameters.release).manifest()] if parameters.release else []
+    reader = AnswerReader(gates.ignored_signals(parameters), gated, Secrets())
+    found += health_findings(pairs, drawn, reader, parameters.gates)
+    kept = choose(read, found)
     found += grading.lost_grades(kept, gates.false_alarm_share(parameters))
+    served: dict[Side, Served] = {
+        side: Served.of((example.outputs[side] for example in drawn.values()), log, rows)
+        for side, log, rows in zip(
+            SIDES, (pairs.production, pairs.shadow), (pairs.in_production, pairs.in_shadow), strict=True
+        )
+    }
     with _opened(parameters, logs, kept, out) as (stage, ledger):
-        return _conclude(stage, ledger, parameters, pairs, found, kept, list(_period(pairs)))
+        found += map(Finding, same_candidate(served, stage.release, parameters))
+        return _conclude(stage, ledger, parameters, pairs, found, kept, [])
 
 
-def _period(pairs: Paired) -> Iterator[str]:
-    """Old logs may be of another candidate, which only a person can tell."""
-    times = pairs.shadow.time[pairs.in_shadow]
+def _basis(pairs: Paired) -> str:
+    basis, times = counted(len(pairs), "paired request"), pairs.shadow.time[pairs.in_shadow]
     if len(times := times[np.isfinite(times)]):
         start, end = (datetime.fromtimestamp(time, UTC) for time in (times.min(), times.max()))
-        yield f"The shadow answered them from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC."
+        basis += f" from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC"
+    return basis
 
 
 def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | None, reuse: bool) -> Run:
@@ -100,6 +115,12 @@ def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | 
             *gates.on_pairs(pairs, production, parameters),
             Finding(replay.retries(answered, stage.folder.trials, gates.false_alarm_share(parameters))),
         ]
+        reader = AnswerReader(gates.ignored_signals(parameters), stage.manifests, stage.folder.secrets)
+        found += health_findings(pairs, dict(enumerate(answered)), reader, parameters.gates)
+        served = {side: Served.of(example.outputs[side] for example in answered) for side in SIDES}
+        if not served["candidate"].models and parameters.candidate and parameters.candidate.model:
+            served["candidate"].models[parameters.candidate.model] = len(answered)
+        found += map(Finding, same_candidate(served, stage.release, parameters))
         for finding in found:
             finding.gate.cases = [answered[row].case.id for row in finding.examples]
         return _conclude(stage, ledger, parameters, pairs, found, sample, [drawn.note])
@@ -197,10 +218,10 @@ def _conclude(
     examples.store(stage.folder, kept)
     notes += (f"The {gate} gate is turned off by shadow.ignore." for gate in parameters.shadow.ignore)
     measured = Measured(
-        counted(len(pairs), "paired request"),
+        _basis(pairs),
         [finding.gate for finding in found],
         {name: metric for finding in found for name, metric in finding.metrics.items()},
         notes,
         traffic(pairs),
     )
-    return stage.conclude(measured, [one.case for one in kept])
+    return stage.conclude(measured)

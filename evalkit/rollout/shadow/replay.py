@@ -9,10 +9,10 @@ from evalkit.errors import InputError
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import GateResult
 from evalkit.records.trials import Trial
+from evalkit.rollout.examples import SAMPLE, Example
 from evalkit.rollout.logs import Log, fetch, read_log
 from evalkit.rollout.logs.facts import failure, shown_code
 from evalkit.rollout.settings import RolloutParameters
-from evalkit.rollout.shadow.examples import SAMPLE, Example
 from evalkit.rollout.shadow.finding import chance, paired_rise
 from evalkit.rollout.shadow.pairing import Paired
 from evalkit.wording import counted

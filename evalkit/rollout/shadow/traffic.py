@@ -40,10 +40,13 @@ def traffic(pairs: Paired) -> dict[Side, Traffic]:
 
 def _endings(log: Log) -> dict[str, int]:
     errors = Counter[str]()
-    for ending, count in zip(log.endings, np.bincount(log.requests["ending"]).tolist(), strict=False):
-        if ending.error and count:
+    endings = log.count_endings()
+    for ending, count in endings.items():
+        if ending.error:
             errors[f"Error: {shown_code(ending.error)}"] += count
     counts = {"Cut off": int(log.cut_off.sum()), "Empty or filtered": int(log.blank.sum())}
+    if looped := sum(count for ending, count in endings.items() if ending.other_fault == "looping"):
+        counts["Stopped for repeating itself"] = looped
     counts |= dict(errors.most_common(_MOST_ERROR_TYPES))
     if others := errors.total() - sum(count for _, count in errors.most_common(_MOST_ERROR_TYPES)):
         counts["Other errors"] = others

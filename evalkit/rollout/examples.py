@@ -1,12 +1,13 @@
 """The few requests that are kept whole, as ordinary cases, so that the stepper and the graders take them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.encoding import digest
-from evalkit.records.outputs import Output, Side
+from evalkit.records.health import HealthFault, health_name
+from evalkit.records.outputs import SIDES, Output, Side
 from evalkit.records.trials import CheckResult, Grade, Trial
 from evalkit.rollout.logs import Ending, Exchange
 from evalkit.store import RunFolder
@@ -26,6 +27,8 @@ class Example:
     outputs: dict[Side, Output]
     # For each side, whether each grade that its log names has a value. Only shared ones stay in `outputs`.
     logged_grades: dict[Side, dict[str, bool]] = field(default_factory=dict)
+    # Those faults of each side's text for which a gate holds the stage.
+    faults: dict[Side, list[HealthFault]] = field(default_factory=lambda: {side: [] for side in SIDES})
 
     @classmethod
     def of(cls, exchanges: Mapping[Side, Exchange], suite: str, salt: object) -> "Example":
@@ -76,14 +79,23 @@ def whole_answer(output: Output) -> tuple[bool, str]:
         return False, f"it failed with {output.error or ending.error}"
     if ending.cut_off:
         return False, "it was cut off at the length limit"
-    return (False, "it is empty, or was filtered") if ending.blank else (True, "it ended normally")
+    if ending.other_fault == "empty":
+        return False, "it is empty"
+    if ending.other_fault:
+        return False, f"it was stopped with the finish reason {ending.finish}"
+    return True, "it ended normally"
 
 
-def store(folder: RunFolder, examples: Iterable[Example]) -> None:
+def store(folder: RunFolder, examples: Sequence[Example]) -> None:
     """Store the trials that the folder lacks, and grade those that the evaluator has not. Errors fail."""
     trials, grades = folder.current_trials(), folder.current_grades()
     added = folder.trials.extend(t for one in examples for t in one.trials if t.slot not in trials)
-    made = (_grade(trial) for trial in (*trials.values(), *added))
+    faults = {(one.case.id, side): found for one in examples for side, found in one.faults.items()}
+    made = (
+        _grade(trial, faults[trial.output.case_id, trial.side])
+        for trial in (*trials.values(), *added)
+        if (trial.output.case_id, trial.side) in faults
+    )
     folder.grades.extend(
         grade
         for grade in made
@@ -91,7 +103,8 @@ def store(folder: RunFolder, examples: Iterable[Example]) -> None:
     )
 
 
-def _grade(trial: Trial) -> Grade:
-    passed, reason = whole_answer(trial.output)
-    check = CheckResult("whole answer", "whole answer", passed, reason)
-    return Grade(trial.slot, "", "pass" if passed else "fail", float(passed), [check])
+def _grade(trial: Trial, faults: Sequence[HealthFault]) -> Grade:
+    checks = [CheckResult("whole answer", "whole answer", *whole_answer(trial.output))]
+    checks += (CheckResult(health_name(f.signal), health_name(f.signal), False, f.reason) for f in faults)
+    passed = all(check.passed for check in checks)
+    return Grade(trial.slot, "", "pass" if passed else "fail", float(passed), checks)
