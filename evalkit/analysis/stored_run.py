@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from evalkit.collector import collecting_seldom
 from evalkit.comparison.decided import in_force, run_hash
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
+from evalkit.comparison.waivers import describe_waivers
 from evalkit.gates.standing import with_standing
 from evalkit.privacy import Redactor
 from evalkit.records.cases import RISKS
@@ -50,6 +51,11 @@ class StoredRun:
                 gate.cases = [real_ids.get(case_id, case_id) for case_id in gate.cases]
             for result in run.case_results:
                 result.case_id = real_ids.get(result.case_id, result.case_id)
+        if verdict.waivers is None and verdict.status == "pass":
+            # An earlier evalkit stored no such words.
+            verdict.waivers = describe_waivers(
+                verdict.stage, verdict.gates, run.decisions_in_force, folder.preferences()
+            )
         return run
 
     def published(self) -> Self:

@@ -14,11 +14,14 @@ from evalkit.comparison.settling import confirmation_levels
 from evalkit.records.cases import RISKS, Case
 from evalkit.records.manifest import FrozenGates, Manifest
 from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.trials import Slot, Trial
 
 # Re-runs that only label a low-risk case stop once all re-runs reach this share of the first trials.
 SPARE_SHARE, LEAST_SPARE = 0.42, 100
 CALLS_TO_SETTLE_ONE = 2 * MOST_TRIALS["high"]
+# Gates on first trials alone, which no re-run can change.
+_FIXED_GATES = ("pass_rate", "metric:", "health:", "failing_cases", "cost", "latency")
 
 
 # Stores a re-run's trial, and grades it.
@@ -35,6 +38,17 @@ class Settled(NamedTuple):
     # Cases that people have ruled on. More trials would make their decisions lapse.
     ruled: Collection[str] = ()
     has_decisions: bool = False
+
+    @classmethod
+    def by(cls, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> "Settled":
+        blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
+        # Reading a case does not settle it, so it is run again if the verdict hangs on it.
+        named = {case_id for gate in verdict.reasons for case_id in gate.cases}
+        ruled = {
+            r.case_id for r in results if r.decision and not (r.decision == "read" and r.case_id in named)
+        }
+        ruled.update(case_id for gate in verdict.gates if gate.waived for case_id in gate.cases)
+        return cls(blocked, ruled, has_decisions)
 
 
 def confirmations(

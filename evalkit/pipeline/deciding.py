@@ -13,6 +13,7 @@ from evalkit.gates.verdict import reach_verdict
 from evalkit.pipeline.adjudications import keep_adjudications
 from evalkit.pipeline.decision_batch import Batch
 from evalkit.pipeline.drafts import StaleDraft
+from evalkit.pipeline.owed import rerun_command
 from evalkit.pipeline.release_link import changing_verdict
 from evalkit.pipeline.reports import write_verdict
 from evalkit.records.decisions import Decision
@@ -78,10 +79,11 @@ def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> Stored
         verdict, results = reach_verdict(run.manifest, run.evidence, known)
         # What other stages hold against it stays, even if the release's folder has since been moved.
         verdict = held_by(verdict, [gate for gate in run.verdict.gates if gate not in run.verdict.own_gates])
+        renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
+        verdict.rerun_command = rerun_command(renewed, known)
         with folder.verdict_set_aside():
             folder.decisions.extend(added.decisions)
             folder.votes.extend(added.votes)
-        renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
         write_verdict(renewed)
         keep_adjudications(renewed, added.decisions)
         return renewed

@@ -22,9 +22,6 @@ from evalkit.project import output_path
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.store import RunFolder
 
-# Gates on first trials alone, which no re-run can change.
-_FIXED_GATES = ("pass_rate", "metric:", "health:", "failing_cases", "cost", "latency")
-
 
 class Captured(NamedTuple):
     folder: RunFolder
@@ -97,10 +94,7 @@ def _confirm(
     results: list[CaseResult],
     has_decisions: bool,
 ) -> str | None:
-    blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
-    ruled = {result.case_id for result in results if result.decision}
-    ruled.update(case_id for gate in verdict.gates if gate.waived for case_id in gate.cases)
-    settled = Settled(blocked, ruled, has_decisions)
+    settled = Settled.by(verdict, results, has_decisions)
     live = ledger.inputs.live_systems
     plans = confirmations(
         ledger.manifest, evidence, live, ledger.add_and_grade, settled, ledger.settle_grades

@@ -1,10 +1,11 @@
 """What outranks a waiver, and what is said of a verdict that rests on one."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 from pipeline.test_withdrawing import HIGH, said, stored
-from support import case, command, gate_named, recorded
+from support import REPOSITORY, case, command, gate_named, recorded, write_parameters
 
 import evalkit
 
@@ -66,3 +67,60 @@ def test_a_name_in_the_headline_stays_text():
     headline = Path("run/summary.md").read_text().splitlines()[0]
     assert headline.endswith("waived 1 case")
     assert not any(markup in headline for markup in ("<b>", "@all", " `x`", " [a]"))
+
+
+def test_a_pass_that_an_earlier_release_stored_names_its_waivers_too():
+    shutil.copytree(REPOSITORY / "tests/fixtures/run-format-1", "run")
+    run = evalkit.load_run("run")
+    waivers = "reviewer waived the gate medium_risk_regressions; reviewer regraded 1 case"
+    assert repr(run.verdict) == f"Verdict(pass; The pass rests on waivers: {waivers})"
+    assert waivers in command("history", "run").stdout
+
+
+NOISY_SYSTEMS = """
+import shutil
+from pathlib import Path
+
+def answer(side, request):
+    calls = Path(f"calls-{side}-{request.id}")
+    calls.write_text(calls.read_text() + "." if calls.exists() else ".")
+    if request.id.startswith("noisy"):
+        return "ok" if len(calls.read_text()) % 2 == (side == "old") else "no"
+    return "no" if side == "new" and request.id.startswith("broken") else "ok"
+
+def old(request):
+    return answer("old", request)
+
+def new(request):
+    return answer("new", request)
+"""
+
+
+def test_reruns_are_owed_once_only_unsettled_cases_are_left_and_the_command_makes_them():
+    Path("systems.py").write_text(NOISY_SYSTEMS)
+    broken, noisy = [f"broken-{n}" for n in range(12)], [f"noisy-{n}" for n in range(4)]
+    cases = [case(name, "low") for name in broken] + [case(name) for name in [*noisy, *"abcdefgh"]]
+    sides = {"baseline": {"python": "systems:old"}, "candidate": {"python": "systems:new"}}
+    assert command("gate", write_parameters(cases=cases, **sides), "--out", "run").returncode == 1
+    run = evalkit.load_run("run")
+    run.decide(said("accepted", broken[0]), said("read", noisy[0]))
+    assert "Re-runs" not in repr(run.verdict)
+
+    run.decide(*(said("accepted", name) for name in broken))
+    rerun = "evalkit gate parameters/release.yaml --out run --reuse"
+    done = command("decide", "run", "--case", "a", "--as", "read", "--by", "Ann", "--note", "Fine")
+    for screen in (
+        done.stdout,
+        repr(run.verdict),
+        *(Path("run", name).read_text() for name in ("summary.md", "junit.xml")),
+    ):
+        assert f"Re-runs are owed, since the block stopped them. Run `{rerun}`" in screen
+        assert "should not ship" not in screen
+
+    # No re-run lifts a block that rests on people's objections.
+    run.decide(*(said("regression", name) for name in noisy[1:]))
+    assert (run.verdict.status, run.verdict.rerun_command) == ("block", "")
+    run.decide(*(said("withdrawn", name) for name in noisy[1:]))
+
+    assert command(*rerun.split()[1:]).returncode == 0
+    assert evalkit.load_run("run").verdict.movement["flaky"] == 4
