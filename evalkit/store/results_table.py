@@ -40,6 +40,17 @@ _COLUMNS = {
     "grades_hash": "string",
     "created_at": "time",
 }
+# Lists that the runs of earlier releases lack.
+_ADDED_LISTS = ("new_faults",)
+
+
+def with_added_columns(table: Any) -> Any:
+    import pyarrow as pa
+
+    for name in _ADDED_LISTS:
+        if name not in table.column_names:
+            table = table.append_column(name, pa.array([[]] * len(table), pa.list_(pa.string())))
+    return table
 
 
 def to_arrow(results: list[CaseResult], verdict: Verdict) -> Any:

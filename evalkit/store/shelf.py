@@ -179,7 +179,7 @@ def _results(place: Place, manifest: Manifest, verdict: Verdict) -> Any:
         )
         table.validate(full=True)
         if not table.schema.equals(schema):
-            table = table.select(schema.names).cast(schema)
+            table = results_table.with_added_columns(table).select(schema.names).cast(schema)
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise InputError(f"results.parquet is damaged ({_brief(error)})") from None
     if len(table) != sum(verdict.movement.values()) or table["run_id"].unique().to_pylist() != [
