@@ -22,7 +22,7 @@ _SUSPENDING = _words("if unless whether why")
 _AUXILIARIES = _words("is are was were do does did has have had can could will would should must may")
 _CLAUSE_END = re.compile(r"[,.;:!?()—。、،]|\s-|-\s|\n\s*\n")
 # Finds every negation above, and a few other words, far faster than a text is cut into terms.
-MAY_NEGATE = re.compile(r"(?:no[tnr]?|pas)(?![a-z])|n't|never|neither|nicht|kein|niet|geen|[^\x00-\x7f]")
+MAY_NEGATE = re.compile(r"(?:no[tnr]?|pas)(?![a-z])|n't|never|neither|nicht|kein|niet|geen|não|не|[不没无未]")
 # How many words may stand between a negation and what it negates.
 _REACH = 5
 
@@ -34,7 +34,7 @@ def is_negated(text: Terms, start: int, end: int) -> bool:
     if keys[end - 1] in _AUXILIARIES and keys[end : end + 1] == ["not"] and gaps[end].isspace():
         return keys[end + 1 : end + 2] != ["only"]
     # As in "Refundable: no."
-    if keys[end : end + 1] == ["no"] and gaps[end].strip() in (":", "?") and gaps[end + 1] != " ":
+    if keys[end : end + 1] == ["no"] and gaps[end].rstrip() in (":", "?") and gaps[end + 1] != " ":
         return True
     for at in range(start - 1, max(start - 2 - _REACH, -1), -1):
         if _CLAUSE_END.search(gaps[at + 1]):

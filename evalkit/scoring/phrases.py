@@ -17,11 +17,12 @@ _QUOTED_WORDS = re.compile(r'"(\w[^"]*)"(?![,\]}])')
 _ARTICLE = re.compile(r"^(?:the|an?) (?=[^\W\d]+[ -]\w)")
 # A space that was lost where texts were joined, as in "byThomas". McDonald and JavaScript stay whole.
 _LOST_SPACE = re.compile(r"\b[a-z]{2,}(?=[A-Z][a-z])")
-_NUMBER_WORDS = frozenset([*WORD_VALUES, *SCALES, "and", "a", "per"])
-_CHANGING_WORDS = _NUMBER_WORDS - {"a"} | {"not", "no", "cent"}
-_SIMPLE_PHRASE = re.compile(r"\w(?:[\w ,.'-]*\w)?", re.ASCII)
+_NUMBER_WORDS = frozenset([*WORD_VALUES, *SCALES, "and", "a", "per", "cent"])
+_SIMPLE_PHRASE = re.compile(r"[a-z0-9](?:[a-z0-9 ,.'-]*[a-z0-9])?")
 _WORD_BEFORE = re.compile(r"(?:^|(?<![\w'-])([a-z]+)[,.:]?\s+)\Z")
-_WORD_AFTER = re.compile(r"[,.;!?]?(?:\s*\Z|\s+([a-z]+))")
+_CLEAR_END = re.compile(r"""[,.;!?)"]{0,2}(?:\s*\Z|\s+([a-z]*))""")
+# More than the few words that can carry a negation ever take.
+_NEGATION_CHARACTERS = 80
 _DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*")
 # So many digits with no separator are a card, a phone or an account, which its first digits give away.
 _IDENTIFIER_DIGITS, _TELLING_DIGITS = 9, 3
@@ -92,21 +93,33 @@ def _lower(text: str) -> str:
 def _stands_alone(text: str, phrase: str) -> bool:
     """The common case, decided quickly: the very phrase is there, and nothing around it could change it."""
     start = text.find(phrase)
-    if (
-        start < 0
-        or not _SIMPLE_PHRASE.fullmatch(phrase)
-        or MAY_NEGATE.search(text, max(0, start - 80), start)
-    ):
+    if start < 0 or not _SIMPLE_PHRASE.fullmatch(phrase):
         return False
+    starts_with_number, ends_with_number = _has_numbers_at_ends(phrase)
+    while start >= 0:
+        after = _CLEAR_END.match(text, start + len(phrase))
+        if after and _has_clear_start(text, start, starts_with_number) and after[1] not in ("no", "not"):
+            goes_on = (
+                ends_with_number and after[1] is not None and (not after[1] or after[1] in _NUMBER_WORDS)
+            )
+            if not goes_on and not MAY_NEGATE.search(text, max(0, start - _NEGATION_CHARACTERS), start):
+                return True
+        start = text.find(phrase, start + 1)
+    return False
+
+
+@lru_cache(maxsize=50_000)
+def _has_numbers_at_ends(phrase: str) -> tuple[bool, bool]:
+    words = re.findall(r"[a-z]+|\d", phrase)
+    first, last = (word.isdigit() or word in _NUMBER_WORDS for word in (words[0], words[-1]))
+    return first, last
+
+
+def _has_clear_start(text: str, start: int, is_number: bool) -> bool:
+    if not is_number:
+        return start == 0 or text[start - 1] in ' \n("'
     before = _WORD_BEFORE.search(text, max(0, start - 20), start)
-    after = _WORD_AFTER.match(text, start + len(phrase))
-    if not before or not after or (after[1] and after[1] in _CHANGING_WORDS):
-        return False
-    return before[1] not in _NUMBER_WORDS or (before[1] in ("a", "and") and not _may_be_number(phrase))
-
-
-def _may_be_number(phrase: str) -> bool:
-    return re.split("[ -]", phrase, maxsplit=1)[0] in _NUMBER_WORDS
+    return before is not None and before[1] not in _NUMBER_WORDS
 
 
 def _has_literally(text: _Text, phrase: str) -> bool:
