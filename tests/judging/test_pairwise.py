@@ -2,7 +2,7 @@ import json
 
 import pytest
 from scripted_judge import asked, choice, judge_calls, opinion, release
-from support import case, command, completion, gate_named
+from support import case, command, completion, gate_named, write_lines
 
 import evalkit
 from evalkit.analysis.judge_habits import judge_habits
@@ -202,3 +202,12 @@ def test_people_clear_the_losses_on_plain_questions_for_later_runs_too(judge):
     run = plain_questions(judge, 5, worse=1)
     run.decide({"case_id": "0", "decision": "accepted", "by": "Reviewer", "note": "Intended."})
     assert run.verdict.status == plain_questions(judge, 5, worse=1).verdict.status == "pass"
+
+
+def test_a_ruling_that_an_earlier_release_of_evalkit_recorded_still_blocks(judge):
+    made = {"by": "Reviewer", "note": "Wrong.", "runId": "earlier", "time": "2026-01-01T00:00:00Z"}
+    write_lines(
+        "adjudications.jsonl", [{"pair": "d2b54f841dd255f5", "caseId": "a", "label": "regression", **made}]
+    )
+    parameters = release(judge, {"a": "ok"}, {"a": "ok wrong"}, [case("a", "high", "q")], pairwise=False)
+    assert evalkit.evaluate(parameters).verdict.status == "block"

@@ -10,6 +10,7 @@ from scripted_judge import choice, opinion
 from support import case, command, gate_named, write_parameters
 
 import evalkit
+from evalkit.views.stepper.details import Details
 
 OLD, NEW, WRONG = "ok, please.", "ok, please. ok.", "No."
 GRADERS = {
@@ -120,6 +121,28 @@ def test_each_counted_trial_has_an_opinion_of_its_own(candidate):
 def test_the_judge_is_asked_again_only_where_the_verdict_hangs_on_it(risk, candidate, calls):
     run = evalkit.evaluate(parameters(Slipping(), candidate, risk=risk, live=False))
     assert run.verdict.calls["judge"] == calls
+
+
+def test_the_stepper_says_how_many_opinions_agree():
+    run = evalkit.evaluate(parameters(Slipping(WRONG), WRONG, live=False))
+    assert "4 of 5 agree" in Details(run).fitting(run.case_results[0], 100_000)
+
+
+def test_a_local_judge_is_not_asked_again(monkeypatch):
+    calls = []
+
+    class Entailment:
+        def __init__(self, name):
+            self.identity = {"model": "stand-in"}
+
+        def support(self, claims, passages, question):
+            calls.append(claims)
+            return [(float(claim in passages[0]), 0) for claim in claims]
+
+    monkeypatch.setattr("evalkit.judging.local.Entailment", Entailment)
+    given = parameters(Slipping(), "The moon is cheese.", "metric threshold", baseline="ok, please. ok.")
+    run = evalkit.evaluate(given | {"judge": {"local": True}, "embeddings": lambda texts: [[1]] * len(texts)})
+    assert (run.verdict.status, len(calls)) == ("block", 2)
 
 
 def test_a_metric_that_decides_nothing_is_scored_once():

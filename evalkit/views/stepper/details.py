@@ -195,6 +195,8 @@ def _remarks(grade: Grade) -> Iterator[tuple[str, str]]:
         yield from (
             (name, f"{score}: {found.reasons.get(name, '')}") for name, score in found.rubrics.items()
         )
+        if found.opinions > 1:
+            yield "the judge's opinions", f"{found.agreeing} of {found.opinions} agree with this grade"
         if found.questions:
             fits = zip(found.questions, found.question_fit, strict=False)
             yield (
