@@ -40,7 +40,7 @@ def gate_means(
             and (found := run_to_run_noise(pairs, name, evidence, stored, alpha, seed))
         ):
             means[name].noise, means[name].noise_source = finite(found[0].band), found[1]
-    has_pass_rate = any(map(_has_pass_grade, evidence.values()))
+    has_pass_rate = has_pass_grades(evidence)
     if not has_pass_rate:
         means["pass_rate"] = MetricResult()
     if results and all(result.waived for result in results):
@@ -59,9 +59,10 @@ def gate_means(
     return means, [*gates, *budgets(frozen.limits, results, evidence)]
 
 
-def _has_pass_grade(evidence: Evidence) -> bool:
+def has_pass_grades(evidence: Mapping[str, Evidence]) -> bool:
     """Where scores alone grade a case, its trials count as passing only because nothing can fail them."""
     return any(
         graded.passed is False or (graded.passed and graded.grade and graded.grade.checks)
-        for graded in (*evidence.baseline, *evidence.candidate)
+        for case in evidence.values()
+        for graded in (*case.baseline, *case.candidate)
     )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from evalkit.comparison.evidence import Evidence
+from evalkit.gates.means import has_pass_grades
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult, GateResult
@@ -31,10 +32,11 @@ def invalid_pairs(
     return GateResult("invalid_pairs", "pass" if is_valid else "invalid", detail, list(faults))
 
 
-def protects_something(results: Sequence[CaseResult]) -> GateResult:
+def protects_something(results: Sequence[CaseResult], evidence: Mapping[str, Evidence]) -> GateResult:
     protected = sum(result.baseline_passes > 0 and result.movement != "incomparable" for result in results)
     if protected:
-        detail = f"the baseline passes {protected:,} of {counted(len(results), 'case')}"
+        verb = "passes" if has_pass_grades(evidence) else "answers"
+        detail = f"the baseline {verb} {protected:,} of {counted(len(results), 'case')}"
         return GateResult("protects_something", "pass", detail)
     cause = "the baseline passes no case that could be compared" if results else "there are no cases"
     return GateResult("protects_something", "invalid", f"{cause}, so this run protects nothing")

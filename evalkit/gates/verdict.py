@@ -45,7 +45,10 @@ def reach_verdict(
     metrics = plan.applied(graded_metrics(list(evidence.values()), frozen.metrics))
     results = compare_cases(list(evidence.values()), metrics, stored_noise)
     # Settled before any decision is applied, since none may clear them.
-    valid = [validity.invalid_pairs(manifest, results, evidence), validity.protects_something(results)]
+    valid = [
+        validity.invalid_pairs(manifest, results, evidence),
+        validity.protects_something(results, evidence),
+    ]
 
     ruling = decided.in_force(decisions, manifest, results)
     ruled = {decision.subject for decision in ruling}

@@ -8,34 +8,29 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from evalkit.errors import InputError, Problems, suggest
+from evalkit.errors import InputError, Problems
 from evalkit.interop.results.choosing import both_systems, narrowed, settle_grades, system_named
-from evalkit.interop.results.figures import as_score, differs, figure_names, take_scores
+from evalkit.interop.results.figures import figure_names, take_scores
 from evalkit.interop.results.found import FoundCases, Mark, Reading, Results
 from evalkit.interop.results.order import Order, order_in_one_input, order_of_inputs
 from evalkit.interop.results.pairing import shared_cases
-from evalkit.interop.results.promptfoo import OVERALL_SCORE, score_repeats_grade
-from evalkit.interop.results.ratings import rated_risk
+from evalkit.interop.results.ratings import apply_levels
 from evalkit.interop.results.sources import read_results
 from evalkit.pipeline.doubts import (
-    direction_doubt,
     flag_doubt,
-    require_one_scale,
     risk_doubts,
-    scores_by_name,
     worded_score_doubts,
 )
+from evalkit.pipeline.found_metrics import listed_metrics, metrics_and_doubts
 from evalkit.pipeline.readings import Doubt, gate_or_ask, with_sides_swapped
 from evalkit.project import locate
-from evalkit.records.cases import RISKS, Case, Check, Risk
-from evalkit.records.conform import fold
-from evalkit.records.directions import direction_of
+from evalkit.records.cases import Case, Check
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameter_files import ParameterSource, read_parameters
-from evalkit.records.parameters import Metric, Parameters
+from evalkit.records.parameters import Parameters
 from evalkit.records.redaction import Redaction
 from evalkit.scoring.evaluator import metric_name
-from evalkit.wording import counted, listing, quoted
+from evalkit.wording import listing, quoted
 
 if TYPE_CHECKING:
     from evalkit.analysis.stored_run import StoredRun
@@ -77,13 +72,13 @@ class Comparison:
         if self.extract and not self.match:
             raise InputError("--extract needs --match, such as --match equals")
         sides, doubts = self._one_source() if self.candidate is None else self._two_sources()
-        listed = self._listed_metrics(given, sides)
+        listed = listed_metrics(sides, given.get("metrics", []), self.better or {})
         flags = take_scores(sides, [name for name in figure_names(sides) if metric_name(name) in listed])
         if not self.scorer:
             doubts += (flag_doubt(sides, column) for column in flags)
         doubts += worded_score_doubts(sides, settled=self.better or ())
         if self.risk:
-            _rate(sides, self.risk)
+            apply_levels(sides, self.risk)
         doubts += risk_doubts(sides, has_case_set=cases is not None, is_answered=bool(self.risk))
         # Given cases say which outputs belong together, even where two tools name them differently.
         if cases is None or sides[0].format == sides[1].format:
@@ -93,40 +88,17 @@ class Comparison:
         if cases is None:
             cases = FoundCases(_matching(shared, self.match, self.extract) if self.match else shared, sides)
             if not (self.match or given.get("checks") or given.get("metrics")):
-                _require_grades(sides)
+                _account_for_bare_answers(sides)
         # From these, a 1 is no pass.
         numbers = [name for name, metric in listed.items() if metric.sign < 0]
         settle_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *numbers])
-        metrics, assumed, on_scores = _metrics(sides, listed)
+        metrics, assumed, on_scores = metrics_and_doubts(sides, listed)
         systems = {
             side: {"recorded": results, "name": name}
             for side, results, name in zip(SIDES, sides, _names(sides), strict=True)
         }
         parameters = {"redact": _redaction(sides)} | given | systems | {"cases": cases, "metrics": metrics}
         return gate_or_ask(parameters, doubts + on_scores, assumed, out)
-
-    def _listed_metrics(self, given: Mapping[str, Any], sides: Sequence[Results]) -> dict[str, Metric]:
-        """Those of the parameters, or else of stored runs, with the directions that the user gave."""
-        stored = [metric for results in sides for metric in results.metrics]
-        listed = {metric_name(metric.name): metric for metric in given.get("metrics") or stored}
-        rows = [row for results in sides for row in results.rows]
-        found = {metric_name(name) for row in rows for name in (*row.output.scores, *row.marks, *row.figures)}
-        worded = {name for row in rows for name in row.worded_scores}
-        for name, way in (self.better or {}).items():
-            if name in worded:
-                if way != "neither":
-                    raise InputError(f"--better {name}: the column holds words; write numbers in their place")
-                continue
-            if (key := metric_name(name)) not in found | listed.keys():
-                raise InputError(f"--better: there is no score {name!r}; {suggest(name, sorted(found))}")
-            metric = listed.get(key, Metric(key))
-            if way in ("higher", "lower"):
-                listed[key] = replace(metric, better="higher" if way == "higher" else "lower")
-            elif way == "neither":
-                listed[key] = replace(metric, gated=False)
-            else:
-                raise InputError(f"--better {name}: expected higher, lower or neither, got {way!r}")
-        return listed
 
     def _given_parameters(self) -> dict[str, Any]:
         """A release's own file will do: its systems are left out."""
@@ -211,49 +183,6 @@ def _ordered(sides: list[Results], order: Order, question: str) -> tuple[list[Re
     return sides[::-1] if order.is_reversed else sides, doubts
 
 
-def _rate(sides: Sequence[Results], given: Mapping[Any, str]) -> None:
-    """Gives each case the risk that the user's own levels mean."""
-    rows = [row for results in sides for row in results.rows]
-    values = {fold(value): value for row in rows for value in row.ratings.values()}
-    levels: dict[str, Risk] = {}
-    for value, level in given.items():
-        if level not in RISKS:
-            raise InputError(f"--risk {value}: expected high, medium or low, got {level!r}")
-        if fold(value) not in values:
-            advice = suggest(str(value), values.values()) if values else "name it with --column risk=NAME"
-            raise InputError(f"--risk: no column of risks holds {value!r}; {advice}")
-        levels[fold(value)] = level
-    for row in rows:
-        row.case.risk = rated_risk(row.ratings, levels) or row.case.risk
-
-
-def _metrics(
-    sides: Sequence[Results], listed: Mapping[str, Metric]
-) -> tuple[list[Metric], list[Metric], list[Doubt]]:
-    """The metrics to list, those whose direction is only assumed, and the doubts about them."""
-    scores = [scores_by_name(results) for results in sides]
-    require_one_scale(sides, scores, listed)
-    higher = {metric_name(name) for results in sides for name in results.higher_is_better}
-    metrics, assumed, doubts = dict(listed), [], []
-    if OVERALL_SCORE not in listed and score_repeats_grade(sides):
-        metrics[OVERALL_SCORE] = Metric(OVERALL_SCORE, gated=False)
-    for name in sorted(scores[0].keys() & scores[1].keys()):
-        if name in higher and direction_of(name) != "higher":
-            metric = listed.get(name, Metric(name))
-            metrics[name] = replace(metric, better=metric.better or "higher")
-        elif name not in listed and direction_of(name) is None:
-            assumed.append(Metric(name, better="higher"))
-            doubts.append(direction_doubt(name, is_gated=True))
-    # A column that is the same on both sides describes the case. One that differs is at least shown.
-    for column in figure_names(sides):
-        if differs(sides, column):
-            as_score(sides, column)
-            name = metric_name(column)
-            metrics[name] = Metric(name, gated=False)
-            doubts.append(direction_doubt(name, is_gated=False))
-    return list(metrics.values()), assumed, doubts
-
-
 def _located(source: Any) -> Any:
     return locate(source) if isinstance(source, str | Path) else source
 
@@ -310,25 +239,32 @@ def _has_case(letter: str) -> bool:
     return letter.lower() != letter.upper()
 
 
-def _require_grades(sides: Sequence[Results]) -> None:
-    """An output that nothing graded is unscored. If all are, there is nothing to report."""
+def _account_for_bare_answers(sides: Sequence[Results]) -> None:
+    """Answers with no grades at all can still be compared. Among graded ones, a bare answer is unscored."""
+    if not any(row.is_graded for results in sides for row in results.rows):
+        sides[0].notes.append(f"No answer has a grade: {_why_ungraded(sides[0])}.")
+        return
     for results in sides:
         answered = [row for row in results.rows if not row.output.error]
         bare = [row for row in answered if not row.is_graded]
         if bare and len(bare) == len(answered):
-            cause = {
-                "promptfoo": "its tests have no assertions, which promptfoo counts as passing",
-                "Inspect": "its samples are not scored",
-                "table": "no column is known as a grade (--column pass=NAME or scores=NAME names one)",
-            }.get(results.format, "they have no scores")
-            can_match = results.format == "table" and all(row.case.expectations.reference for row in bare)
-            advice = "--cases FILE" + " or --match equals (or contains)" * can_match
             raise InputError(
-                f"nothing grades the outputs in {results.label}: {cause}. Grade them with {advice}"
+                f"only one side has grades, and {results.label} has none: {_why_ungraded(results)}"
             )
+        # A stored run knows which of its cases nothing grades.
+        if results.format == "evalkit run":
+            continue
         for row in bare:
             row.marks = {"grade": Mark(None, reason="nothing graded this output")}
-        if ids := list(dict.fromkeys(row.case.id for row in bare)):
-            results.notes.append(
-                f"Nothing grades {counted(len(ids), 'case')} in {results.label}: {listing(ids)}."
-            )
+
+
+def _why_ungraded(results: Results) -> str:
+    cause = {
+        "promptfoo": "its tests have no assertions, which promptfoo counts as passing",
+        "Inspect": "its samples are not scored",
+        "table": "no column is known as a grade (--column pass=NAME or scores=NAME names one)",
+    }.get(results.format, "it has no scores")
+    advice = "Grade the answers with --cases FILE"
+    if results.format == "table" and all(row.case.expectations.reference for row in results.rows):
+        advice += ", or with --match equals (or contains)"
+    return f"{cause}. {advice}"

@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from result_files import movements, refusal
+from result_files import movements
 
+from evalkit import InputError
 from evalkit.run import compare
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -27,6 +28,15 @@ PROMPTFOO = {
     "simple-test": "have no assertions",
     "node-package": "holds 8 systems",
 }
+
+
+def why_no_figure(*paths):
+    try:
+        verdict = compare(*paths).verdict
+    except InputError as error:
+        return str(error)
+    assert (verdict.status != "pass", verdict.metrics["pass_rate"].cases) == (True, 0)
+    return " ".join(verdict.notes)
 
 
 @pytest.fixture
@@ -54,7 +64,7 @@ def test_every_inspect_log(tools):
     for path in (tools / "inspect").rglob("*.[ej]*"):
         expected = next(value for part, value in INSPECT.items() if part in str(path))
         if isinstance(expected, str):
-            assert expected in refusal(path, path)
+            assert expected in why_no_figure(path, path)
         else:
             assert compare(path, path).verdict.metrics["pass_rate"].baseline == pytest.approx(expected)
 
@@ -69,7 +79,7 @@ def test_every_promptfoo_file(tools):
             ),
             None,
         ):
-            assert reason in refusal(path)
+            assert reason in why_no_figure(path)
         elif path.suffix == ".json":
             document = json.loads(path.read_text())
             stats, outputs = (document.get("stats") or document["results"]["stats"]), compare(path).outputs

@@ -77,10 +77,6 @@ def test_wide_tables(header, options):
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [
-        ("id,old_output,new_output,pass | a,ok,no,1", {}, "nothing grades"),
-        ("id,old_output,new_output,result | a,ok,no,pass", {}, "nothing grades"),
-        ("id,model,output,temperature | a,x,ok,1 | a,y,no,1", {}, "nothing grades"),
-        ("user_input,model,response,latency | a,x,ok,0.5 | a,y,no,0.7", {}, "nothing grades"),
         ("model,output,pass | x,ok,1 | y,no,0", {}, "never pair by position"),
         ("id,model,reply | a,x,ok | a,y,no", {}, "--column text=NAME. It has id, model, reply"),
         ("id,model,pass | a,x,1 | a,y,0", {"columns": {"text": "replies"}}, "has no column 'replies'"),
@@ -99,6 +95,26 @@ def test_wide_tables(header, options):
 )
 def test_what_is_unclear_is_refused(text, options, expected):
     assert expected in refusal(table(text), **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,old_output,new_output,pass | a,ok,no,1",
+        "id,old_output,new_output,result | a,ok,no,pass",
+        "id,model,output,temperature | a,x,ok,1 | a,y,no,1",
+        "user_input,model,response,latency | a,x,ok,0.5 | a,y,no,0.7",
+    ],
+)
+def test_bare_answers_need_review(text):
+    run = compare(table(text))
+    assert (run.verdict.status, run.verdict.metrics["pass_rate"].cases) == ("review", 0)
+    assert "--column pass=NAME" in " ".join(run.verdict.notes)
+
+
+def test_grades_on_one_side_alone_are_refused():
+    graded, bare = table("id,output,pass | a,ok,1", "a.csv"), table("id,output | a,no", "b.csv")
+    assert "b.csv has none" in refusal(graded, bare)
 
 
 def test_an_empty_grade_is_unscored_and_scores_of_0_and_1_fail():

@@ -1,9 +1,10 @@
 """Reads a case's risk from the columns or metadata that rate it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkit.interop.results.found import plain
+from evalkit.errors import InputError, suggest
+from evalkit.interop.results.found import Results, plain
 from evalkit.records.cases import RISKS, Risk
 from evalkit.records.conform import fold
 from evalkit.records.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, risk_in, sounds_like_risk
@@ -36,3 +37,19 @@ def _known_risk(name: str, value: str) -> Risk | None:
 
 def may_be_high(value: str) -> bool:
     return risk_in(value) in (None, "high")
+
+
+def apply_levels(sides: Sequence[Results], given: Mapping[Any, str]) -> None:
+    """Gives each case the risk that the user's own levels mean."""
+    rows = [row for results in sides for row in results.rows]
+    values = {fold(value): value for row in rows for value in row.ratings.values()}
+    levels: dict[str, Risk] = {}
+    for value, level in given.items():
+        if level not in RISKS:
+            raise InputError(f"--risk {value}: expected high, medium or low, got {level!r}")
+        if fold(value) not in values:
+            advice = suggest(str(value), values.values()) if values else "name it with --column risk=NAME"
+            raise InputError(f"--risk: no column of risks holds {value!r}; {advice}")
+        levels[fold(value)] = level
+    for row in rows:
+        row.case.risk = rated_risk(row.ratings, levels) or row.case.risk

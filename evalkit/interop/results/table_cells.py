@@ -66,7 +66,8 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
     reason = value("reason", as_answer)
     verdicts = {column: cell(column, _verdict) for column in roles.get("pass", ())}
     marks = {name: Mark(None if v is None else float(v), True, reason) for name, v in verdicts.items()}
-    if not marks and (main := next((name for name in scores if fold(name) in MAIN_SCORES), None)):
+    main_scores = (*MAIN_SCORES, "exactmatch") if len(scores) == 1 else MAIN_SCORES
+    if not marks and (main := next((name for name in scores if fold(name) in main_scores), None)):
         marks[main] = Mark(scores[main], reason=reason)
     seconds = value("latency_s", _number)
     tokens = {role: value(role, _number) for role in ("input_tokens", "output_tokens") if role in roles}
