@@ -58,6 +58,17 @@ def release_of(folder: RunFolder) -> RunFolder | None:
     return release if release and release.holds_run and release.manifest().stage == "offline" else None
 
 
+def release_with_stages(folder: RunFolder) -> RunFolder | None:
+    """The folder's release, if a shadow or a canary is linked to that."""
+    if not folder.holds_run:
+        return None
+    # Most runs have no stages, and their manifests are long.
+    if not folder.stages.path.exists() and folder.measured() is None:
+        return None
+    release = release_of(folder)
+    return release if release and release.stages.path.exists() else None
+
+
 def standing_of(release: RunFolder, fresh: Verdict | None = None) -> Standing:
     """`fresh` is a verdict of one of the release's runs, which counts in place of the stored one."""
     offline_id, reports = release.manifest().run_id, list(release.stages)
@@ -76,8 +87,8 @@ def standing_of(release: RunFolder, fresh: Verdict | None = None) -> Standing:
 
 def with_standing(verdict: Verdict, folder: RunFolder) -> Verdict:
     """The verdict, held back by whatever holds its release. Without a release, it stays as it last was."""
-    release = release_of(folder) if verdict.run_id else None
-    if release is None or not release.stages.path.exists():
+    release = release_with_stages(folder) if verdict.run_id else None
+    if release is None:
         return verdict
     standing = standing_of(release, verdict)
     # An older canary's waiver counts too: it may be all that lifts a rollback.

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.errors import InputError
-from evalkit.gates.standing import release_of, standing_of, with_standing
+from evalkit.gates.standing import release_of, release_with_stages, standing_of, with_standing
 from evalkit.gates.verdict import now
 from evalkit.pipeline.reports import write_verdict
 from evalkit.records.results import Stage, Status
@@ -42,7 +42,7 @@ def report_stage(release: RunFolder, folder: RunFolder, stage: Stage, run_id: st
 
 def spread_standing(folder: RunFolder) -> None:
     """Rewrites each verdict of the folder's release that is out of date, and removes its page."""
-    release = _release_with_stages(folder)
+    release = release_with_stages(folder)
     if release is None:
         return
     for run in standing_of(release).runs[1:]:
@@ -56,7 +56,7 @@ def spread_standing(folder: RunFolder) -> None:
 
 def linked_folders(folder: RunFolder) -> list[RunFolder]:
     """The folders of the release and its stages that hold a verdict, this one among them."""
-    release = _release_with_stages(folder)
+    release = release_with_stages(folder)
     if release is None:
         return []
     found = []
@@ -68,16 +68,6 @@ def linked_folders(folder: RunFolder) -> list[RunFolder]:
             if verdict and verdict.run_id:
                 found.append(run.folder)
     return found
-
-
-def _release_with_stages(folder: RunFolder) -> RunFolder | None:
-    if not folder.holds_run:
-        return None
-    # Most runs have no stages, and their manifests are long.
-    if not folder.stages.path.exists() and folder.measured() is None:
-        return None
-    release = release_of(folder)
-    return release if release and release.stages.path.exists() else None
 
 
 def _renew(folder: RunFolder) -> None:

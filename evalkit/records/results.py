@@ -158,8 +158,9 @@ class Verdict(Struct):
 
     @property
     def is_held(self) -> bool:
-        """Whether its status comes from another stage of the release."""
-        return self.status != self.own_status
+        """Whether another stage of the release matters more than its own gates do."""
+        is_blocked_elsewhere = self.own_status == "review" and "block" in self.stages.values()
+        return self.status != self.own_status or is_blocked_elsewhere
 
     @property
     def caveat(self) -> str:

@@ -43,6 +43,9 @@ def test_stages_follow_a_release_that_is_blocked_after_they_passed():
     assert statuses() == ["block", "review", "review"]
     assert "its offline gate blocks it" in Path("canary/summary.md").read_text()
     assert look("canary").verdict.status == "review"
+    look("second", log(20))
+    assert "Keep watching" not in Path("second/summary.md").read_text()
+    look("second")
     evalkit.load_run("release").decide(OBJECTION | {"decision": "accepted"})
     assert statuses() == ["pass"] * 3
 

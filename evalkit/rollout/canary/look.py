@@ -32,7 +32,8 @@ class Look(Struct, omit_defaults=True):
     @property
     def status(self) -> Status:
         held: Status = "review" if self.doubts or self.loosened or not self.measured else "pass"
-        return min([held, *(part.status for part in (*self.findings, *self.gates))], key=STATUSES.index)
+        statuses = [finding.status for finding in self.findings] + [gate.status for gate in self.gates]
+        return min([held, *statuses], key=STATUSES.index)
 
 
 def take_look(

@@ -214,7 +214,7 @@ def _conclude(
         alpha, has_checks = gates.false_alarm_share(parameters), grading.has_checks(parameters, sample)
         found += grading.sample_findings(stage.manifest, ledger.evidence(), has_checks, alpha)
     else:
-        notes.append("Nothing judged what the answers say. A judge, metrics or checks would, on a sample.")
+        notes.append("Nothing judged whether the answers are right. A judge, metrics or checks would.")
     examples.store(stage.folder, kept)
     notes += (f"The {gate} gate is turned off by shadow.ignore." for gate in parameters.shadow.ignore)
     measured = Measured(
