@@ -2,10 +2,13 @@
 
 import nbformat
 import pytest
+import scripted_judge
 from browser.test_stepper import draft, expect_case, show
+from judging.test_pairwise import disputed
 from pipeline.test_confirming import scripted
 from playwright.sync_api import expect
 from support import case, command, recorded, verdict_in
+from traffic import first, log, sides
 
 import evalkit
 
@@ -14,8 +17,8 @@ HIGH = "gate high_risk_regressions"
 
 def regressed(*names, risk="high"):
     cases = [*(case(name, risk) for name in names), case("steady")]
-    sides = [recorded(dict.fromkeys(names, outcome) | {"steady": "P"}) for outcome in "PF"]
-    return evalkit.evaluate({"cases": cases, "baseline": sides[0], "candidate": sides[1]}, "run")
+    old, new = [recorded(dict.fromkeys(names, outcome) | {"steady": "P"}) for outcome in "PF"]
+    return evalkit.evaluate({"cases": cases, "baseline": old, "candidate": new}, "run")
 
 
 def fill_in(page, decision, by, note, scope="case"):
@@ -226,3 +229,32 @@ def test_the_page_says_that_reruns_are_owed_and_then_that_the_pass_rests_on_waiv
     for headline in (page.locator(".ek-banner header"), page.locator(".eks-headline")):
         expect(headline).to_contain_text("The pass rests on waivers: Ann waived 8 cases")
     expect(page.get_by_text("Every gate holds")).to_have_count(0)
+
+
+def test_the_shadow_page_names_the_waiver_that_its_pass_rests_on(page, project):
+    run = evalkit.shadow(sides(log(), log(changes=first(12, {"finish": "length"}))), "run")
+    run.decide(
+        *(
+            {"gate": gate.name, "decision": "accepted", "by": "Ann", "note": "Meant"}
+            for gate in run.verdict.reasons
+        )
+    )
+    command("report", "run")
+    page.goto((run.path / "report.html").as_uri())
+    for headline in (page.locator(".ek-banner header"), page.locator(".eks-headline")):
+        expect(headline).to_contain_text("The pass rests on waivers: Ann waived the gate")
+    expect(page.get_by_text("gate holds")).to_have_count(0)
+
+
+def test_a_ruling_from_an_earlier_run_is_withdrawn_by_a_draft(page, project, server):
+    server.reply = scripted_judge.reply
+    disputed(server).decide({"case_id": "a", "decision": "grader-wrong", "by": "Ann", "note": "It is fine"})
+    show(page, disputed(server, out="run"))
+    expect(page.locator(".eks-headline")).to_contain_text("Ann cleared 1 case in an earlier run")
+    expect(page.locator(".eks-case")).to_contain_text("It is fine")
+    draft(page, "withdrawn")
+    assert apply_drafts(page).returncode == 3
+
+    show(page, evalkit.load_run("run"))
+    expect(page.locator(".eks-case")).not_to_contain_text("It is fine")
+    assert disputed(server).verdict.status == "review"

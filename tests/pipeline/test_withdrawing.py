@@ -1,12 +1,16 @@
 """Taking a decision back, objecting after a waiver, and drafts that the run has overtaken."""
 
+import shutil
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from support import case, command, gate_named, recorded, verdict_in, write_lines
 
 import evalkit
-from evalkit.records.decisions import journal_mark
+from evalkit.records.decisions import DecisionKind, journal_mark
 
 pytestmark = pytest.mark.usefixtures("project")
 HIGH = "high_risk_regressions"
@@ -141,3 +145,23 @@ def test_a_drafted_waiver_of_a_gate_covers_only_the_cases_that_its_author_saw():
     run.decide(said("withdrawn", "y", "Bo"))
     assert "does not cover y" in apply(waiver).stdout
     assert verdict_in("run")["status"] == "block"
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(get_args(DecisionKind)), st.sampled_from("xy"), st.sampled_from("AB")),
+        max_size=6,
+    )
+)
+def test_whatever_was_decided_can_all_be_withdrawn(steps):
+    shutil.rmtree("run", ignore_errors=True)
+    run = stored(x="F", y="P")
+    undecided = run.verdict.gates
+    for step in steps:
+        if step[0] != "withdrawn" or any(made.case_id == step[1] for made in run.decisions_in_force):
+            run.decide(said(*step))
+    for _ in steps:
+        if run.decisions_in_force:
+            run.decide(said("withdrawn", run.decisions_in_force[0].case_id))
+    assert (run.decisions_in_force, run.verdict.gates, run.verdict.waivers) == ([], undecided, "")
