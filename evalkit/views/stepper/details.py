@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.comparison.decided import without_withdrawn_rulings
 from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.records.cases import Case, Check, message_text
 from evalkit.records.encoding import encode, to_json
@@ -45,6 +46,7 @@ class Details:
     def __init__(self, run: StoredRun) -> None:
         self._run = run
         self._decisions = {decision.case_id: decision for decision in run.decisions_in_force}
+        self._evidence = without_withdrawn_rulings(run.evidence, run.all_decisions, run.manifest.run_id)
 
     def fitting(self, result: CaseResult, allowance: int) -> str:
         """JSON of the case, shortened as little as brings it within `allowance` bytes, if anything does."""
@@ -55,7 +57,7 @@ class Details:
         return detail
 
     def _detail(self, result: CaseResult, cut: Scissors) -> dict[str, Any]:
-        one = self._run.evidence[result.case_id]
+        one = self._evidence[result.case_id]
         case, decision = one.case, self._decisions.get(result.case_id)
         given = {
             "variables": case.input.vars,
