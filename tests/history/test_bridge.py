@@ -107,11 +107,10 @@ def test_a_judge_is_not_asked_again_what_it_has_answered(server):
         evalkit.bridge(old.path, new.path)
     Path("parameters/release.yaml").write_text(f"judge: {{endpoint: '{server.url}'}}")
     found = evalkit.bridge(old.path, new.path)
-    assert (found.changes, found.splits["pass_rate"][2:5], len(server.requests)) == (
-        ["judge"],
-        (0, 0.5, -0.5),
-        2,
-    )
+    assert (found.changes, found.splits["pass_rate"][2:5]) == (["judge"], (0, 0.5, -0.5))
+    # Each judge sees the other run's answer, and the one failure gets two further opinions.
+    bodies = [str(request["body"]) for request in server.requests]
+    assert len(bodies) == len(set(bodies)) == 4
 
 
 def test_a_notebooks_function_is_asked_only_when_it_is_handed_over():
