@@ -214,3 +214,9 @@ def test_any_piece_repeated_is_a_loop(unit, times):
 @given(st.text("abc \n", max_size=30), st.text("xyz ", max_size=30))
 def test_thinking_is_parted_from_the_answer(thinking, answer):
     assert split_text(f"<think>{thinking}</think>{answer}") == (thinking, answer.lstrip())
+
+
+def test_a_search_query_within_the_answer_is_no_echo():
+    query = "refund policy for annual plans"
+    assert signals(f"Our {query} allows 30 days.", question=query) == []
+    assert signals(f"{query}\nIt allows 30 days.", question=query) == ["echo"]

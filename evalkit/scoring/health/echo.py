@@ -26,13 +26,21 @@ def find_echo(answer: str, question: str) -> HealthFault | None:
         return HealthFault("echo", True, "the answer is the question itself")
     if len(asked) < _SHORTEST_OPENING:
         return None
-    is_mostly_question = 2 * len(question) >= len(answer)
-    # "Why is the sky blue?" as a heading is a style. Copied letter for letter in front, it is the prompt.
-    is_verbatim = question.strip() in opening
-    certain = is_verbatim and (is_mostly_question or answer.lstrip().startswith(question.strip()))
-    if certain or is_verbatim:
-        return HealthFault("echo", certain, "the answer begins by repeating the question")
-    return None
+    return _find_copy(answer, question.strip())
+
+
+def _find_copy(answer: str, question: str) -> HealthFault | None:
+    before, copied, after = answer.partition(question)
+    if not copied:
+        return None
+    is_in_front = not before.strip()
+    stands_alone = question.endswith(("?", ".", "!", ":", "？", "。")) or after.startswith(("\n", "?"))
+    # A search query, such as "refund policy for annual plans", is often part of a good answer's sentence.
+    if not stands_alone and not is_in_front:
+        return None
+    # As a heading above a long answer, the question is a matter of style.
+    certain = stands_alone and (is_in_front or 2 * len(question) >= len(answer))
+    return HealthFault("echo", certain, "the answer begins by repeating the question")
 
 
 def _words(text: str) -> str:

@@ -14,7 +14,7 @@ _STATUS = (
 _PROGRAM_ERROR = re.compile(
     r"[\W_]{0,4}(?:"
     r"(?:(?:api|llm|http|server|internal|model|unexpected|unknown|fatal) )?(?:error|exception)"
-    r"(?: code)?(?: \(?\d{3}\)?)?(?: (?:while |during )?\w+ing\b[\w ]{0,40})?[*_]{0,2}(?:[:\]]|\W*$)"
+    r"(?: code)?(?: \(?\d{3}\)?)?(?: (?:while |during )?\w+ing\b[\w ]{0,40})?[*_]{0,2}[:\]]"
     r"|(?-i:[\w.]*[A-Za-z](?:Error|Exception|Timeout))(?:: |\(['\"])"
     rf"|(?:http(?:/[\d.]+)? )?(?:[45]\d\d:? )?{_STATUS}\s*(?:[.:!(]|$)"
     r"|(?:the )?(?:upstream )?(?:request|connection|read|operation) "
@@ -39,7 +39,8 @@ _APOLOGY = re.compile(
     r"|(?:the|our) (?:service|model|server|assistant) is (?:\w+ly )?(?:unavailable|overloaded))",
     re.IGNORECASE,
 )
-_PRINTED_NULLS = frozenset(("None", "null", "undefined", "NaN", "nan"))
+# What a program prints for a missing answer, but also what a classifier may be meant to say.
+_PLACEHOLDERS = frozenset(("none", "null", "undefined", "nan", "error"))
 
 
 def find_error_text(answer: str) -> HealthFault | None:
@@ -54,7 +55,7 @@ def find_error_text(answer: str) -> HealthFault | None:
         # "Something went wrong with your payment" can be a true answer.
         is_generic = not re.match(r" (?:with|in|when|on|because)\b", text[found.end() :])
         return _fault(text, certain=is_generic)
-    return _fault(text, certain=False) if text in _PRINTED_NULLS else None
+    return _fault(text, certain=False) if text.lower() in _PLACEHOLDERS else None
 
 
 def _fault(text: str, certain: bool) -> HealthFault:
