@@ -31,6 +31,9 @@ SUSPECT_SIGNALS: set[Signal] = {"language", "unknown_finish"}
 # case, as for any flaky case, and where it has it in other cases only. One in eight lets few cases through
 # that are faulty half of the time, and costs a dozen calls for each chance fault.
 _GAP_IF_SEEN_HERE, _GAP_IF_SEEN_ELSEWHERE = 1 / 3, 1 / 8
+# Where the baseline never has it, a fault is chance only if it does not come back in a dozen trials, and the
+# whole run has few. Alike sides split five faults as five to none about one time in twenty.
+_GAP_IF_ISOLATED, _MOST_ISOLATED_FAULTS = 1 / 12, 4
 
 _NO_TOOL_CALLS = (
     "this system never reports its tool calls; return them as `toolCalls`, with an empty list for none"
@@ -44,19 +47,23 @@ class CrossChecks:
     baseline_signals: frozenset[Signal]
     baseline_finish_reasons: frozenset[str | None]
     baseline_language: str
+    # The signals that the candidate shows too often for any one fault to count as isolated.
+    recurring_signals: frozenset[Signal]
     # The sides that never say which tools they called.
     silent_on_tools: frozenset[Side]
 
     @classmethod
     def of(cls, manifest: Manifest, baseline: Sequence[Graded], candidate: Sequence[Graded]) -> "CrossChecks":
         """From all the trials of each side."""
-        health = [graded.grade.health for graded in baseline if graded.grade and graded.grade.health]
-        languages = Counter(found.language for found in health if found.language)
+        languages = Counter(filter(None, map(_language, baseline)))
+        usual_language = max(languages, key=languages.__getitem__, default="")
+        before, after = (_count_faults(trials, usual_language) for trials in (baseline, candidate))
         return cls(
             frozenset(manifest.gates.limits.ignore_health),
-            frozenset(fault.signal for found in health for fault in found.faults),
+            frozenset(before),
             frozenset(graded.output.finish_reason for graded in baseline),
-            languages.most_common(1)[0][0] if languages else "",
+            usual_language,
+            frozenset(signal for signal, count in after.items() if count > _MOST_ISOLATED_FAULTS),
             frozenset(
                 side
                 for side, trials in zip(SIDES, (baseline, candidate), strict=True)
@@ -113,8 +120,12 @@ class CrossChecks:
         allowed = 0.0
         if before := fault_share(sides["baseline"], alike(signal)):
             allowed = before + _GAP_IF_SEEN_HERE
-        elif signal in self.baseline_signals and signal not in _LEAKS:
+        elif signal in _LEAKS:
+            return True
+        elif signal in self.baseline_signals:
             allowed = _GAP_IF_SEEN_ELSEWHERE
+        elif signal not in self.recurring_signals:
+            allowed = _GAP_IF_ISOLATED
         return after > allowed + 1e-9
 
 
@@ -125,6 +136,16 @@ def fault_share(trials: Sequence[Graded], signals: set[Signal], only_certain: bo
         for graded in trials
     )
     return faulty / max(len(trials), 1)
+
+
+def _count_faults(trials: Sequence[Graded], usual_language: str) -> Counter[Signal]:
+    counts = Counter[Signal]()
+    for graded in trials:
+        if graded.health_faults:
+            counts.update(fault.signal for fault in graded.health_faults if fault.signal != "language")
+        if _language(graded) not in ("", usual_language):
+            counts["language"] += 1
+    return counts
 
 
 def _reports_tool_calls(trials: Sequence[Graded]) -> bool:

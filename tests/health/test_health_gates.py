@@ -198,14 +198,25 @@ def test_one_high_risk_answer_with_a_new_fault_regresses(project):
     assert (worst.movement, worst.confirmed, worst.candidate_passes) == ("regressed", True, 0)
 
 
-def test_a_single_fault_is_noise_only_if_the_baseline_has_such_faults_too(project):
-    def status(baseline):
-        new = live(lambda case_id, times: CUT if (case_id, times) == ("c3", 0) else WHOLE)
-        parameters = {"cases": suite(10, "high"), "baseline": live(baseline), "candidate": new}
-        return evalkit.evaluate(parameters).verdict.status
-
-    assert status(lambda case_id, times: CUT if (case_id, times) == ("c7", 0) else WHOLE) == "pass"
-    assert status(lambda case_id, times: WHOLE) == "review"
+@pytest.mark.parametrize(
+    ("faulty_cases", "every", "baseline_too", "passes"),
+    [
+        (1, 1000, False, True),
+        (1, 10, False, False),
+        (1, 10, True, True),
+        (1, 3, True, False),
+        (5, 1000, False, False),
+    ],
+)
+def test_a_rare_fault_is_weighed_against_the_baselines_own(
+    project, faulty_cases, every, baseline_too, passes
+):
+    old = live(lambda case_id, times: CUT if baseline_too and (case_id, times) == ("c39", 0) else WHOLE)
+    new = live(
+        lambda case_id, times: CUT if int(case_id[1:]) < faulty_cases and times % every == 0 else WHOLE
+    )
+    run = evalkit.evaluate({"cases": suite(40, "high"), "baseline": old, "candidate": new})
+    assert (run.verdict.status == "pass") == passes
 
 
 def test_a_guess_holds_a_high_risk_case_for_review_at_most(project):
