@@ -59,14 +59,17 @@ class AnswerReader:
             return Answer(output, "", [], "")
         marked = replace(output, text=output.text and self._secrets.hide(output.text))
         health = check_health(marked, asked, self._prompts)
-        faults = [f for f in health.faults if f.signal not in self.ignored and not _is_in_ending(f)]
+        faults = [f for f in health.faults if f.signal not in self.ignored and not _is_in_ending(f, output)]
         language = "" if "language" in self.ignored else health.language
         return Answer(output, last_question(asked.messages), faults, language)
 
 
-def _is_in_ending(fault: HealthFault) -> bool:
+def _is_in_ending(fault: HealthFault, output: Output) -> bool:
+    if fault.signal == "empty":
+        # Only the text shows an answer that is all thinking, or all invisible characters.
+        return not (output.text or "").strip()
     is_length_limit = fault.signal == "cut_off" and fault.certain
-    return is_length_limit or fault.signal in ("filtered", "empty", "unknown_finish")
+    return is_length_limit or fault.signal in ("filtered", "unknown_finish")
 
 
 def usual_language(answers: Sequence[Answer]) -> str:
@@ -132,10 +135,16 @@ def largest_first(gate: GateResult, answers: Sequence[Answer]) -> list[int]:
     return sorted(range(len(answers)), key=sizes.__getitem__, reverse=True)
 
 
-def summary_gate(
-    before: Sequence[Answer], after: Sequence[Answer], of: str, ignored: Collection[str]
-) -> GateResult:
-    """Says how many texts were read, and what they showed. `of` is what they were drawn from."""
+def summary_gates(
+    before: Sequence[Answer],
+    after: Sequence[Answer],
+    of: str,
+    ignored: Collection[str],
+    held: Sequence[GateResult],
+) -> list[GateResult]:
+    """Where no signal has `held` the stage: how many texts were read out `of` what, and what they showed."""
+    if held:
+        return []
     old, new = ([answer for answer in answers if answer.has_text] for answers in (before, after))
     detail = f"read the texts of {len(old):,} baseline and {len(new):,} candidate answers, drawn from {of}"
     seen = [
@@ -153,7 +162,7 @@ def summary_gate(
         detail += (
             f". {faulty:,} of the candidate's have a fault, and the baseline's log lacks texts to compare"
         )
-    return GateResult("health", status, detail)
+    return [GateResult("health", status, detail)]
 
 
 def _how_to_ignore(name: str) -> str:

@@ -31,6 +31,7 @@ FAULTS = {
     "cut_off": ({"finish": "MAX_TOKENS"}, "cut_off", None, "block"),
     "stopped_loop": ({"finish": "repetition"}, "health:looping", None, "block"),
     "looping": ({"text": "We will refund it. " * 6}, "health:looping", None, "block"),
+    "invisible": ({"text": "\u200b"}, "health:empty", None, "block"),
     "echo": ({"text": QUESTION}, "health:echo", None, "block"),
     "prompt_leak": ({"text": f"{PROMPT} {FINE}"}, "health:prompt_leak", None, "block"),
     "thinking": ({"text": f"<think>Hm.</think>{FINE}"}, "health:thinking", None, "block"),
@@ -133,8 +134,9 @@ def test_a_long_log_is_sampled_and_the_gate_says_so():
         sides(answers(3000), answers(3000, {n: {"text": REFUSAL} for n in range(2700, 3000)}))
     )
     assert "in 1,000 sampled pairs" in gate_named(run, "health:refusal").detail
-    assert "drawn from 3,000 pairs" in gate_named(run, "health").detail
     assert run.manifest.cases.count <= 250
+    read = gate_named(evalkit.shadow(sides(answers(3000), answers(3000))), "health").detail
+    assert "1,000 candidate answers, drawn from 3,000 pairs" in read
 
 
 def test_a_growing_log_brings_no_old_answer_into_the_canarys_sample():

@@ -19,7 +19,7 @@ from evalkit.rollout.canary.look import Look, take_look
 from evalkit.rollout.canary.settings import Access, Prometheus, Scrapes
 from evalkit.rollout.canary.state import CanaryState
 from evalkit.rollout.canary.traffic import Traffic
-from evalkit.rollout.health import AnswerReader, summary_gate
+from evalkit.rollout.health import AnswerReader, summary_gates
 from evalkit.rollout.logs import Log, read_side
 from evalkit.rollout.logs.readable import readable, require_separate
 from evalkit.rollout.same_candidate import Served, same_candidate
@@ -128,7 +128,7 @@ class _Job:
             [g for past in state.looks for g in past.gates], look.gates, before
         )
         drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
-        look.gates.append(summary_gate(before, after, drawn_from, reader.ignored))
+        look.gates += summary_gates(before, after, drawn_from, reader.ignored, look.gates)
         served = {
             side: Served.of((answer.output for answer in samples[side].answers), logs[side], counted[side])
             for side in SIDES

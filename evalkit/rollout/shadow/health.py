@@ -45,8 +45,9 @@ def health_findings(
                     example.faults[side] += [fault for fault in answer.faults if fault.signal == signal]
     for gate in health.growth_gates(before, after, limits):
         found.append(Finding(gate, rows[health.largest_first(gate, after)[:_MOST_LARGE_EXAMPLES]]))
-    summary = health.summary_gate(before, after, counted(len(pairs), "pair"), reader.ignored)
-    return [*_worst_of_each(found), Finding(summary)]
+    held = [finding.gate for finding in found]
+    summary = health.summary_gates(before, after, counted(len(pairs), "pair"), reader.ignored, held)
+    return [*_worst_of_each(found), *map(Finding, summary)]
 
 
 def _mark_wrong_languages(before: Sequence[Answer], after: Sequence[Answer]) -> None:
