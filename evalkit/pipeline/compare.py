@@ -1,6 +1,5 @@
 """Makes a run from results that exist already, so that it needs no parameter file."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,8 +36,6 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str]
 Columns = Mapping[str, Names]
-# Scripts with capitals put spaces between words. Chinese and Thai have neither.
-_LETTER = r"\p{Cased}"
 
 
 @dataclass(frozen=True)
@@ -219,24 +216,9 @@ def _matching(cases: list[Case], kind: str, extract: str | None) -> list[Case]:
         reference = str(case.expectations.reference)
         check = Check(kind, reference, extract=extract, ignore_case=True)
         if kind == "contains":
-            check = replace(
-                check, type="regex", value=_whole(reference), name=f"contains {quoted(reference)}"
-            )
+            check = replace(check, type="phrase", name=f"contains {quoted(reference)}")
         case.expectations = replace(case.expectations, checks=[check])
     return cases
-
-
-def _whole(phrase: str) -> str:
-    """A pattern that finds neither 4 in 14 or 4.5, nor "no" in "know"."""
-    before = r"(?<!\d[.,]?)" if phrase[0].isdigit() else f"(?<!{_LETTER})" * _has_case(phrase[0])
-    after = (
-        r"(?!\d|[.,]0*[1-9]|[.,]000)" if phrase[-1].isdigit() else f"(?!{_LETTER})" * _has_case(phrase[-1])
-    )
-    return before + re.escape(phrase) + after
-
-
-def _has_case(letter: str) -> bool:
-    return letter.lower() != letter.upper()
 
 
 def _account_for_bare_answers(sides: Sequence[Results]) -> None:

@@ -206,6 +206,8 @@ def test_the_example_in_the_docs_runs():
     [
         ("4", "It is 4.", "It is 14."),
         ("4", "4.0 kg", "4.5 kg"),
+        ("8", "It is **eight**.", "-8"),
+        ("refundable", "It is refundable.", "It is not refundable."),
         ("5", "about 5km", "1,5 km"),
         ("30 days", "(30 days)", "130 days"),
         ("No", "no, never", "I know, not now"),
