@@ -50,6 +50,7 @@ class Asker:
 
         `again` sends the very same request once more. Each number of `opinion` is a request of its own.
         """
+        material = self._journal.secrets.hide_all(material)
 
         def read(text: str) -> R:
             reply = read_reply(text, task.reply, shape or {})
@@ -67,6 +68,7 @@ class Asker:
 
     async def measure(self, task: str, material: Any) -> Any:
         """For models that take no prompt, and whose reply evalkit has put into JSON itself."""
+        material = self._journal.secrets.hide_all(material)
         return await self._once(task, material, partial(CaseInput, vars={"material": material}), parse_json)
 
     @property

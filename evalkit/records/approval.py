@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest
+from evalkit.secrets.marks import without_keys
 
 APPROVED_FILE = "parameters/approved.json"
 # A system's parameters, as a parameter file would give them.
@@ -65,12 +66,12 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
 
 def input_hashes(cases: Iterable[Case]) -> dict[str, str]:
     """By the hash of each case's id and revision, that of its input."""
-    return {digest([case.id, case.revision]): digest(case.input) for case in cases}
+    return {digest([case.id, case.revision]): digest(without_keys(case.input)) for case in cases}
 
 
 def graded_as(case: Case) -> str:
     """The same for as long as a system's pass rate on the case means the same."""
-    return digest([case.id, case.input, case.expectations])
+    return digest([case.id, without_keys(case.input), without_keys(case.expectations)])
 
 
 def changed_inputs(earlier: Mapping[str, str], cases: Iterable[Case]) -> list[str]:

@@ -57,7 +57,8 @@ class AnswerReader:
     def read(self, output: Output, asked: CaseInput) -> Answer:
         if output.error:
             return Answer(output, "", [], "")
-        marked = replace(output, text=output.text and self._secrets.hide(output.text))
+        calls = [replace(call, input=self._secrets.hide_all(call.input)) for call in output.tool_calls]
+        marked = replace(output, text=output.text and self._secrets.hide(output.text), tool_calls=calls)
         health = check_health(marked, asked, self._prompts)
         faults = [f for f in health.faults if f.signal not in self.ignored and not _is_in_ending(f, output)]
         language = "" if "language" in self.ignored else health.language

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from evalkit.errors import InputError
-from evalkit.notebook import NotebookOptions, options_and_source, render_report
+from evalkit.notebook import NotebookOptions, errors_redacted, options_and_source, render_report
 from evalkit.pipeline.freeze import new_run_id
 from evalkit.pipeline.reports import record_failure
 from evalkit.project import output_path
@@ -50,8 +50,11 @@ def rollout(namespace: Mapping[str, Any]) -> Rollout:
 
 def _new_stage(source: ParameterSource, options: _Options) -> Run:
     try:
-        is_canary = (options.stage or _stage_in(source)) == "canary"
-        run = canary(source, options.out) if is_canary else shadow(source, options.out, reuse=options.reuse)
+        with errors_redacted(source):
+            is_canary = (options.stage or _stage_in(source)) == "canary"
+            run = (
+                canary(source, options.out) if is_canary else shadow(source, options.out, reuse=options.reuse)
+            )
     except InputError as error:
         if options.out:
             record_failure(output_path(options.out), str(error))

@@ -111,7 +111,9 @@ class Secrets:
 
     def hide_all(self, value: Any) -> Any:
         """`hide` for every text inside nested lists and dictionaries."""
-        return json.loads(self.hide(json.dumps(value, ensure_ascii=False, default=str)))
+        text = json.dumps(value, ensure_ascii=False, default=str)
+        hidden = self.hide(text)
+        return value if hidden == text else json.loads(hidden)
 
     def hide_known(self, text: str) -> str:
         """For an answer that is still to be graded, and for text that is mostly a program."""

@@ -8,9 +8,13 @@ import hashlib
 import re
 from collections.abc import Mapping
 from itertools import cycle, islice
+from typing import TypeVar
+
+import msgspec
 
 from evalkit.secrets.shapes import find_keys
 
+T = TypeVar("T")
 KEY_MARK = "[key hidden: "
 _MARK = re.compile(r"\[key hidden: ((?:[\w.-]|\{\d{1,4}\})+)(?: ([QqAa2]+) #[\da-f]{6})?\]")
 _LINE_BREAK = re.compile(r"\s|\\+[nr]")
@@ -30,6 +34,13 @@ def hide_keys(text: str) -> str:
         pieces += [data[done:start], _mark(data[start:end].decode(errors="replace"), public).encode()]
         done = end
     return b"".join([*pieces, data[done:]]).decode(errors="surrogatepass")
+
+
+def without_keys(record: T) -> T:
+    """A record with its key-shaped texts hidden, so that it can be compared with a stored one."""
+    text = msgspec.json.encode(record, enc_hook=str).decode()
+    hidden = hide_keys(text)
+    return record if hidden == text else msgspec.json.decode(hidden, type=type(record))
 
 
 def keys_in(text: str) -> dict[str, str]:

@@ -32,8 +32,8 @@ _VENDORS = (
     (r"hf_|gsk_|r8_|xai-|pplx-|fw_|csk-|npm_|dapi|shp(?:at|ss|ca)_|dop_v1_", r"[A-Za-z\d]{24,}"),
     # NVIDIA, Pinecone, LangSmith, Tavily, PyPI, Vault
     (r"nvapi-|pcsk_|lsv2_(?:pt|sk)_|tvly-|pypi-(?=AgE)|hvs\.", r"[\w-]{24,}"),
-    (r"SG\.", r"[\w-]{16,}\.[\w-]{16,}"),  # SendGrid
-    (r"eyJ", r"[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),  # JSON Web Tokens
+    (r"SG\.", r"[\w-]{16,}+\.[\w-]{16,}"),  # SendGrid
+    (r"(?<!-)eyJ", r"[\w-]{8,}+\.[\w-]{8,}\.[\w-]*"),  # JSON Web Tokens
 )
 # A word also starts after an escape of JSON or of a URL, and after a terminal's colour code.
 _WORD_START = r"(?:(?<![A-Za-z\d])|(?<=\\[nrtbf])|(?<=\\u\w{4})|(?<=%\w\w)|(?<=\[\dm)|(?<=[\[;]\d\dm))(?<!\\)"
@@ -72,7 +72,7 @@ _ASSIGNMENT = re.compile(
     rb"|(?!:)[\w!#$%*+./:=?@^~-]++(?![(\[])))"
 )
 _NAME_START = re.compile(rb"[\w-]*\Z")
-_LONGEST_NAME = 40
+_LONGEST_NAME, _LONGEST_REREAD = 40, 200
 _SURE_NAME = re.compile(
     r"(?:api|access|secret|private|subscription|license|account|master|signing|functions)[_-]?key$|secret$"
     r"|(?:auth|access|api|bearer|session|refresh|security|private|bot)[_-]?token$|authorization$"
@@ -144,6 +144,9 @@ def _named_values(data: bytes, lowered: bytes) -> Iterator[Found]:
                     value = value.rstrip(".:*?")
                 if len(value) >= 6 and _is_credential(data, assignment, value):
                     yield Found(start, start + len(value))
+                # Reading a long value again from each name inside it would take quadratic time.
+                if assignment.end() - start > _LONGEST_REREAD:
+                    at = assignment.end()
             at = lowered.find(name_end, at + 1)
 
 
@@ -188,4 +191,5 @@ def _could_be_credential(value: str, is_password: bool, is_literal: bool) -> boo
         return False
     if is_password and (is_literal or re.fullmatch(r"[A-Za-z]+[\d!@#$%^*]+|\w+[!@#$%^&*]+\w.*", value)):
         return True
-    return is_literal and len(value) >= 8 and not value.isalpha()
+    # A constant may hold a header's name.
+    return is_literal and len(value) >= 8 and not value.isalpha() and not _SURE_NAME.search(value.lower())

@@ -26,7 +26,7 @@ class Journal(Generic[T]):
     def __init__(self, path: Path, kind: type[T], secrets: Secrets) -> None:
         self.path = path
         self._decode = msgspec.json.Decoder(kind).decode
-        self._secrets = secrets
+        self.secrets = secrets
         self._file: BinaryIO | None = None
         self._synced = time.monotonic()
 
@@ -73,7 +73,7 @@ class Journal(Generic[T]):
 
     def _write(self, records: Sequence[T]) -> list[T]:
         lines = "".join(f"{to_json(record)}\n" for record in records)
-        safe = self._secrets.hide(lines)
+        safe = self.secrets.hide(lines)
         file, data, written = self._open(), safe.encode(), 0
         try:
             while written < len(data):

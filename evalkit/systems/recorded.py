@@ -12,6 +12,7 @@ from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output, Side, read_outputs
 from evalkit.records.parameters import Selection, SystemSpec
 from evalkit.records.trials import Trial
+from evalkit.secrets.marks import without_keys
 from evalkit.store import RunFolder
 from evalkit.systems import components
 from evalkit.systems.base import Home, System
@@ -86,13 +87,17 @@ class Recorded(System):
         self.label = f"the {side} of run {manifest.run_id}"
         self.components |= manifest.system(side).components
         self.prices = self.prices or manifest.system(side).prices
-        self._inputs = {case.id: digest(case.input) for case in folder.cases(manifest)}
+        self._inputs = {case.id: digest(without_keys(case.input)) for case in folder.cases(manifest)}
         return [
             (trial.output, trial.rerun) for trial in folder.current_trials().values() if trial.side == side
         ]
 
     def problem_with(self, case: Case) -> str | None:
-        if self._inputs and case.id in self._inputs and self._inputs[case.id] != digest(case.input):
+        if (
+            self._inputs
+            and case.id in self._inputs
+            and self._inputs[case.id] != digest(without_keys(case.input))
+        ):
             return f"input: differs from the one that {self.label} answered; capture this side again"
         return None
 

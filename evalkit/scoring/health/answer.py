@@ -16,6 +16,7 @@ from evalkit.scoring.health.prompt_leak import SystemPrompts
 from evalkit.scoring.health.template_tokens import find_template_token
 from evalkit.scoring.refusal import find_refusal, is_plain_refusal
 from evalkit.secrets import HIDDEN_MARK
+from evalkit.secrets.marks import KEY_MARK, hide_keys
 from evalkit.wording import quoted
 
 _VISIBLE = re.compile(r"[^\s\u200b-\u200f\u2060\ufeff\0]")
@@ -72,6 +73,9 @@ def _find_secret(output: Output, thinking: str) -> HealthFault | None:
         return HealthFault("secret", True, "the answer holds a known secret")
     if any(HIDDEN_MARK in to_json(call.input) for call in output.tool_calls):
         return HealthFault("secret", True, "a tool call's arguments hold a known secret")
+    said = to_json([output.text, thinking, [call.input for call in output.tool_calls]])
+    if KEY_MARK in hide_keys(said):
+        return HealthFault("secret", False, "the answer holds what looks like a key")
     return None
 
 
