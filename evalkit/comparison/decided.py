@@ -134,7 +134,9 @@ def with_waiver(gate: GateResult, decisions: Sequence[Decision]) -> GateResult:
         if later.is_against_release and (later.case_id in named or not named)
     ]
     if objections:
-        return replace(gate, detail=f"{unwaived} is outranked by a later objection: {listing(objections)}")
+        # Even a gate that asked for a review blocks, since a person has now ruled against it.
+        detail = f"{unwaived} is outranked by a later objection: {listing(objections)}"
+        return replace(gate, status="block" if gate.status == "review" else gate.status, detail=detail)
     return GateResult(gate.name, "pass", f"waived by {waiver.by}: {gate.detail}", gate.cases, waived=True)
 
 

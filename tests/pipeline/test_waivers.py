@@ -28,6 +28,14 @@ def test_a_later_objection_outranks_a_gates_waiver(risk, gate, objection):
     assert run.verdict.status == "pass"
 
 
+def test_an_objection_blocks_even_where_the_waived_gate_only_asked_for_a_review():
+    sides = {"baseline": recorded({"x": "P"}), "candidate": recorded({"x": "P"})}
+    run = evalkit.evaluate({"cases": [case("x", "low")], **sides, "gates": {"max_cost_per_case": 1}})
+    assert gate_named(run, "cost").status == "review"
+    run.decide(said("accepted", gate="cost"), said("regression", "x", "Bo"))
+    assert gate_named(run, "cost").status == "block"
+
+
 def test_an_objection_to_a_case_that_the_gate_does_not_name_leaves_its_waiver():
     sides = recorded({"x": "P", "minor": "P"}), recorded({"x": "F", "minor": "P"})
     cases = [case("x", "high"), case("minor", "low")]

@@ -51,7 +51,8 @@ class PageStore {
   }
 
   get warning() {
-    return this.#kept.isStored ? "" : "This browser keeps nothing: download your answers before you close the page.";
+    if (this.#kept.isStored) return "";
+    return "This browser keeps nothing: download your answers before you close the page.";
   }
 
   advice(isDone) {

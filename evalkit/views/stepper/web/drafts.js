@@ -99,7 +99,8 @@ class Drafts {
   #changeSince({ decision, seen = "0" }, { caseId, gate, outputs }) {
     const { gates, runHash } = this.overview;
     const subject = gate ? gates.find(({ name }) => name === gate) : this.rows.get(caseId);
-    if (gate ? outputs !== runHash : subject && outputs !== subject.outputs) return "the outputs have changed.";
+    const present = gate ? runHash : subject?.outputs;
+    if (present && outputs !== present) return "the outputs have changed.";
     if (gate && decision === "accepted" && !subject?.canBeWaived) return "the gate needs no waiver.";
     const [line, words] = subject?.latest ?? [0];
     return line > parseInt(seen) ? `${words}.` : "";

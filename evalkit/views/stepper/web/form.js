@@ -105,7 +105,8 @@ class DecisionForm {
 
   #onScreen() {
     const { overview, row } = this.#shown;
-    return { seen: overview.seen, time: new Date().toISOString().replace(/\.\d+/, ""), outputs: row?.outputs };
+    const time = new Date().toISOString().replace(/\.\d+/, "");
+    return { seen: overview.seen, time, outputs: row?.outputs };
   }
 
   #putAway() {
@@ -149,7 +150,8 @@ class DecisionForm {
   }
 
   #offerKinds() {
-    setOptions(this.kind, [["", "Decision…"], ...this.#kinds().map((name) => [name, name.replace("-", " ")])]);
+    const kinds = this.#kinds().map((name) => [name, name.replace("-", " ")]);
+    setOptions(this.kind, [["", "Decision…"], ...kinds]);
   }
 
   #subjects() {
