@@ -77,7 +77,7 @@ def test_a_colleagues_decision_moves_nobody_off_their_case(page, browser, presen
         expect_case(page, "first", "1 of 4")
         expect(page.get_by_role("button", name="Record")).to_be_enabled()
         page.get_by_label("Note", exact=True).press("Enter")
-        expect(page.locator(".eks-outcome")).to_contain_text("Not recorded: first: `accepted` conflicts")
+        expect(page.locator(".eks-outcome")).to_contain_text("Not recorded: first: accepted conflicts")
         expect_case(page, "first", "1 of 4")
         expect(page.get_by_label("Note", exact=True)).to_have_value("Only the wording")
         assert stored(run) == [("first", "regression", "Bo")]

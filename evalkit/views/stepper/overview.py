@@ -19,7 +19,11 @@ MOST_NOTE_CHARACTERS = 1000
 
 def overview(run: StoredRun) -> dict[str, Any]:
     verdict, lines, subjects = run.verdict, sign_off(run), Subjects(run)
-    gates = verdict.reasons + [gate for gate in verdict.gates if gate.status == "pass"]
+    # A waiver can be withdrawn even while its gate passes without it.
+    waived = {made.gate for made in run.decisions_in_force}
+    gates = verdict.reasons + [
+        gate for gate in verdict.gates if gate.status == "pass" and gate.name in waived
+    ]
     return {
         "runId": run.manifest.run_id,
         "runHash": run.run_hash,
@@ -72,7 +76,7 @@ class Subjects:
             "detail": shorten(gate.detail, 1000),
             "waived": gate.waived,
             "canBeWaived": gate.status in ("block", "review") and gate in self._run.verdict.own_gates,
-            "cases": gate.cases if gate.status != "pass" or gate.waived else [],
+            "cases": gate.cases,
             "standing": [],
         } | self._decided(None, gate.name)
 
