@@ -10,6 +10,7 @@ import pyarrow.parquet
 
 from evalkit.errors import InputError
 from evalkit.records.encoding import encode, to_json
+from evalkit.secrets import Secrets
 from evalkit.store import RunFolder
 
 FORMATS = (".csv", ".jsonl", ".parquet")
@@ -23,6 +24,9 @@ def export(table: Any, path: Path) -> None:
         raise InputError(f"{path.name}: give the export a name that ends in {', '.join(FORMATS)}")
     if path.exists() and RunFolder(path.parent).holds_run:
         raise InputError(f"{path} belongs to a run; export to another file")
+    # Earlier releases stored the keys that they did not know.
+    secrets = Secrets()
+    table = pa.table([_hidden(column, secrets) for column in table.columns], names=table.column_names)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         if kind == ".parquet":
@@ -32,6 +36,15 @@ def export(table: Any, path: Path) -> None:
         else:
             for batch in table.to_batches(_ROWS_AT_A_TIME):
                 file.writelines(encode(row) + b"\n" for row in batch.to_pylist())
+
+
+def _hidden(column: Any, secrets: Secrets) -> Any:
+    if column.type == pa.string():
+        distinct = column.unique()
+        texts = distinct.to_pylist()
+        if (hidden := secrets.hide_all(texts)) != texts:
+            return pa.array(hidden, pa.string()).take(pyarrow.compute.index_in(column, distinct))
+    return column
 
 
 def write_csv(table: Any, file: BinaryIO) -> None:

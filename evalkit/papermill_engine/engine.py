@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
-import nbformat
 from papermill.engines import NBClientEngine
 from papermill.translators import PythonTranslator
 
@@ -41,7 +40,7 @@ class PublishingEngine(NBClientEngine):  # type: ignore[misc]
             if nb_man.end_time:
                 finished.clear()
                 if "widgets" in nb.metadata:
-                    nb.metadata.widgets = nbformat.from_dict(secrets.hide_all(nb.metadata.widgets))
+                    nb.metadata["widgets"] = secrets.hide_all(nb.metadata.widgets)
             for index, cell in enumerate(nb.cells):
                 if index not in finished:
                     for output in cell.get("outputs", ()):
@@ -109,7 +108,7 @@ def _hooks(injected: Any, code: str) -> dict[str, Callable[..., None]]:
 
 
 def _clean(output: Any, secrets: Secrets, rules: Redaction | None) -> None:
-    output.update(nbformat.from_dict(secrets.hide_all(output)))
+    output.update(secrets.hide_all(output))
     if output.output_type == "stream" and rules:
         output.text = redact_message(output.text, rules)
     # The verdict's reasons are redacted already.

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 
 import filelock
 import msgspec
+from msgspec.structs import replace
 
 from evalkit.errors import InputError
 from evalkit.project import display_path
@@ -165,8 +166,19 @@ class RunFolder:
             raise InputError(f"{path} is damaged ({error}); `evalkit gate --reuse` writes it again") from None
 
     def write_verdict(self, verdict: Verdict, results: list[CaseResult]) -> None:
-        self._replace("results.parquet", results_table.to_parquet(results, verdict))
+        self._replace("results.parquet", results_table.to_parquet(self._labels_hidden(results), verdict))
         self._replace("verdict.json", _indented(verdict))
+
+    def _labels_hidden(self, results: list[CaseResult]) -> list[CaseResult]:
+        """Labels come straight from the cases, and a table cannot be searched once it is written."""
+        labels = list({label for result in results for label in (result.suite, result.group, *result.tags)})
+        if (hidden := self.secrets.hide_all(labels)) == labels:
+            return results
+        shown = dict(zip(labels, hidden, strict=True))
+        return [
+            replace(r, suite=shown[r.suite], group=shown[r.group], tags=[shown[tag] for tag in r.tags])
+            for r in results
+        ]
 
     def withdraw_verdict(self) -> None:
         """Remove the verdict and all that repeats it, before anything that it rests on changes."""
