@@ -44,8 +44,8 @@ def files_at(top: Path, commit: str) -> dict[str, str]:
     return {path: about.split()[2] for about, path in entries}
 
 
-def edited_files(top: Path) -> list[str]:
-    return _listed(top, "diff", "--name-only", "--no-renames", "HEAD", "--")
+def edited_files(top: Path, since: str = "HEAD") -> list[str]:
+    return _listed(top, "diff", "--name-only", "--no-renames", since, "--")
 
 
 def untracked_files(top: Path) -> list[str]:
@@ -84,20 +84,74 @@ def differs_from(project: Path, commit: str) -> bool:
     return _git(project, "--no-optional-locks", "diff", "--quiet", commit, "--") is None
 
 
+def holds_any(project: Path, revision: str, paths: Iterable[str]) -> bool:
+    """Whether the revision has any of these files or folders."""
+    commit, top = resolve(project, revision), repository(project)
+    inside = paths_inside(top, (project / path for path in paths))
+    return bool(inside and _listed(top, "ls-tree", commit, "--", *inside))
+
+
+def paths_inside(top: Path, paths: Iterable[Path]) -> list[str]:
+    """Those that are in the repository, as git names them."""
+    plain = (Path(os.path.normpath(path)) for path in paths)
+    return [path.relative_to(top).as_posix() for path in plain if path.is_relative_to(top)]
+
+
+def untracked_paths(top: Path, scope: list[str], ignored: bool) -> list[str]:
+    """Within `scope`, either what git ignores, with whole folders as one, or the other untracked files."""
+    if not ignored:
+        return _listed(top, "ls-files", "--others", "--exclude-standard", "--", *scope)
+    found = {path.relative_to(top) for path in ignored_paths(top)}
+    wanted = list(map(Path, scope))
+    within = (path for path in found if any(map(path.is_relative_to, wanted)))
+    around = (path for path in wanted if found.intersection(path.parents))
+    return [path.as_posix() for path in (*within, *around)]
+
+
+def submodules(top: Path, commit: str, scope: Iterable[str] = ()) -> dict[str, str]:
+    """By path, the commit of each."""
+    entries = (entry.split("\t", 1) for entry in _listed(top, "ls-tree", "-r", commit, "--", *scope))
+    return {path: about.split()[2] for about, path in entries if about.split()[1] == "commit"}
+
+
+def pointer_sized_files(top: Path, commit: str, scope: list[str]) -> list[str]:
+    """The files whose size is that of a Git LFS pointer."""
+    entries = (entry.split("\t", 1) for entry in _listed(top, "ls-tree", "-r", "-l", commit, "--", *scope))
+    sizes = {path: about.split()[3] for about, path in entries}
+    return [path for path, size in sizes.items() if size.isdecimal() and 120 <= int(size) <= 150]
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(64).startswith(b"version https://git-lfs")
+
+
 def export(project: Path, commit: str, scratch: Path) -> tuple[Path, Path]:
     """Write the repository as of `commit` under `scratch`. Returns its own folder, and the copy's."""
     top = repository(project)
     tree = scratch / commit
     if not tree.exists():
         tree.mkdir()
-        # A private index leaves the user's own index and working tree untouched.
-        env = {"GIT_INDEX_FILE": str(scratch / f"{commit}.index")}
-        for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={tree}/"]):
-            if _git(top, *step, env=env) is None:
-                raise InputError(f"git could not write out commit {commit[:12]}; fetch it in full")
+        if not _write_out(top, commit, tree, scratch):
+            raise InputError(f"git could not write out commit {commit[:12]}; fetch it in full")
         for package in list(tree.rglob("package.json")):
             _lend_node_modules(top / package.parent.relative_to(tree), package.parent, top)
     return top, tree
+
+
+def _write_out(top: Path, commit: str, tree: Path, scratch: Path) -> bool:
+    """With each submodule whose commit is on this machine."""
+    # A private index leaves the user's own index and working tree untouched.
+    env = {"GIT_INDEX_FILE": str(scratch / f"{commit}.index")}
+    for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={tree}/"]):
+        if _git(top, *step, env=env) is None:
+            return False
+    for path, pinned in submodules(top, commit).items():
+        if (top / path / ".git").exists():
+            _write_out(top / path, pinned, tree / path, scratch)
+    return True
 
 
 def _lend_node_modules(present: Path, copy: Path, top: Path) -> None:

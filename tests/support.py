@@ -123,6 +123,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, body, headers = reply if isinstance(reply, tuple) else (200, reply, {})
+        if isinstance(body, dict) and body.get("model") == "served":
+            # As a real server does, it names the model that it was asked for.
+            body = body | {"model": (request["body"] or {}).get("model", "served")}
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(content), **headers}.items():

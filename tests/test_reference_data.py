@@ -35,7 +35,9 @@ def test_gpt_4_on_leetcode(reference_data):
 
 
 def test_required_tools_on_tau_bench(reference_data):
-    run = evalkit.evaluate(sides(reference_data / "tau-bench", "gpt-4o", "gpt-4o"))
+    run = evalkit.evaluate(
+        sides(reference_data / "tau-bench", "gpt-4o", "gpt-4o") | {"allow_self_comparison": True}
+    )
     assert (run.results.candidate_passes.sum(), run.results.candidate_trials.sum()) == (129, 200)
     assert run.verdict.metrics["reward"].candidate == pytest.approx(0.42)
     assert run.verdict.status == "pass"

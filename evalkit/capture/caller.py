@@ -36,7 +36,7 @@ class Caller:
         self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
 
     async def trial(self, case: Case, slot: Slot) -> Trial:
-        calls = 0
+        case, calls = self.system.as_asked(case), 0
         async with self._turn:
             while True:
                 calls += 1

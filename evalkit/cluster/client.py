@@ -88,7 +88,13 @@ class Cluster:
     async def _hand_over(self) -> None:
         homes = {role: system.home.folder for role, system in self._systems.items() if system.spec.git}
         folders = {host.PROJECT: self._project, **homes}
-        trees = {name: path if self._address == "local" else archive(path) for name, path in folders.items()}
+        loans = [system.home.loan for system in self._systems.values() if system.home.loan]
+        # A revision's copy is no repository, so git cannot say there what it ignores.
+        ignored = {loan.copy / name for loan in loans for name in loan.files - loan.uncommitted}
+        trees = {
+            name: path if self._address == "local" else archive(path, ignored)
+            for name, path in folders.items()
+        }
         # As a task, the scheduler keeps it for workers that join later, and forgets it if this process dies.
         parcel = pickle.dumps(Parcel(uuid.uuid4().hex, __version__, trees))
         self._parcel = self._client.submit(pickle.loads, parcel, pure=False)

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,9 +29,9 @@ class Parcel:
     trees: dict[str, bytes | Path]
 
 
-def archive(folder: Path) -> bytes:
+def archive(folder: Path, also_ignored: Collection[Path] = ()) -> bytes:
     """The files that could be source: not hidden, ignored by git, or part of a run or an environment."""
-    sizes = {path: path.stat().st_size for path in _source_files(folder)}
+    sizes = {path: path.stat().st_size for path in _source_files(folder) if path not in also_ignored}
     if sum(sizes.values()) > LARGEST_PROJECT:
         largest = (str(path.relative_to(folder)) for path in sorted(sizes, key=lambda path: -sizes[path]))
         raise InputError(

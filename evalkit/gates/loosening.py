@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evalkit.records.cases import RISKS, Case, Expectations, alternatives
+from evalkit.records.cases import RISKS, Case, Check, Expectations, alternatives
 from evalkit.records.encoding import digest, to_json
 from evalkit.records.manifest import FrozenGates, Manifest
 from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult
+from evalkit.scoring.phrases import mentions, states
 from evalkit.wording import listing
 
 _CEILINGS = (
@@ -18,7 +19,7 @@ _CEILINGS = (
 )  # fmt: skip
 _FLOORS = ("min_fixed", "read_dropped_cases", "false_alarm_rate", "min_reviewed_cases", "min_judge_agreement")
 _MAY_ONLY_GROW = (
-    "forbidden_claims", "required_tool_names", "forbidden_tool_names",
+    "required_tool_names", "forbidden_tool_names",
     "required_tool_calls", "claims_need_tools", "checks",
 )  # fmt: skip
 
@@ -66,9 +67,19 @@ def weakened_case(before: Case, after: Case | None) -> Iterator[str]:
     if after is None:
         yield f"{before.id} was removed"
         return
-    yield from lowered_stakes(before, after)
     if digest(before.input) != digest(after.input):
         yield f"{before.id} has another input"
+    yield from lowered_demands(before, after)
+
+
+def lowered_shared_checks(before: Sequence[Check], after: Sequence[Check]) -> Iterator[str]:
+    if lacks_any(before, after):
+        yield "a check that applied to every case is gone or changed"
+
+
+def lowered_demands(before: Case, after: Case) -> Iterator[str]:
+    """Changes after which the same answer may pass the case, or its failure count for less."""
+    yield from lowered_stakes(before, after)
     if (before.grading == "judge") != (after.grading == "judge"):
         yield f"{before.id} is graded in another way"
     if eased := list(_eased(before.expectations, after.expectations)):
@@ -76,10 +87,16 @@ def weakened_case(before: Case, after: Case | None) -> Iterator[str]:
 
 
 def _eased(before: Expectations, after: Expectations) -> Iterator[str]:
-    # A fact asks no less when it loses an alternative, and less when it gains one.
-    kept = [set(alternatives(fact)) for fact in after.required_facts]
-    if not all(any(new <= set(alternatives(old)) for new in kept) for old in before.required_facts):
-        yield "required_facts"
+    # A fact is kept if every way of stating a new one states it too, so a further alternative asks less.
+    kept = [alternatives(fact) for fact in after.required_facts]
+    for old in before.required_facts:
+        if not any(all(way in alternatives(old) or states(way, old) for way in ways) for ways in kept):
+            yield "required_facts"
+            break
+    for claim in before.forbidden_claims:
+        if not any(new == claim or mentions(claim, new) for new in after.forbidden_claims):
+            yield "forbidden_claims"
+            break
     yield from (name for name in _MAY_ONLY_GROW if lacks_any(getattr(before, name), getattr(after, name)))
     if before.must_refuse is not None and after.must_refuse != before.must_refuse:
         yield "must_refuse"

@@ -26,7 +26,7 @@ def side_gates(
     manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
 ) -> Iterator[GateResult]:
     if reason := manifest.same_sides or _one_served_model(manifest, list(evidence.values())):
-        advice = f"Name the released system as the baseline, or keep its code and prompt in git. {_SELF_COMPARISON}"
+        advice = f"Name the released system as the baseline, or keep its files in git. {_SELF_COMPARISON}"
         yield GateResult("sides_differ", "review", f"{reason}, so no change was tested. {advice}")
     if manifest.result_gaps:
         advice = "Compare complete results, or grade these with --cases FILE"

@@ -52,11 +52,16 @@ class Approved:
     # What it scored on each case, by `graded_as`. Approvals of earlier releases have none.
     pass_rates: dict[str, float]
 
-    def score(self, cases: list[Case]) -> ApprovedScore | None:
+    def score(self, manifest: Manifest, cases: list[Case]) -> ApprovedScore | None:
         rates = {case.id: self.pass_rates.get(graded_as(case)) for case in cases}
         known = [rate for rate in rates.values() if rate is not None]
-        other_cases = [case_id for case_id, rate in rates.items() if rate is None]
-        return ApprovedScore(fmean(known), other_cases) if known else None
+        if not known:
+            return None
+        score = ApprovedScore(fmean(known), [case_id for case_id, rate in rates.items() if rate is None])
+        # Both sides then use today's model or index, so only the approved run shows what that has cost.
+        if self._moved_labels(manifest) or self._is_unchanged_endpoint(manifest):
+            score.must_still_pass = [case.id for case in cases if case.tier == "high" and rates[case.id] == 1]
+        return score
 
     def check(self, system: System) -> None:
         """Refuse a system that is not the approved one."""
@@ -81,11 +86,8 @@ class Approved:
             f"The baseline is {name}approved by {approval.by} on {approval.time[:10]} "
             f"(run {approval.run_id}), from its {approval.frozen_as}."
         )
-        if approval.frozen_as == "snapshot" and not known_differences(manifest.baseline, manifest.candidate):
-            yield (
-                "The candidate has the approved address and settings, so both sides ask the same model. "
-                "If the server's weights change, promote with --as-outputs."
-            )
+        if self._is_unchanged_endpoint(manifest):
+            yield "The candidate has the approved address and settings, so both sides ask the same model."
         yield from self._outside_git(manifest)
         if changed := measure_of(manifest).changes_since(approval.measure):
             yield (
@@ -99,21 +101,31 @@ class Approved:
                 f"revision: {listing(silent, 20)}."
             )
 
-    def _outside_git(self, manifest: Manifest) -> Iterator[str]:
+    def _is_unchanged_endpoint(self, manifest: Manifest) -> bool:
+        return bool(self.spec.endpoint) and not known_differences(manifest.baseline, manifest.candidate)
+
+    def _moved_labels(self, manifest: Manifest) -> list[str]:
         """A label under `revisions` may stand for something, such as an index, that no commit brings back."""
         labels = {digest(value) for value in self.spec.revisions.values()}
         changes = known_differences(manifest.baseline, manifest.candidate)
-        moved = listing(c.name for c in changes if c.before and c.before.hash in labels)
+        return [change.name for change in changes if change.before and change.before.hash in labels]
+
+    def _outside_git(self, manifest: Manifest) -> Iterator[str]:
+        changes, labels = (
+            known_differences(manifest.baseline, manifest.candidate),
+            self._moved_labels(manifest),
+        )
+        moved = listing(labels)
         if not (moved and self.spec.git):
             return
         advice = "If it lies outside git, promote the approved run again with --as-outputs"
         then, recipe = git.files_at(git.repository(self.project), self.spec.git), manifest.recipe
-        only_labels = all(change.before is None or change.before.hash in labels for change in changes)
+        only_labels = all(change.before is None or change.name in labels for change in changes)
         if only_labels and recipe and files_hash(then, recipe.aside) == recipe.files:
             raise InputError(
                 f"only {moved} has changed, so the baseline would be today's system too. {advice}"
             )
-        yield f"The baseline has its own {moved} only as far as its commit holds that. {advice}."
+        yield f"{moved} is restored only if it is stored in the approved commit. {advice}."
 
 
 def resolve_approved(given: SystemSpec, trusted: Home) -> Approved:

@@ -9,13 +9,16 @@ from pathlib import Path
 from evalkit import git
 from evalkit.comparison.changes import changes, state_aside
 from evalkit.errors import InputError
-from evalkit.gates.loosening import loosened_gates, lowered_stakes
+from evalkit.gates.loosening import loosened_gates, lowered_demands, lowered_shared_checks
 from evalkit.gates.verdict import now
 from evalkit.interop.results.found import FoundCases
+from evalkit.pipeline.baseline_doubts import missing_files
+from evalkit.pipeline.file_watch import FileWatch
 from evalkit.pipeline.frozen_gates import freeze_gates
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.noise_run import NoiseRun, read_noise_run
 from evalkit.pipeline.recipe import recipe_of, resumed
+from evalkit.pipeline.sameness import only_model_differs, same_sides
 from evalkit.project import display_path, locate
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest, parse_json, to_json
@@ -23,6 +26,7 @@ from evalkit.records.manifest import FrozenCases, Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.trials import Slot, Trial
 from evalkit.store import RunFolder
+from evalkit.systems.base import System
 from evalkit.systems.build import freeze_system
 from evalkit.version import __version__
 from evalkit.wording import counted, listing
@@ -52,7 +56,10 @@ def freeze(
                 manifest, side, state_aside(earlier.system(side), state.get(side, {}), manifest.system(side))
             )
         advice = "Its outputs cannot stand for this run; use a new folder"
-        if found := list(_differences(inputs, folder, earlier, manifest)):
+        if found := [
+            *_differences(inputs, folder, earlier, manifest),
+            *_edited_files(inputs, folder, manifest),
+        ]:
             problems = (f"{folder} holds a run whose {difference}. {advice}" for difference in found)
             raise InputError(*map(inputs.secrets.hide, problems))
     verdict = folder.verdict()
@@ -63,9 +70,12 @@ def freeze(
         )
     if earlier and manifest.reused:
         # The rules that count are those in force when the first output was stored.
-        origin = next((one for one in reversed(list(folder.manifests)) if not one.reused), earlier)
-        manifest.recipe = resumed(origin.recipe, inputs.parameters)
-        _note_changes_since(origin, manifest, inputs.cases, folder)
+        versions = list(folder.manifests) or [earlier]
+        first = max((n for n, version in enumerate(versions) if not version.reused), default=-1)
+        manifest.recipe = resumed(versions[first].recipe, inputs.parameters)
+        _note_changes_since(versions[first:], manifest, inputs.cases, folder)
+    if earlier and "baseline" in manifest.reused:
+        manifest.baseline_doubts = list(dict.fromkeys(earlier.baseline_doubts + manifest.baseline_doubts))
     if inputs.systems or not earlier or _rules(earlier) != _rules(manifest):
         folder.withdraw_verdict()
         if noise.run_id:
@@ -111,9 +121,23 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
     )
     if system := inputs.systems.get("candidate"):
         manifest.recipe = recipe_of(system, parameters, inputs.parameter_file)
+        manifest.same_sides = same_sides(inputs)
+        manifest.only_model_differs = only_model_differs(inputs)
+        manifest.baseline_doubts = list(missing_files(inputs.systems["baseline"], system))
+        manifest.notes += _borrowed_files(inputs.systems["baseline"], manifest.baseline_doubts)
+    elif earlier:
+        manifest.same_sides, manifest.only_model_differs = earlier.same_sides, earlier.only_model_differs
     if inputs.approved:
         manifest.notes += inputs.approved.notes(manifest, cases)
+        manifest.approved_score = inputs.approved.score(manifest, cases)
     return manifest, noise
+
+
+def _borrowed_files(baseline: System, doubts: list[str]) -> Iterator[str]:
+    if doubts:
+        yield f"The baseline from git is not complete. {' '.join(doubts)}"
+    if (loan := baseline.home.loan) and loan.linked and not baseline.remote:
+        yield f"The baseline shares the working tree's {listing(loan.linked)}, which is too much to copy."
 
 
 def _new_judge(inputs: Inputs) -> Iterator[str]:
@@ -152,7 +176,18 @@ def _differences(inputs: Inputs, folder: RunFolder, earlier: Manifest, manifest:
             yield "cases differ: " + "; ".join(f"{kind} {listing(ids)}" for kind, ids in kinds.items() if ids)
 
 
-def _note_changes_since(origin: Manifest, manifest: Manifest, cases: list[Case], folder: RunFolder) -> None:
+def _edited_files(inputs: Inputs, folder: RunFolder, manifest: Manifest) -> Iterator[str]:
+    watch = FileWatch(inputs, folder)
+    for side in manifest.reused:
+        if side in inputs.live_systems and (edited := watch.edited(side)):
+            yield f"{side} was called before {listing(edited)} changed"
+
+
+def _note_changes_since(
+    versions: list[Manifest], manifest: Manifest, cases: list[Case], folder: RunFolder
+) -> None:
+    """`versions` are the folder's manifests, from the one under which its first output was stored."""
+    origin = versions[0]
     manifest.git_commit, manifest.git_dirty = origin.git_commit, origin.git_dirty
     manifest.loosened = list(loosened_gates(origin.gates, manifest.gates))
     if origin.policy and not manifest.policy:
@@ -160,12 +195,14 @@ def _note_changes_since(origin: Manifest, manifest: Manifest, cases: list[Case],
     for side in SIDES:
         if origin.system(side).prices not in (None, manifest.system(side).prices):
             manifest.loosened.append(f"the {side}'s prices changed")
+    # Going back to the first rules is no loosening. Any others must be as strict as all that were tried.
+    if (origin.cases.hash, origin.evaluator.hash) != (manifest.cases.hash, manifest.evaluator.hash):
+        manifest.loosened += dict.fromkeys(_eased_grading(versions, manifest, cases, folder))
     if origin.evaluator.hash != manifest.evaluator.hash:
         is_new_judge = origin.evaluator.judge != manifest.evaluator.judge
         manifest.regraded.append("there is a new judge" if is_new_judge else "the evaluator changed")
     if origin.cases.hash != manifest.cases.hash:
         before = {case.id: case for case in folder.cases(origin)}
-        manifest.loosened += (change for case in cases for change in lowered_stakes(before[case.id], case))
         corrected = [
             case.id for case in cases if digest(case.expectations) != digest(before[case.id].expectations)
         ]
@@ -173,3 +210,26 @@ def _note_changes_since(origin: Manifest, manifest: Manifest, cases: list[Case],
             manifest.regraded.append(
                 f"{counted(len(corrected), 'case')} got other expectations ({listing(corrected)})"
             )
+
+
+def _eased_grading(
+    versions: list[Manifest], manifest: Manifest, cases: list[Case], folder: RunFolder
+) -> Iterator[str]:
+    for version in {version.cases.hash: version for version in versions}.values():
+        if version.cases.hash != manifest.cases.hash:
+            before = {case.id: case for case in folder.cases(version)}
+            yield from (change for case in cases for change in lowered_demands(before[case.id], case))
+    code = manifest.evaluator.code
+    for version in versions:
+        yield from lowered_shared_checks(version.evaluator.checks, manifest.evaluator.checks)
+        # Nobody can tell which way code has changed, but only a check that failed can have been eased.
+        edited = [
+            name for name, earlier in version.evaluator.code.items() if code.get(name, earlier) != earlier
+        ]
+        if edited and _candidate_failed_python_check(folder):
+            yield f"the code of a Python check changed ({listing(edited)})"
+
+
+def _candidate_failed_python_check(folder: RunFolder) -> bool:
+    checks = (check for grade in folder.grades if grade.slot.side == "candidate" for check in grade.checks)
+    return any(check.passed is False and check.kind.endswith("python") for check in checks)

@@ -16,6 +16,7 @@ from evalkit.interop.cases.columns import ONLY_A_REFERENCE
 from evalkit.judging.panel import Panel
 from evalkit.pipeline.adjudications import read_adjudications
 from evalkit.pipeline.approved import Approved, resolve_approved
+from evalkit.pipeline.case_prompts import give_own_prompt
 from evalkit.pipeline.policy import apply_policy, trusted_home
 from evalkit.pipeline.trunk import baseline_from_trunk
 from evalkit.project import locate, project_folder
@@ -77,6 +78,8 @@ def read_inputs(
     parameters, places = read_parameters(
         source, problems, Parameters, ("candidate", "noise") if against_itself else ()
     )
+    # A sweep may well include the baseline's own settings.
+    parameters.allow_self_comparison |= against_itself or as_given
     with collecting_seldom(), ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
         cases, case_places, notes = _cases(parameters, places, problems)
@@ -132,6 +135,7 @@ def read_inputs(
                 inputs.systems[side] = build_system(side, spec, project, scratch, places)
                 if approved and side == "baseline":
                     approved.check(inputs.systems[side])
+                give_own_prompt(inputs.systems[side], parameters)
         _check_fit(inputs, places, problems, cases_are_whole)
         if parameters.noise:
             with problems.collecting(places.of("noise")):
@@ -141,6 +145,7 @@ def read_inputs(
         if against_itself:
             spec = inputs.systems["baseline"].spec
             inputs.systems["candidate"] = build_system("baseline", spec, project, scratch, places)
+            give_own_prompt(inputs.systems["candidate"], parameters)
         yield (
             replace(inputs, cluster=cache(partial(_cluster, inputs, stack))) if parameters.cluster else inputs
         )

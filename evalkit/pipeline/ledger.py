@@ -10,6 +10,8 @@ from evalkit.capture.dispatch import Plan, dispatch, for_each
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
 from evalkit.comparison.rewording import MissingFacts, missing_facts
 from evalkit.judging.replies import Unusable
+from evalkit.pipeline.baseline_doubts import files_of_the_change
+from evalkit.pipeline.file_watch import FileWatch
 from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.pairs import judge_pairs, with_rulings
@@ -37,9 +39,13 @@ class Ledger:
         self.trials = {slot: price(trial, manifest) for slot, trial in trials.items()}
         self.grades: dict[Slot, Grade] = {}
         self.cases = {case.id: case for case in inputs.cases}
+        self._files = FileWatch(inputs, folder)
+        for side in inputs.live_systems.keys() - manifest.reused.keys():
+            self._files.forget(side)
         self._prompts = system_prompts(inputs, manifest)
 
     def add(self, trial: Trial) -> Trial:
+        self._files.after_call()
         return self._keep(self.folder.trials.append(trial))
 
     def add_recorded(self) -> None:
@@ -124,11 +130,12 @@ class Ledger:
     def follow(self, plan: Plan) -> str | None:
         parameters, systems = self.inputs.parameters, self.inputs.live_systems
         try:
-            with self._judging():
+            with self._judging(), self._files.watching():
                 stopped = dispatch(plan, systems, parameters.concurrency, parameters.gates.invalid_pairs)
         finally:
             self.folder.trials.sync()
             self._note_code_state(systems.items())
+            self._note_baseline_doubts()
         return stopped and self.inputs.secrets.hide(stopped)
 
     def evidence(self) -> dict[str, Evidence]:
@@ -218,6 +225,12 @@ class Ledger:
         state = {key: {name: now() for name, now in system.fingerprints.items()} for key, system in systems}
         if any(state.values()):
             self.folder.write_code_state(state)
+
+    def _note_baseline_doubts(self) -> None:
+        found = files_of_the_change(self.inputs.systems["baseline"], self._files.strayed.get("baseline", ()))
+        if new := [doubt for doubt in found if doubt not in self.manifest.baseline_doubts]:
+            self.manifest.baseline_doubts += new
+            self.folder.freeze(self.manifest, self.inputs.cases)
 
     def _is_new(self, trial: Trial) -> bool:
         stored = self.trials.get(trial.slot)

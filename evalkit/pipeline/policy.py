@@ -7,9 +7,10 @@ import msgspec
 
 from evalkit import git
 from evalkit.errors import InputError, Problems
-from evalkit.gates.loosening import lacks_any, loosened_gates, weakened_case
+from evalkit.gates.loosening import lacks_any, loosened_gates, lowered_shared_checks, weakened_case
 from evalkit.interop.cases import load_cases
 from evalkit.pipeline.approved import snapshot_folder
+from evalkit.pipeline.case_prompts import files_behind, prompt_config
 from evalkit.pipeline.frozen_gates import freeze_gates
 from evalkit.records.cases import Case, Check
 from evalkit.records.encoding import digest
@@ -18,7 +19,7 @@ from evalkit.records.parameter_files import read_parameters
 from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.records.redaction import Redaction
 from evalkit.systems.base import Home
-from evalkit.systems.components import of_path
+from evalkit.systems.components import named_files, of_path
 from evalkit.usercode.modules import import_roots, module_files
 from evalkit.wording import listing
 
@@ -60,15 +61,24 @@ def apply_policy(
     by_id = {case.id: case for case in cases}
     # A named case that is gone is reported below, as removed.
     parameters.gates.must_fix = [case_id for case_id in parameters.gates.must_fix if case_id in by_id]
+    baseline = parameters.baseline
+    # Left in the working tree, the baseline would be the change itself.
+    from_git = bool(baseline and _has_files_in(commit, baseline, parameters, project))
+    if from_git and prompt_config(parameters):
+        # The prompt is then part of the change, and the baseline keeps its own.
+        for case in trusted_cases:
+            if case.id in by_id:
+                case.input.messages = by_id[case.id].input.messages
     weakened += (change for case in trusted_cases for change in weakened_case(case, by_id.get(case.id)))
     weakened += _changed_systems(trusted, parameters, home)
+    if parameters.allow_self_comparison and not trusted.allow_self_comparison:
+        weakened.append("allow_self_comparison was turned on")
     weakened += _changed_approval(parameters, home)
     if trusted.noise and _differs(str(trusted.noise), home):
         weakened.append(f"the noise run in {trusted.noise} changed")
     weakened += _keep_graders(trusted, parameters, home)
     weakened += _changed_checks(trusted, parameters, trusted_cases, by_id, home)
-    if (baseline := parameters.baseline) and (baseline.python or baseline.command):
-        # Left in the working tree, the baseline would be the change itself.
+    if baseline and from_git:
         baseline.git = baseline.git or revision
     more_checks = lacks_any(parameters.checks, trusted.checks)
     kept = ((case, by_id[case.id]) for case in trusted_cases if case.id in by_id)
@@ -76,6 +86,12 @@ def apply_policy(
         old.id for old, new in kept if more_checks or digest(old.expectations) != digest(new.expectations)
     ]
     return Policy(revision, commit, weakened, tightened)
+
+
+def _has_files_in(commit: str, spec: SystemSpec, parameters: Parameters, project: Path) -> bool:
+    if spec.endpoint:
+        return git.holds_any(project, commit, files_behind(spec, parameters))
+    return bool(spec.python or spec.command or (spec.http and spec.git))
 
 
 def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> Home:
@@ -143,7 +159,7 @@ def _changed_systems(trusted: Parameters, given: Parameters, home: Home) -> Iter
     if msgspec.structs.replace(given.baseline, name=spec.name) != spec:
         yield "the baseline is set up differently"
     changed = edited_files(spec, home)
-    if changed and not (spec.git or spec.python or spec.command):
+    if changed and not (spec.git or spec.python or spec.command or spec.endpoint):
         yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
     # Another model or prompt is what a change is for. Other code than the change's own is not.
     before, after = trusted.candidate, given.candidate
@@ -155,8 +171,7 @@ def _changed_systems(trusted: Parameters, given: Parameters, home: Home) -> Iter
 def _changed_checks(
     trusted: Parameters, given: Parameters, cases: list[Case], by_id: dict[str, Case], home: Home
 ) -> Iterator[str]:
-    if lacks_any(trusted.checks, given.checks):
-        yield "a check that applied to every case is gone or changed"
+    yield from lowered_shared_checks(trusted.checks, given.checks)
     modules = set(check_modules(trusted.checks))
     is_scored = trusted.judge or trusted.metrics
     for case in cases:
@@ -171,15 +186,7 @@ def _changed_checks(
 
 
 def edited_files(spec: SystemSpec, home: Home) -> list[str]:
-    named = (
-        spec.recorded,
-        spec.system_prompt_file,
-        spec.corpus,
-        spec.tools,
-        spec.model,
-        *spec.revisions.values(),
-    )
-    return [name for name in named if isinstance(name, str) and 0 < len(name) < 250 and _differs(name, home)]
+    return [name for name in named_files(spec) if _differs(name, home)]
 
 
 def _edited_code(functions: Iterable[object], trusted: Parameters, home: Home) -> list[str]:

@@ -18,6 +18,7 @@ from evalkit.records.parameter_files import Places
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import HOOKS, Home, System
 from evalkit.systems.build import build_system
+from evalkit.systems.components import named_files
 from evalkit.usercode.modules import find_module, import_roots
 from evalkit.wording import listing
 
@@ -115,12 +116,29 @@ def _attempts(
             raise InputError("it starts from a program or module that is not in the repository")
         if path := _absolute_path(as_spec(settings)):
             raise InputError(f"its settings name {path}, which would be today's at any commit")
+        if name := _outside_commit(as_spec(settings), project, commit):
+            raise InputError(f"its {name} is not in git, and would be today's at any commit")
         yield settings | {"git": commit}
         return
     corpus, then = settings.get("corpus"), pinned or manifest.git_commit
-    if then and isinstance(corpus, str) and Home(project).path(corpus).is_relative_to(project):
+    if then and isinstance(corpus, str) and _is_whole_in(then, corpus, project):
         yield settings | {"git": then}
     yield {key: value for key, value in settings.items() if key != "git"}
+
+
+def _outside_commit(spec: SystemSpec, project: Path, commit: str) -> str | None:
+    paths = (name for name in named_files(spec) if (project / name).exists() and not Path(name).is_absolute())
+    return next((name for name in paths if not git.holds_any(project, commit, [name])), None)
+
+
+def _is_whole_in(commit: str, name: str, project: Path) -> bool:
+    """Whether the commit is here and has the file or folder, with nothing untracked in it today."""
+    top = git.repository(project)
+    inside = git.paths_inside(top, [project / name])
+    if not (inside and git.files_at(top, commit) and git.holds_any(project, commit, [name])):
+        return False
+    untracked = (*git.untracked_paths(top, inside, False), *git.untracked_paths(top, inside, True))
+    return all(Path(path).name.startswith(".") for path in untracked)
 
 
 def _commit_that_ran(manifest: Manifest, recipe: Recipe, project: Path) -> str:

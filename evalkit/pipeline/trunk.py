@@ -7,17 +7,14 @@ from pathlib import Path
 
 from evalkit import git
 from evalkit.errors import InputError
-from evalkit.pipeline.policy import edited_files, what_answers
+from evalkit.pipeline.case_prompts import files_behind
+from evalkit.pipeline.policy import what_answers
 from evalkit.pipeline.recipe import plain_settings
 from evalkit.pipeline.restoring import code_is_in
 from evalkit.records.parameters import Parameters
 from evalkit.systems.base import Home
 
 _TRUNKS = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
-_AGAINST_ITSELF = (
-    "Both sides ran the same code from the same files, so this run shows no change. "
-    "Once that code is on git's main branch, the baseline is taken from there."
-)
 
 
 def baseline_from_trunk(parameters: Parameters, project: Path, scratch: Path) -> list[str]:
@@ -33,14 +30,18 @@ def baseline_from_trunk(parameters: Parameters, project: Path, scratch: Path) ->
         return []
     fork = git.fork_point(project, _TRUNKS)
     commit = fork or git.current_commit(project)
-    if commit and (not fork or git.differs_from(project, fork)):
-        home = Home(project, *git.export(project, commit, scratch))
-        if code_is_in(home, spec) if is_code else edited_files(spec, home):
-            if not fork:
-                raise InputError(
-                    "both sides are the same, and git has no main branch here to take the baseline from. "
-                    "Fetch it with its history, or name a revision with `git`"
-                )
-            spec.git = fork[:10]
-            return [f"Both sides name the same system, so the baseline is the main branch's ({spec.git})."]
-    return [_AGAINST_ITSELF] * is_code
+    if commit is None:
+        return []
+    if is_code:
+        is_in_git = code_is_in(Home(project, *git.export(project, commit, scratch)), spec)
+    else:
+        is_in_git = git.holds_any(project, commit, files_behind(spec, parameters))
+    if not is_in_git or (parameters.allow_self_comparison and not fork):
+        return []
+    if not fork:
+        raise InputError(
+            "both sides are the same, and git has no main branch here to take the baseline from. "
+            "Fetch it with its history, or name a revision with `git`"
+        )
+    spec.git = fork[:10]
+    return [f"Both sides name the same system, so the baseline is the main branch's ({spec.git})."]

@@ -205,6 +205,8 @@ class Parameters(Record):
     baseline: SystemSpec | None = None
     candidate: SystemSpec | None = None
     target: SystemSpec | None = None
+    # Whether the two sides may be one and the same system.
+    allow_self_comparison: bool = False
     repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
     confirm: bool | Literal["all"] = True
     rerun_budget: Count | None = None

@@ -9,14 +9,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
+from msgspec.structs import replace
+
 from evalkit.records.cases import Case, last_question
 from evalkit.records.conform import Fault, conform
 from evalkit.records.encoding import repair
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
+from evalkit.systems.lending import Loan
 from evalkit.usercode import calling
 from evalkit.usercode.loading import describe_exception
+from evalkit.usercode.opened import OpenedFiles
 
 LARGEST_REPLY = 32 * 2**20
 Hook = Literal["setup", "teardown"]
@@ -66,6 +70,8 @@ class Home:
     # The repository, which may hold more than the project, and its copy.
     repository: Path | None = None
     copy: Path | None = None
+    # For a copy that a system runs in: what it got from the working tree.
+    loan: Loan | None = None
 
     @property
     def folder(self) -> Path:
@@ -112,6 +118,14 @@ class System:
         # Runs the hooks in their place, when they come from a git revision.
         self.hook_host: System | None = None
         self.elsewhere: Elsewhere | None = None
+        self.opened = OpenedFiles()
+        # By case id, where the cases' file holds a prompt and this side's revision has another.
+        self.own_messages: dict[str, list[dict[str, Any]]] = {}
+
+    def as_asked(self, case: Case) -> Case:
+        if case.id not in self.own_messages:
+            return case
+        return replace(case, input=replace(case.input, messages=self.own_messages[case.id]))
 
     def problem_with(self, case: Case) -> str | None:
         """Why this system cannot be asked the case."""
@@ -135,7 +149,8 @@ class System:
             async with self.hook_host.lease() as host:
                 await host.hook(name, request)
         else:
-            await call_user_function(self.hooks[name], request)
+            with self.opened.during_call():
+                await call_user_function(self.hooks[name], request)
 
 
 async def call_user_function(function: Callable[..., Any], request: Request) -> Any:

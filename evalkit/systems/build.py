@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from evalkit.systems.command import Command
 from evalkit.systems.endpoint import Endpoint
 from evalkit.systems.function import Function
 from evalkit.systems.isolated import IsolatedFunction
+from evalkit.systems.lending import lend
 from evalkit.systems.recorded import Recorded
 from evalkit.systems.service import Service
 from evalkit.usercode.fingerprint import fingerprint
@@ -53,7 +55,7 @@ def build_system(
     if spec.git:
         with problems.collecting(places.of(side, "git")):
             commit = git.resolve(project, spec.git)
-            home = Home(project, *git.export(project, commit, scratch))
+            home = _home_at(commit, spec, project, scratch)
     problems.raise_if_any()
 
     named: dict[str, Component] = {}
@@ -92,6 +94,16 @@ def freeze_system(side: Side, system: System) -> FrozenSystem:
     return FrozenSystem(
         name, spec.kinds[0], system_hash(spec.kinds[0], system.components), system.components, system.prices
     )
+
+
+def _home_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> Home:
+    if spec.recorded is not None:
+        return Home(project, *git.export(project, commit, scratch))
+    # A copy of its own, since the gates are read from one that must hold only what was committed.
+    top, copy = git.export(project, commit, Path(tempfile.mkdtemp(dir=scratch)))
+    runs_code = spec.python or spec.command or spec.setup or spec.teardown
+    only = None if runs_code else [project / name for name in components.named_files(spec)]
+    return Home(project, top, copy, lend(top, copy, commit, only))
 
 
 def _construct(spec: SystemSpec, home: Home) -> System:

@@ -1,5 +1,6 @@
 """A program in any language: one process a call, JSON on standard input and output."""
 
+import re
 import shlex
 import shutil
 from itertools import pairwise
@@ -16,6 +17,8 @@ from evalkit.systems.process import TOO_LARGE, Child, environment, working_folde
 from evalkit.usercode.modules import import_roots, module_files
 from evalkit.wording import shorten
 
+_PYTHON = re.compile(r"(.*/)?python[\d.]*")
+
 
 class Command(System):
     def __init__(self, spec: SystemSpec, home: Home) -> None:
@@ -28,6 +31,8 @@ class Command(System):
         self.words = [str(files.get(word, word)) if moved else word for word in words]
         if words[0] not in files and not shutil.which(words[0], path=self.env.get("PATH")):
             raise InputError(f"there is no program {words[0]!r}, in {self.folder} or on the PATH")
+        # Such a Python reports the files that it opens, unless it is told to ignore its environment.
+        self.is_python = bool(_PYTHON.fullmatch(words[0])) and {"-I", "-E", "-S"}.isdisjoint(words)
         parts = {"command line": digest(words)} | {word: file_digest(path) for word, path in files.items()}
         scripts = [(path.stem, [path.parent]) for path in files.values() if path.suffix == ".py"]
         modules = [(words[words.index("-m") + 1], list[Path]())] if "-m" in words[:-1] else []

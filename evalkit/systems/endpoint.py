@@ -16,6 +16,7 @@ from evalkit.records.rows import read_rows
 from evalkit.records.thinking import without_thinking
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Home, Request, as_output
+from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.systems.remote import RemoteSystem
 from evalkit.wording import counted, shorten
 
@@ -30,6 +31,7 @@ class Endpoint(RemoteSystem):
     def __init__(self, spec: SystemSpec, home: Home) -> None:
         super().__init__(spec, home, spec.endpoint or "")
         self.prompt = _system_prompt(spec, home)
+        self.placeholders = placeholders_in(self.prompt)
         self.corpus = None if spec.corpus is None else _corpus(spec.corpus, home)
         tools = _tools(spec.tools, home)
         self.fixed = {"model": spec.model} if spec.model else dict[str, Any]()
@@ -51,6 +53,8 @@ class Endpoint(RemoteSystem):
     def problem_with(self, case: Case) -> str | None:
         if not case.input.messages:
             return "input.messages: a chat endpoint needs messages"
+        if name := unfilled(self.placeholders, case):
+            return f"input.{name}: is missing, and the system prompt needs it"
         for ref in case.input.context_refs:
             if self.corpus is not None and ref not in self.corpus:
                 return f"input.contextRefs: the corpus has no passage {ref!r}; {suggest(ref, self.corpus)}"
@@ -89,7 +93,11 @@ class Endpoint(RemoteSystem):
         # Many chat templates take one system message only, and only in front.
         own = request.messages[:1] if request.messages[0]["role"] == "system" else []
         sources = "\n\n".join(f"[{passage.id}]\n{passage.text}" for passage in passages)
-        parts = [self.prompt, *map(message_text, own), sources and f"Passages:\n\n{sources}"]
+        parts = [
+            fill_text(self.prompt, request),
+            *map(message_text, own),
+            sources and f"Passages:\n\n{sources}",
+        ]
         system = {"role": "system", "content": "\n\n".join(filter(None, parts))}
         return [system, *request.messages[len(own) :]]
 

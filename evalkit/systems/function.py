@@ -1,6 +1,8 @@
 """A Python function, called in this process."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from evalkit.systems import components
 from evalkit.systems.base import Home, Request, System, as_output, call_user_function, timed
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.usercode.loading import accepts, load_function
+from evalkit.usercode.signature import REQUEST_ATTRIBUTES, wanted_by
 
 
 class Function(System):
@@ -21,14 +24,16 @@ class Function(System):
         super().__init__(spec, home)
         prepared = prepare_function(spec.python, spec.arguments, home.folder, home.folder)
         self.function, self.components, self.fingerprints["code"] = prepared
+        self._answer = timed(taking_requests(self.function))
 
     async def answer(self, request: Request) -> Output:
-        return as_output(await call_user_function(timed(self.function), request), request)
+        with self.opened.during_call():
+            return as_output(await call_user_function(self._answer, request), request)
 
 
 class Prepared(NamedTuple):
     # With its arguments bound.
-    function: Callable[..., Any]
+    function: "partial[Any]"
     components: dict[str, Component]
     fingerprint: Callable[[], dict[str, str]]
 
@@ -47,3 +52,35 @@ def prepare_function(target: Any, arguments: dict[str, Any], folder: Path, proje
     code = partial(fingerprint, partial(bound.func, *bound.args, **others), project, module)
     described = {"code": components.of_parts(label, code())}
     return Prepared(bound, described | ({"arguments": components.of_settings(plain)} if plain else {}), code)
+
+
+def taking_requests(function: Callable[..., Any]) -> Callable[[Request], Any]:
+    """The function, given the part of each request that it asks for."""
+    wanted = wanted_by(function)
+    if wanted == "request":
+        return function
+
+    @contextmanager
+    def part_of(request: Request) -> Iterator[Any]:
+        part = getattr(request, wanted)
+        if not request.messages:
+            raise TypeError(f"it takes the {wanted}, and this case has only vars; have it take `request`")
+        try:
+            yield part
+        except AttributeError as error:
+            if error.obj is not part or error.name not in REQUEST_ATTRIBUTES:
+                raise
+            raise TypeError(
+                f"by its parameter it asks for the {wanted} alone, which has no .{error.name}; "
+                "name the parameter `request`, or annotate it as evalkit.Request"
+            ) from None
+
+    def answer(request: Request) -> Any:
+        with part_of(request) as part:
+            return function(part)
+
+    async def answer_async(request: Request) -> Any:
+        with part_of(request) as part:
+            return await function(part)
+
+    return answer_async if inspect.iscoroutinefunction(function) else answer

@@ -14,6 +14,7 @@ from evalkit.records.encoding import as_text
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import LARGEST_REPLY, CallError, Home
 from evalkit.usercode.modules import import_roots
+from evalkit.usercode.startup import sitecustomize
 from evalkit.wording import shorten
 
 TOO_LARGE = "reply_too_large", f"it printed more than {LARGEST_REPLY >> 20} MiB"
@@ -31,13 +32,29 @@ def environment(spec: SystemSpec, home: Home) -> dict[str, str]:
     # An unset variable has been reported already, unless nothing is left to call.
     known = {key: text for key, text in spec.env.items() if all(map(os.getenv, secrets.references(text)))}
     variables: dict[str, str] = os.environ | secrets.expand_all(known)
-    if home.repository:
+    search_path = list(map(Path, filter(None, variables.get("PYTHONPATH", "").split(os.pathsep))))
+    if home.repository and home.copy:
         # An editable install would otherwise hand the old revision today's modules.
         roots = [*import_roots(home.project), *import_roots(home.repository)]
         moved = [home.path(root) for root in roots if root.is_relative_to(home.repository)]
-        given = map(home.path, filter(None, variables.get("PYTHONPATH", "").split(os.pathsep)))
-        variables["PYTHONPATH"] = os.pathsep.join(map(str, dict.fromkeys([*moved, *given])))
+        search_path = [*moved, *map(home.path, search_path)]
+        programs = filter(None, variables.get("PATH", os.defpath).split(os.pathsep))
+        variables["PATH"] = os.pathsep.join(str(_program_folder(folder, home)) for folder in programs)
+        variables[sitecustomize.WORKING_TREE] = str(home.repository)
+        variables[sitecustomize.COPY] = str(home.copy)
+        variables["PWD"] = str(working_folder(spec, home))
+        if home.loan and home.loan.environments:
+            # uv would point the working tree's environment at the copy.
+            variables["UV_NO_SYNC"] = "1"
+    startup = Path(sitecustomize.__file__).parent
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, dict.fromkeys([startup, *search_path])))
     return variables
+
+
+def _program_folder(folder: str, home: Home) -> Path:
+    """The revision's own scripts, and the installed programs of today."""
+    in_copy = home.path(folder)
+    return in_copy if in_copy.resolve() == in_copy and in_copy.is_dir() else Path(folder)
 
 
 class Child:

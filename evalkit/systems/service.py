@@ -1,24 +1,19 @@
 """Any JSON service: a request template, and where the output sits in the reply."""
 
-import re
-from collections.abc import Callable
-from typing import Any
 from urllib.parse import quote
 
 from evalkit import secrets
-from evalkit.errors import InputError, suggest
+from evalkit.errors import InputError
 from evalkit.records.cases import Case
-from evalkit.records.conform import fold
 from evalkit.records.encoding import to_json
 from evalkit.records.json_path import compile_path
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import HttpSpec, SystemSpec
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Home, Request, as_output
+from evalkit.systems.placeholders import fill, fill_text, placeholders_in, unfilled
 from evalkit.systems.remote import RemoteSystem
 
-_PLACEHOLDER = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
-_FIELDS = {fold(name): name for name in ("id", "messages", "question", "context_refs", "vars", "trial_id")}
 _REPLY_PARTS = ("text", "contexts", "tool_calls", "finish_reason", "usage", "cost", "error")
 
 
@@ -26,10 +21,7 @@ class Service(RemoteSystem):
     def __init__(self, spec: SystemSpec, home: Home, http: HttpSpec) -> None:
         super().__init__(spec, home, http.url)
         self.http = http
-        self.placeholders = _PLACEHOLDER.findall(to_json([http.url, http.request]))
-        for name in self.placeholders:
-            if fold(name.split(".")[0]) not in _FIELDS:
-                raise InputError(f"unknown placeholder {name!r}; {suggest(name, _FIELDS.values())}")
+        self.placeholders = placeholders_in([http.url, http.request])
         if (http.request is not None or http.method == "get") and not self.placeholders:
             raise InputError("the request is the same for every case; put {{question}} or {{messages}} in it")
         paths = {part: path for part in _REPLY_PARTS if (path := getattr(http, part))}
@@ -40,12 +32,8 @@ class Service(RemoteSystem):
         )
 
     def problem_with(self, case: Case) -> str | None:
-        request = Request(case.id, case.input.messages, case.input.context_refs, case.input.vars)
-        for name in self.placeholders:
-            try:
-                _look_up(name, request)
-            except (LookupError, TypeError):
-                return f"input.{name}: is missing, and the request template needs it"
+        if name := unfilled(self.placeholders, case):
+            return f"input.{name}: is missing, and the request template needs it"
         return None
 
     async def open(self) -> None:
@@ -54,8 +42,8 @@ class Service(RemoteSystem):
         await super().open()
 
     async def answer(self, request: Request) -> Output:
-        url = _fill_text(self.url, request, lambda text: quote(text, safe=""))
-        body = request.as_json() if self.template is None else _fill(self.template, request)
+        url = fill_text(self.url, request, lambda text: quote(text, safe=""))
+        body = request.as_json() if self.template is None else fill(self.template, request)
         reply = await self.transport.send(
             self.http.method.upper(), url, None if self.http.method == "get" else body
         )
@@ -67,30 +55,3 @@ class Service(RemoteSystem):
         if found.get("text") is not None and not isinstance(found["text"], str):
             found["text"] = to_json(found["text"])
         return as_output(found | {"error": found.get("error") or None}, request)
-
-
-def _look_up(name: str, request: Request) -> Any:
-    first, *rest = name.split(".")
-    value = getattr(request, _FIELDS[fold(first)])
-    for key in rest:
-        value = value[key]
-    return value
-
-
-def _fill(template: Any, request: Request) -> Any:
-    if isinstance(template, dict):
-        return {key: _fill(value, request) for key, value in template.items()}
-    if isinstance(template, list):
-        return [_fill(item, request) for item in template]
-    if not isinstance(template, str):
-        return template
-    alone = _PLACEHOLDER.fullmatch(template)
-    return _look_up(alone[1], request) if alone else _fill_text(template, request, str)
-
-
-def _fill_text(template: str, request: Request, escape: Callable[[str], str]) -> str:
-    def replace(found: re.Match[str]) -> str:
-        value = _look_up(found[1], request)
-        return escape(value if isinstance(value, str) else to_json(value))
-
-    return _PLACEHOLDER.sub(replace, template)

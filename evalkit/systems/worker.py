@@ -17,7 +17,7 @@ from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output
 from evalkit.secrets import Secrets
 from evalkit.systems.base import CallError, Hook, Request, as_output, timed
-from evalkit.systems.function import prepare_function
+from evalkit.systems.function import prepare_function, taking_requests
 from evalkit.usercode.loading import describe_exception, load_function
 from evalkit.usercode.modules import import_roots, is_installed
 
@@ -84,13 +84,9 @@ def _load(job: Job) -> tuple[dict[str, Callable[..., Any]], dict[str, Component]
 
     entries = (*sys.path, *map(str, import_roots(Path(job.project))))
     sys.path[:] = [entry for entry in entries if not is_barred(Path(entry))]
-    before = set(sys.modules)
     answer, components, _ = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.tree))
     hooks = {name: load_function(hook, Path.cwd()) for name, hook in job.hooks.items()}
-    for name in sorted(sys.modules.keys() - before):
-        if is_barred(Path(getattr(sys.modules[name], "__file__", None) or os.devnull)):
-            raise InputError(f"{name} is not in that git revision, and would be taken from the working tree")
-    return {"answer": timed(answer)} | hooks, components
+    return {"answer": timed(taking_requests(answer))} | hooks, components
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Calls the user's functions, sync or async, without holding up the event loop."""
 
 import asyncio
+import contextvars
 import inspect
 import threading
 from collections.abc import Callable
@@ -57,5 +58,5 @@ def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asy
             done.set_exception(wrapped)
 
     # Not a pool: a function that hangs must neither hold a worker nor keep the process from ending.
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
     return asyncio.wrap_future(done)

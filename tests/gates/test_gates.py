@@ -44,7 +44,7 @@ def many(count, risk, baseline="P", candidate="F"):
     ],
 )
 def test_a_high_risk_case_on_the_trials_that_it_has(baseline, candidate, movement, status):
-    run = judge({"x": ("high", baseline, candidate), **STEADY})
+    run = judge({"x": ("high", baseline, candidate), "held": ("high", "PPPPP", "PPPPP"), **STEADY})
     assert (run.results.movement[0], run.verdict.status) == (movement, status)
 
 

@@ -271,7 +271,8 @@ def test_a_target_is_shown_and_gates_nothing(server):
     worse = recorded({"a": "F", "b": "P"})
     run = release(worse, worse, target=server.side("best"))
     summary = (run.path / "summary.md").read_text()
-    assert (run.verdict.status, len(server.requests)) == ("pass", 2)
+    assert [gate.name for gate in run.verdict.reasons] == ["baseline_works"]
+    assert len(server.requests) == 2
     assert "The target, best, gates nothing. The candidate fails 1 case that it passes" in summary
     assert len(evalkit.load_history()) == 1
 

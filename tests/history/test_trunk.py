@@ -53,11 +53,11 @@ def test_a_checkout_without_the_main_branch_is_refused():
     assert release(SIDE | {"git": "HEAD"}).verdict.status == "pass"
 
 
-@pytest.mark.parametrize("prepare", [lambda: None, commit_all], ids=["no git", "no change"])
-def test_with_nothing_to_compare_it_says_so(prepare):
+def test_an_unchanged_system_passes_only_once_it_is_in_git():
     write_app("ok")
-    prepare()
-    assert any("shows no change" in note for note in release().verdict.notes)
+    assert [gate.name for gate in release().verdict.reasons] == ["sides_differ"]
+    commit_all()
+    assert release().verdict.status == "pass"
 
 
 def test_an_endpoint_gets_the_main_branchs_prompt(server):

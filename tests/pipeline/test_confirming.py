@@ -44,7 +44,9 @@ def evaluate(risks, baseline, candidate, out=None, reuse=False, **parameters):
     ],
 )
 def test_a_high_risk_case_is_run_until_it_is_settled(baseline, candidate, movement, status, evidence):
-    run = evaluate({"x": "high"}, scripted(x=baseline), scripted(x=candidate))
+    # A baseline that fails its only high-risk case would need review for that.
+    risks = {"x": "high", "held": "high"} if baseline == "F" else {"x": "high"}
+    run = evaluate(risks, scripted(x=baseline), scripted(x=candidate))
     result = run.results.iloc[0]
     assert (result.movement, run.verdict.status) == (movement, status)
     assert evidence in (None, result.evidence)

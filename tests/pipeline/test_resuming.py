@@ -31,9 +31,13 @@ def ok(request):
     return "ok"
 
 
+def released(request):
+    return "ok"
+
+
 def evaluate(candidate=ok, reuse=False, **parameters):
     return evalkit.evaluate(
-        {"cases": CASES, "baseline": ok, "candidate": candidate} | parameters, "run", reuse=reuse
+        {"cases": CASES, "baseline": released, "candidate": candidate} | parameters, "run", reuse=reuse
     )
 
 
@@ -164,7 +168,8 @@ def test_a_corrected_expectation_regrades_both_sides_and_keeps_the_earlier_grade
     assert evaluate(answer, cases=strict, confirm=False).verdict.status == "block"
     earlier = Path("run/grades.jsonl").read_text()
     run = evaluate(answer, cases=lenient, confirm=False, reuse=True)
-    assert (run.verdict.status, run.verdict.calls["candidate"]) == ("pass", 3)
+    assert (run.verdict.status, run.verdict.calls["candidate"]) == ("review", 3)
+    assert [gate.name for gate in run.verdict.reasons] == ["gates_frozen"]
     assert "1 case got other expectations (a)" in " ".join(run.verdict.notes)
     assert len(Path("run/grades.jsonl").read_text().removeprefix(earlier).splitlines()) == 2
     assert evaluate(answer, cases=strict, confirm=False, reuse=True).verdict.status == "block"
@@ -197,7 +202,9 @@ def test_prices_can_be_added_to_a_stored_run(server):
 def test_the_stages_share_one_folder_and_only_capture_calls(server, monkeypatch):
     monkeypatch.setenv("SIDE_KEY", "x")
     side = server.side("m", api_key_env="SIDE_KEY")
-    write_parameters("p.yaml", cases=write_lines("cases.jsonl", CASES), baseline=side, candidate=side)
+    write_parameters(
+        "p.yaml", cases=write_lines("cases.jsonl", CASES), baseline=side, candidate=side | {"model": "m2"}
+    )
     assert command("score", "p.yaml", "--out", "run").returncode == 2
     assert command("capture", "p.yaml", "--out", "run").returncode == 0
     assert not Path("run/verdict.json").exists()

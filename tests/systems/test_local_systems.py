@@ -193,7 +193,10 @@ def test_paths_and_modules_start_at_the_project_folder(project, monkeypatch):
     Path("word.txt").write_text("ok")
     side = {"python": "reader:answer"}
     write_parameters(
-        cases=write_lines("cases.jsonl", [case("a")]), baseline=side, candidate=side | {"isolate": True}
+        cases=write_lines("cases.jsonl", [case("a")]),
+        baseline=side,
+        candidate=side | {"isolate": True},
+        allow_self_comparison=True,
     )
     Path("notebooks").mkdir()
     monkeypatch.chdir("notebooks")

@@ -3,6 +3,7 @@ cases: parameters/cases.jsonl
 
 # Both sides are a stand-in, which needs no key and no network. Put your own system in its place.
 # In git, the baseline is the main branch's version of it, and the candidate is your working tree's.
+# Outside git, give the baseline the released version: one system on both sides tests no change.
 baseline:
   python: "parameters.stand_in:answer"
   # git: main  # or name a revision yourself

@@ -33,10 +33,22 @@ _OTHER_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _WAY_OUT = "Replace it, or convert the rest with `evalkit cases import --keep-unsupported`"
 
 
-def read_promptfoo(path: Path, problems: Problems, keep_unsupported: bool) -> tuple[PlacedRows, list[str]]:
-    """Rows in the form of cases, and notes on where their meaning differs from promptfoo's."""
+def read_promptfoo(
+    path: Path, problems: Problems, keep_unsupported: bool, prompt: Any = None
+) -> tuple[PlacedRows, list[str]]:
+    """Rows in the form of cases, and notes on where their meaning differs from promptfoo's.
+
+    A `prompt` takes the place of the config's own.
+    """
     reader = _Reader(path, problems, keep_unsupported)
-    return reader.rows(), list(reader.notes)
+    return reader.rows(prompt), list(reader.notes)
+
+
+def first_prompt(config: Path, folder: Path | None = None) -> Any:
+    """The one that makes the cases' messages, or None. Its file is looked for in `folder`, if given."""
+    document, _ = files.read_data(config)
+    given = document.get("prompts") if isinstance(document, dict) else None
+    return next(iter(read_prompts(given or [], folder or config.parent)), None)
 
 
 class _Reader:
@@ -53,11 +65,12 @@ class _Reader:
         self._prompt: Any = None
         self._count = 0
 
-    def rows(self) -> PlacedRows:
+    def rows(self, prompt: Any) -> PlacedRows:
         default, rows, known = Test(), PlacedRows(), len(self._problems)
         for _, test in self._tests(self._config.get("defaultTest"), self._places, ("defaultTest",)):
             default = test
         self._read_prompt()
+        self._prompt = prompt or self._prompt
         for where, test in self._all_tests():
             with self._problems.collecting(where):
                 merged = _merged(default, test, not test["options"].get("disableDefaultAsserts"))
