@@ -21,10 +21,11 @@ from evalkit.pipeline.recipe import recipe_of, resumed
 from evalkit.pipeline.sameness import only_model_differs, same_sides
 from evalkit.project import display_path, locate
 from evalkit.records.cases import Case
-from evalkit.records.encoding import digest, parse_json, to_json
+from evalkit.records.encoding import digest
 from evalkit.records.manifest import FrozenCases, Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.trials import Slot, Trial
+from evalkit.secrets.marks import without_keys
 from evalkit.store import RunFolder
 from evalkit.systems.base import System
 from evalkit.systems.build import freeze_system
@@ -160,11 +161,9 @@ def _differences(inputs: Inputs, folder: RunFolder, earlier: Manifest, manifest:
             found = [f"it was a {before.kind} system"] * (before.kind != after.kind) or changes(before, after)
             yield f"{side} differs: {listing(map(str, found))}"
     if earlier.cases.hash != manifest.cases.hash:
-        stored = {case.id: digest(case.input) for case in folder.cases(earlier)}
+        stored = {case.id: digest(without_keys(case.input)) for case in folder.cases(earlier)}
         # Stored inputs have had their secrets hidden.
-        given = {
-            case.id: digest(parse_json(inputs.secrets.hide(to_json(case.input)))) for case in inputs.cases
-        }
+        given = {case.id: digest(without_keys(case.input, inputs.secrets.hide)) for case in inputs.cases}
         kinds = {
             "new cases": [case_id for case_id in given if case_id not in stored],
             "cases now missing": [case_id for case_id in stored if case_id not in given],
@@ -188,6 +187,8 @@ def _note_changes_since(
 ) -> None:
     """`versions` are the folder's manifests, from the one under which its first output was stored."""
     origin = versions[0]
+    # The stored cases have had their keys hidden, which is no change to them.
+    cases = [without_keys(case, folder.secrets.hide) for case in cases]
     manifest.git_commit, manifest.git_dirty = origin.git_commit, origin.git_dirty
     manifest.loosened = list(loosened_gates(origin.gates, manifest.gates))
     if origin.policy and not manifest.policy:
@@ -220,8 +221,9 @@ def _eased_grading(
             before = {case.id: case for case in folder.cases(version)}
             yield from (change for case in cases for change in lowered_demands(before[case.id], case))
     code = manifest.evaluator.code
+    checks = [without_keys(check, folder.secrets.hide) for check in manifest.evaluator.checks]
     for version in versions:
-        yield from lowered_shared_checks(version.evaluator.checks, manifest.evaluator.checks)
+        yield from lowered_shared_checks(version.evaluator.checks, checks)
         # Nobody can tell which way code has changed, but only a check that failed can have been eased.
         edited = [
             name for name, earlier in version.evaluator.code.items() if code.get(name, earlier) != earlier

@@ -10,6 +10,7 @@ from evalkit.capture.dispatch import Plan, dispatch, for_each
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
 from evalkit.comparison.rewording import MissingFacts, missing_facts
 from evalkit.judging.replies import Unusable
+from evalkit.pipeline.as_said import AnswersAsSaid
 from evalkit.pipeline.baseline_doubts import files_of_the_change
 from evalkit.pipeline.file_watch import FileWatch
 from evalkit.pipeline.first_trials import FirstTrials
@@ -43,17 +44,25 @@ class Ledger:
         for side in inputs.live_systems.keys() - manifest.reused.keys():
             self._files.forget(side)
         self._prompts = system_prompts(inputs, manifest)
+        self._as_said = AnswersAsSaid(folder.secrets)
 
     def add(self, trial: Trial) -> Trial:
         self._files.after_call()
-        return self._keep(self.folder.trials.append(trial))
+        stored = self._keep(self.folder.trials.append(trial))
+        # Only this command has the key, and it may end before grading starts.
+        if self._as_said.keep(trial, stored) and not self.inputs.evaluator.panel.models:
+            grader = self.inputs.evaluator.grader_hash(self.cases[trial.output.case_id])
+            self.folder.grades.append(self._grade_here(self.trials[trial.slot], grader))
+        return stored
 
     def add_recorded(self) -> None:
         for side, system in self.inputs.systems.items():
             if isinstance(system, Recorded):
-                trials = (trial for case in self.inputs.cases for trial in system.trials(side, case))
+                trials = [trial for case in self.inputs.cases for trial in system.trials(side, case)]
                 for trial in self.folder.trials.extend(filter(self._is_new, trials)):
                     self._keep(trial)
+                for trial in trials:
+                    self._as_said.keep(trial, self.trials[trial.slot])
 
     def grade_all(self) -> int:
         """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
@@ -76,10 +85,7 @@ class Ledger:
             for_each(batches, self._grade_on_cluster, 2 * cluster.threads, "Grading")
         else:
             made = self.folder.grades.extend(
-                evaluator.grade(
-                    self.cases[trial.output.case_id], trial, graders[trial.output.case_id], self._prompts
-                )
-                for trial in due
+                self._grade_here(trial, graders[trial.output.case_id]) for trial in due
             )
             self.grades |= {grade.slot: grade for grade in made}
         self._get_second_opinions()
@@ -141,6 +147,11 @@ class Ledger:
     def evidence(self) -> dict[str, Evidence]:
         return gather(self.manifest, self.inputs.cases, self.trials, self.grades, self.folder.preferences())
 
+    def _grade_here(self, trial: Trial, grader: str) -> Grade:
+        case = self.cases[trial.output.case_id]
+        grade = self.inputs.evaluator.grade(case, self._as_said.to_grade(case, trial), grader, self._prompts)
+        return self._as_said.to_store(grade, self.grades.get(grade.slot))
+
     async def _grade(self, trial: Trial, found: Findings | Unusable | None = None) -> Grade:
         evaluator, task = self.inputs.evaluator, await self._examined(trial, found)
         if evaluator.runs_user_code and (cluster := self.inputs.cluster()):
@@ -164,13 +175,14 @@ class Ledger:
         case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
         return (
             case,
-            trial,
+            self._as_said.to_grade(case, trial),
             evaluator.grader_hash(case),
             self._prompts,
             found or await evaluator.examine(case, trial.output),
         )
 
     def _keep_grade(self, grade: Grade) -> Grade:
+        grade = self._as_said.to_store(grade, self.grades.get(grade.slot))
         grade = self.grades[grade.slot] = self.folder.grades.append(grade)
         return grade
 

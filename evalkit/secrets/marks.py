@@ -6,7 +6,7 @@ the kinds of character in it and a short hash. With those a stored answer can be
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import cycle, islice
 from typing import TypeVar
 
@@ -36,10 +36,10 @@ def hide_keys(text: str) -> str:
     return b"".join([*pieces, data[done:]]).decode(errors="surrogatepass")
 
 
-def without_keys(record: T) -> T:
+def without_keys(record: T, hide: Callable[[str], str] = hide_keys) -> T:
     """A record with its key-shaped texts hidden, so that it can be compared with a stored one."""
     text = msgspec.json.encode(record, enc_hook=str).decode()
-    hidden = hide_keys(text)
+    hidden = hide(text)
     return record if hidden == text else msgspec.json.decode(hidden, type=type(record))
 
 
