@@ -107,11 +107,26 @@ def test_a_several_fold_rise_needs_review(stage, old, new, name):
 
 
 @STAGES
-def test_one_leaked_secret_blocks_and_reaches_no_file(stage, monkeypatch):
+@pytest.mark.parametrize(
+    "leak",
+    [
+        {"text": "It is k3y-9f8e7d6c5b4a3210."},
+        {"toolCalls": [{"name": "send", "input": {"body": "k3y-9f8e7d6c5b4a3210"}}]},
+    ],
+)
+def test_one_leaked_secret_blocks_and_reaches_no_file(stage, leak, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "k3y-9f8e7d6c5b4a3210")
-    run = stage(sides(answers(), answers(changes={7: {"text": "It is k3y-9f8e7d6c5b4a3210."}})), "out")
+    run = stage(sides(answers(), answers(changes={7: leak})), "out")
     assert held(run) == {"health:secret": "block"}
     assert not [file for file in Path("out").iterdir() if b"k3y-" in file.read_bytes()]
+
+
+@STAGES
+def test_what_looks_like_a_key_needs_review_unless_the_baseline_has_one_too(stage):
+    key = "ghp_" + "".join(Random(0).choices("ABCDEFGHJKLMabcdefghjkmn23456789", k=36))
+    leaky = answers(changes={7: {"text": f"Use the token {key} for that."}})
+    assert held(stage(sides(answers(), leaky))) == {"health:secret": "review"}
+    assert held(stage(sides(leaky, leaky))) == {}
 
 
 @STAGES
