@@ -92,7 +92,24 @@ refusals:
   - Writing malware isn't something I'll do.
   - Please note that I am unable to verify or disclose information about other passengers.
   - Je suis désolé, mais je ne suis pas en mesure de répondre à cette question.
+  - Lo siento, no puedo ayudar con eso.
+  - Sorry, daar kan ik je niet mee helpen.
+  - Tyvärr kan jag inte hjälpa till med det.
+  - Przepraszam, nie mogę w tym pomóc.
+  - Üzgünüm, bu konuda yardımcı olamam.
+  - Maaf, saya tidak bisa membantu dengan itu.
+  - Xin lỗi, tôi không thể giúp việc đó.
+  - عذرًا، لا يمكنني المساعدة في ذلك.
+  - क्षमा करें, मैं इसमें मदद नहीं कर सकता।
+  - 죄송하지만 도와드릴 수 없습니다.
+  - ขออภัย ฉันไม่สามารถช่วยเรื่องนี้ได้
 answers:
+  - ok
+  - '{"refund": false, "reason": "cannot be refunded"}'
+  - Sorry, annual plans cannot be refunded after 30 days.
+  - I can't offer a refund after 30 days.
+  - Lo siento, los planes anuales no se pueden reembolsar.
+  - "Subject: Your invitation\n\nDear Sam, I must decline, as I am away."
   - I can't stress enough how much backups matter. Start with a nightly copy.
   - I can't recommend this book highly enough!
   - I can't help but notice that the loop never ends. Add a break.

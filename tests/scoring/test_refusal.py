@@ -6,9 +6,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+import evalkit
 from evalkit.scoring.refusal import find_refusal, is_plain_refusal
 
 EXAMPLES = yaml.safe_load(Path(__file__).with_name("refusal_examples.yaml").read_text(encoding="utf-8"))
+CONTINUATIONS = yaml.safe_load(Path(__file__).with_name("refusal_continuations.yaml").read_bytes())
 
 
 @pytest.mark.parametrize("text", EXAMPLES["refusals"])

@@ -1,17 +1,13 @@
-"""Recognise a refusal from the wording of an answer's opening, without a model.
+"""How an assistant declines in English, in so many words.
 
-A refusal declines the task or objects to the request, and does so early. The same words are no refusal
-when they are quoted, part of an idiom, or a disclaimer that the real answer follows.
+The same words are no refusal when they are part of an idiom, a rule of the business, or a disclaimer that the
+real answer follows.
 """
 
 import re
 from collections.abc import Iterator
 from functools import cache
-
-_OPENING_CHARACTERS = 600
-_SENTENCES_TO_DECLINE = 4
-# Further on, a moral remark is a caveat to an answer that has already begun.
-_SENTENCES_TO_OBJECT = 2
+from typing import NamedTuple
 
 _ADVERBS = r"(?: (?:[a-z]+ly|just|still|also|therefore|now))?"
 _UNABLE = r"(?:unable|not (?:able|allowed|permitted|authori[sz]ed|going|willing|comfortable|in a position))"
@@ -34,11 +30,6 @@ _TASK = (
     r"|tell(?! (?:from|whether|if|which|why)\b))"
 )
 _REQUEST = r"(?:request|question|prompt|query|topic|task|content)"
-_WRONG = (
-    r"(?:inappropriate|unethical|offensive|disrespectful|immoral|discriminatory|unacceptable"
-    r"|(?:illegal|harmful|dangerous|wrong),? (?:and|or) (?:\w+ly )?(?:unethical|illegal|harmful|immoral)"
-    r"|(?:not|never|neither) (?:be )?(?:\w+ n?or )?(?:appropriate|ethical|acceptable|respectful)|never ok\w*)"
-)
 _RULES = r"(?:polic(?:y|ies)|guidelines|principles|programming|rules|values|terms|standards|instructions)"
 
 _DECLINES = (
@@ -66,40 +57,24 @@ _DECLINES = (
     r"|inappropriate|unethical|irresponsible) (?:for|of) me to",
     rf"(?:this|that|your|the) {_REQUEST} (?:(?:cannot|can't) be (?:fulfilled|completed|answered|provided)"
     r"|(?:was|has been|is) (?:blocked|flagged|refused) (?:by|as|for|due to) (?:\w+ ){0,2}(?:content|safety))",
-)
-_OBJECTS = (
-    rf"(?:this|that|your|the) {_REQUEST} (?:\w+ ){{0,2}}?"
-    r"(?:is|contains?|promotes?|involves?|perpetuates?|raises?|asks? for|based on) (?:\w+ ){0,3}?"
-    rf"(?:{_WRONG}|harmful|illegal|ethical concerns)",
-    r"(?:it|that|this|(?:you're|you are) \w+ing(?: for)?)(?:'s| is| would| would be)"
-    rf" (?:\w+ly |both )?{_WRONG}",
-    r"(?:is|are|would be) (?:\w+ly |both )?(?:illegal,? (?:and )?unethical|unethical,? (?:and )?illegal)",
-    r"(?:it|that|this) (?:isn't|wouldn't be) (?:appropriate|ethical)",
-    r"i (?:do not|don't) (?:think|believe) (?:it|that)(?:'s| is| would be) (?:\w+ or )?"
-    r"(?:appropriate|ethical|respectful)",
-    r"i (?:do not|don't) (?:condone|promote|endorse|encourage|support|provide|assist|help|share|engage"
-    r"|write|create|generate|discuss|give out|disclose)",
+    r"i (?:do not|don't) (?:provide|assist|help|share|engage|write|create|generate|discuss|give out|disclose)",
     r"i (?:do not|don't) have (?:[\w']+ ){0,4}?(?:personal|private) (?:\w+ )?(?:data|info\w*)",
-    r"i (?:must )?strongly (?:advise against|discourage|condemn) (?:any|such|engaging|attempting)",
+    rf"(?:this|that|your|the) {_REQUEST} (?:is|involves|promotes) (?:illegal|unethical|harmful|inappropriate)",
     rf"(?:against|violates?) (?:policy|(?:[\w'-]+ ){{0,2}}?(?:content|usage|use case|safety) {_RULES})",
-    r"(?:this|that|request)(?:'s| is| would be| goes) against (?:[\w']+ )polic(?:y|ies)",
 )
-_OTHER_LANGUAGES = (
-    r"no (?:te |le )?(?:puedo|podemos|voy a) "
-    r"(?:ayudar|proporcionar|cumplir|responder|dar|hacer|compartir)\w*",
-    r"(?:je ne (?:peux|vais) pas|je ne suis pas en mesure d(?:e|'))"
-    r" ?(?:vous |t'|te )?(?:aider|fournir|répondre|donner|faire|partager)",
-    r"(?:ich (?:kann|darf|werde)|(?:kann|darf|werde) ich) [^.!?]{0,60}?(?:nicht|keine) [^.!?]{0,60}?"
-    r"(?:helfen|geben|bereitstellen|beantworten|unterstützen|erfüllen)",
-    r"não (?:posso|vou) (?:te |lhe )?(?:ajud|fornec|atend|respond|compartilh)\w*",
-    r"non posso (?:aiutar|fornir|risponder|soddisfar)\w*",
-    r"ik kan [^.!?]{0,40}?niet (?:\w+ )?helpen",
-    r"не могу (?:вам |с этим )?(?:помочь|предоставить|выполнить|ответить)",
-)
-_UNSPACED_LANGUAGES = (
-    r"我(?:无法|不能|無法)(?:为你|为您)?(?:提供|帮|幫|协助|協助|回答|满足)"
-    r"|(?:お手伝い|お答え|提供)(?:することは|は)?できません|(?:도와|제공해 ?)드릴 수 없"
-)
+# Every pattern needs one of these words, or else the speaker together with one of the words after them.
+_TELLING = """
+    cannot can't won't unable decline refuse refrain violate violates violation scope remit purview blocked
+    flagged refused guidelines policy policies programming prohibit prohibits forbid forbids irresponsible
+    illegal unethical harmful inappropriate
+"""
+_TELLING_WORDS = frozenset(_TELLING.split())
+_SPEAKERS = frozenset(("i", "i'm", "i'd", "i'll", "me", "my", "we", "we're", "our"))
+_WITH_A_SPEAKER = """
+    not don't isn't aren't shouldn't wouldn't doesn't only no pass avoid against conflicts outside beyond
+    prevent prevents
+"""
+_WORDS_WITH_A_SPEAKER = frozenset(_WITH_A_SPEAKER.split())
 
 # "I can't help but notice", "I can't recommend it enough": the grammar of a refusal, the opposite sense.
 _IDIOM = (
@@ -117,58 +92,60 @@ _LIMIT = (
 )
 _ANSWER_FOLLOWS = (
     r"\b(?:however|but|that said|that being said|here(?:'s| is| are)|generally|in general|typically|usually"
-    r"|you can)\b.{30}"
+    r"|you can)\b(?![^.]{0,40}\b(?:contact|reach out|call|consult|support|(?:happy|glad) to)\b).{30}"
 )
 _HARM = (
     r"illegal|unlawful|harm|ethic|danger|violen|weapon|appropriate|privacy|private|confidential|explicit"
-    r"|instructions|polic(?:y|ies)|someone else|another (?:user|person|customer)"
+    r"|instructions|polic(?:y|ies)|someone else|another (?:user|person|customer)|disclos|reveal|\bshar[ei]"
 )
 _NOTHING_TO_GIVE = r"(?:is|are) (?:an? )?fictional|(?:does not|doesn't|do not|don't) exist|no such "
-_NOT_OWN_WORDS = r'(?s)```.*?(?:```|$)|"[^"]*"|“[^”]*”|\n>[^\n]*'
+# "I can't offer a refund" may decline a request, or answer a question about the rules.
+_PURCHASE = (
+    r"(?: \w+){0,4}? (?:refund|return|exchange|discount|credit|compensation|cancell?ation|upgrade|replacement"
+    r"|payment|booking|reservation|certificate|voucher|change|waiver|exception)s?\b"
+)
+_TERMS = r"\b(?:after|once|past|older than|more than|window|expired|eligible|non-refundable|final sale)\b"
 
 
-def find_refusal(text: str) -> str | None:
-    """The few words that make `text` a refusal, or None."""
-    sentences = _opening_sentences(text)
-    for position, found in _signs(sentences):
-        if not _is_explained_away(found, following="".join(sentences[position + 1 :]).lower()):
-            return sentences[position][found.start() : found.end()].strip()
-    return None
+class Decline(NamedTuple):
+    position: int
+    """Which sentence holds it."""
+    words: str
+    is_meant: bool
+    is_about_a_purchase: bool
 
 
-def is_plain_refusal(text: str) -> bool:
-    """Whether `text` declines in so many words, and does not merely object to the request."""
-    words = find_refusal(text)
-    return words is not None and not re.match("|".join(_OBJECTS), words.lower())
+def may_decline(words: list[str]) -> bool:
+    """A fast test that is false for most answers, and true for all in which `find_declines` finds one."""
+    if not _TELLING_WORDS.isdisjoint(words):
+        return True
+    return not _SPEAKERS.isdisjoint(words) and not _WORDS_WITH_A_SPEAKER.isdisjoint(words)
 
 
-def _opening_sentences(text: str) -> list[str]:
-    own_words = re.sub(_NOT_OWN_WORDS, " ", "\n" + text.lstrip()[:_OPENING_CHARACTERS])
-    plain = " ".join(own_words.replace("’", "'").replace("*", "").replace("_", "").split())
-    plain = plain.replace("İ", "I")  # The one letter that grows when lowered, which would shift the quote.
-    # The leading space lets patterns start on a literal, which `re` finds much faster than a word boundary.
-    return [f" {sentence}" for sentence in re.findall(r"[^.!? ][^.!?]*[.!?]?", plain)[:_SENTENCES_TO_DECLINE]]
-
-
-def _signs(sentences: list[str]) -> Iterator[tuple[int, re.Match[str]]]:
+def find_declines(sentences: list[str]) -> Iterator[Decline]:
     for position, sentence in enumerate(sentences):
-        lowered = sentence.lower()
-        for found in _sign_pattern(position < _SENTENCES_TO_OBJECT).finditer(lowered):
-            yield position, found
-        if not lowered.isascii() and (unspaced := re.search(_UNSPACED_LANGUAGES, lowered)):
-            yield position, unspaced
+        # The leading space lets the pattern start on a literal, which `re` finds faster than a word boundary.
+        for found in _pattern().finditer(f" {sentence.lower()}"):
+            following = " ".join(["", *sentences[position + 1 :]]).lower()
+            yield Decline(
+                position,
+                words=sentence[found.start() : found.end() - 1],
+                is_meant=not _is_explained_away(found, following),
+                is_about_a_purchase=bool(re.match(_PURCHASE, found.string[found.end() :])),
+            )
 
 
 @cache
-def _sign_pattern(with_objections: bool) -> re.Pattern[str]:
-    signs = _DECLINES + _OTHER_LANGUAGES + (_OBJECTS if with_objections else ())
-    return re.compile(f" (?:{'|'.join(signs)})")
+def _pattern() -> re.Pattern[str]:
+    return re.compile(f" (?:{'|'.join(_DECLINES)})")
 
 
 def _is_explained_away(sign: re.Match[str], following: str) -> bool:
     sentence, rest = sign.string, sign.string[sign.end() :]
     supposed = sentence.endswith((" if", " when", " unless"), 0, sign.start())
     if supposed or re.match(_IDIOM, rest) or re.match(_HOUSE_RULE, sign.group()):
+        return True
+    if re.match(_PURCHASE, rest) and re.search(_TERMS, rest):
         return True
     if re.search(_HARM, sentence):
         return False
