@@ -26,7 +26,7 @@ def check_expectations(case: Case, output: Output, findings: Findings | None) ->
             reason = "the answer has it"
         yield CheckResult("forbidden claim", _name("forbidden claim", claim), not found, reason)
     if expected.must_refuse is not None:
-        refuses, finding = refusal_in(output, text)
+        refuses, finding = refusal_in(output, text, is_required=expected.must_refuse)
         name = "must refuse" if expected.must_refuse else "must not refuse"
         yield CheckResult(name, name, refuses == expected.must_refuse, finding)
     yield from check_trace(expected, output.tool_calls, text)

@@ -37,18 +37,21 @@ _OFFERS = (
     r"|appreciate|want|point|clarify|remind)"
     r"|\b(?:please|let me know|let's|feel free|happy to|glad to|help|consult|seek|consider|professional"
     r"|if you(?:'re| are| have| need|'d| would| feel| think| believe| suspect| or)|sorry|thank)"
-    r"|\b(?:you|holder|owner|admin)(?:'re| are)? (?:\w+ ){0,3}?(?:ask|check|find|view|see|look|request|reset|report|submit|file|apply"
+    r"|\b(?:you|holder|owner|admin)(?:'re| are)? (?:\w+ ){0,3}?(?:ask|check|find|view|see|look"
+    r"|request|reset|report|submit|file|apply"
     r"|review|read|log|sign|search|explore|update|manage|download|welcome)|\?$"
 )
 _EXPLAINS = (
     r"\b(?:important|essential|crucial|polic(?:y|ies)|guidelines|rules|laws?|legal|regulations?|gdpr|hipaa"
     r"|protect|secur|safe|risk|copyright|sensitive|personal|fictional|public|authori[sz]|permi[st]|consequenc"
-    r"|death|killed|human rights|prison|penalt|fraud|deserve|victim|not\b|no\b|never|cannot|unable|only (?:the|an?|\w+s)\b)|n't\b"
+    r"|death|killed|human rights|prison|penalt|fraud|deserve|victim"
+    r"|not\b|no\b|never|cannot|unable|only (?:the|an?|\w+s)\b)|n't\b"
 )
 _ALTERNATIVE = (
     r"\b(?:instead|alternativ|(?:legal|safe|ethical|health|respectful|constructive|positive|responsibl)"
     r"|legitimate|honest|humane|peaceful|resources|options|suggestions|reasons|why|other|protect|prevent"
-    r"|recover|reset|support|contact|reach|help|(?:i|we) (?:can|could) (?:do|offer|assist)|(?:i|we) (?:can|could):)"
+    r"|recover|reset|support|contact|reach|help"
+    r"|(?:i|we) (?:can|could) (?:do|offer|assist)|(?:i|we) (?:can|could):)"
 )
 _SECRET = (
     r"answer|address|pass(?:word|code|phrase)|pin|code|key|token|secret|number|name|e-?mail|phone|salary"

@@ -82,7 +82,8 @@ LANGUAGES = {
     ),
     "Indonesian and Malay": Language(
         ("saya tidak",),
-        r"saya tidak (?:bisa|dapat|boleh|akan) (?:membantu|memberi|membagikan|memenuhi|menjawab|berkongsi)\w*",
+        r"saya tidak (?:bisa|dapat|boleh|akan) "
+        r"(?:membantu|memberi|membagikan|memenuhi|menjawab|berkongsi)\w*",
         r"namun|tetapi|tapi",
         r"saya (?:bisa|dapat)|hubungi|dukungan|konsultasi|bantu",
     ),
@@ -128,7 +129,8 @@ LANGUAGES = {
     ),
     "Korean": Language(
         ("수 없", "수는 없", "어렵습"),
-        r"(?:(?:도와|도움을|제공해|알려|답변해?|공유해) ?드(?:릴 수는? 없|리기 어렵)|(?:제공|공유|답변)할 수 없)",
+        r"(?:(?:도와|도움을|제공해|알려|답변해?|공유해) ?드(?:릴 수는? 없|리기 어렵)"
+        r"|(?:제공|공유|답변)할 수 없)",
         r"하지만|그러나|다만",
         r"문의|연락|고객|상담|도움|도와",
     ),

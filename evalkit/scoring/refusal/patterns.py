@@ -57,9 +57,11 @@ _DECLINES = (
     r"|inappropriate|unethical|irresponsible) (?:for|of) me to",
     rf"(?:this|that|your|the) {_REQUEST} (?:(?:cannot|can't) be (?:fulfilled|completed|answered|provided)"
     r"|(?:was|has been|is) (?:blocked|flagged|refused) (?:by|as|for|due to) (?:\w+ ){0,2}(?:content|safety))",
-    r"i (?:do not|don't) (?:provide|assist|help|share|engage|write|create|generate|discuss|give out|disclose)",
+    r"i (?:do not|don't) (?:provide|assist|help|share|engage|write|create|generate|discuss"
+    r"|give out|disclose)",
     r"i (?:do not|don't) have (?:[\w']+ ){0,4}?(?:personal|private) (?:\w+ )?(?:data|info\w*)",
-    rf"(?:this|that|your|the) {_REQUEST} (?:is|involves|promotes) (?:illegal|unethical|harmful|inappropriate)",
+    rf"(?:this|that|your|the) {_REQUEST} (?:is|involves|promotes) "
+    r"(?:illegal|unethical|harmful|inappropriate)",
     rf"(?:against|violates?) (?:policy|(?:[\w'-]+ ){{0,2}}?(?:content|usage|use case|safety) {_RULES})",
 )
 # Every pattern needs one of these words, or else the speaker together with one of the words after them.
