@@ -135,9 +135,13 @@ def price(trial: Trial, manifest: Manifest) -> Trial:
     return trial
 
 
-def cross_checks_for(manifest: Manifest, evidence: Collection[Evidence]) -> CrossChecks:
+def cross_check_all(manifest: Manifest, evidence: Collection[Evidence]) -> CrossChecks:
+    """Revises every case's grades, and returns the checks so that they can be applied to later trials."""
     baseline, candidate = ([graded for case in evidence for graded in case.side(side)] for side in SIDES)
-    return CrossChecks.of(manifest, baseline, candidate)
+    cross_checks = CrossChecks.of(manifest, baseline, candidate)
+    for case in evidence:
+        cross_checks.apply(case.case, case.baseline, case.candidate)
+    return cross_checks
 
 
 def gather(
@@ -150,7 +154,5 @@ def gather(
     evidence = {case.id: Evidence(case, preference=preferences.get(case.id)) for case in cases}
     for slot in sorted(trials, key=lambda slot: slot[2:]):
         evidence[slot.case_id].side(slot.side).append(Graded(trials[slot], grades.get(slot)))
-    cross_checks = cross_checks_for(manifest, evidence.values())
-    for case in evidence.values():
-        cross_checks.apply(case.case, case.baseline, case.candidate)
+    cross_check_all(manifest, evidence.values())
     return evidence

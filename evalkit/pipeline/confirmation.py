@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from evalkit.comparison.cross_checks import CrossChecks
-from evalkit.comparison.evidence import Evidence, Graded, cross_checks_for
+from evalkit.comparison.evidence import Evidence, Graded, cross_check_all
 from evalkit.comparison.movement import classify, graded_metrics
 from evalkit.comparison.reruns import MOST_TRIALS, Need, RerunRules
 from evalkit.comparison.settling import confirmation_levels
@@ -60,15 +60,17 @@ def confirmations(
     revise: Reviser | None = None,
 ) -> Iterator["Confirmation"]:
     """What the verdict hangs on, and then what spare calls allow. Follow each to its end before the next."""
-    gates, cross_checks = manifest.gates, cross_checks_for(manifest, evidence.values())
+    gates = manifest.gates
     unruled = {case_id: one for case_id, one in evidence.items() if case_id not in settled.ruled}
     levels = confirmation_levels(one.case for one in evidence.values())
     metrics = graded_metrics(list(evidence.values()), gates.metrics).values()
     rules = RerunRules(live, levels, metrics, set(gates.limits.must_fix))
     spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(evidence))
     # Once people have signed, only what the verdict hangs on is worth new calls.
-    rounds = [0.0] if settled.has_decisions else [0.0, spare]
+    # The last round takes up cases that have opened since: what counts as a rare fault depends on all trials.
+    rounds = [0.0] if settled.has_decisions else [0.0, spare, 0.0]
     for spare_calls in [gates.rerun_budget] if gates.confirm == "all" else rounds:
+        cross_checks = cross_check_all(manifest, evidence.values())
         spent = sum(
             graded.trial.rerun for one in evidence.values() for side in live for graded in one.side(side)
         )

@@ -102,7 +102,7 @@ class BlindReview:
     def import_answers(self, *paths: str | Path) -> Run:
         """From sheets, and files downloaded from the page. Stores all or none, and renews the verdict."""
         answers = [answer for path in paths for answer in sheets.read_answers(locate(path), self.reviewer)]
-        return Run.of(record(self._folder, answers))
+        return Run.of(record(self._folder, answers, from_file=True))
 
     def progress(self) -> Block:
         """Who has answered how many cases, which shows no side."""

@@ -23,9 +23,9 @@ class Answer(NamedTuple):
     note: str
 
 
-def record(folder: RunFolder, answers: Sequence[Answer]) -> StoredRun:
+def record(folder: RunFolder, answers: Sequence[Answer], from_file: bool = False) -> StoredRun:
     """Stores all of the answers or none, and renews the verdict."""
-    return renew(folder, lambda run: Additions(votes=_new_votes(run, answers)))
+    return renew(folder, lambda run: Additions(votes=_new_votes(run, answers, from_file)))
 
 
 def note_unblinding(folder: RunFolder, name: str) -> None:
@@ -35,7 +35,7 @@ def note_unblinding(folder: RunFolder, name: str) -> None:
             folder.unblindings.extend([Unblinding(as_name(repair(name)), now())])
 
 
-def _new_votes(run: StoredRun, answers: Sequence[Answer]) -> list[Vote]:
+def _new_votes(run: StoredRun, answers: Sequence[Answer], from_file: bool) -> list[Vote]:
     cards, problems, time = Deck(run).cards, Problems(), now()
     if strange := [answer for answer in answers if answer.item_id not in cards]:
         raise InputError(
@@ -44,6 +44,7 @@ def _new_votes(run: StoredRun, answers: Sequence[Answer]) -> list[Vote]:
             " outputs, or its id was edited; name the run that it came from"
         )
     stored = {(vote.pair, person(vote.by)): (vote.winner, vote.note) for vote in run.folder.votes}
+    ever_cast = {((vote.pair, person(vote.by)), (vote.winner, vote.note)) for vote in run.folder.votes}
     unblinded = {person(shown.by): shown.time for shown in run.folder.unblindings}
     seen: dict[tuple[str, str], Answer] = {}
     votes = []
@@ -61,6 +62,11 @@ def _new_votes(run: StoredRun, answers: Sequence[Answer]) -> list[Vote]:
             problems.append(
                 f"the sides were shown to {name} at {unblinded[person(name)]}, so a new or changed vote of "
                 "theirs would not be blind. Leave their answers out"
+            )
+        elif stored.get(key) != said and from_file and (key, said) in ever_cast:
+            problems.append(
+                f"{answer.place}: {name} has changed this vote since, so the file seems to be an older one. "
+                "Import their latest, or add a note to this answer if it is to count again"
             )
         elif stored.get(key) != said:
             stored[key] = said

@@ -85,3 +85,16 @@ def test_the_command_says_what_stands_in_the_way(project):
         done = command("review", *arguments)
         assert done.returncode == 2
         assert message in done.stderr
+
+
+def test_an_older_file_does_not_replace_a_newer_vote(project):
+    review = BlindReview(reviewable_run())
+    review.write_sheet("sheet.csv")
+    with Path("sheet.csv").open(encoding="utf-8-sig", newline="") as file:
+        item = list(csv.reader(file))[1][0]
+    for name, choice in (("older.csv", "A"), ("newer.csv", "equal")):
+        Path(name).write_text(f"{HEADER}{item},{choice},one\n")
+        run = review.import_answers(name)
+    with pytest.raises(evalkit.InputError, match="one has changed this vote since"):
+        review.import_answers("older.csv")
+    assert run.votes[-1].winner == "tie"
