@@ -1,5 +1,6 @@
 """Judges and embeddings models, as systems, so that their calls get the same limits and retries."""
 
+import dataclasses
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from evalkit import secrets
 from evalkit.errors import InputError
 from evalkit.judging import local
 from evalkit.judging.tasks import PROMPT_HASHES
+from evalkit.records.cases import message_text
 from evalkit.records.encoding import to_json
 from evalkit.records.outputs import Output
 from evalkit.records.parameter_files import Places
@@ -19,8 +21,9 @@ from evalkit.systems import components
 from evalkit.systems.base import CallError, Home, Request, System, as_output, call_user_function
 from evalkit.systems.build import build_system
 from evalkit.systems.endpoint import Endpoint
-from evalkit.systems.function import Function
+from evalkit.systems.function import Function, taking_requests
 from evalkit.systems.remote import RemoteSystem
+from evalkit.usercode.signature import wanted_by
 
 # The first call downloads the model.
 LOCAL_TIMEOUT = 3600
@@ -69,8 +72,16 @@ class JudgeEndpoint(Endpoint):
 
 
 class JudgeFunction(Function):
+    def __init__(self, spec: SystemSpec, home: Home) -> None:
+        super().__init__(spec, home)
+        self._ask, self._takes_text = taking_requests(self.function), wanted_by(self.function) == "question"
+
     async def answer(self, request: Request) -> Output:
-        reply = await call_user_function(self.function, request)
+        if self._takes_text:
+            # The last message alone would lack the instructions.
+            prompt = "\n\n".join(map(message_text, request.messages))
+            request = dataclasses.replace(request, messages=[{"role": "user", "content": prompt}])
+        reply = await call_user_function(self._ask, request)
         try:
             return as_output(reply if isinstance(reply, str) else json.dumps(reply, default=str), request)
         except (TypeError, ValueError, RecursionError):

@@ -27,6 +27,7 @@ from evalkit.systems.recorded import Recorded
 from evalkit.systems.service import Service
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.usercode.loading import accepts, load_function
+from evalkit.wording import listing
 
 _LIVE = ("endpoint", "http", "python", "command")
 _ONLY_FOR: dict[str, tuple[str, ...]] = {
@@ -70,6 +71,13 @@ def build_system(
     with problems.collecting(places.of(side, spec.kinds[0])):
         system = (kind or _construct)(spec, home)
         _add_hooks(system)
+    if problems and home.loan:
+        problems += (f"{places.of(side, 'git')}: {lack}" for lack in home.loan.lacks)
+        if ignored := [name for name in home.loan.ignored_code if Path(name).stem in " ".join(problems)]:
+            problems.append(
+                f"{places.of(side, 'git')}: git ignores {listing(ignored)}, and a revision gets no code from "
+                "the working tree. Commit it, or keep its values in a data file such as .env"
+            )
     problems.raise_if_any()
 
     if spec.model:

@@ -37,7 +37,7 @@ def test_the_simulation_agrees_with_real_releases():
 
     # So small a budget leaves cases unsettled, which makes alarms common enough to compare.
     parameters = {"cases": [case(f"c{n}", "high") for n in range(4)], "rerun_budget": 12, "concurrency": 1}
-    parameters |= {"baseline": flaky, "candidate": flaky}
+    parameters |= {"baseline": flaky, "candidate": flaky, "allow_self_comparison": True}
     alarms = measure_noise(parameters, repeats=40).false_alarms(300)
     real = [evalkit.evaluate(parameters).verdict for _ in range(60)]
     assert 0.1 < alarms.share("pass") < 0.9

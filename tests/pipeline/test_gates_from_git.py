@@ -8,8 +8,8 @@ import evalkit
 pytestmark = pytest.mark.usefixtures("project")
 CASES = [case("a", "high", expectations={"requiredFacts": ["ok"], "maxToolCalls": 1}), case("b"), case("c")]
 APP = """
-def old(request): return 'ok'
-def new(request, breaks=''): return 'no' if request.id in breaks else 'ok'
+def old(request): return {'text': 'ok', 'toolCalls': []}
+def new(request, breaks=''): return {'text': 'no' if request.id in breaks else 'ok', 'toolCalls': []}
 """
 
 
@@ -44,7 +44,6 @@ def test_a_pull_request_cannot_loosen_its_own_gates():
         (
             {
                 "cases": [*CASES[:2], case("c", expectations={"requiredFacts": ["ok", "never"]})],
-                "breaks": "c",
             },
             "c expects more",
         ),
@@ -72,7 +71,9 @@ def test_the_pull_request_that_first_adds_the_files_needs_review():
 
 
 def test_a_baseline_that_is_code_comes_from_that_revision_too():
-    Path("shared_app.py").write_text("def answer(request): return open('word.txt').read()")
+    Path("shared_app.py").write_text(
+        "def answer(request): return {'text': open('word.txt').read(), 'toolCalls': []}"
+    )
     Path("word.txt").write_text("ok")
     side = {"python": "shared_app:answer"}
     parameters = write_parameters(
@@ -84,14 +85,14 @@ def test_a_baseline_that_is_code_comes_from_that_revision_too():
     assert evalkit.evaluate(parameters, gates_from="main").verdict.status == "block"
 
 
-def test_an_endpoint_baseline_with_the_pull_requests_prompt_needs_review(server):
+def test_an_endpoint_baseline_gets_its_prompt_from_that_revision_too(server):
     Path("prompt.md").write_text("old")
     side = server.side("m", system_prompt_file="prompt.md")
     parameters = write_parameters(cases=CASES, baseline=side, candidate=side)
     commit_all()
     Path("prompt.md").write_text("new")
-    gate = gate_named(evalkit.evaluate(parameters, gates_from="main"), "cases_kept")
-    assert (gate.status, "this change's own prompt.md" in gate.detail) == ("review", True)
+    assert evalkit.evaluate(parameters, gates_from="main").verdict.status == "pass"
+    assert {request["body"]["messages"][0]["content"] for request in server.requests} == {"old", "new"}
 
 
 @pytest.mark.parametrize(

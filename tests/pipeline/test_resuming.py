@@ -110,7 +110,7 @@ def answer(request, suffix="", style=None, seen=[]):
     seen.append(SAY(SETTINGS.llm))
     CACHE[request.id] = 1
     LOG.append(request.id)
-    return helper() + bot(request) + TEMPLATE.safe_substitute() + suffix
+    return helper() + " " + bot(request) + TEMPLATE.safe_substitute() + suffix
 """
 
 

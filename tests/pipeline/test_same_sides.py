@@ -181,3 +181,13 @@ def test_a_baseline_that_passes_far_less_than_when_approved_needs_review(server)
     harder = [case(str(n), "low", question=str(n)) for n in range(40, 80)]
     assert run_passing(35, "approved", cases + harder).verdict.status == "pass"
     assert "when it was approved" in gate_named(run_passing(20, "approved", cases), "baseline_works").detail
+
+
+def test_an_approved_endpoint_that_got_worse_behind_its_name_needs_review(server):
+    cases = [case(str(n), "high", question=str(n)) for n in range(10)]
+    evalkit.promote(evaluate(server.side("m1"), server.side("m2"), cases=cases).path, by="QA")
+    assert evaluate("approved", server.side("m2"), cases=cases).verdict.status == "pass"
+    server.reply = lambda request: completion(
+        "no" if request["body"]["messages"][0]["content"] == "3" else "ok"
+    )
+    assert reasons(evaluate("approved", server.side("m2"), cases=cases)) == {"baseline_works": "review"}

@@ -140,6 +140,15 @@ def test_a_submodule_is_at_the_revisions_commit(tmp_path_factory):
     assert "lacks the submodule data" in gate_named(gate(FUNCTION), "baseline_files").detail
 
 
+def test_an_ignored_module_that_the_baseline_needs_is_named():
+    write(".gitignore", "rev_settings.py")
+    write("rev_app.py", "import rev_settings\ndef answer(request): return 'ok'")
+    write("rev_settings.py", "")
+    commit_all()
+    with pytest.raises(evalkit.InputError, match=r"git ignores rev_settings\.py"):
+        evalkit.evaluate({"cases": CASES, "baseline": FUNCTION | {"git": "main"}, "candidate": FUNCTION})
+
+
 def test_a_git_lfs_pointer_is_named():
     write("data/index.txt", f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 6\n")
     write_app(READS_INDEX)

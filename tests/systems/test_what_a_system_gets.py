@@ -90,3 +90,19 @@ def test_a_placeholder_that_cannot_be_filled_is_refused_before_any_call(server, 
 def test_a_cases_own_text_is_never_taken_for_a_template(text):
     request = evalkit.Request("a", [], vars={"text": text})
     assert fill_text("<{{vars.text}}>", request) == f"<{text}>"
+
+
+def test_a_judge_that_takes_text_gets_its_instructions_and_the_material():
+    seen = {}
+
+    def by_request(request):
+        seen.setdefault("messages", request.messages)
+
+    def by_text(prompt: str):
+        seen.setdefault("prompt", prompt)
+
+    side = recorded({"a": "P"})
+    for judge in (by_request, by_text):
+        cases = [case("a", grading="judge")]
+        evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side, "judge": judge})
+    assert seen["prompt"] == "\n\n".join(message["content"] for message in seen["messages"])
