@@ -22,11 +22,13 @@ def test_every_task_gets_a_usable_reply(project):
         sampling = {"max_tokens": 160, "seed": 1, "repeat_penalty": 1.3}
         run = evalkit.evaluate(
             {
-                "cases": [case("a", "high", "What is the capital of France?", expectations, grading="judge")],
+                # The risk is low, since a judge this erratic would be asked for many second opinions.
+                "cases": [case("a", "low", "What is the capital of France?", expectations, grading="judge")],
                 "baseline": sides[0],
                 "candidate": sides[1],
                 "judge": {"endpoint": f"http://127.0.0.1:{chat}/v1", "model": "small", "sampling": sampling},
                 "embeddings": {"endpoint": f"http://127.0.0.1:{embed}/v1", "model": "small"},
+                "pairwise": "all",
                 "metrics": [*FIVE, "embedding_similarity", {"name": "tone", "rubric": "It is polite."}],
             }
         )
