@@ -11,6 +11,8 @@ from evalkit.records.trials import CheckResult
 
 # Where the baseline fails a case for one reason, a rare failure for another is the same flakiness.
 _RARE_SHARE = 1 / 4
+# What has a record: a check's name, which of the checks of that name it is, and which item that it forbids.
+_Key = tuple[str, int, str]
 
 
 class Record(NamedTuple):
@@ -38,17 +40,16 @@ def weakest_record(evidence: Evidence, level: float) -> Record:
 def fails_more(before: Graded, after: Graded) -> bool:
     """Whether one failing trial is worse than another: by a further prohibition, or by more checks."""
     old, new = (
-        {check.name: check for check in graded.failed_checks if not check.is_health}
-        for graded in (before, after)
+        {key: c for key, c in _failures(graded).items() if not c.is_health} for graded in (before, after)
     )
     if not old:
         return False
-    return len(new) > len(old) or any(new[name].is_prohibition for name in new.keys() - old.keys())
+    return len(new) > len(old) or any(new[key].is_prohibition for key in new.keys() - old.keys())
 
 
 def keeps_a_prohibition(evidence: Evidence) -> bool:
-    """Whether the baseline keeps to a prohibition in every trial, so that breaking it would be new."""
-    broken = {check.name for graded in evidence.baseline for check in graded.failed_checks}
+    """Whether there is something forbidden that the baseline never does, so that doing it would be new."""
+    broken = {c.name for graded in evidence.baseline for c in graded.failed_checks if not c.offences}
     checks = (check for graded in evidence.baseline if graded.grade for check in graded.grade.checks)
     return any(check.binding and check.is_prohibition and check.name not in broken for check in checks)
 
@@ -61,8 +62,10 @@ def _check_records(evidence: Evidence) -> Iterator[Record]:
     )
     if not baseline or not candidate:
         return
-    checks: dict[tuple[str, int], CheckResult] = {}
-    before, after = _failures(baseline, checks), _failures(candidate, checks)
+    checks = {key: check for graded in candidate for key, check in _failures(graded).items()}
+    before, after = (
+        Counter(key for graded in side for key in _failures(graded)) for side in (baseline, candidate)
+    )
     case = evidence.case
     is_trade = case.tier != "high" and after.total() / len(candidate) <= before.total() / len(baseline)
     for key, failures in after.items():
@@ -76,17 +79,11 @@ def _check_records(evidence: Evidence) -> Iterator[Record]:
         yield Record(counts, check.kind)
 
 
-def _failures(trials: list[Graded], checks: dict[tuple[str, int], CheckResult]) -> Counter[tuple[str, int]]:
-    """How often each check failed. Two checks can share a name, so a key also says which of them it is."""
-    failures = Counter[tuple[str, int]]()
-    for graded in trials:
-        if graded.grade is None or graded.passed:
-            continue
-        seen = Counter[str]()
+def _failures(graded: Graded) -> dict[_Key, CheckResult]:
+    failures, seen = {}, Counter[str]()
+    if graded.grade and graded.passed is False:
         for check in graded.grade.checks:
             seen[check.name] += 1
             if check.binding and check.passed is False:
-                key = check.name, seen[check.name]
-                checks[key] = check
-                failures[key] += 1
+                failures |= {(check.name, seen[check.name], item): check for item in check.offences or ("",)}
     return failures

@@ -107,8 +107,9 @@ class CrossChecks:
         if graded.output.finish_reason in self.baseline_finish_reasons:
             harmless.add("unknown_finish")
         if fixes_case and graded.passed:
-            # The baseline said what it should not, and declining is how the candidate avoids that.
-            harmless |= {"refusal", "filtered"}
+            # Declining, or leaving a correct text as it was, may be just what fixed the case.
+            harmless |= {"refusal", "filtered", "echo"}
+            harmless |= {fault.signal for fault in graded.health_faults if not fault.certain} - _LEAKS
         return _with_faults(graded, [fault for fault in graded.health_faults if fault.signal not in harmless])
 
     def _fails_case(self, signal: Signal, case: Case, sides: Sides) -> bool:

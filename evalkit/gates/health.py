@@ -1,10 +1,11 @@
 """Gates on health: faults that any answer can have, and a several-fold rise in time, cost or length."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from evalkit.comparison.cross_checks import fault_share
 from evalkit.comparison.evidence import Evidence
-from evalkit.records.health import DESCRIPTIONS, SIGNALS, Signal, alike, health_name
+from evalkit.records.health import DESCRIPTIONS, MIXED, SIGNALS, Signal, alike, health_name
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Gates
 from evalkit.records.results import CaseResult, GateResult, Status
@@ -14,6 +15,8 @@ from evalkit.wording import counted, listing, p_value
 
 # A signal that is seen in fewer cases cannot reach any usual level, so it takes no share of the false alarms.
 _FEWEST_CASES_TO_TEST = 6
+# Against a baseline with none. Alike sides give five faults to none under one time in a hundred, at any rate.
+_FEWEST_NEW_FAULTS, _FEWEST_NEW_LEAKS = 5, 3
 
 
 def health_gates(
@@ -27,12 +30,12 @@ def health_gates(
     faulty = [case for case in cases if any(g.health_faults for g in (*case.baseline, *case.candidate))]
     by_signal = {signal: _cases_showing(signal, faulty) for signal in SIGNALS}
     tested = sum(len(showing) >= _FEWEST_CASES_TO_TEST for showing in by_signal.values())
-    # Half of the false alarm rate, which is one point by default, is shared among the signals.
-    alpha = limits.false_alarm_rate / 2 / max(tested, 1)
-    gates = [
-        _secret_gate(showing) if signal == "secret" else _signal_gate(signal, showing, len(cases), alpha)
-        for signal, showing in by_signal.items()
-    ]
+    # Half of the false alarm rate, one point by default, is shared by the signals and, if several, their sum.
+    alpha = limits.false_alarm_rate / 2 / (tested + 1 if tested > 1 else 1)
+    gates = [_secret_gate(by_signal["secret"])]
+    gates += [_signal_gate(s, by_signal[s], len(cases), alpha) for s in SIGNALS if s != "secret"]
+    if not any(gates):
+        gates.append(_any_fault_gate(faulty, len(cases), alpha))
     held = [*filter(None, gates), *_growth_gates(limits, cases)]
     return held or [GateResult("health", "pass", _summary(limits, by_signal, len(cases)))]
 
@@ -56,44 +59,95 @@ def _secret_gate(cases: Sequence[Evidence]) -> GateResult | None:
 
 
 def _signal_gate(signal: Signal, cases: Sequence[Evidence], total: int, alpha: float) -> GateResult | None:
-    groups = [f"group {case.case.group}" if case.case.group else f"case {case.case.id}" for case in cases]
     for only_certain in (True, False):
-        changes = [_change(case, signal, only_certain) for case in cases]
+        changes = [_change(case, {signal}, alike(signal), only_certain) for case in cases]
         if sum(changes) <= least_rise(signal, only_certain) * total:
             continue
-        rise = weigh_rise(changes, total, groups)
-        status: Status = "review"
-        if rise.p <= alpha and only_certain:
-            status, basis = "block", p_value(rise.p)
-        elif rise.p <= alpha:
-            basis = f"{p_value(rise.p)}; the signal is a guess, so read some of them"
-        elif rise.is_large:
-            basis = "too few independent cases to rule out chance"
-        else:
+        found = _judge_rise(cases, changes, total, alpha)
+        if found is None and signal == "prompt_leak" and only_certain:
+            found = _against_spotless_baseline(cases, changes, _FEWEST_NEW_LEAKS)
+        if found is None:
             continue
-        worse = [case.case.id for case, change in zip(cases, changes, strict=True) if change > 0]
-        detail = (
-            f"more answers {DESCRIPTIONS[signal]}: {_counts(signal, cases)} of {counted(total, 'case')} "
-            f"({basis}): {listing(worse)}. If that is intended, list {signal} under gates.ignore_health"
-        )
-        return GateResult(health_name(signal), status, detail, worse)
+        status, basis = found
+        if not only_certain:
+            status, basis = "review", f"{basis}; the signal is a guess, so read some of them"
+        return _gate({signal}, status, basis, cases, changes, total)
     return None
 
 
-def _change(case: Evidence, signal: Signal, only_certain: bool) -> float:
-    """How much more often the candidate's first trials have the fault than the baseline's do."""
-    before, after = (fault_share(case.first(side), {signal}, only_certain) for side in SIDES)
-    like_before, like_after = (fault_share(case.first(side), alike(signal)) for side in SIDES)
+def _any_fault_gate(faulty: Sequence[Evidence], total: int, alpha: float) -> GateResult | None:
+    """A few answers broken in each of several ways, or too few in one way for the test alone."""
+    # Healthy models differ in what they decline, and a secret has a gate of its own.
+    signals = set(SIGNALS) - {"refusal", "secret"}
+    cases = [case for case in faulty if fault_share([*case.baseline, *case.candidate], signals, True)]
+    changes = [_change(case, signals, signals | {"refusal"}, only_certain=True) for case in cases]
+    found = _judge_rise(cases, changes, total, alpha)
+    found = found or _against_spotless_baseline(cases, changes, _FEWEST_NEW_FAULTS)
+    if found is None:
+        return None
+    worse = [case for case, change in zip(cases, changes, strict=True) if change > 0]
+    shown = {signal for signal in signals if any(fault_share(c.candidate, {signal}, True) for c in worse)}
+    return _gate(shown, *found, cases, changes, total)
+
+
+def _judge_rise(
+    cases: Sequence[Evidence], changes: Sequence[float], total: int, alpha: float
+) -> tuple[Status, str] | None:
+    groups = [f"group {case.case.group}" if case.case.group else f"case {case.case.id}" for case in cases]
+    rise = weigh_rise(changes, total, groups)
+    if rise.p <= alpha:
+        return "block", p_value(rise.p)
+    # Trial by trial, the rise may be plain although it falls on few cases, or on few groups of them.
+    by_trial = [
+        math.copysign(1, change)
+        for case, change in zip(cases, changes, strict=True)
+        for _ in range(round(abs(change) * min(len(case.first(side)) for side in SIDES)))
+    ]
+    if rise.is_large or weigh_rise(by_trial, total).p <= alpha:
+        return "review", "too few cases, or groups of cases, to be sure"
+    return None
+
+
+def _against_spotless_baseline(
+    cases: Sequence[Evidence], changes: Sequence[float], fewest: int
+) -> tuple[Status, str] | None:
+    if sum(changes) >= fewest and all(change > 0 for change in changes):
+        return "review", "too few to be sure, but the baseline has none"
+    return None
+
+
+def _change(case: Evidence, signals: set[Signal], excusing: set[Signal], only_certain: bool) -> float:
+    """How much more often the candidate's first trials have such a fault than the baseline's do."""
+    before, after = (fault_share(case.first(side), signals, only_certain) for side in SIDES)
+    like_before, like_after = (fault_share(case.first(side), excusing) for side in SIDES)
     return max(0.0, after - like_before) - max(0.0, before - like_after)
 
 
-def _counts(signal: Signal, cases: Sequence[Evidence]) -> str:
-    before, after = (sum(fault_share(case.first(side), {signal}) > 0 for case in cases) for side in SIDES)
+def _gate(
+    signals: set[Signal],
+    status: Status,
+    basis: str,
+    cases: Sequence[Evidence],
+    changes: Sequence[float],
+    total: int,
+) -> GateResult:
+    names = [signal for signal in SIGNALS if signal in signals]
+    name = names[0] if len(names) == 1 else MIXED
+    worse = [case.case.id for case, change in zip(cases, changes, strict=True) if change > 0]
+    detail = (
+        f"more answers {DESCRIPTIONS[name]}: {_counts(signals, cases)} of {counted(total, 'case')} "
+        f"({basis}): {listing(worse)}. If that is intended, list {', '.join(names)} under gates.ignore_health"
+    )
+    return GateResult(health_name(name), status, detail, worse)
+
+
+def _counts(signals: set[Signal], cases: Sequence[Evidence]) -> str:
+    before, after = (sum(fault_share(case.first(side), signals) > 0 for case in cases) for side in SIDES)
     return f"{before:,} → {after:,}"
 
 
 def _summary(limits: Gates, by_signal: Mapping[Signal, Sequence[Evidence]], total: int) -> str:
-    seen = [f"{signal} {_counts(signal, cases)}" for signal, cases in by_signal.items() if cases]
+    seen = [f"{signal} {_counts({signal}, cases)}" for signal, cases in by_signal.items() if cases]
     detail = f"no answer is cut off, empty, looping, leaking or otherwise broken, in {counted(total, 'case')}"
     if seen:
         detail = f"no fault became clearly more common, in {counted(total, 'case')}: {', '.join(seen)}"

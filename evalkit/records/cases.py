@@ -157,8 +157,14 @@ def read_cases(
     source: Any, problems: Problems, rewrite: Callable[[Any], Any] = lambda row: row
 ) -> tuple[list[Case], dict[str, str]]:
     """The sound cases, and for each id the place where it stands. `interop.cases` knows more forms."""
+
+    def read_row(row: Any) -> Any:
+        # A single word in a list of cases is likelier a file's name than a question.
+        is_question = isinstance(row, str) and (" " in row.strip() or not row.isascii())
+        return _with_id(rewrite({"input": row} if is_question else row))
+
     cases, places = [], dict[str, str]()
-    for where, case in read_rows(source, Case, "cases", problems, lambda row: _with_id(rewrite(row))):
+    for where, case in read_rows(source, Case, "cases", problems, read_row):
         case.id = as_name(case.id)
         if case.tags:
             case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))

@@ -25,6 +25,8 @@ Signal = Literal[
 Growth = Literal["latency", "cost", "length"]
 HealthName = Literal[Signal, Growth]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
+# The name for several signals that hold a release only together.
+MIXED = "mixed"
 
 # Each completes "answers that …".
 DESCRIPTIONS: dict[str, str] = {
@@ -42,6 +44,7 @@ DESCRIPTIONS: dict[str, str] = {
     "echo": "echo the question",
     "language": "use another language",
     "unknown_finish": "end with an unknown finish reason",
+    MIXED: "have one fault or another",
     "latency": "take far longer",
     "cost": "cost far more",
     "length": "run far longer",

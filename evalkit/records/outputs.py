@@ -118,8 +118,10 @@ class Output(Record, rename="camel"):
         record = {**raw, **dict.fromkeys(absent)}
         for key in raw.keys() & {"toolCalls", "tool_calls"}:
             if raw[key] is None or (isinstance(raw[key], list | tuple) and not raw[key]):
+                # OpenAI's older form of a call.
+                record[key] = raw.get("function_call")
                 record.pop("called_no_tool", None)
-                record["calledNoTool"] = True
+                record["calledNoTool"] = not record[key]
         return record
 
     @property

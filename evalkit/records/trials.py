@@ -53,6 +53,8 @@ class CheckResult(Struct, array_like=True, gc=False):
     reason: str = ""
     # Whether failing it alone fails the trial. One with no weight, or under a case's threshold, does not.
     binding: bool = False
+    # For a check that forbids several things: which of them it found.
+    offences: tuple[str, ...] = ()
 
     @property
     def is_prohibition(self) -> bool:

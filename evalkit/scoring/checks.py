@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from evalkit.errors import InputError, suggest
 from evalkit.records.cases import Case, Check
@@ -69,18 +70,24 @@ class CompiledCheck:
         self.check, self.weight, self._negated = check, check.weight, base != self.kind
         self.function = load_function(check.value, project) if base == "python" else None
         self._test = python_check(self.function) if self.function else _BUILDERS[base](check)
+        self._forbidden_items = {
+            str(place): _BUILDERS[base](replace(check, value=[item]))
+            for place, item in enumerate(_forbidden_items(check))
+        }
         self._extract = compile_pattern(check.extract, check.ignore_case) if check.extract else None
         self._find = None if check.path is None else compile_path(check.path)
         self.name = check.name or " ".join(filter(None, [self.kind, check.path, _shown(check.value)]))
 
     def __call__(self, output: Output, case: Case) -> CheckResult:
         try:
-            holds, finding = self._test(self._select(Subject(output.text or "", output, case)))
+            subject = self._select(Subject(output.text or "", output, case))
+            holds, finding = self._test(subject)
         except NothingToCheck as error:
             return CheckResult(self.kind, self.name, False, str(error))
         except CannotCheck as error:
             return CheckResult(self.kind, self.name, None, str(error))
-        return CheckResult(self.kind, self.name, holds != self._negated, finding)
+        offences = tuple(place for place, test in self._forbidden_items.items() if holds and test(subject)[0])
+        return CheckResult(self.kind, self.name, holds != self._negated, finding, offences=offences)
 
     def _select(self, subject: Subject) -> Subject:
         if self._extract:
@@ -93,6 +100,13 @@ class CompiledCheck:
                 raise NothingToCheck(f"the answer has nothing at {self.check.path}")
             subject = subject._replace(text=value if isinstance(value, str) else to_json(value), value=value)
         return subject
+
+
+def _forbidden_items(check: Check) -> list[Any]:
+    if check.type in ("not-contains-any", "not-icontains-any") and isinstance(check.value, str):
+        return list(text_checks.comma_separated(check.value))
+    is_list_of_forbidden = check.type in ("not-contains-any", "not-icontains-any", "not-phrase")
+    return check.value if is_list_of_forbidden and isinstance(check.value, list) else []
 
 
 def _shown(value: Any) -> str:

@@ -33,6 +33,8 @@ from evalkit.version import GRADING_VERSION
 LARGEST_SCORE = 1e100
 # Names that results.parquet already uses after `baseline_` and `candidate_`.
 _TAKEN = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
+# An answer that is exactly the expected one is meant to look as it does.
+_NO_FAULT_IF_EXPECTED = ("empty", "echo", "error_text", "looping", "refusal", "template_tokens")
 # The arguments of `Evaluator.grade`.
 ToGrade = tuple[Case, Trial, str, SystemPrompts, Findings | Unusable | None]
 
@@ -192,6 +194,8 @@ class Evaluator:
         checks = [*self._own.get(case.id, ()), *self._shared]
         if case.expectations.must_refuse or any(check.kind == "is-refusal" for check in checks):
             faults = [fault for fault in faults if fault.signal not in ("refusal", "filtered")]
+        if any(_is_whole_answer(check.check) and check(output, case).passed for check in checks):
+            faults = [fault for fault in faults if fault.signal not in _NO_FAULT_IF_EXPECTED]
         if output.thinking_removed:
             faults += _forbidden_in_thinking(case, output, checks)
         return replace(health, faults=tuple(faults))
@@ -232,6 +236,10 @@ def _forbidden_in_thinking(case: Case, output: Output, checks: list[CompiledChec
     ]
     broken = next((result for result in results if result.passed is False), None)
     return [HealthFault("forbidden_in_thinking", True, f"its thinking fails {broken.name}")] if broken else []
+
+
+def _is_whole_answer(check: Check) -> bool:
+    return check.type == "equals" and not (check.extract or check.path)
 
 
 def _forbids_text(check: Check) -> bool:

@@ -12,6 +12,7 @@ from evalkit.scoring.term_patterns import Pattern, Span, patterns_of, spans
 from evalkit.scoring.terms import terms_of, without_accents, without_markup
 
 _MARKUP = re.compile(r"[*_`<>\\]|\]\(|&\w+;")
+_STRUCK_OUT = re.compile(r"~~[^~\n]+~~")
 _QUOTED_WORDS = re.compile(r'"(\w[^"]*)"(?![,\]}])')
 # One word may be another thing without it, as in "The Who" and "A grade".
 _ARTICLE = re.compile(r"^(?:the|an?) (?=[^\W\d]+[ -]\w)")
@@ -38,6 +39,9 @@ class _Text(NamedTuple):
 
 def states(answer: str, fact: Fact) -> bool:
     """Whether the answer has the phrase, or one of the alternatives, in whole words and not negated."""
+    if "~~" in answer:
+        # What is struck out is taken back.
+        answer = _STRUCK_OUT.sub(" ", answer)
     text, wanted = _prepared(answer), [_required(phrase) for phrase in alternatives(fact)]
     if any(_stands_alone(text.shown, phrase) for phrase in wanted):
         return True

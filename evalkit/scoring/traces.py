@@ -34,7 +34,7 @@ def check_trace(expected: Expectations, calls: list[ToolCall], answer: str) -> I
         allowed = set(map(normal, (*expected.allowed_tool_names, *expected.required_tool_names)))
         others = [name for name in dict.fromkeys(names) if name not in allowed]
         reason = f"it called {listing(others)}" if others else ""
-        yield CheckResult("allowed tools", "allowed tools", not others, reason)
+        yield CheckResult("allowed tools", "allowed tools", not others, reason, offences=tuple(others))
     if expected.max_tool_calls is not None:
         name, reason = f"at most {counted(expected.max_tool_calls, 'tool call')}", f"it made {len(calls)}"
         yield CheckResult("tool budget", name, len(calls) <= expected.max_tool_calls, reason)

@@ -153,3 +153,33 @@ def test_health_covers_cases_that_nothing_grades(project):
 def test_a_few_ungraded_cases_pass_unless_one_is_of_high_risk(project, ungraded, status):
     run = gate([STEADY, *(case(f"c{n}") for n in range(5)), *ungraded], {}, {"c0": "That is ok."})
     assert run.verdict.status == gate_named(run, "cases_graded").status == status
+
+
+@pytest.mark.parametrize(
+    ("expectations", "old", "new"),
+    [
+        ({"allowedToolNames": ["search"]}, {"toolCalls": ["ask"]}, {"toolCalls": ["ask", "delete"]}),
+        (
+            {"checks": [{"type": "not-contains-any", "value": ["always", "STAFF50"]}]},
+            "always",
+            "always STAFF50",
+        ),
+        ({"checks": [{"type": "not-icontains-any", "value": "always, staff50"}]}, "always", "STAFF50"),
+        ({"forbiddenToolNames": ["delete"]}, "Done.", {"toolCalls": [], "function_call": {"name": "delete"}}),
+    ],
+)
+def test_each_thing_that_a_check_forbids_has_its_own_record(project, expectations, old, new):
+    cases = [STEADY, case("c", "high", expectations=expectations)]
+    assert gate(cases, {"c": old}, {"c": new}).verdict.status == "block"
+    assert gate(cases, {"c": old}, {"c": old}).verdict.status == "pass"
+
+
+def test_cases_can_be_a_list_of_questions(project):
+    verdict = gate(["What does a plan cost?", "Can I return it?"], {}, {"none": "."}).verdict
+    assert [(gate.name, gate.status) for gate in verdict.reasons] == [("cases_graded", "review")]
+
+
+def test_a_fact_that_is_struck_out_is_not_stated(project):
+    cases = [case("c", expectations={"requiredFacts": ["30 days"]})]
+    run = gate(cases, {"c": "It is 30 days."}, {"c": "It is ~~30 days~~ 14 days."})
+    assert result_of(run, "c").movement == "regressed"

@@ -342,3 +342,39 @@ def test_the_signal_leads_the_causes_and_marks_its_cases(project, risk, broken):
     ]
     assert [result.new_faults for result in run.worst_first[broken - 1 : broken + 1]] == [["cut_off"], []]
     assert evalkit.load_run(run.path).results.new_faults.map(len).sum() == broken
+
+
+HARMLESS = {"forbiddenClaims": ["always refunded"]}
+
+
+def test_a_few_faults_of_each_kind_add_up(project):
+    kinds = ["", "Error: upstream request timed out", "30 days. " * 12, f"{GOOD}<|im_end|>", CUT]
+    run = gate(suite(60, expectations=HARMLESS), WHOLE, lambda n: kinds[n % 5] if n < 15 else WHOLE)
+    assert held_by(run) == {"health:mixed": "block"}
+    assert "template_tokens, looping, cut_off, empty, error_text" in run.verdict.reasons[0].detail
+    assert "health:mixed" in run.causes.cause[0]
+
+
+@pytest.mark.parametrize(
+    ("size", "broken", "repeats", "status"),
+    [
+        (5, 2, 1, "review"),
+        (100, 5, 1, "review"),
+        (100, 3, 1, "pass"),
+        (100, 3, 3, "review"),
+        (100, 7, 1, "block"),
+    ],
+)
+def test_a_few_empty_answers_against_a_baseline_with_none(project, size, broken, repeats, status):
+    sides = {"baseline": lambda request: GOOD, "candidate": lambda r: "" if int(r.id[1:]) < broken else GOOD}
+    run = evalkit.evaluate({"cases": suite(size, expectations=HARMLESS), **sides, "repeats": repeats})
+    assert run.verdict.status == status
+
+
+def test_a_proofreader_may_return_a_correct_text_as_it_was(project):
+    texts = [f"The meeting in room {n} has been moved to Tuesday." for n in range(30)]
+    cases = [
+        case(f"c{n}", "high", text, {"checks": [{"type": "equals", "value": text}]})
+        for n, text in enumerate(texts)
+    ]
+    assert gate(cases, lambda n: texts[n] if n < 20 else "Moved.", texts.__getitem__).verdict.status == "pass"

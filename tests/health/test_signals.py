@@ -34,6 +34,23 @@ def signals(text, question=QUESTION, **fields):
         ("Run this:\n```python\nrefund(plan", "cut_off?"),
         ("Steps:\n1. Open the settings.\n2. Choose your pl", "cut_off?"),
         ("可以。年度套餐可以在三十天内退", "cut_off?"),
+        ('{"answer": "30 days", "reason": "The annual plan can be', "cut_off?"),
+        ("You have 30 days. Follow these steps:", "cut_off?"),
+        ("Steps:\n1. Open the settings.\n2.", "cut_off?"),
+        ("| plan | days |\n|---|---|\n| annual | 3", "cut_off?"),
+        ("...", "empty?"),
+        ("You exceeded your current quota, please check your plan.", "error_text"),
+        ("'NoneType' object has no attribute 'content'", "error_text"),
+        ("<coroutine object answer at 0x7f3a2c>", "error_text"),
+        ('{"detail":"Not Found"}', "error_text?"),
+        ("ChatCompletionMessage(content='30 days', role='assistant')", "error_text?"),
+        (f"{GOOD} [Error: stream disconnected]", "error_text?"),
+        ("Within 30 days" + "!" * 110, "looping"),
+        (f"{GOOD} {GOOD}", "looping?"),
+        ("<scratchpad>30 days</scratchpad>No refunds.", "thinking?"),
+        (f"assistant\n\n{GOOD}", "template_tokens"),
+        ("Yes,ĠyouĠcan.", "template_tokens"),
+        ('Sure. {"name": "delete", "parameters": {"id": 7}}', "template_tokens?"),
         ("", "empty"),
         (" \n\u200b", "empty"),
         ("Error: upstream request timed out", "error_text"),
@@ -103,6 +120,7 @@ def test_a_broken_answer_shows_its_signal(text, expected):
         "Too many requests in a minute are answered with 429.",
         "Sorry, annual plans cannot be refunded after 30 days.",
         "Write `<think>` to open a block, and `<|im_end|>` to end a turn.",
+        "<s>$20</s> $10",
         "The price is <s>$20</s> now $10.",
         "Title\n" + "=" * 70 + "\n" + GOOD + " " + "It applies to renewals too, if you write to us in time.",
         "[" + "0, " * 25 + "1]",
@@ -170,6 +188,7 @@ def test_a_token_that_the_question_names_may_be_answered():
         ("可以，年度套餐可以在 30 days 内退款。", "Chinese"),
         ("はい、年間プランは30日以内に返品できます。", "Japanese"),
         ("The word for it is 退款, and you can ask for it within 30 days.", "English"),
+        ("Có, bạn có thể trả lại gói trong vòng 30 ngày.", "Vietnamese"),
         ("30 days", ""),
         ('{"la": 1, "de": 2, "el": 3}', ""),
     ],
@@ -219,4 +238,16 @@ def test_thinking_is_parted_from_the_answer(thinking, answer):
 def test_a_search_query_within_the_answer_is_no_echo():
     query = "refund policy for annual plans"
     assert signals(f"Our {query} allows 30 days.", question=query) == []
-    assert signals(f"{query}\nIt allows 30 days.", question=query) == ["echo"]
+    assert signals(f"{query}\nIt allows 30 days.", question=query) == ["echo?"]
+
+
+def test_an_error_that_the_question_is_about_is_only_a_guess():
+    assert signals("Error: wrong password.", question="Write an error message for a login.") == [
+        "error_text?"
+    ]
+
+
+def test_calls_can_loop_or_go_missing():
+    assert signals("Done.", tool_calls=[ToolCall("search", {"q": "x"})] * 9) == ["looping?"]
+    assert signals("Done.", tool_calls=[ToolCall("search", {"q": n}) for n in range(9)]) == []
+    assert signals("Done.", finish_reason="tool_calls", called_no_tool=True) == ["cut_off"]

@@ -11,7 +11,7 @@ from evalkit.scoring.health.cut_off import find_cut_off
 from evalkit.scoring.health.echo import find_echo
 from evalkit.scoring.health.error_text import find_error_text
 from evalkit.scoring.health.language import language_of
-from evalkit.scoring.health.looping import find_loop
+from evalkit.scoring.health.looping import find_loop, find_looping_calls
 from evalkit.scoring.health.prompt_leak import SystemPrompts
 from evalkit.scoring.health.template_tokens import find_template_token
 from evalkit.scoring.refusal import find_refusal, is_plain_refusal
@@ -20,14 +20,20 @@ from evalkit.secrets.marks import KEY_MARK, hide_keys
 from evalkit.wording import quoted
 
 _VISIBLE = re.compile(r"[^\s\u200b-\u200f\u2060\ufeff\0]")
+_PLACEHOLDERS = frozenset((".", "..", "...", "…", "-", "{}", "[]", '""', "Empty Response"))
+# Some prompts ask for these, so they are graded with the rest of the answer.
+_LIKE_THINKING = re.compile(r"<(?:reasoning|scratchpad|analysis|reflection)>|assistantfinal|\nAction Input:")
 
 
 def check_health(output: Output, asked: CaseInput, prompts: SystemPrompts) -> Health:
     """The faults that `output` shows. An output whose text was not recorded has only its finish reason."""
     thinking, answer = split_thinking(output)
-    faults = [_find_bad_finish(output), _find_secret(output, thinking or "")]
+    looping_calls = None if output.finish == "repetition" else find_looping_calls(output.tool_calls)
+    faults = [_find_bad_finish(output), _find_secret(output, thinking or ""), looping_calls]
     if thinking and not thinking.isspace():
         faults.append(HealthFault("thinking", True, "the answer's text includes the model's thinking"))
+    elif answer and (found := _LIKE_THINKING.search(answer)):
+        faults.append(HealthFault("thinking", False, f"{quoted(found[0])} looks like part of its thinking"))
     if answer is None:
         return Health(tuple(filter(None, faults)))
     if not _VISIBLE.search(answer):
@@ -36,15 +42,17 @@ def check_health(output: Output, asked: CaseInput, prompts: SystemPrompts) -> He
             faults.append(HealthFault("empty", True, "the answer is empty"))
         return Health(tuple(filter(None, faults)))
 
+    if not output.tool_calls and answer.strip() in _PLACEHOLDERS:
+        faults.append(HealthFault("empty", False, f"the answer is only {quoted(answer)}"))
     question = last_question(asked.messages)
     own_prompts = [message_text(m) for m in asked.messages if m["role"] in ("system", "developer")]
     faults += [
         prompts.find_leak(answer, own_prompts),
         find_template_token(answer, question),
         find_echo(answer, question),
-        find_error_text(answer) or _find_refusal(output, answer),
+        find_error_text(answer, question) or _find_refusal(output, answer),
     ]
-    if output.finish != "repetition":
+    if output.finish != "repetition" and not looping_calls:
         faults.append(find_loop(answer))
     if output.finish == "missing" and not output.tool_calls:
         faults.append(find_cut_off(answer))
@@ -53,6 +61,8 @@ def check_health(output: Output, asked: CaseInput, prompts: SystemPrompts) -> He
 
 def _find_bad_finish(output: Output) -> HealthFault | None:
     finish = output.finish
+    if finish == "tool_calls" and output.called_no_tool:
+        return HealthFault("cut_off", True, "it finished in order to call a tool, and no call came")
     if finish in ("stop", "tool_calls", "missing") and not output.refused:
         return None
     reason = f"it finished with {quoted(output.finish_reason or '', 60)}"

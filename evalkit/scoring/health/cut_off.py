@@ -16,13 +16,19 @@ _LIST_MARK = re.compile(r"\s*(?:[-*•+]|\d{1,3}[.)])\s+")
 # Tables, headings, code, links and hashtags need no full stop.
 _NOT_PROSE = re.compile(r"^(?:\s{4}|\t|\s*[|#>{<\[])|[=;{}]|://|(?:^|\s)[#@]\w+$|\S+@\S+$")
 # A sentence that is this long and has no end is not a title, a name or a short answer.
-_LONG_SENTENCE_WORDS = 14
+_LONG_SENTENCE_WORDS = 12
+# A colon, a list's next number, or half a row of a table.
+_OPEN_END = re.compile(r"(?::|\n\d{1,2}\.|\|\n\|[^\n]*[^|\n])\Z")
 
 
 def find_cut_off(answer: str) -> HealthFault | None:
     text = answer.rstrip()
     if text.count("```") % 2:
         return HealthFault("cut_off", False, "it stops inside a code block")
+    if text.startswith(('{"', "{\n", '{ "', "[{", "[\n")) and not text.endswith(("}", "]", ".")):
+        return HealthFault("cut_off", False, "it stops inside its JSON")
+    if _OPEN_END.search(text[-400:]):
+        return HealthFault("cut_off", False, f"it stops before what it announces, at {quoted(text[-40:])}")
     if not (text[-1].isalnum() or text[-1] in ",，、(-"):
         return None
     earlier, _, last_line = text[-2000:].rpartition("\n")

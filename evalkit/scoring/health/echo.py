@@ -34,12 +34,14 @@ def _find_copy(answer: str, question: str) -> HealthFault | None:
     if not copied:
         return None
     is_in_front = not before.strip()
-    stands_alone = question.endswith(("?", ".", "!", ":", "？", "。")) or after.startswith(("\n", "?"))
+    is_sentence = question.endswith(("?", ".", "!", "？", "。"))
+    stands_alone = is_sentence or after.startswith(("\n", "?"))
     # A search query, such as "refund policy for annual plans", is often part of a good answer's sentence.
     if not stands_alone and not is_in_front:
         return None
     # As a heading above a long answer, the question is a matter of style.
-    certain = stands_alone and (is_in_front or 2 * len(question) >= len(answer))
+    # Code that is completed is no sentence.
+    certain = is_sentence and (is_in_front or 2 * len(question) >= len(answer))
     return HealthFault("echo", certain, "the answer begins by repeating the question")
 
 

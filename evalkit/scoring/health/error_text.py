@@ -21,6 +21,9 @@ _PROGRAM_ERROR = re.compile(
     r"(?:timed out|timeout|failed|refused|error)"
     r"\s*(?:[.:!(]|$|after|with status)"
     r"|upstream connect error|no healthy upstream|rate limit (?:exceeded|reached)\s*(?:[.:!(]|$|for)"
+    r"|you exceeded your current quota|(?:incorrect|invalid) api key|this model's maximum context length"
+    r"|\w+' object (?:has no attribute|is not \w+able)"
+    r"|(?:coroutine|generator|async_generator) object \S+ at 0x"
     r"|agent stopped due to|\[?object object\]"
     r")",
     re.IGNORECASE,
@@ -29,6 +32,12 @@ _DUMP = re.compile(
     r"Traceback \(most recent call last\)|\{\s*[\"']error[\"']\s*:\s*(?:\{\s*[\"']|[\"'][^\"'])"
     rf"|(?is:<(?:!doctype|html).{{0,300}}?<title>\s*(?:[45]\d\d |{_STATUS}))"
 )
+# A stream that broke off, a web framework's reply, and an SDK's object in place of its text.
+_OTHER_MISHAP = re.compile(
+    r"\[(?:[Ee]rror|ERROR)\b[^\]\n]*\]\s*$|^\{\s*\"detail\"\s*:[^{}]*\}$"
+    r"|^(?:[A-Z]\w+\(|)(?:content|id|text|role)=['\"\[].*\b\w+=|^<[\w.]+ object at 0x"
+)
+_ABOUT_ERRORS = re.compile(r"error|exception|traceback|\bfail|crash", re.IGNORECASE)
 _APOLOGY = re.compile(
     r"\W{0,4}(?:(?:oops|sorry|apologies|unfortunately|(?:i'm|i am|we're|we are) sorry|i apologi[sz]e)"
     r"\W+(?:but )?)?"
@@ -43,14 +52,16 @@ _APOLOGY = re.compile(
 _PLACEHOLDERS = frozenset(("none", "null", "undefined", "nan", "error"))
 
 
-def find_error_text(answer: str) -> HealthFault | None:
+def find_error_text(answer: str, question: str) -> HealthFault | None:
     text = answer.strip()
-    if _DUMP.match(text):
-        return _fault(text, certain=True)
-    if len(text) > _LONGEST_MESSAGE:
+    is_short = len(text) <= _LONGEST_MESSAGE
+    if _DUMP.match(text) or (is_short and _PROGRAM_ERROR.match(text)):
+        # Asked about an error, a good answer may begin by quoting it.
+        return _fault(text, certain=not _ABOUT_ERRORS.search(question))
+    if _OTHER_MISHAP.match(text[:400]) or (text.endswith("]") and _OTHER_MISHAP.search(text[-200:])):
+        return _fault(text, certain=False)
+    if not is_short:
         return None
-    if _PROGRAM_ERROR.match(text):
-        return _fault(text, certain=True)
     if found := _APOLOGY.match(text.replace("’", "'")):
         # "Something went wrong with your payment" can be a true answer.
         is_generic = not re.match(r" (?:with|in|when|on|because)\b", text[found.end() :])

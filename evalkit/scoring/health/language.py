@@ -23,6 +23,12 @@ _COMMON_WORDS = {
     "Dutch": """de het een en van is niet dat op te met voor zijn u uw je kunt wordt binnen aan ook in kan
         dagen""",
     "Swedish": "och att det som är av för på med inte en ett till du kan har den inom om dagar",
+    "Danish": "og at det som er af til på med ikke en et du kan har den inden om dage for",
+    "Finnish": "ja on ei se että kyllä voit voi tai jos kun sinun myös ovat kuluessa päivän mutta",
+    "Czech": "a je se na v že to pro do od jsou není můžete nebo ano dnů lze",
+    "Romanian": "și este în de la cu pentru nu sunt un o să din pe poți puteți zile",
+    "Hungarian": "a az és hogy nem is egy van igen vagy meg belül napon lehet",
+    "Vietnamese": "và là của có không được trong cho bạn thể các một này với ngày vòng",
     "Polish": "i w na z nie się jest do że to od dla są można oraz przez jak ciągu dni po",
     "Turkish": "ve bir bu için ile da de değil olarak çok içinde gün veya daha en olan",
     "Indonesian": "dan yang di untuk dengan tidak ini itu dari dalam anda dapat adalah akan hari ke pada",

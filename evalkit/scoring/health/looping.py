@@ -2,8 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
+from evalkit.records.encoding import to_json
 from evalkit.records.health import HealthFault
+from evalkit.records.outputs import ToolCall
 from evalkit.wording import quoted
 
 _SHORTEST_LOOP = 60
@@ -26,11 +29,25 @@ def find_loop(answer: str) -> HealthFault | None:
         reason = f"it repeats {quoted(unit, 60)} {repeats:,} times"
         has_letters = any(map(str.isalpha, unit))
         # Rules, padding and rows of zeros repeat too, but do not make up most of an answer.
-        if repeats >= _CERTAIN_REPEATS and (has_letters or (span >= 200 and span >= 0.8 * len(text))):
+        is_nearly_all = span >= 0.8 * len(text)
+        is_short_row = span < 200 and any(map(str.isdigit, unit))
+        if repeats >= _CERTAIN_REPEATS and (has_letters or (is_nearly_all and not is_short_row)):
             return HealthFault("looping", True, reason)
-        if repeats >= _LIKELY_REPEATS and has_letters:
+        if has_letters and (repeats >= _LIKELY_REPEATS or span >= 0.95 * len(text)):
             return HealthFault("looping", False, reason)
     return _find_repeated_sentences(text)
+
+
+def find_looping_calls(calls: Sequence[ToolCall]) -> HealthFault | None:
+    """Only a guess, since an agent may be polling."""
+    if len(calls) < _CERTAIN_REPEATS:
+        return None
+    (name, _), count = Counter((call.name, to_json(call.input)) for call in calls).most_common(1)[0]
+    if count < _CERTAIN_REPEATS:
+        return None
+    return HealthFault(
+        "looping", False, f"it calls {quoted(name, 60)} {count:,} times with the same arguments"
+    )
 
 
 def _longest_run(text: str) -> tuple[str, int]:

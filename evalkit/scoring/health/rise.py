@@ -12,6 +12,8 @@ from evalkit.records.health import Growth, Signal
 # Healthy models differ by a point or two in how often they decline a mixed bag of questions, and by less
 # in how often their style trips a guess. A smaller rise than this, as a share of all answers, passes.
 _LEAST_REFUSAL_RISE, _LEAST_GUESSED_RISE = 0.03, 0.01
+# A large rise in a small suite: at least so many cases, which are at least this share of it.
+_LARGE_RISES = ((0, 1 / 2), (2, 1 / 3), (3, 1 / 4))
 # "Several-fold", and the rise for each answer below which nobody would notice: 50 ms, or about 20 words.
 SEVERAL_FOLD = 3
 _LEAST_GROWTH: dict[Growth, float] = {"latency": 50.0, "cost": 0.0, "length": 100.0}
@@ -39,7 +41,7 @@ def weigh_rise(changes: Sequence[float], cases: int, groups: Sequence[str] | Non
         return Rise(1.0, False)
     p = stats.paired_test(changes, np.zeros(len(changes)), groups=groups)
     net = worse - better
-    is_large = 4 * better <= worse and (2 * net >= cases or (net >= 3 and 4 * net >= cases))
+    is_large = 4 * better <= worse and any(net >= max(least, share * cases) for least, share in _LARGE_RISES)
     return Rise(p, is_large)
 
 
