@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from evalkit.records.cases import RISKS, Case, Check, Expectations, alternatives
 from evalkit.records.encoding import digest, to_json
 from evalkit.records.manifest import FrozenGates, Manifest
@@ -20,7 +22,7 @@ _CEILINGS = (
 _FLOORS = ("min_fixed", "read_dropped_cases", "false_alarm_rate", "min_reviewed_cases", "min_judge_agreement")
 _MAY_ONLY_GROW = (
     "required_tool_names", "forbidden_tool_names",
-    "required_tool_calls", "claims_need_tools", "checks",
+    "required_tool_calls", "claims_need_tools",
 )  # fmt: skip
 
 
@@ -73,8 +75,26 @@ def weakened_case(before: Case, after: Case | None) -> Iterator[str]:
 
 
 def lowered_shared_checks(before: Sequence[Check], after: Sequence[Check]) -> Iterator[str]:
-    if lacks_any(before, after):
+    if _loses_a_check(before, after):
         yield "a check that applied to every case is gone or changed"
+
+
+def _loses_a_check(before: Sequence[Check], after: Sequence[Check]) -> bool:
+    kept = set(map(digest, after))
+    changed = (check for check in before if digest(check) not in kept)
+    return not all(any(_implies(new, old) for new in after) for old in changed)
+
+
+def _implies(new: Check, old: Check) -> bool:
+    """Whether it is the old check under another name, or with a stricter text."""
+    if digest(replace(new, name=old.name, value=old.value)) != digest(old):
+        return False
+    if isinstance(new.value, str) and isinstance(old.value, str):
+        if old.type in ("contains", "icontains"):
+            return old.value in new.value
+        if old.type in ("not-contains", "not-icontains"):
+            return new.value in old.value
+    return digest(replace(new, name=old.name)) == digest(old)
 
 
 def lowered_demands(before: Case, after: Case) -> Iterator[str]:
@@ -98,6 +118,8 @@ def _eased(before: Expectations, after: Expectations) -> Iterator[str]:
             yield "forbidden_claims"
             break
     yield from (name for name in _MAY_ONLY_GROW if lacks_any(getattr(before, name), getattr(after, name)))
+    if _loses_a_check(before.checks, after.checks):
+        yield "checks"
     if before.must_refuse is not None and after.must_refuse != before.must_refuse:
         yield "must_refuse"
     if before.tool_order and after.tool_order != before.tool_order:

@@ -2,9 +2,10 @@
 
 import os
 import re
+import tempfile
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from evalkit.records.encoding import digest, file_digest, repair
@@ -49,11 +50,27 @@ def may_be_input(path: Path) -> bool:
     return not (path.is_dir() and any(os.path.lexists(path / mark) for mark in _MARKS_OF_NO_INPUT))
 
 
+def is_scratch(path: Path, project: Path) -> bool:
+    """Whether it is among evalkit's temporary files, which may lie in the project, as in some CI services."""
+    temporary = _resolved(tempfile.gettempdir())
+    if not path.is_relative_to(temporary) or path == temporary:
+        return False
+    name = path.relative_to(temporary).parts[0]
+    return name.startswith("evalkit-") and not project.is_relative_to(temporary / name)
+
+
+@cache
+def _resolved(folder: str) -> Path:
+    return Path(folder).resolve()
+
+
 def files_in(folder: Path) -> Iterator[Path]:
     """The nearest first."""
     waiting, count = deque([folder]), 0
     while waiting and count < MOST_FILES:
         for entry in filter(may_be_input, sorted(waiting.popleft().glob("*"))):
+            if is_scratch(entry, folder):
+                continue
             if entry.is_dir() and not entry.is_symlink():
                 waiting.append(entry)
             elif entry.is_file():

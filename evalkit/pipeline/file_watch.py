@@ -8,7 +8,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from evalkit.pipeline.file_states import EMPTY, files_in, files_named_in_code, may_be_input, state_of
+from evalkit.pipeline.file_states import (
+    EMPTY,
+    files_in,
+    files_named_in_code,
+    is_scratch,
+    may_be_input,
+    state_of,
+)
 from evalkit.pipeline.inputs import Inputs
 from evalkit.project import locate
 from evalkit.records.approval import APPROVED_FILE
@@ -24,11 +31,11 @@ from evalkit.usercode.modules import is_installed
 from evalkit.usercode.startup import sitecustomize
 
 _EVALKIT = Path(__file__).parent.parent
-# The machine's own files, the user's caches and logins, and evalkit's temporary folders.
+# The machine's own files, the user's caches and logins, and the list of temporary files.
 _NO_PART_OF_A_SYSTEM = re.compile(
     rf"/(proc|sys|dev|etc|run|usr|var/run|private/etc|System|Library)(/|$)"
     rf"|{re.escape(os.path.expanduser('~'))}/\."  # noqa: PTH111
-    rf"|(/private)?{re.escape(tempfile.gettempdir())}(/evalkit-|$)"
+    rf"|(/private)?{re.escape(tempfile.gettempdir())}$"
 )
 
 
@@ -111,13 +118,15 @@ class FileWatch:
                 if use == sitecustomize.STARTED_PROGRAM:
                     self._search(side)
                     continue
-                if system.home.copy and use != sitecustomize.WRITTEN:
-                    self.strayed.setdefault(side, set()).add(_source_of(Path(given)))
-                if path := self._original(system, _source_of(Path(given))):
-                    if use == sitecustomize.WRITTEN:
+                if use == sitecustomize.WRITTEN:
+                    if path := self._original(system, Path(given)):
                         self._note_own(side, self._name(path))
-                    else:
-                        self._note_input(side, "read" if use == sitecustomize.READ else "maybe", path)
+                    continue
+                source = _source_of(Path(given))
+                if system.home.copy:
+                    self.strayed.setdefault(side, set()).add(source)
+                if path := self._original(system, source):
+                    self._note_input(side, "read" if use == sitecustomize.READ else "maybe", path)
 
     def _search(self, side: Side) -> None:
         """For a program whose use of files cannot be seen."""
@@ -177,7 +186,7 @@ class FileWatch:
             return loan.working_tree / name if name in loan.files else None
         if is_installed(path) or path.is_relative_to(_EVALKIT) or path.is_relative_to(self._folder.path):
             return None
-        if "__pycache__" in path.parts or ".pyc" in path.suffixes:
+        if "__pycache__" in path.parts or ".pyc" in path.suffixes or is_scratch(path, self._project):
             return None
         return (
             path if path.is_relative_to(self._project) or not _NO_PART_OF_A_SYSTEM.match(str(path)) else None

@@ -239,6 +239,8 @@ class Ledger:
             self.folder.write_code_state(state)
 
     def _note_baseline_doubts(self) -> None:
+        if "baseline" not in self.inputs.systems:
+            return  # A replay calls the candidate alone.
         found = files_of_the_change(self.inputs.systems["baseline"], self._files.strayed.get("baseline", ()))
         if new := [doubt for doubt in found if doubt not in self.manifest.baseline_doubts]:
             self.manifest.baseline_doubts += new

@@ -181,7 +181,12 @@ def test_a_worker_with_another_environment_is_refused(dask, monkeypatch):
 
 
 def test_a_local_cluster_needs_no_scheduler(dask):
-    done = command("gate", write_parameters(**release(cases=4, cluster="local")), "--out", "run")
+    done = command(
+        "gate",
+        write_parameters(**release(cases=4, cluster="local", allow_self_comparison=True)),
+        "--out",
+        "run",
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert os.getpid() != evalkit.load_run("run").evidence["0"].candidate[0].output.metadata["pid"]
 
@@ -194,7 +199,7 @@ def test_an_unreachable_scheduler_gives_a_clear_error(dask, monkeypatch):
 
 def test_losing_the_scheduler_stops_the_run_and_it_resumes(project, tmp_path_factory):
     Path("app.py").write_text(APP)
-    file = write_parameters(**release("timed", 100, concurrency=2))
+    file = write_parameters(**release("timed", 100, concurrency=2, allow_self_comparison=True))
     with ExitStack() as stack:
         dask = Dask(stack, tmp_path_factory.mktemp("doomed"))
         on_cluster = write_parameters(

@@ -74,7 +74,7 @@ def test_the_folder_is_no_release(project):
 
 
 def test_outputs_are_reused_only_on_request_and_a_release_is_never_overwritten(server):
-    parameters = {"cases": CASES[:2], "baseline": server.side("old"), "candidate": server.side("old")}
+    parameters = {"cases": CASES[:2], "baseline": server.side("old"), "candidate": server.side("new")}
     measure_noise(parameters, "noise", repeats=1)
     with pytest.raises(evalkit.InputError, match="already holds a noise run"):
         measure_noise(parameters, "noise")

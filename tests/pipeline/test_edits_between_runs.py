@@ -1,6 +1,7 @@
 """What is edited between two commands on one folder cannot slip into a pass."""
 
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,19 @@ def test_data_that_a_side_from_git_borrows_is_watched_too():
         evaluate(side)
 
 
+def test_a_module_that_a_script_loads_is_watched_and_temporary_files_are_not(project, monkeypatch):
+    Path("tmp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(project / "tmp"))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    Path("bot.py").write_text("""print('"ok"')""")
+    Path("bot.sh").write_text(f"{sys.executable} -c 'import bot'")
+    side = {"command": "sh bot.sh"}
+    assert [evaluate(side).verdict.status for _ in range(2)] == ["pass", "pass"]
+    Path("bot.py").write_text("""print('"no"')""")
+    with pytest.raises(evalkit.InputError, match=r"called before bot\.py changed"):
+        evaluate(side)
+
+
 def test_a_new_key_is_no_edit_and_a_new_setting_is():
     def answer(request):
         return Path(".env").read_text()[:2]
@@ -140,6 +154,8 @@ def test_expectations_weakened_after_capture_need_review(versions):
 def test_stricter_expectations_and_a_return_to_the_first_ones_pass():
     first = {"requiredFacts": ["days"], "forbiddenClaims": ["no refunds ever"]}
     stricter = {"requiredFacts": ["Days", "refunds take"], "forbiddenClaims": ["no refunds"]}
+    first["checks"] = [{"type": "contains", "value": "days"}]
+    stricter["checks"] = [{"type": "contains", "value": " days.", "name": "ends well"}]
     assert [judged(version).verdict.status for version in (first, stricter, first)] == ["pass"] * 3
 
 
