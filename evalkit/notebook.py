@@ -115,6 +115,8 @@ def noise_study(namespace: Mapping[str, Any]) -> tuple["NoiseStudy", "FalseAlarm
     else:
         with errors_redacted(source):
             study = measure_noise(source, options.out, repeats=options.noise_repeats, reuse=options.reuse)
+        # As stored, with no key in its cases.
+        study = load_noise(study.path)
     return study, study.false_alarms(options.releases)
 
 
@@ -131,7 +133,8 @@ def release_run(namespace: Mapping[str, Any]) -> Run:
             record_failure(output_path(options.out), str(error))
         raise
     render_report(run.path)
-    return run.published()
+    # The run in memory holds its cases whole, and a view may shorten a key in them beyond recognition.
+    return load_run(run.path).published()
 
 
 def render_report(folder: Path) -> None:

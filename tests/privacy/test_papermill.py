@@ -10,6 +10,7 @@ from support import REPOSITORY, case, command, recorded, write_parameters
 
 import evalkit
 from evalkit.privacy.parameters import WITHHELD, fit_to_publish
+from evalkit.records.outputs import SIDES
 
 NOTEBOOKS = REPOSITORY / "notebooks"
 ENDPOINT = {"endpoint": "http://127.0.0.1:9/v1", "model": "m"}
@@ -56,6 +57,13 @@ def test_an_inline_key_is_refused_and_is_not_in_the_failed_notebook(project, nam
 def test_a_key_given_to_a_notebook_that_takes_none_is_withheld(project, name):
     printed, written = papermill(NOTEBOOKS / f"{name}.ipynb", "-p", "openai", "opensesame")
     assert "unknown key" in printed and "opensesame" not in printed + written
+
+
+def test_a_key_in_a_case_is_not_in_the_notebook_even_in_part(project):
+    cases = [case(str(n), question=f"Is {OPENAI} valid?", tags=[OPENAI]) for n in range(3)]
+    sides = {side: recorded(dict.fromkeys("012", result)) for side, result in zip(SIDES, "PF", strict=True)}
+    printed, written = papermill(NOTEBOOKS / "release.ipynb", "-f", write_parameters(cases=cases, **sides))
+    assert "the verdict is" in printed and OPENAI[-8:] not in printed + written
 
 
 def test_the_file_is_clean_while_cells_run_and_after_one_fails(project):
