@@ -20,6 +20,9 @@ _ANY_TAG = re.compile("|".join(re.escape(tag) for pair in _TAGS.items() for tag 
 
 def split_text(text: str) -> tuple[str | None, str]:
     """The thinking, or None if there is none, and the rest of the text."""
+    # Far quicker than the pattern, and it settles most answers.
+    if "<" not in text and "THINK]" not in text and "◁" not in text:
+        return None, text
     thinking, answer = [], []
     while found := _ANY_TAG.search(text):
         before, after = text[: found.start()], text[found.end() :]

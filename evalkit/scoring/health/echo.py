@@ -16,7 +16,8 @@ def find_echo(answer: str, question: str) -> HealthFault | None:
         return None
     opening = answer[: 2 * len(question) + _LEAD_IN]
     # Most answers are told apart here, before any text is taken to pieces.
-    if not all(word in opening.lower() for word in _WORD.findall(question[-40:].lower())[1:]):
+    lowered = opening.lower()
+    if not all(word in lowered for word in _WORD.findall(question[-40:].lower())[1:]):
         return None
     asked, said = _words(question), _words(opening)
     place = f" {said} ".find(f" {asked} ")

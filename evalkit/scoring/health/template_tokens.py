@@ -18,9 +18,15 @@ _LIKE_A_TOKEN = re.compile(
     r"\n(?:Human|User|USER|Assistant|ASSISTANT):"
     r"|\{\"name\": ?\"\w+\", ?\"(?:parameters|arguments)\"|\ufffd{3}"
 )
+# Every match has one of these, which are far quicker to look for.
+_CLUES = "<[:Ġ▁\ufffd"
 
 
 def find_template_token(answer: str, question: str) -> HealthFault | None:
+    if answer.startswith("assistant\n"):
+        return HealthFault("template_tokens", True, "it begins with the name of its role")
+    if not any(clue in answer for clue in _CLUES):
+        return None
     for found in _TOKEN.finditer(answer):
         token = found[0]
         is_strikethrough = (
@@ -29,8 +35,6 @@ def find_template_token(answer: str, question: str) -> HealthFault | None:
         is_talked_about = token in question or answer.count("`", 0, found.start()) % 2
         if not (is_strikethrough or is_talked_about):
             return HealthFault("template_tokens", True, f"it contains {quoted(token)}")
-    if answer.startswith("assistant\n"):
-        return HealthFault("template_tokens", True, "it begins with the name of its role")
     if (like := _LIKE_A_TOKEN.search(answer)) and like[0].strip() not in question:
         return HealthFault("template_tokens", False, f"it contains {quoted(like[0])}")
     return None
