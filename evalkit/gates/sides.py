@@ -19,7 +19,10 @@ LEAST_PASS_RATE = 0.2
 MOST_PASSES_LOST = 0.2
 # A word marks a side if it sets that side's answer apart in nearly all the pairs that differ.
 SHARE_OF_PAIRS_MARKED = 0.8
-_SELF_COMPARISON = "To compare a system with itself on purpose, set `allow_self_comparison: true`"
+_SELF_COMPARISON = (
+    "To compare a system with itself on purpose, set `allow_self_comparison: true`, or give `evalkit compare`"
+    " the option --allow-self-comparison"
+)
 
 
 def side_gates(

@@ -58,6 +58,7 @@ class Comparison:
     keep_order: bool = False
     better: Mapping[str, str] | None = None
     risk: Mapping[Any, str] | None = None
+    allow_self_comparison: bool = False
 
     def gate(self, out: str | Path | None) -> "StoredRun":
         given = self._given_parameters()
@@ -95,6 +96,8 @@ class Comparison:
             for side, results, name in zip(SIDES, sides, _names(sides), strict=True)
         }
         parameters = {"redact": _redaction(sides)} | given | systems | {"cases": cases, "metrics": metrics}
+        if self.allow_self_comparison:
+            parameters["allow_self_comparison"] = True
         return gate_or_ask(parameters, doubts + on_scores, assumed, out)
 
     def _given_parameters(self) -> dict[str, Any]:

@@ -128,6 +128,8 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
         manifest.notes += _borrowed_files(inputs.systems["baseline"], manifest.baseline_doubts)
     elif earlier:
         manifest.same_sides, manifest.only_model_differs = earlier.same_sides, earlier.only_model_differs
+    if isinstance(given, FoundCases):
+        manifest.result_gaps = given.gaps
     if inputs.approved:
         manifest.notes += inputs.approved.notes(manifest, cases)
         manifest.approved_score = inputs.approved.score(manifest, cases)

@@ -137,10 +137,13 @@ class Verdict(Struct):
 
     @property
     def main_metric(self) -> str:
-        """The pass rate, or the first score where scores alone grade the cases."""
+        """The pass rate, or where scores alone grade the cases, the one whose gate did worst."""
         measured = [name for name, result in self.metrics.items() if result.cases]
         scores = [name for name in measured if name not in BUILT_IN_METRICS]
-        return scores[0] if scores and "pass_rate" not in measured else "pass_rate"
+        if "pass_rate" in measured or not scores:
+            return "pass_rate"
+        failed = (gate.name.removeprefix("metric:") for gate in self.reasons)
+        return next((name for name in failed if name in scores), scores[0])
 
     @property
     def reasons(self) -> list[GateResult]:

@@ -18,6 +18,7 @@ def register(add: AddCommand) -> None:
     option("--cases", metavar="FILE", help="cases whose expectations grade the outputs too")
     option("--out", metavar="DIR", help=NEW_FOLDER)
     option("--parameters", metavar="FILE", help="take gates, metrics, the judge and redaction from this file")
+    option("--allow-self-comparison", action="store_true", help="compare an input with itself on purpose")
 
     option = command.add_argument_group("where the files leave something unclear").add_argument
     option(

@@ -11,6 +11,7 @@ from evalkit.comparison.evidence import Evidence
 from evalkit.comparison.means import Pairs, summarise
 from evalkit.comparison.movement import compare_cases, graded_metrics
 from evalkit.gates import decline, judged
+from evalkit.gates.direction import metric_gate
 from evalkit.pipeline.inputs import Inputs, read_inputs
 from evalkit.records.cases import Case, CaseInput, Check
 from evalkit.records.manifest import Manifest
@@ -114,7 +115,7 @@ def sample_findings(
         if metric.gated and (why := judged.why_unmeasured(name, manifest, answered)):
             gate = GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}")
         elif metric.gated:
-            gate = decline.within_noise(metric, each, frozen.seed, results, answered, {}, summary)
+            gate = metric_gate(metric, each, frozen, results, answered, {}, summary)
         else:
             gate = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
         yield Finding(gate, metrics={name: summary})
