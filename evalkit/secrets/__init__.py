@@ -27,7 +27,7 @@ _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/@\s:]*:([^/@\s]+)(?=@)")
 _PLACEHOLDER = re.compile(
     r"[A-Za-z]{,15}|\d{,15}|.{,7}|lm-studio|.*(not?[-_]|no[-_]key[-_])(needed|required)"
 )
-# In a `.env` file, a random value is a secret unless its name says that it is something else.
+# In a `.env` file or under `env`, a random value is a secret unless its name says that it is something else.
 _PUBLIC_NAME = re.compile(
     r"(^|_)(IDS?|MODEL|DEPLOYMENT|ENGINE|NAME|SHA|COMMIT|HASH|REVISION|VERSION|TAG|BUCKET|INDEX|PROJECT|ORG"
     r"|ORGANIZATION|TENANT|ACCOUNT|ADDRESS|HOST|PATH|DIR|PUBLIC|PUBLISHABLE)(_|$)",
@@ -84,7 +84,10 @@ def expand_all(value: Any) -> Any:
 def secret_settings(settings: Any) -> Iterator[tuple[str, str]]:
     """The keys and texts in nested settings that sound secret, with an address's password and key."""
     for key, value in settings.items() if isinstance(settings, dict) else ():
-        if isinstance(value, str) and is_secret_name(key):
+        is_variable = isinstance(key, str) and key.isupper()
+        if isinstance(value, str) and (
+            is_secret_name(key) or (is_variable and _is_secret_variable(key, value))
+        ):
             yield key, value
         elif isinstance(value, str) and "://" in value:
             yield from ((key, login) for login in re.findall(r"://([^/@\s]+)@", value))
@@ -128,7 +131,7 @@ class Secrets:
         if self._in_files is None:
             self._in_files = list(env_file_settings())
         variables = [(name, _value(name)) for name in list(os.environ)]
-        names = {value: name for name, value in self._in_files if _is_secret_in_file(name, value)}
+        names = {value: name for name, value in self._in_files if _is_secret_variable(name, value)}
         for name, value in (*self._in_files, *variables):
             names |= dict.fromkeys(_secrets_in(name, value), name)
         # Hiding a placeholder such as "ollama" or "your-key-here" would mangle ordinary text.
@@ -154,7 +157,7 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
         yield from (data[key.start : key.end].decode() for key in find_keys(data) if key.public)
 
 
-def _is_secret_in_file(name: str, value: str) -> bool:
+def _is_secret_variable(name: str, value: str) -> bool:
     if _SHORT_FOR_PASSWORD.search(name):
         return True
     is_token = re.fullmatch(r"\w[\w+/=-]*", value) and is_random(value, 20)

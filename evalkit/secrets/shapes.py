@@ -51,6 +51,12 @@ _PRIVATE_KEY = re.compile(
     rb"(?:(?:\s|\\+[nr])++[a-z\d+/=]+(?=(?:\s|\\+[nr])*-----))*)"
 )
 _LOGIN = re.compile(rb"://(?:([^\s/:@\"'\\<>\[]*):)?([^\s/\"'\\<>\[?,]+)@[\w\[]")
+# A login as curl takes it, also in a list of arguments, and as the pair that HTTP libraries take.
+_GIVEN_LOGIN = re.compile(
+    rb"(?:(?<![\w-])(?:-u|--user)\\*[\"']?[ ,=]+\\*[\"']?[\w.@-]*:"
+    rb"|auth(?:=|\\*[\"']: ?)[(\[]\\*[\"'][\w.@-]*\\*[\"'], ?\\*[\"'])"
+    rb"([^\0- \"'\\\x7f-\xff]{6,})"
+)
 _WEBHOOK = re.compile(
     rb"://(?:hooks\.slack\.com/services/\w+/\w+/|discord\.com/api/webhooks/\d+/"
     rb"|api\.telegram\.org/bot)([\w:-]+)"
@@ -93,6 +99,9 @@ def find_keys(data: bytes) -> list[Found]:
     found = [*_vendor_keys(data), *_named_values(data, lowered)]
     if b"://" in data:
         found += _in_addresses(data)
+    if b"-u" in data or b"auth" in data:
+        logins = _GIVEN_LOGIN.finditer(data)
+        found += (Found(*login.span(1)) for login in logins if not is_placeholder(login[1].decode()))
     if b"cookie" in lowered:
         found += _cookies(data, lowered)
     if b"-----" in data:

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_keys import HEX, OPENAI, PASSWORD, PLAIN, VENDORS, noise
+from support import case
 
+import evalkit
 from evalkit.secrets import Secrets
 from evalkit.secrets.marks import fill_marks, hide_keys, keys_in
 
@@ -22,6 +24,8 @@ IN_CONTEXT = [
         "Authorization: Bearer {}", "{{'Authorization': 'Basic {}=='}}", "[(b'x-api-key', b'{}')]",
         '{{"x-goog-api-key": "{}"}}', "Client(api_key='{}', timeout=3)", "Cookie: theme=dark; sid={}",
         "Incorrect API key provided: {}.", "export MISTRAL_KEY={}", "run --api-key {}", "token={}",
+        "Command '['curl', '-u', 'svc:{}', 'x']' failed", "curl --user svc:{} x", "get(auth=('svc', '{}'))",
+        '{{"auth":["svc","{}"]}}',
         "https://{}@git.example.com/a.git", "os.environ['SOME_API_KEY'] = '{}'", "params={{'key': '{}'}}",
         "https://hooks.slack.com/services/T01/B02/{}", "Endpoint=x;AccountKey={};",
         "**API key:** `{}`", BLOCK,
@@ -116,3 +120,13 @@ def test_only_the_secrets_of_an_env_file_are_known(project):
     )
     ordinary = f"gpt-4o-mini-2024-07-18 asst_{HEX} your-api-key-here {noise(21)}"
     assert hide(ordinary) == ordinary
+
+
+def test_a_random_value_under_env_is_refused_unless_its_name_says_what_it_is(project):
+    def gate(name):
+        side = {"command": ["echo", '{"text": "ok"}'], "env": {name: PLAIN}}
+        return evalkit.evaluate({"cases": [case("a")], "baseline": lambda request: "ok", "candidate": side})
+
+    with pytest.raises(evalkit.InputError, match="AZURE_OPENAI: holds a secret"):
+        gate("AZURE_OPENAI")
+    assert gate("DEPLOYMENT_ID").verdict.status == "pass"

@@ -230,3 +230,10 @@ def test_a_priority_is_the_risk_and_excel_may_speak_german():
     run = compare(old, new)
     assert (run.verdict.status, sorted(run.results.risk)) == ("block", ["high", "low"])
     assert run.manifest.cases.source == "WAHR.csv and FALSCH.csv"
+
+
+@pytest.mark.parametrize("status", ["error", "Timeout"])
+def test_a_status_that_names_a_failed_call_outranks_the_grade_beside_it(status):
+    old = table("id,answer,passed,status | a,ok,true,ok | b,ok,true,ok", "old.csv")
+    new = table(f"id,answer,passed,status | a,ok,true,ok | b,ok,true,{status}", "new.csv")
+    assert movements(compare(old, new)) == {"a": "preserved_pass", "b": "incomparable"}

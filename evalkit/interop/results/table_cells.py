@@ -20,8 +20,9 @@ from evalkit.records.risks import sounds_like_risk
 Cells = Mapping[str, Any]
 _NOTHING = ("", "nan", "n/a", "na", "#n/a", "none", "null", "-", "<na>")
 _NOT_GRADED = ("error", "skipped")
-VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "ok", "✓", "✔", "✅"), True)
-VERDICTS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "✗", "✘", "❌"), False)
+VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "ok", "good", "✓", "✔", "✅"), True)
+VERDICTS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "bad", "✗", "✘", "❌"), False)
+FAILED_CALLS = frozenset(("error", "errored", "exception", "timeout", "timed out", "crashed", "cancelled"))
 _OUT_OF = re.compile(r"(\d+(?:\.\d+)?) ?/ ?(5|10|100)")
 _RAGAS_ROLES = {"human": "user", "ai": "assistant"}
 
@@ -73,7 +74,7 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
     tokens = {role: value(role, _number) for role in ("input_tokens", "output_tokens") if role in roles}
     output = {
         "text": value("text", as_answer) if "text" in roles else reply,
-        "error": value("error", _error),
+        "error": value("error", _error) or value("call_status", _failed_call),
         "scores": scores,
         "contexts": _passages(value("contexts", _list), value("context_ids", _list)),
         "latencyMs": value("latency_ms", _number) if seconds is None else seconds * 1000,
@@ -167,6 +168,11 @@ def _error(value: Any) -> Any:
     if str(value).strip().lower() in (*_NOTHING, "false", "0", "0.0", "no"):
         return None
     return value if isinstance(value, dict) else str(value)
+
+
+def _failed_call(status: Any) -> str | None:
+    word = str(status).strip().lower()
+    return f"its status is {word}" if word in FAILED_CALLS else None
 
 
 def _number(value: Any) -> float | None:

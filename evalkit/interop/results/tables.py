@@ -10,7 +10,7 @@ from evalkit.interop.results import columns
 from evalkit.interop.results.columns import OWN_ROLES, Roles
 from evalkit.interop.results.figures import is_bookkeeping
 from evalkit.interop.results.found import Reading, Results, Row, plain
-from evalkit.interop.results.table_cells import VERDICTS, figure, to_row
+from evalkit.interop.results.table_cells import FAILED_CALLS, VERDICTS, figure, to_row
 from evalkit.interop.results.table_keys import Entry, name_systems, number_trials
 from evalkit.interop.results.times import TIME_COLUMN, typical_times
 from evalkit.records.cells import structure
@@ -215,6 +215,10 @@ def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Rol
             roles.setdefault("figures", []).append(column)
         elif direction_of(column) and _are_rating_words(column, words(column)):
             roles.setdefault("worded_scores", []).append(column)
+    # Beside whatever else the column is. A grade that stands next to a failed call is not to be trusted.
+    for column in header:
+        if fold(column).endswith(("status", "state")) and words(column) & FAILED_CALLS:
+            roles.setdefault("call_status", [column])
     return roles
 
 
