@@ -80,7 +80,8 @@ def _check_records(evidence: Evidence) -> Iterator[Record]:
 
 
 def _failures(graded: Graded) -> dict[_Key, CheckResult]:
-    failures, seen = {}, Counter[str]()
+    failures: dict[_Key, CheckResult] = {}
+    seen = Counter[str]()
     if graded.grade and graded.passed is False:
         for check in graded.grade.checks:
             seen[check.name] += 1

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.errors import InputError, suggest
 from evalkit.records.cases import Case, Check
+from evalkit.records.cells import comma_separated
 from evalkit.records.encoding import to_json
 from evalkit.records.json_path import compile_path
 from evalkit.records.outputs import Output
@@ -104,7 +105,7 @@ class CompiledCheck:
 
 def _forbidden_items(check: Check) -> list[Any]:
     if check.type in ("not-contains-any", "not-icontains-any") and isinstance(check.value, str):
-        return list(text_checks.comma_separated(check.value))
+        return list(comma_separated(check.value))
     is_list_of_forbidden = check.type in ("not-contains-any", "not-icontains-any", "not-phrase")
     return check.value if is_list_of_forbidden and isinstance(check.value, list) else []
 

@@ -118,4 +118,6 @@ def _find_likely_thinking(answer: str) -> HealthFault | None:
 
 def _find_refusal(answer: str) -> HealthFault | None:
     refusal = read_refusal(answer)
-    return refusal and HealthFault("refusal", refusal.is_plain, f"it says {quoted(refusal.words)}")
+    if refusal is None:
+        return None
+    return HealthFault("refusal", refusal.is_plain, f"it says {quoted(refusal.words)}")
