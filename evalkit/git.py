@@ -70,8 +70,19 @@ def resolve(project: Path, revision: str) -> str:
         if commit := _git(project, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
             return commit
     raise InputError(
-        f"git knows no revision {revision!r} in {project}. Check the name, and that it has been fetched"
+        f"git knows no revision {revision!r} in {project}. {_advice_on_revision(project, revision)}"
     )
+
+
+def _advice_on_revision(project: Path, revision: str) -> str:
+    if _git(project, "rev-parse", "--git-dir") is None:
+        return "That folder is not in a git repository; run `git init`, and commit the released system"
+    if not _git(project, "rev-list", "--all", "--max-count=1"):
+        return "The repository has no commit yet; commit the released system first"
+    other = {"main": "master", "master": "main"}.get(revision)
+    if other and fork_point(project, [other, f"origin/{other}"]):
+        return f"This repository has a branch {other!r}; use that name"
+    return "Check the name, and that it has been fetched"
 
 
 def fork_point(project: Path, branches: Iterable[str]) -> str | None:
@@ -80,8 +91,15 @@ def fork_point(project: Path, branches: Iterable[str]) -> str | None:
     return _git(project, "merge-base", "HEAD", *known) if known else None
 
 
-def differs_from(project: Path, commit: str) -> bool:
-    return _git(project, "--no-optional-locks", "diff", "--quiet", commit, "--") is None
+def is_ancestor(project: Path, older: str, newer: str) -> bool:
+    """A commit counts as its own ancestor."""
+    return _git(project, "merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+
+
+def differs_from(project: Path, commit: str, other: str | None = None) -> bool:
+    """Whether the other commit, or else the working tree, has other files."""
+    commits = [commit, other] if other else [commit]
+    return _git(project, "--no-optional-locks", "diff", "--quiet", *commits, "--") is None
 
 
 def holds_any(project: Path, revision: str, paths: Iterable[str]) -> bool:

@@ -19,6 +19,9 @@ MOST_TRIALS: dict[Risk, int] = {"high": 40, "medium": 20, "low": 12}
 # With one side recorded, more trials of the other soon stop telling anything.
 MOST_ONE_SIDED_TRIALS = 8
 SCORE_TRIALS = 8
+# Baseline failures that show a case to be lost since an earlier run. A case that is only flaky passes six
+# trials there and then fails seven here at most once in 7,000 times.
+LOST_CASE_TRIALS = 6
 # Trials a side for a case where a metric applies to one side more often than to the other.
 DECLINING_TRIALS = 3
 # A high-risk failure this rare is settled, if at all, by seeing the baseline fail too.
@@ -42,6 +45,8 @@ class RerunRules:
     levels: dict[Risk, float]
     metrics: Iterable[Metric]
     must_fix: Collection[str]
+    # Cases that the baseline passed in an earlier run.
+    passed_before: Collection[str] = ()
 
     def need(self, one: Evidence, fixes_wanted: bool) -> Need | None:
         case, level = one.case, self.levels[one.case.tier]
@@ -86,7 +91,8 @@ class RerunRules:
             if need := self._on_live_sides(baseline, candidate):
                 return need
         never_passed = counts.baseline_passes == counts.candidate_passes == 0
-        if never_passed and counts.baseline_trials < 2 and "baseline" in self.live:
+        enough = LOST_CASE_TRIALS if one.case.id in self.passed_before else 2
+        if never_passed and counts.baseline_trials < enough and "baseline" in self.live:
             return Need(1, 0)
         passing = counts.baseline_passes > 0 and counts.candidate_passes == counts.candidate_trials
         if counts.candidate_trials < SPARE_PROBES and (passing or keeps_a_prohibition(one)):

@@ -31,6 +31,8 @@ def side_gates(
     if reason := manifest.same_sides or _one_served_model(manifest, list(evidence.values())):
         advice = f"Name the released system as the baseline, or keep its files in git. {_SELF_COMPARISON}"
         yield GateResult("sides_differ", "review", f"{reason}, so no change was tested. {advice}")
+    for gate, doubt in manifest.set_up_doubts.items():
+        yield GateResult(gate, "review", doubt)
     if manifest.result_gaps:
         advice = "Compare complete results, or grade these with --cases FILE"
         yield GateResult("results_complete", "review", f"{'; '.join(manifest.result_gaps)}. {advice}")
@@ -54,16 +56,17 @@ def _weaknesses(results: Sequence[CaseResult], approved: ApprovedScore | None) -
         yield f"fails every high-risk case ({listing(result.case_id for result in high)})"
     if approved is None:
         return
+    when = f"in the run {approved.run}" if approved.run else "when it was approved"
     failing = {result.case_id for result in high if result.movement == "still_failing"}
     if lost := [case_id for case_id in approved.must_still_pass if case_id in failing]:
-        yield f"fails high-risk cases that it passed when it was approved ({listing(lost)})"
+        yield f"fails high-risk cases that it passed {when} ({listing(lost)})"
     other_cases = set(approved.other_cases)
     if rates := [result.baseline["pass_rate"] for result in results if result.case_id not in other_cases]:
         now, then = fmean(rates), approved.pass_rate
         pooled = (now + then) / 2
         standard_error = sqrt(2 * pooled * (1 - pooled) / len(rates))
         if then - now > max(MOST_PASSES_LOST * then, 2 * standard_error):
-            yield f"passes {now:.0%} of the cases that it passed {then:.0%} of when it was approved"
+            yield f"passes {now:.0%} of the cases that it passed {then:.0%} of {when}"
 
 
 def _baseline_files(manifest: Manifest, results: Sequence[CaseResult]) -> Iterator[GateResult]:

@@ -43,6 +43,17 @@ def read_approved_file(path: Path, kind: type[T]) -> T:
         raise InputError(f"{path.name} is not as `evalkit promote` wrote it ({error}); {advice}") from None
 
 
+def score_on(cases: list[Case], pass_rates: dict[str, float]) -> ApprovedScore | None:
+    """`pass_rates` are an earlier run's, by `graded_as`. None if it had none of these cases."""
+    rates = {case.id: pass_rates.get(graded_as(case)) for case in cases}
+    known = [rate for rate in rates.values() if rate is not None]
+    if not known:
+        return None
+    other_cases = [case_id for case_id, rate in rates.items() if rate is None]
+    passed = [case.id for case in cases if case.tier == "high" and rates[case.id] == 1]
+    return ApprovedScore(fmean(known), other_cases, passed)
+
+
 @dataclass(frozen=True)
 class Approved:
     approval: Approval
@@ -53,14 +64,10 @@ class Approved:
     pass_rates: dict[str, float]
 
     def score(self, manifest: Manifest, cases: list[Case]) -> ApprovedScore | None:
-        rates = {case.id: self.pass_rates.get(graded_as(case)) for case in cases}
-        known = [rate for rate in rates.values() if rate is not None]
-        if not known:
-            return None
-        score = ApprovedScore(fmean(known), [case_id for case_id, rate in rates.items() if rate is None])
-        # Both sides then use today's model or index, so only the approved run shows what that has cost.
-        if self._moved_labels(manifest) or self._is_unchanged_endpoint(manifest):
-            score.must_still_pass = [case.id for case in cases if case.tier == "high" and rates[case.id] == 1]
+        score = score_on(cases, self.pass_rates)
+        # Single cases count only where both sides use today's model or index, which hides what that has cost.
+        if score and not (self._moved_labels(manifest) or self._is_unchanged_endpoint(manifest)):
+            score.must_still_pass = []
         return score
 
     def check(self, system: System) -> None:

@@ -19,6 +19,19 @@ def missing_files(baseline: System, candidate: System) -> Iterator[str]:
         yield f"It lacks {listing(used)}, which git ignores, since no code is taken from the working tree."
 
 
+def stale_branch(baseline: System) -> Iterator[str]:
+    """A local branch that lacks commits which the change has from the remote's."""
+    branch, project = baseline.spec.git, baseline.home.project
+    if not branch or branch == "HEAD":
+        return
+    fork = git.fork_point(project, [f"origin/{branch}", f"{branch}@{{upstream}}"])
+    if fork and not git.is_ancestor(project, fork, baseline.components["git"].hash):
+        yield (
+            f"The local {branch} is behind the remote's, which this change is based on. "
+            f"Update it, or write `git: origin/{branch}`."
+        )
+
+
 def files_of_the_change(baseline: System, opened: Iterable[Path]) -> Iterator[str]:
     """What it was seen to use during its calls that may be the candidate's."""
     if not (loan := baseline.home.loan):

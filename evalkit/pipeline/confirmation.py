@@ -64,7 +64,8 @@ def confirmations(
     unruled = {case_id: one for case_id, one in evidence.items() if case_id not in settled.ruled}
     levels = confirmation_levels(one.case for one in evidence.values())
     metrics = graded_metrics(list(evidence.values()), gates.metrics).values()
-    rules = RerunRules(live, levels, metrics, set(gates.limits.must_fix))
+    passed_before = manifest.approved_score.must_still_pass if manifest.approved_score else []
+    rules = RerunRules(live, levels, metrics, set(gates.limits.must_fix), set(passed_before))
     spare = max(LEAST_SPARE, SPARE_SHARE * len(live) * len(evidence))
     # Once people have signed, only what the verdict hangs on is worth new calls.
     # The last round takes up cases that have opened since: what counts as a rare fault depends on all trials.

@@ -67,6 +67,15 @@ class FileWatch:
                 found.append(self._name(path))
         return sorted(found)
 
+    def read_by(self, side: Side) -> set[str]:
+        """The files that the side read or may have read, from the project folder."""
+        names = {name for owner, name in self._known if owner == side}
+        # The search for a program's files leaves out hidden folders, such as .cache.
+        for system in self._inputs.systems.values():
+            if side in self._searched and (loan := system.home.loan):
+                names.update(self._name(loan.working_tree / name) for name in loan.files)
+        return names
+
     def forget(self, side: Side) -> None:
         if side in self._searched or any(owner == side for owner, _ in self._known):
             self._note(UsedFile(side, "forget"))

@@ -12,13 +12,15 @@ from evalkit.errors import InputError
 from evalkit.gates.loosening import loosened_gates, lowered_demands, lowered_shared_checks
 from evalkit.gates.verdict import now
 from evalkit.interop.results.found import FoundCases
+from evalkit.pipeline.answer_cache import CACHE_GATE
 from evalkit.pipeline.baseline_doubts import missing_files
+from evalkit.pipeline.earlier_runs import last_passing_score, lost_approval
 from evalkit.pipeline.file_watch import FileWatch
 from evalkit.pipeline.frozen_gates import freeze_gates
 from evalkit.pipeline.inputs import Inputs
 from evalkit.pipeline.noise_run import NoiseRun, read_noise_run
 from evalkit.pipeline.recipe import recipe_of, resumed
-from evalkit.pipeline.sameness import only_model_differs, same_sides
+from evalkit.pipeline.sameness import only_model_differs, same_sides, swapped_sides
 from evalkit.project import display_path, locate
 from evalkit.records.cases import Case
 from evalkit.records.encoding import digest
@@ -77,6 +79,8 @@ def freeze(
         _note_changes_since(versions[first:], manifest, inputs.cases, folder)
     if earlier and "baseline" in manifest.reused:
         manifest.baseline_doubts = list(dict.fromkeys(earlier.baseline_doubts + manifest.baseline_doubts))
+    if earlier and "candidate" in manifest.reused and CACHE_GATE in earlier.set_up_doubts:
+        manifest.set_up_doubts[CACHE_GATE] = earlier.set_up_doubts[CACHE_GATE]
     if inputs.systems or not earlier or _rules(earlier) != _rules(manifest):
         folder.withdraw_verdict()
         if noise.run_id:
@@ -126,13 +130,20 @@ def _describe(inputs: Inputs, earlier: Manifest | None, run_id: str) -> tuple[Ma
         manifest.only_model_differs = only_model_differs(inputs)
         manifest.baseline_doubts = list(missing_files(inputs.systems["baseline"], system))
         manifest.notes += _borrowed_files(inputs.systems["baseline"], manifest.baseline_doubts)
+        if swapped := swapped_sides(inputs):
+            manifest.set_up_doubts["sides_in_order"] = swapped
     elif earlier:
+        manifest.set_up_doubts = dict(earlier.set_up_doubts)
         manifest.same_sides, manifest.only_model_differs = earlier.same_sides, earlier.only_model_differs
     if isinstance(given, FoundCases):
         manifest.result_gaps = given.gaps
     if inputs.approved:
         manifest.notes += inputs.approved.notes(manifest, cases)
         manifest.approved_score = inputs.approved.score(manifest, cases)
+        if lost := lost_approval(inputs.project, inputs.approved.approval):
+            manifest.set_up_doubts["approval_stands"] = lost
+    else:
+        manifest.approved_score = last_passing_score(inputs.project, manifest, cases)
     return manifest, noise
 
 

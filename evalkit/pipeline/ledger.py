@@ -1,6 +1,7 @@
 """A run's trials and grades while it is being made: in memory, and on disk as they come."""
 
 import asyncio
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -10,8 +11,9 @@ from evalkit.capture.dispatch import Plan, dispatch, for_each
 from evalkit.comparison.evidence import Evidence, Graded, gather, price
 from evalkit.comparison.rewording import MissingFacts, missing_facts
 from evalkit.judging.replies import Unusable
+from evalkit.pipeline.answer_cache import CACHE_GATE, replayed_answers
 from evalkit.pipeline.as_said import AnswersAsSaid
-from evalkit.pipeline.baseline_doubts import files_of_the_change
+from evalkit.pipeline.baseline_doubts import files_of_the_change, stale_branch
 from evalkit.pipeline.file_watch import FileWatch
 from evalkit.pipeline.first_trials import FirstTrials
 from evalkit.pipeline.inputs import Inputs
@@ -131,7 +133,15 @@ class Ledger:
         self.add_recorded()
         live = [side for side in self.inputs.live_systems if side in sides]
         plan = FirstTrials(self.inputs.cases, live, self.manifest.gates.repeats, self.trials, self.add)
-        return self.follow(plan) if plan.size else None
+        if not plan.size:
+            return None
+        began = time.time()
+        stopped = self.follow(plan)
+        read = self._files.read_by("candidate")
+        if doubt := replayed_answers(self.inputs, self.manifest, self.trials, read, began):
+            self.manifest.set_up_doubts[CACHE_GATE] = doubt
+            self.folder.freeze(self.manifest, self.inputs.cases)
+        return stopped
 
     def follow(self, plan: Plan) -> str | None:
         parameters, systems = self.inputs.parameters, self.inputs.live_systems
@@ -241,7 +251,11 @@ class Ledger:
     def _note_baseline_doubts(self) -> None:
         if "baseline" not in self.inputs.systems:
             return  # A replay calls the candidate alone.
-        found = files_of_the_change(self.inputs.systems["baseline"], self._files.strayed.get("baseline", ()))
+        baseline = self.inputs.systems["baseline"]
+        found = [
+            *files_of_the_change(baseline, self._files.strayed.get("baseline", ())),
+            *stale_branch(baseline),
+        ]
         if new := [doubt for doubt in found if doubt not in self.manifest.baseline_doubts]:
             self.manifest.baseline_doubts += new
             self.folder.freeze(self.manifest, self.inputs.cases)

@@ -63,6 +63,7 @@ def promote(
         time=now(),
         reason=_reason(stored, reason),
         run_id=manifest.run_id,
+        run_folder=str(folder) if folder.path.is_relative_to(project) else None,
         status=stored.verdict.status,
         system_hash=manifest.candidate.hash,
         measure=measure_of(manifest),

@@ -1,4 +1,4 @@
-"""Tells, before any call, whether the two sides are one and the same system."""
+"""Tells, before any call, whether the two sides are one and the same system, or are swapped."""
 
 import os
 import shlex
@@ -46,6 +46,24 @@ def same_sides(inputs: Inputs) -> str | None:
         return None
     noun = "command" if baseline.spec.command else "function"
     return f"both sides run the same {noun} with the same settings"
+
+
+def swapped_sides(inputs: Inputs) -> str | None:
+    """Why the candidate seems to be the older system, so that a regression would count as a fix."""
+    baseline, candidate = (inputs.systems[side] for side in SIDES)
+    if not candidate.spec.git or inputs.approved or baseline.spec.kinds != candidate.spec.kinds:
+        return None
+    if baseline.remote and _what_is_sent(baseline) == _what_is_sent(candidate):
+        return None
+    project, older = inputs.project, candidate.components["git"].hash
+    newer = baseline.components["git"].hash if baseline.spec.git else None
+    if not (git.is_ancestor(project, older, newer or "HEAD") and git.differs_from(project, older, newer)):
+        return None
+    return (
+        f"the sides seem swapped: the candidate comes from {candidate.spec.git}, which is older than the "
+        f"baseline ({baseline.spec.git or 'the working tree'}). Put `git: {candidate.spec.git}` on the "
+        "baseline, or accept this gate if the release is a rollback"
+    )
 
 
 def only_model_differs(inputs: Inputs) -> bool:

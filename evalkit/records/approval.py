@@ -53,6 +53,8 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
     time: str
     reason: str
     run_id: str
+    # From the project folder, if it is inside.
+    run_folder: str | None = None
     status: str
     system_hash: str
     measure: Measure

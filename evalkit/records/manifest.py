@@ -95,13 +95,15 @@ class Policy(Struct):
 
 
 class ApprovedScore(Struct):
-    """How the approved baseline did in the run that approved it."""
+    """How the baseline did in the run that approved it, or else in the latest passing run."""
 
     # Over this run's cases, but for the `other_cases`, which are new or changed since then.
     pass_rate: float
     other_cases: list[str]
     # High-risk cases that it passed, if the baseline may have changed along with the candidate.
     must_still_pass: list[str] = field(default_factory=list)
+    # The folder of the latest passing run, where there is no approval.
+    run: str | None = None
 
 
 class Manifest(Struct, kw_only=True):
@@ -136,6 +138,8 @@ class Manifest(Struct, kw_only=True):
     # Sentences on how a baseline from git may differ from its revision as released.
     baseline_doubts: list[str] = field(default_factory=list)
     approved_score: ApprovedScore | None = None
+    # By gate, why a person must check that the comparison is the intended one.
+    set_up_doubts: dict[str, str] = field(default_factory=dict)
     # Why the result files that brought the cases are not enough to pass a release.
     result_gaps: list[str] = field(default_factory=list)
 

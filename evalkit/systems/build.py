@@ -27,6 +27,7 @@ from evalkit.systems.recorded import Recorded
 from evalkit.systems.service import Service
 from evalkit.usercode.fingerprint import fingerprint
 from evalkit.usercode.loading import accepts, load_function
+from evalkit.usercode.modules import find_module, import_roots
 from evalkit.wording import listing
 
 _LIVE = ("endpoint", "http", "python", "command")
@@ -71,6 +72,11 @@ def build_system(
     with problems.collecting(places.of(side, spec.kinds[0])):
         system = (kind or _construct)(spec, home)
         _add_hooks(system)
+    if problems and (absent := _absent_at_revision(spec, home)):
+        raise InputError(
+            f"{places.of(side, 'git')}: {spec.git} has no {absent}. If the file is new, commit the released "
+            f"system to {spec.git} first. If it was renamed, give this side the name that it has there"
+        )
     if problems and home.loan:
         problems += (f"{places.of(side, 'git')}: {lack}" for lack in home.loan.lacks)
         if ignored := [name for name in home.loan.ignored_code if Path(name).stem in " ".join(problems)]:
@@ -112,6 +118,21 @@ def _home_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> Hom
     runs_code = spec.python or spec.command or spec.setup or spec.teardown
     only = None if runs_code else [project / name for name in components.named_files(spec)]
     return Home(project, top, copy, lend(top, copy, commit, only))
+
+
+def _absent_at_revision(spec: SystemSpec, home: Home) -> str | None:
+    """The system's module, if the working tree has it and its git revision does not."""
+    if not (home.loan and isinstance(spec.python, str)):
+        return None
+    roots = import_roots(Home(home.project).path(spec.cwd or "."))
+    module = spec.python.split(":")[0]
+    file = find_module(module, roots)
+    if not file or not file.is_relative_to(home.loan.working_tree):
+        return None
+    name = file.relative_to(home.loan.working_tree).as_posix()
+    if name in home.loan.ignored_code or find_module(module, list(map(home.path, roots))):
+        return None
+    return name
 
 
 def _construct(spec: SystemSpec, home: Home) -> System:

@@ -137,6 +137,7 @@ def _unchanged(manifest: Manifest) -> Manifest:
         only_model_differs=False,
         baseline_doubts=[],
         approved_score=None,
+        set_up_doubts={},
     )
 
 
