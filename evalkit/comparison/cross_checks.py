@@ -44,7 +44,7 @@ _NO_TOOL_CALLS = (
 class CrossChecks:
     ignored: frozenset[str]
     # What the baseline shows anywhere in the run.
-    baseline_signals: frozenset[Signal]
+    baseline_rates: dict[Signal, float]
     baseline_finish_reasons: frozenset[str | None]
     baseline_language: str
     # The signals that the candidate shows too often for any one fault to count as isolated.
@@ -60,7 +60,7 @@ class CrossChecks:
         before, after = (_count_faults(trials, usual_language) for trials in (baseline, candidate))
         return cls(
             frozenset(manifest.gates.limits.ignore_health),
-            frozenset(before),
+            {signal: count / len(baseline) for signal, count in before.items()},
             frozenset(graded.output.finish_reason for graded in baseline),
             usual_language,
             frozenset(signal for signal, count in after.items() if count > _MOST_ISOLATED_FAULTS),
@@ -123,8 +123,8 @@ class CrossChecks:
             allowed = before + _GAP_IF_SEEN_HERE
         elif signal in _LEAKS:
             return True
-        elif signal in self.baseline_signals:
-            allowed = _GAP_IF_SEEN_ELSEWHERE
+        elif signal in self.baseline_rates:
+            allowed = self.baseline_rates[signal] + _GAP_IF_SEEN_ELSEWHERE
         elif signal not in self.recurring_signals:
             allowed = _GAP_IF_ISOLATED
         return after > allowed + 1e-9
