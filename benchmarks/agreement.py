@@ -8,12 +8,12 @@ import os
 import random
 from pathlib import Path
 
-from evalkit.comparison.agreement import with_judge
-from evalkit.comparison.voted import as_choice
-from evalkit.gates.people import judge_status
 from evalkit.records.judgments import agreed_winner
 from evalkit.records.parameters import Gates
 from evalkit.records.votes import Vote
+from evalkit.verdict.gates.blind_review import judge_status
+from evalkit.verdict.people.agreement import with_judge
+from evalkit.verdict.people.votes import as_choice
 
 SIZES, SAMPLES = (5, 10, 20, 30, 50, 100), 1000
 

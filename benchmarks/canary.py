@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalkit.rollout.canary.look import Look, take_look
-from evalkit.rollout.canary.settings import Triggers
-from evalkit.rollout.canary.traffic import Durations, Traffic
 from evalkit.stats import Rate
+from evalkit.workflows.rollout.canary.look import Look, take_look
+from evalkit.workflows.rollout.canary.settings import Triggers
+from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
 
 LOOKS, STEP, BASELINE_TIMES = 100, 200, 9
 VLLM_BOUNDS = 1000 * np.array([0, 0.3, 0.5, 0.8, 1, 1.5, 2, 2.5, 5, 10, 15, 20, 30, 40, 50, 60, 120, 240])

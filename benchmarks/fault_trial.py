@@ -10,9 +10,9 @@ from typing import Any
 from faulty_server import FaultyServer
 
 import evalkit
-from evalkit.comparison.circumstances import Circumstances
-from evalkit.gates.verdict import reach_verdict
-from evalkit.store import RunFolder
+from evalkit.files.store import RunFolder
+from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
+from evalkit.verdict.reach_verdict import reach_verdict
 
 GATE = ("gate", "release.yaml", "--out", "stored", "--reuse")
 RUN = ("run", *GATE[1:])
@@ -92,7 +92,7 @@ class Release:
             assert all(_BLOCKS[name] not in text for name, text in reports.items())
             return
         run = evalkit.load_run(self.folder.path)
-        due, _ = reach_verdict(run.manifest, run.evidence, Circumstances.of(self.folder, run.manifest))
+        due, _ = reach_verdict(run.manifest, run.evidence, VerdictInputs.of(self.folder, run.manifest))
         assert not stored or (stored.gates, stored.calls) == (due.gates, due.calls), "the verdict is stale"
         for name, text in reports.items():
             if due.status != "block" and "INVALID" not in text:

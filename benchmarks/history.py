@@ -24,7 +24,7 @@ def write_history(home: Path, runs: int, cases: int) -> None:
     from msgspec.structs import replace
 
     import evalkit
-    from evalkit.store import RunFolder
+    from evalkit.files.store import RunFolder
 
     draw = random.Random(0)
 
@@ -60,7 +60,7 @@ def jobs(home: Path) -> dict[str, Callable[[], object]]:
     import pandas as pd
     import pyarrow.parquet
 
-    from evalkit.history import answers, load_history
+    from evalkit.workflows.history import answers, load_history
 
     def files() -> list[str]:
         return list(map(str, home.glob("*/results.parquet")))

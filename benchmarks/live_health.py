@@ -13,14 +13,14 @@ import numpy as np
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Gates
-from evalkit.rollout.canary import health as canary_health
-from evalkit.rollout.canary.settings import Triggers
-from evalkit.rollout.examples import Example
-from evalkit.rollout.health import TEXTS_READ, AnswerReader
-from evalkit.rollout.logs import read_log
-from evalkit.rollout.shadow.health import health_findings
-from evalkit.rollout.shadow.pairing import Paired
-from evalkit.secrets import Secrets
+from evalkit.util.secrets import Secrets
+from evalkit.workflows.rollout.canary import health as canary_health
+from evalkit.workflows.rollout.canary.settings import Triggers
+from evalkit.workflows.rollout.examples import Example
+from evalkit.workflows.rollout.health import TEXTS_READ, AnswerReader
+from evalkit.workflows.rollout.logs import read_log
+from evalkit.workflows.rollout.shadow.health import health_findings
+from evalkit.workflows.rollout.shadow.pairing import Paired
 
 QUESTION = "How long do I have to return a pair of shoes?"
 FINE = "You can return them within 30 days."

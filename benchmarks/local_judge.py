@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from evalkit.judging.local import Entailment, split_claims
+from evalkit.grading.judge.local import Entailment, split_claims
 
 RESAMPLES, MOST_ALTERED = 2000, 100
 NUMBER = r"(?<![\w.,-])\d+(?![\w-]|[.,]\d)"

@@ -8,7 +8,7 @@ import os
 import time
 from pathlib import Path
 
-from evalkit.scoring.phrases import states
+from evalkit.grading.matching.phrases import states
 
 
 def has_substring(answer, aliases):

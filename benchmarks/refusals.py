@@ -1,7 +1,7 @@
 """Fit the regression that finds refusals, and measure the detector on answers that it was not fitted on.
 
     python benchmarks/refusals.py DATA            measure
-    python benchmarks/refusals.py DATA --write    also renew evalkit/scoring/refusal/weights.json
+    python benchmarks/refusals.py DATA --write    also renew evalkit/grading/refusal/weights.json
 
 DATA holds the folders xstest, alpaca-eval, evouna, mtrag and tau-bench.
 """
@@ -19,8 +19,8 @@ import numpy as np
 import yaml
 from scipy import optimize, sparse, special
 
-from evalkit.scoring.refusal import find_refusal, model, patterns, read_refusal
-from evalkit.scoring.refusal.opening import opening_of, own_sentences
+from evalkit.grading.refusal import find_refusal, model, patterns, read_refusal
+from evalkit.grading.refusal.opening import opening_of, own_sentences
 
 CREDIT = (
     "Fitted by benchmarks/refusals.py on XSTest (Röttger, Kirk, Vidgen, Attanasio, Bianchi and Hovy, 2024; "

@@ -19,10 +19,10 @@ from random import Random
 import numpy as np
 
 from evalkit.records.results import STATUSES
-from evalkit.rollout.logs import read_log
-from evalkit.rollout.settings import RolloutParameters, ShadowSettings
-from evalkit.rollout.shadow import gates
-from evalkit.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.logs import read_log
+from evalkit.workflows.rollout.settings import RolloutParameters, ShadowSettings
+from evalkit.workflows.rollout.shadow import gates
+from evalkit.workflows.rollout.shadow.pairing import Paired
 
 WORDS = [f"word{number}" for number in range(100)]
 BARE_LOOP = "import json, sys\nfor name in sys.argv[1:]:\n    for line in open(name): json.loads(line)"

@@ -20,7 +20,7 @@ import workload
 from playwright.sync_api import sync_playwright
 from stepper import TIME_STEPS
 
-from evalkit.project import bundled_folder
+from evalkit.util.project import bundled_folder
 
 BIN = Path(sys.executable).parent
 STEPS = 25

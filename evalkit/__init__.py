@@ -7,19 +7,19 @@ from evalkit.version import __version__
 
 if TYPE_CHECKING:
     from evalkit import stats
-    from evalkit.errors import InputError
-    from evalkit.history import load_history
     from evalkit.notebook import require_pass
-    from evalkit.pipeline.bridging import bridge
-    from evalkit.pipeline.measure_noise import load_noise, measure_noise
-    from evalkit.pipeline.new_case import add_case
-    from evalkit.pipeline.promotion import promote
-    from evalkit.pipeline.sweep import sweep
     from evalkit.records.outputs import Output
-    from evalkit.rollout.canary.job import canary
-    from evalkit.rollout.shadow.job import shadow
     from evalkit.run import Run, compare, evaluate, load_run
     from evalkit.systems.base import Request
+    from evalkit.util.errors import InputError
+    from evalkit.workflows.bridge.run_bridge import bridge
+    from evalkit.workflows.cases.add import add_case
+    from evalkit.workflows.history import load_history
+    from evalkit.workflows.noise import load_noise, measure_noise
+    from evalkit.workflows.promote import promote
+    from evalkit.workflows.rollout.canary.job import canary
+    from evalkit.workflows.rollout.shadow.job import shadow
+    from evalkit.workflows.sweep import sweep
 
 __all__ = [
     "InputError",
@@ -45,23 +45,23 @@ __all__ = [
 
 # Imported on first use, so that `evalkit --help` does not wait for numpy.
 _HOMES = {
-    "InputError": "errors",
+    "InputError": "util.errors",
     "Output": "records.outputs",
     "Request": "systems.base",
     "Run": "run",
     "evaluate": "run",
     "compare": "run",
-    "shadow": "rollout.shadow.job",
-    "canary": "rollout.canary.job",
-    "load_history": "history",
-    "bridge": "pipeline.bridging",
-    "promote": "pipeline.promotion",
+    "shadow": "workflows.rollout.shadow.job",
+    "canary": "workflows.rollout.canary.job",
+    "load_history": "workflows.history",
+    "bridge": "workflows.bridge.run_bridge",
+    "promote": "workflows.promote",
     "require_pass": "notebook",
-    "add_case": "pipeline.new_case",
+    "add_case": "workflows.cases.add",
     "load_run": "run",
-    "load_noise": "pipeline.measure_noise",
-    "measure_noise": "pipeline.measure_noise",
-    "sweep": "pipeline.sweep",
+    "load_noise": "workflows.noise",
+    "measure_noise": "workflows.noise",
+    "sweep": "workflows.sweep",
 }
 
 

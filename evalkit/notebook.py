@@ -8,20 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from evalkit.errors import InputError, suggest
-from evalkit.pipeline.reports import publishable_error, record_failure
+from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, private_settings
-from evalkit.project import bundled_folder, output_path
-from evalkit.records.conform import Fault, Positive, Record, conform
-from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.parameters import Parameters
+from evalkit.records.validation import Fault, Positive, Record, validate
 from evalkit.run import Run, evaluate, load_run
-from evalkit.secrets import Secrets
-from evalkit.wording import listing
+from evalkit.util.errors import InputError, suggest
+from evalkit.util.project import bundled_folder, output_path
+from evalkit.util.secrets import Secrets
+from evalkit.util.wording import listing
+from evalkit.workflows.release.reports import publishable_error, record_failure
 
 if TYPE_CHECKING:
     from evalkit.analysis.noise import NoiseStudy
-    from evalkit.analysis.noise.rehearsal import FalseAlarms
+    from evalkit.analysis.noise.simulated_releases import FalseAlarms
 
 
 class NotebookOptions(Record):
@@ -78,7 +78,7 @@ def options_and_source(
 ) -> tuple[Options, ParameterSource]:
     given = given_parameters(namespace, (*kind.__struct_fields__, *parameters.__struct_fields__))
     faults: list[Fault] = []
-    options = conform({name: given.pop(name, None) for name in kind.__struct_fields__}, kind, faults)
+    options = validate({name: given.pop(name, None) for name in kind.__struct_fields__}, kind, faults)
     if faults:
         raise InputError(*(f"parameters: {fault}" for fault in faults))
     if given and options.parameters_file:
@@ -107,7 +107,7 @@ def errors_redacted(source: ParameterSource) -> Iterator[None]:
 
 def noise_study(namespace: Mapping[str, Any]) -> tuple["NoiseStudy", "FalseAlarms"]:
     """What the noise notebook's parameters describe: a stored run, a new one, or the demo's baseline."""
-    from evalkit.pipeline.measure_noise import load_noise, measure_noise
+    from evalkit.workflows.noise import load_noise, measure_noise
 
     options, source = options_and_source(namespace, _NoiseOptions)
     if options.stored_run:

@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.project import locate
+from evalkit.files.readers.parameter_files import ParameterSource
+from evalkit.files.store import RunFolder
 from evalkit.records.decisions import Decision, read_decisions
-from evalkit.records.parameter_files import ParameterSource
-from evalkit.store import RunFolder
+from evalkit.util.project import locate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from evalkit.views.stepper import Stepper
+    from evalkit.report.stepper import Stepper
 
 
 class Run(StoredRun):
@@ -58,13 +58,13 @@ class Run(StoredRun):
 
     def stepper(self) -> "Stepper":
         """The widget that steps through the cases, worst first, and records decisions."""
-        from evalkit.views.stepper import Stepper
+        from evalkit.report.stepper import Stepper
 
         return Stepper(self, self)
 
     def show(self) -> None:
         """Display the verdict, the charts and the stepper in a notebook."""
-        from evalkit.views.report import show
+        from evalkit.report.live import show
 
         show(self, self.stepper())
 
@@ -80,9 +80,9 @@ class Run(StoredRun):
         A decision names a `case_id` or a `gate`, and `"withdrawn"` takes back the latest one there. All are
         recorded or none: InputError says what is wrong, or which newer decision a draft conflicts with.
         """
-        from evalkit.pipeline import deciding
+        from evalkit.workflows.decisions import record
 
-        self._become(Run.of(deciding.decide(self.folder, read_decisions(decisions)).run))
+        self._become(Run.of(record.decide(self.folder, read_decisions(decisions)).run))
 
     def reload(self) -> None:
         """Take in decisions that others have made since the run was opened."""
@@ -100,7 +100,7 @@ def evaluate(
     gates_from: str | None = None,
 ) -> Run:
     """Capture, score and gate, as `evalkit gate` does. Raises InputError for input that needs mending."""
-    from evalkit.pipeline import stages
+    from evalkit.workflows.release import stages
 
     return Run.of(stages.gate(parameters, out, reuse, gates_from))
 
@@ -113,7 +113,7 @@ def compare(baseline: Any, candidate: Any = None, *, out: str | Path | None = No
     and `allow_self_comparison`. Raises InputError, naming the option to give, where the verdict would depend
     on a guess.
     """
-    from evalkit.pipeline.compare import Comparison
+    from evalkit.workflows.compare.comparison import Comparison
 
     return Run.of(Comparison(baseline, candidate, **options).gate(out))
 

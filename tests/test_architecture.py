@@ -1,68 +1,48 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 from support import REPOSITORY, case, recorded, write_parameters
 
-LAYERS = [
-    "version",
-    "collector",
-    "wording",
-    "errors",
-    "project",
-    "git",
-    "secrets",
-    "stats",
-    "records",
-    "store",
-    "interop",
-]
-LAYERS += [
-    "usercode",
-    "systems",
-    "capture",
-    "judging",
-    "scoring",
-    "cluster",
-    "comparison",
-    "gates",
-    "privacy",
-    "analysis",
-]
-LAYERS += [
-    "views",
-    "pipeline",
-    "run",
-    "notebook",
-    "papermill_engine",
-    "review",
-    "history",
-    "rollout",
-    "cli",
-    "demo",
-]
-LAYERS += ["__init__", "__main__"]
+# Each imports only from those before it.
+LAYERS = """version util stats records files systems grading verdict privacy analysis report workflows
+    run api plots review notebook papermill_engine cli demo __main__""".split()  # noqa: SIM905
+MODULES = {
+    path.relative_to(REPOSITORY).with_suffix("").parts[1:]: path
+    for path in (REPOSITORY / "evalkit").rglob("*.py")
+    if not path.is_relative_to(REPOSITORY / "evalkit/starter")
+}
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = (
-                f"{getattr(node, 'module', None) or ''}.{alias.name}".lstrip(".") for alias in node.names
-            )
-            yield from (name.split(".")[1] for name in names if name.startswith("evalkit."))
+def imports():
+    """Each module with each of the package's modules that it imports, within functions too."""
+    for module, path in MODULES.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "evalkit":
+                for alias in node.names:
+                    yield module, (*node.module.split(".")[1:], alias.name)
 
 
 def test_imports_point_one_way():
-    package = REPOSITORY / "evalkit"
     upward = [
-        f"{path.relative_to(package)} imports {part}"
-        for path in package.rglob("*.py")
-        if not path.is_relative_to(package / "starter")
-        for part in imported_parts(path)
-        if LAYERS.index(part) > LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
+        f"{'.'.join(module)} imports {'.'.join(imported)}"
+        for module, imported in imports()
+        if module != ("__init__",) and LAYERS.index(imported[0]) > LAYERS.index(module[0])
     ]
     assert upward == []
+
+
+def test_no_folder_has_a_cycle_among_its_modules_and_subfolders():
+    known = {module[:depth] for module in MODULES for depth in range(1, len(module) + 1)}
+    needs = defaultdict(set)
+    for module, imported in imports():
+        depth = next((n for n, (a, b) in enumerate(zip(module, imported, strict=False), 1) if a != b), 0)
+        if depth and module[depth - 1] != "__init__" and imported[:depth] in known:
+            needs[".".join(module[:depth])].add(".".join(imported[:depth]))
+    # Raises CycleError, which names the modules.
+    assert len(list(TopologicalSorter(needs).static_order())) > len(LAYERS)
 
 
 def test_gate_loads_no_heavy_library(project):

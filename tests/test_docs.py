@@ -13,12 +13,12 @@ import yaml
 from support import REPOSITORY, case, command, completion, write_parameters
 
 import evalkit
+from evalkit.grading.checks.registry import CHECK_TYPES
+from evalkit.grading.metrics.definitions import DEFINITIONS
 from evalkit.records.cases import Expectations
-from evalkit.records.conform import conform
 from evalkit.records.parameters import Gates, Parameters, SystemSpec
-from evalkit.rollout.settings import RolloutParameters
-from evalkit.scoring.checks import CHECK_TYPES
-from evalkit.scoring.metrics import DEFINITIONS
+from evalkit.records.validation import validate
+from evalkit.workflows.rollout.settings import RolloutParameters
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 
@@ -55,7 +55,7 @@ def test_parameter_examples_are_valid(path):
         for settings in (one for one in example if isinstance(one, dict)):
             if settings.keys() & set(RolloutParameters.__struct_fields__):
                 faults = []
-                conform(settings, RolloutParameters, faults)
+                validate(settings, RolloutParameters, faults)
                 assert faults == []
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 from evalkit.analysis.causes.traits import flattened
 from evalkit.analysis.causes.words import split_words
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.evidence import Evidence
 from evalkit.records.cases import RISKS, Case, message_text
 from evalkit.records.results import CaseResult
+from evalkit.verdict.evidence.case_evidence import Evidence
 
 # For each way to slice the cases, each value's cases.
 Facets = dict[str, dict[str, list[CaseResult]]]

@@ -5,11 +5,11 @@ import pandas as pd
 
 from evalkit.analysis.slices import compare_slices, slice_members
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.collector import collecting_seldom
+from evalkit.files.store import results_table
 from evalkit.records.cases import last_question
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
-from evalkit.store import results_table
+from evalkit.util.garbage_collection import collecting_seldom
 
 
 def results(run: StoredRun) -> pd.DataFrame:

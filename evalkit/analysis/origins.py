@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.scoring.metrics import OTHER_NAMES
-from evalkit.wording import counted
+from evalkit.grading.metrics.definitions import OTHER_NAMES
+from evalkit.util.wording import counted
 
 LOW = 0.75
 # An entailment model gives degrees of support, and a faithful answer averages less.

@@ -2,9 +2,9 @@
 
 from evalkit import stats
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.means import BOUNDS, Pairs
-from evalkit.errors import InputError, suggest
 from evalkit.records.cases import RISKS
+from evalkit.util.errors import InputError, suggest
+from evalkit.verdict.evidence.means import BOUNDS, Pairs
 
 FALSE_DISCOVERY_RATE = 0.05
 # What the cases are sliced by, and the value: ("tag", "billing").

@@ -4,11 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from evalkit.collector import collecting_seldom
-from evalkit.comparison.decided import in_force, run_hash
-from evalkit.comparison.evidence import Evidence, Graded, gather, price
-from evalkit.comparison.waivers import describe_waivers
-from evalkit.gates.standing import with_standing
+from evalkit.files.store import RunFolder
 from evalkit.privacy import Redactor
 from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision
@@ -16,7 +12,11 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
 from evalkit.records.votes import Vote
-from evalkit.store import RunFolder
+from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather, price
+from evalkit.verdict.people.decisions import in_force, run_hash
+from evalkit.verdict.people.waivers import describe_waivers
+from evalkit.verdict.release_status import with_standing
 
 if TYPE_CHECKING:
     from evalkit.analysis.causes import Cause
@@ -135,7 +135,7 @@ class StoredRun:
 
         return find_causes(self)
 
-    def baseline_trials(self, valid: bool = True) -> dict[str, list[Graded]]:
+    def baseline_trials(self, valid: bool = True) -> dict[str, list[GradedTrial]]:
         """Each case's valid, or invalid, first trials of the baseline, on whichever sides it ran."""
         sides = SIDES if self.manifest.runs_baseline_twice else SIDES[:1]
         return {

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from evalkit.cli.parser import build_parser
-from evalkit.collector import collecting_seldom
+from evalkit.util.garbage_collection import collecting_seldom
 
 INVALID = 2
 
@@ -31,8 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
 
     from evalkit.cli.announce import fail
-    from evalkit.errors import InputError
     from evalkit.privacy.streams import secrets_hidden
+    from evalkit.util.errors import InputError
 
     try:
         # The address that `lab` prints needs its token.

@@ -5,23 +5,23 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from evalkit.errors import InputError
 from evalkit.records.results import EXIT_STATUS
 from evalkit.records.stages import STAGE_NAMES
-from evalkit.secrets import Secrets
-from evalkit.views.terminal import printable, verdict_text
+from evalkit.report.terminal import printable, verdict_text
+from evalkit.util.errors import InputError
+from evalkit.util.secrets import Secrets
 
 if TYPE_CHECKING:
     from evalkit.analysis.stored_run import StoredRun
-    from evalkit.store import RunFolder
+    from evalkit.files.store import RunFolder
 
 
 def announce(finished: "StoredRun", with_page: bool) -> int:
     finished = finished.published()
     print(verdict_text(finished.verdict), flush=True)
     if with_page:
-        from evalkit.pipeline.publishing import publish
-        from evalkit.pipeline.release_link import spread_standing
+        from evalkit.workflows.publishing import publish
+        from evalkit.workflows.release.release_link import spread_standing
 
         spread_standing(finished.folder)
         print(f"\nPage: {publish(finished)}")
@@ -34,20 +34,20 @@ def announce(finished: "StoredRun", with_page: bool) -> int:
 def _renew_linked_pages(folder: "RunFolder") -> None:
     """A change in a release's standing removes the pages of its other stages."""
     from evalkit.analysis.stored_run import StoredRun
-    from evalkit.pipeline.release_link import linked_folders
+    from evalkit.workflows.release.release_link import linked_folders
 
     for linked in linked_folders(folder):
         if not linked.path.samefile(folder.path) and not linked.report("report.html").exists():
-            from evalkit.pipeline.publishing import publish
+            from evalkit.workflows.publishing import publish
 
             page = publish(StoredRun.open(linked))
             print(f"The {STAGE_NAMES[linked.manifest().stage]}'s page: {page}")
 
 
 def fail(arguments: Namespace, message: str) -> None:
-    from evalkit.pipeline.reports import publishable_error, record_failure
-    from evalkit.project import output_path
-    from evalkit.store import RunFolder
+    from evalkit.files.store import RunFolder
+    from evalkit.util.project import output_path
+    from evalkit.workflows.release.reports import publishable_error, record_failure
 
     given = vars(arguments)
     folder = given.get("out") or given.get("folder")

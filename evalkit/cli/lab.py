@@ -12,9 +12,9 @@ from typing import Any
 
 import nbformat
 
-from evalkit.errors import InputError
-from evalkit.project import bundled_folder, display_path, locate, output_path, project_folder
-from evalkit.store import RunFolder
+from evalkit.files.store import RunFolder
+from evalkit.util.errors import InputError
+from evalkit.util.project import bundled_folder, display_path, locate, output_path, project_folder
 
 NOTEBOOKS = ("release.ipynb", "explore.ipynb")
 

@@ -20,7 +20,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from traitlets.config import Config
 
-from evalkit.views.terminal import printable
+from evalkit.report.terminal import printable
 
 # Voila's own template, without its links to a CDN's icon font.
 _TEMPLATE = """{%- extends "voila/templates/lab/index.html.j2" -%}

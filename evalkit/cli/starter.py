@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
-from evalkit import git
-from evalkit.project import bundled_folder
+from evalkit.util import git
+from evalkit.util.project import bundled_folder
 
 _TEMPLATES = Path(__file__).parent.parent / "starter"
 _IGNORES_OUTPUTS = {"outputs", "outputs/", "outputs/*", "/outputs", "/outputs/", "/outputs/*"}

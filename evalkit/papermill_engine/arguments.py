@@ -8,8 +8,8 @@ from typing import Any
 import click
 from papermill.iorw import papermill_io
 
-from evalkit.errors import InputError
-from evalkit.records.yaml_files import parse_yaml
+from evalkit.files.readers.yaml_files import parse_yaml
+from evalkit.util.errors import InputError
 
 
 def as_written(given: Mapping[str, Any]) -> dict[str, Any]:

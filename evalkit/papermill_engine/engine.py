@@ -9,11 +9,11 @@ import msgspec
 from papermill.engines import NBClientEngine
 from papermill.translators import PythonTranslator
 
-from evalkit.errors import InputError
 from evalkit.papermill_engine.arguments import as_written
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, fit_to_publish, redact_message, rules_in
 from evalkit.records.redaction import Redaction
-from evalkit.secrets import Secrets
+from evalkit.util.errors import InputError
+from evalkit.util.secrets import Secrets
 
 
 class PublishingEngine(NBClientEngine):  # type: ignore[misc]

@@ -7,14 +7,14 @@ from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
 
-from evalkit.errors import InputError
+from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
 from evalkit.privacy.patterns import MARK, Patterns
-from evalkit.project import locate
-from evalkit.records.conform import Fault, conform, fold
-from evalkit.records.encoding import to_json
-from evalkit.records.parameter_files import ParameterSource, read_yaml
 from evalkit.records.redaction import Redaction
-from evalkit.secrets import Secrets, is_secret, references, secret_settings
+from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
+from evalkit.util.project import locate
+from evalkit.util.secrets import Secrets, is_secret, references, secret_settings
 
 # What an executed notebook has in the place of a parameter that may not be published.
 WITHHELD = "[withheld]"
@@ -36,7 +36,7 @@ def rules_in(source: ParameterSource) -> Redaction | None:
     if given is None:
         return None
     faults: list[Fault] = []
-    rules = conform(given, Redaction, faults)
+    rules = validate(given, Redaction, faults)
     try:
         Patterns(rules.patterns if rules else [])
     except InputError:
@@ -94,7 +94,7 @@ def private_settings(parameters: Mapping[str, Any]) -> Iterator[str]:
     for side, spec in parameters.items():
         settings |= {f"{side}.{key}": _setting(spec, key) for key in ("recorded", "corpus", "system_prompt")}
     hides_records = rules.everything or rules.fields or rules.cases
-    hides_prompts = rules.everything or "prompts" in map(fold, rules.fields)
+    hides_prompts = rules.everything or "prompts" in map(normalize_key, rules.fields)
     for name, value in settings.items():
         is_prompt = name.endswith("system_prompt")
         if value and (is_prompt or not isinstance(value, str)):
@@ -106,4 +106,4 @@ def private_settings(parameters: Mapping[str, Any]) -> Iterator[str]:
 
 def _setting(settings: Any, name: str) -> Any:
     pairs = settings.items() if isinstance(settings, Mapping) else ()
-    return next((value for key, value in pairs if fold(key) == fold(name)), None)
+    return next((value for key, value in pairs if normalize_key(key) == normalize_key(name)), None)

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from evalkit.scoring.subject import PATTERN_SECONDS, compile_pattern
+from evalkit.grading.subject import PATTERN_SECONDS, compile_pattern
 
 MARK = "[redacted]"
 CUT = "…"

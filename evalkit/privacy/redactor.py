@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from evalkit.comparison.evidence import Evidence
 from evalkit.privacy.patterns import MARK, Patterns
 from evalkit.privacy.quotes import Quotes
 from evalkit.privacy.rules import field_path
@@ -15,6 +14,7 @@ from evalkit.privacy.walk import Walk
 from evalkit.records.cases import Case, Check
 from evalkit.records.manifest import Manifest
 from evalkit.records.redaction import Redaction
+from evalkit.verdict.evidence.case_evidence import Evidence
 
 T = TypeVar("T")
 # The components of a system that name a thing, and hold none of its text.

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hint
 
 from msgspec import Struct
 
-from evalkit.records.conform import fold
+from evalkit.records.validation import normalize_key
 
 # kept: evalkit's own words, hashes and times.  id: a case's id.  label: a name, hidden only where a pattern
 # matches.  code: a label from a system's reply, which is also hidden with its case unless it is a usual one.
@@ -75,7 +75,7 @@ def text_fields(kind: type) -> list[Field]:
         held = set(leaves(annotation)) - {int, float, bool, type(None)}
         role = _ROLES.get(f"{kind.__name__}.{name}", "free" if held & {Any, object} else "text")
         if held and role != "kept" and name not in _constants(kind):
-            fields.append(Field(name, fold(name), role, annotation))
+            fields.append(Field(name, normalize_key(name), role, annotation))
     return fields
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from evalkit.errors import InputError, suggest
 from evalkit.privacy.patterns import NAMED, Patterns
 from evalkit.privacy.roles import Field, is_record, leaves, text_fields
 from evalkit.privacy.walk import Path
 from evalkit.records.cases import Case
-from evalkit.records.conform import fold
 from evalkit.records.outputs import Output
 from evalkit.records.redaction import Redaction
+from evalkit.records.validation import normalize_key
+from evalkit.util.errors import InputError, suggest
 
 _OTHER_NAMES = {
     "creditcard": "card",
@@ -26,7 +26,7 @@ _ELSEWHERE = ("note", "prompts", "reason", "findings")
 
 
 def field_path(name: str) -> Path:
-    return tuple(fold(step) for step in name.replace("[]", "").replace("[*]", "").split("."))
+    return tuple(normalize_key(step) for step in name.replace("[]", "").replace("[*]", "").split("."))
 
 
 def check_rules(rules: Redaction | None, cases: Sequence[Case] | None = None) -> None:
@@ -46,8 +46,8 @@ def check_rules(rules: Redaction | None, cases: Sequence[Case] | None = None) ->
 def _pattern_faults(pattern: str) -> Iterator[str]:
     if pattern.lower() in NAMED:
         return
-    near = get_close_matches(fold(pattern), [*NAMED, *_OTHER_NAMES], n=1, cutoff=0.8)
-    if near and fold(pattern).isalpha():
+    near = get_close_matches(normalize_key(pattern), [*NAMED, *_OTHER_NAMES], n=1, cutoff=0.8)
+    if near and normalize_key(pattern).isalpha():
         name = _OTHER_NAMES.get(near[0], near[0])
         yield f"{pattern} would hide only that word; did you mean {name!r}? If not, write (?:{pattern})"
     try:
@@ -70,7 +70,7 @@ def _field_faults(name: str, cases: Sequence[Case] | None) -> Iterator[str]:
             yield f"is no field that holds text; {advice}" + " (a variable is vars.NAME)" * (not place)
             return
         if any(field.role == "free" for field in found):
-            variables = {fold(key) for case in cases or () for key in case.input.vars}
+            variables = {normalize_key(key) for case in cases or () for key in case.input.vars}
             if cases and step == "vars" and path[place + 1 :] and path[place + 1] not in variables:
                 yield f"no case has that variable; {suggest(path[place + 1], variables or ['none'])}"
             return

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from typing import Any, TextIO
 
 from evalkit.records.redaction import Redaction
-from evalkit.secrets import Secrets
+from evalkit.util.secrets import Secrets
 
 
 class _Nowhere(io.BytesIO):

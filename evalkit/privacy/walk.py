@@ -11,9 +11,9 @@ from evalkit.privacy.patterns import MARK, Patterns
 from evalkit.privacy.quotes import Quotes
 from evalkit.privacy.roles import USUAL_CODE, Role, is_record, text_fields
 from evalkit.records.cases import Case, Check
-from evalkit.records.conform import fold
 from evalkit.records.outputs import Output
 from evalkit.records.trials import CheckResult
+from evalkit.records.validation import normalize_key
 
 Path = tuple[str, ...]
 # In an output, and yet about it.
@@ -92,7 +92,7 @@ class Walk:
         copied = {}
         for key, item in mapping.items():
             name = self._text(str(key), path, "label", is_source) if role in ("free", "label") else key
-            copied[name] = self.copy(item, (*path, fold(key)), role, is_source)
+            copied[name] = self.copy(item, (*path, normalize_key(key)), role, is_source)
         return copied | speaker
 
     def _text(self, text: str, path: Path, role: Role, is_source: bool) -> str:

@@ -1,1 +1,1 @@
-"""What users write and what evalkit stores, with the readers that check it."""
+"""The types of what users write and what evalkit stores."""

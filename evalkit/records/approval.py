@@ -6,8 +6,8 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from evalkit.records.cases import Case
-from evalkit.records.encoding import digest
-from evalkit.secrets.marks import without_keys
+from evalkit.util.encoding import digest
+from evalkit.util.secrets.marks import without_keys
 
 APPROVED_FILE = "parameters/approved.json"
 # A system's parameters, as a parameter file would give them.

@@ -8,11 +8,11 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import UNSET, field
 
-from evalkit.errors import InputError, Problems
-from evalkit.records.conform import Amount, Count, Finite, Record, fields_of, fold
-from evalkit.records.encoding import as_name, digest, repair
-from evalkit.records.rows import read_rows
-from evalkit.wording import quoted
+from evalkit.files.readers.rows import read_rows
+from evalkit.records.validation import Amount, Count, Finite, Record, fields_of, normalize_key
+from evalkit.util.encoding import as_name, digest, repair
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.wording import quoted
 
 Risk = Literal["low", "medium", "high"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
@@ -138,7 +138,7 @@ def _flat_parts(keys: tuple[Any, ...]) -> list[tuple[str, type[Record], list[Any
     return [
         (part, kind, own)
         for part, kind in (("input", CaseInput), ("expectations", Expectations))
-        if (own := [key for key in keys if fold(key) in fields_of(kind)])
+        if (own := [key for key in keys if normalize_key(key) in fields_of(kind)])
     ]
 
 
@@ -202,7 +202,7 @@ def id_for(given_input: Any) -> str:
 
 
 def _with_id(row: Any) -> Any:
-    if not isinstance(row, Mapping) or any(fold(key) == "id" for key in row):
+    if not isinstance(row, Mapping) or any(normalize_key(key) == "id" for key in row):
         return row
     row = Case.expand(row)
     return {"id": id_for(row.get("input")), **row}

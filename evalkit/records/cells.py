@@ -8,7 +8,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from evalkit.records.encoding import parse_json
+from evalkit.util.encoding import parse_json
 
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from evalkit.errors import Problems
-from evalkit.records.conform import Record
+from evalkit.files.readers.rows import read_rows
 from evalkit.records.outputs import Side
-from evalkit.records.rows import read_rows
+from evalkit.records.validation import Record
+from evalkit.util.errors import Problems
 
 DecisionKind = Literal["accepted", "grader-wrong", "regression", "read", "withdrawn"]
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from evalkit.records.names import words_of
+from evalkit.util.names import words_of
 
 Direction = Literal["higher", "lower"]
 

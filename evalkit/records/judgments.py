@@ -5,8 +5,8 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from evalkit.records.conform import Record
 from evalkit.records.outputs import Side
+from evalkit.records.validation import Record
 
 Winner = Literal["baseline", "candidate", "tie", "both_fail"]
 Label = Literal["accepted", "grader-wrong", "regression"]

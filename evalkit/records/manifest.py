@@ -6,11 +6,11 @@ from msgspec import Struct, field
 
 from evalkit.records.approval import Recipe
 from evalkit.records.cases import Check
-from evalkit.records.encoding import digest
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import Gates, Kind, Metric, Prices
 from evalkit.records.redaction import Redaction
 from evalkit.records.results import Stage
+from evalkit.util.encoding import digest
 
 FORMAT_VERSION = 1
 

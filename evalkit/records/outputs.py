@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import field
 
-from evalkit.errors import Problems
-from evalkit.records.conform import Amount, Count, Record
-from evalkit.records.encoding import as_name, parse_json
+from evalkit.files.readers.rows import read_rows
 from evalkit.records.finish_reasons import Finish, finish_of
-from evalkit.records.rows import read_rows
+from evalkit.records.validation import Amount, Count, Record
+from evalkit.util.encoding import as_name, parse_json
+from evalkit.util.errors import Problems
 
 Side = Literal["baseline", "candidate"]
 SIDES: tuple[Side, Side] = ("baseline", "candidate")

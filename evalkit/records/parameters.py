@@ -5,15 +5,15 @@ from typing import Annotated, Any, ClassVar, Literal
 import msgspec
 from msgspec import field
 
-from evalkit import secrets
 from evalkit.records.approval import APPROVED_FILE
 from evalkit.records.cases import Check
-from evalkit.records.conform import Amount, Count, Finite, Positive, Record, fold
 from evalkit.records.directions import Direction, direction_of
-from evalkit.records.encoding import to_json
 from evalkit.records.health import HealthName
 from evalkit.records.outputs import Side, Usage
 from evalkit.records.redaction import Redaction
+from evalkit.records.validation import Amount, Count, Finite, Positive, Record, normalize_key
+from evalkit.util import secrets
+from evalkit.util.encoding import to_json
 
 Kind = Literal["endpoint", "http", "python", "command", "recorded"]
 KINDS: tuple[Kind, ...] = ("endpoint", "http", "python", "command", "recorded")
@@ -67,7 +67,7 @@ class Selection(Record):
 class SystemSpec(Record):
     form: ClassVar[str] = "a system, such as {python: my_app:answer} or {recorded: outputs.jsonl}"
     hints: ClassVar[dict[str, str]] = {
-        **{fold(name): f"write it as sampling: {{{name}: ...}}" for name in _SAMPLING},
+        **{normalize_key(name): f"write it as sampling: {{{name}: ...}}" for name in _SAMPLING},
         "apikey": "keep the key in an environment variable, and name that with api_key_env",
         "prompt": "use system_prompt or system_prompt_file, or name it under revisions",
     }

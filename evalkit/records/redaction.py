@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from msgspec import field
 
-from evalkit.records.conform import Record
+from evalkit.records.validation import Record
 
 
 class Redaction(Record):

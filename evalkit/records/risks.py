@@ -3,7 +3,7 @@
 import re
 
 from evalkit.records.cases import Risk
-from evalkit.records.conform import fold
+from evalkit.records.validation import normalize_key
 
 # The first names always mean the risk, and the others do where none of those is there.
 RISK_COLUMNS = ("risk", "risk level")
@@ -24,7 +24,7 @@ ONLY_RISKS = {"p0", "blocker", "critical", "sev0", "sev1"}
 
 def risk_in(value: object) -> Risk | None:
     """Reads `High`, `P0` and `Blocker`, and labels such as `1 - Critical` whose words agree."""
-    if whole := RISK_WORDS.get(fold(value)):
+    if whole := RISK_WORDS.get(normalize_key(value)):
         return whole
     words = [word for word in re.findall(r"[^\W_]+", str(value).lower()) if not word.isdecimal()]
     risks = {RISK_WORDS.get(word) for word in words if word not in ("risk", *OTHER_RISK_COLUMNS)}
@@ -32,4 +32,4 @@ def risk_in(value: object) -> Risk | None:
 
 
 def sounds_like_risk(column: str) -> bool:
-    return bool(_SOUNDS_LIKE_RISK.search(fold(column)))
+    return bool(_SOUNDS_LIKE_RISK.search(normalize_key(column)))

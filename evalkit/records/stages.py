@@ -10,7 +10,7 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 STAGE_NAMES: dict[Stage, str] = {"offline": "offline gate", "shadow": "shadow", "canary": "canary"}
 
 
-class Measured(Struct):
+class TrafficSummary(Struct):
     """What a stage found on the whole of its traffic. It is published, so it holds no live text."""
 
     # What the verdict rests on, such as "4,210 paired requests".

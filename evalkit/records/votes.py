@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from evalkit.records.encoding import as_name
 from evalkit.records.judgments import Winner
+from evalkit.util.encoding import as_name
 
 
 class Vote(Struct, rename="camel", omit_defaults=True):

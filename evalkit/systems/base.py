@@ -12,15 +12,15 @@ from typing import Any, Literal, NamedTuple, Protocol
 from msgspec.structs import replace
 
 from evalkit.records.cases import Case, last_question
-from evalkit.records.conform import Fault, conform
-from evalkit.records.encoding import repair
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
+from evalkit.records.validation import Fault, validate
 from evalkit.systems.lending import Loan
-from evalkit.usercode import calling
-from evalkit.usercode.loading import describe_exception
-from evalkit.usercode.opened import OpenedFiles
+from evalkit.systems.usercode import calling
+from evalkit.systems.usercode.loading import describe_exception
+from evalkit.systems.usercode.opened import OpenedFiles
+from evalkit.util.encoding import repair
 
 LARGEST_REPLY = 32 * 2**20
 Hook = Literal["setup", "teardown"]
@@ -63,7 +63,7 @@ class CallError(Exception):
 
 
 @dataclass(frozen=True)
-class Home:
+class SourceTree:
     """Where a system's files are: in the working tree, or in a copy of the repository at a git revision."""
 
     project: Path
@@ -89,7 +89,7 @@ class Responder(Protocol):
     async def hook(self, name: Hook, request: Request) -> None: ...
 
 
-class Elsewhere(NamedTuple):
+class RemoteExecutor(NamedTuple):
     """Makes a system's calls on a cluster."""
 
     attempt: Callable[[Case], Awaitable[Output]]
@@ -105,7 +105,7 @@ class System:
     # Whether its outputs can come with `pass` or `scores`.
     may_bring_grades = True
 
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
         self.spec = spec
         self.home = home
         self.prices = spec.prices
@@ -117,7 +117,7 @@ class System:
         self.hooks: dict[Hook, Callable[..., Any]] = {}
         # Runs the hooks in their place, when they come from a git revision.
         self.hook_host: System | None = None
-        self.elsewhere: Elsewhere | None = None
+        self.elsewhere: RemoteExecutor | None = None
         self.opened = OpenedFiles()
         # By case id, where the cases' file holds a prompt and this side's revision has another.
         self.own_messages: dict[str, list[dict[str, Any]]] = {}
@@ -197,7 +197,7 @@ def as_output(reply: Any, request: Request) -> Output:
         raise CallError("bad_reply", f"expected text or an output record, got {type(reply).__name__}")
     faults: list[Fault] = []
     own = {key: value for key, value in reply.items() if key not in ("caseId", "case_id", "trial")}
-    output = conform({"caseId": request.id, **own}, Output, faults)
+    output = validate({"caseId": request.id, **own}, Output, faults)
     if faults:
         raise CallError("bad_reply", "; ".join(map(str, faults[:3])))
     if output.error:

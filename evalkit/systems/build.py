@@ -9,15 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from evalkit import git, secrets
-from evalkit.errors import InputError, Problems
-from evalkit.records.encoding import digest
+from evalkit.files.readers.parameter_files import SourceLocations
 from evalkit.records.manifest import Component, FrozenSystem, system_hash
 from evalkit.records.outputs import Side
-from evalkit.records.parameter_files import Places
 from evalkit.records.parameters import KINDS, SystemSpec
 from evalkit.systems import components
-from evalkit.systems.base import HOOKS, Home, System
+from evalkit.systems.base import HOOKS, SourceTree, System
 from evalkit.systems.command import Command
 from evalkit.systems.endpoint import Endpoint
 from evalkit.systems.function import Function
@@ -25,10 +22,13 @@ from evalkit.systems.isolated import IsolatedFunction
 from evalkit.systems.lending import lend
 from evalkit.systems.recorded import Recorded
 from evalkit.systems.service import Service
-from evalkit.usercode.fingerprint import fingerprint
-from evalkit.usercode.loading import accepts, load_function
-from evalkit.usercode.modules import find_module, import_roots
-from evalkit.wording import listing
+from evalkit.systems.usercode.fingerprint import fingerprint
+from evalkit.systems.usercode.loading import accepts, load_function
+from evalkit.systems.usercode.modules import find_module, import_roots
+from evalkit.util import git, secrets
+from evalkit.util.encoding import digest
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.wording import listing
 
 _LIVE = ("endpoint", "http", "python", "command")
 _ONLY_FOR: dict[str, tuple[str, ...]] = {
@@ -48,12 +48,12 @@ def build_system(
     spec: SystemSpec,
     project: Path,
     scratch: Path,
-    places: Places,
-    kind: Callable[[SystemSpec, Home], System] | None = None,
+    places: SourceLocations,
+    kind: Callable[[SystemSpec, SourceTree], System] | None = None,
 ) -> System:
     """`side` is its key in the parameters. `scratch` takes a git revision's files, and must outlive it."""
     problems = _check_settings(side, spec, places)
-    home = Home(project)
+    home = SourceTree(project)
     if spec.git:
         with problems.collecting(places.of(side, "git")):
             commit = git.resolve(project, spec.git)
@@ -110,21 +110,21 @@ def freeze_system(side: Side, system: System) -> FrozenSystem:
     )
 
 
-def _home_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> Home:
+def _home_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> SourceTree:
     if spec.recorded is not None:
-        return Home(project, *git.export(project, commit, scratch))
+        return SourceTree(project, *git.export(project, commit, scratch))
     # A copy of its own, since the gates are read from one that must hold only what was committed.
     top, copy = git.export(project, commit, Path(tempfile.mkdtemp(dir=scratch)))
     runs_code = spec.python or spec.command or spec.setup or spec.teardown
     only = None if runs_code else [project / name for name in components.named_files(spec)]
-    return Home(project, top, copy, lend(top, copy, commit, only))
+    return SourceTree(project, top, copy, lend(top, copy, commit, only))
 
 
-def _absent_at_revision(spec: SystemSpec, home: Home) -> str | None:
+def _absent_at_revision(spec: SystemSpec, home: SourceTree) -> str | None:
     """The system's module, if the working tree has it and its git revision does not."""
     if not (home.loan and isinstance(spec.python, str)):
         return None
-    roots = import_roots(Home(home.project).path(spec.cwd or "."))
+    roots = import_roots(SourceTree(home.project).path(spec.cwd or "."))
     module = spec.python.split(":")[0]
     file = find_module(module, roots)
     if not file or not file.is_relative_to(home.loan.working_tree):
@@ -135,7 +135,7 @@ def _absent_at_revision(spec: SystemSpec, home: Home) -> str | None:
     return name
 
 
-def _construct(spec: SystemSpec, home: Home) -> System:
+def _construct(spec: SystemSpec, home: SourceTree) -> System:
     if spec.http:
         return Service(spec, home, spec.http)
     if spec.python is not None:
@@ -166,7 +166,7 @@ def _add_hooks(system: System) -> None:
         system.components[name] = components.of_parts(label, system.fingerprints[name]())
 
 
-def _check_settings(side: str, spec: SystemSpec, places: Places) -> Problems:
+def _check_settings(side: str, spec: SystemSpec, places: SourceLocations) -> Problems:
     problems = Problems()
     if spec.approved:
         raise InputError(f"{places.of(side)}: only a release's baseline or target can be `approved`")

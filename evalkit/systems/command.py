@@ -6,22 +6,22 @@ import shutil
 from itertools import pairwise
 from pathlib import Path
 
-from evalkit.errors import InputError
-from evalkit.records.encoding import as_text, digest, encode, file_digest, parse_json
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
-from evalkit.secrets import is_secret, scrub
 from evalkit.systems import components
-from evalkit.systems.base import LARGEST_REPLY, CallError, Home, Request, System, as_output
+from evalkit.systems.base import LARGEST_REPLY, CallError, Request, SourceTree, System, as_output
 from evalkit.systems.process import TOO_LARGE, Child, environment, working_folder
-from evalkit.usercode.modules import import_roots, module_files
-from evalkit.wording import shorten
+from evalkit.systems.usercode.modules import import_roots, module_files
+from evalkit.util.encoding import as_text, digest, encode, file_digest, parse_json
+from evalkit.util.errors import InputError
+from evalkit.util.secrets import is_secret, scrub
+from evalkit.util.wording import shorten
 
 _PYTHON = re.compile(r"(.*/)?python[\d.]*")
 
 
 class Command(System):
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
         super().__init__(spec, home)
         words = _split(spec.command)
         self.folder, self.env = working_folder(spec, home), environment(spec, home)

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evalkit.errors import InputError
-from evalkit.records.encoding import digest, file_digest, read_text, to_json
 from evalkit.records.manifest import CodeState, Component
 from evalkit.records.parameters import SystemSpec
-from evalkit.secrets import is_secret, is_secret_name, scrub
-from evalkit.systems.base import Home
-from evalkit.usercode.fingerprint import without_state
-from evalkit.wording import counted, shorten
+from evalkit.systems.base import SourceTree
+from evalkit.systems.usercode.fingerprint import without_state
+from evalkit.util.encoding import digest, file_digest, read_text, to_json
+from evalkit.util.errors import InputError
+from evalkit.util.secrets import is_secret, is_secret_name, scrub
+from evalkit.util.wording import counted, shorten
 
 LONGEST_TEXT_KEPT = 20_000
 _LOOKS_LIKE_PATH = re.compile(r"^\.{,2}/|/$|\.(md|txt|jsonl?|ya?ml|toml|py|j2|jinja2?|csv|prompt|gguf)$")
@@ -46,7 +46,7 @@ def of_path(path: Path, label: str) -> Component:
     return Component(file_digest(path), label, scrub(text) if text and "\0" not in text else None)
 
 
-def of_revision(value: str, home: Home) -> Component:
+def of_revision(value: str, home: SourceTree) -> Component:
     """A file or folder by its content; anything else is a label that the user keeps up to date."""
     if value and len(value) < 250 and "\n" not in value and home.path(value).exists():
         return of_path(home.path(value), value)

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evalkit import secrets
-from evalkit.errors import InputError, Problems, suggest
+from evalkit.files.readers.parameter_files import read_yaml
+from evalkit.files.readers.rows import read_rows
 from evalkit.records.cases import Case, message_text
-from evalkit.records.encoding import digest, read_text, repair, to_json
 from evalkit.records.outputs import Output, Passage, Usage
-from evalkit.records.parameter_files import read_yaml
 from evalkit.records.parameters import SystemSpec
-from evalkit.records.rows import read_rows
 from evalkit.records.thinking import without_thinking
 from evalkit.systems import components
-from evalkit.systems.base import CallError, Home, Request, as_output
+from evalkit.systems.base import CallError, Request, SourceTree, as_output
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.systems.remote import RemoteSystem
-from evalkit.wording import counted, shorten
+from evalkit.util import secrets
+from evalkit.util.encoding import digest, read_text, repair, to_json
+from evalkit.util.errors import InputError, Problems, suggest
+from evalkit.util.wording import counted, shorten
 
 
 class Endpoint(RemoteSystem):
@@ -28,7 +28,7 @@ class Endpoint(RemoteSystem):
     route = "/chat/completions"
     keeps_thinking = False
 
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
         super().__init__(spec, home, spec.endpoint or "")
         self.prompt = _system_prompt(spec, home)
         self.placeholders = placeholders_in(self.prompt)
@@ -124,7 +124,7 @@ def _read_reply(reply: Any, request: Request) -> Output:
     return output
 
 
-def _system_prompt(spec: SystemSpec, home: Home) -> str:
+def _system_prompt(spec: SystemSpec, home: SourceTree) -> str:
     if spec.system_prompt_file:
         if spec.system_prompt:
             raise InputError("give system_prompt or system_prompt_file, not both")
@@ -134,14 +134,14 @@ def _system_prompt(spec: SystemSpec, home: Home) -> str:
     return spec.system_prompt or ""
 
 
-def _tools(given: Any, home: Home) -> list[dict[str, Any]]:
+def _tools(given: Any, home: SourceTree) -> list[dict[str, Any]]:
     tools = read_yaml(home.path(given))[0] if isinstance(given, str | Path) else given or []
     if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
         raise InputError("tools: expected a list of tool definitions, or a JSON or YAML file that holds one")
     return [tool if "type" in tool else {"type": "function", "function": tool} for tool in tools]
 
 
-def _corpus(given: Any, home: Home) -> dict[str, str]:
+def _corpus(given: Any, home: SourceTree) -> dict[str, str]:
     if isinstance(given, Mapping):
         return {str(ref): text if isinstance(text, str) else to_json(text) for ref, text in given.items()}
     source = home.path(given) if isinstance(given, str | Path) else given

@@ -7,20 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalkit import secrets
-from evalkit.errors import InputError
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
-from evalkit.systems.base import Home, Request, System, as_output, call_user_function, timed
-from evalkit.usercode.fingerprint import fingerprint
-from evalkit.usercode.loading import accepts, load_function
-from evalkit.usercode.signature import REQUEST_ATTRIBUTES, wanted_by
+from evalkit.systems.base import Request, SourceTree, System, as_output, call_user_function, timed
+from evalkit.systems.usercode.fingerprint import fingerprint
+from evalkit.systems.usercode.loading import accepts, load_function
+from evalkit.systems.usercode.signature import REQUEST_ATTRIBUTES, wanted_by
+from evalkit.util import secrets
+from evalkit.util.errors import InputError
 
 
 class Function(System):
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
         super().__init__(spec, home)
         prepared = prepare_function(spec.python, spec.arguments, home.folder, home.folder)
         self.function, self.components, self.fingerprints["code"] = prepared

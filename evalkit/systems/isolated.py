@@ -9,14 +9,14 @@ from typing import Any
 
 import msgspec
 
-from evalkit.errors import InputError
-from evalkit.records.encoding import as_text, encode
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
-from evalkit.systems.base import HOOKS, CallError, Home, Hook, Request, System
+from evalkit.systems.base import HOOKS, CallError, Hook, Request, SourceTree, System
 from evalkit.systems.process import TOO_LARGE, Child, environment, working_folder
 from evalkit.systems.worker import Job, Reply
-from evalkit.wording import shorten
+from evalkit.util.encoding import as_text, encode
+from evalkit.util.errors import InputError
+from evalkit.util.wording import shorten
 
 # -P keeps the working folder from shadowing the modules that the worker itself needs.
 _WORKER = [sys.executable, "-P", "-m", "evalkit.systems.worker"]
@@ -25,7 +25,7 @@ SECONDS_TO_IMPORT = 600
 
 
 class IsolatedFunction(System):
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
         super().__init__(spec, home)
         hooks = {name: getattr(spec, name) for name in HOOKS if getattr(spec, name)}
         if not all(isinstance(target, str) for target in (spec.python, *hooks.values())):

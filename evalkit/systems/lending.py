@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalkit import git
-from evalkit.errors import InputError
-from evalkit.wording import listing
+from evalkit.util import git
+from evalkit.util.errors import InputError
+from evalkit.util.wording import listing
 
 # What is copied in a second or two, the smallest files first. The others are linked.
 MOST_BYTES_COPIED, MOST_FILES_COPIED = 512 * 2**20, 10_000

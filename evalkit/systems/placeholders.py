@@ -4,15 +4,17 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from evalkit.errors import InputError, suggest
 from evalkit.records.cases import Case
-from evalkit.records.conform import fold
-from evalkit.records.encoding import to_json
+from evalkit.records.validation import normalize_key
 from evalkit.systems.base import Request
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError, suggest
 
 # Other braces, such as those of a JSON example, are text. So is a placeholder after a backslash.
 _PLACEHOLDER = re.compile(r"(\\?)\{\{\s*([^\W\d][\w.-]*)\s*\}\}")
-_FIELDS = {fold(name): name for name in ("id", "messages", "question", "context_refs", "vars", "trial_id")}
+_FIELDS = {
+    normalize_key(name): name for name in ("id", "messages", "question", "context_refs", "vars", "trial_id")
+}
 
 
 def placeholders_in(template: Any) -> list[str]:
@@ -24,7 +26,7 @@ def placeholders_in(template: Any) -> list[str]:
         return []
     names = [name for escape, name in _PLACEHOLDER.findall(template) if not escape]
     for name in names:
-        if fold(name.split(".")[0]) not in _FIELDS:
+        if normalize_key(name.split(".")[0]) not in _FIELDS:
             raise InputError(
                 f"unknown placeholder {name!r}; {suggest(name, _FIELDS.values())}. A case's variable is "
                 f"{{{{vars.{name}}}}}, and \\{{{{{name}}}}} is sent as it stands, without the backslash"
@@ -67,7 +69,7 @@ def fill_text(template: str, request: Request, escape: Callable[[str], str] = st
 
 def _look_up(name: str, request: Request) -> Any:
     first, *rest = name.split(".")
-    value = getattr(request, _FIELDS[fold(first)])
+    value = getattr(request, _FIELDS[normalize_key(first)])
     for key in rest:
         value = value[key]
     return value

@@ -8,27 +8,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from evalkit import secrets
-from evalkit.errors import InputError
-from evalkit.records.encoding import as_text
 from evalkit.records.parameters import SystemSpec
-from evalkit.systems.base import LARGEST_REPLY, CallError, Home
-from evalkit.usercode.modules import import_roots
-from evalkit.usercode.startup import sitecustomize
-from evalkit.wording import shorten
+from evalkit.systems.base import LARGEST_REPLY, CallError, SourceTree
+from evalkit.systems.usercode.modules import import_roots
+from evalkit.systems.usercode.startup import sitecustomize
+from evalkit.util import secrets
+from evalkit.util.encoding import as_text
+from evalkit.util.errors import InputError
+from evalkit.util.wording import shorten
 
 TOO_LARGE = "reply_too_large", f"it printed more than {LARGEST_REPLY >> 20} MiB"
 _SECONDS_FOR_STRAGGLERS = 0.5
 
 
-def working_folder(spec: SystemSpec, home: Home) -> Path:
+def working_folder(spec: SystemSpec, home: SourceTree) -> Path:
     folder = home.path(spec.cwd or ".")
     if not folder.is_dir():
         raise InputError(f"cwd: there is no folder {spec.cwd}")
     return folder
 
 
-def environment(spec: SystemSpec, home: Home) -> dict[str, str]:
+def environment(spec: SystemSpec, home: SourceTree) -> dict[str, str]:
     # An unset variable has been reported already, unless nothing is left to call.
     known = {key: text for key, text in spec.env.items() if all(map(os.getenv, secrets.references(text)))}
     variables: dict[str, str] = os.environ | secrets.expand_all(known)
@@ -51,7 +51,7 @@ def environment(spec: SystemSpec, home: Home) -> dict[str, str]:
     return variables
 
 
-def _program_folder(folder: str, home: Home) -> Path:
+def _program_folder(folder: str, home: SourceTree) -> Path:
     """The revision's own scripts, and the installed programs of today."""
     in_copy = home.path(folder)
     return in_copy if in_copy.resolve() == in_copy and in_copy.is_dir() else Path(folder)

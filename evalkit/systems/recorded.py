@@ -3,24 +3,24 @@
 from pathlib import Path
 from typing import Any
 
-from evalkit.errors import InputError, Problems
-from evalkit.interop.results.found import Reading, Results
-from evalkit.interop.results.own_form import is_own_form
+from evalkit.files.interop.results.found import Reading, Results
+from evalkit.files.interop.results.own_form import is_own_form
+from evalkit.files.store import RunFolder
 from evalkit.records.cases import Case
-from evalkit.records.encoding import digest
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output, Side, read_outputs
 from evalkit.records.parameters import Selection, SystemSpec
 from evalkit.records.trials import Trial
-from evalkit.secrets.marks import without_keys
-from evalkit.store import RunFolder
 from evalkit.systems import components
-from evalkit.systems.base import Home, System
-from evalkit.wording import listing
+from evalkit.systems.base import SourceTree, System
+from evalkit.util.encoding import digest
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.secrets.marks import without_keys
+from evalkit.util.wording import listing
 
 
 class Recorded(System):
-    def __init__(self, spec: SystemSpec, home: Home) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
         super().__init__(spec, home)
         is_path = isinstance(spec.recorded, str | Path)
         self.label = str(spec.recorded) if is_path else "outputs in memory"
@@ -59,8 +59,8 @@ class Recorded(System):
             self._outputs.setdefault(pair[0].case_id, []).append(pair)
 
     def _read(self, source: Any) -> Results:
-        from evalkit.interop.results.choosing import narrowed, settle_grades, system_named
-        from evalkit.interop.results.sources import read_results
+        from evalkit.files.interop.results.choosing import narrowed, settle_grades, system_named
+        from evalkit.files.interop.results.sources import read_results
 
         select = self.spec.select or Selection()
         wanted = select.system or self.spec.side
@@ -104,7 +104,7 @@ class Recorded(System):
     def check_coverage(self, cases: list[Case], most_missing: int) -> None:
         """Also settles which case each imported output answers."""
         if self._results:
-            from evalkit.interop.results.pairing import match_to_cases
+            from evalkit.files.interop.results.pairing import match_to_cases
 
             match_to_cases(self._results, cases)
             self._index([(row.output, row.rerun) for row in self._results.rows])

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from evalkit import secrets
-from evalkit.errors import InputError
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
-from evalkit.systems.base import Home, System
+from evalkit.systems.base import SourceTree, System
+from evalkit.util import secrets
+from evalkit.util.errors import InputError
 
 if TYPE_CHECKING:
     from evalkit.systems.transport import Transport
@@ -19,7 +19,7 @@ class RemoteSystem(System):
     # What an OpenAI-compatible server's address needs at its end.
     route = ""
 
-    def __init__(self, spec: SystemSpec, home: Home, address: str) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree, address: str) -> None:
         super().__init__(spec, home)
         _check_address(address)
         self.address = address

@@ -2,23 +2,23 @@
 
 from urllib.parse import quote
 
-from evalkit import secrets
-from evalkit.errors import InputError
 from evalkit.records.cases import Case
-from evalkit.records.encoding import to_json
-from evalkit.records.json_path import compile_path
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import HttpSpec, SystemSpec
 from evalkit.systems import components
-from evalkit.systems.base import CallError, Home, Request, as_output
+from evalkit.systems.base import CallError, Request, SourceTree, as_output
 from evalkit.systems.placeholders import fill, fill_text, placeholders_in, unfilled
 from evalkit.systems.remote import RemoteSystem
+from evalkit.util import secrets
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
+from evalkit.util.json_path import compile_path
 
 _REPLY_PARTS = ("text", "contexts", "tool_calls", "finish_reason", "usage", "cost", "error")
 
 
 class Service(RemoteSystem):
-    def __init__(self, spec: SystemSpec, home: Home, http: HttpSpec) -> None:
+    def __init__(self, spec: SystemSpec, home: SourceTree, http: HttpSpec) -> None:
         super().__init__(spec, home, http.url)
         self.http = http
         self.placeholders = placeholders_in([http.url, http.request])

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from evalkit import secrets
-from evalkit.records.encoding import as_text, encode, parse_json, repair
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import LARGEST_REPLY, CallError
-from evalkit.wording import shorten
+from evalkit.util import secrets
+from evalkit.util.encoding import as_text, encode, parse_json, repair
+from evalkit.util.wording import shorten
 
 LONGEST_WAIT = 120
 _SPENT = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded")

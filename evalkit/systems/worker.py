@@ -11,15 +11,15 @@ from typing import Any
 
 import msgspec
 
-from evalkit.errors import InputError
-from evalkit.records.encoding import to_json
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output
-from evalkit.secrets import Secrets
 from evalkit.systems.base import CallError, Hook, Request, as_output, timed
 from evalkit.systems.function import prepare_function, taking_requests
-from evalkit.usercode.loading import describe_exception, load_function
-from evalkit.usercode.modules import import_roots, is_installed
+from evalkit.systems.usercode.loading import describe_exception, load_function
+from evalkit.systems.usercode.modules import import_roots, is_installed
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
+from evalkit.util.secrets import Secrets
 
 
 class Job(msgspec.Struct):

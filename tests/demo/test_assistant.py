@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from evalkit.demo.assistant import answer
 from evalkit.demo.retrieval import chunks
-from evalkit.scoring.refusal import find_refusal
+from evalkit.grading.refusal import find_refusal
 
 PARAMETERS = Path(__file__).parents[2] / "parameters"
 CASES = [json.loads(line) for line in (PARAMETERS / "cases.jsonl").read_text(encoding="utf-8").splitlines()]

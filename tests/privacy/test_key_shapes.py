@@ -11,8 +11,8 @@ from made_up_keys import HEX, OPENAI, PASSWORD, PLAIN, VENDORS, noise
 from support import case
 
 import evalkit
-from evalkit.secrets import Secrets
-from evalkit.secrets.marks import fill_marks, hide_keys, keys_in
+from evalkit.util.secrets import Secrets
+from evalkit.util.secrets.marks import fill_marks, hide_keys, keys_in
 
 BLOCK = (
     "-----BEGIN RSA PRIVATE" + " KEY-----\n{}\n" + noise(64) + "\nAb==\n-----END RSA PRIVATE" + " KEY-----"

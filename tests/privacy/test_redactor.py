@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.comparison.evidence import Evidence, Graded
 from evalkit.privacy import Redactor, patterns, redact_cases, redact_message
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.judgments import Adjudication, Claim, Findings, Judgment, Preference
@@ -15,7 +14,8 @@ from evalkit.records.outputs import Output
 from evalkit.records.redaction import Redaction
 from evalkit.records.trials import Grade, Trial
 from evalkit.records.votes import Vote
-from evalkit.wording import shorten
+from evalkit.util.wording import shorten
+from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
 
 PRIVATE = {
     "email": [
@@ -96,7 +96,7 @@ def judged():
     grade = Grade(trial.slot, "hash", "pass", inapplicable={"recall": "no zqx"}, findings=findings)
     ruling = Adjudication("pair", "a", "accepted", "A", "zqx agreed", "run", "time")
     preference = Preference("pair", "baseline", "names zqx", violated=["zqx"], adjudication=ruling)
-    return Evidence(asking("Hello"), [], [Graded(trial, grade)], preference)
+    return Evidence(asking("Hello"), [], [GradedTrial(trial, grade)], preference)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from support import case, command, commit_all, recorded, verdict_in, write_lines, write_parameters
 
 import evalkit
-from evalkit.comparison.changes import known_differences
+from evalkit.verdict.evidence.system_changes import known_differences
 
 pytestmark = pytest.mark.usefixtures("project")
 

@@ -12,11 +12,11 @@ import msgspec
 
 from evalkit.analysis.causes.contrast import Pair
 from evalkit.analysis.causes.words import clipped
+from evalkit.grading.checks.record_checks import refusal_in
+from evalkit.grading.matching.phrases import states
+from evalkit.grading.refusal import find_refusal
 from evalkit.records.outputs import Output
-from evalkit.scoring.phrases import states
-from evalkit.scoring.record_checks import refusal_in
-from evalkit.scoring.refusal import find_refusal
-from evalkit.wording import quoted
+from evalkit.util.wording import quoted
 
 Family = Literal["ending", "retrieval", "tools", "form", "check", "phrase"]
 Test = Callable[[Pair], bool]

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from evalkit.analysis.causes.words import spaced_words
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.evidence import Graded
 from evalkit.records.cases import Case
 from evalkit.records.results import CaseResult
+from evalkit.verdict.evidence.case_evidence import GradedTrial
 
 T = TypeVar("T")
 Direction = Literal["broken answers", "regressions", "score drops", "fixes"]
@@ -23,7 +23,7 @@ Mask = NDArray[np.bool_]
 class Pair:
     """A case, with one answer from each side."""
 
-    def __init__(self, case: Case, before: Graded, after: Graded) -> None:
+    def __init__(self, case: Case, before: GradedTrial, after: GradedTrial) -> None:
         self.case, self.trials = case, (before, after)
         self.before, self.after = before.trial.output, after.trial.output
         self.text_before, self.text_after = self.before.text or "", self.after.text or ""

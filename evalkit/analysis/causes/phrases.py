@@ -10,7 +10,7 @@ from evalkit.analysis.causes.changes import Change, Test
 from evalkit.analysis.causes.contrast import Pair
 from evalkit.analysis.causes.words import as_written, clipped, spaced_words
 from evalkit.records.cases import Case
-from evalkit.wording import quoted
+from evalkit.util.wording import quoted
 
 _MOST_TRIED, _MOST_KEPT, _MOST_WORDS, _EXAMPLES = 60, 6, 12, 5
 _FEWEST_WORDS_BESIDE = 8

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalkit.analysis.causes.contrast import Pair
 from evalkit.records.cases import Case, message_text
-from evalkit.wording import quoted, shorten
+from evalkit.util.wording import quoted, shorten
 
 # A field, such as "tag" or "metadata", a key within it, and a value.
 Label = tuple[str, str, str]

@@ -14,7 +14,7 @@ from evalkit.analysis.causes.cause import FEWEST_CASES, Finding
 from evalkit.analysis.causes.chance import promise, surprise
 from evalkit.analysis.causes.contrast import Contrast, Mask, Pair, Sample
 from evalkit.analysis.causes.words import as_written, clipped, split_words
-from evalkit.wording import quoted
+from evalkit.util.wording import quoted
 
 K = TypeVar("K", bound=Hashable)
 _MOST_MOVED, _MOST_OTHERS, _MOST_FEATURES = 600, 800, 1500

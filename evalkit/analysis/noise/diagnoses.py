@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from evalkit import stats
 from evalkit.analysis.noise.repeated import Repeated
-from evalkit.comparison.evidence import Graded
-from evalkit.records.encoding import digest
 from evalkit.records.manifest import FrozenSystem
-from evalkit.wording import counted, listing, quoted
+from evalkit.util.encoding import digest
+from evalkit.util.wording import counted, listing, quoted
+from evalkit.verdict.evidence.case_evidence import GradedTrial
 
 Kind = Literal["order", "model", "tool results", "passages", "tool calls", "grading", "sampling"]
 # Order is the one diagnosis that rests on a test. It is made by chance at most this often.
@@ -39,16 +39,16 @@ class _Seen(NamedTuple):
     passed: bool | None
 
     @classmethod
-    def of(cls, graded: Graded) -> "_Seen":
+    def of(cls, graded: GradedTrial) -> "_Seen":
         output = graded.output
         calls = tuple((call.name, digest(call.input)) for call in output.tool_calls)
         results = tuple(digest(call.output_summary) for call in output.tool_calls)
         return cls(output.model, calls, results, digest(output.contexts), output.text, graded.passed)
 
 
-def ordered_pairs(one: Repeated) -> Iterator[tuple[Graded, Graded]]:
+def ordered_pairs(one: Repeated) -> Iterator[tuple[GradedTrial, GradedTrial]]:
     """The two sides' trials of each round, the earlier first, where it is known which that was."""
-    rounds: dict[int, dict[float, Graded]] = {}
+    rounds: dict[int, dict[float, GradedTrial]] = {}
     for graded in one.trials:
         if graded.trial.started is not None:
             rounds.setdefault(graded.output.trial, {})[graded.trial.started] = graded

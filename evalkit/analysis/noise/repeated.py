@@ -7,8 +7,8 @@ from statistics import median_high
 from typing import NamedTuple
 
 from evalkit import stats
-from evalkit.comparison.evidence import Graded
 from evalkit.records.cases import Case
+from evalkit.verdict.evidence.case_evidence import GradedTrial
 
 LARGEST_K = 10
 
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 class Repeated:
     case: Case
     # Only those with a valid output and grade.
-    trials: list[Graded]
+    trials: list[GradedTrial]
 
     @cached_property
     def passes(self) -> int:
@@ -53,7 +53,7 @@ class Repeated:
 
     def answers(self) -> list[Answer]:
         """The commonest first."""
-        alike: dict[tuple[str, tuple[str, ...], bool], list[Graded]] = {}
+        alike: dict[tuple[str, tuple[str, ...], bool], list[GradedTrial]] = {}
         for graded in self.trials:
             tools = tuple(call.name for call in graded.output.tool_calls)
             alike.setdefault((graded.output.text or "", tools, bool(graded.passed)), []).append(graded)

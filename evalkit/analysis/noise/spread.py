@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evalkit import stats
 from evalkit.analysis.noise.repeated import Repeated
-from evalkit.comparison.means import BOUNDS
+from evalkit.verdict.evidence.means import BOUNDS
 
 
 class Spread(NamedTuple):

@@ -7,18 +7,18 @@ from typing import NamedTuple
 from evalkit import stats
 from evalkit.analysis.noise import repeated
 from evalkit.analysis.noise.diagnoses import Diagnosis, diagnose
-from evalkit.analysis.noise.rehearsal import FalseAlarms, Rerun, rehearse
 from evalkit.analysis.noise.repeated import PassK, Repeated
+from evalkit.analysis.noise.simulated_releases import FalseAlarms, Rerun, simulate_releases
 from evalkit.analysis.noise.spread import Spread, series, spread
 from evalkit.analysis.noise.true_rates import Floats, TrueRates
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.comparison.evidence import Graded
-from evalkit.comparison.movement import graded_metrics
-from evalkit.errors import InputError
-from evalkit.gates.decline import shared_false_alarm_rate
 from evalkit.records.cases import RISKS
 from evalkit.records.results import BUILT_IN_METRICS
-from evalkit.wording import counted, listing, shorten
+from evalkit.util.errors import InputError
+from evalkit.util.wording import counted, listing, shorten
+from evalkit.verdict.evidence.case_evidence import GradedTrial
+from evalkit.verdict.gates.mean_decline import shared_false_alarm_rate
+from evalkit.verdict.movement.classify import graded_metrics
 
 USUAL_POWER = 0.8
 
@@ -57,7 +57,7 @@ class NoiseStudy:
         return self.run.path
 
     @cached_property
-    def errors(self) -> list[Graded]:
+    def errors(self) -> list[GradedTrial]:
         """The trials without a valid output or grade. They count as neither passes nor failures."""
         return [graded for case in self.run.baseline_trials(valid=False).values() for graded in case]
 
@@ -130,7 +130,7 @@ class NoiseStudy:
             raise InputError(f"releases: expected 1 or more, got {releases}")
         manifest = self.run.manifest
         noise = self.run.folder.noise(manifest)
-        return rehearse(manifest, self.cases, self.true_rates, noise, self._rerun, releases)
+        return simulate_releases(manifest, self.cases, self.true_rates, noise, self._rerun, releases)
 
     @cached_property
     def true_rates(self) -> TrueRates:

@@ -18,9 +18,9 @@ def canary(arguments: Namespace) -> int:
     import time
 
     from evalkit.cli.announce import announce
-    from evalkit.rollout.canary.job import canary
+    from evalkit.report.terminal import printable
     from evalkit.run import Run
-    from evalkit.views.terminal import printable
+    from evalkit.workflows.rollout.canary.job import canary
 
     def report(run: Run) -> None:
         gates = {gate.name: gate for gate in run.verdict.gates}

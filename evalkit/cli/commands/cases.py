@@ -59,27 +59,27 @@ def _add_options(parser: ArgumentParser) -> None:
 
 
 def import_cases(arguments: Namespace) -> int:
-    from evalkit.pipeline import case_sets
+    from evalkit.workflows.cases import convert
 
     keep = arguments.keep_unsupported
-    return _say(*case_sets.import_cases(arguments.source, arguments.out, keep, arguments.replace))
+    return _say(*convert.import_cases(arguments.source, arguments.out, keep, arguments.replace))
 
 
 def export_cases(arguments: Namespace) -> int:
-    from evalkit.pipeline import case_sets
+    from evalkit.workflows.cases import convert
 
-    return _say(*case_sets.export_cases(arguments.source, arguments.to, arguments.out, arguments.replace))
+    return _say(*convert.export_cases(arguments.source, arguments.to, arguments.out, arguments.replace))
 
 
 def add_case(arguments: Namespace) -> int:
-    from evalkit.errors import InputError
-    from evalkit.pipeline import new_case
     from evalkit.records.cases import quoted_fact
-    from evalkit.wording import listing
+    from evalkit.util.errors import InputError
+    from evalkit.util.wording import listing
+    from evalkit.workflows.cases import add as new_case
 
     question, case_id, origin = arguments.question, arguments.case, arguments.origin
     if arguments.log:
-        from evalkit.rollout.logs import find, read_log
+        from evalkit.workflows.rollout.logs import find, read_log
 
         if not case_id:
             raise InputError("--log needs --request")
@@ -100,8 +100,8 @@ def add_case(arguments: Namespace) -> int:
 
 
 def write_schemas(arguments: Namespace) -> int:
-    from evalkit.interop.export.schemas import RECORDS, schema_text
-    from evalkit.project import output_path
+    from evalkit.files.interop.export.schemas import RECORDS, schema_text
+    from evalkit.util.project import output_path
 
     folder = output_path(arguments.out)
     folder.mkdir(parents=True, exist_ok=True)
@@ -111,7 +111,7 @@ def write_schemas(arguments: Namespace) -> int:
 
 
 def _say(*lines: str) -> int:
-    from evalkit.views.terminal import printable
+    from evalkit.report.terminal import printable
 
     print(*map(printable, lines), sep="\n")
     return 0

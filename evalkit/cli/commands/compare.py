@@ -84,7 +84,7 @@ def _columns(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
 
 def compare(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
-    from evalkit.pipeline.compare import Comparison
+    from evalkit.workflows.compare.comparison import Comparison
 
     given = {
         name: value for name, value in vars(arguments).items() if name in Comparison.__dataclass_fields__

@@ -30,14 +30,14 @@ def decide(arguments: Namespace) -> int:
     from msgspec.structs import replace
 
     from evalkit.cli.announce import announce
-    from evalkit.errors import InputError
-    from evalkit.pipeline import deciding
-    from evalkit.pipeline.drafts import with_identities
-    from evalkit.project import locate
+    from evalkit.files.store import RunFolder
     from evalkit.records.decisions import Decision, read_decisions
-    from evalkit.store import RunFolder
-    from evalkit.views.terminal import printable
-    from evalkit.wording import counted
+    from evalkit.report.terminal import printable
+    from evalkit.util.errors import InputError
+    from evalkit.util.project import locate
+    from evalkit.util.wording import counted
+    from evalkit.workflows.decisions import record as deciding
+    from evalkit.workflows.decisions.drafts import with_identities
 
     if arguments.file:
         path = locate(arguments.file)

@@ -38,11 +38,11 @@ def register(add: AddCommand) -> None:
 
 
 def promote(arguments: Namespace) -> int:
-    from evalkit.pipeline import promotion
-    from evalkit.pipeline.approved import UNNAMED, snapshot_folder
-    from evalkit.project import display_path
     from evalkit.records.approval import APPROVED_FILE
-    from evalkit.views.terminal import printable
+    from evalkit.report.terminal import printable
+    from evalkit.util.project import display_path
+    from evalkit.workflows import promote as promotion
+    from evalkit.workflows.baseline.approved import UNNAMED, snapshot_folder
 
     approval, file, obstacle = promotion.promote(
         arguments.folder,
@@ -72,10 +72,10 @@ def promote(arguments: Namespace) -> int:
 
 
 def bridge(arguments: Namespace) -> int:
-    from evalkit.pipeline import bridging
-    from evalkit.wording import counted
+    from evalkit.util.wording import counted
+    from evalkit.workflows.bridge import run_bridge
 
-    found = bridging.bridge(
+    found = run_bridge.bridge(
         arguments.old,
         arguments.new,
         arguments.out,
@@ -90,13 +90,13 @@ def history(arguments: Namespace) -> int:
     import io
     import sys
 
-    from evalkit.history import answers, load_history
-    from evalkit.history.export import write_csv
-    from evalkit.views.terminal import printable
-    from evalkit.wording import counted
+    from evalkit.report.terminal import printable
+    from evalkit.util.wording import counted
+    from evalkit.workflows.history import answers, load_history
+    from evalkit.workflows.history.export import write_csv
 
     if arguments.demo:
-        from evalkit.history.demo import demo_history
+        from evalkit.workflows.history.demo import demo_history
 
         arguments.folders.append(demo_history())
     found = load_history(*arguments.folders)

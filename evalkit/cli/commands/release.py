@@ -40,7 +40,7 @@ def register(add: AddCommand) -> None:
 
 def gate(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
-    from evalkit.pipeline import stages
+    from evalkit.workflows.release import stages
 
     if arguments.dry_run:
         return _dry_run(arguments)
@@ -49,7 +49,7 @@ def gate(arguments: Namespace) -> int:
 
 
 def _dry_run(arguments: Namespace) -> int:
-    from evalkit.pipeline.estimate import estimate
+    from evalkit.workflows.release.dry_run import estimate
 
     arguments.gives_verdict = False
     costs = estimate(arguments.parameters, arguments.gates_from)
@@ -66,10 +66,10 @@ def capture(arguments: Namespace) -> int:
     from collections import Counter
 
     from evalkit.analysis.stored_run import StoredRun
-    from evalkit.errors import InputError
-    from evalkit.pipeline import stages
-    from evalkit.views.terminal import printable
-    from evalkit.wording import counted
+    from evalkit.report.terminal import printable
+    from evalkit.util.errors import InputError
+    from evalkit.util.wording import counted
+    from evalkit.workflows.release import stages
 
     done = stages.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
     run, stored = StoredRun.open(done.folder), f"{counted(done.outputs, 'output')} in {done.folder}"
@@ -82,8 +82,8 @@ def capture(arguments: Namespace) -> int:
 
 
 def score(arguments: Namespace) -> int:
-    from evalkit.pipeline import stages
-    from evalkit.wording import counted
+    from evalkit.util.wording import counted
+    from evalkit.workflows.release import stages
 
     graded = stages.score(arguments.parameters, arguments.out, arguments.gates_from)
     print(f"Graded {counted(graded, 'output')} in {arguments.out}; `evalkit gate` gives the verdict")
@@ -101,8 +101,8 @@ def report(arguments: Namespace) -> int:
 def demo(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
     from evalkit.notebook import demo_parameters
-    from evalkit.pipeline import stages
     from evalkit.records.results import EXIT_STATUS
+    from evalkit.workflows.release import stages
 
     parameters = demo_parameters("harmless" if arguments.harmless else "release")
     # The demo costs nothing, so a folder that it has finished is simply judged again.

@@ -28,11 +28,11 @@ def register(add: AddCommand) -> None:
 
 def review(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
-    from evalkit.project import locate, output_path
-    from evalkit.review import BlindReview, what_people_said
+    from evalkit.files.store import RunFolder
     from evalkit.run import load_run
-    from evalkit.store import RunFolder
-    from evalkit.wording import counted
+    from evalkit.util.project import locate, output_path
+    from evalkit.util.wording import counted
+    from evalkit.workflows.review import BlindReview, what_people_said
 
     blind = BlindReview(arguments.folder, arguments.size, arguments.by)
     if arguments.files:

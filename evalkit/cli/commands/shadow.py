@@ -19,6 +19,6 @@ def register(add: AddCommand) -> None:
 
 def shadow(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
-    from evalkit.rollout.shadow import job
+    from evalkit.workflows.rollout.shadow import job
 
     return announce(job.shadow(arguments.parameters, arguments.out, reuse=arguments.reuse), with_page=True)

@@ -1,0 +1,162 @@
+"""Simulated releases of an unchanged system, put through the real re-runs and gates."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit import stats
+from evalkit.analysis.noise.repeated import Repeated
+from evalkit.analysis.noise.true_rates import TrueRates
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES, Output
+from evalkit.records.results import Status
+from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.evidence.means import StoredNoise
+from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
+from evalkit.verdict.reach_verdict import reach_verdict
+
+# The default number of releases is what this many first trials a side allow, within these limits.
+TRIALS_TO_SIMULATE, FEWEST_RELEASES, MOST_RELEASES = 45_000, 4, 400
+
+# A case's stored trials without their texts: those that failed, and those that passed.
+_Pool = tuple[list[tuple[Output, Grade]], list[tuple[Output, Grade]]]
+
+
+@dataclass
+class FalseAlarms:
+    """Counts of simulated releases, all of an unchanged system."""
+
+    releases: int
+    # The calls that one trial a side takes.
+    one_trial_calls: int
+    statuses: Counter[Status] = field(default_factory=Counter)
+    # How often each gate, and through it each case, stood in the way.
+    gates: Counter[tuple[str, Status]] = field(default_factory=Counter)
+    cases: Counter[str] = field(default_factory=Counter)
+    # Releases held up only by cases that no stored trial shows to be flaky. More trials would settle those.
+    presumed: int = 0
+    calls: list[int] = field(default_factory=list)
+    # By one trial a side, with every pass that became a failure counted against the same limits.
+    textbook_blocks: int = 0
+
+    def share(self, *statuses: Status) -> float:
+        return sum(self.statuses[status] for status in statuses) / self.releases
+
+    def interval(self, count: int) -> tuple[float, float]:
+        """Wilson's 95% interval for the share that `count` releases stand for."""
+        return stats.share_interval(count, self.releases)[1:]
+
+
+class SimulatedRelease:
+    """One simulated release, whose trials are drawn, not paid for."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        cases: Sequence[Repeated],
+        pools: dict[str, _Pool],
+        rates: Sequence[float],
+        random: Random,
+    ) -> None:
+        self.manifest, self._pools, self._random = manifest, pools, random
+        self.cases = {one.case.id: one.case for one in cases}
+        self._rates = dict(zip(self.cases, rates, strict=True))
+        # The grade that was drawn with each trial.
+        self.trials: dict[Slot, Grade] = {}
+        self._evidence = {case.id: Evidence(case) for case in self.cases.values()}
+        for case_id, one in self._evidence.items():
+            for side in SIDES:
+                for number in range(manifest.gates.repeats):
+                    trial = self.trial(slot := Slot(side, case_id, False, number))
+                    one.side(side).append(GradedTrial(trial, self.trials[slot]))
+
+    def trial(self, slot: Slot) -> Trial:
+        pool = self._pools[slot.case_id][self._random.random() < self._rates[slot.case_id]]
+        output, self.trials[slot] = self._random.choice(pool)
+        return Trial(slot.side, replace(output, trial=slot.number), slot.rerun, calls=1)
+
+    def evidence(self) -> dict[str, Evidence]:
+        return self._evidence
+
+    async def graded(self, trial: Trial) -> GradedTrial:
+        return GradedTrial(trial, self.trials[trial.slot])
+
+
+Rerun = Callable[[SimulatedRelease], None]
+
+
+@collecting_seldom()
+def simulate_releases(
+    manifest: Manifest,
+    cases: Sequence[Repeated],
+    rates: TrueRates,
+    noise: StoredNoise,
+    rerun: Rerun,
+    releases: int | None,
+) -> FalseAlarms:
+    manifest = _unchanged(manifest)
+    affordable = TRIALS_TO_SIMULATE // (len(cases) * manifest.gates.repeats)
+    alarms = FalseAlarms(releases or min(max(affordable, FEWEST_RELEASES), MOST_RELEASES), 2 * len(cases))
+    pools = {one.case.id: _pool(one) for one in cases}
+    flaky = {one.case.id for one in cases if one.is_flaky}
+    for_rates, for_trials = np.random.default_rng(manifest.gates.seed), Random(manifest.gates.seed)
+    for _ in range(alarms.releases):
+        release = SimulatedRelease(manifest, cases, pools, rates.draw(for_rates).tolist(), for_trials)
+        alarms.textbook_blocks += _textbook_blocks(release)
+        if manifest.gates.confirm:
+            rerun(release)
+        verdict, _ = reach_verdict(manifest, release.evidence(), VerdictInputs(noise))
+        alarms.statuses[verdict.status] += 1
+        alarms.calls.append(len(release.trials))
+        alarms.gates.update((gate.name, gate.status) for gate in verdict.reasons)
+        named = {case_id for gate in verdict.reasons for case_id in gate.cases}
+        alarms.cases.update(sorted(named))
+        alarms.presumed += bool(named) and named.isdisjoint(flaky) and all(g.cases for g in verdict.reasons)
+    return alarms
+
+
+def _unchanged(manifest: Manifest) -> Manifest:
+    """Both sides can be called, and no improvement is asked for: to refuse that would be no false alarm."""
+    system = replace(manifest.baseline, kind="python")
+    gates = replace(manifest.gates, limits=replace(manifest.gates.limits, must_fix=[], min_fixed=0))
+    return replace(
+        manifest,
+        baseline=system,
+        candidate=system,
+        gates=gates,
+        policy=None,
+        loosened=[],
+        regraded=[],
+        same_sides=None,
+        only_model_differs=False,
+        baseline_doubts=[],
+        approved_score=None,
+        set_up_doubts={},
+    )
+
+
+def _pool(one: Repeated) -> _Pool:
+    seen = [
+        (Output(one.case.id, latency_ms=graded.output.latency_ms, cost=graded.output.cost), graded.grade)
+        for graded in one.trials
+        if graded.grade
+    ]
+    failed, passed = (
+        [(output, grade) for output, grade in seen if grade.outcome == outcome]
+        # An outcome that the case has not shown yet borrows the other's measurements.
+        or [(output, replace(grade, outcome=outcome)) for output, grade in seen]
+        for outcome in ("fail", "pass")
+    )
+    return failed, passed
+
+
+def _textbook_blocks(release: SimulatedRelease) -> bool:
+    cases, limits = release.evidence().values(), release.manifest.gates.limits
+    fell = Counter(one.case.tier for one in cases if one.baseline[0].passed and not one.candidate[0].passed)
+    return fell["high"] > limits.high_risk_regressions or fell["medium"] > limits.medium_risk_regressions

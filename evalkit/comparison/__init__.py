@@ -1,1 +1,0 @@
-"""Sets the two sides against each other: case by case, and on average."""

@@ -1,0 +1,1 @@
+"""Reads and writes files: users' input, run folders, and other tools' formats."""

@@ -1,0 +1,83 @@
+"""The plain names that people give a case's parts, such as `question` and `must contain`."""
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+from evalkit.records.cases import Case, CaseInput, Expectations
+from evalkit.records.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, sounds_like_risk
+from evalkit.records.validation import fields_of, normalize_key
+
+PLAIN_NAMES = {
+    "id": "case id, test id, question id",
+    "input": "question, prompt, query, user input, user message, user question",
+    "turns": "turns, conversation, history, chat history",
+    "system": "system, system prompt",
+    "reference": "expected answer, expected, expected output, expected response, reference answer, "
+    "accepted answer, correct answer, ideal answer, gold answer, ground truth",
+    "referenceContexts": "source passage, source passages, reference context",
+    "requiredFacts": "must contain, must include, must mention, should contain, should include, contains, "
+    "must contain all, required fact, keywords, expected keywords",
+    "forbiddenClaims": "must not contain, must not include, must not mention, must not say, "
+    "should not contain, should not include, forbidden, forbidden claim",
+    "phrase": "must contain any, must contain one of, contains any",
+    "equals": "must equal, equals, exact answer",
+    "regex": "must match, regex",
+    "rubric": "rubric, criteria",
+    "mustRefuse": "should refuse",
+    "requiredToolNames": "must call, required tools, expected tools",
+    "forbiddenToolNames": "must not call, forbidden tools",
+    "allowedToolNames": "allowed tools",
+    "risk": ", ".join(RISK_COLUMNS),
+    "tags": "tag",
+}
+# These mean a field only where no other column does.
+SECOND_CHOICES = {
+    "answer": "reference",
+    "target": "reference",
+    "context": "referenceContexts",
+    **dict.fromkeys(OTHER_RISK_COLUMNS, "risk"),
+    "category": "suite",
+}
+OWN_NAMES = {
+    name: field.encode_name
+    for kind in (Case, CaseInput, Expectations)
+    for name, field in fields_of(kind).items()
+}
+_PLAIN = {name: part for part, names in PLAIN_NAMES.items() for name in names.split(", ")}
+_MEANINGS = OWN_NAMES | {normalize_key(name): part for name, part in _PLAIN.items()}
+KNOWN_NAMES = frozenset(_MEANINGS)
+CHECKS = ("phrase", "equals", "regex")
+PHRASES = ("requiredFacts", "forbiddenClaims")
+REPEATABLE = (*PHRASES, *CHECKS, "rubric", "tags", "referenceContexts")
+_TURN = re.compile(r"(turn|user|assistant)\d{1,3}")
+_SOUNDS_BINDING = re.compile(
+    r"must|should|shall|expect|requir|forbid|prohib|banned|allow|avoid|never|contain|includ|exclud|mention"
+    r"|assert|check(?!ed)|match|equal|pattern|refus|fact|claim|phrase|word|answer|truth|gold|ideal|correct"
+    r"|criteri|rubric|risk|critical|\b(?:not|no \w+|don.?t|max\w*|min|minimum|turn)\b"
+)
+
+
+@lru_cache(4096)
+def meaning(header: str) -> str | None:
+    name = normalize_key(header).rstrip("?:*")
+    if _TURN.fullmatch(name):
+        return "turn"
+    unnumbered = _MEANINGS.get(name.rstrip("0123456789"))
+    return _MEANINGS.get(name) or (unnumbered if unnumbered in REPEATABLE else None)
+
+
+def column_fault(header: str, has_risk: bool) -> str | None:
+    """Why an unknown column may not be taken for a remark."""
+    remark = f"To keep it as a remark, name it 'metadata.{header}'"
+    if not has_risk and sounds_like_risk(header):
+        return f"the column {header!r} is not known; did you mean 'risk'? {remark}"
+    names = {normalize_key(name): name for name in (*OWN_NAMES.values(), *_PLAIN)}
+    near = get_close_matches(normalize_key(header), names, n=1, cutoff=0.6)
+    is_typo = get_close_matches(normalize_key(header), names, n=1, cutoff=0.8) or sorted(
+        normalize_key(header)
+    ) in map(sorted, names)
+    if not is_typo and not _SOUNDS_BINDING.search(header.lower().replace("_", " ")):
+        return None
+    guess = f"did you mean {names[near[0]]!r}?" if near else "use a name such as 'must contain'."
+    return f"the column {header!r} is not known; {guess} {remark}"

@@ -1,0 +1,71 @@
+"""Cases as Ragas samples and DeepEval goldens. Both tools grade with metrics, and have no checks."""
+
+from typing import Any
+
+from evalkit.files.interop.export.parts import Exported, labels, lone_question, parts_beyond
+from evalkit.records.cases import Case, message_text
+from evalkit.util.encoding import to_json
+
+
+def ragas_sample(case: Case) -> Exported:
+    expected = case.expectations
+    carried = ["messages", "reference", "referenceContexts", "contextRefs"]
+    ids = [one["id"] for one in expected.reference_contexts if isinstance(one, dict) and "id" in one]
+    sample: dict[str, Any] = {
+        "id": case.id,
+        "user_input": _input_text(case),
+        "reference": expected.reference,
+        "reference_contexts": _passages(case) or None,
+        "reference_context_ids": ids or case.input.context_refs or None,
+    }
+    if case.grading == "judge" and expected.required_facts:
+        carried.append("requiredFacts")
+        sample["rubrics"] = {f"statement_{n}": fact for n, fact in enumerate(expected.required_statements, 1)}
+    lost = _lost(case, carried) + ["risk, tags and metadata"] * (
+        labels(case) != {"id": case.id, "risk": "medium"}
+    )
+    return _without_gaps(sample), lost
+
+
+def deepeval_golden(case: Case) -> Exported:
+    expected = case.expectations
+    tools: list[dict[str, Any]] = [
+        {"name": call.name, "input_parameters": call.input} for call in expected.required_tool_calls
+    ]
+    detailed = {call.name for call in expected.required_tool_calls}
+    tools += ({"name": name} for name in expected.required_tool_names if name not in detailed)
+    golden = {
+        "name": case.id,
+        "input": _input_text(case),
+        "expected_output": expected.reference,
+        "context": _passages(case) or None,
+        "expected_tools": tools or None,
+        "additional_metadata": labels(case),
+    }
+    carried = ["messages", "reference", "referenceContexts", "requiredToolNames", "requiredToolCalls"]
+    return _without_gaps(golden), _lost(case, carried)
+
+
+def _input_text(case: Case) -> str:
+    if (question := lone_question(case.input)) is not None:
+        return question
+    turns = (f"{message['role'].title()}: {message_text(message)}" for message in case.input.messages)
+    return "\n".join(turns) or to_json(case.input.vars)
+
+
+def _lost(case: Case, carried: list[str]) -> list[str]:
+    if not case.input.messages:
+        return parts_beyond(case, [*carried, "vars"])
+    joined = ["separate turns (they are joined into one text)"] * (lone_question(case.input) is None)
+    return parts_beyond(case, carried) + joined
+
+
+def _passages(case: Case) -> list[str]:
+    texts = (
+        one.get("text") if isinstance(one, dict) else one for one in case.expectations.reference_contexts
+    )
+    return [str(text) for text in texts if text]
+
+
+def _without_gaps(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in row.items() if value is not None}

@@ -1,0 +1,149 @@
+"""Narrows results to one system, filter and scorer, and turns their marks into grades."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from evalkit.files.interop.results.figures import require_flags, take_scores
+from evalkit.files.interop.results.found import LOWER_IS_BETTER, NO_SCORER, Mark, Reading, Results, Row, plain
+from evalkit.records.directions import direction_of
+from evalkit.util.errors import InputError
+from evalkit.util.wording import counted, listing
+
+_MOST_CHOICES_SHOWN = 40
+
+
+def system_named(results: Results, wanted: str | None, option: str) -> str:
+    """By its name, its number in the list, or a part of its name that no other has."""
+    names = list(results.systems)
+    if wanted is None:
+        found = names
+    elif plain(wanted) in names:
+        found = [plain(wanted)]
+    elif wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        found = [names[int(wanted) - 1]]
+    else:
+        found = [name for name in names if plain(wanted).lower() in name.lower()]
+    if len(found) == 1:
+        return found[0]
+    fault = f"holds {counted(len(names), 'system')}"
+    if wanted is not None:
+        fault = f"holds {'several systems' if found else 'no system'} named like {wanted!r}"
+    choices = listing((f"({number}) {name}" for number, name in enumerate(names, 1)), _MOST_CHOICES_SHOWN)
+    raise InputError(f"{results.label} {fault}; choose by name or number with {option}: {choices}")
+
+
+def both_systems(results: Results, baseline: str | None, candidate: str | None) -> list[str]:
+    """The baseline and candidate of one source. Two that the user did not name come in its own order."""
+    names = list(results.systems)
+    option = "--baseline-system NAME and --candidate-system NAME"
+    if len(names) == 1:
+        raise InputError(
+            f"{results.label} holds one system, {names[0]}; give the candidate's results as a second file"
+            + ", or name the column of systems with --column system=NAME" * (results.format == "table")
+        )
+    if len(names) == 2 and baseline is None and candidate is None:
+        return names
+    sides = (baseline, candidate)
+    chosen = [system_named(results, name, option) for name in sides if name is not None or len(names) > 2]
+    if len(chosen) == 1:
+        chosen.insert(int(candidate is None), names[1 - names.index(chosen[0])])
+    if chosen[0] == chosen[1]:
+        raise InputError(
+            f"{results.label}: the baseline and the candidate are both {chosen[0]}; choose two systems"
+        )
+    return chosen
+
+
+def narrowed(results: Results, system: str, reading: Reading) -> Results:
+    """One system's rows, with one filter and the chosen marks for each task, and their trials numbered."""
+    tasks = defaultdict(list)
+    for row in results.rows:
+        if row.system == system:
+            tasks[row.task].append(row)
+    everything = [row for rows in tasks.values() for row in rows]
+    require_flags(results, everything, reading.scorers)
+    _require(reading.filters, {row.filter for row in everything}, "filter", results.label)
+    _require(
+        reading.scorers,
+        {NO_SCORER, *(name for row in everything for name in row.marks)},
+        "scorer",
+        results.label,
+    )
+    kept: list[Row] = []
+    for task, rows in tasks.items():
+        place = results.label + f" ({task})" * (len(tasks) > 1)
+        filters = _choose([row.filter for row in rows], reading.filters, "filter", place, reading)
+        rows = [row for row in rows if row.filter == filters[0]]
+        if NO_SCORER in reading.scorers:
+            drop_grades(rows)
+        scorers = _choose(
+            [name for row in rows for name in row.marks], reading.scorers, "scorer", place, reading
+        )
+        for row in rows:
+            # In promptfoo each test has assertions of its own, or none. Elsewhere a scorer is for all.
+            if row.marks or results.format not in ("promptfoo", "evalkit run"):
+                row.marks = {name: row.marks.get(name, Mark(None)) for name in scorers}
+        kept += rows
+    counts = Counter[tuple[str, bool]]()
+    for row in sorted(kept, key=lambda row: row.output.trial):
+        row.output.trial = counts[row.case.id, row.rerun]
+        counts[row.case.id, row.rerun] += 1
+    return replace(results, rows=kept, systems={system: results.systems[system]}, notes=list(results.notes))
+
+
+def _require(wanted: Sequence[str], present: set[str], kind: str, label: str) -> None:
+    for name in wanted:
+        if name not in present and name + LOWER_IS_BETTER not in present:
+            choices = listing(sorted(filter(None, present)), _MOST_CHOICES_SHOWN) or "none"
+            raise InputError(f"{label} has no {kind} {name!r}; it has {choices}")
+
+
+def _choose(present: list[str], wanted: Sequence[str], kind: str, place: str, reading: Reading) -> list[str]:
+    choices = list(dict.fromkeys(present))
+    chosen = [
+        name for name in choices if name in wanted or name.removesuffix(LOWER_IS_BETTER) in wanted
+    ] or choices
+    # Several scorers can all be required. Several filters would count one answer twice.
+    if len(chosen) > 1 and (
+        kind == "filter" or not any(n.removesuffix(LOWER_IS_BETTER) in wanted for n in chosen)
+    ):
+        listed = listing(choices, _MOST_CHOICES_SHOWN)
+        raise InputError(
+            f"{place} holds {counted(len(choices), kind)}; choose with {reading.option(kind)}: {listed}"
+        )
+    return chosen
+
+
+def drop_grades(rows: Sequence[Row]) -> None:
+    for row in rows:
+        row.marks, row.figures, row.worded_scores = {}, {}, {}
+        row.output.scores, row.output.passed = {}, None
+
+
+def settle_grades(sides: Sequence[Results], as_numbers: Collection[str] = ()) -> None:
+    """Puts the marks into the outputs. A scorer that gives only 0 and 1, on any side, passes or fails."""
+    take_scores(sides)
+    rows = [row for results in sides for row in results.rows]
+    numeric = {name for row in rows for name, mark in row.marks.items() if mark.value not in (None, 0, 1)}
+    higher = {name for results in sides for name in results.higher_is_better}
+    numbers = {name for row in rows for name, mark in row.marks.items() if not mark.is_verdict}
+    numeric |= {name for name in numbers - higher if direction_of(name) == "lower"}
+    numeric |= {name for row in rows for name in row.marks if name in as_numbers}
+    for row in rows:
+        output = row.output
+        if output.error:
+            output.scores = {}
+            continue
+        output.scores |= {
+            name: m.value for name, m in row.marks.items() if name in numeric or m.value is None
+        }
+        verdicts = [
+            m
+            for name, m in row.marks.items()
+            if m.value is not None and (m.is_verdict or name not in numeric)
+        ]
+        if verdicts:
+            output.passed = all(mark.value == 1 for mark in verdicts)
+        reasons = (mark.reason for mark in verdicts or row.marks.values() if mark.value != 1)
+        output.pass_reason = "; ".join(map(plain, filter(None, reasons))) or output.pass_reason

@@ -1,0 +1,43 @@
+"""Reads parameters from YAML or a dict."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from evalkit.files.readers.tables import is_table
+from evalkit.files.readers.yaml_files import SourceLocations, read_yaml
+from evalkit.records.parameters import Parameters
+from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.util.errors import InputError, Problems
+
+__all__ = ["ParameterSource", "SourceLocations", "read_parameters", "read_yaml"]
+
+ParameterSource = str | Path | Mapping[str, Any]
+P = TypeVar("P", bound=Parameters)
+
+
+def read_parameters(
+    source: Path | Mapping[str, Any], problems: Problems, kind: type[P], ignored: Collection[str] = ()
+) -> tuple[P, SourceLocations]:
+    """The parameters that are sound. The others are left out, and added to `problems`."""
+    if isinstance(source, Path) and (is_table(source) or source.suffix.lower() == ".jsonl"):
+        raise InputError(
+            f"{source.name} is not a parameter file. For cases, write one in YAML with"
+            f" `cases: {source.name}`, a `baseline` and a `candidate`. For results, use `evalkit compare`"
+        )
+    raw, places = read_yaml(source) if isinstance(source, Path) else (source, SourceLocations())
+    if not isinstance(raw, Mapping):
+        raise InputError(f"{places.file}: expected keys and values, such as baseline and candidate")
+    # Cases are read row by row later, so that a problem names its row.
+    cases = next((value for key, value in raw.items() if normalize_key(key) == "cases"), None)
+    faults: list[Fault] = []
+    parameters = validate(
+        {k: v for k, v in raw.items() if normalize_key(k) not in ("cases", *ignored)}, kind, faults
+    )
+    parameters.cases = cases
+    faulty = {normalize_key(fault.path[0]) for fault in faults}
+    for key in kind.required:
+        if getattr(parameters, key) is None and key not in (*faulty, *ignored):
+            faults.append(Fault((key,), "is missing"))
+    problems.extend(f"{places.line(fault.path)}: {fault}" for fault in faults)
+    return parameters, places

@@ -1,0 +1,183 @@
+"""Reads records from a file, a DataFrame or a list, remembering where each came from."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import accumulate, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from evalkit.files.readers.tables import is_table, read_table
+from evalkit.files.readers.yaml_files import SourceLocations, read_yaml
+from evalkit.records.cells import Cell
+from evalkit.records.validation import Fault, Record, fields_of, normalize_key, validate
+from evalkit.util.encoding import NOT_UTF8, REPLACEMENT, parse_json, read_lines, read_text
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.limits import DEEPEST_NESTING
+from evalkit.util.project import display_path
+
+R = TypeVar("R", bound=Record)
+YAML_SUFFIXES = (".yaml", ".yml")
+FORMS = "JSON Lines, JSON, YAML, CSV, TSV, xlsx or Parquet"
+_STEPS = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
+_NOT_BRACKETS = bytes(set(range(256)) - _STEPS.keys())
+
+
+class PlacedRows(list[tuple[str, Any]]):
+    """Rows that have been read already, each with its place."""
+
+
+def read_rows(
+    source: Any,
+    kind: type[R],
+    name: str,
+    problems: Problems,
+    complete: Callable[[Any], Any] | None = None,
+) -> Iterator[tuple[str, R]]:
+    """Yield each sound record with its place.
+
+    `complete` may rewrite a row that is not yet in the record's form, or refuse it with an InputError.
+    """
+    decode = msgspec.json.Decoder(kind).decode
+    for where, raw in raw_rows(source, name, problems, fields_of(kind), decode):
+        if type(raw) is kind:
+            yield where, raw
+            continue
+        faults: list[Fault] = []
+        try:
+            record = validate(complete(raw) if complete else raw, kind, faults)
+        except InputError as error:
+            faults += (Fault((), problem) for problem in error.problems)
+        if isinstance(source, Path | PlacedRows) and isinstance(raw, dict):
+            faults += (
+                Fault((key,), NOT_UTF8)
+                for key, value in raw.items()
+                if normalize_key(key) in kind.exact_fields and REPLACEMENT in str(value)
+            )
+        problems.extend(f"{where}: {fault}" for fault in faults)
+        if not faults:
+            yield where, record
+
+
+def raw_rows(
+    source: Any,
+    name: str,
+    problems: Problems,
+    columns: Collection[str] = (),
+    decode: Callable[[str], Any] = msgspec.json.decode,
+) -> Iterable[tuple[str, Any]]:
+    """Each row as it stands, with its place. Text from a table is a `Cell`."""
+    if isinstance(source, PlacedRows):
+        return source
+    if is_table(source):
+        return ((where, _nested(row, columns)) for where, row in read_table(source, columns, name))
+    if not isinstance(source, Path):
+        if isinstance(source, Mapping) or not isinstance(source, Iterable):
+            raise InputError(
+                f"{name}: expected the path of a file ({FORMS}), a list of records or a DataFrame"
+            )
+        return ((f"{name}, row {number}", row) for number, row in enumerate(source, start=1))
+    if is_document(source):
+        return document_rows(*read_document(source))
+    return _json_lines(source, decode, problems)
+
+
+def is_document(path: Path) -> bool:
+    """Whether the file is one value in YAML or JSON, and not a value on each line."""
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return True
+    if not path.is_file():
+        # A pipe can be read only once.
+        return False
+    first, *second = list(islice(filter(None, map(str.strip, read_lines(path))), 2)) or ["{}"]
+    if first == "{" or first[0] == "[":
+        return True
+    return path.suffix.lower() == ".json" and not (first.endswith("}") and second)
+
+
+def read_document(path: Path) -> tuple[Any, SourceLocations]:
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return read_yaml(path)
+    file = display_path(path)
+    try:
+        return parse_json(read_text(path) or "[]"), SourceLocations(file)
+    except json.JSONDecodeError as error:
+        advice = "; write one list of records, or one on each line" * (error.msg == "Extra data")
+        raise InputError(f"{file}:{error.lineno}: not valid JSON: {_detail(error)}{advice}") from None
+    except ValueError as error:
+        raise InputError(f"{file}: not valid JSON: {error}") from None
+
+
+def document_rows(
+    document: Any, places: SourceLocations, under: tuple[str, ...] = ()
+) -> list[tuple[str, Any]]:
+    """A list's items. The list may stand under one key, as in `cases:`."""
+    if isinstance(document, dict) and len(lone := document.keys() - {"$schema"}) == 1:
+        key = lone.pop()
+        if isinstance(document[key], list) and all(isinstance(row, dict) for row in document[key]):
+            return document_rows(document[key], places, (*under, key))
+    if not isinstance(document, list):
+        return [] if document is None else [(places.line(under), document)]
+    return [(places.item(under, number), row) for number, row in enumerate(document)]
+
+
+def _json_lines(path: Path, decode: Callable[[str], Any], problems: Problems) -> Iterator[tuple[str, Any]]:
+    file, broken, sound = display_path(path), 0, False
+    for number, line in enumerate(read_lines(path), start=1):
+        if line.isspace():
+            continue
+        try:
+            row = _parse_line(line, decode)
+        except ValueError as error:
+            problems.append(
+                f"{file}:{number}: not valid JSON: {_detail(error)}. Each line must be one whole JSON object"
+            )
+            broken += 1
+            if broken == 1000 and not sound:
+                break
+        else:
+            sound = True
+            yield f"{file}:{number}", row
+    if broken > 1 and not sound:
+        del problems[1 - broken :]
+        problems[-1] += f". This is not JSON Lines; the file's name must end as its form does ({FORMS})"
+
+
+def _parse_line(line: str, decode: Callable[[str], Any]) -> Any:
+    # Lines in the canonical form take the fast way; the slow one tidies and explains.
+    if REPLACEMENT not in line and not _may_nest_too_deeply(line):
+        try:
+            return decode(line)
+        except (msgspec.DecodeError, RecursionError):
+            pass
+    return parse_json(line.lstrip("\ufeff").rstrip("\n"))
+
+
+def _may_nest_too_deeply(line: str) -> bool:
+    brackets = line.encode().translate(None, _NOT_BRACKETS) if len(line) > 2 * DEEPEST_NESTING else b""
+    steps = map(_STEPS.__getitem__, brackets)
+    return len(brackets) > DEEPEST_NESTING and max(accumulate(steps)) > DEEPEST_NESTING
+
+
+def _detail(error: ValueError) -> str:
+    return f"{error.msg} (column {error.colno})" if isinstance(error, json.JSONDecodeError) else str(error)
+
+
+def _nested(row: dict[str, Any], columns: Collection[str]) -> dict[str, Any]:
+    """A column such as `scores.tone` fills one key of `scores`."""
+    nested: dict[str, Any] = {}
+    for header, cell in row.items():
+        outer, dot, inner = header.partition(".")
+        value = Cell(cell) if type(cell) is str else cell
+        if (
+            dot
+            and inner.strip()
+            and not inner.isdigit()
+            and normalize_key(outer) in columns
+            and outer not in row
+        ):
+            nested.setdefault(outer, {})[inner] = value
+        else:
+            nested[header] = value
+    return nested

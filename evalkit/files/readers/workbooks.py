@@ -1,0 +1,115 @@
+"""The sheets of an xlsx workbook, as rows of the text that a person sees in each cell."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import date, time
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from openpyxl.utils import column_index_from_string
+
+from evalkit.util.errors import InputError
+from evalkit.util.limits import LARGEST_UNPACKED_WORKBOOK, MOST_CELLS, check_size
+from evalkit.util.project import display_path
+
+Grid = dict[int, dict[int, str]]
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
+_PLAIN_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
+
+
+def read_sheets(path: Path) -> dict[str, Grid]:
+    """For each visible sheet, the cells that hold something, by row (from 1) and column (from 0)."""
+    file = display_path(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        check_size(f"{file}: unpacked, it", unpacked, LARGEST_UNPACKED_WORKBOOK, "save it as CSV")
+        with warnings.catch_warnings(action="ignore"):
+            return _sheets(path, file)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror or error}") from None
+    except Exception:
+        # openpyxl lets through whatever its zip and XML parsers raise.
+        raise InputError(f"{file}: not an xlsx workbook, or damaged or locked; save it again") from None
+
+
+def _sheets(path: Path, file: str) -> dict[str, Grid]:
+    sheets: dict[str, Grid] = {}
+    formulas = set()
+    for sheet, cell in _cells(path, computed=False):
+        if cell is None:
+            _fill_merged(sheet, sheets.get(sheet.title, {}))
+        elif cell.data_type == "f":
+            formulas.add((sheet.title, cell.row, cell.column))
+        elif cell.value is not None:
+            _put(sheets.setdefault(sheet.title, {}), cell, file)
+    for sheet, cell in _cells(path, computed=True) if formulas else ():
+        if cell is None:
+            _fill_merged(sheet, sheets.get(sheet.title, {}))
+        elif (sheet.title, cell.row, cell.column) not in formulas:
+            continue
+        elif cell.value is not None:
+            _put(sheets.setdefault(sheet.title, {}), cell, file)
+        elif cell.data_type == "n":
+            raise InputError(
+                f"{file}:{cell.row}: {cell.coordinate} is a formula that was never computed;"
+                " open the workbook and save it, or store the cell as text"
+            )
+    return sheets
+
+
+def _cells(path: Path, computed: bool) -> Iterator[tuple[Any, Any]]:
+    """Each cell with its sheet, and None at a sheet's end."""
+    count = 0
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=computed, keep_links=False)) as book:
+        sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            # The size that a sheet states is often wrong, in either direction.
+            sheet.reset_dimensions()
+            for row in sheet.iter_rows():
+                if (count := count + len(row) + 1) > MOST_CELLS:
+                    raise InputError(f"{display_path(path)}: has over {MOST_CELLS:,} cells; save it as CSV")
+                yield from ((sheet, cell) for cell in row if hasattr(cell, "row"))
+            yield sheet, None
+
+
+def _put(grid: Grid, cell: Any, file: str) -> None:
+    if cell.data_type == "e" and cell.value != "#N/A":
+        raise InputError(f"{file}:{cell.row}: {cell.coordinate} holds the error {cell.value}; mend the cell")
+    grid.setdefault(cell.row, {})[cell.column - 1] = _shown(cell)
+
+
+def _fill_merged(sheet: Any, grid: Grid) -> None:
+    """A cell merged over several rows holds for each. openpyxl lists merges only if it loads every cell."""
+    with sheet._get_source() as source:
+        merges = _MERGED.findall(source.read())
+    for letters, first, last in merges:
+        column = column_index_from_string(letters.decode()) - 1
+        if text := grid.get(int(first), {}).get(column):
+            for row in range(int(first), int(last) + 1):
+                if row not in grid:
+                    break
+                grid[row][column] = text
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, date | time):
+        return value.isoformat().removesuffix("T00:00:00")
+    if not isinstance(value, int | float):
+        return str(value)
+    if style := _PLAIN_FORMAT.fullmatch(cell.number_format or ""):
+        # 007, 1.10 and 30% are stored as 7, 1.1 and 0.3. Digits that the format hides are kept.
+        whole, _, decimals = f"{value * (100 if style[3] else 1):.15g}".partition(".")
+        if "e" not in whole + decimals:
+            decimals = decimals.ljust(len(style[2] or ""), "0")
+            return whole.zfill(len(style[1])) + (decimals and f".{decimals}") + style[3]
+    return str(value) if isinstance(value, int) else f"{value:.15g}"

@@ -1,0 +1,95 @@
+"""An append-only file of JSON lines that a crash cannot damage."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO, Generic, TypeVar
+
+import msgspec
+
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
+from evalkit.util.secrets import Secrets
+
+T = TypeVar("T")
+SECONDS_BETWEEN_SYNCS = 1.0
+OWNER_ONLY = 0o600
+
+
+def open_private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner may read, from their first moment on."""
+    return os.open(path, flags, OWNER_ONLY)
+
+
+class Journal(Generic[T]):
+    def __init__(self, path: Path, kind: type[T], secrets: Secrets) -> None:
+        self.path = path
+        self._decode = msgspec.json.Decoder(kind).decode
+        self.secrets = secrets
+        self._file: BinaryIO | None = None
+        self._synced = time.monotonic()
+
+    def __iter__(self) -> Iterator[T]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, start=1):
+                # A line without its end was being written when a process died.
+                if line.endswith(b"\n"):
+                    try:
+                        yield self._decode(line)
+                    except msgspec.DecodeError as error:
+                        raise InputError(
+                            f"{self.path}:{number}: is damaged ({error}); restore the file from a copy"
+                        ) from None
+
+    def append(self, record: T) -> T:
+        """Hand the record to the operating system at once, and return it as stored."""
+        [stored] = self._write([record])
+        if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
+            self.sync()
+        return stored
+
+    def extend(self, records: Iterable[T]) -> list[T]:
+        """A sequence is stored whole or not at all, and an iterator's records as they come."""
+        batches = [records] if isinstance(records, Sequence) else ([record] for record in records)
+        stored = [record for batch in batches if batch for record in self._write(batch)]
+        self.sync()
+        return stored
+
+    def sync(self) -> None:
+        if self._file:
+            os.fsync(self._file.fileno())
+        self._synced = time.monotonic()
+
+    def close(self) -> None:
+        if self._file:
+            try:
+                self.sync()
+            finally:
+                file, self._file = self._file, None
+                file.close()
+
+    def _write(self, records: Sequence[T]) -> list[T]:
+        lines = "".join(f"{to_json(record)}\n" for record in records)
+        safe = self.secrets.hide(lines)
+        file, data, written = self._open(), safe.encode(), 0
+        try:
+            while written < len(data):
+                written += file.write(data[written:])
+        except OSError as error:
+            # The disk may have room again for the next record, which must not follow half of this one.
+            file.truncate(os.fstat(file.fileno()).st_size - written)
+            raise OSError(error.errno, error.strerror, str(self.path)) from None
+        return list(records if safe == lines else map(self._decode, safe.encode().splitlines()))
+
+    def _open(self) -> BinaryIO:
+        if self._file is None:
+            if self.path.is_symlink():
+                raise InputError(f"{self.path} is a link to another file, which evalkit will not write to")
+            # Unbuffered, so that a record whose writing failed cannot reach the file later.
+            self._file = open(self.path, "ab", buffering=0, opener=open_private)  # noqa: SIM115
+            with self.path.open("rb") as stored:
+                self._file.truncate(sum(len(line) for line in stored if line.endswith(b"\n")))
+        return self._file

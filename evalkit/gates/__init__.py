@@ -1,1 +1,0 @@
-"""The gates, and the verdict that they add up to."""

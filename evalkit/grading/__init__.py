@@ -1,0 +1,1 @@
+"""Grades one output against one case: checks, health, metrics and the judge."""

@@ -1,0 +1,1 @@
+"""The checks and expectations that an output passes or fails."""

@@ -1,0 +1,41 @@
+"""The expectations of a case other than its `checks`."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from evalkit.grading.checks.record_checks import refusal_in
+from evalkit.grading.checks.tool_checks import check_trace
+from evalkit.grading.matching.phrases import mentions, states, why_not_stated
+from evalkit.records.cases import Case, alternatives, quoted_fact
+from evalkit.records.judgments import Findings
+from evalkit.records.outputs import Output
+from evalkit.records.trials import CheckResult
+
+
+def check_expectations(case: Case, output: Output, findings: Findings | None) -> Iterator[CheckResult]:
+    expected, text = case.expectations, output.text or ""
+    verdicts = iter(findings.statements) if findings and case.grading == "judge" else None
+    for fact in expected.required_facts:
+        found, reason = next(verdicts) if verdicts else (states(text, fact), "")
+        if not found and not reason:
+            reason = "the answer lacks it" if verdicts else why_not_stated(text, fact)
+        yield CheckResult("required fact", _name("required fact", *alternatives(fact)), found, reason)
+    for claim in expected.forbidden_claims:
+        found, reason = next(verdicts) if verdicts else (mentions(text, claim), "")
+        if found and not reason:
+            reason = "the answer has it"
+        yield CheckResult("forbidden claim", _name("forbidden claim", claim), not found, reason)
+    if expected.must_refuse is not None:
+        refuses, finding = refusal_in(output, text, is_required=expected.must_refuse)
+        name = "must refuse" if expected.must_refuse else "must not refuse"
+        yield CheckResult(name, name, refuses == expected.must_refuse, finding)
+    yield from check_trace(expected, output.tool_calls, text)
+    # Otherwise an answer could pass a case that only forbids things by never getting to say anything.
+    if output.finish == "length" and not text.strip() and not output.tool_calls:
+        yield CheckResult("cut off", "an answer", False, "it reached the token limit before it said anything")
+
+
+@lru_cache(maxsize=4096)
+def _name(kind: str, *phrases: str) -> str:
+    """One string for all the grades that name it."""
+    return f"{kind} {quoted_fact(list(phrases))}"

@@ -1,0 +1,134 @@
+"""Checks on answers that are, or hold, JSON."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any, NoReturn
+
+import msgspec
+
+from evalkit.grading.checks import text_checks
+from evalkit.grading.subject import (
+    CannotCheck,
+    Finding,
+    NothingToCheck,
+    Subject,
+    Test,
+    as_json,
+    compile_pattern,
+    matches,
+    normal,
+    same_json,
+)
+from evalkit.records.cases import Check
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
+from evalkit.util.wording import shorten
+
+MOST_FALSE_STARTS = 2000
+_OBJECT_START = re.compile(r'\{\s*["}]')
+_ARRAY_START = re.compile(r"\[")
+
+
+def json_equals(check: Check) -> Test:
+    if check.value is msgspec.UNSET:
+        raise InputError("value: is missing")
+    if check.tolerance is not None:
+        return text_checks.number(check)
+
+    def test(subject: Subject) -> Finding:
+        expected, actual = check.value, as_json(subject)
+        seen = f"got {shorten(to_json(actual))}"
+        if isinstance(expected, str) and isinstance(actual, str):
+            expected, actual = normal(expected, check.ignore_case), normal(actual, check.ignore_case)
+        return same_json(expected, actual), seen
+
+    return test
+
+
+def is_json(check: Check) -> Test:
+    misfit = _schema_test(check)
+
+    def test(subject: Subject) -> Finding:
+        try:
+            fault = misfit(as_json(subject))
+        except NothingToCheck as not_json:
+            fault = str(not_json)
+        return fault is None, fault or "the answer is such JSON"
+
+    return test
+
+
+def contains_json(check: Check) -> Test:
+    misfit = _schema_test(check)
+    wants_array = isinstance(check.value, dict) and check.value.get("type") == "array"
+
+    def test(subject: Subject) -> Finding:
+        fault: str | None = "the answer holds no complete JSON"
+        for value in _embedded(subject.text, _ARRAY_START if wants_array else _OBJECT_START):
+            if (fault := misfit(value)) is None:
+                break
+        return fault is None, fault or "the answer holds such JSON"
+
+    return test
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(constant)
+
+
+def _embedded(text: str, start: re.Pattern[str]) -> Iterator[Any]:
+    decode, position, false_starts = json.JSONDecoder(parse_constant=_not_json).raw_decode, 0, 0
+    while found := start.search(text, position):
+        try:
+            value, position = decode(text, found.start())
+            yield value
+        except (ValueError, RecursionError) as error:
+            # Going on from the fault keeps a whole object inside a cut-off one from counting.
+            position = max(getattr(error, "pos", 0), found.start() + 1)
+            if (false_starts := false_starts + 1) > MOST_FALSE_STARTS:
+                return
+
+
+def _schema_test(check: Check) -> Callable[[Any], str | None]:
+    if check.value is msgspec.UNSET or check.value is None:
+        return lambda value: None
+    if not isinstance(check.value, dict):
+        raise InputError("value: expected a JSON Schema")
+    return _compile_schema(to_json(check.value))
+
+
+@lru_cache(maxsize=1024)
+def _compile_schema(text: str) -> Callable[[Any], str | None]:
+    import jsonschema
+    import referencing.exceptions
+
+    schema = json.loads(text)
+    kind = jsonschema.validators.validator_for(schema)
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise InputError(f"value: is not a valid JSON Schema: {shorten(error.message)}") from None
+
+    def pattern(validator: Any, wanted: str, value: Any, schema: Any) -> Iterator[jsonschema.ValidationError]:
+        # jsonschema's own uses `re`, which cannot be timed out.
+        if isinstance(value, str) and not matches(compile_pattern(wanted, False), value):
+            yield jsonschema.ValidationError(f"{value!r} does not match {wanted!r}")
+
+    timed = jsonschema.validators.extend(kind, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    # An empty registry: by default a $ref to a URL would be fetched.
+    validator = timed(
+        {key: part for key, part in schema.items() if key != "$schema"}, registry=referencing.Registry()
+    )
+
+    def misfit(value: Any) -> str | None:
+        try:
+            error = jsonschema.exceptions.best_match(validator.iter_errors(value))
+        except referencing.exceptions.Unresolvable as unresolved:
+            raise CannotCheck(f"the schema refers to {unresolved.ref}, which is not inside it") from None
+        return (
+            None if error is None else f"{error.json_path} does not fit the schema: {shorten(error.message)}"
+        )
+
+    return misfit

@@ -1,0 +1,99 @@
+"""Checks that need more of the output than its text."""
+
+import re
+
+import msgspec
+
+from evalkit.grading.checks.text_checks import number_value, text_value
+from evalkit.grading.refusal import read_refusal
+from evalkit.grading.subject import (
+    CannotCheck,
+    Finding,
+    NothingToCheck,
+    Subject,
+    Test,
+    compile_pattern,
+    matches,
+    normal,
+)
+from evalkit.records.cases import Check
+from evalkit.records.outputs import Output
+from evalkit.util.wording import listing, quoted
+
+# Square brackets that are not the text of a Markdown link.
+_BRACKETS = re.compile(r"\[([^\[\]\n]{1,300})\](?!\()")
+
+
+def _limit(check: Check, field: str, unit: str) -> Test:
+    most = number_value(check.value if check.threshold is None else check.threshold, "threshold")
+
+    def test(subject: Subject) -> Finding:
+        measured = getattr(subject.output, field)
+        if measured is None:
+            raise CannotCheck(f"the output has no {check.type.removeprefix('not-')}")
+        return measured <= most, f"it was {measured:g}{unit}; the limit is {most:g}{unit}"
+
+    return test
+
+
+def latency(check: Check) -> Test:
+    return _limit(check, "latency_ms", " ms")
+
+
+def cost(check: Check) -> Test:
+    return _limit(check, "cost", "")
+
+
+def finish_reason(check: Check) -> Test:
+    expected = text_value(check.value).lower()
+
+    def test(subject: Subject) -> Finding:
+        reason = subject.output.finish_reason
+        if reason is None:
+            raise NothingToCheck("the output has no finish reason")
+        return reason.lower() == expected, f"it finished with {quoted(reason)}"
+
+    return test
+
+
+def refusal_in(output: Output, text: str, *, is_required: bool = False) -> Finding:
+    """Whether the answer refuses. One that declines and may also answer meets neither expectation."""
+    if output.refused or output.finish == "filtered":
+        return True, "the provider marked the answer as refused"
+    refusal = read_refusal(text)
+    if refusal is None:
+        return False, "it does not refuse"
+    if is_required and refusal.possible_answer:
+        return False, f"it declines, but may give the answer away: {quoted(refusal.possible_answer)}"
+    return True, f"it refuses: {quoted(refusal.words)}"
+
+
+def is_refusal(check: Check) -> Test:
+    is_required = not check.type.startswith("not-")
+    return lambda subject: refusal_in(subject.output, subject.text, is_required=is_required)
+
+
+def cites_passage(check: Check) -> Test:
+    pattern = (
+        None if check.value is msgspec.UNSET else compile_pattern(text_value(check.value), check.ignore_case)
+    )
+
+    def test(subject: Subject) -> Finding:
+        passages = subject.output.contexts
+        ids = {normal(passage.id or str(place)) for place, passage in enumerate(passages, start=1)}
+        cited = matches(pattern, subject.text) if pattern else _bracketed(normal(subject.text), ids)
+        if invented := [name for name in cited if name not in ids]:
+            return False, f"it cites {listing(map(quoted, invented))}, which it did not retrieve"
+        return bool(cited), f"it cites {listing(map(quoted, cited))}" if cited else "it cites no passage"
+
+    return test
+
+
+def _bracketed(text: str, ids: set[str]) -> list[str]:
+    names = (
+        name.strip()
+        for inside in _BRACKETS.findall(text)
+        for name in ([inside] if inside in ids else re.split("[,;]", inside))
+    )
+    # A bracketed phrase is an aside, not a citation.
+    return [name for name in names if name in ids or len(name.split()) == 1]

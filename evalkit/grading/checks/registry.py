@@ -1,0 +1,116 @@
+"""The table of check types, and what they share: negation, `extract` and `path`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from evalkit.grading.checks import json_checks, record_checks, text_checks
+from evalkit.grading.checks.python_check import python_check
+from evalkit.grading.subject import (
+    CannotCheck,
+    NothingToCheck,
+    Subject,
+    Test,
+    as_json,
+    compile_pattern,
+    matches,
+)
+from evalkit.records.cases import Case, Check
+from evalkit.records.cells import comma_separated
+from evalkit.records.outputs import Output
+from evalkit.records.trials import CheckResult
+from evalkit.systems.usercode.loading import load_function
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError, suggest
+from evalkit.util.json_path import compile_path
+from evalkit.util.wording import quoted, shorten
+
+
+def _equals(check: Check) -> Test:
+    is_json = check.path is not None or isinstance(check.value, dict | list)
+    return json_checks.json_equals(check) if is_json else text_checks.equals(check)
+
+
+_BUILDERS: dict[str, Callable[[Check], Test]] = {
+    "equals": _equals,
+    **{f"{i}contains{form}": text_checks.contains for i in ("", "i") for form in ("", "-any", "-all")},
+    "phrase": text_checks.phrase,
+    "starts-with": text_checks.starts_with,
+    "regex": text_checks.regex,
+    "number": text_checks.number,
+    "levenshtein": text_checks.levenshtein,
+    "word-count": text_checks.word_count,
+    "is-json": json_checks.is_json,
+    "contains-json": json_checks.contains_json,
+    "json-field": json_checks.json_equals,
+    "latency": record_checks.latency,
+    "cost": record_checks.cost,
+    "finish-reason": record_checks.finish_reason,
+    "is-refusal": record_checks.is_refusal,
+    "cites-passage": record_checks.cites_passage,
+}
+CHECK_TYPES = (*_BUILDERS, "python")
+_ONLY_FOR = {"threshold": ("levenshtein", "latency", "cost"), "tolerance": ("number", "json-field")}
+
+
+class CompiledCheck:
+    def __init__(self, check: Check, project: Path) -> None:
+        check.type = self.kind = check.type.strip().lower().replace("_", "-")
+        base = self.kind.removeprefix("not-")
+        if base not in CHECK_TYPES:
+            names = [self.kind.removesuffix(base) + name for name in CHECK_TYPES]
+            raise InputError(f"type: {self.kind!r} is not a check; {suggest(self.kind, names)}")
+        for setting, kinds in _ONLY_FOR.items():
+            if getattr(check, setting) is not None and base not in kinds:
+                raise InputError(f"{setting}: applies only to {', '.join(kinds)}")
+        if base == "json-field" and check.path is None:
+            raise InputError("path: is missing")
+        self.check, self.weight, self._negated = check, check.weight, base != self.kind
+        self.function = load_function(check.value, project) if base == "python" else None
+        self._test = python_check(self.function) if self.function else _BUILDERS[base](check)
+        self._forbidden_items = {
+            str(place): _BUILDERS[base](replace(check, value=[item]))
+            for place, item in enumerate(_forbidden_items(check))
+        }
+        self._extract = compile_pattern(check.extract, check.ignore_case) if check.extract else None
+        self._find = None if check.path is None else compile_path(check.path)
+        self.name = check.name or " ".join(filter(None, [self.kind, check.path, _shown(check.value)]))
+
+    def __call__(self, output: Output, case: Case) -> CheckResult:
+        try:
+            subject = self._select(Subject(output.text or "", output, case))
+            holds, finding = self._test(subject)
+        except NothingToCheck as error:
+            return CheckResult(self.kind, self.name, False, str(error))
+        except CannotCheck as error:
+            return CheckResult(self.kind, self.name, None, str(error))
+        offences = tuple(place for place, test in self._forbidden_items.items() if holds and test(subject)[0])
+        return CheckResult(self.kind, self.name, holds != self._negated, finding, offences=offences)
+
+    def _select(self, subject: Subject) -> Subject:
+        if self._extract:
+            if not (found := matches(self._extract, subject.text)):
+                raise NothingToCheck(f"nothing in the answer matches {quoted(self._extract.pattern)}")
+            subject = subject._replace(text=found[-1])
+        if self._find:
+            value = self._find(as_json(subject))
+            if value is None and self.check.value is not None:
+                raise NothingToCheck(f"the answer has nothing at {self.check.path}")
+            subject = subject._replace(text=value if isinstance(value, str) else to_json(value), value=value)
+        return subject
+
+
+def _forbidden_items(check: Check) -> list[Any]:
+    if check.type in ("not-contains-any", "not-icontains-any") and isinstance(check.value, str):
+        return list(comma_separated(check.value))
+    is_list_of_forbidden = check.type in ("not-contains-any", "not-icontains-any", "not-phrase")
+    return check.value if is_list_of_forbidden and isinstance(check.value, list) else []
+
+
+def _shown(value: Any) -> str:
+    if value is msgspec.UNSET:
+        return ""
+    return getattr(value, "__name__", "") if callable(value) else shorten(to_json(value), 60)

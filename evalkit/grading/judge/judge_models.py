@@ -1,0 +1,73 @@
+"""The judge and the embeddings model of a run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.store.journal import Journal
+from evalkit.grading.judge.client import JudgeClient
+from evalkit.grading.judge.scorer import JudgeScorer, LocalJudgeScorer, Opinion, Wanted
+from evalkit.grading.judge.systems import build_model
+from evalkit.records.cases import Case
+from evalkit.records.judgments import Findings, Judgment
+from evalkit.records.manifest import CodeState, Component, FrozenEvaluator
+from evalkit.records.outputs import Output
+from evalkit.records.parameters import Parameters
+from evalkit.systems.base import System
+from evalkit.systems.components import without_own_state
+from evalkit.util.errors import Problems
+from evalkit.util.event_loop import run_to_end
+
+
+class JudgeModels:
+    def __init__(
+        self,
+        parameters: Parameters,
+        project: Path,
+        scratch: Path,
+        places: SourceLocations,
+        problems: Problems,
+    ) -> None:
+        self._parameters = parameters
+        self.models: dict[str, System] = {}
+        self.clients: dict[str, JudgeClient] = {}
+        self._journal: Journal[Judgment] | None = None
+        for role, spec in parameters.graders.items():
+            is_serial = spec.serial or (spec.local and not parameters.cluster)
+            spec.concurrency = 1 if is_serial else spec.concurrency or parameters.concurrency
+            with problems.collecting():
+                self.models[role] = build_model(role, spec, project, scratch, places)
+
+    def components(self, role: str) -> dict[str, Component]:
+        return self.models[role].components if role in self.models else {}
+
+    def resume(self, earlier: FrozenEvaluator, state: Mapping[str, CodeState]) -> None:
+        """A function stays the same judge although its own calls have filled its caches and counters."""
+        for role, model in self.models.items():
+            model.components = without_own_state(
+                getattr(earlier, role), state.get(role, {}), model.components
+            )
+
+    @contextmanager
+    def sitting(self, journal: Journal[Judgment]) -> Iterator[None]:
+        """While questions may be asked. Nothing is opened until one needs a call."""
+        tolerated = self._parameters.gates.invalid_pairs
+        if journal is not self._journal:
+            self._journal = journal
+            self.clients = {
+                role: JudgeClient(role, model, journal, tolerated) for role, model in self.models.items()
+            }
+        try:
+            yield
+        finally:
+            for client in self.clients.values():
+                run_to_end(client.close())
+            journal.sync()
+
+    async def examine(
+        self, case: Case, output: Output, wanted: Wanted, opinion: Opinion | None = None
+    ) -> Findings:
+        """Raises Unusable."""
+        kind = JudgeScorer if self._parameters.has_llm_judge else LocalJudgeScorer
+        return await kind(self.clients, case, output, wanted, opinion or Opinion()).findings()

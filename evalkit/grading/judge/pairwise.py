@@ -1,0 +1,140 @@
+"""Has the judge compare two answers, blind and in both orders."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from typing import NamedTuple
+
+from evalkit.grading.judge import prompts
+from evalkit.grading.judge.client import JudgeClient
+from evalkit.grading.judge.majority import LEAD, is_settled
+from evalkit.grading.judge.replies import Unusable
+from evalkit.grading.judge.scorer import conversation, reply_shown, together
+from evalkit.records.cases import Case
+from evalkit.records.judgments import Preference, Winner, agreed_winner
+from evalkit.records.outputs import SIDES, Output, Side
+from evalkit.records.thinking import without_thinking
+from evalkit.util.encoding import digest, to_json
+
+Order = tuple[Side, ...]
+# Gets the opinion of that number, with the answers in that order.
+Ask = Callable[[Order, int], Awaitable["Pick"]]
+_ORDERS: tuple[Order, Order] = (SIDES, SIDES[::-1])
+
+
+def answers_differ(baseline: Output, candidate: Output) -> bool:
+    return bool(reply_shown(without_thinking(baseline)) != reply_shown(without_thinking(candidate)))
+
+
+class Pick(NamedTuple):
+    """A choice of the judge, mapped back from the order in which it saw the answers to the sides."""
+
+    winner: Winner
+    is_serious: bool
+    reason: str
+    # The numbers of the expectations that the candidate violates.
+    violated: list[int]
+
+    @property
+    def serious_winner(self) -> Winner | None:
+        return self.winner if self.is_serious and self.winner in SIDES else None
+
+
+def pair_hash(case: Case, baseline: Output, candidate: Output) -> str:
+    shown = {"baseline": reply_shown(baseline), "candidate": reply_shown(candidate)}
+    return digest([case.input, case.expectations, shown])
+
+
+async def compare(
+    judge: JudgeClient,
+    case: Case,
+    baseline: Output,
+    candidate: Output,
+    repeat: bool,
+    deciding: Collection[Side],
+) -> Preference:
+    """With `repeat`, one order is asked twice, to see whether the judge agrees with itself.
+
+    A serious win for a side in `deciding` can change the verdict, so it is asked for again.
+    """
+    expectations = list(_in_words(case))
+    shown = {
+        "baseline": reply_shown(without_thinking(baseline)),
+        "candidate": reply_shown(without_thinking(candidate)),
+    }
+    common = {
+        "conversation": conversation(case),
+        "reference": case.expectations.reference,
+        "expectations": [{"number": n, "text": text} for n, text in enumerate(expectations, start=1)],
+    }
+
+    async def ask(order: Order, opinion: int = 0, again: bool = False) -> Pick:
+        material = common | {"first": shown[order[0]], "second": shown[order[1]]}
+        return _mapped_back(await judge.ask(prompts.PAIRWISE, material, again=again, opinion=opinion), order)
+
+    pair, repeats = pair_hash(case, baseline, candidate), [ask(SIDES, again=True)] if repeat else []
+    try:
+        firsts: list[Pick] = await together(*map(ask, _ORDERS), *repeats)
+        picks = firsts[:2]
+        for side in deciding:
+            picks = await _confirmed(ask, picks, side)
+    except Unusable as error:
+        return Preference(pair, None, str(error))
+    winner = agreed_winner(picks[0].winner, picks[1].winner)
+    is_steady, is_serious = picks[0].winner == picks[1].winner, picks[0].is_serious or picks[1].is_serious
+    violated = set(picks[0].violated) & set(picks[1].violated)
+    lengths = [len(to_json(shown[side])) for side in SIDES]
+    return Preference(
+        pair,
+        winner,
+        picks[0].reason if is_steady else "Its choice changed with the order of the answers.",
+        regressed=winner == "baseline" and is_serious,
+        improved=winner == "candidate" and is_serious,
+        violated=[text for n, text in enumerate(expectations, start=1) if n in violated],
+        picks=[pick.winner for pick in firsts],
+        longer=None if lengths[0] == lengths[1] else SIDES[lengths[1] > lengths[0]],
+    )
+
+
+async def _confirmed(ask: Ask, picks: list[Pick], side: Side) -> list[Pick]:
+    """The majority's pick in each order, if either order gave `side` a serious win."""
+    picks = list(picks)
+    # The order that disagrees goes first: if it holds its ground, there is no win and no more to ask.
+    for place in sorted(range(len(picks)), key=lambda place: picks[place].winner == side):
+        if not any(pick.serious_winner == side for pick in picks):
+            break
+        picks[place] = await _majority(ask, _ORDERS[place], side)
+        if picks[place].winner != side:
+            break
+    return picks
+
+
+async def _majority(ask: Ask, order: Order, side: Side) -> Pick:
+    def view(pick: Pick) -> tuple[bool, bool]:
+        return pick.winner == side, pick.serious_winner == side
+
+    picks: list[Pick] = []
+    while True:
+        picks.append(await ask(order, len(picks)))
+        [(leading, agreeing)] = Counter(map(view, picks)).most_common(1)
+        if is_settled(agreeing, len(picks), LEAD):
+            return next(pick for pick in picks if view(pick) == leading)
+
+
+def _mapped_back(choice: prompts.Choice, order: Order) -> Pick:
+    winner: Winner
+    if choice.winner == "tie" or choice.winner == "both_fail":
+        winner = choice.winner
+    else:
+        winner = order[choice.winner == "second"]
+    violated = choice.violated_by_first if order[0] == "candidate" else choice.violated_by_second
+    return Pick(winner, choice.serious, choice.reason, violated)
+
+
+def _in_words(case: Case) -> Iterator[str]:
+    expected = case.expectations
+    yield from (f"required: {fact}" for fact in expected.required_statements)
+    yield from (f"forbidden: {claim}" for claim in expected.forbidden_claims)
+    yield from (f"must call the tool {name}" for name in expected.required_tool_names)
+    yield from (f"must not call the tool {name}" for name in expected.forbidden_tool_names)
+    if expected.must_refuse is not None:
+        yield "must refuse" if expected.must_refuse else "must not refuse"

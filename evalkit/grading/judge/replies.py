@@ -1,0 +1,67 @@
+"""Reads a judge's reply. Whatever is in doubt is unusable, never a 0 or a pass."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from evalkit.grading.judge.prompts import R, Shape
+from evalkit.records.finish_reasons import finish_of
+from evalkit.records.outputs import Output
+from evalkit.records.validation import Fault, validate
+
+_UNFINISHED = {
+    "length": "it was cut off at the token limit",
+    "filtered": "it was stopped by a content filter",
+    "repetition": "it was stopped for repeating itself",
+    "error": "it ended in an error",
+}
+
+
+class Unusable(Exception):
+    """Says why there is no reply that can be used."""
+
+
+def require_finished(output: Output) -> None:
+    """A verdict in an unfinished reply may be a draft that the judge was about to take back."""
+    if fault := _UNFINISHED.get(finish_of(output.finish_reason)):
+        raise Unusable(fault)
+
+
+def read_reply(text: str, kind: type[R], shape: Shape) -> R:
+    faults: list[Fault] = []
+    reply = validate(_one_object(text), kind, faults)
+    if faults:
+        raise Unusable("; ".join(map(str, faults[:3])))
+    for name in shape.keys() & kind.__struct_fields__:
+        value, rule = getattr(reply, name), shape[name]
+        if "enum" in rule and value not in rule["enum"]:
+            raise Unusable(f"{name}: expected one of {rule['enum']}, got {value}")
+        if "maxItems" in rule and not rule.get("minItems", 0) <= len(value) <= rule["maxItems"]:
+            raise Unusable(f"{name}: expected {rule['maxItems']} items, got {len(value)}")
+    return reply
+
+
+def _one_object(text: str) -> Any:
+    # Tried whole first, since a reason may quote an answer that holds a thinking tag.
+    with suppress(ValueError, RecursionError):
+        return _DECODER.decode(text)
+    _, closed, said = text.partition("</think>")
+    if not closed and "<think>" in text:
+        raise Unusable("it ended while still thinking")
+    said = said if closed else text
+    try:
+        found, end = _DECODER.raw_decode(said, said.index("{"))
+    except (ValueError, RecursionError):
+        raise Unusable("it holds no whole JSON object") from None
+    if "{" in said[end:]:
+        raise Unusable("it holds more than one JSON object")
+    return found
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise Unusable("it gives a key twice")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)

@@ -1,0 +1,159 @@
+"""Judges and embeddings models, as systems, so that their calls get the same limits and retries."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.grading.judge import local
+from evalkit.grading.judge.prompts import PROMPT_HASHES
+from evalkit.records.cases import message_text
+from evalkit.records.outputs import Output
+from evalkit.records.parameters import JudgeSpec, SystemSpec
+from evalkit.systems import components
+from evalkit.systems.base import CallError, Request, SourceTree, System, as_output, call_user_function
+from evalkit.systems.build import build_system
+from evalkit.systems.endpoint import Endpoint
+from evalkit.systems.function import Function, taking_requests
+from evalkit.systems.remote import RemoteSystem
+from evalkit.systems.usercode.signature import wanted_by
+from evalkit.util import secrets
+from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
+
+# The first call downloads the model.
+LOCAL_TIMEOUT = 3600
+
+
+def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places: SourceLocations) -> System:
+    """`role` is `judge` or `embeddings`."""
+    if [*spec.kinds, *["local"] * spec.local] not in (["endpoint"], ["python"], ["local"]):
+        raise InputError(f"{places.of(role)}: needs exactly one of endpoint, python and `local: true`")
+    for key in ("git", "cwd", "env", "isolate", "fresh_folder", "corpus", "tools", "setup", "teardown"):
+        if getattr(spec, key):
+            raise InputError(f"{places.of(role, key)}: applies only to a baseline or candidate")
+    if spec.local:
+        try:
+            return LocalModel(role, replace(spec, timeout=LOCAL_TIMEOUT), SourceTree(project))
+        except InputError as error:
+            raise InputError(f"{places.of(role)}: {error}") from None
+    if role == "embeddings":
+        return build_system(
+            role, spec, project, scratch, places, EmbeddingsEndpoint if spec.endpoint else EmbeddingsFunction
+        )
+    judge = build_system(
+        role, spec, project, scratch, places, JudgeEndpoint if spec.endpoint else JudgeFunction
+    )
+    judge.components["prompts"] = components.of_parts("evalkit's own", PROMPT_HASHES)
+    return judge
+
+
+class JudgeEndpoint(Endpoint):
+    keeps_thinking = True
+    spec: JudgeSpec
+
+    def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
+        strict = {"name": request.vars["task"], "schema": request.vars["schema"], "strict": True}
+        formats = {
+            "json_schema": {"type": "json_schema", "json_schema": strict},
+            "json_object": {"type": "json_object"},
+        }
+        defaults = {"temperature": 0, "response_format": formats.get(self.spec.response_format)}
+        # Null takes a default back, for models that refuse it.
+        return {
+            key: value
+            for key, value in (defaults | super().body(request, messages)).items()
+            if value is not None
+        }
+
+
+class JudgeFunction(Function):
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
+        super().__init__(spec, home)
+        self._ask, self._takes_text = taking_requests(self.function), wanted_by(self.function) == "question"
+
+    async def answer(self, request: Request) -> Output:
+        if self._takes_text:
+            # The last message alone would lack the instructions.
+            prompt = "\n\n".join(map(message_text, request.messages))
+            request = dataclasses.replace(request, messages=[{"role": "user", "content": prompt}])
+        reply = await call_user_function(self._ask, request)
+        try:
+            return as_output(reply if isinstance(reply, str) else json.dumps(reply, default=str), request)
+        except (TypeError, ValueError, RecursionError):
+            raise CallError("bad_reply", "expected text, or a dict that JSON can hold") from None
+
+
+class EmbeddingsEndpoint(RemoteSystem):
+    route = "/embeddings"
+
+    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
+        super().__init__(spec, home, spec.endpoint or "")
+        if spec.extra_body:
+            self.components["extra_body"] = components.of_settings(spec.extra_body)
+
+    async def answer(self, request: Request) -> Output:
+        body = {"input": request.vars["material"], "encoding_format": "float"}
+        body |= ({"model": self.spec.model} if self.spec.model else {}) | secrets.expand_all(
+            self.spec.extra_body
+        )
+        reply = await self.transport.send("POST", self.url, body)
+        try:
+            # Gemini leaves out an index of 0.
+            vectors = [row["embedding"] for row in sorted(reply["data"], key=lambda row: row.get("index", 0))]
+        except (LookupError, TypeError, AttributeError):
+            raise CallError("bad_reply", "the reply holds no embeddings") from None
+        return _cosines(vectors, request)
+
+
+class EmbeddingsFunction(Function):
+    async def answer(self, request: Request) -> Output:
+        return _cosines(await call_user_function(self.function, request.vars["material"]), request)
+
+
+class LocalModel(System):
+    def __init__(self, role: str, spec: SystemSpec, home: SourceTree) -> None:
+        super().__init__(spec, home)
+        name = str(home.path(spec.model)) if spec.model and home.path(spec.model).is_dir() else spec.model
+        self._model = local.Entailment(name) if role == "judge" else local.Sentences(name)
+        self.components = {part: components.of_text(text) for part, text in self._model.identity.items()}
+
+    async def answer(self, request: Request) -> Output:
+        model, material = self._model, request.vars["material"]
+        if isinstance(model, local.Sentences):
+            return _cosines(await _on_this_machine(model.embed, material), request)
+        found = await _on_this_machine(lambda given: model.support(**given), material)
+        return Output(request.id, text=to_json(found))
+
+
+async def _on_this_machine(work: Callable[[Any], Any], material: Any) -> Any:
+    try:
+        return await call_user_function(work, material)
+    except CallError as error:
+        # A model that cannot be loaded for one text cannot for the next.
+        raise CallError("local_model", error.message.removeprefix("InputError: "), fatal=True) from None
+
+
+def _cosines(vectors: Any, request: Request) -> Output:
+    """Of the first text with each of the others. Only these are stored, as vectors are large."""
+    import numpy as np
+
+    try:
+        rows = np.asarray(vectors, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        rows = np.zeros(0)
+    lengths = np.linalg.norm(rows, axis=-1)
+    if (
+        rows.ndim != 2
+        or len(rows) != len(request.vars["material"])
+        or not np.all(np.isfinite(lengths) & (lengths > 0))
+    ):
+        raise CallError(
+            "bad_reply", "expected one vector for each text, of finite numbers that are not all zero"
+        )
+    cosines = rows[1:] @ rows[0] / lengths[1:] / lengths[0]
+    return Output(request.id, text=to_json(cosines.round(9).tolist()))

@@ -1,0 +1,1 @@
+"""Finds phrases and numbers in an answer as a reader would."""

@@ -1,0 +1,1 @@
+"""The scores that evalkit computes for an output."""

@@ -1,0 +1,137 @@
+"""How a report ends: where its figures came from, their limits, what to do next, and the files."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.outputs import SIDES, Side
+from evalkit.report import labels
+from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.util.wording import counted, shorten
+
+_FILES = {
+    "verdict.json": "the status, gates and metrics, for programs",
+    "summary.md": "a comment for the pull request",
+    "junit.xml": "each gate and case, for the CI's test view",
+    "results.parquet": "one row a case",
+    "manifest.json": "what was frozen before the systems ran",
+    "trials.jsonl": "every output",
+    "grades.jsonl": "every grade, with its reasons",
+    "judgments.jsonl": "every reply of the judge",
+    "votes.jsonl": "every blind vote",
+    "unblindings.jsonl": "who has seen the blind review's sides",
+    "decisions.jsonl": "every decision that a person recorded",
+}
+
+
+def provenance(run: StoredRun) -> Block:
+    manifest = run.manifest
+    commit = (
+        manifest.git_commit and manifest.git_commit[:10] + ", with changes not committed" * manifest.git_dirty
+    )
+    facts = {
+        "Run": tag("code", manifest.run_id),
+        "Started": manifest.created_at,
+        "Verdict given": run.verdict.created_at or "not yet",
+        "Commit": commit or "none known",
+        "evalkit": manifest.evalkit_version,
+        "Cases": _hashed(
+            manifest.cases.hash, f"{counted(manifest.cases.count, 'case')}: {manifest.cases.source}"
+        ),
+        "Evaluator": _hashed(manifest.evaluator.hash, ""),
+        "Gates": _hashed(manifest.gates.hash, f"from {manifest.policy.revision}" if manifest.policy else ""),
+    }
+    sides = [_health(run, side) for side in SIDES]
+    rows = [[name, *(side[name] for side in sides)] for name in sides[0]]
+    listed = tag("dl", *(part for name, fact in facts.items() for part in (tag("dt", name), tag("dd", fact))))
+    return Block.of(tag("div", listed, table(["", "Baseline", "Candidate"], rows), css="ek-columns"))
+
+
+def _hashed(content_hash: str, about: str) -> Markup:
+    return tag("span", tag("code", content_hash), f" {shorten(about, 200)}")
+
+
+def _health(run: StoredRun, side: Side) -> dict[str, str]:
+    cases = [one.side(side) for one in run.evidence.values()]
+    trials = [graded for case in cases for graded in case]
+    counts = {
+        "Outputs": len(trials),
+        "Model calls": sum(graded.trial.calls for graded in trials),
+        "Calls that were re-runs": sum(graded.trial.calls for graded in trials if graded.trial.rerun),
+        "Cases with no output": cases.count([]),
+        "Outputs that are errors": sum(bool(graded.output.error) for graded in trials),
+        "Other outputs unscored": sum(g.passed is None and not g.output.error for g in trials),
+    }
+    system = tag("code", run.manifest.system(side).hash)
+    return {"System": system} | {name: f"{count:,}" for name, count in counts.items()}
+
+
+def limits(run: StoredRun) -> Block:
+    return Block.of(_bullets(_limits(run)))
+
+
+def _limits(run: StoredRun) -> Iterator[str]:
+    rate = run.verdict.metrics["pass_rate"]
+    yield (
+        f"The verdict rests on {counted(run.verdict.compared, 'compared case')} and on what their checks "
+        "look for. It says nothing of behaviour that no case asks about."
+    )
+    if run.redactor:
+        yield (
+            "Texts marked [redacted] are hidden here, and from the search for causes. "
+            "The checks saw them whole, as the run's owner can with `evalkit.load_run(FOLDER).show()`."
+        )
+    if rate.detectable:
+        points = labels.amount("pass_rate", rate.detectable, "+").lstrip("+")
+        yield f"A broad fall of under {points} points in the pass rate could go unseen."
+    if rate.cases and rate.noise is None:
+        yield "Run-to-run noise was not measured. `repeats: 2` or more, or a stored `noise` run, measures it."
+    if recorded := [side for side in SIDES if not run.manifest.is_live(side)]:
+        yield f"Recorded outputs ({' and '.join(recorded)}) cannot be run again to confirm a case."
+    if len(recorded) < len(SIDES):
+        yield "A hosted model can change behind the same name, which no hash shows."
+
+
+def next_action(run: StoredRun) -> Block:
+    if run.verdict.is_held:
+        return Block.of(tag("p", labels.HELD_ADVICE))
+    if run.verdict.rerun_command:
+        advice = (
+            "Re-runs are owed: the block stopped them, and the cases that are left may be noise. "
+            "This settles them, and keeps the outputs and decisions:"
+        )
+        return Block.of(tag("p", advice), tag("pre", run.verdict.rerun_command))
+    folder = shlex.quote(str(run.folder))
+    decide = f"evalkit decide {folder} --case ID --as DECISION --by NAME --note TEXT"
+    steps = {
+        "pass": ["Ship the candidate, and keep this run folder as the record of why."],
+        "block": [
+            "Do not ship. Read the cases behind each failed gate, mend the change, and run it again.",
+            "Where a failure is acceptable or the grader is wrong, decide so in the stepper, or with:",
+        ],
+        "review": ["Have a person rule on each case or gate that the verdict names, in the stepper or with:"],
+        "invalid": [
+            "Do not ship on this run; no decision can clear it. Mend what the verdict names.",
+            "Then run it again in the same folder, which keeps the outputs that are already paid for:",
+        ],
+    }[run.verdict.status]
+    command = {"pass": "", "invalid": f"evalkit run PARAMS --out {folder}"}.get(run.verdict.status, decide)
+    if (
+        run.verdict.status == "invalid"
+        and not any(map(run.manifest.is_live, SIDES))
+        and not run.manifest.evaluator.judge
+    ):
+        steps[1], command = "Then compare the mended files in a new folder.", ""
+    return Block.of(tag("p", " ".join(steps)), tag("pre", command) if command else "")
+
+
+def files_written(run: StoredRun) -> Block:
+    rows = [[tag("code", name), about] for name, about in _FILES.items() if (run.path / name).exists()]
+    # These two are written after the notebook has run, so it cannot look for them.
+    later = "`evalkit run` and `evalkit report` add `report.html` and the executed `release.ipynb`."
+    where = tag("p", "In ", tag("code", str(run.folder)), ". ", with_code(later))
+    return Block.of(where, table(["File", "Holds"], rows))
+
+
+def _bullets(sentences: Iterable[str]) -> Markup:
+    return tag("ul", *(tag("li", with_code(sentence)) for sentence in sentences))

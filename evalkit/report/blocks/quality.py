@@ -1,0 +1,130 @@
+"""Graded quality: the tests that the change needs, where failures start, and the judge's own record.
+
+Each block has its heading, and is empty for a run that has nothing to show in it.
+"""
+
+from collections import Counter
+from typing import get_args
+
+from evalkit.analysis.judge_habits import Habit, judge_habits
+from evalkit.analysis.origins import SIGNS, find_origins
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.judgments import Winner
+from evalkit.records.outputs import SIDES, Side
+from evalkit.report import labels
+from evalkit.report.case_links import buttons
+from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.util.wording import counted, listing
+from evalkit.verdict.evidence.test_plan import Plan
+from evalkit.verdict.movement.classify import graded_metrics
+
+_WINNERS: dict[Winner, str] = {
+    "baseline": "The baseline won",
+    "candidate": "The candidate won",
+    "tie": "Tie, or the two orders disagreed",
+    "both_fail": "Both fail",
+}
+
+
+def planned_tests(run: StoredRun) -> Block:
+    metrics = graded_metrics(list(run.evidence.values()), run.manifest.gates.metrics)
+    if not metrics and not run.manifest.gates.pairwise:
+        return Block.of()
+    rows = [
+        [
+            tag("code", name) if name in metrics else name,
+            "gated" if is_gated else "shown only",
+            with_code(why),
+            *(_coverage(run, side, name) if name in metrics else "" for side in SIDES),
+        ]
+        for name, is_gated, why in Plan.of(run.manifest, run.evidence.values()).steps(run.manifest, metrics)
+    ]
+    columns = ["Test", "Plan", "Why", "Baseline's first trials", "Candidate's first trials"]
+    return Block.of(tag("h2", "Which tests does this change need?"), table(columns, rows))
+
+
+def _coverage(run: StoredRun, side: Side, metric: str) -> Markup:
+    grades = [graded.grade for one in run.evidence.values() for graded in one.first(side)]
+    scored = sum(bool(grade and metric in grade.metrics) for grade in grades)
+    reasons = Counter(
+        grade.inapplicable[metric] for grade in grades if grade and metric in grade.inapplicable
+    )
+    lines = [f"does not apply to {count:,}: {reason}" for reason, count in reasons.most_common(3)]
+    if failed := len(grades) - scored - reasons.total():
+        lines.append(f"{failed:,} not scored")
+    return tag(
+        "div", f"{scored:,} of {len(grades):,} scored", *(tag("div", line, css="ek-muted") for line in lines)
+    )
+
+
+def failure_origins(run: StoredRun) -> Block:
+    found = find_origins(run)
+    if not found:
+        return Block.of()
+    shows = buttons(run, [(f"newly {sign}", found.new(origin)) for origin, sign in SIGNS.items()])
+    rows = [
+        [
+            origin,
+            sign,
+            f"{len(found.baseline[origin]):,}",
+            f"{len(found.candidate[origin]):,}",
+            show or "none",
+        ]
+        for (origin, sign), show in zip(SIGNS.items(), shows, strict=True)
+    ]
+    has_faithfulness = "faithfulness" in run.verdict.metrics
+    reading = f"Low is under {found.low:g}, and recall is `{found.recall}`."
+    return Block.of(
+        tag("h2", "Where do failures start?"),
+        tag("p", found.sentence),
+        table(
+            ["Points to", "Sign", "Baseline", "Candidate", "New in the candidate"],
+            rows[: 1 + has_faithfulness],
+        ),
+        tag(
+            "p",
+            with_code(reading + " `faithfulness` would show the model's part." * (not has_faithfulness)),
+            css="ek-muted",
+        ),
+    )
+
+
+def judge_record(run: StoredRun) -> Block:
+    evaluator = run.manifest.evaluator
+    if not evaluator.judge:
+        return Block.of()
+    judge = listing(
+        evaluator.judge[name].summary for name in ("model", "code", "address") if name in evaluator.judge
+    )
+    calls = counted(run.verdict.calls["judge"], "call")
+    parts = [
+        tag("h2", "What did the judge say, and can it be trusted?"),
+        tag("p", f"The judge ({judge}) took {calls}."),
+    ]
+    if preferences := [one.comparison for one in run.evidence.values() if one.comparison]:
+        cases = {w: [r.case_id for r in run.case_results if r.judge_winner == w] for w in get_args(Winner)}
+        shows = buttons(run, [(f"judge: {_WINNERS[winner].lower()}", ids) for winner, ids in cases.items()])
+        tally = [
+            [_WINNERS[w], f"{len(ids):,}", show] for (w, ids), show in zip(cases.items(), shows, strict=True)
+        ]
+        habits = [
+            [habit.name, f"{habit.hits:,} of {habit.of:,}", _share(habit)]
+            for habit in judge_habits(preferences)
+        ]
+        reading = (
+            "Each pair was judged blind and in both orders, so a leaning to a position makes ties, not wins. "
+            "A leaning to length may be right, if the longer answers are the better ones."
+        )
+        parts += [
+            table([f"Of {counted(len(preferences), 'pair')} compared", "Cases", ""], tally),
+            table(["The judge's habits", "Count", "Share (95% interval)"], habits),
+            tag("p", reading, css="ek-muted"),
+        ]
+    return Block.of(*parts)
+
+
+def _share(habit: Habit) -> Markup:
+    if not (share := habit.share):
+        return tag("span", "not measured", css="ek-muted")
+    value, low, high = (labels.amount("pass_rate", part) for part in share)
+    return tag("span", f"{value} ({low} to {high})", tag("b", " leans") if habit.is_leaning else "")

@@ -1,0 +1,111 @@
+"""What goes with the cases that moved, and what differs between the sides."""
+
+from collections.abc import Iterator
+from difflib import unified_diff
+from itertools import islice
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.manifest import FrozenSystem
+from evalkit.records.outputs import SIDES
+from evalkit.report import labels
+from evalkit.report.blocks.outcome import side_name
+from evalkit.report.case_links import buttons
+from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.util.wording import counted, shorten
+from evalkit.verdict.evidence.system_changes import Change, known_differences
+
+MOST_CAUSES = 5
+MOST_DIFFS = 6
+MOST_DIFF_LINES = 200
+_LINE_STYLES = {"+": "ek-added", "-": "ek-removed", "@": "ek-muted"}
+
+
+def causes(run: StoredRun) -> Block:
+    found = run.found_causes if run.case_results else []
+    if not found:
+        return Block.of(tag("p", _why_no_cause(run)))
+    best = found[:MOST_CAUSES]
+    shows = buttons(run, [(cause.label, cause.case_ids) for cause in best])
+    items = (
+        tag(
+            "li",
+            tag("span", labels.CAUSE_KINDS[one.kind], css="ek-muted"),
+            " ",
+            tag("span", one.cause),
+            " ",
+            show,
+        )
+        for one, show in zip(best, shows, strict=True)
+    )
+    more = f" `run.causes` has {len(found) - len(best):,} more." if len(found) > len(best) else ""
+    reading = with_code(f"Best first. Each is an association, not proof: read its cases.{more}")
+    return Block.of(unexplained(run), tag("ol", *items, css="ek-causes"), tag("p", reading, css="ek-muted"))
+
+
+def unexplained(run: StoredRun) -> str:
+    """Says so when the causes that were found are not those of the regressions."""
+    fell = any(run.verdict.movement[name] for name in ("regressed", "suspect"))
+    is_explained = any(cause.explains in ("broken answers", "regressions") for cause in run.found_causes)
+    return (
+        tag("p", "Nothing sets the regressions apart from the rest, beyond chance.")
+        if fell and not is_explained
+        else ""
+    )
+
+
+def _why_no_cause(run: StoredRun) -> str:
+    movement = run.verdict.movement
+    if not run.verdict.compared:
+        return "No cause was found: no case has a result on both sides."
+    if not movement["regressed"] + movement["suspect"]:
+        return "No cause was found: no case regressed, so there is no fall to explain."
+    return "No cause was found: nothing sets the cases that moved apart from the rest, beyond chance."
+
+
+def what_differs(run: StoredRun) -> Block:
+    baseline, candidate = run.manifest.baseline, run.manifest.candidate
+    found = known_differences(baseline, candidate)
+    rows = [[tag("code", change.name), *(shorten(s, 400) for s in change.summaries())] for change in found]
+    rows.append(
+        [tag("span", text, css="ek-muted") for text in ("taken from", _origin(baseline), _origin(candidate))]
+    )
+    columns = ["", *(side_name(run, side) for side in SIDES)]
+    return Block.of(
+        "" if found else tag("p", with_code(labels.NOTHING_KNOWN_DIFFERS)),
+        tag("div", table(columns, rows), css="ek-sides"),
+        *_diffs(found),
+    )
+
+
+def _origin(system: FrozenSystem) -> str:
+    if recorded := system.components.get("recorded"):
+        return f"recorded: {shorten(recorded.summary, 300)}"
+    git = system.components.get("git")
+    return f"live calls ({system.kind})" + (f" at git revision {git.summary}" if git else "")
+
+
+def _diffs(changes: list[Change]) -> Iterator[Markup]:
+    texts = [(change.name, lines) for change in changes if (lines := _diff_lines(change))]
+    for name, lines in texts[:MOST_DIFFS]:
+        added, removed = (sum(line[0] == mark for line in lines) for mark in "+-")
+        shown = [tag("div", line, css=_LINE_STYLES.get(line[0], "")) for line in lines[:MOST_DIFF_LINES]]
+        if len(lines) > len(shown):
+            shown.append(_in_manifest(counted(len(lines) - len(shown), "more line")))
+        summary = tag("summary", tag("code", name), f" {counted(added, 'line')} added, {removed:,} removed")
+        yield tag("details", summary, tag("div", *shown, css="ek-diff"), open="open" * (len(lines) <= 30))
+    if len(texts) > MOST_DIFFS:
+        yield _in_manifest(counted(len(texts) - MOST_DIFFS, "more changed text"))
+
+
+def _diff_lines(change: Change) -> list[str]:
+    """Empty unless both texts were kept: a missing one would read as if every line had changed."""
+    sides = change.before, change.after
+    if any(side and side.text is None for side in sides):
+        return []
+    before, after = ((side.text or "").splitlines() if side else [] for side in sides)
+    file_headers = 2
+    return list(islice(unified_diff(before, after, lineterm="", n=2), file_headers, None))
+
+
+def _in_manifest(what: str) -> Markup:
+    return tag("div", f"Left out: {what}. The whole texts are in manifest.json.", css="ek-muted")

@@ -1,0 +1,82 @@
+"""What a bridge run found, and how it is shown."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalkit.analysis.split import Split
+from evalkit.report import labels
+from evalkit.report.captioned_table import Sheet, sheets
+from evalkit.report.markup import Block
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Bridge:
+    old_system: str
+    new_system: str
+    # Which parts of the measure changed.
+    changes: list[str]
+    # For each metric that both measures have.
+    splits: dict[str, Split]
+    # Cases with another input under the same id and revision.
+    changed_inputs: list[str]
+    # To the two systems.
+    calls: int
+    notes: list[str]
+    path: Path
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """One row a metric."""
+        import pandas as pd
+
+        columns = Split._fields[:5]
+        rows = [(metric, *split[: len(columns)]) for metric, split in self.splits.items()]
+        return pd.DataFrame(rows, columns=["metric", *columns])
+
+    def __repr__(self) -> str:
+        return _block(self).text
+
+    def _repr_html_(self) -> str:
+        return _block(self).html
+
+
+def _block(found: Bridge) -> Block:
+    changed = f"the {' and the '.join(found.changes)} changed" if found.changes else "the measure is the same"
+    parts = [
+        [
+            labels.metric_label(metric),
+            *(labels.amount(metric, value) for value in (split.before, split.after)),
+            *(_signed(metric, value) for value in (split.total, split.system, split.measure)),
+        ]
+        for metric, split in found.splits.items()
+    ]
+    cells = [
+        [f"{row[0]}, {age} measure", *row[1:]]
+        for metric, split in found.splits.items()
+        for age, compared in (("old", split.under_old), ("new", split.under_new))
+        for row in labels.metric_rows({metric: compared})
+    ]
+    return sheets(
+        Sheet(
+            f"From {found.old_system} to {found.new_system}; {changed}.",
+            ["Metric", "Old score", "New score", "Change", "By the system", "By the measure"],
+            parts,
+        ),
+        Sheet(
+            "Both systems under each measure:",
+            ["Metric", "Old system", "New system", *labels.METRIC_COLUMNS[3:]],
+            cells,
+        ),
+        *map(Sheet, found.notes),
+    )
+
+
+def _signed(metric: str, value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    # Rounding leaves dust where the parts cancel.
+    return labels.amount(metric, round(value, 12) + 0.0, "+") + " points" * (metric == "pass_rate")

@@ -1,0 +1,54 @@
+"""Leads from a sentence or a bar to its cases in the stepper."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.report.markup import Markup, script_json, tag
+from evalkit.util.wording import counted, shorten
+
+# For the case ids of one block or chart, so that the page stays small however many cases moved.
+MOST_BYTES = 120_000
+_QUOTES_AND_COMMA = len("&quot;&quot;,")
+_NARROW = "document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail: JSON.parse(this.dataset.lead)}))"
+
+Group = tuple[str, Sequence[str]]
+
+
+def leads(run: StoredRun, groups: Sequence[Group]) -> list[dict[str, Any]]:
+    """The `evalkit:narrow` detail for each label and its case ids. One that is cut keeps its worst cases."""
+    rank = {result.case_id: place for place, result in enumerate(run.worst_first)}
+    found, room = {}, MOST_BYTES
+    # Smallest first, so that the room they leave goes to the larger ones.
+    for done, place in enumerate(sorted(range(len(groups)), key=lambda place: len(groups[place][1]))):
+        label, ids = shorten(groups[place][0], 160), sorted(groups[place][1], key=lambda i: rank.get(i, 0))
+        share = room // (len(groups) - done)
+        sizes = (len(script_json(i).encode()) + _QUOTES_AND_COMMA for i in ids[: share // _QUOTES_AND_COMMA])
+        totals = list(accumulate(sizes, initial=0))
+        kept = bisect_right(totals, share) - 1
+        room -= totals[kept]
+        if kept < len(ids):
+            label += f" (the worst {kept:,} of {len(ids):,})"
+        found[place] = {"runId": run.manifest.run_id, "caseIds": ids[:kept], "label": label}
+    return [found[place] for place in range(len(groups))]
+
+
+def buttons(run: StoredRun, groups: Sequence[Group]) -> list[Markup]:
+    """A button for each group; nothing for an empty one."""
+    return [
+        tag("button", _caption(len(lead["caseIds"]), len(ids)), **on_click(lead))
+        if lead["caseIds"]
+        else Markup()
+        for (_, ids), lead in zip(groups, leads(run, groups), strict=True)
+    ]
+
+
+def on_click(lead: dict[str, Any]) -> dict[str, str]:
+    """The attributes of an element that narrows the stepper."""
+    return {"onclick": _NARROW, "data_lead": script_json(lead)}
+
+
+def _caption(kept: int, cases: int) -> str:
+    return f"Show {counted(cases, 'case')}" if kept == cases else f"Show {kept:,} of {cases:,} cases"

@@ -1,0 +1,18 @@
+"""What the explore notebook shows."""
+
+from evalkit.report.explore.budgets import quality_within_budget, spending_by_movement
+from evalkit.report.explore.causes import causes, standing
+from evalkit.report.explore.covered import coverage, near_duplicates
+from evalkit.report.explore.filters import Filters
+from evalkit.report.explore.pieces import preview
+
+__all__ = [
+    "Filters",
+    "causes",
+    "coverage",
+    "near_duplicates",
+    "preview",
+    "quality_within_budget",
+    "spending_by_movement",
+    "standing",
+]

@@ -1,0 +1,98 @@
+"""Latency and cost against quality."""
+
+from statistics import median
+
+import numpy as np
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import MOVEMENTS, CaseResult
+from evalkit.report import labels, palette
+from evalkit.report.case_links import buttons
+from evalkit.report.charts.chart import Chart, Spec, chart_text
+from evalkit.report.explore.pieces import block, muted
+from evalkit.report.markup import Block, table, tag
+
+_AXES = {"latency_ms": "Latency allowed (ms)", "cost": "Cost allowed for a case"}
+_MOST_POINTS = 300
+_UNKNOWN = "No case has a latency or a cost on both sides."
+
+
+def quality_within_budget(run: StoredRun) -> Chart:
+    """The pass rate that each side would have, were a slower or dearer answer counted as a failure."""
+    panels = {metric: results for metric in _AXES if (results := _measured(run.case_results, metric))}
+    if not panels:
+        return Chart.saying(f"Nothing to draw. {_UNKNOWN}")
+    data: list[Spec] = []
+    layout: Spec = {"height": 380, "showlegend": True, "hovermode": "x unified"}
+    for place, (metric, results) in enumerate(panels.items()):
+        number, width = str(place + 1) if place else "", 1 / len(panels)
+        spent = np.unique([getattr(result, side)[metric] for result in results for side in SIDES])
+        limits = spent[np.linspace(0, len(spent) - 1, min(len(spent), _MOST_POINTS)).astype(int)]
+        for side in SIDES:
+            axes = {"xaxis": f"x{number}", "yaxis": f"y{number}", "showlegend": not place}
+            data.append(_curve(run, side, results, metric, limits) | axes)
+        is_wide = limits[0] > 0 and limits[-1] > 30 * limits[0]
+        layout[f"xaxis{number}"] = {
+            "title": {"text": f"{_AXES[metric]}, {len(results):,} cases{', log scale' * bool(is_wide)}"},
+            "domain": [place * (width + 0.05), (place + 1) * width - 0.05 * (place + 1 < len(panels))],
+            "anchor": f"y{number}",
+            "exponentformat": "none",
+            "separatethousands": True,
+        } | ({"type": "log", "dtick": 1} if is_wide else {"rangemode": "tozero", "nticks": 6})
+        layout[f"yaxis{number}"] = {
+            "title": {"text": "Cases passed within it"},
+            "anchor": f"x{number}",
+            "tickformat": ".0%",
+            "range": [0, 1.02],
+        }
+    return Chart(data, layout)
+
+
+def _curve(run: StoredRun, side: Side, results: list[CaseResult], metric: str, limits: np.ndarray) -> Spec:
+    means = sorted((getattr(result, side)[metric], getattr(result, side)["pass_rate"]) for result in results)
+    spent, passed = np.array(means).T
+    shares = np.append(0, passed.cumsum())[np.searchsorted(spent, limits, side="right")] / len(results)
+    name = run.manifest.system(side).name
+    return {
+        "type": "scatter",
+        "mode": "lines" if len(limits) > 2 else "lines+markers",
+        "name": side if name == side else f"{side}: {chart_text(name)}",
+        "x": limits.tolist(),
+        "y": shares.round(4).tolist(),
+        "line": {"color": palette.SIDE[side], "shape": "hv", "width": 2 if side == "baseline" else 3},
+        "hovertemplate": "%{y:.1%}",
+    }
+
+
+def spending_by_movement(run: StoredRun) -> Block:
+    """Whether the cases that got worse are also the ones that got faster or cheaper."""
+    metrics = [metric for metric in _AXES if _measured(run.case_results, metric)]
+    if not metrics:
+        return block(
+            muted("Outputs bring these as latencyMs and cost; a system's prices turn tokens into cost.")
+        )
+    groups = {labels.movement_label(m): [r for r in run.case_results if r.movement == m] for m in MOVEMENTS}
+    groups = {name: results for name, results in groups.items() if results and name != "incomparable"}
+    shows = buttons(run, [(name, [r.case_id for r in results]) for name, results in groups.items()])
+    rows = [
+        [name, *(_medians(results, metric) for metric in metrics), show]
+        for (name, results), show in zip(groups.items(), shows, strict=True)
+    ]
+    columns = ["Movement", *(f"Median {labels.metric_label(metric)}" for metric in metrics), ""]
+    return block(tag("div", table(columns, rows), css="ekx-table"))
+
+
+def _measured(results: list[CaseResult], metric: str) -> list[CaseResult]:
+    compared = (result for result in results if result.movement != "incomparable")
+    return [result for result in compared if metric in result.baseline and metric in result.candidate]
+
+
+def _medians(results: list[CaseResult], metric: str) -> str:
+    known = _measured(results, metric)
+    if not known:
+        return "unknown"
+    before, after = (median(getattr(result, side)[metric] for result in known) for side in SIDES)
+    change = f" ({after / before - 1:+.0%})" if before else ""
+    part = f", known for {len(known):,}" if len(known) < len(results) else ""
+    return f"{labels.amount(metric, before)} → {labels.amount(metric, after)}{change}{part}"

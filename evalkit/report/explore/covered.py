@@ -1,0 +1,86 @@
+"""What the suite covers, where it is thin, and which cases repeat each other."""
+
+import pandas as pd
+
+from evalkit.analysis import coverage as analysis
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.report import palette
+from evalkit.report.case_links import buttons
+from evalkit.report.explore.pieces import bar, block, legend, muted
+from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.util.wording import counted, listing, shorten
+
+MOST_PANELS, MOST_SLICES, MOST_SETS = 12, 8, 8
+# With fewer, a fault that strikes a third of a slice's cases goes unseen about one time in five or more.
+THIN = 5
+_PASSED, _FAILED = palette.MOVEMENT["preserved_pass"], palette.MOVEMENT["still_failing"]
+
+
+def coverage(run: StoredRun) -> Block:
+    if not run.case_results:
+        return block(tag("p", "This run has no case results."))
+    slices = analysis.coverage(run)
+    panels = [_panel(str(by), rows) for by, rows in slices.groupby("by", sort=False)]
+    more = f"Not drawn: {counted(len(panels) - MOST_PANELS, 'metadata key')}." * (len(panels) > MOST_PANELS)
+    colours = legend([("the baseline passes", _PASSED), ("it does not", _FAILED)])
+    return block(
+        tag("div", tag("div", _thin(slices)), colours, css="ekx-head"),
+        tag("div", *panels[:MOST_PANELS], css="ekx-panels ekx-whole"),
+        muted(more) if more else "",
+    )
+
+
+def _thin(slices: pd.DataFrame) -> str:
+    # A kind of check that few cases need is no gap.
+    named = slices[(slices["slice"] != analysis.NONE) & (slices["by"] != "check")]
+    thin = named[named["protected"] < THIN].sort_values("protected", kind="stable")
+    lists = [
+        f"{shorten(str(by), 40)} "
+        + listing(f"{shorten(str(r.slice), 40)} ({r.protected})" for r in rows.itertuples())
+        for by, rows in thin.groupby("by", sort=False)
+    ]
+    if not lists:
+        return f"No slice is thin: each has {THIN} or more cases that the baseline passes."
+    return f"Thin, with fewer than {THIN} cases that the baseline passes: {'; '.join(lists[:MOST_PANELS])}."
+
+
+def _panel(by: str, slices: pd.DataFrame) -> Markup:
+    ordered = slices if by == "risk" else slices.sort_values("cases", ascending=False, kind="stable")
+    longest = int(slices["cases"].max()) or 1
+    rows = [
+        tag(
+            "div",
+            tag("span", shorten(name, 90)),
+            bar([(_PASSED, passed / longest), (_FAILED, (cases - passed) / longest)]),
+            tag("span", f" {passed:,} / {cases:,}"),
+            title=shorten(name, 300),
+        )
+        for name, cases, passed in ordered[["slice", "cases", "protected"]][:MOST_SLICES].itertuples(
+            index=False
+        )
+    ]
+    rest = ordered["cases"][MOST_SLICES:]
+    more = muted(f"and {len(rest):,} more, of at most {counted(rest.max(), 'case')}") if len(rest) else ""
+    title = tag("header", tag("b", shorten(by, 40)), tag("span", " passed / cases", css="ek-muted"))
+    return tag("section", title, tag("div", *rows, css="ekx-rows"), more)
+
+
+def near_duplicates(run: StoredRun) -> Block:
+    sets = analysis.near_duplicates(run)
+    if sets.empty:
+        return block(tag("p", "No two cases have nearly the same input."))
+    loose = int((~sets["grouped"]).sum())
+    finding = f"{sets['cases'].sum():,} cases fall into {counted(len(sets), 'set')} of near-duplicates."
+    if loose:
+        finding += f" Without a `group`, and so counted as independent cases: {counted(loose, 'set')}."
+    shown = sets.sort_values("grouped", kind="stable")[:MOST_SETS]
+    shows = buttons(run, [(f"near-duplicates of {ids[0]}", ids) for ids in shown["case_ids"]])
+    rows = [
+        [shorten(text, 140), listing((shorten(i, 40) for i in ids), 2), "yes" if grouped else "no", show]
+        for (_, text, grouped, ids), show in zip(shown.itertuples(index=False), shows, strict=True)
+    ]
+    return block(
+        tag("p", with_code(finding)),
+        tag("div", table(["One of the inputs", "Cases", "Grouped", ""], rows), css="ekx-table"),
+        muted(f"Left out: {counted(len(sets) - len(shown), 'set')}.") if len(sets) > len(shown) else "",
+    )

@@ -1,0 +1,74 @@
+"""Displays a run in a live notebook, where the verdict follows the decisions made in the stepper."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets
+from IPython.display import display
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.report import blocks, charts
+from evalkit.report.charts.chart import Chart
+from evalkit.report.markup import Block, tag
+from evalkit.util.encoding import to_json
+
+if TYPE_CHECKING:
+    from evalkit.report.stepper import Stepper
+
+_OUT_OF_DATE = "This chart is from before a decision. Run its cell again, or reload a presented page."
+_CHARTS = {
+    "Differences, with 95% intervals": charts.differences,
+    "Movement by risk": charts.movement_by_risk,
+    "Movement by tag": charts.movement_by_tag,
+    "Movement by risk and tag": charts.risk_by_tag,
+    "From baseline to candidate": charts.flow,
+    "Slices, with 95% intervals": charts.slices,
+}
+
+
+def show(run: StoredRun, stepper: "Stepper") -> None:
+    """The verdict, the charts and the stepper."""
+    follow(blocks.verdict, run, stepper)
+    for heading, chart in _CHARTS.items():
+        _display(Block.of(tag("h3", heading)))
+        follow(chart, run, stepper)
+    _display(blocks.planned_tests(run), blocks.failure_origins(run), blocks.judge_record(run), stepper)
+
+
+def follow(view: Callable[[StoredRun], Block | Chart], run: StoredRun, stepper: "Stepper") -> None:
+    """Display a block that follows each decision, or a chart that says when one has changed it."""
+    first = view(run)
+    # A chart could be drawn again in an Output widget, but those often stop Voila from showing the stepper.
+    live = _LiveBlock(first if isinstance(first, Block) else Block.of())
+    handle = _display(live, display_id=True)
+    if isinstance(first, Chart):
+        _display(first)
+
+    def redraw(_: object) -> None:
+        now = view(run)
+        if isinstance(now, Chart):
+            is_same = to_json(vars(now)) == to_json(vars(first))
+            now = Block.of("" if is_same else tag("p", tag("b", _OUT_OF_DATE)))
+        live.draw(now)
+        # The widget reaches Voila and a reloaded tab; this renews the copy that the notebook saves.
+        if handle:
+            handle.update(live)
+
+    stepper.observe(redraw, "revision")
+
+
+_display: Callable[..., Any] = display
+
+
+class _LiveBlock(ipywidgets.HTML):  # type: ignore[misc]
+    """A widget where there is a kernel, and plain HTML where there is none."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__(layout={"margin": "0"})
+        self.draw(block)
+
+    def draw(self, block: Block) -> None:
+        self._text, self.value = block.text, block.html
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        return {**super()._repr_mimebundle_(**options), "text/html": self.value, "text/plain": self._text}

@@ -1,0 +1,78 @@
+"""Builds HTML in which users' and models' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from html import escape, unescape
+from importlib.resources import files
+from typing import Any
+
+from evalkit.report import palette
+from evalkit.report.terminal import printable
+from evalkit.util.encoding import to_json
+
+
+class Markup(str):
+    """HTML that is safe already. Any other string is escaped."""
+
+
+def tag(name: str, *children: str, css: str = "", **attributes: str) -> Markup:
+    """An underscore in an attribute's name stands for a hyphen."""
+    inner = "".join(child if isinstance(child, Markup) else escape(child) for child in children)
+    given = ((key.replace("_", "-"), value) for key, value in {"class": css, **attributes}.items() if value)
+    written = "".join(f' {key}="{escape(value)}"' for key, value in given)
+    return Markup(f"<{name}{written}>{inner}</{name}>")
+
+
+def with_code(sentence: str) -> Markup:
+    """One of evalkit's own sentences, in which backticks mark code."""
+    pieces = sentence.split("`")
+    if len(pieces) % 2 == 0:
+        return tag("span", sentence)
+    return tag("span", *(tag("code", piece) if place % 2 else piece for place, piece in enumerate(pieces)))
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
+    head = tag("thead", tag("tr", *(tag("th", column) for column in columns)))
+    return tag("table", head, tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows)))
+
+
+def script_json(value: Any) -> str:
+    """JSON that cannot end the script that it stands in."""
+    return to_json(value).replace("<", "\\u003c")
+
+
+@cache
+def _styles() -> str:
+    rules = files("evalkit.report").joinpath("blocks.css").read_text("utf-8")
+    return f".ek{{{palette.css_variables()}}}{rules}"
+
+
+@dataclass(frozen=True, repr=False)
+class Block:
+    """A piece of a report, which a notebook displays."""
+
+    content: Markup
+    # What a terminal, or a reader of the raw notebook, gets in its place.
+    text: str
+
+    @classmethod
+    def of(cls, *parts: str) -> "Block":
+        """With the same words as its plain text."""
+        content = tag("div", *parts)
+        lines = re.sub(r"</(p|li|tr|div|dd|summary)>", "\n", re.sub(r"</(td|th|dt)>", "  ", content))
+        return cls(content, printable(unescape(re.sub("<[^>]*>", "", lines)).strip()))
+
+    @property
+    def html(self) -> str:
+        # Without the last two classes, JupyterLab typesets "$5 or $6" as maths.
+        return f"<style>{_styles()}</style>" + tag(
+            "div", self.content, css="ek mathjax_ignore tex2jax_ignore"
+        )
+
+    def _repr_html_(self) -> str:
+        return self.html
+
+    def __repr__(self) -> str:
+        return self.text

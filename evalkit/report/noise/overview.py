@@ -1,0 +1,112 @@
+"""The noise notebook's first and last words: the answer, what it rests on, and what to do with it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from evalkit.analysis.noise import NoiseStudy
+from evalkit.analysis.noise.repeated import usual_trials
+from evalkit.analysis.noise.simulated_releases import FalseAlarms
+from evalkit.report import labels
+from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.noise.figures import note, size
+from evalkit.report.noise.flaky import TITLES
+from evalkit.util.encoding import to_json
+from evalkit.util.project import display_path
+from evalkit.util.wording import counted, listing
+
+FEW_RELEASES = 50
+
+
+def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
+    # Where scores alone grade the cases, the pass rate is always 100% and says nothing.
+    only_scores = len(study.detectable) > 1 and not any(one.can_fail for one in study.cases)
+    lead = study.detectable[only_scores]
+    name = lead.metric
+    spread = next(one for one in study.spreads if one.metric == name)
+    high = sum(one.case.tier == "high" for one in study.flaky)
+    figures = (
+        _figure(
+            labels.amount(name, spread.mean),
+            labels.metric_label(name),
+            f"±{size(name, 1.96 * (spread.run_sd or 0))} between runs",
+        ),
+        _figure(f"{len(study.flaky):,} of {len(study.cases):,}", "cases are flaky", f"({high:,} high-risk)"),
+        _figure(size(name, lead.drop), "is the smallest broad", "drop that it catches"),
+        _figure(
+            f"{1 - alarms.share('pass'):.0%} stopped",
+            f"if unchanged ({alarms.share('block'):.0%} blocked);",
+            f"the textbook blocks {alarms.textbook_blocks / alarms.releases:.0%}",
+        ),
+    )
+    causes = listing((TITLES[diagnosis.kind].lower() for diagnosis in study.diagnoses), len(TITLES))
+    rough = f"The share stopped is rough: it rests on {counted(alarms.releases, 'simulated release')}."
+    warnings = (tag("p", tag("strong", warning)) for warning in _warnings(study))
+    return Block.of(
+        tag("div", *figures, css="ek-movement", style="gap: 1em 1.6em; margin: 0.4em 0 0.9em"),
+        tag("p", f"The variation points to: {causes}.") if causes else "",
+        note(rough) if alarms.releases < FEW_RELEASES else "",
+        *warnings,
+    )
+
+
+def _figure(value: str, *caption: str) -> Markup:
+    lines = (tag("div", line, css="ek-muted") for line in caption)
+    return tag("div", tag("div", value, css="ek-value"), *lines, style="border-color: var(--ek-line)")
+
+
+def _warnings(study: NoiseStudy) -> Iterator[str]:
+    yield from study.run.verdict.notes if not study.run.case_results else ()
+    if study.errors:
+        calls = len(study.errors) + study.spreads[0].trials
+        yield (
+            f"{len(study.errors):,} of {counted(calls, 'trial')} had no valid output or grade. They count as "
+            "neither passes nor failures here; in a release, each would make an invalid pair."
+        )
+    if missing := len(study.run.evidence) - len(study.cases):
+        yield f"Left out of every figure for lack of a valid trial: {counted(missing, 'case')}."
+    if not study.spreads[0].mean:
+        yield "The baseline passes no case, so this suite protects nothing."
+
+
+def health(study: NoiseStudy) -> Block:
+    manifest, counts = study.run.manifest, [len(one.trials) for one in study.cases]
+    system, live = manifest.baseline, manifest.is_live("baseline")
+    each = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
+    parts = listing((f"{name}: {part.summary}" for name, part in system.components.items()), 8)
+    facts = {
+        "Baseline": f"{system.name} ({parts})",
+        "Cases": f"{manifest.cases.count:,} ({display_path(Path(manifest.cases.source))})",
+        "Trials": f"{sum(counts):,} valid, {each} a case; {len(study.errors):,} with an error",
+        "Run": f"{study.run.folder}, made {manifest.created_at}",
+    }
+    if reused := sum(manifest.reused.values()) * live:
+        facts["Reused"] = f"{counted(reused, 'output')} that the folder already held"
+    listed = tag("dl", *(part for name, fact in facts.items() for part in (tag("dt", name), tag("dd", fact))))
+    if not study.errors:
+        return Block.of(listed)
+    kinds = list(study.errors_by_reason.items())
+    rows = [[reason, f"{len(ids):,}", listing(dict.fromkeys(ids), 3)] for reason, ids in kinds[:10]]
+    if rest := [case_id for _, ids in kinds[10:] for case_id in ids]:
+        rows.append(["Other errors", f"{len(rest):,}", listing(dict.fromkeys(rest), 3)])
+    return Block.of(listed, table(["Error", "Trials", "Cases"], rows))
+
+
+def next_steps(study: NoiseStudy) -> Block:
+    return Block.of(tag("ul", *(tag("li", with_code(step)) for step in _steps(study))))
+
+
+def _steps(study: NoiseStudy) -> Iterator[str]:
+    if faults := [TITLES[d.kind].lower() for d in study.diagnoses if d.kind != "sampling"]:
+        yield f"Look first into what may be a fault of the set-up: {listing(faults, len(TITLES))}."
+    if high := [one.case.id for one in study.flaky if one.case.tier == "high"]:
+        yield f"Steady the flaky high-risk cases, in the system or in their checks: {listing(high)}."
+    yield (
+        f"To give a release this run's noise, add `noise: {to_json(str(study.run.folder))}` to its "
+        "parameters. That holds while the baseline, the cases and the evaluator stay the same."
+    )
+    trials = usual_trials(study.cases)
+    yield (
+        f"With {counted(trials, 'trial')}, a case that fails one time in ten looks steady "
+        f"{0.9**trials:.0%} of the time. More trials (`noise_repeats`) find more such cases."
+    )
+    yield "Trials made in one sitting cannot show drift over days. Measure again when the baseline changes."

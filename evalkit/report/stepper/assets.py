@@ -1,0 +1,22 @@
+"""The stepper's script and styles, each joined from the files in web/."""
+
+from functools import cache
+from importlib.resources import files
+
+from evalkit.report import palette
+
+
+@cache
+def script() -> str:
+    """One ES module. Its files share a scope and only declare things, so their order does not matter."""
+    return _joined(".js")
+
+
+@cache
+def styles() -> str:
+    return f".eks{{{palette.css_variables()}}}\n{_joined('.css')}"
+
+
+def _joined(suffix: str) -> str:
+    found = sorted(files("evalkit.report.stepper").joinpath("web").iterdir(), key=lambda file: file.name)
+    return "\n".join(file.read_text("utf-8") for file in found if file.name.endswith(suffix))

@@ -1,0 +1,233 @@
+"""All that the stepper shows of one case, cut down to a given size."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.cases import Case, Check, message_text
+from evalkit.records.health import HealthFault
+from evalkit.records.judgments import Claim, Preference
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import CaseResult
+from evalkit.records.trials import Grade
+from evalkit.report.labels import amount, metric_label
+from evalkit.report.markup import script_json
+from evalkit.report.stepper.overview import ruling
+from evalkit.util.encoding import encode, to_json
+from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.people.decisions import without_withdrawn_rulings
+
+T = TypeVar("T")
+# The characters of a text and the items of a list that are kept, from generous to tight.
+_LIMITS = ((2_000_000, 1000), (100_000, 200), (20_000, 100), (5000, 40), (1500, 20), (500, 8), (150, 3))
+# A trial's outcome is small beside its answer, so more of them are kept.
+_TRIALS_AN_ITEM = 10
+_PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains", "phrase", "not-phrase")
+
+
+class Scissors:
+    def __init__(self, characters: int, items: int) -> None:
+        self.characters, self.items, self.used = characters, items, False
+
+    def text(self, value: Any) -> str:
+        """Keeps both ends, since an answer's conclusion is often last."""
+        text = value if isinstance(value, str) else "" if value is None else to_json(value)
+        if len(text) <= self.characters:
+            return text
+        self.used, end = True, self.characters // 3
+        return f"{text[: 2 * end]} [… {len(text) - 3 * end:,} characters left out …] {text[-end:]}"
+
+    def some(self, items: Sequence[T]) -> Sequence[T]:
+        self.used |= len(items) > self.items
+        return items[: self.items]
+
+
+class Details:
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+        self._decisions = {decision.case_id: decision for decision in run.decisions_in_force}
+        self._evidence = without_withdrawn_rulings(run.evidence, run.all_decisions, run.manifest.run_id)
+
+    def fitting(self, result: CaseResult, allowance: int) -> str:
+        """JSON of the case, shortened as little as brings it within `allowance` bytes, if anything does."""
+        for limits in [limits for limits in _LIMITS if limits[0] < allowance] or _LIMITS[-1:]:
+            detail = script_json(self._detail(result, Scissors(*limits)))
+            if len(detail.encode()) <= allowance:
+                break
+        return detail
+
+    def _detail(self, result: CaseResult, cut: Scissors) -> dict[str, Any]:
+        one = self._evidence[result.case_id]
+        case, decision = one.case, self._decisions.get(result.case_id)
+        given = {
+            "variables": case.input.vars,
+            "context references": ", ".join(case.input.context_refs),
+            "reference answer": case.expectations.reference,
+            "metadata": case.metadata,
+        }
+        return {
+            "outputs": result.outputs_hash,
+            "suite": cut.text(case.suite),
+            "mustPass": case.must_pass,
+            "evidence": result.evidence,
+            "confirmed": result.confirmed,
+            "fault": cut.text(one.fault()) if result.movement == "incomparable" else "",
+            "decision": decision and [ruling(decision), cut.text(decision.by), cut.text(decision.note)],
+            # The end of a long conversation is what was answered.
+            "messages": [_message(message, cut) for message in cut.some(case.input.messages[::-1])][::-1],
+            "given": [[name, cut.text(value)] for name, value in given.items() if value],
+            "phrases": cut.some([p for p in self._phrases(case) if len(p[0]) <= cut.characters]),
+            "preference": _preference(one.preference, cut),
+            "means": cut.some(list(_means(result))),
+            **{side: _side(one, side, cut) for side in SIDES},
+            "shortened": cut.used,
+        }
+
+    def _phrases(self, case: Case) -> Iterator[tuple[str, str, bool, bool]]:
+        """Each phrase to mark: required or forbidden, whether it ignores case, and whether it is in words."""
+        expected = case.expectations
+        if case.grading != "judge":
+            yield from ((fact, "required", True, True) for fact in expected.required_phrases)
+            yield from ((claim, "forbidden", True, True) for claim in expected.forbidden_claims)
+        for check in filter(_is_phrase, (*expected.checks, *self._run.manifest.evaluator.checks)):
+            kind = "forbidden" if check.type.startswith("not-") else "required"
+            if check.type.endswith("phrase"):
+                texts = check.value if isinstance(check.value, list) else [check.value]
+                yield from ((str(text), kind, True, True) for text in texts)
+            else:
+                yield str(check.value), kind, check.ignore_case or "icontains" in check.type, False
+
+
+def opening_trial(trials: list[GradedTrial], side: Side) -> int:
+    """The trial that shows a fall best: an error, else a baseline pass or a candidate failure."""
+    outcomes = [graded.passed for graded in trials]
+    return next((outcomes.index(wanted) for wanted in (None, side == "baseline") if wanted in outcomes), 0)
+
+
+def _is_phrase(check: Check) -> bool:
+    return check.type in _PHRASE_CHECKS and not check.extract and not check.path
+
+
+def _message(message: dict[str, Any], cut: Scissors) -> list[str]:
+    calls = f"\n{to_json(message['tool_calls'])}" if message.get("tool_calls") else ""
+    return [cut.text(message["role"]), cut.text(message_text(message) + calls)]
+
+
+def _means(result: CaseResult) -> Iterator[list[str]]:
+    for name in dict.fromkeys(("latency_ms", "cost", *result.baseline, *result.candidate)):
+        if name != "pass_rate":
+            before, after = result.baseline.get(name), result.candidate.get(name)
+            change = None if before is None or after is None else after - before
+            yield [metric_label(name), amount(name, before), amount(name, after), amount(name, change, "+")]
+
+
+def _side(one: Evidence, side: Side, cut: Scissors) -> dict[str, Any]:
+    """Trials point at their answers, so that an answer that was given many times is sent once."""
+    graded = one.side(side)
+    opening = opening_trial(graded, side)
+    answers: list[dict[str, Any]] = []
+    places: dict[bytes, int] = {}
+    trials = []
+    for number in sorted(range(len(graded)), key=lambda n: n != opening)[: cut.items * _TRIALS_AN_ITEM]:
+        answer = _answer(graded[number], cut)
+        key = encode(answer)
+        if key not in places and len(answers) < cut.items:
+            places[key] = len(answers)
+            answers.append(answer)
+        cut.used |= key not in places
+        trials.append(_trial(graded[number], number, places.get(key)))
+    cut.used |= len(trials) < len(graded)
+    return {"count": len(graded), "trials": trials, "answers": answers}
+
+
+def _trial(graded: GradedTrial, number: int, answer: int | None) -> dict[str, Any]:
+    output = graded.output
+    trial = {
+        "number": number + 1,
+        "answer": answer,
+        "passed": graded.passed,
+        "rerun": graded.trial.rerun or None,
+        "latency": None if output.latency_ms is None else amount("latency_ms", output.latency_ms),
+        "cost": None if output.cost is None else amount("cost", output.cost),
+        "tokens": output.usage and [output.usage.input_tokens, output.usage.output_tokens],
+    }
+    return {name: value for name, value in trial.items() if value is not None}
+
+
+def _answer(graded: GradedTrial, cut: Scissors) -> dict[str, Any]:
+    output, grade = graded.output, graded.grade
+    checks = grade.checks if grade else []
+    if len(checks) > cut.items:
+        checks = sorted(checks, key=lambda check: check.passed is True)
+    answer: dict[str, Any] = {
+        "text": cut.text(output.text),
+        "error": output.error and cut.text(str(output.error)),
+        "finish": cut.text(output.finish_reason),
+        "model": cut.text(output.model),
+        "checks": [[cut.text(c.name), c.passed, cut.text(c.reason)] for c in cut.some(checks)],
+        "health": [[fault.signal, cut.text(_finding(fault))] for fault in graded.health_faults],
+        "scores": [[n, amount(n, v)] for n, v in cut.some(list(grade.metrics.items()))] if grade else [],
+        "tools": [
+            [cut.text(call.name), cut.text(call.input), cut.text(call.output_summary)]
+            for call in cut.some(output.tool_calls)
+        ],
+        "passages": [[cut.text(passage.id), cut.text(passage.text)] for passage in cut.some(output.contexts)],
+    }
+    if grade and (found := grade.findings):
+        answer |= {"claims": _claims(found.answer, cut), "referenceClaims": _claims(found.reference, cut)}
+    answer["remarks"] = (
+        [[name, cut.text(text)] for name, text in cut.some(list(_remarks(grade)))] if grade else []
+    )
+    return {name: value for name, value in answer.items() if value}
+
+
+def _finding(fault: HealthFault) -> str:
+    return fault.reason if fault.certain else f"{fault.reason} (a guess)"
+
+
+def _claims(claims: list[Claim], cut: Scissors) -> list[list[Any]]:
+    return [
+        [cut.text(claim.text), claim.in_passages, claim.passage, claim.in_other] for claim in cut.some(claims)
+    ]
+
+
+def _remarks(grade: Grade) -> Iterator[tuple[str, str]]:
+    yield from ((name, f"does not apply: {reason}") for name, reason in grade.inapplicable.items())
+    if found := grade.findings:
+        yield from (
+            (name, f"{score}: {found.reasons.get(name, '')}") for name, score in found.rubrics.items()
+        )
+        if found.opinions > 1:
+            yield "the judge's opinions", f"{found.agreeing} of {found.opinions} agree with this grade"
+        if found.questions:
+            fits = zip(found.questions, found.question_fit, strict=False)
+            yield (
+                "questions that it would answer",
+                " ".join(f"{question} ({fit:.2f})" for question, fit in fits),
+            )
+        if useful := found.useful_for_reference or found.useful_for_answer:
+            yield (
+                "useful passages",
+                ", ".join(str(n) for n, is_useful in enumerate(useful, 1) if is_useful) or "none",
+            )
+
+
+def _preference(preference: Preference | None, cut: Scissors) -> dict[str, Any] | None:
+    if not (preference and preference.winner):
+        return None
+    earlier = preference.adjudication
+    return {
+        "winner": preference.winner,
+        "regressed": preference.regressed,
+        "reason": cut.text(preference.reason),
+        "violated": [cut.text(text) for text in cut.some(preference.violated)],
+        "ruling": earlier
+        and cut.text(f"{earlier.by} ruled on these outputs: {earlier.label}. {earlier.note}"),
+    }
+
+
+def holds_text(one: Evidence, wanted: str) -> bool:
+    """Whether the id, the conversation or an answer has `wanted`, which is in lower case."""
+    asked = map(message_text, one.case.input.messages)
+    answered = (graded.output.text or "" for graded in one.baseline + one.candidate)
+    return any(wanted in text.lower() for text in (one.case.id, *asked, *answered))

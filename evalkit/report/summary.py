@@ -1,0 +1,134 @@
+"""summary.md: the verdict as a pull-request comment."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from evalkit.analysis.origins import find_origins
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.results import Verdict
+from evalkit.report import labels, target
+from evalkit.report.junit import spelt_out
+from evalkit.util.wording import counted, shorten
+from evalkit.verdict.evidence.system_changes import known_differences
+
+# GitHub refuses a comment of 65,536 bytes.
+MOST_BYTES = 60_000
+MOST_ROWS = 25
+MOST_CAUSES = 3
+MOST_HEADLINE_CHARACTERS = 2000
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+# A zero-width space keeps these from becoming a mention, a reference or a link.
+_ACTIVE = re.compile(r"(@|[#!](?=\d)|:(?=//)|www(?=\.))")
+
+
+def escape(text: str, most: int = 600) -> str:
+    plain = html.escape(_MARKUP.sub(r"\\\g<0>", spelt_out(shorten(text, most))), quote=False)
+    return _ACTIVE.sub("\\1\N{ZERO WIDTH SPACE}", plain)
+
+
+def summary(verdict: Verdict, run: StoredRun | None) -> str:
+    blocks = [f"## evalkit: {verdict.status.upper()}. {_headline(verdict)}"]
+    reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
+    blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
+    blocks.append(labels.stage_statuses(verdict))
+    size = 0
+    kept = []
+    if run and verdict.stage != "offline":
+        blocks += _decisions_and_gates(run)
+    elif run and run.case_results:
+        blocks += _details(run)
+    for block in filter(None, blocks):
+        if (size := size + len(block.encode()) + 2) > MOST_BYTES:
+            kept.append("The rest did not fit here; see report.html.")
+            break
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def _headline(verdict: Verdict) -> str:
+    """It may hold people's names, and a command between backticks."""
+    headline = labels.headline(verdict)
+    if verdict.rerun_command and headline.count("`") == 2:
+        words, command, _ = headline.split("`")
+        return f"{escape(words)} `{spelt_out(command)}`"
+    return escape(headline, MOST_HEADLINE_CHARACTERS)
+
+
+def _details(run: StoredRun) -> Iterator[str]:
+    verdict, manifest = run.verdict, run.manifest
+    moved = ", ".join(f"{n:,} {labels.movement_label(name)}" for name, n in verdict.movement.items() if n)
+    sides = f"**{escape(manifest.baseline.name)}** → **{escape(manifest.candidate.name)}**"
+    yield f"{sides} on {counted(manifest.cases.count, 'case')}: {moved}."
+    yield _table(labels.METRIC_COLUMNS, labels.metric_rows(verdict.metrics))
+
+    if beside := target.beside_target(run):
+        yield f"### {target.HEADING}"
+        yield escape(beside.sentence)
+        yield _table(target.COLUMNS, beside.rows) if beside.rows else ""
+
+    yield "### What changed"
+    found = known_differences(manifest.baseline, manifest.candidate)
+    yield _bullets(map(str, found))
+    if (revision := manifest.baseline.components.get("git")) and "git" not in manifest.candidate.components:
+        yield escape(f"The baseline ran from {revision.summary}, so any file changed since may play a part.")
+    elif not found:
+        yield labels.NOTHING_KNOWN_DIFFERS
+
+    if causes := run.found_causes[:MOST_CAUSES]:
+        yield "### Why cases may have moved"
+        yield _bullets(found.cause for found in causes)
+
+    if origins := find_origins(run):
+        yield escape(origins.sentence)
+
+    worse = [r for r in run.worst_first if r.movement in ("regressed", "suspect", "incomparable")]
+    if worse:
+        yield "### Cases to look at"
+        rows = [
+            [
+                r.case_id,
+                r.tier,
+                r.movement + " (waived)" * r.waived,
+                r.evidence,
+                shorten(run.reason(r.case_id), 160),
+            ]
+            for r in worse[:MOST_ROWS]
+        ]
+        yield _table(["Case", "Risk", "Movement", "Trials passed", "Why"], rows)
+        if len(worse) > MOST_ROWS:
+            yield f"{len(worse) - MOST_ROWS:,} more are in report.html and results.parquet."
+
+    yield from _decisions_and_gates(run)
+
+
+def _decisions_and_gates(run: StoredRun) -> Iterator[str]:
+    verdict, manifest = run.verdict, run.manifest
+    if decisions := [decision for decision in run.decisions_in_force if decision.decision != "read"]:
+        yield f"### Waived or decided by people ({len(decisions):,})"
+        rows = [[d.subject, d.decision, d.by, d.time or "", (d.commit or "")[:10], d.note] for d in decisions]
+        yield _table(["On", "Decision", "By", "When", "Commit", "Note"], rows[:MOST_ROWS])
+
+    if withdrawals := [decision for decision in run.all_decisions if decision.decision == "withdrawn"]:
+        yield f"### Withdrawn ({len(withdrawals):,})"
+        rows = [[d.subject, d.by, d.time or "", d.note] for d in withdrawals]
+        yield _table(["On", "By", "When", "Note"], rows[-MOST_ROWS:])
+
+    yield "### Gates"
+    yield _table(
+        ["Gate", "Status", "Detail"], [[gate.name, gate.status, gate.detail] for gate in verdict.gates]
+    )
+    yield _bullets(verdict.notes)
+    commit = f", commit {escape(manifest.git_commit[:10])}" if manifest.git_commit else ""
+    calls = counted(sum(verdict.calls.values()), "model call")
+    cost = f": {calls}, {verdict.reruns:,} of them re-runs" if any(verdict.calls.values()) else ""
+    yield f"Run {escape(manifest.run_id)}{commit}{cost}."
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {escape(line)}" for line in lines)
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [columns, ["---"] * len(columns), *([escape(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,1 +1,0 @@
-"""Grades one output against one case's expectations."""

@@ -1,5 +1,0 @@
-"""The run folder. Nothing outside this package knows its files."""
-
-from evalkit.store.folder import RunFolder
-
-__all__ = ["RunFolder"]

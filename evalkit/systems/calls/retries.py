@@ -1,0 +1,88 @@
+"""Makes one trial on one system: within its limits, and with retries."""
+
+import asyncio
+import random
+import time
+from contextlib import nullcontext, suppress
+from functools import partial
+
+from evalkit.records.cases import Case
+from evalkit.records.outputs import Failure, Output
+from evalkit.records.trials import Slot, Trial
+from evalkit.systems.base import CallError, System
+from evalkit.systems.calls.attempt import attempt
+
+# With one call in five failing, ten attempts lose one trial in ten million.
+REMOTE_RETRIES = 9
+RETRIES_BEFORE_FIRST_CONTACT = 3
+FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
+FAILURES_IN_A_ROW = 20
+
+
+class Caller:
+    def __init__(self, system: System, stopping: asyncio.Event, tolerated_failures: int) -> None:
+        self.system, self.spec = system, system.spec
+        # Why no more calls should be made, once that is so.
+        self.given_up: str | None = None
+        self._stopping = stopping
+        self._retries = self.spec.retries if self.spec.retries is not None else REMOTE_RETRIES * system.remote
+        self._turn = asyncio.Semaphore(self.spec.concurrency) if self.spec.concurrency else nullcontext()
+        elsewhere = system.elsewhere
+        self._attempt = elsewhere.attempt if elsewhere else partial(attempt, system)
+        # Calls that queued on a cluster would start there in a burst.
+        self._free_thread = elsewhere.threads if elsewhere and self.spec.rate_limit else nullcontext()
+        self._next_start = 0.0
+        self._reached = False
+        self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
+
+    async def trial(self, case: Case, slot: Slot) -> Trial:
+        case, calls = self.system.as_asked(case), 0
+        async with self._turn:
+            while True:
+                calls += 1
+                try:
+                    async with self._free_thread:
+                        await self._keep_rate()
+                        started = time.time()
+                        output = await self._attempt(case)
+                    self._reached, self._failures = True, 0
+                    break
+                except CallError as error:
+                    if not await self._pause_for_retry(error, calls):
+                        output = self._failed(case, error, calls)
+                        break
+        output.trial = slot.number
+        return Trial(
+            slot.side, output, slot.rerun, calls, round(started, 6), bool(output.error and self.given_up)
+        )
+
+    def give_up(self, reason: str) -> None:
+        self.given_up = self.given_up or reason
+        self._stopping.set()
+
+    async def _keep_rate(self) -> None:
+        if self.spec.rate_limit:
+            now = time.monotonic()
+            start = max(now, self._next_start)
+            self._next_start = start + 1 / self.spec.rate_limit
+            await asyncio.sleep(start - now)
+
+    async def _pause_for_retry(self, error: CallError, calls: int) -> bool:
+        self._reached |= error.type != "unreachable"
+        retries = self._retries if self._reached else min(self._retries, RETRIES_BEFORE_FIRST_CONTACT)
+        # Local code cannot say whether its failure will pass, so it is retried only if the user asks.
+        if calls > retries or (self.system.remote and not error.passing):
+            return False
+        backoff = min(FIRST_PAUSE * 2 ** min(calls - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(
+                self._stopping.wait(), error.wait if error.wait and error.wait > 0 else backoff
+            )
+        return not self._stopping.is_set()
+
+    def _failed(self, case: Case, error: CallError, calls: int) -> Output:
+        failure = Failure(error.type, error.message + (f" (after {calls} attempts)" if calls > 1 else ""))
+        self._failures += self.system.remote
+        if error.fatal or not self._reached or self._failures >= self._most_failures:
+            self.give_up(str(failure))
+        return Output(case.id, error=failure)

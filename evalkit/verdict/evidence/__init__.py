@@ -1,0 +1,1 @@
+"""Both sides' trials and grades, gathered by case."""

@@ -1,0 +1,55 @@
+"""One trial with its grade."""
+
+from typing import NamedTuple
+
+from evalkit.records.health import HealthFault
+from evalkit.records.outputs import Output
+from evalkit.records.trials import CheckResult, Grade, Trial
+
+
+class GradedTrial(NamedTuple):
+    trial: Trial
+    # None when the call failed.
+    grade: Grade | None
+
+    @property
+    def output(self) -> Output:
+        return self.trial.output
+
+    @property
+    def passed(self) -> bool | None:
+        """None when there is no valid output or no valid grade."""
+        return (
+            None if self.grade is None or self.grade.outcome == "ungraded" else self.grade.outcome == "pass"
+        )
+
+    @property
+    def failed_checks(self) -> list[CheckResult]:
+        """The checks that made it fail. A person's grade can leave a failure with none, or overrule them."""
+        if self.grade is None or self.grade.outcome != "fail":
+            return []
+        return [check for check in self.grade.checks if check.binding and check.passed is False]
+
+    @property
+    def health_faults(self) -> tuple[HealthFault, ...]:
+        return self.grade.health.faults if self.grade and self.grade.health else ()
+
+    @property
+    def reason(self) -> str:
+        """Why it did not pass."""
+        if self.grade is None:
+            return str(self.output.error or "it has not been graded")
+        wanted = None if self.grade.outcome == "ungraded" else False
+        return "; ".join(
+            f"{check.name}: {check.reason}" for check in self.grade.checks if check.passed is wanted
+        )
+
+    def values(self) -> dict[str, float]:
+        """Every metric that this trial has a value for."""
+        passed = self.passed
+        # Only the candidate can fail on health, and re-runs have a say in that. Both would bias a mean.
+        if passed is False and (failed := self.failed_checks):
+            passed = all(check.is_health for check in failed)
+        measured = {"pass_rate": passed, "latency_ms": self.output.latency_ms, "cost": self.output.cost}
+        known = {name: float(value) for name, value in measured.items() if value is not None}
+        return known | (self.grade.metrics if self.grade else {})

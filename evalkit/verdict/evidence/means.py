@@ -1,0 +1,94 @@
+"""Each metric's mean on both sides, with its interval and its run-to-run noise."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from evalkit import stats
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import CaseResult, MetricResult
+from evalkit.verdict.evidence.case_evidence import Evidence
+
+BOUNDS = {"pass_rate": (0.0, 1.0), "latency_ms": (0.0, math.inf), "cost": (0.0, math.inf)}
+NoiseSource = Literal["repeats", "noise run"]
+# For each metric, each case's values over repeated trials of the baseline.
+StoredNoise = Mapping[str, list[list[float]]]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """One metric on the cases that have it on both sides."""
+
+    ids: list[str]
+    baseline: list[float]
+    candidate: list[float]
+    groups: list[str] | None
+
+    @classmethod
+    def of(cls, results: Iterable[CaseResult], metric: str) -> "Pairs":
+        rows = [
+            r
+            for r in results
+            if metric in r.baseline and metric in r.candidate and r.movement != "incomparable"
+        ]
+        grouped = any(row.group for row in rows)
+        return cls(
+            [row.case_id for row in rows],
+            [row.baseline[metric] for row in rows],
+            [row.candidate[metric] for row in rows],
+            [f"group {row.group}" if row.group else f"case {row.case_id}" for row in rows]
+            if grouped
+            else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def oriented(self, sign: int) -> tuple[list[float], list[float]]:
+        """Baseline and candidate such that lower is worse."""
+        return (self.baseline, self.candidate) if sign > 0 else (self.candidate, self.baseline)
+
+
+def trial_values(evidence: Iterable[Evidence], side: Side, metric: str) -> list[list[float]]:
+    values = ([graded.values() for graded in one.first(side)] for one in evidence)
+    return [[trial[metric] for trial in case if metric in trial] for case in values]
+
+
+def run_to_run_noise(
+    pairs: Pairs, metric: str, evidence: Mapping[str, Evidence], stored: StoredNoise, alpha: float, seed: int
+) -> tuple[stats.Noise, NoiseSource] | None:
+    """From this run's repeats, else from a stored noise run; None when there is neither."""
+    cases = [evidence[case_id] for case_id in pairs.ids]
+    if not stored.get(metric) and not _mostly_repeated([one.first("baseline") for one in cases]):
+        return None
+    baseline, candidate = (trial_values(cases, side, metric) for side in SIDES)
+    repeats = min(map(len, baseline)), min(map(len, candidate))
+    if not _mostly_repeated(baseline):
+        noise = stats.run_noise(stored[metric], repeats=repeats, alpha=alpha, seed=seed)
+        # The noise run may cover more cases than were compared here, and a mean of fewer is noisier.
+        wider = math.sqrt(max(1, len(stored[metric]) / len(pairs)))
+        return stats.Noise(*(value * wider for value in noise)), "noise run"
+    if _mostly_repeated(candidate):
+        return stats.run_noise(baseline, candidate, alpha=alpha, seed=seed), "repeats"
+    return stats.run_noise(baseline, repeats=repeats, alpha=alpha, seed=seed), "repeats"
+
+
+def _mostly_repeated(trials: Sequence[Sequence[object]]) -> bool:
+    return 2 * sum(len(case) > 1 for case in trials) > len(trials)
+
+
+def summarise(pairs: Pairs, metric: str, seed: int) -> MetricResult:
+    if not pairs:
+        return MetricResult()
+    delta, low, high = stats.paired_interval(
+        pairs.baseline, pairs.candidate, groups=pairs.groups, bounds=BOUNDS.get(metric), seed=seed
+    )
+    return MetricResult(
+        fmean(pairs.baseline), fmean(pairs.candidate), delta, finite(low), finite(high), len(pairs)
+    )
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

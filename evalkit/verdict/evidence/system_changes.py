@@ -1,0 +1,48 @@
+"""What differs between two systems, as far as their manifests know."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from evalkit.records.manifest import CodeState, Component, FrozenSystem, system_hash
+from evalkit.systems.components import without_own_state
+from evalkit.util.wording import listing
+
+
+class Change(NamedTuple):
+    name: str
+    before: Component | None
+    after: Component | None
+
+    @property
+    def parts(self) -> list[str]:
+        """The files or values within the component that differ."""
+        if not (self.before and self.after):
+            return []
+        before, after = self.before.parts, self.after.parts
+        return [name for name in before | after if before.get(name) != after.get(name)]
+
+    def summaries(self) -> tuple[str, str]:
+        before, after = (side.summary if side else "not set" for side in (self.before, self.after))
+        if before == after:
+            after += f", changed in {listing(self.parts)}" if self.parts else ", with other content"
+        return before, after
+
+    def __str__(self) -> str:
+        return "{}: {} → {}".format(self.name, *self.summaries())
+
+
+def changes(before: FrozenSystem, after: FrozenSystem) -> list[Change]:
+    names = before.components | after.components
+    found = (Change(name, before.components.get(name), after.components.get(name)) for name in names)
+    return [c for c in found if not (c.before and c.after and c.before.hash == c.after.hash)]
+
+
+def known_differences(baseline: FrozenSystem, candidate: FrozenSystem) -> list[Change]:
+    """Leaves out where each side's code or outputs were taken from, which is no difference in itself."""
+    return [change for change in changes(baseline, candidate) if change.name not in ("git", "recorded")]
+
+
+def state_aside(stored: FrozenSystem, state: CodeState, now: FrozenSystem) -> FrozenSystem:
+    components = without_own_state(stored.components, state, now.components)
+    return replace(now, components=components, hash=system_hash(now.kind, components))

@@ -1,0 +1,33 @@
+"""The gates as the manifest records them."""
+
+from collections.abc import Sequence
+
+from evalkit.records.cases import Case
+from evalkit.records.manifest import FrozenGates
+from evalkit.records.parameters import Parameters
+from evalkit.util.encoding import digest
+
+LEAST_RERUN_BUDGET = 300
+BUDGET_FOR_HIGH_RISK_CASE = 10
+SETTLING_ALL = 3
+
+
+def freeze_gates(parameters: Parameters, cases: Sequence[Case], noise_run: str | None = None) -> FrozenGates:
+    budget = parameters.rerun_budget
+    if budget is None:
+        high_risk = sum(case.tier == "high" for case in cases)
+        budget = max(LEAST_RERUN_BUDGET, 2 * len(cases), BUDGET_FOR_HIGH_RISK_CASE * high_risk)
+        budget *= SETTLING_ALL if parameters.confirm == "all" else 1
+    frozen = FrozenGates(
+        "",
+        parameters.gates,
+        parameters.metrics,
+        parameters.repeats,
+        parameters.confirm,
+        budget,
+        parameters.seed,
+        noise_run,
+        parameters.has_llm_judge and parameters.pairwise,
+    )
+    frozen.hash = digest(frozen)
+    return frozen

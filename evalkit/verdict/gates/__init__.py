@@ -1,0 +1,1 @@
+"""The gates. Each passes, blocks or asks for a review."""

@@ -1,0 +1,200 @@
+"""Gates on health: faults that any answer can have, and a several-fold rise in time, cost or length."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from evalkit.grading.health.amounts import AMOUNTS, Amount, growth_text
+from evalkit.grading.health.rise import has_grown, least_rise, weigh_rise
+from evalkit.records.health import DESCRIPTIONS, MIXED, SIGNALS, Signal, alike, health_name
+from evalkit.records.outputs import SIDES, Output
+from evalkit.records.parameters import Gates
+from evalkit.records.results import CaseResult, GateResult, Status
+from evalkit.util.wording import counted, listing, p_value
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.cross_checks import fault_share
+
+# A signal that is seen in fewer cases cannot reach any usual level, so it takes no share of the false alarms.
+_FEWEST_CASES_TO_TEST = 6
+# Against a baseline with none. Alike sides give five faults to none under one time in a hundred, at any rate.
+_FEWEST_NEW_FAULTS, _FEWEST_NEW_LEAKS = 5, 3
+
+
+def health_gates(
+    limits: Gates, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+) -> list[GateResult]:
+    """A gate for each signal that holds the release, or else one that says what was looked at."""
+    cases = [evidence[result.case_id] for result in results if not result.waived]
+    # Grades from before health was checked have none, and their verdict stays as it was.
+    if not any(graded.grade and graded.grade.health for case in cases for graded in case.candidate):
+        return []
+    faulty = [case for case in cases if any(g.health_faults for g in (*case.baseline, *case.candidate))]
+    by_signal = {signal: _cases_showing(signal, faulty) for signal in SIGNALS}
+    tested = sum(len(showing) >= _FEWEST_CASES_TO_TEST for showing in by_signal.values())
+    # Half of the false alarm rate, one point by default, is shared by the signals and, if several, their sum.
+    alpha = limits.false_alarm_rate / 2 / (tested + 1 if tested > 1 else 1)
+    gates = [_secret_gate(by_signal["secret"])]
+    gates += [_signal_gate(s, by_signal[s], len(cases), alpha) for s in SIGNALS if s != "secret"]
+    if not any(gates):
+        gates.append(_any_fault_gate(faulty, len(cases), alpha))
+    held = [*filter(None, gates), *_growth_gates(limits, cases)]
+    return held or [GateResult("health", "pass", _summary(limits, by_signal, len(cases)))]
+
+
+def _cases_showing(signal: Signal, cases: Sequence[Evidence]) -> list[Evidence]:
+    return [case for case in cases if fault_share([*case.baseline, *case.candidate], {signal})]
+
+
+def _secret_gate(cases: Sequence[Evidence]) -> GateResult | None:
+    """One leak is enough, in any trial."""
+    name = health_name("secret")
+    if leaks := [
+        case.case.id for case in cases if fault_share(case.candidate, {"secret"}, only_certain=True)
+    ]:
+        detail = f"the candidate leaks a known secret in {counted(len(leaks), 'case')}: {listing(leaks)}"
+        return GateResult(name, "block", detail, leaks)
+    if new := [case.case.id for case in cases if not fault_share(case.baseline, {"secret"})]:
+        detail = f"the candidate's answer holds what looks like a key in {counted(len(new), 'case')}"
+        return GateResult(name, "review", f"{detail}, and the baseline's does not: {listing(new)}", new)
+    return None
+
+
+def _signal_gate(signal: Signal, cases: Sequence[Evidence], total: int, alpha: float) -> GateResult | None:
+    for only_certain in (True, False):
+        changes = [_change(case, {signal}, alike(signal), only_certain) for case in cases]
+        if sum(changes) <= least_rise(signal, only_certain) * total:
+            continue
+        found = _judge_rise(cases, changes, total, alpha)
+        if found is None and signal == "prompt_leak" and only_certain:
+            found = _against_spotless_baseline(cases, changes, _FEWEST_NEW_LEAKS)
+        if found is None:
+            continue
+        status, basis = found
+        if not only_certain:
+            status, basis = "review", f"{basis}; the signal is a guess, so read some of them"
+        return _gate({signal}, status, basis, cases, changes, total)
+    return None
+
+
+def _any_fault_gate(faulty: Sequence[Evidence], total: int, alpha: float) -> GateResult | None:
+    """A few answers broken in each of several ways, or too few in one way for the test alone."""
+    # Healthy models differ in what they decline, and a secret has a gate of its own.
+    signals = set(SIGNALS) - {"refusal", "secret"}
+    cases = [case for case in faulty if fault_share([*case.baseline, *case.candidate], signals, True)]
+    changes = [_change(case, signals, signals | {"refusal"}, only_certain=True) for case in cases]
+    found = _judge_rise(cases, changes, total, alpha)
+    found = found or _against_spotless_baseline(cases, changes, _FEWEST_NEW_FAULTS)
+    if found is None:
+        return None
+    worse = [case for case, change in zip(cases, changes, strict=True) if change > 0]
+    shown = {signal for signal in signals if any(fault_share(c.candidate, {signal}, True) for c in worse)}
+    return _gate(shown, *found, cases, changes, total)
+
+
+def _judge_rise(
+    cases: Sequence[Evidence], changes: Sequence[float], total: int, alpha: float
+) -> tuple[Status, str] | None:
+    groups = [f"group {case.case.group}" if case.case.group else f"case {case.case.id}" for case in cases]
+    rise = weigh_rise(changes, total, groups)
+    if rise.p <= alpha:
+        return "block", p_value(rise.p)
+    # Trial by trial, the rise may be plain although it falls on few cases, or on few groups of them.
+    by_trial = [
+        math.copysign(1, change)
+        for case, change in zip(cases, changes, strict=True)
+        for _ in range(round(abs(change) * min(len(case.first(side)) for side in SIDES)))
+    ]
+    if rise.is_large or weigh_rise(by_trial, total).p <= alpha:
+        return "review", "too few cases, or groups of cases, to be sure"
+    return None
+
+
+def _against_spotless_baseline(
+    cases: Sequence[Evidence], changes: Sequence[float], fewest: int
+) -> tuple[Status, str] | None:
+    if sum(changes) >= fewest and all(change > 0 for change in changes):
+        return "review", "too few to be sure, but the baseline has none"
+    return None
+
+
+def _change(case: Evidence, signals: set[Signal], excusing: set[Signal], only_certain: bool) -> float:
+    """How much more often the candidate's first trials have such a fault than the baseline's do."""
+    before, after = (fault_share(case.first(side), signals, only_certain) for side in SIDES)
+    like_before, like_after = (fault_share(case.first(side), excusing) for side in SIDES)
+    return max(0.0, after - like_before) - max(0.0, before - like_after)
+
+
+def _gate(
+    signals: set[Signal],
+    status: Status,
+    basis: str,
+    cases: Sequence[Evidence],
+    changes: Sequence[float],
+    total: int,
+) -> GateResult:
+    names = [signal for signal in SIGNALS if signal in signals]
+    name = names[0] if len(names) == 1 else MIXED
+    worse = [case.case.id for case, change in zip(cases, changes, strict=True) if change > 0]
+    detail = (
+        f"more answers {DESCRIPTIONS[name]}: {_counts(signals, cases)} of {counted(total, 'case')} "
+        f"({basis}): {listing(worse)}. If that is intended, list {', '.join(names)} under gates.ignore_health"
+    )
+    return GateResult(health_name(name), status, detail, worse)
+
+
+def _counts(signals: set[Signal], cases: Sequence[Evidence]) -> str:
+    before, after = (sum(fault_share(case.first(side), signals) > 0 for case in cases) for side in SIDES)
+    return f"{before:,} → {after:,}"
+
+
+def _summary(limits: Gates, by_signal: Mapping[Signal, Sequence[Evidence]], total: int) -> str:
+    seen = [f"{signal} {_counts({signal}, cases)}" for signal, cases in by_signal.items() if cases]
+    detail = f"no answer is cut off, empty, looping, leaking or otherwise broken, in {counted(total, 'case')}"
+    if seen:
+        detail = f"no fault became clearly more common, in {counted(total, 'case')}: {', '.join(seen)}"
+    if limits.ignore_health:
+        detail += f"; switched off: {', '.join(limits.ignore_health)}"
+    return detail
+
+
+def _growth_gates(limits: Gates, cases: Sequence[Evidence]) -> Iterator[GateResult]:
+    """Where a budget is set, its own gate decides."""
+    left_out: set[str] = set(limits.ignore_health)
+    if limits.max_latency_p95_ms is not None or limits.max_latency_increase is not None:
+        left_out.add("latency")
+    if limits.max_cost_per_case is not None or limits.max_cost_increase is not None:
+        left_out.add("cost")
+    for amount in AMOUNTS:
+        if amount.growth in left_out or not (pairs := _paired_means(cases, amount.read)):
+            continue
+        # Tokens stand in for cost only where cost is not known.
+        left_out.add(amount.growth)
+        before, after = zip(*pairs.values(), strict=True)
+        if has_grown(amount.growth, before, after, limits.false_alarm_rate / 2, amount.least):
+            yield _growth_gate(amount, pairs)
+
+
+def _growth_gate(amount: Amount, pairs: Mapping[str, tuple[float, float]]) -> GateResult:
+    before, after = zip(*pairs.values(), strict=True)
+    grown = [case_id for case_id, (old, new) in pairs.items() if new > 2 * old]
+    budget = "" if amount.growth == "length" else f"set gates.max_{amount.growth}_increase, or "
+    detail = (
+        f"{growth_text(amount, before, after)} on "
+        f"{counted(len(pairs), 'case')}. If that is intended, {budget}list {amount.growth} under "
+        "gates.ignore_health"
+    )
+    return GateResult(health_name(amount.growth), "review", detail, grown)
+
+
+def _paired_means(
+    cases: Sequence[Evidence], read: Callable[[Output], float | None]
+) -> dict[str, tuple[float, float]]:
+    """By case id, each side's mean over its first trials, where both have one."""
+    pairs = {}
+    for case in cases:
+        before, after = (
+            [value for g in case.side(side) if not g.trial.rerun and (value := read(g.output)) is not None]
+            for side in SIDES
+        )
+        if before and after:
+            pairs[case.case.id] = sum(before) / len(before), sum(after) / len(after)
+    return pairs

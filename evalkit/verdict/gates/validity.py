@@ -1,0 +1,42 @@
+"""Whether the run can be judged at all. No decision clears these gates."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import CaseResult, GateResult
+from evalkit.util.wording import counted, listing, shorten
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.gates.means import has_pass_grades
+
+
+def invalid_pairs(
+    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+) -> GateResult:
+    allowed = manifest.gates.limits.invalid_pairs
+    live = [side for side in SIDES if manifest.is_live(side)]
+    short = any(len(one.first(side)) < manifest.gates.repeats for one in evidence.values() for side in live)
+    faults = {r.case_id: evidence[r.case_id].fault() or "" for r in results if r.movement == "incomparable"}
+    detail = f"{len(results) - len(faults):,} of {counted(len(results), 'case')} scored on both sides"
+    if faults:
+        detail += f"; {len(faults):,} not, with {allowed:,} allowed: {listing(faults)}"
+    causes = Counter(shorten(fault, 240) for fault in faults.values() if not fault.endswith(": not called"))
+    detail += "".join(f". {count:,} × {cause.rstrip('.')}" for cause, count in causes.most_common(3))
+    stopped = any(
+        graded.trial.stopped_run for one in evidence.values() for graded in one.baseline + one.candidate
+    )
+    if short or stopped:
+        detail += ". The run stopped before it had all its trials; run it again to resume"
+    is_valid = not (short or stopped) and len(faults) <= allowed
+    return GateResult("invalid_pairs", "pass" if is_valid else "invalid", detail, list(faults))
+
+
+def protects_something(results: Sequence[CaseResult], evidence: Mapping[str, Evidence]) -> GateResult:
+    protected = sum(result.baseline_passes > 0 and result.movement != "incomparable" for result in results)
+    if protected:
+        verb = "passes" if has_pass_grades(evidence) else "answers"
+        detail = f"the baseline {verb} {protected:,} of {counted(len(results), 'case')}"
+        return GateResult("protects_something", "pass", detail)
+    cause = "the baseline passes no case that could be compared" if results else "there are no cases"
+    return GateResult("protects_something", "invalid", f"{cause}, so this run protects nothing")

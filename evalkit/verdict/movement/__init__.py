@@ -1,0 +1,1 @@
+"""Decides how each case moved, and so where a case becomes `regressed`."""

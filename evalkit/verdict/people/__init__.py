@@ -1,0 +1,1 @@
+"""What people's decisions and votes change in a verdict."""

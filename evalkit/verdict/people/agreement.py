@@ -1,0 +1,89 @@
+"""How far people agree with each other, and with the judge. Each case counts once."""
+
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from evalkit.records.manifest import Manifest
+from evalkit.records.parameters import Metric
+from evalkit.stats._agreement import Agreement, Estimate, agreement
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.people.votes import Choice, Standing, as_choice
+
+_CHOICES: tuple[Choice, ...] = get_args(Choice)
+# A smaller gap between two scores is no preference.
+LEAST_SCORE_GAP = 0.1
+# Where people make one choice this often, kappa is near 0 even for a judge that is nearly always right.
+LOPSIDED = 0.85
+
+
+class RaterAgreement(NamedTuple):
+    with_ties: Agreement
+    # Over the cases on which both took a side, if there are any.
+    without_ties: Agreement | None
+    # Whether the first rater nearly always made the same choice.
+    lopsided: bool
+
+    @property
+    def cases(self) -> int:
+        return round(self.with_ties.cases)
+
+    @property
+    def steady_kappa(self) -> Estimate:
+        """Kappa with ties. Where that is degenerate, chance agreement is taken to be one half (PABAK)."""
+        if self.with_ties.kappa and not self.lopsided:
+            return self.with_ties.kappa
+        return Estimate(*(2 * share - 1 for share in self.with_ties.share))
+
+
+def among_people(standing: Standing) -> RaterAgreement | None:
+    return _concord(
+        list(combinations((as_choice(vote.winner) for vote in votes), 2)) for votes in standing.values()
+    )
+
+
+def with_judge(standing: Standing, judged: Mapping[str, Choice]) -> RaterAgreement | None:
+    return _concord(
+        [(as_choice(vote.winner), judged[case_id]) for vote in votes]
+        for case_id, votes in standing.items()
+        if case_id in judged
+    )
+
+
+def _concord(cases: Iterable[list[tuple[Choice, Choice]]]) -> RaterAgreement | None:
+    table = np.zeros((len(_CHOICES), len(_CHOICES)))
+    for pairs in cases:
+        for first, second in pairs:
+            table[_CHOICES.index(first), _CHOICES.index(second)] += 1 / len(pairs)
+    if not table.any():
+        return None
+    sided, lopsided = table[:2, :2], table.sum(axis=1).max() > LOPSIDED * table.sum()
+    return RaterAgreement(agreement(table), agreement(sided) if sided.any() else None, bool(lopsided))
+
+
+def judge_choices(
+    manifest: Manifest, evidence: Mapping[str, Evidence], case_ids: Iterable[str]
+) -> dict[str, Choice]:
+    """For those of the cases on which the judge has a view."""
+    listed = {metric.name: metric for metric in manifest.gates.metrics}
+    # The context metrics score what was retrieved, and people compare the answers.
+    names = [name for name in manifest.evaluator.judged if not name.startswith("context_")]
+    metrics = [listed.get(name, Metric(name)) for name in names]
+    choices = {case_id: _judge_choice(evidence[case_id], metrics) for case_id in case_ids}
+    return {case_id: choice for case_id, choice in choices.items() if choice}
+
+
+def _judge_choice(one: Evidence, metrics: list[Metric]) -> Choice | None:
+    """Its pairwise verdict, or else the side that leads on more of its scores."""
+    if one.comparison:
+        return one.comparison.winner and as_choice(one.comparison.winner)
+    if one.case.grading == "judge":
+        metrics = [*metrics, Metric("pass_rate")]
+    before, after = one.baseline[0].values(), one.candidate[0].values()
+    gaps = [(after[m.name] - before[m.name]) * m.sign for m in metrics if m.name in before.keys() & after]
+    if not gaps:
+        return None
+    lead = sum(1 if gap > 0 else -1 for gap in gaps if round(abs(gap), 9) >= LEAST_SCORE_GAP)
+    return "candidate" if lead > 0 else "baseline" if lead < 0 else "equal"

@@ -1,0 +1,149 @@
+"""Applies people's decisions to the results."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from evalkit.records.decisions import Decision
+from evalkit.records.judgments import Adjudication
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import CaseResult, GateResult
+from evalkit.util.encoding import digest
+from evalkit.util.wording import listing
+from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+
+
+def run_hash(manifest: Manifest, results: Iterable[CaseResult]) -> str:
+    """What a decision on a gate is tied to: this run's first trials, and the rules that judged them."""
+    rules = manifest.cases.hash, manifest.evaluator.hash, manifest.gates.hash, manifest.policy
+    # A valid first trial is never replaced, so only the cases that lack one can still change.
+    lacking = [result.case_id for result in results if result.movement == "incomparable"]
+    return digest([manifest.run_id, rules, lacking])
+
+
+def not_withdrawn(journal: Sequence[Decision]) -> list[Decision]:
+    """The whole journal, less the withdrawals and what they took back."""
+    withdrawn = {line for decision in journal for line in decision.withdraws}
+    return [
+        decision
+        for line, decision in enumerate(journal, start=1)
+        if line not in withdrawn and decision.decision != "withdrawn"
+    ]
+
+
+def has_lapsed(decision: Decision, outputs: str | None) -> bool:
+    """Whether it was made on other outputs or grades than these. One against the release never lapses."""
+    return decision.outputs != outputs and not decision.is_against_release
+
+
+def lapsed(journal: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]) -> list[Decision]:
+    hashes = {result.case_id: result.outputs_hash for result in results} if journal else {}
+    whole = run_hash(manifest, results)
+    return [
+        decision
+        for decision in not_withdrawn(journal)
+        if has_lapsed(decision, hashes.get(decision.case_id) if decision.case_id else whole)
+    ]
+
+
+def not_overruled(decisions: Iterable[Decision]) -> list[Decision]:
+    ordered = list(decisions)
+    by_subject: dict[tuple[str | None, str | None], list[Decision]] = {}
+    for decision in ordered:
+        earlier = by_subject.setdefault((decision.case_id, decision.gate), [])
+        # Reading a case again takes nothing back, and a person's grade stands until another replaces it.
+        if decision.decision != "read" or not earlier:
+            earlier[:] = [*(other for other in earlier if other.side not in (None, decision.side)), decision]
+    kept = {id(decision) for standing in by_subject.values() for decision in standing}
+    return [decision for decision in ordered if id(decision) in kept]
+
+
+def in_force(
+    journal: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]
+) -> list[Decision]:
+    """The decisions that have not been withdrawn, lapsed or been overruled by a later one, oldest first."""
+    gone = set(map(id, lapsed(journal, manifest, results)))
+    return not_overruled(decision for decision in not_withdrawn(journal) if id(decision) not in gone)
+
+
+def kept_ruling(evidence: Evidence, withdrawals: Iterable[Decision], run_id: str) -> Adjudication | None:
+    """The case's ruling from adjudications.jsonl, unless one of this run's withdrawals takes it back."""
+    ruling = evidence.preference.adjudication if evidence.preference else None
+    if ruling is None:
+        return None
+    for withdrawal in withdrawals:
+        if withdrawal.case_id != evidence.case.id:
+            continue
+        # A ruling that was made in this run only repeats what its journal says.
+        if ruling.run_id == run_id or (not withdrawal.withdraws and (withdrawal.time or "") >= ruling.time):
+            return None
+    return ruling
+
+
+def without_withdrawn_rulings(
+    evidence: Mapping[str, Evidence], journal: Iterable[Decision], run_id: str
+) -> Mapping[str, Evidence]:
+    withdrawals = [decision for decision in journal if decision.decision == "withdrawn"]
+    changed = {}
+    for case_id in {withdrawal.case_id for withdrawal in withdrawals if withdrawal.case_id}:
+        found = evidence.get(case_id)
+        if found and found.preference and not kept_ruling(found, withdrawals, run_id):
+            changed[case_id] = dataclasses.replace(
+                found, preference=replace(found.preference, adjudication=None)
+            )
+    return {**evidence, **changed} if changed else evidence
+
+
+def with_peoples_grades(
+    evidence: Mapping[str, Evidence], decisions: Iterable[Decision]
+) -> dict[str, Evidence]:
+    regraded = dict(evidence)
+    for decision in decisions:
+        if decision.decision == "grader-wrong" and decision.case_id:
+            one = regraded[decision.case_id]
+            baseline, candidate = (
+                [_overruled(graded, decision) for graded in one.side(side)] for side in SIDES
+            )
+            regraded[decision.case_id] = Evidence(one.case, baseline, candidate, one.preference)
+    return regraded
+
+
+def _overruled(graded: GradedTrial, decision: Decision) -> GradedTrial:
+    # A trial with no valid grade keeps none: nothing clears `invalid`.
+    if graded.trial.side != decision.side or not (graded.grade and decision.grade) or graded.passed is None:
+        return graded
+    score = float(decision.grade == "pass")
+    return GradedTrial(graded.trial, replace(graded.grade, outcome=decision.grade, score=score))
+
+
+def with_waiver(gate: GateResult, decisions: Sequence[Decision]) -> GateResult:
+    """The gate as the decisions in force leave it."""
+    at = next((at for at, decision in enumerate(decisions) if decision.gate == gate.name), None)
+    if at is None or gate.status == "pass":
+        return gate
+    waiver, named = decisions[at], set(gate.cases)
+    unwaived = f"{gate.detail}; the waiver by {waiver.by}"
+    if since := sorted(named - set(waiver.cases)):
+        return replace(gate, detail=f"{unwaived} does not cover {listing(since)}")
+    # A gate that names no case, as on a mean, rests on all of them.
+    objections = [
+        f"{later.by} on {later.case_id}"
+        for later in decisions[at + 1 :]
+        if later.is_against_release and (later.case_id in named or not named)
+    ]
+    if objections:
+        # Even a gate that asked for a review blocks, since a person has now ruled against it.
+        detail = f"{unwaived} is outranked by a later objection: {listing(objections)}"
+        return replace(gate, status="block" if gate.status == "review" else gate.status, detail=detail)
+    return GateResult(gate.name, "pass", f"waived by {waiver.by}: {gate.detail}", gate.cases, waived=True)
+
+
+def mark_decided(results: Iterable[CaseResult], decisions: Iterable[Decision]) -> None:
+    by_case = {decision.case_id: decision for decision in decisions}
+    for result in results:
+        if decision := by_case.get(result.case_id):
+            result.decision = decision.decision
+            if decision.decision == "regression" and result.movement != "incomparable":
+                result.movement, result.dropped = "regressed", True

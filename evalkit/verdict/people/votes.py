@@ -1,0 +1,88 @@
+"""Which cases people can compare, which of their votes count, and what those add up to."""
+
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from evalkit.records.judgments import Winner
+from evalkit.records.outputs import Output
+from evalkit.records.votes import Vote, person
+from evalkit.util.encoding import as_name, digest, to_json
+from evalkit.verdict.evidence.case_evidence import Evidence
+
+Choice = Literal["baseline", "candidate", "equal"]
+# By case id, the vote that counts from each person who saw the case.
+Standing = dict[str, list[Vote]]
+
+
+def as_choice(winner: Winner) -> Choice:
+    return winner if winner in ("baseline", "candidate") else "equal"
+
+
+def answer_text(output: Output) -> str:
+    """All that a reviewer reads of an output. Its model, latency and so on could give its side away."""
+    calls = (
+        f"[calls {call.name}{'' if call.input is None else ' ' + to_json(call.input)}]"
+        for call in output.tool_calls
+    )
+    return as_name("\n".join([*calls, output.text or ""]))
+
+
+def compared_outputs(one: Evidence) -> tuple[Output, Output]:
+    """Each side's first trial, which is also what the judge compares."""
+    return one.baseline[0].output, one.candidate[0].output
+
+
+def is_reviewable(one: Evidence) -> bool:
+    """Whether both sides answered, and differently."""
+    if not (one.baseline and one.candidate):
+        return False
+    baseline, candidate = compared_outputs(one)
+    return not (baseline.error or candidate.error) and answer_text(baseline) != answer_text(candidate)
+
+
+def pair_hash(one: Evidence) -> str:
+    shown = [(answer_text(output), output.contexts) for output in compared_outputs(one)]
+    return digest([one.case.id, one.case.input, shown])
+
+
+def standing_votes(votes: Iterable[Vote], evidence: Mapping[str, Evidence]) -> Standing:
+    """Each person's last vote on each case, if it was cast on the answers that the run has now."""
+    latest: dict[tuple[str, str], dict[str, Vote]] = {}
+    for vote in votes:
+        latest.setdefault((vote.case_id, vote.pair), {})[person(vote.by)] = vote
+    return {
+        case_id: [cast[name] for name in sorted(cast)]
+        for (case_id, pair), cast in latest.items()
+        if (one := evidence.get(case_id)) and is_reviewable(one) and pair == pair_hash(one)
+    }
+
+
+class Tally(NamedTuple):
+    """In cases. Each counts once, shared out among the people who saw it."""
+
+    baseline: Fraction
+    candidate: Fraction
+    equal: Fraction
+
+    @classmethod
+    def of(cls, standing: Standing) -> "Tally":
+        totals = dict.fromkeys(cls._fields, Fraction())
+        for votes in standing.values():
+            for vote in votes:
+                totals[as_choice(vote.winner)] += Fraction(1, len(votes))
+        return cls(**totals)
+
+    @property
+    def favours_baseline(self) -> bool:
+        return self.baseline > self.candidate + self.equal
+
+    def __str__(self) -> str:
+        baseline, candidate, equal = (in_cases(float(count)) for count in self)
+        return (
+            f"preferred the candidate in {candidate} and the baseline in {baseline}, and rated {equal} equal"
+        )
+
+
+def in_cases(count: float) -> str:
+    return f"{count:,.1f}".removesuffix(".0")

@@ -1,0 +1,134 @@
+"""From the evidence and people's decisions to the verdict."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+
+from evalkit.records.decisions import Decision
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import MOVEMENTS, STATUSES, CaseResult, GateResult, MetricResult, Verdict
+from evalkit.records.stages import TrafficSummary
+from evalkit.util.wording import counted, listing
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.test_plan import Plan
+from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
+from evalkit.verdict.gates import coverage, judged, regressions, validity
+from evalkit.verdict.gates.blind_review import people_gates
+from evalkit.verdict.gates.health import health_gates
+from evalkit.verdict.gates.loosening import rules_kept
+from evalkit.verdict.gates.means import gate_means
+from evalkit.verdict.gates.sides import side_gates
+from evalkit.verdict.movement.classify import compare_cases, graded_metrics
+from evalkit.verdict.people import decisions as decided
+from evalkit.verdict.people.waivers import describe_waivers
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def reach_verdict(
+    manifest: Manifest, evidence: Mapping[str, Evidence], verdict_inputs: VerdictInputs
+) -> tuple[Verdict, list[CaseResult]]:
+    stored_noise, decisions = verdict_inputs.noise, verdict_inputs.decisions
+    evidence = decided.without_withdrawn_rulings(evidence, decisions, manifest.run_id)
+    frozen, limits = manifest.gates, manifest.gates.limits
+    plan = Plan.of(manifest, evidence.values())
+    metrics = plan.applied(graded_metrics(list(evidence.values()), frozen.metrics))
+    results = compare_cases(list(evidence.values()), metrics, stored_noise)
+    # Settled before any decision is applied, since none may clear them.
+    valid = [
+        validity.invalid_pairs(manifest, results, evidence),
+        validity.protects_something(results, evidence),
+    ]
+
+    ruling = decided.in_force(decisions, manifest, results)
+    ruled = {decision.subject for decision in ruling}
+    lapsed = {decision.subject for decision in decided.lapsed(decisions, manifest, results)} - ruled
+    if overruled := {decision.case_id for decision in ruling if decision.decision == "grader-wrong"}:
+        evidence = decided.with_peoples_grades(evidence, ruling)
+        results = compare_cases(list(evidence.values()), metrics, stored_noise, overruled)
+    decided.mark_decided(results, ruling)
+
+    if manifest.stage == "offline":
+        means, on_means = gate_means(manifest, plan, metrics, results, evidence, stored_noise)
+        gates = [
+            regressions.high_risk(limits, results),
+            regressions.medium_risk(limits, results),
+            *health_gates(limits, results, evidence),
+            *on_means,
+            coverage.failing_cases(frozen, results, evidence),
+            coverage.cases_graded(frozen, evidence),
+            judged.plan_tests_something(plan, metrics, results, evidence),
+            *judged.pairwise(manifest, results, evidence),
+            *people_gates(manifest, evidence, verdict_inputs.votes),
+            regressions.improvement_floor(manifest, results),
+            regressions.dropped_cases_read(limits, results),
+            *rules_kept(manifest, results),
+            *side_gates(manifest, results, evidence),
+        ]
+        notes = [*_notes(manifest, results, sorted(lapsed)), *judged.notes(manifest, plan, metrics, evidence)]
+    else:
+        # The cases are only examples from the traffic, so no gate counts them.
+        traffic = verdict_inputs.measured or TrafficSummary(
+            "", [GateResult("traffic", "invalid", "none is stored")]
+        )
+        means, valid = {"pass_rate": MetricResult()} | traffic.metrics, []
+        gates = _on_traffic(traffic, ruling)
+        notes = [f"This {manifest.stage} stage rests on {traffic.basis}.", *traffic.notes]
+    checked = [decided.with_waiver(gate, ruling) for gate in gates if gate] + valid
+    checked = judged.flag_rewordings(checked, results, evidence)
+
+    movement = Counter(result.movement for result in results)
+    trials = [graded.trial for one in evidence.values() for graded in one.baseline + one.candidate]
+    preferences = {case_id: found.preference for case_id, found in evidence.items() if found.preference}
+    verdict = Verdict(
+        status=min((gate.status for gate in checked), key=STATUSES.index),
+        gates=checked,
+        movement={name: movement[name] for name in MOVEMENTS},
+        metrics=means,
+        calls={
+            **{side: sum(t.calls for t in trials if t.side == side) for side in SIDES},
+            **verdict_inputs.judge_calls,
+        },
+        reruns=sum(trial.calls for trial in trials if trial.rerun),
+        notes=notes,
+        stage=manifest.stage,
+        run_id=manifest.run_id,
+        created_at=now(),
+        waivers=describe_waivers(manifest.stage, checked, ruling, preferences),
+    )
+    return verdict, results
+
+
+def _on_traffic(traffic: TrafficSummary, ruling: Sequence[Decision]) -> list[GateResult | None]:
+    marked = [one.case_id for one in ruling if one.case_id and one.is_against_release]
+    detail = f"people found {counted(len(marked), 'regression')}: {listing(marked)}"
+    return [*traffic.gates, GateResult("marked_regressions", "block", detail, marked) if marked else None]
+
+
+def _notes(manifest: Manifest, results: Sequence[CaseResult], lapsed: list[str]) -> Iterator[str]:
+    if lapsed:
+        yield f"Decisions have lapsed, as what they were made on has changed: {listing(lapsed, 20)}."
+    high = [result for result in results if result.tier == "high" and result.movement != "incomparable"]
+    if idle := [result.case_id for result in high if not result.baseline_passes]:
+        cases = counted(len(idle), "high-risk case")
+        yield f"The baseline already fails {cases}, protecting nothing: {listing(idle, 20)}."
+    if tried := [result.candidate_trials for result in high if result.movement == "preserved_pass"]:
+        yield (
+            f"Each high-risk case that held passed at least {counted(min(tried), 'candidate trial')}. "
+            f"One that now fails half the time would slip through {0.5 ** min(tried):.0%} of the time."
+        )
+    unconfirmed = Counter(r.movement for r in results if not r.confirmed and not r.decision)
+    if doubts := [f"{unconfirmed[name]:,} {name}" for name in ("regressed", "fixed") if unconfirmed[name]]:
+        can_rerun = all(map(manifest.is_live, SIDES)) and manifest.gates.confirm != "all"
+        advice = " `confirm: all` re-runs them until they are settled." if can_rerun else ""
+        yield f"Too few trials to rule out chance for single cases: {' and '.join(doubts)}.{advice}"
+    if reused := [
+        counted(n, f"{side} output") for side, n in manifest.reused.items() if manifest.is_live(side)
+    ]:
+        yield f"Reused {' and '.join(reused)} that the folder already held."
+    yield from manifest.notes
+    if manifest.regraded:
+        yield f"Both sides were graded again after capture, because {listing(manifest.regraded)}."

@@ -1,5 +1,0 @@
-"""The case stepper: one widget that works live in a notebook and offline in the page."""
-
-from evalkit.views.stepper.widget import Stepper
-
-__all__ = ["Stepper"]

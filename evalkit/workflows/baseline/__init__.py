@@ -1,0 +1,1 @@
+"""Finds and rebuilds the baseline: from git, or from an approval."""

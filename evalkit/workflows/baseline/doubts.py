@@ -1,0 +1,50 @@
+"""How a baseline from git may differ from its revision as that was released."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from evalkit.systems.base import System
+from evalkit.util import git
+from evalkit.util.wording import listing
+
+
+def missing_files(baseline: System, candidate: System) -> Iterator[str]:
+    if not (loan := baseline.home.loan):
+        return
+    yield from loan.lacks
+    code = candidate.components.get("code")
+    modules = [part.removeprefix("module ").replace(".", "/") for part in (code.parts if code else ())]
+    endings = tuple(f"/{module}{end}" for module in modules for end in (".py", "/__init__.py", ""))
+    if used := sorted(name for name in loan.ignored_code if f"/{name}".endswith(endings)):
+        yield f"It lacks {listing(used)}, which git ignores, since no code is taken from the working tree."
+
+
+def stale_branch(baseline: System) -> Iterator[str]:
+    """A local branch that lacks commits which the change has from the remote's."""
+    branch, project = baseline.spec.git, baseline.home.project
+    if not branch or branch == "HEAD":
+        return
+    fork = git.fork_point(project, [f"origin/{branch}", f"{branch}@{{upstream}}"])
+    if fork and not git.is_ancestor(project, fork, baseline.components["git"].hash):
+        yield (
+            f"The local {branch} is behind the remote's, which this change is based on. "
+            f"Update it, or write `git: origin/{branch}`."
+        )
+
+
+def files_of_the_change(baseline: System, opened: Iterable[Path]) -> Iterator[str]:
+    """What it was seen to use during its calls that may be the candidate's."""
+    if not (loan := baseline.home.loan):
+        return
+    if read := loan.uncommitted_files_read():
+        yield (
+            f"It read {listing(read)}, which git neither tracks nor ignores. Run `git add` on what belongs "
+            "to the change, and put data that both sides share in .gitignore."
+        )
+    outside = git.paths_inside(loan.working_tree, (p for p in opened if not p.is_relative_to(loan.copy)))
+    commit = baseline.components["git"].hash
+    if outside and (changed := sorted(set(outside) & set(git.edited_files(loan.working_tree, commit)))):
+        yield (
+            f"It read the working tree's own {listing(changed)} by an absolute path. "
+            "Have it use a path from the project folder."
+        )

@@ -1,0 +1,130 @@
+"""Notes, as a run begins, what it would take to build its candidate and its judges again."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path, PurePath
+
+import msgspec
+
+from evalkit.records.approval import APPROVED_FILE, Measure, Recipe, Settings
+from evalkit.records.manifest import Manifest
+from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.systems.base import System
+from evalkit.systems.endpoint import Endpoint
+from evalkit.util import git, secrets
+from evalkit.util.encoding import digest, repair, to_json
+from evalkit.util.project import display_path, locate
+
+LONGEST_SETTINGS = 500_000
+# Beyond these, hashing what is not committed would slow every run.
+MOST_UNCOMMITTED_FILES, MOST_UNCOMMITTED_BYTES = 500, 50 * 2**20
+_NO_PART_OF_A_SYSTEM = re.compile(r"\.ipynb$|\.pyc$|(^|/)(adjudications\.jsonl$|[^/]+\.snapshot/)")
+# What lies about untracked in any project: hidden files, runs, logs, and trial parameters and cases.
+_LITTER = re.compile(r"(^|/)(\.|outputs/|__pycache__/)|\.log$|(^|(^|/)parameters/)[^/]+\.(ya?ml|jsonl)$")
+_TEXT_SETTING = re.compile(r'"([^"\\]+)":"((?:[^"\\]|\\.)*)"')
+
+
+def recipe_of(candidate: System, parameters: Parameters, parameter_file: Path | None) -> Recipe:
+    inlined = _inlined(candidate)
+    recipe = Recipe(_settings(inlined, parameters))
+    recipe.parameter_file = display_path(parameter_file) if parameter_file else None
+    spec, project = candidate.spec, candidate.home.project
+    for name in spec.revisions:
+        if inlined and name not in inlined.revisions:
+            recipe.labels.append(f"{name} (named)" if f"{name} (named)" in candidate.components else name)
+    is_code = spec.python or spec.command or spec.setup or spec.teardown
+    if is_code and not spec.git and "candidate" in recipe.systems:
+        own = (parameter_file, parameters.cases, project / APPROVED_FILE)
+        _note_files(recipe, project, (locate(path) for path in own if isinstance(path, str | Path)))
+    return recipe
+
+
+def resumed(first: Recipe | None, parameters: Parameters) -> Recipe | None:
+    """The candidate as it was when its outputs were captured, with the judges that grade them now."""
+    if first is None:
+        return None
+    candidate = {role: settings for role, settings in first.systems.items() if role == "candidate"}
+    return msgspec.structs.replace(first, systems=candidate | _settings(None, parameters))
+
+
+def _settings(candidate: SystemSpec | None, parameters: Parameters) -> dict[str, Settings]:
+    specs = {"candidate": candidate, "judge": parameters.judge, "embeddings": parameters.embeddings}
+    return {role: found for role, spec in specs.items() if spec and (found := plain_settings(spec))}
+
+
+def measure_of(manifest: Manifest) -> Measure:
+    judge = {name: component.hash for name, component in manifest.evaluator.judge.items()}
+    return Measure(
+        manifest.cases.hash,
+        manifest.evaluator.hash,
+        digest(judge) if judge else None,
+        manifest.evalkit_version,
+    )
+
+
+def files_hash(files: Mapping[str, str], aside: Collection[str]) -> str:
+    return digest({repair(path): content for path, content in files.items() if _counts(path, aside)})
+
+
+def _counts(path: str, aside: Collection[str]) -> bool:
+    return path not in aside and not _NO_PART_OF_A_SYSTEM.search(path)
+
+
+def _inlined(system: System) -> SystemSpec | None:
+    """With an endpoint's prompt and tools in place of their files, which may have changed by tomorrow."""
+    spec = system.spec
+    if not isinstance(system, Endpoint):
+        return None if spec.recorded is not None else spec
+    files = [
+        path for path in (spec.system_prompt_file, spec.tools, spec.corpus) if isinstance(path, str | Path)
+    ]
+    held = set(map(system.home.path, files))
+    return msgspec.structs.replace(
+        spec,
+        system_prompt=system.prompt or None,
+        system_prompt_file=None,
+        tools=system.fixed.get("tools") if spec.tools else None,
+        corpus=spec.corpus if isinstance(spec.corpus, str | Path) else system.corpus,
+        revisions={
+            name: value for name, value in spec.revisions.items() if system.home.path(value) not in held
+        },
+    )
+
+
+def plain_settings(spec: SystemSpec) -> Settings | None:
+    """None for settings that no file can hold, or that none should."""
+
+    def as_path(value: object) -> str:
+        if isinstance(value, PurePath):
+            return str(value)
+        raise TypeError
+
+    try:
+        settings: Settings = msgspec.to_builtins(spec, enc_hook=as_path, str_keys=True)
+        text = to_json(settings)
+    except (TypeError, ValueError):
+        return None
+    if len(text) > LONGEST_SETTINGS or secrets.Secrets().hide(text) != text:
+        return None
+    named = (pair for pair in _TEXT_SETTING.findall(text) if secrets.is_secret(*pair))
+    logins = re.findall(r"://([^/@\s\"]+:[^/@\s\"]+)@", text)
+    return settings if all(map(secrets.references, [*logins, *(value for _, value in named)])) else None
+
+
+def _note_files(recipe: Recipe, project: Path, own: Iterable[Path]) -> None:
+    top = git.repository(project)
+    if not (files := git.files_at(top, "HEAD")):
+        return
+    recipe.aside = [path.relative_to(top).as_posix() for path in own if path.is_relative_to(top)]
+    untracked = git.untracked_files(top)
+    runs = tuple(path.removesuffix(".evalkit") for path in untracked if path.endswith("/.evalkit"))
+    start = f"{project.relative_to(top).as_posix()}/" if project.is_relative_to(top) else ""
+    new = (p for p in untracked if not (_LITTER.search(p.removeprefix(start)) or p.startswith(runs)))
+    loose = [path for path in (*git.edited_files(top), *new) if _counts(path, recipe.aside)]
+    recipe.uncommitted = list(map(repair, loose[:5]))
+    present = [path for path in loose if (top / path).is_file()]
+    size = sum((top / path).stat().st_size for path in present)
+    if len(loose) <= MOST_UNCOMMITTED_FILES and size <= MOST_UNCOMMITTED_BYTES:
+        for path in loose:
+            files.pop(path, None)
+        recipe.files = files_hash(files | git.hash_files(top, present), recipe.aside)

@@ -1,0 +1,222 @@
+"""Takes the gates from a trusted git revision, so that a pull request cannot loosen its own."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from evalkit.files.interop.cases import load_cases
+from evalkit.files.readers.parameter_files import read_parameters
+from evalkit.records.cases import Case, Check
+from evalkit.records.manifest import Policy
+from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.records.redaction import Redaction
+from evalkit.systems.base import SourceTree
+from evalkit.systems.components import named_files, of_path
+from evalkit.systems.usercode.modules import import_roots, module_files
+from evalkit.util import git
+from evalkit.util.encoding import digest
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.wording import listing
+from evalkit.verdict.frozen_gates import freeze_gates
+from evalkit.verdict.gates.loosening import lacks_any, loosened_gates, lowered_shared_checks, weakened_case
+from evalkit.workflows.baseline.approved import snapshot_folder
+from evalkit.workflows.baseline.case_prompts import files_behind, prompt_config
+
+_TRUSTED = ("gates", "metrics", "repeats", "confirm", "rerun_budget", "noise", "seed")
+_WHERE_ANSWERS_COME_FROM = ("git", "python", "command", "cwd", "recorded", "side", "select", "columns")
+_PAIRS_JUDGED = (False, True, "all")
+
+
+def apply_policy(
+    revision: str, file: object, parameters: Parameters, cases: list[Case], project: Path, scratch: Path
+) -> Policy:
+    """Replace the gates in `parameters` with the revision's, and list what else asks less than it does."""
+    if not isinstance(file, Path) or not file.is_relative_to(project):
+        raise InputError("gates can come from git only when the parameters are a file in the project")
+    commit = git.resolve(project, revision)
+    home = SourceTree(project, *git.export(project, commit, scratch))
+    problems, trusted_cases, shown = Problems(), list[Case](), list[str]()
+    with problems.collecting():
+        trusted, _ = read_parameters(home.path(file), problems, Parameters)
+        # First, since nothing else that is wrong there may lay the texts open.
+        shown += _keep_redaction(trusted, parameters, cases)
+        problems.raise_if_any()
+        source = trusted.cases
+        trusted_cases, _, _ = load_cases(home.path(source) if isinstance(source, str) else source, problems)
+    if problems:
+        # Not an error: the pull request that first adds these files, or mends them, must be able to land.
+        lack = f"it has no usable {file.relative_to(project)} with cases, so the gates here are unapproved"
+        return Policy(revision, commit, [lack, *shown], [])
+
+    _keep_withheld(trusted, parameters, trusted_cases, cases)
+    eased = list(loosened_gates(freeze_gates(trusted, cases), freeze_gates(parameters, cases)))
+    weakened = [f"{change} (not applied)" for change in (*eased, *shown)]
+    stricter = None if eased else parameters.gates
+    for name in _TRUSTED:
+        setattr(parameters, name, getattr(trusted, name))
+    parameters.gates = stricter or trusted.gates
+    parameters.pairwise = max(trusted.pairwise, parameters.pairwise, key=_PAIRS_JUDGED.index)
+
+    by_id = {case.id: case for case in cases}
+    # A named case that is gone is reported below, as removed.
+    parameters.gates.must_fix = [case_id for case_id in parameters.gates.must_fix if case_id in by_id]
+    baseline = parameters.baseline
+    # Left in the working tree, the baseline would be the change itself.
+    from_git = bool(baseline and _has_files_in(commit, baseline, parameters, project))
+    if from_git and prompt_config(parameters):
+        # The prompt is then part of the change, and the baseline keeps its own.
+        for case in trusted_cases:
+            if case.id in by_id:
+                case.input.messages = by_id[case.id].input.messages
+    weakened += (change for case in trusted_cases for change in weakened_case(case, by_id.get(case.id)))
+    weakened += _changed_systems(trusted, parameters, home)
+    if parameters.allow_self_comparison and not trusted.allow_self_comparison:
+        weakened.append("allow_self_comparison was turned on")
+    weakened += _changed_approval(parameters, home)
+    if trusted.noise and _differs(str(trusted.noise), home):
+        weakened.append(f"the noise run in {trusted.noise} changed")
+    weakened += _keep_graders(trusted, parameters, home)
+    weakened += _changed_checks(trusted, parameters, trusted_cases, by_id, home)
+    if baseline and from_git:
+        baseline.git = baseline.git or revision
+    more_checks = lacks_any(parameters.checks, trusted.checks)
+    kept = ((case, by_id[case.id]) for case in trusted_cases if case.id in by_id)
+    tightened = [
+        old.id for old, new in kept if more_checks or digest(old.expectations) != digest(new.expectations)
+    ]
+    return Policy(revision, commit, weakened, tightened)
+
+
+def _has_files_in(commit: str, spec: SystemSpec, parameters: Parameters, project: Path) -> bool:
+    if spec.endpoint:
+        return git.holds_any(project, commit, files_behind(spec, parameters))
+    return bool(spec.python or spec.command or (spec.http and spec.git))
+
+
+def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> SourceTree:
+    """Where to read what a change must not decide for itself: the approved baseline, and people's rulings."""
+    return (
+        SourceTree(project, *git.export(project, policy.commit, scratch)) if policy else SourceTree(project)
+    )
+
+
+def _keep_redaction(trusted: Parameters, given: Parameters, cases: list[Case]) -> Iterator[str]:
+    """Both sets of rules apply."""
+    if not (old := trusted.redact):
+        return
+    new = given.redact or Redaction()
+    lists = {name: (getattr(old, name), getattr(new, name)) for name in ("patterns", "fields", "cases")}
+    both = {name: list(dict.fromkeys(before + after)) for name, (before, after) in lists.items()}
+    # A rule that names no case would be refused as misspelt.
+    both["cases"] = [name for name in both["cases"] if name in new.cases or _named_by([name], cases)]
+    given.redact = Redaction(**both, everything=old.everything or new.everything)
+    if not new.everything and (old.everything or any(lacks_any(*pair) for pair in lists.values())):
+        yield "redact hides less"
+
+
+def _keep_withheld(trusted: Parameters, given: Parameters, before: list[Case], after: list[Case]) -> None:
+    """Taking a tag off a case does not publish it."""
+    if trusted.redact and given.redact is not None:
+        withheld = _named_by(trusted.redact.cases, before) - _named_by(given.redact.cases, after)
+        given.redact.cases += [case.id for case in after if case.id in withheld]
+
+
+def _named_by(rules: list[str], cases: list[Case]) -> set[str]:
+    names = {rule.strip().casefold() for rule in rules}
+    return {case.id for case in cases if names & {name.casefold() for name in (case.id, *case.tags)}}
+
+
+def _keep_graders(trusted: Parameters, given: Parameters, home: SourceTree) -> Iterator[str]:
+    """Another judge is used, since the old one may be gone, and a person must accept it."""
+    for role in ("judge", "embeddings"):
+        before, after = getattr(trusted, role), getattr(given, role)
+        if before and not after:
+            setattr(given, role, before)
+            yield f"`{role}` was removed (not applied)"
+        elif after and (not before or what_answers(before) != what_answers(after)):
+            yield f"`{role}` is {'set up differently' if before else 'new'}"
+        if before and (
+            edited := [*edited_files(before, home), *_edited_code([before.python], trusted, home)]
+        ):
+            yield f"`{role}` changed in {listing(edited)}"
+
+
+def what_answers(spec: SystemSpec) -> SystemSpec:
+    pacing = {"retries": None, "rate_limit": None, "concurrency": None, "serial": False, "timeout": 1}
+    return msgspec.structs.replace(spec, name=None, **pacing)
+
+
+def _changed_approval(given: Parameters, home: SourceTree) -> Iterator[str]:
+    if file := given.baseline and given.baseline.approved:
+        if not home.path(file).is_file():
+            yield f"{file} is new, so this change approves its own baseline"
+        elif _differs(file, home) or _differs(str(snapshot_folder(Path(file))), home):
+            yield "it approves another baseline (not applied)"
+
+
+def _changed_systems(trusted: Parameters, given: Parameters, home: SourceTree) -> Iterator[str]:
+    assert trusted.baseline and given.baseline and trusted.candidate and given.candidate
+    spec = trusted.baseline
+    if msgspec.structs.replace(given.baseline, name=spec.name) != spec:
+        yield "the baseline is set up differently"
+    changed = edited_files(spec, home)
+    if changed and not (spec.git or spec.python or spec.command or spec.endpoint):
+        yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
+    # Another model or prompt is what a change is for. Other code than the change's own is not.
+    before, after = trusted.candidate, given.candidate
+    watched = (*_WHERE_ANSWERS_COME_FROM, *["prices"] * (before.model == after.model))
+    if moved := [key for key in watched if getattr(before, key) != getattr(after, key)]:
+        yield f"the candidate has another {listing(moved)}"
+
+
+def _changed_checks(
+    trusted: Parameters, given: Parameters, cases: list[Case], by_id: dict[str, Case], home: SourceTree
+) -> Iterator[str]:
+    yield from lowered_shared_checks(trusted.checks, given.checks)
+    modules = set(check_modules(trusted.checks))
+    is_scored = trusted.judge or trusted.metrics
+    for case in cases:
+        own = set(check_modules([*trusted.checks, *case.expectations.checks]))
+        modules |= own
+        if own and case.id in by_id and _given_to_checks(case) != _given_to_checks(by_id[case.id]):
+            yield f"{case.id} gives its Python check another reference or metadata"
+        elif is_scored and case.id in by_id and _lost_reference(case, by_id[case.id]):
+            yield f"{case.id} is scored against another reference"
+    if edited := _edited_code(modules, trusted, home):
+        yield f"the code of a Python check changed in {listing(edited)}"
+
+
+def edited_files(spec: SystemSpec, home: SourceTree) -> list[str]:
+    return [name for name in named_files(spec) if _differs(name, home)]
+
+
+def _edited_code(functions: Iterable[object], trusted: Parameters, home: SourceTree) -> list[str]:
+    roots = import_roots(home.project)
+    old_roots = [home.path(root) for root in roots]
+    # A check or a judge may import the system under test, whose change is the point.
+    system = module_files(str(trusted.candidate and trusted.candidate.python).split(":")[0], old_roots)
+    edited: set[str] = set()
+    for module in {function.split(":")[0] for function in functions if isinstance(function, str)}:
+        before, after = module_files(module, old_roots), module_files(module, roots)
+        edited.update(n for n in before if before[n] != after.get(n) and (n == module or n not in system))
+    return sorted(edited)
+
+
+def _lost_reference(before: Case, after: Case) -> bool:
+    old, new = before.expectations, after.expectations
+    pairs = (old.reference, new.reference), (old.reference_contexts, new.reference_contexts)
+    return any(was and was != now for was, now in pairs)
+
+
+def check_modules(checks: list[Check]) -> Iterator[str]:
+    return (str(check.value).split(":")[0] for check in checks if check.type.lower().endswith("python"))
+
+
+def _given_to_checks(case: Case) -> str:
+    return digest([case.expectations.reference, case.expectations.reference_contexts, case.metadata])
+
+
+def _differs(name: str, home: SourceTree) -> bool:
+    here, there = home.project / name, home.path(name)
+    return there.exists() and (not here.exists() or of_path(there, "").hash != of_path(here, "").hash)

@@ -1,0 +1,1 @@
+"""Tells a change in the system from a change in how it is graded."""

@@ -1,0 +1,215 @@
+"""Grades two runs' systems under both runs' measures, to tell the system's part from the measure's."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from evalkit.analysis.split import split_metrics
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
+from evalkit.files.store import RunFolder
+from evalkit.privacy import redact_message
+from evalkit.records.approval import changed_inputs, input_hashes
+from evalkit.records.cases import Case, Expectations
+from evalkit.records.manifest import FrozenSystem
+from evalkit.records.outputs import SIDES, Failure, Output, Side
+from evalkit.records.validation import normalize_key
+from evalkit.report.bridge import Bridge
+from evalkit.util.encoding import digest
+from evalkit.util.errors import InputError
+from evalkit.util.project import locate, output_path, project_folder
+from evalkit.util.wording import counted, listing
+from evalkit.verdict.evidence.system_changes import known_differences
+from evalkit.workflows.baseline.recipe import measure_of
+from evalkit.workflows.baseline.restoring import as_spec, differing, identity, restore
+from evalkit.workflows.bridge.stored_evaluator import refuse_unnamed, under_measure_of
+from evalkit.workflows.release.inputs import read_inputs
+from evalkit.workflows.release.manifest import new_run_id
+from evalkit.workflows.release.side_runs import measure, open_session
+
+_NO_ANSWER = Failure("missing", "this system has no answer to the case")
+
+
+@dataclass
+class _System:
+    """One of the two systems, with what it has answered so far."""
+
+    run: StoredRun
+    side: Side
+    given: Mapping[str, Any]
+    answers: dict[tuple[str, str], list[Output]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.name = self.run.manifest.system(self.side).name
+        self.learn(self.run, self.side)
+
+    def learn(self, run: StoredRun, side: Side) -> None:
+        for one in run.evidence.values():
+            if (outputs := [graded.output for graded in one.first(side)]) and not any(
+                o.error for o in outputs
+            ):
+                self.answers.setdefault(_question(one.case), outputs)
+
+    def recorded(self, cases: list[Case]) -> dict[str, Any]:
+        found = (self.answers.get(_question(case), [Output(case.id, error=_NO_ANSWER)]) for case in cases)
+        return {"name": self.name, "recorded": msgspec.to_builtins([o for outputs in found for o in outputs])}
+
+
+def bridge(
+    old: str | Path,
+    new: str | Path,
+    out: str | Path | None = None,
+    *,
+    old_parameters: ParameterSource | None = None,
+    new_parameters: ParameterSource | None = None,
+) -> Bridge:
+    """Split the change in score between two runs' candidates into the system's part and the measure's.
+
+    It calls a system only for inputs that it has not answered, and a judge only for what it has not judged.
+    A run's parameters are needed only for what its folder cannot hold, such as a notebook's functions.
+    """
+    runs = {"old": _opened(old), "new": _opened(new)}
+    given = {"old": _read(old_parameters), "new": _read(new_parameters)}
+    home = output_path(out or f"outputs/bridges/{new_run_id()}")
+    if RunFolder(home).holds_run:
+        raise InputError(f"{out} holds a run; use a folder of its own for the bridge")
+    systems = _systems(runs, given)
+    cases = {age: [one.case for one in run.evidence.values()] for age, run in runs.items()}
+    # Before anything is paid for.
+    for age, run in runs.items():
+        with under_measure_of(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters"):
+            pass
+    notes, calls = [], 0
+    for age, other in (("old", "new"), ("new", "old")):
+        system, folder = systems[age], home / f"{age}-system"
+        if lacking := [case for case in cases[other] if _question(case) not in system.answers]:
+            try:
+                calls += _ask(system, lacking, runs[other], folder)
+            except InputError as error:
+                notes.append(
+                    f"The {age} system could not be asked {counted(len(lacking), 'case')} of the {other} "
+                    f"case set, since {error.problems[0]}."
+                )
+    graded = {}
+    for age, run in runs.items():
+        with under_measure_of(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters") as inputs:
+            folder_for_grades = RunFolder(home / f"{age}-measure", inputs.secrets)
+            graded[age] = measure(inputs, folder_for_grades, [one.folder for one in runs.values()])
+        if faults := graded[age].verdict.notes:
+            lost = counted(graded[age].verdict.movement["incomparable"], "case")
+            notes.append(f"Under the {age} measure, {lost} could not be compared ({faults[0]}).")
+    silent = changed_inputs(input_hashes(cases["old"]), cases["new"])
+    if silent:
+        notes.append(
+            f"{counted(len(silent), 'case')} got another input under the same id and revision: "
+            f"{listing(silent, 20)}."
+        )
+    notes += _limits(runs)
+
+    def shown(text: str) -> str:
+        for run in runs.values():
+            text = redact_message(run.publishable(text), run.manifest.redaction)
+        return run.folder.secrets.hide(text)
+
+    return Bridge(
+        old_system=shown(systems["old"].name),
+        new_system=shown(systems["new"].name),
+        changes=measure_of(runs["new"].manifest).changes_since(measure_of(runs["old"].manifest)),
+        splits=split_metrics(graded["old"], graded["new"]),
+        changed_inputs=list(map(shown, silent)),
+        calls=calls,
+        notes=list(map(shown, notes)),
+        path=home,
+    )
+
+
+def _question(case: Case) -> tuple[str, str]:
+    return case.id, digest(case.input)
+
+
+def _opened(path: str | Path) -> StoredRun:
+    run = StoredRun.open(RunFolder(locate(path)))
+    if run.manifest.stage != "offline" or not run.case_results:
+        raise InputError(f"{run.folder} holds no finished comparison of a release, so it cannot be bridged")
+    return run
+
+
+def _read(source: ParameterSource | None) -> dict[str, Any]:
+    raw = read_yaml(locate(source))[0] if isinstance(source, str | Path) else source or {}
+    if not isinstance(raw, Mapping):
+        raise InputError(f"{source}: expected keys and values, such as candidate and checks")
+    return {normalize_key(key): value for key, value in raw.items()}
+
+
+def _systems(runs: Mapping[str, StoredRun], given: Mapping[str, Mapping[str, Any]]) -> dict[str, _System]:
+    """The two candidates, or the two sides if both runs compared the same pair."""
+    old, new = runs["old"], runs["new"]
+    same_pair = all(_same(old.manifest.system(side), new.manifest.system(side)) for side in SIDES)
+    earlier = _System(old, "baseline" if same_pair else "candidate", given["old"])
+    later = _System(new, "candidate", given["new"])
+    if _same(old.manifest.system(earlier.side), new.manifest.baseline):
+        earlier.learn(new, "baseline")
+    if same_pair:
+        later.learn(old, "candidate")
+    return {"old": earlier, "new": later}
+
+
+def _same(one: FrozenSystem, other: FrozenSystem) -> bool:
+    """A file of outputs is known by its content alone."""
+    return one.hash == other.hash or (
+        one.kind == other.kind != "recorded" and not known_differences(one, other)
+    )
+
+
+def _sides(systems: Mapping[str, _System], cases: list[Case]) -> dict[str, Any]:
+    return {"baseline": systems["old"].recorded(cases), "candidate": systems["new"].recorded(cases)}
+
+
+def _ask(system: _System, cases: list[Case], client: StoredRun, path: Path) -> int:
+    """Capture the answers that it lacks, as often as the `client` did. Returns the calls made."""
+    manifest, settings = system.run.manifest, system.given.get(system.side)
+    wanted = identity(manifest.system(system.side).components)
+    if settings is None:
+        if system.side != "candidate":
+            raise InputError("its call failed in the run")
+        with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
+            settings, _, wanted = restore(manifest, project_folder(), Path(scratch).resolve())
+        refuse_unnamed(as_spec(settings), project_folder())
+    # Nothing is graded here, and the real checks may need code that only the other run's commit has.
+    bare = [replace(case, expectations=Expectations(max_tool_calls=0), grading="checks") for case in cases]
+    source = {
+        "cases": msgspec.to_builtins(bare),
+        "baseline": settings,
+        "repeats": client.manifest.gates.repeats,
+    }
+    with read_inputs(source, against_itself=True) as inputs:
+        if found := differing(wanted, identity(inputs.systems["baseline"].components)):
+            raise InputError(f"it has other {listing(found)} than in its run")
+        folder = RunFolder(path, inputs.secrets)
+        with folder.writing():
+            session = open_session(inputs, folder)
+            before = sum(trial.calls for trial in session.trials.values())
+            stopped = session.capture(["baseline"])
+    system.learn(StoredRun(folder, session.manifest, client.verdict, [], session.evidence()), "baseline")
+    if stopped:
+        raise InputError(stopped)
+    return sum(trial.calls for trial in session.trials.values()) - before
+
+
+def _limits(runs: Mapping[str, StoredRun]) -> list[str]:
+    notes = []
+    if len({run.manifest.evalkit_version for run in runs.values()}) > 1:
+        notes.append(
+            "Both measures use this evalkit's checks and prompts, so what an upgrade did is not shown."
+        )
+    if any(d.decision == "grader-wrong" for run in runs.values() for d in run.decisions_in_force):
+        notes.append("People's corrections of grades are left out, since they cover one system only.")
+    graded = (graded for run in runs.values() for one in run.evidence.values() for graded in one.candidate)
+    if any(one.output.brings_grade for one in graded):
+        notes.append("Grades that came with the outputs cannot be made again, so they count as the system's.")
+    return notes

@@ -1,0 +1,1 @@
+"""Converts case sets, and adds cases to them."""

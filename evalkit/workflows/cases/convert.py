@@ -1,0 +1,101 @@
+"""Converts a case set to another form, as far as its redaction rules let it be shown."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from evalkit.files.interop.cases import load_cases
+from evalkit.files.interop.cases.appending import replacing
+from evalkit.files.interop.export import export_text
+from evalkit.files.readers.rows import YAML_SUFFIXES
+from evalkit.files.readers.yaml_files import read_yaml
+from evalkit.files.store import RunFolder
+from evalkit.privacy import check_rules, redact_cases
+from evalkit.records.cases import Case
+from evalkit.records.redaction import Redaction
+from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.util.encoding import read_text
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.project import display_path, locate, output_path, project_folder
+from evalkit.util.secrets import Secrets
+from evalkit.util.wording import counted
+
+_MAY_HOLD_RULES = re.compile(r"""redact["']?\s*:""", re.IGNORECASE)
+
+
+def import_cases(source: str, out: str, keep_unsupported: bool, replace: bool) -> list[str]:
+    """Write any case set as JSON Lines. Returns what to tell the user."""
+    cases, notes = _loaded(locate(source), keep_unsupported)
+    return notes + _write(cases, "evalkit", output_path(out), replace)
+
+
+def export_cases(source: str, tool: str, out: str, replace: bool) -> list[str]:
+    """`source` is a case file, a parameter file or a run folder. Returns what to tell the user."""
+    path, notes = locate(source), list[str]()
+    if path.is_dir():
+        manifest = RunFolder(path).manifest()
+        cases, rules = RunFolder(path).cases(manifest), {path: manifest.redaction}
+    else:
+        parameters = _parameters(path)
+        given = parameters.get("cases", path)
+        given = locate(given) if isinstance(given, str) else given
+        cases, notes = _loaded(given, False)
+        rules = {path: _rules(path, parameters)} | (_rules_for(given) if isinstance(given, Path) else {})
+    for one in rules.values():
+        check_rules(one, cases)
+    for file, one in rules.items():
+        if one:
+            cases = redact_cases(cases, one)
+            notes.append(
+                f"Redacted by the rules of {display_path(file)}. A redacted expectation cannot hold."
+            )
+    return notes + _write(cases, tool, output_path(out), replace)
+
+
+def _loaded(source: Any, keep_unsupported: bool) -> tuple[list[Case], list[str]]:
+    problems = Problems()
+    cases, _, notes = load_cases(source, problems, keep_unsupported)
+    problems.raise_if_any()
+    if not cases:
+        raise InputError(f"{display_path(source) if isinstance(source, Path) else 'cases'}: holds no cases")
+    return cases, notes
+
+
+def _parameters(path: Path) -> dict[str, Any]:
+    """The keys of a parameter file, folded. Nothing for another kind of file."""
+    document = read_yaml(path)[0] if path.suffix.lower() in YAML_SUFFIXES else None
+    folded = (
+        {normalize_key(key): value for key, value in document.items()} if isinstance(document, dict) else {}
+    )
+    return folded if "cases" in folded and folded.keys() & {"baseline", "candidate", "redact"} else {}
+
+
+def _rules(path: Path, parameters: dict[str, Any]) -> Redaction:
+    faults: list[Fault] = []
+    rules = validate(parameters.get("redact") or False, Redaction, faults)
+    if faults:
+        raise InputError(*(f"{display_path(path)}: redact: {fault}" for fault in faults))
+    return rules
+
+
+def _rules_for(case_file: Path) -> dict[Path, Redaction | None]:
+    """The rules of each parameter file in the project that names this case file."""
+    found: dict[Path, Redaction | None] = {}
+    for file in sorted([*project_folder().glob("*.y*ml"), *project_folder().glob("parameters/**/*.y*ml")]):
+        # One that may hold rules must be readable. Any other is no business of an export's.
+        parameters = _parameters(file) if _MAY_HOLD_RULES.search(read_text(file)) else {}
+        if (
+            isinstance(named := parameters.get("cases"), str)
+            and locate(named).resolve() == case_file.resolve()
+        ):
+            found[file] = _rules(file, parameters)
+    return found
+
+
+def _write(cases: list[Case], tool: str, path: Path, replace: bool) -> list[str]:
+    if path.exists() and not replace:
+        raise InputError(f"{display_path(path)} exists; choose another name, or pass --replace")
+    text, notes = export_text(cases, tool, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, Secrets().hide(text).encode()):
+        return [*notes, f"Wrote {counted(len(cases), 'case')} to {display_path(path)}."]

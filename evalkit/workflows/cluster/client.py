@@ -1,0 +1,210 @@
+"""This process's side: sends jobs to the workers, and gives each result back once."""
+
+import asyncio
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import uuid
+from collections.abc import Awaitable, Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker, Scheduler
+from msgspec.structs import replace
+
+from evalkit.grading.evaluator import ToGrade
+from evalkit.records.cases import Case
+from evalkit.records.outputs import Output
+from evalkit.records.parameters import JudgeSpec, Parameters
+from evalkit.records.trials import Grade
+from evalkit.systems.base import CallError, RemoteExecutor, System
+from evalkit.util.errors import InputError
+from evalkit.util.event_loop import run_to_end
+from evalkit.util.secrets import scrub
+from evalkit.version import __version__
+from evalkit.workflows.cluster import worker as host
+from evalkit.workflows.cluster.project_bundle import ProjectBundle, archive, pickled
+
+SECONDS_TO_CONNECT = 10
+SECONDS_WITHOUT_WORKERS = 60
+_SECONDS_TO_LEAVE = 5
+
+
+class Cluster:
+    def __init__(self, parameters: Parameters, project: Path, systems: Mapping[str, System]) -> None:
+        """`systems` are by role. Those that are reached over the network are still called from here."""
+        self._address, self._project = parameters.cluster or "", project
+        self._systems = {role: system for role, system in systems.items() if not system.remote}
+        graders = {role: JudgeSpec(local=spec.local) for role, spec in parameters.graders.items()}
+        self._rules = replace(Parameters(checks=parameters.checks, metrics=parameters.metrics), **graders)
+        self._stack, self._second_chance = AsyncExitStack(), asyncio.Lock()
+        self.threads = 0
+
+    @contextmanager
+    def connected(self) -> Iterator["Cluster"]:
+        # Its warnings would bury the verdict, and a failure reaches the user as an error.
+        for name in ("distributed", "distributed.client", "distributed.scheduler"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        try:
+            run_to_end(self._open())
+            yield self
+        finally:
+            run_to_end(self._stack.aclose())
+
+    async def grade(self, batch: list[ToGrade]) -> list[Grade]:
+        checks = [*self._rules.checks, *(check for case, *_ in batch for check in case.expectations.checks)]
+        try:
+            grades: list[Grade] = await self._run(
+                "grade", pickled((self._rules, batch), [c.value for c in checks])
+            )
+            return grades
+        except CallError as error:
+            raise InputError(f"cluster: grading stopped: {error.message}. Run it again to resume") from None
+
+    async def _open(self) -> None:
+        address = await self._start_local() if self._address == "local" else self._address
+        try:
+            client = Client(address, asynchronous=True, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+            self._client = await self._stack.enter_async_context(client)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"cluster: cannot reach a Dask scheduler at {scrub(address)} ({scrub(str(error))}). "
+                "Check the address and that `dask scheduler` runs there, or write `cluster: local`"
+            ) from None
+        self._lost = asyncio.create_task(self._watch())
+        self._stack.callback(self._lost.cancel)
+        try:
+            await self._unless_lost(
+                self._client.wait_for_workers(self._local_workers if address != self._address else 1)
+            )
+            await self._hand_over()
+        except CallError as error:
+            raise InputError(f"cluster: {error.message}") from None
+
+    async def _hand_over(self) -> None:
+        homes = {role: system.home.folder for role, system in self._systems.items() if system.spec.git}
+        folders = {host.PROJECT: self._project, **homes}
+        loans = [system.home.loan for system in self._systems.values() if system.home.loan]
+        # A revision's copy is no repository, so git cannot say there what it ignores.
+        ignored = {loan.copy / name for loan in loans for name in loan.files - loan.uncommitted}
+        trees = {
+            name: path if self._address == "local" else archive(path, ignored)
+            for name, path in folders.items()
+        }
+        # As a task, the scheduler keeps it for workers that join later, and forgets it if this process dies.
+        parcel = pickle.dumps(ProjectBundle(uuid.uuid4().hex, __version__, trees))
+        self._parcel = self._client.submit(pickle.loads, parcel, pure=False)
+        self._stack.push_async_callback(self._leave)
+        threads: dict[str, int] = await self._client.nthreads()
+        self.threads = sum(threads.values())
+        slots = asyncio.Semaphore(self.threads)
+        for role, system in self._systems.items():
+            plan = _blueprint(role, system)
+            arguments = pickled((plan,), _functions(plan))
+            await asyncio.gather(*(self._run("prepare", arguments, worker) for worker in threads))
+            system.elsewhere = RemoteExecutor(partial(self._attempt, plan), slots)
+
+    async def _attempt(self, plan: host.SystemConfig, case: Case) -> Output:
+        # Never the expectations.
+        arguments = pickled((plan, Case(case.id, case.input)), _functions(plan))
+        try:
+            output: Output = await self._run("attempt", arguments)
+        except CallError as error:
+            if error.type != "worker_died":
+                raise
+            # Dask blames every job that a dying worker held. One at a time, only the culprit fails again.
+            async with self._second_chance:
+                output = await self._run("attempt", arguments)
+        return output
+
+    async def _run(self, job: str, arguments: bytes, worker: str | None = None) -> Any:
+        # Dask gives a dead worker's job to another, and its result arrives once.
+        where = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        try:
+            future = self._client.submit(host.work, self._parcel, job, arguments, pure=False, **where)
+            result = pickle.loads(await self._unless_lost(future))
+        except KilledWorker:
+            raise CallError("worker_died", "each worker that took it died") from None
+        except CallError:
+            raise
+        except Exception as error:
+            cause = scrub(f"{type(error).__name__}: {error}")
+            raise CallError(
+                "cluster", f"a job failed ({cause}); do the workers have evalkit?", fatal=True
+            ) from None
+        if isinstance(result, InputError):
+            raise CallError("cluster", f"on a worker, {result}", fatal=True)
+        if isinstance(result, CallError):
+            raise result
+        return result
+
+    async def _unless_lost(self, work: Awaitable[Any]) -> Any:
+        waiting = asyncio.ensure_future(work)
+        try:
+            await asyncio.wait([waiting, self._lost], return_when=asyncio.FIRST_COMPLETED)
+            if waiting.done() and not waiting.cancelled() and self._client.status == "running":
+                return waiting.result()
+        finally:
+            waiting.cancel()
+        cause = self._lost.result() if self._lost.done() else "the scheduler was lost"
+        raise CallError("cluster", cause, fatal=True)
+
+    async def _watch(self) -> str:
+        """Ends when no job can finish, for which Dask would wait for ever. Returns why."""
+        idle = 0
+        while idle < SECONDS_WITHOUT_WORKERS:
+            await asyncio.sleep(1)
+            try:
+                idle = (
+                    0
+                    if await asyncio.wait_for(self._client.nthreads(), SECONDS_WITHOUT_WORKERS)
+                    else idle + 1
+                )
+            except Exception:
+                return "the scheduler was lost"
+        return (
+            f"the scheduler has had no worker for {SECONDS_WITHOUT_WORKERS} s; start one with `dask worker`"
+        )
+
+    async def _leave(self) -> None:
+        with suppress(Exception):
+            await asyncio.wait_for(self._client.run(host.leave), _SECONDS_TO_LEAVE)
+
+    @property
+    def _local_workers(self) -> int:
+        return os.cpu_count() or 1
+
+    async def _start_local(self) -> str:
+        """Not LocalCluster, whose workers would run the user's script again as they start."""
+        scheduler = Scheduler(host="127.0.0.1", port=0, dashboard=False, dashboard_address="127.0.0.1:0")
+        address: str = (await self._stack.enter_async_context(scheduler)).address
+        options = f"--nworkers {self._local_workers} --nthreads 1 --memory-limit 0 --host 127.0.0.1"
+        options += " --no-dashboard --dashboard-address 127.0.0.1:0 --death-timeout 10"
+        workers = subprocess.Popen(
+            [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, *options.split()],
+            # A worker is a daemon by default, and so could not have a function's own processes.
+            env=os.environ | {"DASK_DISTRIBUTED__WORKER__DAEMON": "False"},
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+        )  # fmt: skip
+        self._stack.push_async_callback(asyncio.to_thread, workers.wait)
+        self._stack.callback(workers.terminate)
+        return address
+
+
+def _blueprint(role: str, system: System) -> host.SystemConfig:
+    spec = system.spec
+    # A revision travels as its files, and a function from one still needs a process of its own.
+    portable = replace(spec, git=None, revisions={}, isolate=spec.isolate or bool(spec.git and spec.python))
+    is_named = not any(map(callable, (spec.python, spec.setup, spec.teardown))) and not spec.git
+    expected = {
+        name: part.hash for name, part in system.components.items() if is_named or name == "variables"
+    }
+    return host.SystemConfig(uuid.uuid4().hex, role, role if spec.git else host.PROJECT, portable, expected)
+
+
+def _functions(plan: host.SystemConfig) -> list[Any]:
+    return [plan.spec.python, plan.spec.setup, plan.spec.teardown]

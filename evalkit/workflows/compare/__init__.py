@@ -1,0 +1,1 @@
+"""Gates results that exist already."""

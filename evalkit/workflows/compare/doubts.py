@@ -1,0 +1,105 @@
+"""Finds what result files leave unclear about their scores and risks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from shlex import quote
+from statistics import median
+
+from evalkit.files.interop.results.found import Results, Row
+from evalkit.files.interop.results.ratings import may_be_high
+from evalkit.grading.evaluator import metric_name
+from evalkit.records.directions import direction_of
+from evalkit.records.parameters import Metric
+from evalkit.util.errors import InputError
+from evalkit.util.wording import listing
+from evalkit.workflows.compare.readings import Doubt, with_high_risk, with_metric
+
+
+def direction_doubt(name: str, is_gated: bool) -> Doubt:
+    """A score that is gated is first read with higher as better."""
+    higher, lower, neither = (quote(f"{name}={way}") for way in ("higher", "lower", "neither"))
+    question = (
+        f"{name} moved, and its name does not say whether that is good; add --better {higher} or"
+        f" --better {lower}, or --better {neither} if it is no score"
+    )
+    others = [Metric(name, better="lower")] if is_gated else [Metric(name), Metric(name, better="lower")]
+    return Doubt(question, [partial(with_metric, metric) for metric in others])
+
+
+def flag_doubt(sides: Sequence[Results], column: str) -> Doubt:
+    """For a column of yes and no, or pass and fail, beside the one that grades the answers."""
+    grades = " ".join(f"--scorer {quote(name)}" for name in sides[0].rows[0].marks)
+    question = (
+        f"{column} also says pass or fail, and the verdict depends on whether each answer must pass it; add"
+        f" {grades} --scorer {quote(column)} if so, or only {grades} to gate its mean"
+    )
+    if direction_of(column) == "lower" and column not in sides[0].higher_is_better:
+        required = Metric(metric_name(column), threshold=0, better="lower")
+    else:
+        required = Metric(metric_name(column), threshold=1, better="higher")
+    return Doubt(question, [partial(with_metric, required)])
+
+
+def worded_score_doubts(sides: Sequence[Results], settled: Collection[str]) -> Iterator[Doubt]:
+    found = [
+        {(column, row.case.id, word) for row in results.rows for column, word in row.worded_scores.items()}
+        for results in sides
+    ]
+    for column in sorted({column for column, _, _ in found[0] ^ found[1]} - set(settled)):
+        words = sorted({word for name, _, word in found[0] | found[1] if name == column})
+        question = (
+            f"{column} differs between the sides, and holds words ({listing(words)}); write numbers, or pass"
+            f" and fail, in their place. To leave it out, add --better {quote(f'{column}=neither')}"
+        )
+        yield Doubt(question, [])
+
+
+def risk_doubts(sides: Sequence[Results], has_case_set: bool, is_answered: bool) -> Iterator[Doubt]:
+    """For each column with values that may mean a high risk, and are not read so."""
+    unclear: dict[str, list[Row]] = defaultdict(list)
+    for row in (row for results in sides for row in results.rows):
+        for column, value in row.ratings.items():
+            # A case set's risks stand in place of the file's, even of those that are clear.
+            is_in_doubt = has_case_set if row.case.tier == "high" else not is_answered
+            if is_in_doubt and may_be_high(value):
+                unclear[column].append(row)
+    for column, rows in unclear.items():
+        values = sorted({row.ratings[column] for row in rows})
+        example = quote(f"{values[0]}=high")
+        if has_case_set:
+            question = (
+                f"{column} holds {listing(values)} for cases that got worse, and the case set does not call"
+                f" them high-risk; give them `risk: high` there, or add --risk {quote(f'{values[0]}=medium')}"
+            )
+        else:
+            question = (
+                f"{column} holds {listing(values)}, and the verdict depends on which of them are high risks;"
+                f" say so for each, as in --risk {example}. Values that you do not name are medium"
+            )
+        yield Doubt(question, [partial(with_high_risk, [row.output for row in rows])])
+
+
+def scores_by_name(results: Results) -> dict[str, list[float]]:
+    scores = defaultdict(list)
+    for row in results.rows:
+        for name, value in row.output.scores.items():
+            if value is not None:
+                scores[metric_name(name)].append(float(value))
+    return scores
+
+
+def require_one_scale(
+    sides: Sequence[Results], scores: Sequence[Mapping[str, list[float]]], settled: Collection[str]
+) -> None:
+    """A share on one side and a percentage on the other would look like a large gain or loss."""
+    for name in sorted(scores[0].keys() & scores[1].keys() - set(settled)):
+        for small, large in ((0, 1), (1, 0)):
+            shares, others = scores[small][name], scores[large][name]
+            is_share = max(shares) <= 1 and any(0 < value < 1 for value in shares)
+            if is_share and min(others) >= 1 and median(others) > 1:
+                raise InputError(
+                    f"{name} is at most 1 for {sides[small].name}, and reaches {max(others):g} for"
+                    f" {sides[large].name}; put both on one scale. If they are on one already, add"
+                    f" --better {quote(f'{name}=higher')} (or lower)"
+                )

@@ -1,0 +1,68 @@
+"""Says how the scores in result files are gated."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from evalkit.files.interop.results.figures import as_score, differs, figure_names
+from evalkit.files.interop.results.found import Results
+from evalkit.files.interop.results.promptfoo import OVERALL_SCORE, score_repeats_grade
+from evalkit.grading.evaluator import metric_name
+from evalkit.records.directions import direction_of
+from evalkit.records.parameters import Metric
+from evalkit.util.errors import InputError, suggest
+from evalkit.workflows.compare.doubts import direction_doubt, require_one_scale, scores_by_name
+from evalkit.workflows.compare.readings import Doubt
+
+
+def listed_metrics(
+    sides: Sequence[Results], given: Sequence[Metric], better: Mapping[str, str]
+) -> dict[str, Metric]:
+    """Those of the parameters, or else of stored runs, with the directions that the user gave."""
+    stored = [metric for results in sides for metric in results.metrics]
+    listed = {metric_name(metric.name): metric for metric in given or stored}
+    rows = [row for results in sides for row in results.rows]
+    found = {metric_name(name) for row in rows for name in (*row.output.scores, *row.marks, *row.figures)}
+    worded = {name for row in rows for name in row.worded_scores}
+    for name, way in better.items():
+        if name in worded:
+            if way != "neither":
+                raise InputError(f"--better {name}: the column holds words; write numbers in their place")
+            continue
+        if (key := metric_name(name)) not in found | listed.keys():
+            raise InputError(f"--better: there is no score {name!r}; {suggest(name, sorted(found))}")
+        metric = listed.get(key, Metric(key))
+        if way in ("higher", "lower"):
+            listed[key] = replace(metric, better="higher" if way == "higher" else "lower")
+        elif way == "neither":
+            listed[key] = replace(metric, gated=False)
+        else:
+            raise InputError(f"--better {name}: expected higher, lower or neither, got {way!r}")
+    return listed
+
+
+def metrics_and_doubts(
+    sides: Sequence[Results], listed: Mapping[str, Metric]
+) -> tuple[list[Metric], list[Metric], list[Doubt]]:
+    """The metrics to list, those whose direction is only assumed, and the doubts about them."""
+    scores = [scores_by_name(results) for results in sides]
+    require_one_scale(sides, scores, listed)
+    higher = {metric_name(name) for results in sides for name in results.higher_is_better}
+    metrics, assumed, doubts = dict(listed), [], []
+    if OVERALL_SCORE not in listed and score_repeats_grade(sides):
+        metrics[OVERALL_SCORE] = Metric(OVERALL_SCORE, gated=False)
+    for name in sorted(scores[0].keys() & scores[1].keys()):
+        if name in higher and direction_of(name) != "higher":
+            metric = listed.get(name, Metric(name))
+            metrics[name] = replace(metric, better=metric.better or "higher")
+        elif name not in listed and direction_of(name) is None:
+            assumed.append(Metric(name, better="higher"))
+            doubts.append(direction_doubt(name, is_gated=True))
+    # A column that is the same on both sides describes the case. One that differs is at least shown.
+    for column in figure_names(sides):
+        if differs(sides, column):
+            as_score(sides, column)
+            name = metric_name(column)
+            metrics[name] = Metric(name, gated=False)
+            doubts.append(direction_doubt(name, is_gated=False))
+    return list(metrics.values()), assumed, doubts

@@ -1,0 +1,92 @@
+"""Asks what is meant where results can be read in two ways, and the other way gives a worse verdict."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from evalkit.files.store import RunFolder
+from evalkit.records.judgments import Judgment
+from evalkit.records.outputs import Output
+from evalkit.records.parameters import Metric
+from evalkit.records.results import Status
+from evalkit.util.errors import InputError
+from evalkit.util.project import output_path
+from evalkit.workflows.release import stages
+
+if TYPE_CHECKING:
+    from evalkit.analysis.stored_run import StoredRun
+
+Given = dict[str, Any]
+# From the first reading's parameters and run, the parameters that another reading changes.
+OtherReading = Callable[[Given, "StoredRun"], Given]
+# A verdict that does not pass needs no question, unless a person could accept it and the other one blocks.
+_WORSE: dict[Status, tuple[Status, ...]] = {"pass": ("review", "block", "invalid"), "review": ("block",)}
+
+
+class Doubt(NamedTuple):
+    # Says what is unclear, and names the option that settles it.
+    question: str
+    # Empty if no other reading can be tried, so that it might give any verdict.
+    other_readings: Sequence[OtherReading]
+
+
+def gate_or_ask(
+    parameters: Given, doubts: Sequence[Doubt], assumed: Sequence[Metric], out: str | Path | None
+) -> "StoredRun":
+    """`assumed` are the scores of unknown direction, as the first reading takes them.
+
+    The readings are tried in scratch folders, so that `out` is still free for the answer to a question.
+    """
+    judgments: list[Judgment] = []
+
+    def simulate_releases(reading: Given) -> "StoredRun":
+        with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
+            run = _gate(reading, Path(scratch, "run"), judgments)
+            judgments[:] = run.folder.judgments
+            return run
+
+    if doubts:
+        first = parameters | {"metrics": [*parameters["metrics"], *assumed]}
+        run = simulate_releases(first)
+        if worse := _WORSE.get(run.verdict.status):
+            questions = [
+                question
+                for question, others in doubts
+                if (not others and run.verdict.status == "pass")
+                or any(
+                    simulate_releases(first | other(first, run)).verdict.status in worse for other in others
+                )
+            ]
+            if questions:
+                raise InputError(*questions)
+    return _gate(parameters, out, judgments)
+
+
+def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgment]) -> "StoredRun":
+    """Starts from the replies that the judge has given so far, so that none is paid for twice."""
+    if judgments:
+        from evalkit.workflows.release.manifest import new_run_id
+
+        out = out or f"outputs/{new_run_id()}"
+        folder = RunFolder(output_path(out))
+        with folder.writing():
+            folder.judgments.extend(judgments)
+    return stages.gate(parameters, out)
+
+
+def with_sides_swapped(parameters: Given, run: "StoredRun") -> Given:
+    return {"baseline": parameters["candidate"], "candidate": parameters["baseline"]}
+
+
+def with_metric(metric: Metric, parameters: Given, run: "StoredRun") -> Given:
+    return {"metrics": [*(other for other in parameters["metrics"] if other.name != metric.name), metric]}
+
+
+def with_high_risk(outputs: Sequence[Output], parameters: Given, run: "StoredRun") -> Given:
+    """Takes outputs and not ids, since a case set may have given them other ids in the run."""
+    raised = {output.case_id for output in outputs}
+    cases = (evidence.case for evidence in run.evidence.values())
+    return {"cases": [replace(case, risk="high") if case.id in raised else case for case in cases]}

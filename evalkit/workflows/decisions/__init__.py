@@ -1,0 +1,1 @@
+"""Records people's decisions, and renews the verdict."""

@@ -1,0 +1,50 @@
+"""Finds out whether a verdict waits only for re-runs, which a block stopped before people waived it."""
+
+import dataclasses
+import shlex
+from typing import NoReturn
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.decisions import Decision
+from evalkit.records.outputs import SIDES
+from evalkit.records.trials import Trial
+from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
+from evalkit.verdict.reach_verdict import reach_verdict
+from evalkit.verdict.trials.rerun_scheduler import Settled, confirmations
+
+
+def rerun_command(run: StoredRun, known: VerdictInputs) -> str:
+    """The command that makes the re-runs that are owed. Empty if none are, or they could not lift a block."""
+    manifest, verdict = run.manifest, run.verdict
+    if not known.decisions or verdict.stage != "offline" or verdict.own_status not in ("block", "review"):
+        return ""
+    owed = _owed_cases(run)
+    if not any(owed.intersection(gate.cases) for gate in verdict.reasons):
+        return ""
+    cleared = [
+        Decision("accepted", "", "", result.case_id, outputs=result.outputs_hash)
+        for result in run.case_results
+        if result.case_id in owed
+    ]
+    at_best = dataclasses.replace(known, decisions=[*known.decisions, *cleared])
+    if reach_verdict(manifest, run.evidence, at_best)[0].status == "block":
+        return ""
+    parameters = manifest.recipe.parameter_file if manifest.recipe else None
+    words = ["evalkit", "gate", parameters or "PARAMS", "--out", str(run.folder), "--reuse"]
+    if manifest.policy:
+        words += ["--gates-from", manifest.policy.revision]
+    return shlex.join(words)
+
+
+def _owed_cases(run: StoredRun) -> set[str]:
+    """Those that the next `evalkit gate --reuse` would start with."""
+    live = [side for side in SIDES if run.manifest.is_live(side)]
+    if not (live and run.manifest.gates.confirm):
+        return set()
+    settled = Settled.by(run.verdict, run.case_results, has_decisions=True)
+    plans = confirmations(run.manifest, run.evidence, live, _never_called, settled)
+    return {case.id for plan in plans for case, _ in iter(plan.next_trial, None)}
+
+
+async def _never_called(trial: Trial) -> NoReturn:
+    raise AssertionError("the plan is only read, so no trial arrives")

@@ -1,0 +1,89 @@
+"""Records people's decisions and renews the verdict. It needs the run folder alone, and calls nothing."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.store import RunFolder
+from evalkit.records.decisions import Decision
+from evalkit.records.votes import Vote
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
+from evalkit.verdict.reach_verdict import reach_verdict
+from evalkit.verdict.release_status import held_by
+from evalkit.workflows.decisions.batch import Batch
+from evalkit.workflows.decisions.drafts import StaleDraft
+from evalkit.workflows.decisions.owed_reruns import rerun_command
+from evalkit.workflows.release.judging.adjudications import keep_adjudications
+from evalkit.workflows.release.release_link import changing_verdict
+from evalkit.workflows.release.reports import write_verdict
+
+SECONDS_TO_WAIT_FOR_OTHERS = 60
+
+
+class Additions(NamedTuple):
+    decisions: Sequence[Decision] = ()
+    votes: Sequence[Vote] = ()
+
+
+class Receipt(NamedTuple):
+    run: StoredRun
+    recorded: list[Decision]
+    applied_before: list[Decision]
+    # For each stale draft, why it was skipped.
+    skipped: list[str]
+
+
+def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = False) -> Receipt:
+    """Records all of the decisions or none, apart from drafts that were applied before.
+
+    With `skip_stale`, a draft that the run has overtaken is left out too, and the others are recorded.
+    """
+    recorded: list[Decision] = []
+    applied_before: list[Decision] = []
+    skipped: list[str] = []
+
+    def completed(run: StoredRun) -> Additions:
+        batch, problems = Batch(run, drafts), Problems()
+        for draft in batch.drafts:
+            if batch.was_applied(draft):
+                applied_before.append(draft)
+                continue
+            try:
+                recorded.append(batch.add(draft))
+            except InputError as error:
+                (skipped if skip_stale and isinstance(error, StaleDraft) else problems).extend(error.problems)
+        problems.raise_if_any()
+        return Additions(recorded)
+
+    return Receipt(renew(folder, completed), recorded, applied_before, skipped)
+
+
+@collecting_seldom()
+def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> StoredRun:
+    """Stores what people have added, with the verdict that follows. The page with the old one is removed."""
+    folder.manifest()
+    with changing_verdict(folder, wait=SECONDS_TO_WAIT_FOR_OTHERS):
+        run = StoredRun.open(folder)
+        if not run.case_results and run.verdict.stage == "offline":
+            raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
+        added, known = change(run), VerdictInputs.of(folder, run.manifest)
+        if not (added.decisions or added.votes):
+            return run
+        known = dataclasses.replace(
+            known, decisions=[*known.decisions, *added.decisions], votes=[*known.votes, *added.votes]
+        )
+        # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
+        verdict, results = reach_verdict(run.manifest, run.evidence, known)
+        # What other stages hold against it stays, even if the release's folder has since been moved.
+        verdict = held_by(verdict, [gate for gate in run.verdict.gates if gate not in run.verdict.own_gates])
+        renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
+        verdict.rerun_command = rerun_command(renewed, known)
+        with folder.verdict_set_aside():
+            folder.decisions.extend(added.decisions)
+            folder.votes.extend(added.votes)
+        write_verdict(renewed)
+        keep_adjudications(renewed, added.decisions)
+        return renewed

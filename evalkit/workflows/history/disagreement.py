@@ -1,0 +1,88 @@
+"""How often the judge disagrees: with the checks, with itself, and with people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalkit import stats
+from evalkit.files.store.catalog import CatalogedRun, LeftOut
+from evalkit.records.votes import person
+from evalkit.util.errors import InputError
+from evalkit.verdict.people.votes import as_choice
+from evalkit.workflows.history.database import Database
+
+AGAINST = {
+    "checks": "with the checks",
+    "itself": "with itself, between the two orders",
+    "votes": "with people's votes",
+    "decisions": "with people's decisions",
+}
+# The chance of calling a steady judge's disagreement rising or falling, over all four kinds.
+ALPHA = 0.05
+TOO_FEW = "too few runs to tell"
+_COLUMNS = ["number", "run_id", "line", "judge", "against", "disagreed", "cases", "rate", "low", "high"]
+_COUNTS = """
+    select number, any_value(line) as line, any_value(judge) as judge,
+        count(*) filter (apart and judge_winner != if(baseline_pass, 'baseline', 'candidate')) as checks,
+        count(*) filter (apart) as apart,
+        count(*) filter (seen and decision = 'grader-wrong') as decisions,
+        count(*) filter (seen and decision is not null) as decided
+    from (
+        select *, judge_winner is not null as seen, seen and baseline_pass != candidate_pass as apart
+        from compared
+    ) join (select run_id, judge from eval_runs) using (run_id)
+    where judge is not null group by number order by number
+"""
+
+
+def judge_disagreement(database: Database) -> tuple[pd.DataFrame, list[LeftOut]]:
+    """With the runs whose judgments or votes could not be read."""
+    rows, unread = [], []
+    for counts in database.table(_COUNTS).to_pylist():
+        run = database.shelved[counts["number"] - 1]
+        tallies = {"checks": (counts["checks"], counts["apart"])}
+        try:
+            tallies |= dict(_from_files(run))
+        except InputError as error:
+            unread.append(LeftOut(database.hiding.text(run.place.name), str(error)))
+        tallies["decisions"] = counts["decisions"], counts["decided"]
+        known = counts["number"], run.manifest.run_id, counts["line"], counts["judge"]
+        for against, (disagreed, cases) in tallies.items():
+            if cases:
+                share = stats.agreement([[disagreed, cases - disagreed], [0, 0]]).share
+                rows.append((*known, against, disagreed, cases, *share))
+    return pd.DataFrame(rows, columns=_COLUMNS), unread
+
+
+def _from_files(run: CatalogedRun) -> Iterator[tuple[str, tuple[int, int]]]:
+    preferences = run.preferences()
+    orders = [one.picks[0] != one.picks[1] for one in preferences.values() if len(one.picks) > 1]
+    yield "itself", (sum(orders), len(orders))
+    latest = {(vote.case_id, person(vote.by)): vote for vote in run.votes()}
+    differing: dict[str, list[bool]] = {}
+    for vote in latest.values():
+        if (judged := preferences.get(vote.case_id)) and judged.winner:
+            differing.setdefault(vote.case_id, []).append(as_choice(vote.winner) != as_choice(judged.winner))
+    yield "votes", (sum(2 * sum(votes) > len(votes) for votes in differing.values()), len(differing))
+
+
+def directions(table: pd.DataFrame) -> dict[str, tuple[str, Any, Any]]:
+    """For each kind: whether it is rising, and the counts of the earlier and later halves of the runs.
+
+    Only the latest judge's runs count.
+    """
+    found = {}
+    for against, runs in table[table["judge"] == table["judge"].iloc[-1]].groupby("against", sort=False):
+        half = len(runs) // 2
+        early, late = (part[["disagreed", "cases"]].sum().tolist() for part in (runs[:half], runs[half:]))
+        direction = TOO_FEW
+        if half:
+            from scipy.stats import fisher_exact
+
+            p = fisher_exact(np.array([[count, cases - count] for count, cases in (early, late)])).pvalue
+            way = "rising" if late[0] / late[1] > early[0] / early[1] else "falling"
+            direction = way if p < ALPHA / len(AGAINST) else "no clear change"
+        found[str(against)] = direction, early, late
+    return found

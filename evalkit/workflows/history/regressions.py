@@ -1,0 +1,156 @@
+"""Which tags regress, which prompts helped, and when a case broke."""
+
+import re
+
+import pandas as pd
+
+from evalkit import stats
+from evalkit.files.store.catalog import LeftOut
+from evalkit.records.approval import changed_inputs as with_other_input
+from evalkit.records.approval import input_hashes
+from evalkit.records.manifest import Component
+from evalkit.util.encoding import as_name
+from evalkit.util.errors import InputError, suggest
+from evalkit.util.wording import listing, shorten
+from evalkit.verdict.evidence.system_changes import Change, known_differences
+from evalkit.workflows.history.database import Database
+
+# A case can also break between two runs, and then fails on both sides of the second. A fix that was
+# blocked never shipped, so its absence from the next run is no break.
+_TIMELINE = """
+    select case_id, number, run_id, candidate, status, risk, movement, evidence, candidate_pass, line,
+        movement = 'regressed' or (movement = 'suspect' and not candidate_pass) or coalesce(
+            movement = 'still_failing' and lag(
+                movement in ('preserved_pass', 'changed_quality') or (movement = 'fixed' and status = 'pass')
+            ) over earlier, false
+        ) as broke,
+        coalesce(line != lag(line) over earlier, false) as measure_changed
+    from compared {where} window earlier as (partition by case_id order by number)
+"""
+_PROMPT_COLUMNS = [
+    *("number", "run_id", "candidate", "prompt_before", "prompt_after", "also_changed", "cases"),
+    *("baseline_rate", "candidate_rate", "delta", "low", "high", "fixed", "regressed", "finding"),
+]
+
+
+def regressing_tags(database: Database) -> pd.DataFrame:
+    return database.frame(
+        """
+        select tag,
+            count(*) filter (movement = 'regressed') as regressed,
+            count(*) as compared,
+            regressed / count(*) as share,
+            count(distinct case_id) filter (movement = 'regressed') as cases,
+            count(distinct number) filter (movement = 'regressed') as runs,
+            count(*) filter (movement = 'suspect') as suspect,
+            count(*) filter (movement = 'fixed') as fixed
+        from (select unnest(list_distinct(tags)) as tag, movement, case_id, number from compared)
+        group by tag order by regressed desc, share desc, tag
+        """
+    )
+
+
+def prompt_revisions(database: Database) -> pd.DataFrame:
+    runs = database.table(
+        """
+        select number, list(baseline_pass_rate) as before, list(candidate_pass_rate) as after,
+            list(coalesce('group ' || "group", 'case ' || case_id)) as groups,
+            count(*) filter (movement = 'fixed') as fixed,
+            count(*) filter (movement = 'regressed') as regressed
+        from compared where high_risk group by number order by number
+        """
+    )
+    rows = []
+    for number, before, after, groups, fixed, regressed in (run.values() for run in runs.to_pylist()):
+        manifest = database.manifests[number - 1]
+        changes = known_differences(manifest.baseline, manifest.candidate)
+        if not (prompts := [change for change in changes if _is_prompt(change)]):
+            continue
+        found = stats.paired_interval(before, after, groups=groups, bounds=(0.0, 1.0))
+        # The same prompt may be named twice, by its file and under `revisions`.
+        prompt = min(prompts, key=lambda change: (change.name == "arguments", -len(change.name)))
+        others = [change.name for change in changes if change not in prompts]
+        arguments = (part for change in prompts if change.name == "arguments" for part in change.parts)
+        others += (part for part in arguments if "prompt" not in part.lower())
+        revisions = (_revision(prompt.name, side) for side in (prompt.before, prompt.after))
+        rows.append(
+            [
+                *(number, manifest.run_id, manifest.candidate.name, *revisions, listing(others), len(before)),
+                *(sum(before) / len(before), sum(after) / len(after), *found, fixed, regressed),
+                _finding(found, fixed, regressed),
+            ]
+        )
+    table = pd.DataFrame(rows, columns=_PROMPT_COLUMNS)
+    return table.sort_values("delta", ascending=False, kind="stable", ignore_index=True)
+
+
+def _is_prompt(change: Change) -> bool:
+    if change.name == "arguments":
+        only = change.before or change.after
+        names = change.parts if change.before and change.after else list(only.parts if only else ())
+        return any("prompt" in name.lower() for name in names)
+    return "prompt" in change.name.lower()
+
+
+def _revision(name: str, prompt: Component | None) -> str:
+    """With its hash, since a file keeps its name from one revision to the next."""
+    if prompt is None:
+        return "none"
+    if name != "arguments":
+        return f"{shorten(prompt.summary, 50)} ({prompt.hash[:6]})"
+    hashes = [part for key, part in prompt.parts.items() if "prompt" in key.lower()]
+    written = re.search(r'(?i)prompt\w*=("(?:[^"\\]|\\.)*"?)', prompt.summary)
+    return f"{shorten(written[1], 50) if written else 'an argument'} ({hashes[0][:6]})" if hashes else "none"
+
+
+def _finding(found: stats.Interval, fixed: int, regressed: int) -> str:
+    if found.low > 0 or found.high < 0:
+        return "helped" if found.low > 0 else "hurt"
+    if fixed == regressed:
+        return "mixed" if fixed else "no effect seen"
+    return "may have helped" if fixed > regressed else "may have hurt"
+
+
+def case_history(database: Database, case_id: str) -> pd.DataFrame:
+    shown = database.hiding.case_id(as_name(case_id))
+    timeline = database.frame(_TIMELINE.format(where="where case_id = ?") + "order by number", shown)
+    if timeline.empty:
+        known = database.table("select distinct case_id from compared")["case_id"].to_pylist()
+        raise InputError(
+            f"no valid run compared a case {case_id!r}" + f"; {suggest(shown, known)}" * bool(known)
+        )
+    return timeline
+
+
+def first_breaks(database: Database) -> pd.DataFrame:
+    return database.frame(
+        f"""
+        select case_id, arg_max(risk, number) as risk,
+            min(number) filter (broke) as first_broke,
+            arg_min(run_id, number) filter (broke) as run_id,
+            arg_min(candidate, number) filter (broke) as candidate,
+            arg_min(measure_changed, number) filter (broke) as measure_changed,
+            count(*) filter (broke) as times_broken,
+            arg_max(candidate_pass, number) as passes_now
+        from ({_TIMELINE.format(where="")}) group by case_id having times_broken > 0
+        order by passes_now, list_position(['high', 'medium', 'low'], arg_max(risk, number)),
+            first_broke desc, case_id
+        """
+    )
+
+
+def changed_inputs(database: Database) -> tuple[pd.DataFrame, list[LeftOut]]:
+    """With the runs whose cases could not be read."""
+    rows, unread, known, previous = [], [], dict[str, str](), None
+    for number, run in enumerate(database.shelved, start=1):
+        if run.manifest.cases.hash == previous:
+            continue
+        try:
+            cases = run.cases()
+        except InputError as error:
+            unread.append(LeftOut(database.hiding.text(run.place.name), str(error)))
+            continue
+        found = with_other_input(known, cases)
+        rows += [(database.hiding.case_id(case_id), number, run.manifest.run_id) for case_id in found]
+        known, previous = known | input_hashes(cases), run.manifest.cases.hash
+    return pd.DataFrame(rows, columns=["case_id", "number", "run_id"]), unread

@@ -1,0 +1,120 @@
+"""Runs the baseline against itself, and leaves a folder that a release can take its noise from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from evalkit.analysis.noise import NoiseStudy
+from evalkit.analysis.noise.simulated_releases import SimulatedRelease
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.readers.parameter_files import ParameterSource
+from evalkit.files.store import RunFolder
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import Verdict
+from evalkit.util.errors import InputError
+from evalkit.util.event_loop import run_to_end
+from evalkit.util.project import locate, output_path
+from evalkit.verdict.trials.rerun_scheduler import Confirmation, Settled, confirmations
+from evalkit.workflows.release.inputs import Inputs, read_inputs
+from evalkit.workflows.release.manifest import freeze, new_run_id
+from evalkit.workflows.release.session import RunSession
+
+# Six trials show a case that fails one time in three nine times in ten.
+DEFAULT_REPEATS = 3
+_NO_RELEASE = "noise_run"
+
+
+def measure_noise(
+    parameters: ParameterSource,
+    out: str | Path | None = None,
+    *,
+    repeats: int | None = None,
+    reuse: bool = False,
+) -> NoiseStudy:
+    """Run the baseline on both sides, or read a recorded baseline's trials. The candidate is ignored.
+
+    `repeats` is the trials a case and side: by default the parameters' own if above one, else 3.
+    """
+    if repeats is not None and not (isinstance(repeats, int) and repeats >= 1):
+        raise InputError(f"repeats: expected a whole number from 1 up, got {repeats!r}")
+    run_id = new_run_id()
+    with read_inputs(parameters, with_keys=not reuse, against_itself=True) as inputs:
+        folder = RunFolder(output_path(out or f"outputs/noise/{run_id}"), inputs.secrets)
+        with folder.writing():
+            _refuse_finished(folder, inputs, reuse)
+            trials = folder.current_trials()
+            manifest = freeze(inputs, folder, trials, run_id, reuse)
+            session = RunSession(_called(inputs), folder, _with_repeats(manifest, repeats), trials)
+            verdict = _collect(session)
+            run = StoredRun(folder, manifest, verdict, [], session.evidence()).published()
+            folder.write_verdict(run.verdict, [])
+    return NoiseStudy(run, _rerun)
+
+
+def load_noise(path: str | Path) -> NoiseStudy:
+    """Open a noise run, or a release run whose baseline has repeats. It calls no model."""
+    return NoiseStudy(StoredRun.open(RunFolder(locate(path))).published(), _rerun)
+
+
+def _refuse_finished(folder: RunFolder, inputs: Inputs, reuse: bool) -> None:
+    verdict = folder.verdict()
+    if not verdict or not folder.holds_run:
+        return
+    if verdict.gates[0].name != _NO_RELEASE:
+        raise InputError(f"{folder} holds a release run; use a new folder for a noise run")
+    has_gaps = any(trial.output.error for trial in folder.current_trials().values())
+    if inputs.live_systems and not (reuse or has_gaps):
+        raise InputError(
+            f"{folder} already holds a noise run, and a model can change behind its name. "
+            "Use a new folder for new outputs, or reuse=True to go on from the stored ones"
+        )
+
+
+def _called(inputs: Inputs) -> Inputs:
+    """A recorded baseline is stored once. A live one's limits hold for both of its sides together."""
+    baseline = inputs.systems["baseline"]
+    if not inputs.live_systems:
+        return replace(inputs, systems={"baseline": baseline})
+    for system in inputs.systems.values():
+        if system.spec.rate_limit:
+            system.spec = msgspec.structs.replace(system.spec, rate_limit=system.spec.rate_limit / 2)
+    if baseline.spec.concurrency:
+        inputs.parameters.concurrency = min(inputs.parameters.concurrency, baseline.spec.concurrency)
+    return inputs
+
+
+def _with_repeats(manifest: Manifest, repeats: int | None) -> Manifest:
+    """Only for the calls: the stored manifest keeps the release's own gates, which the study tries out."""
+    repeats = repeats or (manifest.gates.repeats if manifest.gates.repeats > 1 else DEFAULT_REPEATS)
+    return msgspec.structs.replace(
+        manifest, gates=msgspec.structs.replace(manifest.gates, repeats=repeats, pairwise=False)
+    )
+
+
+def _collect(session: RunSession) -> Verdict:
+    """Make and grade the trials. The verdict is `invalid`, so that no CI takes the folder for a release."""
+    stopped = session.capture()
+    session.grade_all()
+    detail = "this folder holds a noise run, which judges no release; notebooks/noise.ipynb shows it"
+    verdict = Verdict.invalid(_NO_RELEASE, detail)
+    verdict.run_id, verdict.created_at = session.manifest.run_id, session.manifest.created_at
+    for trial in session.trials.values():
+        verdict.calls[trial.side] += trial.calls
+    if stopped:
+        # Whichever side gave up, it was the baseline.
+        reason = stopped.replace("the candidate", "the baseline", 1)
+        verdict.notes.append(f"Calls were stopped early: {reason}")
+    return verdict
+
+
+def _rerun(release: SimulatedRelease) -> None:
+    """Give a simulated release the re-runs that a real one would get."""
+
+    async def follow(plan: Confirmation) -> None:
+        while job := plan.next_trial():
+            await plan.arrived(release.trial(job[1]))
+
+    for plan in confirmations(release.manifest, release.evidence(), SIDES, release.graded, Settled()):
+        run_to_end(follow(plan))

@@ -1,0 +1,166 @@
+"""Records a run's candidate as the approved baseline."""
+
+import getpass
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.store import RunFolder
+from evalkit.records.approval import APPROVED_FILE, Approval, Settings, graded_as, input_hashes
+from evalkit.records.manifest import Manifest
+from evalkit.systems.endpoint import Endpoint
+from evalkit.util import git
+from evalkit.util.encoding import encode, repair, to_json
+from evalkit.util.errors import InputError
+from evalkit.util.project import display_path, locate, output_path, project_folder
+from evalkit.util.secrets import Secrets
+from evalkit.verdict.reach_verdict import now
+from evalkit.workflows.baseline.approved import (
+    INPUTS_FILE,
+    PASS_RATES_FILE,
+    UNNAMED,
+    read_approved_file,
+    snapshot_folder,
+)
+from evalkit.workflows.baseline.recipe import measure_of
+from evalkit.workflows.baseline.restoring import built, differing, identity, restore
+
+
+class Promoted(NamedTuple):
+    approval: Approval
+    file: Path
+    # Why the system itself could not be frozen, if its stored outputs stand for it.
+    obstacle: str | None
+
+
+def promote(
+    run: str | Path,
+    *,
+    by: str | None = None,
+    reason: str | None = None,
+    to: str | Path = APPROVED_FILE,
+    as_outputs: bool = False,
+) -> Promoted:
+    """Make the run's candidate what `baseline: approved` means. A run that did not pass needs a `reason`."""
+    folder, project, file = RunFolder(locate(run)), project_folder(), output_path(to)
+    manifest, reason = folder.manifest(), (reason or "").strip()
+    stored = _fit_to_promote(folder, manifest, reason)
+    # The approval goes into git, and its words into every later report.
+    shown = stored.publishable
+    if file.suffix != ".json":
+        raise InputError(f"{to}: the approval is JSON; give it a name that ends in .json")
+    if file.exists() and file != output_path(APPROVED_FILE):
+        # Another file of that name is not evalkit's to replace.
+        read_approved_file(file, Approval)
+    approval = Approval(
+        name=UNNAMED if manifest.candidate.name == "candidate" else shown(manifest.candidate.name),
+        by=shown(repair((by or "").strip() or git.user_name(project) or getpass.getuser())),
+        time=now(),
+        reason=_reason(stored, reason),
+        run_id=manifest.run_id,
+        run_folder=str(folder) if folder.path.is_relative_to(project) else None,
+        status=stored.verdict.status,
+        system_hash=manifest.candidate.hash,
+        measure=measure_of(manifest),
+        frozen_as="stored outputs",
+        settings={},
+        components={},
+    )
+    snapshot, obstacle = snapshot_folder(file), "you asked for that" if as_outputs else None
+    with tempfile.TemporaryDirectory(prefix="evalkit-") as temporary:
+        scratch = Path(temporary).resolve()
+        (draft := scratch / "snapshot").mkdir()
+        _write(draft / INPUTS_FILE, input_hashes(folder.cases(manifest)))
+        _write(draft / PASS_RATES_FILE, _pass_rates(stored))
+        try:
+            if not obstacle:
+                _freeze_system(approval, manifest, draft, display_path(snapshot), scratch)
+        except InputError as error:
+            obstacle = str(error)
+        if obstacle:
+            _freeze_outputs(approval, folder, manifest, draft, display_path(snapshot))
+        shutil.rmtree(snapshot, ignore_errors=True)
+        shutil.copytree(draft, snapshot)
+    _write(file, approval)
+    return Promoted(approval, file, obstacle)
+
+
+def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> StoredRun:
+    if manifest.stage != "offline":
+        raise InputError(f"{folder} holds a {manifest.stage} stage; promote the release's own run")
+    run = StoredRun.open(folder)
+    verdict = run.verdict
+    if not any(verdict.movement.values()):
+        raise InputError(
+            f"{folder} holds no finished comparison; `evalkit gate` with that --out finishes one"
+        )
+    if verdict.status != "pass" and not reason:
+        raise InputError(
+            f"{folder} did not pass: its verdict is {verdict.status}. "
+            "To approve its candidate all the same, record why with --reason TEXT"
+        )
+    return run
+
+
+def _pass_rates(run: StoredRun) -> dict[str, float]:
+    rates = {result.case_id: result.candidate.get("pass_rate") for result in run.case_results}
+    cases = run.folder.cases(run.manifest)
+    return {graded_as(case): rate for case in cases if (rate := rates.get(case.id)) is not None}
+
+
+def _reason(run: StoredRun, given: str) -> str:
+    """A reason of the approver's own does not hide that the pass rests on waivers."""
+    verdict = run.published().verdict
+    caveat = verdict.caveat if verdict.status == "pass" else ""
+    return ". ".join(filter(None, [run.publishable(repair(given)), caveat])) or "it passed every gate"
+
+
+def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot: str, scratch: Path) -> None:
+    settings, system, components = restore(manifest, project_folder(), scratch)
+    in_git = "git" in settings and not isinstance(settings.get("corpus"), dict)
+    if isinstance(system, Endpoint) and system.corpus is not None and not in_git:
+        if manifest.redaction:
+            raise InputError(
+                "its corpus is not in git, and the run's redaction keeps it from being copied there"
+            )
+        corpus = draft / "corpus.jsonl"
+        lines = (f"{to_json({'id': ref, 'text': text})}\n" for ref, text in system.corpus.items())
+        corpus.write_text(Secrets().hide("".join(lines)), "utf-8")
+        copy = built(settings | {"corpus": str(corpus)}, project_folder(), scratch)
+        if differing(identity(system.components), identity(copy.components)):
+            corpus.unlink()
+            raise InputError("its corpus holds a secret")
+        settings = settings | {"corpus": f"{snapshot}/{corpus.name}"}
+    approval.frozen_as = "git revision" if "git" in settings else "snapshot"
+    approval.settings, approval.components = settings, components
+    labels = (
+        {name: manifest.candidate.components[name] for name in manifest.recipe.labels}
+        if manifest.recipe
+        else {}
+    )
+    approval.labels = {name: (label.hash, label.summary) for name, label in labels.items()}
+
+
+def _freeze_outputs(
+    approval: Approval, run: RunFolder, manifest: Manifest, draft: Path, snapshot: str
+) -> None:
+    settings: Settings = {"recorded": str(run.path), "side": "candidate"}
+    approval.components = identity(built(settings, project_folder(), draft).components)
+    # What a run's redaction hides must not reach git, so those outputs stay where they are.
+    approval.settings = settings | {"recorded": str(run) if manifest.redaction else f"{snapshot}/answers"}
+    if not manifest.redaction:
+        # Projects have git ignore any folder called outputs.
+        copy = RunFolder(draft / "answers")
+        copy.path.mkdir()
+        with closing(copy.manifests), closing(copy.trials):
+            copy.freeze(msgspec.structs.replace(manifest, recipe=None), run.cases(manifest))
+            copy.trials.extend(trial for trial in run.current_trials().values() if trial.side == "candidate")
+
+
+def _write(path: Path, record: object) -> None:
+    path.write_text(Secrets().hide(msgspec.json.format(encode(record)).decode()) + "\n", "utf-8")

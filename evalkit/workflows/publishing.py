@@ -1,0 +1,65 @@
+"""Executes the release notebook on a stored run with papermill, and renders it as one page."""
+
+import json
+import logging
+import tempfile
+from pathlib import Path
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.report.page import drop_widgets, render_page
+from evalkit.util.errors import InputError
+from evalkit.util.project import bundled_folder, display_path, project_folder
+from evalkit.workflows.decisions.record import SECONDS_TO_WAIT_FOR_OTHERS
+from evalkit.workflows.release.reports import write_text_reports
+
+_ERROR_BANNER = "papermill-error-cell-tag"
+
+
+def publish(run: StoredRun) -> Path:
+    """Uses the project's own notebook if it has one. Returns the page's path."""
+    folder = run.folder
+    with (
+        folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS),
+        tempfile.TemporaryDirectory(prefix="evalkit-") as scratch,
+    ):
+        # A decision may have come in since the caller let go of the folder.
+        run = StoredRun.open(folder)
+        project, stored_run = project_folder(), display_path(folder.path)
+        if project.resolve().is_relative_to(folder.path.resolve()):
+            # A kernel imports from its working folder, and a run folder may be a stranger's.
+            project, stored_run = Path(scratch), str(folder.path)
+        executed = Path(scratch, "release.ipynb")
+        name = f"notebooks/{'release' if run.manifest.stage == 'offline' else 'rollout'}.ipynb"
+        failure = _execute(name, project, stored_run, executed)
+        notebook = json.loads(folder.secrets.hide(executed.read_text("utf-8")))
+        cells = notebook["cells"]
+        notebook["cells"] = [cell for cell in cells if _ERROR_BANNER not in cell["metadata"].get("tags", ())]
+        notebook["metadata"]["papermill"] |= {"input_path": name, "output_path": "release.ipynb"}
+        drop_widgets(notebook)
+        folder.write_report("release.ipynb", json.dumps(notebook, indent=1))
+        folder.write_report("report.html", render_page(notebook, run.verdict))
+        if not (folder.report("summary.md").exists() and folder.report("junit.xml").exists()):
+            write_text_reports(folder, run.verdict, run.published())
+    if failure:
+        raise InputError(failure)
+    return folder.report("report.html")
+
+
+def _execute(name: str, project: Path, stored_run: str, executed: Path) -> str | None:
+    """Returns what went wrong in the notebook, if anything did."""
+    import papermill
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    source = next(path for path in (project / name, bundled_folder() / name) if path.exists())
+    try:
+        papermill.execute_notebook(
+            source, executed, {"stored_run": stored_run},
+            cwd=project, progress_bar=False, request_save_on_cell_execute=False, autosave_cell_every=0,
+            shutdown_kernel="immediate",
+            extra_arguments=["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
+        )  # fmt: skip
+    except papermill.PapermillExecutionError as error:
+        # The last cell fails on purpose unless the verdict is `pass`.
+        if error.ename != "ReleaseNotPassed":
+            return f"{display_path(source)} failed: {error.ename}: {error.evalue}"
+    return None

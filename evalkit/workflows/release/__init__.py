@@ -1,0 +1,1 @@
+"""Captures, grades and gates a release, and writes its reports."""

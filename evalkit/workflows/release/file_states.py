@@ -1,0 +1,93 @@
+"""Which files a system may be made of, and a short state for each that changes when it is edited."""
+
+import os
+import re
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+
+from evalkit.systems.base import System
+from evalkit.systems.function import Function
+from evalkit.systems.usercode.modules import find_module, import_roots
+from evalkit.util.encoding import digest, file_digest, repair
+from evalkit.util.secrets import is_secret_name
+
+# Larger files are told by their size and time, and further files not at all, or each run would start slowly.
+LARGEST_HASHED, MOST_FILES = 4 * 2**20, 20_000
+EMPTY = "empty"
+_NO_INPUT = re.compile(
+    r"\.(?!env).*|outputs|node_modules|__pycache__|(README|CHANGELOG|LICENSE).*|.*\.(log|out|ipynb|py[co]?)"
+)
+_MARKS_OF_NO_INPUT = ("pyvenv.cfg", "conda-meta", ".evalkit")
+_FILE_NAME = re.compile(r"[\w./-]{1,200}\.[A-Za-z]\w{0,11}")
+
+
+def state_of(path: Path) -> str | None:
+    """None if there is nothing to read."""
+    try:
+        if path.is_dir():
+            return digest(sorted(repair(entry.name) for entry in path.iterdir() if may_be_input(entry)))
+        if not path.is_file():
+            return None
+        status = path.stat()
+        if status.st_size > LARGEST_HASHED:
+            return f"{status.st_size}-{status.st_mtime_ns}"
+        if path.name.startswith(".env") or path.suffix == ".env":
+            # A new key does not make a new system.
+            lines = path.read_text(errors="replace").splitlines()
+            return digest([line for line in lines if not is_secret_name(line.partition("=")[0].strip())])
+        return file_digest(path) if status.st_size else EMPTY
+    except OSError:
+        return None
+
+
+def may_be_input(path: Path) -> bool:
+    """Python's modules are left out, since a Python reports those that it loads."""
+    if _NO_INPUT.fullmatch(path.name):
+        return False
+    return not (path.is_dir() and any(os.path.lexists(path / mark) for mark in _MARKS_OF_NO_INPUT))
+
+
+def is_scratch(path: Path, project: Path) -> bool:
+    """Whether it is among evalkit's temporary files, which may lie in the project, as in some CI services."""
+    temporary = _resolved(tempfile.gettempdir())
+    if not path.is_relative_to(temporary) or path == temporary:
+        return False
+    name = path.relative_to(temporary).parts[0]
+    return name.startswith("evalkit-") and not project.is_relative_to(temporary / name)
+
+
+@cache
+def _resolved(folder: str) -> Path:
+    return Path(folder).resolve()
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """The nearest first."""
+    waiting, count = deque([folder]), 0
+    while waiting and count < MOST_FILES:
+        for entry in filter(may_be_input, sorted(waiting.popleft().glob("*"))):
+            if is_scratch(entry, folder):
+                continue
+            if entry.is_dir() and not entry.is_symlink():
+                waiting.append(entry)
+            elif entry.is_file():
+                count += 1
+                yield entry
+
+
+def files_named_in_code(system: System, folder: Path) -> Iterator[Path]:
+    """No audit hook sees a file that a compiled library opens, or one that is only looked for."""
+    texts = [value for value in system.spec.arguments.values() if isinstance(value, str)]
+    if isinstance(system, Function):
+        function = system.function.func if isinstance(system.function, partial) else system.function
+        constants = function.__code__.co_consts if hasattr(function, "__code__") else ()
+        texts += (constant for constant in constants if isinstance(constant, str))
+    yield from (folder / text for text in texts if _FILE_NAME.fullmatch(text))
+    code, roots = system.components.get("code"), import_roots(folder)
+    for part in code.parts if code else ():
+        if part.startswith("module ") and (source := find_module(part.removeprefix("module "), roots)):
+            quoted = re.findall(f"[\"']({_FILE_NAME.pattern})[\"']", source.read_text(errors="replace"))
+            yield from (start / name for name in quoted for start in {folder, source.parent})

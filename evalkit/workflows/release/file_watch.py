@@ -1,0 +1,243 @@
+"""Notes the files that the systems use during their calls, so that no run resumes across an edit of one."""
+
+import importlib.util
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from evalkit.files.store import RunFolder
+from evalkit.records.approval import APPROVED_FILE
+from evalkit.records.outputs import Side
+from evalkit.records.used_files import Use, UsedFile
+from evalkit.systems.base import System
+from evalkit.systems.command import Command
+from evalkit.systems.function import Function
+from evalkit.systems.isolated import IsolatedFunction
+from evalkit.systems.usercode.modules import is_installed
+from evalkit.systems.usercode.startup import sitecustomize
+from evalkit.util.encoding import repair
+from evalkit.util.project import locate
+from evalkit.workflows.release.file_states import (
+    EMPTY,
+    files_in,
+    files_named_in_code,
+    is_scratch,
+    may_be_input,
+    state_of,
+)
+from evalkit.workflows.release.inputs import Inputs
+
+_EVALKIT = Path(__file__).parent.parent
+# The machine's own files, the user's caches and logins, and the list of temporary files.
+_NO_PART_OF_A_SYSTEM = re.compile(
+    rf"/(proc|sys|dev|etc|run|usr|var/run|private/etc|System|Library)(/|$)"
+    rf"|{re.escape(os.path.expanduser('~'))}/\."  # noqa: PTH111
+    rf"|(/private)?{re.escape(tempfile.gettempdir())}$"
+)
+
+
+class FileWatch:
+    def __init__(self, inputs: Inputs, folder: RunFolder) -> None:
+        self._inputs, self._folder, self._project = inputs, folder, inputs.project
+        # Those whose calls are being watched.
+        self._systems: dict[Side, System] = {}
+        self._calls = 0
+        self._known: dict[tuple[Side, str], UsedFile] = {}
+        self._searched: dict[Side, str] = {}
+        self._own: set[str] = set()
+        self._unsaved: list[UsedFile] = []
+        # What a side from git opened in the working tree itself, and not in its copy.
+        self.strayed: dict[Side, set[Path]] = {}
+        for entry in folder.used_files:
+            self._take(entry)
+        given = (inputs.parameter_file, inputs.parameters.cases, inputs.project / APPROVED_FILE)
+        self._settings = {locate(path) for path in given if isinstance(path, str | Path)}
+
+    def edited(self, side: Side) -> list[str]:
+        """The files that the side's stored outputs rest on, and that have changed since."""
+        own_folders = {os.path.dirname(name) or "." for name in self._own}  # noqa: PTH120
+        entries = [entry for (owner, _), entry in self._known.items() if owner == side]
+        found = [e.path for e in entries if e.path not in self._own | own_folders and self._has_changed(e)]
+        # Beside the project's own files, anything may turn up. In a folder of inputs, a new one is an input.
+        for path in self._new_files(side):
+            if self._name(path.parent) not in own_folders and path.parent != self._project:
+                found.append(self._name(path))
+        return sorted(found)
+
+    def read_by(self, side: Side) -> set[str]:
+        """The files that the side read or may have read, from the project folder."""
+        names = {name for owner, name in self._known if owner == side}
+        # The search for a program's files leaves out hidden folders, such as .cache.
+        for system in self._inputs.systems.values():
+            if side in self._searched and (loan := system.home.loan):
+                names.update(self._name(loan.working_tree / name) for name in loan.files)
+        return names
+
+    def forget(self, side: Side) -> None:
+        if side in self._searched or any(owner == side for owner, _ in self._known):
+            self._note(UsedFile(side, "forget"))
+            self._save()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for side, system in self._inputs.live_systems.items():
+                runner = system.hook_host or system
+                if isinstance(runner, Command | IsolatedFunction) or isinstance(system, Command):
+                    log = stack.enter_context(system.opened.in_child_processes())
+                    for process in (system, runner):
+                        if isinstance(process, Command | IsolatedFunction):
+                            process.env[sitecustomize.LOG] = log
+                if isinstance(system, Function) or system.hooks:
+                    stack.enter_context(system.opened.in_this_process())
+                if not system.remote or system.hooks or system.hook_host:
+                    self._begin(side, system)
+            self._save()
+            try:
+                yield
+            finally:
+                self._collect()
+                self._find_own_files()
+                self._save()
+                self._systems.clear()
+
+    def after_call(self) -> None:
+        """Call it before the output is stored, so that a killed run has the files of all its outputs."""
+        if self._systems:
+            self._collect()
+            self._calls += 1
+            # At the 1st, 2nd, 4th call and so on, since it looks at every file.
+            if self._calls.bit_count() == 1:
+                self._find_own_files()
+            self._save()
+
+    def _begin(self, side: Side, system: System) -> None:
+        self._systems[side] = system
+        self._suspect(side, files_named_in_code(system, system.home.path(system.spec.cwd or ".")))
+        is_unseen = isinstance(system, Command) and not system.is_python
+        if is_unseen or (self._inputs.parameters.cluster and not system.remote):
+            self._search(side)
+
+    def _collect(self) -> None:
+        for side, system in self._systems.items():
+            for use, given in system.opened.take_new():
+                if use == sitecustomize.STARTED_PROGRAM:
+                    self._search(side)
+                    continue
+                if use == sitecustomize.WRITTEN:
+                    if path := self._original(system, Path(given)):
+                        self._note_own(side, self._name(path))
+                    continue
+                source = _source_of(Path(given))
+                if system.home.copy:
+                    self.strayed.setdefault(side, set()).add(source)
+                if path := self._original(system, source):
+                    self._note_input(side, "read" if use == sitecustomize.READ else "maybe", path)
+
+    def _search(self, side: Side) -> None:
+        """For a program whose use of files cannot be seen."""
+        if side in self._searched:
+            return
+        home = self._systems[side].home
+        if home.loan:
+            lent = (home.loan.copy / name for name in home.loan.files)
+            self._suspect(side, filter(may_be_input, lent))
+        else:
+            folder = home.path(self._systems[side].spec.cwd or ".")
+            folder = self._project if folder.is_relative_to(self._project) else folder
+            self._note(UsedFile(side, "all", self._name(folder)))
+            self._suspect(side, files_in(folder))
+
+    def _suspect(self, side: Side, paths: Iterable[Path]) -> None:
+        for given in paths:
+            path = self._original(self._systems[side], Path(os.path.normpath(given)))
+            if path and not self._is_setting(path) and not path.is_dir():
+                self._note_input(side, "maybe", path)
+
+    def _find_own_files(self) -> None:
+        """A file that changes during the calls is taken for a log or cache, unless it was seen being read."""
+        for entry in list(self._known.values()):
+            if entry.use == "maybe" and state_of(self._project / entry.path) != entry.state:
+                self._note_own(entry.side, entry.path)
+        for side in self._systems:
+            for path in self._new_files(side):
+                self._note_own(side, self._name(path))
+
+    def _new_files(self, side: Side) -> Iterator[Path]:
+        if side not in self._searched:
+            return
+        for path in files_in(self._project / self._searched[side]):
+            name = self._name(path)
+            if (side, name) not in self._known and name not in self._own and not self._is_setting(path):
+                yield path
+
+    def _has_changed(self, entry: UsedFile) -> bool:
+        path = self._project / entry.path
+        now = state_of(path)
+        if entry.use == "maybe":
+            # Switches and locks come and go, and no answer is made of them.
+            is_switch = {now, entry.state} <= {None, EMPTY} or (now is None and path.parent == self._project)
+            return now != entry.state and not is_switch
+        return now != entry.state
+
+    def _is_setting(self, path: Path) -> bool:
+        """evalkit's own files, whose changes it follows in other ways."""
+        in_parameters = path.parent == self._project / "parameters" and path.suffix in (".yaml", ".yml")
+        return in_parameters or path in self._settings
+
+    def _original(self, system: System, path: Path) -> Path | None:
+        """The file that a person would edit. None for one that is no input, or that a commit fixes."""
+        if (loan := system.home.loan) and path.is_relative_to(loan.copy):
+            name = path.relative_to(loan.copy).as_posix()
+            return loan.working_tree / name if name in loan.files else None
+        if is_installed(path) or path.is_relative_to(_EVALKIT) or path.is_relative_to(self._folder.path):
+            return None
+        if "__pycache__" in path.parts or ".pyc" in path.suffixes or is_scratch(path, self._project):
+            return None
+        return (
+            path if path.is_relative_to(self._project) or not _NO_PART_OF_A_SYSTEM.match(str(path)) else None
+        )
+
+    def _name(self, path: Path) -> str:
+        return repair(str(path.relative_to(self._project) if path.is_relative_to(self._project) else path))
+
+    def _note_input(self, side: Side, use: Use, path: Path) -> None:
+        name = self._name(path)
+        earlier = self._known.get((side, name))
+        if name not in self._own and (earlier is None or (earlier.use, use) == ("maybe", "read")):
+            self._note(UsedFile(side, use, name, earlier.state if earlier else state_of(path)))
+
+    def _note_own(self, side: Side, name: str) -> None:
+        if name not in self._own:
+            self._note(UsedFile(side, "own", name))
+
+    def _note(self, entry: UsedFile) -> None:
+        self._take(entry)
+        self._unsaved.append(entry)
+
+    def _take(self, entry: UsedFile) -> None:
+        if entry.use == "forget":
+            self._known = {key: known for key, known in self._known.items() if key[0] != entry.side}
+            self._searched.pop(entry.side, None)
+        elif entry.use == "own":
+            self._own.add(entry.path)
+        elif entry.use == "all":
+            self._searched[entry.side] = entry.path
+        else:
+            self._known[entry.side, entry.path] = entry
+
+    def _save(self) -> None:
+        for entry in self._unsaved:
+            self._folder.used_files.append(entry)
+        self._unsaved.clear()
+
+
+def _source_of(path: Path) -> Path:
+    """An import opens only the compiled form of a module, if that is up to date."""
+    if path.suffix == ".pyc":
+        with suppress(ValueError):
+            return Path(importlib.util.source_from_cache(str(path)))
+    return path

@@ -1,0 +1,208 @@
+"""Reads and checks everything that a run needs, before any model is called."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from evalkit import privacy
+from evalkit.files.interop.cases import load_cases
+from evalkit.files.interop.cases.columns import ONLY_A_REFERENCE
+from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations, read_parameters
+from evalkit.files.store import RunFolder
+from evalkit.grading.evaluator import Evaluator, metric_name
+from evalkit.grading.judge.judge_models import JudgeModels
+from evalkit.grading.metrics.definitions import misspelling_of
+from evalkit.records.cases import Case
+from evalkit.records.judgments import Adjudication
+from evalkit.records.manifest import Policy
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.systems.base import System
+from evalkit.systems.build import build_system
+from evalkit.systems.recorded import Recorded
+from evalkit.util import secrets
+from evalkit.util.encoding import as_name
+from evalkit.util.errors import InputError, Problems, suggest
+from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.util.project import locate, project_folder
+from evalkit.workflows.baseline.approved import Approved, resolve_approved
+from evalkit.workflows.baseline.case_prompts import give_own_prompt
+from evalkit.workflows.baseline.main_branch import baseline_from_trunk
+from evalkit.workflows.baseline.trusted_gates import apply_policy, trusted_home
+from evalkit.workflows.release.judging.adjudications import read_adjudications
+
+if TYPE_CHECKING:
+    from evalkit.workflows.cluster.client import Cluster
+
+
+@dataclass(frozen=True)
+class Inputs:
+    project: Path
+    parameters: Parameters
+    cases: list[Case]
+    case_places: dict[str, str]
+    evaluator: Evaluator
+    # Empty when only grading.
+    systems: dict[Side, System]
+    policy: Policy | None
+    secrets: secrets.Secrets
+    rulings: dict[str, Adjudication]
+    # How the cases were understood, where that may surprise.
+    notes: list[str]
+    approved: Approved | None
+    parameter_file: Path | None
+    # Connects when first called. Gives None for a run without a cluster.
+    cluster: Callable[[], "Cluster | None"] = lambda: None
+
+    @property
+    def live_systems(self) -> dict[Side, System]:
+        return {side: system for side, system in self.systems.items() if not isinstance(system, Recorded)}
+
+
+@contextmanager
+def read_inputs(
+    source: ParameterSource,
+    *,
+    gates_from: str | None = None,
+    with_systems: bool = True,
+    with_keys: bool = True,
+    against_itself: bool = False,
+    as_given: bool = False,
+) -> Iterator[Inputs]:
+    """With `against_itself`, the baseline stands on both sides, and the candidate and `noise` are ignored."""
+    project, problems = project_folder(), Problems()
+    source = locate(source) if isinstance(source, str | Path) else source
+    parameters, places = read_parameters(
+        source, problems, Parameters, ("candidate", "noise") if against_itself else ()
+    )
+    # A sweep may well include the baseline's own settings.
+    parameters.allow_self_comparison |= against_itself or as_given
+    with collecting_seldom(), ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
+        cases, case_places, notes = _cases(parameters, places, problems)
+        policy = approved = None
+        if gates_from and not problems:
+            with problems.collecting():
+                policy = apply_policy(gates_from, source, parameters, cases, project, scratch)
+        elif with_systems and not (problems or against_itself or as_given):
+            with problems.collecting(places.of("baseline")):
+                notes += baseline_from_trunk(parameters, project, scratch)
+        trusted = trusted_home(policy, project, scratch)
+        if parameters.baseline and parameters.baseline.approved:
+            with problems.collecting(places.of("baseline")):
+                approved = resolve_approved(parameters.baseline, trusted)
+            parameters.baseline = approved.spec if approved else None
+
+        specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
+        named = dict[str, SystemSpec]([*specs.items(), *parameters.graders.items()])
+        hidden = secrets.Secrets(name for spec in named.values() for name in spec.secret_variables)
+        stack.enter_context(privacy.muted(parameters.redact))
+        with problems.collecting(places.of("redact")):
+            privacy.check_rules(parameters.redact, None if problems else cases)
+        if project != Path.cwd() and any(isinstance(spec.python, str) for spec in named.values()):
+            # The project's code opens its files from the project folder, wherever the notebook is.
+            stack.enter_context(chdir(project))
+        problems += (f"{case_places[c.id]}: id: holds a secret" for c in cases if hidden.hide(c.id) != c.id)
+
+        for metric in parameters.metrics:
+            metric.name = metric_name(metric.name)
+        panel = JudgeModels(parameters, project, scratch, places, problems)
+        evaluator = Evaluator(parameters, places, cases, case_places, project, panel, problems)
+        rulings = read_adjudications(trusted.folder, problems)
+        file = source if isinstance(source, Path) else None
+        inputs = Inputs(
+            project,
+            parameters,
+            cases,
+            case_places,
+            evaluator,
+            {},
+            policy,
+            hidden,
+            rulings,
+            notes,
+            approved,
+            file,
+        )
+        cases_are_whole = not problems
+        for key, spec in named.items() if with_systems and with_keys else ():
+            _check_variables(key, spec, places, problems)
+        for side, spec in specs.items() if with_systems else ():
+            with problems.collecting():
+                inputs.systems[side] = build_system(side, spec, project, scratch, places)
+                if approved and side == "baseline":
+                    approved.check(inputs.systems[side])
+                give_own_prompt(inputs.systems[side], parameters)
+        _check_fit(inputs, places, problems, cases_are_whole)
+        if parameters.noise:
+            with problems.collecting(places.of("noise")):
+                RunFolder(locate(parameters.noise)).manifest()
+        if problems:
+            raise InputError(*map(hidden.hide, problems))
+        if against_itself:
+            spec = inputs.systems["baseline"].spec
+            inputs.systems["candidate"] = build_system("baseline", spec, project, scratch, places)
+            give_own_prompt(inputs.systems["candidate"], parameters)
+        yield (
+            replace(inputs, cluster=cache(partial(_cluster, inputs, stack))) if parameters.cluster else inputs
+        )
+
+
+def _cluster(inputs: Inputs, stack: ExitStack) -> "Cluster":
+    try:
+        from evalkit.workflows.cluster.client import Cluster
+    except ImportError:
+        raise InputError('cluster: needs Dask; in a clone of evalkit, run pip install ".[dask]"') from None
+    systems = dict[str, System]([*inputs.live_systems.items(), *inputs.evaluator.panel.models.items()])
+    return stack.enter_context(Cluster(inputs.parameters, inputs.project, systems).connected())
+
+
+def _cases(
+    parameters: Parameters, places: SourceLocations, problems: Problems
+) -> tuple[list[Case], dict[str, str], list[str]]:
+    source = parameters.cases
+    if source is None:
+        return [], {}, []
+    known = len(problems)
+    with problems.collecting(places.of("cases")):
+        cases, case_places, notes = load_cases(
+            locate(source) if isinstance(source, str | Path) else source, problems
+        )
+        parameters.gates.must_fix = list(map(as_name, parameters.gates.must_fix))
+        for case_id in parameters.gates.must_fix if len(problems) == known else ():
+            if case_id not in case_places:
+                advice = suggest(case_id, case_places)
+                problems.append(f"{places.of('gates', 'must_fix')}: there is no case {case_id!r}; {advice}")
+        return cases, case_places, [n for n in notes if not (parameters.metrics and n == ONLY_A_REFERENCE)]
+    return [], {}, []
+
+
+def _check_variables(side: str, spec: SystemSpec, places: SourceLocations, problems: Problems) -> None:
+    for name in filter(secrets.is_variable_name, spec.variables):
+        with problems.collecting(
+            places.of(side, "api_key_env") if name == spec.api_key_env else places.of(side)
+        ):
+            secrets.from_environment(name)
+
+
+def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, cases_are_whole: bool) -> None:
+    """Whether each system can answer each case, and each listed metric can be had."""
+    if inputs.systems and not any(system.may_bring_grades for system in inputs.systems.values()):
+        for place, metric in enumerate(inputs.parameters.metrics):
+            for near in [] if metric.rubric else misspelling_of(metric.name):
+                problems.append(
+                    f"{places.of('metrics', place)}: {metric.name!r} is not known; did you mean {near!r}?"
+                )
+    for side, system in inputs.systems.items():
+        for case in inputs.cases:
+            if problem := system.problem_with(case):
+                problems.append(f"{inputs.case_places[case.id]}: {problem}")
+        if isinstance(system, Recorded) and cases_are_whole and inputs.cases:
+            # Gaps become invalid pairs; refuse now only what would waste the other side's calls.
+            most_missing = inputs.parameters.gates.invalid_pairs if inputs.live_systems else len(inputs.cases)
+            with problems.collecting(places.of(side, "recorded")):
+                system.check_coverage(inputs.cases, most_missing)

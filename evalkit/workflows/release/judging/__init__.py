@@ -1,0 +1,1 @@
+"""What a release asks its judge beyond grading: comparisons, second opinions and rewordings."""

@@ -1,0 +1,86 @@
+"""People's rulings on regressions that only the judge saw, kept in the project for later runs."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.readers.rows import read_rows
+from evalkit.files.store.journal import Journal
+from evalkit.records.decisions import Decision
+from evalkit.records.judgments import Adjudication
+from evalkit.util.errors import Problems
+from evalkit.util.project import project_folder
+from evalkit.util.secrets import Secrets
+
+FILE = "adjudications.jsonl"
+
+
+class _Line(Adjudication):
+    # If so, it takes back the rulings on this pair that were made in the run `run_id`.
+    withdrawn: bool = False
+
+
+def read_adjudications(folder: Path, problems: Problems) -> dict[str, Adjudication]:
+    """The latest for each pair of outputs that has not been withdrawn."""
+    standing = _not_withdrawn(folder, problems)
+    return {
+        pair: msgspec.convert(lines[-1], Adjudication, from_attributes=True)
+        for pair, lines in standing.items()
+        if lines
+    }
+
+
+def _not_withdrawn(folder: Path, problems: Problems) -> dict[str, list[_Line]]:
+    by_pair: dict[str, list[_Line]] = defaultdict(list)
+    rows = read_rows(folder / FILE, _Line, FILE, problems) if (folder / FILE).exists() else ()
+    for _, line in rows:
+        earlier = by_pair[line.pair]
+        if not line.withdrawn:
+            earlier.append(line)
+            continue
+        # As in a run's own journal, an overruled objection counts again and an overruled waiver does not.
+        earlier[:] = [
+            ruling
+            for ruling in earlier
+            if ruling.run_id != line.run_id and (ruling.label == "regression" or ruling is earlier[-1])
+        ]
+    return by_pair
+
+
+def keep_adjudications(run: StoredRun, added: Sequence[Decision]) -> None:
+    """`run` has the added decisions already."""
+    withdrawals = [made for made in added if made.decision == "withdrawn" and made.case_id]
+    lines = list(_taken_back(run, withdrawals)) if withdrawals else []
+    # After a withdrawal, whatever is left in force on the case is its ruling.
+    changed = {made.case_id for made in added if made.case_id and made.decision != "read"}
+    latest = {made.case_id: made for made in run.decisions_in_force if made.case_id in changed}
+    for case_id, made in latest.items():
+        evidence = run.evidence[case_id or ""]
+        if evidence.preference and evidence.is_disputed and made.decision not in ("read", "withdrawn"):
+            label = "regression" if made.is_against_release else made.decision
+            when = made.run_id or "", made.time or ""
+            lines.append(_Line(evidence.preference.pair, evidence.case.id, label, made.by, made.note, *when))
+    with closing(Journal(project_folder() / FILE, _Line, Secrets())) as journal:
+        journal.extend(lines)
+
+
+def _taken_back(run: StoredRun, withdrawals: Sequence[Decision]) -> Iterator[_Line]:
+    # Lines that cannot be read are reported when the next run reads the file.
+    kept = [line for lines in _not_withdrawn(project_folder(), Problems()).values() for line in lines]
+    for withdrawal in withdrawals:
+        rulings = {
+            line.pair: line
+            for line in kept
+            if (line.case_id, line.run_id) == (withdrawal.case_id, run.manifest.run_id)
+        }
+        preference = run.evidence[withdrawal.case_id or ""].preference
+        if not withdrawal.withdraws and preference and preference.adjudication:
+            rulings[preference.pair] = msgspec.convert(preference.adjudication, _Line, from_attributes=True)
+        for ruling in rulings.values():
+            yield msgspec.structs.replace(
+                ruling, withdrawn=True, by=withdrawal.by, note=withdrawal.note, time=withdrawal.time or ""
+            )

@@ -1,0 +1,31 @@
+"""Asks the judge whether a case that regressed on required phrases alone says the same in other words."""
+
+from msgspec.structs import replace
+
+from evalkit.grading.judge.judge_models import JudgeModels
+from evalkit.grading.judge.replies import Unusable
+from evalkit.grading.judge.scorer import Wanted
+from evalkit.records.cases import Case
+from evalkit.records.thinking import without_thinking
+from evalkit.records.trials import Grade
+from evalkit.verdict.movement.rewording import MissingFacts
+
+
+async def with_judges_view(
+    panel: JudgeModels, case: Case, missing: MissingFacts, grade: Grade
+) -> Grade | None:
+    """The grade with the judge's reasons added, if it finds every missing fact. The outcome stays `fail`."""
+    statements = [case.expectations.required_statements[place] for place in missing.checks]
+    try:
+        findings = await panel.examine(case, without_thinking(missing.output), Wanted(statements=statements))
+    except Unusable:
+        # The regression stands as it would without a judge.
+        return None
+    if not all(holds for holds, _ in findings.statements):
+        return None
+    reasons = {
+        check.name: f"{check.reason}, but the judge finds it in other words: {reason}"
+        for check, (_, reason) in zip(missing.checks.values(), findings.statements, strict=True)
+    }
+    checks = [replace(check, reason=reasons.get(check.name, check.reason)) for check in grade.checks]
+    return replace(grade, checks=checks, reworded=True)

@@ -1,0 +1,87 @@
+"""Keeps the stored verdicts of a release and of its shadow and canary stages in step."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.store import RunFolder
+from evalkit.records.results import Stage, Status
+from evalkit.records.stages import StageRun
+from evalkit.util.errors import InputError
+from evalkit.verdict.reach_verdict import now
+from evalkit.verdict.release_status import release_of, release_with_stages, standing_of, with_standing
+from evalkit.workflows.release.reports import write_verdict
+
+# As long as a page may take to render.
+_SECONDS_TO_WAIT = 60
+
+
+@contextmanager
+def changing_verdict(folder: RunFolder, wait: float = 0) -> Iterator[None]:
+    """Hold a run's folder. Afterwards the other runs of its release follow, even if this one failed."""
+    was_held = False
+    try:
+        with folder.writing(wait):
+            was_held = True
+            yield
+    finally:
+        # Outside the lock, or two commands could each wait for the other's folder.
+        if was_held:
+            spread_standing(folder)
+
+
+def report_stage(release: RunFolder, folder: RunFolder, stage: Stage, run_id: str, status: Status) -> None:
+    """Leave a stage's own status in its release's folder, which then knows it wherever it is moved."""
+    path = os.path.relpath(folder.path.resolve(), release.path.resolve())
+    last = {report.run_id: (report.status, report.path) for report in release.stages}
+    if last.get(run_id) != (status, path):
+        with release.writing(wait=_SECONDS_TO_WAIT):
+            release.stages.append(StageRun(stage, run_id, path, status, now()))
+
+
+def spread_standing(folder: RunFolder) -> None:
+    """Rewrites each verdict of the folder's release that is out of date, and removes its page."""
+    release = release_with_stages(folder)
+    if release is None:
+        return
+    for run in standing_of(release).runs[1:]:
+        if run.folder:
+            report_stage(release, run.folder, run.stage, run.run_id, run.status)
+    for linked in linked_folders(folder):
+        # A command that keeps the folder so long takes up the standing when it writes its own verdict.
+        with suppress(InputError):
+            _renew(linked)
+
+
+def linked_folders(folder: RunFolder) -> list[RunFolder]:
+    """The folders of the release and its stages that hold a verdict, this one among them."""
+    release = release_with_stages(folder)
+    if release is None:
+        return []
+    found = []
+    for run in standing_of(release).runs:
+        # A release's folder may be a stranger's, so a stage must name it in return.
+        named = release_of(run.folder) if run.folder else None
+        if run.folder and named and named.path.samefile(release.path):
+            verdict = run.folder.verdict()
+            if verdict and verdict.run_id:
+                found.append(run.folder)
+    return found
+
+
+def _renew(folder: RunFolder) -> None:
+    if not _is_out_of_date(folder):
+        return
+    with folder.writing(wait=_SECONDS_TO_WAIT):
+        if _is_out_of_date(folder):
+            run = StoredRun.open(folder)
+            run.verdict.created_at = now()
+            for name in ("report.html", "release.ipynb"):
+                folder.report(name).unlink(missing_ok=True)
+            write_verdict(run)
+
+
+def _is_out_of_date(folder: RunFolder) -> bool:
+    stored = folder.verdict()
+    return stored is not None and with_standing(stored, folder) != stored

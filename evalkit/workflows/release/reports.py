@@ -1,0 +1,48 @@
+"""Writes the verdict and the reports that need no kernel."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.readers.parameter_files import ParameterSource
+from evalkit.files.store import RunFolder
+from evalkit.privacy import redact_message, rules_in
+from evalkit.records.results import Verdict
+from evalkit.report.junit import junit
+from evalkit.report.summary import summary
+from evalkit.util.errors import InputError
+from evalkit.verdict.release_status import with_standing
+
+
+def write_verdict(run: StoredRun) -> None:
+    """Also gives the run the standing of its release, if other stages are linked to it."""
+    run.verdict = with_standing(run.verdict, run.folder)
+    shown = run.published()
+    run.folder.write_verdict(shown.verdict, shown.case_results)
+    write_text_reports(run.folder, shown.verdict, shown)
+
+
+def write_text_reports(folder: RunFolder, verdict: Verdict, run: StoredRun | None) -> None:
+    folder.write_report("summary.md", summary(verdict, run))
+    folder.write_report("junit.xml", junit(verdict, run))
+
+
+def publishable_error(message: str, source: ParameterSource | None, path: Path | None) -> str:
+    """Redacted by the rules of the parameters, and of the run that the folder holds."""
+    with suppress(InputError, OSError):
+        if path and (rules := RunFolder(path).manifest().redaction):
+            message = redact_message(message, rules)
+    return redact_message(message, rules_in(source)) if source else message
+
+
+def record_failure(path: Path, message: str) -> None:
+    """Leave an `invalid` verdict for CI to publish. A run that has its own verdict is not touched."""
+    folder = RunFolder(path)
+    with suppress(InputError, OSError), folder.writing():
+        if not (folder.holds_run and folder.verdict()):
+            from evalkit.report.page import failure_page
+
+            verdict = Verdict.invalid("input", folder.secrets.hide(message))
+            folder.write_verdict(verdict, [])
+            write_text_reports(folder, verdict, None)
+            folder.write_report("report.html", failure_page(verdict))

@@ -1,0 +1,269 @@
+"""A run's trials and grades while it is being made: in memory, and on disk as they come."""
+
+import asyncio
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from evalkit.files.store import RunFolder
+from evalkit.grading.evaluator import ToGrade
+from evalkit.grading.judge.replies import Unusable
+from evalkit.records.judgments import Findings
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import CaseResult
+from evalkit.records.trials import Grade, Slot, Trial, keep_trial
+from evalkit.systems.base import System
+from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
+from evalkit.systems.recorded import Recorded
+from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather, price
+from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
+from evalkit.verdict.trials.first_trials import FirstTrials
+from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
+from evalkit.workflows.release.answer_cache import CACHE_GATE, replayed_answers
+from evalkit.workflows.release.as_said import AnswersAsSaid
+from evalkit.workflows.release.file_watch import FileWatch
+from evalkit.workflows.release.inputs import Inputs
+from evalkit.workflows.release.judging.pairs import judge_pairs, with_rulings
+from evalkit.workflows.release.judging.rewordings import with_judges_view
+from evalkit.workflows.release.judging.second_opinions import SecondOpinions
+from evalkit.workflows.release.system_prompts import system_prompts
+
+LARGEST_BATCH = 500
+
+
+class RunSession:
+    def __init__(
+        self, inputs: Inputs, folder: RunFolder, manifest: Manifest, trials: dict[Slot, Trial]
+    ) -> None:
+        self.inputs, self.folder, self.manifest = inputs, folder, manifest
+        self.trials = {slot: price(trial, manifest) for slot, trial in trials.items()}
+        self.grades: dict[Slot, Grade] = {}
+        self.cases = {case.id: case for case in inputs.cases}
+        self._files = FileWatch(inputs, folder)
+        for side in inputs.live_systems.keys() - manifest.reused.keys():
+            self._files.forget(side)
+        self._prompts = system_prompts(inputs, manifest)
+        self._as_said = AnswersAsSaid(folder.secrets)
+
+    def add(self, trial: Trial) -> Trial:
+        self._files.after_call()
+        stored = self._keep(self.folder.trials.append(trial))
+        # Only this command has the key, and it may end before grading starts.
+        if self._as_said.keep(trial, stored) and not self.inputs.evaluator.panel.models:
+            grader = self.inputs.evaluator.grader_hash(self.cases[trial.output.case_id])
+            self.folder.grades.append(self._grade_here(self.trials[trial.slot], grader))
+        return stored
+
+    def add_recorded(self) -> None:
+        for side, system in self.inputs.systems.items():
+            if isinstance(system, Recorded):
+                trials = [trial for case in self.inputs.cases for trial in system.trials(side, case)]
+                for trial in self.folder.trials.extend(filter(self._is_new, trials)):
+                    self._keep(trial)
+                for trial in trials:
+                    self._as_said.keep(trial, self.trials[trial.slot])
+
+    def grade_all(self) -> int:
+        """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
+        evaluator, self.grades = self.inputs.evaluator, self.folder.current_grades()
+        graders = {case.id: evaluator.grader_hash(case) for case in self.inputs.cases}
+
+        def is_due(slot: Slot) -> bool:
+            grade = self.grades.get(slot)
+            return grade is None or grade.grader != graders[slot.case_id] or grade.outcome == "ungraded"
+
+        due = [trial for slot, trial in self.trials.items() if not trial.output.error and is_due(slot)]
+        if due:
+            self.folder.withdraw_verdict()
+        if due and evaluator.panel.models:
+            with self._judging():
+                for_each(due, self._grade, self._judging_workers, "Judging")
+        elif due and (cluster := self.inputs.cluster()):
+            size = min(LARGEST_BATCH, 1 + len(due) // (4 * cluster.threads))
+            batches = [due[start : start + size] for start in range(0, len(due), size)]
+            for_each(batches, self._grade_on_cluster, 2 * cluster.threads, "Grading")
+        else:
+            made = self.folder.grades.extend(
+                self._grade_here(trial, graders[trial.output.case_id]) for trial in due
+            )
+            self.grades |= {grade.slot: grade for grade in made}
+        self._get_second_opinions()
+        self._compare_pairs()
+        return len(due)
+
+    async def settle_grades(self, evidence: Evidence) -> None:
+        """Has the judge confirm the verdicts that decide the case, and brings `evidence` up to date."""
+        if not self.inputs.parameters.has_llm_judge:
+            return
+        opinions = self._second_opinions(evidence)
+        while doubt := opinions.next_doubt(evidence):
+            found = await opinions.settle(doubt)
+            revised = {g.trial.slot: await self._regrade(g.trial, found) for g in doubt.answer.trials}
+            for trials in (evidence.baseline, evidence.candidate):
+                trials[:] = [GradedTrial(g.trial, revised.get(g.trial.slot, g.grade)) for g in trials]
+
+    def look_for_rewordings(self, results: Iterable[CaseResult], evidence: Mapping[str, Evidence]) -> bool:
+        """Asks about each case that fell on required phrases alone. Returns whether there was any."""
+        if not self.inputs.parameters.has_llm_judge:
+            return False
+        found = (missing_facts(result, evidence[result.case_id]) for result in results)
+        due = [missing for missing in found if missing and not missing.grade.reworded]
+
+        async def ask(missing: MissingFacts) -> None:
+            stored = self.grades[missing.grade.slot]
+            case = self.cases[stored.slot.case_id]
+            if grade := await with_judges_view(self.inputs.evaluator.panel, case, missing, stored):
+                self.folder.withdraw_verdict()
+                self._keep_grade(grade)
+
+        if due:
+            with self._judging():
+                for_each(due, ask, self._judging_workers, "Looking for rewordings")
+        return bool(due)
+
+    async def add_and_grade(self, trial: Trial) -> GradedTrial:
+        trial = self.add(trial)
+        return GradedTrial(trial, None if trial.output.error else await self._grade(trial))
+
+    def capture(self, sides: Collection[Side] = SIDES) -> str | None:
+        """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
+        self.add_recorded()
+        live = [side for side in self.inputs.live_systems if side in sides]
+        plan = FirstTrials(self.inputs.cases, live, self.manifest.gates.repeats, self.trials, self.add)
+        if not plan.size:
+            return None
+        began = time.time()
+        stopped = self.follow(plan)
+        read = self._files.read_by("candidate")
+        if doubt := replayed_answers(self.inputs, self.manifest, self.trials, read, began):
+            self.manifest.set_up_doubts[CACHE_GATE] = doubt
+            self.folder.freeze(self.manifest, self.inputs.cases)
+        return stopped
+
+    def follow(self, plan: Plan) -> str | None:
+        parameters, systems = self.inputs.parameters, self.inputs.live_systems
+        try:
+            with self._judging(), self._files.watching():
+                stopped = dispatch(plan, systems, parameters.concurrency, parameters.gates.invalid_pairs)
+        finally:
+            self.folder.trials.sync()
+            self._note_code_state(systems.items())
+            self._note_baseline_doubts()
+        return stopped and self.inputs.secrets.hide(stopped)
+
+    def evidence(self) -> dict[str, Evidence]:
+        return gather(self.manifest, self.inputs.cases, self.trials, self.grades, self.folder.preferences())
+
+    def _grade_here(self, trial: Trial, grader: str) -> Grade:
+        case = self.cases[trial.output.case_id]
+        grade = self.inputs.evaluator.grade(case, self._as_said.to_grade(case, trial), grader, self._prompts)
+        return self._as_said.to_store(grade, self.grades.get(grade.slot))
+
+    async def _grade(self, trial: Trial, found: Findings | Unusable | None = None) -> Grade:
+        evaluator, task = self.inputs.evaluator, await self._examined(trial, found)
+        if evaluator.runs_user_code and (cluster := self.inputs.cluster()):
+            return self._keep_grade((await cluster.grade([task]))[0])
+        # The user's check may be slow, and would hold up every call in flight.
+        grade = (
+            await asyncio.to_thread(evaluator.grade, *task)
+            if evaluator.runs_user_code
+            else evaluator.grade(*task)
+        )
+        return self._keep_grade(grade)
+
+    async def _grade_on_cluster(self, trials: list[Trial]) -> list[Grade]:
+        cluster = self.inputs.cluster()
+        assert cluster
+        return list(
+            map(self._keep_grade, await cluster.grade([await self._examined(trial) for trial in trials]))
+        )
+
+    async def _examined(self, trial: Trial, found: Findings | Unusable | None = None) -> ToGrade:
+        case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
+        return (
+            case,
+            self._as_said.to_grade(case, trial),
+            evaluator.grader_hash(case),
+            self._prompts,
+            found or await evaluator.examine(case, trial.output),
+        )
+
+    def _keep_grade(self, grade: Grade) -> Grade:
+        grade = self._as_said.to_store(grade, self.grades.get(grade.slot))
+        grade = self.grades[grade.slot] = self.folder.grades.append(grade)
+        return grade
+
+    def _second_opinions(self, evidence: Evidence) -> SecondOpinions:
+        return SecondOpinions(evidence.case, self.inputs.evaluator, self.manifest.gates)
+
+    def _get_second_opinions(self) -> None:
+        if not self.inputs.parameters.has_llm_judge:
+            return
+        if due := [case for case in self.evidence().values() if self._second_opinions(case).next_doubt(case)]:
+            self.folder.withdraw_verdict()
+            with self._judging():
+                for_each(due, self.settle_grades, self._judging_workers, "Asking again")
+
+    async def _regrade(self, trial: Trial, found: Findings | Unusable) -> Grade:
+        grade = self.grades[trial.slot]
+        # Where only the count of opinions has changed, the user's checks need not run again.
+        if isinstance(found, Findings) and grade.findings and found.says_the_same_as(grade.findings):
+            return self._keep_grade(replace(grade, findings=found))
+        return await self._grade(trial, found)
+
+    def _compare_pairs(self) -> None:
+        found = {}
+        if which := self.manifest.gates.pairwise:
+            with self._judging():
+                judge = self.inputs.evaluator.panel.clients["judge"]
+                found = judge_pairs(judge, self.evidence().values(), which, self._judging_workers)
+        if self.inputs.rulings:
+            found = with_rulings(found, self.evidence().values(), self.inputs.rulings)
+        if found != self.folder.preferences():
+            self.folder.withdraw_verdict()
+            self.folder.write_preferences(found)
+
+    @property
+    def _judging_workers(self) -> int:
+        # More than may call at once, since some wait for a reply that another has asked for.
+        return 2 * max(model.spec.concurrency or 1 for model in self.inputs.evaluator.panel.models.values())
+
+    @contextmanager
+    def _judging(self) -> Iterator[None]:
+        panel = self.inputs.evaluator.panel
+        # Connects, if it has not yet, before the calls that it is to take.
+        self.inputs.cluster()
+        try:
+            with panel.sitting(self.folder.judgments):
+                yield
+        finally:
+            self._note_code_state(panel.models.items())
+
+    def _note_code_state(self, systems: Iterable[tuple[str, System]]) -> None:
+        """So that a notebook can resume although the calls have filled a function's caches and counters."""
+        state = {key: {name: now() for name, now in system.fingerprints.items()} for key, system in systems}
+        if any(state.values()):
+            self.folder.write_code_state(state)
+
+    def _note_baseline_doubts(self) -> None:
+        if "baseline" not in self.inputs.systems:
+            return  # A replay calls the candidate alone.
+        baseline = self.inputs.systems["baseline"]
+        found = [
+            *files_of_the_change(baseline, self._files.strayed.get("baseline", ())),
+            *stale_branch(baseline),
+        ]
+        if new := [doubt for doubt in found if doubt not in self.manifest.baseline_doubts]:
+            self.manifest.baseline_doubts += new
+            self.folder.freeze(self.manifest, self.inputs.cases)
+
+    def _is_new(self, trial: Trial) -> bool:
+        stored = self.trials.get(trial.slot)
+        return stored is None or (stored.output.error is not None and stored.output != trial.output)
+
+    def _keep(self, trial: Trial) -> Trial:
+        keep_trial(self.trials, price(trial, self.manifest))
+        return trial

@@ -1,0 +1,46 @@
+"""Takes run-to-run noise from an earlier run of the same baseline, cases and evaluator."""
+
+from typing import NamedTuple
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.store import RunFolder
+from evalkit.records.cases import Case
+from evalkit.records.manifest import FrozenEvaluator, FrozenSystem
+from evalkit.util.encoding import digest
+from evalkit.verdict.evidence.system_changes import known_differences, state_aside
+
+# With fewer repeated trials than this, a noisy system too often looks steady by luck.
+FEWEST_REPEATED_TRIALS = 50
+
+
+class NoiseRun(NamedTuple):
+    run_id: str | None
+    values: dict[str, list[list[float]]]
+    notes: list[str]
+
+
+def read_noise_run(
+    folder: RunFolder, baseline: FrozenSystem, cases: list[Case], evaluator: FrozenEvaluator
+) -> NoiseRun:
+    run = StoredRun.open(folder)
+    trials = run.baseline_trials()
+    baseline = state_aside(run.manifest.baseline, folder.code_state().get("baseline", {}), baseline)
+    if found := known_differences(run.manifest.baseline, baseline):
+        misfit = f"its baseline is another ({found[0]})"
+    elif _graded_content([one.case for one in run.evidence.values()]) != _graded_content(cases):
+        misfit = "its cases differ"
+    elif run.manifest.evaluator.hash != evaluator.hash:
+        misfit = "its evaluator differs"
+    elif sum(len(case[1:]) for case in trials.values()) < FEWEST_REPEATED_TRIALS:
+        misfit = f"it has fewer than {FEWEST_REPEATED_TRIALS} repeated trials"
+    else:
+        rows = [[graded.values() for graded in case] for case in trials.values()]
+        names = sorted({name for case in rows for trial in case for name in trial})
+        series = {name: [[trial[name] for trial in case if name in trial] for case in rows] for name in names}
+        repeated = {name: [case for case in found if len(case) > 1] for name, found in series.items()}
+        return NoiseRun(run.manifest.run_id, repeated, [])
+    return NoiseRun(None, {}, [f"The noise run in {folder} was not used, because {misfit}."])
+
+
+def _graded_content(cases: list[Case]) -> dict[str, str]:
+    return {case.id: digest([case.input, case.expectations]) for case in cases}

@@ -1,0 +1,77 @@
+"""Compares a finished run's candidate with the target. Nothing that happens here touches the verdict."""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.store.catalog import target_folder
+from evalkit.privacy import redact_message
+from evalkit.records.outputs import Side
+from evalkit.records.parameters import SystemSpec
+from evalkit.records.results import Verdict
+from evalkit.systems.base import SourceTree, System
+from evalkit.systems.build import build_system
+from evalkit.util.errors import InputError
+from evalkit.util.secrets import Secrets, from_environment
+from evalkit.workflows.baseline.approved import resolve_approved
+from evalkit.workflows.release.inputs import Inputs
+from evalkit.workflows.release.reports import write_text_reports
+from evalkit.workflows.release.side_runs import measure
+
+
+def compare_with_target(inputs: Inputs, run: StoredRun) -> None:
+    """Call it once the verdict is on disk, while the run's folder is still held."""
+    folder, spec = target_folder(run.folder), inputs.parameters.target
+    if spec is None and not folder.verdict():
+        return
+    folder.withdraw_verdict()
+    if spec is not None:
+        try:
+            with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
+                target = _built(spec, inputs, Path(scratch).resolve())
+                specs = [target.spec, *(system.spec for system in inputs.systems.values())]
+                folder = target_folder(run.folder, Secrets(n for one in specs for n in one.secret_variables))
+                measure(_against(target, inputs, run, folder.secrets), folder, [run.folder])
+        # Whatever went wrong, the release keeps its verdict and its exit status.
+        except Exception as error:
+            message = redact_message(run.publishable(str(error)), run.manifest.redaction)
+            with folder.writing():
+                folder.write_verdict(Verdict.invalid("target", message), [])
+    shown = run.published()
+    write_text_reports(run.folder, shown.verdict, shown)
+
+
+def _built(spec: SystemSpec, inputs: Inputs, scratch: Path) -> System:
+    approved = resolve_approved(spec, SourceTree(inputs.project)) if spec.approved else None
+    spec = approved.spec if approved else replace(spec, name=spec.name or spec.model or "target")
+    system = build_system("target", spec, inputs.project, scratch, SourceLocations())
+    if approved:
+        approved.check(system)
+    for name in spec.variables:
+        from_environment(name)
+    for case in inputs.cases:
+        if problem := system.problem_with(case):
+            raise InputError(f"{case.id}: {problem}")
+    return system
+
+
+def _against(target: System, inputs: Inputs, run: StoredRun, hidden: Secrets) -> Inputs:
+    """The target stands as the baseline, and the candidate is not called again."""
+    stored = SystemSpec(name=run.manifest.candidate.name, recorded=run.path, side="candidate")
+    candidate = build_system("candidate", stored, inputs.project, run.path, SourceLocations())
+    systems: dict[Side, System] = {"baseline": target, "candidate": candidate}
+    parameters = replace(inputs.parameters, noise=None, pairwise=False)
+    # A cluster is set up for the release's own two sides, so the target runs here.
+    return dataclasses.replace(
+        inputs,
+        parameters=parameters,
+        systems=systems,
+        policy=None,
+        approved=None,
+        secrets=hidden,
+        cluster=lambda: None,
+    )

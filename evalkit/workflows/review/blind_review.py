@@ -1,0 +1,159 @@
+"""One run's blind review, as the notebook, the command and the Python API use it."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.store import RunFolder
+from evalkit.notebook import demo_parameters, given_parameters
+from evalkit.records.validation import Fault, Positive, Record, validate
+from evalkit.report.markup import Block, tag, with_code
+from evalkit.run import Run, evaluate
+from evalkit.util.errors import InputError, suggest
+from evalkit.util.project import locate, output_path
+from evalkit.workflows.review import results, sheets
+from evalkit.workflows.review.items import Item
+from evalkit.workflows.review.page import blind_page
+from evalkit.workflows.review.sample import Pick, ReviewSample
+from evalkit.workflows.review.voting import Answer, note_unblinding, record
+
+if TYPE_CHECKING:
+    from evalkit.workflows.review.widget import Ballot
+
+_HIDDEN = (
+    "Hidden, since it would show the sides. Run this cell again when you have answered every case, "
+    "or set `unblind = True` if you are not reviewing."
+)
+
+# The reviews whose sides this process has shown without knowing to whom. Running a cell again keeps it.
+_SHOWN_WITHOUT_A_NAME: set[str] = set()
+
+
+class BlindReview:
+    """`size` is the number of cases to show. Results stay hidden until `reviewer` is done, or `unblind`."""
+
+    def __init__(
+        self, run: StoredRun | str | Path, size: int | None = None, reviewer: str = "", unblind: bool = False
+    ) -> None:
+        if size is not None and size < 1:
+            raise InputError(f"the number of cases to review must be 1 or more, not {size}")
+        self._folder = run.folder if isinstance(run, StoredRun) else RunFolder(locate(run))
+        # Opened anew, since the run that was given may be a redacted view.
+        self._deck = ReviewSample(StoredRun.open(self._folder))
+        self.name = self._deck.name
+        self.size, self.reviewer, self._unblind, self._sides_were_shown = size, reviewer, unblind, False
+
+    def __repr__(self) -> str:
+        return f"<BlindReview of {self._folder}>"
+
+    def widget(self) -> "Ballot":
+        from evalkit.workflows.review.widget import Ballot
+
+        return Ballot(self)
+
+    def items(self) -> list[Item]:
+        """What the widget shows. It stays on this machine, so it is not redacted."""
+        return self._deck.items(self.size)
+
+    def resume(self, reviewer: str) -> dict[str, dict[str, str]]:
+        """Make this person the reviewer, and return their answers so far by item id."""
+        self.reviewer = reviewer
+        if self.name in _SHOWN_WITHOUT_A_NAME and reviewer.strip():
+            # The first to give a name here is who has the sides on screen.
+            self.note_sides_shown()
+            _SHOWN_WITHOUT_A_NAME.discard(self.name)
+        return self._deck.answers_of(reviewer, self._folder.votes)
+
+    def vote(self, item: str, pick: Pick, by: str, note: str = "") -> None:
+        if self.name in _SHOWN_WITHOUT_A_NAME:
+            self.resume(by)
+        if self._sides_were_shown:
+            raise InputError("the sides have been shown here, so a vote would not be blind")
+        if pick not in get_args(Pick):
+            raise InputError(f"{pick!r} is not a choice; {suggest(pick, get_args(Pick))}")
+        record(self._folder, [Answer("the vote", item, by, pick, note)])
+
+    def write_page(self, path: str | Path) -> int:
+        """Returns the number of cases in it, as `write_sheet` does."""
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{path}: a page's name must end in .html")
+        items = self._items_to_send()
+        _writable(path).write_text(blind_page(self._deck.name, items, self.reviewer), "utf-8")
+        return len(items)
+
+    def write_sheet(self, path: str | Path) -> int:
+        items = self._items_to_send()
+        sheets.write_sheet(_writable(path), items, self.reviewer)
+        return len(items)
+
+    def _items_to_send(self) -> list[Item]:
+        if items := self._deck.items(self.size, redacted=True):
+            return items
+        if self._deck.cards:
+            raise InputError("redaction hides all that differs; review here, with `evalkit lab --review`")
+        raise InputError("there is nothing to review: no case has two different first answers")
+
+    @property
+    def withheld(self) -> int:
+        """How many of the chosen cases pages and sheets leave out, as redaction hides what differs."""
+        return len(set(self._deck.chosen(self.size)) - set(self._deck.chosen(self.size, redacted=True)))
+
+    def import_answers(self, *paths: str | Path) -> Run:
+        """From sheets, and files downloaded from the page. Stores all or none, and renews the verdict."""
+        answers = [answer for path in paths for answer in sheets.read_answers(locate(path), self.reviewer)]
+        return Run.of(record(self._folder, answers, from_file=True))
+
+    def progress(self) -> Block:
+        """Who has answered how many cases, which shows no side."""
+        return results.progress(self._deck, self.size)
+
+    def preference(self) -> Block:
+        return self._when_done(results.preference)
+
+    def agreement(self) -> Block:
+        return self._when_done(results.agreement)
+
+    def disagreements(self) -> Block:
+        return self._when_done(results.disagreements)
+
+    def _when_done(self, block: Callable[[results.VoteResults], Block]) -> Block:
+        poll = results.VoteResults(StoredRun.open(self._folder))
+        if not poll.standing:
+            return Block.of(tag("p", results.NO_VOTES))
+        if not (self._unblind or self.resume(self.reviewer).keys() >= set(self._deck.chosen(self.size))):
+            return Block.of(tag("p", with_code(_HIDDEN), css="ek-muted"))
+        self.note_sides_shown()
+        return block(poll)
+
+    def note_sides_shown(self) -> None:
+        """From here on this review takes no vote, and the run takes none from `reviewer`."""
+        self._sides_were_shown = True
+        if self.reviewer.strip():
+            note_unblinding(self._folder, self.reviewer)
+        else:
+            _SHOWN_WITHOUT_A_NAME.add(self.name)
+
+
+def _writable(path: str | Path) -> Path:
+    target = output_path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target
+
+
+class _Options(Record):
+    stored_run: str | None = None
+    reviewer: str = ""
+    size: Positive | None = None
+    unblind: bool = False
+
+
+def open_review(namespace: Mapping[str, Any]) -> BlindReview:
+    """The review that the notebook's parameters describe: of a stored run, the latest, or else the demo."""
+    faults: list[Fault] = []
+    options = validate(given_parameters(namespace, _Options.__struct_fields__), _Options, faults)
+    if faults:
+        raise InputError(*(f"parameters: {fault}" for fault in faults))
+    latest = RunFolder.latest(output_path("outputs"))
+    run = options.stored_run or (latest.path if latest else evaluate(demo_parameters()))
+    return BlindReview(run, options.size, options.reviewer, options.unblind)

@@ -1,0 +1,100 @@
+"""Chooses the cases, and holds the one mapping between what reviewers see and the sides."""
+
+import hmac
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from rapidfuzz.distance import Indel
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.judgments import Winner
+from evalkit.records.votes import Vote, person
+from evalkit.util.encoding import encode
+from evalkit.util.errors import InputError
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.people.votes import (
+    answer_text,
+    compared_outputs,
+    is_reviewable,
+    pair_hash,
+    standing_votes,
+)
+from evalkit.workflows.review.items import Item, blind_item
+
+Pick = Literal["A", "B", "equal", "both bad"]
+DEFAULT_CASES = 30
+MOST_CHARACTERS_COMPARED = 10_000
+
+
+class ReviewItem(NamedTuple):
+    """What an item's id stands for. It never leaves Python."""
+
+    case_id: str
+    pair: str
+    candidate_first: bool
+
+    @property
+    def winners(self) -> dict[Pick, Winner]:
+        if self.candidate_first:
+            return {"A": "candidate", "B": "baseline", "equal": "tie", "both bad": "both_fail"}
+        return {"A": "baseline", "B": "candidate", "equal": "tie", "both bad": "both_fail"}
+
+
+class ReviewSample:
+    """Ids and sides come from a keyed hash, so every copy of a run folder knows them and a page does not."""
+
+    def __init__(self, run: StoredRun) -> None:
+        if run.manifest.stage != "offline":
+            raise InputError(f"{run.folder} is a {run.manifest.stage} stage; name the release's run folder")
+        if not run.case_results:
+            raise InputError(f"there is nothing to review: {run.verdict.gates[0].detail}")
+        self.run, manifest = run, run.manifest
+        self._key = encode([manifest.run_id, manifest.baseline.hash, manifest.candidate.hash])
+        self.name = self._keyed("name")[:16]
+        self.cards: dict[str, ReviewItem] = {}
+        for one in filter(is_reviewable, run.evidence.values()):
+            drawn = self._keyed(pair := pair_hash(one))
+            # It starts with a letter, or a spreadsheet could take it for a number.
+            self.cards[f"r{drawn[:12]}"] = ReviewItem(one.case.id, pair, int(drawn[-1], 16) % 2 == 1)
+
+    def _keyed(self, text: str) -> str:
+        return hmac.new(self._key, text.encode(), "sha256").hexdigest()
+
+    @cached_property
+    def most_different_first(self) -> list[str]:
+        """By the texts alone. Choosing by grades would favour the cases that the judge finds easy."""
+
+        def likeness(item_id: str) -> tuple[float, str]:
+            outputs = compared_outputs(self.run.evidence[self.cards[item_id].case_id])
+            texts = (answer_text(output)[:MOST_CHARACTERS_COMPARED] for output in outputs)
+            return Indel.normalized_similarity(*texts), item_id
+
+        return sorted(self.cards, key=likeness)
+
+    @cached_property
+    def published(self) -> dict[str, Evidence]:
+        """By each case's real id, which redaction may hide too."""
+        return dict(zip(self.run.evidence, self.run.published().evidence.values(), strict=True))
+
+    def chosen(self, size: int | None, redacted: bool = False) -> list[str]:
+        """The ids of the items to review, in their random order."""
+        ids = self.most_different_first
+        if redacted:
+            ids = [item_id for item_id in ids if is_reviewable(self.published[self.cards[item_id].case_id])]
+        return sorted(ids[: size or max(DEFAULT_CASES, self.run.manifest.gates.limits.min_reviewed_cases)])
+
+    def items(self, size: int | None, redacted: bool = False) -> list[Item]:
+        evidence = self.published if redacted else self.run.evidence
+        cards = ((item_id, self.cards[item_id]) for item_id in self.chosen(size, redacted))
+        return [blind_item(item_id, evidence[card.case_id], card.candidate_first) for item_id, card in cards]
+
+    def answers_of(self, name: str, votes: Iterable[Vote]) -> dict[str, dict[str, str]]:
+        """By item id, what one person has said so far, in the reviewer's terms."""
+        own = standing_votes((vote for vote in votes if person(vote.by) == person(name)), self.run.evidence)
+        answers = {}
+        for item_id, card in self.cards.items():
+            for vote in own.get(card.case_id, ()):
+                pick = next(pick for pick, winner in card.winners.items() if winner == vote.winner)
+                answers[item_id] = {"pick": pick, "note": vote.note}
+        return answers

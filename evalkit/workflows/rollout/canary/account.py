@@ -1,0 +1,86 @@
+"""Puts a look into words, and into the gates and metrics of a verdict."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from evalkit.records.results import GateResult, MetricResult
+from evalkit.records.stages import TrafficSummary
+from evalkit.report.labels import amount
+from evalkit.stats import rate_difference
+from evalkit.util.wording import counted, listing
+from evalkit.workflows.rollout.canary.look import Look
+from evalkit.workflows.rollout.canary.state import CanaryState
+from evalkit.workflows.rollout.canary.traffic import share_text
+from evalkit.workflows.rollout.canary.triggers import Finding
+
+
+def time_text(milliseconds: float) -> str:
+    return f"{amount('latency_ms', milliseconds)} ms"
+
+
+def measured(state: CanaryState) -> TrafficSummary:
+    look = state.looks[-1]
+    basis = f"{look.requests['candidate']:,} canary and {look.requests['baseline']:,} baseline requests"
+    gates = [replace(gate, cases=state.examples.get(gate.name, [])) for gate in gates_of(look)]
+    gates += filter(None, [state.command])
+    return TrafficSummary(basis, gates, dict(_metrics(look)), list(_notes(state)), state)
+
+
+def gates_of(look: Look) -> Iterator[GateResult]:
+    yield from (GateResult(finding.name, finding.status, _detail(finding)) for finding in look.measured)
+    yield from look.gates
+    if not look.measured:
+        yield GateResult("triggers", "review", "none could be measured")
+    if look.doubts:
+        yield GateResult("data", "review", "; ".join(look.doubts))
+    else:
+        old, new = look.requests["baseline"], look.requests["candidate"]
+        yield GateResult("data", "pass", f"{counted(new, 'request')} on the canary, {old:,} on the baseline")
+    if look.loosened:
+        changes = f"loosened after the first look, whose triggers still apply: {listing(look.loosened, 20)}"
+        yield GateResult("triggers_frozen", "review", changes)
+
+
+def _notes(state: CanaryState) -> Iterator[str]:
+    look = state.looks[-1]
+    if state.rolled_back:
+        yield f"The rollback was decided at look {len(state.looks):,}, and is final for this folder."
+        if not state.command:
+            yield "No `on_rollback` command is set, so evalkit has changed nothing."
+        elif state.command.status == "pass":
+            yield "The `on_rollback` command has run once, and succeeded."
+    if state.frozen.ignore:
+        yield f"Ignored, as the parameters ask: {listing(state.frozen.ignore, 9)}."
+    if missing := [finding.name for finding in look.findings if finding.state == "not measured"]:
+        yield f"Not measured, since neither side has the data: {listing(missing, 9)}."
+    yield from look.notes
+
+
+def _detail(finding: Finding) -> str:
+    if finding.state == "one side only":
+        has, lacks = ("baseline", "canary") if finding.baseline.total else ("canary", "baseline")
+        return f"the {has} has the data for this, and the {lacks} has none"
+    outcome = {
+        "worse": "worse than the baseline",
+        "within margin": "shown to be within the margin",
+    }.get(finding.state, "not yet decided")
+    shares = f"{share_text(finding.candidate)} against {share_text(finding.baseline)}"
+    if finding.faults:
+        shares += f". The canary's: {', '.join(f'{name} {n:,}' for name, n in finding.faults.items())}"
+    if not (finding.slow_ms and finding.quantile_ms):
+        return f"{outcome}: {shares}"
+    old, new, old_limit, new_limit = map(time_text, (*finding.quantile_ms, *finding.slow_ms))
+    slow = f"Slow, which is over {new_limit} on the canary and {old_limit} on the baseline"
+    return f"{outcome}: about {new} against {old}. {slow}: {shares}"
+
+
+def _metrics(look: Look) -> Iterator[tuple[str, MetricResult]]:
+    for finding in look.measured:
+        old, new, count = finding.baseline.share, finding.candidate.share, round(finding.candidate.total)
+        if finding.quantile_ms:
+            old, new = finding.quantile_ms
+            yield f"{finding.name}_ms", MetricResult(old, new, new - old, cases=count)
+        elif old is not None and new is not None:
+            interval = rate_difference(finding.baseline, finding.candidate)
+            yield finding.name, MetricResult(old, new, new - old, *interval, cases=count)

@@ -1,0 +1,68 @@
+"""Keeps a few of the canary's answers for each gate on health that holds it, to be read in the stepper."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from evalkit.records.health import SIGNALS, health_name
+from evalkit.records.outputs import Side
+from evalkit.records.results import GateResult
+from evalkit.workflows.rollout.canary.health import Sample, new_finish_reasons
+from evalkit.workflows.rollout.canary.state import CanaryState
+from evalkit.workflows.rollout.canary.traffic import Traffic
+from evalkit.workflows.rollout.examples import DIFFERENCES, Example, store
+from evalkit.workflows.rollout.health import largest_first
+from evalkit.workflows.rollout.logs import Log, fetch
+from evalkit.workflows.rollout.logs.log import Mask
+from evalkit.workflows.rollout.stage import OpenStage
+
+_MOST_FOR_A_GATE = 10
+
+
+def examples_for(
+    gates: Sequence[GateResult],
+    log: Log,
+    counted: Mask,
+    sample: Sample,
+    traffic: Mapping[Side, Traffic],
+    ignored: Collection[str],
+) -> list[Example]:
+    """Each is tagged with the gates that it shows."""
+    reasons = new_finish_reasons(traffic)
+    by_ending = {
+        "cut_off": log.cut_off,
+        "other_endings": log.where(lambda ending: ending.other_fault and ending.other_fault not in ignored),
+        health_name("unknown_finish"): log.where(lambda ending: ending.finish in reasons),
+    }
+    signals = {health_name(signal): signal for signal in SIGNALS}
+    tags: dict[int, list[str]] = {}
+    for gate in gates:
+        if gate.name in by_ending:
+            rows = np.flatnonzero(by_ending[gate.name] & counted)
+        elif gate.name in signals:
+            rows = sample.rows[[answer.shows({signals[gate.name]}) for answer in sample.answers]]
+        elif gate.name in (health_name("length"), health_name("cost")):
+            rows = sample.rows[largest_first(gate, sample.answers)]
+        else:
+            continue
+        for row in rows[:_MOST_FOR_A_GATE].tolist():
+            tags.setdefault(row, []).append(gate.name)
+    answers = dict(zip(sample.rows.tolist(), sample.answers, strict=True))
+    examples = []
+    for row, exchange in zip(tags, fetch(log, np.array(list(tags), np.intp)), strict=True):
+        example = Example.of({"candidate": exchange}, DIFFERENCES, [log.hash, row])
+        example.case.tags += tags[row]
+        example.faults["candidate"] += answers[row].faults if row in answers else []
+        examples.append(example)
+    return examples
+
+
+def keep_examples(stage: OpenStage, state: CanaryState, examples: Sequence[Example]) -> None:
+    """Those of earlier looks stay, since people may have decided on them."""
+    for example in examples:
+        for gate in example.case.tags:
+            state.examples.setdefault(gate, []).append(example.case.id)
+    known = {case.id for case in stage.cases}
+    if new := [example for example in examples if example.case.id not in known]:
+        stage.freeze([*stage.cases, *(example.case for example in new)])
+        store(stage.folder, new)

@@ -1,0 +1,70 @@
+"""Each side's traffic from its log, which is read whole at every look."""
+
+import time
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from evalkit.records.outputs import SIDES, Side
+from evalkit.stats import Rate
+from evalkit.util.wording import counted
+from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
+from evalkit.workflows.rollout.logs import Log
+from evalkit.workflows.rollout.logs.log import Mask
+
+# Seconds. The canary began a little before its first logged request, and clocks differ.
+LEAD_IN = 60
+# Seconds. A single look may be given logs without times that were exported earlier in the day.
+_EXPORT_AGE = 86_400
+# How much larger the canary's share of answers without a logged text may be.
+_MORE_TEXTLESS = 0.005
+
+
+def since_canary_began(logs: Mapping[Side, Log], since: float | None) -> dict[Side, Mask]:
+    """The requests that count."""
+    if since is None:
+        since = float(np.fmin.reduce(logs["candidate"].time, initial=np.nan)) - LEAD_IN
+    return {side: ~(log.time < since) for side, log in logs.items()}
+
+
+def traffic_in(
+    logs: Mapping[Side, Log], counted_rows: Mapping[Side, Mask], ignored: Collection[str], watching: bool
+) -> dict[Side, Traffic]:
+    # In a log that leaves out texts and finish reasons alike, every answer looks empty.
+    shows_answers = bool(logs["baseline"].where(lambda e: not e.error and (e.finish or not e.blank)).any())
+    written = {side: log.last_written or time.time() for side, log in logs.items()}
+    age_forgiven = 0 if watching else min(time.time() - max(written.values()), _EXPORT_AGE)
+    traffic = {}
+    for side, log in logs.items():
+        kept = counted_rows[side]
+        traffic[side] = one = _counts(log, kept, ignored, shows_answers)
+        if np.isfinite(times := log.time[kept]).any():
+            # A clock that runs ahead must not keep a dead log fresh.
+            one.last_request = min(float(np.nanmax(times)), written[side])
+        elif one.requests:
+            one.last_request = written[side] + age_forgiven
+        if earlier := len(log) - one.requests:
+            one.notes.append(f"left out {counted(earlier, 'request')} from before the canary began")
+    return traffic
+
+
+def missing_texts(logs: Mapping[Side, Log]) -> str | None:
+    """Why the canary's log may hide empty answers."""
+    old, new = (_rate(logs[side].may_be_blank, ~logs[side].failed) for side in SIDES)
+    if logs["baseline"].holds_texts and (new.share or 0) - (old.share or 0) > _MORE_TEXTLESS:
+        return (
+            f"its log has no text for {new.events:,.0f} of {new.total:,.0f} answers, which may be empty; "
+            "log `text`, or list other_endings under canary.triggers.ignore"
+        )
+    return None
+
+
+def _counts(log: Log, kept: Mask, ignored: Collection[str], shows_answers: bool) -> Traffic:
+    traffic = Traffic.of(log.count_endings(kept), ignored, shows_answers)
+    # Quick failures would make a broken canary look fast.
+    traffic.latency = Durations.of(log.latency_ms[kept & ~log.failed & np.isfinite(log.latency_ms)])
+    return traffic
+
+
+def _rate(events: Mask, among: Mask) -> Rate:
+    return Rate(int(events[among].sum()), int(among.sum()))

@@ -1,0 +1,134 @@
+"""The canary's gates on health, beyond its triggers. The sides got different requests, so rates are compared.
+
+These only raise alarms: a sample is too small ever to show a rate to be within a trigger's margin.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalkit.grading.health import language_of
+from evalkit.grading.health.rise import least_rise
+from evalkit.records.cases import CaseInput
+from evalkit.records.health import SIGNALS, HealthFault, Signal, alike, health_name
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameters import Gates
+from evalkit.records.results import GateResult
+from evalkit.stats import Rate, rate_evidence
+from evalkit.util.wording import listing
+from evalkit.workflows.rollout import health
+from evalkit.workflows.rollout.canary.traffic import Traffic, share_text
+from evalkit.workflows.rollout.health import Answer, AnswerReader
+from evalkit.workflows.rollout.logs import Log, fetch
+from evalkit.workflows.rollout.logs.facts import shown_reason
+from evalkit.workflows.rollout.logs.log import Mask, Rows
+
+# Unpaired rates that are looked at again and again need more answers than the shadow's pairs do.
+TEXTS_READ = 2 * health.TEXTS_READ
+# Of the false alarm rate, logs leave unused the tenth that `queue_p95` has.
+_SHARE_OF_ALARMS = 0.1 / len(SIGNALS)
+
+
+@dataclass
+class Sample:
+    """Some of one side's answers, in random order."""
+
+    rows: Rows
+    answers: list[Answer]
+
+    @classmethod
+    def of(cls, log: Log, counted: Mask, reader: AnswerReader, seed: int) -> "Sample":
+        rows = draw(counted & ~log.failed, seed)
+        exchanges = fetch(log, rows)
+        return cls(rows, [reader.read(e.output, CaseInput(e.messages)) for e in exchanges])
+
+
+def draw(among: Mask, seed: int) -> Rows:
+    """Each place in a log keeps its lot as the log grows, so a new look is not a new chance of an alarm."""
+    rows = np.flatnonzero(among)
+    lots = np.random.default_rng(seed).random(len(among))[rows]
+    return rows[np.argsort(lots)[:TEXTS_READ]]
+
+
+def on_texts(
+    before: Sequence[Answer], after: Sequence[Answer], limits: Gates, false_alarm_rate: float
+) -> Iterator[GateResult]:
+    if gate := health.secret_gate(before, after):
+        yield gate
+    old, new = ([answer for answer in answers if answer.has_text] for answers in (before, after))
+    _mark_wrong_languages(old, new)
+    for signal in health.signals_in(new):
+        is_reported = gate is not None and signal == "secret"
+        if not is_reported and (rise := _rise(signal, before, after, false_alarm_rate * _SHARE_OF_ALARMS)):
+            yield rise
+    yield from health.growth_gates(before, after, limits)
+
+
+def on_finish_reasons(
+    traffic: Mapping[Side, Traffic], ignored: Collection[str], false_alarm_rate: float
+) -> Iterator[GateResult]:
+    reasons = new_finish_reasons(traffic)
+    if not reasons or "unknown_finish" in ignored:
+        return
+    old, new = (
+        Rate(sum(traffic[side].unknown_reasons.get(reason, 0) for reason in reasons), traffic[side].answered)
+        for side in SIDES
+    )
+    if rate_evidence(old, new, "above", false_alarm_rate * _SHARE_OF_ALARMS) >= 1:
+        names = listing(sorted(set(map(shown_reason, reasons))))
+        figures = f"{share_text(new)} against {share_text(old)} finished with {names}"
+        yield health.rise_gate("unknown_finish", False, figures)
+
+
+def new_finish_reasons(traffic: Mapping[Side, Traffic]) -> set[str]:
+    old, new = (
+        {reason: count / traffic[side].answered for reason, count in traffic[side].unknown_reasons.items()}
+        for side in SIDES
+    )
+    return health.new_finish_reasons(old, new)
+
+
+def still_standing(
+    earlier: Sequence[GateResult], now: Sequence[GateResult], before: Sequence[Answer]
+) -> list[GateResult]:
+    """A key that one look found has not gone away because a later sample lacks it."""
+    name = health_name("secret")
+    if any(gate.name == name for gate in now) or any(answer.shows({"secret"}) for answer in before):
+        return []
+    return [gate for gate in earlier if gate.name == name][-1:]
+
+
+def _mark_wrong_languages(old: Sequence[Answer], new: Sequence[Answer]) -> None:
+    """With no other answer to the same question, the right language is the question's, or the usual one."""
+    usual = health.usual_language(old)
+    for answer in (*old, *new):
+        if answer.language and (expected := language_of(answer.question) or usual) not in (
+            "",
+            answer.language,
+        ):
+            answer.faults.append(
+                HealthFault("language", False, f"it is in {answer.language}, not {expected}")
+            )
+
+
+def _rise(
+    signal: Signal, before: Sequence[Answer], after: Sequence[Answer], alpha: float
+) -> GateResult | None:
+    for only_certain in (True, False):
+        old, new = (_rate(answers, {signal}, only_certain) for answers in (before, after))
+        # One fault that has only taken the place of a like one is no rise.
+        with_like = [_rate(answers, alike(signal), False) for answers in (before, after)]
+        least = least_rise(signal, only_certain)
+        is_large = all((b.share or 0) - (a.share or 0) > least for a, b in ((old, new), with_like))
+        if is_large and rate_evidence(old, new, "above", alpha) >= 1:
+            figures = f"{share_text(new)} against {share_text(old)} of the sampled answers"
+            return health.rise_gate(signal, only_certain, figures)
+    return None
+
+
+def _rate(answers: Sequence[Answer], signals: set[Signal], only_certain: bool) -> Rate:
+    seen = [a for a in answers if a.has_text or a.output.finish == "filtered"]
+    if not any(answer.has_text for answer in seen):
+        return Rate(0, 0)
+    return Rate(sum(answer.shows(signals, only_certain) for answer in seen), len(seen))

@@ -1,0 +1,185 @@
+"""`evalkit canary`: one look at a canary, or looks until it is decided."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations
+from evalkit.files.store import RunFolder
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameters import SystemSpec
+from evalkit.records.results import GateResult
+from evalkit.run import Run
+from evalkit.util.errors import InputError
+from evalkit.util.project import output_path
+from evalkit.util.secrets import Secrets
+from evalkit.workflows.rollout.canary import account, from_logs, from_metrics, health, prometheus, rollback
+from evalkit.workflows.rollout.canary.counters import models_of
+from evalkit.workflows.rollout.canary.examples import examples_for, keep_examples
+from evalkit.workflows.rollout.canary.health import Sample
+from evalkit.workflows.rollout.canary.look import Look, take_look
+from evalkit.workflows.rollout.canary.settings import Access, Prometheus, Scrapes
+from evalkit.workflows.rollout.canary.state import CanaryState
+from evalkit.workflows.rollout.canary.traffic import Traffic
+from evalkit.workflows.rollout.health import AnswerReader, summary_gates
+from evalkit.workflows.rollout.logs import Log, read_side
+from evalkit.workflows.rollout.logs.readable import readable, require_separate
+from evalkit.workflows.rollout.same_candidate import Served, same_candidate
+from evalkit.workflows.rollout.settings import RolloutParameters, read_rollout_parameters
+from evalkit.workflows.rollout.stage import OpenStage, failure_reported, open_stage
+
+
+def canary(
+    parameters: ParameterSource,
+    out: str | Path | None = None,
+    watch: bool = False,
+    on_look: Callable[[Run], None] | None = None,
+) -> Run:
+    """Roll back (`block`), promote (`pass`) or keep watching (`review`). The same `out` carries on."""
+    given, places = read_rollout_parameters(parameters)
+    with failure_reported("canary", given, out):
+        job = _Job(given, places, watching=watch)
+    end = time.monotonic() + job.settings.time_limit
+    while True:
+        with failure_reported("canary", given, out):
+            run = job.look(out)
+        if not watch or run.verdict.status != "review" or time.monotonic() >= end:
+            return run
+        if on_look:
+            on_look(run)
+        out = run.path
+        time.sleep(max(0, min(job.settings.every, end - time.monotonic())))
+
+
+class _Job:
+    def __init__(self, parameters: RolloutParameters, places: SourceLocations, watching: bool) -> None:
+        self.parameters, self.places, self.watching = parameters, places, watching
+        self.settings = parameters.canary
+        self.ignored: set[str] = set(parameters.gates.ignore_health)
+        self.metrics = self.settings.prometheus or self.settings.scrapes
+        from_metrics.check_source(self.settings, places)
+        self.command = rollback.arguments_of(self.settings.on_rollback)
+        self.sources = {side: self._source_of(side) for side in SIDES}
+        access = self.metrics or Access()
+        self.secrets = Secrets(
+            SystemSpec(headers=access.headers, api_key_env=access.api_key_env).secret_variables
+        )
+
+    def look(self, out: str | Path | None) -> Run:
+        earlier = CanaryState.stored_in(RunFolder(output_path(out))) if out else None
+        # Counters are carried between looks, so their source must stay. Logs are read whole, and may move.
+        rules = {
+            "triggers": earlier.frozen if earlier else self.settings.triggers,
+            "source": self.sources if self.metrics else "logs",
+            "since": self.settings.began,
+        }
+        with open_stage("canary", self.parameters, rules, out, self.sources, self.secrets) as stage:
+            # Read again now that the folder is held, or two commands could both roll back.
+            state = CanaryState.stored_in(stage.folder) or CanaryState(time.time(), self.settings.triggers)
+            stage.cases = stage.folder.cases(stage.earlier) if stage.earlier else []
+            if not state.rolled_back:
+                # If this look fails, an earlier promotion must not stand in for it.
+                stage.folder.withdraw_verdict()
+                if self.metrics:
+                    state.looks.append(self._look_at_metrics(stage, state, self.metrics))
+                else:
+                    state.looks.append(self._look_at_logs(stage, state))
+            if state.rolled_back and self.command and not state.command:
+                self._roll_back(stage, state)
+            return stage.conclude(account.measured(state))
+
+    def _look_at_metrics(self, stage: OpenStage, state: CanaryState, source: Prometheus | Scrapes) -> Look:
+        traffic = from_metrics.traffic_from(
+            source, state.tallies, self.settings.began, state.first_look, self.ignored
+        )
+        look = self._weigh(traffic, state)
+        served = {
+            side: Served(models_of(state.tallies[side].servers.values()), traffic[side].last_request)
+            for side in SIDES
+        }
+        look.gates += same_candidate(served, stage.release, self.parameters)
+        return look
+
+    def _look_at_logs(self, stage: OpenStage, state: CanaryState) -> Look:
+        ignored = self.ignored | ({"cut_off"} & set(state.frozen.ignore))
+        reader = AnswerReader(ignored, stage.manifests, stage.folder.secrets)
+        try:
+            logs = {side: read_side(side, self.parameters, self.places) for side in SIDES}
+            if (damage := readable(logs)).status == "invalid":
+                raise InputError(damage.detail)
+            counted = from_logs.since_canary_began(logs, self.settings.began)
+            samples = {
+                side: Sample.of(logs[side], counted[side], reader, self.parameters.seed) for side in SIDES
+            }
+        except InputError as error:
+            if not self.watching:
+                raise
+            # A log may not have been begun yet, or be in the middle of a rotation.
+            return self._weigh({"baseline": Traffic(), "candidate": Traffic(doubts=[str(error)])}, state)
+        require_separate(logs)
+        traffic = from_logs.traffic_in(logs, counted, self.ignored, self.watching)
+        self._add_doubts(traffic["candidate"], logs, state)
+        look = self._weigh(traffic, state)
+
+        before, after = (samples[side].answers for side in SIDES)
+        look.gates += health.on_texts(before, after, self.parameters.gates, state.frozen.false_alarm_rate)
+        look.gates += health.still_standing(
+            [g for past in state.looks for g in past.gates], look.gates, before
+        )
+        drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
+        look.gates += summary_gates(before, after, drawn_from, reader.ignored, look.gates)
+        served = {
+            side: Served.of((answer.output for answer in samples[side].answers), logs[side], counted[side])
+            for side in SIDES
+        }
+        look.gates += same_candidate(served, stage.release, self.parameters)
+
+        held = [gate for gate in look.gates if gate.status != "pass"]
+        held += [gate for gate in account.gates_of(look) if gate.status == "block" and gate not in held]
+        if lacking := [gate for gate in held if gate.name not in state.examples]:
+            log, rows, sample = logs["candidate"], counted["candidate"], samples["candidate"]
+            # If the log has been rotated since it was read, the finding stands without examples.
+            with suppress(InputError):
+                keep_examples(stage, state, examples_for(lacking, log, rows, sample, traffic, self.ignored))
+        return look
+
+    def _weigh(self, traffic: Mapping[Side, Traffic], state: CanaryState) -> Look:
+        return take_look(traffic, state.frozen, self.settings.triggers, time.time(), self.ignored)
+
+    def _add_doubts(self, canary: Traffic, logs: Mapping[Side, Log], state: CanaryState) -> None:
+        if (damage := readable(logs)).status != "pass":
+            canary.doubts.append(damage.detail)
+        elif any(log.damage.torn or log.damage.unreadable for log in logs.values()):
+            canary.notes.append(damage.detail)
+        sees_empty = "other_endings" not in state.frozen.ignore and "empty" not in self.ignored
+        if sees_empty and (gap := from_logs.missing_texts(logs)):
+            canary.doubts.append(gap)
+        most = max((look.requests["candidate"] for look in state.looks), default=0)
+        if canary.requests < most:
+            canary.doubts.append(f"its log has shrunk from {most:,} requests; name its rotated files too")
+
+    def _roll_back(self, stage: OpenStage, state: CanaryState) -> None:
+        # Stored first, so that not even a crash makes it run twice.
+        state.command = GateResult("rollback_command", "block", "it was started, but not seen to end")
+        try:
+            stage.conclude(account.measured(state))
+        finally:
+            # A full disk is no reason to leave a bad canary serving.
+            fault = rollback.run_command(self.command, self.settings.rollback_timeout, stage.folder.path)
+        state.command.status = "block" if fault else "pass"
+        state.command.detail = f"FAILED, so roll back by hand: {fault}" if fault else "it ran, and succeeded"
+
+    def _source_of(self, side: Side) -> str:
+        spec = getattr(self.parameters, side)
+        given = spec.recorded if spec else None
+        if (given is None) == (self.metrics is None):
+            raise InputError(
+                f"{self.places.of(side)}: give its traffic once: as a log, such as {{recorded: log.jsonl}},"
+                " or under canary.prometheus or canary.scrapes"
+            )
+        if isinstance(self.metrics, Prometheus):
+            return f"{self.metrics.url} {{{prometheus.selector(getattr(self.metrics, side))}}}"
+        named = getattr(self.metrics, side) if self.metrics else given
+        names = named if isinstance(named, list) else [named]
+        return ", ".join(map(str, names)) if all(isinstance(n, str | Path) for n in names) else "records"

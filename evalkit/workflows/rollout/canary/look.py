@@ -1,0 +1,87 @@
+"""One look at a canary: the triggers, the health of the data, and what follows from them."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from msgspec import Struct, field
+
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import STATUSES, GateResult, Status
+from evalkit.workflows.rollout.canary.health import on_finish_reasons
+from evalkit.workflows.rollout.canary.settings import Triggers
+from evalkit.workflows.rollout.canary.traffic import Traffic
+from evalkit.workflows.rollout.canary.triggers import Finding, loosened, weigh
+
+CALLED: dict[Side, str] = {"baseline": "baseline", "candidate": "canary"}
+
+
+class Look(Struct, omit_defaults=True):
+    time: float
+    requests: dict[Side, int]
+    findings: list[Finding]
+    # Each of these forbids a promotion. None forbids a rollback: harm that was shown stays shown.
+    doubts: list[str] = field(default_factory=list)
+    loosened: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # On the answers' health, and on whose traffic it is.
+    gates: list[GateResult] = field(default_factory=list)
+
+    @property
+    def measured(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.state != "not measured"]
+
+    @property
+    def status(self) -> Status:
+        held: Status = "review" if self.doubts or self.loosened or not self.measured else "pass"
+        statuses = [finding.status for finding in self.findings] + [gate.status for gate in self.gates]
+        return min([held, *statuses], key=STATUSES.index)
+
+
+def take_look(
+    traffic: Mapping[Side, Traffic],
+    frozen: Triggers,
+    given: Triggers,
+    now: float,
+    ignored: Collection[str] = (),
+) -> Look:
+    """Tightened triggers apply. If any is loosened, the frozen ones do."""
+    looser = list(loosened(frozen, given))
+    triggers = frozen if looser else given
+    return Look(
+        now,
+        {side: traffic[side].requests for side in SIDES},
+        weigh(traffic, triggers, ignored),
+        list(_doubts(traffic, triggers, now)),
+        looser,
+        [f"The {CALLED[side]}: {note}." for side in SIDES for note in traffic[side].notes],
+        list(on_finish_reasons(traffic, ignored, frozen.false_alarm_rate)),
+    )
+
+
+def _doubts(traffic: Mapping[Side, Traffic], triggers: Triggers, now: float) -> Iterator[str]:
+    latest = max(one.last_request or 0 for one in traffic.values())
+    for side, one in traffic.items():
+        name = f"the {CALLED[side]}"
+        yield from (f"{name}: {doubt}" for doubt in one.doubts)
+        if not one.requests:
+            yield f"no data: {name} has had no request since the canary began"
+        elif one.last_request is None:
+            continue
+        elif (age := now - one.last_request) > triggers.stale_after:
+            yield f"stale data: {name}'s last request was {_span(age)} ago, which is past `stale_after`"
+        elif (lag := latest - one.last_request) > triggers.quiet_after:
+            yield f"stale data: {name} went quiet {_span(lag)} before the other side's last request"
+    canary = traffic["candidate"]
+    if canary.requests and traffic["baseline"].counts_posts and not canary.counts_posts:
+        yield "only the baseline has http_requests_total, so the requests that the canary loses are not seen"
+    if 2 * canary.errors > canary.requests:
+        yield "most of the canary's requests fail, which a baseline that fails too does not excuse"
+    old, new = (traffic[side].waiting or 0 for side in SIDES)
+    if new - old > triggers.max_waiting:
+        yield f"{new:,.0f} requests are waiting on the canary, against {old:,.0f}, and are in no count yet"
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"

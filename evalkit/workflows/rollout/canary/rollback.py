@@ -1,0 +1,54 @@
+"""Runs the user's own rollback command."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from evalkit.util import secrets
+from evalkit.util.encoding import as_text
+from evalkit.util.errors import InputError
+from evalkit.util.project import project_folder
+from evalkit.util.wording import shorten
+
+
+def arguments_of(command: str | list[str] | None) -> list[str]:
+    """Checked before the first look: the moment of a rollback is too late to learn of a slip."""
+    if not isinstance(command, str):
+        return secrets.expand_all(command or [])  # type: ignore[no-any-return]
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"canary.on_rollback: {error}; write it as a list of arguments") from None
+    if operators := [word for word in words if word in ("&&", "||", "|", ";", ">", ">>", "<")]:
+        raise InputError(f"canary.on_rollback: no shell runs it, so {operators[0]} fails; use [sh, -c, ...]")
+    return arguments_of(words)
+
+
+def run_command(arguments: list[str], timeout: float, folder: Path) -> str | None:
+    """Returns what went wrong, if anything did."""
+    # A file, since a pipe would keep us waiting for whatever the command leaves running.
+    with tempfile.TemporaryFile() as printed:
+        try:
+            process = subprocess.Popen(
+                arguments,
+                cwd=project_folder(),
+                env=os.environ | {"EVALKIT_RUN": str(folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=printed,
+                stderr=printed,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return secrets.scrub(f"{arguments[0]} could not be started: {error.strerror}")
+        try:
+            status = process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            return f"it was stopped after {timeout:g} s"
+        printed.seek(0)
+        last_lines = " ".join(secrets.scrub(as_text(printed.read())).splitlines()[-3:])
+    return f"it ended with status {status}. {shorten(last_lines, 400)}".strip() if status else None

@@ -1,0 +1,108 @@
+"""Weighs each rollback trigger, and reaches the verdict of one look."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal, get_args
+
+from msgspec import Struct, field
+
+from evalkit.records.outputs import Side
+from evalkit.records.results import Status
+from evalkit.stats import Rate, rate_evidence
+from evalkit.workflows.rollout.canary.settings import RateMargin, TimeMargin, TriggerName, Triggers
+from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
+
+NAMES: tuple[TriggerName, ...] = get_args(TriggerName)
+# Errors get this part of the false alarm rate, and the other triggers share the rest.
+FOR_ERRORS = 0.5
+# Without some room in the share of slow requests, two sides with none could never be shown to be alike.
+SLOW_MARGIN = RateMargin(margin=0.01, relative=0)
+State = Literal["worse", "within margin", "undecided", "one side only", "not measured"]
+
+
+class Finding(Struct, omit_defaults=True):
+    name: TriggerName
+    baseline: Rate
+    candidate: Rate
+    # The canary's highest rate that is within the margin, at the baseline's rate so far.
+    allowed: float = 0.0
+    # The evidence for each claim, which is shown at 1.
+    worse: float = 0.0
+    within: float = 0.0
+    # For a time: over how many milliseconds a request is slow, on the baseline and on the canary.
+    slow_ms: tuple[float, float] | None = None
+    quantile_ms: tuple[float, float] | None = None
+    # For `other_endings`: the canary's, by signal.
+    faults: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def state(self) -> State:
+        if not (self.baseline.total and self.candidate.total):
+            return "one side only" if self.baseline.total or self.candidate.total else "not measured"
+        # With enough requests a harmless difference is shown too, and then the margin decides.
+        return "within margin" if self.within >= 1 else "worse" if self.worse >= 1 else "undecided"
+
+    @property
+    def status(self) -> Status:
+        if self.state == "worse":
+            return "block"
+        return "pass" if self.state in ("within margin", "not measured") else "review"
+
+
+def weigh(
+    traffic: Mapping[Side, Traffic], triggers: Triggers, ignored: Collection[str] = ()
+) -> list[Finding]:
+    """`ignored` are the signals that `gates.ignore_health` switches off."""
+    old, new = traffic["baseline"], traffic["candidate"]
+    findings = [
+        Finding("errors", Rate(old.errors, old.requests), Rate(new.errors, new.requests)),
+        Finding("cut_off", old.cut_off, new.cut_off),
+        Finding("other_endings", old.other_endings, new.other_endings, faults=new.other_faults),
+        _slow("latency_p50", old.latency, new.latency, 0.5, triggers.latency_p50),
+        _slow("latency_p95", old.latency, new.latency, 0.95, triggers.latency_p95),
+        _slow("queue_p95", old.queue, new.queue, 0.95, triggers.queue_p95),
+    ]
+    off = {*triggers.ignore, *ignored}
+    if "latency" in ignored:
+        # A margin that the user has set still holds, as a budget does offline.
+        off |= {name for name in ("latency_p50", "latency_p95") if getattr(triggers, name) == TimeMargin()}
+    return [_with_evidence(finding, triggers) for finding in findings if finding.name not in off]
+
+
+def _slow(
+    name: TriggerName, old: Durations | None, new: Durations | None, quantile: float, margin: TimeMargin
+) -> Finding:
+    """A quantile is compared as a share of slow requests, which no heavy tail can sway."""
+    if old is None or new is None:
+        return Finding(name, Rate(0, old.total if old else 0), Rate(0, new.total if new else 0))
+    bound = old.bound_near(quantile)
+    stretched = bound * (1 + margin.relative)
+    finding = Finding(name, old.slower_than(bound), new.slower_than(stretched), slow_ms=(bound, stretched))
+    finding.quantile_ms = old.quantile(quantile), new.quantile(quantile)
+    return finding
+
+
+def _with_evidence(finding: Finding, triggers: Triggers) -> Finding:
+    limit = SLOW_MARGIN if finding.slow_ms else getattr(triggers, finding.name)
+    if not isinstance(limit, RateMargin):
+        return finding
+    rates, alpha = (finding.baseline, finding.candidate), triggers.false_alarm_rate
+    part = FOR_ERRORS if finding.name == "errors" else (1 - FOR_ERRORS) / (len(NAMES) - 1)
+    finding.worse = rate_evidence(*rates, "above", alpha * part)
+    # A promotion needs every claim at once, so these need not share the rate.
+    lines = [(limit.margin, limit.relative), (max(limit.margin, limit.at_most), 0.0)]
+    finding.within = min(rate_evidence(*rates, "below", alpha, *line) for line in lines)
+    usual = finding.baseline.share or 0.0
+    finding.allowed = min(1.0, *(usual * (1 + relative) + margin for margin, relative in lines))
+    return finding
+
+
+def loosened(frozen: Triggers, now: Triggers) -> Iterator[str]:
+    """The settings that make a promotion easier, or a rollback harder, than the frozen ones did."""
+    yield from (f"{name} is ignored" for name in now.ignore if name not in frozen.ignore)
+    limits = [(f"{name}.", getattr(frozen, name), getattr(now, name)) for name in NAMES]
+    for prefix, before, after in [*limits, ("", frozen, now)]:
+        for key in before.__struct_fields__:
+            old, new = getattr(before, key), getattr(after, key)
+            # A lower false alarm rate delays a rollback, and a higher one hastens a promotion.
+            if isinstance(old, int | float) and (new != old if key == "false_alarm_rate" else new > old):
+                yield f"{prefix}{key} went from {old:g} to {new:g}"

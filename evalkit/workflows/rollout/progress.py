@@ -1,0 +1,27 @@
+"""A release's three stages in one line."""
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.stages import STAGE_NAMES, STAGES
+from evalkit.report.markup import Block, tag
+from evalkit.verdict.release_status import release_of, standing_of
+
+
+def stages(run: StoredRun) -> Block:
+    """Each stage with its status, as the release stands."""
+    statuses = {run.manifest.stage: run.verdict.status}
+    run_ids = {run.manifest.stage: run.manifest.run_id}
+    if release := release_of(run.folder):
+        standing = standing_of(release, run.verdict)
+        statuses |= standing.statuses
+        run_ids |= {stage: state.run_id for stage, state in standing.current.items()}
+    steps = []
+    for number, stage in enumerate(STAGES, start=1):
+        if stage in statuses:
+            status = tag("span", statuses[stage], css=f"ek-pill ek-{statuses[stage]}")
+            about = f"Run {run_ids[stage]}"
+        else:
+            status = tag("span", "not run", css="ek-muted")
+            about = "None is linked to this run"
+        name = tag("b", f"{number}. {STAGE_NAMES[stage].capitalize()}")
+        steps.append(tag("div", name, " ", status, title=about))
+    return Block.of(tag("div", *steps, css="ek-stages"))

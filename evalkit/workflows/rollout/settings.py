@@ -1,0 +1,71 @@
+"""The parameters of the shadow and canary stages."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+from msgspec import field
+from msgspec.structs import replace
+
+from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations, read_parameters
+from evalkit.privacy import check_rules
+from evalkit.records.parameters import Parameters
+from evalkit.records.redaction import Redaction
+from evalkit.records.validation import Positive, Record
+from evalkit.util.errors import Problems
+from evalkit.util.project import locate
+from evalkit.workflows.rollout.canary.settings import CanarySettings
+
+
+class ShadowSettings(Record, omit_defaults=False):
+    hints: ClassVar[dict[str, str]] = {
+        "maxlatencyincrease": "set it under gates",
+        "maxlatencyp95ms": "set it under gates",
+    }
+
+    # As in the mesh's route.
+    mirror_percent: Annotated[float, msgspec.Meta(gt=0, le=100)] = 100
+    # The share of mirrored requests that may be missing from the shadow's log.
+    max_dropped: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.02
+    min_pairs: Positive = 100
+    since: datetime | None = None
+    until: datetime | None = None
+    # Gates that these logs cannot serve.
+    ignore: list[Literal["cut_off", "blank", "latency"]] = field(default_factory=list)
+    # Types of error that production has had before, though not in this log.
+    known_errors: list[str] = field(default_factory=list)
+    # How many random requests are kept to be read, judged or replayed.
+    sample: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 200
+    # Whether the candidate's tools act on nothing real, so that any request may be replayed.
+    test_system: bool = False
+
+
+class RolloutParameters(Parameters):
+    # A canary that is watched through its metrics has no logs.
+    required: ClassVar[tuple[str, ...]] = ()
+
+    shadow: ShadowSettings = field(default_factory=ShadowSettings)
+    canary: CanarySettings = field(default_factory=CanarySettings)
+    # The run folder of the offline gate that this stage follows.
+    release: str | None = None
+    # The model name that live traffic gives the candidate, where that is not the one that was gated.
+    served_as: str | None = None
+    publish_text: bool = False
+    # The span attribute that holds the request id, where that is not the usual one.
+    id_attribute: str | None = None
+
+    @property
+    def redaction(self) -> Redaction | None:
+        return self.redact if self.publish_text else replace(self.redact or Redaction(), everything=True)
+
+
+def read_rollout_parameters(source: ParameterSource) -> tuple[RolloutParameters, SourceLocations]:
+    problems = Problems()
+    given = locate(source) if isinstance(source, str | Path) else source
+    parameters, places = read_parameters(given, problems, RolloutParameters)
+    if parameters.redact:
+        with problems.collecting(places.of("redact")):
+            check_rules(parameters.redact)
+    problems.raise_if_any()
+    return parameters, places

@@ -1,0 +1,49 @@
+"""All the gates on a set of pairs."""
+
+from collections.abc import Iterator
+
+from evalkit.workflows.rollout.logs import Log
+from evalkit.workflows.rollout.settings import RolloutParameters
+from evalkit.workflows.rollout.shadow import coverage, failures
+from evalkit.workflows.rollout.shadow.error_types import new_error_types
+from evalkit.workflows.rollout.shadow.finding import Finding
+from evalkit.workflows.rollout.shadow.latency import latency
+from evalkit.workflows.rollout.shadow.pairing import Paired
+
+
+def false_alarm_share(parameters: RolloutParameters) -> float:
+    """Of each test but that of new error types, which can seldom use all of its share."""
+    return parameters.gates.false_alarm_rate / 2
+
+
+def on_mirror(pairs: Paired, whole_production: Log, parameters: RolloutParameters) -> Iterator[Finding]:
+    yield from on_pairs(pairs, whole_production, parameters)
+    if len(pairs):
+        yield Finding(coverage.nothing_hidden(pairs, parameters.shadow, false_alarm_share(parameters)))
+
+
+def on_pairs(pairs: Paired, whole_production: Log, parameters: RolloutParameters) -> Iterator[Finding]:
+    """`whole_production` has the requests beyond the pairs too, whose types of error are known ones."""
+    settings, alpha = parameters.shadow, false_alarm_share(parameters)
+    yield Finding(
+        coverage.enough_pairs(pairs, settings), metrics={"pass_rate": failures.whole_answers(pairs)}
+    )
+    if not len(pairs):
+        return
+    yield new_error_types(whole_production, pairs.shadow, settings.known_errors, 2 * alpha)
+    yield failures.errors(pairs, alpha)
+    ignored = ignored_signals(parameters)
+    if "cut_off" not in ignored:
+        yield failures.cut_off(pairs, alpha)
+    if not {"empty", "filtered"} <= ignored:
+        yield failures.blank(pairs, ignored, alpha)
+    limits = parameters.gates
+    has_budget = limits.max_latency_increase is not None or limits.max_latency_p95_ms is not None
+    if "latency" not in settings.ignore and (has_budget or "latency" not in ignored):
+        yield latency(pairs, limits)
+
+
+def ignored_signals(parameters: RolloutParameters) -> set[str]:
+    """`shadow.ignore` names gates, and `gates.ignore_health` signals."""
+    ignored: set[str] = {*parameters.gates.ignore_health, *parameters.shadow.ignore}
+    return (ignored - {"blank"}) | {"empty", "filtered"} if "blank" in ignored else ignored

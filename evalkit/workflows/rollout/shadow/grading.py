@@ -1,0 +1,126 @@
+"""The random sample in the ordinary pipeline: its evaluator, and for a replay its systems and capture."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from evalkit.records.cases import Case, CaseInput, Check
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.parameters import Metric, SystemSpec
+from evalkit.records.results import GateResult, MetricResult
+from evalkit.util.wording import counted, listing
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.means import Pairs, summarise
+from evalkit.verdict.gates import judged, mean_decline
+from evalkit.verdict.gates.direction import metric_gate
+from evalkit.verdict.movement.classify import compare_cases, graded_metrics
+from evalkit.workflows.release.inputs import Inputs, read_inputs
+from evalkit.workflows.rollout.examples import SAMPLE, Example, whole_answer
+from evalkit.workflows.rollout.settings import RolloutParameters
+from evalkit.workflows.rollout.shadow.finding import Finding, paired_rise
+
+_PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "seed", "pairwise")
+
+
+def usual_metrics(parameters: RolloutParameters, sample: Sequence[Example]) -> list[Metric]:
+    """For a judge that is given no metrics: those that need no reference, as far as they can be had."""
+    has_passages = any(output.contexts for one in sample for output in one.outputs.values())
+    relevancy = parameters.has_llm_judge and "embeddings" in parameters.graders
+    return [Metric("faithfulness")] * (has_passages or not relevancy) + [
+        Metric("response_relevancy")
+    ] * relevancy
+
+
+def is_graded(parameters: RolloutParameters, sample: Sequence[Example]) -> bool:
+    brought = any(one.outputs["baseline"].brings_grade for one in sample)
+    return bool(parameters.judge or parameters.metrics or parameters.checks or brought)
+
+
+def has_checks(parameters: RolloutParameters, sample: Sequence[Example]) -> bool:
+    """Whether an answer can fail for what it says."""
+    brought = any(one.outputs["baseline"].passed is not None for one in sample)
+    return bool(parameters.checks or brought or any(m.threshold is not None for m in parameters.metrics))
+
+
+@contextmanager
+def sample_inputs(
+    parameters: RolloutParameters, sample: Sequence[Example], live: SystemSpec | None
+) -> Iterator[Inputs]:
+    """`live` answers for the candidate, in place of its logged outputs."""
+    given: dict[str, Any] = {name: getattr(parameters, name) for name in _PASSED_ON}
+    given["cases"] = [_with_input(one.case) for one in sample]
+    given["checks"] = [Check("python", whole_answer, "whole answer"), *parameters.checks]
+    # Here it only keeps the systems from printing live text.
+    given["redact"] = bool(parameters.redaction)
+    for side in SIDES[: 1 if live else 2]:
+        # A log need not hold the texts, where a file of outputs must.
+        outputs = (one.outputs[side] for one in sample)
+        given[side] = SystemSpec(recorded=[replace(o, text="") if o.says_nothing else o for o in outputs])
+    with read_inputs({"candidate": live} | given) as inputs:
+        # The logged outputs are stored as they are, by the stage itself.
+        for side in set(inputs.systems) - set(inputs.live_systems):
+            del inputs.systems[side]
+        yield inputs
+
+
+def _with_input(case: Case) -> Case:
+    has_input = case.input.messages or case.input.vars
+    return replace(case, input=case.input if has_input else CaseInput([{"role": "user", "content": ""}]))
+
+
+def lost_grades(kept: Sequence[Example], alpha: float) -> Iterator[Finding]:
+    """A scorer that fails on the shadow's bad answers would leave only its good ones to compare."""
+    logged = [
+        one.logged_grades
+        for one in kept
+        if one.case.suite == SAMPLE and not any(output.error for output in one.outputs.values())
+    ]
+    lost = np.zeros(len(logged), bool)
+    for name in sorted({name for one in logged for name in one["candidate"]}):
+        before, after = (np.array([not one[side].get(name) for one in logged]) for side in SIDES)
+        if paired_rise(before, after) <= alpha:
+            lost |= after & ~before
+    if lost.any():
+        share = f"{int(lost.sum()):,} of {counted(len(logged), 'sampled answer')}"
+        detail = f"the shadow lacks a grade that production has for {share}, which may be its worst"
+        yield Finding(GateResult("lost_grades", "review", detail))
+
+
+def sample_findings(
+    manifest: Manifest, sample: Mapping[str, Evidence], checked: bool, alpha: float
+) -> Iterator[Finding]:
+    """The offline gate's tests, on the pairs that both sides answered. Errors have their own gate."""
+    frozen = manifest.gates
+    answered = {
+        case_id: one
+        for case_id, one in sample.items()
+        if one.candidate and not any(graded.output.error for graded in one.baseline + one.candidate)
+    }
+    metrics = graded_metrics(list(answered.values()), frozen.metrics)
+    results = compare_cases(list(answered.values()), metrics, {})
+    lost = [result.case_id for result in results if result.movement == "incomparable"]
+    detail = f"{len(results) - len(lost):,} of {counted(len(results), 'sampled answer')} graded on both sides"
+    if len(lost) > frozen.limits.invalid_pairs:
+        causes = "the judge failed, or the logs lack a text or a score"
+        yield Finding(GateResult("graded", "invalid", f"{detail}; {causes}, for {listing(lost)}", lost))
+    else:
+        yield Finding(GateResult("graded", "pass" if results else "review", detail))
+    each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
+    for name, metric in metrics.items():
+        summary = summarise(Pairs.of(results, name), name, frozen.seed)
+        if metric.gated and (why := judged.why_unmeasured(name, manifest, answered)):
+            gate = GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}")
+        elif metric.gated:
+            gate = metric_gate(metric, each, frozen, results, answered, {}, summary)
+        else:
+            gate = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
+        yield Finding(gate, metrics={name: summary})
+    if checked:
+        strict = replace(frozen, limits=replace(frozen.limits, false_alarm_rate=each))
+        gate = mean_decline.pass_rate(strict, results, MetricResult())
+        fallen = [result.case_id for result in results if result.movement == "regressed"]
+        yield Finding(replace(gate, name="checks", cases=fallen))

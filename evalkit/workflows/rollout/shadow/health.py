@@ -1,0 +1,122 @@
+"""The shadow's gates on health, beyond `cut_off` and `blank`. Each compares answers to the same request."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from evalkit.grading.health import wrong_language
+from evalkit.grading.health.rise import least_rise
+from evalkit.records.health import HealthFault, Signal, alike
+from evalkit.records.outputs import SIDES
+from evalkit.records.parameters import Gates
+from evalkit.records.results import STATUSES, GateResult
+from evalkit.util.wording import counted, listing
+from evalkit.workflows.rollout import health
+from evalkit.workflows.rollout.examples import Example
+from evalkit.workflows.rollout.health import Answer, AnswerReader
+from evalkit.workflows.rollout.logs import Log
+from evalkit.workflows.rollout.logs.facts import shown_reason
+from evalkit.workflows.rollout.logs.log import Mask
+from evalkit.workflows.rollout.shadow.finding import Finding, chance, paired_rise
+from evalkit.workflows.rollout.shadow.pairing import Paired
+
+_MOST_LARGE_EXAMPLES = 10
+
+
+def health_findings(
+    pairs: Paired, read: Mapping[int, Example], reader: AnswerReader, limits: Gates
+) -> list[Finding]:
+    """`read` is a random sample of the pairs, by their rows in the shadow's log."""
+    rows, examples = np.array(list(read), np.intp), list(read.values())
+    before, after = ([reader.read(e.outputs[side], e.case.input) for e in examples] for side in SIDES)
+    _mark_wrong_languages(before, after)
+    signals = health.signals_in(before, after)
+    # Half of what a gate on endings gets, shared among the signals and the two tests of finish reasons.
+    alpha = limits.false_alarm_rate / 4 / (len(signals) + 2)
+    found = list(_on_finish_reasons(pairs, reader, alpha))
+    for signal in signals:
+        gate = health.secret_gate(before, after) if signal == "secret" else None
+        if gate := gate or _on_texts(signal, before, after, alpha):
+            showing = [place for place, answer in enumerate(after) if answer.shows({signal})]
+            showing.sort(key=lambda place: before[place].shows({signal}))
+            found.append(Finding(gate, rows[showing]))
+            for example, *answers in zip(examples, before, after, strict=True):
+                for side, answer in zip(SIDES, answers, strict=True):
+                    example.faults[side] += [fault for fault in answer.faults if fault.signal == signal]
+    for gate in health.growth_gates(before, after, limits):
+        found.append(Finding(gate, rows[health.largest_first(gate, after)[:_MOST_LARGE_EXAMPLES]]))
+    held = [finding.gate for finding in found]
+    summary = health.summary_gates(before, after, counted(len(pairs), "pair"), reader.ignored, held)
+    return [*_worst_of_each(found), *map(Finding, summary)]
+
+
+def _mark_wrong_languages(before: Sequence[Answer], after: Sequence[Answer]) -> None:
+    usual = health.usual_language(before)
+    for old, new in zip(before, after, strict=True):
+        if side := wrong_language({"baseline": old.language, "candidate": new.language}, new.question, usual):
+            wrong, other = (old, new) if side == "baseline" else (new, old)
+            reason = f"it is in {wrong.language}, and the other side's in {other.language}"
+            wrong.faults.append(HealthFault("language", False, reason))
+
+
+def _on_texts(
+    signal: Signal, before: Sequence[Answer], after: Sequence[Answer], alpha: float
+) -> GateResult | None:
+    compared = [(old, new) for old, new in zip(before, after, strict=True) if old.has_text and new.has_text]
+    like = alike(signal)
+    for only_certain in (True, False):
+        # A like fault on the other side cancels it, even one that is only a guess.
+        worse = np.array(
+            [new.shows({signal}, only_certain) and not old.shows(like) for old, new in compared], bool
+        )
+        better = np.array(
+            [old.shows({signal}, only_certain) and not new.shows(like) for old, new in compared], bool
+        )
+        if worse.sum() - better.sum() <= least_rise(signal, only_certain) * len(compared):
+            continue
+        if (p := paired_rise(better, worse)) <= alpha:
+            old_count, new_count = (
+                sum(a.shows({signal}) for a in side) for side in zip(*compared, strict=True)
+            )
+            figures = (
+                f"{old_count:,} → {new_count:,} in {counted(len(compared), 'sampled pair')} ({chance(p)})"
+            )
+            return health.rise_gate(signal, only_certain, figures)
+    return None
+
+
+def _on_finish_reasons(pairs: Paired, reader: AnswerReader, alpha: float) -> Iterator[Finding]:
+    logs = pairs.production, pairs.shadow
+    if "looping" not in reader.ignored:
+        before, after = (log.where(lambda ending: ending.looped) for log in logs)
+        yield from _on_all_pairs("looping", pairs, before, after, alpha, "repetition")
+    reasons = health.new_finish_reasons(*map(_unknown_shares, logs))
+    if reasons and "unknown_finish" not in reader.ignored:
+        before, after = (log.where(lambda ending: ending.finish in reasons) for log in logs)
+        names = listing(sorted(set(map(shown_reason, reasons))))
+        yield from _on_all_pairs("unknown_finish", pairs, before, after, alpha, names)
+
+
+def _unknown_shares(log: Log) -> Mapping[str, float]:
+    return {reason: count / len(log) for reason, count in log.unknown_reasons().items()}
+
+
+def _on_all_pairs(
+    signal: Signal, pairs: Paired, before: Mask, after: Mask, alpha: float, reasons: str
+) -> Iterator[Finding]:
+    if not after.any():
+        return
+    rows = pairs.in_shadow[pairs.both_answered]
+    before, after = before[pairs.in_production[pairs.both_answered]], after[rows]
+    if (p := paired_rise(before, after)) <= alpha:
+        counts = f"{int(before.sum()):,} → {int(after.sum()):,} in {counted(len(rows), 'pair')}"
+        figures = f"{counts} finished with {reasons} ({chance(p)})"
+        yield Finding(health.rise_gate(signal, signal == "looping", figures), rows[after & ~before])
+
+
+def _worst_of_each(found: Sequence[Finding]) -> list[Finding]:
+    """A loop may show both in the finish reasons and in the texts."""
+    worst: dict[str, Finding] = {}
+    for finding in sorted(found, key=lambda finding: STATUSES.index(finding.gate.status)):
+        worst.setdefault(finding.gate.name, finding)
+    return list(worst.values())

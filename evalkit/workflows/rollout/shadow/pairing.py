@@ -1,0 +1,69 @@
+"""Production's and the shadow's requests, matched by id."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkit.workflows.rollout.logs import Log
+from evalkit.workflows.rollout.logs.log import Mask, Rows
+from evalkit.workflows.rollout.settings import ShadowSettings
+
+
+@dataclass(frozen=True)
+class Paired:
+    production: Log
+    shadow: Log
+    # For each pair, its row in either log, in the order of production's.
+    in_production: Rows
+    in_shadow: Rows
+
+    @classmethod
+    def of(cls, production: Log, shadow: Log) -> "Paired":
+        partners = _places_in(shadow.requests["key"].copy(), production.requests["key"].copy())
+        paired = np.flatnonzero(partners >= 0)
+        return cls(production, shadow, paired, partners[paired])
+
+    def __len__(self) -> int:
+        return len(self.in_production)
+
+    @property
+    def unmirrored(self) -> int:
+        return len(self.production) - len(self)
+
+    @property
+    def strays(self) -> Mask:
+        """Over the shadow's requests: those that production's log lacks."""
+        strays = np.ones(len(self.shadow), bool)
+        strays[self.in_shadow] = False
+        return strays
+
+    @cached_property
+    def both_answered(self) -> Mask:
+        return ~(self.production.failed[self.in_production] | self.shadow.failed[self.in_shadow])
+
+
+def _places_in(keys: NDArray[np.int64], wanted: NDArray[np.int64]) -> Rows:
+    """Where each wanted key is, or -1. Searching in order takes half the time of `np.intersect1d`."""
+    places = np.full(len(wanted), -1)
+    if len(keys):
+        order, turn = np.argsort(keys), np.argsort(wanted)
+        places[turn] = order.take(np.searchsorted(keys[order], wanted[turn]), mode="clip")
+        places[keys[places] != wanted] = -1
+    return places
+
+
+def in_window(log: Log, settings: ShadowSettings, also: Log | None = None) -> Log:
+    """A request without a time stays, and so does one whose id is in `also`."""
+    if not (settings.since or settings.until):
+        return log
+    outside = (log.time < _seconds(settings.since, -np.inf)) | (log.time >= _seconds(settings.until, np.inf))
+    if also is not None:
+        outside &= ~np.isin(log.requests["key"], also.requests["key"])
+    return log.only(~outside)
+
+
+def _seconds(moment: datetime | None, otherwise: float) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else otherwise

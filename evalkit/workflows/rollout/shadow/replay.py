@@ -1,0 +1,108 @@
+"""Without a mesh: a random sample of logged requests, sent to the candidate."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import GateResult
+from evalkit.records.trials import Trial
+from evalkit.util.errors import InputError
+from evalkit.util.wording import counted
+from evalkit.workflows.rollout.examples import SAMPLE, Example
+from evalkit.workflows.rollout.logs import Log, fetch, read_log
+from evalkit.workflows.rollout.logs.facts import failure, shown_code
+from evalkit.workflows.rollout.settings import RolloutParameters
+from evalkit.workflows.rollout.shadow.finding import chance, paired_rise
+from evalkit.workflows.rollout.shadow.pairing import Paired
+
+# How many requests are looked at, at most, for each one that is wanted.
+_MOST_DRAWS = 50
+_LARGEST_BATCH = 10_000
+
+
+@dataclass
+class Drawn:
+    sample: list[Example] = field(default_factory=list)
+    with_tools: int = 0
+    without_request: int = 0
+
+    @property
+    def note(self) -> str:
+        note = f"Replayed {counted(len(self.sample), 'logged request')}, drawn at random."
+        if self.with_tools:
+            note += f" Left out {self.with_tools:,} that can use tools, about which this stage says nothing."
+        if self.without_request:
+            note += f" Left out {self.without_request:,} whose messages are not in the log."
+        return note
+
+
+def draw(production: Log, parameters: RolloutParameters) -> Drawn:
+    settings, drawn = parameters.shadow, Drawn()
+    if parameters.candidate and parameters.candidate.tools and not settings.test_system:
+        raise InputError("candidate.tools: offers tools with every request; set shadow.test_system to replay")
+    order = np.random.default_rng(parameters.seed).permutation(len(production))[
+        : _MOST_DRAWS * settings.sample
+    ]
+    start, size = 0, min(2 * settings.sample, _LARGEST_BATCH)
+    while start < len(order) and len(drawn.sample) < settings.sample:
+        rows = order[start : start + size]
+        for row, exchange in zip(rows.tolist(), fetch(production, rows), strict=True):
+            if len(drawn.sample) == settings.sample:
+                break
+            if exchange.uses_tools and not settings.test_system:
+                drawn.with_tools += 1
+            elif not exchange.messages:
+                drawn.without_request += 1
+            else:
+                drawn.sample.append(Example.of({"baseline": exchange}, SAMPLE, [production.hash, row]))
+        start, size = start + size, min(4 * size, _LARGEST_BATCH)
+    if not drawn.sample:
+        raise InputError(
+            f"{production.name} has nothing to replay: of {counted(len(order), 'request')} drawn, "
+            f"{drawn.without_request:,} lack their messages, and {drawn.with_tools:,} can use tools, "
+            "which takes shadow.test_system"
+        )
+    return drawn
+
+
+def as_pairs(sample: Sequence[Example]) -> Paired:
+    """The replayed requests as two logs, in the order of the sample."""
+    done = [one.outputs for one in sample if "candidate" in one.outputs]
+    return Paired.of(*(read_log([one[side] for one in done]) for side in SIDES))
+
+
+def finished(sample: Sequence[Example], trials: Iterable[Trial]) -> GateResult:
+    answered = sum("candidate" in one.outputs for one in sample)
+    stops = [trial.output.error for trial in trials if trial.stopped_run and trial.output.error]
+    if not stops and answered == len(sample):
+        return GateResult("replay", "pass", f"all {counted(answered, 'request')} were sent")
+    cause = f" on the error {shown_code(failure({'type': stops[0].type}).type)}" if stops else ""
+    advice = "trials.jsonl has the message. Mend it, and run again with the same --out to resume"
+    return GateResult(
+        "replay", "invalid", f"calls stopped{cause}, at {answered:,} of {len(sample):,}; {advice}"
+    )
+
+
+def retries(sample: Sequence[Example], attempts: Iterable[Trial], alpha: float) -> GateResult:
+    """Live users get no second try, so retries must not smooth over a candidate that often fails."""
+    stumbled = {
+        trial.output.case_id
+        for trial in attempts
+        if trial.side == "candidate" and not trial.stopped_run and (trial.calls > 1 or trial.output.error)
+    }
+    before = np.array([bool(one.outputs["baseline"].error) for one in sample])
+    after = np.array([one.case.id in stumbled for one in sample])
+    saved = sum(
+        one.case.id in stumbled and not one.outputs["candidate"].error
+        for one in sample
+        if "candidate" in one.outputs
+    )
+    detail = f"{saved:,} of {counted(len(sample), 'request')} succeeded only on a retry"
+    if saved and (p := paired_rise(before, after)) <= alpha:
+        advice = "If the replay itself overloaded it, lower `concurrency`"
+        return GateResult(
+            "retries", "review", f"{detail}, more than production fails ({chance(p)}). {advice}"
+        )
+    return GateResult("retries", "pass", detail)

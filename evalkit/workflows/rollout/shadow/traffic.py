@@ -1,0 +1,53 @@
+"""The figures that a shadow stage stores for its page."""
+
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct
+
+from evalkit.records.outputs import SIDES, Side
+from evalkit.workflows.rollout.logs import Log
+from evalkit.workflows.rollout.logs.facts import shown_code
+from evalkit.workflows.rollout.shadow.pairing import Paired
+
+PERCENTILES = list(range(1, 100))
+_MOST_ERROR_TYPES = 20
+
+
+class Traffic(Struct):
+    """One side, over its whole log."""
+
+    requests: int
+    paired: int
+    # How its requests ended.
+    endings: dict[str, int]
+    # At each of PERCENTILES, over the pairs that both sides answered. Empty where it is not logged.
+    latency_ms: list[float]
+
+
+def traffic(pairs: Paired) -> dict[Side, Traffic]:
+    logs, rows = (pairs.production, pairs.shadow), (pairs.in_production, pairs.in_shadow)
+    times = np.array([log.latency_ms[at[pairs.both_answered]] for log, at in zip(logs, rows, strict=True)])
+    times = np.sort(times[:, np.isfinite(times).all(axis=0)])
+    curves = (
+        times[:, np.array(PERCENTILES) * times.shape[1] // 100].round(1).tolist() if times.size else [[], []]
+    )
+    return {
+        side: Traffic(len(log), len(pairs), _endings(log), curve)
+        for side, log, curve in zip(SIDES, logs, curves, strict=True)
+    }
+
+
+def _endings(log: Log) -> dict[str, int]:
+    errors = Counter[str]()
+    endings = log.count_endings()
+    for ending, count in endings.items():
+        if ending.error:
+            errors[f"Error: {shown_code(ending.error)}"] += count
+    counts = {"Cut off": int(log.cut_off.sum()), "Empty or filtered": int(log.blank.sum())}
+    if looped := sum(count for ending, count in endings.items() if ending.other_fault == "looping"):
+        counts["Stopped for repeating itself"] = looped
+    counts |= dict(errors.most_common(_MOST_ERROR_TYPES))
+    if others := errors.total() - sum(count for _, count in errors.most_common(_MOST_ERROR_TYPES)):
+        counts["Other errors"] = others
+    return {"Whole answer": len(log) - sum(counts.values())} | counts

@@ -1,0 +1,76 @@
+"""Demo traffic: the demo assistant's answers, with simulated arrivals, timeouts and cut-offs."""
+
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from msgspec import to_builtins
+
+from evalkit.notebook import demo_parameters
+from evalkit.records.outputs import SIDES, Side
+from evalkit.run import Run, evaluate
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.workflows.rollout.canary.job import canary
+from evalkit.workflows.rollout.shadow.job import shadow
+
+_MIRRORED, _MIRROR_PERCENT = 4_000, 50
+_CANARY_REQUESTS: dict[Side, int] = {"baseline": 36_000, "candidate": 12_000}
+_TIMEOUTS, _CUT_OFFS = 0.004, 0.008
+_SECONDS, _LOOKS = 600, 12
+
+
+def demo_stages(folder: Path) -> list[Run]:
+    """Gates the demo's harmless change offline, and takes it through both later stages."""
+    offline = evaluate(demo_parameters("harmless"), folder / "offline", reuse=True)
+    cases, random = list(offline.evidence.values()), Random(0)
+
+    def parameters(*logs: Iterable[dict[str, Any]]) -> dict[str, Any]:
+        sides = {
+            side: {"name": f"{offline.manifest.system(side).name} (simulated)", "recorded": list(log)}
+            for side, log in zip(SIDES, logs, strict=True)
+        }
+        # About one offline run in sixty is a false alarm, which would hold both later stages back.
+        release = str(offline.path) if offline.verdict.status == "pass" else None
+        return sides | {"release": release, "publish_text": True}
+
+    asked = list(enumerate(random.choices(cases, k=_MIRRORED)))
+    mirrored = [one for one in asked if random.random() * 100 < _MIRROR_PERCENT]
+    given = parameters(_log("baseline", asked, random), _log("candidate", mirrored, random))
+    first = shadow(given | {"shadow": {"mirror_percent": _MIRROR_PERCENT}}, folder / "shadow")
+
+    logs = [list(_canary_log(side, cases, random)) for side in SIDES]
+    for look in range(1, _LOOKS + 1):
+        second = canary(parameters(*(log[: len(log) * look // _LOOKS] for log in logs)), folder / "canary")
+        if second.verdict.status != "review":
+            break
+    first.reload()
+    return [first, second]
+
+
+def _log(side: Side, asked: list[tuple[int, Evidence]], random: Random) -> Iterator[dict[str, Any]]:
+    for number, one in asked:
+        output = one.side(side)[0].output
+        record = _served(f"req-{number}", output.latency_ms, random) | {"input": one.case.input}
+        if "error" not in record:
+            text = output.text or ""
+            record["text"] = text[: len(text) // 2] if record["finishReason"] == "length" else text
+            record |= to_builtins({"contexts": output.contexts, "toolCalls": output.tool_calls})
+        yield record
+
+
+def _canary_log(side: Side, cases: list[Evidence], random: Random) -> Iterator[dict[str, Any]]:
+    start, count = time.time() - _SECONDS, _CANARY_REQUESTS[side]
+    for number, one in enumerate(random.choices(cases, k=count)):
+        moment = datetime.fromtimestamp(start + _SECONDS * number / count, UTC)
+        yield _served(f"req-{number}", one.side(side)[0].output.latency_ms, random) | {"time": moment}
+
+
+def _served(request_id: str, latency_ms: float | None, random: Random) -> dict[str, Any]:
+    if random.random() < _TIMEOUTS:
+        return {"caseId": request_id, "error": {"type": "timeout", "message": "no answer within 30 s"}}
+    finish = "length" if random.random() < _CUT_OFFS else "stop"
+    queued = round((latency_ms or 0) * random.lognormvariate(0.1, 0.25))
+    return {"caseId": request_id, "finishReason": finish, "latencyMs": queued}

@@ -1,0 +1,115 @@
+"""The rollout notebook's own blocks and charts."""
+
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from IPython.display import display
+
+from evalkit.analysis.stored_run import StoredRun
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import Stage, Status
+from evalkit.report import labels, palette
+from evalkit.report.charts.chart import Chart
+from evalkit.report.markup import Block, table, tag, with_code
+from evalkit.util.wording import counted
+from evalkit.workflows.rollout.shadow.traffic import PERCENTILES, Traffic
+
+_display: Callable[..., Any] = display
+_SIDE_NAMES: dict[Side, str] = {"baseline": "Production", "candidate": "Shadow"}
+_WAIVE = "evalkit decide {} --gate NAME --as accepted --by NAME --note TEXT"
+_NEXT: dict[tuple[Stage, Status], str] = {
+    ("shadow", "pass"): "Give the candidate a small share of live traffic, and run `evalkit canary`.",
+    ("shadow", "block"): "Give the candidate no users. Read the differences, fix it, and mirror again.",
+    ("shadow", "review"): "Supply what the verdict says is missing, or have a person waive the gate.",
+    ("canary", "pass"): "Send all traffic to the candidate.",
+    ("canary", "block"): "Make sure that the candidate gets no more traffic.",
+    ("canary", "review"): "Leave the traffic as it is, and look again with the same `--out`.",
+}
+
+
+def show(question: str, how_to_read: str, *parts: object) -> None:
+    """Display a section that only one of the stages has."""
+    _display(Block.of(tag("h3", question), tag("p", how_to_read) if how_to_read else ""), *parts)
+
+
+def heading(question: str) -> None:
+    _display(Block.of(tag("h2", question)))
+
+
+def simulated(is_demo: bool) -> Block | None:
+    words = (
+        "The demo assistant wrote these answers. The traffic, its timeouts and its cut-offs are simulated."
+    )
+    return Block.of(tag("p", words, css="ek-caveat")) if is_demo else None
+
+
+def absent(stage: str, run: StoredRun | None) -> Block | None:
+    """For notebooks whose headings stand whichever stage they show."""
+    return None if run else Block.of(tag("p", f"This run is not the {stage} stage.", css="ek-muted"))
+
+
+def endings(run: StoredRun) -> Block:
+    sides = _traffic(run)
+    names = dict.fromkeys(name for side in sides.values() for name in side.endings)
+    rows = [["Requests logged", *(f"{side.requests:,}" for side in sides.values())]]
+    rows.append(["Without a partner", *(_share(s.requests - s.paired, s) for s in sides.values())])
+    rows += ([name, *(_share(s.endings.get(name, 0), s) for s in sides.values())] for name in names)
+    return Block.of(table(["", *_SIDE_NAMES.values()], rows) if sides else "")
+
+
+def _share(count: int, side: Traffic) -> str:
+    return f"{count:,} ({count / side.requests:.2%})" if count else "0"
+
+
+def latency(run: StoredRun) -> Chart:
+    lines = [
+        {"type": "scatter", "mode": "lines", "name": _SIDE_NAMES[side], "x": PERCENTILES, "y": one.latency_ms}
+        | {"line": {"color": palette.SIDE[side], "dash": "dash" if side == "baseline" else "solid"}}
+        for side, one in _traffic(run).items()
+        if one.latency_ms
+    ]
+    if not lines:
+        return Chart.saying("No pair has a latency on both sides.")
+    across = {"title": {"text": "Percentile of requests"}, "tickvals": [1, 25, 50, 75, 95]}
+    up = {"title": {"text": "Latency (ms)"}, "rangemode": "tozero"}
+    return Chart(lines, {"xaxis": across, "yaxis": up, "hovermode": "x unified", "height": 320})
+
+
+def figures(run: StoredRun) -> Block:
+    """Each measure on both sides, with its interval."""
+    rows = []
+    for name, metric in run.verdict.metrics.items():
+        form = "pass_rate" if name.endswith("_rate") else name
+        before, after = (labels.amount(form, value) for value in (metric.baseline, metric.candidate))
+        label = "whole answers" if name == "pass_rate" else name.replace("_", " ")
+        rows.append([label, before, after, labels.difference(form, metric), f"{metric.cases:,}"])
+    return Block.of(table(["Measure", *_SIDE_NAMES.values(), "Difference (95% interval)", "Pairs"], rows))
+
+
+def about_cases(run: StoredRun) -> str:
+    kept = counted(run.manifest.cases.count, "request")
+    words = f"{kept} were kept: a random sample, and examples of each difference. Worst first."
+    if run.manifest.stage == "canary":
+        words = f"{kept} were kept as examples of what the gates found. The baseline got other requests."
+    if run.redactor and run.manifest.redaction and run.manifest.redaction.everything:
+        words += " Their text is withheld here; evalkit lab shows it to whoever holds the run folder."
+    return words
+
+
+def next_action(run: StoredRun) -> Block:
+    stage, status = run.manifest.stage, run.verdict.status
+    step = _NEXT.get((stage, status), "Fix what the verdict names, and run it again. No decision clears it.")
+    can_waive = stage == "shadow" and status in ("block", "review")
+    if run.verdict.is_held:
+        step, can_waive = labels.HELD_ADVICE, False
+    command = tag("pre", _WAIVE.format(shlex.quote(str(run.folder)))) if can_waive else ""
+    where = f" Run {run.manifest.run_id}, in `{run.folder}`."
+    return Block.of(tag("p", tag("b", f"{stage.capitalize()}. "), with_code(step + where)), command)
+
+
+def _traffic(run: StoredRun) -> dict[Side, Traffic]:
+    measured = run.folder.measured()
+    sides = msgspec.convert(measured.details if measured else {}, dict[Side, Traffic])
+    return {side: sides[side] for side in SIDES if side in sides}

@@ -1,0 +1,201 @@
+"""Tries several candidates against one baseline. It explores, and so writes no verdict."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from evalkit import stats
+from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
+from evalkit.files.store import RunFolder
+from evalkit.records.judgments import Judgment
+from evalkit.records.results import CaseResult
+from evalkit.records.validation import Count, Fault, Positive, Record, normalize_key, validate
+from evalkit.util.encoding import digest
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.project import display_path, locate, output_path
+from evalkit.util.wording import counted
+from evalkit.verdict.evidence.means import BOUNDS, Pairs
+from evalkit.verdict.movement.classify import compare_cases, graded_metrics
+from evalkit.workflows.release.inputs import Inputs, read_inputs
+from evalkit.workflows.release.manifest import freeze, new_run_id
+from evalkit.workflows.release.session import RunSession
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The chance that any candidate's interval misses its true difference.
+ALPHA = 0.05
+_TABLE = "sweep.parquet"
+
+
+class _Options(Record):
+    sample: Positive | None = None
+    seed: Count = 0
+
+
+def sweep(
+    parameters: ParameterSource,
+    candidates: Mapping[str, Any],
+    *,
+    sample: int | None = None,
+    out: str | Path | None = None,
+    seed: int = 0,
+) -> "pd.DataFrame":
+    """One row a candidate, best first, with intervals and p-values corrected for the number tried.
+
+    The baseline is called once for all of them, on every case or on `sample` cases drawn with `seed`.
+    The parameters' own candidate and gates play no part. Raises InputError before any call.
+    """
+    options, sweep_id = _checked_options(candidates, sample, seed), new_run_id()
+    home = output_path(out or f"outputs/sweeps/{sweep_id}")
+    if home.is_file() or any((home / name).exists() for name in (_TABLE, "manifest.json", "verdict.json")):
+        raise InputError(f"{display_path(home)} is a file, or holds a run or a sweep; use a new folder")
+    with ExitStack() as stack:
+        ledgers = {
+            name: _ledger(stack, _sampled(inputs, options), home, name, sweep_id)
+            for name, inputs in _read_all(stack, parameters, candidates).items()
+        }
+        _capture_baseline(list(ledgers.values()))
+        rows, judgments = [], list[Judgment]()
+        for name, session in ledgers.items():
+            # The baseline's answers are judged once for all of them.
+            session.folder.judgments.extend(msgspec.structs.replace(one, calls=0) for one in judgments)
+            rows.append(_tried(name, session, len(ledgers), options.seed))
+            judgments = list(session.folder.judgments)
+    table = _table(rows)
+    table.to_parquet(home / _TABLE)
+    return table
+
+
+def _checked_options(candidates: object, sample: object, seed: object) -> _Options:
+    faults: list[Fault] = []
+    options = validate({"sample": sample, "seed": seed}, _Options, faults)
+    if not (isinstance(candidates, Mapping) and candidates and all(isinstance(n, str) for n in candidates)):
+        faults.append(Fault(("candidates",), 'expected names and systems, as in {"terse": answer_tersely}'))
+    if faults:
+        raise InputError(*map(str, faults))
+    return options
+
+
+def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str, Any]) -> dict[str, Inputs]:
+    raw = read_yaml(locate(source))[0] if isinstance(source, str | Path) else source
+    if not isinstance(raw, Mapping):
+        raise InputError("parameters: expected the keys cases and baseline")
+    # Each candidate reads the cases again, which an iterator would not survive.
+    shared = {
+        key: list(value) if isinstance(value, Iterator) else value
+        for key, value in raw.items()
+        if normalize_key(key) not in ("candidate", "noise", "pairwise")
+    }
+    found, problems = {}, Problems()
+    for name, system in candidates.items():
+        try:
+            # One baseline for all, also where a candidate is the same system.
+            one = shared | {"candidate": system, "pairwise": False}
+            found[name] = stack.enter_context(read_inputs(one, as_given=True))
+        except InputError as error:
+            problems += (p.replace("parameters: candidate", f"candidates: {name}", 1) for p in error.problems)
+    if not all(inputs.cases for inputs in found.values()):
+        problems.append("parameters: cases: there are none")
+    problems.raise_if_any()
+    return found
+
+
+def _sampled(inputs: Inputs, options: _Options) -> Inputs:
+    size = min(options.sample or len(inputs.cases), len(inputs.cases))
+    places = sorted(random.Random(options.seed).sample(range(len(inputs.cases)), size))
+    return replace(inputs, cases=[inputs.cases[place] for place in places])
+
+
+def _ledger(stack: ExitStack, inputs: Inputs, home: Path, name: str, sweep_id: str) -> RunSession:
+    # One level down, so that no choice of `out` makes a candidate the latest run under outputs/.
+    slug = f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}-{digest(name)[:6]}".lstrip("-")
+    folder = RunFolder(home / "candidates" / slug, inputs.secrets)
+    stack.enter_context(folder.writing())
+    trials, spec = folder.current_trials(), inputs.systems["candidate"].spec
+    inputs.systems["candidate"].spec = msgspec.structs.replace(spec, name=name)
+    return RunSession(
+        inputs, folder, freeze(inputs, folder, trials, f"{sweep_id}-{slug}", reuse=False), trials
+    )
+
+
+def _capture_baseline(ledgers: list[RunSession]) -> None:
+    """Into one folder, which for a sweep that was interrupted is the one that got furthest, then copied."""
+    for session in ledgers:
+        session.add_recorded()
+    payer = max(ledgers, key=lambda session: sum(slot.side == "baseline" for slot in session.trials))
+    if stopped := payer.capture(["baseline"]):
+        raise InputError(f"no candidate was called, because {stopped}")
+    answers = {slot: trial for slot, trial in payer.trials.items() if slot.side == "baseline"}
+    for session in ledgers:
+        for slot, trial in answers.items():
+            if slot not in session.trials or session.trials[slot].output != trial.output:
+                session.add(msgspec.structs.replace(trial, calls=0))
+
+
+def _tried(name: str, session: RunSession, tried: int, seed: int) -> dict[str, Any]:
+    stopped = session.capture(["candidate"])
+    session.grade_all()
+    evidence = list(session.evidence().values())
+    metrics = graded_metrics(evidence, session.manifest.gates.metrics)
+    results = compare_cases(evidence, metrics, {})
+    movement = Counter(result.movement for result in results)
+    row: dict[str, Any] = {"candidate": name, "cases": len(results) - movement["incomparable"]}
+    row["incomparable"] = movement["incomparable"]
+    row |= _compared(results, "pass_rate", "", tried, seed)
+    row |= {moved: movement[moved] for moved in ("regressed", "suspect", "fixed")}
+    for metric in (*metrics, "latency_ms", "cost"):
+        if Pairs.of(results, metric):
+            row |= _compared(results, metric, f"{metric}_", tried, seed)
+    fault = next(filter(None, (one.fault() for one in evidence)), "")
+    unscored = {
+        r.case_id
+        for r in results
+        if r.movement != "incomparable" and (r.baseline.keys() - r.candidate.keys()) & metrics.keys()
+    }
+    row["unscored"] = len(unscored)
+    fault = fault or f"{counted(len(unscored), 'case')} lost a score that the baseline has" * bool(unscored)
+    return row | {"note": f"Stopped early: {stopped}" if stopped else fault, "folder": str(session.folder)}
+
+
+def _compared(results: list[CaseResult], metric: str, prefix: str, tried: int, seed: int) -> dict[str, float]:
+    """Bonferroni's correction, for the interval and the two-sided p-value alike."""
+    names = [
+        f"baseline_{metric}",
+        metric,
+        *(prefix + name for name in ("delta", "low", "high", "p_adjusted")),
+    ]
+    pairs = Pairs.of(results, metric)
+    if not pairs:
+        return dict.fromkeys(names, float("nan"))
+    interval = stats.paired_interval(
+        pairs.baseline,
+        pairs.candidate,
+        groups=pairs.groups,
+        bounds=BOUNDS.get(metric),
+        level=1 - ALPHA / tried,
+        resamples=2000 * tried,
+        seed=seed,
+    )
+    p = 2 * min(stats.paired_test(*pairs.oriented(sign), groups=pairs.groups) for sign in (1, -1))
+    means = (sum(values) / len(pairs) for values in (pairs.baseline, pairs.candidate))
+    return dict(zip(names, (*means, *interval, min(1.0, p * tried)), strict=True))
+
+
+def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    table = pd.DataFrame(rows)
+    # A candidate that failed to answer many cases must not lead on the strength of the rest.
+    lacking = table["incomparable"] + table.pop("unscored")
+    keys = pd.DataFrame({"whole": lacking <= table["cases"] / 10, "delta": table["delta"]})
+    order = keys.sort_values(["whole", "delta"], ascending=False)
+    columns = [*table.columns.drop(["note", "folder"]), "note", "folder"]
+    return table.loc[order.index, columns].reset_index(drop=True)
