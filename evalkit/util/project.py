@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent.parent
+PACKAGE_FOLDER = Path(__file__).parent.parent
 
 
 def project_folder() -> Path:
@@ -32,5 +32,5 @@ def display_path(path: Path) -> str:
 
 def bundled_folder() -> Path:
     """The folder with evalkit's own `notebooks/` and `parameters/`: in the wheel, or the checkout."""
-    in_wheel = _PACKAGE / "bundled"
-    return in_wheel if in_wheel.is_dir() else _PACKAGE.parent
+    in_wheel = PACKAGE_FOLDER / "bundled"
+    return in_wheel if in_wheel.is_dir() else PACKAGE_FOLDER.parent

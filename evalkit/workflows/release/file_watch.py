@@ -19,7 +19,7 @@ from evalkit.systems.isolated import IsolatedFunction
 from evalkit.systems.usercode.modules import is_installed
 from evalkit.systems.usercode.startup import sitecustomize
 from evalkit.util.encoding import repair
-from evalkit.util.project import locate
+from evalkit.util.project import PACKAGE_FOLDER, locate
 from evalkit.workflows.release.file_states import (
     EMPTY,
     files_in,
@@ -30,7 +30,6 @@ from evalkit.workflows.release.file_states import (
 )
 from evalkit.workflows.release.inputs import Inputs
 
-_EVALKIT = Path(__file__).parent.parent
 # The machine's own files, the user's caches and logins, and the list of temporary files.
 _NO_PART_OF_A_SYSTEM = re.compile(
     rf"/(proc|sys|dev|etc|run|usr|var/run|private/etc|System|Library)(/|$)"
@@ -193,7 +192,11 @@ class FileWatch:
         if (loan := system.home.loan) and path.is_relative_to(loan.copy):
             name = path.relative_to(loan.copy).as_posix()
             return loan.working_tree / name if name in loan.files else None
-        if is_installed(path) or path.is_relative_to(_EVALKIT) or path.is_relative_to(self._folder.path):
+        if (
+            is_installed(path)
+            or path.is_relative_to(PACKAGE_FOLDER)
+            or path.is_relative_to(self._folder.path)
+        ):
             return None
         if "__pycache__" in path.parts or ".pyc" in path.suffixes or is_scratch(path, self._project):
             return None

@@ -17,12 +17,13 @@ from evalkit.systems.function import Function
 from evalkit.systems.recorded import Recorded
 from evalkit.systems.remote import RemoteSystem
 from evalkit.util import git
+from evalkit.util.project import PACKAGE_FOLDER
 from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.case_prompts import files_behind, prompt_config
 from evalkit.workflows.baseline.trusted_gates import what_answers
 from evalkit.workflows.release.inputs import Inputs
 
-_STAND_IN = Path(__file__).parent.parent / "starter" / "parameters" / "stand_in.py"
+_STAND_IN = PACKAGE_FOLDER / "starter" / "parameters" / "stand_in.py"
 
 
 def same_sides(inputs: Inputs) -> str | None:
