@@ -33,7 +33,7 @@ def find_loop(answer: str) -> HealthFault | None:
         is_short_row = span < 200 and any(map(str.isdigit, unit))
         if repeats >= _CERTAIN_REPEATS and (has_letters or (is_nearly_all and not is_short_row)):
             return HealthFault("looping", True, reason)
-        if has_letters and (repeats >= _LIKELY_REPEATS or span >= 0.95 * len(text)):
+        if has_letters and (repeats >= _LIKELY_REPEATS or is_nearly_all):
             return HealthFault("looping", False, reason)
     return _find_repeated_sentences(text)
 

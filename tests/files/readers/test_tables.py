@@ -123,7 +123,8 @@ def test_decisions_and_corpora_may_be_tables(project, server):
     Path("corpus.csv").write_text("id,text\n01,Thirty days; no more\n")
     side = server.side("m", corpus="corpus.csv")
     cases = [{"input": "When?", "contextRefs": ["01"], "requiredFacts": ["ok"]}]
-    assert evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side}).verdict.status == "pass"
+    sides = {"baseline": side, "candidate": side | {"model": "newer"}}
+    assert evalkit.evaluate({"cases": cases, **sides}).verdict.status == "pass"
     assert "Thirty days; no more" in str(server.requests[0]["body"])
 
 

@@ -20,8 +20,8 @@ from evalkit.util.errors import InputError
 Cells = Mapping[str, Any]
 _NOTHING = ("", "nan", "n/a", "na", "#n/a", "none", "null", "-", "<na>")
 _NOT_GRADED = ("error", "skipped")
-VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "ok", "good", "✓", "✔", "✅"), True)
-VERDICTS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "bad", "✗", "✘", "❌"), False)
+VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "ok", "✓", "✔", "✅"), True)
+VERDICTS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "✗", "✘", "❌"), False)
 FAILED_CALLS = frozenset(("error", "errored", "exception", "timeout", "timed out", "crashed", "cancelled"))
 _OUT_OF = re.compile(r"(\d+(?:\.\d+)?) ?/ ?(5|10|100)")
 _RAGAS_ROLES = {"human": "user", "ai": "assistant"}
