@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.readers.parameter_files import ParameterSource
+from evalkit.files.readers.record_files import read_decisions
 from evalkit.files.store import RunFolder
-from evalkit.records.decisions import Decision, read_decisions
+from evalkit.records.decisions import Decision
 from evalkit.util.project import locate
 
 if TYPE_CHECKING:

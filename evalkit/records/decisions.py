@@ -1,14 +1,12 @@
 """A decision: what a named person ruled on a case or a gate."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import field
 
-from evalkit.files.readers.rows import read_rows
 from evalkit.records.outputs import Side
 from evalkit.records.validation import Record
-from evalkit.util.errors import Problems
 
 DecisionKind = Literal["accepted", "grader-wrong", "regression", "read", "withdrawn"]
 
@@ -53,10 +51,3 @@ class Decision(Record, rename="camel"):
 def journal_mark(journal: Sequence[Decision]) -> str:
     """How far the journal has got. The time tells apart copies of a folder that were decided separately."""
     return f"{len(journal)}@{journal[-1].time}" if journal else "0"
-
-
-def read_decisions(source: Any) -> list[Decision]:
-    problems = Problems()
-    decisions = [decision for _, decision in read_rows(source, Decision, "decisions", problems)]
-    problems.raise_if_any()
-    return decisions

@@ -6,11 +6,9 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import field
 
-from evalkit.files.readers.rows import read_rows
 from evalkit.records.finish_reasons import Finish, finish_of
 from evalkit.records.validation import Amount, Count, Record
-from evalkit.util.encoding import as_name, parse_json
-from evalkit.util.errors import Problems
+from evalkit.util.encoding import parse_json
 
 Side = Literal["baseline", "candidate"]
 SIDES: tuple[Side, Side] = ("baseline", "candidate")
@@ -138,21 +136,3 @@ class Output(Record, rename="camel"):
     @property
     def brings_grade(self) -> bool:
         return self.passed is not None or bool(self.scores)
-
-
-def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
-    outputs, places = [], dict[tuple[str, int], str]()
-    for where, output in read_rows(source, Output, name, problems):
-        output.case_id = as_name(output.case_id)
-        key = output.case_id, output.trial
-        if output.says_nothing and not output.brings_grade:
-            problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
-        elif key in places:
-            problems.append(
-                f"{where}: trial {output.trial} of {output.case_id!r} is already at {places[key]};"
-                ' remove one, or number repeats with "trial"'
-            )
-        else:
-            places[key] = where
-            outputs.append(output)
-    return outputs

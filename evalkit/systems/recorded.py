@@ -5,10 +5,11 @@ from typing import Any
 
 from evalkit.files.interop.results.found import Reading, Results
 from evalkit.files.interop.results.own_form import is_own_form
+from evalkit.files.readers.record_files import read_outputs
 from evalkit.files.store import RunFolder
 from evalkit.records.cases import Case
 from evalkit.records.manifest import Component
-from evalkit.records.outputs import Failure, Output, Side, read_outputs
+from evalkit.records.outputs import Failure, Output, Side
 from evalkit.records.parameters import Selection, SystemSpec
 from evalkit.records.trials import Trial
 from evalkit.systems import components

@@ -11,7 +11,7 @@ from support import case, write_lines
 
 import evalkit
 from evalkit.cli import main
-from evalkit.records.cases import read_cases
+from evalkit.files.readers.record_files import read_cases
 from evalkit.util.errors import InputError, Problems
 from evalkit.verdict.gates.loosening import weakened_case
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from support import case
 
 import evalkit
+from evalkit.files.readers.record_files import read_cases
 from evalkit.grading.checks.registry import CompiledCheck
-from evalkit.records.cases import Check, read_cases
+from evalkit.records.cases import Check
 from evalkit.records.outputs import Output
 from evalkit.util.errors import Problems
 

@@ -30,8 +30,9 @@ def decide(arguments: Namespace) -> int:
     from msgspec.structs import replace
 
     from evalkit.cli.announce import announce
+    from evalkit.files.readers.record_files import read_decisions
     from evalkit.files.store import RunFolder
-    from evalkit.records.decisions import Decision, read_decisions
+    from evalkit.records.decisions import Decision
     from evalkit.report.terminal import printable
     from evalkit.util.errors import InputError
     from evalkit.util.project import locate

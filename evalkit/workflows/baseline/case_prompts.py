@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from evalkit.files.readers.record_files import read_cases
 from evalkit.files.readers.rows import is_document
-from evalkit.records.cases import read_cases
 from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.systems import components
 from evalkit.systems.base import System

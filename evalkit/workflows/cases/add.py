@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 
 from evalkit.files.interop.cases.appending import append_case
+from evalkit.files.readers.record_files import read_cases
 from evalkit.files.store import RunFolder
 from evalkit.privacy import redact_cases
 from evalkit.privacy.patterns import MARK
-from evalkit.records.cases import Case, read_cases
+from evalkit.records.cases import Case
 from evalkit.records.redaction import Redaction
 from evalkit.util.encoding import as_name, to_json
 from evalkit.util.errors import InputError, Problems, suggest

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from evalkit.files.readers.record_files import read_cases
 from evalkit.files.store import RunFolder
 from evalkit.files.store.catalog import DEMO_HISTORY
 from evalkit.notebook import demo_parameters
-from evalkit.records.cases import read_cases
 from evalkit.util.errors import Problems
 from evalkit.util.project import output_path
 from evalkit.workflows.release import stages

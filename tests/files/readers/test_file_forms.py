@@ -13,7 +13,7 @@ import yaml
 
 from evalkit.files.interop.cases import load_cases
 from evalkit.files.readers.parameter_files import read_parameters
-from evalkit.records.outputs import read_outputs
+from evalkit.files.readers.record_files import read_outputs
 from evalkit.records.parameters import Parameters
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import Problems

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from support import case, command, recorded, verdict_in, write_lines, write_parameters
 
 import evalkit
-from evalkit.records.cases import read_cases
-from evalkit.records.outputs import read_outputs
+from evalkit.files.readers.record_files import read_cases, read_outputs
 from evalkit.util.errors import Problems
 
 SIDE = recorded({"a": "P"})

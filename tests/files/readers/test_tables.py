@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 
 import evalkit
 from evalkit.files.interop.cases import load_cases
+from evalkit.files.readers.record_files import read_decisions, read_outputs
 from evalkit.files.readers.tables import read_table
 from evalkit.records import cells
-from evalkit.records.decisions import read_decisions
-from evalkit.records.outputs import read_outputs
 from evalkit.util.errors import InputError, Problems
 
 reusing_a_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

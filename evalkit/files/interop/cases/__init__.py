@@ -7,9 +7,10 @@ from typing import Any
 
 from evalkit.files.interop.cases.columns import Columns
 from evalkit.files.interop.cases.names import KNOWN_NAMES
+from evalkit.files.readers.record_files import read_cases
 from evalkit.files.readers.rows import PlacedRows, document_rows, is_document, raw_rows, read_document
 from evalkit.files.readers.tables import is_table
-from evalkit.records.cases import Case, read_cases
+from evalkit.records.cases import Case
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
 

@@ -13,10 +13,10 @@ from evalkit.files.interop.cases.promptfoo.assertions import Assertions
 from evalkit.files.interop.cases.promptfoo.prompts import messages_of, read_prompts
 from evalkit.files.interop.cases.promptfoo.sheets import sheet_tests
 from evalkit.files.interop.cases.promptfoo.templates import as_javascript_text, render
+from evalkit.files.readers.record_files import id_for
 from evalkit.files.readers.rows import PlacedRows, is_document, raw_rows
 from evalkit.files.readers.tables import is_table
 from evalkit.files.readers.yaml_files import SourceLocations
-from evalkit.records.cases import id_for
 from evalkit.util.encoding import digest, to_json
 from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.project import display_path

@@ -1,0 +1,93 @@
+"""Reads cases, outputs and decisions that are written in evalkit's own form."""
+
+import unicodedata
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from evalkit.files.readers.rows import read_rows
+from evalkit.records.cases import Case
+from evalkit.records.decisions import Decision
+from evalkit.records.outputs import Output
+from evalkit.records.validation import normalize_key
+from evalkit.util.encoding import as_name, digest, repair
+from evalkit.util.errors import InputError, Problems
+
+
+def read_cases(
+    source: Any, problems: Problems, rewrite: Callable[[Any], Any] = lambda row: row
+) -> tuple[list[Case], dict[str, str]]:
+    """The sound cases, and for each id the place where it stands. `interop.cases` knows more forms."""
+
+    def read_row(row: Any) -> Any:
+        # A single word in a list of cases is likelier a file's name than a question.
+        is_question = isinstance(row, str) and (" " in row.strip() or not row.isascii())
+        return _with_id(rewrite({"input": row} if is_question else row))
+
+    cases, places = [], dict[str, str]()
+    for where, case in read_rows(source, Case, "cases", problems, read_row):
+        case.id = as_name(case.id)
+        if case.tags:
+            case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))
+        if fault := _fault(case, places):
+            problems.append(f"{where}: {fault}")
+        else:
+            cases.append(case)
+            places[case.id] = where
+    return cases, places
+
+
+def _fault(case: Case, places: dict[str, str]) -> str | None:
+    if not case.id:
+        return "id: is empty"
+    if case.id in places:
+        return f"id: {case.id!r} is already used at {places[case.id]}; give each case its own id"
+    if not case.input.messages and not case.input.vars:
+        return "input: needs messages or vars"
+    if [] in case.expectations.required_facts:
+        return "requiredFacts: no answer can meet an empty list of alternatives; fill it in or remove it"
+    for number, message in enumerate(case.input.messages):
+        if not isinstance(message.get("role"), str) or not message.keys() & {"content", "tool_calls"}:
+            return f'input.messages[{number}]: needs "role" and "content"'
+    return None
+
+
+def id_for(given_input: Any) -> str:
+    """An id that is stable when rows move, made from a question or another form of input."""
+    if isinstance(given_input, str):
+        given_input = unicodedata.normalize("NFC", repair(given_input))
+    try:
+        return f"case-{digest(given_input)[:10]}"
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("id: is missing, and none can be made from this input; give it one") from None
+
+
+def _with_id(row: Any) -> Any:
+    if not isinstance(row, Mapping) or any(normalize_key(key) == "id" for key in row):
+        return row
+    row = Case.expand(row)
+    return {"id": id_for(row.get("input")), **row}
+
+
+def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
+    outputs, places = [], dict[tuple[str, int], str]()
+    for where, output in read_rows(source, Output, name, problems):
+        output.case_id = as_name(output.case_id)
+        key = output.case_id, output.trial
+        if output.says_nothing and not output.brings_grade:
+            problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
+        elif key in places:
+            problems.append(
+                f"{where}: trial {output.trial} of {output.case_id!r} is already at {places[key]};"
+                ' remove one, or number repeats with "trial"'
+            )
+        else:
+            places[key] = where
+            outputs.append(output)
+    return outputs
+
+
+def read_decisions(source: Any) -> list[Decision]:
+    problems = Problems()
+    decisions = [decision for _, decision in read_rows(source, Decision, "decisions", problems)]
+    problems.raise_if_any()
+    return decisions
