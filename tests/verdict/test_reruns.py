@@ -1,26 +1,12 @@
-from collections import Counter
-from itertools import cycle, islice
+from itertools import cycle
 from pathlib import Path
 
 import pytest
-from support import case, gate_named, recorded
+from support import case, gate_named, recorded, scripted
 
 import evalkit
 
 pytestmark = pytest.mark.usefixtures("project")
-
-
-def scripted(**scripts):
-    """A system that follows each case's script of P, F and E, and repeats what stands after a "|"."""
-    calls = Counter()
-
-    def answer(request):
-        start, _, rest = scripts.get(request.id, "P").rpartition("|")
-        calls[request.id] += 1
-        letter = [*start, *islice(cycle(rest), 200)][calls[request.id] - 1]
-        return {"P": "ok", "F": "no", "E": {"error": "down"}}[letter]
-
-    return answer
 
 
 def evaluate(risks, baseline, candidate, out=None, reuse=False, **parameters):

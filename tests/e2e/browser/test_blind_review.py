@@ -4,8 +4,8 @@ import re
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
+from review_runs import GIVEAWAYS, pick, reviewable_run, vote
 from support import command, verdict_in
-from workflows.review.runs import GIVEAWAYS, pick, reviewable_run, vote
 
 HOSTILE = "ok, pear <!--<script>alert(1)</script> $5 or $6"
 

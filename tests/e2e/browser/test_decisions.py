@@ -3,12 +3,11 @@
 import nbformat
 import pytest
 import scripted_judge
-from e2e.browser.test_stepper import draft, expect_case, show
-from grading.judge.test_pairwise import disputed
 from playwright.sync_api import expect
-from support import case, command, recorded, verdict_in
+from scripted_judge import disputed
+from stepper_page import draft, expect_case, show
+from support import case, command, recorded, scripted, verdict_in
 from traffic import first, log, sides
-from verdict.test_reruns import scripted
 
 import evalkit
 

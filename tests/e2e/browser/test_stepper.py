@@ -7,10 +7,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 from rapidfuzz.distance import LCSseq
+from stepper_page import draft, expect_case, html_of, show
 from support import case, command, recorded, verdict_in
 
 import evalkit
-from evalkit.report.page import render_page
 from evalkit.report.stepper import Stepper, assets
 
 AWKWARD = 'a<b </script><!--<script> <img src=x onerror="document.title=1"> $5 or $6 &amp;'
@@ -23,33 +23,6 @@ def evaluate(cases, baseline, candidate, **more):
 
 def one_case(baseline, candidate, **settings):
     return evaluate([case("a", **settings)], [{"caseId": "a", **baseline}], [{"caseId": "a", **candidate}])
-
-
-def html_of(stepper):
-    return stepper._repr_mimebundle_()[0]["text/html"]
-
-
-def show(page, run, stepper=None, fragment=""):
-    output = {"output_type": "display_data", "data": {"text/html": html_of(stepper or run.stepper())}}
-    cell = {"cell_type": "code", "metadata": {}, "outputs": [output]}
-    path = run.path.parent / "page.html"
-    path.write_text(render_page({"cells": [cell]}, run.verdict))
-    page.goto("about:blank")
-    page.goto(path.as_uri() + fragment)
-    expect(page.locator(".eks-status").first).to_have_text(run.verdict.status)
-
-
-def expect_case(page, case_id, position):
-    expect(page.locator(".eks-case-id")).to_have_text(case_id)
-    expect(page.locator(".eks-position")).to_have_text(position)
-
-
-def draft(page, decision, scope="case", note="Looked at it"):
-    page.get_by_label("Decide on").select_option(scope)
-    page.get_by_label("Decision", exact=True).select_option(decision)
-    page.get_by_label("Your name").fill("Reviewer")
-    page.get_by_label("Note").fill(note)
-    page.get_by_role("button", name="Add draft").click()
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from scripted_judge import asked, choice, judge_calls, opinion, release
+from scripted_judge import asked, choice, disputed, judge_calls, opinion, release
 from support import case, command, completion, gate_named, write_lines
 
 import evalkit
@@ -75,13 +75,6 @@ def test_an_unusable_comparison_makes_the_pair_incomparable(judge):
     run = evalkit.evaluate(release(judge, {"a": "ok", "b": "ok"}, {"a": "ok too", "b": "ok"}))
     assert run.verdict.status == "invalid"
     assert "comparing the answers" in run.reason("a")
-
-
-def disputed(judge, /, text="ok but wrong", out=None, **more):
-    cases = [case("a", "high"), case("b")]
-    return evalkit.evaluate(
-        release(judge, {"a": "ok", "b": "ok"}, {"a": text, "b": "ok"}, cases, **more), out
-    )
 
 
 def test_a_high_risk_regression_that_only_the_judge_sees_goes_to_review(judge):

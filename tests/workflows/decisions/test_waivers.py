@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from decided_runs import HIGH, said, stored
 from support import REPOSITORY, case, command, gate_named, recorded, write_parameters
-from workflows.decisions.test_withdrawing import HIGH, said, stored
 
 import evalkit
 

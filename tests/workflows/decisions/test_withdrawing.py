@@ -5,26 +5,15 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+from decided_runs import HIGH, said, stored
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import case, command, gate_named, recorded, verdict_in, write_lines
+from support import command, gate_named, verdict_in, write_lines
 
 import evalkit
 from evalkit.records.decisions import DecisionKind, journal_mark
 
 pytestmark = pytest.mark.usefixtures("project")
-HIGH = "high_risk_regressions"
-
-
-def stored(risk="high", **candidate):
-    candidate = {"steady": "P"} | candidate
-    baseline = recorded({name: "P" * len(trials) for name, trials in candidate.items()})
-    cases = [case(name, risk) for name in candidate]
-    return evalkit.evaluate({"cases": cases, "baseline": baseline, "candidate": recorded(candidate)}, "run")
-
-
-def said(kind, case_id=None, by="Ann", **more):
-    return {"decision": kind, "case_id": case_id, "by": by, "note": "Looked at it", **more}
 
 
 def drafted(run, kind, case_id=None, **more):

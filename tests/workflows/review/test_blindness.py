@@ -7,8 +7,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from review_runs import GIVEAWAYS, reviewable_run, vote
 from support import REPOSITORY, case, command
-from workflows.review.runs import GIVEAWAYS, reviewable_run, vote
 
 import evalkit
 from evalkit.workflows.review import BlindReview

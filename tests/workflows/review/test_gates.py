@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
+from review_runs import gates_of, reviewable_run, vote
 from support import command, verdict_in
-from workflows.review.runs import gates_of, reviewable_run, vote
 
 import evalkit
 from evalkit.records.judgments import agreed_winner

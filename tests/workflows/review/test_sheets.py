@@ -5,8 +5,8 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from review_runs import pick, reviewable_run
 from support import command
-from workflows.review.runs import pick, reviewable_run
 
 import evalkit
 from evalkit.workflows.review import BlindReview

@@ -4,6 +4,8 @@ import json
 
 from support import case, completion
 
+import evalkit
+
 
 def sentences(text):
     return [part.strip() for part in text.split(".") if part.strip() and "cannot say" not in part]
@@ -74,3 +76,10 @@ def release(server, baseline, candidate, cases=None, **parameters):
         "embeddings": server.side("embedder"),
         **parameters,
     }
+
+
+def disputed(judge, /, text="ok but wrong", out=None, **more):
+    cases = [case("a", "high"), case("b")]
+    return evalkit.evaluate(
+        release(judge, {"a": "ok", "b": "ok"}, {"a": text, "b": "ok"}, cases, **more), out
+    )

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import cycle, islice
 from pathlib import Path
 
 import yaml
 
-REPOSITORY = Path(__file__).parent.parent
+REPOSITORY = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
 
@@ -36,6 +38,19 @@ def recorded(patterns):
         for trial, letter in enumerate(letters)
     ]
     return {"recorded": rows}
+
+
+def scripted(**scripts):
+    """A system that follows each case's script of P, F and E, and repeats what stands after a "|"."""
+    calls = Counter()
+
+    def answer(request):
+        start, _, rest = scripts.get(request.id, "P").rpartition("|")
+        calls[request.id] += 1
+        letter = [*start, *islice(cycle(rest), 200)][calls[request.id] - 1]
+        return {"P": "ok", "F": "no", "E": {"error": "down"}}[letter]
+
+    return answer
 
 
 def write_lines(path, rows):
