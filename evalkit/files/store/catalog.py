@@ -108,7 +108,7 @@ class CatalogedRun:
         return self.place.lines("votes.jsonl", Vote) if "votes.jsonl" in self.place.listed else []
 
 
-def read_shelf(root: str, name: str, storage_options: Mapping[str, Any]) -> list[CatalogedRun | LeftOut]:
+def read_catalog(root: str, name: str, storage_options: Mapping[str, Any]) -> list[CatalogedRun | LeftOut]:
     """Every release run at or under `root`, a path or an address, and each folder that cannot count."""
     import fsspec
 

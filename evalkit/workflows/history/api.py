@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from evalkit.files.store.catalog import CatalogedRun, LeftOut, read_shelf
+from evalkit.files.store.catalog import CatalogedRun, LeftOut, read_catalog
 from evalkit.util.project import display_path, locate, output_path
 from evalkit.util.secrets import scrub
 from evalkit.workflows.history import disagreement, export, regressions, trends
@@ -104,7 +104,7 @@ def load_history(*folders: str | Path, storage_options: Mapping[str, Any] | None
     found: list[CatalogedRun | LeftOut] = []
     for folder in map(str, folders or [RUNS_FOLDER] * output_path(RUNS_FOLDER).is_dir()):
         if "://" in folder:
-            found += read_shelf(folder, scrub(re.sub(r"\?.*", "", folder)), storage_options or {})
+            found += read_catalog(folder, scrub(re.sub(r"\?.*", "", folder)), storage_options or {})
         else:
-            found += read_shelf(str(locate(folder).resolve()), display_path(locate(folder)), {})
+            found += read_catalog(str(locate(folder).resolve()), display_path(locate(folder)), {})
     return History(Database(found))
