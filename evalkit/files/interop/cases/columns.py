@@ -15,9 +15,9 @@ from evalkit.files.interop.cases.names import (
     meaning,
 )
 from evalkit.files.interop.cases.turns import as_messages, turns_in
+from evalkit.files.interop.risks import risk_in
 from evalkit.records import cells
 from evalkit.records.cases import CaseInput, Expectations
-from evalkit.records.risks import risk_in
 from evalkit.records.validation import fields_of, normalize_key
 from evalkit.util.encoding import NOT_UTF8, REPLACEMENT
 from evalkit.util.errors import InputError

@@ -4,8 +4,8 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
+from evalkit.files.interop.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, sounds_like_risk
 from evalkit.records.cases import Case, CaseInput, Expectations
-from evalkit.records.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, sounds_like_risk
 from evalkit.records.validation import fields_of, normalize_key
 
 PLAIN_NAMES = {

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from evalkit.files.interop.results.describing import QUESTION_NAMES, TAG_NAMES
 from evalkit.files.interop.results.found import plain
-from evalkit.records.risks import RISK_COLUMNS
+from evalkit.files.interop.risks import RISK_COLUMNS
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError, suggest
 

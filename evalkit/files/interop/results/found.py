@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from evalkit.files.interop.risks import ONLY_RISKS
 from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric
 from evalkit.records.redaction import Redaction
-from evalkit.records.risks import ONLY_RISKS
 from evalkit.records.validation import Fault, normalize_key, validate
 from evalkit.util.errors import InputError
 

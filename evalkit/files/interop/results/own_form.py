@@ -8,12 +8,12 @@ from evalkit.files.interop.results.columns import NAMES
 from evalkit.files.interop.results.figures import is_bookkeeping
 from evalkit.files.interop.results.found import Results, Row
 from evalkit.files.interop.results.times import typical_times
+from evalkit.files.interop.risks import sounds_like_risk
 from evalkit.files.readers.record_files import read_outputs
 from evalkit.files.readers.rows import is_document, raw_rows
 from evalkit.files.readers.tables import is_table
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.outputs import Output
-from evalkit.records.risks import sounds_like_risk
 from evalkit.records.validation import fields_of, normalize_key
 from evalkit.util.errors import Problems
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evalkit.files.interop.results.found import Results, plain
+from evalkit.files.interop.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, risk_in, sounds_like_risk
 from evalkit.records.cases import RISKS, Risk
-from evalkit.records.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, risk_in, sounds_like_risk
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError, suggest
 

@@ -11,9 +11,9 @@ from evalkit.files.interop.results.columns import MAIN_SCORES, Roles, score_name
 from evalkit.files.interop.results.describing import as_messages, chat
 from evalkit.files.interop.results.found import Mark, Row, as_answer, fingerprint, new_row, plain
 from evalkit.files.interop.results.ratings import rated_risk, ratings_in
+from evalkit.files.interop.risks import sounds_like_risk
 from evalkit.records import cells
 from evalkit.records.cases import RISKS
-from evalkit.records.risks import sounds_like_risk
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError
 

@@ -12,10 +12,10 @@ from evalkit.files.interop.results.found import Reading, Results, Row, plain
 from evalkit.files.interop.results.table_cells import FAILED_CALLS, VERDICTS, figure, to_row
 from evalkit.files.interop.results.table_keys import Entry, name_systems, number_trials
 from evalkit.files.interop.results.times import TIME_COLUMN, typical_times
+from evalkit.files.interop.risks import ONLY_RISKS, risk_in, sounds_like_risk
 from evalkit.records.cells import structure
 from evalkit.records.directions import direction_of
 from evalkit.records.outputs import Failure, Output
-from evalkit.records.risks import ONLY_RISKS, risk_in, sounds_like_risk
 from evalkit.records.validation import Fault, normalize_key, validate
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import listing
