@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+from evalkit.files.readers.json_path import compile_path
 from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import HttpSpec, SystemSpec
@@ -12,7 +13,6 @@ from evalkit.systems.remote import RemoteSystem
 from evalkit.util import secrets
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
-from evalkit.util.json_path import compile_path
 
 _REPLY_PARTS = ("text", "contexts", "tool_calls", "finish_reason", "usage", "cost", "error")
 

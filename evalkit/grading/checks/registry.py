@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from evalkit.files.readers.json_path import compile_path
 from evalkit.grading.checks import json_checks, record_checks, text_checks
 from evalkit.grading.checks.python_check import python_check
 from evalkit.grading.subject import (
@@ -25,7 +26,6 @@ from evalkit.records.trials import CheckResult
 from evalkit.systems.usercode.loading import load_function
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError, suggest
-from evalkit.util.json_path import compile_path
 from evalkit.util.wording import quoted, shorten
 
 
