@@ -27,18 +27,18 @@ class Cell(str):
     """Text from a table, which may stand for a number, a truth value, a list or a record."""
 
 
-class Doubtful(Cell):
+class AmbiguousNumber(Cell):
     """Such as 1.840, in a file that may group thousands with a point."""
 
 
-def truth(cell: str) -> bool | None:
+def parse_bool(cell: str) -> bool | None:
     return _TRUTHS.get(cell.strip().lower())
 
 
-def number(cell: str) -> float:
+def parse_number(cell: str) -> float:
     """Reads 0.5, 0,5, 1,840.5, $2 and 50%. Raises ValueError with the reason."""
     text = unicodedata.normalize("NFKC", cell).strip().strip("$€£ ")
-    if _THOUSANDS_OR_DECIMALS.fullmatch(text) or isinstance(cell, Doubtful):
+    if _THOUSANDS_OR_DECIMALS.fullmatch(text) or isinstance(cell, AmbiguousNumber):
         raise ValueError(
             f"{text!r} is ambiguous; write {re.sub('[.,]', '', text)}, or {text}0 for a fraction"
         )
@@ -50,7 +50,7 @@ def number(cell: str) -> float:
         raise ValueError(f"expected a number, got {text[:60]!r}") from None
 
 
-def structure(cell: str) -> Any:
+def parse_structure(cell: str) -> Any:
     """The list or mapping that a cell spells in JSON, or as pandas writes one. Else None."""
     text = cell.strip()
     if text[:1] + text[-1:] not in ("[]", "{}"):
@@ -70,11 +70,11 @@ def structure(cell: str) -> Any:
     return None
 
 
-def items(cell: str, separators: str = "\n|;,") -> list[Any]:
+def split_items(cell: str, separators: str = "\n|;,") -> list[Any]:
     """A JSON list, or else the parts between the first of `separators` that the cell holds."""
     text = cell.strip()
     # [1] is more likely a citation than a list.
-    if not re.fullmatch(r"\[\d+\]", text) and isinstance(listed := structure(text), list):
+    if not re.fullmatch(r"\[\d+\]", text) and isinstance(listed := parse_structure(text), list):
         return listed
     if re.match(r"""\[\s*["'“‘{]""", text):
         raise ValueError('starts like a list and is not one; write ["one", "two"], with straight quotes')
@@ -89,6 +89,6 @@ def comma_separated(text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def phrases(cell: str) -> list[Any]:
+def split_phrases(cell: str) -> list[Any]:
     """As `items`, for text in which a comma is only a comma."""
-    return items(cell, "\n|;")
+    return split_items(cell, "\n|;")

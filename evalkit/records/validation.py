@@ -210,20 +210,22 @@ def _from_cell(cell: str, kind: Any) -> Any:
     kind, inner = (get_origin(kind) or kind), get_args(kind)
     kind = inner[0] if kind is Annotated else kind
     if kind in (int, float):
-        return cells.number(cell)
-    if kind is bool and (truth := cells.truth(cell)) is not None:
+        return cells.parse_number(cell)
+    if kind is bool and (truth := cells.parse_bool(cell)) is not None:
         return truth
     item = inner[0] if kind is list else kind
     if item == str | list[str]:
         item = str
     fields = fields_of(item) if isinstance(item, type) and issubclass(item, Record) else {}
-    parsed = cells.structure(cell) if fields or kind is dict or (kind is list and item is not str) else None
+    parsed = (
+        cells.parse_structure(cell) if fields or kind is dict or (kind is list and item is not str) else None
+    )
     # A passage or an error message may itself be JSON, with none of the record's keys.
     is_text = isinstance(parsed, dict) and fields.keys() & {"text", "message"}
     if parsed is not None and not (is_text and fields.keys().isdisjoint(map(normalize_key, parsed))):
         return parsed
     # Names are split, also where they stand for records such as tool calls. A passage is left whole.
-    return cells.items(cell) if kind is list and (item is str or "name" in fields) else str(cell)
+    return cells.split_items(cell) if kind is list and (item is str or "name" in fields) else str(cell)
 
 
 def _one_of(readers: list[Reader], optional: bool, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalkit.records.cells import Doubtful
+from evalkit.records.cells import AmbiguousNumber
 from evalkit.records.validation import normalize_key
 from evalkit.util.encoding import as_name, read_lines
 from evalkit.util.errors import InputError
@@ -71,7 +71,7 @@ def _text_rows(path: Path, known: set[str]) -> Iterator[Row]:
 def _with_doubts(row: Row) -> Row:
     where, cells = row
     return where, {
-        name: Doubtful(cell) if _ONE_POINT.fullmatch(cell) else cell for name, cell in cells.items()
+        name: AmbiguousNumber(cell) if _ONE_POINT.fullmatch(cell) else cell for name, cell in cells.items()
     }
 
 

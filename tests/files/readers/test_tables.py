@@ -67,12 +67,12 @@ def test_any_file_gives_records_or_problems_that_name_it(tmp_path, content, suff
 
 @given(st.floats(-1e12, 1e12).map(lambda number: round(number, 2)), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_a_number_with_two_decimals_is_read_in_any_convention(number, marks):
-    assert cells.number(f"{number:,.2f}".translate(str.maketrans(",.", marks))) == number
+    assert cells.parse_number(f"{number:,.2f}".translate(str.maketrans(",.", marks))) == number
 
 
 @given(st.lists(st.text(max_size=6), max_size=3))
 def test_a_list_that_pandas_wrote_is_read_back(texts):
-    assert cells.items(str(texts)) == texts
+    assert cells.split_items(str(texts)) == texts
 
 
 def test_a_list_that_numpy_wrote_stays_several_items():

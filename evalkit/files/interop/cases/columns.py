@@ -97,7 +97,7 @@ class Columns:
     def _input(self, given: Given) -> dict[str, Any]:
         question = given.pop("input", [("", None)])[0][1]
         if isinstance(question, cells.Cell):
-            question = parsed if _is_input(parsed := cells.structure(question)) else str(question)
+            question = parsed if _is_input(parsed := cells.parse_structure(question)) else str(question)
         try:
             turns = [{"role": "system", "content": text} for _, text in given.pop("system", ())]
             for part in ("turns", "messages"):
@@ -181,13 +181,13 @@ def _parsed(value: Any) -> Any:
     """What a cell spells in JSON, or else its plain text."""
     if not isinstance(value, cells.Cell):
         return value
-    return str(value) if (parsed := cells.structure(value)) is None else parsed
+    return str(value) if (parsed := cells.parse_structure(value)) is None else parsed
 
 
 def _listed(key: str, value: Any, separators: str = "") -> list[Any]:
     if isinstance(value, cells.Cell):
         try:
-            return cells.items(value, separators)
+            return cells.split_items(value, separators)
         except ValueError as error:
             raise InputError(f"{key}: {error}") from None
     value = value.tolist() if hasattr(value, "tolist") else sorted(value) if isinstance(value, set) else value

@@ -18,7 +18,7 @@ def turns_in(value: Any) -> list[Any]:
         return [one for turn in turns for one in (_spoken(turn) if isinstance(turn, str) else [turn])]
     if _SPEAKER.match(value.lstrip()):
         return _spoken(value)
-    return turns_in(cells.items(value, "|\n"))
+    return turns_in(cells.split_items(value, "|\n"))
 
 
 def _spoken(text: str) -> list[Any]:

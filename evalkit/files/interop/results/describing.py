@@ -6,7 +6,7 @@ from typing import Any
 
 from evalkit.files.interop.results.found import plain
 from evalkit.files.interop.results.ratings import rated_risk, ratings_in
-from evalkit.records.cells import truth
+from evalkit.records.cells import parse_bool
 from evalkit.records.validation import normalize_key
 from evalkit.util.encoding import parse_json
 
@@ -25,7 +25,7 @@ def labels(metadata: Mapping[str, Any]) -> dict[str, Any]:
         if not all(isinstance(v, str | int | float) and len(str(v)) <= _LONGEST_LABEL for v in values):
             continue
         if name == "mustpass":
-            case["mustPass"] = truth(str(value))
+            case["mustPass"] = parse_bool(str(value))
         elif name == "suite":
             case["suite"] = plain(value)
         elif name in TAG_NAMES:

@@ -130,7 +130,7 @@ def _plainly(given: Cells) -> list[list[str]]:
 
 def _structured(value: Any) -> Any:
     if isinstance(value, str):
-        return value if (found := cells.structure(value)) is None else found
+        return value if (found := cells.parse_structure(value)) is None else found
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -161,7 +161,7 @@ def _reference(value: Any) -> str:
 
 
 def _tags(value: Any) -> list[str]:
-    return list(map(_name, cells.items(value) if isinstance(value, str) else _list(value)))
+    return list(map(_name, cells.split_items(value) if isinstance(value, str) else _list(value)))
 
 
 def _error(value: Any) -> Any:
@@ -178,8 +178,8 @@ def _failed_call(status: Any) -> str | None:
 def _number(value: Any) -> float | None:
     if (word := str(value).strip().lower()) in _NOTHING:
         return None
-    known = cells.truth(word) if word in ("true", "false") else VERDICTS.get(word)
-    number = cells.number(value if isinstance(value, str) else word) if known is None else float(known)
+    known = cells.parse_bool(word) if word in ("true", "false") else VERDICTS.get(word)
+    number = cells.parse_number(value if isinstance(value, str) else word) if known is None else float(known)
     return number if math.isfinite(number) else None
 
 
@@ -190,13 +190,13 @@ def figure(value: Any) -> float | None:
         return None
     if out_of := _OUT_OF.fullmatch(word):
         return float(out_of[1]) / float(out_of[2])
-    truth = cells.truth(word)
+    truth = cells.parse_bool(word)
     return _number(value) if truth is None else float(truth)
 
 
 def _verdict(value: Any) -> bool | None:
     word = str(value).strip().lower()
-    known = VERDICTS.get(word, cells.truth(word.replace(",", ".")))
+    known = VERDICTS.get(word, cells.parse_bool(word.replace(",", ".")))
     if known is None and word not in (*_NOTHING, *_NOT_GRADED):
         raise ValueError(f"expected true or false, pass or fail, or 1 or 0, got {word[:60]!r}")
     return known

@@ -13,7 +13,7 @@ from evalkit.files.interop.results.table_cells import FAILED_CALLS, VERDICTS, fi
 from evalkit.files.interop.results.table_keys import Entry, name_systems, number_trials
 from evalkit.files.interop.results.times import TIME_COLUMN, typical_times
 from evalkit.files.interop.risks import ONLY_RISKS, risk_in, sounds_like_risk
-from evalkit.records.cells import structure
+from evalkit.records.cells import parse_structure
 from evalkit.records.directions import direction_of
 from evalkit.records.outputs import Failure, Output
 from evalkit.records.validation import Fault, normalize_key, validate
@@ -81,7 +81,7 @@ def _with_nested_columns(lines: Lines, reading: Reading) -> Lines:
         inner: dict[str, Any] = {}
         for column, cell in cells.items():
             if normalize_key(column) in _CONTAINERS and normalize_key(column) not in taken:
-                record = structure(cell) if isinstance(cell, str) else cell
+                record = parse_structure(cell) if isinstance(cell, str) else cell
                 if isinstance(record, dict):
                     inner |= {f"{column}.{key}": value for key, value in record.items() if value is not None}
         flattened.append((where, cells | inner))

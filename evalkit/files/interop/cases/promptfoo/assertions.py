@@ -160,7 +160,7 @@ def _refuse_unsupported(kind: str, assertion: dict[str, Any]) -> None:
 
 def _check_value(kind: str, value: Any) -> Any:
     if kind.endswith("-json") and isinstance(value, str):
-        return cells.structure(value) or parse_yaml(value, "the schema")[0]
+        return cells.parse_structure(value) or parse_yaml(value, "the schema")[0]
     if kind not in TEXT_TYPES or isinstance(value, dict) or (kind == "equals" and isinstance(value, list)):
         return value
     if isinstance(value, list):

@@ -42,11 +42,11 @@ def messages_of(prompt: Any, variables: Mapping[str, Any], options: Mapping[str,
     if isinstance(prompt, str):
         prompt = f"{options.get('prefix') or ''}{prompt}{options.get('suffix') or ''}"
         # Filling in a chat after parsing it keeps a quote in a variable from breaking the JSON.
-        prompt = chat if _is_chat(chat := cells.structure(prompt)) else prompt
+        prompt = chat if _is_chat(chat := cells.parse_structure(prompt)) else prompt
     filled = _filled(prompt, variables)
     if isinstance(filled, str):
         is_yaml = filled.lstrip().startswith("- role:")
-        chat = parse_yaml(filled, "the prompt")[0] if is_yaml else cells.structure(filled)
+        chat = parse_yaml(filled, "the prompt")[0] if is_yaml else cells.parse_structure(filled)
         filled = chat if _is_chat(chat) else [{"role": "user", "content": filled}]
     if not _is_chat(filled):
         raise InputError("expected text, or a list of messages")
