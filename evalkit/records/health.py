@@ -52,7 +52,7 @@ DESCRIPTIONS: dict[str, str] = {
 HEALTH_PREFIX = "health:"
 
 
-def alike(signal: Signal) -> set[Signal]:
+def equivalent_signals(signal: Signal) -> set[Signal]:
     """The signals that excuse this one. A filter that stops what the baseline refused changes nothing."""
     return {"refusal", "filtered"} if signal in ("refusal", "filtered") else {signal}
 

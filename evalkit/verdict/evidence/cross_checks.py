@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from evalkit.grading.checks.tool_checks import TOOL_CHECK_KINDS
 from evalkit.grading.health import wrong_language
 from evalkit.records.cases import Case, last_question
-from evalkit.records.health import SIGNALS, HealthFault, Signal, alike, health_name
+from evalkit.records.health import SIGNALS, HealthFault, Signal, equivalent_signals, health_name
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import CheckResult
@@ -121,7 +121,7 @@ class CrossChecks:
         if not after:
             return False
         allowed = 0.0
-        if before := fault_share(sides["baseline"], alike(signal)):
+        if before := fault_share(sides["baseline"], equivalent_signals(signal)):
             allowed = before + _GAP_IF_SEEN_HERE
         elif signal in _LEAKS:
             return True

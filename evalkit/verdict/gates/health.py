@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from evalkit.grading.health.amounts import AMOUNTS, Amount, growth_text
 from evalkit.grading.health.rise import has_grown, least_rise, weigh_rise
-from evalkit.records.health import DESCRIPTIONS, MIXED, SIGNALS, Signal, alike, health_name
+from evalkit.records.health import DESCRIPTIONS, MIXED, SIGNALS, Signal, equivalent_signals, health_name
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Gates
 from evalkit.records.results import CaseResult, GateResult, Status
@@ -60,7 +60,7 @@ def _secret_gate(cases: Sequence[Evidence]) -> GateResult | None:
 
 def _signal_gate(signal: Signal, cases: Sequence[Evidence], total: int, alpha: float) -> GateResult | None:
     for only_certain in (True, False):
-        changes = [_change(case, {signal}, alike(signal), only_certain) for case in cases]
+        changes = [_change(case, {signal}, equivalent_signals(signal), only_certain) for case in cases]
         if sum(changes) <= least_rise(signal, only_certain) * total:
             continue
         found = _judge_rise(cases, changes, total, alpha)

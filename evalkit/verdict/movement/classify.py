@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 
 from evalkit.records.cases import Risk
-from evalkit.records.health import Signal, alike, health_name
+from evalkit.records.health import Signal, equivalent_signals, health_name
 from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
 from evalkit.util.encoding import digest
@@ -119,7 +119,9 @@ def _compare(
 def _new_faults(evidence: Evidence) -> list[Signal]:
     """The health signals that the candidate shows, and no trial of the baseline does."""
     shown = {fault.signal for graded in evidence.candidate for fault in graded.health_faults}
-    return sorted(signal for signal in shown if not fault_share(evidence.baseline, alike(signal)))
+    return sorted(
+        signal for signal in shown if not fault_share(evidence.baseline, equivalent_signals(signal))
+    )
 
 
 def _in_words(counts: Counts) -> str:

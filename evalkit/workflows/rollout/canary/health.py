@@ -11,7 +11,7 @@ import numpy as np
 from evalkit.grading.health import language_of
 from evalkit.grading.health.rise import least_rise
 from evalkit.records.cases import CaseInput
-from evalkit.records.health import SIGNALS, HealthFault, Signal, alike, health_name
+from evalkit.records.health import SIGNALS, HealthFault, Signal, equivalent_signals, health_name
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Gates
 from evalkit.records.results import GateResult
@@ -118,7 +118,7 @@ def _rise(
     for only_certain in (True, False):
         old, new = (_rate(answers, {signal}, only_certain) for answers in (before, after))
         # One fault that has only taken the place of a like one is no rise.
-        with_like = [_rate(answers, alike(signal), False) for answers in (before, after)]
+        with_like = [_rate(answers, equivalent_signals(signal), False) for answers in (before, after)]
         least = least_rise(signal, only_certain)
         is_large = all((b.share or 0) - (a.share or 0) > least for a, b in ((old, new), with_like))
         if is_large and rate_evidence(old, new, "above", alpha) >= 1:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evalkit.grading.health import wrong_language
 from evalkit.grading.health.rise import least_rise
-from evalkit.records.health import HealthFault, Signal, alike
+from evalkit.records.health import HealthFault, Signal, equivalent_signals
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
 from evalkit.records.results import STATUSES, GateResult
@@ -63,7 +63,7 @@ def _on_texts(
     signal: Signal, before: Sequence[Answer], after: Sequence[Answer], alpha: float
 ) -> GateResult | None:
     compared = [(old, new) for old, new in zip(before, after, strict=True) if old.has_text and new.has_text]
-    like = alike(signal)
+    like = equivalent_signals(signal)
     for only_certain in (True, False):
         # A like fault on the other side cancels it, even one that is only a guess.
         worse = np.array(
