@@ -13,9 +13,9 @@ import msgspec
 from evalkit.records import cells
 from evalkit.util.encoding import repair
 from evalkit.util.errors import suggest
-from evalkit.util.limits import DEEPEST_NESTING
 from evalkit.util.wording import shorten
 
+DEEPEST_NESTING = 100
 FieldPath = tuple[str | int, ...]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[int, msgspec.Meta(ge=1)]

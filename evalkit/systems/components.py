@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from evalkit.files.readers.text_files import read_text
 from evalkit.records.manifest import CodeState, Component
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import SourceTree
 from evalkit.systems.usercode.fingerprint import without_state
-from evalkit.util.encoding import digest, file_digest, read_text, to_json
+from evalkit.util.encoding import digest, file_digest, to_json
 from evalkit.util.errors import InputError
 from evalkit.util.secrets import is_secret, is_secret_name, scrub
 from evalkit.util.wording import counted, shorten

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalkit.files.readers.parameter_files import read_yaml
 from evalkit.files.readers.rows import read_rows
+from evalkit.files.readers.text_files import read_text
 from evalkit.records.cases import Case, message_text
 from evalkit.records.outputs import Output, Passage, Usage
 from evalkit.records.parameters import SystemSpec
@@ -16,7 +17,7 @@ from evalkit.systems.base import CallError, Request, SourceTree, as_output
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.systems.remote import RemoteSystem
 from evalkit.util import secrets
-from evalkit.util.encoding import digest, read_text, repair, to_json
+from evalkit.util.encoding import digest, repair, to_json
 from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.wording import counted, shorten
 

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from evalkit.files.readers.tables import is_table, read_table
+from evalkit.files.readers.text_files import NOT_UTF8, read_lines, read_text
 from evalkit.files.readers.yaml_files import SourceLocations, read_yaml
 from evalkit.records.cells import Cell
-from evalkit.records.validation import Fault, Record, fields_of, normalize_key, validate
-from evalkit.util.encoding import NOT_UTF8, REPLACEMENT, parse_json, read_lines, read_text
+from evalkit.records.validation import DEEPEST_NESTING, Fault, Record, fields_of, normalize_key, validate
+from evalkit.util.encoding import REPLACEMENT, parse_json
 from evalkit.util.errors import InputError, Problems
-from evalkit.util.limits import DEEPEST_NESTING
 from evalkit.util.project import display_path
 
 R = TypeVar("R", bound=Record)

@@ -8,11 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evalkit.files.readers.limits import LARGEST_UNPACKED_PARQUET, LONGEST_LINE, check_size
+from evalkit.files.readers.text_files import read_lines
 from evalkit.records.cells import AmbiguousNumber
 from evalkit.records.validation import normalize_key
-from evalkit.util.encoding import as_name, read_lines
+from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError
-from evalkit.util.limits import LARGEST_UNPACKED_PARQUET, LONGEST_LINE, check_size
 from evalkit.util.project import display_path
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import column_index_from_string
 
+from evalkit.files.readers.limits import LARGEST_UNPACKED_WORKBOOK, MOST_CELLS, check_size
 from evalkit.util.errors import InputError
-from evalkit.util.limits import LARGEST_UNPACKED_WORKBOOK, MOST_CELLS, check_size
 from evalkit.util.project import display_path
 
 Grid = dict[int, dict[int, str]]

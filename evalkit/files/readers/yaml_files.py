@@ -7,10 +7,10 @@ from typing import Any
 import yaml
 from yaml.composer import Composer
 
+from evalkit.files.readers.limits import LARGEST_JSON, LARGEST_YAML, MOST_YAML_VALUES, check_size
+from evalkit.files.readers.text_files import CODE_FENCE, read_text
 from evalkit.records.validation import Fault, FieldPath, SpeltNumber, normalize_key
-from evalkit.util.encoding import CODE_FENCE, read_text
 from evalkit.util.errors import InputError
-from evalkit.util.limits import LARGEST_JSON, LARGEST_YAML, MOST_YAML_VALUES, check_size
 from evalkit.util.project import display_path
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
+from evalkit.files.readers.text_files import read_text
 from evalkit.records.approval import Approval, changed_inputs, graded_as
 from evalkit.records.cases import Case
 from evalkit.records.manifest import ApprovedScore, Component, Manifest
@@ -15,7 +16,7 @@ from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.recorded import Recorded
 from evalkit.util import git
-from evalkit.util.encoding import digest, read_text
+from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.system_changes import known_differences

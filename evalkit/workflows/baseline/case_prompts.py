@@ -5,11 +5,12 @@ from pathlib import Path
 
 from evalkit.files.readers.record_files import read_cases
 from evalkit.files.readers.rows import is_document
+from evalkit.files.readers.text_files import read_text
 from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.systems import components
 from evalkit.systems.base import System
 from evalkit.systems.recorded import Recorded
-from evalkit.util.encoding import read_text, to_json
+from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path, locate
 

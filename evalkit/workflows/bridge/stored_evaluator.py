@@ -10,12 +10,13 @@ from typing import Any
 import msgspec
 
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.readers.text_files import read_text
 from evalkit.records.manifest import FrozenEvaluator
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import SourceTree
 from evalkit.systems.usercode.modules import find_module, import_roots
 from evalkit.util import git
-from evalkit.util.encoding import digest, read_text
+from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.project import project_folder
 from evalkit.util.secrets import scrub

@@ -8,13 +8,13 @@ from evalkit.files.interop.cases import load_cases
 from evalkit.files.interop.cases.appending import replacing
 from evalkit.files.interop.export import export_text
 from evalkit.files.readers.rows import YAML_SUFFIXES
+from evalkit.files.readers.text_files import read_text
 from evalkit.files.readers.yaml_files import read_yaml
 from evalkit.files.store import RunFolder
 from evalkit.privacy import check_rules, redact_cases
 from evalkit.records.cases import Case
 from evalkit.records.redaction import Redaction
 from evalkit.records.validation import Fault, normalize_key, validate
-from evalkit.util.encoding import read_text
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path, locate, output_path, project_folder
 from evalkit.util.secrets import Secrets

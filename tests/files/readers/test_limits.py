@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import BIN
 
-from evalkit.util import limits
+from evalkit.files.readers import limits
 
 resource = pytest.importorskip("resource")
 

@@ -16,10 +16,11 @@ from evalkit.files.interop.cases.names import (
 )
 from evalkit.files.interop.cases.turns import as_messages, turns_in
 from evalkit.files.interop.risks import risk_in
+from evalkit.files.readers.text_files import NOT_UTF8
 from evalkit.records import cells
 from evalkit.records.cases import CaseInput, Expectations
 from evalkit.records.validation import fields_of, normalize_key
-from evalkit.util.encoding import NOT_UTF8, REPLACEMENT
+from evalkit.util.encoding import REPLACEMENT
 from evalkit.util.errors import InputError
 from evalkit.util.wording import listing
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from evalkit.files.readers.limits import LARGEST_JSON, MIB, check_size
 from evalkit.util.errors import InputError
-from evalkit.util.limits import LARGEST_JSON, MIB, check_size
 from evalkit.util.project import display_path
 
 LARGEST_UNPACKED_ARCHIVE = 8192 * MIB

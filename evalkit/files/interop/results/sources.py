@@ -22,9 +22,9 @@ from evalkit.files.interop.results.found import Reading, Results
 from evalkit.files.interop.results.logs import Log, joined
 from evalkit.files.readers.rows import document_rows, is_document, raw_rows, read_document
 from evalkit.files.readers.tables import is_table, read_table
+from evalkit.files.readers.text_files import read_lines
 from evalkit.files.store import RunFolder
 from evalkit.records.outputs import Output
-from evalkit.util.encoding import read_lines
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
 

@@ -3,7 +3,8 @@
 import time
 from pathlib import Path
 
-from evalkit.util.encoding import as_text, read_text
+from evalkit.files.readers.text_files import read_text
+from evalkit.util.encoding import as_text
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path, locate
 from evalkit.util.wording import shorten

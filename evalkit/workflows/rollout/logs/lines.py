@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from evalkit.files.readers.limits import LARGEST_JSON, LONGEST_LINE, check_size
 from evalkit.util.encoding import encode, parse_json
 from evalkit.util.errors import InputError
-from evalkit.util.limits import LARGEST_JSON, LONGEST_LINE, check_size
 from evalkit.util.project import display_path, locate
 from evalkit.workflows.rollout.logs import chat_completions, output_records, spans
 from evalkit.workflows.rollout.logs.facts import Columns, Exchange, Facts

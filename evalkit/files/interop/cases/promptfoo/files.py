@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from evalkit.files.readers.limits import LONGEST_LINE
 from evalkit.files.readers.rows import YAML_SUFFIXES, read_document
+from evalkit.files.readers.text_files import read_text
 from evalkit.files.readers.yaml_files import Loader, SourceLocations, read_yaml
-from evalkit.util.encoding import read_text
 from evalkit.util.errors import InputError
-from evalkit.util.limits import LONGEST_LINE
 from evalkit.util.project import display_path
 
 FILE = "file://"

@@ -9,9 +9,9 @@ import jinja2
 from jinja2 import nodes
 from jinja2.sandbox import SandboxedEnvironment
 
+from evalkit.files.readers.limits import LONGEST_LINE, check_size
 from evalkit.util.encoding import parse_json
 from evalkit.util.errors import InputError
-from evalkit.util.limits import LONGEST_LINE, check_size
 
 MOST_LOOP_TURNS = 100_000
 # A chain of filters can double a text at each link.
