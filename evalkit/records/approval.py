@@ -28,7 +28,7 @@ class Recipe(Struct, omit_defaults=True):
     parameter_file: str | None = None
 
 
-class Measure(Struct, frozen=True):
+class ScoringSetup(Struct, frozen=True):
     """The hashes of all that a score depends on beside the system."""
 
     cases: str
@@ -36,7 +36,7 @@ class Measure(Struct, frozen=True):
     judge: str | None
     evalkit_version: str
 
-    def changes_since(self, earlier: "Measure") -> list[str]:
+    def changes_since(self, earlier: "ScoringSetup") -> list[str]:
         """What makes the two's scores incomparable."""
         found = ["case set"] * (self.cases != earlier.cases)
         if self.judge != earlier.judge:
@@ -57,7 +57,7 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
     run_folder: str | None = None
     status: str
     system_hash: str
-    measure: Measure
+    measure: ScoringSetup
     frozen_as: Literal["git revision", "snapshot", "stored outputs"]
     settings: Settings
     # The hash of each component that `settings` must give.
@@ -71,7 +71,7 @@ def input_hashes(cases: Iterable[Case]) -> dict[str, str]:
     return {digest([case.id, case.revision]): digest(without_keys(case.input)) for case in cases}
 
 
-def graded_as(case: Case) -> str:
+def comparability_hash(case: Case) -> str:
     """The same for as long as a system's pass rate on the case means the same."""
     return digest([case.id, without_keys(case.input), without_keys(case.expectations)])
 

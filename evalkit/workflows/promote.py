@@ -11,7 +11,7 @@ import msgspec
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import RunFolder
-from evalkit.records.approval import APPROVED_FILE, Approval, Settings, graded_as, input_hashes
+from evalkit.records.approval import APPROVED_FILE, Approval, Settings, comparability_hash, input_hashes
 from evalkit.records.manifest import Manifest
 from evalkit.systems.endpoint import Endpoint
 from evalkit.util import git
@@ -110,7 +110,7 @@ def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> Store
 def _pass_rates(run: StoredRun) -> dict[str, float]:
     rates = {result.case_id: result.candidate.get("pass_rate") for result in run.case_results}
     cases = run.folder.cases(run.manifest)
-    return {graded_as(case): rate for case in cases if (rate := rates.get(case.id)) is not None}
+    return {comparability_hash(case): rate for case in cases if (rate := rates.get(case.id)) is not None}
 
 
 def _reason(run: StoredRun, given: str) -> str:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from evalkit.files.readers.text_files import read_text
-from evalkit.records.approval import Approval, changed_inputs, graded_as
+from evalkit.records.approval import Approval, changed_inputs, comparability_hash
 from evalkit.records.cases import Case
 from evalkit.records.manifest import ApprovedScore, Component, Manifest
 from evalkit.records.parameters import SystemSpec
@@ -46,7 +46,7 @@ def read_approved_file(path: Path, kind: type[T]) -> T:
 
 def score_on(cases: list[Case], pass_rates: dict[str, float]) -> ApprovedScore | None:
     """`pass_rates` are an earlier run's, by `graded_as`. None if it had none of these cases."""
-    rates = {case.id: pass_rates.get(graded_as(case)) for case in cases}
+    rates = {case.id: pass_rates.get(comparability_hash(case)) for case in cases}
     known = [rate for rate in rates.values() if rate is not None]
     if not known:
         return None

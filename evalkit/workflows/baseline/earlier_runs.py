@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evalkit.files.store import RunFolder
-from evalkit.records.approval import Approval, graded_as
+from evalkit.records.approval import Approval, comparability_hash
 from evalkit.records.cases import Case
 from evalkit.records.manifest import ApprovedScore, Manifest
 from evalkit.records.results import STATUSES, Verdict
@@ -73,7 +73,7 @@ def _pass_rates(
             # The baseline cannot be held to what another branch has fixed.
             if not (is_merged and result.movement == "fixed"):
                 rate = min(rate, result.baseline_passes / result.baseline_trials)
-            yield graded_as(cases[result.case_id]), rate
+            yield comparability_hash(cases[result.case_id]), rate
 
 
 def lost_approval(project: Path, approval: Approval) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 import msgspec
 
-from evalkit.records.approval import APPROVED_FILE, Measure, Recipe, Settings
+from evalkit.records.approval import APPROVED_FILE, Recipe, ScoringSetup, Settings
 from evalkit.records.manifest import Manifest
 from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.systems.base import System
@@ -52,9 +52,9 @@ def _settings(candidate: SystemSpec | None, parameters: Parameters) -> dict[str,
     return {role: found for role, spec in specs.items() if spec and (found := plain_settings(spec))}
 
 
-def measure_of(manifest: Manifest) -> Measure:
+def measure_of(manifest: Manifest) -> ScoringSetup:
     judge = {name: component.hash for name, component in manifest.evaluator.judge.items()}
-    return Measure(
+    return ScoringSetup(
         manifest.cases.hash,
         manifest.evaluator.hash,
         digest(judge) if judge else None,
