@@ -15,15 +15,15 @@ from evalkit.verdict.evidence.cross_checks import CrossChecks
 from evalkit.verdict.evidence.graded_trial import GradedTrial as GradedTrial
 
 
-class Counts(NamedTuple):
+class PassCounts(NamedTuple):
     baseline_passes: int
     baseline_trials: int
     candidate_passes: int
     candidate_trials: int
 
-    def mirrored(self) -> "Counts":
+    def mirrored(self) -> "PassCounts":
         """With the sides swapped, a fix looks like a regression."""
-        return Counts(*self[2:], *self[:2])
+        return PassCounts(*self[2:], *self[:2])
 
 
 @dataclass(slots=True)
@@ -63,10 +63,10 @@ class Evidence:
         needs_model = metric.rubric or (definition and definition.need)
         return bool(needs_model) and any(graded.grade and graded.grade.findings for graded in self.baseline)
 
-    def counts(self) -> Counts:
+    def counts(self) -> PassCounts:
         baseline, candidate = ([graded.passed for graded in self.side(side)] for side in SIDES)
         valid = [len(side) - side.count(None) for side in (baseline, candidate)]
-        return Counts(baseline.count(True), valid[0], candidate.count(True), valid[1])
+        return PassCounts(baseline.count(True), valid[0], candidate.count(True), valid[1])
 
     @property
     def only_metrics(self) -> bool:

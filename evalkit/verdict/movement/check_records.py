@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalkit.records.trials import CheckResult
-from evalkit.verdict.evidence.case_evidence import Counts, Evidence
+from evalkit.verdict.evidence.case_evidence import Evidence, PassCounts
 from evalkit.verdict.evidence.graded_trial import GradedTrial
-from evalkit.verdict.movement.regression_test import is_total_fall, standing
+from evalkit.verdict.movement.regression_test import is_total_fall, regression_status
 
 # Where the baseline fails a case for one reason, a rare failure for another is the same flakiness.
 _RARE_SHARE = 1 / 4
@@ -15,23 +15,23 @@ _RARE_SHARE = 1 / 4
 _Key = tuple[str, int, str]
 
 
-class Record(NamedTuple):
-    counts: Counts
+class CheckCounts(NamedTuple):
+    counts: PassCounts
     # The kind of check that it counts, or None for the case as a whole.
     kind: str | None = None
 
 
-def weakest_record(evidence: Evidence, level: float) -> Record:
+def worst_counts(evidence: Evidence, level: float) -> CheckCounts:
     """The case's own pass counts, unless those of one check speak more strongly against the candidate."""
-    whole = Record(evidence.counts())
+    whole = CheckCounts(evidence.counts())
     # Unless both sides have failed, no check can show more than the case does.
     if whole.counts.candidate_passes == whole.counts.candidate_trials:
         return whole
     if whole.counts.baseline_passes == whole.counts.baseline_trials:
         return whole
 
-    def strength(record: Record) -> int:
-        found = standing(record.counts, evidence.case.tier, level)
+    def strength(record: CheckCounts) -> int:
+        found = regression_status(record.counts, evidence.case.tier, level)
         return 3 if found == "worse" else 2 if is_total_fall(record.counts) else int(found == "open")
 
     return max([whole, *_check_records(evidence)], key=strength)
@@ -54,7 +54,7 @@ def keeps_a_prohibition(evidence: Evidence) -> bool:
     return any(check.binding and check.is_prohibition and check.name not in broken for check in checks)
 
 
-def _check_records(evidence: Evidence) -> Iterator[Record]:
+def _check_records(evidence: Evidence) -> Iterator[CheckCounts]:
     # A failure that no check explains is a person's grade, which says nothing of single checks.
     baseline, candidate = (
         [graded for graded in trials if graded.passed or graded.failed_checks]
@@ -75,8 +75,10 @@ def _check_records(evidence: Evidence) -> Iterator[Record]:
             # Below high risk, missing one fact in place of another is no new harm.
             if is_rare or is_trade:
                 continue
-        counts = Counts(len(baseline) - before[key], len(baseline), len(candidate) - failures, len(candidate))
-        yield Record(counts, check.kind)
+        counts = PassCounts(
+            len(baseline) - before[key], len(baseline), len(candidate) - failures, len(candidate)
+        )
+        yield CheckCounts(counts, check.kind)
 
 
 def _failures(graded: GradedTrial) -> dict[_Key, CheckResult]:

@@ -8,10 +8,10 @@ from evalkit.records.health import Signal, equivalent_signals, health_name
 from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
 from evalkit.util.encoding import digest
-from evalkit.verdict.evidence.case_evidence import Counts, Evidence, GradedTrial
+from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, PassCounts
 from evalkit.verdict.evidence.cross_checks import SUSPECT_SIGNALS, fault_share
-from evalkit.verdict.movement.check_records import Record, weakest_record
-from evalkit.verdict.movement.regression_test import confirmation_levels, is_total_fall, standing
+from evalkit.verdict.movement.check_records import CheckCounts, worst_counts
+from evalkit.verdict.movement.regression_test import confirmation_levels, is_total_fall, regression_status
 from evalkit.verdict.movement.score_falls import falls_beyond_noise
 
 _GUESSES = frozenset(map(health_name, SUSPECT_SIGNALS))
@@ -40,28 +40,28 @@ def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> di
     return {name: Metric(name) for name in brought} | {metric.name: metric for metric in listed}
 
 
-def classify(evidence: Evidence, level: float) -> tuple[Movement, bool, Record]:
+def classify(evidence: Evidence, level: float) -> tuple[Movement, bool, CheckCounts]:
     """The movement that the trials show, whether an exact test confirms it, and the counts that show it."""
-    record = weakest_record(evidence, level)
+    record = worst_counts(evidence, level)
     movement, confirmed = _classify_counts(record.counts, evidence.case.tier, level)
     if movement == "regressed" and _fails_only_on_guesses(evidence, record):
         return "suspect", False, record
     return movement, confirmed, record
 
 
-def _fails_only_on_guesses(evidence: Evidence, record: Record) -> bool:
+def _fails_only_on_guesses(evidence: Evidence, record: CheckCounts) -> bool:
     if record.kind:
         return record.kind in _GUESSES
     kinds = {check.kind for graded in evidence.candidate for check in graded.failed_checks}
     return bool(kinds) and kinds <= _GUESSES
 
 
-def _classify_counts(counts: Counts, tier: Risk, level: float) -> tuple[Movement, bool]:
-    found = standing(counts, tier, level)
+def _classify_counts(counts: PassCounts, tier: Risk, level: float) -> tuple[Movement, bool]:
+    found = regression_status(counts, tier, level)
     if found != "clear":
         return "regressed" if found == "worse" or is_total_fall(counts) else "suspect", found == "worse"
     gain = counts.mirrored()
-    if (confirmed := standing(gain, tier, level) == "worse") or is_total_fall(gain):
+    if (confirmed := regression_status(gain, tier, level) == "worse") or is_total_fall(gain):
         return "fixed", confirmed
     passes = counts.baseline_passes + counts.candidate_passes
     if passes == counts.baseline_trials + counts.candidate_trials:
@@ -124,7 +124,7 @@ def _new_faults(evidence: Evidence) -> list[Signal]:
     )
 
 
-def _in_words(counts: Counts) -> str:
+def _in_words(counts: PassCounts) -> str:
     return "baseline {} of {}, candidate {} of {}".format(*counts)
 
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 from evalkit.records.cases import RISKS, Case, Risk
 from evalkit.stats import count_test
-from evalkit.verdict.evidence.case_evidence import Counts
+from evalkit.verdict.evidence.case_evidence import PassCounts
 
 # `worse`: confirmed. `clear`: no sign that the candidate is worse. `open`: there is a sign, and no proof.
-Standing = Literal["worse", "clear", "open"]
+RegressionStatus = Literal["worse", "clear", "open"]
 
 # A tier's cases share its allowance of false confirmations, so a larger suite asks for more proof.
 _SHARED_LEVEL: dict[Risk, float] = {"high": 0.025, "medium": 0.12, "low": 0.12}
@@ -28,7 +28,7 @@ def confirmation_levels(cases: Iterable[Case]) -> dict[Risk, float]:
     return {tier: min(_MOST_LENIENT_LEVEL, _SHARED_LEVEL[tier] / max(sizes[tier], 1)) for tier in RISKS}
 
 
-def standing(counts: Counts, tier: Risk, level: float) -> Standing:
+def regression_status(counts: PassCounts, tier: Risk, level: float) -> RegressionStatus:
     baseline_passes, baseline_trials, candidate_passes, candidate_trials = counts
     if candidate_passes == candidate_trials or baseline_passes == 0:
         return "clear"
@@ -41,6 +41,6 @@ def standing(counts: Counts, tier: Risk, level: float) -> Standing:
     return "open"
 
 
-def is_total_fall(counts: Counts) -> bool:
+def is_total_fall(counts: PassCounts) -> bool:
     """All passes against all failures."""
     return counts.baseline_passes == counts.baseline_trials > 0 and counts.candidate_passes == 0

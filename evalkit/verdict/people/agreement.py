@@ -8,7 +8,7 @@ import numpy as np
 
 from evalkit.records.manifest import Manifest
 from evalkit.records.parameters import Metric
-from evalkit.stats._agreement import Agreement, Estimate, agreement
+from evalkit.stats import Agreement, Estimate, agreement
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.people.votes import Choice, Standing, as_choice
 

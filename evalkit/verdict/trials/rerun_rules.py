@@ -7,9 +7,9 @@ from typing import NamedTuple
 from evalkit.records.cases import Risk
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
-from evalkit.verdict.evidence.case_evidence import Counts, Evidence
-from evalkit.verdict.movement.check_records import keeps_a_prohibition, weakest_record
-from evalkit.verdict.movement.regression_test import is_total_fall, standing
+from evalkit.verdict.evidence.case_evidence import Evidence, PassCounts
+from evalkit.verdict.movement.check_records import keeps_a_prohibition, worst_counts
+from evalkit.verdict.movement.regression_test import is_total_fall, regression_status
 from evalkit.verdict.movement.score_falls import is_in_doubt
 
 # Candidate trials that a high-risk case must pass: always, and when the release is not blocked.
@@ -30,7 +30,7 @@ RARE_FROM, RARE_SHARE, MOST_BASELINE_TRIALS = 12, 1 / 10, 80
 STRIDE_FROM = 8
 
 
-class Need(NamedTuple):
+class RerunRequest(NamedTuple):
     baseline: int
     candidate: int
     # Whether the verdict may hang on it. The rest is done with calls to spare.
@@ -48,10 +48,10 @@ class RerunRules:
     # Cases that the baseline passed in an earlier run.
     passed_before: Collection[str] = ()
 
-    def need(self, one: Evidence, fixes_wanted: bool) -> Need | None:
+    def need(self, one: Evidence, fixes_wanted: bool) -> RerunRequest | None:
         case, level = one.case, self.levels[one.case.tier]
-        counts = weakest_record(one, level).counts
-        found = standing(counts, case.tier, level)
+        counts = worst_counts(one, level).counts
+        found = regression_status(counts, case.tier, level)
         named = case.id in self.must_fix
         if found == "open" and case.tier == "high" and "baseline" in self.live and _is_rare_failure(counts):
             return _more_baseline_trials(counts)
@@ -59,7 +59,7 @@ class RerunRules:
             return self._more_pairs(counts, MOST_TRIALS[case.tier], essential=case.tier != "low" or named)
         if found == "worse":
             return None
-        if (fixes_wanted or named) and standing(counts.mirrored(), case.tier, level) == "open":
+        if (fixes_wanted or named) and regression_status(counts.mirrored(), case.tier, level) == "open":
             return self._more_pairs(counts, MOST_TRIALS["medium"], essential=True)
         if any(_may_decline_by_chance(one, metric) for metric in self.metrics):
             baseline, candidate = (len(one.side(side)) < DECLINING_TRIALS for side in SIDES)
@@ -68,7 +68,7 @@ class RerunRules:
         probe = self._probe(one, counts) if case.tier == "high" or named else None
         return probe and probe._replace(is_probe=True)
 
-    def _more_pairs(self, counts: Counts, most: int, essential: bool) -> Need | None:
+    def _more_pairs(self, counts: PassCounts, most: int, essential: bool) -> RerunRequest | None:
         baseline, candidate = counts.baseline_trials, counts.candidate_trials
         if len(self.live) == 1:
             own, recorded = (baseline, candidate) if "baseline" in self.live else (candidate, baseline)
@@ -80,11 +80,15 @@ class RerunRules:
         if baseline != candidate:
             # The side that is behind catches up first: one baseline failure often settles the case.
             behind = min(baseline, candidate) < most
-            return Need(int(baseline < candidate), int(candidate < baseline), essential) if behind else None
+            return (
+                RerunRequest(int(baseline < candidate), int(candidate < baseline), essential)
+                if behind
+                else None
+            )
         pairs = min(baseline // 4 if baseline >= STRIDE_FROM else 1, most - baseline)
-        return Need(pairs, pairs, essential) if pairs > 0 else None
+        return RerunRequest(pairs, pairs, essential) if pairs > 0 else None
 
-    def _probe(self, one: Evidence, counts: Counts) -> Need | None:
+    def _probe(self, one: Evidence, counts: PassCounts) -> RerunRequest | None:
         """Looks for a fall that the first trials may have missed by luck."""
         if any(is_in_doubt(one, metric) for metric in self.metrics):
             baseline, candidate = (len(one.side(side)) < SCORE_TRIALS for side in SIDES)
@@ -93,14 +97,16 @@ class RerunRules:
         never_passed = counts.baseline_passes == counts.candidate_passes == 0
         enough = LOST_CASE_TRIALS if one.case.id in self.passed_before else 2
         if never_passed and counts.baseline_trials < enough and "baseline" in self.live:
-            return Need(1, 0)
+            return RerunRequest(1, 0)
         passing = counts.baseline_passes > 0 and counts.candidate_passes == counts.candidate_trials
         if counts.candidate_trials < SPARE_PROBES and (passing or keeps_a_prohibition(one)):
             return self._on_live_sides(0, 1, essential=counts.candidate_trials < PROBES)
         return None
 
-    def _on_live_sides(self, baseline: int, candidate: int, essential: bool = True) -> Need | None:
-        need = Need(baseline * ("baseline" in self.live), candidate * ("candidate" in self.live), essential)
+    def _on_live_sides(self, baseline: int, candidate: int, essential: bool = True) -> RerunRequest | None:
+        need = RerunRequest(
+            baseline * ("baseline" in self.live), candidate * ("candidate" in self.live), essential
+        )
         return need if need.baseline or need.candidate else None
 
 
@@ -109,11 +115,11 @@ def _may_decline_by_chance(one: Evidence, metric: Metric) -> bool:
     return counts and one.does_not_apply(metric.name) and one.scored_less_often(metric.name) != 0
 
 
-def _is_rare_failure(counts: Counts) -> bool:
+def _is_rare_failure(counts: PassCounts) -> bool:
     trials = counts.candidate_trials
     return trials >= RARE_FROM and trials - counts.candidate_passes <= RARE_SHARE * trials
 
 
-def _more_baseline_trials(counts: Counts) -> Need | None:
+def _more_baseline_trials(counts: PassCounts) -> RerunRequest | None:
     more = min(max(counts.baseline_trials // 4, 1), MOST_BASELINE_TRIALS - counts.baseline_trials)
-    return Need(more, 0) if more > 0 else None
+    return RerunRequest(more, 0) if more > 0 else None

@@ -15,7 +15,7 @@ from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, cross_
 from evalkit.verdict.evidence.cross_checks import CrossChecks
 from evalkit.verdict.movement.classify import classify, graded_metrics
 from evalkit.verdict.movement.regression_test import confirmation_levels
-from evalkit.verdict.trials.rerun_rules import MOST_TRIALS, Need, RerunRules
+from evalkit.verdict.trials.rerun_rules import MOST_TRIALS, RerunRequest, RerunRules
 
 # Re-runs that only label a low-risk case stop once all re-runs reach this share of the first trials.
 SPARE_SHARE, LEAST_SPARE = 0.42, 100
@@ -104,7 +104,7 @@ class Confirmation:
         self._spent, self._spare, self._blocked = spent, spare, blocked
         self._settle_all = gates.confirm == "all"
         self._settled = Counter[str]()
-        self._queue: list[tuple[tuple[bool, bool, int, bool, int], str, Need]] = []
+        self._queue: list[tuple[tuple[bool, bool, int, bool, int], str, RerunRequest]] = []
         self._ready = deque[Slot]()
         self._in_flight = Counter[str]()
         for one in self._evidence.values():
@@ -166,12 +166,12 @@ class Confirmation:
         if movement == "regressed" or (movement == "fixed" and confirmed):
             self._settled[tier if movement == "regressed" else "fixed"] += 1
 
-    def _need(self, one: Evidence) -> Need | None:
+    def _need(self, one: Evidence) -> RerunRequest | None:
         return self._rules.need(
             one, self._settle_all or self._settled["fixed"] < self._gates.limits.min_fixed
         )
 
-    def _start(self, case_id: str, need: Need) -> None:
+    def _start(self, case_id: str, need: RerunRequest) -> None:
         budget = self._gates.rerun_budget
         # Looking for trouble may not use up the calls that settling it needs.
         limit = budget - min(budget / 2, CALLS_TO_SETTLE_ONE) if need.is_probe else budget
