@@ -11,7 +11,7 @@ from evalkit.records.results import MOVEMENTS, STATUSES, CaseResult, GateResult,
 from evalkit.records.stages import TrafficSummary
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.test_plan import Plan
+from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.gates import coverage, judged, regressions, validity
 from evalkit.verdict.gates.blind_review import people_gates
@@ -34,7 +34,7 @@ def reach_verdict(
     stored_noise, decisions = verdict_inputs.noise, verdict_inputs.decisions
     evidence = decided.without_withdrawn_rulings(evidence, decisions, manifest.run_id)
     frozen, limits = manifest.gates, manifest.gates.limits
-    plan = Plan.of(manifest, evidence.values())
+    plan = TestPlan.of(manifest, evidence.values())
     metrics = plan.applied(graded_metrics(list(evidence.values()), frozen.metrics))
     results = compare_cases(list(evidence.values()), metrics, stored_noise)
     # Settled before any decision is applied, since none may clear them.

@@ -15,7 +15,7 @@ from evalkit.report import labels
 from evalkit.report.case_links import buttons
 from evalkit.report.markup import Block, Markup, table, tag, with_code
 from evalkit.util.wording import counted, listing
-from evalkit.verdict.evidence.test_plan import Plan
+from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.movement.classify import graded_metrics
 
 _WINNERS: dict[Winner, str] = {
@@ -37,7 +37,9 @@ def planned_tests(run: StoredRun) -> Block:
             with_code(why),
             *(_coverage(run, side, name) if name in metrics else "" for side in SIDES),
         ]
-        for name, is_gated, why in Plan.of(run.manifest, run.evidence.values()).steps(run.manifest, metrics)
+        for name, is_gated, why in TestPlan.of(run.manifest, run.evidence.values()).steps(
+            run.manifest, metrics
+        )
     ]
     columns = ["Test", "Plan", "Why", "Baseline's first trials", "Candidate's first trials"]
     return Block.of(tag("h2", "Which tests does this change need?"), table(columns, rows))

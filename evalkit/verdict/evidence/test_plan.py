@@ -19,7 +19,7 @@ _DECLARES_RETRIEVAL = {"retrieval", "corpus"}
 Retrieval = Literal["changed", "undeclared", "same"]
 
 
-class Plan(NamedTuple):
+class TestPlan(NamedTuple):
     retrieval: Retrieval
     # What shows that it changed.
     retrieval_changes: list[str]

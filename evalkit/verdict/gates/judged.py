@@ -14,7 +14,7 @@ from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.test_plan import Plan
+from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.movement.rewording import missing_facts
 
 _FAMILIES = {
@@ -168,7 +168,10 @@ def why_unmeasured(metric: str, manifest: Manifest, evidence: Mapping[str, Evide
 
 
 def plan_tests_something(
-    plan: Plan, metrics: Mapping[str, Metric], results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+    plan: TestPlan,
+    metrics: Mapping[str, Metric],
+    results: Sequence[CaseResult],
+    evidence: Mapping[str, Evidence],
 ) -> GateResult | None:
     """Where only means grade the cases, one of them must be gated, and have room to fall."""
 
@@ -191,7 +194,7 @@ def plan_tests_something(
 
 
 def notes(
-    manifest: Manifest, plan: Plan, metrics: Mapping[str, Metric], evidence: Mapping[str, Evidence]
+    manifest: Manifest, plan: TestPlan, metrics: Mapping[str, Metric], evidence: Mapping[str, Evidence]
 ) -> Iterator[str]:
     if spared := [name for name in metrics if plan.spares(name)]:
         yield f"Shown and not gated, as {plan.why}: {listing(spared)}."

@@ -7,7 +7,7 @@ from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, GateResult, MetricResult
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import Pairs, StoredNoise, finite, run_to_run_noise, summarise
-from evalkit.verdict.evidence.test_plan import Plan
+from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.gates import judged, mean_decline
 from evalkit.verdict.gates.cost_and_latency import budgets
 from evalkit.verdict.gates.direction import metric_gate
@@ -15,7 +15,7 @@ from evalkit.verdict.gates.direction import metric_gate
 
 def gate_means(
     manifest: Manifest,
-    plan: Plan,
+    plan: TestPlan,
     metrics: Mapping[str, Metric],
     results: Sequence[CaseResult],
     evidence: Mapping[str, Evidence],
