@@ -8,7 +8,7 @@ from evalkit.records.votes import Vote
 from evalkit.util.wording import counted
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.people.agreement import RaterAgreement, judge_choices, with_judge
-from evalkit.verdict.people.votes import Standing, Tally, as_choice, is_reviewable, standing_votes
+from evalkit.verdict.people.votes import Tally, VotesByCase, as_choice, current_votes, is_reviewable
 
 # From the first number of cases, a kappa counts as low if its whole interval is; from the second, as it is.
 FEWEST_CASES_TO_DOUBT, CASES_TO_TRUST_KAPPA = 6, 20
@@ -18,14 +18,14 @@ BLIND_REVIEW, JUDGE_AGREEMENT = "blind_review", "judge_agreement"
 def people_gates(
     manifest: Manifest, evidence: Mapping[str, Evidence], votes: Sequence[Vote]
 ) -> Iterator[GateResult]:
-    standing = standing_votes(votes, evidence)
+    standing = current_votes(votes, evidence)
     if least := manifest.gates.limits.min_reviewed_cases:
         yield _blind_review(least, sum(map(is_reviewable, evidence.values())), standing)
     if manifest.evaluator.judge and (gate := _judge_agreement(manifest, evidence, standing)):
         yield gate
 
 
-def _blind_review(least: int, differing: int, standing: Standing) -> GateResult:
+def _blind_review(least: int, differing: int, standing: VotesByCase) -> GateResult:
     if not differing:
         return GateResult(
             BLIND_REVIEW, "pass", "no case has two different first answers for people to compare"
@@ -45,7 +45,7 @@ def _blind_review(least: int, differing: int, standing: Standing) -> GateResult:
 
 def judge_status(concord: RaterAgreement, level: float) -> Status | None:
     """None while there are too few votes to tell."""
-    kappa = concord.steady_kappa
+    kappa = concord.robust_kappa
     if concord.cases < FEWEST_CASES_TO_DOUBT:
         return None
     if round(kappa.value, 9) >= level:
@@ -54,13 +54,13 @@ def judge_status(concord: RaterAgreement, level: float) -> Status | None:
 
 
 def _judge_agreement(
-    manifest: Manifest, evidence: Mapping[str, Evidence], standing: Standing
+    manifest: Manifest, evidence: Mapping[str, Evidence], standing: VotesByCase
 ) -> GateResult | None:
     judged, level = judge_choices(manifest, evidence, standing), manifest.gates.limits.min_judge_agreement
     concord = with_judge(standing, judged)
     if concord is None or not (status := judge_status(concord, level)):
         return None
-    kappa = concord.steady_kappa
+    kappa = concord.robust_kappa
     detail = (
         f"the judge agrees with people on {concord.with_ties.share.value:.0%} of {concord.cases:,} cases: "
         f"kappa {kappa.value:.2f} ({kappa.low:.2f} to {kappa.high:.2f})"

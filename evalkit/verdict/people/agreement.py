@@ -10,7 +10,7 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.parameters import Metric
 from evalkit.stats import Agreement, Estimate, agreement
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.people.votes import Choice, Standing, as_choice
+from evalkit.verdict.people.votes import Choice, VotesByCase, as_choice
 
 _CHOICES: tuple[Choice, ...] = get_args(Choice)
 # A smaller gap between two scores is no preference.
@@ -31,20 +31,20 @@ class RaterAgreement(NamedTuple):
         return round(self.with_ties.cases)
 
     @property
-    def steady_kappa(self) -> Estimate:
+    def robust_kappa(self) -> Estimate:
         """Kappa with ties. Where that is degenerate, chance agreement is taken to be one half (PABAK)."""
         if self.with_ties.kappa and not self.lopsided:
             return self.with_ties.kappa
         return Estimate(*(2 * share - 1 for share in self.with_ties.share))
 
 
-def among_people(standing: Standing) -> RaterAgreement | None:
+def among_people(standing: VotesByCase) -> RaterAgreement | None:
     return _concord(
         list(combinations((as_choice(vote.winner) for vote in votes), 2)) for votes in standing.values()
     )
 
 
-def with_judge(standing: Standing, judged: Mapping[str, Choice]) -> RaterAgreement | None:
+def with_judge(standing: VotesByCase, judged: Mapping[str, Choice]) -> RaterAgreement | None:
     return _concord(
         [(as_choice(vote.winner), judged[case_id]) for vote in votes]
         for case_id, votes in standing.items()

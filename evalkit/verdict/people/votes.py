@@ -12,7 +12,7 @@ from evalkit.verdict.evidence.case_evidence import Evidence
 
 Choice = Literal["baseline", "candidate", "equal"]
 # By case id, the vote that counts from each person who saw the case.
-Standing = dict[str, list[Vote]]
+VotesByCase = dict[str, list[Vote]]
 
 
 def as_choice(winner: Winner) -> Choice:
@@ -46,7 +46,7 @@ def pair_hash(one: Evidence) -> str:
     return digest([one.case.id, one.case.input, shown])
 
 
-def standing_votes(votes: Iterable[Vote], evidence: Mapping[str, Evidence]) -> Standing:
+def current_votes(votes: Iterable[Vote], evidence: Mapping[str, Evidence]) -> VotesByCase:
     """Each person's last vote on each case, if it was cast on the answers that the run has now."""
     latest: dict[tuple[str, str], dict[str, Vote]] = {}
     for vote in votes:
@@ -66,7 +66,7 @@ class Tally(NamedTuple):
     equal: Fraction
 
     @classmethod
-    def of(cls, standing: Standing) -> "Tally":
+    def of(cls, standing: VotesByCase) -> "Tally":
         totals = dict.fromkeys(cls._fields, Fraction())
         for votes in standing.values():
             for vote in votes:

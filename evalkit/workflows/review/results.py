@@ -15,13 +15,13 @@ from evalkit.util.wording import counted, listing
 from evalkit.verdict.gates.blind_review import BLIND_REVIEW, JUDGE_AGREEMENT
 from evalkit.verdict.people.agreement import RaterAgreement, among_people, judge_choices, with_judge
 from evalkit.verdict.people.votes import (
-    Standing,
     Tally,
+    VotesByCase,
     answer_text,
     as_choice,
     compared_outputs,
+    current_votes,
     in_cases,
-    standing_votes,
 )
 from evalkit.workflows.review.sample import ReviewSample
 
@@ -36,14 +36,14 @@ class VoteResults:
 
     def __init__(self, run: StoredRun) -> None:
         self.shown = run.published()
-        self.standing = standing_votes(run.folder.votes, run.evidence)
+        self.standing = current_votes(run.folder.votes, run.evidence)
         self.judged = judge_choices(run.manifest, run.evidence, self.standing)
         self.names = {person(v.by): self.published(v).by for votes in self.standing.values() for v in votes}
 
     def published(self, vote: Vote) -> Vote:
         return self.shown.redactor.remark(vote) if self.shown.redactor else vote
 
-    def of(self, *people: str) -> Standing:
+    def of(self, *people: str) -> VotesByCase:
         kept = ((i, [v for v in votes if person(v.by) in people]) for i, votes in self.standing.items())
         return {case_id: votes for case_id, votes in kept if votes}
 
@@ -83,7 +83,7 @@ def preference(poll: VoteResults) -> Block:
     return Block.of(poll.gate(BLIND_REVIEW) or off, table(columns, rows))
 
 
-def _tally_row(name: str, standing: Standing) -> list[str]:
+def _tally_row(name: str, standing: VotesByCase) -> list[str]:
     tally = Tally.of(standing)
     counts = [float(count) for count in (tally.baseline, tally.equal, tally.candidate)]
     colours = palette.WORSE, palette.NEUTRAL, palette.BETTER

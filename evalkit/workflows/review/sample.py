@@ -16,9 +16,9 @@ from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.people.votes import (
     answer_text,
     compared_outputs,
+    current_votes,
     is_reviewable,
     pair_hash,
-    standing_votes,
 )
 from evalkit.workflows.review.items import Item, blind_item
 
@@ -91,7 +91,7 @@ class ReviewSample:
 
     def answers_of(self, name: str, votes: Iterable[Vote]) -> dict[str, dict[str, str]]:
         """By item id, what one person has said so far, in the reviewer's terms."""
-        own = standing_votes((vote for vote in votes if person(vote.by) == person(name)), self.run.evidence)
+        own = current_votes((vote for vote in votes if person(vote.by) == person(name)), self.run.evidence)
         answers = {}
         for item_id, card in self.cards.items():
             for vote in own.get(card.case_id, ()):
