@@ -33,7 +33,7 @@ def not_withdrawn(journal: Sequence[Decision]) -> list[Decision]:
     ]
 
 
-def has_lapsed(decision: Decision, outputs: str | None) -> bool:
+def has_expired(decision: Decision, outputs: str | None) -> bool:
     """Whether it was made on other outputs or grades than these. One against the release never lapses."""
     return decision.outputs != outputs and not decision.is_against_release
 
@@ -44,7 +44,7 @@ def lapsed(journal: Sequence[Decision], manifest: Manifest, results: Sequence[Ca
     return [
         decision
         for decision in not_withdrawn(journal)
-        if has_lapsed(decision, hashes.get(decision.case_id) if decision.case_id else whole)
+        if has_expired(decision, hashes.get(decision.case_id) if decision.case_id else whole)
     ]
 
 

@@ -12,7 +12,7 @@ from evalkit.records.results import CaseResult, GateResult
 from evalkit.records.votes import person
 from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, suggest
-from evalkit.verdict.people.decisions import has_lapsed, kept_ruling, not_overruled
+from evalkit.verdict.people.decisions import has_expired, kept_ruling, not_overruled
 from evalkit.verdict.reach_verdict import now
 from evalkit.workflows.decisions.drafts import NewerDecisions, StaleDraft
 
@@ -95,7 +95,7 @@ class Batch:
             for line, decision in on_subject.items()
             if line not in self._withdrawn and decision.decision != "withdrawn"
         }
-        standing = not_overruled(d for d in earlier.values() if not has_lapsed(d, outputs))
+        standing = not_overruled(d for d in earlier.values() if not has_expired(d, outputs))
         # One that has lapsed can be withdrawn too, since its ruling may be kept for later runs.
         choices = [d for d in standing or earlier.values() if draft.side in (None, d.side)]
         if not choices:
