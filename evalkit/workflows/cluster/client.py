@@ -26,12 +26,13 @@ from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_to_end
 from evalkit.util.secrets import scrub
 from evalkit.version import __version__
-from evalkit.workflows.cluster import worker as host
+from evalkit.workflows.cluster import worker
 from evalkit.workflows.cluster.project_bundle import ProjectBundle, archive, pickled
 
+# Generous round figures: they only keep a run from waiting for ever.
 SECONDS_TO_CONNECT = 10
 SECONDS_WITHOUT_WORKERS = 60
-_SECONDS_TO_LEAVE = 5
+_SECONDS_TO_CLEAN_UP = 5
 
 
 class Cluster:
@@ -40,8 +41,8 @@ class Cluster:
         self._address, self._project = parameters.cluster or "", project
         self._systems = {role: system for role, system in systems.items() if not system.remote}
         graders = {role: JudgeSpec(local=spec.local) for role, spec in parameters.graders.items()}
-        self._rules = replace(Parameters(checks=parameters.checks, metrics=parameters.metrics), **graders)
-        self._stack, self._second_chance = AsyncExitStack(), asyncio.Lock()
+        self._grading = replace(Parameters(checks=parameters.checks, metrics=parameters.metrics), **graders)
+        self._stack, self._retry_lock = AsyncExitStack(), asyncio.Lock()
         self.threads = 0
 
     @contextmanager
@@ -56,10 +57,10 @@ class Cluster:
             run_to_end(self._stack.aclose())
 
     async def grade(self, batch: list[ToGrade]) -> list[Grade]:
-        checks = [*self._rules.checks, *(check for case, *_ in batch for check in case.expectations.checks)]
+        checks = [*self._grading.checks, *(check for case, *_ in batch for check in case.expectations.checks)]
         try:
             grades: list[Grade] = await self._run(
-                "grade", pickled((self._rules, batch), [c.value for c in checks])
+                "grade", pickled((self._grading, batch), [c.value for c in checks])
             )
             return grades
         except CallError as error:
@@ -75,19 +76,19 @@ class Cluster:
                 f"cluster: cannot reach a Dask scheduler at {scrub(address)} ({scrub(str(error))}). "
                 "Check the address and that `dask scheduler` runs there, or write `cluster: local`"
             ) from None
-        self._lost = asyncio.create_task(self._watch())
+        self._lost = asyncio.create_task(self._wait_until_lost())
         self._stack.callback(self._lost.cancel)
         try:
             await self._unless_lost(
                 self._client.wait_for_workers(self._local_workers if address != self._address else 1)
             )
-            await self._hand_over()
+            await self._send_project()
         except CallError as error:
             raise InputError(f"cluster: {error.message}") from None
 
-    async def _hand_over(self) -> None:
+    async def _send_project(self) -> None:
         homes = {role: system.home.folder for role, system in self._systems.items() if system.spec.git}
-        folders = {host.PROJECT: self._project, **homes}
+        folders = {worker.PROJECT: self._project, **homes}
         loans = [system.home.loan for system in self._systems.values() if system.home.loan]
         # A revision's copy is no repository, so git cannot say there what it ignores.
         ignored = {loan.copy / name for loan in loans for name in loan.files - loan.uncommitted}
@@ -96,36 +97,36 @@ class Cluster:
             for name, path in folders.items()
         }
         # As a task, the scheduler keeps it for workers that join later, and forgets it if this process dies.
-        parcel = pickle.dumps(ProjectBundle(uuid.uuid4().hex, __version__, trees))
-        self._parcel = self._client.submit(pickle.loads, parcel, pure=False)
-        self._stack.push_async_callback(self._leave)
+        bundle = pickle.dumps(ProjectBundle(uuid.uuid4().hex, __version__, trees))
+        self._bundle = self._client.submit(pickle.loads, bundle, pure=False)
+        self._stack.push_async_callback(self._clean_up)
         threads: dict[str, int] = await self._client.nthreads()
         self.threads = sum(threads.values())
         slots = asyncio.Semaphore(self.threads)
         for role, system in self._systems.items():
-            plan = _blueprint(role, system)
-            arguments = pickled((plan,), _functions(plan))
-            await asyncio.gather(*(self._run("prepare", arguments, worker) for worker in threads))
-            system.elsewhere = RemoteExecutor(partial(self._attempt, plan), slots)
+            config = _system_config(role, system)
+            arguments = pickled((config,), _functions(config))
+            await asyncio.gather(*(self._run("prepare", arguments, address) for address in threads))
+            system.elsewhere = RemoteExecutor(partial(self._attempt, config), slots)
 
-    async def _attempt(self, plan: host.SystemConfig, case: Case) -> Output:
-        # Never the expectations.
-        arguments = pickled((plan, Case(case.id, case.input)), _functions(plan))
+    async def _attempt(self, config: worker.SystemConfig, case: Case) -> Output:
+        # A system must not see the case's expectations.
+        arguments = pickled((config, Case(case.id, case.input)), _functions(config))
         try:
             output: Output = await self._run("attempt", arguments)
         except CallError as error:
             if error.type != "worker_died":
                 raise
             # Dask blames every job that a dying worker held. One at a time, only the culprit fails again.
-            async with self._second_chance:
+            async with self._retry_lock:
                 output = await self._run("attempt", arguments)
         return output
 
-    async def _run(self, job: str, arguments: bytes, worker: str | None = None) -> Any:
+    async def _run(self, job: str, arguments: bytes, address: str | None = None) -> Any:
         # Dask gives a dead worker's job to another, and its result arrives once.
-        where = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        where = {"workers": [address], "allow_other_workers": True} if address else {}
         try:
-            future = self._client.submit(host.work, self._parcel, job, arguments, pure=False, **where)
+            future = self._client.submit(worker.run_job, self._bundle, job, arguments, pure=False, **where)
             result = pickle.loads(await self._unless_lost(future))
         except KilledWorker:
             raise CallError("worker_died", "each worker that took it died") from None
@@ -153,26 +154,23 @@ class Cluster:
         cause = self._lost.result() if self._lost.done() else "the scheduler was lost"
         raise CallError("cluster", cause, fatal=True)
 
-    async def _watch(self) -> str:
-        """Ends when no job can finish, for which Dask would wait for ever. Returns why."""
+    async def _wait_until_lost(self) -> str:
+        """Returns the reason once no job can finish. Dask itself would wait for ever."""
         idle = 0
         while idle < SECONDS_WITHOUT_WORKERS:
             await asyncio.sleep(1)
             try:
-                idle = (
-                    0
-                    if await asyncio.wait_for(self._client.nthreads(), SECONDS_WITHOUT_WORKERS)
-                    else idle + 1
-                )
+                threads = await asyncio.wait_for(self._client.nthreads(), SECONDS_WITHOUT_WORKERS)
             except Exception:
                 return "the scheduler was lost"
+            idle = 0 if threads else idle + 1
         return (
             f"the scheduler has had no worker for {SECONDS_WITHOUT_WORKERS} s; start one with `dask worker`"
         )
 
-    async def _leave(self) -> None:
+    async def _clean_up(self) -> None:
         with suppress(Exception):
-            await asyncio.wait_for(self._client.run(host.leave), _SECONDS_TO_LEAVE)
+            await asyncio.wait_for(self._client.run(worker.clean_up), _SECONDS_TO_CLEAN_UP)
 
     @property
     def _local_workers(self) -> int:
@@ -186,7 +184,7 @@ class Cluster:
         options += " --no-dashboard --dashboard-address 127.0.0.1:0 --death-timeout 10"
         workers = subprocess.Popen(
             [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address, *options.split()],
-            # A worker is a daemon by default, and so could not have a function's own processes.
+            # A worker is a daemon by default, which could not start an isolated function's processes.
             env=os.environ | {"DASK_DISTRIBUTED__WORKER__DAEMON": "False"},
             stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
         )  # fmt: skip
@@ -195,16 +193,20 @@ class Cluster:
         return address
 
 
-def _blueprint(role: str, system: System) -> host.SystemConfig:
+def _system_config(role: str, system: System) -> worker.SystemConfig:
     spec = system.spec
-    # A revision travels as its files, and a function from one still needs a process of its own.
+    # A git revision is sent as files, and its function still needs a process of its own.
     portable = replace(spec, git=None, revisions={}, isolate=spec.isolate or bool(spec.git and spec.python))
     is_named = not any(map(callable, (spec.python, spec.setup, spec.teardown))) and not spec.git
     expected = {
-        name: part.hash for name, part in system.components.items() if is_named or name == "variables"
+        name: component.hash
+        for name, component in system.components.items()
+        if is_named or name == "variables"
     }
-    return host.SystemConfig(uuid.uuid4().hex, role, role if spec.git else host.PROJECT, portable, expected)
+    return worker.SystemConfig(
+        uuid.uuid4().hex, role, role if spec.git else worker.PROJECT, portable, expected
+    )
 
 
-def _functions(plan: host.SystemConfig) -> list[Any]:
-    return [plan.spec.python, plan.spec.setup, plan.spec.teardown]
+def _functions(config: worker.SystemConfig) -> list[Any]:
+    return [config.spec.python, config.spec.setup, config.spec.teardown]

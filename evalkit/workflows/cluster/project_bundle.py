@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from evalkit.systems.usercode.modules import is_installed
@@ -15,9 +16,10 @@ from evalkit.util import git
 from evalkit.util.errors import InputError
 from evalkit.util.wording import listing
 
+# The scheduler and each worker hold the archive in memory.
 LARGEST_PROJECT = 200 * 2**20
 _NEVER_SENT = {"__pycache__", "node_modules"}
-_MARKS_OF_NO_SOURCE = {"pyvenv.cfg", "conda-meta", ".evalkit"}
+_ENVIRONMENT_OR_RUN_MARKERS = {"pyvenv.cfg", "conda-meta", ".evalkit"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def _source_files(folder: Path) -> Iterator[Path]:
         return path.name[0] != "." and path.name not in _NEVER_SENT and path not in ignored
 
     for parent, folders, files in os.walk(folder):
-        if parent != str(folder) and not _MARKS_OF_NO_SOURCE.isdisjoint([*folders, *files]):
+        if parent != str(folder) and not _ENVIRONMENT_OR_RUN_MARKERS.isdisjoint([*folders, *files]):
             folders.clear()
             continue
         folders[:] = [name for name in folders if is_kept(Path(parent, name))]
@@ -59,18 +61,10 @@ def _source_files(folder: Path) -> Iterator[Path]:
 
 
 def pickled(value: Any, functions: list[Any]) -> bytes:
-    """The user's own `functions` in it travel whole, with the values that they refer to at this moment."""
+    """The user's own `functions` in `value` are pickled by value, with the globals that they use now."""
     import cloudpickle
 
-    owners = (
-        sys.modules.get(getattr(_unwrapped(one), "__module__", "")) for one in functions if callable(one)
-    )
-    files = {owner: Path(file) for owner in owners if owner and (file := getattr(owner, "__file__", None))}
-    own = [
-        one
-        for one, file in files.items()
-        if not is_installed(file) and not one.__name__.startswith("evalkit")
-    ]
+    own = {module for function in functions if (module := _user_module(function))}
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -85,5 +79,14 @@ def pickled(value: Any, functions: list[Any]) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _unwrapped(function: Any) -> Any:
-    return function.func if isinstance(function, partial) else function
+def _user_module(function: Any) -> ModuleType | None:
+    """The module that defines the function, unless it is an installed one, which workers have too."""
+    if not callable(function):
+        return None
+    if isinstance(function, partial):
+        function = function.func
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    file = getattr(module, "__file__", None)
+    if not module or not file or is_installed(Path(file)) or module.__name__.startswith("evalkit"):
+        return None
+    return module

@@ -40,21 +40,21 @@ class SystemConfig:
     role: str
     tree: str
     spec: SystemSpec
-    # The hashes that its components must have here too.
+    # The hashes that its components have on the client. They must be the same on the worker.
     expected: dict[str, str]
 
 
 class WorkerState:
     """One run's project in this process."""
 
-    def __init__(self, parcel: ProjectBundle) -> None:
-        if parcel.evalkit_version != __version__:
-            raise InputError(f"it has evalkit {__version__}, and this run {parcel.evalkit_version}")
-        self.id, self._stack = parcel.id, ExitStack()
+    def __init__(self, bundle: ProjectBundle) -> None:
+        if bundle.evalkit_version != __version__:
+            raise InputError(f"it has evalkit {__version__}, and this run {bundle.evalkit_version}")
+        self.id, self._stack = bundle.id, ExitStack()
         self._scratch = Path(
             self._stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))
         ).resolve()
-        self._trees = {name: self._unpacked(name, tree) for name, tree in parcel.trees.items()}
+        self._trees = {name: self._unpacked(name, tree) for name, tree in bundle.trees.items()}
         self._systems: dict[str, tuple[System, Any]] = {}
         self._building, self._path = threading.Lock(), list(sys.path)
         self._stack.enter_context(chdir(self._trees[PROJECT]))
@@ -78,34 +78,36 @@ class WorkerState:
                 del sys.modules[name]
         self._stack.close()
 
-    def prepare(self, plan: SystemConfig) -> None:
+    def prepare(self, config: SystemConfig) -> None:
         with self._building:
-            if plan.id in self._systems:
+            if config.id in self._systems:
                 return
-            where = self._trees[plan.tree], self._scratch, SourceLocations()
-            if isinstance(plan.spec, JudgeSpec):
-                system = build_model(plan.role, plan.spec, *where)
+            where = self._trees[config.tree], self._scratch, SourceLocations()
+            if isinstance(config.spec, JudgeSpec):
+                system = build_model(config.role, config.spec, *where)
             else:
-                system = build_system(plan.role, plan.spec, *where)
-            built = {name: part.hash for name, part in system.components.items()}
-            if other := [name for name in plan.expected.keys() & built if built[name] != plan.expected[name]]:
+                system = build_system(config.role, config.spec, *where)
+            built = {name: component.hash for name, component in system.components.items()}
+            if differing := [
+                name for name in config.expected.keys() & built if built[name] != config.expected[name]
+            ]:
                 raise InputError(
-                    f"the {plan.role} differs there in its {' and '.join(sorted(other))}; give it the same "
-                    "environment variables, and keep the code in the project folder"
+                    f"the {config.role} differs there in its {' and '.join(sorted(differing))}; give it "
+                    "the same environment variables, and keep the code in the project folder"
                 )
             run_to_end(system.open())
-            is_local_model = isinstance(plan.spec, JudgeSpec) and plan.spec.local
-            self._systems[plan.id] = system, asyncio.Lock() if is_local_model else nullcontext()
+            is_local_model = isinstance(config.spec, JudgeSpec) and config.spec.local
+            self._systems[config.id] = system, asyncio.Lock() if is_local_model else nullcontext()
 
-    def attempt(self, plan: SystemConfig, case: Case) -> Output:
-        self.prepare(plan)
-        system, turn = self._systems[plan.id]
+    def attempt(self, config: SystemConfig, case: Case) -> Output:
+        self.prepare(config)
+        system, lock = self._systems[config.id]
 
-        async def in_turn() -> Output:
-            async with turn:
+        async def call() -> Output:
+            async with lock:
                 return await attempt(system, case)
 
-        return run_to_end(in_turn())
+        return run_to_end(call())
 
     def grade(self, parameters: Parameters, batch: list[ToGrade]) -> list[Grade]:
         cases, problems, project = {case.id: case for case, *_ in batch}, Problems(), self._trees[PROJECT]
@@ -116,54 +118,54 @@ class WorkerState:
                 parameters, SourceLocations(), list(cases.values()), places, project, no_models, problems
             )
         problems.raise_if_any()
-        return [evaluator.grade(*one) for one in batch]
+        return [evaluator.grade(*to_grade) for to_grade in batch]
 
 
-class _Host:
+class _CurrentRun:
     """A process has one working folder and one set of modules, so runs that share a worker take turns."""
 
     def __init__(self) -> None:
-        self._workshop: WorkerState | None = None
+        self._state: WorkerState | None = None
         self._changed, self._busy = threading.Condition(), 0
 
     @contextmanager
-    def workshop(self, parcel: ProjectBundle) -> Iterator[WorkerState]:
+    def state_for(self, bundle: ProjectBundle) -> Iterator[WorkerState]:
         with self._changed:
-            self._changed.wait_for(
-                lambda: not self._busy or (self._workshop and self._workshop.id == parcel.id)
-            )
-            self.leave(but=parcel.id)
-            self._workshop = workshop = self._workshop or WorkerState(parcel)
+            self._changed.wait_for(lambda: not self._busy or (self._state and self._state.id == bundle.id))
+            self.clean_up(keep=bundle.id)
+            if self._state is None:
+                self._state = WorkerState(bundle)
+            state = self._state
             self._busy += 1
         try:
-            yield workshop
+            yield state
         finally:
             with self._changed:
                 self._busy -= 1
                 self._changed.notify_all()
 
-    def leave(self, but: str = "") -> None:
+    def clean_up(self, keep: str = "") -> None:
         """Removes a run's files and stops its processes, unless they are in use."""
         with self._changed:
-            if self._workshop and not self._busy and self._workshop.id != but:
-                workshop, self._workshop = self._workshop, None
-                workshop.close()
+            if self._state and not self._busy and self._state.id != keep:
+                state, self._state = self._state, None
+                state.close()
 
 
-_HOST = _Host()
+_CURRENT_RUN = _CurrentRun()
 
 
-def work(parcel: ProjectBundle, job: str, arguments: bytes) -> bytes:
-    """Gives the pickled result or error. Arguments are unpickled only once the project can be imported."""
+def run_job(bundle: ProjectBundle, job: str, arguments: bytes) -> bytes:
+    """Returns the pickled result or error. Arguments are unpickled only once the project can be imported."""
     try:
-        with _HOST.workshop(parcel) as workshop:
-            return pickle.dumps(getattr(workshop, job)(*pickle.loads(arguments)))
+        with _CURRENT_RUN.state_for(bundle) as state:
+            return pickle.dumps(getattr(state, job)(*pickle.loads(arguments)))
     except CallError as error:
-        # Made anew, since an exception is pickled by its positional arguments.
+        # Rebuilt, since an exception is pickled by its positional arguments.
         return pickle.dumps(CallError(*astuple(error)))
     except (InputError, ImportError) as error:
         return pickle.dumps(InputError(str(error)))
 
 
-def leave() -> None:
-    _HOST.leave()
+def clean_up() -> None:
+    _CURRENT_RUN.clean_up()

@@ -25,17 +25,24 @@ def overview(history: History) -> Block:
         verdicts = ", ".join(f"{count:,} {status}" for status, count in runs["status"].value_counts().items())
         first, last = (f"{time:%Y-%m-%d}" for time in runs["started_at"].iloc[[0, -1]])
         when = f"on {first}" if first == last else f"from {first} to {last}"
-        invalid = " Invalid runs are in the tables for SQL, and in no answer below." * ("invalid" in verdicts)
-        parts = [Sheet(f"{counted(len(runs), 'run')} {when}: {verdicts}.{invalid}")]
+        summary = f"{counted(len(runs), 'run')} {when}: {verdicts}."
+        if "invalid" in verdicts:
+            summary += " Invalid runs are in the tables for SQL, and in no answer below."
+        parts = [Sheet(summary)]
     if len(waived := runs[runs["waivers"].notna()]):
         rows = [[_run(run), run.waivers] for run in _rows(waived.tail(MOST_ROWS))]
-        parts.append(Sheet(f"Passes that rest on waivers{_latest(waived)}:", ["Run", "Waivers"], rows))
+        parts.append(
+            Sheet(f"Passes that needed waivers{_latest_runs_note(waived)}:", ["Run", "Waivers"], rows)
+        )
     if skipped := history.skipped:
         parts.append(Sheet(f"Skipped {counted(len(skipped), 'folder')}:", ["Folder", "Why"], skipped))
     if partly := history.partly_read:
         parts.append(Sheet("Read only in part:", ["Folder", "Why"], partly))
-    if len(silent := history.changed_inputs()):
-        rows = [[f"#{number}", listing(cases["case_id"], 10)] for number, cases in silent.groupby("number")]
+    if len(changed_inputs := history.changed_inputs()):
+        rows = [
+            [f"#{number}", listing(cases["case_id"], 10)]
+            for number, cases in changed_inputs.groupby("number")
+        ]
         sentence = "These cases got another input under the same id and revision. Give them a new `revision`."
         parts.append(Sheet(sentence, ["Run", "Cases"], rows))
     return sheets(*parts)
@@ -57,10 +64,11 @@ def trend(history: History, metric: str = "pass_rate") -> Block:
         ]
         for run in _rows(table.tail(MOST_ROWS))
     ]
-    sentence = f"Each candidate's {metric_label(metric)}{_latest(table)}."
+    sentence = f"Each candidate's {metric_label(metric)}{_latest_runs_note(table)}."
     if table["line"].nunique() > 1:
         sentence += (
-            " Scores do not compare across a break; `evalkit bridge` on the runs beside one splits the step."
+            " Scores do not compare across a break. To see how much of a step the break caused,"
+            " run `evalkit bridge` on the runs on either side of it."
         )
     columns = ["Run", "Started (UTC)", "Verdict", "Baseline", "Candidate (95% interval)", "Cases"]
     return sheets(Sheet(sentence, [*columns, "Commit", "Break"], rows))
@@ -72,14 +80,14 @@ def regressing_tags(history: History) -> Block:
         return sheets(Sheet("No tagged case has regressed."))
     rows = [
         [
-            one.tag,
-            f"{one.regressed:,} of {one.compared:,}",
-            f"{one.share:.1%}",
-            *(f"{n:,}" for n in (one.cases, one.runs, one.fixed)),
+            row.tag,
+            f"{row.regressed:,} of {row.compared:,}",
+            f"{row.share:.1%}",
+            *(f"{n:,}" for n in (row.cases, row.runs, row.fixed)),
         ]
-        for one in _rows(table.head(MOST_ROWS))
+        for row in _rows(table.head(MOST_ROWS))
     ]
-    sentence = f"Most regressions are tagged {rows[0][0]}{_first(table)}."
+    sentence = f"Most regressions are tagged {rows[0][0]}{_first_rows_note(table)}."
     return sheets(Sheet(sentence, ["Tag", "Regressed", "Share", "Different cases", "In runs", "Fixed"], rows))
 
 
@@ -90,17 +98,17 @@ def prompt_revisions(history: History) -> Block:
         return sheets(Sheet(f"No run tried another prompt on high-risk cases. {advice}"))
     rows = [
         [
-            *(_run(one), one.prompt_after, one.finding),
+            *(_run(row), row.prompt_after, row.finding),
             "{} ({} to {})".format(
-                *(amount("pass_rate", value, "+") for value in (one.delta, one.low, one.high))
+                *(amount("pass_rate", value, "+") for value in (row.delta, row.low, row.high))
             ),
-            *(f"{one.fixed:,} / {one.regressed:,} of {one.cases:,}", one.also_changed),
+            *(f"{row.fixed:,} / {row.regressed:,} of {row.cases:,}", row.also_changed),
         ]
-        for one in _rows(table.head(MOST_ROWS))
+        for row in _rows(table.head(MOST_ROWS))
     ]
     helped = (table["finding"] == "helped").sum()
     tried = f"{counted(len(table), 'run')} tried another prompt"
-    sentence = f"{tried}, and {helped:,} helped high-risk cases beyond chance{_first(table)}."
+    sentence = f"{tried}, and {helped:,} helped high-risk cases beyond chance{_first_rows_note(table)}."
     columns = ["Run", "New prompt", "Finding", "Points (95% interval)", "Fixed / regressed", "Also changed"]
     return sheets(Sheet(sentence, columns, rows))
 
@@ -115,7 +123,7 @@ def judge_disagreement(history: History) -> Block:
         for against, (direction, *halves) in found.items()
     ]
     rising = [AGAINST[against] for against, (direction, *_) in found.items() if direction == "rising"]
-    answer = f"Disagreement is rising {' and '.join(rising)}." if rising else "No rise shows."
+    answer = f"Disagreement is rising {' and '.join(rising)}." if rising else "Disagreement shows no rise."
     if all(direction == TOO_FEW for direction, *_ in found.values()):
         answer = "It is too early to tell."
     sentence = f"{answer} This compares the earlier half of the latest judge's runs with the later half."
@@ -136,79 +144,77 @@ def tradeoffs(history: History) -> Block:
         ]
         for run in _rows(table.tail(MOST_ROWS))
     ]
-    opening = f"Each candidate's means, with the change on its own baseline{_latest(table)}."
+    opening = f"Each candidate's means, with the change on its own baseline{_latest_runs_note(table)}."
     columns = ["Run", "Pass rate", "Latency (ms)", "Cost a case", "Cases / timed / priced"]
-    return sheets(Sheet(" ".join([opening, *_links(table)]), columns, rows))
+    return sheets(Sheet(" ".join([opening, *_correlations(table)]), columns, rows))
 
 
-def _links(table: pd.DataFrame) -> Iterator[str]:
+def _correlations(table: pd.DataFrame) -> Iterator[str]:
     """On changes within a run, which stay comparable when the cases or the evaluator change."""
     for metric, name in (("latency_ms", "latency"), ("cost", "cost")):
-        both = table[["pass_rate_delta", f"{metric}_delta"]].dropna().rank()
-        if len(both) >= LEAST_RUNS_TO_CORRELATE and both.nunique().min() > 1:
-            link = f"{both.corr().to_numpy()[0, 1]:+.2f} over {len(both):,} runs"
-            yield f"Changes in {name} and in pass rate have a rank correlation of {link}."
+        ranks = table[["pass_rate_delta", f"{metric}_delta"]].dropna().rank()
+        if len(ranks) >= LEAST_RUNS_TO_CORRELATE and ranks.nunique().min() > 1:
+            correlation = f"{ranks.corr().to_numpy()[0, 1]:+.2f} over {len(ranks):,} runs"
+            yield f"Changes in {name} and in pass rate have a rank correlation of {correlation}."
 
 
 def first_break(history: History, case_id: str | None = None) -> Block:
     """Without a case: every case that has broken."""
     if case_id is not None:
-        return _one_case(history, case_id)
+        return _case_timeline(history, case_id)
     table = history.first_breaks()
-    rows = [
-        [
-            *(
-                one.case_id,
-                one.risk,
-                f"#{one.first_broke} {one.candidate}" + ", after a break" * one.measure_changed,
-            ),
-            *(f"{one.times_broken:,}", "passes" if one.passes_now else "fails"),
-        ]
-        for one in _rows(table.head(MOST_ROWS))
-    ]
+    if table.empty:
+        return sheets(Sheet("No case has broken."))
+    rows = []
+    for row in _rows(table.head(MOST_ROWS)):
+        when = f"#{row.first_broke} {row.candidate}"
+        if row.measure_changed:
+            when += ", after a break"
+        rows.append(
+            [row.case_id, row.risk, when, f"{row.times_broken:,}", "passes" if row.passes_now else "fails"]
+        )
     failing = int((~table["passes_now"].astype(bool)).sum())
     broken = counted(len(table), "case")
-    sentence = f"{broken} broke at some time, and {failing:,} failed when last run{_first(table)}."
-    return sheets(
-        Sheet(
-            sentence if rows else "No case has broken.",
-            ["Case", "Risk", "First broke", "Times", "Last run"],
-            rows,
-        )
-    )
+    sentence = f"{broken} broke at some time, and {failing:,} failed when last run{_first_rows_note(table)}."
+    return sheets(Sheet(sentence, ["Case", "Risk", "First broke", "Times", "Last run"], rows))
 
 
-def _one_case(history: History, case_id: str) -> Block:
+def _case_timeline(history: History, case_id: str) -> Block:
     table = history.case(case_id)
     name, breaks = table["case_id"].iloc[0], _rows(table[table["broke"]])
     sentence = f"{name} has never {'broken' if table['candidate_pass'].any() else 'passed'}."
     if breaks:
         first = breaks[0]
-        manifest = history.database.manifests[first.number - 1]
-        changed = listing(map(str, known_differences(manifest.baseline, manifest.candidate)))
-        cause = f"That candidate changed {changed or 'nothing that evalkit knows of'}."
-        if commit := _commit(history, first):
-            cause += f" It ran from commit {commit}."
-        if first.movement == "still_failing":
-            cause = "It failed on both sides, so it broke before that run's own change."
-            cause += " The case set or the evaluator had just changed." * first.measure_changed
-        sentence = f"{name} first broke in run {_run(first)} ({first.run_id}). {cause}"
-    if len(silent := history.changed_inputs().query("case_id == @name")):
-        sentence += (
-            f" Its input changed, under the same revision, in {listing(f'#{n}' for n in silent['number'])}."
-        )
-    turns = table[table["broke"] | (table["movement"] != table["movement"].shift())]
-    shown = table if len(table) <= MOST_ROWS else turns
+        sentence = f"{name} first broke in run {_run(first)} ({first.run_id}). {_cause(history, first)}"
+    if len(changed_inputs := history.changed_inputs().query("case_id == @name")):
+        runs = listing(f"#{number}" for number in changed_inputs["number"])
+        sentence += f" Its input changed, under the same revision, in {runs}."
+    if len(table) > MOST_ROWS:
+        turns = table[table["broke"] | (table["movement"] != table["movement"].shift())]
+        if len(turns) < len(table):
+            sentence += " Only the runs in which its movement changed are listed."
+        table = turns
     rows = [
-        [_run(run), run.status, movement_label(run.movement), run.evidence, "broke" * run.broke]
-        for run in _rows(shown)
+        [_run(run), run.status, movement_label(run.movement), run.evidence, "broke" if run.broke else ""]
+        for run in _rows(table)
     ]
-    sentence += " Only the runs in which its movement changed are listed." * (len(shown) < len(table))
     return sheets(Sheet(sentence, ["Run", "Verdict", "Movement", "Trials passed", ""], rows))
 
 
+def _cause(history: History, run: Any) -> str:
+    """What changed in the run in which a case broke."""
+    if run.movement == "still_failing":
+        cause = "It failed on both sides, so it broke before that run's own change."
+        return f"{cause} The case set or the evaluator had just changed." if run.measure_changed else cause
+    manifest = history.database.manifests[run.number - 1]
+    changed = listing(map(str, known_differences(manifest.baseline, manifest.candidate)))
+    cause = f"That candidate changed {changed or 'nothing that evalkit knows of'}."
+    commit = _commit(history, run)
+    return f"{cause} It ran from commit {commit}." if commit else cause
+
+
 def everything(history: History, metric: str) -> str:
-    """As text."""
+    """Every answer, as text for the terminal."""
     parts = [overview(history).text]
     if (history.runs["status"] != "invalid").any():
         questions = {
@@ -233,16 +239,17 @@ def _run(row: Any) -> str:
 
 def _commit(history: History, row: Any) -> str:
     manifest = history.database.manifests[int(row.number) - 1]
-    return (manifest.git_commit or "")[:10] + " with edits" * manifest.git_dirty
+    commit = (manifest.git_commit or "")[:10]
+    return f"{commit} with edits" if manifest.git_dirty else commit
 
 
 def _figure(metric: str, value: float, sign: str = "") -> str:
     return amount(metric, None if pd.isna(value) else value, sign)
 
 
-def _first(table: pd.DataFrame) -> str:
-    return f" (the first {MOST_ROWS} of {len(table):,} rows)" * (len(table) > MOST_ROWS)
+def _first_rows_note(table: pd.DataFrame) -> str:
+    return f" (the first {MOST_ROWS} of {len(table):,} rows)" if len(table) > MOST_ROWS else ""
 
 
-def _latest(table: pd.DataFrame) -> str:
-    return f" (the latest {MOST_ROWS} of {len(table):,} runs)" * (len(table) > MOST_ROWS)
+def _latest_runs_note(table: pd.DataFrame) -> str:
+    return f" (the latest {MOST_ROWS} of {len(table):,} runs)" if len(table) > MOST_ROWS else ""

@@ -1,4 +1,4 @@
-"""The history as users meet it."""
+"""`load_history`, and the `History` that it returns."""
 
 import re
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ class History:
         return f"<History: {len(self)} runs, {len(self.skipped)} skipped>"
 
     def __len__(self) -> int:
-        return len(self.database.shelved)
+        return len(self.database.runs)
 
     @property
     def skipped(self) -> list[LeftOut]:
@@ -44,7 +44,7 @@ class History:
         return trends.metrics(self.database)
 
     def sql(self, query: str, *values: object) -> pd.DataFrame:
-        """A SELECT over `eval_case_results` and `eval_runs`. `values` stand for its question marks."""
+        """A SELECT over `eval_case_results` and `eval_runs`. `values` replace its question marks."""
         return self.database.frame(query, *values)
 
     def export(self, path: str | Path, query: str | None = None) -> int:
@@ -102,7 +102,9 @@ class History:
 def load_history(*folders: str | Path, storage_options: Mapping[str, Any] | None = None) -> History:
     """The runs under the folders, by default outputs/. A folder may be an address, as in s3://bucket/runs."""
     found: list[CatalogedRun | LeftOut] = []
-    for folder in map(str, folders or [RUNS_FOLDER] * output_path(RUNS_FOLDER).is_dir()):
+    if not folders and output_path(RUNS_FOLDER).is_dir():
+        folders = (RUNS_FOLDER,)
+    for folder in map(str, folders):
         if "://" in folder:
             found += read_catalog(folder, scrub(re.sub(r"\?.*", "", folder)), storage_options or {})
         else:

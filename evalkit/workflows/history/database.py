@@ -15,13 +15,13 @@ from evalkit.util.wording import shorten
 from evalkit.verdict.people.decisions import in_force
 from evalkit.verdict.people.waivers import describe_waivers
 from evalkit.workflows.baseline.recipe import measure_of
-from evalkit.workflows.history.hiding import Hiding
+from evalkit.workflows.history.redaction import HistoryRedactor
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # No query can read or write a file, fetch an extension, reach an address, or undo that.
-_SEALED: dict[str, Any] = {
+_SANDBOX: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_access": False,
@@ -39,7 +39,7 @@ _RUNS = pa.schema(
         "waivers": pa.string(),
     }
 )
-# The results that an answer may rest on. An invalid run may lack any part of its cases.
+# The results that the answers use. An invalid run may lack any of its cases.
 _COMPARED = """
     create view compared as
     select r.*, number, line, status, candidate, r.risk = 'high' or must_pass as high_risk
@@ -50,21 +50,21 @@ _COMPARED = """
 
 class Database:
     def __init__(self, found: Sequence[CatalogedRun | LeftOut]) -> None:
-        # Oldest first. A run's `number` is its place here, from 1.
-        self.shelved, left_out = _each_once(found)
-        self.hiding = Hiding([run.manifest for run in self.shelved])
-        self.left_out = [LeftOut(*map(self.hiding.text, one)) for one in left_out]
-        self.manifests = [self.hiding.manifest(run.manifest) for run in self.shelved]
-        tables = [self.hiding.results(run.results, run.manifest) for run in self.shelved]
+        # Oldest first. A run's `number` is its position here, from 1.
+        self.runs, left_out = _without_copies(found)
+        self.redactor = HistoryRedactor([run.manifest for run in self.runs])
+        self.left_out = [LeftOut(*map(self.redactor.text, folder)) for folder in left_out]
+        self.manifests = [self.redactor.manifest(run.manifest) for run in self.runs]
+        tables = [self.redactor.results(run.results, run.manifest) for run in self.runs]
         self.results = pa.concat_tables(tables or [results_schema().empty_table()], promote_options="default")
-        self._connection = duckdb.connect(config=_SEALED)
+        self._connection = duckdb.connect(config=_SANDBOX)
         self._connection.register("eval_case_results", self.results)
         self._connection.register("eval_runs", pa.Table.from_pylist(self._run_rows(), _RUNS))
         for statement in (_COMPARED, "set TimeZone = 'UTC'", "set lock_configuration = true"):
             self._connection.execute(statement)
 
     def table(self, query: str, *values: object) -> Any:
-        """The result of one SELECT, as an Arrow table. `values` stand for its question marks."""
+        """The result of one SELECT, as an Arrow table. `values` replace its question marks."""
         try:
             kinds = [statement.type for statement in self._connection.extract_statements(query)]
             if kinds != [duckdb.StatementType.SELECT]:
@@ -87,26 +87,35 @@ class Database:
         frame: pd.DataFrame = table.cast(pa.schema(fields)).to_pandas()
         return frame
 
+    def unreadable(self, run: CatalogedRun, error: InputError) -> LeftOut:
+        return LeftOut(self.redactor.text(run.place.name), str(error))
+
     def _run_rows(self) -> list[dict[str, Any]]:
         rows, line, previous = [], 1, None
-        for number, (run, shown) in enumerate(zip(self.shelved, self.manifests, strict=True), start=1):
+        for number, (run, redacted) in enumerate(zip(self.runs, self.manifests, strict=True), start=1):
             measure, changed = measure_of(run.manifest), list[str]()
             if run.verdict.status != "invalid":
                 changed, previous = measure.changes_since(previous or measure), measure
-            line += bool(changed)
+            if changed:
+                line += 1
             values = (
-                *(shown.run_id, number, _started(run), run.verdict.status),
-                *(shown.baseline.name, shown.candidate.name, shown.baseline.hash, shown.candidate.hash),
-                *(shown.git_commit, measure.cases, measure.evaluator, measure.judge),
-                *(line, " and ".join(changed) or None, self.hiding.text(run.place.name)),
-                self.hiding.text(_waivers(run)) or None,
+                *(redacted.run_id, number, _started(run), run.verdict.status),
+                *(
+                    redacted.baseline.name,
+                    redacted.candidate.name,
+                    redacted.baseline.hash,
+                    redacted.candidate.hash,
+                ),
+                *(redacted.git_commit, measure.cases, measure.evaluator, measure.judge),
+                *(line, " and ".join(changed) or None, self.redactor.text(run.place.name)),
+                self.redactor.text(_waivers(run)) or None,
             )
             rows.append(dict(zip(_RUNS.names, values, strict=True)))
         return rows
 
 
 def _waivers(run: CatalogedRun) -> str:
-    """What a pass rests on. A verdict from an earlier evalkit does not say, so its decisions are read."""
+    """The waivers that a pass needed. For older verdicts, which do not say, the decisions are read."""
     verdict = run.verdict
     if verdict.status != "pass":
         return ""
@@ -129,10 +138,10 @@ def _started(run: CatalogedRun) -> datetime:
     return datetime.fromisoformat(run.manifest.created_at)
 
 
-def _each_once(found: Sequence[CatalogedRun | LeftOut]) -> tuple[list[CatalogedRun], list[LeftOut]]:
+def _without_copies(found: Sequence[CatalogedRun | LeftOut]) -> tuple[list[CatalogedRun], list[LeftOut]]:
     """Of a run's copies, the one with the latest verdict has the latest decisions."""
-    left_out = [one for one in found if isinstance(one, LeftOut)]
-    runs = [one for one in found if isinstance(one, CatalogedRun)]
+    left_out = [entry for entry in found if isinstance(entry, LeftOut)]
+    runs = [entry for entry in found if isinstance(entry, CatalogedRun)]
     kept: dict[str, CatalogedRun] = {}
     for run in sorted(
         runs, key=lambda run: (run.verdict.created_at, run.decided, -run.written), reverse=True
@@ -140,7 +149,7 @@ def _each_once(found: Sequence[CatalogedRun | LeftOut]) -> tuple[list[CatalogedR
         try:
             _started(run)
         except ValueError:
-            left_out.append(LeftOut(run.place.name, "manifest.json is damaged (created_at is no time)"))
+            left_out.append(LeftOut(run.place.name, "manifest.json is damaged (created_at is not a time)"))
             continue
         if (first := kept.setdefault(run.manifest.run_id, run)).place.path != run.place.path:
             left_out.append(LeftOut(run.place.name, f"it is a copy of {first.place.name}"))

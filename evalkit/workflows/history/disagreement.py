@@ -38,28 +38,32 @@ _COUNTS = """
 
 
 def judge_disagreement(database: Database) -> tuple[pd.DataFrame, list[LeftOut]]:
-    """With the runs whose judgments or votes could not be read."""
-    rows, unread = [], []
+    """Also returns the runs whose judgments or votes could not be read."""
+    rows, unreadable = [], []
     for counts in database.table(_COUNTS).to_pylist():
-        run = database.shelved[counts["number"] - 1]
-        tallies = {"checks": (counts["checks"], counts["apart"])}
+        run = database.runs[counts["number"] - 1]
+        disagreements = {"checks": (counts["checks"], counts["apart"])}
         try:
-            tallies |= dict(_from_files(run))
+            disagreements |= dict(_from_files(run))
         except InputError as error:
-            unread.append(LeftOut(database.hiding.text(run.place.name), str(error)))
-        tallies["decisions"] = counts["decisions"], counts["decided"]
-        known = counts["number"], run.manifest.run_id, counts["line"], counts["judge"]
-        for against, (disagreed, cases) in tallies.items():
+            unreadable.append(database.unreadable(run, error))
+        disagreements["decisions"] = counts["decisions"], counts["decided"]
+        run_columns = counts["number"], run.manifest.run_id, counts["line"], counts["judge"]
+        for against, (disagreed, cases) in disagreements.items():
             if cases:
                 share = stats.agreement([[disagreed, cases - disagreed], [0, 0]]).share
-                rows.append((*known, against, disagreed, cases, *share))
-    return pd.DataFrame(rows, columns=_COLUMNS), unread
+                rows.append((*run_columns, against, disagreed, cases, *share))
+    return pd.DataFrame(rows, columns=_COLUMNS), unreadable
 
 
 def _from_files(run: CatalogedRun) -> Iterator[tuple[str, tuple[int, int]]]:
     preferences = run.preferences()
-    orders = [one.picks[0] != one.picks[1] for one in preferences.values() if len(one.picks) > 1]
-    yield "itself", (sum(orders), len(orders))
+    order_mattered = [
+        preference.picks[0] != preference.picks[1]
+        for preference in preferences.values()
+        if len(preference.picks) > 1
+    ]
+    yield "itself", (sum(order_mattered), len(order_mattered))
     latest = {(vote.case_id, person(vote.by)): vote for vote in run.votes()}
     differing: dict[str, list[bool]] = {}
     for vote in latest.values():
@@ -76,7 +80,7 @@ def directions(table: pd.DataFrame) -> dict[str, tuple[str, Any, Any]]:
     found = {}
     for against, runs in table[table["judge"] == table["judge"].iloc[-1]].groupby("against", sort=False):
         half = len(runs) // 2
-        early, late = (part[["disagreed", "cases"]].sum().tolist() for part in (runs[:half], runs[half:]))
+        early, late = (period[["disagreed", "cases"]].sum().tolist() for period in (runs[:half], runs[half:]))
         direction = TOO_FEW
         if half:
             from scipy.stats import fisher_exact

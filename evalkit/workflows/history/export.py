@@ -15,7 +15,7 @@ from evalkit.util.secrets import Secrets
 
 FORMATS = (".csv", ".jsonl", ".parquet")
 _ROWS_AT_A_TIME = 10_000
-# A spreadsheet would run a cell that starts so.
+# A spreadsheet would run a cell that starts like this as a formula.
 _FORMULA = r"^(\s*[=+@-]|[\t\r])"
 
 
@@ -24,9 +24,11 @@ def export(table: Any, path: Path) -> None:
         raise InputError(f"{path.name}: give the export a name that ends in {', '.join(FORMATS)}")
     if path.exists() and RunFolder(path.parent).holds_run:
         raise InputError(f"{path} belongs to a run; export to another file")
-    # Earlier releases stored the keys that they did not know.
+    # Runs stored by earlier versions of evalkit may hold keys that those did not recognise.
     secrets = Secrets()
-    table = pa.table([_hidden(column, secrets) for column in table.columns], names=table.column_names)
+    table = pa.table(
+        [_without_secrets(column, secrets) for column in table.columns], names=table.column_names
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         if kind == ".parquet":
@@ -38,7 +40,7 @@ def export(table: Any, path: Path) -> None:
                 file.writelines(encode(row) + b"\n" for row in batch.to_pylist())
 
 
-def _hidden(column: Any, secrets: Secrets) -> Any:
+def _without_secrets(column: Any, secrets: Secrets) -> Any:
     if column.type == pa.string():
         distinct = column.unique()
         texts = distinct.to_pylist()
@@ -48,11 +50,11 @@ def _hidden(column: Any, secrets: Secrets) -> Any:
 
 
 def write_csv(table: Any, file: BinaryIO) -> None:
-    names = _cells(pa.array(table.column_names)).to_pylist()
-    pyarrow.csv.write_csv(pa.table(list(map(_cells, table.columns)), names=names), file)
+    names = _csv_cells(pa.array(table.column_names)).to_pylist()
+    pyarrow.csv.write_csv(pa.table(list(map(_csv_cells, table.columns)), names=names), file)
 
 
-def _cells(column: Any) -> Any:
+def _csv_cells(column: Any) -> Any:
     kind = column.type
     if pa.types.is_decimal(kind) or (pa.types.is_primitive(kind) and not pa.types.is_interval(kind)):
         return column

@@ -66,18 +66,20 @@ def prompt_revisions(database: Database) -> pd.DataFrame:
         changes = known_differences(manifest.baseline, manifest.candidate)
         if not (prompts := [change for change in changes if _is_prompt(change)]):
             continue
-        found = stats.paired_interval(before, after, groups=groups, bounds=(0.0, 1.0))
+        interval = stats.paired_interval(before, after, groups=groups, bounds=(0.0, 1.0))
         # The same prompt may be named twice, by its file and under `revisions`.
         prompt = min(prompts, key=lambda change: (change.name == "arguments", -len(change.name)))
         others = [change.name for change in changes if change not in prompts]
-        arguments = (part for change in prompts if change.name == "arguments" for part in change.parts)
-        others += (part for part in arguments if "prompt" not in part.lower())
+        arguments = (
+            argument for change in prompts if change.name == "arguments" for argument in change.parts
+        )
+        others += (argument for argument in arguments if "prompt" not in argument.lower())
         revisions = (_revision(prompt.name, side) for side in (prompt.before, prompt.after))
         rows.append(
             [
                 *(number, manifest.run_id, manifest.candidate.name, *revisions, listing(others), len(before)),
-                *(sum(before) / len(before), sum(after) / len(after), *found, fixed, regressed),
-                _finding(found, fixed, regressed),
+                *(sum(before) / len(before), sum(after) / len(after), *interval, fixed, regressed),
+                _effect(interval, fixed, regressed),
             ]
         )
     table = pd.DataFrame(rows, columns=_PROMPT_COLUMNS)
@@ -103,22 +105,21 @@ def _revision(name: str, prompt: Component | None) -> str:
     return f"{shorten(written[1], 50) if written else 'an argument'} ({hashes[0][:6]})" if hashes else "none"
 
 
-def _finding(found: stats.Interval, fixed: int, regressed: int) -> str:
-    if found.low > 0 or found.high < 0:
-        return "helped" if found.low > 0 else "hurt"
+def _effect(interval: stats.Interval, fixed: int, regressed: int) -> str:
+    if interval.low > 0 or interval.high < 0:
+        return "helped" if interval.low > 0 else "hurt"
     if fixed == regressed:
         return "mixed" if fixed else "no effect seen"
     return "may have helped" if fixed > regressed else "may have hurt"
 
 
 def case_history(database: Database, case_id: str) -> pd.DataFrame:
-    shown = database.hiding.case_id(as_name(case_id))
-    timeline = database.frame(_TIMELINE.format(where="where case_id = ?") + "order by number", shown)
+    redacted_id = database.redactor.case_id(as_name(case_id))
+    timeline = database.frame(_TIMELINE.format(where="where case_id = ?") + "order by number", redacted_id)
     if timeline.empty:
         known = database.table("select distinct case_id from compared")["case_id"].to_pylist()
-        raise InputError(
-            f"no valid run compared a case {case_id!r}" + f"; {suggest(shown, known)}" * bool(known)
-        )
+        hint = f"; {suggest(redacted_id, known)}" if known else ""
+        raise InputError(f"no valid run compared a case {case_id!r}{hint}")
     return timeline
 
 
@@ -140,17 +141,17 @@ def first_breaks(database: Database) -> pd.DataFrame:
 
 
 def changed_inputs(database: Database) -> tuple[pd.DataFrame, list[LeftOut]]:
-    """With the runs whose cases could not be read."""
-    rows, unread, known, previous = [], [], dict[str, str](), None
-    for number, run in enumerate(database.shelved, start=1):
+    """Also returns the runs whose cases could not be read."""
+    rows, unreadable, known, previous = [], [], dict[str, str](), None
+    for number, run in enumerate(database.runs, start=1):
         if run.manifest.cases.hash == previous:
             continue
         try:
             cases = run.cases()
         except InputError as error:
-            unread.append(LeftOut(database.hiding.text(run.place.name), str(error)))
+            unreadable.append(database.unreadable(run, error))
             continue
         found = with_other_input(known, cases)
-        rows += [(database.hiding.case_id(case_id), number, run.manifest.run_id) for case_id in found]
+        rows += [(database.redactor.case_id(case_id), number, run.manifest.run_id) for case_id in found]
         known, previous = known | input_hashes(cases), run.manifest.cases.hash
-    return pd.DataFrame(rows, columns=["case_id", "number", "run_id"]), unread
+    return pd.DataFrame(rows, columns=["case_id", "number", "run_id"]), unreadable

@@ -16,7 +16,7 @@ _RUN = ["number", "run_id", "started_at", "candidate", "status", "line", "line_b
 
 def metrics(database: Database) -> list[str]:
     return list(
-        dict.fromkeys(["pass_rate", *(name for run in database.shelved for name in run.verdict.metrics)])
+        dict.fromkeys(["pass_rate", *(name for run in database.runs for name in run.verdict.metrics)])
     )
 
 
@@ -44,23 +44,25 @@ def trend(database: Database, metric: str) -> pd.DataFrame:
 
 
 def _column(database: Database, name: str) -> str:
-    """By its place, since a metric's name is the user's text, and SQL ignores the case of names."""
+    """By its position, since a metric's name is the user's text, and SQL ignores the case of names."""
     return f"#{database.results.column_names.index(name) + 1}"
 
 
 def _interval(scores: Any, groups: Any, metric: str) -> tuple[float, float]:
-    """Where the mean may lie over all the cases that the suite stands for."""
+    """The 95% interval of the mean, taking the cases as a sample of all possible ones."""
     if scores is None:
         return math.nan, math.nan
     bounds = BOUNDS.get(metric) or ((0.0, 1.0) if 0 <= scores.min() <= scores.max() <= 1 else None)
     labels = groups if len(np.unique(groups)) < len(groups) else None
     if bounds == (0.0, 1.0):
-        # Around the middle, an unseen case can move by no more than the scale allows.
-        found = stats.paired_interval(np.zeros(len(scores)), scores - 0.5, groups=labels, bounds=(-0.5, 0.5))
-        return max(found.low + 0.5, 0.0), min(found.high + 0.5, 1.0)
+        # Centred on 0.5, so that the bounds of the differences are those of the scale.
+        interval = stats.paired_interval(
+            np.zeros(len(scores)), scores - 0.5, groups=labels, bounds=(-0.5, 0.5)
+        )
+        return max(interval.low + 0.5, 0.0), min(interval.high + 0.5, 1.0)
     middle = float(scores.mean())
-    found = stats.paired_interval(np.full(len(scores), middle), scores, groups=labels)
-    return max(middle + found.low, bounds[0] if bounds else -math.inf), middle + found.high
+    interval = stats.paired_interval(np.full(len(scores), middle), scores, groups=labels)
+    return max(middle + interval.low, bounds[0] if bounds else -math.inf), middle + interval.high
 
 
 def tradeoffs(database: Database) -> pd.DataFrame:

@@ -12,16 +12,20 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.redaction import Redaction
 
 
-class Hiding:
+class HistoryRedactor:
     def __init__(self, manifests: Sequence[Manifest]) -> None:
-        each = [manifest.redaction for manifest in manifests if manifest.redaction]
+        all_rules = [manifest.redaction for manifest in manifests if manifest.redaction]
         self._rules = Redaction(
-            patterns=sorted({pattern for rules in each for pattern in rules.patterns}),
-            fields=sorted({field for rules in each for field in rules.fields}),
-            everything=any(rules.everything for rules in each),
+            patterns=sorted({pattern for rules in all_rules for pattern in rules.patterns}),
+            fields=sorted({field for rules in all_rules for field in rules.fields}),
+            everything=any(rules.everything for rules in all_rules),
         )
-        sets = {one.cases.hash: one.cases.revisions for one in manifests} if self._rules.patterns else {}
-        self._redactor = Redactor(self._rules, set().union(*sets.values()))
+        case_sets = (
+            {manifest.cases.hash: manifest.cases.revisions for manifest in manifests}
+            if self._rules.patterns
+            else {}
+        )
+        self._redactor = Redactor(self._rules, set().union(*case_sets.values()))
         self._patterns = Patterns(self._rules.patterns)
         self._real_ids: dict[tuple[str, ...], dict[str, str]] = {}
 
@@ -37,10 +41,10 @@ class Hiding:
         return self._redactor.manifest(replace(manifest, cases=replace(manifest.cases, revisions={})))
 
     def results(self, table: Any, manifest: Manifest) -> Any:
-        """Only patterns reach ids and labels, and the table holds no other text."""
+        """The table's only texts are ids and labels, which only `patterns` can redact."""
         if not self._rules.patterns:
             return table
-        # A folder numbers its hidden ids by itself, so one number can be two cases in two folders.
+        # Each folder numbers its own redacted ids, so the same number can mean different cases.
         key = (manifest.cases.hash, *(manifest.redaction.patterns if manifest.redaction else ()))
         if key not in self._real_ids:
             self._real_ids[key] = Redactor.of(manifest).real_ids
