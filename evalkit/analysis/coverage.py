@@ -31,7 +31,7 @@ def facets(run: StoredRun) -> Facets:
     for result in run.worst_first:
         for by, value in dict.fromkeys(_values(run.evidence[result.case_id])):
             found.setdefault(by, defaultdict(list))[value].append(result)
-    # A key such as a ticket number, which nearly every case has its own value for, slices nothing.
+    # A key such as a ticket number, whose value differs in nearly every case, makes no useful slices.
     most = min(_MOST_VALUES, max(10, len(run.case_results) // 2))
     kept = {by: values for by, values in found.items() if len(values) <= most or "." not in by}
     for values in kept.values():
@@ -41,16 +41,17 @@ def facets(run: StoredRun) -> Facets:
     return {by: dict(values) for by, values in kept.items() if values}
 
 
-def _values(one: Evidence) -> Iterator[tuple[str, str]]:
-    case = one.case
+def _values(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    case = evidence.case
     yield "risk", case.tier
     if case.suite:
         yield "suite", case.suite
     yield from (("tag", tag) for tag in case.tags)
     yield from ((f"metadata.{key}", str(value)) for key, value in flattened(case.metadata))
-    for graded in one.baseline + one.candidate:
+    for graded in evidence.baseline + evidence.candidate:
         yield from (("tool", call.name) for call in graded.output.tool_calls)
-        yield from (("check", check.kind) for check in (graded.grade.checks if graded.grade else ()))
+        if graded.grade:
+            yield from (("check", check.kind) for check in graded.grade.checks)
 
 
 def coverage(run: StoredRun) -> pd.DataFrame:
@@ -72,7 +73,7 @@ def near_duplicates(run: StoredRun) -> pd.DataFrame:
 
     `grouped` says whether they share a `group`, so that the statistics already count them as one.
     """
-    cases = [one.case for one in run.evidence.values()]
+    cases = [evidence.case for evidence in run.evidence.values()]
     texts = list(map(_asked, cases))
     rows = []
     for places in sorted(_clusters([_shingles(text) for text in texts]), key=len, reverse=True):
@@ -100,12 +101,12 @@ def _clusters(shingles: list[np.ndarray]) -> list[list[int]]:
         2**64, size=(2, _BANDS * _BAND_SIZE, 1), dtype=np.uint64
     )
     signatures = [((factors | 1) * pieces + offsets).min(axis=1).reshape(_BANDS, -1) for pieces in shingles]
-    leaders = list(range(len(shingles)))
+    parents = list(range(len(shingles)))
 
-    def leader(place: int) -> int:
-        while leaders[place] != place:
-            leaders[place] = leaders[leaders[place]]
-            place = leaders[place]
+    def root(place: int) -> int:
+        while parents[place] != place:
+            parents[place] = parents[parents[place]]
+            place = parents[place]
         return place
 
     for band in range(_BANDS):
@@ -113,15 +114,15 @@ def _clusters(shingles: list[np.ndarray]) -> list[list[int]]:
         for place, signature in enumerate(signatures):
             first_and_last = ends.setdefault(signature[band].tobytes(), [place, place])
             for other in sorted(set(first_and_last)):
-                if leader(other) != leader(place) and _are_similar(shingles[other], shingles[place]):
-                    leaders[leader(place)] = leader(other)
+                if root(other) != root(place) and _are_similar(shingles[other], shingles[place]):
+                    parents[root(place)] = root(other)
             first_and_last[1] = place
     members = defaultdict(list)
     for place in range(len(shingles)):
-        members[leader(place)].append(place)
+        members[root(place)].append(place)
     return [places for places in members.values() if len(places) > 1]
 
 
-def _are_similar(one: np.ndarray, other: np.ndarray) -> bool:
-    shared = len(set(one.tolist()).intersection(other.tolist()))
-    return shared >= SIMILAR * (len(one) + len(other) - shared)
+def _are_similar(first: np.ndarray, other: np.ndarray) -> bool:
+    shared = len(set(first.tolist()).intersection(other.tolist()))
+    return shared >= SIMILAR * (len(first) + len(other) - shared)

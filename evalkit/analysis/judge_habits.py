@@ -1,4 +1,4 @@
-"""How the judge behaved when it compared pairs: its leanings, and whether it agrees with itself."""
+"""How the judge behaved when it compared pairs: its biases, and whether it agrees with itself."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,7 +12,7 @@ class Habit(NamedTuple):
     name: str
     hits: int
     of: int
-    # The share that a judge without the leaning would show, where there is one.
+    # The share that a judge without the bias would show, where there is one.
     fair: float | None = None
 
     @property
@@ -26,17 +26,21 @@ class Habit(NamedTuple):
 
 
 def judge_habits(preferences: Iterable[Preference]) -> list[Habit]:
-    usable = [one for one in preferences if one.winner]
+    usable = [preference for preference in preferences if preference.winner]
     # The first pick was made with the baseline shown first, and the second with the candidate.
     firsts = [
         pick == first
-        for one in usable
-        for pick, first in zip(one.picks, SIDES, strict=False)
+        for preference in usable
+        for pick, first in zip(preference.picks, SIDES, strict=False)
         if pick in SIDES
     ]
-    longer = [one.winner == one.longer for one in usable if one.winner in SIDES and one.longer]
-    steady = [one.picks[0] == one.picks[1] for one in usable]
-    again = [one.picks[0] == one.picks[2] for one in usable if len(one.picks) > 2]
+    longer = [
+        preference.winner == preference.longer
+        for preference in usable
+        if preference.winner in SIDES and preference.longer
+    ]
+    steady = [preference.picks[0] == preference.picks[1] for preference in usable]
+    again = [preference.picks[0] == preference.picks[2] for preference in usable if len(preference.picks) > 2]
     return [
         Habit("Position: picks that went to the answer shown first", sum(firsts), len(firsts), 0.5),
         Habit("Length: wins that went to the longer answer", sum(longer), len(longer), 0.5),

@@ -30,13 +30,15 @@ class Origins(NamedTuple):
     def sentence(self) -> str:
         rises = {origin: len(self.candidate[origin]) - len(self.baseline[origin]) for origin in SIGNS}
         has_risen = max(rises.values()) > 0
-        chief = max(SIGNS, key=lambda origin: rises[origin] if has_risen else len(self.candidate[origin]))
-        before, after = len(self.baseline[chief]), len(self.candidate[chief])
+        main_origin = max(
+            SIGNS, key=lambda origin: rises[origin] if has_risen else len(self.candidate[origin])
+        )
+        before, after = len(self.baseline[main_origin]), len(self.candidate[main_origin])
         if not after:
             return "No case of the candidate has low recall or low faithfulness."
         which = "New failures" if has_risen else "Low recall and faithfulness have not risen. Such failures"
-        where = "retrieval" if chief == "retrieval" else "the model or the prompt"
-        counts = f"{SIGNS[chief]} in {after:,} of {counted(self.cases, 'case')}"
+        where = "retrieval" if main_origin == "retrieval" else "the model or the prompt"
+        counts = f"{SIGNS[main_origin]} in {after:,} of {counted(self.cases, 'case')}"
         return f"{which} start mostly in {where}: {counts}, against {before:,} for the baseline."
 
 
@@ -57,7 +59,7 @@ def find_origins(run: StoredRun) -> Origins | None:
         return "model or prompt" if scores.get("faithfulness", 1.0) < low else None
 
     baseline, candidate = (
-        {one: [r.case_id for r in rows if origin(getattr(r, side)) == one] for one in SIGNS}
+        {name: [r.case_id for r in rows if origin(getattr(r, side)) == name] for name in SIGNS}
         for side in ("baseline", "candidate")
     )
     return Origins(recall, low, len(rows), baseline, candidate)

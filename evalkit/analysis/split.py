@@ -1,4 +1,4 @@
-"""Splits a change in score into what the system did and what the measure did."""
+"""Splits a change in score into the part due to the system, and the part due to how it was graded."""
 
 from statistics import fmean
 from typing import NamedTuple
@@ -32,10 +32,12 @@ def split_metrics(under_old: StoredRun, under_new: StoredRun) -> dict[str, Split
         runs = under_old, under_new
         compared = [run.verdict.metrics.get(metric, MetricResult()) for run in runs]
         # A comparison that lacks cases counts only if the other does too.
-        whole = [
-            one for one, run in zip(compared, runs, strict=True) if not run.verdict.movement["incomparable"]
+        complete = [
+            result
+            for result, run in zip(compared, runs, strict=True)
+            if not run.verdict.movement["incomparable"]
         ]
-        deltas = [one.delta for one in whole or compared if one.delta is not None]
+        deltas = [result.delta for result in complete or compared if result.delta is not None]
         # The two orders, system first or measure first, can disagree. Their mean favours neither.
         system = fmean(deltas) if deltas else None
         total = after - before

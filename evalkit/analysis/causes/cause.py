@@ -1,4 +1,4 @@
-"""An explanation: while it is being weighed, and as it is reported."""
+"""A cause as it is reported, and the association that a search finds before it is counted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,23 +7,23 @@ from typing import Literal
 from evalkit.analysis.causes.contrast import Direction, Pair
 
 Kind = Literal["cases", "answers"]
-# With fewer independent cases than this behind it, a pattern is an anecdote.
+# With fewer independent cases than this behind it, a pattern is not reported.
 FEWEST_CASES = 3
 
 
 @dataclass
-class Finding:
+class Association:
     kind: Kind
     # Follows "12 of 30 regressions".
     predicate: str
     holds: Callable[[Pair], bool]
     # The log of a p-value; lower is stronger.
-    surprise: float
+    log_p: float
     # For a change all over the run, the change that would be its reverse.
     reverse: Callable[[Pair], bool] | None = None
-    # More to say of the moved cases that it holds for.
+    # Further detail about the moved cases that it holds for.
     detail: Callable[[list[Pair]], str] | None = None
-    # A change in the moved cases' own text may follow from the outcome, so its p-value flatters it.
+    # A change in the moved cases' own text may follow from the outcome, so its p-value overstates it.
     may_lead: bool = True
     also: list[str] = field(default_factory=list)
 

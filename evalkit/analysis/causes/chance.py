@@ -13,10 +13,10 @@ def log_fisher(hits: int, moved: int, other_hits: int, others: int) -> float:
     """Fisher's exact test, one-sided, that the moved cases have the feature more often than the others."""
     if hits * others <= other_hits * moved:
         return 0.0
-    holders = hits + other_hits
-    first = _log_choose(moved, hits) + _log_choose(others, other_hits) - _log_choose(moved + others, holders)
-    more = np.arange(hits, min(moved, holders))
-    ratios = (moved - more) / (more + 1) * (holders - more) / (others - holders + more + 1)
+    matching = hits + other_hits
+    first = _log_choose(moved, hits) + _log_choose(others, other_hits) - _log_choose(moved + others, matching)
+    more = np.arange(hits, min(moved, matching))
+    ratios = (moved - more) / (more + 1) * (matching - more) / (others - matching + more + 1)
     return first + math.log1p(ratios.cumprod().sum())
 
 
@@ -37,20 +37,22 @@ def _log_choose(total: int, chosen: int) -> float:
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
-def surprise(sample: Sample, has: Mask, among: Mask | None = None) -> float:
-    """Fisher's test on the sample, or on a part of it, with each case counted for what it is worth."""
+def fisher_log_p(sample: Sample, has: Mask, among: Mask | None = None) -> float:
+    """Fisher's test on the sample, or on a part of it, with the cases of a group weighted down."""
     weights = sample.weights if among is None else sample.weights * among
     cells = np.bincount(2 * sample.moved + has, weights, minlength=4)
     other_misses, other_hits, misses, hits = map(round, cells.tolist())
     return log_fisher(hits, hits + misses, other_hits, other_hits + other_misses)
 
 
-def promise(hits: NDArray[Any], holders: NDArray[Any], moved: float, cases: float) -> NDArray[Any]:
-    """The log likelihood ratio of many features at once: a quick guide to which deserve the exact test."""
+def log_likelihood_ratio(
+    hits: NDArray[Any], matching: NDArray[Any], moved: float, cases: float
+) -> NDArray[Any]:
+    """The log likelihood ratio of many features at once: a quick way to choose those for the exact test."""
 
     def fit(count: Any, total: Any) -> Any:
         share = np.clip(count / np.maximum(total, 1e-9), 1e-6, 1 - 1e-6)
         return count * np.log(share) + (total - count) * np.log1p(-share)
 
-    ratio = fit(hits, holders) + fit(moved - hits, cases - holders) - fit(moved, cases)
-    return np.where(hits * cases > holders * moved, ratio, 0.0)
+    ratio = fit(hits, matching) + fit(moved - hits, cases - matching) - fit(moved, cases)
+    return np.where(hits * cases > matching * moved, ratio, 0.0)

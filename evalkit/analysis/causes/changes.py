@@ -42,7 +42,7 @@ class Change:
 
 
 def changes(moved: list[Pair]) -> Iterator[Change]:
-    """Those that lie behind others come first: an answer that was cut off is also shorter."""
+    """Underlying changes come first: an answer that was cut off is also shorter."""
     yield from _both_ways(
         "ending", "were cut off at the token limit", "are no longer cut off", _is_cut_off, "finish", "cut off"
     )

@@ -52,17 +52,17 @@ class Contrast:
 
     def pair(self, result: CaseResult) -> Pair:
         """Of several trials, the ones that show the case's movement."""
-        one = self.run.evidence[result.case_id]
-        before, after = one.baseline[0], one.candidate[0]
-        if len(one.baseline) + len(one.candidate) > 2 and result.movement in (
+        evidence = self.run.evidence[result.case_id]
+        before, after = evidence.baseline[0], evidence.candidate[0]
+        if len(evidence.baseline) + len(evidence.candidate) > 2 and result.movement in (
             "regressed",
             "suspect",
             "fixed",
         ):
             fixed = result.movement == "fixed"
-            before = next((graded for graded in one.baseline if graded.passed != fixed), before)
-            after = next((graded for graded in one.candidate if graded.passed == fixed), after)
-        return Pair(one.case, before, after)
+            before = next((graded for graded in evidence.baseline if graded.passed != fixed), before)
+            after = next((graded for graded in evidence.candidate if graded.passed == fixed), after)
+        return Pair(evidence.case, before, after)
 
     def draw(self, items: Sequence[T], most: int) -> Sequence[T]:
         return (
@@ -74,13 +74,13 @@ class Contrast:
         return [result for result in self.run.case_results if result.movement != "incomparable"]
 
     def weights(self, results: Sequence[CaseResult]) -> NDArray[np.float64]:
-        """What each case is worth as evidence: a group that moves as one is worth one case."""
-        sizes, likeness = self._groups
-        return np.array([1 / (1 + likeness * (sizes.get(r.group or "", 1) - 1)) for r in results])
+        """Each case's weight as evidence. A group whose cases all move together counts as one case."""
+        sizes, correlation = self._group_correlation
+        return np.array([1 / (1 + correlation * (sizes.get(r.group or "", 1) - 1)) for r in results])
 
     @cached_property
-    def _groups(self) -> tuple[Counter[str], float]:
-        """Each group's size, and how alike its cases move, from 0 to 1."""
+    def _group_correlation(self) -> tuple[Counter[str], float]:
+        """Each group's size, and how strongly the cases of a group move together, from 0 to 1."""
         moved = Counter(result.group for result in self.moved if result.group)
         sizes = moved + Counter(result.group for result in self.others if result.group)
         neighbours = sum(count * (sizes[group] - 1) for group, count in moved.items())
@@ -88,7 +88,7 @@ class Contrast:
             return sizes, 1.0
         rate = len(self.moved) / (len(self.moved) + len(self.others))
         together = sum(count * (count - 1) for count in moved.values()) / neighbours
-        # Doubled, because a few groups that move whole make the extremes likelier than the mean suggests.
+        # Doubled, to be safe: when a few whole groups move, extremes are likelier than the mean suggests.
         return sizes, min(1.0, max(0.0, 2 * (together - rate) / (1 - rate)))
 
 
@@ -103,14 +103,14 @@ class Sample:
         self.moved: Mask = np.arange(len(results)) < len(moved)
         self.weights = contrast.weights(results)
 
-    def units(self, has: Mask) -> int:
+    def independent_cases(self, has: Mask) -> int:
         """How many independent moved cases there are among these."""
         cases = (self.pairs[place].case for place in np.flatnonzero(has & self.moved))
         return len({case.group or (case.id,) for case in cases})
 
 
 def contrasts(run: StoredRun) -> Iterator[Contrast]:
-    """Only a case that the baseline passes can regress, so a tag that is merely easy stands out in none."""
+    """Each compares only cases that could have moved: one that the baseline fails cannot regress."""
 
     def among(*movements: str) -> list[CaseResult]:
         return [result for result in run.case_results if result.movement in movements]

@@ -24,10 +24,15 @@ def phrase_changes(moved: Sequence[Pair]) -> tuple[list[Change], float]:
         appeared.update(after - before)
         vanished.update(before - after)
     expected = {phrase for pair in moved for phrase in expected_phrases(pair.case)}
-    found = [*_likeliest(moved, appeared, vanished, True), *_likeliest(moved, vanished, appeared, False)]
-    # What a check looks for is the failure itself.
-    telling = [c for c in found if not any(c.phrase in phrase or phrase in c.phrase for phrase in expected)]
-    return telling, (appeared.total() + vanished.total()) / len(moved)
+    found = [
+        *_likeliest_phrases(moved, appeared, vanished, True),
+        *_likeliest_phrases(moved, vanished, appeared, False),
+    ]
+    # A phrase that a check looks for would only restate the failure.
+    unexpected = [
+        c for c in found if not any(c.phrase in phrase or phrase in c.phrase for phrase in expected)
+    ]
+    return unexpected, (appeared.total() + vanished.total()) / len(moved)
 
 
 def expected_phrases(case: Case) -> list[str]:
@@ -50,7 +55,7 @@ def _short_phrases(spaced: str) -> set[str]:
     return {*words, *map(" ".join, pairwise(words))}
 
 
-def _likeliest(
+def _likeliest_phrases(
     moved: Sequence[Pair], forward: Counter[str], back: Counter[str], after: bool
 ) -> Iterator[Change]:
     # Wording that merely varies goes both ways.
@@ -61,18 +66,18 @@ def _likeliest(
     for seed in (f" {phrase} " for _, phrase in seeds[:_MOST_TRIED]):
         if len(kept) == _MOST_KEPT or any(seed in phrase for phrase in kept):
             continue
-        holders = list(filter(_only_on(after, seed), moved))
-        phrase = _grown(seed, [pair.words(after) for pair in holders])
+        matching = list(filter(_only_on(after, seed), moved))
+        phrase = _grown(seed, [pair.words(after) for pair in matching])
         kept.append(phrase)
-        phrase = _trimmed(phrase, [pair.words(not after) for pair in holders])
-        example = next(pair for pair in holders if phrase in pair.words(after))
+        phrase = _trimmed(phrase, [pair.words(not after) for pair in matching])
+        example = next(pair for pair in matching if phrase in pair.words(after))
         shown = quoted(as_written(phrase, example.text_after if after else example.text_before), 90)
         words = f"gained {shown} in the answer" if after else f"lost {shown} from the answer"
         yield Change("phrase", words, _only_on(after, phrase), phrase=phrase)
 
 
 def _only_on(after: bool, phrase: str) -> Test:
-    # Most texts lack even this word, and are spared being split.
+    # Most texts lack even this word, and need not be split into words.
     longest = max(phrase.split(), key=len)
 
     def holds(pair: Pair) -> bool:
@@ -109,17 +114,17 @@ def _trimmed(phrase: str, other_side: list[str]) -> str:
     if all(is_old):
         return phrase
     # An end of n old word pairs is n + 1 old words.
-    start, end = (old and old + 1 for old in (is_old.index(False), is_old[::-1].index(False)))
+    start, end = (old + 1 if old else 0 for old in (is_old.index(False), is_old[::-1].index(False)))
     return f" {' '.join(new)} " if (new := words[start : len(words) - end]) else phrase
 
 
-def stands_apart(change: Change, holders: Sequence[Pair]) -> bool:
+def is_side_remark(change: Change, matching: Sequence[Pair]) -> bool:
     """Whether the phrase was added to or dropped from an answer, and did not replace what made it pass."""
 
-    def is_apart(pair: Pair) -> bool:
+    def is_added(pair: Pair) -> bool:
         after = change.phrase in pair.words(True)
         without, having = pair.words(not after).split(), pair.words(after).split()
-        # In an answer of a few words, no phrase is beside the point.
+        # In an answer of a few words, every phrase is part of the main statement.
         if len(without) < _FEWEST_WORDS_BESIDE:
             return False
         edits = SequenceMatcher(None, without, having).get_opcodes()
@@ -127,5 +132,5 @@ def stands_apart(change: Change, holders: Sequence[Pair]) -> bool:
         expected = expected_phrases(pair.case)
         return any(change.phrase in text and not any(phrase in text for phrase in expected) for text in added)
 
-    examples = holders[:_EXAMPLES]
-    return len(change.phrase.split()) > 1 and 2 * sum(map(is_apart, examples)) > len(examples)
+    examples = matching[:_EXAMPLES]
+    return len(change.phrase.split()) > 1 and 2 * sum(map(is_added, examples)) > len(examples)

@@ -1,6 +1,6 @@
-"""Tells a change that explains a movement from one that is the movement, said again.
+"""Tells a change that explains a failure from one that only restates it, such as "the fact is missing".
 
-A failing answer always differs from a passing one, so such a change passes any test of chance.
+A failing answer always differs from a passing one, so a restatement would pass any test of significance.
 """
 
 import math
@@ -11,28 +11,28 @@ from evalkit.analysis.causes.cause import FEWEST_CASES
 from evalkit.analysis.causes.chance import log_fisher, log_sign_test
 from evalkit.analysis.causes.changes import Change
 from evalkit.analysis.causes.contrast import Contrast, Pair
-from evalkit.analysis.causes.phrases import stands_apart
+from evalkit.analysis.causes.phrases import is_side_remark
 
 _MOST_USUAL = 100
 _NEW, _ONE_WAY = math.log(0.001), math.log(0.002)
 
 
-class Restating:
+class RestatementCheck:
     def __init__(self, contrast: Contrast, moved: list[Pair], unmoved: list[Pair]) -> None:
         self._contrast, self._moved, self._unmoved = contrast, moved, unmoved
 
-    def restates(self, change: Change, holders: list[Pair], unmoved_holders: int) -> bool:
-        """`holders` are the moved cases that show the change."""
-        is_checked = 2 * sum(self._is_checked(change, pair) for pair in holders) > len(holders)
+    def restates(self, change: Change, matching: list[Pair], unmoved_holders: int) -> bool:
+        """`matching` are the moved cases that show the change."""
+        is_checked = 2 * sum(self._is_checked(change, pair) for pair in matching) > len(matching)
         if change.family in ("ending", "retrieval", "tools"):
-            return is_checked and not self._is_new(change, holders)
+            return is_checked and not self._is_new(change, matching)
         if change.family != "check" and unmoved_holders and self._reaches_unmoved(change, unmoved_holders):
             return False
-        if self._is_new(change, holders):
+        if self._is_new(change, matching):
             return False
-        if is_checked or self._is_usual(change, holders):
+        if is_checked or self._is_usual(change, matching):
             return True
-        return change.family == "phrase" and not stands_apart(change, holders)
+        return change.family == "phrase" and not is_side_remark(change, matching)
 
     def _is_checked(self, change: Change, pair: Pair) -> bool:
         failed = pair.failed_kinds(after=self._contrast.direction != "fixes")
@@ -44,20 +44,20 @@ class Restating:
         is_distinctive = len(change.phrase.split()) > 2 and forward > 1 and not back
         return is_distinctive or log_sign_test(forward, back) <= _ONE_WAY
 
-    def _is_new(self, change: Change, holders: list[Pair]) -> bool:
-        """Whether the baseline, where it had this outcome, came to it in another way."""
+    def _is_new(self, change: Change, matching: list[Pair]) -> bool:
+        """Whether the baseline, where it has the same outcome, gets there without this change."""
         usual = sum(map(change.holds, self._usual))
-        return log_fisher(len(holders), len(self._moved), usual, len(self._usual)) <= _NEW
+        return log_fisher(len(matching), len(self._moved), usual, len(self._usual)) <= _NEW
 
-    def _is_usual(self, change: Change, holders: list[Pair]) -> bool:
+    def _is_usual(self, change: Change, matching: list[Pair]) -> bool:
         usual = sum(map(change.holds, self._usual))
-        return usual >= FEWEST_CASES and 2 * usual * len(self._moved) >= len(holders) * len(self._usual)
+        return usual >= FEWEST_CASES and 2 * usual * len(self._moved) >= len(matching) * len(self._usual)
 
     @cached_property
     def _usual(self) -> list[Pair]:
-        """The moved cases as they would look, had they got the answers with which the baseline fails others.
+        """The moved cases, each paired with an answer with which the baseline fails some other case.
 
-        For fixes, the answers with which it passes others.
+        For fixes, it is an answer with which the baseline passes some other case.
         """
         contrast = self._contrast
         alike = {"regressions": ("still_failing", "fixed"), "fixes": ("preserved_pass", "regressed")}

@@ -1,7 +1,7 @@
 """Runs both searches, ranks what they find, and counts it over the whole run."""
 
 from evalkit.analysis.causes.broken_answers import with_broken_answers
-from evalkit.analysis.causes.cause import FEWEST_CASES, Cause, Finding
+from evalkit.analysis.causes.cause import FEWEST_CASES, Association, Cause
 from evalkit.analysis.causes.contrast import Contrast, Direction, Pair, contrasts
 from evalkit.analysis.causes.what_changed import what_changed
 from evalkit.analysis.causes.which_cases import which_cases
@@ -30,57 +30,61 @@ def find_causes(run: StoredRun) -> list[Cause]:
         if len(contrast.moved) >= FEWEST_CASES:
             of_cases, of_answers = _ALPHA[contrast.direction]
             cases = which_cases(contrast, of_cases)
-            findings = _ranked(cases, what_changed(contrast, of_answers, next(iter(cases), None)))
-            causes += _counted(contrast, findings[: _MOST[contrast.direction]]) if findings else []
+            associations = _ranked(cases, what_changed(contrast, of_answers, next(iter(cases), None)))
+            causes += _counted(contrast, associations[: _MOST[contrast.direction]]) if associations else []
     return with_broken_answers(run, causes)
 
 
-def _ranked(cases: list[Finding], answers: list[Finding]) -> list[Finding]:
-    """The best of each kind lead, since where and what are both needed to act."""
-    answers = sorted(answers, key=lambda finding: finding.surprise)
-    leaders = sorted(cases[:1] + answers[:1], key=lambda finding: (not finding.may_lead, finding.surprise))
-    return leaders + sorted(cases[1:] + answers[1:], key=lambda finding: finding.surprise)
+def _ranked(cases: list[Association], answers: list[Association]) -> list[Association]:
+    """The best of each kind come first: a reader needs both which cases moved and what changed in them."""
+    answers = sorted(answers, key=lambda association: association.log_p)
+    leaders = sorted(
+        cases[:1] + answers[:1], key=lambda association: (not association.may_lead, association.log_p)
+    )
+    return leaders + sorted(cases[1:] + answers[1:], key=lambda association: association.log_p)
 
 
-def _counted(contrast: Contrast, findings: list[Finding]) -> list[Cause]:
-    """One pass over the run, which holds on to no case that did not move."""
+def _counted(contrast: Contrast, associations: list[Association]) -> list[Cause]:
+    """Counts each association in one pass over the run, keeping only the moved cases in memory."""
     worst_first = sorted(contrast.moved, key=lambda r: (r.movement == "suspect", RISKS.index(r.tier)))
-    holders: list[list[Pair]] = [[] for _ in findings]
-    others = [0] * len(findings)
+    matching: list[list[Pair]] = [[] for _ in associations]
+    others = [0] * len(associations)
     for pair in map(contrast.pair, worst_first):
-        for found, finding in zip(holders, findings, strict=True):
-            if finding.holds(pair):
+        for found, association in zip(matching, associations, strict=True):
+            if association.holds(pair):
                 found.append(Pair(pair.case, *pair.trials))
     for pair in map(contrast.pair, contrast.others):
-        for place, finding in enumerate(findings):
-            others[place] += finding.holds(pair)
-    return [_cause(contrast, *counted) for counted in zip(findings, holders, others, strict=True)]
+        for place, association in enumerate(associations):
+            others[place] += association.holds(pair)
+    return [_cause(contrast, *counted) for counted in zip(associations, matching, others, strict=True)]
 
 
-def _cause(contrast: Contrast, finding: Finding, holders: list[Pair], others_with: int) -> Cause:
+def _cause(contrast: Contrast, association: Association, matching: list[Pair], others_with: int) -> Cause:
     direction, moved, others = contrast.direction, len(contrast.moved), len(contrast.others)
-    noun = _MOVED[direction] + " and suspects" * any(r.movement == "suspect" for r in contrast.moved)
-    sentence = f"{len(holders):,} of {moved:,} {noun} {finding.predicate}"
-    if finding.detail:
-        sentence += f" ({finding.detail(holders)})"
+    noun = _MOVED[direction]
+    if any(result.movement == "suspect" for result in contrast.moved):
+        noun += " and suspects"
+    sentence = f"{len(matching):,} of {moved:,} {noun} {association.predicate}"
+    if association.detail:
+        sentence += f" ({association.detail(matching)})"
     if others:
-        link = "as did" if finding.reverse and 2 * others_with > others else "against"
+        link = "as did" if association.reverse and 2 * others_with > others else "against"
         sentence += f", {link} {others_with:,} of {others:,} {_OTHERS[direction]}"
-    if finding.reverse:
+    if association.reverse:
         forward = back = 0
         for pair in map(contrast.pair, contrast.compared):
-            forward, back = forward + finding.holds(pair), back + finding.reverse(pair)
+            forward, back = forward + association.holds(pair), back + association.reverse(pair)
         total = len(contrast.compared)
         sentence += f"; across the run {forward:,} of {total:,} cases did, against {back:,} the reverse"
     return Cause(
         cause=f"{sentence}.",
-        kind=finding.kind,
+        kind=association.kind,
         explains=direction,
-        label=finding.predicate,
-        case_ids=[pair.case.id for pair in holders],
+        label=association.predicate,
+        case_ids=[pair.case.id for pair in matching],
         moved=moved,
         others_with=others_with,
         others=others,
-        run_wide=finding.reverse is not None,
-        also=finding.also[:3],
+        run_wide=association.reverse is not None,
+        also=association.also[:3],
     )

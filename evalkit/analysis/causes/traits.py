@@ -20,7 +20,7 @@ _LABEL_WORDS = {
     "turns": "have more than one user turn",
     "check": "are graded by the check {value}",
 }
-_LONGEST_VALUE = 80
+_LONGEST_VALUE, _MOST_LIST_ITEMS = 80, 20
 
 
 def labels(pair: Pair) -> Iterator[Label]:
@@ -30,7 +30,7 @@ def labels(pair: Pair) -> Iterator[Label]:
     if case.suite:
         yield "suite", "", case.suite
     for field, values in (("metadata", case.metadata), ("vars", case.input.vars)):
-        for key, value in flattened(values) if values else ():
+        for key, value in flattened(values):
             if len(text := str(value)) <= _LONGEST_VALUE:
                 yield field, key, text
     yield "risk", "", case.tier
@@ -38,8 +38,8 @@ def labels(pair: Pair) -> Iterator[Label]:
         yield "context", "", reference
     if len(case.input.messages) > 1 and sum(message["role"] == "user" for message in case.input.messages) > 1:
         yield "turns", "", ""
-    for check in grade.checks if grade else ():
-        yield "check", "", check.kind
+    if grade:
+        yield from (("check", "", check.kind) for check in grade.checks)
 
 
 def has_label(label: Label) -> Callable[[Pair], bool]:
@@ -55,7 +55,8 @@ def label_words(label: Label) -> str:
 def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each plain value, with nested keys joined by dots and a list's items under the list's key."""
     for key, value in values.items():
-        for item in value[:20] if isinstance(value, list) else (value,):
+        items = value[:_MOST_LIST_ITEMS] if isinstance(value, list) else [value]
+        for item in items:
             if isinstance(item, dict):
                 yield from flattened(item, f"{prefix}{key}.")
             elif item is not None and not isinstance(item, list):
@@ -72,7 +73,7 @@ def input_text(case: Case) -> str:
 def amounts(case: Case) -> dict[str | None, float]:
     """The numbers in its metadata, and under None the length of its input."""
     found: dict[str | None, float] = {None: len(input_text(case))}
-    for key, value in flattened(case.metadata) if case.metadata else ():
+    for key, value in flattened(case.metadata):
         if type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value):
             found[key] = value
     return found

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from evalkit.analysis.causes import traits
-from evalkit.analysis.causes.cause import FEWEST_CASES, Finding
-from evalkit.analysis.causes.chance import promise, surprise
+from evalkit.analysis.causes.cause import FEWEST_CASES, Association
+from evalkit.analysis.causes.chance import fisher_log_p, log_likelihood_ratio
 from evalkit.analysis.causes.contrast import Contrast, Mask, Pair, Sample
 from evalkit.analysis.causes.words import as_written, clipped, split_words
 from evalkit.util.wording import quoted
@@ -21,29 +21,29 @@ _MOST_MOVED, _MOST_OTHERS, _MOST_FEATURES = 600, 800, 1500
 # How many of the most promising features are tested exactly, and how many are tried as one half of a pair.
 _TESTED, _PAIRED = 40, 16
 _QUANTILES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-# The chance that a mere passenger is let into a pair.
-_PASSENGER_RATE = 0.02
+# The chance that a feature which adds nothing is let into a pair.
+_NEEDLESS_FEATURE_RATE = 0.02
 
 
 class Feature(NamedTuple):
     words: Callable[[], str]
     holds: Callable[[Pair], bool]
     has: Mask
-    # How many features of its sort could have been picked, whichever cases had moved.
-    rivals: int
+    # How many features of its kind were candidates, for the correction for multiple tests.
+    alternatives: int
 
 
 class Rule(NamedTuple):
     parts: tuple[Feature, ...]
     has: Mask
-    surprise: float
-    # The surprise that it needs, given all that was searched.
-    bar: float
+    log_p: float
+    # The log p-value that it must reach, given all that was searched.
+    log_alpha: float
 
     @property
     def rank(self) -> float:
-        """Of two rules that fit alike, the one picked from fewer is likelier to be real."""
-        return self.surprise + math.log(max(part.rivals for part in self.parts))
+        """Of two rules that fit equally well, the one chosen from fewer candidates is likelier to be real."""
+        return self.log_p + math.log(max(part.alternatives for part in self.parts))
 
     def words(self) -> str:
         return " and ".join(part.words() for part in self.parts)
@@ -52,30 +52,32 @@ class Rule(NamedTuple):
         return self.parts[0].holds(pair) and (len(self.parts) == 1 or self.parts[1].holds(pair))
 
 
-def which_cases(contrast: Contrast, alpha: float) -> list[Finding]:
+def which_cases(contrast: Contrast, alpha: float) -> list[Association]:
     """`alpha` is the chance of any finding when cases move at random."""
     if not contrast.others:
         return []
     sample = Sample(contrast, _MOST_MOVED, _MOST_OTHERS)
     features = [*_labels(sample), *_words(sample, contrast.run.folder.secrets.hide)]
     rules = (
-        [rule for rule in _rules(sample, features, alpha) if _stands_out(sample, rule)] if features else []
+        [rule for rule in _rules(sample, features, alpha) if _is_significant(sample, rule)]
+        if features
+        else []
     )
-    findings: list[tuple[Rule, Finding]] = []
+    associations: list[tuple[Rule, Association]] = []
     unexplained = np.ones_like(sample.moved)
     for rule in sorted(rules, key=lambda rule: rule.rank):
-        if surprise(sample, rule.has, unexplained) <= rule.bar:
-            findings.append((rule, Finding("cases", rule.words(), rule.holds, rule.surprise)))
+        if fisher_log_p(sample, rule.has, unexplained) <= rule.log_alpha:
+            associations.append((rule, Association("cases", rule.words(), rule.holds, rule.log_p)))
             unexplained &= ~rule.has
-        for earlier, finding in findings:
+        for earlier, association in associations:
             alike = (earlier.has & rule.has).sum() >= 0.8 * (earlier.has | rule.has).sum()
             if alike and earlier is not rule and len(rule.parts) == 1:
-                finding.also.append(rule.words())
-    return [finding for _, finding in findings]
+                association.also.append(rule.words())
+    return [association for _, association in associations]
 
 
-def _stands_out(sample: Sample, rule: Rule) -> bool:
-    return rule.surprise <= rule.bar and sample.units(rule.has) >= FEWEST_CASES
+def _is_significant(sample: Sample, rule: Rule) -> bool:
+    return rule.log_p <= rule.log_alpha and sample.independent_cases(rule.has) >= FEWEST_CASES
 
 
 def _rules(sample: Sample, features: list[Feature], alpha: float) -> Iterator[Rule]:
@@ -85,34 +87,37 @@ def _rules(sample: Sample, features: list[Feature], alpha: float) -> Iterator[Ru
     totals = float(weights[:moved].sum()), float(weights.sum())
 
     def best(rows: np.ndarray, most: int) -> list[tuple[int, int]]:
-        """Of each row combined with each feature."""
-        scores = promise(rows[:, :moved] @ table[:, :moved].T, rows @ table.T, *totals).round(2)
+        """The most promising combinations of a row with a feature, as pairs of indexes."""
+        scores = log_likelihood_ratio(rows[:, :moved] @ table[:, :moved].T, rows @ table.T, *totals).round(2)
         if len(rows) > 1:
             # A pair that fits no better than one of its halves would only crowd out those that do.
-            alone = promise(table[:, :moved] @ weights[:moved], table @ weights, *totals)
+            alone = log_likelihood_ratio(table[:, :moved] @ weights[:moved], table @ weights, *totals)
             scores[scores < np.maximum(alone, alone[leaders, None]) + 1] = 0
         order = np.argsort(-scores, axis=None, kind="stable")[:most]
         return [divmod(int(place), len(features)) for place in order if scores.flat[place] > 0]
 
     singles = [place for _, place in best(weights[None], _TESTED)]
     for feature in (features[place] for place in singles):
-        bar = math.log(0.35 * alpha / feature.rivals)
-        yield Rule((feature,), feature.has, surprise(sample, feature.has), bar)
+        log_alpha = math.log(0.35 * alpha / feature.alternatives)
+        yield Rule((feature,), feature.has, fisher_log_p(sample, feature.has), log_alpha)
     leaders = singles[:_PAIRED]
     found = best(table[leaders] * weights, _TESTED) if len(leaders) > 1 else []
     for places in sorted({tuple(sorted((leaders[row], place))) for row, place in found}):
         first, second = (features[place] for place in places)
         if _narrows(sample, first, second) and _narrows(sample, second, first):
-            has, bar = first.has & second.has, math.log(0.1 * alpha / (first.rivals * second.rivals))
-            yield Rule((first, second), has, surprise(sample, has), bar)
+            has, log_alpha = (
+                first.has & second.has,
+                math.log(0.1 * alpha / (first.alternatives * second.alternatives)),
+            )
+            yield Rule((first, second), has, fisher_log_p(sample, has), log_alpha)
 
 
 def _narrows(sample: Sample, wide: Feature, added: Feature) -> bool:
-    return surprise(sample, added.has, wide.has) <= math.log(_PASSENGER_RATE / added.rivals)
+    return fisher_log_p(sample, added.has, wide.has) <= math.log(_NEEDLESS_FEATURE_RATE / added.alternatives)
 
 
 def _masks(sample: Sample, found: Sequence[dict[K, None]]) -> tuple[dict[K, Mask], int]:
-    """Who has each key that is common among the moved cases, and how many keys are common among all."""
+    """Which cases have each key that is common among the moved ones, and how many keys are common."""
     moved = Counter(chain.from_iterable(found[: len(sample.moved_pairs)]))
     places = {
         key: n for n, (key, count) in enumerate(moved.most_common(_MOST_FEATURES)) if count >= FEWEST_CASES
@@ -128,13 +133,13 @@ def _masks(sample: Sample, found: Sequence[dict[K, None]]) -> tuple[dict[K, Mask
 
 
 def _labels(sample: Sample) -> Iterator[Feature]:
-    masks, rivals = _masks(sample, [dict.fromkeys(traits.labels(pair)) for pair in sample.pairs])
+    masks, alternatives = _masks(sample, [dict.fromkeys(traits.labels(pair)) for pair in sample.pairs])
     limits = list(_limits(sample))
-    rivals += len(limits)
+    alternatives += len(limits)
     for label, has in masks.items():
-        yield Feature(partial(traits.label_words, label), traits.has_label(label), has, rivals)
+        yield Feature(partial(traits.label_words, label), traits.has_label(label), has, alternatives)
     for limit, has in limits:
-        yield Feature(partial(traits.amount_words, *limit), partial(_is_beyond, *limit), has, rivals)
+        yield Feature(partial(traits.amount_words, *limit), partial(_is_beyond, *limit), has, alternatives)
 
 
 def _limits(sample: Sample) -> Iterator[tuple[tuple[str | None, float, bool], Mask]]:
@@ -155,13 +160,13 @@ def _is_beyond(key: str | None, limit: float, above: bool, pair: Pair) -> bool:
 def _words(sample: Sample, hide: Callable[[str], str]) -> Iterator[Feature]:
     # A secret is hidden before it is split, since a piece of one would not be recognised later.
     texts = [hide(traits.input_text(pair.case)) for pair in sample.pairs]
-    masks, rivals = _masks(sample, [dict.fromkeys(split_words(text)) for text in texts])
+    masks, alternatives = _masks(sample, [dict.fromkeys(split_words(text)) for text in texts])
 
     def words(word: str) -> str:
         return f"have the word {quoted(as_written(word, texts[masks[word].argmax()]), 40)} in the input"
 
     for word, has in masks.items():
-        yield Feature(partial(words, word), partial(_has_word, word), has, rivals)
+        yield Feature(partial(words, word), partial(_has_word, word), has, alternatives)
 
 
 def _has_word(word: str, pair: Pair) -> bool:

@@ -1,4 +1,4 @@
-"""Why trials of one case differ. Two trials speak only for the first thing in which they part."""
+"""Why trials of one case differ. Each pair of trials is attributed to the first step at which they differ."""
 
 import re
 from collections import Counter
@@ -28,7 +28,7 @@ class Diagnosis(NamedTuple):
     case_ids: list[str]
 
 
-class _Seen(NamedTuple):
+class _TrialFacts(NamedTuple):
     """A trial, reduced to what can be compared."""
 
     model: str | None
@@ -39,17 +39,17 @@ class _Seen(NamedTuple):
     passed: bool | None
 
     @classmethod
-    def of(cls, graded: GradedTrial) -> "_Seen":
+    def of(cls, graded: GradedTrial) -> "_TrialFacts":
         output = graded.output
         calls = tuple((call.name, digest(call.input)) for call in output.tool_calls)
         results = tuple(digest(call.output_summary) for call in output.tool_calls)
         return cls(output.model, calls, results, digest(output.contexts), output.text, graded.passed)
 
 
-def ordered_pairs(one: Repeated) -> Iterator[tuple[GradedTrial, GradedTrial]]:
+def ordered_pairs(case: Repeated) -> Iterator[tuple[GradedTrial, GradedTrial]]:
     """The two sides' trials of each round, the earlier first, where it is known which that was."""
     rounds: dict[int, dict[float, GradedTrial]] = {}
-    for graded in one.trials:
+    for graded in case.trials:
         if graded.trial.started is not None:
             rounds.setdefault(graded.output.trial, {})[graded.trial.started] = graded
     return ((pair[min(pair)], pair[max(pair)]) for pair in rounds.values() if len(pair) == 2)
@@ -60,15 +60,15 @@ def diagnose(cases: Sequence[Repeated], system: FrozenSystem) -> list[Diagnosis]
     order = _order(cases)
     found: dict[Kind, list[Repeated]] = {kind: [] for kind in _WORDS}
     unsteady_tools = Counter[str]()
-    for one in cases:
-        # What the order explains must not be laid at another door.
-        trials = [second for _, second in ordered_pairs(one)] if order else one.trials
-        distinct = list(dict.fromkeys(map(_Seen.of, trials)))
+    for case in cases:
+        # Where the order matters, compare only trials in the same position, or it is counted twice.
+        trials = [second for _, second in ordered_pairs(case)] if order else case.trials
+        distinct = list(dict.fromkeys(map(_TrialFacts.of, trials)))
         distinct = distinct[:: len(distinct) // MOST_COMPARED + 1]
         differences = {first for pair in combinations(distinct, 2) if (first := _first_difference(*pair))}
         unsteady_tools.update(tool for kind, tool in differences if kind == "tool results")
         for kind in found.keys() & {kind for kind, _ in differences}:
-            found[kind].append(one)
+            found[kind].append(case)
     details: dict[Kind, str] = {
         "tool results": f" Most often from {listing((name for name, _ in unsteady_tools.most_common()), 3)}.",
         "sampling": f" {_temperature(system)}",
@@ -108,36 +108,36 @@ _WORDS: dict[Kind, tuple[str, str]] = {
 }
 
 
-def _first_difference(one: _Seen, other: _Seen) -> tuple[Kind, str] | None:
-    """The earliest thing in which two trials part, with the tool's name if it is a tool's result."""
-    if one.model and other.model and one.model != other.model:
+def _first_difference(first: _TrialFacts, other: _TrialFacts) -> tuple[Kind, str] | None:
+    """The first step at which two trials differ, with the tool's name if it is a tool's result."""
+    if first.model and other.model and first.model != other.model:
         return "model", ""
     for call, other_call, result, other_result in zip(
-        one.calls, other.calls, one.results, other.results, strict=False
+        first.calls, other.calls, first.results, other.results, strict=False
     ):
         if call != other_call:
             break
         if result != other_result:
             return "tool results", call[0]
-    if one.calls != other.calls:
+    if first.calls != other.calls:
         return "tool calls", ""
-    if one.passages != other.passages:
+    if first.passages != other.passages:
         return "passages", ""
-    if one.text != other.text:
+    if first.text != other.text:
         return "sampling", ""
-    # Without a text there is no telling that the answers were the same.
-    return ("grading", "") if one.passed != other.passed and one.text is not None else None
+    # Without a text, it is unknown whether the answers were the same.
+    return ("grading", "") if first.passed != other.passed and first.text is not None else None
 
 
 def _order(cases: Sequence[Repeated]) -> Diagnosis | None:
-    pairs = [(one, first.passed, second.passed) for one in cases for first, second in ordered_pairs(one)]
+    pairs = [(case, first.passed, second.passed) for case in cases for first, second in ordered_pairs(case)]
     firsts, seconds = ([float(bool(pair[place])) for pair in pairs] for place in (1, 2))
     if (
         not pairs
         or min(stats.paired_test(firsts, seconds), stats.paired_test(seconds, firsts)) > ORDER_LEVEL / 2
     ):
         return None
-    fell, rose = ([one for one, *passed in pairs if passed == [ok, not ok]] for ok in (True, False))
+    fell, rose = ([case for case, *passed in pairs if passed == [ok, not ok]] for ok in (True, False))
     finding = (
         f"The side that runs second fails {'more' if len(fell) > len(rose) else 'less'}: of "
         f"{counted(len(pairs), 'pair')} of trials, only the second failed in {len(fell):,}, "
@@ -152,10 +152,10 @@ def _order(cases: Sequence[Repeated]) -> Diagnosis | None:
 
 def _models(cases: Sequence[Repeated]) -> Diagnosis | None:
     # A router that always gives a case the same model adds no noise.
-    changed = [one for one in cases if len({graded.output.model for graded in one.trials} - {None}) > 1]
+    changed = [case for case in cases if len({graded.output.model for graded in case.trials} - {None}) > 1]
     if not changed:
         return None
-    trials = [graded for one in changed for graded in one.trials]
+    trials = [graded for case in changed for graded in case.trials]
     served = Counter(graded.output.model for graded in trials)
     passed = Counter(graded.output.model for graded in trials if graded.passed)
     names = (
@@ -166,7 +166,7 @@ def _models(cases: Sequence[Repeated]) -> Diagnosis | None:
     finding = (
         f"In {_share(changed, cases)}, the served model's name changed between trials: {listing(names)}."
     )
-    advice = "An alias or a router stands for several models. Ask for one dated version."
+    advice = "The name is an alias or a router for several models. Ask for one dated version."
     return Diagnosis("model", finding, advice, _ids(changed))
 
 
@@ -181,9 +181,9 @@ def _temperature(system: FrozenSystem) -> str:
 
 
 def _share(affected: Sequence[Repeated], cases: Sequence[Repeated]) -> str:
-    flaky = sum(one.is_flaky for one in affected)
+    flaky = sum(case.is_flaky for case in affected)
     return f"{len(affected):,} of {counted(len(cases), 'case')} ({flaky:,} of them flaky)"
 
 
 def _ids(cases: Iterable[Repeated]) -> list[str]:
-    return list(dict.fromkeys(one.case.id for one in sorted(cases, key=lambda one: not one.is_flaky)))
+    return list(dict.fromkeys(case.case.id for case in sorted(cases, key=lambda case: not case.is_flaky)))

@@ -39,7 +39,7 @@ class Repeated:
 
     @property
     def can_fail(self) -> bool:
-        """Not if scores alone grade it, with no threshold."""
+        """False where scores alone grade it, with no threshold."""
         return any(graded.grade and graded.grade.checks for graded in self.trials)
 
     @cached_property
@@ -70,13 +70,13 @@ class PassK(NamedTuple):
 
 
 def usual_trials(cases: Sequence[Repeated]) -> int:
-    return median_high(len(one.trials) for one in cases)
+    return median_high(len(case.trials) for case in cases)
 
 
 def pass_k(cases: Sequence[Repeated]) -> list[PassK]:
     rows = []
     for k in range(1, min(usual_trials(cases), LARGEST_K) + 1):
-        enough = [one for one in cases if len(one.trials) >= k]
-        counts = [one.passes for one in enough], [len(one.trials) for one in enough]
+        enough = [case for case in cases if len(case.trials) >= k]
+        counts = [case.passes for case in enough], [len(case.trials) for case in enough]
         rows.append(PassK(k, stats.pass_at_k(*counts, k), stats.pass_power_k(*counts, k), len(enough)))
     return rows

@@ -36,7 +36,7 @@ class FalseAlarms:
     # The calls that one trial a side takes.
     one_trial_calls: int
     statuses: Counter[Status] = field(default_factory=Counter)
-    # How often each gate, and through it each case, stood in the way.
+    # How often each gate, and through it each case, held the release.
     gates: Counter[tuple[str, Status]] = field(default_factory=Counter)
     cases: Counter[str] = field(default_factory=Counter)
     # Releases held up only by cases that no stored trial shows to be flaky. More trials would settle those.
@@ -54,7 +54,7 @@ class FalseAlarms:
 
 
 class SimulatedRelease:
-    """One simulated release, whose trials are drawn, not paid for."""
+    """One simulated release, whose trials are drawn from the stored ones."""
 
     def __init__(
         self,
@@ -65,19 +65,20 @@ class SimulatedRelease:
         random: Random,
     ) -> None:
         self.manifest, self._pools, self._random = manifest, pools, random
-        self.cases = {one.case.id: one.case for one in cases}
+        self.cases = {repeated.case.id: repeated.case for repeated in cases}
         self._rates = dict(zip(self.cases, rates, strict=True))
         # The grade that was drawn with each trial.
         self.trials: dict[Slot, Grade] = {}
         self._evidence = {case.id: Evidence(case) for case in self.cases.values()}
-        for case_id, one in self._evidence.items():
+        for case_id, evidence in self._evidence.items():
             for side in SIDES:
                 for number in range(manifest.gates.repeats):
                     trial = self.trial(slot := Slot(side, case_id, False, number))
-                    one.side(side).append(GradedTrial(trial, self.trials[slot]))
+                    evidence.side(side).append(GradedTrial(trial, self.trials[slot]))
 
     def trial(self, slot: Slot) -> Trial:
-        pool = self._pools[slot.case_id][self._random.random() < self._rates[slot.case_id]]
+        failed, passed = self._pools[slot.case_id]
+        pool = passed if self._random.random() < self._rates[slot.case_id] else failed
         output, self.trials[slot] = self._random.choice(pool)
         return Trial(slot.side, replace(output, trial=slot.number), slot.rerun, calls=1)
 
@@ -103,8 +104,8 @@ def simulate_releases(
     manifest = _unchanged(manifest)
     affordable = TRIALS_TO_SIMULATE // (len(cases) * manifest.gates.repeats)
     alarms = FalseAlarms(releases or min(max(affordable, FEWEST_RELEASES), MOST_RELEASES), 2 * len(cases))
-    pools = {one.case.id: _pool(one) for one in cases}
-    flaky = {one.case.id for one in cases if one.is_flaky}
+    pools = {repeated.case.id: _pool(repeated) for repeated in cases}
+    flaky = {repeated.case.id for repeated in cases if repeated.is_flaky}
     for_rates, for_trials = np.random.default_rng(manifest.gates.seed), Random(manifest.gates.seed)
     for _ in range(alarms.releases):
         release = SimulatedRelease(manifest, cases, pools, rates.draw(for_rates).tolist(), for_trials)
@@ -122,7 +123,7 @@ def simulate_releases(
 
 
 def _unchanged(manifest: Manifest) -> Manifest:
-    """Both sides can be called, and no improvement is asked for: to refuse that would be no false alarm."""
+    """Both sides can be called, and no improvement is required, as an unchanged system has none."""
     system = replace(manifest.baseline, kind="python")
     gates = replace(manifest.gates, limits=replace(manifest.gates.limits, must_fix=[], min_fixed=0))
     return replace(
@@ -141,10 +142,10 @@ def _unchanged(manifest: Manifest) -> Manifest:
     )
 
 
-def _pool(one: Repeated) -> _Pool:
+def _pool(repeated: Repeated) -> _Pool:
     seen = [
-        (Output(one.case.id, latency_ms=graded.output.latency_ms, cost=graded.output.cost), graded.grade)
-        for graded in one.trials
+        (Output(repeated.case.id, latency_ms=graded.output.latency_ms, cost=graded.output.cost), graded.grade)
+        for graded in repeated.trials
         if graded.grade
     ]
     failed, passed = (
@@ -158,5 +159,5 @@ def _pool(one: Repeated) -> _Pool:
 
 def _textbook_blocks(release: SimulatedRelease) -> bool:
     cases, limits = release.evidence().values(), release.manifest.gates.limits
-    fell = Counter(one.case.tier for one in cases if one.baseline[0].passed and not one.candidate[0].passed)
+    fell = Counter(e.case.tier for e in cases if e.baseline[0].passed and not e.candidate[0].passed)
     return fell["high"] > limits.high_risk_regressions or fell["medium"] > limits.medium_risk_regressions

@@ -26,19 +26,19 @@ class Spread(NamedTuple):
 
 
 def series(cases: Sequence[Repeated], metric: str) -> list[list[float]]:
-    return [one.values[metric] for one in cases if metric in one.values]
+    return [case.values[metric] for case in cases if metric in case.values]
 
 
 def spread(cases: Sequence[Repeated], metric: str, seed: int) -> Spread:
     trials = series(cases, metric)
     means = [fmean(case) for case in trials]
     mean, counts = fmean(means), [len(case) for case in trials]
-    having = (one.case for one in cases if metric in one.values)
+    having = (repeated.case for repeated in cases if metric in repeated.values)
     groups = [f"group {case.group}" if case.group else f"case {case.id}" for case in having]
     bounds = BOUNDS.get(metric) or ((0, 1) if min(means) >= 0 and max(means) <= 1 else None)
     interval = stats.paired_interval([mean] * len(means), means, groups=groups, bounds=bounds, seed=seed)
     floor, ceiling = bounds or (-math.inf, math.inf)
-    # `run_noise` speaks of the difference between two runs, whose variance is twice that of one.
+    # `run_noise` describes the difference between two runs, whose variance is twice that of one.
     sd = stats.run_noise(trials, repeats=(1, 1), seed=seed).sd / math.sqrt(2) if max(counts) > 1 else None
     run_means = [fmean(case[number] for case in trials) for number in range(min(counts))]
     low, high = max(floor, mean + interval.low), min(ceiling, mean + interval.high)

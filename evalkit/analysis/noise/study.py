@@ -28,7 +28,7 @@ class Detectable(NamedTuple):
 
     metric: str
     drop: float
-    # The drop that the noise gate puts down to chance. The pass rate has a paired test instead.
+    # The drop that the noise gate attributes to chance. The pass rate has a paired test instead.
     band: float | None
     false_alarm_rate: float
 
@@ -39,9 +39,9 @@ class NoiseStudy:
     def __init__(self, run: StoredRun, rerun: Rerun) -> None:
         self.run, self.gates, self._rerun = run, run.manifest.gates, rerun
         valid = run.baseline_trials()
-        # A case without one valid trial is in no figure but `errors`.
+        # A case without one valid trial is counted only in `errors`.
         self.cases = [Repeated(run.evidence[i].case, trials) for i, trials in valid.items() if trials]
-        if not any(len(one.trials) > 1 for one in self.cases):
+        if not any(len(case.trials) > 1 for case in self.cases):
             causes = [f"{len(ids):,} × {reason}" for reason, ids in self.errors_by_reason.items()]
             advice = listing(causes, 3) or "record several trials of each case, or give a live baseline"
             raise InputError(
@@ -71,16 +71,16 @@ class NoiseStudy:
 
     @cached_property
     def flaky(self) -> list[Repeated]:
-        """The cases that both passed and failed: by risk, then the nearest to a coin's toss first."""
+        """The cases that both passed and failed: by risk, then those nearest to 50% first."""
         return sorted(
-            (one for one in self.cases if one.is_flaky),
-            key=lambda one: (RISKS.index(one.case.tier), abs(one.passes / len(one.trials) - 0.5)),
+            (case for case in self.cases if case.is_flaky),
+            key=lambda case: (RISKS.index(case.case.tier), abs(case.passes / len(case.trials) - 0.5)),
         )
 
     @cached_property
     def spreads(self) -> list[Spread]:
         """The pass rate, each graded metric, then latency and cost where they are known."""
-        known = {name for one in self.cases for name in one.values}
+        known = {name for case in self.cases for name in case.values}
         names = dict.fromkeys(("pass_rate", *sorted(known.difference(BUILT_IN_METRICS)), *BUILT_IN_METRICS))
         return [spread(self.cases, name, self.gates.seed) for name in names if name in known]
 
@@ -90,7 +90,7 @@ class NoiseStudy:
 
     @cached_property
     def diagnoses(self) -> list[Diagnosis]:
-        return diagnose([one for one in self.cases if len(one.trials) > 1], self.run.manifest.baseline)
+        return diagnose([case for case in self.cases if len(case.trials) > 1], self.run.manifest.baseline)
 
     @cached_property
     def detectable(self) -> list[Detectable]:

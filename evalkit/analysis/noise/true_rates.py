@@ -1,7 +1,7 @@
 """What each case's true pass rate may be. Six passes in six do not show that a case never fails.
 
 The spread of rates over the suite is fitted first (empirical Bayes, on a grid). Where many cases are flaky,
-one that passed every trial may well be so too; where none is, it hardly can.
+one that passed every trial is likely to be flaky too; where none is, that is unlikely.
 """
 
 from collections.abc import Sequence
@@ -26,19 +26,19 @@ _ROUNDS = 300
 
 class TrueRates:
     def __init__(self, cases: Sequence[Repeated]) -> None:
-        counts = np.array([(RISKS.index(one.case.tier), one.passes, len(one.trials)) for one in cases])
+        counts = np.array([(RISKS.index(case.case.tier), case.passes, len(case.trials)) for case in cases])
         kinds, kind_of, sizes = np.unique(counts, axis=0, return_inverse=True, return_counts=True)
         tiers, passes, trials = kinds.T[:, :, None]
         # Scaled by the best fit before the power is taken, or thousands of trials would round to nothing.
-        a_trial = RATES ** (passes / trials) * (1 - RATES) ** (1 - passes / trials)
-        likelihood = (a_trial / a_trial.max(axis=1, keepdims=True)) ** trials
+        per_trial = RATES ** (passes / trials) * (1 - RATES) ** (1 - passes / trials)
+        likelihood = (per_trial / per_trial.max(axis=1, keepdims=True)) ** trials
         suite = _fit(likelihood, sizes, _FIRST_GUESS * _GUESS_WEIGHT)
         by_tier = np.array(
             [_fit(likelihood, sizes * (tiers[:, 0] == n), suite * _SUITE_WEIGHT) for n in range(len(RISKS))]
         )
         # A row for each case: the chance of each of RATES.
         self.chances = _normalised(likelihood * by_tier[tiers[:, 0]])[kind_of.ravel()]
-        self.chances[[not one.can_fail for one in cases]] = RATES == 1
+        self.chances[[not case.can_fail for case in cases]] = RATES == 1
 
     def draw(self, random: np.random.Generator) -> Floats:
         """One rate for each case."""
