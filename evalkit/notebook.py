@@ -17,7 +17,7 @@ from evalkit.util.errors import InputError, suggest
 from evalkit.util.project import bundled_folder, output_path
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import listing
-from evalkit.workflows.release.reports import publishable_error, record_failure
+from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 
 if TYPE_CHECKING:
     from evalkit.analysis.noise import NoiseStudy

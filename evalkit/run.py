@@ -101,9 +101,9 @@ def evaluate(
     gates_from: str | None = None,
 ) -> Run:
     """Capture, score and gate, as `evalkit gate` does. Raises InputError for input that needs mending."""
-    from evalkit.workflows.release import stages
+    from evalkit.workflows.release import steps
 
-    return Run.of(stages.gate(parameters, out, reuse, gates_from))
+    return Run.of(steps.gate(parameters, out, reuse, gates_from))
 
 
 def compare(baseline: Any, candidate: Any = None, *, out: str | Path | None = None, **options: Any) -> Run:

@@ -21,7 +21,7 @@ def announce(finished: "StoredRun", with_page: bool) -> int:
     print(verdict_text(finished.verdict), flush=True)
     if with_page:
         from evalkit.workflows.publishing import publish
-        from evalkit.workflows.release.release_link import spread_standing
+        from evalkit.workflows.runs.linked_stages import spread_standing
 
         spread_standing(finished.folder)
         print(f"\nPage: {publish(finished)}")
@@ -34,7 +34,7 @@ def announce(finished: "StoredRun", with_page: bool) -> int:
 def _renew_linked_pages(folder: "RunFolder") -> None:
     """A change in a release's standing removes the pages of its other stages."""
     from evalkit.analysis.stored_run import StoredRun
-    from evalkit.workflows.release.release_link import linked_folders
+    from evalkit.workflows.runs.linked_stages import linked_folders
 
     for linked in linked_folders(folder):
         if not linked.path.samefile(folder.path) and not linked.report("report.html").exists():
@@ -47,7 +47,7 @@ def _renew_linked_pages(folder: "RunFolder") -> None:
 def fail(arguments: Namespace, message: str) -> None:
     from evalkit.files.store import RunFolder
     from evalkit.util.project import output_path
-    from evalkit.workflows.release.reports import publishable_error, record_failure
+    from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 
     given = vars(arguments)
     folder = given.get("out") or given.get("folder")

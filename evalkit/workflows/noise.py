@@ -17,9 +17,9 @@ from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_to_end
 from evalkit.util.project import locate, output_path
 from evalkit.verdict.trials.rerun_scheduler import Confirmation, Settled, confirmations
-from evalkit.workflows.release.inputs import Inputs, read_inputs
-from evalkit.workflows.release.manifest import freeze, new_run_id
-from evalkit.workflows.release.session import RunSession
+from evalkit.workflows.runs.inputs import Inputs, read_inputs
+from evalkit.workflows.runs.manifest import freeze, new_run_id
+from evalkit.workflows.runs.session import RunSession
 
 # Six trials show a case that fails one time in three nine times in ten.
 DEFAULT_REPEATS = 3

@@ -10,7 +10,7 @@ from evalkit.report.page import drop_widgets, render_page
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, project_folder
 from evalkit.workflows.decisions.record import SECONDS_TO_WAIT_FOR_OTHERS
-from evalkit.workflows.release.reports import write_text_reports
+from evalkit.workflows.runs.verdict_files import write_text_reports
 
 _ERROR_BANNER = "papermill-error-cell-tag"
 

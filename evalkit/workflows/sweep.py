@@ -23,9 +23,9 @@ from evalkit.util.project import display_path, locate, output_path
 from evalkit.util.wording import counted
 from evalkit.verdict.evidence.means import BOUNDS, Pairs
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
-from evalkit.workflows.release.inputs import Inputs, read_inputs
-from evalkit.workflows.release.manifest import freeze, new_run_id
-from evalkit.workflows.release.session import RunSession
+from evalkit.workflows.runs.inputs import Inputs, read_inputs
+from evalkit.workflows.runs.manifest import freeze, new_run_id
+from evalkit.workflows.runs.session import RunSession
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -120,7 +120,7 @@ def test_report_renders_a_stored_run_and_decide_renews_the_page():
 def test_a_crash_exits_as_invalid_and_not_as_block(monkeypatch, capsys):
     from evalkit.cli import main
 
-    monkeypatch.setattr("evalkit.workflows.release.stages.gate", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("evalkit.workflows.release.steps.gate", lambda *arguments: 1 / 0)
     monkeypatch.setattr("signal.signal", lambda *arguments: None)
     assert main(["gate", "p.yaml", "--out", "run"]) == 2
     assert "internal error: ZeroDivisionError" in capsys.readouterr().err

@@ -40,11 +40,11 @@ def register(add: AddCommand) -> None:
 
 def gate(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
-    from evalkit.workflows.release import stages
+    from evalkit.workflows.release import steps
 
     if arguments.dry_run:
         return _dry_run(arguments)
-    finished = stages.gate(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
+    finished = steps.gate(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
     return announce(finished, with_page=arguments.command == "run")
 
 
@@ -69,9 +69,9 @@ def capture(arguments: Namespace) -> int:
     from evalkit.report.terminal import printable
     from evalkit.util.errors import InputError
     from evalkit.util.wording import counted
-    from evalkit.workflows.release import stages
+    from evalkit.workflows.release import steps
 
-    done = stages.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
+    done = steps.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
     run, stored = StoredRun.open(done.folder), f"{counted(done.outputs, 'output')} in {done.folder}"
     if done.stopped:
         raise InputError(f"stopped early, with {stored}: {run.publishable(done.stopped)}")
@@ -83,9 +83,9 @@ def capture(arguments: Namespace) -> int:
 
 def score(arguments: Namespace) -> int:
     from evalkit.util.wording import counted
-    from evalkit.workflows.release import stages
+    from evalkit.workflows.release import steps
 
-    graded = stages.score(arguments.parameters, arguments.out, arguments.gates_from)
+    graded = steps.score(arguments.parameters, arguments.out, arguments.gates_from)
     print(f"Graded {counted(graded, 'output')} in {arguments.out}; `evalkit gate` gives the verdict")
     return 0
 
@@ -102,9 +102,9 @@ def demo(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
     from evalkit.notebook import demo_parameters
     from evalkit.records.results import EXIT_STATUS
-    from evalkit.workflows.release import stages
+    from evalkit.workflows.release import steps
 
     parameters = demo_parameters("harmless" if arguments.harmless else "release")
     # The demo costs nothing, so a folder that it has finished is simply judged again.
-    status = announce(stages.gate(parameters, arguments.out, reuse=True), with_page=True)
+    status = announce(steps.gate(parameters, arguments.out, reuse=True), with_page=True)
     return status if status == EXIT_STATUS["invalid"] else 0

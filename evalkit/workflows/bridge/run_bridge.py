@@ -28,9 +28,9 @@ from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.recipe import measure_of
 from evalkit.workflows.baseline.restoring import as_spec, differing, identity, restore
 from evalkit.workflows.bridge.stored_evaluator import refuse_unnamed, under_measure_of
-from evalkit.workflows.release.inputs import read_inputs
-from evalkit.workflows.release.manifest import new_run_id
-from evalkit.workflows.release.side_runs import measure, open_session
+from evalkit.workflows.runs.inputs import read_inputs
+from evalkit.workflows.runs.manifest import new_run_id
+from evalkit.workflows.runs.ungated import measure, open_session
 
 _NO_ANSWER = Failure("missing", "this system has no answer to the case")
 

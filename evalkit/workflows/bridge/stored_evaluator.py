@@ -23,7 +23,7 @@ from evalkit.util.secrets import scrub
 from evalkit.util.wording import listing, shorten
 from evalkit.workflows.baseline.restoring import as_spec, differing, identity
 from evalkit.workflows.baseline.trusted_gates import check_modules
-from evalkit.workflows.release.inputs import Inputs, read_inputs
+from evalkit.workflows.runs.inputs import Inputs, read_inputs
 
 _GRADERS = ("judge", "embeddings")
 

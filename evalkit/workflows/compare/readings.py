@@ -14,7 +14,7 @@ from evalkit.records.parameters import Metric
 from evalkit.records.results import Status
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
-from evalkit.workflows.release import stages
+from evalkit.workflows.release import steps
 
 if TYPE_CHECKING:
     from evalkit.analysis.stored_run import StoredRun
@@ -68,13 +68,13 @@ def gate_or_ask(
 def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgment]) -> "StoredRun":
     """Starts from the replies that the judge has given so far, so that none is paid for twice."""
     if judgments:
-        from evalkit.workflows.release.manifest import new_run_id
+        from evalkit.workflows.runs.manifest import new_run_id
 
         out = out or f"outputs/{new_run_id()}"
         folder = RunFolder(output_path(out))
         with folder.writing():
             folder.judgments.extend(judgments)
-    return stages.gate(parameters, out)
+    return steps.gate(parameters, out)
 
 
 def with_sides_swapped(parameters: Given, run: "StoredRun") -> Given:

@@ -16,9 +16,9 @@ from evalkit.verdict.release_status import held_by
 from evalkit.workflows.decisions.batch import Batch
 from evalkit.workflows.decisions.drafts import StaleDraft
 from evalkit.workflows.decisions.owed_reruns import rerun_command
-from evalkit.workflows.release.judging.adjudications import keep_adjudications
-from evalkit.workflows.release.release_link import changing_verdict
-from evalkit.workflows.release.reports import write_verdict
+from evalkit.workflows.runs.judging.adjudications import keep_adjudications
+from evalkit.workflows.runs.linked_stages import changing_verdict
+from evalkit.workflows.runs.verdict_files import write_verdict
 
 SECONDS_TO_WAIT_FOR_OTHERS = 60
 

@@ -9,7 +9,7 @@ from evalkit.files.store.catalog import DEMO_HISTORY
 from evalkit.notebook import demo_parameters
 from evalkit.util.errors import Problems
 from evalkit.util.project import output_path
-from evalkit.workflows.release import stages
+from evalkit.workflows.release import steps
 
 _FIRST = {"chunk_words": 120, "prompt": "Quote at most 1 sentence."}
 _CHANGES: dict[str, dict[str, Any]] = {
@@ -41,7 +41,7 @@ def demo_history() -> Path:
             "judge": {"python": "evalkit.demo.judge:compare"} if number >= _FIRST_JUDGED else None,
         }
         folder = RunFolder(home / f"{number}-{name}")
-        verdict = folder.verdict() or stages.gate(parameters, folder.path, reuse=True).verdict
+        verdict = folder.verdict() or steps.gate(parameters, folder.path, reuse=True).verdict
         if verdict.status == "pass":
             shipped = candidate
     return home

@@ -1,1 +1,1 @@
-"""Captures, grades and gates a release, and writes its reports."""
+"""The offline gate: captures, grades and gates a release."""

@@ -10,9 +10,9 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.systems.recorded import Recorded
 from evalkit.verdict.frozen_gates import freeze_gates
 from evalkit.verdict.trials.rerun_rules import SPARE_PROBES
-from evalkit.workflows.release.inputs import Inputs, read_inputs
-from evalkit.workflows.release.judging.pairs import deciding_wins, repeats_among
-from evalkit.workflows.release.judging.second_opinions import SecondOpinions
+from evalkit.workflows.runs.inputs import Inputs, read_inputs
+from evalkit.workflows.runs.judging.pairs import deciding_wins, repeats_among
+from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
 
 
 class Cost(NamedTuple):

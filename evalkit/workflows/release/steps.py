@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from evalkit import privacy
 from evalkit.analysis.stored_run import StoredRun
+from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.util.errors import InputError
@@ -15,12 +16,12 @@ from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.trials.rerun_scheduler import Settled, confirmations
-from evalkit.workflows.release.inputs import Inputs
-from evalkit.workflows.release.manifest import freeze, new_run_id
-from evalkit.workflows.release.release_link import changing_verdict
-from evalkit.workflows.release.reports import write_verdict
-from evalkit.workflows.release.session import RunSession
 from evalkit.workflows.release.target import compare_with_target
+from evalkit.workflows.runs.inputs import Inputs, read_inputs
+from evalkit.workflows.runs.linked_stages import changing_verdict
+from evalkit.workflows.runs.manifest import freeze, new_run_id
+from evalkit.workflows.runs.session import RunSession
+from evalkit.workflows.runs.verdict_files import write_verdict
 
 
 class Captured(NamedTuple):
@@ -30,18 +31,24 @@ class Captured(NamedTuple):
     stopped: str | None
 
 
-def capture(inputs: Inputs, out: str | Path | None, reuse: bool) -> Captured:
-    with _opened(inputs, out, reuse) as session:
+def capture(
+    source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
+) -> Captured:
+    with read_inputs(source, gates_from=gates_from) as inputs, _opened(inputs, out, reuse) as session:
         stopped = session.capture()
         failures = [str(trial.output.error) for trial in session.trials.values() if trial.output.error]
         return Captured(session.folder, len(session.trials) - len(failures), failures, stopped)
 
 
-def score(inputs: Inputs, out: str | Path) -> int:
-    if not RunFolder(output_path(out)).holds_run:
-        raise InputError(f"{out} holds no outputs to grade; run `evalkit capture` with the same --out first")
-    with _opened(inputs, out, reuse=True) as session:
-        graded = session.grade_all()
+def score(source: ParameterSource, out: str | Path, gates_from: str | None = None) -> int:
+    """Returns how many outputs needed grading."""
+    with read_inputs(source, gates_from=gates_from, with_systems=False) as inputs:
+        if not RunFolder(output_path(out)).holds_run:
+            raise InputError(
+                f"{out} holds no outputs to grade; run `evalkit capture` with the same --out first"
+            )
+        with _opened(inputs, out, reuse=True) as session:
+            graded = session.grade_all()
     for client in inputs.evaluator.panel.clients.values():
         if client.given_up:
             cause = privacy.redact_message(inputs.secrets.hide(client.given_up), inputs.parameters.redact)
@@ -49,8 +56,13 @@ def score(inputs: Inputs, out: str | Path) -> int:
     return graded
 
 
-def gate(inputs: Inputs, out: str | Path | None, reuse: bool) -> StoredRun:
-    with _opened(inputs, out, reuse) as session:
+def gate(
+    source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
+) -> StoredRun:
+    with (
+        read_inputs(source, gates_from=gates_from, with_keys=not reuse) as inputs,
+        _opened(inputs, out, reuse) as session,
+    ):
         folder, manifest = session.folder, session.manifest
         stopped = session.capture()
         session.grade_all()

@@ -18,9 +18,9 @@ from evalkit.systems.build import build_system
 from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets, from_environment
 from evalkit.workflows.baseline.approved import resolve_approved
-from evalkit.workflows.release.inputs import Inputs
-from evalkit.workflows.release.reports import write_text_reports
-from evalkit.workflows.release.side_runs import measure
+from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.ungated import measure
+from evalkit.workflows.runs.verdict_files import write_text_reports
 
 
 def compare_with_target(inputs: Inputs, run: StoredRun) -> None:

@@ -21,7 +21,7 @@ from evalkit.records.parameters import Gates
 from evalkit.records.results import GateResult, Status
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import counted
-from evalkit.workflows.release.system_prompts import prompts_in
+from evalkit.workflows.runs.system_prompts import prompts_in
 
 # Enough to show a new fault in one answer of a hundred, in about a tenth of the time that a million take.
 TEXTS_READ = 1000

@@ -8,12 +8,12 @@ from evalkit.notebook import NotebookOptions, errors_redacted, options_and_sourc
 from evalkit.run import Run, load_run
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
-from evalkit.workflows.release.manifest import new_run_id
-from evalkit.workflows.release.reports import record_failure
 from evalkit.workflows.rollout.canary.job import canary
 from evalkit.workflows.rollout.settings import RolloutParameters, read_rollout_parameters
 from evalkit.workflows.rollout.shadow.job import shadow
 from evalkit.workflows.rollout.simulated import demo_stages
+from evalkit.workflows.runs.manifest import new_run_id
+from evalkit.workflows.runs.verdict_files import record_failure
 
 
 class _Options(NotebookOptions):

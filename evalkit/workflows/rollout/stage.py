@@ -28,10 +28,10 @@ from evalkit.verdict.frozen_gates import freeze_gates
 from evalkit.verdict.reach_verdict import now, reach_verdict
 from evalkit.verdict.release_status import release_of
 from evalkit.version import __version__
-from evalkit.workflows.release.manifest import new_run_id
-from evalkit.workflows.release.release_link import changing_verdict, report_stage, spread_standing
-from evalkit.workflows.release.reports import write_verdict
 from evalkit.workflows.rollout.settings import RolloutParameters
+from evalkit.workflows.runs.linked_stages import changing_verdict, report_stage, spread_standing
+from evalkit.workflows.runs.manifest import new_run_id
+from evalkit.workflows.runs.verdict_files import write_verdict
 
 
 @dataclass

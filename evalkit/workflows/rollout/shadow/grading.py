@@ -18,10 +18,10 @@ from evalkit.verdict.evidence.means import Pairs, summarise
 from evalkit.verdict.gates import judged, mean_decline
 from evalkit.verdict.gates.direction import metric_gate
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
-from evalkit.workflows.release.inputs import Inputs, read_inputs
 from evalkit.workflows.rollout.examples import SAMPLE, Example, whole_answer
 from evalkit.workflows.rollout.settings import RolloutParameters
 from evalkit.workflows.rollout.shadow.finding import Finding, paired_rise
+from evalkit.workflows.runs.inputs import Inputs, read_inputs
 
 _PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "seed", "pairwise")
 

@@ -20,8 +20,6 @@ from evalkit.util.errors import InputError, Problems
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import counted
 from evalkit.verdict.evidence.system_changes import state_aside
-from evalkit.workflows.release.inputs import Inputs
-from evalkit.workflows.release.session import RunSession
 from evalkit.workflows.rollout import examples
 from evalkit.workflows.rollout.examples import SAMPLE, Example
 from evalkit.workflows.rollout.health import AnswerReader
@@ -36,6 +34,8 @@ from evalkit.workflows.rollout.shadow.health import health_findings
 from evalkit.workflows.rollout.shadow.pairing import Paired, in_window
 from evalkit.workflows.rollout.shadow.traffic import traffic
 from evalkit.workflows.rollout.stage import OpenStage, failure_reported, open_stage, release_folder
+from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.session import RunSession
 
 _OFFLINE_GATES = (
     "must_fix", "min_fixed", "max_cost_per_case", "max_cost_increase", "read_dropped_cases",

@@ -28,11 +28,11 @@ from evalkit.version import __version__
 from evalkit.workflows.baseline.doubts import missing_files
 from evalkit.workflows.baseline.earlier_runs import last_passing_score, lost_approval
 from evalkit.workflows.baseline.recipe import recipe_of, resumed
-from evalkit.workflows.release.answer_cache import CACHE_GATE
-from evalkit.workflows.release.file_watch import FileWatch
-from evalkit.workflows.release.inputs import Inputs
-from evalkit.workflows.release.same_sides import only_model_differs, same_sides, swapped_sides
-from evalkit.workflows.release.stored_noise import NoiseRun, read_noise_run
+from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.setup_checks.answer_cache import CACHE_GATE
+from evalkit.workflows.runs.setup_checks.same_sides import only_model_differs, same_sides, swapped_sides
+from evalkit.workflows.runs.stored_noise import NoiseRun, read_noise_run
+from evalkit.workflows.runs.used_files.watch import FileWatch
 
 
 def new_run_id() -> str:

@@ -11,7 +11,7 @@ from evalkit.records.stages import StageRun
 from evalkit.util.errors import InputError
 from evalkit.verdict.reach_verdict import now
 from evalkit.verdict.release_status import release_of, release_with_stages, standing_of, with_standing
-from evalkit.workflows.release.reports import write_verdict
+from evalkit.workflows.runs.verdict_files import write_verdict
 
 # As long as a page may take to render.
 _SECONDS_TO_WAIT = 60

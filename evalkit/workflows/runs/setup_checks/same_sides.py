@@ -21,7 +21,7 @@ from evalkit.util.project import PACKAGE_FOLDER
 from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.case_prompts import files_behind, prompt_config
 from evalkit.workflows.baseline.trusted_gates import what_answers
-from evalkit.workflows.release.inputs import Inputs
+from evalkit.workflows.runs.inputs import Inputs
 
 _STAND_IN = PACKAGE_FOLDER / "starter" / "parameters" / "stand_in.py"
 

@@ -22,14 +22,14 @@ from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.trials.first_trials import FirstTrials
 from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
-from evalkit.workflows.release.answer_cache import CACHE_GATE, replayed_answers
-from evalkit.workflows.release.as_said import AnswersAsSaid
-from evalkit.workflows.release.file_watch import FileWatch
-from evalkit.workflows.release.inputs import Inputs
-from evalkit.workflows.release.judging.pairs import judge_pairs, with_rulings
-from evalkit.workflows.release.judging.rewordings import with_judges_view
-from evalkit.workflows.release.judging.second_opinions import SecondOpinions
-from evalkit.workflows.release.system_prompts import system_prompts
+from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.judging.pairs import judge_pairs, with_rulings
+from evalkit.workflows.runs.judging.rewordings import with_judges_view
+from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
+from evalkit.workflows.runs.setup_checks.answer_cache import CACHE_GATE, replayed_answers
+from evalkit.workflows.runs.system_prompts import system_prompts
+from evalkit.workflows.runs.unmasked_answers import AnswersAsSaid
+from evalkit.workflows.runs.used_files.watch import FileWatch
 
 LARGEST_BATCH = 500
 

@@ -33,7 +33,7 @@ from evalkit.workflows.baseline.approved import Approved, resolve_approved
 from evalkit.workflows.baseline.case_prompts import give_own_prompt
 from evalkit.workflows.baseline.main_branch import baseline_from_trunk
 from evalkit.workflows.baseline.trusted_gates import apply_policy, trusted_home
-from evalkit.workflows.release.judging.adjudications import read_adjudications
+from evalkit.workflows.runs.judging.adjudications import read_adjudications
 
 if TYPE_CHECKING:
     from evalkit.workflows.cluster.client import Cluster

@@ -7,9 +7,9 @@ from evalkit.files.store import RunFolder
 from evalkit.records.results import GateResult
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
-from evalkit.workflows.release.inputs import Inputs
-from evalkit.workflows.release.manifest import freeze, new_run_id
-from evalkit.workflows.release.session import RunSession
+from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.manifest import freeze, new_run_id
+from evalkit.workflows.runs.session import RunSession
 
 NO_RELEASE = "no_release"
 

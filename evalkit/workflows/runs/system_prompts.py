@@ -7,7 +7,7 @@ from evalkit.grading.health import SystemPrompts
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.systems.endpoint import Endpoint
-from evalkit.workflows.release.inputs import Inputs
+from evalkit.workflows.runs.inputs import Inputs
 
 _NAMES_A_PROMPT = re.compile(r"prompt|instruction|^system", re.IGNORECASE)
 

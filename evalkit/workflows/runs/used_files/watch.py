@@ -20,7 +20,8 @@ from evalkit.systems.usercode.modules import is_installed
 from evalkit.systems.usercode.startup import sitecustomize
 from evalkit.util.encoding import repair
 from evalkit.util.project import PACKAGE_FOLDER, locate
-from evalkit.workflows.release.file_states import (
+from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.used_files.states import (
     EMPTY,
     files_in,
     files_named_in_code,
@@ -28,7 +29,6 @@ from evalkit.workflows.release.file_states import (
     may_be_input,
     state_of,
 )
-from evalkit.workflows.release.inputs import Inputs
 
 # The machine's own files, the user's caches and logins, and the list of temporary files.
 _NO_PART_OF_A_SYSTEM = re.compile(

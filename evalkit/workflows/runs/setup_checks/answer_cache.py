@@ -14,8 +14,8 @@ from evalkit.util.errors import InputError
 from evalkit.util.wording import listing
 from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.earlier_runs import finished_runs
-from evalkit.workflows.release.file_states import may_be_input
-from evalkit.workflows.release.inputs import Inputs
+from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.used_files.states import may_be_input
 
 CACHE_GATE = "answers_fresh"
 # Limits that keep the search short beside a large cache or a long history.

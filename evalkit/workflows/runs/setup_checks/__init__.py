@@ -1,0 +1,1 @@
+"""Finds set-ups in which a run would not test the change."""
