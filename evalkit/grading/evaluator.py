@@ -22,8 +22,8 @@ from evalkit.records.manifest import FrozenEvaluator
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric, Parameters
 from evalkit.records.results import BUILT_IN_METRICS
-from evalkit.records.thinking import without_thinking
 from evalkit.records.trials import CheckResult, Grade, Trial
+from evalkit.systems.thinking import without_thinking
 from evalkit.systems.usercode.fingerprint import fingerprint
 from evalkit.util.encoding import digest
 from evalkit.util.errors import Problems

@@ -11,11 +11,11 @@ from evalkit.files.readers.text_files import read_text
 from evalkit.records.cases import Case, message_text
 from evalkit.records.outputs import Output, Passage, Usage
 from evalkit.records.parameters import SystemSpec
-from evalkit.records.thinking import without_thinking
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Request, SourceTree, as_output
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.systems.remote import RemoteSystem
+from evalkit.systems.thinking import without_thinking
 from evalkit.util import secrets
 from evalkit.util.encoding import digest, repair, to_json
 from evalkit.util.errors import InputError, Problems, suggest

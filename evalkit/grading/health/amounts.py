@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evalkit.grading.health.rise import LEAST_TOKEN_GROWTH
 from evalkit.records.health import Growth
 from evalkit.records.outputs import Output
-from evalkit.records.thinking import split_thinking
+from evalkit.systems.thinking import split_thinking
 
 
 class Amount(NamedTuple):

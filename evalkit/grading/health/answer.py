@@ -14,7 +14,7 @@ from evalkit.grading.refusal import read_refusal
 from evalkit.records.cases import CaseInput, last_question, message_text
 from evalkit.records.health import Health, HealthFault
 from evalkit.records.outputs import Output
-from evalkit.records.thinking import split_thinking
+from evalkit.systems.thinking import split_thinking
 from evalkit.util.encoding import to_json
 from evalkit.util.secrets import HIDDEN_MARK
 from evalkit.util.secrets.marks import KEY_MARK, hide_keys

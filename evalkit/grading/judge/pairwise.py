@@ -12,7 +12,7 @@ from evalkit.grading.judge.scorer import conversation, reply_shown, together
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Preference, Winner, agreed_winner
 from evalkit.records.outputs import SIDES, Output, Side
-from evalkit.records.thinking import without_thinking
+from evalkit.systems.thinking import without_thinking
 from evalkit.util.encoding import digest, to_json
 
 Order = tuple[Side, ...]

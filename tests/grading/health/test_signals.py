@@ -8,7 +8,7 @@ from evalkit.grading.health import SystemPrompts, check_health, language_of
 from evalkit.records.cases import CaseInput
 from evalkit.records.finish_reasons import finish_of
 from evalkit.records.outputs import Output, ToolCall
-from evalkit.records.thinking import split_text
+from evalkit.systems.thinking import split_text
 
 QUESTION = "Can I return an annual plan?"
 GOOD = "Yes. Annual plans can be returned within 30 days of purchase."

@@ -6,8 +6,8 @@ from evalkit.grading.judge.judge_models import JudgeModels
 from evalkit.grading.judge.replies import Unusable
 from evalkit.grading.judge.scorer import Wanted
 from evalkit.records.cases import Case
-from evalkit.records.thinking import without_thinking
 from evalkit.records.trials import Grade
+from evalkit.systems.thinking import without_thinking
 from evalkit.verdict.movement.rewording import MissingFacts
 
 

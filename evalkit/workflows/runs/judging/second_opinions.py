@@ -17,7 +17,7 @@ from evalkit.records.judgments import Findings
 from evalkit.records.manifest import FrozenGates
 from evalkit.records.outputs import SIDES, Output, Side
 from evalkit.records.parameters import Metric
-from evalkit.records.thinking import without_thinking
+from evalkit.systems.thinking import without_thinking
 from evalkit.util.encoding import digest
 from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
 from evalkit.verdict.movement.score_falls import is_in_doubt
