@@ -9,7 +9,7 @@ from evalkit.files.store import results_table
 from evalkit.records.cases import last_question
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
-from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.util.garbage_collection import infrequent_gc
 
 
 def results(run: StoredRun) -> pd.DataFrame:
@@ -20,7 +20,7 @@ def results(run: StoredRun) -> pd.DataFrame:
     return frame
 
 
-@collecting_seldom()
+@infrequent_gc()
 def outputs(run: StoredRun) -> pd.DataFrame:
     rows = []
     for case_id, one in run.evidence.items():

@@ -12,7 +12,7 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
 from evalkit.records.votes import Vote
-from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather, price
 from evalkit.verdict.people.decisions import in_force, run_hash
 from evalkit.verdict.people.waivers import describe_waivers
@@ -37,7 +37,7 @@ class StoredRun:
         self.redactor: Redactor | None = None
 
     @classmethod
-    @collecting_seldom()
+    @infrequent_gc()
     def open(cls, folder: RunFolder) -> Self:
         manifest = folder.manifest()
         unfinished = (
@@ -66,7 +66,7 @@ class StoredRun:
         return self if self.redactor or not self.manifest.redaction else self._view
 
     @cached_property
-    @collecting_seldom()
+    @infrequent_gc()
     def _view(self) -> Self:
         redactor = Redactor.of(self.manifest)
         evidence = {one.case.id: one for one in map(redactor.evidence, self.evidence.values())}
@@ -91,7 +91,7 @@ class StoredRun:
         return self.folder.path
 
     @property
-    @collecting_seldom()
+    @infrequent_gc()
     def evidence(self) -> dict[str, Evidence]:
         """By case id: the case, and every trial with the grader's grade. Read when first needed."""
         if self._evidence is None:
@@ -129,7 +129,7 @@ class StoredRun:
         return sorted(self.case_results, key=severity)
 
     @cached_property
-    @collecting_seldom()
+    @infrequent_gc()
     def found_causes(self) -> list["Cause"]:
         from evalkit.analysis.causes import find_causes
 

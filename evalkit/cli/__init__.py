@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from evalkit.cli.parser import build_parser
-from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.util.garbage_collection import infrequent_gc
 
 INVALID = 2
 
 
-@collecting_seldom()
+@infrequent_gc()
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # jsonschema imports this if it can, which takes over a second, for a format that nothing here uses.

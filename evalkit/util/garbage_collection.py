@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collecting_seldom() -> Iterator[None]:
+def infrequent_gc() -> Iterator[None]:
     """A run builds many small records that live to its end, which the default would scan over and over."""
     before = gc.get_threshold()
     gc.set_threshold(100_000, 20, 100)

@@ -15,7 +15,7 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.results import Status
 from evalkit.records.trials import Grade, Slot, Trial
-from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
 from evalkit.verdict.evidence.means import StoredNoise
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
@@ -92,7 +92,7 @@ class SimulatedRelease:
 Rerun = Callable[[SimulatedRelease], None]
 
 
-@collecting_seldom()
+@infrequent_gc()
 def simulate_releases(
     manifest: Manifest,
     cases: Sequence[Repeated],

@@ -9,7 +9,7 @@ from evalkit.files.store import RunFolder
 from evalkit.records.decisions import Decision
 from evalkit.records.votes import Vote
 from evalkit.util.errors import InputError, Problems
-from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.release_status import held_by
@@ -61,7 +61,7 @@ def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = Fal
     return Receipt(renew(folder, completed), recorded, applied_before, skipped)
 
 
-@collecting_seldom()
+@infrequent_gc()
 def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> StoredRun:
     """Stores what people have added, with the verdict that follows. The page with the old one is removed."""
     folder.manifest()

@@ -27,7 +27,7 @@ from evalkit.systems.recorded import Recorded
 from evalkit.util import secrets
 from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, Problems, suggest
-from evalkit.util.garbage_collection import collecting_seldom
+from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.util.project import locate, project_folder
 from evalkit.workflows.baseline.approved import Approved, resolve_approved
 from evalkit.workflows.baseline.case_prompts import give_own_prompt
@@ -81,7 +81,7 @@ def read_inputs(
     )
     # A sweep may well include the baseline's own settings.
     parameters.allow_self_comparison |= against_itself or as_given
-    with collecting_seldom(), ExitStack() as stack:
+    with infrequent_gc(), ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
         cases, case_places, notes = _cases(parameters, places, problems)
         policy = approved = None
