@@ -16,7 +16,7 @@ from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather, price
 from evalkit.verdict.people.decisions import in_force, run_hash
 from evalkit.verdict.people.waivers import describe_waivers
-from evalkit.verdict.release_status import with_standing
+from evalkit.verdict.release_status import with_release_status
 
 if TYPE_CHECKING:
     from evalkit.analysis.causes import Cause
@@ -43,7 +43,7 @@ class StoredRun:
         unfinished = (
             f"{folder} has no verdict; if it is a release's, `evalkit gate` with that --out finishes it"
         )
-        verdict = with_standing(folder.verdict() or Verdict.invalid("finished", unfinished), folder)
+        verdict = with_release_status(folder.verdict() or Verdict.invalid("finished", unfinished), folder)
         run = cls(folder, manifest, verdict, folder.results(verdict))
         # The verdict and the results were stored as they are published.
         if manifest.redaction and (real_ids := Redactor.of(manifest).real_ids):

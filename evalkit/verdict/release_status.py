@@ -34,7 +34,7 @@ class StageState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class ReleaseStatus:
     # Every run of the release, and for each stage that has run, the one that speaks for it.
     runs: list[StageState]
     current: dict[Stage, StageState]
@@ -69,7 +69,7 @@ def release_with_stages(folder: RunFolder) -> RunFolder | None:
     return release if release and release.stages.path.exists() else None
 
 
-def standing_of(release: RunFolder, fresh: Verdict | None = None) -> Standing:
+def release_status_of(release: RunFolder, fresh: Verdict | None = None) -> ReleaseStatus:
     """`fresh` is a verdict of one of the release's runs, which counts in place of the stored one."""
     offline_id, reports = release.manifest().run_id, list(release.stages)
     verdict = fresh if fresh and fresh.run_id == offline_id else release.verdict()
@@ -82,15 +82,15 @@ def standing_of(release: RunFolder, fresh: Verdict | None = None) -> Standing:
     for stage in STAGES[1:]:
         if of_stage := [run for run in runs if run.stage == stage]:
             current[stage] = _speaking_for(of_stage, reports)
-    return Standing([offline, *runs], current)
+    return ReleaseStatus([offline, *runs], current)
 
 
-def with_standing(verdict: Verdict, folder: RunFolder) -> Verdict:
+def with_release_status(verdict: Verdict, folder: RunFolder) -> Verdict:
     """The verdict, held back by whatever holds its release. Without a release, it stays as it last was."""
     release = release_with_stages(folder) if verdict.run_id else None
     if release is None:
         return verdict
-    standing = standing_of(release, verdict)
+    standing = release_status_of(release, verdict)
     # An older canary's waiver counts too: it may be all that lifts a rollback.
     waived = [run for run in standing.runs if run.waivers and run.run_id != verdict.run_id]
     waivers = "; ".join(f"in the {STAGE_NAMES[run.stage]}, {run.waivers}" for run in waived)
@@ -136,7 +136,7 @@ def _speaking_for(runs: list[StageState], reports: list[StageRun]) -> StageState
     return newest
 
 
-def _holds(standing: Standing, verdict: Verdict) -> Iterator[GateResult]:
+def _holds(standing: ReleaseStatus, verdict: Verdict) -> Iterator[GateResult]:
     others = [
         run for run in standing.current.values() if run.run_id != verdict.run_id and run.status != "pass"
     ]

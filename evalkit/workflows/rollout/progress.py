@@ -3,7 +3,7 @@
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.stages import STAGE_NAMES, STAGES
 from evalkit.report.markup import Block, tag
-from evalkit.verdict.release_status import release_of, standing_of
+from evalkit.verdict.release_status import release_of, release_status_of
 
 
 def stages(run: StoredRun) -> Block:
@@ -11,7 +11,7 @@ def stages(run: StoredRun) -> Block:
     statuses = {run.manifest.stage: run.verdict.status}
     run_ids = {run.manifest.stage: run.manifest.run_id}
     if release := release_of(run.folder):
-        standing = standing_of(release, run.verdict)
+        standing = release_status_of(release, run.verdict)
         statuses |= standing.statuses
         run_ids |= {stage: state.run_id for stage, state in standing.current.items()}
     steps = []

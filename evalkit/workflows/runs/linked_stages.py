@@ -10,7 +10,12 @@ from evalkit.records.results import Stage, Status
 from evalkit.records.stages import StageRun
 from evalkit.util.errors import InputError
 from evalkit.verdict.reach_verdict import now
-from evalkit.verdict.release_status import release_of, release_with_stages, standing_of, with_standing
+from evalkit.verdict.release_status import (
+    release_of,
+    release_status_of,
+    release_with_stages,
+    with_release_status,
+)
 from evalkit.workflows.runs.verdict_files import write_verdict
 
 # As long as a page may take to render.
@@ -45,7 +50,7 @@ def spread_standing(folder: RunFolder) -> None:
     release = release_with_stages(folder)
     if release is None:
         return
-    for run in standing_of(release).runs[1:]:
+    for run in release_status_of(release).runs[1:]:
         if run.folder:
             report_stage(release, run.folder, run.stage, run.run_id, run.status)
     for linked in linked_folders(folder):
@@ -60,7 +65,7 @@ def linked_folders(folder: RunFolder) -> list[RunFolder]:
     if release is None:
         return []
     found = []
-    for run in standing_of(release).runs:
+    for run in release_status_of(release).runs:
         # A release's folder may be a stranger's, so a stage must name it in return.
         named = release_of(run.folder) if run.folder else None
         if run.folder and named and named.path.samefile(release.path):
@@ -84,4 +89,4 @@ def _renew(folder: RunFolder) -> None:
 
 def _is_out_of_date(folder: RunFolder) -> bool:
     stored = folder.verdict()
-    return stored is not None and with_standing(stored, folder) != stored
+    return stored is not None and with_release_status(stored, folder) != stored

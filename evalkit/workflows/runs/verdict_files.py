@@ -11,12 +11,12 @@ from evalkit.records.results import Verdict
 from evalkit.report.junit import junit
 from evalkit.report.summary import summary
 from evalkit.util.errors import InputError
-from evalkit.verdict.release_status import with_standing
+from evalkit.verdict.release_status import with_release_status
 
 
 def write_verdict(run: StoredRun) -> None:
     """Also gives the run the standing of its release, if other stages are linked to it."""
-    run.verdict = with_standing(run.verdict, run.folder)
+    run.verdict = with_release_status(run.verdict, run.folder)
     shown = run.published()
     run.folder.write_verdict(shown.verdict, shown.case_results)
     write_text_reports(run.folder, shown.verdict, shown)
