@@ -40,7 +40,7 @@ USUAL_CODE = re.compile(
     r"|connection|unreachable|aborted|bad_reply|reply_too_large|cannot_start|http_\d{3}"
 )
 _LISTED: dict[Role, str] = {"kept": _KEPT, "id": _IDS, "label": _LABELS, "code": _CODES}
-_ROLES = {name: role for role, names in _LISTED.items() for name in names.split()}
+ROLES = {name: role for role, names in _LISTED.items() for name in names.split()}
 
 
 class Field(NamedTuple):
@@ -73,7 +73,7 @@ def text_fields(kind: type) -> list[Field]:
     fields = []
     for name, annotation in get_type_hints(kind).items():
         held = set(leaves(annotation)) - {int, float, bool, type(None)}
-        role = _ROLES.get(f"{kind.__name__}.{name}", "free" if held & {Any, object} else "text")
+        role = ROLES.get(f"{kind.__name__}.{name}", "free" if held & {Any, object} else "text")
         if held and role != "kept" and name not in _constants(kind):
             fields.append(Field(name, normalize_key(name), role, annotation))
     return fields
