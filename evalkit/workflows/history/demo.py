@@ -22,13 +22,13 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "no-sign-off": {"sign_off": ""},
     "four-sentences": {"prompt": "Quote at most 4 sentences."},
 }
-# The measure changes twice: the team takes on a judge, and later doubles its cases.
+# The evaluation changes twice: the team adds a judge, and later doubles its cases.
 _FIRST_JUDGED, _FIRST_ON_ALL_CASES = 3, 5
 
 
 def demo_history() -> Path:
     """Runs whichever of the releases are not there yet, and returns their folder."""
-    home, demo = output_path(f"outputs/{DEMO_HISTORY}"), demo_parameters()
+    history_folder, demo = output_path(f"outputs/{DEMO_HISTORY}"), demo_parameters()
     cases, _ = read_cases(Path(demo["cases"]), Problems())
     common = {key: demo["baseline"][key] for key in ("python", "prices")}
     shipped: dict[str, Any] = common | {"name": "one-sentence", "arguments": _FIRST}
@@ -40,8 +40,8 @@ def demo_history() -> Path:
             "candidate": candidate,
             "judge": {"python": "evalkit.demo.judge:compare"} if number >= _FIRST_JUDGED else None,
         }
-        folder = RunFolder(home / f"{number}-{name}")
+        folder = RunFolder(history_folder / f"{number}-{name}")
         verdict = folder.verdict() or steps.gate(parameters, folder.path, reuse=True).verdict
         if verdict.status == "pass":
             shipped = candidate
-    return home
+    return history_folder

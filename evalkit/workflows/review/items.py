@@ -16,7 +16,7 @@ MOST_CHARACTERS, MOST_PARTS = 30_000, 60
 _BRACKETED = re.compile(r"(?<=\[)[^\[\]\n]{1,500}(?=\])")
 
 
-class Item(Struct):
+class BlindItem(Struct):
     id: str
     # Each message's role and text.
     question: list[tuple[str, str]]
@@ -26,15 +26,17 @@ class Item(Struct):
     passages: list[tuple[str, str]]
 
 
-def blind_item(item_id: str, one: Evidence, candidate_first: bool) -> Item:
-    cut, given = Scissors(MOST_CHARACTERS, MOST_PARTS), one.case.input
-    outputs = compared_outputs(one)[:: -1 if candidate_first else 1]
+def blind_item(item_id: str, evidence: Evidence, candidate_first: bool) -> BlindItem:
+    cut, given = Scissors(MOST_CHARACTERS, MOST_PARTS), evidence.case.input
+    outputs = list(compared_outputs(evidence))
+    if candidate_first:
+        outputs.reverse()
     question = [("given", cut.text(given.vars))] if given.vars else []
     question += [(cut.text(m["role"]), cut.text(message_text(m))) for m in given.messages[-MOST_PARTS:]]
-    reference, citations = cut.text(one.case.expectations.reference), _pooled_passages(outputs)
-    order = sorted(filter(None, citations), key=lambda text: (not citations[text], text))
-    labels = {text: f"P{n}" for n, text in enumerate(cut.some(order), start=1)}
-    return Item(
+    reference, citations = cut.text(evidence.case.expectations.reference), _pooled_passages(outputs)
+    passages = sorted(filter(None, citations), key=lambda text: (not citations[text], text))
+    labels = {text: f"P{n}" for n, text in enumerate(cut.some(passages), start=1)}
+    return BlindItem(
         item_id,
         question,
         reference,
@@ -47,18 +49,18 @@ def blind_item(item_id: str, one: Evidence, candidate_first: bool) -> Item:
 
 
 def _pooled_passages(outputs: Sequence[Output]) -> dict[str, list[str]]:
-    """By text, for both answers: apart, their lengths or count would show the side.
+    """The passages of both answers together, since the length or number of one side's would reveal it.
 
-    Each has a note for every citation of it, which is empty where the citation gets relabelled.
+    Each passage's text maps to a note for every citation of it. The note is empty for a relabelled citation.
     """
     citations: dict[str, list[str]] = {}
     for letter, output in zip("AB", outputs, strict=True):
         text = output.text or ""
         bracketed = {part.strip() for found in _BRACKETED.findall(text) for part in re.split("[,;]", found)}
-        for place, passage in enumerate(output.contexts, start=1):
+        for position, passage in enumerate(output.contexts, start=1):
             notes, name = citations.setdefault(passage.text.strip(), []), passage.id or ""
-            # A number is an id where passages are named by numbers, and a place where they are not.
-            number = name if name.isdigit() else str(place)
+            # A cited number is the passage's id if ids are numbers, and otherwise its position.
+            number = name if name.isdigit() else str(position)
             if number in bracketed:
                 notes.append(f"which {letter} cites as [{number}]")
             if name and not name.isdigit() and name in bracketed:

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from evalkit.report.markup import script_json
 from evalkit.report.page import offline_page
-from evalkit.workflows.review.items import Item
+from evalkit.workflows.review.items import BlindItem
 from evalkit.workflows.review.sheets import CHOICE
 
 _FROM_THE_STEPPER = ("dom.js", "diff.js", "text.js", "live.js", "kept.js")
@@ -25,7 +25,7 @@ def styles() -> str:
     return files("evalkit.workflows.review").joinpath("web", "ballot.css").read_text("utf-8")
 
 
-def blind_page(name: str, items: Sequence[Item], reviewer: str) -> str:
+def blind_page(name: str, items: Sequence[BlindItem], reviewer: str) -> str:
     data = script_json({"name": name, "items": items, "reviewer": reviewer, "choiceColumn": CHOICE})
     return offline_page(
         "Blind review",

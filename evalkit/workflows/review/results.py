@@ -35,93 +35,100 @@ class VoteResults:
     """The votes that count in a run, with names and notes as they may be published."""
 
     def __init__(self, run: StoredRun) -> None:
-        self.shown = run.published()
-        self.standing = current_votes(run.folder.votes, run.evidence)
-        self.judged = judge_choices(run.manifest, run.evidence, self.standing)
-        self.names = {person(v.by): self.published(v).by for votes in self.standing.values() for v in votes}
+        self.published_run = run.published()
+        self.by_case = current_votes(run.folder.votes, run.evidence)
+        self.judged = judge_choices(run.manifest, run.evidence, self.by_case)
+        self.names = {person(v.by): self.published(v).by for votes in self.by_case.values() for v in votes}
 
     def published(self, vote: Vote) -> Vote:
-        return self.shown.redactor.remark(vote) if self.shown.redactor else vote
+        return self.published_run.redactor.remark(vote) if self.published_run.redactor else vote
 
-    def of(self, *people: str) -> VotesByCase:
-        kept = ((i, [v for v in votes if person(v.by) in people]) for i, votes in self.standing.items())
-        return {case_id: votes for case_id, votes in kept if votes}
+    def cast_by(self, *people: str) -> VotesByCase:
+        kept = {
+            case_id: [vote for vote in votes if person(vote.by) in people]
+            for case_id, votes in self.by_case.items()
+        }
+        return {case_id: votes for case_id, votes in kept.items() if votes}
 
     def gate(self, name: str) -> Markup | None:
-        for gate in self.shown.verdict.gates:
+        for gate in self.published_run.verdict.gates:
             if gate.name == name:
                 pill = tag("span", gate.status, css=f"ek-pill ek-{gate.status}")
                 return tag("p", pill, " ", tag("code", name), " ", with_code(gate.detail))
         return None
 
 
-def progress(deck: ReviewSample, size: int | None) -> Block:
-    poll, needed = (
-        VoteResults(deck.run),
-        min(deck.run.manifest.gates.limits.min_reviewed_cases, len(deck.cards)),
-    )
-    said = [
-        f"The answers differ in {len(deck.cards):,} of the {counted(len(deck.run.evidence), 'case')} in "
-        f"{deck.run.folder}. This review holds the {len(deck.chosen(size)):,} that differ most."
+def progress(sample: ReviewSample, size: int | None) -> Block:
+    results = VoteResults(sample.run)
+    needed = min(sample.run.manifest.gates.limits.min_reviewed_cases, len(sample.items))
+    sentences = [
+        f"The answers differ in {len(sample.items):,} of the {counted(len(sample.run.evidence), 'case')} in "
+        f"{sample.run.folder}. This review holds the {len(sample.chosen(size)):,} that differ most."
     ]
     if needed:
-        said.append(f"The gate needs votes on {needed:,}, and {len(poll.standing):,} have one.")
-    done = [f"{name} has answered {len(poll.of(one)):,}" for one, name in sorted(poll.names.items())]
-    said.append(f"{listing(done, 30)}." if done else NO_VOTES)
-    cast = {(vote.case_id, person(vote.by)) for vote in deck.run.folder.votes}
-    if lapsed := len(cast) - sum(map(len, poll.standing.values())):
-        said.append(f"{counted(lapsed, 'vote')} lapsed, as the answers changed.")
-    return Block.of(tag("p", " ".join(said)))
+        sentences.append(f"The gate needs votes on {needed:,}, and {len(results.by_case):,} have one.")
+    done = [
+        f"{name} has answered {len(results.cast_by(voter)):,}"
+        for voter, name in sorted(results.names.items())
+    ]
+    sentences.append(f"{listing(done, 30)}." if done else NO_VOTES)
+    cast = {(vote.case_id, person(vote.by)) for vote in sample.run.folder.votes}
+    if expired := len(cast) - sum(map(len, results.by_case.values())):
+        sentences.append(f"{counted(expired, 'vote')} expired, because the answers changed.")
+    return Block.of(tag("p", " ".join(sentences)))
 
 
-def preference(poll: VoteResults) -> Block:
-    rows = [_tally_row("Everyone, each case once", poll.standing)]
-    if len(poll.names) > 1:
-        rows += [_tally_row(name, poll.of(one)) for one, name in sorted(poll.names.items())]
-    off = tag("p", with_code("No gate rests on this: `min_reviewed_cases` is 0."), css="ek-muted")
+def preference(results: VoteResults) -> Block:
+    rows = [_preference_row("Everyone, each case once", results.by_case)]
+    if len(results.names) > 1:
+        rows += [
+            _preference_row(name, results.cast_by(voter)) for voter, name in sorted(results.names.items())
+        ]
+    off = tag("p", with_code("No gate uses these votes: `min_reviewed_cases` is 0."), css="ek-muted")
     columns = ["Reviewer", "Cases", "Prefer the baseline", "Equal", "Prefer the candidate", ""]
-    return Block.of(poll.gate(BLIND_REVIEW) or off, table(columns, rows))
+    return Block.of(results.gate(BLIND_REVIEW) or off, table(columns, rows))
 
 
-def _tally_row(name: str, standing: VotesByCase) -> list[str]:
-    tally = Tally.of(standing)
+def _preference_row(name: str, votes: VotesByCase) -> list[str]:
+    tally = Tally.of(votes)
     counts = [float(count) for count in (tally.baseline, tally.equal, tally.candidate)]
     colours = palette.WORSE, palette.NEUTRAL, palette.BETTER
     fills = (tag("i", style=f"flex:{n};background:{c}") for n, c in zip(counts, colours, strict=True) if n)
     bar = tag("span", *fills, style="display:flex;gap:2px;width:14em;height:0.8em")
-    return [name, f"{len(standing):,}", *map(in_cases, counts), bar]
+    return [name, f"{len(votes):,}", *map(in_cases, counts), bar]
 
 
-def agreement(poll: VoteResults, in_detail: bool = True) -> Block:
-    rows = [row for name, found in _concords(poll, in_detail) if found for row in _concord_rows(name, found)]
+def agreement(results: VoteResults, in_detail: bool = True) -> Block:
+    rows = []
+    for name, found in _agreements(results, in_detail):
+        if found:
+            rows.append([name, "counted", *_figures(found.with_ties)])
+            rows.append(["", "left out", *_figures(found.without_ties)])
     columns = ["Between", "Ties", "Cases", "Agree (95% interval)", "Kappa (95% interval)"]
     notes = []
-    if not among_people(poll.standing):
+    if not among_people(results.by_case):
         notes.append("No case has been seen by two people.")
-    if not poll.judged:
-        notes.append("No judge has a view on the cases that were reviewed.")
-    elif not poll.gate(JUDGE_AGREEMENT):
+    if not results.judged:
+        notes.append("No judge has graded the cases that were reviewed.")
+    elif not results.gate(JUDGE_AGREEMENT):
         notes.append("There are too few votes yet to tell whether the judge agrees well enough.")
     return Block.of(
-        poll.gate(JUDGE_AGREEMENT) or "",
+        results.gate(JUDGE_AGREEMENT) or "",
         table(columns, rows) if rows else "",
         tag("p", " ".join(notes), css="ek-muted") if notes else "",
     )
 
 
-def _concords(poll: VoteResults, in_detail: bool) -> Iterator[tuple[str, RaterAgreement | None]]:
-    names = sorted(poll.names.items()) if in_detail else []
-    yield "People and the judge", with_judge(poll.standing, poll.judged)
-    yield "People and each other", among_people(poll.standing)
-    for one, name in names if len(names) > 1 else ():
-        yield f"{name} and the judge", with_judge(poll.of(one), poll.judged)
-    for (one, name), (other, other_name) in combinations(names, 2) if len(names) > 2 else ():
-        yield f"{name} and {other_name}", among_people(poll.of(one, other))
-
-
-def _concord_rows(name: str, concord: RaterAgreement) -> Iterator[list[str]]:
-    yield [name, "counted", *_figures(concord.with_ties)]
-    yield ["", "left out", *_figures(concord.without_ties)]
+def _agreements(results: VoteResults, in_detail: bool) -> Iterator[tuple[str, RaterAgreement | None]]:
+    names = sorted(results.names.items()) if in_detail else []
+    yield "People and the judge", with_judge(results.by_case, results.judged)
+    yield "People and each other", among_people(results.by_case)
+    if len(names) > 1:
+        for voter, name in names:
+            yield f"{name} and the judge", with_judge(results.cast_by(voter), results.judged)
+    if len(names) > 2:
+        for (voter, name), (other, other_name) in combinations(names, 2):
+            yield f"{name} and {other_name}", among_people(results.cast_by(voter, other))
 
 
 def _figures(found: Agreement | None) -> list[str]:
@@ -135,39 +142,44 @@ def _with_interval(estimate: Estimate, form: str) -> str:
     return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
-def disagreements(poll: VoteResults) -> Block:
+def disagreements(results: VoteResults) -> Block:
     """Those where someone took the opposite side come before those with a tie."""
-    views = {i: Counter(as_choice(vote.winner) for vote in votes) for i, votes in poll.standing.items()}
-    for case_id, choice in poll.judged.items():
+    views = {i: Counter(as_choice(vote.winner) for vote in votes) for i, votes in results.by_case.items()}
+    for case_id, choice in results.judged.items():
         views[case_id][choice] += 1
     disputed = [case_id for case_id, choices in views.items() if len(choices) > 1]
     disputed.sort(key=lambda case_id: (not views[case_id].keys() >= {"baseline", "candidate"}, case_id))
     if not disputed:
         return Block.of(tag("p", "No case has two views that differ."))
     shown = disputed[:MOST_DISAGREEMENTS_SHOWN]
-    rest = f" These are the first {len(shown)}." * (len(shown) < len(disputed))
-    count = tag("p", f"Views differ on {len(disputed):,} of {counted(len(views), 'reviewed case')}.{rest}")
-    return Block.of(count, *(_disagreement(poll, case_id, n < 3) for n, case_id in enumerate(shown)))
+    summary = f"Views differ on {len(disputed):,} of {counted(len(views), 'reviewed case')}."
+    if len(shown) < len(disputed):
+        summary += f" These are the first {len(shown)}."
+    details = (_disagreement(results, case_id, is_open=n < 3) for n, case_id in enumerate(shown))
+    return Block.of(tag("p", summary), *details)
 
 
-def _disagreement(poll: VoteResults, case_id: str, is_open: bool) -> Markup:
-    votes, cut = list(map(poll.published, poll.standing[case_id])), Scissors(MOST_CHARACTERS_SHOWN, 0)
-    one = poll.shown.evidence[poll.shown.redactor.case_id(case_id) if poll.shown.redactor else case_id]
-    said = [(vote.by, _WORDS[vote.winner], vote.note) for vote in votes]
-    if case_id in poll.judged:
-        reason = one.comparison.reason if one.comparison else "going by its scores for each answer"
-        said.append(("The judge", poll.judged[case_id], reason))
+def _disagreement(results: VoteResults, case_id: str, is_open: bool) -> Markup:
+    votes, cut = list(map(results.published, results.by_case[case_id])), Scissors(MOST_CHARACTERS_SHOWN, 0)
+    run = results.published_run
+    evidence = run.evidence[run.redactor.case_id(case_id) if run.redactor else case_id]
+    views = [(vote.by, _WORDS[vote.winner], vote.note) for vote in votes]
+    if case_id in results.judged:
+        reason = evidence.comparison.reason if evidence.comparison else "going by its scores for each answer"
+        views.append(("The judge", results.judged[case_id], reason))
     answers = [
         tag("div", tag("b", side), tag("p", cut.text(answer_text(output)), css="ek-detail"), style=_BOX)
-        for side, output in zip(("Baseline", "Candidate"), compared_outputs(one), strict=True)
+        for side, output in zip(("Baseline", "Candidate"), compared_outputs(evidence), strict=True)
     ]
+    picks = "; ".join(f"{by}: {pick}" for by, pick, _ in views)
+    question = last_question(evidence.case.input.messages) or evidence.case.input.vars
     return tag(
         "details",
-        tag("summary", tag("code", one.case.id), " ", "; ".join(f"{by}: {pick}" for by, pick, _ in said)),
-        tag("p", cut.text(last_question(one.case.input.messages) or one.case.input.vars), css="ek-detail"),
+        tag("summary", tag("code", evidence.case.id), " ", picks),
+        tag("p", cut.text(question), css="ek-detail"),
         tag("div", *answers, style="display:grid;grid-template-columns:1fr 1fr;gap:1em"),
-        tag("ul", *(tag("li", tag("b", f"{by}: "), cut.text(why)) for by, _, why in said if why)),
-        open="open" * is_open,
+        tag("ul", *(tag("li", tag("b", f"{by}: "), cut.text(why)) for by, _, why in views if why)),
+        open="open" if is_open else "",
     )
 
 
@@ -180,7 +192,7 @@ def people_section(run: StoredRun) -> Block:
 
 def what_people_said(run: StoredRun) -> Block:
     # Votes are tied to the raw answers, and `run` may be a redacted view.
-    poll = VoteResults(StoredRun.open(run.folder)) if run.case_results and run.votes else None
-    if poll is None or not poll.standing:
+    results = VoteResults(StoredRun.open(run.folder)) if run.case_results and run.votes else None
+    if results is None or not results.by_case:
         return Block.of(tag("p", with_code(f"{NO_VOTES} `evalkit review` starts a blind review.")))
-    return Block.of(preference(poll).content, agreement(poll, in_detail=False).content)
+    return Block.of(preference(results).content, agreement(results, in_detail=False).content)

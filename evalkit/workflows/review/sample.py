@@ -20,15 +20,16 @@ from evalkit.verdict.people.votes import (
     is_reviewable,
     pair_hash,
 )
-from evalkit.workflows.review.items import Item, blind_item
+from evalkit.workflows.review.items import BlindItem, blind_item
 
 Pick = Literal["A", "B", "equal", "both bad"]
 DEFAULT_CASES = 30
+# Comparing two texts takes time in proportion to the product of their lengths.
 MOST_CHARACTERS_COMPARED = 10_000
 
 
 class ReviewItem(NamedTuple):
-    """What an item's id stands for. It never leaves Python."""
+    """The case behind an item id, and which side is shown as A. Reviewers never get this."""
 
     case_id: str
     pair: str
@@ -51,26 +52,27 @@ class ReviewSample:
             raise InputError(f"there is nothing to review: {run.verdict.gates[0].detail}")
         self.run, manifest = run, run.manifest
         self._key = encode([manifest.run_id, manifest.baseline.hash, manifest.candidate.hash])
-        self.name = self._keyed("name")[:16]
-        self.cards: dict[str, ReviewItem] = {}
-        for one in filter(is_reviewable, run.evidence.values()):
-            drawn = self._keyed(pair := pair_hash(one))
+        self.name = self._keyed_hash("name")[:16]
+        self.items: dict[str, ReviewItem] = {}
+        for evidence in filter(is_reviewable, run.evidence.values()):
+            pair = pair_hash(evidence)
+            hashed = self._keyed_hash(pair)
             # It starts with a letter, or a spreadsheet could take it for a number.
-            self.cards[f"r{drawn[:12]}"] = ReviewItem(one.case.id, pair, int(drawn[-1], 16) % 2 == 1)
+            self.items[f"r{hashed[:12]}"] = ReviewItem(evidence.case.id, pair, int(hashed[-1], 16) % 2 == 1)
 
-    def _keyed(self, text: str) -> str:
+    def _keyed_hash(self, text: str) -> str:
         return hmac.new(self._key, text.encode(), "sha256").hexdigest()
 
     @cached_property
     def most_different_first(self) -> list[str]:
         """By the texts alone. Choosing by grades would favour the cases that the judge finds easy."""
 
-        def likeness(item_id: str) -> tuple[float, str]:
-            outputs = compared_outputs(self.run.evidence[self.cards[item_id].case_id])
+        def similarity(item_id: str) -> tuple[float, str]:
+            outputs = compared_outputs(self.run.evidence[self.items[item_id].case_id])
             texts = (answer_text(output)[:MOST_CHARACTERS_COMPARED] for output in outputs)
             return Indel.normalized_similarity(*texts), item_id
 
-        return sorted(self.cards, key=likeness)
+        return sorted(self.items, key=similarity)
 
     @cached_property
     def published(self) -> dict[str, Evidence]:
@@ -81,20 +83,20 @@ class ReviewSample:
         """The ids of the items to review, in their random order."""
         ids = self.most_different_first
         if redacted:
-            ids = [item_id for item_id in ids if is_reviewable(self.published[self.cards[item_id].case_id])]
+            ids = [item_id for item_id in ids if is_reviewable(self.published[self.items[item_id].case_id])]
         return sorted(ids[: size or max(DEFAULT_CASES, self.run.manifest.gates.limits.min_reviewed_cases)])
 
-    def items(self, size: int | None, redacted: bool = False) -> list[Item]:
+    def blind_items(self, size: int | None, redacted: bool = False) -> list[BlindItem]:
         evidence = self.published if redacted else self.run.evidence
-        cards = ((item_id, self.cards[item_id]) for item_id in self.chosen(size, redacted))
-        return [blind_item(item_id, evidence[card.case_id], card.candidate_first) for item_id, card in cards]
+        items = ((item_id, self.items[item_id]) for item_id in self.chosen(size, redacted))
+        return [blind_item(item_id, evidence[item.case_id], item.candidate_first) for item_id, item in items]
 
     def answers_of(self, name: str, votes: Iterable[Vote]) -> dict[str, dict[str, str]]:
         """By item id, what one person has said so far, in the reviewer's terms."""
         own = current_votes((vote for vote in votes if person(vote.by) == person(name)), self.run.evidence)
         answers = {}
-        for item_id, card in self.cards.items():
-            for vote in own.get(card.case_id, ()):
-                pick = next(pick for pick, winner in card.winners.items() if winner == vote.winner)
+        for item_id, item in self.items.items():
+            for vote in own.get(item.case_id, ()):
+                pick = next(pick for pick, winner in item.winners.items() if winner == vote.winner)
                 answers[item_id] = {"pick": pick, "note": vote.note}
         return answers

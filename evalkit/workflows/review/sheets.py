@@ -13,9 +13,9 @@ from evalkit.report.stepper.details import Scissors
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
 from evalkit.util.wording import quoted
-from evalkit.workflows.review.items import Item
+from evalkit.workflows.review.items import BlindItem
 from evalkit.workflows.review.sample import Pick
-from evalkit.workflows.review.voting import Answer
+from evalkit.workflows.review.voting import ReviewerAnswer
 
 CHOICE = "Better answer (A, B, equal or both bad)"
 # With each column's width.
@@ -28,10 +28,11 @@ _PICKS: dict[str, Pick] = {
     "answera": "A", "answerb": "B", "tie": "equal", "same": "equal", "neither": "both bad",
 }  # fmt: skip
 _FORMULA = r"\s*[=+@-]"
+# Excel's limits on a cell's characters (32,767) and a row's height, and its default line height.
 _LONGEST_CELL, _POINTS_A_LINE, _TALLEST_ROW = 32_000, 15, 409
 
 
-def write_sheet(path: Path, items: Sequence[Item], reviewer: str) -> None:
+def write_sheet(path: Path, items: Sequence[BlindItem], reviewer: str) -> None:
     writer = {".xlsx": _write_workbook, ".csv": _write_csv}.get(path.suffix.lower())
     if writer is None:
         raise InputError(f"{display_path(path)}: a sheet's name must end in .xlsx or .csv")
@@ -40,7 +41,7 @@ def write_sheet(path: Path, items: Sequence[Item], reviewer: str) -> None:
     writer(path, [list(_COLUMNS), *(_row(item, reviewer) for item in items)])
 
 
-def _row(item: Item, reviewer: str) -> list[str]:
+def _row(item: BlindItem, reviewer: str) -> list[str]:
     alone = len(item.question) == 1
     question = "\n\n".join(text if alone else f"{role}: {text}" for role, text in item.question)
     passages = "\n\n".join(f"{label}: {text}" for label, text in item.passages)
@@ -50,8 +51,8 @@ def _row(item: Item, reviewer: str) -> list[str]:
 
 def _write_csv(path: Path, rows: list[list[str]]) -> None:
     with path.open("x", encoding="utf-8-sig", newline="") as file:
-        inert = ([f"'{cell}" if re.match(_FORMULA, cell) else cell for cell in row] for row in rows)
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(inert)
+        escaped = ([f"'{cell}" if re.match(_FORMULA, cell) else cell for cell in row] for row in rows)
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(escaped)
 
 
 def _write_workbook(path: Path, rows: list[list[str]]) -> None:
@@ -75,7 +76,7 @@ def _write_workbook(path: Path, rows: list[list[str]]) -> None:
             elif name in (CHOICE, "Note", "Reviewer"):
                 cell.fill = to_fill
         # Tall enough for the answers. The passages would leave room for one row a screen.
-        lines = max(map(_lines, row[:-1], _COLUMNS.values()))
+        lines = max(map(_wrapped_lines, row[:-1], _COLUMNS.values()))
         sheet.row_dimensions[number].height = min((lines + 1) * _POINTS_A_LINE, _TALLEST_ROW)
     choices = DataValidation(type="list", formula1=f'"{",".join(get_args(Pick))}"', allow_blank=True)
     sheet.add_data_validation(choices)
@@ -83,23 +84,25 @@ def _write_workbook(path: Path, rows: list[list[str]]) -> None:
     book.save(path)
 
 
-def _lines(text: str, width: int) -> int:
+def _wrapped_lines(text: str, width: int) -> int:
     return sum(len(line) // width + 1 for line in text.split("\n"))
 
 
-def read_answers(path: Path, by: str | None) -> list[Answer]:
-    """`by` stands in where the file names nobody. Rows without a choice are not answered yet."""
+def read_answers(path: Path, by: str | None) -> list[ReviewerAnswer]:
+    """`by` is the reviewer if the file names nobody. Rows without a choice are not answered yet."""
     if not is_table(path):
         raise InputError(
             f"{display_path(path)}: is not a sheet; import the xlsx, or the CSV that the page downloads"
         )
     rows = [
-        (place, {_column(name): _typed(str(cell)) for name, cell in row.items()})
+        (place, {_column(name): _unescaped(str(cell)) for name, cell in row.items()})
         for place, row in read_table(path, _COLUMNS)
     ]
     # A person need write their name only once.
     names = {person(row["reviewer"]): row["reviewer"] for _, row in rows if row.get("reviewer")}
-    usual = (by or "") if not names else next(iter(names.values())) if len(names) == 1 else ""
+    default_name = "" if names else by or ""
+    if len(names) == 1:
+        [default_name] = names.values()
     answers, problems = [], Problems()
     for place, row in rows:
         if not (choice := row.get(_column(CHOICE))):
@@ -109,12 +112,14 @@ def read_answers(path: Path, by: str | None) -> list[Answer]:
         elif "item" not in row:
             problems.append(f"{place}: Item is empty; restore it from the sheet that was sent out")
         else:
-            name, note = row.get("reviewer") or usual, row.get("note", "")
-            answers.append(Answer(place, row["item"].lower(), name, _PICKS[normalize_key(choice)], note))
+            name, note = row.get("reviewer") or default_name, row.get("note", "")
+            answers.append(
+                ReviewerAnswer(place, row["item"].lower(), name, _PICKS[normalize_key(choice)], note)
+            )
     problems.raise_if_any()
     if not answers:
         raise InputError(f"{display_path(path)}: holds no answer in a column named {CHOICE!r}")
-    if not names and not usual.strip():
+    if not names and not default_name.strip():
         raise InputError(f"{display_path(path)}: names no reviewer; fill in the Reviewer column, or use --by")
     return answers
 
@@ -124,6 +129,6 @@ def _column(name: str) -> str:
     return normalize_key(re.split("[(（]", name)[0])
 
 
-def _typed(cell: str) -> str:
+def _unescaped(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
     return re.sub(f"^'(?={_FORMULA})", "", cell).strip()

@@ -1,6 +1,7 @@
 """The live review. Cases travel in messages, so the widget's state and the saved notebook hold none."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import anywidget
 
@@ -9,22 +10,21 @@ from evalkit.report.stepper.widget import reply_to
 from evalkit.util.encoding import encode
 from evalkit.workflows.review import page
 
-if TYPE_CHECKING:
-    from evalkit.workflows.review.blind_review import BlindReview
-
 _WITHOUT_A_KERNEL = (
     "The review appears here when this notebook runs in JupyterLab. "
     "`evalkit review DIR --page FILE` writes one that needs only a browser."
 )
 
 
-class Ballot(anywidget.AnyWidget):
+class ReviewWidget(anywidget.AnyWidget):
+    """`handlers` answer the requests that the script sends, by name."""
+
     _esm = page.script()
     _css = page.styles()
 
-    def __init__(self, review: "BlindReview") -> None:
+    def __init__(self, handlers: Mapping[str, Callable[[Any], Any]]) -> None:
         super().__init__()
-        self._review = review
+        self._handlers = {"ping": lambda _: None, **handlers}
         self.on_msg(self._answer)
 
     def __repr__(self) -> str:
@@ -35,14 +35,5 @@ class Ballot(anywidget.AnyWidget):
         return data | {"text/html": Block.of(tag("p", with_code(_WITHOUT_A_KERNEL))).html}, metadata
 
     def _answer(self, _widget: object, request: dict[str, Any], _buffers: object) -> None:
-        review = self._review
-        reply, value = reply_to(
-            request,
-            {
-                "ping": lambda _: None,
-                "open": lambda _: {"name": review.name, "items": review.items(), "reviewer": review.reviewer},
-                "resume": review.resume,
-                "vote": lambda answer: review.vote(**answer),
-            },
-        )
+        reply, value = reply_to(request, self._handlers)
         self.send(reply, [encode(value)])

@@ -64,14 +64,14 @@ def test_where_few_answers_differ_those_alone_decide(project):
     assert reviewable_run(old=old, new=old, out="outputs/same", gates=NEEDS_FOUR).verdict.status == "pass"
 
 
-def test_votes_lapse_with_the_answers_and_survive_regating(project):
+def test_votes_expire_with_the_answers_and_survive_regating(project):
     voted = vote(reviewable_run(gates=NEEDS_FOUR), "one", ["pear"] * 4)
     assert reviewable_run(gates=NEEDS_FOUR).verdict.status == "pass"
     other = {"new": ["ok, plum", *(f"ok, pear {n}" for n in (1, 2, 3))], "out": "outputs/other"}
     shutil.copy(voted.path / "votes.jsonl", reviewable_run(gates=NEEDS_FOUR, **other).path)
     run = reviewable_run(gates=NEEDS_FOUR, **other)
     assert "3 of the 4 cases" in gates_of(run)["blind_review"].detail
-    assert "1 vote lapsed" in str(BlindReview(run).progress())
+    assert "1 vote expired" in str(BlindReview(run).progress())
 
 
 def test_waiving_the_wait_does_not_waive_a_later_block(project):
@@ -170,8 +170,8 @@ def test_llmbars_recorded_verdicts_give_their_figures(
 
     run = reviewable_run(len(pairs), judge={"python": replayed})
     renewed = vote(run, "MT-Bench", ["apple" if pair["human"] == "baseline" else "pear" for pair in pairs])
-    poll = VoteResults(renewed)
-    found = with_judge(poll.standing, poll.judged)
+    results = VoteResults(renewed)
+    found = with_judge(results.by_case, results.judged)
     assert (found.with_ties.agreed, found.with_ties.cases) == (right, 200)
     assert (found.without_ties.agreed, found.without_ties.cases) == (right, consistent)
     assert sum(agreed_winner(*pair["judges"][name].values()) != "tie" for pair in pairs) == consistent
