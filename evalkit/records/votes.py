@@ -23,6 +23,6 @@ class Unblinding(Struct):
     time: str
 
 
-def person(name: str) -> str:
+def normalize_reviewer(name: str) -> str:
     """One spelling of a reviewer's name, so that nobody counts twice for typing it another way."""
     return " ".join(as_name(name).casefold().split())

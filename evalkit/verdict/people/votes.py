@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from evalkit.records.judgments import Winner
 from evalkit.records.outputs import Output
-from evalkit.records.votes import Vote, person
+from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.util.encoding import as_name, digest, to_json
 from evalkit.verdict.evidence.case_evidence import Evidence
 
@@ -50,7 +50,7 @@ def current_votes(votes: Iterable[Vote], evidence: Mapping[str, Evidence]) -> Vo
     """Each person's last vote on each case, if it was cast on the answers that the run has now."""
     latest: dict[tuple[str, str], dict[str, Vote]] = {}
     for vote in votes:
-        latest.setdefault((vote.case_id, vote.pair), {})[person(vote.by)] = vote
+        latest.setdefault((vote.case_id, vote.pair), {})[normalize_reviewer(vote.by)] = vote
     return {
         case_id: [cast[name] for name in sorted(cast)]
         for (case_id, pair), cast in latest.items()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Preference
 from evalkit.records.results import GateResult, Stage
-from evalkit.records.votes import person
+from evalkit.records.votes import normalize_reviewer
 from evalkit.util.wording import counted, shorten
 
 _LONGEST_NAME = 60
@@ -32,7 +32,7 @@ def describe_waivers(
     spellings: dict[str, str] = {}
 
     def name(by: str) -> str:
-        return spellings.setdefault(person(by), shorten(by, _LONGEST_NAME))
+        return spellings.setdefault(normalize_reviewer(by), shorten(by, _LONGEST_NAME))
 
     waived_by = defaultdict(list)
     for by, count in Counter(name(decision.by) for decision in waived_cases).items():

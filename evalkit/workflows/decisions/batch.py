@@ -9,7 +9,7 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.privacy import Redactor
 from evalkit.records.decisions import Decision
 from evalkit.records.results import CaseResult, GateResult
-from evalkit.records.votes import person
+from evalkit.records.votes import normalize_reviewer
 from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, suggest
 from evalkit.verdict.people.decisions import has_expired, kept_ruling, not_overruled
@@ -137,7 +137,7 @@ class Batch:
 
 def _said(decision: Decision) -> tuple[str | None, ...]:
     """The same for a decision that one person recorded twice."""
-    return person(decision.by), decision.decision, decision.side, decision.grade
+    return normalize_reviewer(decision.by), decision.decision, decision.side, decision.grade
 
 
 def _with_grade(draft: Decision, run: StoredRun, result: CaseResult) -> Decision:

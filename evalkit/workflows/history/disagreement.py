@@ -8,7 +8,7 @@ import pandas as pd
 
 from evalkit import stats
 from evalkit.files.store.catalog import CatalogedRun, LeftOut
-from evalkit.records.votes import person
+from evalkit.records.votes import normalize_reviewer
 from evalkit.util.errors import InputError
 from evalkit.verdict.people.votes import as_choice
 from evalkit.workflows.history.database import Database
@@ -64,7 +64,7 @@ def _from_files(run: CatalogedRun) -> Iterator[tuple[str, tuple[int, int]]]:
         if len(preference.picks) > 1
     ]
     yield "itself", (sum(order_mattered), len(order_mattered))
-    latest = {(vote.case_id, person(vote.by)): vote for vote in run.votes()}
+    latest = {(vote.case_id, normalize_reviewer(vote.by)): vote for vote in run.votes()}
     differing: dict[str, list[bool]] = {}
     for vote in latest.values():
         if (judged := preferences.get(vote.case_id)) and judged.winner:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.cases import last_question
-from evalkit.records.votes import Vote, person
+from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.report import palette
 from evalkit.report.markup import Block, Markup, table, tag, with_code
 from evalkit.report.stepper.details import Scissors
@@ -38,14 +38,16 @@ class VoteResults:
         self.published_run = run.published()
         self.by_case = current_votes(run.folder.votes, run.evidence)
         self.judged = judge_choices(run.manifest, run.evidence, self.by_case)
-        self.names = {person(v.by): self.published(v).by for votes in self.by_case.values() for v in votes}
+        self.names = {
+            normalize_reviewer(v.by): self.published(v).by for votes in self.by_case.values() for v in votes
+        }
 
     def published(self, vote: Vote) -> Vote:
         return self.published_run.redactor.remark(vote) if self.published_run.redactor else vote
 
     def cast_by(self, *people: str) -> VotesByCase:
         kept = {
-            case_id: [vote for vote in votes if person(vote.by) in people]
+            case_id: [vote for vote in votes if normalize_reviewer(vote.by) in people]
             for case_id, votes in self.by_case.items()
         }
         return {case_id: votes for case_id, votes in kept.items() if votes}
@@ -72,7 +74,7 @@ def progress(sample: ReviewSample, size: int | None) -> Block:
         for voter, name in sorted(results.names.items())
     ]
     sentences.append(f"{listing(done, 30)}." if done else NO_VOTES)
-    cast = {(vote.case_id, person(vote.by)) for vote in sample.run.folder.votes}
+    cast = {(vote.case_id, normalize_reviewer(vote.by)) for vote in sample.run.folder.votes}
     if expired := len(cast) - sum(map(len, results.by_case.values())):
         sentences.append(f"{counted(expired, 'vote')} expired, because the answers changed.")
     return Block.of(tag("p", " ".join(sentences)))

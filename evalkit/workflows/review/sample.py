@@ -9,7 +9,7 @@ from rapidfuzz.distance import Indel
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.judgments import Winner
-from evalkit.records.votes import Vote, person
+from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.util.encoding import encode
 from evalkit.util.errors import InputError
 from evalkit.verdict.evidence.case_evidence import Evidence
@@ -93,7 +93,10 @@ class ReviewSample:
 
     def answers_of(self, name: str, votes: Iterable[Vote]) -> dict[str, dict[str, str]]:
         """By item id, what one person has said so far, in the reviewer's terms."""
-        own = current_votes((vote for vote in votes if person(vote.by) == person(name)), self.run.evidence)
+        own = current_votes(
+            (vote for vote in votes if normalize_reviewer(vote.by) == normalize_reviewer(name)),
+            self.run.evidence,
+        )
         answers = {}
         for item_id, item in self.items.items():
             for vote in own.get(item.case_id, ()):

@@ -8,7 +8,7 @@ from typing import get_args
 
 from evalkit.files.readers.tables import is_table, read_table
 from evalkit.records.validation import normalize_key
-from evalkit.records.votes import person
+from evalkit.records.votes import normalize_reviewer
 from evalkit.report.stepper.details import Scissors
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
@@ -99,7 +99,7 @@ def read_answers(path: Path, by: str | None) -> list[ReviewerAnswer]:
         for place, row in read_table(path, _COLUMNS)
     ]
     # A person need write their name only once.
-    names = {person(row["reviewer"]): row["reviewer"] for _, row in rows if row.get("reviewer")}
+    names = {normalize_reviewer(row["reviewer"]): row["reviewer"] for _, row in rows if row.get("reviewer")}
     default_name = "" if names else by or ""
     if len(names) == 1:
         [default_name] = names.values()

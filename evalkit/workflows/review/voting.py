@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import RunFolder
-from evalkit.records.votes import Unblinding, Vote, person
+from evalkit.records.votes import Unblinding, Vote, normalize_reviewer
 from evalkit.util.encoding import as_name, repair
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import counted, quoted
@@ -30,7 +30,9 @@ def record_votes(folder: RunFolder, answers: Sequence[ReviewerAnswer], from_file
 
 def note_unblinding(folder: RunFolder, name: str) -> None:
     """Keeps in the run folder that this person has seen the sides, which ends their voting."""
-    if all(person(unblinding.by) != person(name) for unblinding in folder.unblindings):
+    if all(
+        normalize_reviewer(unblinding.by) != normalize_reviewer(name) for unblinding in folder.unblindings
+    ):
         with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
             folder.unblindings.extend([Unblinding(as_name(repair(name)), now())])
 
@@ -43,15 +45,17 @@ def _new_votes(run: StoredRun, answers: Sequence[ReviewerAnswer], from_file: boo
             f" ({counted(len(unknown), 'unknown item')} in all). It was made from another run or other"
             " outputs, or its id was edited; name the run that it came from"
         )
-    stored = {(vote.pair, person(vote.by)): (vote.winner, vote.note) for vote in run.folder.votes}
-    ever_cast = {((vote.pair, person(vote.by)), (vote.winner, vote.note)) for vote in run.folder.votes}
-    unblinded = {person(unblinding.by): unblinding.time for unblinding in run.folder.unblindings}
+    stored = {(vote.pair, normalize_reviewer(vote.by)): (vote.winner, vote.note) for vote in run.folder.votes}
+    ever_cast = {
+        ((vote.pair, normalize_reviewer(vote.by)), (vote.winner, vote.note)) for vote in run.folder.votes
+    }
+    unblinded = {normalize_reviewer(unblinding.by): unblinding.time for unblinding in run.folder.unblindings}
     seen: dict[tuple[str, str], ReviewerAnswer] = {}
     votes = []
     for answer in answers:
         item, name = items[answer.item_id], as_name(repair(answer.by))
         winner, note = item.winners[answer.pick], repair(answer.note).strip()
-        key, choice = (item.pair, person(name)), (winner, note)
+        key, choice = (item.pair, normalize_reviewer(name)), (winner, note)
         if not name:
             problems.append(f"{answer.place}: needs the reviewer's name")
         elif (other := seen.setdefault(key, answer)).pick != answer.pick:
@@ -60,11 +64,11 @@ def _new_votes(run: StoredRun, answers: Sequence[ReviewerAnswer], from_file: boo
             )
         elif stored.get(key) == choice:
             continue
-        elif person(name) in unblinded:
+        elif normalize_reviewer(name) in unblinded:
             # Without the row's place, so that a file gives one problem for each such person.
             problems.append(
-                f"the sides were shown to {name} at {unblinded[person(name)]}, so a new or changed vote of "
-                "theirs would not be blind. Leave their answers out"
+                f"the sides were shown to {name} at {unblinded[normalize_reviewer(name)]}, so a new or changed "
+                "vote of theirs would not be blind. Leave their answers out"
             )
         elif from_file and (key, choice) in ever_cast:
             problems.append(
