@@ -9,10 +9,13 @@ from evalkit.records.cases import Check
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import Gates, Kind, Metric, Prices
 from evalkit.records.redaction import Redaction
-from evalkit.records.results import Stage
+from evalkit.records.results import Stage, Verdict
 from evalkit.util.encoding import digest
 
 FORMAT_VERSION = 1
+# A measurement compares two systems and gates nothing: against a target, across a bridge or in a sweep.
+# Only a release can pass. The others store `invalid` or no verdict, so that CI cannot take them for one.
+RunKind = Literal["release", "noise", "measurement"]
 
 
 class Component(Struct, omit_defaults=True):
@@ -120,6 +123,7 @@ class Manifest(Struct, kw_only=True):
     gates: FrozenGates
     policy: Policy | None = None
     redaction: Redaction | None = None
+    kind: RunKind = "release"
     stage: Stage = "offline"
     # For a later stage: the settings that decide it, and the way from this folder to its release's.
     stage_settings: dict[str, Any] = field(default_factory=dict)
@@ -152,3 +156,9 @@ class Manifest(Struct, kw_only=True):
 
     def is_live(self, side: Side) -> bool:
         return self.system(side).kind != "recorded"
+
+
+def kind_of_older_run(verdict: Verdict | None) -> RunKind:
+    """Before manifests had a `kind`, the name of the verdict's only gate marked it."""
+    kinds: dict[str, RunKind] = {"noise_run": "noise", "no_release": "measurement"}
+    return kinds.get(verdict.gates[0].name, "release") if verdict and verdict.gates else "release"

@@ -15,15 +15,14 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.results import Verdict
 from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_to_end
-from evalkit.util.project import locate, output_path
+from evalkit.util.project import locate
 from evalkit.verdict.trials.rerun_scheduler import Confirmation, Settled, confirmations
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
-from evalkit.workflows.runs.manifest import freeze, new_run_id
+from evalkit.workflows.runs.opening import open_run
 from evalkit.workflows.runs.session import RunSession
 
-# Six trials show a case that fails one time in three nine times in ten.
+# Three on each side make six trials, which catch a case that fails 1 time in 3 with a chance of 91%.
 DEFAULT_REPEATS = 3
-_NO_RELEASE = "noise_run"
 
 
 def measure_noise(
@@ -39,17 +38,15 @@ def measure_noise(
     """
     if repeats is not None and not (isinstance(repeats, int) and repeats >= 1):
         raise InputError(f"repeats: expected a whole number from 1 up, got {repeats!r}")
-    run_id = new_run_id()
-    with read_inputs(parameters, with_keys=not reuse, against_itself=True) as inputs:
-        folder = RunFolder(output_path(out or f"outputs/noise/{run_id}"), inputs.secrets)
-        with folder.writing():
-            _refuse_finished(folder, inputs, reuse)
-            trials = folder.current_trials()
-            manifest = freeze(inputs, folder, trials, run_id, reuse)
-            session = RunSession(_called(inputs), folder, _with_repeats(manifest, repeats), trials)
-            verdict = _collect(session)
-            run = StoredRun(folder, manifest, verdict, [], session.evidence()).published()
-            folder.write_verdict(run.verdict, [])
+    with (
+        read_inputs(parameters, with_keys=not reuse, against_itself=True) as inputs,
+        open_run(inputs, out, "noise", reuse) as session,
+    ):
+        manifest = session.manifest
+        session.inputs, session.manifest = _to_call(inputs), _with_repeats(manifest, repeats)
+        verdict = _collect(session)
+        run = StoredRun(session.folder, manifest, verdict, [], session.evidence()).published()
+        session.folder.write_verdict(run.verdict, [])
     return NoiseStudy(run, _rerun)
 
 
@@ -58,22 +55,8 @@ def load_noise(path: str | Path) -> NoiseStudy:
     return NoiseStudy(StoredRun.open(RunFolder(locate(path))).published(), _rerun)
 
 
-def _refuse_finished(folder: RunFolder, inputs: Inputs, reuse: bool) -> None:
-    verdict = folder.verdict()
-    if not verdict or not folder.holds_run:
-        return
-    if verdict.gates[0].name != _NO_RELEASE:
-        raise InputError(f"{folder} holds a release run; use a new folder for a noise run")
-    has_gaps = any(trial.output.error for trial in folder.current_trials().values())
-    if inputs.live_systems and not (reuse or has_gaps):
-        raise InputError(
-            f"{folder} already holds a noise run, and a model can change behind its name. "
-            "Use a new folder for new outputs, or reuse=True to go on from the stored ones"
-        )
-
-
-def _called(inputs: Inputs) -> Inputs:
-    """A recorded baseline is stored once. A live one's limits hold for both of its sides together."""
+def _to_call(inputs: Inputs) -> Inputs:
+    """A recorded baseline is stored once. A live one shares its rate and concurrency between the sides."""
     baseline = inputs.systems["baseline"]
     if not inputs.live_systems:
         return replace(inputs, systems={"baseline": baseline})
@@ -86,7 +69,7 @@ def _called(inputs: Inputs) -> Inputs:
 
 
 def _with_repeats(manifest: Manifest, repeats: int | None) -> Manifest:
-    """Only for the calls: the stored manifest keeps the release's own gates, which the study tries out."""
+    """Only for the calls: the stored manifest keeps the release's own gates, which the study simulates."""
     repeats = repeats or (manifest.gates.repeats if manifest.gates.repeats > 1 else DEFAULT_REPEATS)
     return msgspec.structs.replace(
         manifest, gates=msgspec.structs.replace(manifest.gates, repeats=repeats, pairwise=False)
@@ -98,7 +81,7 @@ def _collect(session: RunSession) -> Verdict:
     stopped = session.capture()
     session.grade_all()
     detail = "this folder holds a noise run, which judges no release; notebooks/noise.ipynb shows it"
-    verdict = Verdict.invalid(_NO_RELEASE, detail)
+    verdict = Verdict.invalid("noise_run", detail)
     verdict.run_id, verdict.created_at = session.manifest.run_id, session.manifest.created_at
     for trial in session.trials.values():
         verdict.calls[trial.side] += trial.calls

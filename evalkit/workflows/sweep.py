@@ -13,7 +13,6 @@ import msgspec
 
 from evalkit import stats
 from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
-from evalkit.files.store import RunFolder
 from evalkit.records.judgments import Judgment
 from evalkit.records.results import CaseResult
 from evalkit.records.validation import Count, Fault, Positive, Record, normalize_key, validate
@@ -24,7 +23,7 @@ from evalkit.util.wording import counted
 from evalkit.verdict.evidence.means import BOUNDS, Pairs
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
-from evalkit.workflows.runs.manifest import freeze, new_run_id
+from evalkit.workflows.runs.opening import new_run_id, open_run
 from evalkit.workflows.runs.session import RunSession
 
 if TYPE_CHECKING:
@@ -51,26 +50,30 @@ def sweep(
     """One row a candidate, best first, with intervals and p-values corrected for the number tried.
 
     The baseline is called once for all of them, on every case or on `sample` cases drawn with `seed`.
-    The parameters' own candidate and gates play no part. Raises InputError before any call.
+    The parameters' own candidate and gates are ignored. Raises InputError before any call.
     """
     options, sweep_id = _checked_options(candidates, sample, seed), new_run_id()
-    home = output_path(out or f"outputs/sweeps/{sweep_id}")
-    if home.is_file() or any((home / name).exists() for name in (_TABLE, "manifest.json", "verdict.json")):
-        raise InputError(f"{display_path(home)} is a file, or holds a run or a sweep; use a new folder")
+    sweep_folder = output_path(out or f"outputs/sweeps/{sweep_id}")
+    if sweep_folder.is_file() or any(
+        (sweep_folder / name).exists() for name in (_TABLE, "manifest.json", "verdict.json")
+    ):
+        raise InputError(
+            f"{display_path(sweep_folder)} is a file, or holds a run or a sweep; use a new folder"
+        )
     with ExitStack() as stack:
-        ledgers = {
-            name: _ledger(stack, _sampled(inputs, options), home, name, sweep_id)
+        sessions = {
+            name: _open_candidate(stack, _sampled(inputs, options), sweep_folder, name, sweep_id)
             for name, inputs in _read_all(stack, parameters, candidates).items()
         }
-        _capture_baseline(list(ledgers.values()))
+        _capture_baseline(list(sessions.values()))
         rows, judgments = [], list[Judgment]()
-        for name, session in ledgers.items():
+        for name, session in sessions.items():
             # The baseline's answers are judged once for all of them.
-            session.folder.judgments.extend(msgspec.structs.replace(one, calls=0) for one in judgments)
-            rows.append(_tried(name, session, len(ledgers), options.seed))
+            session.folder.judgments.extend(msgspec.structs.replace(reply, calls=0) for reply in judgments)
+            rows.append(_try_candidate(name, session, len(sessions), options.seed))
             judgments = list(session.folder.judgments)
     table = _table(rows)
-    table.to_parquet(home / _TABLE)
+    table.to_parquet(sweep_folder / _TABLE)
     return table
 
 
@@ -98,8 +101,8 @@ def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str
     for name, system in candidates.items():
         try:
             # One baseline for all, also where a candidate is the same system.
-            one = shared | {"candidate": system, "pairwise": False}
-            found[name] = stack.enter_context(read_inputs(one, as_given=True))
+            parameters = shared | {"candidate": system, "pairwise": False}
+            found[name] = stack.enter_context(read_inputs(parameters, as_given=True))
         except InputError as error:
             problems += (p.replace("parameters: candidate", f"candidates: {name}", 1) for p in error.problems)
     if not all(inputs.cases for inputs in found.values()):
@@ -110,37 +113,36 @@ def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str
 
 def _sampled(inputs: Inputs, options: _Options) -> Inputs:
     size = min(options.sample or len(inputs.cases), len(inputs.cases))
-    places = sorted(random.Random(options.seed).sample(range(len(inputs.cases)), size))
-    return replace(inputs, cases=[inputs.cases[place] for place in places])
+    indexes = sorted(random.Random(options.seed).sample(range(len(inputs.cases)), size))
+    return replace(inputs, cases=[inputs.cases[index] for index in indexes])
 
 
-def _ledger(stack: ExitStack, inputs: Inputs, home: Path, name: str, sweep_id: str) -> RunSession:
+def _open_candidate(
+    stack: ExitStack, inputs: Inputs, sweep_folder: Path, name: str, sweep_id: str
+) -> RunSession:
     # One level down, so that no choice of `out` makes a candidate the latest run under outputs/.
     slug = f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}-{digest(name)[:6]}".lstrip("-")
-    folder = RunFolder(home / "candidates" / slug, inputs.secrets)
-    stack.enter_context(folder.writing())
-    trials, spec = folder.current_trials(), inputs.systems["candidate"].spec
-    inputs.systems["candidate"].spec = msgspec.structs.replace(spec, name=name)
-    return RunSession(
-        inputs, folder, freeze(inputs, folder, trials, f"{sweep_id}-{slug}", reuse=False), trials
-    )
+    candidate = inputs.systems["candidate"]
+    candidate.spec = msgspec.structs.replace(candidate.spec, name=name)
+    path = sweep_folder / "candidates" / slug
+    return stack.enter_context(open_run(inputs, path, "measurement", False, f"{sweep_id}-{slug}"))
 
 
-def _capture_baseline(ledgers: list[RunSession]) -> None:
-    """Into one folder, which for a sweep that was interrupted is the one that got furthest, then copied."""
-    for session in ledgers:
+def _capture_baseline(sessions: list[RunSession]) -> None:
+    """Call the baseline in one folder and copy its outputs. A resumed sweep uses the fullest folder."""
+    for session in sessions:
         session.add_recorded()
-    payer = max(ledgers, key=lambda session: sum(slot.side == "baseline" for slot in session.trials))
-    if stopped := payer.capture(["baseline"]):
+    furthest = max(sessions, key=lambda session: sum(slot.side == "baseline" for slot in session.trials))
+    if stopped := furthest.capture(["baseline"]):
         raise InputError(f"no candidate was called, because {stopped}")
-    answers = {slot: trial for slot, trial in payer.trials.items() if slot.side == "baseline"}
-    for session in ledgers:
+    answers = {slot: trial for slot, trial in furthest.trials.items() if slot.side == "baseline"}
+    for session in sessions:
         for slot, trial in answers.items():
             if slot not in session.trials or session.trials[slot].output != trial.output:
                 session.add(msgspec.structs.replace(trial, calls=0))
 
 
-def _tried(name: str, session: RunSession, tried: int, seed: int) -> dict[str, Any]:
+def _try_candidate(name: str, session: RunSession, tried: int, seed: int) -> dict[str, Any]:
     stopped = session.capture(["candidate"])
     session.grade_all()
     evidence = list(session.evidence().values())
@@ -154,14 +156,15 @@ def _tried(name: str, session: RunSession, tried: int, seed: int) -> dict[str, A
     for metric in (*metrics, "latency_ms", "cost"):
         if Pairs.of(results, metric):
             row |= _compared(results, metric, f"{metric}_", tried, seed)
-    fault = next(filter(None, (one.fault() for one in evidence)), "")
+    fault = next(filter(None, (case.fault() for case in evidence)), "")
     unscored = {
         r.case_id
         for r in results
         if r.movement != "incomparable" and (r.baseline.keys() - r.candidate.keys()) & metrics.keys()
     }
     row["unscored"] = len(unscored)
-    fault = fault or f"{counted(len(unscored), 'case')} lost a score that the baseline has" * bool(unscored)
+    if unscored and not fault:
+        fault = f"{counted(len(unscored), 'case')} lost a score that the baseline has"
     return row | {"note": f"Stopped early: {stopped}" if stopped else fault, "folder": str(session.folder)}
 
 
@@ -193,7 +196,7 @@ def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
     import pandas as pd
 
     table = pd.DataFrame(rows)
-    # A candidate that failed to answer many cases must not lead on the strength of the rest.
+    # A candidate that failed to answer many cases must not rank first on the few that it answered.
     lacking = table["incomparable"] + table.pop("unscored")
     keys = pd.DataFrame({"whole": lacking <= table["cases"] / 10, "delta": table["delta"]})
     order = keys.sort_values(["whole", "delta"], ascending=False)

@@ -14,7 +14,7 @@ from evalkit.files.store.folder import RunFolder
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Preference
-from evalkit.records.manifest import FORMAT_VERSION, Manifest
+from evalkit.records.manifest import FORMAT_VERSION, Manifest, kind_of_older_run
 from evalkit.records.results import MetricResult, Verdict
 from evalkit.records.votes import Vote
 from evalkit.util.errors import InputError
@@ -156,7 +156,8 @@ def _opened(place: Place, revisions: dict[str, dict[str, str]]) -> CatalogedRun 
         if "verdict.json" not in place.listed:
             raise InputError("it is unfinished: it has no verdict")
         verdict = place.read("verdict.json", Verdict)
-        if not any(verdict.movement.values()) or any(gate.name == "no_release" for gate in verdict.gates):
+        is_release = manifest.kind == kind_of_older_run(verdict) == "release"
+        if not is_release or not any(verdict.movement.values()):
             raise InputError(
                 shorten(next((gate.detail for gate in verdict.gates), "it compared no case"), 200)
             )

@@ -5,7 +5,7 @@ import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -18,7 +18,7 @@ from evalkit.files.store.journal import OWNER_ONLY, Journal, open_private
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Judgment, Preference
-from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest
+from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest, kind_of_older_run
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.stages import StageRun, TrafficSummary
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
@@ -38,8 +38,9 @@ _LOCK = ".evalkit.lock"
 _OWNED = ".evalkit"
 
 
-class _Version(msgspec.Struct):
+class _Header(msgspec.Struct):
     format_version: int
+    kind: str | None = None
 
 
 class RunFolder:
@@ -87,11 +88,17 @@ class RunFolder:
     def manifest(self) -> Manifest:
         if not self.holds_run:
             raise InputError(f"{self} is not a run folder: it has no manifest.json")
-        if (version := self._read("manifest.json", _Version).format_version) > FORMAT_VERSION:
+        header = self._read("manifest.json", _Header)
+        if (version := header.format_version) > FORMAT_VERSION:
             raise InputError(
                 f"{self} has format version {version}; this evalkit reads up to {FORMAT_VERSION}. Upgrade it"
             )
-        return self._read("manifest.json", Manifest)
+        manifest = self._read("manifest.json", Manifest)
+        if header.kind is None:
+            # A damaged verdict is reported where it is needed.
+            with suppress(InputError):
+                manifest.kind = kind_of_older_run(self.verdict())
+        return manifest
 
     def freeze(self, manifest: Manifest, cases: list[Case]) -> None:
         """Make this manifest and these cases current. Earlier ones stay in the folder."""

@@ -24,13 +24,14 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.project import locate, output_path, project_folder
 from evalkit.util.wording import counted, listing
+from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.recipe import measure_of
 from evalkit.workflows.baseline.restoring import as_spec, differing, identity, restore
 from evalkit.workflows.bridge.stored_evaluator import refuse_unnamed, under_measure_of
 from evalkit.workflows.runs.inputs import read_inputs
-from evalkit.workflows.runs.manifest import new_run_id
-from evalkit.workflows.runs.ungated import measure, open_session
+from evalkit.workflows.runs.measurement import measure
+from evalkit.workflows.runs.opening import new_run_id, open_run
 
 _NO_ANSWER = Failure("missing", "this system has no answer to the case")
 
@@ -46,14 +47,13 @@ class _System:
 
     def __post_init__(self) -> None:
         self.name = self.run.manifest.system(self.side).name
-        self.learn(self.run, self.side)
+        self.learn(self.run.evidence, self.side)
 
-    def learn(self, run: StoredRun, side: Side) -> None:
-        for one in run.evidence.values():
-            if (outputs := [graded.output for graded in one.first(side)]) and not any(
-                o.error for o in outputs
-            ):
-                self.answers.setdefault(_question(one.case), outputs)
+    def learn(self, evidence: Mapping[str, Evidence], side: Side) -> None:
+        for known in evidence.values():
+            outputs = [graded.output for graded in known.first(side)]
+            if outputs and not any(output.error for output in outputs):
+                self.answers.setdefault(_question(known.case), outputs)
 
     def recorded(self, cases: list[Case]) -> dict[str, Any]:
         found = (self.answers.get(_question(case), [Output(case.id, error=_NO_ANSWER)]) for case in cases)
@@ -98,8 +98,7 @@ def bridge(
     graded = {}
     for age, run in runs.items():
         with under_measure_of(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters") as inputs:
-            folder_for_grades = RunFolder(home / f"{age}-measure", inputs.secrets)
-            graded[age] = measure(inputs, folder_for_grades, [one.folder for one in runs.values()])
+            graded[age] = measure(inputs, home / f"{age}-measure", [runs["old"].folder, runs["new"].folder])
         if faults := graded[age].verdict.notes:
             lost = counted(graded[age].verdict.movement["incomparable"], "case")
             notes.append(f"Under the {age} measure, {lost} could not be compared ({faults[0]}).")
@@ -153,9 +152,9 @@ def _systems(runs: Mapping[str, StoredRun], given: Mapping[str, Mapping[str, Any
     earlier = _System(old, "baseline" if same_pair else "candidate", given["old"])
     later = _System(new, "candidate", given["new"])
     if _same(old.manifest.system(earlier.side), new.manifest.baseline):
-        earlier.learn(new, "baseline")
+        earlier.learn(new.evidence, "baseline")
     if same_pair:
-        later.learn(old, "candidate")
+        later.learn(old.evidence, "candidate")
     return {"old": earlier, "new": later}
 
 
@@ -190,12 +189,10 @@ def _ask(system: _System, cases: list[Case], client: StoredRun, path: Path) -> i
     with read_inputs(source, against_itself=True) as inputs:
         if found := differing(wanted, identity(inputs.systems["baseline"].components)):
             raise InputError(f"it has other {listing(found)} than in its run")
-        folder = RunFolder(path, inputs.secrets)
-        with folder.writing():
-            session = open_session(inputs, folder)
+        with open_run(inputs, path, "measurement", reuse=True) as session:
             before = sum(trial.calls for trial in session.trials.values())
             stopped = session.capture(["baseline"])
-    system.learn(StoredRun(folder, session.manifest, client.verdict, [], session.evidence()), "baseline")
+    system.learn(session.evidence(), "baseline")
     if stopped:
         raise InputError(stopped)
     return sum(trial.calls for trial in session.trials.values()) - before

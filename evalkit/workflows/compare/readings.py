@@ -3,10 +3,11 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import RunFolder
 from evalkit.records.judgments import Judgment
 from evalkit.records.outputs import Output
@@ -15,13 +16,11 @@ from evalkit.records.results import Status
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.workflows.release import steps
-
-if TYPE_CHECKING:
-    from evalkit.analysis.stored_run import StoredRun
+from evalkit.workflows.runs.opening import new_run_id
 
 Given = dict[str, Any]
 # From the first reading's parameters and run, the parameters that another reading changes.
-OtherReading = Callable[[Given, "StoredRun"], Given]
+OtherReading = Callable[[Given, StoredRun], Given]
 # A verdict that does not pass needs no question, unless a person could accept it and the other one blocks.
 _WORSE: dict[Status, tuple[Status, ...]] = {"pass": ("review", "block", "invalid"), "review": ("block",)}
 
@@ -35,14 +34,14 @@ class Doubt(NamedTuple):
 
 def gate_or_ask(
     parameters: Given, doubts: Sequence[Doubt], assumed: Sequence[Metric], out: str | Path | None
-) -> "StoredRun":
+) -> StoredRun:
     """`assumed` are the scores of unknown direction, as the first reading takes them.
 
     The readings are tried in scratch folders, so that `out` is still free for the answer to a question.
     """
     judgments: list[Judgment] = []
 
-    def simulate_releases(reading: Given) -> "StoredRun":
+    def simulate_releases(reading: Given) -> StoredRun:
         with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
             run = _gate(reading, Path(scratch, "run"), judgments)
             judgments[:] = run.folder.judgments
@@ -65,11 +64,9 @@ def gate_or_ask(
     return _gate(parameters, out, judgments)
 
 
-def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgment]) -> "StoredRun":
+def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgment]) -> StoredRun:
     """Starts from the replies that the judge has given so far, so that none is paid for twice."""
     if judgments:
-        from evalkit.workflows.runs.manifest import new_run_id
-
         out = out or f"outputs/{new_run_id()}"
         folder = RunFolder(output_path(out))
         with folder.writing():
@@ -77,15 +74,15 @@ def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgmen
     return steps.gate(parameters, out)
 
 
-def with_sides_swapped(parameters: Given, run: "StoredRun") -> Given:
+def with_sides_swapped(parameters: Given, run: StoredRun) -> Given:
     return {"baseline": parameters["candidate"], "candidate": parameters["baseline"]}
 
 
-def with_metric(metric: Metric, parameters: Given, run: "StoredRun") -> Given:
+def with_metric(metric: Metric, parameters: Given, run: StoredRun) -> Given:
     return {"metrics": [*(other for other in parameters["metrics"] if other.name != metric.name), metric]}
 
 
-def with_high_risk(outputs: Sequence[Output], parameters: Given, run: "StoredRun") -> Given:
+def with_high_risk(outputs: Sequence[Output], parameters: Given, run: StoredRun) -> Given:
     """Takes outputs and not ids, since a case set may have given them other ids in the run."""
     raised = {output.case_id for output in outputs}
     cases = (evidence.case for evidence in run.evidence.values())

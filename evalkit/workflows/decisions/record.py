@@ -67,7 +67,7 @@ def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> Stored
     folder.manifest()
     with changing_verdict(folder, wait=SECONDS_TO_WAIT_FOR_OTHERS):
         run = StoredRun.open(folder)
-        if not run.case_results and run.verdict.stage == "offline":
+        if run.manifest.kind != "release" or (not run.case_results and run.verdict.stage == "offline"):
             raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
         added, known = change(run), VerdictInputs.of(folder, run.manifest)
         if not (added.decisions or added.votes):

@@ -1,7 +1,5 @@
-"""What each stage does with inputs that are sound."""
+"""The steps of the offline gate: `evalkit capture`, `score` and `gate`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,17 +7,12 @@ from evalkit import privacy
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
-from evalkit.records.results import CaseResult, Verdict
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
-from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
-from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.trials.rerun_scheduler import Settled, confirmations
 from evalkit.workflows.release.target import compare_with_target
-from evalkit.workflows.runs.inputs import Inputs, read_inputs
-from evalkit.workflows.runs.linked_stages import changing_verdict
-from evalkit.workflows.runs.manifest import freeze, new_run_id
+from evalkit.workflows.runs.inputs import read_inputs
+from evalkit.workflows.runs.opening import open_run
 from evalkit.workflows.runs.session import RunSession
 from evalkit.workflows.runs.verdict_files import write_verdict
 
@@ -34,7 +27,10 @@ class Captured(NamedTuple):
 def capture(
     source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
 ) -> Captured:
-    with read_inputs(source, gates_from=gates_from) as inputs, _opened(inputs, out, reuse) as session:
+    with (
+        read_inputs(source, gates_from=gates_from) as inputs,
+        open_run(inputs, out, "release", reuse) as session,
+    ):
         stopped = session.capture()
         failures = [str(trial.output.error) for trial in session.trials.values() if trial.output.error]
         return Captured(session.folder, len(session.trials) - len(failures), failures, stopped)
@@ -47,7 +43,7 @@ def score(source: ParameterSource, out: str | Path, gates_from: str | None = Non
             raise InputError(
                 f"{out} holds no outputs to grade; run `evalkit capture` with the same --out first"
             )
-        with _opened(inputs, out, reuse=True) as session:
+        with open_run(inputs, out, "release", reuse=True) as session:
             graded = session.grade_all()
     for client in inputs.evaluator.panel.clients.values():
         if client.given_up:
@@ -61,54 +57,34 @@ def gate(
 ) -> StoredRun:
     with (
         read_inputs(source, gates_from=gates_from, with_keys=not reuse) as inputs,
-        _opened(inputs, out, reuse) as session,
+        open_run(inputs, out, "release", reuse) as session,
     ):
-        folder, manifest = session.folder, session.manifest
         stopped = session.capture()
         session.grade_all()
-        verdict, results = reach_verdict(
-            manifest, evidence := session.evidence(), VerdictInputs.of(folder, manifest)
-        )
-        if manifest.gates.confirm and inputs.live_systems and not stopped and verdict.status != "invalid":
-            stored, stopped = (
-                len(session.trials),
-                _confirm(session, evidence, verdict, results, any(folder.decisions)),
-            )
-            if len(session.trials) > stored:
-                verdict, results = reach_verdict(
-                    manifest, evidence := session.evidence(), VerdictInputs.of(folder, manifest)
-                )
-        if verdict.status != "invalid" and session.look_for_rewordings(results, evidence):
-            verdict, results = reach_verdict(
-                manifest, evidence := session.evidence(), VerdictInputs.of(folder, manifest)
-            )
+        run = session.reach_verdict()
+        may_rerun = session.manifest.gates.confirm and inputs.live_systems and not stopped
+        if may_rerun and run.verdict.status != "invalid":
+            first_trials = len(session.trials)
+            stopped = _rerun(session, run)
+            if len(session.trials) > first_trials:
+                run = session.reach_verdict()
+        if run.verdict.status != "invalid" and session.look_for_rewordings(run.case_results, run.evidence):
+            run = session.reach_verdict()
         if stopped:
-            verdict.notes.insert(0, f"Calls were stopped early: {stopped}")
-        run = StoredRun(folder, manifest, verdict, results, evidence)
+            run.verdict.notes.insert(0, f"Calls were stopped early: {stopped}")
         write_verdict(run)
         compare_with_target(inputs, run)
         return run
 
 
-@contextmanager
-def _opened(inputs: Inputs, out: str | Path | None, reuse: bool) -> Iterator[RunSession]:
-    run_id = new_run_id()
-    folder = RunFolder(output_path(out or f"outputs/{run_id}"), inputs.secrets)
-    with changing_verdict(folder):
-        trials = folder.current_trials()
-        yield RunSession(inputs, folder, freeze(inputs, folder, trials, run_id, reuse), trials)
-
-
-def _confirm(
-    session: RunSession,
-    evidence: dict[str, Evidence],
-    verdict: Verdict,
-    results: list[CaseResult],
-    has_decisions: bool,
-) -> str | None:
-    settled = Settled.by(verdict, results, has_decisions)
+def _rerun(session: RunSession, run: StoredRun) -> str | None:
+    """Make the re-runs that the verdict so far calls for. Returns why they stopped early, if they did."""
+    settled = Settled.by(run.verdict, run.case_results, any(run.folder.decisions))
     live = session.inputs.live_systems
     plans = confirmations(
-        session.manifest, evidence, live, session.add_and_grade, settled, session.settle_grades
+        session.manifest, run.evidence, live, session.add_and_grade, settled, session.settle_grades
     )
-    return next(filter(None, map(session.follow, plans)), None)
+    for plan in plans:
+        if stopped := session.follow(plan):
+            return stopped
+    return None

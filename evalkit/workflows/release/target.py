@@ -19,7 +19,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets, from_environment
 from evalkit.workflows.baseline.approved import resolve_approved
 from evalkit.workflows.runs.inputs import Inputs
-from evalkit.workflows.runs.ungated import measure
+from evalkit.workflows.runs.measurement import measure
 from evalkit.workflows.runs.verdict_files import write_text_reports
 
 
@@ -32,20 +32,21 @@ def compare_with_target(inputs: Inputs, run: StoredRun) -> None:
     if spec is not None:
         try:
             with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-                target = _built(spec, inputs, Path(scratch).resolve())
+                target = _build_target(spec, inputs, Path(scratch).resolve())
                 specs = [target.spec, *(system.spec for system in inputs.systems.values())]
-                folder = target_folder(run.folder, Secrets(n for one in specs for n in one.secret_variables))
-                measure(_against(target, inputs, run, folder.secrets), folder, [run.folder])
+                variables = [name for spec in specs for name in spec.secret_variables]
+                folder = target_folder(run.folder, Secrets(variables))
+                measure(_against(target, inputs, run, folder.secrets), folder.path, [run.folder])
         # Whatever went wrong, the release keeps its verdict and its exit status.
         except Exception as error:
             message = redact_message(run.publishable(str(error)), run.manifest.redaction)
             with folder.writing():
                 folder.write_verdict(Verdict.invalid("target", message), [])
-    shown = run.published()
-    write_text_reports(run.folder, shown.verdict, shown)
+    published = run.published()
+    write_text_reports(run.folder, published.verdict, published)
 
 
-def _built(spec: SystemSpec, inputs: Inputs, scratch: Path) -> System:
+def _build_target(spec: SystemSpec, inputs: Inputs, scratch: Path) -> System:
     approved = resolve_approved(spec, SourceTree(inputs.project)) if spec.approved else None
     spec = approved.spec if approved else replace(spec, name=spec.name or spec.model or "target")
     system = build_system("target", spec, inputs.project, scratch, SourceLocations())
@@ -59,8 +60,8 @@ def _built(spec: SystemSpec, inputs: Inputs, scratch: Path) -> System:
     return system
 
 
-def _against(target: System, inputs: Inputs, run: StoredRun, hidden: Secrets) -> Inputs:
-    """The target stands as the baseline, and the candidate is not called again."""
+def _against(target: System, inputs: Inputs, run: StoredRun, secrets: Secrets) -> Inputs:
+    """The target takes the baseline's place, and the candidate's stored outputs are reused."""
     stored = SystemSpec(name=run.manifest.candidate.name, recorded=run.path, side="candidate")
     candidate = build_system("candidate", stored, inputs.project, run.path, SourceLocations())
     systems: dict[Side, System] = {"baseline": target, "candidate": candidate}
@@ -72,6 +73,6 @@ def _against(target: System, inputs: Inputs, run: StoredRun, hidden: Secrets) ->
         systems=systems,
         policy=None,
         approved=None,
-        secrets=hidden,
+        secrets=secrets,
         cluster=lambda: None,
     )

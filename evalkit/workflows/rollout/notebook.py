@@ -12,7 +12,7 @@ from evalkit.workflows.rollout.canary.job import canary
 from evalkit.workflows.rollout.settings import RolloutParameters, read_rollout_parameters
 from evalkit.workflows.rollout.shadow.job import shadow
 from evalkit.workflows.rollout.simulated import demo_stages
-from evalkit.workflows.runs.manifest import new_run_id
+from evalkit.workflows.runs.opening import new_run_id
 from evalkit.workflows.runs.verdict_files import record_failure
 
 

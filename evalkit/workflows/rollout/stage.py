@@ -17,20 +17,18 @@ from evalkit.records.outputs import Side
 from evalkit.records.results import Stage
 from evalkit.records.stages import TrafficSummary
 from evalkit.run import Run
-from evalkit.util import git
 from evalkit.util.encoding import digest, encode
 from evalkit.util.errors import InputError
-from evalkit.util.project import locate, output_path, project_folder
+from evalkit.util.project import locate, output_path
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import listing
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.frozen_gates import freeze_gates
-from evalkit.verdict.reach_verdict import now, reach_verdict
+from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.release_status import release_of
-from evalkit.version import __version__
 from evalkit.workflows.rollout.settings import RolloutParameters
-from evalkit.workflows.runs.linked_stages import changing_verdict, report_stage, spread_standing
-from evalkit.workflows.runs.manifest import new_run_id
+from evalkit.workflows.runs.linked_stages import report_stage, spread_standing
+from evalkit.workflows.runs.opening import new_run_id, open_folder
 from evalkit.workflows.runs.verdict_files import write_verdict
 
 
@@ -86,20 +84,13 @@ def open_stage(
     secrets: Secrets | None = None,
 ) -> Iterator[OpenStage]:
     """`settings` are all that decides the stage. `sources` say where each side's traffic is from."""
-    run_id = new_run_id()
-    folder = RunFolder(output_path(out or f"outputs/{run_id}"), secrets)
-    with changing_verdict(folder):
-        earlier = folder.manifest() if folder.holds_run else None
+    with open_folder(out, secrets) as (folder, earlier, origin):
         release = _release_for(folder, earlier, parameters)
-        commit, gates = git.current_commit(project_folder()), freeze_gates(parameters, [])
+        gates = freeze_gates(parameters, [])
         frozen = msgspec.json.decode(folder.secrets.hide(encode(settings).decode()))
         gates.hash = digest([gates.hash, frozen])
         manifest = Manifest(
-            run_id=earlier.run_id if earlier else run_id,
-            created_at=earlier.created_at if earlier else now(),
-            evalkit_version=__version__,
-            git_commit=commit,
-            git_dirty=bool(commit) and git.has_uncommitted_changes(project_folder()),
+            **origin,
             cases=FrozenCases(digest([]), 0, "live traffic", {}),
             baseline=_system("baseline", parameters, sources),
             candidate=_system("candidate", parameters, sources),

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import RunFolder
 from evalkit.grading.evaluator import ToGrade
 from evalkit.grading.judge.replies import Unusable
@@ -19,7 +20,9 @@ from evalkit.systems.base import System
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
 from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather, price
+from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
+from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.trials.first_trials import FirstTrials
 from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
 from evalkit.workflows.runs.inputs import Inputs
@@ -156,6 +159,13 @@ class RunSession:
 
     def evidence(self) -> dict[str, Evidence]:
         return gather(self.manifest, self.inputs.cases, self.trials, self.grades, self.folder.preferences())
+
+    def reach_verdict(self, known: VerdictInputs | None = None) -> StoredRun:
+        """The run so far, with its verdict, which is not stored. `known` defaults to the folder's."""
+        evidence = self.evidence()
+        known = known or VerdictInputs.of(self.folder, self.manifest)
+        verdict, results = reach_verdict(self.manifest, evidence, known)
+        return StoredRun(self.folder, self.manifest, verdict, results, evidence)
 
     def _grade_here(self, trial: Trial, grader: str) -> Grade:
         case = self.cases[trial.output.case_id]

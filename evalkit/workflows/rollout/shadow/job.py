@@ -19,7 +19,6 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import counted
-from evalkit.verdict.evidence.system_changes import state_aside
 from evalkit.workflows.rollout import examples
 from evalkit.workflows.rollout.examples import SAMPLE, Example
 from evalkit.workflows.rollout.health import AnswerReader
@@ -35,6 +34,7 @@ from evalkit.workflows.rollout.shadow.pairing import Paired, in_window
 from evalkit.workflows.rollout.shadow.traffic import traffic
 from evalkit.workflows.rollout.stage import OpenStage, failure_reported, open_stage, release_folder
 from evalkit.workflows.runs.inputs import Inputs
+from evalkit.workflows.runs.resuming import ignore_changes_made_by_calls, refuse_finished
 from evalkit.workflows.runs.session import RunSession
 
 _OFFLINE_GATES = (
@@ -157,23 +157,21 @@ def _opened(
 
 
 def _describe(stage: OpenStage, logs: Mapping[Side, Log], inputs: Inputs | None) -> None:
-    manifest, earlier, state = stage.manifest, stage.earlier, stage.folder.code_state()
+    manifest, earlier = stage.manifest, stage.earlier
     for side, log in logs.items():
         system = manifest.system(side)
         system.hash = system.components["recorded"].hash = log.hash
     if inputs is None:
         return
     if earlier:
-        inputs.evaluator.panel.resume(earlier.evaluator, state)
+        inputs.evaluator.panel.resume(earlier.evaluator, stage.folder.code_state())
     manifest.evaluator = inputs.evaluator.frozen
     if candidate := inputs.live_systems.get("candidate"):
         if isinstance(candidate, Endpoint):
             candidate.sends_vars = True
         manifest.candidate = freeze_system("candidate", candidate)
         if earlier:
-            manifest.candidate = state_aside(
-                earlier.candidate, state.get("candidate", {}), manifest.candidate
-            )
+            ignore_changes_made_by_calls(stage.folder, earlier, manifest, ["candidate"])
 
 
 def _require_same_traffic(stage: OpenStage, kept: Sequence[Example], reuse: bool) -> None:
@@ -191,12 +189,8 @@ def _require_same_traffic(stage: OpenStage, kept: Sequence[Example], reuse: bool
         raise InputError(
             f"{folder} holds a run with another {' and '.join(changed) or 'sample'}; use a new folder"
         )
-    verdict = folder.verdict()
-    if verdict and verdict.status != "invalid" and not reuse:
-        raise InputError(
-            f"{folder} already has a verdict ({verdict.status}). Use a new folder for a new replay, "
-            "or --reuse (reuse=True) to judge the stored answers again"
-        )
+    if not reuse:
+        refuse_finished(folder)
 
 
 def _conclude(
