@@ -16,7 +16,7 @@ from evalkit.records.results import Verdict
 from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_to_end
 from evalkit.util.project import locate
-from evalkit.verdict.trials.rerun_scheduler import Confirmation, Settled, confirmations
+from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, RerunScheduler, rerun_rounds
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.opening import open_run
 from evalkit.workflows.runs.session import RunSession
@@ -95,9 +95,9 @@ def _collect(session: RunSession) -> Verdict:
 def _rerun(release: SimulatedRelease) -> None:
     """Give a simulated release the re-runs that a real one would get."""
 
-    async def follow(plan: Confirmation) -> None:
+    async def follow(plan: RerunScheduler) -> None:
         while job := plan.next_trial():
             await plan.arrived(release.trial(job[1]))
 
-    for plan in confirmations(release.manifest, release.evidence(), SIDES, release.graded, Settled()):
+    for plan in rerun_rounds(release.manifest, release.evidence(), SIDES, release.graded, BeforeReruns()):
         run_to_end(follow(plan))

@@ -30,7 +30,7 @@ Recorder = Callable[[Trial], Awaitable[GradedTrial]]
 Reviser = Callable[[Evidence], Awaitable[None]]
 
 
-class Settled(NamedTuple):
+class BeforeReruns(NamedTuple):
     """What is settled before any re-run."""
 
     # By a gate on first trials alone, which no re-run can change.
@@ -40,7 +40,7 @@ class Settled(NamedTuple):
     has_decisions: bool = False
 
     @classmethod
-    def by(cls, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> "Settled":
+    def by(cls, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> "BeforeReruns":
         blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
         # Reading a case does not settle it, so it is run again if the verdict hangs on it.
         named = {case_id for gate in verdict.reasons for case_id in gate.cases}
@@ -51,14 +51,14 @@ class Settled(NamedTuple):
         return cls(blocked, ruled, has_decisions)
 
 
-def confirmations(
+def rerun_rounds(
     manifest: Manifest,
     evidence: dict[str, Evidence],
     live: Collection[Side],
     record: Recorder,
-    settled: Settled,
+    settled: BeforeReruns,
     revise: Reviser | None = None,
-) -> Iterator["Confirmation"]:
+) -> Iterator["RerunScheduler"]:
     """What the verdict hangs on, and then what spare calls allow. Follow each to its end before the next."""
     gates = manifest.gates
     unruled = {case_id: one for case_id, one in evidence.items() if case_id not in settled.ruled}
@@ -76,14 +76,14 @@ def confirmations(
             graded.trial.rerun for one in evidence.values() for side in live for graded in one.side(side)
         )
         if (
-            plan := Confirmation(
+            plan := RerunScheduler(
                 gates, rules, cross_checks, unruled, record, revise, spent, spare_calls, settled.blocked
             )
         ).has_work:
             yield plan
 
 
-class Confirmation:
+class RerunScheduler:
     label = "Confirming"
     size: int | None = None
 

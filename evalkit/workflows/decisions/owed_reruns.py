@@ -10,7 +10,7 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.trials import Trial
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
-from evalkit.verdict.trials.rerun_scheduler import Settled, confirmations
+from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, rerun_rounds
 
 
 def rerun_command(run: StoredRun, known: VerdictInputs) -> str:
@@ -41,8 +41,8 @@ def _owed_cases(run: StoredRun) -> set[str]:
     live = [side for side in SIDES if run.manifest.is_live(side)]
     if not (live and run.manifest.gates.confirm):
         return set()
-    settled = Settled.by(run.verdict, run.case_results, has_decisions=True)
-    plans = confirmations(run.manifest, run.evidence, live, _never_called, settled)
+    settled = BeforeReruns.of(run.verdict, run.case_results, has_decisions=True)
+    plans = rerun_rounds(run.manifest, run.evidence, live, _never_called, settled)
     return {case.id for plan in plans for case, _ in iter(plan.next_trial, None)}
 
 

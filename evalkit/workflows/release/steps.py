@@ -9,7 +9,7 @@ from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
-from evalkit.verdict.trials.rerun_scheduler import Settled, confirmations
+from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, rerun_rounds
 from evalkit.workflows.release.target import compare_with_target
 from evalkit.workflows.runs.inputs import read_inputs
 from evalkit.workflows.runs.opening import open_run
@@ -79,9 +79,9 @@ def gate(
 
 def _rerun(session: RunSession, run: StoredRun) -> str | None:
     """Make the re-runs that the verdict so far calls for. Returns why they stopped early, if they did."""
-    settled = Settled.by(run.verdict, run.case_results, any(run.folder.decisions))
+    settled = BeforeReruns.of(run.verdict, run.case_results, any(run.folder.decisions))
     live = session.inputs.live_systems
-    plans = confirmations(
+    plans = rerun_rounds(
         session.manifest, run.evidence, live, session.add_and_grade, settled, session.settle_grades
     )
     for plan in plans:
