@@ -43,6 +43,6 @@ def known_differences(baseline: FrozenSystem, candidate: FrozenSystem) -> list[C
     return [change for change in changes(baseline, candidate) if change.name not in ("git", "recorded")]
 
 
-def state_aside(stored: FrozenSystem, state: CodeState, now: FrozenSystem) -> FrozenSystem:
+def ignoring_own_state(stored: FrozenSystem, state: CodeState, now: FrozenSystem) -> FrozenSystem:
     components = without_own_state(stored.components, state, now.components)
     return replace(now, components=components, hash=system_hash(now.kind, components))

@@ -10,7 +10,7 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.secrets.marks import without_keys
 from evalkit.util.wording import counted, listing
-from evalkit.verdict.evidence.system_changes import changes, state_aside
+from evalkit.verdict.evidence.system_changes import changes, ignoring_own_state
 from evalkit.verdict.gates.loosening import loosened_gates, lowered_demands, lowered_shared_checks
 from evalkit.workflows.baseline.recipe import resumed
 from evalkit.workflows.runs.inputs import Inputs
@@ -45,7 +45,11 @@ def ignore_changes_made_by_calls(
     """A function whose caches or counters were filled by the earlier calls is still the same system."""
     state = folder.code_state()
     for side in sides:
-        setattr(manifest, side, state_aside(earlier.system(side), state.get(side, {}), manifest.system(side)))
+        setattr(
+            manifest,
+            side,
+            ignoring_own_state(earlier.system(side), state.get(side, {}), manifest.system(side)),
+        )
 
 
 def refuse_other_kind(folder: RunFolder, earlier: Manifest, kind: RunKind) -> None:

@@ -7,7 +7,7 @@ from evalkit.files.store import RunFolder
 from evalkit.records.cases import Case
 from evalkit.records.manifest import FrozenEvaluator, FrozenSystem
 from evalkit.util.encoding import digest
-from evalkit.verdict.evidence.system_changes import known_differences, state_aside
+from evalkit.verdict.evidence.system_changes import ignoring_own_state, known_differences
 
 # With fewer repeated trials than this, a noisy system too often looks steady by luck.
 FEWEST_REPEATED_TRIALS = 50
@@ -24,7 +24,7 @@ def read_noise_run(
 ) -> NoiseRun:
     run = StoredRun.open(folder)
     trials = run.baseline_trials()
-    baseline = state_aside(run.manifest.baseline, folder.code_state().get("baseline", {}), baseline)
+    baseline = ignoring_own_state(run.manifest.baseline, folder.code_state().get("baseline", {}), baseline)
     if found := known_differences(run.manifest.baseline, baseline):
         misfit = f"its baseline is another ({found[0]})"
     elif _graded_content([one.case for one in run.evidence.values()]) != _graded_content(cases):
