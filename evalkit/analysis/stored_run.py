@@ -13,7 +13,8 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
 from evalkit.records.votes import Vote
 from evalkit.util.garbage_collection import infrequent_gc
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather, price
+from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.people.decisions import in_force, run_hash
 from evalkit.verdict.people.waivers import describe_waivers
 from evalkit.verdict.release_status import with_release_status

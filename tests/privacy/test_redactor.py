@@ -15,7 +15,8 @@ from evalkit.records.redaction import Redaction
 from evalkit.records.trials import Grade, Trial
 from evalkit.records.votes import Vote
 from evalkit.util.wording import shorten
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 PRIVATE = {
     "email": [

@@ -13,7 +13,7 @@ from evalkit.analysis.causes.words import spaced_words
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.cases import Case
 from evalkit.records.results import CaseResult
-from evalkit.verdict.evidence.case_evidence import GradedTrial
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 T = TypeVar("T")
 Direction = Literal["broken answers", "regressions", "score drops", "fixes"]

@@ -11,7 +11,7 @@ from evalkit.analysis.noise.repeated import Repeated
 from evalkit.records.manifest import FrozenSystem
 from evalkit.util.encoding import digest
 from evalkit.util.wording import counted, listing, quoted
-from evalkit.verdict.evidence.case_evidence import GradedTrial
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 Kind = Literal["order", "model", "tool results", "passages", "tool calls", "grading", "sampling"]
 # Order is the one diagnosis that rests on a test. It is made by chance at most this often.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evalkit import stats
 from evalkit.records.cases import Case
-from evalkit.verdict.evidence.case_evidence import GradedTrial
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 LARGEST_K = 10
 

@@ -16,7 +16,8 @@ from evalkit.records.outputs import SIDES, Output
 from evalkit.records.results import Status
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.util.garbage_collection import infrequent_gc
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.means import StoredNoise
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict

@@ -14,7 +14,8 @@ from evalkit.report.labels import amount, metric_label
 from evalkit.report.markup import script_json
 from evalkit.report.stepper.overview import ruling
 from evalkit.util.encoding import encode, to_json
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.people.decisions import without_withdrawn_rulings
 
 T = TypeVar("T")

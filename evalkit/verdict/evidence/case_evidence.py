@@ -12,7 +12,7 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.verdict.evidence.cross_checks import CrossChecks
-from evalkit.verdict.evidence.graded_trial import GradedTrial as GradedTrial
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 
 class PassCounts(NamedTuple):

@@ -8,8 +8,9 @@ from evalkit.records.health import Signal, equivalent_signals, health_name
 from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
 from evalkit.util.encoding import digest
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, PassCounts
+from evalkit.verdict.evidence.case_evidence import Evidence, PassCounts
 from evalkit.verdict.evidence.cross_checks import SUSPECT_SIGNALS, fault_share
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.movement.check_records import CheckCounts, worst_counts
 from evalkit.verdict.movement.regression_test import confirmation_levels, is_total_fall, regression_status
 from evalkit.verdict.movement.score_falls import falls_beyond_noise

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from evalkit.records.outputs import Output
 from evalkit.records.results import CaseResult
 from evalkit.records.trials import CheckResult, Grade
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 _KIND = "required fact"
 

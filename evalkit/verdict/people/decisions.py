@@ -12,7 +12,8 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.encoding import digest
 from evalkit.util.wording import listing
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 
 def run_hash(manifest: Manifest, results: Iterable[CaseResult]) -> str:

@@ -11,8 +11,9 @@ from evalkit.records.manifest import FrozenGates, Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.trials import Slot, Trial
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, cross_check_all
+from evalkit.verdict.evidence.case_evidence import Evidence, cross_check_all
 from evalkit.verdict.evidence.cross_checks import CrossChecks
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.movement.classify import classify, graded_metrics
 from evalkit.verdict.movement.regression_test import confirmation_levels
 from evalkit.verdict.trials.rerun_rules import MOST_TRIALS, RerunRequest, RerunRules

@@ -19,7 +19,8 @@ from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.systems.base import System
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial, gather, price
+from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.reach_verdict import reach_verdict

@@ -19,7 +19,8 @@ from evalkit.records.outputs import SIDES, Output, Side
 from evalkit.records.parameters import Metric
 from evalkit.systems.thinking import without_thinking
 from evalkit.util.encoding import digest
-from evalkit.verdict.evidence.case_evidence import Evidence, GradedTrial
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.movement.score_falls import is_in_doubt
 
 # Scores that differ by less than this share agree. It keeps 4 and 5 apart, and 0.9 and 1 together.
