@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import MOVEMENTS, STATUSES, CaseResult, GateResult, MetricResult, Verdict
 from evalkit.records.stages import TrafficSummary
+from evalkit.util.clock import now
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.test_plan import TestPlan
@@ -22,10 +22,6 @@ from evalkit.verdict.gates.sides import side_gates
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.verdict.people import decisions as decided
 from evalkit.verdict.people.waivers import describe_waivers
-
-
-def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def reach_verdict(

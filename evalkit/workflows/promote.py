@@ -15,11 +15,11 @@ from evalkit.records.approval import APPROVED_FILE, Approval, Settings, comparab
 from evalkit.records.manifest import Manifest
 from evalkit.systems.endpoint import Endpoint
 from evalkit.util import git
+from evalkit.util.clock import now
 from evalkit.util.encoding import encode, repair, to_json
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path, locate, output_path, project_folder
 from evalkit.util.secrets import Secrets
-from evalkit.verdict.reach_verdict import now
 from evalkit.workflows.baseline.approved import (
     INPUTS_FILE,
     PASS_RATES_FILE,

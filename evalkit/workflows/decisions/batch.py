@@ -10,10 +10,10 @@ from evalkit.privacy import Redactor
 from evalkit.records.decisions import Decision
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.records.votes import normalize_reviewer
+from evalkit.util.clock import now
 from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, suggest
 from evalkit.verdict.people.decisions import has_expired, kept_ruling, not_overruled
-from evalkit.verdict.reach_verdict import now
 from evalkit.workflows.decisions.drafts import NewerDecisions, StaleDraft
 
 

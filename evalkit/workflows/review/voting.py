@@ -6,10 +6,10 @@ from typing import NamedTuple
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import RunFolder
 from evalkit.records.votes import Unblinding, Vote, normalize_reviewer
+from evalkit.util.clock import now
 from evalkit.util.encoding import as_name, repair
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import counted, quoted
-from evalkit.verdict.reach_verdict import now
 from evalkit.workflows.decisions.record import SECONDS_TO_WAIT_FOR_OTHERS, Additions, renew
 from evalkit.workflows.review.sample import Pick, ReviewSample
 

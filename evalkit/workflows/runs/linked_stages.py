@@ -8,8 +8,8 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import RunFolder
 from evalkit.records.results import Stage, Status
 from evalkit.records.stages import StageRun
+from evalkit.util.clock import now
 from evalkit.util.errors import InputError
-from evalkit.verdict.reach_verdict import now
 from evalkit.verdict.release_status import (
     release_of,
     release_status_of,

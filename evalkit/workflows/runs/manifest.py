@@ -11,11 +11,11 @@ from evalkit.records.outputs import SIDES
 from evalkit.systems.base import System
 from evalkit.systems.build import freeze_system
 from evalkit.util import git
+from evalkit.util.clock import now
 from evalkit.util.encoding import digest
 from evalkit.util.project import display_path, locate, project_folder
 from evalkit.util.wording import listing
 from evalkit.verdict.frozen_gates import freeze_gates
-from evalkit.verdict.reach_verdict import now
 from evalkit.version import __version__
 from evalkit.workflows.baseline.doubts import missing_files
 from evalkit.workflows.baseline.earlier_runs import last_passing_score, lost_approval
