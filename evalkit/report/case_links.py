@@ -1,23 +1,25 @@
-"""Leads from a sentence or a bar to its cases in the stepper."""
+"""Links from a sentence or a bar to its cases in the stepper."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
+from markupsafe import Markup
+
 from evalkit.analysis.stored_run import StoredRun
-from evalkit.report.markup import Markup, script_json, tag
+from evalkit.report.markup import script_json, tag
 from evalkit.util.wording import counted, shorten
 
 # For the case ids of one block or chart, so that the page stays small however many cases moved.
 MOST_BYTES = 120_000
-_QUOTES_AND_COMMA = len("&quot;&quot;,")
-_NARROW = "document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail: JSON.parse(this.dataset.lead)}))"
+_QUOTES_AND_COMMA = len("&#34;&#34;,")
+_NARROW = "document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail: JSON.parse(this.dataset.link)}))"
 
 Group = tuple[str, Sequence[str]]
 
 
-def leads(run: StoredRun, groups: Sequence[Group]) -> list[dict[str, Any]]:
+def links(run: StoredRun, groups: Sequence[Group]) -> list[dict[str, Any]]:
     """The `evalkit:narrow` detail for each label and its case ids. One that is cut keeps its worst cases."""
     rank = {result.case_id: place for place, result in enumerate(run.worst_first)}
     found, room = {}, MOST_BYTES
@@ -38,16 +40,16 @@ def leads(run: StoredRun, groups: Sequence[Group]) -> list[dict[str, Any]]:
 def buttons(run: StoredRun, groups: Sequence[Group]) -> list[Markup]:
     """A button for each group; nothing for an empty one."""
     return [
-        tag("button", _caption(len(lead["caseIds"]), len(ids)), **on_click(lead))
-        if lead["caseIds"]
+        tag("button", _caption(len(link["caseIds"]), len(ids)), **on_click(link))
+        if link["caseIds"]
         else Markup()
-        for (_, ids), lead in zip(groups, leads(run, groups), strict=True)
+        for (_, ids), link in zip(groups, links(run, groups), strict=True)
     ]
 
 
-def on_click(lead: dict[str, Any]) -> dict[str, str]:
+def on_click(link: dict[str, Any]) -> dict[str, str]:
     """The attributes of an element that narrows the stepper."""
-    return {"onclick": _NARROW, "data_lead": script_json(lead)}
+    return {"onclick": _NARROW, "data_link": script_json(link)}
 
 
 def _caption(kept: int, cases: int) -> str:

@@ -79,11 +79,20 @@ def amount(metric: str, value: float | None, sign: str = "") -> str:
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{Decimal(f'{value:.3g}'):{sign}f}"
 
 
+def change(metric: str, value: float) -> str:
+    """With its sign, and in points for the pass rate."""
+    return amount(metric, value, "+") + (" points" if metric == "pass_rate" else "")
+
+
+def before_and_after(metric: str, result: MetricResult) -> str:
+    return f"{amount(metric, result.baseline)} → {amount(metric, result.candidate)}"
+
+
 def difference(metric: str, result: MetricResult) -> str:
     if result.delta is None:
         return "unknown"
-    delta, low, high = (amount(metric, value, "+") for value in (result.delta, result.low, result.high))
-    return f"{delta}{' points' if metric == 'pass_rate' else ''} ({low} to {high})"
+    low, high = amount(metric, result.low, "+"), amount(metric, result.high, "+")
+    return f"{change(metric, result.delta)} ({low} to {high})"
 
 
 def shown_metrics(metrics: dict[str, MetricResult]) -> dict[str, MetricResult]:

@@ -10,7 +10,6 @@ from evalkit.analysis.stored_run import StoredRun
 from evalkit.report import blocks, charts
 from evalkit.report.charts.chart import Chart
 from evalkit.report.markup import Block, tag
-from evalkit.util.encoding import to_json
 
 if TYPE_CHECKING:
     from evalkit.report.stepper import Stepper
@@ -47,7 +46,7 @@ def follow(view: Callable[[StoredRun], Block | Chart], run: StoredRun, stepper: 
     def redraw(_: object) -> None:
         now = view(run)
         if isinstance(now, Chart):
-            is_same = to_json(vars(now)) == to_json(vars(first))
+            is_same = now.to_json() == first.to_json()
             now = Block.of("" if is_same else tag("p", tag("b", _OUT_OF_DATE)))
         live.draw(now)
         # The widget reaches Voila and a reloaded tab; this renews the copy that the notebook saves.

@@ -4,25 +4,25 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from html import escape, unescape
+from html import unescape
 from importlib.resources import files
 from typing import Any
+
+from markupsafe import Markup as Markup
+from markupsafe import escape
 
 from evalkit.report import palette
 from evalkit.report.terminal import printable
 from evalkit.util.encoding import to_json
 
-
-class Markup(str):
-    """HTML that is safe already. Any other string is escaped."""
+PLOTLY = "application/vnd.plotly.v1+json"
 
 
 def tag(name: str, *children: str, css: str = "", **attributes: str) -> Markup:
-    """An underscore in an attribute's name stands for a hyphen."""
-    inner = "".join(child if isinstance(child, Markup) else escape(child) for child in children)
+    """Any text that is not Markup is escaped. An underscore in an attribute's name becomes a hyphen."""
     given = ((key.replace("_", "-"), value) for key, value in {"class": css, **attributes}.items() if value)
     written = "".join(f' {key}="{escape(value)}"' for key, value in given)
-    return Markup(f"<{name}{written}>{inner}</{name}>")
+    return Markup(f"<{name}{written}>{''.join(map(escape, children))}</{name}>")
 
 
 def with_code(sentence: str) -> Markup:
@@ -67,9 +67,8 @@ class Block:
     @property
     def html(self) -> str:
         # Without the last two classes, JupyterLab typesets "$5 or $6" as maths.
-        return f"<style>{_styles()}</style>" + tag(
-            "div", self.content, css="ek mathjax_ignore tex2jax_ignore"
-        )
+        content = tag("div", self.content, css="ek mathjax_ignore tex2jax_ignore")
+        return f"<style>{_styles()}</style>{content}"
 
     def _repr_html_(self) -> str:
         return self.html

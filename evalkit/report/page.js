@@ -7,8 +7,8 @@ function drawChart(element, figure) {
   charts.set(element, figure);
   plot(element, figure, screenScale(), null);
   element.on("plotly_click", ({ points }) => {
-    const lead = points[0]?.customdata ?? points[0]?.data.meta;
-    if (lead?.caseIds?.length) document.dispatchEvent(new CustomEvent("evalkit:narrow", { detail: lead }));
+    const link = points[0]?.customdata ?? points[0]?.data.meta;
+    if (link?.caseIds?.length) document.dispatchEvent(new CustomEvent("evalkit:narrow", { detail: link }));
   });
 }
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import mistune
+from markupsafe import Markup
 
 from evalkit.records.results import Verdict
 from evalkit.report import palette
 from evalkit.report.blocks import verdict_banner
-from evalkit.report.charts.chart import PLOTLY
-from evalkit.report.markup import Block, Markup, script_json, tag
+from evalkit.report.markup import PLOTLY, Block, script_json, tag
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 # The browser itself then refuses every request, whatever a cell put on the page.

@@ -71,6 +71,6 @@ def test_a_budget_curve_rises_to_the_pass_rate(tmp_path):
 
     sides = {"baseline": side(("ok", 20), ("ok", 40)), "candidate": side(("ok", 10), ("wrong", 10))}
     run = evalkit.evaluate({"cases": [case("0"), case("1")], **sides}, tmp_path)
-    baseline, candidate = explore.quality_within_budget(run).figure.data
+    baseline, candidate = explore.quality_within_budget(run).data
     assert (baseline.x, baseline.y, candidate.y) == ((10, 20, 40), (0, 0.5, 1), (0.5, 0.5, 0.5))
     assert "40 → 10 (-75%)" in explore.spending_by_movement(run).text

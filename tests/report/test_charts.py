@@ -81,8 +81,8 @@ def test_a_run_without_tags_says_so(project):
 def test_risk_by_tag_leaves_a_cell_without_cases_blank(project):
     cases = [case("a", "high", tags=["x"]), case("b", "high", tags=["x"]), case("c", "low", tags=["x"])]
     (heatmap,) = charts.risk_by_tag(compare(cases, ["P F", "P P", "F P"])).data
-    assert heatmap["z"] == [[-0.5, None, 1]]
-    assert heatmap["text"] == [["1 regressed of 2", "", "1 fixed of 1"]]
+    assert list(heatmap.z) == [[-0.5, None, 1]]
+    assert list(heatmap.text) == [["1 regressed of 2", "", "1 fixed of 1"]]
 
 
 def test_the_flow_accounts_for_every_case(project):
@@ -126,7 +126,7 @@ def test_a_rise_is_worse_where_lower_is_better(project):
     traces = dict(zip(run.verdict.metrics, chart.data, strict=True))
     assert traces["harm"]["marker"]["color"] == palette.WORSE
     assert traces["help"]["marker"]["color"] == palette.BETTER
-    assert traces["absent"]["x"] == []
+    assert traces["absent"]["x"] == ()
     assert "<b>absent</b><br>No case has it" in notes(chart)
 
 
@@ -147,14 +147,14 @@ def test_every_chart_is_valid_plotly_whatever_the_run(project, pattern):
     for draw in CHARTS:
         chart = draw(run)
         json.dumps(chart._repr_mimebundle_(), allow_nan=False)
-        assert chart.figure.data or "Nothing to draw" in notes(chart)
+        assert chart.data or "Nothing to draw" in notes(chart)
 
 
-def test_a_lead_with_too_many_cases_keeps_the_worst_and_says_so(project):
+def test_a_link_with_too_many_cases_keeps_the_worst_and_says_so(project):
     cases = [case(f"{'long' * 50}{i}", "high" if i == 999 else "low") for i in range(1000)]
     run = compare(cases, ["P F"] * 1000)
     ids = [one["id"] for one in cases]
-    many, few = case_links.leads(run, [("many", ids), ("few", ids[:2])])
+    many, few = case_links.links(run, [("many", ids), ("few", ids[:2])])
     assert len(json.dumps([many, few])) < case_links.MOST_BYTES
     assert many["caseIds"][0] == ids[999]
     assert many["label"] == f"many (the worst {len(many['caseIds'])} of 1,000)"

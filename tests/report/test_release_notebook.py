@@ -6,7 +6,7 @@ import nbformat
 from nbclient import NotebookClient
 from support import REPOSITORY, case, command, recorded, verdict_in, write_lines, write_parameters
 
-from evalkit.report.charts.chart import PLOTLY
+from evalkit.report.markup import PLOTLY
 from evalkit.report.page import WIDGET, drop_widgets
 
 NOTEBOOK = REPOSITORY / "notebooks/release.ipynb"
@@ -66,11 +66,11 @@ def test_a_missing_baseline_is_an_error_and_never_the_demos(project):
     assert not (project / "run/trials.jsonl").exists()
 
 
-def test_the_notebook_imports_neither_plotly_nor_pandas(project):
+def test_the_notebook_imports_neither_pandas_nor_scipy(project):
     command("gate", write_parameters(**parameters({"a": "F", "b": "P"})), "--out", "run")
     cells = [cell for cell in json.loads(NOTEBOOK.read_text())["cells"] if cell["cell_type"] == "code"]
     first, *shown, _ = ("".join(cell["source"]) for cell in cells)
-    report = "import sys; print('loaded:', {'plotly', 'pandas', 'scipy'} & sys.modules.keys())"
+    report = "import sys; print('loaded:', {'pandas', 'scipy'} & sys.modules.keys())"
     script = "\n".join([first, "stored_run = 'run'", *shown, report])
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.endswith("loaded: set()\n"), done.stdout + done.stderr

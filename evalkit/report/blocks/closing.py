@@ -3,10 +3,12 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
+from markupsafe import Markup
+
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.util.wording import counted, shorten
 
 _FILES = {

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from markupsafe import Markup
+
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.outputs import Side
 from evalkit.records.results import STATUSES, GateResult, Verdict
 from evalkit.report import labels
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.report.terminal import verdict_text
 from evalkit.util.wording import counted, listing, shorten
 

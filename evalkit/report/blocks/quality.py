@@ -6,6 +6,8 @@ Each block has its heading, and is empty for a run that has nothing to show in i
 from collections import Counter
 from typing import get_args
 
+from markupsafe import Markup
+
 from evalkit.analysis.judge_habits import Habit, judge_habits
 from evalkit.analysis.origins import SIGNS, find_origins
 from evalkit.analysis.stored_run import StoredRun
@@ -13,7 +15,7 @@ from evalkit.records.judgments import Winner
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.movement.classify import graded_metrics

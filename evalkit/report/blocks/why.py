@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
 
+from markupsafe import Markup
+
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.manifest import FrozenSystem
 from evalkit.records.outputs import SIDES
 from evalkit.report import labels
 from evalkit.report.blocks.outcome import side_name
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.util.wording import counted, shorten
 from evalkit.verdict.evidence.system_changes import Change, known_differences
 

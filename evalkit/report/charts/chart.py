@@ -1,18 +1,19 @@
-"""A plotly figure as plain dicts, since importing plotly takes longer than drawing the whole report."""
+"""A plotly figure in evalkit's style."""
 
+import json
 import re
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import plotly.graph_objects as go
 
 from evalkit.report import palette
+from evalkit.report.markup import PLOTLY
 
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
-
-PLOTLY = "application/vnd.plotly.v1+json"
 Spec = dict[str, Any]
+NOTHING_COMPARED = "Nothing to draw: no case has a result on both sides."
 
-_CLEAR = "rgba(0, 0, 0, 0)"
+_TRANSPARENT = "rgba(0, 0, 0, 0)"
 _CONFIG = {"showSendToCloud": False, "displaylogo": False, "displayModeBar": False, "responsive": True}
 _AXIS = {
     "automargin": True,
@@ -21,16 +22,16 @@ _AXIS = {
     "zerolinecolor": palette.INK,
     "title": {"standoff": 10, "font": {"size": 14}},
 }
-_HOUSE: Spec = {
+_DEFAULT_LAYOUT: Spec = {
     # In a template, these reach every axis of a chart with several panels.
     "template": {"layout": {"xaxis": _AXIS, "yaxis": _AXIS}},
     "height": 360,
-    "paper_bgcolor": _CLEAR,
-    "plot_bgcolor": _CLEAR,
+    "paper_bgcolor": _TRANSPARENT,
+    "plot_bgcolor": _TRANSPARENT,
     "font": {"family": "system-ui, sans-serif", "size": 14, "color": palette.INK},
     "colorway": [palette.BETTER, palette.WORSE, palette.SIDE["candidate"], palette.NEUTRAL],
     "margin": {"l": 10, "r": 20, "t": 40, "b": 50},
-    # Hung from the top edge: one that stands on the plot is left lying over it when JupyterLab resizes.
+    # Anchored to the top edge: a legend anchored to the plot overlaps it when JupyterLab resizes.
     "legend": {
         "orientation": "h",
         "x": 0,
@@ -43,43 +44,36 @@ _HOUSE: Spec = {
 }
 
 
-class Chart:
-    """`layout` is laid over the house layout. Users' text in either must come through `chart_text`."""
+class Chart(go.Figure):  # type: ignore[misc]
+    """`layout` is merged into the default layout. Users' text must go through `chart_text` first."""
 
-    def __init__(self, data: list[Spec], layout: Spec) -> None:
-        self.data, self.layout = data, _merged(_HOUSE, layout)
+    def __init__(self, data: Any = None, layout: Spec | None = None) -> None:
+        super().__init__(data, _DEFAULT_LAYOUT)
+        self.update_layout(layout)
 
     @classmethod
     def saying(cls, message: str) -> "Chart":
-        """Stands where a chart has nothing to draw."""
-        note = {"text": chart_text(message, 200), "showarrow": False, "xref": "paper", "yref": "paper"}
+        """A chart that has nothing to draw, and says why."""
         hidden = {"visible": False, "fixedrange": True}
         layout = {"height": 36, "margin": dict.fromkeys("lrtb", 0), "xaxis": hidden, "yaxis": hidden}
-        return cls([], layout | {"annotations": [note | {"x": 0, "y": 0.5}]})
+        return cls([], layout | {"annotations": [annotation(chart_text(message, 200), x=0, y=0.5)]})
 
-    @property
-    def figure(self) -> "go.Figure":
-        """To change it, or to save it as an image."""
-        import plotly.graph_objects as go
-
-        return go.Figure(self.data, self.layout)
+    # Plotly's own display shows a button that uploads the chart, and takes about 0.9 s to load.
+    _ipython_display_ = _repr_html_ = None
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return {PLOTLY: {"data": self.data, "layout": self.layout, "config": _CONFIG}}
+        return {PLOTLY: json.loads(self.to_json()) | {"config": _CONFIG}, "text/plain": "<Chart>"}
 
-    def __repr__(self) -> str:
-        return "<Chart>"
+
+def annotation(text: str, **placement: Any) -> Spec:
+    """A text whose `x` and `y` are shares of the plot's width and height."""
+    return {"text": text, "xref": "paper", "yref": "paper", "showarrow": False, **placement}
 
 
 def chart_text(text: str, most: int = 40) -> str:
-    """Users' text as at most `most` characters. It loses its middle, since names often differ at the end."""
+    """Users' text in at most `most` characters. The middle is cut, since names often differ at the end."""
     line = " ".join(text.split())
     if len(line) > most:
         line = f"{line[: most // 2]}…{line[len(line) - (most - 1) // 2 :]}"
-    # Plotly obeys HTML tags, `$…$` and `%{…}` in text, and shows their entities as the characters.
+    # Plotly interprets HTML tags, `$…$` and `%{…}` in text, and shows their entities as plain characters.
     return re.sub("[$%]", lambda found: f"&#{ord(found[0])};", escape(line, quote=False))
-
-
-def _merged(base: Spec, over: Spec) -> Spec:
-    nested = (key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict))
-    return base | over | {key: _merged(base[key], over[key]) for key in nested}

@@ -1,4 +1,4 @@
-"""Where the cases stood with the baseline, and where they stand with the candidate.
+"""How each case did with the baseline, joined by a band to how it does with the candidate.
 
 Drawn from plain shapes: plotly's own Sankey diagram reorders its nodes, has no legend, and is caught
 half-way through an animation when the page is printed.
@@ -7,27 +7,35 @@ half-way through an animation when the page is printed.
 from collections import defaultdict
 from typing import NamedTuple
 
+import plotly.graph_objects as go
+
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult, Movement
 from evalkit.report import palette
-from evalkit.report.case_links import leads
-from evalkit.report.charts.chart import Chart, Spec, chart_text
-from evalkit.report.charts.rows import NOTHING_COMPARED
+from evalkit.report.case_links import links
+from evalkit.report.charts.chart import NOTHING_COMPARED, Chart, chart_text
 from evalkit.report.labels import movement_label
 
-_STANDINGS = ("pass", "vary", "fail", "not compared")
-_STAYED = ("preserved_pass", "changed_quality", "still_failing")
-# Between two standings, as a share of all the cases.
+_OUTCOMES = ("pass", "vary", "fail", "not compared")
+_UNCHANGED = ("preserved_pass", "changed_quality", "still_failing")
+# Between two outcomes, as a share of all the cases.
 _GAP = 0.1
-_ACROSS = [step / 20 for step in range(21)]
+_X_STEPS = [step / 20 for step in range(21)]
 
 
 class _Band(NamedTuple):
-    # Places in _STANDINGS.
+    # Indexes into _OUTCOMES.
     baseline: int
     candidate: int
     movement: Movement
+
+    def outcome(self, side: Side) -> int:
+        return self.baseline if side == "baseline" else self.candidate
+
+    @property
+    def title(self) -> str:
+        return f"{movement_label(self.movement)}: {_OUTCOMES[self.baseline]} → {_OUTCOMES[self.candidate]}"
 
 
 def flow(run: StoredRun) -> Chart:
@@ -39,91 +47,98 @@ def flow(run: StoredRun) -> Chart:
     for result in run.worst_first:
         members[_band(result)].append(result.case_id)
     sizes = {band: len(ids) for band, ids in members.items()}
-    tops = [_stack(sizes, column) for column in (0, 1)]
-    titles = [
-        f"{movement_label(movement)}: {_STANDINGS[before]} → {_STANDINGS[after]}"
-        for before, after, movement in members
-    ]
-    found = leads(run, list(zip(titles, members.values(), strict=True)))
-    data = []
-    for place, (band, size) in enumerate(sizes.items()):
-        start, end = tops[0][band], tops[1][band]
-        top = [round(start + (end - start) * x * x * (3 - 2 * x), 3) for x in _ACROSS]
-        is_first = all(other.movement != band.movement for other in list(sizes)[:place])
-        data.append(_ribbon(band.movement, top, size) | {"showlegend": is_first})
-        # Plotly reports no click on a filled shape, so unseen marks along the band take it.
-        marks = {"x": _ACROSS[2::4], "y": [y + size / 2 for y in top[2::4]], "meta": found[place]}
-        hover = {"hovertext": f"{size:,} {titles[place]}", "hoverinfo": "text", "showlegend": False}
-        data.append({"type": "scatter", "mode": "markers", "marker": {"opacity": 0}, **marks, **hover})
-
-    ends = [end for column in (0, 1) for end in _ends(sizes, tops[column], column)]
-    depth = max(shape["y1"] for shape, _ in ends)
+    tops = {side: _stack(sizes, side) for side in SIDES}
+    depth = max(tops[side][band] + size for side in SIDES for band, size in sizes.items())
     bare = {"showgrid": False, "zeroline": False, "fixedrange": True}
-    sides = {
-        "tickvals": [0, 1],
-        "ticktext": [_side_name(run, side) for side in SIDES],
-        "ticklabelstandoff": 8,
-    }
+    names = [_side_name(run, side) for side in SIDES]
     layout = {
         "height": 380,
-        "xaxis": bare | sides | {"range": [-0.24, 1.24]},
-        "yaxis": bare | {"range": [depth * 1.04, -depth * 0.04], "showticklabels": False},
-        "shapes": [shape for shape, _ in ends],
-        "annotations": [label for _, label in ends],
+        "xaxis": dict(bare, range=[-0.24, 1.24], tickvals=[0, 1], ticktext=names, ticklabelstandoff=8),
+        "yaxis": dict(bare, range=[depth * 1.04, -depth * 0.04], showticklabels=False),
         "hovermode": "closest",
         "hoverdistance": 120,
         "showlegend": True,
     }
-    return Chart(data, layout)
+    traces, in_legend = [], set()
+    band_links = links(run, [(band.title, ids) for band, ids in members.items()])
+    for (band, size), link in zip(sizes.items(), band_links, strict=True):
+        start, end = tops["baseline"][band], tops["candidate"][band]
+        top = [round(start + (end - start) * x * x * (3 - 2 * x), 3) for x in _X_STEPS]
+        traces.append(_ribbon(band.movement, top, size, showlegend=band.movement not in in_legend))
+        in_legend.add(band.movement)
+        # Plotly reports no click on a filled shape, so invisible markers along the band take the click.
+        markers = go.Scatter(
+            x=_X_STEPS[2::4],
+            y=[y + size / 2 for y in top[2::4]],
+            mode="markers",
+            marker_opacity=0,
+            meta=link,
+            hovertext=f"{size:,} {band.title}",
+            hoverinfo="text",
+            showlegend=False,
+        )
+        traces.append(markers)
+    chart = Chart(traces, layout)
+    for side in SIDES:
+        _add_totals(chart, side, sizes, tops[side])
+    return chart
 
 
 def _band(result: CaseResult) -> _Band:
-    def standing(passes: int, trials: int) -> int:
-        name = "pass" if passes == trials else "vary" if passes else "fail"
-        return _STANDINGS.index("not compared" if result.movement == "incomparable" else name)
+    def outcome(passes: int, trials: int) -> int:
+        if result.movement == "incomparable":
+            return _OUTCOMES.index("not compared")
+        if passes == trials:
+            return _OUTCOMES.index("pass")
+        return _OUTCOMES.index("vary" if passes else "fail")
 
-    before = standing(result.baseline_passes, result.baseline_trials)
-    return _Band(before, standing(result.candidate_passes, result.candidate_trials), result.movement)
+    before = outcome(result.baseline_passes, result.baseline_trials)
+    return _Band(before, outcome(result.candidate_passes, result.candidate_trials), result.movement)
 
 
-def _stack(sizes: dict[_Band, int], column: int) -> dict[_Band, float]:
-    """Each band's top on one side, in cases from the top, in an order that crosses few bands."""
-    standings = sorted({band[:2][column] for band in sizes})
+def _stack(sizes: dict[_Band, int], side: Side) -> dict[_Band, float]:
+    """Where each band starts on one side, in cases from the top, in an order that crosses few bands."""
+    outcomes = sorted({band.outcome(side) for band in sizes})
     tops, above, gap = {}, 0, _GAP * sum(sizes.values())
-    for band in sorted(sizes, key=lambda band: (band[column], band[1 - column], band.movement)):
-        tops[band] = above + gap * standings.index(band[:2][column])
+    for band in sorted(sizes, key=lambda band: (band.outcome(side), band)):
+        tops[band] = above + gap * outcomes.index(band.outcome(side))
         above += sizes[band]
     return tops
 
 
-def _ribbon(movement: Movement, top: list[float], size: int) -> Spec:
-    colour = palette.faded(palette.MOVEMENT[movement], 0.4 if movement in _STAYED else 0.85)
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": movement_label(movement),
-        "legendgroup": movement,
-        "x": _ACROSS + _ACROSS[::-1],
-        "y": top + [y + size for y in reversed(top)],
-        "fill": "toself",
-        "fillcolor": colour,
-        # The outline keeps one case among thousands in sight.
-        "line": {"color": colour, "width": 0 if movement in _STAYED else 1},
-        "hoverinfo": "skip",
+def _ribbon(movement: Movement, top: list[float], size: int, showlegend: bool) -> go.Scatter:
+    colour = palette.faded(palette.MOVEMENT[movement], 0.4 if movement in _UNCHANGED else 0.85)
+    return go.Scatter(
+        x=_X_STEPS + _X_STEPS[::-1],
+        y=top + [y + size for y in reversed(top)],
+        mode="lines",
+        name=movement_label(movement),
+        legendgroup=movement,
+        showlegend=showlegend,
+        fill="toself",
+        fillcolor=colour,
+        # The outline keeps one case among thousands visible.
+        line={"color": colour, "width": 0 if movement in _UNCHANGED else 1},
+        hoverinfo="skip",
+    )
+
+
+def _add_totals(chart: Chart, side: Side, sizes: dict[_Band, int], tops: dict[_Band, float]) -> None:
+    """For each outcome on one side, a bar and its number of cases."""
+    x, outward, anchor = (0, -1, "right") if side == "baseline" else (1, 1, "left")
+    look = {
+        "type": "rect",
+        "fillcolor": palette.SIDE[side],
+        "line": {"color": palette.SIDE[side], "width": 1},
     }
-
-
-def _ends(sizes: dict[_Band, int], tops: dict[_Band, float], column: int) -> list[tuple[Spec, Spec]]:
-    """For each standing on one side, its post and the count beside it."""
-    ends, outward, colour = [], (-1, 1)[column], palette.SIDE[SIDES[column]]
-    for place, standing in enumerate(_STANDINGS):
-        if bands := [band for band in sizes if band[column] == place]:
+    for index, outcome in enumerate(_OUTCOMES):
+        if bands := [band for band in sizes if band.outcome(side) == index]:
             top, size = min(tops[band] for band in bands), sum(sizes[band] for band in bands)
-            post = {"type": "rect", "x0": column, "x1": column + outward * 0.02, "y0": top, "y1": top + size}
-            label = {"text": f"<b>{size:,}</b> {standing}", "x": column + outward * 0.03, "y": top + size / 2}
-            style = {"xanchor": ("right", "left")[column], "showarrow": False}
-            ends.append((post | {"fillcolor": colour, "line": {"color": colour, "width": 1}}, label | style))
-    return ends
+            chart.add_shape(x0=x, x1=x + outward * 0.02, y0=top, y1=top + size, **look)
+            label = f"<b>{size:,}</b> {outcome}"
+            chart.add_annotation(
+                text=label, x=x + outward * 0.03, y=top + size / 2, xanchor=anchor, showarrow=False
+            )
 
 
 def _side_name(run: StoredRun, side: Side) -> str:

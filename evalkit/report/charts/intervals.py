@@ -3,23 +3,28 @@
 import math
 from itertools import islice
 
+import plotly.graph_objects as go
+
 from evalkit.analysis.slices import compare_slices, slice_members
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.parameters import Metric
 from evalkit.records.results import MetricResult
 from evalkit.report import labels, palette
-from evalkit.report.case_links import leads
-from evalkit.report.charts.chart import Chart, Spec, chart_text
-from evalkit.report.charts.rows import NOTHING_COMPARED, row_layout
+from evalkit.report.case_links import links
+from evalkit.report.charts.chart import NOTHING_COMPARED, Chart, Spec, annotation, chart_text
+from evalkit.report.charts.rows import left_out_note, row_layout
 from evalkit.util.wording import counted
 
 MOST_METRICS = 40
 MOST_SLICES = 18
-# Tags that are all but unique would cost a bootstrap each. Choosing by size favours no outcome.
+# Nearly unique tags would cost a bootstrap each. Choosing the largest slices favours no outcome.
 MOST_SLICES_TESTED = 500
 _PANEL_HEIGHT = 112
-_COLOURS = {-1: palette.WORSE, 0: palette.NEUTRAL, 1: palette.BETTER}
-_SYMBOLS = {-1: "diamond", 0: "circle-open", 1: "circle"}
+_MARKERS = {
+    "worse": (palette.WORSE, "diamond"),
+    "better": (palette.BETTER, "circle"),
+    "could be chance": (palette.NEUTRAL, "circle-open"),
+}
 
 
 def differences(run: StoredRun) -> Chart:
@@ -28,35 +33,30 @@ def differences(run: StoredRun) -> Chart:
     if not any(result.cases for result in metrics.values()):
         return Chart.saying(NOTHING_COMPARED)
     shown = dict(islice(metrics.items(), MOST_METRICS))
-    data, axes, shapes, notes = [], {}, [], []
-    for place, (name, result) in enumerate(shown.items()):
-        number = str(place + 1) if place else ""
-        x, y, sign, scale = f"x{number}", f"y{number}", _sign(run, name), _scale(name)
+    traces, shapes, notes = [], [], []
+    layout: Spec = {
+        "height": _PANEL_HEIGHT * len(shown) + 20,
+        "margin": {"t": 10, "b": 10},
+        "showlegend": False,
+    }
+    for panel, (name, result) in enumerate(shown.items(), start=1):
+        x, y, sign, scale = f"x{panel}", f"y{panel}", _sign(run, name), _scale(name)
         sizes = result.delta, result.low, result.high, result.noise, result.detectable
-        reach = 1.15 * scale * max(abs(size or 0) for size in sizes) or 1
-        top = 1 - place / len(shown)
-        axes[f"xaxis{number}"] = _difference_axis(name, sign) | {"anchor": y, "range": [-reach, reach]}
-        axes[f"xaxis{number}"] |= {"domain": [0.44, 1], "visible": result.delta is not None}
+        limit = 1.15 * scale * max(abs(size or 0) for size in sizes) or 1
+        top = 1 - (panel - 1) / len(shown)
+        x_axis = _difference_axis(name, sign, limit)
+        layout[f"xaxis{panel}"] = dict(x_axis, anchor=y, domain=[0.44, 1], visible=result.delta is not None)
         domain = [top - 0.42 / len(shown), top]
-        axes[f"yaxis{number}"] = {"domain": domain, "range": [-1, 1], "visible": False, "fixedrange": True}
-        notes.append(
-            {"text": _account(name, result, sign), "x": 0, "y": top, "xref": "paper", "yref": "paper"}
-            | {"xanchor": "left", "yanchor": "top", "align": "left", "showarrow": False}
-        )
-        shapes += [shape | {"xref": x, "yref": y, "y0": -1, "y1": 1} for shape in _noise(result, sign, scale)]
-        trace: Spec = {"type": "scatter", "x": []}
-        if result.delta is not None:
-            low = -math.inf if result.low is None else result.low
-            high = math.inf if result.high is None else result.high
-            clear = (low > 0 or high < 0) and abs(result.delta) > (result.noise or 0)
-            direction = clear * (1 if result.delta * sign > 0 else -1)
-            trace = _points([(0, result.delta, low, high)], direction, scale, reach)
-        data.append(trace | {"xaxis": x, "yaxis": y, "hoverinfo": "skip"})
+        layout[f"yaxis{panel}"] = {"domain": domain, "range": [-1, 1], "visible": False, "fixedrange": True}
+        caption = _caption(name, result, sign)
+        notes.append(annotation(caption, x=0, y=top, xanchor="left", yanchor="top", align="left"))
+        if shape := _noise_shape(result, sign, scale):
+            shapes.append(dict(shape, xref=x, yref=y, y0=-1, y1=1))
+        traces.append(_metric_point(result, sign, scale, limit).update(xaxis=x, yaxis=y, hoverinfo="skip"))
     if len(metrics) > len(shown):
         left_out = f"Left out: {counted(len(metrics) - len(shown), 'metric')}; see verdict.json."
-        notes.append({"text": left_out, "x": 0, "y": 0, "xref": "paper", "yref": "paper", "showarrow": False})
-    frame = {"height": _PANEL_HEIGHT * len(shown) + 20, "margin": {"t": 10, "b": 10}, "showlegend": False}
-    return Chart(data, frame | axes | {"shapes": shapes, "annotations": notes})
+        notes.append(annotation(left_out, x=0, y=0))
+    return Chart(traces, dict(layout, shapes=shapes, annotations=notes))
 
 
 def slices(run: StoredRun, metric: str | None = None) -> Chart:
@@ -76,35 +76,33 @@ def slices(run: StoredRun, metric: str | None = None) -> Chart:
     )
 
     sizes = (abs(size) for row in rows for size in (row.delta, row.low, row.high))
-    reach = 1.05 * scale * max(filter(math.isfinite, sizes)) or 1
-    found = leads(run, [(" ".join(row.name), [pairs.ids[i] for i in members[row.name]]) for row in rows])
-    directions = [row.moved * (1 if row.delta * sign > 0 else -1) for row in rows]
-    data = []
-    for direction, name in {-1: "worse", 1: "better", 0: "could be chance"}.items():
-        if chosen := {place: row for place, row in enumerate(rows) if directions[place] == direction}:
-            trace = _points([(i, r.delta, r.low, r.high) for i, r in chosen.items()], direction, scale, reach)
+    limit = 1.05 * scale * max(filter(math.isfinite, sizes)) or 1
+    row_links = links(run, [(" ".join(row.name), [pairs.ids[i] for i in members[row.name]]) for row in rows])
+    traces = []
+    for direction in _MARKERS:
+        chosen = {y: row for y, row in enumerate(rows) if _direction(row.moved, row.delta, sign) == direction}
+        if chosen:
+            trace = _points([(y, r.delta, r.low, r.high) for y, r in chosen.items()], direction, scale, limit)
             results = (MetricResult(r.baseline, r.candidate, r.delta, r.low, r.high) for r in chosen.values())
-            hover = {"hovertext": [_change(metric, result) for result in results], "hoverinfo": "text"}
-            data.append(trace | hover | {"name": name, "customdata": [found[place] for place in chosen]})
+            trace.update(hovertext=[_change(metric, result) for result in results], hoverinfo="text")
+            traces.append(trace.update(name=direction, customdata=[row_links[y] for y in chosen]))
 
-    omissions = {
+    left_out = {
         "with weaker evidence": len(table) - len(rows),
         "too small to test": len(members) - len(table),
     }
-    left_out = " and ".join(f"{counted(count, 'slice')} {why}" for why, count in omissions.items() if count)
+    if note := left_out_note("slice", left_out):
+        note += " run.slices() has them all."
+    names = [f"{row.name[0]}: {chart_text(row.name[1])} ({row.cases:,})" for row in rows]
     layout = row_layout(
-        [f"{row.name[0]}: {chart_text(row.name[1])} ({row.cases:,})" for row in rows],
-        "Slice (cases)",
-        _difference_axis(metric, sign) | {"range": [-reach, reach]},
-        row=26,
-        left_out=left_out and f"Left out: {left_out}. run.slices() has them all.",
+        names, "Slice (cases)", _difference_axis(metric, sign, limit), row_height=26, note=note
     )
-    return Chart(data, layout | {"showlegend": True})
+    return Chart(traces, dict(layout, showlegend=True))
 
 
 def _sign(run: StoredRun, metric: str) -> int:
     """1 where higher is better, else -1."""
-    listed = {one.name: one for one in run.manifest.gates.metrics}
+    listed = {setting.name: setting for setting in run.manifest.gates.metrics}
     return -1 if metric in ("latency_ms", "cost") else listed.get(metric, Metric(metric)).sign
 
 
@@ -112,12 +110,18 @@ def _scale(metric: str) -> int:
     return 100 if metric == "pass_rate" else 1
 
 
-def _difference_axis(metric: str, sign: int) -> Spec:
+def _direction(is_significant: bool, delta: float, sign: int) -> str:
+    if not is_significant:
+        return "could be chance"
+    return "better" if delta * sign > 0 else "worse"
+
+
+def _difference_axis(metric: str, sign: int, limit: float) -> Spec:
     unit = "pass rate (points)" if metric == "pass_rate" else chart_text(labels.metric_label(metric), 30)
-    left, right = ("worse", "better")[::sign]
-    title = {"text": f"← {left}  ·  change in {unit}  ·  {right} →"}
+    left, right = ("worse", "better") if sign > 0 else ("better", "worse")
     return {
-        "title": title,
+        "title_text": f"← {left}  ·  change in {unit}  ·  {right} →",
+        "range": [-limit, limit],
         "zerolinewidth": 2,
         "exponentformat": "none",
         "nticks": 5 if metric == "cost" else 9,
@@ -126,56 +130,63 @@ def _difference_axis(metric: str, sign: int) -> Spec:
     }
 
 
-def _points(rows: list[tuple[int, float, float, float]], direction: int, scale: int, reach: float) -> Spec:
-    """From each row's place, difference and interval. An unbounded interval runs off the chart."""
-    return {
-        "type": "scatter",
-        "mode": "markers",
-        "y": [place for place, *_ in rows],
-        "x": [delta * scale for _, delta, _, _ in rows],
-        "marker": {"color": _COLOURS[direction], "symbol": _SYMBOLS[direction], "size": 11},
-        "error_x": {
-            "array": [min((high - delta) * scale, 3 * reach) for _, delta, _, high in rows],
-            "arrayminus": [min((delta - low) * scale, 3 * reach) for _, delta, low, _ in rows],
-            "color": _COLOURS[direction],
+def _metric_point(result: MetricResult, sign: int, scale: int, limit: float) -> go.Scatter:
+    if result.delta is None:
+        return go.Scatter(x=[])
+    low = -math.inf if result.low is None else result.low
+    high = math.inf if result.high is None else result.high
+    is_significant = (low > 0 or high < 0) and abs(result.delta) > (result.noise or 0)
+    return _points(
+        [(0, result.delta, low, high)], _direction(is_significant, result.delta, sign), scale, limit
+    )
+
+
+def _points(
+    rows: list[tuple[int, float, float, float]], direction: str, scale: int, limit: float
+) -> go.Scatter:
+    """Each row is (y, difference, low, high). An unbounded interval runs off the chart."""
+    colour, symbol = _MARKERS[direction]
+    return go.Scatter(
+        x=[delta * scale for _, delta, _, _ in rows],
+        y=[y for y, *_ in rows],
+        mode="markers",
+        marker={"color": colour, "symbol": symbol, "size": 11},
+        error_x={
+            "array": [min((high - delta) * scale, 3 * limit) for _, delta, _, high in rows],
+            "arrayminus": [min((delta - low) * scale, 3 * limit) for _, delta, low, _ in rows],
+            "color": colour,
             "thickness": 2,
             "width": 4,
         },
-    }
+    )
 
 
-def _noise(result: MetricResult, sign: int, scale: int) -> list[Spec]:
+def _noise_shape(result: MetricResult, sign: int, scale: int) -> Spec | None:
+    """The noise band if it is known, or else a line at the smallest detectable change."""
     if result.noise is not None:
         band = {"type": "rect", "x0": -result.noise * scale, "x1": result.noise * scale, "layer": "below"}
-        return [band | {"fillcolor": palette.faded(palette.NEUTRAL, 0.25), "line": {"width": 0}}]
+        return dict(band, fillcolor=palette.faded(palette.NEUTRAL, 0.25), line_width=0)
     if result.detectable:
-        at = -sign * result.detectable * scale
-        return [
-            {"type": "line", "x0": at, "x1": at, "line": {"color": palette.INK, "dash": "dot", "width": 2}}
-        ]
-    return []
+        x = -sign * result.detectable * scale
+        return {"type": "line", "x0": x, "x1": x, "line": {"color": palette.INK, "dash": "dot", "width": 2}}
+    return None
 
 
 def _change(metric: str, result: MetricResult) -> str:
-    before, after = (labels.amount(metric, value) for value in (result.baseline, result.candidate))
-    return f"{before} → {after}<br>{labels.difference(metric, result)}"
+    return f"{labels.before_and_after(metric, result)}<br>{labels.difference(metric, result)}"
 
 
-def _account(metric: str, result: MetricResult, sign: int) -> str:
-    """A panel's figures in words."""
-
-    def size(value: float) -> str:
-        return labels.amount(metric, value, "+").lstrip("+") + " points" * (metric == "pass_rate")
-
+def _caption(metric: str, result: MetricResult, sign: int) -> str:
     name = f"<b>{chart_text(labels.metric_label(metric), 28)}</b>"
     if result.delta is None:
         return f"{name}<br>No case has it on both sides"
     if result.noise is not None:
         source = "a noise run" if result.noise_source == "noise run" else "repeats"
-        noise = f"Noise band: ±{size(result.noise)}, from {source}"
+        noise = f"Noise band: ±{labels.change(metric, result.noise).lstrip('+')}, from {source}"
     else:
         noise = "Run-to-run noise is not known"
     if result.detectable:
-        missed = f"{'fall' if sign > 0 else 'rise'} under {size(result.detectable)} could be missed"
+        size = labels.change(metric, result.detectable).lstrip("+")
+        missed = f"{'fall' if sign > 0 else 'rise'} under {size} could be missed"
         noise += f"<br>Dotted line: a {missed}" if result.noise is None else f"<br>A {missed}"
     return f"{name}  {_change(metric, result)} on {counted(result.cases, 'case')}<br>{noise}"

@@ -2,6 +2,8 @@
 
 from itertools import groupby
 
+from markupsafe import Markup
+
 from evalkit.analysis.causes import Cause
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.results import MOVEMENTS
@@ -10,7 +12,7 @@ from evalkit.report.blocks.why import unexplained
 from evalkit.report.case_links import buttons
 from evalkit.report.explore.pieces import bar, block, muted
 from evalkit.report.labels import CAUSE_KINDS, movement_label
-from evalkit.report.markup import Block, Markup, tag
+from evalkit.report.markup import Block, tag
 from evalkit.util.wording import counted, shorten
 
 

@@ -1,13 +1,14 @@
 """What the suite covers, where it is thin, and which cases repeat each other."""
 
 import pandas as pd
+from markupsafe import Markup
 
 from evalkit.analysis import coverage as analysis
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.report import palette
 from evalkit.report.case_links import buttons
 from evalkit.report.explore.pieces import bar, block, legend, muted
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.util.wording import counted, listing, shorten
 
 MOST_PANELS, MOST_SLICES, MOST_SETS = 12, 8, 8

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import anywidget
 import traitlets
+from markupsafe import Markup
 
 from evalkit.analysis.coverage import Facets, facets
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.results import MOVEMENTS, CaseResult
 from evalkit.report import palette
-from evalkit.report.case_links import leads, on_click
+from evalkit.report.case_links import links, on_click
 from evalkit.report.explore.pieces import asset, bar, block, legend
 from evalkit.report.labels import movement_label
-from evalkit.report.markup import Markup, tag
+from evalkit.report.markup import tag
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.wording import counted, shorten
 
@@ -131,7 +132,7 @@ class Filters(anywidget.AnyWidget):
             for by, bars in panels.items()
             for _, value, results in bars
         ]
-        return map(on_click, leads(self._run, groups))
+        return map(on_click, links(self._run, groups))
 
     def _panel(self, by: str, bars: list[Any], clicks: Iterator[dict[str, str]]) -> Markup:
         longest = max(len(results) for _, _, results in bars) or 1

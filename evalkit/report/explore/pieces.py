@@ -5,9 +5,10 @@ from functools import cache
 from importlib.resources import files
 
 import pandas as pd
+from markupsafe import Markup
 
 from evalkit.report.labels import amount
-from evalkit.report.markup import Block, Markup, table, tag
+from evalkit.report.markup import Block, table, tag
 from evalkit.util.wording import listing, shorten
 
 

@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+from markupsafe import Markup
 
-from evalkit.report.markup import Markup, tag, with_code
+from evalkit.report.markup import tag, with_code
 
 
 def size(metric: str, value: float) -> str:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from markupsafe import Markup
+
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.diagnoses import Kind, ordered_pairs
 from evalkit.analysis.noise.repeated import Answer, Repeated
 from evalkit.records.cases import last_question
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.report.noise.figures import note
 from evalkit.util.wording import counted, listing, shorten
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from markupsafe import Markup
+
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.repeated import usual_trials
 from evalkit.analysis.noise.simulated_releases import FalseAlarms
 from evalkit.report import labels
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.report.noise.figures import note, size
 from evalkit.report.noise.flaky import TITLES
 from evalkit.util.encoding import to_json

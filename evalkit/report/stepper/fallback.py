@@ -4,12 +4,14 @@ import uuid
 from collections import Counter
 from typing import Any
 
+from markupsafe import Markup
+
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.cases import last_question
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult
 from evalkit.report.labels import movement_label
-from evalkit.report.markup import Markup, script_json, table, tag
+from evalkit.report.markup import script_json, table, tag
 from evalkit.report.stepper import assets
 from evalkit.report.stepper.details import Details, opening_trial
 from evalkit.report.stepper.overview import Subjects, overview

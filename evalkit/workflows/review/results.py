@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 
+from markupsafe import Markup
+
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.cases import last_question
 from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.report import palette
-from evalkit.report.markup import Block, Markup, table, tag, with_code
+from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.report.stepper.details import Scissors
 from evalkit.stats import Agreement, Estimate
 from evalkit.util.wording import counted, listing

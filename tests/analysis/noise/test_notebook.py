@@ -100,7 +100,7 @@ def test_odd_suites_draw_and_say_no_nonsense(patterns):
     blocks = [views.headline(study, alarms), views.false_alarm_table(alarms), *(b(study) for b in BLOCKS)]
     assert not {"nan", "inf", "None", "nan%"} & {word for block in blocks for word in block.text.split()[1:]}
     for chart in (views.spread_chart(study), views.pass_k_chart(study), views.false_alarm_chart(alarms)):
-        assert chart.figure.data
+        assert chart.data
     assert "no fall" in views.Planner(study).summary.value
 
 
@@ -122,4 +122,4 @@ def test_users_text_stays_text():
     study = measure_noise({"cases": [case(text, "high", question=text)], "baseline": baseline})
     html = "".join(block(study).html for block in BLOCKS)
     assert escape(text) in html
-    assert "<img" not in html + json.dumps(views.spread_chart(study).layout)
+    assert "<img" not in html + json.dumps(views.spread_chart(study).to_dict())

@@ -45,7 +45,7 @@ def test_lines_break_where_the_measure_changed_and_invalid_runs_stay_out(history
     assert (
         (trend.low >= 0) & (trend.low < trend["mean"]) & (trend["mean"] <= trend.high) & (trend.high <= 1)
     ).all()
-    figure = charts.trend(history).figure
+    figure = charts.trend(history)
     assert [y is None for y in figure.data[1].y] == [False, False, True, False, True, False, True]
     assert [label.text for label in figure.layout.annotations] == [
         "case set changed",

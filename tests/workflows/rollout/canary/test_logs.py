@@ -89,7 +89,7 @@ def test_too_little_traffic_keeps_watching(old, new):
     run = canary(logs(requests(old), requests(new)))
     assert run.verdict.status == "review"
     assert views.triggers(run).text
-    assert views.evidence(run).figure.layout.height
+    assert views.evidence(run).layout.height
 
 
 def test_a_figure_that_only_the_baseline_logs_holds_the_promotion():
@@ -212,7 +212,7 @@ def test_watch_waits_for_the_log_and_follows_it():
     run = canary(parameters, watch=True, on_look=lambda _: write_lines("canary.jsonl", new[: next(sizes)]))
     assert run.verdict.status == "block"
     assert len(list(Path("outputs").iterdir())) == 1
-    assert list(views.evidence(run).figure.data[0].x) == [0, 2, 900]
+    assert list(views.evidence(run).data[0].x) == [0, 2, 900]
     assert "90 of 900" in views.triggers(run).text
 
 
