@@ -2,14 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint compiled
 
 demo: $(INSTALLED)
 	$(BIN)/evalkit demo
 
-test: $(INSTALLED)-test
-	$(BIN)/pytest -n auto --dist worksteal
+test: compiled
+	$(PYTEST) -m 'not slow'
+
+test-slow: compiled
+	$(PYTEST) -m slow
+
+# The tests start hundreds of processes, which would each compile evalkit where PYTHONDONTWRITEBYTECODE is set.
+compiled: $(INSTALLED)-test
+	@$(BIN)/python -m compileall -q evalkit
 
 lint: $(INSTALLED)-lint
 	$(BIN)/ruff check

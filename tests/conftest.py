@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -8,6 +9,23 @@ from support import MockServer
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
+
+# `make test` leaves these out, and any test that is marked `slow` itself. Paths are regular expressions.
+SLOW_PATHS = (
+    r"^tests/e2e/(browser|faults|setup)/",
+    r"/cluster/",
+    r"/test_\w*(notebooks?|papermill|prometheus|real_server|local_models)\.py$",
+)
+SLOW_FIXTURES = {"browser", "reference_data"}
+
+
+# First, so that the marks are there when `-m` selects.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        path = item.nodeid.partition("::")[0]
+        if any(re.search(slow, path) for slow in SLOW_PATHS) or SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
