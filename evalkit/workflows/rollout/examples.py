@@ -27,21 +27,23 @@ class Example:
     outputs: dict[Side, Output]
     # For each side, whether each grade that its log names has a value. Only shared ones stay in `outputs`.
     logged_grades: dict[Side, dict[str, bool]] = field(default_factory=dict)
-    # Those faults of each side's text for which a gate holds the stage.
+    # The faults in each side's text that made a gate fail.
     faults: dict[Side, list[HealthFault]] = field(default_factory=lambda: {side: [] for side in SIDES})
 
     @classmethod
     def of(cls, exchanges: Mapping[Side, Exchange], suite: str, salt: object) -> "Example":
-        """`salt` keeps a stand-in id from being guessed, and tells apart requests that have no id."""
-        asked = next((one for one in exchanges.values() if one.messages), next(iter(exchanges.values())))
+        """`salt` keeps a replacement id from being guessed, and tells apart requests that have no id."""
+        asked = next(
+            (exchange for exchange in exchanges.values() if exchange.messages), next(iter(exchanges.values()))
+        )
         request_id = asked.output.case_id
         is_opaque = _OPAQUE.fullmatch(request_id)
         case_id = request_id if is_opaque else f"request-{digest([salt, request_id])[:12]}"
         metadata = {} if is_opaque else {"requestId": request_id}
         given = CaseInput(asked.messages, asked.context_refs, asked.vars)
-        for one in exchanges.values():
-            one.output.case_id = case_id
-        outputs = {side: one.output for side, one in exchanges.items()}
+        for exchange in exchanges.values():
+            exchange.output.case_id = case_id
+        outputs = {side: exchange.output for side, exchange in exchanges.items()}
         logged = {side: _logged_grades(output) for side, output in outputs.items()}
         _keep_shared_grades(list(outputs.values()))
         return cls(Case(case_id, given, suite=suite, metadata=metadata), outputs, logged)
@@ -57,15 +59,15 @@ def _logged_grades(output: Output) -> dict[str, bool]:
 
 
 def _keep_shared_grades(outputs: list[Output]) -> None:
-    """Live traffic is often scored in part. A grade that one side lacks compares with nothing."""
+    """Often only some live traffic is scored. A grade that one side lacks cannot be compared."""
     for output in outputs:
-        others = [other for other in outputs if other is not output] or [Output("")]
+        other = next((other for other in outputs if other is not output), Output(""))
         output.scores = {
             name: score
             for name, score in output.scores.items()
-            if None not in (score, others[0].scores.get(name))
+            if None not in (score, other.scores.get(name))
         }
-        if others[0].passed is None:
+        if other.passed is None:
             output.passed = None
 
 
@@ -89,18 +91,20 @@ def whole_answer(output: Output) -> tuple[bool, str]:
 def store(folder: RunFolder, examples: Sequence[Example]) -> None:
     """Store the trials that the folder lacks, and grade those that the evaluator has not. Errors fail."""
     trials, grades = folder.current_trials(), folder.current_grades()
-    added = folder.trials.extend(t for one in examples for t in one.trials if t.slot not in trials)
-    faults = {(one.case.id, side): found for one in examples for side, found in one.faults.items()}
-    made = (
-        _grade(trial, faults[trial.output.case_id, trial.side])
-        for trial in (*trials.values(), *added)
-        if (trial.output.case_id, trial.side) in faults
+    added = folder.trials.extend(
+        trial for example in examples for trial in example.trials if trial.slot not in trials
     )
-    folder.grades.extend(
-        grade
-        for grade in made
-        if (old := grades.get(grade.slot)) is None or (not old.grader and old != grade)
-    )
+    faults = {
+        (example.case.id, side): found for example in examples for side, found in example.faults.items()
+    }
+    changed = []
+    for trial in (*trials.values(), *added):
+        if (key := (trial.output.case_id, trial.side)) in faults:
+            grade = _grade(trial, faults[key])
+            stored = grades.get(grade.slot)
+            if stored is None or (not stored.grader and stored != grade):
+                changed.append(grade)
+    folder.grades.extend(changed)
 
 
 def _grade(trial: Trial, faults: Sequence[HealthFault]) -> Grade:

@@ -5,7 +5,7 @@ a random sample, so that a long log takes no longer.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from evalkit.workflows.runs.system_prompts import prompts_in
 
 # Enough to show a new fault in one answer of a hundred, in about a tenth of the time that a million take.
 TEXTS_READ = 1000
-# Where the baseline's texts are not logged: far more certain faults than a healthy system has.
+# The limit where the baseline's texts are not logged. A healthy system has far fewer certain faults.
 _TOO_MANY_FAULTS = 0.2
 
 
@@ -33,7 +33,7 @@ _TOO_MANY_FAULTS = 0.2
 class Answer:
     output: Output
     question: str
-    # Those of its text. How it ended is counted over the whole log.
+    # The faults of its text. Faults in how it ended are counted over the whole log instead.
     faults: list[HealthFault]
     language: str
 
@@ -58,8 +58,8 @@ class AnswerReader:
         if output.error:
             return Answer(output, "", [], "")
         calls = [replace(call, input=self._secrets.hide_all(call.input)) for call in output.tool_calls]
-        marked = replace(output, text=output.text and self._secrets.hide(output.text), tool_calls=calls)
-        health = check_health(marked, asked, self._prompts)
+        redacted = replace(output, text=output.text and self._secrets.hide(output.text), tool_calls=calls)
+        health = check_health(redacted, asked, self._prompts)
         faults = [f for f in health.faults if f.signal not in self.ignored and not _is_in_ending(f, output)]
         language = "" if "language" in self.ignored else health.language
         return Answer(output, last_question(asked.messages), faults, language)
@@ -83,8 +83,12 @@ def signals_in(*sides: Sequence[Answer]) -> list[Signal]:
     return [signal for signal in SIGNALS if signal in seen]
 
 
+def count_showing(signal: Signal, answers: Iterable[Answer]) -> int:
+    return sum(answer.shows({signal}) for answer in answers)
+
+
 def new_finish_reasons(before: Mapping[str, float], after: Mapping[str, float]) -> set[str]:
-    """From each side's shares of unknown reasons. One that both give alike is how their provider speaks."""
+    """From each side's shares of unknown reasons. One that both give equally is normal for the provider."""
     return {reason for reason, share in after.items() if share > 2 * before.get(reason, 0)}
 
 
@@ -100,17 +104,15 @@ def secret_gate(before: Sequence[Answer], after: Sequence[Answer]) -> GateResult
     name, read = health_name("secret"), counted(len(after), "sampled answer")
     if leaks := sum(answer.shows({"secret"}, only_certain=True) for answer in after):
         return GateResult(name, "block", f"the candidate leaks a known secret in {leaks:,} of {read}")
-    shapes = sum(answer.shows({"secret"}) for answer in after)
-    if shapes and not any(answer.shows({"secret"}) for answer in before):
-        detail = (
-            f"what looks like a key is in {shapes:,} of the candidate's {read}, and none of the baseline's"
-        )
-        return GateResult(name, "review", detail)
+    possible_keys = sum(answer.shows({"secret"}) for answer in after)
+    if possible_keys and not any(answer.shows({"secret"}) for answer in before):
+        detail = f"what looks like a key is in {possible_keys:,} of the candidate's {read}"
+        return GateResult(name, "review", f"{detail}, and none of the baseline's")
     return None
 
 
 def growth_gates(before: Sequence[Answer], after: Sequence[Answer], limits: Gates) -> Iterator[GateResult]:
-    """Answers are paired by their place. Latency has a budget in both stages, which decides."""
+    """Answers are paired by position. Latency has a budget in both stages, which decides."""
     left_out: set[str] = {"latency", *limits.ignore_health}
     outputs = [(old.output, new.output) for old, new in zip(before, after, strict=False)]
     answered = [pair for pair in outputs if not (pair[0].error or pair[1].error)]
@@ -119,7 +121,7 @@ def growth_gates(before: Sequence[Answer], after: Sequence[Answer], limits: Gate
         known = [(old, new) for old, new in values if old is not None and new is not None]
         if amount.growth in left_out or not known:
             continue
-        # Tokens stand in for cost only where cost is not known.
+        # Tokens are compared instead of cost only where cost is not known.
         left_out.add(amount.growth)
         olds, news = zip(*known, strict=True)
         if has_grown(amount.growth, olds, news, limits.false_alarm_rate / 2, amount.least):
@@ -130,7 +132,7 @@ def growth_gates(before: Sequence[Answer], after: Sequence[Answer], limits: Gate
 
 
 def largest_first(gate: GateResult, answers: Sequence[Answer]) -> list[int]:
-    """The places of the answers that best show a growth gate's finding."""
+    """The positions of the answers that best show a growth gate's finding."""
     readers = [amount.read for amount in AMOUNTS if health_name(amount.growth) == gate.name]
     sizes = [[read(answer.output) or 0 for read in readers] for answer in answers]
     return sorted(range(len(answers)), key=sizes.__getitem__, reverse=True)
@@ -139,17 +141,19 @@ def largest_first(gate: GateResult, answers: Sequence[Answer]) -> list[int]:
 def summary_gates(
     before: Sequence[Answer],
     after: Sequence[Answer],
-    of: str,
+    drawn_from: str,
     ignored: Collection[str],
-    held: Sequence[GateResult],
+    failed: Sequence[GateResult],
 ) -> list[GateResult]:
-    """Where no signal has `held` the stage: how many texts were read out `of` what, and what they showed."""
-    if held:
+    """How many texts were read and what they showed. It is left out if a health gate has `failed`."""
+    if failed:
         return []
     old, new = ([answer for answer in answers if answer.has_text] for answers in (before, after))
-    detail = f"read the texts of {len(old):,} baseline and {len(new):,} candidate answers, drawn from {of}"
+    detail = (
+        f"read the texts of {len(old):,} baseline and {len(new):,} candidate answers, drawn from {drawn_from}"
+    )
     seen = [
-        f"{signal} {sum(a.shows({signal}) for a in old):,} → {sum(a.shows({signal}) for a in new):,}"
+        f"{signal} {count_showing(signal, old):,} → {count_showing(signal, new):,}"
         for signal in signals_in(old, new)
     ]
     if seen:
@@ -158,7 +162,8 @@ def summary_gates(
         detail += f"; switched off: {', '.join(sorted(ignored))}"
     status: Status = "pass"
     faulty = sum(any(fault.certain for fault in answer.faults) for answer in new)
-    if 2 * len(old) * len(after) < len(new) * len(before) and faulty > _TOO_MANY_FAULTS * len(new):
+    baseline_lacks_texts = 2 * len(old) * len(after) < len(new) * len(before)
+    if baseline_lacks_texts and faulty > _TOO_MANY_FAULTS * len(new):
         status = "review"
         detail += (
             f". {faulty:,} of the candidate's have a fault, and the baseline's log lacks texts to compare"

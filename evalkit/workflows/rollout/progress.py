@@ -7,13 +7,13 @@ from evalkit.verdict.release_status import release_of, release_status_of
 
 
 def stages(run: StoredRun) -> Block:
-    """Each stage with its status, as the release stands."""
+    """Each stage with its current status."""
     statuses = {run.manifest.stage: run.verdict.status}
     run_ids = {run.manifest.stage: run.manifest.run_id}
     if release := release_of(run.folder):
-        standing = release_status_of(release, run.verdict)
-        statuses |= standing.statuses
-        run_ids |= {stage: state.run_id for stage, state in standing.current.items()}
+        release_status = release_status_of(release, run.verdict)
+        statuses |= release_status.statuses
+        run_ids |= {stage: state.run_id for stage, state in release_status.current.items()}
     steps = []
     for number, stage in enumerate(STAGES, start=1):
         if stage in statuses:

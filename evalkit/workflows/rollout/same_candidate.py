@@ -35,7 +35,7 @@ class Served:
 
     # Of the answers that name their model, how many name each.
     models: Counter[str]
-    # When the traffic began, a few stray requests aside, in seconds since the epoch.
+    # When the traffic began, ignoring a few stray requests, in seconds since the epoch.
     since: float | None = None
     log: Log | None = None
 
@@ -53,11 +53,11 @@ class Served:
 
 
 def same_candidate(
-    served: Mapping[Side, Served], release: RunFolder | None, parameters: RolloutParameters
+    origins: Mapping[Side, Served], release: RunFolder | None, parameters: RolloutParameters
 ) -> list[GateResult]:
-    doubts = list(_swapped_names(served))
+    doubts = list(_swapped_names(origins))
     if release:
-        doubts += _against_release(served, release, parameters)
+        doubts += _against_release(origins, release, parameters)
     if doubts:
         return [GateResult(NAME, "review", f"this may not be the candidate's traffic: {'; '.join(doubts)}")]
     if release:
@@ -66,9 +66,9 @@ def same_candidate(
 
 
 def _against_release(
-    served: Mapping[Side, Served], release: RunFolder, parameters: RolloutParameters
+    origins: Mapping[Side, Served], release: RunFolder, parameters: RolloutParameters
 ) -> Iterator[str]:
-    manifest, old, new = release.manifest(), served["baseline"], served["candidate"]
+    manifest, old, new = release.manifest(), origins["baseline"], origins["candidate"]
     if new.since is not None:
         days = (datetime.fromisoformat(manifest.created_at).timestamp() - new.since) / 86_400
         if days > _MOST_DAYS_EARLIER:
@@ -114,18 +114,18 @@ def _gated_models(release: RunFolder) -> dict[Side, set[str]]:
 
 def _sides_of(name: str, gated: Mapping[Side, set[str]]) -> set[Side]:
     """The release's sides whose model this is. A provider's prefix or a missing date changes nothing."""
-    plain = _plain(name)
-    known = {side: set(map(_plain, names)) for side, names in gated.items()}
-    if exact := {side for side in SIDES if plain in known[side]}:
+    normalized = _normalized(name)
+    known = {side: set(map(_normalized, names)) for side, names in gated.items()}
+    if exact := {side for side in SIDES if normalized in known[side]}:
         return exact
-    undated = _DATE.sub("", plain)
+    undated = _DATE.sub("", normalized)
     related = {side: [other for other in known[side] if _DATE.sub("", other) == undated] for side in SIDES}
-    if plain == undated:
+    if normalized == undated:
         return {side for side in SIDES if related[side]}
     return {side for side in SIDES if related[side] == [undated]}
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return _DECORATION.sub("", name.strip().rstrip("/").lower())
 
 
@@ -140,12 +140,11 @@ def _is_copy(old: Log | None, new: Log | None) -> bool:
     return len(np.unique(new.latency_ms[np.isfinite(new.latency_ms)])) > 10
 
 
-def _swapped_names(served: Mapping[Side, Served]) -> Iterator[str]:
-    old, new = (served[side].log for side in SIDES)
+def _swapped_names(origins: Mapping[Side, Served]) -> Iterator[str]:
+    old, new = (origins[side].log for side in SIDES)
     if old is None or new is None:
         return
     old_words, new_words = (set(re.findall(r"[a-z]+", log.name.lower())) for log in (old, new))
-    if (old_words - new_words) & _ROLE_WORDS["candidate"] and (new_words - old_words) & _ROLE_WORDS[
-        "baseline"
-    ]:
+    only_old, only_new = old_words - new_words, new_words - old_words
+    if only_old & _ROLE_WORDS["candidate"] and only_new & _ROLE_WORDS["baseline"]:
         yield f"the sides look swapped: the baseline is {old.name}, and the candidate {new.name}"

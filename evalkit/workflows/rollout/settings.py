@@ -31,7 +31,7 @@ class ShadowSettings(Record, omit_defaults=False):
     min_pairs: Positive = 100
     since: datetime | None = None
     until: datetime | None = None
-    # Gates that these logs cannot serve.
+    # Gates to turn off, because these logs lack their data.
     ignore: list[Literal["cut_off", "blank", "latency"]] = field(default_factory=list)
     # Types of error that production has had before, though not in this log.
     known_errors: list[str] = field(default_factory=list)

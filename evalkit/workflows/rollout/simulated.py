@@ -32,28 +32,30 @@ def demo_stages(folder: Path) -> list[Run]:
             side: {"name": f"{offline.manifest.system(side).name} (simulated)", "recorded": list(log)}
             for side, log in zip(SIDES, logs, strict=True)
         }
-        # About one offline run in sixty is a false alarm, which would hold both later stages back.
+        # About one offline run in sixty is a false alarm, which would keep both later stages from passing.
         release = str(offline.path) if offline.verdict.status == "pass" else None
         return sides | {"release": release, "publish_text": True}
 
     asked = list(enumerate(random.choices(cases, k=_MIRRORED)))
-    mirrored = [one for one in asked if random.random() * 100 < _MIRROR_PERCENT]
+    mirrored = [request for request in asked if random.random() * 100 < _MIRROR_PERCENT]
     given = parameters(_log("baseline", asked, random), _log("candidate", mirrored, random))
-    first = shadow(given | {"shadow": {"mirror_percent": _MIRROR_PERCENT}}, folder / "shadow")
+    shadow_run = shadow(given | {"shadow": {"mirror_percent": _MIRROR_PERCENT}}, folder / "shadow")
 
     logs = [list(_canary_log(side, cases, random)) for side in SIDES]
     for look in range(1, _LOOKS + 1):
-        second = canary(parameters(*(log[: len(log) * look // _LOOKS] for log in logs)), folder / "canary")
-        if second.verdict.status != "review":
+        canary_run = canary(
+            parameters(*(log[: len(log) * look // _LOOKS] for log in logs)), folder / "canary"
+        )
+        if canary_run.verdict.status != "review":
             break
-    first.reload()
-    return [first, second]
+    shadow_run.reload()
+    return [shadow_run, canary_run]
 
 
 def _log(side: Side, asked: list[tuple[int, Evidence]], random: Random) -> Iterator[dict[str, Any]]:
-    for number, one in asked:
-        output = one.side(side)[0].output
-        record = _served(f"req-{number}", output.latency_ms, random) | {"input": one.case.input}
+    for number, evidence in asked:
+        output = evidence.side(side)[0].output
+        record = _output_record(f"req-{number}", output.latency_ms, random) | {"input": evidence.case.input}
         if "error" not in record:
             text = output.text or ""
             record["text"] = text[: len(text) // 2] if record["finishReason"] == "length" else text
@@ -63,12 +65,14 @@ def _log(side: Side, asked: list[tuple[int, Evidence]], random: Random) -> Itera
 
 def _canary_log(side: Side, cases: list[Evidence], random: Random) -> Iterator[dict[str, Any]]:
     start, count = time.time() - _SECONDS, _CANARY_REQUESTS[side]
-    for number, one in enumerate(random.choices(cases, k=count)):
+    for number, evidence in enumerate(random.choices(cases, k=count)):
         moment = datetime.fromtimestamp(start + _SECONDS * number / count, UTC)
-        yield _served(f"req-{number}", one.side(side)[0].output.latency_ms, random) | {"time": moment}
+        yield _output_record(f"req-{number}", evidence.side(side)[0].output.latency_ms, random) | {
+            "time": moment
+        }
 
 
-def _served(request_id: str, latency_ms: float | None, random: Random) -> dict[str, Any]:
+def _output_record(request_id: str, latency_ms: float | None, random: Random) -> dict[str, Any]:
     if random.random() < _TIMEOUTS:
         return {"caseId": request_id, "error": {"type": "timeout", "message": "no answer within 30 s"}}
     finish = "length" if random.random() < _CUT_OFFS else "stop"

@@ -34,7 +34,7 @@ from evalkit.workflows.runs.verdict_files import write_verdict
 
 @dataclass
 class OpenStage:
-    """A stage whose settings are frozen, and whose folder is held against other writers."""
+    """A stage whose settings are frozen, and whose folder is locked against other writers."""
 
     folder: RunFolder
     manifest: Manifest
@@ -58,7 +58,7 @@ class OpenStage:
     def conclude(self, measured: TrafficSummary) -> Run:
         """Write the verdict and the reports that need no kernel. The cases' trials must be stored."""
         folder, manifest = self.folder, self.manifest
-        # A waiver is tied to this hash, and so lapses when the gates find something else.
+        # A waiver is tied to this hash, and so expires when the gates find something else.
         manifest.evaluator = replace(
             manifest.evaluator, hash=digest([manifest.evaluator.hash, measured.gates])
         )
@@ -108,7 +108,7 @@ def open_stage(
 
 @contextmanager
 def failure_reported(stage: Stage, parameters: RolloutParameters, out: str | Path | None) -> Iterator[None]:
-    """A run that fails before it has a verdict is still its stage's latest, so no earlier pass stands in."""
+    """A run that fails before its verdict is still its stage's latest, so it replaces an earlier pass."""
     try:
         yield
     except InputError:
@@ -169,7 +169,8 @@ def _require_same_rules(folder: RunFolder, earlier: Manifest, manifest: Manifest
         raise InputError(f"{folder} holds the {earlier.stage} stage; give each stage a folder of its own")
     # By value, since 900 and 900.0 have different hashes.
     before, after = (
-        one.stage_settings | {"gates or metrics": replace(one.gates, hash="")} for one in (earlier, manifest)
+        compared.stage_settings | {"gates or metrics": replace(compared.gates, hash="")}
+        for compared in (earlier, manifest)
     )
     if not (changed := [name for name in before | after if before.get(name) != after.get(name)]):
         manifest.gates.hash = earlier.gates.hash

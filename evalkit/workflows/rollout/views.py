@@ -45,13 +45,8 @@ def simulated(is_demo: bool) -> Block | None:
     return Block.of(tag("p", words, css="ek-caveat")) if is_demo else None
 
 
-def absent(stage: str, run: StoredRun | None) -> Block | None:
-    """For notebooks whose headings stand whichever stage they show."""
-    return None if run else Block.of(tag("p", f"This run is not the {stage} stage.", css="ek-muted"))
-
-
 def endings(run: StoredRun) -> Block:
-    sides = _traffic(run)
+    sides = _log_summaries(run)
     names = dict.fromkeys(name for side in sides.values() for name in side.endings)
     rows = [["Requests logged", *(f"{side.requests:,}" for side in sides.values())]]
     rows.append(["Without a partner", *(_share(s.requests - s.paired, s) for s in sides.values())])
@@ -65,16 +60,22 @@ def _share(count: int, side: Traffic) -> str:
 
 def latency(run: StoredRun) -> Chart:
     lines = [
-        {"type": "scatter", "mode": "lines", "name": _SIDE_NAMES[side], "x": PERCENTILES, "y": one.latency_ms}
+        {
+            "type": "scatter",
+            "mode": "lines",
+            "name": _SIDE_NAMES[side],
+            "x": PERCENTILES,
+            "y": summary.latency_ms,
+        }
         | {"line": {"color": palette.SIDE[side], "dash": "dash" if side == "baseline" else "solid"}}
-        for side, one in _traffic(run).items()
-        if one.latency_ms
+        for side, summary in _log_summaries(run).items()
+        if summary.latency_ms
     ]
     if not lines:
         return Chart.saying("No pair has a latency on both sides.")
-    across = {"title": {"text": "Percentile of requests"}, "tickvals": [1, 25, 50, 75, 95]}
-    up = {"title": {"text": "Latency (ms)"}, "rangemode": "tozero"}
-    return Chart(lines, {"xaxis": across, "yaxis": up, "hovermode": "x unified", "height": 320})
+    x_axis = {"title": {"text": "Percentile of requests"}, "tickvals": [1, 25, 50, 75, 95]}
+    y_axis = {"title": {"text": "Latency (ms)"}, "rangemode": "tozero"}
+    return Chart(lines, {"xaxis": x_axis, "yaxis": y_axis, "hovermode": "x unified", "height": 320})
 
 
 def figures(run: StoredRun) -> Block:
@@ -109,7 +110,7 @@ def next_action(run: StoredRun) -> Block:
     return Block.of(tag("p", tag("b", f"{stage.capitalize()}. "), with_code(step + where)), command)
 
 
-def _traffic(run: StoredRun) -> dict[Side, Traffic]:
+def _log_summaries(run: StoredRun) -> dict[Side, Traffic]:
     measured = run.folder.measured()
     sides = msgspec.convert(measured.details if measured else {}, dict[Side, Traffic])
     return {side: sides[side] for side in SIDES if side in sides}

@@ -1,4 +1,4 @@
-"""Puts a look into words, and into the gates and metrics of a verdict."""
+"""Turns the canary's latest look into the gates, metrics and notes of a verdict."""
 
 from collections.abc import Iterator
 
@@ -23,12 +23,13 @@ def measured(state: CanaryState) -> TrafficSummary:
     look = state.looks[-1]
     basis = f"{look.requests['candidate']:,} canary and {look.requests['baseline']:,} baseline requests"
     gates = [replace(gate, cases=state.examples.get(gate.name, [])) for gate in gates_of(look)]
-    gates += filter(None, [state.command])
+    if state.command:
+        gates.append(state.command)
     return TrafficSummary(basis, gates, dict(_metrics(look)), list(_notes(state)), state)
 
 
 def gates_of(look: Look) -> Iterator[GateResult]:
-    yield from (GateResult(finding.name, finding.status, _detail(finding)) for finding in look.measured)
+    yield from (GateResult(trigger.name, trigger.status, _detail(trigger)) for trigger in look.measured)
     yield from look.gates
     if not look.measured:
         yield GateResult("triggers", "review", "none could be measured")
@@ -52,35 +53,35 @@ def _notes(state: CanaryState) -> Iterator[str]:
             yield "The `on_rollback` command has run once, and succeeded."
     if state.frozen.ignore:
         yield f"Ignored, as the parameters ask: {listing(state.frozen.ignore, 9)}."
-    if missing := [finding.name for finding in look.findings if finding.state == "not measured"]:
+    if missing := [trigger.name for trigger in look.findings if trigger.state == "not measured"]:
         yield f"Not measured, since neither side has the data: {listing(missing, 9)}."
     yield from look.notes
 
 
-def _detail(finding: Finding) -> str:
-    if finding.state == "one side only":
-        has, lacks = ("baseline", "canary") if finding.baseline.total else ("canary", "baseline")
+def _detail(trigger: Finding) -> str:
+    if trigger.state == "one side only":
+        has, lacks = ("baseline", "canary") if trigger.baseline.total else ("canary", "baseline")
         return f"the {has} has the data for this, and the {lacks} has none"
     outcome = {
         "worse": "worse than the baseline",
         "within margin": "shown to be within the margin",
-    }.get(finding.state, "not yet decided")
-    shares = f"{share_text(finding.candidate)} against {share_text(finding.baseline)}"
-    if finding.faults:
-        shares += f". The canary's: {', '.join(f'{name} {n:,}' for name, n in finding.faults.items())}"
-    if not (finding.slow_ms and finding.quantile_ms):
+    }.get(trigger.state, "not yet decided")
+    shares = f"{share_text(trigger.candidate)} against {share_text(trigger.baseline)}"
+    if trigger.faults:
+        shares += f". The canary's: {', '.join(f'{name} {n:,}' for name, n in trigger.faults.items())}"
+    if not (trigger.slow_ms and trigger.quantile_ms):
         return f"{outcome}: {shares}"
-    old, new, old_limit, new_limit = map(time_text, (*finding.quantile_ms, *finding.slow_ms))
+    old, new, old_limit, new_limit = map(time_text, (*trigger.quantile_ms, *trigger.slow_ms))
     slow = f"Slow, which is over {new_limit} on the canary and {old_limit} on the baseline"
     return f"{outcome}: about {new} against {old}. {slow}: {shares}"
 
 
 def _metrics(look: Look) -> Iterator[tuple[str, MetricResult]]:
-    for finding in look.measured:
-        old, new, count = finding.baseline.share, finding.candidate.share, round(finding.candidate.total)
-        if finding.quantile_ms:
-            old, new = finding.quantile_ms
-            yield f"{finding.name}_ms", MetricResult(old, new, new - old, cases=count)
+    for trigger in look.measured:
+        old, new, count = trigger.baseline.share, trigger.candidate.share, round(trigger.candidate.total)
+        if trigger.quantile_ms:
+            old, new = trigger.quantile_ms
+            yield f"{trigger.name}_ms", MetricResult(old, new, new - old, cases=count)
         elif old is not None and new is not None:
-            interval = rate_difference(finding.baseline, finding.candidate)
-            yield finding.name, MetricResult(old, new, new - old, *interval, cases=count)
+            interval = rate_difference(trigger.baseline, trigger.candidate)
+            yield trigger.name, MetricResult(old, new, new - old, *interval, cases=count)

@@ -1,4 +1,4 @@
-"""True counts from vLLM's counters: what each server has gained between its scrapes."""
+"""Request counts from vLLM's counters: how much each server's have grown between scrapes."""
 
 import math
 import re
@@ -80,7 +80,7 @@ class Scrape(Struct):
 
 
 class Server(Struct):
-    """Its first whole scrape is its zero, so that nothing from before the canary counts."""
+    """Counts start at its first complete scrape, so that nothing from before the canary counts."""
 
     last: Scrape | None = None
     gained: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -119,7 +119,7 @@ def _fault_in(scrape: Scrape) -> str | None:
 
 def traffic_of(servers: Mapping[str, Server], is_canary: bool, ignored: Collection[str] = ()) -> Traffic:
     finished, statuses = (_summed(servers.values(), kind) for kind in ("finished", "http"))
-    rejected, broken = (sum(n for code, n in statuses.items() if code[:1] == first) for first in "45")
+    rejected, broken = _with_status(statuses, "4"), _with_status(statuses, "5")
     endings = Counter[Ending]()
     for reason, count in finished.items():
         endings[Ending.of("", reason, None)] += count
@@ -128,17 +128,21 @@ def traffic_of(servers: Mapping[str, Server], is_canary: bool, ignored: Collecti
     endings[Ending("http", "", False)] += max(0, broken - finished["error"]) + rejected + unfinished
     traffic = Traffic.of(endings, ignored, shows_answers=False)
     traffic.latency, traffic.queue = (_durations(servers.values(), kind) for kind in ("latency", "queue"))
-    traffic.last_request = max(filter(None, (one.last_request for one in servers.values())), default=None)
-    traffic.doubts += [f"{name}: {one.fault}" for name, one in servers.items() if one.fault]
-    if scrapes := [one.last for one in servers.values() if one.last and one.last.waiting is not None]:
+    traffic.last_request = max(
+        filter(None, (server.last_request for server in servers.values())), default=None
+    )
+    traffic.doubts += [f"{name}: {server.fault}" for name, server in servers.items() if server.fault]
+    if scrapes := [
+        server.last for server in servers.values() if server.last and server.last.waiting is not None
+    ]:
         # A server that has left no longer has a queue.
         latest = max(scrape.time for scrape in scrapes)
         traffic.waiting = sum(scrape.waiting or 0 for scrape in scrapes if latest - scrape.time < GONE_AFTER)
-    if restarts := sum(one.restarts for one in servers.values()):
+    if restarts := sum(server.restarts for server in servers.values()):
         reset = f"its counters were reset {counted(restarts, 'time')}, as when a server restarts"
         if is_canary:
             traffic.doubts.append(
-                f"{reset}, and lost requests are in no count; find out why, then start anew"
+                f"{reset}, and lost requests are in no count; find out why, then start again"
             )
         else:
             traffic.notes.append(f"{reset}; the counts go on across that")
@@ -157,16 +161,21 @@ def models_of(servers: Iterable[Server]) -> Counter[str]:
     """How many requests the servers of each model have finished."""
     models = Counter[str]()
     for server in servers:
-        for model in server.last.models if server.last else []:
-            models[model] += _summed([server], "finished").total()
+        if server.last:
+            for model in server.last.models:
+                models[model] += _summed([server], "finished").total()
     return +models
 
 
 def _unfinished(server: Server) -> int:
     """A client that hangs up is in no metric of the engine's, but its POST is counted as a success."""
     finished, statuses = _summed([server], "finished"), _summed([server], "http")
-    taken, broken = (sum(n for code, n in statuses.items() if code[:1] == first) for first in "25")
+    taken, broken = _with_status(statuses, "2"), _with_status(statuses, "5")
     return max(0, taken - finished.total() + min(finished["error"], broken))
+
+
+def _with_status(statuses: Counter[str], first_digit: str) -> int:
+    return sum(count for status, count in statuses.items() if status.startswith(first_digit))
 
 
 def _summed(servers: Iterable[Server], kind: str) -> Counter[str]:
@@ -179,7 +188,9 @@ def _summed(servers: Iterable[Server], kind: str) -> Counter[str]:
 def _durations(servers: Iterable[Server], kind: str) -> Durations | None:
     measured = [server for server in servers if kind in server.gained]
     buckets = _summed(measured, kind)
-    shared = sorted((le for le in buckets if all(le in one.gained[kind] for one in measured)), key=float)
+    shared = sorted(
+        (le for le in buckets if all(le in server.gained[kind] for server in measured)), key=float
+    )
     if len(shared) < 2 or shared[-1] != "inf" or not buckets["inf"]:
         return None
     bounds, at_most = [0, *(1000 * float(le) for le in shared[:-1])], [0, *map(buckets.get, shared[:-1])]

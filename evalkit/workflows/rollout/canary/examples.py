@@ -1,4 +1,4 @@
-"""Keeps a few of the canary's answers for each gate on health that holds it, to be read in the stepper."""
+"""Keeps a few of the canary's answers for each health gate that fails, to be read in the stepper."""
 
 from collections.abc import Collection, Mapping, Sequence
 

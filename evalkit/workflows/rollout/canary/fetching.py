@@ -32,8 +32,10 @@ def fetch(access: Access, address: str, query: str = "") -> bytes:
         except TimeoutError:
             raise UnavailableError(f"no reply within {access.timeout:g} s") from None
         except CallError as error:
-            said = secrets.scrub(transport.hide(f"{error.type}: {error.message}"))
-            raise UnavailableError(said) if error.passing else InputError(f"{address}: {said}") from None
+            message = secrets.scrub(transport.hide(f"{error.type}: {error.message}"))
+            raise (
+                UnavailableError(message) if error.passing else InputError(f"{address}: {message}")
+            ) from None
         finally:
             await transport.close()
 

@@ -33,18 +33,20 @@ def traffic_in(
     # In a log that leaves out texts and finish reasons alike, every answer looks empty.
     shows_answers = bool(logs["baseline"].where(lambda e: not e.error and (e.finish or not e.blank)).any())
     written = {side: log.last_written or time.time() for side, log in logs.items()}
-    age_forgiven = 0 if watching else min(time.time() - max(written.values()), _EXPORT_AGE)
+    export_age = 0 if watching else min(time.time() - max(written.values()), _EXPORT_AGE)
     traffic = {}
     for side, log in logs.items():
         kept = counted_rows[side]
-        traffic[side] = one = _counts(log, kept, ignored, shows_answers)
+        traffic[side] = counts = Traffic.of(log.count_endings(kept), ignored, shows_answers)
+        # Quick failures would make a broken canary look fast.
+        counts.latency = Durations.of(log.latency_ms[kept & ~log.failed & np.isfinite(log.latency_ms)])
         if np.isfinite(times := log.time[kept]).any():
             # A clock that runs ahead must not keep a dead log fresh.
-            one.last_request = min(float(np.nanmax(times)), written[side])
-        elif one.requests:
-            one.last_request = written[side] + age_forgiven
-        if earlier := len(log) - one.requests:
-            one.notes.append(f"left out {counted(earlier, 'request')} from before the canary began")
+            counts.last_request = min(float(np.nanmax(times)), written[side])
+        elif counts.requests:
+            counts.last_request = written[side] + export_age
+        if earlier := len(log) - counts.requests:
+            counts.notes.append(f"left out {counted(earlier, 'request')} from before the canary began")
     return traffic
 
 
@@ -57,13 +59,6 @@ def missing_texts(logs: Mapping[Side, Log]) -> str | None:
             "log `text`, or list other_endings under canary.triggers.ignore"
         )
     return None
-
-
-def _counts(log: Log, kept: Mask, ignored: Collection[str], shows_answers: bool) -> Traffic:
-    traffic = Traffic.of(log.count_endings(kept), ignored, shows_answers)
-    # Quick failures would make a broken canary look fast.
-    traffic.latency = Durations.of(log.latency_ms[kept & ~log.failed & np.isfinite(log.latency_ms)])
-    return traffic
 
 
 def _rate(events: Mask, among: Mask) -> Rate:

@@ -20,7 +20,7 @@ MOST_DAYS_BACK = 14
 
 
 class Tally(Struct):
-    """What is carried from look to look for one side."""
+    """One side's counters, which are carried from look to look."""
 
     servers: dict[str, Server] = field(default_factory=dict)
     # How far Prometheus has been read.
@@ -57,23 +57,23 @@ def check_source(settings: CanarySettings, places: SourceLocations) -> None:
 
 def traffic_from(
     source: Prometheus | Scrapes,
-    tallies: dict[Side, Tally],
+    counters: dict[Side, Tally],
     since: float | None,
     first_look: float,
     ignored: Collection[str],
 ) -> dict[Side, Traffic]:
-    """Brings the tallies up to date."""
+    """Updates `counters` in place."""
     traffic, now = {}, time.time()
     for side in SIDES:
-        tally, doubts = tallies.setdefault(side, Tally()), []
+        side_counters, doubts = counters.setdefault(side, Tally()), []
         if isinstance(source, Scrapes):
-            scrapes.update(tally.servers, getattr(source, side), source, since or 0)
+            scrapes.update(side_counters.servers, getattr(source, side), source, since or 0)
         else:
-            start = max(since or first_look, tally.read_until - prometheus.LATE)
-            doubts = _ask_prometheus(source, side, tally, start, now)
-        traffic[side] = traffic_of(tally.servers, side == "candidate", ignored)
+            start = max(since or first_look, side_counters.read_until - prometheus.LATE)
+            doubts = _ask_prometheus(source, side, side_counters, start, now)
+        traffic[side] = traffic_of(side_counters.servers, side == "candidate", ignored)
         traffic[side].doubts += doubts
-    shared = sorted(tallies["baseline"].servers.keys() & tallies["candidate"].servers.keys())
+    shared = sorted(counters["baseline"].servers.keys() & counters["candidate"].servers.keys())
     # Two adapters on one server are told apart by `model_name`.
     if (
         shared
@@ -84,15 +84,17 @@ def traffic_from(
     return traffic
 
 
-def _ask_prometheus(source: Prometheus, side: Side, tally: Tally, start: float, now: float) -> list[str]:
+def _ask_prometheus(
+    source: Prometheus, side: Side, side_counters: Tally, start: float, now: float
+) -> list[str]:
     """Returns the doubts."""
     if now - start > MOST_DAYS_BACK * 86_400:
         raise InputError(f"the canary began over {MOST_DAYS_BACK} days ago; check `since`, in a new folder")
     try:
-        prometheus.update(tally.servers, source, getattr(source, side), start, now)
+        prometheus.update(side_counters.servers, source, getattr(source, side), start, now)
     except UnavailableError as error:
         return [f"Prometheus could not be read: {error}"]
-    tally.read_until = now
-    if any(server.last for server in tally.servers.values()):
+    side_counters.read_until = now
+    if any(server.last for server in side_counters.servers.values()):
         return []
     return [f"Prometheus has no scrape of vLLM with {{{prometheus.selector(getattr(source, side))}}} yet"]

@@ -26,7 +26,7 @@ from evalkit.workflows.rollout.logs.log import Mask, Rows
 
 # Unpaired rates that are looked at again and again need more answers than the shadow's pairs do.
 TEXTS_READ = 2 * health.TEXTS_READ
-# Of the false alarm rate, logs leave unused the tenth that `queue_p95` has.
+# Logs have no queue times, so these gates use the tenth of the false alarm rate that `queue_p95` has.
 _SHARE_OF_ALARMS = 0.1 / len(SIGNALS)
 
 
@@ -45,10 +45,10 @@ class Sample:
 
 
 def draw(among: Mask, seed: int) -> Rows:
-    """Each place in a log keeps its lot as the log grows, so a new look is not a new chance of an alarm."""
+    """Each row keeps its random rank as the log grows, so a new look is not a new chance of an alarm."""
     rows = np.flatnonzero(among)
-    lots = np.random.default_rng(seed).random(len(among))[rows]
-    return rows[np.argsort(lots)[:TEXTS_READ]]
+    ranks = np.random.default_rng(seed).random(len(among))[rows]
+    return rows[np.argsort(ranks)[:TEXTS_READ]]
 
 
 def on_texts(
@@ -96,20 +96,18 @@ def still_standing(
     name = health_name("secret")
     if any(gate.name == name for gate in now) or any(answer.shows({"secret"}) for answer in before):
         return []
-    return [gate for gate in earlier if gate.name == name][-1:]
+    found = [gate for gate in earlier if gate.name == name]
+    return [found[-1]] if found else []
 
 
 def _mark_wrong_languages(old: Sequence[Answer], new: Sequence[Answer]) -> None:
     """With no other answer to the same question, the right language is the question's, or the usual one."""
     usual = health.usual_language(old)
     for answer in (*old, *new):
-        if answer.language and (expected := language_of(answer.question) or usual) not in (
-            "",
-            answer.language,
-        ):
-            answer.faults.append(
-                HealthFault("language", False, f"it is in {answer.language}, not {expected}")
-            )
+        expected = answer.language and (language_of(answer.question) or usual)
+        if expected and expected != answer.language:
+            reason = f"it is in {answer.language}, not {expected}"
+            answer.faults.append(HealthFault("language", False, reason))
 
 
 def _rise(
@@ -117,10 +115,10 @@ def _rise(
 ) -> GateResult | None:
     for only_certain in (True, False):
         old, new = (_rate(answers, {signal}, only_certain) for answers in (before, after))
-        # One fault that has only taken the place of a like one is no rise.
-        with_like = [_rate(answers, equivalent_signals(signal), False) for answers in (before, after)]
+        # A fault that only replaces an equivalent one is not a rise.
+        with_equivalents = [_rate(answers, equivalent_signals(signal), False) for answers in (before, after)]
         least = least_rise(signal, only_certain)
-        is_large = all((b.share or 0) - (a.share or 0) > least for a, b in ((old, new), with_like))
+        is_large = all((b.share or 0) - (a.share or 0) > least for a, b in ((old, new), with_equivalents))
         if is_large and rate_evidence(old, new, "above", alpha) >= 1:
             figures = f"{share_text(new)} against {share_text(old)} of the sampled answers"
             return health.rise_gate(signal, only_certain, figures)
@@ -128,7 +126,7 @@ def _rise(
 
 
 def _rate(answers: Sequence[Answer], signals: set[Signal], only_certain: bool) -> Rate:
-    seen = [a for a in answers if a.has_text or a.output.finish == "filtered"]
+    seen = [answer for answer in answers if answer.has_text or answer.output.finish == "filtered"]
     if not any(answer.has_text for answer in seen):
         return Rate(0, 0)
     return Rate(sum(answer.shows(signals, only_certain) for answer in seen), len(seen))

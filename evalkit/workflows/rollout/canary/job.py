@@ -68,18 +68,18 @@ class _Job:
 
     def look(self, out: str | Path | None) -> Run:
         earlier = CanaryState.stored_in(RunFolder(output_path(out))) if out else None
-        # Counters are carried between looks, so their source must stay. Logs are read whole, and may move.
+        # Counters carry over between looks, so their source is frozen. Logs are read whole, and may move.
         rules = {
             "triggers": earlier.frozen if earlier else self.settings.triggers,
             "source": self.sources if self.metrics else "logs",
             "since": self.settings.began,
         }
         with open_stage("canary", self.parameters, rules, out, self.sources, self.secrets) as stage:
-            # Read again now that the folder is held, or two commands could both roll back.
+            # Read again now that the folder is locked, or two commands could both roll back.
             state = CanaryState.stored_in(stage.folder) or CanaryState(time.time(), self.settings.triggers)
             stage.cases = stage.folder.cases(stage.earlier) if stage.earlier else []
             if not state.rolled_back:
-                # If this look fails, an earlier promotion must not stand in for it.
+                # If this look fails, an earlier promotion must not remain as the verdict.
                 stage.folder.withdraw_verdict()
                 if self.metrics:
                     state.looks.append(self._look_at_metrics(stage, state, self.metrics))
@@ -93,12 +93,12 @@ class _Job:
         traffic = from_metrics.traffic_from(
             source, state.tallies, self.settings.began, state.first_look, self.ignored
         )
-        look = self._weigh(traffic, state)
-        served = {
+        look = self._take_look(traffic, state)
+        origins = {
             side: Served(models_of(state.tallies[side].servers.values()), traffic[side].last_request)
             for side in SIDES
         }
-        look.gates += same_candidate(served, stage.release, self.parameters)
+        look.gates += same_candidate(origins, stage.release, self.parameters)
         return look
 
     def _look_at_logs(self, stage: OpenStage, state: CanaryState) -> Look:
@@ -115,12 +115,12 @@ class _Job:
         except InputError as error:
             if not self.watching:
                 raise
-            # A log may not have been begun yet, or be in the middle of a rotation.
-            return self._weigh({"baseline": Traffic(), "candidate": Traffic(doubts=[str(error)])}, state)
+            # A log may not exist yet, or be in the middle of a rotation.
+            return self._take_look({"baseline": Traffic(), "candidate": Traffic(doubts=[str(error)])}, state)
         require_separate(logs)
         traffic = from_logs.traffic_in(logs, counted, self.ignored, self.watching)
         self._add_doubts(traffic["candidate"], logs, state)
-        look = self._weigh(traffic, state)
+        look = self._take_look(traffic, state)
 
         before, after = (samples[side].answers for side in SIDES)
         look.gates += health.on_texts(before, after, self.parameters.gates, state.frozen.false_alarm_rate)
@@ -129,22 +129,24 @@ class _Job:
         )
         drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
         look.gates += summary_gates(before, after, drawn_from, reader.ignored, look.gates)
-        served = {
+        origins = {
             side: Served.of((answer.output for answer in samples[side].answers), logs[side], counted[side])
             for side in SIDES
         }
-        look.gates += same_candidate(served, stage.release, self.parameters)
+        look.gates += same_candidate(origins, stage.release, self.parameters)
 
-        held = [gate for gate in look.gates if gate.status != "pass"]
-        held += [gate for gate in account.gates_of(look) if gate.status == "block" and gate not in held]
-        if lacking := [gate for gate in held if gate.name not in state.examples]:
+        failed = [gate for gate in look.gates if gate.status != "pass"]
+        failed += [gate for gate in account.gates_of(look) if gate.status == "block" and gate not in failed]
+        if without_examples := [gate for gate in failed if gate.name not in state.examples]:
             log, rows, sample = logs["candidate"], counted["candidate"], samples["candidate"]
-            # If the log has been rotated since it was read, the finding stands without examples.
+            # If the log has been rotated since it was read, the gate is reported without examples.
             with suppress(InputError):
-                keep_examples(stage, state, examples_for(lacking, log, rows, sample, traffic, self.ignored))
+                keep_examples(
+                    stage, state, examples_for(without_examples, log, rows, sample, traffic, self.ignored)
+                )
         return look
 
-    def _weigh(self, traffic: Mapping[Side, Traffic], state: CanaryState) -> Look:
+    def _take_look(self, traffic: Mapping[Side, Traffic], state: CanaryState) -> Look:
         return take_look(traffic, state.frozen, self.settings.triggers, time.time(), self.ignored)
 
     def _add_doubts(self, canary: Traffic, logs: Mapping[Side, Log], state: CanaryState) -> None:

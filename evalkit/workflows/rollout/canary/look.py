@@ -18,7 +18,7 @@ class Look(Struct, omit_defaults=True):
     time: float
     requests: dict[Side, int]
     findings: list[Finding]
-    # Each of these forbids a promotion. None forbids a rollback: harm that was shown stays shown.
+    # Each doubt prevents a promotion. None prevents a rollback, since the harm has been shown.
     doubts: list[str] = field(default_factory=list)
     loosened: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -27,13 +27,13 @@ class Look(Struct, omit_defaults=True):
 
     @property
     def measured(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.state != "not measured"]
+        return [trigger for trigger in self.findings if trigger.state != "not measured"]
 
     @property
     def status(self) -> Status:
-        held: Status = "review" if self.doubts or self.loosened or not self.measured else "pass"
-        statuses = [finding.status for finding in self.findings] + [gate.status for gate in self.gates]
-        return min([held, *statuses], key=STATUSES.index)
+        data_status: Status = "review" if self.doubts or self.loosened or not self.measured else "pass"
+        statuses = [trigger.status for trigger in self.findings] + [gate.status for gate in self.gates]
+        return min([data_status, *statuses], key=STATUSES.index)
 
 
 def take_look(
@@ -58,18 +58,18 @@ def take_look(
 
 
 def _doubts(traffic: Mapping[Side, Traffic], triggers: Triggers, now: float) -> Iterator[str]:
-    latest = max(one.last_request or 0 for one in traffic.values())
-    for side, one in traffic.items():
+    latest = max(counts.last_request or 0 for counts in traffic.values())
+    for side, counts in traffic.items():
         name = f"the {CALLED[side]}"
-        yield from (f"{name}: {doubt}" for doubt in one.doubts)
-        if not one.requests:
+        yield from (f"{name}: {doubt}" for doubt in counts.doubts)
+        if not counts.requests:
             yield f"no data: {name} has had no request since the canary began"
-        elif one.last_request is None:
+        elif counts.last_request is None:
             continue
-        elif (age := now - one.last_request) > triggers.stale_after:
-            yield f"stale data: {name}'s last request was {_span(age)} ago, which is past `stale_after`"
-        elif (lag := latest - one.last_request) > triggers.quiet_after:
-            yield f"stale data: {name} went quiet {_span(lag)} before the other side's last request"
+        elif (age := now - counts.last_request) > triggers.stale_after:
+            yield f"stale data: {name}'s last request was {_duration(age)} ago, which is past `stale_after`"
+        elif (lag := latest - counts.last_request) > triggers.quiet_after:
+            yield f"stale data: {name} went quiet {_duration(lag)} before the other side's last request"
     canary = traffic["candidate"]
     if canary.requests and traffic["baseline"].counts_posts and not canary.counts_posts:
         yield "only the baseline has http_requests_total, so the requests that the canary loses are not seen"
@@ -80,7 +80,7 @@ def _doubts(traffic: Mapping[Side, Traffic], triggers: Triggers, now: float) -> 
         yield f"{new:,.0f} requests are waiting on the canary, against {old:,.0f}, and are in no count yet"
 
 
-def _span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"

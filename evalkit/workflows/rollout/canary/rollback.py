@@ -15,7 +15,7 @@ from evalkit.util.wording import shorten
 
 
 def arguments_of(command: str | list[str] | None) -> list[str]:
-    """Checked before the first look: the moment of a rollback is too late to learn of a slip."""
+    """Checked before the first look: the moment of a rollback is too late to learn of a typing mistake."""
     if not isinstance(command, str):
         return secrets.expand_all(command or [])  # type: ignore[no-any-return]
     try:

@@ -21,11 +21,13 @@ def read_scrape(text: str, when: float, where: str) -> Scrape:
         # Line by line, since the parser does not say where it stopped, and most lines are not needed.
         if line.lstrip().startswith(METRICS):
             try:
-                samples += [one for family in text_string_to_metric_families(line) for one in family.samples]
+                samples += [
+                    sample for family in text_string_to_metric_families(line) for sample in family.samples
+                ]
                 float(samples[-1].labels.get("le", 0))
             except (ValueError, IndexError):
                 raise UnavailableError(f"{where}:{number}: is not a metric: {shorten(line, 80)}") from None
-    return Scrape.of(when, ((one.name, one.labels, one.value) for one in samples))
+    return Scrape.of(when, ((sample.name, sample.labels, sample.value) for sample in samples))
 
 
 def update(servers: dict[str, Server], entries: list[str], access: Access, since: float) -> None:

@@ -30,7 +30,7 @@ class TimeMargin(Record, omit_defaults=False):
 
 
 class Triggers(Record, omit_defaults=False):
-    """All that the verdict rests on, and so all that is frozen at the first look."""
+    """Every setting that affects the verdict. They are frozen at the first look."""
 
     errors: RateMargin = field(default_factory=RateMargin)
     cut_off: RateMargin = field(default_factory=RateMargin)

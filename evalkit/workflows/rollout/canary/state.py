@@ -19,7 +19,7 @@ class CanaryState(Struct):
     tallies: dict[Side, Tally] = field(default_factory=dict)
     # How the rollback command went, once it has been started.
     command: GateResult | None = None
-    # By gate, the ids of the cases that were kept when it first held the canary.
+    # By gate, the ids of the cases that were kept when it first failed.
     examples: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod

@@ -1,4 +1,4 @@
-"""What one side has served since the canary began, whichever source told of it."""
+"""What one side has served since the canary began, whether read from logs or from metrics."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -43,7 +43,7 @@ class Durations(Struct):
 class Traffic(Struct):
     requests: int = 0
     errors: int = 0
-    # Among the requests that did not fail, and of which the source tells.
+    # Among the requests that did not fail, and whose ending the source reports.
     cut_off: Rate = Rate(0, 0)
     other_endings: Rate = Rate(0, 0)
     latency: Durations | None = None
@@ -56,7 +56,7 @@ class Traffic(Struct):
     counts_posts: bool = False
     # In seconds since the epoch. None if the source cannot say.
     last_request: float | None = None
-    # What stands in the way of a promotion, and what is only worth knowing.
+    # Doubts prevent a promotion. Notes only inform.
     doubts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -73,8 +73,10 @@ class Traffic(Struct):
             if ending.error:
                 traffic.errors += count
                 continue
-            with_reason += count if ending.finish else 0
-            cut_off += count if ending.cut_off else 0
+            if ending.finish:
+                with_reason += count
+            if ending.cut_off:
+                cut_off += count
             if ending.is_unknown:
                 unknown[ending.finish] += count
             fault = ending.other_fault

@@ -1,4 +1,4 @@
-"""Weighs each rollback trigger, and reaches the verdict of one look."""
+"""Tests each rollback trigger: is the canary worse, or within the margin?"""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, get_args
@@ -12,8 +12,8 @@ from evalkit.workflows.rollout.canary.settings import RateMargin, TimeMargin, Tr
 from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
 
 NAMES: tuple[TriggerName, ...] = get_args(TriggerName)
-# Errors get this part of the false alarm rate, and the other triggers share the rest.
-FOR_ERRORS = 0.5
+# Errors get this share of the false alarm rate, and the other triggers share the rest.
+ALARM_SHARE_OF_ERRORS = 0.5
 # Without some room in the share of slow requests, two sides with none could never be shown to be alike.
 SLOW_MARGIN = RateMargin(margin=0.01, relative=0)
 State = Literal["worse", "within margin", "undecided", "one side only", "not measured"]
@@ -25,7 +25,7 @@ class Finding(Struct, omit_defaults=True):
     candidate: Rate
     # The canary's highest rate that is within the margin, at the baseline's rate so far.
     allowed: float = 0.0
-    # The evidence for each claim, which is shown at 1.
+    # The evidence for each claim. A claim is proved when its evidence reaches 1.
     worse: float = 0.0
     within: float = 0.0
     # For a time: over how many milliseconds a request is slow, on the baseline and on the canary.
@@ -38,8 +38,10 @@ class Finding(Struct, omit_defaults=True):
     def state(self) -> State:
         if not (self.baseline.total and self.candidate.total):
             return "one side only" if self.baseline.total or self.candidate.total else "not measured"
-        # With enough requests a harmless difference is shown too, and then the margin decides.
-        return "within margin" if self.within >= 1 else "worse" if self.worse >= 1 else "undecided"
+        # With enough requests a harmless difference is proved too, so the margin is checked first.
+        if self.within >= 1:
+            return "within margin"
+        return "worse" if self.worse >= 1 else "undecided"
 
     @property
     def status(self) -> Status:
@@ -53,47 +55,49 @@ def weigh(
 ) -> list[Finding]:
     """`ignored` are the signals that `gates.ignore_health` switches off."""
     old, new = traffic["baseline"], traffic["candidate"]
-    findings = [
+    results = [
         Finding("errors", Rate(old.errors, old.requests), Rate(new.errors, new.requests)),
         Finding("cut_off", old.cut_off, new.cut_off),
         Finding("other_endings", old.other_endings, new.other_endings, faults=new.other_faults),
-        _slow("latency_p50", old.latency, new.latency, 0.5, triggers.latency_p50),
-        _slow("latency_p95", old.latency, new.latency, 0.95, triggers.latency_p95),
-        _slow("queue_p95", old.queue, new.queue, 0.95, triggers.queue_p95),
+        _time_trigger("latency_p50", old.latency, new.latency, 0.5, triggers.latency_p50),
+        _time_trigger("latency_p95", old.latency, new.latency, 0.95, triggers.latency_p95),
+        _time_trigger("queue_p95", old.queue, new.queue, 0.95, triggers.queue_p95),
     ]
     off = {*triggers.ignore, *ignored}
     if "latency" in ignored:
         # A margin that the user has set still holds, as a budget does offline.
         off |= {name for name in ("latency_p50", "latency_p95") if getattr(triggers, name) == TimeMargin()}
-    return [_with_evidence(finding, triggers) for finding in findings if finding.name not in off]
+    return [_with_evidence(result, triggers) for result in results if result.name not in off]
 
 
-def _slow(
+def _time_trigger(
     name: TriggerName, old: Durations | None, new: Durations | None, quantile: float, margin: TimeMargin
 ) -> Finding:
-    """A quantile is compared as a share of slow requests, which no heavy tail can sway."""
+    """A quantile is compared as a share of slow requests, which a heavy tail cannot distort."""
     if old is None or new is None:
         return Finding(name, Rate(0, old.total if old else 0), Rate(0, new.total if new else 0))
     bound = old.bound_near(quantile)
     stretched = bound * (1 + margin.relative)
-    finding = Finding(name, old.slower_than(bound), new.slower_than(stretched), slow_ms=(bound, stretched))
-    finding.quantile_ms = old.quantile(quantile), new.quantile(quantile)
-    return finding
+    result = Finding(name, old.slower_than(bound), new.slower_than(stretched), slow_ms=(bound, stretched))
+    result.quantile_ms = old.quantile(quantile), new.quantile(quantile)
+    return result
 
 
-def _with_evidence(finding: Finding, triggers: Triggers) -> Finding:
-    limit = SLOW_MARGIN if finding.slow_ms else getattr(triggers, finding.name)
+def _with_evidence(result: Finding, triggers: Triggers) -> Finding:
+    limit = SLOW_MARGIN if result.slow_ms else getattr(triggers, result.name)
     if not isinstance(limit, RateMargin):
-        return finding
-    rates, alpha = (finding.baseline, finding.candidate), triggers.false_alarm_rate
-    part = FOR_ERRORS if finding.name == "errors" else (1 - FOR_ERRORS) / (len(NAMES) - 1)
-    finding.worse = rate_evidence(*rates, "above", alpha * part)
+        return result
+    rates, alpha = (result.baseline, result.candidate), triggers.false_alarm_rate
+    share = (
+        ALARM_SHARE_OF_ERRORS if result.name == "errors" else (1 - ALARM_SHARE_OF_ERRORS) / (len(NAMES) - 1)
+    )
+    result.worse = rate_evidence(*rates, "above", alpha * share)
     # A promotion needs every claim at once, so these need not share the rate.
-    lines = [(limit.margin, limit.relative), (max(limit.margin, limit.at_most), 0.0)]
-    finding.within = min(rate_evidence(*rates, "below", alpha, *line) for line in lines)
-    usual = finding.baseline.share or 0.0
-    finding.allowed = min(1.0, *(usual * (1 + relative) + margin for margin, relative in lines))
-    return finding
+    margins = [(limit.margin, limit.relative), (max(limit.margin, limit.at_most), 0.0)]
+    result.within = min(rate_evidence(*rates, "below", alpha, *margin) for margin in margins)
+    usual = result.baseline.share or 0.0
+    result.allowed = min(1.0, *(usual * (1 + relative) + margin for margin, relative in margins))
+    return result
 
 
 def loosened(frozen: Triggers, now: Triggers) -> Iterator[str]:

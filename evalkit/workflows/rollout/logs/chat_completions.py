@@ -15,7 +15,7 @@ _IDS = ("request_id", "requestId", "custom_id", "x-request-id", "x_request_id", 
 _LATENCIES = ("latency_ms", "latencyMs", "duration_ms", "durationMs", "response_time_ms")
 _STATUSES = ("status_code", "statusCode", "status")
 _NOT_TEXT = ("tool_calls", "function_call", "refusal")
-_TROUBLE = frozenset(("error", *_STATUSES))
+_ERROR_KEYS = frozenset(("error", *_STATUSES))
 
 
 def facts(record: dict[str, Any]) -> Facts:
@@ -54,8 +54,8 @@ def _id(record: dict[str, Any]) -> Any:
 
 def _reply(record: dict[str, Any]) -> tuple[dict[str, Any], Failure | None]:
     response = record.get("response")
-    # Nearly every line is this: a completion, and no sign of trouble.
-    if type(response) is dict and response.get("choices") and _TROUBLE.isdisjoint((*record, *response)):
+    # Nearly every line is this: a completion, and no error or status.
+    if type(response) is dict and response.get("choices") and _ERROR_KEYS.isdisjoint((*record, *response)):
         return response, None
     reply = record if "choices" in record else _unwrapped(response)
     status = first(response, _STATUSES) if isinstance(response, dict) else None
@@ -73,7 +73,7 @@ def _reply(record: dict[str, Any]) -> tuple[dict[str, Any], Failure | None]:
 
 
 def _unwrapped(part: Any) -> dict[str, Any]:
-    """A request's or response's body, which may stand under `body`, or be JSON text."""
+    """A request's or response's body, which may be nested under `body`, or be JSON text."""
     if isinstance(part, str):
         part = parse_json(part) if part.lstrip().startswith("{") else None
     if not isinstance(part, dict):

@@ -25,7 +25,7 @@ _CODE_IN_MESSAGE = re.compile(rf"(?i:error:? )?(?i:code:? )?[\[(]?({_CODE}|\d{{4
 _STATUS = re.compile(r"[1-5]\d\d")
 _BARE_TYPE = re.compile(r"[a-z_]{1,40}")
 _NAMED_IN_MESSAGE = re.compile(r"[\w.]*(Error|Exception|Timeout)\b|(?i:(http|status)?[ _]?[45]\d\d\b)")
-_PARTICULARS = re.compile(rf"""(['"]).*?(\1|$)|(?<!\S)(?!\W?{_CODE}\W*(\s|$))\S*\d\S*""")
+_QUOTES_AND_NUMBERS = re.compile(rf"""(['"]).*?(\1|$)|(?<!\S)(?!\W?{_CODE}\W*(\s|$))\S*\d\S*""")
 
 
 class Ending(NamedTuple):
@@ -79,7 +79,7 @@ class Ending(NamedTuple):
 
     @property
     def severity(self) -> int:
-        """Of several records of one request, the most severe speaks for it: a retry hides no failure."""
+        """Of several records of one request, the most severe counts, so that a retry hides no failure."""
         signs = (
             self.error != NO_RESPONSE,
             self.error,
@@ -177,9 +177,11 @@ def _type_in(message: str) -> str:
     named = _NAMED_IN_MESSAGE.match(message)
     if named and _IDENTIFIER.fullmatch(name := named[0].replace(" ", "_")):
         return name
-    return message if _BARE_TYPE.fullmatch(message) else _untyped(message) if message else "error"
+    if not message:
+        return "error"
+    return message if _BARE_TYPE.fullmatch(message) else _untyped(message)
 
 
 def _untyped(message: str) -> str:
-    """Messages that begin alike, numbers and quotations aside, are one type. A code is no such number."""
-    return UNTYPED + " ".join(_PARTICULARS.sub("", repair(message[:200])).lower().split()[:4])
+    """Messages with the same first words are one type. Quotations and numbers, except codes, are ignored."""
+    return UNTYPED + " ".join(_QUOTES_AND_NUMBERS.sub("", repair(message[:200])).lower().split()[:4])

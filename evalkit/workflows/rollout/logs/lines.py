@@ -98,9 +98,9 @@ def name_of(source: Source) -> str:
 def opened(source: Source) -> Iterator[io.BufferedIOBase]:
     try:
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
-            is_packed = file.read(2) == b"\x1f\x8b"
+            is_gzip = file.read(2) == b"\x1f\x8b"
             file.seek(0)
-            yield gzip.GzipFile(fileobj=file) if is_packed else file
+            yield gzip.GzipFile(fileobj=file) if is_gzip else file
     except (OSError, zlib.error) as error:
         raise InputError(
             f"cannot read {name_of(source)}: {getattr(error, 'strerror', '') or error}"
@@ -112,7 +112,7 @@ class Lines:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        # Whether a packed file stopped short, as it does while it is being written.
+        # Whether a gzip file was cut short, as it does while it is being written.
         self.cut_short = False
         self.checksum = 0
 

@@ -15,7 +15,7 @@ from evalkit.workflows.rollout.logs.lines import Source, name_of
 
 Mask = NDArray[np.bool_]
 Rows = NDArray[np.intp]
-# `key` stands for the request id, within this process only. `offset` and `size` place the record's line.
+# `key` is a hash of the request id, valid in this process only. `offset` and `size` locate the line.
 RECORD = np.dtype(
     [
         ("key", "i8"), ("time", "f8"), ("latency", "f8"), ("ending", "i4"),
@@ -28,7 +28,7 @@ RECORD = np.dtype(
 class Damage:
     """What could not be read."""
 
-    # Files whose last line, or whose packing, stops short.
+    # Files whose last line, or whose gzip stream, is cut short.
     torn: int = 0
     # Other lines, and where the first one is.
     unreadable: int = 0
@@ -38,7 +38,7 @@ class Damage:
 @dataclass(frozen=True)
 class Log:
     sources: list[Source]
-    # Every record, and the one that speaks for each request. Both are in the order of the log.
+    # Every record, and the one that represents each request. Both are in the order of the log.
     records: NDArray[np.void]
     requests: NDArray[np.void]
     endings: list[Ending]
@@ -71,8 +71,10 @@ class Log:
         """NaN where it is not logged."""
         return self.requests["latency"]
 
-    def where(self, holds: Callable[[Ending], object]) -> Mask:
-        return np.array([bool(holds(ending)) for ending in self.endings], bool).take(self.requests["ending"])
+    def where(self, condition: Callable[[Ending], object]) -> Mask:
+        return np.array([bool(condition(ending)) for ending in self.endings], bool).take(
+            self.requests["ending"]
+        )
 
     @cached_property
     def failed(self) -> Mask:

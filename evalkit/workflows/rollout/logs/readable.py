@@ -1,15 +1,15 @@
-"""Whether the two logs can be judged by: they are separate, and enough of each could be read."""
+"""Checks that the two logs are separate, and that enough of each could be read."""
 
 from collections.abc import Mapping
 
 from evalkit.records.outputs import Side
-from evalkit.records.results import STATUSES, GateResult, Status
+from evalkit.records.results import GateResult, Status
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted
 from evalkit.workflows.rollout.logs.log import Log
 
-# Shares of a log's lines. A few get mangled by rotation; more may be all of its failures.
-_TOLERATED, _HOPELESS = 0.001, 0.05
+# Shares of a log's lines. Rotation mangles a few. Beyond that, the unread lines may be the failures.
+_REVIEW_ABOVE, _INVALID_ABOVE = 0.001, 0.05
 
 
 def require_separate(logs: Mapping[Side, Log]) -> None:
@@ -18,7 +18,7 @@ def require_separate(logs: Mapping[Side, Log]) -> None:
 
 
 def readable(logs: Mapping[Side, Log]) -> GateResult:
-    statuses: list[Status] = ["pass"]
+    status: Status = "pass"
     details = []
     for side, log in logs.items():
         damage, facts = log.damage, [counted(len(log), "request")]
@@ -29,8 +29,10 @@ def readable(logs: Mapping[Side, Log]) -> GateResult:
         if damage.unreadable:
             facts.append(f"{counted(damage.unreadable, 'unreadable line')} (first: {damage.first_place})")
             share = damage.unreadable / (damage.unreadable + len(log.records))
-            statuses.append("invalid" if share > _HOPELESS else "review" if share > _TOLERATED else "pass")
+            if share > _INVALID_ABOVE:
+                status = "invalid"
+            elif share > _REVIEW_ABOVE and status == "pass":
+                status = "review"
         details.append(f"the {side}'s log has {', '.join(facts)}")
-    status = min(statuses, key=STATUSES.index)
     advice = "" if status == "pass" else ". What could not be read may hold failures"
     return GateResult("logs", status, "; ".join(details) + advice)

@@ -82,7 +82,7 @@ class _Reader:
         self.file, self.endings, self.id_attribute = Lines(source), endings, id_attribute
         self.offset = self.number = self.unreadable = self.first_unreadable = 0
         # The last line that is not empty, if it could not be read.
-        self.loose_end = b""
+        self.unreadable_last_line = b""
         self.spans: list[NDArray[np.void]] = []
 
     def __iter__(self) -> Iterator[NDArray[np.void]]:
@@ -103,37 +103,37 @@ class _Reader:
         records["key"] = np.fromiter(map(hash, ids), np.int64, len(lines))
         records["ending"] = np.fromiter(map(self.endings.__getitem__, endings), np.int32, len(lines))
         records["time"], records["latency"] = times, latencies
-        self.loose_end = b""
+        self.unreadable_last_line = b""
         return records
 
     def _one_by_one(self, lines: list[bytes], offsets: list[int]) -> tuple[NDArray[np.void], Rows]:
         """The records, and the line that each is on."""
-        rows, places, spans = [], [], []
-        for place, line in enumerate(lines):
+        rows, positions, spans = [], [], []
+        for position, line in enumerate(lines):
             if not line or line.isspace():
                 continue
-            self.loose_end = b""
+            self.unreadable_last_line = b""
             try:
                 kind, records = records_on(line, self.id_attribute, with_servers=True)
                 for record in records:
                     name, time, latency, ending = kind.facts(record)
-                    key = _key(name, self.file.source, offsets[place])
+                    key = _key(name, self.file.source, offsets[position])
                     if kind is SPANS:
                         trace, is_server = hash(record.get("traceId") or key), record["is_server"]
                         spans.append((trace, key, is_server, time, latency, self.endings[ending]))
                         if is_server:
                             continue
                     rows.append((key, time, latency, self.endings[ending], 0, 0, 0))
-                    places.append(place)
+                    positions.append(position)
             except _UNREADABLE:
-                self.first_unreadable = self.first_unreadable or self.number + place + 1
-                self.unreadable, self.loose_end = self.unreadable + 1, line
+                self.first_unreadable = self.first_unreadable or self.number + position + 1
+                self.unreadable, self.unreadable_last_line = self.unreadable + 1, line
         if spans:
             self.spans.append(np.array(spans, traces.SPAN))
-        return np.array(rows, RECORD), np.array(places, np.intp)
+        return np.array(rows, RECORD), np.array(positions, np.intp)
 
     def add_damage(self, damage: Damage) -> None:
-        is_torn = _stops_short(self.loose_end)
+        is_torn = _stops_short(self.unreadable_last_line)
         damage.torn += is_torn or self.file.cut_short
         if others := self.unreadable - is_torn:
             damage.unreadable += others
@@ -169,7 +169,7 @@ def fetch(log: Log, rows: Rows) -> list[Exchange]:
                     if (key := _key(facts[0], source, offset)) in found:
                         found[key].append((facts, _exchange(kind, record)))
     if not all(found.values()):
-        raise InputError(f"{log.name} was rewritten while it was being read; use a copy that stands still")
+        raise InputError(f"{log.name} was rewritten while it was being read; use a copy that does not change")
     return [_joined(found[request["key"]], request, log.endings[request["ending"]]) for request in requests]
 
 
@@ -193,24 +193,27 @@ def _exchange(kind: Format, record: dict[str, Any]) -> Exchange:
     try:
         return kind.exchange(record)
     except _UNREADABLE:
-        # Texts of an odd shape take nothing from the facts. Nothing is known of their tools.
+        # A record with oddly shaped texts still counts. It may use tools, for all that is known.
         return Exchange(Output(""), uses_tools=True)
 
 
 def _joined(parts: list[tuple[Facts, Exchange]], request: np.void, ending: Ending) -> Exchange:
-    facts, answered = max(reversed(parts), key=lambda part: Ending.of(*part[0][3]).severity)
-    asked = next((one for _, one in parts if one.messages), answered)
+    """One request from all of its records. The last of the most severe gives the answer."""
+    exchanges = [exchange for _, exchange in parts]
+    endings = [Ending.of(*logged) for (*_, logged), _ in parts]
+    (request_id, *_), answered = parts[max(reversed(range(len(parts))), key=lambda n: endings[n].severity)]
+    asked = next((exchange for exchange in exchanges if exchange.messages), answered)
     output, latency, time = answered.output, float(request["latency"]), float(request["time"])
-    output.case_id, output.trial = as_name(repair(str("" if facts[0] is None else facts[0]))), 0
+    output.case_id, output.trial = as_name(repair(str("" if request_id is None else request_id))), 0
     output.finish_reason = repair(ending.finish) or None
     output.error = output.error or (Failure(ending.error) if ending.error else None)
     output.latency_ms = latency if isfinite(latency) else None
     output.time = datetime.fromtimestamp(time, UTC).isoformat() if isfinite(time) else None
-    if len(usages := [part.output.usage for _, part in parts if part.output.usage]) > 1:
+    if len(usages := [part.output.usage for part in exchanges if part.output.usage]) > 1:
         output.usage = Usage(
             sum(u.input_tokens or 0 for u in usages), sum(u.output_tokens or 0 for u in usages)
         )
-    if len(costs := [part.output.cost for _, part in parts if part.output.cost is not None]) > 1:
+    if len(costs := [part.output.cost for part in exchanges if part.output.cost is not None]) > 1:
         output.cost = sum(costs)
-    uses_tools = any(one.uses_tools or Ending.of(*its[3]).finish == "tool_calls" for its, one in parts)
+    uses_tools = any(part.uses_tools for part in exchanges) or any(e.finish == "tool_calls" for e in endings)
     return Exchange(output, asked.messages, asked.vars, asked.context_refs, uses_tools)

@@ -12,7 +12,7 @@ _IDENTITY = frozenset(("user", "userid", "tenant", "tenantid", "groups", "roles"
 _TOOL_KEYS = frozenset(("tools", "functions", "toolcalls", "functioncall", "toolcallid"))
 _OWN_PARTS = frozenset(("messages", "contextrefs", "vars"))
 # The candidate has its own model and address, and one whole reply is read.
-_LEFT_BEHIND = frozenset(("model", "stream", "streamoptions", "n", "headers", "url", "method", "requestid"))
+_NOT_REPLAYED = frozenset(("model", "stream", "streamoptions", "n", "headers", "url", "method", "requestid"))
 
 
 def answering(output: Output, request: Any, record: dict[str, Any], uses_tools: bool) -> Exchange:
@@ -29,14 +29,16 @@ def answering(output: Output, request: Any, record: dict[str, Any], uses_tools: 
     others |= {
         key: value
         for key, value in request.items()
-        if normalize_key(key) not in _OWN_PARTS | _LEFT_BEHIND and not is_secret_name(key)
+        if normalize_key(key) not in _OWN_PARTS | _NOT_REPLAYED and not is_secret_name(key)
     }
     given.vars = validate({"vars": others}, CaseInput, []).vars | given.vars
-    is_sound = all(
+    are_messages_valid = all(
         isinstance(m.get("role"), str) and m.keys() & {"content", "tool_calls"} for m in given.messages
     )
     uses_tools |= any(map(_has_tools, (request, record, given.vars, *given.messages)))
-    return Exchange(output, given.messages if is_sound else [], given.vars, given.context_refs, uses_tools)
+    return Exchange(
+        output, given.messages if are_messages_valid else [], given.vars, given.context_refs, uses_tools
+    )
 
 
 def _has_tools(part: dict[str, Any]) -> bool:

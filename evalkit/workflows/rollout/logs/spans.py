@@ -29,10 +29,12 @@ def split(export: dict[str, Any], id_attribute: str | None, with_servers: bool) 
     for resource in export["resourceSpans"]:
         for scope in resource.get("scopeSpans", ()):
             for span in scope.get("spans", ()):
-                held = {pair["key"]: pair.get("value") for pair in span.get("attributes", ())}
-                span["attributes"] = held
-                if "gen_ai.operation.name" in held or any(key.startswith("gen_ai.") for key in held):
-                    found = _plain(first(held, names))
+                attributes = {pair["key"]: pair.get("value") for pair in span.get("attributes", ())}
+                span["attributes"] = attributes
+                if "gen_ai.operation.name" in attributes or any(
+                    key.startswith("gen_ai.") for key in attributes
+                ):
+                    found = _attribute_value(first(attributes, names))
                     found = found[0] if isinstance(found, list) else found
                     fallback = None if id_attribute else span.get("traceId")
                     span["id"], span["is_server"] = fallback if found is None else found, False
@@ -51,7 +53,9 @@ def facts(span: dict[str, Any]) -> Facts:
     start, end = number(span.get("startTimeUnixNano")), number(span.get("endTimeUnixNano"))
     error = _error(span)
     answers = [] if _get(span, "gen_ai.operation.name") in _STEPS else _messages(span, "output")
-    reasons = _get(span, "gen_ai.response.finish_reasons") or [one.get("finish_reason") for one in answers]
+    reasons = _get(span, "gen_ai.response.finish_reasons") or [
+        message.get("finish_reason") for message in answers
+    ]
     reasons = [reasons] if isinstance(reasons, str) else reasons
     finish = max(reasons, key=_severity, default=None)
     blank = not (_text(answers[0].get("parts")).strip() or _calls(answers)) if answers else None
@@ -69,7 +73,7 @@ def exchange(span: dict[str, Any]) -> Exchange:
     parts |= {"text": _text(answers[0].get("parts")) if answers else None}
     output = validate(parts | {"model": _get(span, "gen_ai.response.model")}, Output, [])
     output.error = _error(span)
-    messages = [{"role": one.get("role"), "content": _text(one.get("parts"))} for one in asked]
+    messages = [{"role": message.get("role"), "content": _text(message.get("parts"))} for message in asked]
     if messages and (instructions := _text(_structured(span, "gen_ai.system_instructions"))):
         messages.insert(0, {"role": "system", "content": instructions})
     identity = {key: _get(span, key) for key in span["attributes"] if key.startswith(_IDENTITY)}
@@ -116,20 +120,25 @@ def _text(parts: Any) -> str:
 
 
 def _calls(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [part for one in messages for part in one.get("parts") or () if part.get("type") == "tool_call"]
+    return [
+        part for message in messages for part in message.get("parts") or () if part.get("type") == "tool_call"
+    ]
 
 
 def _get(span: dict[str, Any], name: str) -> Any:
-    return _plain(span["attributes"].get(name))
+    return _attribute_value(span["attributes"].get(name))
 
 
-def _plain(value: Any) -> Any:
+def _attribute_value(value: Any) -> Any:
     if not value:
         return None
     if "stringValue" in value:
         return value["stringValue"]
     if "arrayValue" in value:
-        return list(map(_plain, value["arrayValue"].get("values", ())))
+        return list(map(_attribute_value, value["arrayValue"].get("values", ())))
     if "kvlistValue" in value:
-        return {pair["key"]: _plain(pair.get("value")) for pair in value["kvlistValue"].get("values", ())}
+        return {
+            pair["key"]: _attribute_value(pair.get("value"))
+            for pair in value["kvlistValue"].get("values", ())
+        }
     return int(value["intValue"]) if "intValue" in value else next(iter(value.values()))

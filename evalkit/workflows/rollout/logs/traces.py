@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-# `trace` stands for the trace id. A server span has no `key` of its own: its trace leads to its request.
+# `trace` is a hash of the trace id. A server span has no `key` of its own: its trace leads to its request.
 SPAN = np.dtype(
     [("trace", "i8"), ("key", "i8"), ("is_server", "?"), ("time", "f8"), ("latency", "f8"), ("ending", "i4")]
 )

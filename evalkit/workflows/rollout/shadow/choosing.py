@@ -15,11 +15,11 @@ MOST_FOR_A_GATE = 50
 
 
 def read_pairs(
-    pairs: Paired, found: Sequence[Finding], size: int, seed: int
+    pairs: Paired, results: Sequence[Finding], size: int, seed: int
 ) -> tuple[dict[int, Example], dict[int, Example]]:
     """By their rows in the shadow's log: all that was read, and those of it that were drawn at random.
 
-    `size` of the latter are the sample. One pass reads them all, since a packed log is slow to go through.
+    `size` of the latter are the sample. One pass reads them all, since seeking in a gzip file is slow.
     """
     random = np.random.default_rng(seed)
     sample, others = (
@@ -27,7 +27,7 @@ def read_pairs(
         for count in (size, TEXTS_READ)
     )
     drawn = list(dict.fromkeys(sample + others))[: max(size, TEXTS_READ)]
-    examples = [row for finding in found for row in finding.examples[:MOST_FOR_A_GATE].tolist()]
+    examples = [row for result in results for row in result.examples[:MOST_FOR_A_GATE].tolist()]
     suites = dict.fromkeys(examples + drawn, DIFFERENCES) | dict.fromkeys(sample, SAMPLE)
     rows = np.array(sorted(suites), np.intp)
     partners = np.full(len(pairs.shadow), -1)
@@ -40,13 +40,13 @@ def read_pairs(
     return read, {row: read[row] for row in sorted(drawn)}
 
 
-def choose(read: Mapping[int, Example], found: Sequence[Finding]) -> list[Example]:
-    """The sample, and examples for each gate. It names the latter in the gates."""
-    shown: set[int] = set()
-    for finding in found:
-        rows = finding.examples[:MOST_FOR_A_GATE].tolist()
-        shown.update(rows)
-        finding.gate.cases = [read[row].case.id for row in rows]
+def choose(read: Mapping[int, Example], results: Sequence[Finding]) -> list[Example]:
+    """The sample, and each gate's examples, whose ids it also sets as the gate's `cases`."""
+    example_rows: set[int] = set()
+    for result in results:
+        rows = result.examples[:MOST_FOR_A_GATE].tolist()
+        example_rows.update(rows)
+        result.gate.cases = [read[row].case.id for row in rows]
         for row in rows:
-            read[row].case.tags.append(finding.gate.name)
-    return [example for row, example in read.items() if row in shown or example.case.suite == SAMPLE]
+            read[row].case.tags.append(result.gate.name)
+    return [example for row, example in read.items() if row in example_rows or example.case.suite == SAMPLE]

@@ -1,4 +1,4 @@
-"""Gates on how much of the traffic the pairs stand for."""
+"""Gates on how much of the traffic is paired."""
 
 import math
 
@@ -10,7 +10,7 @@ from evalkit.workflows.rollout.settings import ShadowSettings
 from evalkit.workflows.rollout.shadow.finding import unpaired_rise
 from evalkit.workflows.rollout.shadow.pairing import Paired
 
-# Standard errors by which a partial mirror's count may stray by chance.
+# Standard errors by which a partial mirror's count may differ by chance: one-sided, at 1%.
 _Z = 2.33
 _SLOWEST = 0.05
 
@@ -21,7 +21,7 @@ def enough_pairs(pairs: Paired, settings: ShadowSettings) -> GateResult:
         return GateResult("pairs", "invalid", f"no request id is in both logs: {sizes}")
     if pairs.production.failed[pairs.in_production].all():
         return GateResult(
-            "pairs", "invalid", "production failed every paired request, so it sets no standard"
+            "pairs", "invalid", "production failed every paired request, so there is no baseline"
         )
     answered = int((~pairs.production.failed[pairs.in_production]).sum())
     detail = f"{counted(len(pairs), 'pair')}, of which production answered {answered:,}"
@@ -33,7 +33,7 @@ def enough_pairs(pairs: Paired, settings: ShadowSettings) -> GateResult:
 
 
 def nothing_hidden(pairs: Paired, settings: ShadowSettings, alpha: float) -> GateResult:
-    """A request that crashes or hangs the shadow leaves no line, so too many missing ones cannot pass."""
+    """A request that crashes or hangs the shadow leaves no line, so missing requests may be failures."""
     share, total = settings.mirror_percent / 100, len(pairs.production)
     expected, noise = total * share, _Z * math.sqrt(total * share * (1 - share))
     missing, allowed = expected - len(pairs), settings.max_dropped * expected + noise + 1e-9
@@ -48,8 +48,12 @@ def nothing_hidden(pairs: Paired, settings: ShadowSettings, alpha: float) -> Gat
             "If less was mirrored, set shadow.mirror_percent, or shadow.since and shadow.until"
         )
     elif -missing > allowed:
-        problem = f"More than {mirror} gives could hide losses; correct shadow.mirror_percent"
-    elif not (problem := _loses_slow_requests(pairs, settings.max_dropped, alpha)):
+        problem = (
+            f"The shadow has more than {mirror} sends, which could hide losses; correct shadow.mirror_percent"
+        )
+    else:
+        problem = _loses_slow_requests(pairs, settings.max_dropped, alpha)
+    if not problem:
         return GateResult("dropped", "pass", f"{counts}, which fits {mirror}")
     return GateResult("dropped", "review", f"{counts}. {problem}")
 
@@ -64,7 +68,7 @@ def _loses_slow_requests(pairs: Paired, most: float, alpha: float) -> str:
     rest_size, rest_kept = len(times) - size, len(pairs) - kept
     if not size or kept / size >= (1 - most) * rest_kept / rest_size:
         return ""
-    # Each test is sharp where what it counts is rare.
+    # Each test is sensitive only where what it counts is rare, so both are tried.
     too_few = unpaired_rise(kept, size, rest_kept, rest_size)
     too_many_lost = unpaired_rise(rest_size - rest_kept, rest_size, size - kept, size)
     if min(too_few, too_many_lost) > alpha:

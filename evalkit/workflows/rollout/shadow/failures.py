@@ -21,23 +21,23 @@ from evalkit.workflows.rollout.shadow.pairing import Paired
 def errors(pairs: Paired, alpha: float) -> Finding:
     production, shadow = pairs.production, pairs.shadow
     before, after = production.failed[pairs.in_production], shadow.failed[pairs.in_shadow]
-    finding = _no_rise(
+    result = _no_rise(
         "errors", "errors", "error_rate", pairs, np.ones(len(pairs), bool), before, after, alpha
     )
     # A shadow that fails may lose the request's id too, so errors with no partner count as well.
     if len(strays := np.flatnonzero(pairs.strays & shadow.failed)):
         counts = int(before.sum()), len(pairs), int(shadow.failed.sum()), len(shadow)
-        whole = int(production.failed.sum()), len(production), *counts[2:]
-        p = max(unpaired_rise(*counts), unpaired_rise(*whole))
-        finding.gate.detail += (
+        whole_logs = int(production.failed.sum()), len(production), *counts[2:]
+        p = max(unpaired_rise(*counts), unpaired_rise(*whole_logs))
+        result.gate.detail += (
             f". With its {counted(len(strays), 'unpaired error')}, the shadow failed "
             f"{shadow.failed.mean():.2%} of the time, against production's {production.failed.mean():.2%}"
         )
         if p <= alpha:
-            finding.gate.status = "block"
-            finding.gate.detail += f": a rise beyond noise ({chance(p)})"
-            finding.examples = np.concatenate([strays[:10], finding.examples])
-    return finding
+            result.gate.status = "block"
+            result.gate.detail += f": a rise beyond noise ({chance(p)})"
+            result.examples = np.concatenate([strays[:10], result.examples])
+    return result
 
 
 def cut_off(pairs: Paired, alpha: float) -> Finding:
@@ -48,44 +48,42 @@ def cut_off(pairs: Paired, alpha: float) -> Finding:
     )
     before, after = production.cut_off[pairs.in_production], shadow.cut_off[pairs.in_shadow]
     known = answered & logged[0] & logged[1]
-    finding = _no_rise("cut_off", "cut-off answers", "cut_off_rate", pairs, known, before, after, alpha)
+    result = _no_rise("cut_off", "cut-off answers", "cut_off_rate", pairs, known, before, after, alpha)
     gap = unlogged("finish reason", logged[0][answered], logged[1][answered])
-    if gap and finding.gate.status != "block":
+    if gap and result.gate.status != "block":
         advice = "log `finishReason`, or list cut_off under shadow.ignore"
-        finding.gate = GateResult("cut_off", "review", f"{gap}; {advice}")
-    return finding
+        result.gate = GateResult("cut_off", "review", f"{gap}; {advice}")
+    return result
 
 
 def blank(pairs: Paired, ignored: Collection[str], alpha: float) -> Finding:
     production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
     has_texts = production.holds_texts or shadow.holds_texts
-    masks = {signal: _ended_so(pairs, signal) for signal in ("empty", "filtered") if signal not in ignored}
+    masks = {signal: _with_signal(pairs, signal) for signal in ("empty", "filtered") if signal not in ignored}
     before, after = (np.any(side, axis=0) for side in zip(*masks.values(), strict=True))
     what = f"{' or '.join(masks)} answers"
-    finding = _no_rise("blank", what, "blank_rate", pairs, answered, before, after, alpha)
+    result = _no_rise("blank", what, "blank_rate", pairs, answered, before, after, alpha)
     if after.any():
         counts = (
             f"{name} {int(old[answered].sum()):,} → {int(new[answered].sum()):,}"
             for name, (old, new) in masks.items()
         )
-        finding.gate.detail += f". Of those: {', '.join(counts)}"
+        result.gate.detail += f". Of those: {', '.join(counts)}"
     if "empty" in ignored:
-        return finding
+        return result
     before, after = production.may_be_blank[pairs.in_production], shadow.may_be_blank[pairs.in_shadow]
     if not has_texts:
-        finding.gate.detail += ". Neither log holds the answers' `text`, so empty ones are not seen"
-    elif finding.gate.status == "pass" and paired_rise(before[answered], after[answered]) <= alpha:
+        result.gate.detail += ". Neither log holds the answers' `text`, so empty ones are not seen"
+    elif result.gate.status == "pass" and paired_rise(before[answered], after[answered]) <= alpha:
         lost = answered & after & ~before
         gap = f"the shadow logged no text for {counted(int(lost.sum()), 'answer')} where production did"
         advice = "they may be empty; log `text`, or list blank under shadow.ignore"
-        finding.gate, finding.examples = (
-            GateResult("blank", "review", f"{gap}: {advice}"),
-            pairs.in_shadow[lost],
-        )
-    return finding
+        result.gate = GateResult("blank", "review", f"{gap}: {advice}")
+        result.examples = pairs.in_shadow[lost]
+    return result
 
 
-def _ended_so(pairs: Paired, signal: str) -> tuple[Mask, Mask]:
+def _with_signal(pairs: Paired, signal: str) -> tuple[Mask, Mask]:
     before, after = (log.where(lambda e: e.other_fault == signal) for log in (pairs.production, pairs.shadow))
     return before[pairs.in_production], after[pairs.in_shadow]
 
@@ -100,10 +98,10 @@ def whole_answers(pairs: Paired) -> MetricResult:
 
 
 def _no_rise(
-    gate: str, what: str, metric: str, pairs: Paired, counting: Mask, before: Mask, after: Mask, alpha: float
+    gate: str, what: str, metric: str, pairs: Paired, among: Mask, before: Mask, after: Mask, alpha: float
 ) -> Finding:
-    examples = pairs.in_shadow[counting & after & ~before]
-    before, after = before[counting], after[counting]
+    examples = pairs.in_shadow[among & after & ~before]
+    before, after = before[among], after[among]
     if not len(before):
         return Finding(GateResult(gate, "review", f"no pair can be compared for {what}"))
     rates, p = shares(before, after), paired_rise(before, after)

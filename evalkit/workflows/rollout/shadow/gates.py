@@ -12,7 +12,7 @@ from evalkit.workflows.rollout.shadow.pairing import Paired
 
 
 def false_alarm_share(parameters: RolloutParameters) -> float:
-    """Of each test but that of new error types, which can seldom use all of its share."""
+    """The level of each test. That of new error types gets twice this, as it can seldom use it all."""
     return parameters.gates.false_alarm_rate / 2
 
 

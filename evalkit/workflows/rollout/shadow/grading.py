@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.records.cases import Case, CaseInput, Check
 from evalkit.records.manifest import Manifest
-from evalkit.records.outputs import SIDES
+from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric, SystemSpec
 from evalkit.records.results import GateResult, MetricResult
 from evalkit.util.wording import counted, listing
@@ -27,23 +27,24 @@ _PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "seed", 
 
 
 def usual_metrics(parameters: RolloutParameters, sample: Sequence[Example]) -> list[Metric]:
-    """For a judge that is given no metrics: those that need no reference, as far as they can be had."""
-    has_passages = any(output.contexts for one in sample for output in one.outputs.values())
+    """For a judge that is given no metrics: those that need no reference, where they can be computed."""
+    has_passages = any(output.contexts for example in sample for output in example.outputs.values())
     relevancy = parameters.has_llm_judge and "embeddings" in parameters.graders
-    return [Metric("faithfulness")] * (has_passages or not relevancy) + [
-        Metric("response_relevancy")
-    ] * relevancy
+    metrics = [Metric("faithfulness")] if has_passages or not relevancy else []
+    if relevancy:
+        metrics.append(Metric("response_relevancy"))
+    return metrics
 
 
 def is_graded(parameters: RolloutParameters, sample: Sequence[Example]) -> bool:
-    brought = any(one.outputs["baseline"].brings_grade for one in sample)
-    return bool(parameters.judge or parameters.metrics or parameters.checks or brought)
+    is_logged = any(example.outputs["baseline"].brings_grade for example in sample)
+    return bool(parameters.judge or parameters.metrics or parameters.checks or is_logged)
 
 
 def has_checks(parameters: RolloutParameters, sample: Sequence[Example]) -> bool:
     """Whether an answer can fail for what it says."""
-    brought = any(one.outputs["baseline"].passed is not None for one in sample)
-    return bool(parameters.checks or brought or any(m.threshold is not None for m in parameters.metrics))
+    is_logged = any(example.outputs["baseline"].passed is not None for example in sample)
+    return bool(parameters.checks or is_logged or any(m.threshold is not None for m in parameters.metrics))
 
 
 @contextmanager
@@ -52,13 +53,14 @@ def sample_inputs(
 ) -> Iterator[Inputs]:
     """`live` answers for the candidate, in place of its logged outputs."""
     given: dict[str, Any] = {name: getattr(parameters, name) for name in _PASSED_ON}
-    given["cases"] = [_with_input(one.case) for one in sample]
+    given["cases"] = [_with_input(example.case) for example in sample]
     given["checks"] = [Check("python", whole_answer, "whole answer"), *parameters.checks]
     # Here it only keeps the systems from printing live text.
     given["redact"] = bool(parameters.redaction)
-    for side in SIDES[: 1 if live else 2]:
+    logged_sides: Sequence[Side] = ["baseline"] if live else SIDES
+    for side in logged_sides:
         # A log need not hold the texts, where a file of outputs must.
-        outputs = (one.outputs[side] for one in sample)
+        outputs = (example.outputs[side] for example in sample)
         given[side] = SystemSpec(recorded=[replace(o, text="") if o.says_nothing else o for o in outputs])
     with read_inputs({"candidate": live} | given) as inputs:
         # The logged outputs are stored as they are, by the stage itself.
@@ -75,13 +77,13 @@ def _with_input(case: Case) -> Case:
 def lost_grades(kept: Sequence[Example], alpha: float) -> Iterator[Finding]:
     """A scorer that fails on the shadow's bad answers would leave only its good ones to compare."""
     logged = [
-        one.logged_grades
-        for one in kept
-        if one.case.suite == SAMPLE and not any(output.error for output in one.outputs.values())
+        example.logged_grades
+        for example in kept
+        if example.case.suite == SAMPLE and not any(output.error for output in example.outputs.values())
     ]
     lost = np.zeros(len(logged), bool)
-    for name in sorted({name for one in logged for name in one["candidate"]}):
-        before, after = (np.array([not one[side].get(name) for one in logged]) for side in SIDES)
+    for name in sorted({name for grades in logged for name in grades["candidate"]}):
+        before, after = (np.array([not grades[side].get(name) for grades in logged]) for side in SIDES)
         if paired_rise(before, after) <= alpha:
             lost |= after & ~before
     if lost.any():
@@ -96,9 +98,10 @@ def sample_findings(
     """The offline gate's tests, on the pairs that both sides answered. Errors have their own gate."""
     frozen = manifest.gates
     answered = {
-        case_id: one
-        for case_id, one in sample.items()
-        if one.candidate and not any(graded.output.error for graded in one.baseline + one.candidate)
+        case_id: evidence
+        for case_id, evidence in sample.items()
+        if evidence.candidate
+        and not any(graded.output.error for graded in evidence.baseline + evidence.candidate)
     }
     metrics = graded_metrics(list(answered.values()), frozen.metrics)
     results = compare_cases(list(answered.values()), metrics, {})
@@ -109,18 +112,18 @@ def sample_findings(
         yield Finding(GateResult("graded", "invalid", f"{detail}; {causes}, for {listing(lost)}", lost))
     else:
         yield Finding(GateResult("graded", "pass" if results else "review", detail))
-    each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
+    alpha_each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
     for name, metric in metrics.items():
         summary = summarise(Pairs.of(results, name), name, frozen.seed)
         if metric.gated and (why := judged.why_unmeasured(name, manifest, answered)):
             gate = GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}")
         elif metric.gated:
-            gate = metric_gate(metric, each, frozen, results, answered, {}, summary)
+            gate = metric_gate(metric, alpha_each, frozen, results, answered, {}, summary)
         else:
             gate = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
         yield Finding(gate, metrics={name: summary})
     if checked:
-        strict = replace(frozen, limits=replace(frozen.limits, false_alarm_rate=each))
+        strict = replace(frozen, limits=replace(frozen.limits, false_alarm_rate=alpha_each))
         gate = mean_decline.pass_rate(strict, results, MetricResult())
-        fallen = [result.case_id for result in results if result.movement == "regressed"]
-        yield Finding(replace(gate, name="checks", cases=fallen))
+        regressed = [result.case_id for result in results if result.movement == "regressed"]
+        yield Finding(replace(gate, name="checks", cases=regressed))

@@ -33,21 +33,21 @@ def health_findings(
     signals = health.signals_in(before, after)
     # Half of what a gate on endings gets, shared among the signals and the two tests of finish reasons.
     alpha = limits.false_alarm_rate / 4 / (len(signals) + 2)
-    found = list(_on_finish_reasons(pairs, reader, alpha))
+    results = list(_on_finish_reasons(pairs, reader, alpha))
     for signal in signals:
         gate = health.secret_gate(before, after) if signal == "secret" else None
         if gate := gate or _on_texts(signal, before, after, alpha):
-            showing = [place for place, answer in enumerate(after) if answer.shows({signal})]
-            showing.sort(key=lambda place: before[place].shows({signal}))
-            found.append(Finding(gate, rows[showing]))
+            showing = [position for position, answer in enumerate(after) if answer.shows({signal})]
+            showing.sort(key=lambda position: before[position].shows({signal}))
+            results.append(Finding(gate, rows[showing]))
             for example, *answers in zip(examples, before, after, strict=True):
                 for side, answer in zip(SIDES, answers, strict=True):
                     example.faults[side] += [fault for fault in answer.faults if fault.signal == signal]
     for gate in health.growth_gates(before, after, limits):
-        found.append(Finding(gate, rows[health.largest_first(gate, after)[:_MOST_LARGE_EXAMPLES]]))
-    held = [finding.gate for finding in found]
-    summary = health.summary_gates(before, after, counted(len(pairs), "pair"), reader.ignored, held)
-    return [*_worst_of_each(found), *map(Finding, summary)]
+        results.append(Finding(gate, rows[health.largest_first(gate, after)[:_MOST_LARGE_EXAMPLES]]))
+    failed = [result.gate for result in results]
+    summary = health.summary_gates(before, after, counted(len(pairs), "pair"), reader.ignored, failed)
+    return [*_worst_of_each(results), *map(Finding, summary)]
 
 
 def _mark_wrong_languages(before: Sequence[Answer], after: Sequence[Answer]) -> None:
@@ -63,20 +63,20 @@ def _on_texts(
     signal: Signal, before: Sequence[Answer], after: Sequence[Answer], alpha: float
 ) -> GateResult | None:
     compared = [(old, new) for old, new in zip(before, after, strict=True) if old.has_text and new.has_text]
-    like = equivalent_signals(signal)
+    equivalents = equivalent_signals(signal)
     for only_certain in (True, False):
-        # A like fault on the other side cancels it, even one that is only a guess.
+        # An equivalent fault on the other side cancels it, even one that is only a guess.
         worse = np.array(
-            [new.shows({signal}, only_certain) and not old.shows(like) for old, new in compared], bool
+            [new.shows({signal}, only_certain) and not old.shows(equivalents) for old, new in compared], bool
         )
         better = np.array(
-            [old.shows({signal}, only_certain) and not new.shows(like) for old, new in compared], bool
+            [old.shows({signal}, only_certain) and not new.shows(equivalents) for old, new in compared], bool
         )
         if worse.sum() - better.sum() <= least_rise(signal, only_certain) * len(compared):
             continue
         if (p := paired_rise(better, worse)) <= alpha:
             old_count, new_count = (
-                sum(a.shows({signal}) for a in side) for side in zip(*compared, strict=True)
+                sum(answer.shows({signal}) for answer in side) for side in zip(*compared, strict=True)
             )
             figures = (
                 f"{old_count:,} → {new_count:,} in {counted(len(compared), 'sampled pair')} ({chance(p)})"
@@ -114,9 +114,9 @@ def _on_all_pairs(
         yield Finding(health.rise_gate(signal, signal == "looping", figures), rows[after & ~before])
 
 
-def _worst_of_each(found: Sequence[Finding]) -> list[Finding]:
+def _worst_of_each(results: Sequence[Finding]) -> list[Finding]:
     """A loop may show both in the finish reasons and in the texts."""
     worst: dict[str, Finding] = {}
-    for finding in sorted(found, key=lambda finding: STATUSES.index(finding.gate.status)):
-        worst.setdefault(finding.gate.name, finding)
+    for result in sorted(results, key=lambda result: STATUSES.index(result.gate.status)):
+        worst.setdefault(result.gate.name, result)
     return list(worst.values())

@@ -22,7 +22,7 @@ class Paired:
 
     @classmethod
     def of(cls, production: Log, shadow: Log) -> "Paired":
-        partners = _places_in(shadow.requests["key"].copy(), production.requests["key"].copy())
+        partners = _positions_in(shadow.requests["key"].copy(), production.requests["key"].copy())
         paired = np.flatnonzero(partners >= 0)
         return cls(production, shadow, paired, partners[paired])
 
@@ -45,14 +45,14 @@ class Paired:
         return ~(self.production.failed[self.in_production] | self.shadow.failed[self.in_shadow])
 
 
-def _places_in(keys: NDArray[np.int64], wanted: NDArray[np.int64]) -> Rows:
+def _positions_in(keys: NDArray[np.int64], wanted: NDArray[np.int64]) -> Rows:
     """Where each wanted key is, or -1. Searching in order takes half the time of `np.intersect1d`."""
-    places = np.full(len(wanted), -1)
+    positions = np.full(len(wanted), -1)
     if len(keys):
-        order, turn = np.argsort(keys), np.argsort(wanted)
-        places[turn] = order.take(np.searchsorted(keys[order], wanted[turn]), mode="clip")
-        places[keys[places] != wanted] = -1
-    return places
+        order, wanted_order = np.argsort(keys), np.argsort(wanted)
+        positions[wanted_order] = order.take(np.searchsorted(keys[order], wanted[wanted_order]), mode="clip")
+        positions[keys[positions] != wanted] = -1
+    return positions
 
 
 def in_window(log: Log, settings: ShadowSettings, also: Log | None = None) -> Log:

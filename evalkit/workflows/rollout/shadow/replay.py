@@ -42,9 +42,8 @@ def draw(production: Log, parameters: RolloutParameters) -> Drawn:
     settings, drawn = parameters.shadow, Drawn()
     if parameters.candidate and parameters.candidate.tools and not settings.test_system:
         raise InputError("candidate.tools: offers tools with every request; set shadow.test_system to replay")
-    order = np.random.default_rng(parameters.seed).permutation(len(production))[
-        : _MOST_DRAWS * settings.sample
-    ]
+    shuffled = np.random.default_rng(parameters.seed).permutation(len(production))
+    order = shuffled[: _MOST_DRAWS * settings.sample]
     start, size = 0, min(2 * settings.sample, _LARGEST_BATCH)
     while start < len(order) and len(drawn.sample) < settings.sample:
         rows = order[start : start + size]
@@ -62,45 +61,45 @@ def draw(production: Log, parameters: RolloutParameters) -> Drawn:
         raise InputError(
             f"{production.name} has nothing to replay: of {counted(len(order), 'request')} drawn, "
             f"{drawn.without_request:,} lack their messages, and {drawn.with_tools:,} can use tools, "
-            "which takes shadow.test_system"
+            "which needs shadow.test_system"
         )
     return drawn
 
 
 def as_pairs(sample: Sequence[Example]) -> Paired:
     """The replayed requests as two logs, in the order of the sample."""
-    done = [one.outputs for one in sample if "candidate" in one.outputs]
-    return Paired.of(*(read_log([one[side] for one in done]) for side in SIDES))
+    answered = [example.outputs for example in sample if "candidate" in example.outputs]
+    return Paired.of(*(read_log([outputs[side] for outputs in answered]) for side in SIDES))
 
 
 def finished(sample: Sequence[Example], trials: Iterable[Trial]) -> GateResult:
-    answered = sum("candidate" in one.outputs for one in sample)
+    answered = sum("candidate" in example.outputs for example in sample)
     stops = [trial.output.error for trial in trials if trial.stopped_run and trial.output.error]
     if not stops and answered == len(sample):
         return GateResult("replay", "pass", f"all {counted(answered, 'request')} were sent")
     cause = f" on the error {shown_code(failure({'type': stops[0].type}).type)}" if stops else ""
-    advice = "trials.jsonl has the message. Mend it, and run again with the same --out to resume"
+    advice = "trials.jsonl has the message. Fix it, and run again with the same --out to resume"
     return GateResult(
         "replay", "invalid", f"calls stopped{cause}, at {answered:,} of {len(sample):,}; {advice}"
     )
 
 
 def retries(sample: Sequence[Example], attempts: Iterable[Trial], alpha: float) -> GateResult:
-    """Live users get no second try, so retries must not smooth over a candidate that often fails."""
-    stumbled = {
+    """Live users get no second try, so retries must not hide a candidate that often fails."""
+    failed_once = {
         trial.output.case_id
         for trial in attempts
         if trial.side == "candidate" and not trial.stopped_run and (trial.calls > 1 or trial.output.error)
     }
-    before = np.array([bool(one.outputs["baseline"].error) for one in sample])
-    after = np.array([one.case.id in stumbled for one in sample])
-    saved = sum(
-        one.case.id in stumbled and not one.outputs["candidate"].error
-        for one in sample
-        if "candidate" in one.outputs
+    before = np.array([bool(example.outputs["baseline"].error) for example in sample])
+    after = np.array([example.case.id in failed_once for example in sample])
+    recovered = sum(
+        example.case.id in failed_once and not example.outputs["candidate"].error
+        for example in sample
+        if "candidate" in example.outputs
     )
-    detail = f"{saved:,} of {counted(len(sample), 'request')} succeeded only on a retry"
-    if saved and (p := paired_rise(before, after)) <= alpha:
+    detail = f"{recovered:,} of {counted(len(sample), 'request')} succeeded only on a retry"
+    if recovered and (p := paired_rise(before, after)) <= alpha:
         advice = "If the replay itself overloaded it, lower `concurrency`"
         return GateResult(
             "retries", "review", f"{detail}, more than production fails ({chance(p)}). {advice}"
