@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalkit.stats import Rate
-from evalkit.workflows.rollout.canary.look import Look, take_look
-from evalkit.workflows.rollout.canary.settings import Triggers
-from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
+from evalkit.workflows.rollout.canary.decision import LookResult, take_look
+from evalkit.workflows.rollout.canary.traffic import Histogram, TrafficCounts
+from evalkit.workflows.rollout.canary_settings import Triggers
 
 LOOKS, STEP, BASELINE_TIMES = 100, 200, 9
 VLLM_BOUNDS = 1000 * np.array([0, 0.3, 0.5, 0.8, 1, 1.5, 2, 2.5, 5, 10, 15, 20, 30, 40, 50, 60, 120, 240])
-# The bounds that `Durations.of` gives a log. Counting into them saves binning anew at each look.
+# The bounds that `Histogram.of` gives a log. Counting into them saves binning anew at each look.
 LOG_BOUNDS = 1.01 ** np.arange(2000)
 Draw = Callable[[np.random.Generator, int], np.ndarray]
 
@@ -41,7 +41,7 @@ class Service:
     slowed: float = 1.0
     from_metrics: bool = False
 
-    def traffic(self, random: np.random.Generator, step: int) -> Iterator[Traffic]:
+    def traffic(self, random: np.random.Generator, step: int) -> Iterator[TrafficCounts]:
         bounds = VLLM_BOUNDS if self.from_metrics else LOG_BOUNDS
         errors, endings, times = 0, np.zeros(3, int), np.zeros((2, len(bounds) + 1), int)
         for look in range(1, LOOKS + 1):
@@ -53,19 +53,19 @@ class Service:
             drawn += [self.latency(random, step - failed) / 6] if self.from_metrics else []
             for counts, milliseconds in zip(times, drawn, strict=False):
                 counts += np.bincount(np.searchsorted(bounds, milliseconds), minlength=len(counts))
-            durations = (Durations(bounds, n[:-1].cumsum(), int(n.sum())) if n.any() else None for n in times)
+            durations = (Histogram(bounds, n[:-1].cumsum(), int(n.sum())) if n.any() else None for n in times)
             cut_off, filtered = (Rate(int(count), int(endings.sum())) for count in endings[:2])
-            yield Traffic(look * step, errors, cut_off, filtered, *durations)
+            yield TrafficCounts(look * step, errors, cut_off, filtered, *durations)
 
 
-def looks(old: Service, new: Service, random: np.random.Generator) -> Iterator[Look]:
+def looks(old: Service, new: Service, random: np.random.Generator) -> Iterator[LookResult]:
     triggers = Triggers()
     sides = zip(old.traffic(random, STEP * BASELINE_TIMES), new.traffic(random, STEP), strict=True)
     for baseline, candidate in sides:
         yield take_look({"baseline": baseline, "candidate": candidate}, triggers, triggers, 0)
 
 
-def first_times(run: Iterator[Look], same: bool) -> tuple[float, float, float]:
+def first_times(run: Iterator[LookResult], same: bool) -> tuple[float, float, float]:
     """The canary requests at the first rollback, the first promotion, and the first false alarm.
 
     An unchanged canary is watched to the end, and an alarm counts even where the margin overrules it.

@@ -15,12 +15,12 @@ from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Gates
 from evalkit.util.secrets import Secrets
 from evalkit.workflows.rollout.canary import health as canary_health
-from evalkit.workflows.rollout.canary.settings import Triggers
+from evalkit.workflows.rollout.canary_settings import Triggers
 from evalkit.workflows.rollout.examples import Example
 from evalkit.workflows.rollout.health import TEXTS_READ, AnswerReader
 from evalkit.workflows.rollout.logs import read_log
 from evalkit.workflows.rollout.shadow.health import health_findings
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 QUESTION = "How long do I have to return a pair of shoes?"
 FINE = "You can return them within 30 days."
@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--runs", type=int, default=100)
     runs = parser.parse_args().runs
     reader, log = RememberingReader(), read_log([{"caseId": n + 1, "text": FINE} for n in range(2000)])
-    pairs, usual = Paired.of(log, log), [0.01] * 5
+    pairs, usual = PairedLogs.of(log, log), [0.01] * 5
     scenarios = {
         "unchanged, each fault in 1%": (usual, usual),
         "unchanged, each fault in 10%": ([0.1] * 5, [0.1] * 5),

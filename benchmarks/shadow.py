@@ -22,7 +22,7 @@ from evalkit.records.results import STATUSES
 from evalkit.workflows.rollout.logs import read_log
 from evalkit.workflows.rollout.settings import RolloutParameters, ShadowSettings
 from evalkit.workflows.rollout.shadow import gates
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 WORDS = [f"word{number}" for number in range(100)]
 BARE_LOOP = "import json, sys\nfor name in sys.argv[1:]:\n    for line in open(name): json.loads(line)"
@@ -118,7 +118,7 @@ def verdicts(runs: int) -> None:
         parameters = RolloutParameters(shadow=ShadowSettings(mirror_percent=percent))
         for _ in range(runs):
             production = simulated_log(random, size, **(change | {"kept": 1} if is_unchanged else {}))
-            pairs = Paired.of(production, simulated_log(random, size, **change))
+            pairs = PairedLogs.of(production, simulated_log(random, size, **change))
             found = gates.on_mirror(pairs, production, parameters)
             statuses[min((one.gate.status for one in found), key=STATUSES.index)] += 1
         shares = " | ".join(f"{statuses[status] / runs:.1%}" for status in ("block", "review", "pass"))

@@ -30,7 +30,7 @@ _TOO_MANY_FAULTS = 0.2
 
 
 @dataclass
-class Answer:
+class CheckedAnswer:
     output: Output
     question: str
     # The faults of its text. Faults in how it ended are counted over the whole log instead.
@@ -54,15 +54,15 @@ class AnswerReader:
         self.ignored, self._secrets = ignored, secrets
         self._prompts = SystemPrompts(text for manifest in manifests for text in prompts_in(manifest))
 
-    def read(self, output: Output, asked: CaseInput) -> Answer:
+    def read(self, output: Output, asked: CaseInput) -> CheckedAnswer:
         if output.error:
-            return Answer(output, "", [], "")
+            return CheckedAnswer(output, "", [], "")
         calls = [replace(call, input=self._secrets.hide_all(call.input)) for call in output.tool_calls]
         redacted = replace(output, text=output.text and self._secrets.hide(output.text), tool_calls=calls)
         health = check_health(redacted, asked, self._prompts)
         faults = [f for f in health.faults if f.signal not in self.ignored and not _is_in_ending(f, output)]
         language = "" if "language" in self.ignored else health.language
-        return Answer(output, last_question(asked.messages), faults, language)
+        return CheckedAnswer(output, last_question(asked.messages), faults, language)
 
 
 def _is_in_ending(fault: HealthFault, output: Output) -> bool:
@@ -73,17 +73,17 @@ def _is_in_ending(fault: HealthFault, output: Output) -> bool:
     return is_length_limit or fault.signal in ("filtered", "unknown_finish")
 
 
-def usual_language(answers: Sequence[Answer]) -> str:
+def usual_language(answers: Sequence[CheckedAnswer]) -> str:
     languages = Counter(answer.language for answer in answers if answer.language)
     return languages.most_common(1)[0][0] if languages else ""
 
 
-def signals_in(*sides: Sequence[Answer]) -> list[Signal]:
+def signals_in(*sides: Sequence[CheckedAnswer]) -> list[Signal]:
     seen = {fault.signal for answers in sides for answer in answers for fault in answer.faults}
     return [signal for signal in SIGNALS if signal in seen]
 
 
-def count_showing(signal: Signal, answers: Iterable[Answer]) -> int:
+def count_showing(signal: Signal, answers: Iterable[CheckedAnswer]) -> int:
     return sum(answer.shows({signal}) for answer in answers)
 
 
@@ -99,7 +99,7 @@ def rise_gate(signal: Signal, is_certain: bool, figures: str) -> GateResult:
     return GateResult(health_name(signal), "block" if is_certain else "review", detail)
 
 
-def secret_gate(before: Sequence[Answer], after: Sequence[Answer]) -> GateResult | None:
+def secret_gate(before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer]) -> GateResult | None:
     """One leak is enough, with no test of chance."""
     name, read = health_name("secret"), counted(len(after), "sampled answer")
     if leaks := sum(answer.shows({"secret"}, only_certain=True) for answer in after):
@@ -111,7 +111,9 @@ def secret_gate(before: Sequence[Answer], after: Sequence[Answer]) -> GateResult
     return None
 
 
-def growth_gates(before: Sequence[Answer], after: Sequence[Answer], limits: Gates) -> Iterator[GateResult]:
+def growth_gates(
+    before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], limits: Gates
+) -> Iterator[GateResult]:
     """Answers are paired by position. Latency has a budget in both stages, which decides."""
     left_out: set[str] = {"latency", *limits.ignore_health}
     outputs = [(old.output, new.output) for old, new in zip(before, after, strict=False)]
@@ -131,7 +133,7 @@ def growth_gates(before: Sequence[Answer], after: Sequence[Answer], limits: Gate
             )
 
 
-def largest_first(gate: GateResult, answers: Sequence[Answer]) -> list[int]:
+def largest_first(gate: GateResult, answers: Sequence[CheckedAnswer]) -> list[int]:
     """The positions of the answers that best show a growth gate's finding."""
     readers = [amount.read for amount in AMOUNTS if health_name(amount.growth) == gate.name]
     sizes = [[read(answer.output) or 0 for read in readers] for answer in answers]
@@ -139,8 +141,8 @@ def largest_first(gate: GateResult, answers: Sequence[Answer]) -> list[int]:
 
 
 def summary_gates(
-    before: Sequence[Answer],
-    after: Sequence[Answer],
+    before: Sequence[CheckedAnswer],
+    after: Sequence[CheckedAnswer],
     drawn_from: str,
     ignored: Collection[str],
     failed: Sequence[GateResult],

@@ -30,7 +30,7 @@ _ROLE_WORDS: dict[Side, set[str]] = {
 
 
 @dataclass(frozen=True)
-class Served:
+class TrafficOrigin:
     """What is known of where one side's answers came from."""
 
     # Of the answers that name their model, how many name each.
@@ -42,7 +42,7 @@ class Served:
     @classmethod
     def of(
         cls, outputs: Iterable[Output], log: Log | None = None, rows: Rows | Mask | None = None
-    ) -> "Served":
+    ) -> "TrafficOrigin":
         """`rows` are those of the log that count."""
         models = Counter(output.model for output in outputs if output.model)
         if log is None:
@@ -53,7 +53,7 @@ class Served:
 
 
 def same_candidate(
-    origins: Mapping[Side, Served], release: RunFolder | None, parameters: RolloutParameters
+    origins: Mapping[Side, TrafficOrigin], release: RunFolder | None, parameters: RolloutParameters
 ) -> list[GateResult]:
     doubts = list(_swapped_names(origins))
     if release:
@@ -66,7 +66,7 @@ def same_candidate(
 
 
 def _against_release(
-    origins: Mapping[Side, Served], release: RunFolder, parameters: RolloutParameters
+    origins: Mapping[Side, TrafficOrigin], release: RunFolder, parameters: RolloutParameters
 ) -> Iterator[str]:
     manifest, old, new = release.manifest(), origins["baseline"], origins["candidate"]
     if new.since is not None:
@@ -140,7 +140,7 @@ def _is_copy(old: Log | None, new: Log | None) -> bool:
     return len(np.unique(new.latency_ms[np.isfinite(new.latency_ms)])) > 10
 
 
-def _swapped_names(origins: Mapping[Side, Served]) -> Iterator[str]:
+def _swapped_names(origins: Mapping[Side, TrafficOrigin]) -> Iterator[str]:
     old, new = (origins[side].log for side in SIDES)
     if old is None or new is None:
         return

@@ -15,7 +15,7 @@ from evalkit.records.redaction import Redaction
 from evalkit.records.validation import Positive, Record
 from evalkit.util.errors import Problems
 from evalkit.util.project import locate
-from evalkit.workflows.rollout.canary.settings import CanarySettings
+from evalkit.workflows.rollout.canary_settings import CanarySettings
 
 
 class ShadowSettings(Record, omit_defaults=False):

@@ -14,7 +14,7 @@ from evalkit.report import labels, palette
 from evalkit.report.charts.chart import Chart
 from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.util.wording import counted
-from evalkit.workflows.rollout.shadow.traffic import PERCENTILES, Traffic
+from evalkit.workflows.rollout.shadow.log_summary import PERCENTILES, LogSummary
 
 _display: Callable[..., Any] = display
 _SIDE_NAMES: dict[Side, str] = {"baseline": "Production", "candidate": "Shadow"}
@@ -54,7 +54,7 @@ def endings(run: StoredRun) -> Block:
     return Block.of(table(["", *_SIDE_NAMES.values()], rows) if sides else "")
 
 
-def _share(count: int, side: Traffic) -> str:
+def _share(count: int, side: LogSummary) -> str:
     return f"{count:,} ({count / side.requests:.2%})" if count else "0"
 
 
@@ -110,7 +110,7 @@ def next_action(run: StoredRun) -> Block:
     return Block.of(tag("p", tag("b", f"{stage.capitalize()}. "), with_code(step + where)), command)
 
 
-def _log_summaries(run: StoredRun) -> dict[Side, Traffic]:
+def _log_summaries(run: StoredRun) -> dict[Side, LogSummary]:
     measured = run.folder.measured()
-    sides = msgspec.convert(measured.details if measured else {}, dict[Side, Traffic])
+    sides = msgspec.convert(measured.details if measured else {}, dict[Side, LogSummary])
     return {side: sides[side] for side in SIDES if side in sides}

@@ -10,7 +10,7 @@ from support import completion, write_lines
 from traffic import FORMATS, START, as_span, log, served
 
 from evalkit import InputError
-from evalkit.workflows.rollout.logs import fetch, find, read_log
+from evalkit.workflows.rollout.logs import find, read_exchanges, read_log
 
 MIXED = [served(0), served(1, finish="length", latency=250), served(2, error="timeout"), served(3, text=" ")]
 
@@ -29,7 +29,7 @@ def test_each_format_gives_the_same_facts_and_texts(project, form, packed):
     read = read_log(path)
     times = [START + n for n in range(4)]
     assert facts(read) == [[0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1], [100, 250, 100, 100], times]
-    failed, cut = fetch(read, np.array([2, 1]))
+    failed, cut = read_exchanges(read, np.array([2, 1]))
     assert (failed.output.case_id, failed.output.error.type) == ("req-2", "timeout")
     assert (cut.output.text, cut.output.finish_reason, cut.vars) == ("fine", "length", {"user": "u1"})
     assert cut.messages == [{"role": "user", "content": "Question 1"}]
@@ -60,7 +60,7 @@ def test_the_spelling_of_keys_changes_nothing(records):
     }
     respelt = [{spelt.get(key, key): value for key, value in record.items()} for record in records]
     assert facts(read_log(records)) == facts(read_log(respelt))
-    assert len(fetch(read_log(records), np.arange(len(records)))) == len(records)
+    assert len(read_exchanges(read_log(records), np.arange(len(records)))) == len(records)
 
 
 def test_a_long_log_is_read_whole_from_several_files(project):
@@ -72,7 +72,7 @@ def test_a_long_log_is_read_whole_from_several_files(project):
     )
     for named in ("logs", "logs/*.jsonl", ["logs/a.jsonl", "logs/b.jsonl"]):
         read = read_log(named)
-        found = [one.output.case_id for one in fetch(read, np.array([0, 1999, 2000, 2999]))]
+        found = [one.output.case_id for one in read_exchanges(read, np.array([0, 1999, 2000, 2999]))]
         assert (len(read), found) == (3000, ["req-0", "req-1999", "req-2000", "req-2999"])
 
 
@@ -89,7 +89,7 @@ def test_a_gzip_that_is_still_being_written_gives_what_it_has(project):
     read = read_log("log.gz")
     assert 1000 < len(read) < 2000
     assert (read.damage.torn, read.damage.unreadable) == (1, 0)
-    assert fetch(read, np.array([len(read) - 1]))[0].output.case_id == f"req-{len(read) - 1}"
+    assert read_exchanges(read, np.array([len(read) - 1]))[0].output.case_id == f"req-{len(read) - 1}"
 
 
 def test_a_retry_hides_no_failure():

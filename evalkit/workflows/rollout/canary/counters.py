@@ -10,10 +10,10 @@ from msgspec import Struct, field
 
 from evalkit.util.encoding import digest
 from evalkit.util.wording import counted, listing
-from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
+from evalkit.workflows.rollout.canary.traffic import Histogram, TrafficCounts
 from evalkit.workflows.rollout.logs import Ending
 
-Sample = tuple[str, Mapping[str, str], float]
+MetricSample = tuple[str, Mapping[str, str], float]
 # For each counter, what it is called here and the label that divides it.
 _COUNTERS = {
     "vllm:request_success_total": ("finished", "finished_reason"),
@@ -46,7 +46,7 @@ class Scrape(Struct):
     models: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, time: float, samples: Iterable[Sample]) -> "Scrape":
+    def of(cls, time: float, samples: Iterable[MetricSample]) -> "Scrape":
         scrape = cls(time)
         for name, labels, value in samples:
             # Health checks and scrapes are GET requests.
@@ -79,7 +79,7 @@ class Scrape(Struct):
         return any(series.startswith("finished\t") for series in self.counters)
 
 
-class Server(Struct):
+class ServerCounters(Struct):
     """Counts start at its first complete scrape, so that nothing from before the canary counts."""
 
     last: Scrape | None = None
@@ -117,7 +117,9 @@ def _fault_in(scrape: Scrape) -> str | None:
     return None if scrape.is_vllm else NOT_VLLM
 
 
-def traffic_of(servers: Mapping[str, Server], is_canary: bool, ignored: Collection[str] = ()) -> Traffic:
+def traffic_of(
+    servers: Mapping[str, ServerCounters], is_canary: bool, ignored: Collection[str] = ()
+) -> TrafficCounts:
     finished, statuses = (_summed(servers.values(), kind) for kind in ("finished", "http"))
     rejected, broken = _with_status(statuses, "4"), _with_status(statuses, "5")
     endings = Counter[Ending]()
@@ -126,7 +128,7 @@ def traffic_of(servers: Mapping[str, Server], is_canary: bool, ignored: Collecti
     unfinished = sum(map(_unfinished, servers.values()))
     # A request that fails in the engine is usually in both counters; one that never reached it, in one.
     endings[Ending("http", "", False)] += max(0, broken - finished["error"]) + rejected + unfinished
-    traffic = Traffic.of(endings, ignored, shows_answers=False)
+    traffic = TrafficCounts.of(endings, ignored, shows_answers=False)
     traffic.latency, traffic.queue = (_durations(servers.values(), kind) for kind in ("latency", "queue"))
     traffic.last_request = max(
         filter(None, (server.last_request for server in servers.values())), default=None
@@ -157,7 +159,7 @@ def traffic_of(servers: Mapping[str, Server], is_canary: bool, ignored: Collecti
     return traffic
 
 
-def models_of(servers: Iterable[Server]) -> Counter[str]:
+def models_of(servers: Iterable[ServerCounters]) -> Counter[str]:
     """How many requests the servers of each model have finished."""
     models = Counter[str]()
     for server in servers:
@@ -167,7 +169,7 @@ def models_of(servers: Iterable[Server]) -> Counter[str]:
     return +models
 
 
-def _unfinished(server: Server) -> int:
+def _unfinished(server: ServerCounters) -> int:
     """A client that hangs up is in no metric of the engine's, but its POST is counted as a success."""
     finished, statuses = _summed([server], "finished"), _summed([server], "http")
     taken, broken = _with_status(statuses, "2"), _with_status(statuses, "5")
@@ -178,14 +180,14 @@ def _with_status(statuses: Counter[str], first_digit: str) -> int:
     return sum(count for status, count in statuses.items() if status.startswith(first_digit))
 
 
-def _summed(servers: Iterable[Server], kind: str) -> Counter[str]:
+def _summed(servers: Iterable[ServerCounters], kind: str) -> Counter[str]:
     total = Counter[str]()
     for server in servers:
         total.update({part: round(count) for part, count in server.gained.get(kind, {}).items()})
     return total
 
 
-def _durations(servers: Iterable[Server], kind: str) -> Durations | None:
+def _durations(servers: Iterable[ServerCounters], kind: str) -> Histogram | None:
     measured = [server for server in servers if kind in server.gained]
     buckets = _summed(measured, kind)
     shared = sorted(
@@ -194,4 +196,4 @@ def _durations(servers: Iterable[Server], kind: str) -> Durations | None:
     if len(shared) < 2 or shared[-1] != "inf" or not buckets["inf"]:
         return None
     bounds, at_most = [0, *(1000 * float(le) for le in shared[:-1])], [0, *map(buckets.get, shared[:-1])]
-    return Durations(np.array(bounds), np.array(at_most), buckets["inf"])
+    return Histogram(np.array(bounds), np.array(at_most), buckets["inf"])

@@ -7,12 +7,12 @@ import numpy as np
 from evalkit.records.health import SIGNALS, health_name
 from evalkit.records.outputs import Side
 from evalkit.records.results import GateResult
-from evalkit.workflows.rollout.canary.health import Sample, new_finish_reasons
+from evalkit.workflows.rollout.canary.health import AnswerSample, new_finish_reasons
 from evalkit.workflows.rollout.canary.state import CanaryState
-from evalkit.workflows.rollout.canary.traffic import Traffic
+from evalkit.workflows.rollout.canary.traffic import TrafficCounts
 from evalkit.workflows.rollout.examples import DIFFERENCES, Example, store
 from evalkit.workflows.rollout.health import largest_first
-from evalkit.workflows.rollout.logs import Log, fetch
+from evalkit.workflows.rollout.logs import Log, read_exchanges
 from evalkit.workflows.rollout.logs.log import Mask
 from evalkit.workflows.rollout.stage import OpenStage
 
@@ -23,8 +23,8 @@ def examples_for(
     gates: Sequence[GateResult],
     log: Log,
     counted: Mask,
-    sample: Sample,
-    traffic: Mapping[Side, Traffic],
+    sample: AnswerSample,
+    traffic: Mapping[Side, TrafficCounts],
     ignored: Collection[str],
 ) -> list[Example]:
     """Each is tagged with the gates that it shows."""
@@ -49,7 +49,7 @@ def examples_for(
             tags.setdefault(row, []).append(gate.name)
     answers = dict(zip(sample.rows.tolist(), sample.answers, strict=True))
     examples = []
-    for row, exchange in zip(tags, fetch(log, np.array(list(tags), np.intp)), strict=True):
+    for row, exchange in zip(tags, read_exchanges(log, np.array(list(tags), np.intp)), strict=True):
         example = Example.of({"candidate": exchange}, DIFFERENCES, [log.hash, row])
         example.case.tags += tags[row]
         example.faults["candidate"] += answers[row].faults if row in answers else []

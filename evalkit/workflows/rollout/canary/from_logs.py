@@ -8,7 +8,7 @@ import numpy as np
 from evalkit.records.outputs import SIDES, Side
 from evalkit.stats import Rate
 from evalkit.util.wording import counted
-from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
+from evalkit.workflows.rollout.canary.traffic import Histogram, TrafficCounts
 from evalkit.workflows.rollout.logs import Log
 from evalkit.workflows.rollout.logs.log import Mask
 
@@ -29,7 +29,7 @@ def since_canary_began(logs: Mapping[Side, Log], since: float | None) -> dict[Si
 
 def traffic_in(
     logs: Mapping[Side, Log], counted_rows: Mapping[Side, Mask], ignored: Collection[str], watching: bool
-) -> dict[Side, Traffic]:
+) -> dict[Side, TrafficCounts]:
     # In a log that leaves out texts and finish reasons alike, every answer looks empty.
     shows_answers = bool(logs["baseline"].where(lambda e: not e.error and (e.finish or not e.blank)).any())
     written = {side: log.last_written or time.time() for side, log in logs.items()}
@@ -37,9 +37,9 @@ def traffic_in(
     traffic = {}
     for side, log in logs.items():
         kept = counted_rows[side]
-        traffic[side] = counts = Traffic.of(log.count_endings(kept), ignored, shows_answers)
+        traffic[side] = counts = TrafficCounts.of(log.count_endings(kept), ignored, shows_answers)
         # Quick failures would make a broken canary look fast.
-        counts.latency = Durations.of(log.latency_ms[kept & ~log.failed & np.isfinite(log.latency_ms)])
+        counts.latency = Histogram.of(log.latency_ms[kept & ~log.failed & np.isfinite(log.latency_ms)])
         if np.isfinite(times := log.time[kept]).any():
             # A clock that runs ahead must not keep a dead log fresh.
             counts.last_request = min(float(np.nanmax(times)), written[side])

@@ -11,18 +11,18 @@ from evalkit.util import secrets
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import listing
 from evalkit.workflows.rollout.canary import prometheus, scrapes
-from evalkit.workflows.rollout.canary.counters import WITHIN_SERVER, Server, traffic_of
-from evalkit.workflows.rollout.canary.fetching import UnavailableError, is_address
-from evalkit.workflows.rollout.canary.settings import CanarySettings, Prometheus, Scrapes
-from evalkit.workflows.rollout.canary.traffic import Traffic
+from evalkit.workflows.rollout.canary.counters import WITHIN_SERVER, ServerCounters, traffic_of
+from evalkit.workflows.rollout.canary.http_get import UnavailableError, is_address
+from evalkit.workflows.rollout.canary.traffic import TrafficCounts
+from evalkit.workflows.rollout.canary_settings import CanarySettings, Prometheus, Scrapes
 
 MOST_DAYS_BACK = 14
 
 
-class Tally(Struct):
+class SideCounters(Struct):
     """One side's counters, which are carried from look to look."""
 
-    servers: dict[str, Server] = field(default_factory=dict)
+    servers: dict[str, ServerCounters] = field(default_factory=dict)
     # How far Prometheus has been read.
     read_until: float = 0
 
@@ -57,15 +57,15 @@ def check_source(settings: CanarySettings, places: SourceLocations) -> None:
 
 def traffic_from(
     source: Prometheus | Scrapes,
-    counters: dict[Side, Tally],
+    counters: dict[Side, SideCounters],
     since: float | None,
     first_look: float,
     ignored: Collection[str],
-) -> dict[Side, Traffic]:
+) -> dict[Side, TrafficCounts]:
     """Updates `counters` in place."""
     traffic, now = {}, time.time()
     for side in SIDES:
-        side_counters, doubts = counters.setdefault(side, Tally()), []
+        side_counters, doubts = counters.setdefault(side, SideCounters()), []
         if isinstance(source, Scrapes):
             scrapes.update(side_counters.servers, getattr(source, side), source, since or 0)
         else:
@@ -85,7 +85,7 @@ def traffic_from(
 
 
 def _ask_prometheus(
-    source: Prometheus, side: Side, side_counters: Tally, start: float, now: float
+    source: Prometheus, side: Side, side_counters: SideCounters, start: float, now: float
 ) -> list[str]:
     """Returns the doubts."""
     if now - start > MOST_DAYS_BACK * 86_400:

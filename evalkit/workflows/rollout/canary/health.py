@@ -18,10 +18,10 @@ from evalkit.records.results import GateResult
 from evalkit.stats import Rate, rate_evidence
 from evalkit.util.wording import listing
 from evalkit.workflows.rollout import health
-from evalkit.workflows.rollout.canary.traffic import Traffic, share_text
-from evalkit.workflows.rollout.health import Answer, AnswerReader
-from evalkit.workflows.rollout.logs import Log, fetch
-from evalkit.workflows.rollout.logs.facts import shown_reason
+from evalkit.workflows.rollout.canary.traffic import TrafficCounts, share_text
+from evalkit.workflows.rollout.health import AnswerReader, CheckedAnswer
+from evalkit.workflows.rollout.logs import Log, read_exchanges
+from evalkit.workflows.rollout.logs.facts import publishable_finish_reason
 from evalkit.workflows.rollout.logs.log import Mask, Rows
 
 # Unpaired rates that are looked at again and again need more answers than the shadow's pairs do.
@@ -31,16 +31,16 @@ _SHARE_OF_ALARMS = 0.1 / len(SIGNALS)
 
 
 @dataclass
-class Sample:
+class AnswerSample:
     """Some of one side's answers, in random order."""
 
     rows: Rows
-    answers: list[Answer]
+    answers: list[CheckedAnswer]
 
     @classmethod
-    def of(cls, log: Log, counted: Mask, reader: AnswerReader, seed: int) -> "Sample":
+    def of(cls, log: Log, counted: Mask, reader: AnswerReader, seed: int) -> "AnswerSample":
         rows = draw(counted & ~log.failed, seed)
-        exchanges = fetch(log, rows)
+        exchanges = read_exchanges(log, rows)
         return cls(rows, [reader.read(e.output, CaseInput(e.messages)) for e in exchanges])
 
 
@@ -52,7 +52,7 @@ def draw(among: Mask, seed: int) -> Rows:
 
 
 def on_texts(
-    before: Sequence[Answer], after: Sequence[Answer], limits: Gates, false_alarm_rate: float
+    before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], limits: Gates, false_alarm_rate: float
 ) -> Iterator[GateResult]:
     if gate := health.secret_gate(before, after):
         yield gate
@@ -66,7 +66,7 @@ def on_texts(
 
 
 def on_finish_reasons(
-    traffic: Mapping[Side, Traffic], ignored: Collection[str], false_alarm_rate: float
+    traffic: Mapping[Side, TrafficCounts], ignored: Collection[str], false_alarm_rate: float
 ) -> Iterator[GateResult]:
     reasons = new_finish_reasons(traffic)
     if not reasons or "unknown_finish" in ignored:
@@ -76,12 +76,12 @@ def on_finish_reasons(
         for side in SIDES
     )
     if rate_evidence(old, new, "above", false_alarm_rate * _SHARE_OF_ALARMS) >= 1:
-        names = listing(sorted(set(map(shown_reason, reasons))))
+        names = listing(sorted(set(map(publishable_finish_reason, reasons))))
         figures = f"{share_text(new)} against {share_text(old)} finished with {names}"
         yield health.rise_gate("unknown_finish", False, figures)
 
 
-def new_finish_reasons(traffic: Mapping[Side, Traffic]) -> set[str]:
+def new_finish_reasons(traffic: Mapping[Side, TrafficCounts]) -> set[str]:
     old, new = (
         {reason: count / traffic[side].answered for reason, count in traffic[side].unknown_reasons.items()}
         for side in SIDES
@@ -89,8 +89,8 @@ def new_finish_reasons(traffic: Mapping[Side, Traffic]) -> set[str]:
     return health.new_finish_reasons(old, new)
 
 
-def still_standing(
-    earlier: Sequence[GateResult], now: Sequence[GateResult], before: Sequence[Answer]
+def earlier_secret_gate(
+    earlier: Sequence[GateResult], now: Sequence[GateResult], before: Sequence[CheckedAnswer]
 ) -> list[GateResult]:
     """A key that one look found has not gone away because a later sample lacks it."""
     name = health_name("secret")
@@ -100,7 +100,7 @@ def still_standing(
     return [found[-1]] if found else []
 
 
-def _mark_wrong_languages(old: Sequence[Answer], new: Sequence[Answer]) -> None:
+def _mark_wrong_languages(old: Sequence[CheckedAnswer], new: Sequence[CheckedAnswer]) -> None:
     """With no other answer to the same question, the right language is the question's, or the usual one."""
     usual = health.usual_language(old)
     for answer in (*old, *new):
@@ -111,7 +111,7 @@ def _mark_wrong_languages(old: Sequence[Answer], new: Sequence[Answer]) -> None:
 
 
 def _rise(
-    signal: Signal, before: Sequence[Answer], after: Sequence[Answer], alpha: float
+    signal: Signal, before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], alpha: float
 ) -> GateResult | None:
     for only_certain in (True, False):
         old, new = (_rate(answers, {signal}, only_certain) for answers in (before, after))
@@ -125,7 +125,7 @@ def _rise(
     return None
 
 
-def _rate(answers: Sequence[Answer], signals: set[Signal], only_certain: bool) -> Rate:
+def _rate(answers: Sequence[CheckedAnswer], signals: set[Signal], only_certain: bool) -> Rate:
     seen = [answer for answer in answers if answer.has_text or answer.output.finish == "filtered"]
     if not any(answer.has_text for answer in seen):
         return Rate(0, 0)

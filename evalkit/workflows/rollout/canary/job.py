@@ -14,18 +14,18 @@ from evalkit.run import Run
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
-from evalkit.workflows.rollout.canary import account, from_logs, from_metrics, health, prometheus, rollback
+from evalkit.workflows.rollout.canary import from_logs, from_metrics, health, prometheus, rollback, summary
 from evalkit.workflows.rollout.canary.counters import models_of
+from evalkit.workflows.rollout.canary.decision import LookResult, take_look
 from evalkit.workflows.rollout.canary.examples import examples_for, keep_examples
-from evalkit.workflows.rollout.canary.health import Sample
-from evalkit.workflows.rollout.canary.look import Look, take_look
-from evalkit.workflows.rollout.canary.settings import Access, Prometheus, Scrapes
+from evalkit.workflows.rollout.canary.health import AnswerSample
 from evalkit.workflows.rollout.canary.state import CanaryState
-from evalkit.workflows.rollout.canary.traffic import Traffic
+from evalkit.workflows.rollout.canary.traffic import TrafficCounts
+from evalkit.workflows.rollout.canary_settings import HttpAccess, Prometheus, Scrapes
 from evalkit.workflows.rollout.health import AnswerReader, summary_gates
 from evalkit.workflows.rollout.logs import Log, read_side
-from evalkit.workflows.rollout.logs.readable import readable, require_separate
-from evalkit.workflows.rollout.same_candidate import Served, same_candidate
+from evalkit.workflows.rollout.logs.validity import logs_gate, require_separate
+from evalkit.workflows.rollout.same_candidate import TrafficOrigin, same_candidate
 from evalkit.workflows.rollout.settings import RolloutParameters, read_rollout_parameters
 from evalkit.workflows.rollout.stage import OpenStage, failure_reported, open_stage
 
@@ -39,7 +39,7 @@ def canary(
     """Roll back (`block`), promote (`pass`) or keep watching (`review`). The same `out` carries on."""
     given, places = read_rollout_parameters(parameters)
     with failure_reported("canary", given, out):
-        job = _Job(given, places, watching=watch)
+        job = _CanaryWatcher(given, places, watching=watch)
     end = time.monotonic() + job.settings.time_limit
     while True:
         with failure_reported("canary", given, out):
@@ -52,16 +52,16 @@ def canary(
         time.sleep(max(0, min(job.settings.every, end - time.monotonic())))
 
 
-class _Job:
+class _CanaryWatcher:
     def __init__(self, parameters: RolloutParameters, places: SourceLocations, watching: bool) -> None:
         self.parameters, self.places, self.watching = parameters, places, watching
         self.settings = parameters.canary
         self.ignored: set[str] = set(parameters.gates.ignore_health)
         self.metrics = self.settings.prometheus or self.settings.scrapes
         from_metrics.check_source(self.settings, places)
-        self.command = rollback.arguments_of(self.settings.on_rollback)
+        self.command = rollback.command_arguments(self.settings.on_rollback)
         self.sources = {side: self._source_of(side) for side in SIDES}
-        access = self.metrics or Access()
+        access = self.metrics or HttpAccess()
         self.secrets = Secrets(
             SystemSpec(headers=access.headers, api_key_env=access.api_key_env).secret_variables
         )
@@ -87,36 +87,41 @@ class _Job:
                     state.looks.append(self._look_at_logs(stage, state))
             if state.rolled_back and self.command and not state.command:
                 self._roll_back(stage, state)
-            return stage.conclude(account.measured(state))
+            return stage.conclude(summary.traffic_summary(state))
 
-    def _look_at_metrics(self, stage: OpenStage, state: CanaryState, source: Prometheus | Scrapes) -> Look:
+    def _look_at_metrics(
+        self, stage: OpenStage, state: CanaryState, source: Prometheus | Scrapes
+    ) -> LookResult:
         traffic = from_metrics.traffic_from(
             source, state.tallies, self.settings.began, state.first_look, self.ignored
         )
         look = self._take_look(traffic, state)
         origins = {
-            side: Served(models_of(state.tallies[side].servers.values()), traffic[side].last_request)
+            side: TrafficOrigin(models_of(state.tallies[side].servers.values()), traffic[side].last_request)
             for side in SIDES
         }
         look.gates += same_candidate(origins, stage.release, self.parameters)
         return look
 
-    def _look_at_logs(self, stage: OpenStage, state: CanaryState) -> Look:
+    def _look_at_logs(self, stage: OpenStage, state: CanaryState) -> LookResult:
         ignored = self.ignored | ({"cut_off"} & set(state.frozen.ignore))
         reader = AnswerReader(ignored, stage.manifests, stage.folder.secrets)
         try:
             logs = {side: read_side(side, self.parameters, self.places) for side in SIDES}
-            if (damage := readable(logs)).status == "invalid":
+            if (damage := logs_gate(logs)).status == "invalid":
                 raise InputError(damage.detail)
             counted = from_logs.since_canary_began(logs, self.settings.began)
             samples = {
-                side: Sample.of(logs[side], counted[side], reader, self.parameters.seed) for side in SIDES
+                side: AnswerSample.of(logs[side], counted[side], reader, self.parameters.seed)
+                for side in SIDES
             }
         except InputError as error:
             if not self.watching:
                 raise
             # A log may not exist yet, or be in the middle of a rotation.
-            return self._take_look({"baseline": Traffic(), "candidate": Traffic(doubts=[str(error)])}, state)
+            return self._take_look(
+                {"baseline": TrafficCounts(), "candidate": TrafficCounts(doubts=[str(error)])}, state
+            )
         require_separate(logs)
         traffic = from_logs.traffic_in(logs, counted, self.ignored, self.watching)
         self._add_doubts(traffic["candidate"], logs, state)
@@ -124,19 +129,21 @@ class _Job:
 
         before, after = (samples[side].answers for side in SIDES)
         look.gates += health.on_texts(before, after, self.parameters.gates, state.frozen.false_alarm_rate)
-        look.gates += health.still_standing(
+        look.gates += health.earlier_secret_gate(
             [g for past in state.looks for g in past.gates], look.gates, before
         )
         drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
         look.gates += summary_gates(before, after, drawn_from, reader.ignored, look.gates)
         origins = {
-            side: Served.of((answer.output for answer in samples[side].answers), logs[side], counted[side])
+            side: TrafficOrigin.of(
+                (answer.output for answer in samples[side].answers), logs[side], counted[side]
+            )
             for side in SIDES
         }
         look.gates += same_candidate(origins, stage.release, self.parameters)
 
         failed = [gate for gate in look.gates if gate.status != "pass"]
-        failed += [gate for gate in account.gates_of(look) if gate.status == "block" and gate not in failed]
+        failed += [gate for gate in summary.look_gates(look) if gate.status == "block" and gate not in failed]
         if without_examples := [gate for gate in failed if gate.name not in state.examples]:
             log, rows, sample = logs["candidate"], counted["candidate"], samples["candidate"]
             # If the log has been rotated since it was read, the gate is reported without examples.
@@ -146,11 +153,11 @@ class _Job:
                 )
         return look
 
-    def _take_look(self, traffic: Mapping[Side, Traffic], state: CanaryState) -> Look:
+    def _take_look(self, traffic: Mapping[Side, TrafficCounts], state: CanaryState) -> LookResult:
         return take_look(traffic, state.frozen, self.settings.triggers, time.time(), self.ignored)
 
-    def _add_doubts(self, canary: Traffic, logs: Mapping[Side, Log], state: CanaryState) -> None:
-        if (damage := readable(logs)).status != "pass":
+    def _add_doubts(self, canary: TrafficCounts, logs: Mapping[Side, Log], state: CanaryState) -> None:
+        if (damage := logs_gate(logs)).status != "pass":
             canary.doubts.append(damage.detail)
         elif any(log.damage.torn or log.damage.unreadable for log in logs.values()):
             canary.notes.append(damage.detail)
@@ -165,7 +172,7 @@ class _Job:
         # Stored first, so that not even a crash makes it run twice.
         state.command = GateResult("rollback_command", "block", "it was started, but not seen to end")
         try:
-            stage.conclude(account.measured(state))
+            stage.conclude(summary.traffic_summary(state))
         finally:
             # A full disk is no reason to leave a bad canary serving.
             fault = rollback.run_command(self.command, self.settings.rollback_timeout, stage.folder.path)

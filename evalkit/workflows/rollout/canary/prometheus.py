@@ -18,12 +18,12 @@ from evalkit.workflows.rollout.canary.counters import (
     METRICS,
     NOT_VLLM,
     WITHIN_SERVER,
-    Sample,
+    MetricSample,
     Scrape,
-    Server,
+    ServerCounters,
 )
-from evalkit.workflows.rollout.canary.fetching import UnavailableError, fetch
-from evalkit.workflows.rollout.canary.settings import Prometheus
+from evalkit.workflows.rollout.canary.http_get import UnavailableError, http_get
+from evalkit.workflows.rollout.canary_settings import Prometheus
 
 # Seconds. One query covers at most a window, and a scrape may be stored a while after its time.
 WINDOW = 600
@@ -52,13 +52,17 @@ def selector(labels: Mapping[str, str]) -> str:
 
 
 def update(
-    servers: dict[str, Server], source: Prometheus, labels: Mapping[str, str], start: float, end: float
+    servers: dict[str, ServerCounters],
+    source: Prometheus,
+    labels: Mapping[str, str],
+    start: float,
+    end: float,
 ) -> None:
     """Add the scrapes from `start` to `end` that the servers have not had yet."""
     while start < end:
         until = min(end, start + WINDOW)
         for (name, when), samples in sorted(_scrapes(source, labels, start, until).items()):
-            server = servers.setdefault(name, Server())
+            server = servers.setdefault(name, ServerCounters())
             if when < start or when <= server.seen:
                 continue
             server.seen = when
@@ -76,17 +80,17 @@ def update(
 
 def _scrapes(
     source: Prometheus, labels: Mapping[str, str], start: float, end: float
-) -> dict[tuple[str, float], list[Sample]]:
+) -> dict[tuple[str, float], list[MetricSample]]:
     """By server and time, since all samples of one scrape share both."""
     query = f'{{__name__=~"{"|".join(METRICS)}|up",{selector(labels)}}}[{int(end - start) + 1}s]'
-    body = fetch(source, source.url, f"/api/v1/query?{urlencode({'query': query, 'time': f'{end:.3f}'})}")
+    body = http_get(source, source.url, f"/api/v1/query?{urlencode({'query': query, 'time': f'{end:.3f}'})}")
     try:
         reply = msgspec.json.decode(body, type=_Reply)
     except msgspec.DecodeError as error:
         raise InputError(f"{source.url} does not answer as Prometheus's query API does ({error})") from None
     if reply.warnings:
         raise UnavailableError(f"its answer may be incomplete: {listing(reply.warnings, 2)}")
-    scrapes = defaultdict[tuple[str, float], list[Sample]](list)
+    scrapes = defaultdict[tuple[str, float], list[MetricSample]](list)
     for series in reply.data.result:
         metric = series.metric.pop("__name__", "")
         own = {key: series.metric.pop(key) for key in WITHIN_SERVER & series.metric.keys()}

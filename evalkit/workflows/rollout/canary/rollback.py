@@ -14,7 +14,7 @@ from evalkit.util.project import project_folder
 from evalkit.util.wording import shorten
 
 
-def arguments_of(command: str | list[str] | None) -> list[str]:
+def command_arguments(command: str | list[str] | None) -> list[str]:
     """Checked before the first look: the moment of a rollback is too late to learn of a typing mistake."""
     if not isinstance(command, str):
         return secrets.expand_all(command or [])  # type: ignore[no-any-return]
@@ -24,7 +24,7 @@ def arguments_of(command: str | list[str] | None) -> list[str]:
         raise InputError(f"canary.on_rollback: {error}; write it as a list of arguments") from None
     if operators := [word for word in words if word in ("&&", "||", "|", ";", ">", ">>", "<")]:
         raise InputError(f"canary.on_rollback: no shell runs it, so {operators[0]} fails; use [sh, -c, ...]")
-    return arguments_of(words)
+    return command_arguments(words)
 
 
 def run_command(arguments: list[str], timeout: float, folder: Path) -> str | None:

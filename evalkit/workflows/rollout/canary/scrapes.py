@@ -8,9 +8,9 @@ from evalkit.util.encoding import as_text
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path, locate
 from evalkit.util.wording import shorten
-from evalkit.workflows.rollout.canary.counters import METRICS, Scrape, Server
-from evalkit.workflows.rollout.canary.fetching import UnavailableError, fetch, is_address
-from evalkit.workflows.rollout.canary.settings import Access
+from evalkit.workflows.rollout.canary.counters import METRICS, Scrape, ServerCounters
+from evalkit.workflows.rollout.canary.http_get import UnavailableError, http_get, is_address
+from evalkit.workflows.rollout.canary_settings import HttpAccess
 
 
 def read_scrape(text: str, when: float, where: str) -> Scrape:
@@ -30,18 +30,18 @@ def read_scrape(text: str, when: float, where: str) -> Scrape:
     return Scrape.of(when, ((sample.name, sample.labels, sample.value) for sample in samples))
 
 
-def update(servers: dict[str, Server], entries: list[str], access: Access, since: float) -> None:
+def update(servers: dict[str, ServerCounters], entries: list[str], access: HttpAccess, since: float) -> None:
     for entry in entries:
-        server = servers.setdefault(entry, Server())
+        server = servers.setdefault(entry, ServerCounters())
         try:
             if is_address(entry):
-                scrapes = [read_scrape(as_text(fetch(access, entry)), time.time(), "its reply")]
+                scrapes = [read_scrape(as_text(http_get(access, entry)), time.time(), "its reply")]
             elif (path := locate(entry)).is_file():
                 scrapes = [_saved(path)]
             else:
                 # A pattern holds the whole history, so it is counted afresh.
                 scrapes = _series(path)
-                server = servers[entry] = Server()
+                server = servers[entry] = ServerCounters()
             for scrape in scrapes:
                 if scrape.time >= since:
                     server.add(scrape)

@@ -7,16 +7,16 @@ from evalkit.files.store import RunFolder
 from evalkit.records.outputs import Side
 from evalkit.records.results import GateResult
 from evalkit.util.errors import InputError
-from evalkit.workflows.rollout.canary.from_metrics import Tally
-from evalkit.workflows.rollout.canary.look import Look
-from evalkit.workflows.rollout.canary.settings import Triggers
+from evalkit.workflows.rollout.canary.decision import LookResult
+from evalkit.workflows.rollout.canary.from_metrics import SideCounters
+from evalkit.workflows.rollout.canary_settings import Triggers
 
 
 class CanaryState(Struct):
     first_look: float
     frozen: Triggers
-    looks: list[Look] = field(default_factory=list)
-    tallies: dict[Side, Tally] = field(default_factory=dict)
+    looks: list[LookResult] = field(default_factory=list)
+    tallies: dict[Side, SideCounters] = field(default_factory=dict)
     # How the rollback command went, once it has been started.
     command: GateResult | None = None
     # By gate, the ids of the cases that were kept when it first failed.

@@ -10,7 +10,7 @@ from evalkit.stats import Rate
 from evalkit.workflows.rollout.logs import Ending
 
 
-class Durations(Struct):
+class Histogram(Struct):
     """A histogram: how many of `total` requests took at most each bound, in milliseconds."""
 
     bounds: np.ndarray
@@ -18,7 +18,7 @@ class Durations(Struct):
     total: float
 
     @classmethod
-    def of(cls, milliseconds: np.ndarray) -> "Durations | None":
+    def of(cls, milliseconds: np.ndarray) -> "Histogram | None":
         """With bounds 1% apart, so that many equal times are not smeared over a wide bucket."""
         if not len(milliseconds):
             return None
@@ -40,14 +40,14 @@ class Durations(Struct):
         return Rate(max(0.0, self.total - faster), self.total)
 
 
-class Traffic(Struct):
+class TrafficCounts(Struct):
     requests: int = 0
     errors: int = 0
     # Among the requests that did not fail, and whose ending the source reports.
     cut_off: Rate = Rate(0, 0)
     other_endings: Rate = Rate(0, 0)
-    latency: Durations | None = None
-    queue: Durations | None = None
+    latency: Histogram | None = None
+    queue: Histogram | None = None
     waiting: float | None = None
     # What the other endings were, by signal, and the finish reasons that evalkit does not know.
     other_faults: dict[str, int] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class Traffic(Struct):
         return self.requests - self.errors
 
     @classmethod
-    def of(cls, endings: Counter[Ending], ignored: Collection[str], shows_answers: bool) -> "Traffic":
+    def of(cls, endings: Counter[Ending], ignored: Collection[str], shows_answers: bool) -> "TrafficCounts":
         """Without `shows_answers`, only a finish reason tells how an answer ended."""
         traffic, with_reason = cls(endings.total()), 0
         cut_off, faults, unknown = 0, Counter[str](), Counter[str]()

@@ -8,8 +8,8 @@ from msgspec import Struct, field
 from evalkit.records.outputs import Side
 from evalkit.records.results import Status
 from evalkit.stats import Rate, rate_evidence
-from evalkit.workflows.rollout.canary.settings import RateMargin, TimeMargin, TriggerName, Triggers
-from evalkit.workflows.rollout.canary.traffic import Durations, Traffic
+from evalkit.workflows.rollout.canary.traffic import Histogram, TrafficCounts
+from evalkit.workflows.rollout.canary_settings import RateMargin, TimeMargin, TriggerName, Triggers
 
 NAMES: tuple[TriggerName, ...] = get_args(TriggerName)
 # Errors get this share of the false alarm rate, and the other triggers share the rest.
@@ -19,7 +19,7 @@ SLOW_MARGIN = RateMargin(margin=0.01, relative=0)
 State = Literal["worse", "within margin", "undecided", "one side only", "not measured"]
 
 
-class Finding(Struct, omit_defaults=True):
+class TriggerResult(Struct, omit_defaults=True):
     name: TriggerName
     baseline: Rate
     candidate: Rate
@@ -50,15 +50,15 @@ class Finding(Struct, omit_defaults=True):
         return "pass" if self.state in ("within margin", "not measured") else "review"
 
 
-def weigh(
-    traffic: Mapping[Side, Traffic], triggers: Triggers, ignored: Collection[str] = ()
-) -> list[Finding]:
+def evaluate_triggers(
+    traffic: Mapping[Side, TrafficCounts], triggers: Triggers, ignored: Collection[str] = ()
+) -> list[TriggerResult]:
     """`ignored` are the signals that `gates.ignore_health` switches off."""
     old, new = traffic["baseline"], traffic["candidate"]
     results = [
-        Finding("errors", Rate(old.errors, old.requests), Rate(new.errors, new.requests)),
-        Finding("cut_off", old.cut_off, new.cut_off),
-        Finding("other_endings", old.other_endings, new.other_endings, faults=new.other_faults),
+        TriggerResult("errors", Rate(old.errors, old.requests), Rate(new.errors, new.requests)),
+        TriggerResult("cut_off", old.cut_off, new.cut_off),
+        TriggerResult("other_endings", old.other_endings, new.other_endings, faults=new.other_faults),
         _time_trigger("latency_p50", old.latency, new.latency, 0.5, triggers.latency_p50),
         _time_trigger("latency_p95", old.latency, new.latency, 0.95, triggers.latency_p95),
         _time_trigger("queue_p95", old.queue, new.queue, 0.95, triggers.queue_p95),
@@ -71,19 +71,21 @@ def weigh(
 
 
 def _time_trigger(
-    name: TriggerName, old: Durations | None, new: Durations | None, quantile: float, margin: TimeMargin
-) -> Finding:
+    name: TriggerName, old: Histogram | None, new: Histogram | None, quantile: float, margin: TimeMargin
+) -> TriggerResult:
     """A quantile is compared as a share of slow requests, which a heavy tail cannot distort."""
     if old is None or new is None:
-        return Finding(name, Rate(0, old.total if old else 0), Rate(0, new.total if new else 0))
+        return TriggerResult(name, Rate(0, old.total if old else 0), Rate(0, new.total if new else 0))
     bound = old.bound_near(quantile)
     stretched = bound * (1 + margin.relative)
-    result = Finding(name, old.slower_than(bound), new.slower_than(stretched), slow_ms=(bound, stretched))
+    result = TriggerResult(
+        name, old.slower_than(bound), new.slower_than(stretched), slow_ms=(bound, stretched)
+    )
     result.quantile_ms = old.quantile(quantile), new.quantile(quantile)
     return result
 
 
-def _with_evidence(result: Finding, triggers: Triggers) -> Finding:
+def _with_evidence(result: TriggerResult, triggers: Triggers) -> TriggerResult:
     limit = SLOW_MARGIN if result.slow_ms else getattr(triggers, result.name)
     if not isinstance(limit, RateMargin):
         return result

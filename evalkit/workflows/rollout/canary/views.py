@@ -6,10 +6,10 @@ from evalkit.report.charts.chart import Chart, Spec
 from evalkit.report.markup import Block, Markup, table, tag
 from evalkit.stats import rate_difference
 from evalkit.util.errors import InputError
-from evalkit.workflows.rollout.canary import account
-from evalkit.workflows.rollout.canary.look import Look
+from evalkit.workflows.rollout.canary import summary
+from evalkit.workflows.rollout.canary.decision import LookResult
 from evalkit.workflows.rollout.canary.state import CanaryState
-from evalkit.workflows.rollout.canary.triggers import Finding
+from evalkit.workflows.rollout.canary.triggers import TriggerResult
 
 _COLUMNS = ["Trigger", "Finding", "Baseline", "Canary", "Canary's limit", "Difference, 95% interval"]
 # Evidence is unbounded, and only its approach to 1 matters.
@@ -73,20 +73,20 @@ def evidence(run: StoredRun) -> Chart:
     return Chart(data, layout | {"shapes": shapes, "annotations": titles})
 
 
-def _looks(run: StoredRun) -> list[Look]:
+def _looks(run: StoredRun) -> list[LookResult]:
     if state := CanaryState.stored_in(run.folder):
         return state.looks
     raise InputError(f"{run.folder} holds no canary stage")
 
 
-def _row(trigger: Finding) -> list[Markup]:
+def _row(trigger: TriggerResult) -> list[Markup]:
     old, new = trigger.baseline, trigger.candidate
     cells = [_cell(tag("code", trigger.name)), tag("span", trigger.state, css=f"ek-pill ek-{trigger.status}")]
     if trigger.slow_ms and trigger.quantile_ms:
-        times = ", against ".join(map(account.time_text, reversed(trigger.quantile_ms)))
+        times = ", against ".join(map(summary.time_text, reversed(trigger.quantile_ms)))
         cells[0] = _cell(tag("code", trigger.name), times)
     for rate, limit in zip((old, new), trigger.slow_ms or (None, None), strict=True):
-        slow = f" over {account.time_text(limit)}" if limit is not None else ""
+        slow = f" over {summary.time_text(limit)}" if limit is not None else ""
         counts = f"{rate.events:,.0f} of {rate.total:,.0f}"
         cells.append(_cell(f"{rate.share:.2%}{slow}", counts) if rate.total else _cell("no data"))
     if old.share is None or new.share is None:

@@ -2,6 +2,6 @@
 
 from evalkit.workflows.rollout.logs.facts import Ending, Exchange
 from evalkit.workflows.rollout.logs.log import Log
-from evalkit.workflows.rollout.logs.reading import fetch, find, read_log, read_side
+from evalkit.workflows.rollout.logs.reading import find, read_exchanges, read_log, read_side
 
-__all__ = ["Ending", "Exchange", "Log", "fetch", "find", "read_log", "read_side"]
+__all__ = ["Ending", "Exchange", "Log", "find", "read_exchanges", "read_log", "read_side"]

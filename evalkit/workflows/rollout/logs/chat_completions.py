@@ -6,8 +6,16 @@ from evalkit.records.cases import message_text
 from evalkit.records.outputs import Failure, Output
 from evalkit.records.validation import validate
 from evalkit.util.encoding import parse_json
-from evalkit.workflows.rollout.logs.facts import NO_RESPONSE, Exchange, Facts, failure, first, number, seconds
-from evalkit.workflows.rollout.logs.requests import answering
+from evalkit.workflows.rollout.logs.facts import (
+    NO_RESPONSE,
+    Exchange,
+    RequestFacts,
+    failure,
+    first,
+    number,
+    seconds,
+)
+from evalkit.workflows.rollout.logs.requests import exchange_of
 
 MARKS = frozenset(("request", "response", "choices", "body"))
 # The completion's own `id` comes last, since it differs between the sides.
@@ -18,7 +26,7 @@ _NOT_TEXT = ("tool_calls", "function_call", "refusal")
 _ERROR_KEYS = frozenset(("error", *_STATUSES))
 
 
-def facts(record: dict[str, Any]) -> Facts:
+def facts(record: dict[str, Any]) -> RequestFacts:
     reply, error = _reply(record)
     choice = (reply.get("choices") or [{}])[0]
     message = choice.get("message")
@@ -39,7 +47,7 @@ def exchange(record: dict[str, Any]) -> Exchange:
     output = validate(parts, Output, [])
     output.error = error
     request = _unwrapped(record.get("request") or record.get("body"))
-    return answering(output, request, record, bool(calls))
+    return exchange_of(output, request, record, bool(calls))
 
 
 def _id(record: dict[str, Any]) -> Any:

@@ -94,7 +94,7 @@ class Ending(NamedTuple):
 # The arguments of `Ending.of`.
 LoggedEnding = tuple[str, str | None, bool | None]
 # The request id, seconds since the epoch, milliseconds of latency, and the ending.
-Facts = tuple[Any, float, float, LoggedEnding]
+RequestFacts = tuple[Any, float, float, LoggedEnding]
 
 
 class Columns(NamedTuple):
@@ -161,12 +161,12 @@ def _typed(kind: str) -> str:
     return kind if _IDENTIFIER.fullmatch(kind) else _untyped(kind)
 
 
-def shown_code(kind: str) -> str:
+def publishable_error_type(kind: str) -> str:
     """An error's type as reports show it. One that was taken from a message may hold live text."""
     return "one known only by its message" if kind.startswith(UNTYPED) else kind
 
 
-def shown_reason(finish: str) -> str:
+def publishable_finish_reason(finish: str) -> str:
     return finish if _IDENTIFIER.fullmatch(finish) else "a reason in free text"
 
 

@@ -16,7 +16,7 @@ from evalkit.util.encoding import encode, parse_json
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path, locate
 from evalkit.workflows.rollout.logs import chat_completions, output_records, spans
-from evalkit.workflows.rollout.logs.facts import Columns, Exchange, Facts
+from evalkit.workflows.rollout.logs.facts import Columns, Exchange, RequestFacts
 
 # A file, or the lines of records that were given in memory.
 Source = Path | bytes
@@ -25,7 +25,7 @@ _decode = msgspec.json.Decoder().decode
 
 
 class Format(NamedTuple):
-    facts: Callable[[dict[str, Any]], Facts]
+    facts: Callable[[dict[str, Any]], RequestFacts]
     exchange: Callable[[dict[str, Any]], Exchange]
 
 

@@ -25,7 +25,7 @@ RECORD = np.dtype(
 
 
 @dataclass
-class Damage:
+class LogDamage:
     """What could not be read."""
 
     # Files whose last line, or whose gzip stream, is cut short.
@@ -42,7 +42,7 @@ class Log:
     records: NDArray[np.void]
     requests: NDArray[np.void]
     endings: list[Ending]
-    damage: Damage = field(default_factory=Damage)
+    damage: LogDamage = field(default_factory=LogDamage)
     hash: str = ""
     id_attribute: str | None = None
 
@@ -130,7 +130,7 @@ class Log:
         )
 
 
-def one_a_request(records: NDArray[np.void], endings: list[Ending]) -> NDArray[np.void]:
+def merge_by_request(records: NDArray[np.void], endings: list[Ending]) -> NDArray[np.void]:
     """Of each id's records the most severe, or else the last, with the longest of their latencies."""
     keys = np.sort(records["key"])
     is_first = np.concatenate([[True], keys[1:] != keys[:-1]])

@@ -12,14 +12,14 @@ from evalkit.records.validation import fields_of, normalize_key, validate
 from evalkit.workflows.rollout.logs.facts import (
     Columns,
     Exchange,
-    Facts,
     LoggedEnding,
+    RequestFacts,
     failure,
     first,
     number,
     seconds,
 )
-from evalkit.workflows.rollout.logs.requests import answering
+from evalkit.workflows.rollout.logs.requests import exchange_of
 
 MARKS = frozenset(("caseId", "text", "error", "toolCalls", "finishReason"))
 _SPELLINGS = {folded: field.encode_name for folded, field in fields_of(Output).items()}
@@ -33,7 +33,7 @@ def spelling(key: str) -> str:
     return _SPELLINGS.get(normalize_key(key), key)
 
 
-def facts(record: dict[str, Any]) -> Facts:
+def facts(record: dict[str, Any]) -> RequestFacts:
     return first(record, _IDS), seconds(record.get("time")), number(record.get("latencyMs")), _ending(record)
 
 
@@ -79,4 +79,4 @@ def exchange(record: dict[str, Any]) -> Exchange:
     output = validate(record | known, Output, [])
     output.error = failure(record["error"]) if record.get("error") else None
     request = first(record, ("input", "request")) or {key: record.get(key) for key in ("messages", "vars")}
-    return answering(output, request, record, uses_tools=False)
+    return exchange_of(output, request, record, uses_tools=False)

@@ -16,7 +16,7 @@ from evalkit.records.outputs import Failure, Output, Side, Usage
 from evalkit.util.encoding import as_name, digest, parse_json, repair
 from evalkit.util.errors import InputError
 from evalkit.workflows.rollout.logs import traces
-from evalkit.workflows.rollout.logs.facts import Ending, Exchange, Facts, LoggedEnding
+from evalkit.workflows.rollout.logs.facts import Ending, Exchange, LoggedEnding, RequestFacts
 from evalkit.workflows.rollout.logs.lines import (
     SPANS,
     Format,
@@ -28,7 +28,7 @@ from evalkit.workflows.rollout.logs.lines import (
     records_on,
     sources_of,
 )
-from evalkit.workflows.rollout.logs.log import RECORD, Damage, Log, Rows, one_a_request
+from evalkit.workflows.rollout.logs.log import RECORD, Log, LogDamage, Rows, merge_by_request
 from evalkit.workflows.rollout.settings import RolloutParameters
 
 # What a line of an unforeseen shape raises.
@@ -48,7 +48,7 @@ def read_side(side: Side, parameters: RolloutParameters, places: SourceLocations
 
 def read_log(given: Any, id_attribute: str | None = None) -> Log:
     """Keeps no text. A log may be empty, but one with lines must have some that can be read."""
-    sources, damage, parts, checksums = sources_of(given), Damage(), [], []
+    sources, damage, parts, checksums = sources_of(given), LogDamage(), [], []
     numbered: defaultdict[LoggedEnding, int] = defaultdict(count().__next__)
     spans: list[NDArray[np.void]] = []
     for number, source in enumerate(sources):
@@ -69,7 +69,7 @@ def read_log(given: Any, id_attribute: str | None = None) -> Log:
         records[column][(records[column] < 0) | (records[column] > limit)] = np.nan
     endings = [Ending.of(*logged) for logged in numbered]
     content = digest([len(records), checksums])
-    requests = one_a_request(records, endings)
+    requests = merge_by_request(records, endings)
     if spans:
         traces.complete(requests, np.concatenate(spans), np.array([bool(ending.error) for ending in endings]))
     return Log(sources, records, requests, endings, damage, content, id_attribute)
@@ -132,7 +132,7 @@ class _Reader:
             self.spans.append(np.array(spans, traces.SPAN))
         return np.array(rows, RECORD), np.array(positions, np.intp)
 
-    def add_damage(self, damage: Damage) -> None:
+    def add_damage(self, damage: LogDamage) -> None:
         is_torn = _stops_short(self.unreadable_last_line)
         damage.torn += is_torn or self.file.cut_short
         if others := self.unreadable - is_torn:
@@ -154,10 +154,10 @@ def _key(name: Any, source: object, offset: int) -> int:
     return hash((source, offset) if name is None or name == "" else as_name(str(name)))
 
 
-def fetch(log: Log, rows: Rows) -> list[Exchange]:
+def read_exchanges(log: Log, rows: Rows) -> list[Exchange]:
     """The requests at these rows, each put together from all its records. `output.case_id` is the id."""
     requests = log.requests[rows]
-    found: dict[int, list[tuple[Facts, Exchange]]] = {key: [] for key in requests["key"].tolist()}
+    found: dict[int, list[tuple[RequestFacts, Exchange]]] = {key: [] for key in requests["key"].tolist()}
     wanted = log.records[np.isin(log.records["key"], requests["key"])]
     for number in np.unique(wanted["source"]).tolist():
         source, places = log.sources[number], wanted[wanted["source"] == number][["offset", "size"]]
@@ -177,12 +177,12 @@ def find(log: Log, request_id: str) -> Exchange:
     rows = np.flatnonzero(log.requests["key"] == _key(request_id, None, 0))
     if not len(rows):
         raise InputError(f"{log.name} has no request {request_id!r}")
-    return fetch(log, rows)[0]
+    return read_exchanges(log, rows)[0]
 
 
 def _records_with_facts(
     line: bytes, id_attribute: str | None
-) -> Iterator[tuple[Format, dict[str, Any], Facts]]:
+) -> Iterator[tuple[Format, dict[str, Any], RequestFacts]]:
     with suppress(*_UNREADABLE):
         kind, records = records_on(line, id_attribute)
         for record in records:
@@ -197,7 +197,7 @@ def _exchange(kind: Format, record: dict[str, Any]) -> Exchange:
         return Exchange(Output(""), uses_tools=True)
 
 
-def _joined(parts: list[tuple[Facts, Exchange]], request: np.void, ending: Ending) -> Exchange:
+def _joined(parts: list[tuple[RequestFacts, Exchange]], request: np.void, ending: Ending) -> Exchange:
     """One request from all of its records. The last of the most severe gives the answer."""
     exchanges = [exchange for _, exchange in parts]
     endings = [Ending.of(*logged) for (*_, logged), _ in parts]

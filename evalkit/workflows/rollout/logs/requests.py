@@ -15,7 +15,7 @@ _OWN_PARTS = frozenset(("messages", "contextrefs", "vars"))
 _NOT_REPLAYED = frozenset(("model", "stream", "streamoptions", "n", "headers", "url", "method", "requestid"))
 
 
-def answering(output: Output, request: Any, record: dict[str, Any], uses_tools: bool) -> Exchange:
+def exchange_of(output: Output, request: Any, record: dict[str, Any], uses_tools: bool) -> Exchange:
     """`request` is a case's input or a chat request's body. Who asked may be in `record` instead."""
     request = CaseInput.expand(request)
     request = request if isinstance(request, dict) else {}

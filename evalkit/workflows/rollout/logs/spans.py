@@ -10,8 +10,8 @@ import msgspec
 from evalkit.records.outputs import Failure, Output
 from evalkit.records.validation import validate
 from evalkit.util.encoding import to_json
-from evalkit.workflows.rollout.logs.facts import Ending, Exchange, Facts, failure, first, number
-from evalkit.workflows.rollout.logs.requests import answering
+from evalkit.workflows.rollout.logs.facts import Ending, Exchange, RequestFacts, failure, first, number
+from evalkit.workflows.rollout.logs.requests import exchange_of
 
 _IDS = ("request.id", "request_id", "gen_ai.request.id", "http.request.header.x-request-id", "x-request-id")
 _IDENTITY = ("user.", "enduser.", "tenant.", "session.id")
@@ -49,7 +49,7 @@ def _serves_request(span: dict[str, Any]) -> bool:
     return bool(is_outer and span.get("traceId") and span.get("endTimeUnixNano"))
 
 
-def facts(span: dict[str, Any]) -> Facts:
+def facts(span: dict[str, Any]) -> RequestFacts:
     start, end = number(span.get("startTimeUnixNano")), number(span.get("endTimeUnixNano"))
     error = _error(span)
     answers = [] if _get(span, "gen_ai.operation.name") in _STEPS else _messages(span, "output")
@@ -86,7 +86,7 @@ def exchange(span: dict[str, Any]) -> Exchange:
         or _get(span, "gen_ai.operation.name") in ("execute_tool", "invoke_agent")
     )
     given = {key: value for key, value in others.items() if value is not None}
-    return answering(output, given | {"messages": messages}, {}, uses_tools)
+    return exchange_of(output, given | {"messages": messages}, {}, uses_tools)
 
 
 @lru_cache(maxsize=64)

@@ -7,15 +7,15 @@ import numpy as np
 from evalkit.records.results import GateResult
 from evalkit.util.wording import counted
 from evalkit.workflows.rollout.settings import ShadowSettings
-from evalkit.workflows.rollout.shadow.finding import unpaired_rise
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.gate_result import unpaired_rise
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 # Standard errors by which a partial mirror's count may differ by chance: one-sided, at 1%.
 _Z = 2.33
 _SLOWEST = 0.05
 
 
-def enough_pairs(pairs: Paired, settings: ShadowSettings) -> GateResult:
+def enough_pairs(pairs: PairedLogs, settings: ShadowSettings) -> GateResult:
     if not len(pairs):
         sizes = f"production's has {len(pairs.production):,} requests, and the shadow's {len(pairs.shadow):,}"
         return GateResult("pairs", "invalid", f"no request id is in both logs: {sizes}")
@@ -32,7 +32,7 @@ def enough_pairs(pairs: Paired, settings: ShadowSettings) -> GateResult:
     return GateResult("pairs", "pass", detail)
 
 
-def nothing_hidden(pairs: Paired, settings: ShadowSettings, alpha: float) -> GateResult:
+def dropped_requests(pairs: PairedLogs, settings: ShadowSettings, alpha: float) -> GateResult:
     """A request that crashes or hangs the shadow leaves no line, so missing requests may be failures."""
     share, total = settings.mirror_percent / 100, len(pairs.production)
     expected, noise = total * share, _Z * math.sqrt(total * share * (1 - share))
@@ -58,7 +58,7 @@ def nothing_hidden(pairs: Paired, settings: ShadowSettings, alpha: float) -> Gat
     return GateResult("dropped", "review", f"{counts}. {problem}")
 
 
-def _loses_slow_requests(pairs: Paired, most: float, alpha: float) -> str:
+def _loses_slow_requests(pairs: PairedLogs, most: float, alpha: float) -> str:
     """A mirror picks at random. A shadow that times out loses the hard requests first."""
     times = pairs.production.latency_ms
     if not pairs.unmirrored or np.isnan(times).all():

@@ -8,22 +8,22 @@ import numpy as np
 from evalkit.records.results import GateResult, Status
 from evalkit.util.wording import counted, listing
 from evalkit.workflows.rollout.logs import Log
-from evalkit.workflows.rollout.logs.facts import shown_code
+from evalkit.workflows.rollout.logs.facts import publishable_error_type
 from evalkit.workflows.rollout.logs.log import Rows
-from evalkit.workflows.rollout.shadow.finding import Finding, chance, unpaired_rise
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, chance, unpaired_rise
 
 _MOST_TYPES_SHOWN = 10
 # A type that was seen this seldom could well have been missed: e^-3 is 5%.
 _RARE = 3
 
 
-def new_error_types(production: Log, shadow: Log, known: Collection[str], alpha: float) -> Finding:
+def new_error_types(production: Log, shadow: Log, known: Collection[str], alpha: float) -> ShadowGateResult:
     """Any two logs of one system differ in their rare types, so a new type is weighed against that."""
     before, after = production.error_types(), shadow.error_types()
     new = Counter({kind: after[kind] for kind in sorted(after) if kind not in before and kind not in known})
     if not new:
         detail = f"the shadow has {counted(len(after), 'type')} of error, and none that production lacks"
-        return Finding(GateResult("new_error_types", "pass", detail))
+        return ShadowGateResult(GateResult("new_error_types", "pass", detail))
     commonest = new.most_common(_MOST_TYPES_SHOWN)
     most = commonest[0][1]
     # Any type that occurred as often could have fallen to the shadow alone.
@@ -39,10 +39,12 @@ def new_error_types(production: Log, shadow: Log, known: Collection[str], alpha:
         status, reason = "review", f"Production has only {gone:,} that the shadow lacks"
     else:
         status, reason = "pass", "Two logs of one system differ as much by chance"
-    names = listing((f"{shown_code(kind)} ({n:,})" for kind, n in new.most_common()), _MOST_TYPES_SHOWN)
+    names = listing(
+        (f"{publishable_error_type(kind)} ({n:,})" for kind, n in new.most_common()), _MOST_TYPES_SHOWN
+    )
     detail = f"the shadow has {counted(len(new), 'type')} of error that production lacks: {names}. {reason}"
     rows = [_rows_with(shadow, kind)[:5] for kind, _ in commonest]
-    return Finding(GateResult("new_error_types", status, detail), np.concatenate(rows))
+    return ShadowGateResult(GateResult("new_error_types", status, detail), np.concatenate(rows))
 
 
 def _has_rare_types(counts: Counter[str]) -> bool:

@@ -7,21 +7,21 @@ import numpy as np
 from evalkit.records.results import GateResult, MetricResult
 from evalkit.util.wording import counted
 from evalkit.workflows.rollout.logs.log import Mask
-from evalkit.workflows.rollout.shadow.finding import (
-    Finding,
+from evalkit.workflows.rollout.shadow.gate_result import (
+    ShadowGateResult,
     chance,
     paired_rise,
     shares,
     unlogged,
     unpaired_rise,
 )
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 
-def errors(pairs: Paired, alpha: float) -> Finding:
+def errors(pairs: PairedLogs, alpha: float) -> ShadowGateResult:
     production, shadow = pairs.production, pairs.shadow
     before, after = production.failed[pairs.in_production], shadow.failed[pairs.in_shadow]
-    result = _no_rise(
+    result = _rate_gate(
         "errors", "errors", "error_rate", pairs, np.ones(len(pairs), bool), before, after, alpha
     )
     # A shadow that fails may lose the request's id too, so errors with no partner count as well.
@@ -40,7 +40,7 @@ def errors(pairs: Paired, alpha: float) -> Finding:
     return result
 
 
-def cut_off(pairs: Paired, alpha: float) -> Finding:
+def cut_off(pairs: PairedLogs, alpha: float) -> ShadowGateResult:
     production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
     logged = (
         production.where(lambda ending: ending.finish)[pairs.in_production],
@@ -48,7 +48,7 @@ def cut_off(pairs: Paired, alpha: float) -> Finding:
     )
     before, after = production.cut_off[pairs.in_production], shadow.cut_off[pairs.in_shadow]
     known = answered & logged[0] & logged[1]
-    result = _no_rise("cut_off", "cut-off answers", "cut_off_rate", pairs, known, before, after, alpha)
+    result = _rate_gate("cut_off", "cut-off answers", "cut_off_rate", pairs, known, before, after, alpha)
     gap = unlogged("finish reason", logged[0][answered], logged[1][answered])
     if gap and result.gate.status != "block":
         advice = "log `finishReason`, or list cut_off under shadow.ignore"
@@ -56,13 +56,13 @@ def cut_off(pairs: Paired, alpha: float) -> Finding:
     return result
 
 
-def blank(pairs: Paired, ignored: Collection[str], alpha: float) -> Finding:
+def blank(pairs: PairedLogs, ignored: Collection[str], alpha: float) -> ShadowGateResult:
     production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
     has_texts = production.holds_texts or shadow.holds_texts
     masks = {signal: _with_signal(pairs, signal) for signal in ("empty", "filtered") if signal not in ignored}
     before, after = (np.any(side, axis=0) for side in zip(*masks.values(), strict=True))
     what = f"{' or '.join(masks)} answers"
-    result = _no_rise("blank", what, "blank_rate", pairs, answered, before, after, alpha)
+    result = _rate_gate("blank", what, "blank_rate", pairs, answered, before, after, alpha)
     if after.any():
         counts = (
             f"{name} {int(old[answered].sum()):,} → {int(new[answered].sum()):,}"
@@ -83,12 +83,12 @@ def blank(pairs: Paired, ignored: Collection[str], alpha: float) -> Finding:
     return result
 
 
-def _with_signal(pairs: Paired, signal: str) -> tuple[Mask, Mask]:
+def _with_signal(pairs: PairedLogs, signal: str) -> tuple[Mask, Mask]:
     before, after = (log.where(lambda e: e.other_fault == signal) for log in (pairs.production, pairs.shadow))
     return before[pairs.in_production], after[pairs.in_shadow]
 
 
-def whole_answers(pairs: Paired) -> MetricResult:
+def whole_answers(pairs: PairedLogs) -> MetricResult:
     """The stage's pass rate: requests that got an answer that ended normally."""
     before, after = (
         log.where(lambda e: not (e.error or e.cut_off or e.other_fault))
@@ -97,13 +97,13 @@ def whole_answers(pairs: Paired) -> MetricResult:
     return shares(before[pairs.in_production], after[pairs.in_shadow])
 
 
-def _no_rise(
-    gate: str, what: str, metric: str, pairs: Paired, among: Mask, before: Mask, after: Mask, alpha: float
-) -> Finding:
+def _rate_gate(
+    gate: str, what: str, metric: str, pairs: PairedLogs, among: Mask, before: Mask, after: Mask, alpha: float
+) -> ShadowGateResult:
     examples = pairs.in_shadow[among & after & ~before]
     before, after = before[among], after[among]
     if not len(before):
-        return Finding(GateResult(gate, "review", f"no pair can be compared for {what}"))
+        return ShadowGateResult(GateResult(gate, "review", f"no pair can be compared for {what}"))
     rates, p = shares(before, after), paired_rise(before, after)
     figures = (
         f"{int(before.sum()):,} → {int(after.sum()):,} in {counted(len(before), 'pair')} "
@@ -116,4 +116,4 @@ def _no_rise(
             f"; a rise of up to {max(0, rates.high) * 100:.2g} points is not ruled out" if rates.high else ""
         )
         result = GateResult(gate, "pass", f"no rise in {what} beyond noise: {figures}{unseen}")
-    return Finding(result, examples, {metric: rates})
+    return ShadowGateResult(result, examples, {metric: rates})

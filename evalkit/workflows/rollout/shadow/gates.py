@@ -6,9 +6,9 @@ from evalkit.workflows.rollout.logs import Log
 from evalkit.workflows.rollout.settings import RolloutParameters
 from evalkit.workflows.rollout.shadow import coverage, failures
 from evalkit.workflows.rollout.shadow.error_types import new_error_types
-from evalkit.workflows.rollout.shadow.finding import Finding
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 from evalkit.workflows.rollout.shadow.latency import latency
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 
 def false_alarm_share(parameters: RolloutParameters) -> float:
@@ -16,16 +16,22 @@ def false_alarm_share(parameters: RolloutParameters) -> float:
     return parameters.gates.false_alarm_rate / 2
 
 
-def on_mirror(pairs: Paired, whole_production: Log, parameters: RolloutParameters) -> Iterator[Finding]:
+def on_mirror(
+    pairs: PairedLogs, whole_production: Log, parameters: RolloutParameters
+) -> Iterator[ShadowGateResult]:
     yield from on_pairs(pairs, whole_production, parameters)
     if len(pairs):
-        yield Finding(coverage.nothing_hidden(pairs, parameters.shadow, false_alarm_share(parameters)))
+        yield ShadowGateResult(
+            coverage.dropped_requests(pairs, parameters.shadow, false_alarm_share(parameters))
+        )
 
 
-def on_pairs(pairs: Paired, whole_production: Log, parameters: RolloutParameters) -> Iterator[Finding]:
+def on_pairs(
+    pairs: PairedLogs, whole_production: Log, parameters: RolloutParameters
+) -> Iterator[ShadowGateResult]:
     """`whole_production` has the requests beyond the pairs too, whose types of error are known ones."""
     settings, alpha = parameters.shadow, false_alarm_share(parameters)
-    yield Finding(
+    yield ShadowGateResult(
         coverage.enough_pairs(pairs, settings), metrics={"pass_rate": failures.whole_answers(pairs)}
     )
     if not len(pairs):

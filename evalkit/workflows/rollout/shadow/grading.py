@@ -20,7 +20,7 @@ from evalkit.verdict.gates.direction import metric_gate
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.rollout.examples import SAMPLE, Example, whole_answer
 from evalkit.workflows.rollout.settings import RolloutParameters
-from evalkit.workflows.rollout.shadow.finding import Finding, paired_rise
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, paired_rise
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 
 _PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "seed", "pairwise")
@@ -74,7 +74,7 @@ def _with_input(case: Case) -> Case:
     return replace(case, input=case.input if has_input else CaseInput([{"role": "user", "content": ""}]))
 
 
-def lost_grades(kept: Sequence[Example], alpha: float) -> Iterator[Finding]:
+def lost_grades(kept: Sequence[Example], alpha: float) -> Iterator[ShadowGateResult]:
     """A scorer that fails on the shadow's bad answers would leave only its good ones to compare."""
     logged = [
         example.logged_grades
@@ -89,12 +89,12 @@ def lost_grades(kept: Sequence[Example], alpha: float) -> Iterator[Finding]:
     if lost.any():
         share = f"{int(lost.sum()):,} of {counted(len(logged), 'sampled answer')}"
         detail = f"the shadow lacks a grade that production has for {share}, which may be its worst"
-        yield Finding(GateResult("lost_grades", "review", detail))
+        yield ShadowGateResult(GateResult("lost_grades", "review", detail))
 
 
 def sample_findings(
     manifest: Manifest, sample: Mapping[str, Evidence], checked: bool, alpha: float
-) -> Iterator[Finding]:
+) -> Iterator[ShadowGateResult]:
     """The offline gate's tests, on the pairs that both sides answered. Errors have their own gate."""
     frozen = manifest.gates
     answered = {
@@ -109,9 +109,11 @@ def sample_findings(
     detail = f"{len(results) - len(lost):,} of {counted(len(results), 'sampled answer')} graded on both sides"
     if len(lost) > frozen.limits.invalid_pairs:
         causes = "the judge failed, or the logs lack a text or a score"
-        yield Finding(GateResult("graded", "invalid", f"{detail}; {causes}, for {listing(lost)}", lost))
+        yield ShadowGateResult(
+            GateResult("graded", "invalid", f"{detail}; {causes}, for {listing(lost)}", lost)
+        )
     else:
-        yield Finding(GateResult("graded", "pass" if results else "review", detail))
+        yield ShadowGateResult(GateResult("graded", "pass" if results else "review", detail))
     alpha_each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
     for name, metric in metrics.items():
         summary = summarise(Pairs.of(results, name), name, frozen.seed)
@@ -121,9 +123,9 @@ def sample_findings(
             gate = metric_gate(metric, alpha_each, frozen, results, answered, {}, summary)
         else:
             gate = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
-        yield Finding(gate, metrics={name: summary})
+        yield ShadowGateResult(gate, metrics={name: summary})
     if checked:
         strict = replace(frozen, limits=replace(frozen.limits, false_alarm_rate=alpha_each))
         gate = mean_decline.pass_rate(strict, results, MetricResult())
         regressed = [result.case_id for result in results if result.movement == "regressed"]
-        yield Finding(replace(gate, name="checks", cases=regressed))
+        yield ShadowGateResult(replace(gate, name="checks", cases=regressed))

@@ -13,19 +13,19 @@ from evalkit.records.results import STATUSES, GateResult
 from evalkit.util.wording import counted, listing
 from evalkit.workflows.rollout import health
 from evalkit.workflows.rollout.examples import Example
-from evalkit.workflows.rollout.health import Answer, AnswerReader
+from evalkit.workflows.rollout.health import AnswerReader, CheckedAnswer
 from evalkit.workflows.rollout.logs import Log
-from evalkit.workflows.rollout.logs.facts import shown_reason
+from evalkit.workflows.rollout.logs.facts import publishable_finish_reason
 from evalkit.workflows.rollout.logs.log import Mask
-from evalkit.workflows.rollout.shadow.finding import Finding, chance, paired_rise
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, chance, paired_rise
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 _MOST_LARGE_EXAMPLES = 10
 
 
 def health_findings(
-    pairs: Paired, read: Mapping[int, Example], reader: AnswerReader, limits: Gates
-) -> list[Finding]:
+    pairs: PairedLogs, read: Mapping[int, Example], reader: AnswerReader, limits: Gates
+) -> list[ShadowGateResult]:
     """`read` is a random sample of the pairs, by their rows in the shadow's log."""
     rows, examples = np.array(list(read), np.intp), list(read.values())
     before, after = ([reader.read(e.outputs[side], e.case.input) for e in examples] for side in SIDES)
@@ -39,18 +39,18 @@ def health_findings(
         if gate := gate or _on_texts(signal, before, after, alpha):
             showing = [position for position, answer in enumerate(after) if answer.shows({signal})]
             showing.sort(key=lambda position: before[position].shows({signal}))
-            results.append(Finding(gate, rows[showing]))
+            results.append(ShadowGateResult(gate, rows[showing]))
             for example, *answers in zip(examples, before, after, strict=True):
                 for side, answer in zip(SIDES, answers, strict=True):
                     example.faults[side] += [fault for fault in answer.faults if fault.signal == signal]
     for gate in health.growth_gates(before, after, limits):
-        results.append(Finding(gate, rows[health.largest_first(gate, after)[:_MOST_LARGE_EXAMPLES]]))
+        results.append(ShadowGateResult(gate, rows[health.largest_first(gate, after)[:_MOST_LARGE_EXAMPLES]]))
     failed = [result.gate for result in results]
     summary = health.summary_gates(before, after, counted(len(pairs), "pair"), reader.ignored, failed)
-    return [*_worst_of_each(results), *map(Finding, summary)]
+    return [*_worst_of_each(results), *map(ShadowGateResult, summary)]
 
 
-def _mark_wrong_languages(before: Sequence[Answer], after: Sequence[Answer]) -> None:
+def _mark_wrong_languages(before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer]) -> None:
     usual = health.usual_language(before)
     for old, new in zip(before, after, strict=True):
         if side := wrong_language({"baseline": old.language, "candidate": new.language}, new.question, usual):
@@ -60,7 +60,7 @@ def _mark_wrong_languages(before: Sequence[Answer], after: Sequence[Answer]) -> 
 
 
 def _on_texts(
-    signal: Signal, before: Sequence[Answer], after: Sequence[Answer], alpha: float
+    signal: Signal, before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], alpha: float
 ) -> GateResult | None:
     compared = [(old, new) for old, new in zip(before, after, strict=True) if old.has_text and new.has_text]
     equivalents = equivalent_signals(signal)
@@ -85,7 +85,7 @@ def _on_texts(
     return None
 
 
-def _on_finish_reasons(pairs: Paired, reader: AnswerReader, alpha: float) -> Iterator[Finding]:
+def _on_finish_reasons(pairs: PairedLogs, reader: AnswerReader, alpha: float) -> Iterator[ShadowGateResult]:
     logs = pairs.production, pairs.shadow
     if "looping" not in reader.ignored:
         before, after = (log.where(lambda ending: ending.looped) for log in logs)
@@ -93,7 +93,7 @@ def _on_finish_reasons(pairs: Paired, reader: AnswerReader, alpha: float) -> Ite
     reasons = health.new_finish_reasons(*map(_unknown_shares, logs))
     if reasons and "unknown_finish" not in reader.ignored:
         before, after = (log.where(lambda ending: ending.finish in reasons) for log in logs)
-        names = listing(sorted(set(map(shown_reason, reasons))))
+        names = listing(sorted(set(map(publishable_finish_reason, reasons))))
         yield from _on_all_pairs("unknown_finish", pairs, before, after, alpha, names)
 
 
@@ -102,8 +102,8 @@ def _unknown_shares(log: Log) -> Mapping[str, float]:
 
 
 def _on_all_pairs(
-    signal: Signal, pairs: Paired, before: Mask, after: Mask, alpha: float, reasons: str
-) -> Iterator[Finding]:
+    signal: Signal, pairs: PairedLogs, before: Mask, after: Mask, alpha: float, reasons: str
+) -> Iterator[ShadowGateResult]:
     if not after.any():
         return
     rows = pairs.in_shadow[pairs.both_answered]
@@ -111,12 +111,12 @@ def _on_all_pairs(
     if (p := paired_rise(before, after)) <= alpha:
         counts = f"{int(before.sum()):,} → {int(after.sum()):,} in {counted(len(rows), 'pair')}"
         figures = f"{counts} finished with {reasons} ({chance(p)})"
-        yield Finding(health.rise_gate(signal, signal == "looping", figures), rows[after & ~before])
+        yield ShadowGateResult(health.rise_gate(signal, signal == "looping", figures), rows[after & ~before])
 
 
-def _worst_of_each(results: Sequence[Finding]) -> list[Finding]:
+def _worst_of_each(results: Sequence[ShadowGateResult]) -> list[ShadowGateResult]:
     """A loop may show both in the finish reasons and in the texts."""
-    worst: dict[str, Finding] = {}
+    worst: dict[str, ShadowGateResult] = {}
     for result in sorted(results, key=lambda result: STATUSES.index(result.gate.status)):
         worst.setdefault(result.gate.name, result)
     return list(worst.values())

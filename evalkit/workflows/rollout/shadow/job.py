@@ -23,15 +23,15 @@ from evalkit.workflows.rollout import examples
 from evalkit.workflows.rollout.examples import SAMPLE, Example
 from evalkit.workflows.rollout.health import AnswerReader
 from evalkit.workflows.rollout.logs import Log, read_side
-from evalkit.workflows.rollout.logs.readable import readable, require_separate
-from evalkit.workflows.rollout.same_candidate import Served, same_candidate
+from evalkit.workflows.rollout.logs.validity import logs_gate, require_separate
+from evalkit.workflows.rollout.same_candidate import TrafficOrigin, same_candidate
 from evalkit.workflows.rollout.settings import RolloutParameters, read_rollout_parameters
 from evalkit.workflows.rollout.shadow import gates, grading, replay
-from evalkit.workflows.rollout.shadow.choosing import choose, read_pairs
-from evalkit.workflows.rollout.shadow.finding import Finding
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 from evalkit.workflows.rollout.shadow.health import health_findings
-from evalkit.workflows.rollout.shadow.pairing import Paired, in_window
-from evalkit.workflows.rollout.shadow.traffic import traffic
+from evalkit.workflows.rollout.shadow.log_summary import summarize_logs
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs, in_window
+from evalkit.workflows.rollout.shadow.sampling import choose, read_pairs
 from evalkit.workflows.rollout.stage import OpenStage, failure_reported, open_stage, release_folder
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.resuming import ignore_changes_made_by_calls, refuse_finished
@@ -44,7 +44,7 @@ _OFFLINE_GATES = (
 
 
 def shadow(parameters: ParameterSource, out: str | Path | None = None, *, reuse: bool = False) -> Run:
-    """Do what `evalkit shadow` does, less the page. Raises InputError for input that needs fixing."""
+    """Do what `evalkit shadow` does, without writing the page. Raises InputError for bad input."""
     given, places = read_rollout_parameters(parameters)
     with failure_reported("shadow", given, out):
         _check(given, places)
@@ -71,26 +71,26 @@ def _mirrored(parameters: RolloutParameters, production: Log, mirror: Log, out: 
     require_separate(logs)
     settings = parameters.shadow
     during = in_window(production, settings)
-    pairs = Paired.of(during, in_window(mirror, settings, during))
-    found = [Finding(readable(logs)), *gates.on_mirror(pairs, production, parameters)]
-    read, drawn = read_pairs(pairs, found, settings.sample, parameters.seed)
+    pairs = PairedLogs.of(during, in_window(mirror, settings, during))
+    results = [ShadowGateResult(logs_gate(logs)), *gates.on_mirror(pairs, production, parameters)]
+    read, drawn = read_pairs(pairs, results, settings.sample, parameters.seed)
     gated = [release_folder(parameters.release).manifest()] if parameters.release else []
     reader = AnswerReader(gates.ignored_signals(parameters), gated, Secrets())
-    found += health_findings(pairs, drawn, reader, parameters.gates)
-    kept = choose(read, found)
-    found += grading.lost_grades(kept, gates.false_alarm_share(parameters))
-    served: dict[Side, Served] = {
-        side: Served.of((example.outputs[side] for example in drawn.values()), log, rows)
+    results += health_findings(pairs, drawn, reader, parameters.gates)
+    kept = choose(read, results)
+    results += grading.lost_grades(kept, gates.false_alarm_share(parameters))
+    origins: dict[Side, TrafficOrigin] = {
+        side: TrafficOrigin.of((example.outputs[side] for example in drawn.values()), log, rows)
         for side, log, rows in zip(
             SIDES, (pairs.production, pairs.shadow), (pairs.in_production, pairs.in_shadow), strict=True
         )
     }
     with _opened(parameters, logs, kept, out) as (stage, session):
-        found += map(Finding, same_candidate(served, stage.release, parameters))
-        return _conclude(stage, session, parameters, pairs, found, kept, [])
+        results += map(ShadowGateResult, same_candidate(origins, stage.release, parameters))
+        return _conclude(stage, session, parameters, pairs, results, kept, [])
 
 
-def _basis(pairs: Paired) -> str:
+def _basis(pairs: PairedLogs) -> str:
     basis, times = counted(len(pairs), "paired request"), pairs.shadow.time[pairs.in_shadow]
     if len(times := times[np.isfinite(times)]):
         start, end = (datetime.fromtimestamp(time, UTC) for time in (times.min(), times.max()))
@@ -105,25 +105,30 @@ def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | 
     with _opened(parameters, logs, sample, out, reuse) as (stage, session):
         assert session
         session.capture()
-        for one in sample:
-            if trial := session.trials.get(Slot("candidate", one.case.id, False, 0)):
-                one.outputs["candidate"] = trial.output
-        pairs, answered = replay.as_pairs(sample), [one for one in sample if "candidate" in one.outputs]
-        found = [
-            Finding(readable(logs)),
-            Finding(replay.finished(sample, session.trials.values())),
+        for example in sample:
+            if trial := session.trials.get(Slot("candidate", example.case.id, False, 0)):
+                example.outputs["candidate"] = trial.output
+        pairs, answered = (
+            replay.as_pairs(sample),
+            [example for example in sample if "candidate" in example.outputs],
+        )
+        results = [
+            ShadowGateResult(logs_gate(logs)),
+            ShadowGateResult(replay.finished(sample, session.trials.values())),
             *gates.on_pairs(pairs, production, parameters),
-            Finding(replay.retries(answered, stage.folder.trials, gates.false_alarm_share(parameters))),
+            ShadowGateResult(
+                replay.retries(answered, stage.folder.trials, gates.false_alarm_share(parameters))
+            ),
         ]
         reader = AnswerReader(gates.ignored_signals(parameters), stage.manifests, stage.folder.secrets)
-        found += health_findings(pairs, dict(enumerate(answered)), reader, parameters.gates)
-        served = {side: Served.of(example.outputs[side] for example in answered) for side in SIDES}
-        if not served["candidate"].models and parameters.candidate and parameters.candidate.model:
-            served["candidate"].models[parameters.candidate.model] = len(answered)
-        found += map(Finding, same_candidate(served, stage.release, parameters))
-        for finding in found:
-            finding.gate.cases = [answered[row].case.id for row in finding.examples]
-        return _conclude(stage, session, parameters, pairs, found, sample, [drawn.note])
+        results += health_findings(pairs, dict(enumerate(answered)), reader, parameters.gates)
+        origins = {side: TrafficOrigin.of(example.outputs[side] for example in answered) for side in SIDES}
+        if not origins["candidate"].models and parameters.candidate and parameters.candidate.model:
+            origins["candidate"].models[parameters.candidate.model] = len(answered)
+        results += map(ShadowGateResult, same_candidate(origins, stage.release, parameters))
+        for result in results:
+            result.gate.cases = [answered[row].case.id for row in result.examples]
+        return _conclude(stage, session, parameters, pairs, results, sample, [drawn.note])
 
 
 @contextmanager
@@ -134,8 +139,8 @@ def _opened(
     out: str | Path | None,
     reuse: bool = True,
 ) -> Iterator[tuple[OpenStage, RunSession | None]]:
-    """The stage with its examples stored, and a ledger for the sample if there are calls to make."""
-    sample = [one for one in kept if one.case.suite == SAMPLE]
+    """The stage with its examples stored, and a session for the sample if there are calls to make."""
+    sample = [example for example in kept if example.case.suite == SAMPLE]
     live = None if "candidate" in logs else parameters.candidate
     if parameters.judge and not parameters.metrics:
         parameters.metrics = grading.usual_metrics(parameters, sample)
@@ -149,9 +154,9 @@ def _opened(
         stage = stack.enter_context(open_stage("shadow", parameters, settings, out, sources, secrets))
         _describe(stage, logs, inputs)
         _require_same_traffic(stage, kept, reuse)
-        stage.freeze([one.case for one in kept])
+        stage.freeze([example.case for example in kept])
         examples.store(stage.folder, kept)
-        ids = {one.case.id for one in sample}
+        ids = {example.case.id for example in sample}
         trials = {slot: t for slot, t in stage.folder.current_trials().items() if slot.case_id in ids}
         yield stage, RunSession(inputs, stage.folder, stage.manifest, trials) if inputs else None
 
@@ -178,14 +183,14 @@ def _require_same_traffic(stage: OpenStage, kept: Sequence[Example], reuse: bool
     folder, earlier, trials = stage.folder, stage.earlier, stage.folder.current_trials()
     if not (earlier and trials):
         return
-    # A candidate that never answered has nothing to mix up, so a mistyped address can be mended in place.
+    # A candidate that never answered has nothing to mix up, so a mistyped address can be fixed in place.
     held = {t.side for t in trials.values() if not (t.output.error and earlier.is_live(t.side))}
     changed = [
         side
         for side in SIDES
         if side in held and earlier.system(side).hash != stage.manifest.system(side).hash
     ]
-    if changed or not {slot.case_id for slot in trials} <= {one.case.id for one in kept}:
+    if changed or not {slot.case_id for slot in trials} <= {example.case.id for example in kept}:
         raise InputError(
             f"{folder} holds a run with another {' and '.join(changed) or 'sample'}; use a new folder"
         )
@@ -197,25 +202,25 @@ def _conclude(
     stage: OpenStage,
     session: RunSession | None,
     parameters: RolloutParameters,
-    pairs: Paired,
-    found: list[Finding],
+    pairs: PairedLogs,
+    results: list[ShadowGateResult],
     kept: Sequence[Example],
     notes: list[str],
 ) -> Run:
-    sample = [one for one in kept if one.case.suite == SAMPLE]
+    sample = [example for example in kept if example.case.suite == SAMPLE]
     if session and grading.is_graded(parameters, sample):
         session.grade_all()
         alpha, has_checks = gates.false_alarm_share(parameters), grading.has_checks(parameters, sample)
-        found += grading.sample_findings(stage.manifest, session.evidence(), has_checks, alpha)
+        results += grading.sample_findings(stage.manifest, session.evidence(), has_checks, alpha)
     else:
         notes.append("Nothing judged whether the answers are right. A judge, metrics or checks would.")
     examples.store(stage.folder, kept)
     notes += (f"The {gate} gate is turned off by shadow.ignore." for gate in parameters.shadow.ignore)
     measured = TrafficSummary(
         _basis(pairs),
-        [finding.gate for finding in found],
-        {name: metric for finding in found for name, metric in finding.metrics.items()},
+        [result.gate for result in results],
+        {name: metric for result in results for name, metric in result.metrics.items()},
         notes,
-        traffic(pairs),
+        summarize_logs(pairs),
     )
     return stage.conclude(measured)

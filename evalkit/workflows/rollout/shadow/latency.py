@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from evalkit.records.parameters import Gates
 from evalkit.records.results import STATUSES, GateResult, MetricResult, Status
 from evalkit.util.wording import counted
-from evalkit.workflows.rollout.shadow.finding import Finding, unlogged
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, unlogged
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 # The budget where the parameters set none.
 USUAL_INCREASE = 0.25
@@ -20,7 +20,7 @@ _Z = 1.65
 Times = NDArray[np.float64]
 
 
-def latency(pairs: Paired, limits: Gates) -> Finding:
+def latency(pairs: PairedLogs, limits: Gates) -> ShadowGateResult:
     answered = pairs.both_answered
     before = pairs.production.latency_ms[pairs.in_production[answered]]
     after = pairs.shadow.latency_ms[pairs.in_shadow[answered]]
@@ -30,13 +30,13 @@ def latency(pairs: Paired, limits: Gates) -> Finding:
     if gap := unlogged("latency", *logged):
         found.append(("review", f"{gap}; log `latencyMs`, or list latency under shadow.ignore"))
     if not known.any():
-        return Finding(GateResult("latency", "review", found[0][1]))
+        return ShadowGateResult(GateResult("latency", "review", found[0][1]))
     gains, before, after = (before - after)[known], np.sort(before[known]), np.sort(after[known])
     found += _against_budgets(before, after, limits)
     status = min((status for status, _ in found), key=STATUSES.index)
     detail = f"on {counted(len(before), 'pair')}: " + "; ".join(words for _, words in found)
     metrics = {name: _change(before, after, share) for name, (_, share) in _QUANTILES.items()}
-    finding = Finding(GateResult("latency", status, detail), metrics=metrics)
+    finding = ShadowGateResult(GateResult("latency", status, detail), metrics=metrics)
     if status != "pass":
         finding.examples = pairs.in_shadow[answered][known][np.argsort(gains)[:10]]
     return finding

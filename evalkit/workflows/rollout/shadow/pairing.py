@@ -13,7 +13,7 @@ from evalkit.workflows.rollout.settings import ShadowSettings
 
 
 @dataclass(frozen=True)
-class Paired:
+class PairedLogs:
     production: Log
     shadow: Log
     # For each pair, its row in either log, in the order of production's.
@@ -21,7 +21,7 @@ class Paired:
     in_shadow: Rows
 
     @classmethod
-    def of(cls, production: Log, shadow: Log) -> "Paired":
+    def of(cls, production: Log, shadow: Log) -> "PairedLogs":
         partners = _positions_in(shadow.requests["key"].copy(), production.requests["key"].copy())
         paired = np.flatnonzero(partners >= 0)
         return cls(production, shadow, paired, partners[paired])

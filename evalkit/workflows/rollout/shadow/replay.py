@@ -11,11 +11,11 @@ from evalkit.records.trials import Trial
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted
 from evalkit.workflows.rollout.examples import SAMPLE, Example
-from evalkit.workflows.rollout.logs import Log, fetch, read_log
-from evalkit.workflows.rollout.logs.facts import failure, shown_code
+from evalkit.workflows.rollout.logs import Log, read_exchanges, read_log
+from evalkit.workflows.rollout.logs.facts import failure, publishable_error_type
 from evalkit.workflows.rollout.settings import RolloutParameters
-from evalkit.workflows.rollout.shadow.finding import chance, paired_rise
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.shadow.gate_result import chance, paired_rise
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 # How many requests are looked at, at most, for each one that is wanted.
 _MOST_DRAWS = 50
@@ -23,7 +23,7 @@ _LARGEST_BATCH = 10_000
 
 
 @dataclass
-class Drawn:
+class ReplaySample:
     sample: list[Example] = field(default_factory=list)
     with_tools: int = 0
     without_request: int = 0
@@ -38,8 +38,8 @@ class Drawn:
         return note
 
 
-def draw(production: Log, parameters: RolloutParameters) -> Drawn:
-    settings, drawn = parameters.shadow, Drawn()
+def draw(production: Log, parameters: RolloutParameters) -> ReplaySample:
+    settings, drawn = parameters.shadow, ReplaySample()
     if parameters.candidate and parameters.candidate.tools and not settings.test_system:
         raise InputError("candidate.tools: offers tools with every request; set shadow.test_system to replay")
     shuffled = np.random.default_rng(parameters.seed).permutation(len(production))
@@ -47,7 +47,7 @@ def draw(production: Log, parameters: RolloutParameters) -> Drawn:
     start, size = 0, min(2 * settings.sample, _LARGEST_BATCH)
     while start < len(order) and len(drawn.sample) < settings.sample:
         rows = order[start : start + size]
-        for row, exchange in zip(rows.tolist(), fetch(production, rows), strict=True):
+        for row, exchange in zip(rows.tolist(), read_exchanges(production, rows), strict=True):
             if len(drawn.sample) == settings.sample:
                 break
             if exchange.uses_tools and not settings.test_system:
@@ -66,10 +66,10 @@ def draw(production: Log, parameters: RolloutParameters) -> Drawn:
     return drawn
 
 
-def as_pairs(sample: Sequence[Example]) -> Paired:
+def as_pairs(sample: Sequence[Example]) -> PairedLogs:
     """The replayed requests as two logs, in the order of the sample."""
     answered = [example.outputs for example in sample if "candidate" in example.outputs]
-    return Paired.of(*(read_log([outputs[side] for outputs in answered]) for side in SIDES))
+    return PairedLogs.of(*(read_log([outputs[side] for outputs in answered]) for side in SIDES))
 
 
 def finished(sample: Sequence[Example], trials: Iterable[Trial]) -> GateResult:
@@ -77,7 +77,7 @@ def finished(sample: Sequence[Example], trials: Iterable[Trial]) -> GateResult:
     stops = [trial.output.error for trial in trials if trial.stopped_run and trial.output.error]
     if not stops and answered == len(sample):
         return GateResult("replay", "pass", f"all {counted(answered, 'request')} were sent")
-    cause = f" on the error {shown_code(failure({'type': stops[0].type}).type)}" if stops else ""
+    cause = f" on the error {publishable_error_type(failure({'type': stops[0].type}).type)}" if stops else ""
     advice = "trials.jsonl has the message. Fix it, and run again with the same --out to resume"
     return GateResult(
         "replay", "invalid", f"calls stopped{cause}, at {answered:,} of {len(sample):,}; {advice}"

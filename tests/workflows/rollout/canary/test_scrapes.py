@@ -10,7 +10,7 @@ from evalkit import InputError
 from evalkit.workflows.rollout.canary import scrapes
 from evalkit.workflows.rollout.canary.counters import traffic_of
 from evalkit.workflows.rollout.canary.job import canary
-from evalkit.workflows.rollout.canary.settings import Access
+from evalkit.workflows.rollout.canary_settings import HttpAccess
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -142,7 +142,7 @@ def test_bad_sources_are_refused(old, look, server):
 
 def read(pattern):
     servers = {}
-    scrapes.update(servers, [str(pattern)], Access(), 0)
+    scrapes.update(servers, [str(pattern)], HttpAccess(), 0)
     return traffic_of(servers, is_canary=True)
 
 

@@ -15,7 +15,7 @@ _MOST_UNLOGGED = 0.02
 
 
 @dataclass
-class Finding:
+class ShadowGateResult:
     gate: GateResult
     # Rows of the shadow's log that show it, the most telling first.
     examples: Rows = field(default_factory=lambda: np.empty(0, np.intp))

@@ -7,15 +7,15 @@ import numpy as np
 from evalkit.records.outputs import Side
 from evalkit.workflows.rollout.examples import DIFFERENCES, SAMPLE, Example
 from evalkit.workflows.rollout.health import TEXTS_READ
-from evalkit.workflows.rollout.logs import Exchange, fetch
-from evalkit.workflows.rollout.shadow.finding import Finding
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.logs import Exchange, read_exchanges
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 MOST_FOR_A_GATE = 50
 
 
 def read_pairs(
-    pairs: Paired, results: Sequence[Finding], size: int, seed: int
+    pairs: PairedLogs, results: Sequence[ShadowGateResult], size: int, seed: int
 ) -> tuple[dict[int, Example], dict[int, Example]]:
     """By their rows in the shadow's log: all that was read, and those of it that were drawn at random.
 
@@ -32,15 +32,15 @@ def read_pairs(
     rows = np.array(sorted(suites), np.intp)
     partners = np.full(len(pairs.shadow), -1)
     partners[pairs.in_shadow] = pairs.in_production
-    from_production = iter(fetch(pairs.production, partners[rows][partners[rows] >= 0]))
+    from_production = iter(read_exchanges(pairs.production, partners[rows][partners[rows] >= 0]))
     read = {}
-    for row, mirrored in zip(rows.tolist(), fetch(pairs.shadow, rows), strict=True):
+    for row, mirrored in zip(rows.tolist(), read_exchanges(pairs.shadow, rows), strict=True):
         sides: dict[Side, Exchange] = {"baseline": next(from_production)} if partners[row] >= 0 else {}
         read[row] = Example.of(sides | {"candidate": mirrored}, suites[row], [pairs.production.hash, row])
     return read, {row: read[row] for row in sorted(drawn)}
 
 
-def choose(read: Mapping[int, Example], results: Sequence[Finding]) -> list[Example]:
+def choose(read: Mapping[int, Example], results: Sequence[ShadowGateResult]) -> list[Example]:
     """The sample, and each gate's examples, whose ids it also sets as the gate's `cases`."""
     example_rows: set[int] = set()
     for result in results:

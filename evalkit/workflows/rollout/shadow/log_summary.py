@@ -7,14 +7,14 @@ from msgspec import Struct
 
 from evalkit.records.outputs import SIDES, Side
 from evalkit.workflows.rollout.logs import Log
-from evalkit.workflows.rollout.logs.facts import shown_code
-from evalkit.workflows.rollout.shadow.pairing import Paired
+from evalkit.workflows.rollout.logs.facts import publishable_error_type
+from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 PERCENTILES = list(range(1, 100))
 _MOST_ERROR_TYPES = 20
 
 
-class Traffic(Struct):
+class LogSummary(Struct):
     """One side, over its whole log."""
 
     requests: int
@@ -25,7 +25,7 @@ class Traffic(Struct):
     latency_ms: list[float]
 
 
-def traffic(pairs: Paired) -> dict[Side, Traffic]:
+def summarize_logs(pairs: PairedLogs) -> dict[Side, LogSummary]:
     logs, rows = (pairs.production, pairs.shadow), (pairs.in_production, pairs.in_shadow)
     times = np.array([log.latency_ms[at[pairs.both_answered]] for log, at in zip(logs, rows, strict=True)])
     times = np.sort(times[:, np.isfinite(times).all(axis=0)])
@@ -33,7 +33,7 @@ def traffic(pairs: Paired) -> dict[Side, Traffic]:
         times[:, np.array(PERCENTILES) * times.shape[1] // 100].round(1).tolist() if times.size else [[], []]
     )
     return {
-        side: Traffic(len(log), len(pairs), _endings(log), curve)
+        side: LogSummary(len(log), len(pairs), _endings(log), curve)
         for side, log, curve in zip(SIDES, logs, curves, strict=True)
     }
 
@@ -43,7 +43,7 @@ def _endings(log: Log) -> dict[str, int]:
     endings = log.count_endings()
     for ending, count in endings.items():
         if ending.error:
-            errors[f"Error: {shown_code(ending.error)}"] += count
+            errors[f"Error: {publishable_error_type(ending.error)}"] += count
     counts = {"Cut off": int(log.cut_off.sum()), "Empty or filtered": int(log.blank.sum())}
     if looped := sum(count for ending, count in endings.items() if ending.other_fault == "looping"):
         counts["Stopped for repeating itself"] = looped

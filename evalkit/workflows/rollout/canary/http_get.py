@@ -7,7 +7,7 @@ from evalkit.systems.base import CallError
 from evalkit.util import secrets
 from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_to_end
-from evalkit.workflows.rollout.canary.settings import Access
+from evalkit.workflows.rollout.canary_settings import HttpAccess
 
 
 class UnavailableError(InputError):
@@ -18,7 +18,7 @@ def is_address(text: str) -> bool:
     return text.startswith(("http://", "https://", "${"))
 
 
-def fetch(access: Access, address: str, query: str = "") -> bytes:
+def http_get(access: HttpAccess, address: str, query: str = "") -> bytes:
     # aiohttp is slow to import, and logs do not need it.
     from evalkit.systems.transport import Transport
 

@@ -9,26 +9,26 @@ from evalkit.records.stages import TrafficSummary
 from evalkit.report.labels import amount
 from evalkit.stats import rate_difference
 from evalkit.util.wording import counted, listing
-from evalkit.workflows.rollout.canary.look import Look
+from evalkit.workflows.rollout.canary.decision import LookResult
 from evalkit.workflows.rollout.canary.state import CanaryState
 from evalkit.workflows.rollout.canary.traffic import share_text
-from evalkit.workflows.rollout.canary.triggers import Finding
+from evalkit.workflows.rollout.canary.triggers import TriggerResult
 
 
 def time_text(milliseconds: float) -> str:
     return f"{amount('latency_ms', milliseconds)} ms"
 
 
-def measured(state: CanaryState) -> TrafficSummary:
+def traffic_summary(state: CanaryState) -> TrafficSummary:
     look = state.looks[-1]
     basis = f"{look.requests['candidate']:,} canary and {look.requests['baseline']:,} baseline requests"
-    gates = [replace(gate, cases=state.examples.get(gate.name, [])) for gate in gates_of(look)]
+    gates = [replace(gate, cases=state.examples.get(gate.name, [])) for gate in look_gates(look)]
     if state.command:
         gates.append(state.command)
     return TrafficSummary(basis, gates, dict(_metrics(look)), list(_notes(state)), state)
 
 
-def gates_of(look: Look) -> Iterator[GateResult]:
+def look_gates(look: LookResult) -> Iterator[GateResult]:
     yield from (GateResult(trigger.name, trigger.status, _detail(trigger)) for trigger in look.measured)
     yield from look.gates
     if not look.measured:
@@ -58,7 +58,7 @@ def _notes(state: CanaryState) -> Iterator[str]:
     yield from look.notes
 
 
-def _detail(trigger: Finding) -> str:
+def _detail(trigger: TriggerResult) -> str:
     if trigger.state == "one side only":
         has, lacks = ("baseline", "canary") if trigger.baseline.total else ("canary", "baseline")
         return f"the {has} has the data for this, and the {lacks} has none"
@@ -76,7 +76,7 @@ def _detail(trigger: Finding) -> str:
     return f"{outcome}: about {new} against {old}. {slow}: {shares}"
 
 
-def _metrics(look: Look) -> Iterator[tuple[str, MetricResult]]:
+def _metrics(look: LookResult) -> Iterator[tuple[str, MetricResult]]:
     for trigger in look.measured:
         old, new, count = trigger.baseline.share, trigger.candidate.share, round(trigger.candidate.total)
         if trigger.quantile_ms:

@@ -47,7 +47,7 @@ class Triggers(Record, omit_defaults=False):
     quiet_after: Amount = 300.0
 
 
-class Access(Record, kw_only=True):
+class HttpAccess(Record, kw_only=True):
     hints: ClassVar[dict[str, str]] = {
         "apikey": "keep the key in an environment variable, and name that with api_key_env"
     }
@@ -57,14 +57,14 @@ class Access(Record, kw_only=True):
     timeout: AboveZero = 30
 
 
-class Prometheus(Access):
+class Prometheus(HttpAccess):
     url: str
     # The labels that pick out each side's servers.
     baseline: dict[str, str]
     candidate: dict[str, str]
 
 
-class Scrapes(Access):
+class Scrapes(HttpAccess):
     # One entry a server: the address of its /metrics, or a file or pattern of its saved scrapes.
     baseline: list[str]
     candidate: list[str]

@@ -7,17 +7,17 @@ from msgspec import Struct, field
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import STATUSES, GateResult, Status
 from evalkit.workflows.rollout.canary.health import on_finish_reasons
-from evalkit.workflows.rollout.canary.settings import Triggers
-from evalkit.workflows.rollout.canary.traffic import Traffic
-from evalkit.workflows.rollout.canary.triggers import Finding, loosened, weigh
+from evalkit.workflows.rollout.canary.traffic import TrafficCounts
+from evalkit.workflows.rollout.canary.triggers import TriggerResult, evaluate_triggers, loosened
+from evalkit.workflows.rollout.canary_settings import Triggers
 
-CALLED: dict[Side, str] = {"baseline": "baseline", "candidate": "canary"}
+SIDE_NAMES: dict[Side, str] = {"baseline": "baseline", "candidate": "canary"}
 
 
-class Look(Struct, omit_defaults=True):
+class LookResult(Struct, omit_defaults=True):
     time: float
     requests: dict[Side, int]
-    findings: list[Finding]
+    findings: list[TriggerResult]
     # Each doubt prevents a promotion. None prevents a rollback, since the harm has been shown.
     doubts: list[str] = field(default_factory=list)
     loosened: list[str] = field(default_factory=list)
@@ -26,7 +26,7 @@ class Look(Struct, omit_defaults=True):
     gates: list[GateResult] = field(default_factory=list)
 
     @property
-    def measured(self) -> list[Finding]:
+    def measured(self) -> list[TriggerResult]:
         return [trigger for trigger in self.findings if trigger.state != "not measured"]
 
     @property
@@ -37,30 +37,30 @@ class Look(Struct, omit_defaults=True):
 
 
 def take_look(
-    traffic: Mapping[Side, Traffic],
+    traffic: Mapping[Side, TrafficCounts],
     frozen: Triggers,
     given: Triggers,
     now: float,
     ignored: Collection[str] = (),
-) -> Look:
+) -> LookResult:
     """Tightened triggers apply. If any is loosened, the frozen ones do."""
     looser = list(loosened(frozen, given))
     triggers = frozen if looser else given
-    return Look(
+    return LookResult(
         now,
         {side: traffic[side].requests for side in SIDES},
-        weigh(traffic, triggers, ignored),
+        evaluate_triggers(traffic, triggers, ignored),
         list(_doubts(traffic, triggers, now)),
         looser,
-        [f"The {CALLED[side]}: {note}." for side in SIDES for note in traffic[side].notes],
+        [f"The {SIDE_NAMES[side]}: {note}." for side in SIDES for note in traffic[side].notes],
         list(on_finish_reasons(traffic, ignored, frozen.false_alarm_rate)),
     )
 
 
-def _doubts(traffic: Mapping[Side, Traffic], triggers: Triggers, now: float) -> Iterator[str]:
+def _doubts(traffic: Mapping[Side, TrafficCounts], triggers: Triggers, now: float) -> Iterator[str]:
     latest = max(counts.last_request or 0 for counts in traffic.values())
     for side, counts in traffic.items():
-        name = f"the {CALLED[side]}"
+        name = f"the {SIDE_NAMES[side]}"
         yield from (f"{name}: {doubt}" for doubt in counts.doubts)
         if not counts.requests:
             yield f"no data: {name} has had no request since the canary began"

@@ -17,7 +17,7 @@ def require_separate(logs: Mapping[Side, Log]) -> None:
         raise InputError(f"baseline and candidate both read {shared[0].name}; give each side its own log")
 
 
-def readable(logs: Mapping[Side, Log]) -> GateResult:
+def logs_gate(logs: Mapping[Side, Log]) -> GateResult:
     status: Status = "pass"
     details = []
     for side, log in logs.items():
