@@ -41,7 +41,7 @@ class BeforeReruns(NamedTuple):
     has_decisions: bool = False
 
     @classmethod
-    def by(cls, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> "BeforeReruns":
+    def of(cls, verdict: Verdict, results: list[CaseResult], has_decisions: bool) -> "BeforeReruns":
         blocked = any(gate.status == "block" and gate.name.startswith(_FIXED_GATES) for gate in verdict.gates)
         # Reading a case does not settle it, so it is run again if the verdict hangs on it.
         named = {case_id for gate in verdict.reasons for case_id in gate.cases}
