@@ -7,8 +7,9 @@ from ._noise import Noise, run_noise
 from ._pass_k import pass_at_k, pass_power_k
 from ._power import detectable_drop, power, smallest_drop
 from ._sequential import Rate, rate_difference, rate_evidence
-from ._significance import benjamini_hochberg, count_test, paired_test
+from ._significance import benjamini_hochberg, paired_test
 from ._slices import Slice, slice_table
+from .exact_tests import count_test
 
 __all__ = [
     "Agreement",

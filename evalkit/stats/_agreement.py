@@ -1,4 +1,4 @@
-"""How far two raters agree: the share of like choices, and Cohen's kappa."""
+"""How far two raters agree: the share of equal choices, and Cohen's kappa."""
 
 import math
 from typing import NamedTuple
@@ -15,7 +15,18 @@ _PRIOR_CASES = 1.5
 
 
 class Estimate(NamedTuple):
-    """With its 95% interval."""
+    """A value with its 95% interval.
+
+    Attributes:
+        value: The estimate.
+        low: The interval's lower end.
+        high: The interval's upper end.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.share_interval(8, 10).value
+        0.8
+    """
 
     value: float
     low: float
@@ -23,15 +34,42 @@ class Estimate(NamedTuple):
 
 
 class Agreement(NamedTuple):
+    """How well two raters agree, as `agreement` returns it.
+
+    Attributes:
+        cases: How many cases both rated.
+        agreed: On how many they made the same choice.
+        share: `agreed / cases`.
+        kappa: Cohen's kappa. None if both raters always made the same single choice,
+            which leaves it undefined.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.agreement([[8, 1], [1, 10]]).agreed
+        18.0
+    """
+
     cases: float
     agreed: float
     share: Estimate
-    # None where both raters made one and the same choice throughout, which leaves kappa undefined.
     kappa: Estimate | None
 
 
 def agreement(table: ArrayLike, seed: int = 0) -> Agreement:
-    """`table[i][j]` counts the cases on which one rater chose i and the other j. Counts may be fractions."""
+    """Measure how well two raters agree.
+
+    Args:
+        table: `table[i][j]` counts the cases where one rater chose i and the other j. Fractions are allowed.
+        seed: Seeds the resampling.
+
+    Returns:
+        The share of equal choices and Cohen's kappa, each with a 95% interval.
+
+    Example:
+        >>> from evalkit import stats
+        >>> round(stats.agreement([[8, 2], [2, 8]]).kappa.value, 2)
+        0.6
+    """
     counts = np.asarray(table, dtype=np.float64)
     if counts.ndim != 2 or counts.shape[0] != counts.shape[1]:
         raise ValueError(f"table must be square, but has shape {counts.shape}")
@@ -45,11 +83,26 @@ def agreement(table: ArrayLike, seed: int = 0) -> Agreement:
 
 
 def share_interval(hits: float, cases: float) -> Estimate:
-    """Wilson's."""
+    """Estimate a share, with Wilson's 95% interval.
+
+    Args:
+        hits: How many cases have the property.
+        cases: How many cases there are, above 0.
+
+    Returns:
+        `hits / cases` and its interval.
+
+    Example:
+        >>> from evalkit import stats
+        >>> [round(value, 2) for value in stats.share_interval(8, 10)]
+        [0.8, 0.49, 0.94]
+    """
     z, share = normal_quantile(0.975), min(hits / cases, 1.0)
     middle = (hits + z * z / 2) / (cases + z * z)
-    reach = z * math.sqrt(hits * (1 - share) + z * z / 4) / (cases + z * z)
-    return Estimate(share, max(min(middle - reach, share), 0.0), min(max(middle + reach, share), 1.0))
+    half_width = z * math.sqrt(hits * (1 - share) + z * z / 4) / (cases + z * z)
+    return Estimate(
+        share, max(min(middle - half_width, share), 0.0), min(max(middle + half_width, share), 1.0)
+    )
 
 
 def _kappa_estimate(counts: Floats, seed: int) -> Estimate:

@@ -1,4 +1,8 @@
-"""The few distribution functions needed here. Importing scipy for them would slow every gate."""
+"""The few distribution functions that the statistics need.
+
+They are written out because `evalkit gate` calls every one of them, and importing `scipy.special` takes about
+0.1 s on top of numpy (`python -X importtime -c "import numpy, scipy.special"`).
+"""
 
 import math
 from functools import lru_cache
@@ -16,9 +20,23 @@ def normal_cdf(z: float) -> float:
     return 0.5 * math.erfc(-z / math.sqrt(2))
 
 
-def fair_coin_cdf(heads: int, tosses: int) -> float:
-    """The chance of at most `heads` heads."""
-    return 1.0 if heads >= tosses else _beta_cdf(0.5, tosses - heads, heads + 1)
+def log_choose(total: int, chosen: int) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+
+def log_binomial_tail(successes: int, trials: int, rate: float) -> float:
+    """The log of the chance of at least this many successes."""
+    if successes <= 0:
+        return 0.0
+    if successes <= trials * rate:
+        # Below the mean the terms grow and could overflow, so the other tail is summed.
+        return math.log1p(-math.exp(log_binomial_tail(trials - successes + 1, trials, 1 - rate)))
+    first = (
+        log_choose(trials, successes) + successes * math.log(rate) + (trials - successes) * math.log1p(-rate)
+    )
+    more = np.arange(successes, trials)
+    ratios = (trials - more) / (more + 1) * (rate / (1 - rate))
+    return first + math.log1p(ratios.cumprod().sum())
 
 
 def binomial_pmf(trials: ArrayLike, rate: ArrayLike, most: int) -> Floats:
@@ -34,7 +52,20 @@ def binomial_pmf(trials: ArrayLike, rate: ArrayLike, most: int) -> Floats:
 
 @lru_cache(maxsize=4096)
 def t_quantile(probability: float, degrees_of_freedom: float) -> float:
-    """The value below which Student's t falls with this probability."""
+    """Find a quantile of Student's t distribution.
+
+    Args:
+        probability: Above 0 and below 1.
+        degrees_of_freedom: Above 0. It may have a fraction.
+
+    Returns:
+        The value below which t falls with that probability.
+
+    Example:
+        >>> from evalkit import stats
+        >>> round(stats.t_quantile(0.975, 10), 3)
+        2.228
+    """
     require_probability(probability=probability)
     if not degrees_of_freedom > 0:
         raise ValueError(f"degrees_of_freedom must be positive, not {degrees_of_freedom}")

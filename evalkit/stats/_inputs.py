@@ -12,7 +12,7 @@ Indices = NDArray[np.intp]
 Labels = Iterable[Hashable]
 
 
-class Pairs(NamedTuple):
+class PairedArrays(NamedTuple):
     baseline: Floats
     candidate: Floats
     differences: Floats
@@ -40,13 +40,15 @@ def as_shares(values: ArrayLike, name: str) -> Floats:
     return array
 
 
-def as_pairs(baseline: ArrayLike, candidate: ArrayLike, groups: Labels | None) -> Pairs:
+def as_pairs(baseline: ArrayLike, candidate: ArrayLike, groups: Labels | None) -> PairedArrays:
     before, after = as_values(baseline, "baseline"), as_values(candidate, "candidate")
     require_same_length(baseline=len(before), candidate=len(after))
     differences = after - before
     # Trials averaged in another order differ in the last digit, which must not count as a move.
     differences[np.abs(differences) <= 1e-14 * np.abs(before)] = 0.0
-    return Pairs(before, after, differences, None if groups is None else _number_groups(groups, len(before)))
+    return PairedArrays(
+        before, after, differences, None if groups is None else _number_groups(groups, len(before))
+    )
 
 
 def _number_groups(groups: Labels, cases: int) -> Indices | None:

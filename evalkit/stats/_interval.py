@@ -12,7 +12,7 @@ from ._inputs import (
     Floats,
     Indices,
     Labels,
-    Pairs,
+    PairedArrays,
     are_shares,
     as_pairs,
     group_totals,
@@ -22,13 +22,24 @@ from ._inputs import (
 # Only the largest residuals shape the resampled mean. The others sum to a bell curve and are drawn as
 # one, so the cost of resampling does not grow with the number of cases.
 SEPARATE_RESIDUALS = 24
-# Up to the first count of cases, an interval allows in full for a collapse that the sample lacks. From the
-# second it trusts the sample, which by then shows a collapse of one case in 100 with a chance of 95%.
+# Up to SMALL_SUITE cases, an interval allows for a collapse that the sample does not contain. From
+# LARGE_SUITE it trusts the sample, which then has a 95% chance to contain a collapse that hits 1 case in 100.
 SMALL_SUITE, LARGE_SUITE = 200, 300
 
 
 class Interval(NamedTuple):
-    """The mean of candidate minus baseline, and the ends of its confidence interval."""
+    """A difference between two means, with its confidence interval.
+
+    Attributes:
+        delta: The mean of candidate minus baseline.
+        low: The interval's lower end.
+        high: The interval's upper end.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.paired_interval([1, 1, 1, 0], [1, 0, 1, 0]).delta
+        -0.25
+    """
 
     delta: float
     low: float
@@ -51,11 +62,27 @@ def paired_interval(
     resamples: int = 2000,
     seed: int = 0,
 ) -> Interval:
-    """The mean of candidate minus baseline, one value a case, with a confidence interval.
+    """Estimate the mean of candidate minus baseline, with a confidence interval.
 
-    Cases with the same label in `groups` are resampled together. `bounds` are the lowest and highest
-    possible values; without them, data within [0, 1] is taken as bounded by that, and other data as able
-    to cross its observed range. Give `(0, math.inf)` for latency and cost.
+    Args:
+        baseline: One value for each case.
+        candidate: One value for each case, in the same order.
+        groups: A label for each case. Cases with the same label count as one unit of evidence.
+        bounds: The lowest and highest possible values, such as `(0, math.inf)` for latency and cost. By
+            default they are 0 and 1 if all values lie within those; otherwise a case may move by the
+            observed range.
+        level: The confidence level.
+        resamples: How many bootstrap resamples to draw, at least 100.
+        seed: Seeds the resampling.
+
+    Returns:
+        The difference and the ends of its interval.
+
+    Example:
+        >>> from evalkit import stats
+        >>> interval = stats.paired_interval([1] * 100, [1] * 80 + [0] * 20)
+        >>> interval.delta, interval.high < 0
+        (-0.2, True)
     """
     require_probability(level=level)
     pairs = as_pairs(baseline, candidate, groups)
@@ -63,7 +90,7 @@ def paired_interval(
     return bootstrap_interval(pairs.differences, pairs.groups, scale_of(pairs, bounds), level, weights)
 
 
-def scale_of(pairs: Pairs, bounds: tuple[float, float] | None) -> Scale:
+def scale_of(pairs: PairedArrays, bounds: tuple[float, float] | None) -> Scale:
     lowest = float(min(pairs.baseline.min(), pairs.candidate.min()))
     highest = float(max(pairs.baseline.max(), pairs.candidate.max()))
     observed = highest - lowest or abs(highest) or 1.0
@@ -127,15 +154,16 @@ def _group_residuals(residuals: Floats, groups: Indices) -> tuple[Floats, float]
 def _unseen_moves(
     seen: tuple[float, float], delta: float, units: float, moved: int, scale: Scale
 ) -> tuple[float, float]:
-    """The residuals of two made-up cases, one down and one up, that stand for moves too rare to be sampled.
+    """The residuals of two made-up cases, one down and one up, that represent moves too rare to be sampled.
 
-    They go as far as is possible while the sample says little, and then as far as its own extremes, `seen`.
+    In a small sample they are as large as the scale allows. In a large one they match its extremes, `seen`.
     """
     smallness = min(1.0, max(0.0, (LARGE_SUITE - units) / (LARGE_SUITE - SMALL_SUITE)))
     doubt = max(smallness if scale.may_collapse else 0.0, 0.25**moved)
     if max(seen) <= 1e-12 * scale.span:
         doubt = 1.0
     # A move seen in one direction suggests one in the other, though less so once many cases have shown none.
+    # benchmarks/intervals.py measures the coverage and width that these weights give.
     mirrored = max(seen) * (0.55 + 0.45 * smallness)
 
     def reach(own: float, room: float) -> float:

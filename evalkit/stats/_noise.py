@@ -23,11 +23,22 @@ DETECTION_POWER = 0.8
 
 
 class Noise(NamedTuple):
-    """The difference between two runs of an unchanged system."""
+    """How much the mean differs between two runs of an unchanged system.
 
-    band: float  # the drop that noise alone exceeds with a chance of alpha
+    Attributes:
+        band: The drop that noise alone exceeds with a chance of `alpha`.
+        sd: The standard deviation of the difference.
+        detectable: The true drop that exceeds the band 80% of the time.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.run_noise([[1, 1], [0, 0]])
+        Noise(band=0.0, sd=0.0, detectable=0.0)
+    """
+
+    band: float
     sd: float
-    detectable: float  # the true drop that exceeds the band 80% of the time
+    detectable: float
 
 
 class _Trials(NamedTuple):
@@ -57,11 +68,25 @@ def run_noise(
     alpha: float = 0.05,
     seed: int = 0,
 ) -> Noise:
-    """Run-to-run noise in the mean, from each case's sequence of trial values.
+    """Estimate how far the mean moves when the same cases are run again.
 
-    A run averages `repeats` = (baseline, candidate) trials a case, by default as many as given. A case with
-    one trial is taken to be as noisy as the rest, and a side with no repeated case as noisy as the other.
-    All three figures are 0 when no case's trials differ, which few trials can also show by luck.
+    A case with one trial is assumed to be as noisy as the rest, and a side with no repeated case as noisy as
+    the other side.
+
+    Args:
+        baseline_trials: For each case, the values of its trials.
+        candidate_trials: The same for the candidate. By default it is assumed to be like the baseline.
+        repeats: How many trials of a case a run averages, as (baseline, candidate). By default, all given.
+        alpha: The chance that noise alone exceeds the band.
+        seed: Seeds the resampling.
+
+    Returns:
+        The noise. It is 0 when no case's trials differ, which can happen by luck with few trials.
+
+    Example:
+        >>> from evalkit import stats
+        >>> round(stats.run_noise([[1, 1, 0], [1, 1, 1], [0, 1, 0]], repeats=(1, 1)).sd, 2)
+        0.38
     """
     require_probability(alpha=alpha)
     if repeats is not None:
@@ -83,10 +108,10 @@ def run_noise(
     sd = math.sqrt(variances.sum())
     if not sd:
         return Noise(0.0, 0.0, 0.0)
-    # Satterthwaite's count of the independent observations that the variance rests on.
-    evidence = 1 / float(np.sum((variances / sd**2) ** 2 * siblings / (siblings - 1)))
+    # Satterthwaite's approximation.
+    degrees_of_freedom = 1 / float(np.sum((variances / sd**2) ** 2 * siblings / (siblings - 1)))
     pass_fail = are_pass_fail(baseline.values, candidate.values)
-    band = max(0.0, _bootstrap_band([before, after], max(evidence, 1.0), pass_fail, alpha, seed))
+    band = max(0.0, _bootstrap_band([before, after], max(degrees_of_freedom, 1.0), pass_fail, alpha, seed))
     if are_shares(baseline.values, candidate.values):
         band = min(band, 1.0)
     return Noise(band, sd, band + normal_quantile(DETECTION_POWER) * sd)
@@ -119,18 +144,26 @@ def _resampled_run(side: _Trials, source: _Trials, repeats: int | None, sign: in
     return _Draws(steps, users * averaged / source.siblings)
 
 
-def _bootstrap_band(runs: list[_Draws], evidence: float, pass_fail: bool, alpha: float, seed: int) -> float:
+def _bootstrap_band(
+    runs: list[_Draws], degrees_of_freedom: float, pass_fail: bool, alpha: float, seed: int
+) -> float:
     """A Poisson bootstrap of the drop, in which each resample also draws how noisy the system really is."""
     steps = np.concatenate([run.steps.ravel() for run in runs])
     rates = np.concatenate([run.rates.ravel() for run in runs])
     random = np.random.default_rng(seed)
     resamples = int(min(max(10_000, 100 / alpha), 1_000_000))
-    # A flip's size is known and its rate is in doubt. For scores, the size is what is in doubt.
-    rate_factor = random.gamma(evidence + 1, 1 / evidence, resamples) if pass_fail else np.ones(resamples)
-    size_factor = 1.0 if pass_fail else np.sqrt(evidence / random.chisquare(evidence, resamples))
+    # For pass/fail data a flip's size is known and its rate is uncertain. For scores the size is uncertain.
+    rate_factor = (
+        random.gamma(degrees_of_freedom + 1, 1 / degrees_of_freedom, resamples)
+        if pass_fail
+        else np.ones(resamples)
+    )
+    size_factor = (
+        1.0 if pass_fail else np.sqrt(degrees_of_freedom / random.chisquare(degrees_of_freedom, resamples))
+    )
     drops, grid = np.zeros(resamples), 0.0
     for direction in (steps > 0, steps < 0):
-        # One step size with the same variance and skew stands for all that go this way, at a fixed cost.
+        # All steps in this direction are replaced by one size with the same variance and skew, for speed.
         variances = rates[direction] * steps[direction] ** 2
         if variances.any():
             step = float(np.average(steps[direction], weights=variances))

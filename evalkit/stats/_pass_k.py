@@ -9,13 +9,41 @@ from ._inputs import Floats, as_values, require_count, require_same_length
 
 
 def pass_at_k(passes: ArrayLike, trials: ArrayLike, k: int) -> float:
-    """The chance that at least one of k trials passes, averaged over cases."""
+    """Estimate pass@k, the chance that at least one of k trials passes.
+
+    Args:
+        passes: How many trials passed, for each case.
+        trials: How many trials each case has, or one number for all.
+        k: At most the fewest trials of any case.
+
+    Returns:
+        The chance, averaged over cases.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.pass_at_k([2, 0], trials=4, k=3)
+        0.5
+    """
     passed, tried = _counts(passes, trials, k)
     return 1 - _all_among(tried - passed, tried, k)
 
 
 def pass_power_k(passes: ArrayLike, trials: ArrayLike, k: int) -> float:
-    """pass^k: the chance that all of k trials pass, averaged over cases."""
+    """Estimate pass^k, the chance that all of k trials pass.
+
+    Args:
+        passes: How many trials passed, for each case.
+        trials: How many trials each case has, or one number for all.
+        k: At most the fewest trials of any case.
+
+    Returns:
+        The chance, averaged over cases.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.pass_power_k([4, 3], trials=4, k=2)
+        0.75
+    """
     return _all_among(*_counts(passes, trials, k), k)
 
 

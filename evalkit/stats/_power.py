@@ -31,10 +31,25 @@ def detectable_drop(
     alpha: float,
     power: float = 0.8,
 ) -> float:
-    """The smallest true drop in the mean that `paired_test` catches with this power; inf if there is none.
+    """Find the smallest true drop in the mean that `paired_test` would catch on this suite.
 
-    The observed differences stand for the noise. On top of it, pass/fail cases break at random. Scores that
-    vary all shift alike, while those that held still fall now and then, by the size of a typical move.
+    The observed differences are taken as the noise. The drop is modelled on top of that: pass/fail cases
+    break at random, scores that vary all shift equally, and steady scores sometimes fall by a typical move.
+
+    Args:
+        baseline: One value for each case.
+        candidate: One value for each case, in the same order.
+        groups: A label for each case. Cases with the same label count as one unit of evidence.
+        alpha: The test's false alarm rate.
+        power: The chance with which the drop must be caught.
+
+    Returns:
+        The drop, or infinity if no drop would be caught.
+
+    Example:
+        >>> from evalkit import stats
+        >>> round(stats.detectable_drop([1] * 100, [1] * 100, alpha=0.05), 2)
+        0.07
     """
     require_probability(alpha=alpha, power=power)
     pairs = as_pairs(baseline, candidate, groups)
@@ -53,10 +68,22 @@ def detectable_drop(
 
 
 def power(pass_rates: ArrayLike, *, cases: int, repeats: int, drop: float, alpha: float) -> float:
-    """The chance that `paired_test` catches a fall of `drop` in the mean pass rate, all rates scaled alike.
+    """Find the chance that `paired_test` catches a drop in the pass rate of a planned suite.
 
-    The suite has `cases` cases with rates like `pass_rates`, and `repeats` trials a side. A drop larger than
-    the mean pass rate counts as a fall to zero.
+    Args:
+        pass_rates: Pass rates of cases like those in the planned suite.
+        cases: How many cases the suite will have.
+        repeats: How many trials each side will have of each case.
+        drop: The fall in the mean pass rate. Every case's rate is scaled by the same factor, down to 0.
+        alpha: The test's false alarm rate.
+
+    Returns:
+        The chance, from 0 to 1.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.power([0.9], cases=300, repeats=1, drop=0.1, alpha=0.05) > 0.9
+        True
     """
     if not drop >= 0:
         raise ValueError(f"drop must be zero or more, not {drop}")
@@ -66,7 +93,23 @@ def power(pass_rates: ArrayLike, *, cases: int, repeats: int, drop: float, alpha
 def smallest_drop(
     pass_rates: ArrayLike, *, cases: int, repeats: int, alpha: float, power: float = 0.8
 ) -> float:
-    """The drop at which `evalkit.stats.power` reaches this power; inf if even a fall to zero does not."""
+    """Find the smallest drop in the pass rate that a planned suite would catch: the inverse of `power`.
+
+    Args:
+        pass_rates: Pass rates of cases like those in the planned suite.
+        cases: How many cases the suite will have.
+        repeats: How many trials each side will have of each case.
+        alpha: The test's false alarm rate.
+        power: The chance with which the drop must be caught.
+
+    Returns:
+        The drop, or infinity if even a fall to zero would not be caught.
+
+    Example:
+        >>> from evalkit import stats
+        >>> round(stats.smallest_drop([1.0], cases=100, repeats=1, alpha=0.05), 2)
+        0.07
+    """
     require_probability(power=power)
     rates = as_shares(pass_rates, "pass_rates")
     return _smallest(_power_curve(rates, cases, repeats, alpha), power, float(rates.mean()))
@@ -127,7 +170,7 @@ def _chance_to_catch(falls: Floats, chances: Floats, units: int, alpha: float) -
     sizes, move_rate = np.abs(falls), float(chances.sum())
     if sizes.min() == sizes.max() and units * move_rate <= EXACT_FLIPS:
         return _sign_test_power(units, move_rate, float(chances[falls > 0].sum()) / move_rate, alpha)
-    # The test fires when the total fall, less a continuity correction, exceeds z × √(sum of squares).
+    # The test rejects when the total fall, less a continuity correction, exceeds z × √(sum of squares).
     squares = falls * falls
     sum_of_squares = units * float(chances @ squares)
     z = -normal_quantile(alpha)
@@ -144,8 +187,8 @@ def _chance_to_catch(falls: Floats, chances: Floats, units: int, alpha: float) -
 def _sign_test_power(units: int, flip_rate: float, share_down: float, alpha: float) -> float:
     most = min(units, math.ceil(units * flip_rate + 6 * math.sqrt(units * flip_rate) + 6))
     flips = np.arange(most + 1)
-    fires = binomial_pmf(flips, 0.5, most).cumsum(axis=1) <= alpha
-    given_flips = (binomial_pmf(flips, 1 - share_down, most) * fires).sum(axis=1)
+    rejects = binomial_pmf(flips, 0.5, most).cumsum(axis=1) <= alpha
+    given_flips = (binomial_pmf(flips, 1 - share_down, most) * rejects).sum(axis=1)
     return min(1.0, float(binomial_pmf(units, flip_rate, most) @ given_flips))
 
 
@@ -156,5 +199,8 @@ def _smallest(chance: Callable[[float], float], wanted: float, largest: float) -
     missed, caught = largest * 1e-12, largest
     while caught > missed * 1.0005:
         middle = math.sqrt(missed * caught)
-        missed, caught = (missed, middle) if chance(middle) >= wanted else (middle, caught)
+        if chance(middle) >= wanted:
+            caught = middle
+        else:
+            missed = middle
     return caught

@@ -9,6 +9,7 @@ for a steady split.
 """
 
 import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,13 +24,24 @@ _HALVINGS = 24
 
 
 class Rate(NamedTuple):
-    """`events` may have a fraction, where it is read between a histogram's bounds."""
+    """How often something happened.
+
+    Attributes:
+        events: How many times. It may have a fraction, as when it is interpolated from a histogram.
+        total: Out of how many requests.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.Rate(5, 200).share
+        0.025
+    """
 
     events: float
     total: float
 
     @property
     def share(self) -> float | None:
+        """`events / total`, or None if there were no requests."""
         return self.events / self.total if self.total else None
 
 
@@ -41,10 +53,25 @@ def rate_evidence(
     margin: float = 0.0,
     relative: float = 0.0,
 ) -> float:
-    """Evidence that the candidate's rate is above, or below, `baseline * (1 + relative) + margin`.
+    """Test whether the candidate's rate is above, or below, `baseline * (1 + relative) + margin`.
 
-    It is a logarithm, scaled so that 1 shows the claim. A false claim ever gets there with a chance of
-    at most `alpha`.
+    The test stays valid however often it is repeated as the counts grow.
+
+    Args:
+        baseline: The baseline's counts so far.
+        candidate: The candidate's counts so far.
+        claim: "above" or "below".
+        alpha: The highest allowed chance of ever accepting a false claim.
+        margin: An allowed difference between the rates.
+        relative: An allowed difference as a share of the baseline's rate.
+
+    Returns:
+        The evidence on a log scale, from 0 up. Accept the claim once it reaches 1.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.rate_evidence(stats.Rate(10, 1000), stats.Rate(80, 1000), "above", alpha=0.05) >= 1
+        True
     """
     if not (baseline.total and candidate.total):
         return 0.0
@@ -62,18 +89,28 @@ def rate_evidence(
 
 
 def rate_difference(baseline: Rate, candidate: Rate, alpha: float = 0.05) -> tuple[float, float]:
-    """A confidence sequence for the candidate's rate less the baseline's: it ever misses with `alpha`."""
+    """Bound the candidate's rate minus the baseline's, validly however often the counts are looked at.
+
+    Args:
+        baseline: The baseline's counts so far.
+        candidate: The candidate's counts so far.
+        alpha: The highest allowed chance that the bounds ever exclude the true difference.
+
+    Returns:
+        The lower and the upper bound.
+
+    Example:
+        >>> from evalkit import stats
+        >>> low, high = stats.rate_difference(stats.Rate(10, 1000), stats.Rate(80, 1000))
+        >>> 0 < low < 0.07 < high
+        True
+    """
     seen = (candidate.share or 0.0) - (baseline.share or 0.0)
 
     def end(claim: Literal["above", "below"], excluded: float) -> float:
-        held = seen
-        for _ in range(_HALVINGS):
-            middle = (held + excluded) / 2
-            if rate_evidence(baseline, candidate, claim, alpha / 2, middle) >= 1:
-                excluded = middle
-            else:
-                held = middle
-        return excluded
+        return _boundary(
+            seen, excluded, lambda margin: rate_evidence(baseline, candidate, claim, alpha / 2, margin) >= 1
+        )
 
     return end("above", -1.0), end("below", 1.0)
 
@@ -91,14 +128,19 @@ def _plausible(rate: Rate, alpha: float) -> tuple[float, float]:
     events, others = rate.events, rate.total - rate.events
     least = math.lgamma(events + 1) + math.lgamma(others + 1) - math.lgamma(rate.total + 2) + math.log(alpha)
 
-    def end(excluded: float) -> float:
-        held = (events + 0.5) / (rate.total + 1)
-        for _ in range(_HALVINGS):
-            middle = (held + excluded) / 2
-            if events * math.log(middle) + others * math.log1p(-middle) < least:
-                excluded = middle
-            else:
-                held = middle
-        return excluded
+    def is_excluded(share: float) -> bool:
+        return events * math.log(share) + others * math.log1p(-share) < least
 
-    return end(0.0), end(1.0)
+    estimate = (events + 0.5) / (rate.total + 1)
+    return _boundary(estimate, 0.0, is_excluded), _boundary(estimate, 1.0, is_excluded)
+
+
+def _boundary(included: float, excluded: float, is_excluded: Callable[[float], bool]) -> float:
+    """The excluded value that is nearest to the included one, by bisection."""
+    for _ in range(_HALVINGS):
+        middle = (included + excluded) / 2
+        if is_excluded(middle):
+            excluded = middle
+        else:
+            included = middle
+    return excluded

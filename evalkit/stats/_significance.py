@@ -1,13 +1,13 @@
-"""P-values: for paired cases, for one case's counts, and for many tests at once."""
+"""P-values for paired cases, and their correction for many tests at once."""
 
 import math
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._distributions import fair_coin_cdf
 from ._inputs import Floats, Labels, as_pairs, as_shares, group_totals
+from .exact_tests import sign_test
 
 # Every pattern of signs is listed for this many of the largest moves, and for the others if they are as few.
 LISTED_MOVES = 10
@@ -21,10 +21,24 @@ def paired_test(
     margin: float = 0.0,
     seed: int = 0,
 ) -> float:
-    """One-sided p-value that the candidate's mean is below the baseline's by more than `margin`.
+    """Test whether the candidate's mean is below the baseline's by more than `margin`.
 
-    A sign-flip test over cases, or over `groups`; on pass/fail data it is the exact sign test.
-    The sign patterns are summed over, not sampled, so every `seed` gives the same answer.
+    It is a sign-flip test. On pass/fail data that is the exact sign test.
+
+    Args:
+        baseline: One value for each case.
+        candidate: One value for each case, in the same order.
+        groups: A label for each case. Cases with the same label count as one unit of evidence.
+        margin: A fall that is allowed.
+        seed: Has no effect, since the sign patterns are summed and not sampled.
+
+    Returns:
+        The one-sided p-value.
+
+    Example:
+        >>> from evalkit import stats
+        >>> round(stats.paired_test([1, 1, 1, 1, 1, 1], [0, 0, 0, 0, 0, 1]), 3)
+        0.031
     """
     if not math.isfinite(margin):
         raise ValueError(f"margin must be a finite number, not {margin}")
@@ -42,7 +56,7 @@ def sign_flip_p(moves: Floats) -> float:
     sizes.sort()
     rounding = 1e-9 * float(sizes[-1])
     if sizes[-1] - sizes[0] <= rounding:
-        return fair_coin_cdf(int(np.count_nonzero(moves > 0)), len(sizes))
+        return sign_test(int(np.count_nonzero(moves < 0)), int(np.count_nonzero(moves > 0)))
     small, large = sizes[:-LISTED_MOVES], sizes[-LISTED_MOVES:]
     left_for_small = moves.sum() + rounding - _signed_sums(large)
     if len(small) <= LISTED_MOVES:
@@ -63,26 +77,20 @@ def _sign_patterns(length: int) -> Floats:
     return np.where(bits, 1.0, -1.0)
 
 
-@lru_cache(maxsize=65536)
-def count_test(
-    baseline_passes: int, baseline_trials: int, candidate_passes: int, candidate_trials: int
-) -> float:
-    """Fisher's exact one-sided p-value that one case's candidate passes less often than its baseline."""
-    if not (0 <= baseline_passes <= baseline_trials and 0 <= candidate_passes <= candidate_trials):
-        raise ValueError(
-            f"passes must lie between 0 and trials, not {baseline_passes} of {baseline_trials} "
-            f"and {candidate_passes} of {candidate_trials}"
-        )
-    passes = baseline_passes + candidate_passes
-    as_few = sum(
-        math.comb(candidate_trials, count) * math.comb(baseline_trials, passes - count)
-        for count in range(candidate_passes + 1)
-    )
-    return as_few / math.comb(baseline_trials + candidate_trials, passes)
-
-
 def benjamini_hochberg(p_values: ArrayLike) -> Floats:
-    """For each p-value, the lowest false discovery rate at which it counts as a discovery."""
+    """Adjust p-values for the number of tests, by Benjamini and Hochberg's method.
+
+    Args:
+        p_values: One for each test.
+
+    Returns:
+        For each p-value, the lowest false discovery rate at which it counts as a discovery.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.benjamini_hochberg([0.01, 0.5]).tolist()
+        [0.02, 0.5]
+    """
     values = as_shares(p_values, "p_values")
     descending = np.argsort(values)[::-1]
     q_values = np.empty_like(values)

@@ -16,7 +16,25 @@ Name = TypeVar("Name", bound=Hashable)
 
 @dataclass(frozen=True)
 class Slice(Generic[Name]):
-    """One subset's means and interval. `p` is two-sided, and `q` is `p` adjusted for the whole table."""
+    """One subset of the cases: a row of `slice_table`.
+
+    Attributes:
+        name: The subset's key in `slices`.
+        cases: How many cases it has.
+        baseline: The baseline's mean on them.
+        candidate: The candidate's mean on them.
+        delta: Candidate minus baseline.
+        low: The lower end of the interval for `delta`.
+        high: Its upper end.
+        p: The two-sided p-value.
+        q: `p` adjusted for the number of slices.
+        moved: Whether `q` is at most `fdr`.
+
+    Example:
+        >>> from evalkit import stats
+        >>> stats.slice_table([1, 1, 1], [0, 1, 1], {"refunds": [0, 1]})[0].delta
+        -0.5
+    """
 
     name: Name
     cases: int
@@ -42,9 +60,27 @@ def slice_table(
     resamples: int = 2000,
     seed: int = 0,
 ) -> list[Slice[Name]]:
-    """A row for each slice, in the order given. A slice is its cases' positions, or a mask; they may overlap.
+    """Compare the two sides on many subsets of the cases, with false discoveries controlled.
 
-    A slice has `moved` when its Benjamini-Hochberg q-value is at most `fdr`.
+    Args:
+        baseline: One value for each case.
+        candidate: One value for each case, in the same order.
+        slices: For each name, the positions of its cases, or a mask over all cases. Slices may overlap.
+        groups: A label for each case. Cases with the same label count as one unit of evidence.
+        bounds: The lowest and highest possible values, as for `paired_interval`.
+        fdr: The false discovery rate at which a slice counts as `moved`.
+        level: The confidence level of the intervals.
+        resamples: How many bootstrap resamples to draw, at least 100.
+        seed: Seeds the resampling.
+
+    Returns:
+        A row for each slice, in the order given.
+
+    Example:
+        >>> from evalkit import stats
+        >>> slices = {"refunds": range(10), "orders": range(10, 20)}
+        >>> [row.name for row in stats.slice_table([1] * 20, [0] * 10 + [1] * 10, slices) if row.moved]
+        ['refunds']
     """
     require_probability(fdr=fdr, level=level)
     pairs = as_pairs(baseline, candidate, groups)
