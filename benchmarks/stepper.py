@@ -18,7 +18,7 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 import evalkit
-from evalkit.notebook import demo_parameters
+from evalkit.workflows.demo_parameters import demo_parameters
 
 EVALKIT = Path(sys.executable).with_name("evalkit")
 WORDS = [f"w{n}rd" for n in range(2000)]

@@ -8,15 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
+from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, private_settings
 from evalkit.records.parameters import Parameters
 from evalkit.records.validation import Fault, Positive, Record, validate
 from evalkit.run import Run, evaluate, load_run
 from evalkit.util.errors import InputError, suggest
-from evalkit.util.project import bundled_folder, output_path
+from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import listing
+from evalkit.workflows.demo_parameters import demo_parameters
 from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 
 if TYPE_CHECKING:
@@ -43,11 +44,6 @@ class _NoiseOptions(NotebookOptions):
 
 
 Options = TypeVar("Options", bound=NotebookOptions)
-
-
-def demo_parameters(name: str = "release") -> dict[str, Any]:
-    parameters: dict[str, Any] = read_yaml(bundled_folder() / f"parameters/{name}.yaml")[0]
-    return parameters | {"cases": str(bundled_folder() / parameters["cases"])}
 
 
 def _injected_cells(namespace: Mapping[str, Any]) -> list[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.readers.record_files import read_decisions
 from evalkit.files.store import RunFolder
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from evalkit.report.stepper import Stepper
 
 
-class Run(StoredRun):
+class Run(RunData):
     """A finished comparison of a baseline and a candidate."""
 
     @classmethod
-    def of(cls, stored: StoredRun) -> "Run":
+    def of(cls, stored: RunData) -> "Run":
         run = cls(stored.folder, stored.manifest, stored.verdict, stored.case_results)
         # A redacted view that was made before would be no Run.
         vars(run).update({name: value for name, value in vars(stored).items() if name != "_view"})
@@ -56,6 +56,12 @@ class Run(StoredRun):
         from evalkit.analysis import frames
 
         return frames.causes(self)
+
+    @property
+    def found_causes(self) -> list[Any]:
+        from evalkit.analysis.causes import find_causes
+
+        return find_causes(self)
 
     def stepper(self) -> "Stepper":
         """The widget that steps through the cases, worst first, and records decisions."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evalkit.analysis.causes.traits import flattened
 from evalkit.analysis.causes.words import split_words
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS, Case, message_text
 from evalkit.records.results import CaseResult
 from evalkit.verdict.evidence.case_evidence import Evidence
@@ -24,7 +24,7 @@ _BANDS, _BAND_SIZE = 12, 3
 _MOST_VALUES = 200
 
 
-def facets(run: StoredRun) -> Facets:
+def facets(run: RunData) -> Facets:
     """Risk, suite, tag, tool use, check and each metadata key. A case with no value is under NONE."""
     found: Facets = {by: defaultdict(list) for by in ("risk", "suite", "tag", "tool", "check")}
     found["risk"] |= {risk: [] for risk in RISKS}
@@ -54,7 +54,7 @@ def _values(evidence: Evidence) -> Iterator[tuple[str, str]]:
             yield from (("check", check.kind) for check in graded.grade.checks)
 
 
-def coverage(run: StoredRun) -> pd.DataFrame:
+def coverage(run: RunData) -> pd.DataFrame:
     """One row a slice. `protected` counts the cases that the baseline passes: no other can regress."""
     rows = []
     for by, values in facets(run).items():
@@ -68,7 +68,7 @@ def coverage(run: StoredRun) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def near_duplicates(run: StoredRun) -> pd.DataFrame:
+def near_duplicates(run: RunData) -> pd.DataFrame:
     """One row a set of cases whose inputs are nearly the same, largest first.
 
     `grouped` says whether they share a `group`, so that the statistics already count them as one.

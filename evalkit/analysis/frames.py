@@ -3,8 +3,9 @@
 import msgspec
 import pandas as pd
 
+from evalkit.analysis.causes import find_causes
+from evalkit.analysis.run_data import RunData
 from evalkit.analysis.slices import compare_slices, slice_members
-from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import results_table
 from evalkit.records.cases import last_question
 from evalkit.records.decisions import Decision
@@ -12,7 +13,7 @@ from evalkit.records.outputs import SIDES
 from evalkit.util.garbage_collection import infrequent_gc
 
 
-def results(run: StoredRun) -> pd.DataFrame:
+def results(run: RunData) -> pd.DataFrame:
     """The rows of results.parquet."""
     frame: pd.DataFrame = results_table.to_arrow(run.case_results, run.verdict).to_pandas()
     for column in ("tags", "failed_checks", "new_faults"):
@@ -21,7 +22,7 @@ def results(run: StoredRun) -> pd.DataFrame:
 
 
 @infrequent_gc()
-def outputs(run: StoredRun) -> pd.DataFrame:
+def outputs(run: RunData) -> pd.DataFrame:
     rows = []
     for case_id, one in run.evidence.items():
         question = last_question(one.case.input.messages)
@@ -56,7 +57,7 @@ def outputs(run: StoredRun) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=None if rows else ["case_id", "side", "trial", "text"])
 
 
-def slices(run: StoredRun, metric: str = "pass_rate") -> pd.DataFrame:
+def slices(run: RunData, metric: str = "pass_rate") -> pd.DataFrame:
     """The metric by risk, suite and tag. `moved` is corrected for the number of slices."""
     table = compare_slices(run, metric, *slice_members(run, metric))
     columns = ["cases", "baseline", "candidate", "delta", "low", "high", "p", "q", "moved"]
@@ -66,14 +67,14 @@ def slices(run: StoredRun, metric: str = "pass_rate") -> pd.DataFrame:
     )
 
 
-def decisions(run: StoredRun) -> pd.DataFrame:
+def decisions(run: RunData) -> pd.DataFrame:
     in_force = set(map(id, run.decisions_in_force))
     rows = [(*msgspec.structs.astuple(decision), id(decision) in in_force) for decision in run.all_decisions]
     return pd.DataFrame(rows, columns=[*Decision.__struct_fields__, "in_force"])
 
 
-def causes(run: StoredRun) -> pd.DataFrame:
+def causes(run: RunData) -> pd.DataFrame:
     columns = ["cause", "kind", "explains", "moved", "others_with", "others", "case_ids"]
     return pd.DataFrame(
-        [[getattr(found, name) for name in columns] for found in run.found_causes], columns=columns
+        [[getattr(found, name) for name in columns] for found in find_causes(run)], columns=columns
     )

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.grading.metrics.definitions import OTHER_NAMES
 from evalkit.util.wording import counted
 
@@ -42,7 +42,7 @@ class Origins(NamedTuple):
         return f"{which} start mostly in {where}: {counts}, against {before:,} for the baseline."
 
 
-def find_origins(run: StoredRun) -> Origins | None:
+def find_origins(run: RunData) -> Origins | None:
     """None unless the run has a recall metric."""
     results, metrics, evaluator = run.case_results, run.verdict.metrics, run.manifest.evaluator
     low = LOW_FOR_LOCAL_JUDGE if evaluator.judge and not evaluator.has_llm_judge else LOW

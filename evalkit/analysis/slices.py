@@ -1,7 +1,7 @@
 """A metric by risk, suite and tag, with false discoveries controlled."""
 
 from evalkit import stats
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS
 from evalkit.util.errors import InputError, suggest
 from evalkit.verdict.evidence.means import BOUNDS, Pairs
@@ -11,7 +11,7 @@ FALSE_DISCOVERY_RATE = 0.05
 SliceName = tuple[str, str]
 
 
-def slice_members(run: StoredRun, metric: str) -> tuple[Pairs, dict[SliceName, list[int]]]:
+def slice_members(run: RunData, metric: str) -> tuple[Pairs, dict[SliceName, list[int]]]:
     """The compared cases, and each slice's places among them."""
     if metric not in run.verdict.metrics:
         raise InputError(f"this run has no metric {metric!r}; {suggest(metric, run.verdict.metrics)}")
@@ -26,7 +26,7 @@ def slice_members(run: StoredRun, metric: str) -> tuple[Pairs, dict[SliceName, l
 
 
 def compare_slices(
-    run: StoredRun, metric: str, pairs: Pairs, members: dict[SliceName, list[int]]
+    run: RunData, metric: str, pairs: Pairs, members: dict[SliceName, list[int]]
 ) -> list[stats.Slice[SliceName]]:
     if not members:
         return []

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import Side
 from evalkit.records.results import MetricResult
 
@@ -22,7 +22,7 @@ class Split(NamedTuple):
     under_new: MetricResult
 
 
-def split_metrics(under_old: StoredRun, under_new: StoredRun) -> dict[str, Split]:
+def split_metrics(under_old: RunData, under_new: RunData) -> dict[str, Split]:
     """Each run has the old system as its baseline, and the new one as its candidate."""
     splits = {}
     for metric in under_old.verdict.metrics:
@@ -47,7 +47,7 @@ def split_metrics(under_old: StoredRun, under_new: StoredRun) -> dict[str, Split
     return splits
 
 
-def _mean(run: StoredRun, side: Side, metric: str) -> float | None:
+def _mean(run: RunData, side: Side, metric: str) -> float | None:
     means = (getattr(result, side) for result in run.case_results)
     values = [mean[metric] for mean in means if metric in mean]
     return fmean(values) if values else None

@@ -12,11 +12,11 @@ from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets
 
 if TYPE_CHECKING:
-    from evalkit.analysis.stored_run import StoredRun
+    from evalkit.analysis.run_data import RunData
     from evalkit.files.store import RunFolder
 
 
-def announce(finished: "StoredRun", with_page: bool) -> int:
+def announce(finished: "RunData", with_page: bool) -> int:
     finished = finished.published()
     print(verdict_text(finished.verdict), flush=True)
     if with_page:
@@ -33,14 +33,14 @@ def announce(finished: "StoredRun", with_page: bool) -> int:
 
 def _renew_linked_pages(folder: "RunFolder") -> None:
     """A change in a release's standing removes the pages of its other stages."""
-    from evalkit.analysis.stored_run import StoredRun
+    from evalkit.analysis.run_data import RunData
     from evalkit.workflows.runs.linked_stages import linked_folders
 
     for linked in linked_folders(folder):
         if not linked.path.samefile(folder.path) and not linked.report("report.html").exists():
             from evalkit.workflows.publishing import publish
 
-            page = publish(StoredRun.open(linked))
+            page = publish(RunData.open(linked))
             print(f"The {STAGE_NAMES[linked.manifest().stage]}'s page: {page}")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.report.markup import script_json, tag
 from evalkit.util.wording import counted, shorten
 
@@ -19,7 +19,7 @@ _NARROW = "document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail: JSO
 Group = tuple[str, Sequence[str]]
 
 
-def links(run: StoredRun, groups: Sequence[Group]) -> list[dict[str, Any]]:
+def links(run: RunData, groups: Sequence[Group]) -> list[dict[str, Any]]:
     """The `evalkit:narrow` detail for each label and its case ids. One that is cut keeps its worst cases."""
     rank = {result.case_id: place for place, result in enumerate(run.worst_first)}
     found, room = {}, MOST_BYTES
@@ -37,7 +37,7 @@ def links(run: StoredRun, groups: Sequence[Group]) -> list[dict[str, Any]]:
     return [found[place] for place in range(len(groups))]
 
 
-def buttons(run: StoredRun, groups: Sequence[Group]) -> list[Markup]:
+def buttons(run: RunData, groups: Sequence[Group]) -> list[Markup]:
     """A button for each group; nothing for an empty one."""
     return [
         tag("button", _caption(len(link["caseIds"]), len(ids)), **on_click(link))

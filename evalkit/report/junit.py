@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ET
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.results import GateResult, Verdict
 from evalkit.report.labels import headline, movement_label
 from evalkit.util.wording import shorten
@@ -23,7 +23,7 @@ class _Test(NamedTuple):
     seconds: float = 0.0
 
 
-def junit(verdict: Verdict, run: StoredRun | None) -> str:
+def junit(verdict: Verdict, run: RunData | None) -> str:
     suites = {"gates": list(map(_gate, verdict.gates))}
     if verdict.caveat:
         # JUnit has no headline. A test view lists skipped tests, and folds away those that passed.
@@ -52,7 +52,7 @@ def _gate(gate: GateResult) -> _Test:
     return _Test(gate.name, outcome, f"{gate.status}: {gate.detail}")
 
 
-def _cases(run: StoredRun) -> Iterator[tuple[str, _Test]]:
+def _cases(run: RunData) -> Iterator[tuple[str, _Test]]:
     """A case fails its test only if it counts against a release that did not pass."""
     blamed = {case_id for gate in run.verdict.reasons for case_id in gate.cases}
     for place, result in enumerate(run.worst_first):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets
 from IPython.display import display
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.report import blocks, charts
 from evalkit.report.charts.chart import Chart
 from evalkit.report.markup import Block, tag
@@ -25,7 +25,7 @@ _CHARTS = {
 }
 
 
-def show(run: StoredRun, stepper: "Stepper") -> None:
+def show(run: RunData, stepper: "Stepper") -> None:
     """The verdict, the charts and the stepper."""
     follow(blocks.verdict, run, stepper)
     for heading, chart in _CHARTS.items():
@@ -34,7 +34,7 @@ def show(run: StoredRun, stepper: "Stepper") -> None:
     _display(blocks.planned_tests(run), blocks.failure_origins(run), blocks.judge_record(run), stepper)
 
 
-def follow(view: Callable[[StoredRun], Block | Chart], run: StoredRun, stepper: "Stepper") -> None:
+def follow(view: Callable[[RunData], Block | Chart], run: RunData, stepper: "Stepper") -> None:
     """Display a block that follows each decision, or a chart that says when one has changed it."""
     first = view(run)
     # A chart could be drawn again in an Output widget, but those often stop Voila from showing the stepper.

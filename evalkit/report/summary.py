@@ -4,8 +4,9 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from evalkit.analysis.causes import find_causes
 from evalkit.analysis.origins import find_origins
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.results import Verdict
 from evalkit.report import labels, target
 from evalkit.report.junit import spelt_out
@@ -27,7 +28,7 @@ def escape(text: str, most: int = 600) -> str:
     return _ACTIVE.sub("\\1\N{ZERO WIDTH SPACE}", plain)
 
 
-def summary(verdict: Verdict, run: StoredRun | None) -> str:
+def summary(verdict: Verdict, run: RunData | None) -> str:
     blocks = [f"## evalkit: {verdict.status.upper()}. {_headline(verdict)}"]
     reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
     blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
@@ -55,7 +56,7 @@ def _headline(verdict: Verdict) -> str:
     return escape(headline, MOST_HEADLINE_CHARACTERS)
 
 
-def _details(run: StoredRun) -> Iterator[str]:
+def _details(run: RunData) -> Iterator[str]:
     verdict, manifest = run.verdict, run.manifest
     moved = ", ".join(f"{n:,} {labels.movement_label(name)}" for name, n in verdict.movement.items() if n)
     sides = f"**{escape(manifest.baseline.name)}** → **{escape(manifest.candidate.name)}**"
@@ -75,7 +76,7 @@ def _details(run: StoredRun) -> Iterator[str]:
     elif not found:
         yield labels.NOTHING_KNOWN_DIFFERS
 
-    if causes := run.found_causes[:MOST_CAUSES]:
+    if causes := find_causes(run)[:MOST_CAUSES]:
         yield "### Why cases may have moved"
         yield _bullets(found.cause for found in causes)
 
@@ -102,7 +103,7 @@ def _details(run: StoredRun) -> Iterator[str]:
     yield from _decisions_and_gates(run)
 
 
-def _decisions_and_gates(run: StoredRun) -> Iterator[str]:
+def _decisions_and_gates(run: RunData) -> Iterator[str]:
     verdict, manifest = run.verdict, run.manifest
     if decisions := [decision for decision in run.decisions_in_force if decision.decision != "read"]:
         yield f"### Waived or decided by people ({len(decisions):,})"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store.catalog import target_folder
 from evalkit.report import labels
 from evalkit.report.markup import Block, table, tag
@@ -18,7 +18,7 @@ class Beside(NamedTuple):
     rows: list[list[str]]
 
 
-def beside_target(run: StoredRun) -> Beside | None:
+def beside_target(run: RunData) -> Beside | None:
     folder = target_folder(run.folder)
     try:
         if (verdict := folder.verdict()) is None:
@@ -41,7 +41,7 @@ def beside_target(run: StoredRun) -> Beside | None:
     return Beside(sentence, labels.metric_rows(verdict.metrics))
 
 
-def target(run: StoredRun) -> Block:
+def target(run: RunData) -> Block:
     """Empty for a run without a target."""
     if (found := beside_target(run)) is None:
         return Block.of()

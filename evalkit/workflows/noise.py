@@ -7,7 +7,7 @@ import msgspec
 
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.simulated_releases import SimulatedRelease
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
 from evalkit.records.manifest import Manifest
@@ -45,14 +45,14 @@ def measure_noise(
         manifest = session.manifest
         session.inputs, session.manifest = _to_call(inputs), _with_repeats(manifest, repeats)
         verdict = _collect(session)
-        run = StoredRun(session.folder, manifest, verdict, [], session.evidence()).published()
+        run = RunData(session.folder, manifest, verdict, [], session.evidence()).published()
         session.folder.write_verdict(run.verdict, [])
     return NoiseStudy(run, _rerun)
 
 
 def load_noise(path: str | Path) -> NoiseStudy:
     """Open a noise run, or a release run whose baseline has repeats. It calls no model."""
-    return NoiseStudy(StoredRun.open(RunFolder(locate(path))).published(), _rerun)
+    return NoiseStudy(RunData.open(RunFolder(locate(path))).published(), _rerun)
 
 
 def _to_call(inputs: Inputs) -> Inputs:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.approval import APPROVED_FILE, Approval, Settings, comparability_hash, input_hashes
 from evalkit.records.manifest import Manifest
@@ -90,10 +90,10 @@ def promote(
     return Promoted(approval, file, obstacle)
 
 
-def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> StoredRun:
+def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> RunData:
     if manifest.stage != "offline":
         raise InputError(f"{folder} holds a {manifest.stage} stage; promote the release's own run")
-    run = StoredRun.open(folder)
+    run = RunData.open(folder)
     verdict = run.verdict
     if not any(verdict.movement.values()):
         raise InputError(
@@ -107,13 +107,13 @@ def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> Store
     return run
 
 
-def _pass_rates(run: StoredRun) -> dict[str, float]:
+def _pass_rates(run: RunData) -> dict[str, float]:
     rates = {result.case_id: result.candidate.get("pass_rate") for result in run.case_results}
     cases = run.folder.cases(run.manifest)
     return {comparability_hash(case): rate for case in cases if (rate := rates.get(case.id)) is not None}
 
 
-def _reason(run: StoredRun, given: str) -> str:
+def _reason(run: RunData, given: str) -> str:
     """A reason of the approver's own does not hide that the pass rests on waivers."""
     verdict = run.published().verdict
     caveat = verdict.caveat if verdict.status == "pass" else ""

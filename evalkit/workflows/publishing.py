@@ -5,7 +5,7 @@ import logging
 import tempfile
 from pathlib import Path
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.report.page import drop_widgets, render_page
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, project_folder
@@ -15,7 +15,7 @@ from evalkit.workflows.runs.verdict_files import write_text_reports
 _ERROR_BANNER = "papermill-error-cell-tag"
 
 
-def publish(run: StoredRun) -> Path:
+def publish(run: RunData) -> Path:
     """Uses the project's own notebook if it has one. Returns the page's path."""
     folder = run.folder
     with (
@@ -23,7 +23,7 @@ def publish(run: StoredRun) -> Path:
         tempfile.TemporaryDirectory(prefix="evalkit-") as scratch,
     ):
         # A decision may have come in since the caller let go of the folder.
-        run = StoredRun.open(folder)
+        run = RunData.open(folder)
         project, stored_run = project_folder(), display_path(folder.path)
         if project.resolve().is_relative_to(folder.path.resolve()):
             # A kernel imports from its working folder, and a run folder may be a stranger's.

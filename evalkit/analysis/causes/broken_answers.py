@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evalkit.analysis.causes.cause import Cause
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.health import DESCRIPTIONS, HEALTH_PREFIX
 
 
-def with_broken_answers(run: StoredRun, found: list[Cause]) -> list[Cause]:
+def with_broken_answers(run: RunData, found: list[Cause]) -> list[Cause]:
     """Puts each signal in front of the causes that were found, or into the one that has the same cases."""
     signals, causes = [], list(found)
     for name, broken in _broken_answers(run):
@@ -29,7 +29,7 @@ def _has_same_answers(cause: Cause, broken: Cause) -> bool:
     return cause.kind == "answers" and shared >= 0.8 * max(cause.moved_with, broken.moved_with)
 
 
-def _broken_answers(run: StoredRun) -> Iterator[tuple[str, Cause]]:
+def _broken_answers(run: RunData) -> Iterator[tuple[str, Cause]]:
     """One for each signal whose gate did not hold, or that made a case regress. The commonest comes first."""
     affected = defaultdict[str, set[str]](set)
     for gate in run.verdict.gates:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.analysis.causes.words import spaced_words
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import Case
 from evalkit.records.results import CaseResult
 from evalkit.verdict.evidence.graded_trial import GradedTrial
@@ -46,7 +46,7 @@ class Pair:
 
 class Contrast:
     def __init__(
-        self, run: StoredRun, direction: Direction, moved: list[CaseResult], others: list[CaseResult]
+        self, run: RunData, direction: Direction, moved: list[CaseResult], others: list[CaseResult]
     ) -> None:
         self.run, self.direction, self.moved, self.others = run, direction, moved, others
 
@@ -109,7 +109,7 @@ class Sample:
         return len({case.group or (case.id,) for case in cases})
 
 
-def contrasts(run: StoredRun) -> Iterator[Contrast]:
+def contrasts(run: RunData) -> Iterator[Contrast]:
     """Each compares only cases that could have moved: one that the baseline fails cannot regress."""
 
     def among(*movements: str) -> list[CaseResult]:

@@ -1,12 +1,15 @@
 """Runs both searches, ranks what they find, and counts it over the whole run."""
 
+from weakref import WeakKeyDictionary
+
 from evalkit.analysis.causes.broken_answers import with_broken_answers
 from evalkit.analysis.causes.cause import FEWEST_CASES, Association, Cause
 from evalkit.analysis.causes.contrast import Contrast, Direction, Pair, contrasts
 from evalkit.analysis.causes.what_changed import what_changed
 from evalkit.analysis.causes.which_cases import which_cases
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS
+from evalkit.util.garbage_collection import infrequent_gc
 
 # The chance of a false cause that each search is allowed: of the cases, and of the answers. In all, 4%.
 _ALPHA: dict[Direction, tuple[float, float]] = {
@@ -21,10 +24,19 @@ _OTHERS = {
     "score drops": "whose score held",
     "fixes": "that kept failing",
 }
+# Several views ask for one run's causes, and the search is slow.
+_FOUND: WeakKeyDictionary[RunData, list[Cause]] = WeakKeyDictionary()
 
 
-def find_causes(run: StoredRun) -> list[Cause]:
+def find_causes(run: RunData) -> list[Cause]:
     """Best first: broken answers, then those of regressions and suspects, of lower scores, and of fixes."""
+    if run not in _FOUND:
+        _FOUND[run] = _search(run)
+    return _FOUND[run]
+
+
+@infrequent_gc()
+def _search(run: RunData) -> list[Cause]:
     causes = []
     for contrast in contrasts(run):
         if len(contrast.moved) >= FEWEST_CASES:

@@ -11,7 +11,7 @@ from evalkit.analysis.noise.repeated import PassK, Repeated
 from evalkit.analysis.noise.simulated_releases import FalseAlarms, Rerun, simulate_releases
 from evalkit.analysis.noise.spread import Spread, series, spread
 from evalkit.analysis.noise.true_rates import Floats, TrueRates
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS
 from evalkit.records.results import BUILT_IN_METRICS
 from evalkit.util.errors import InputError
@@ -36,7 +36,7 @@ class Detectable(NamedTuple):
 class NoiseStudy:
     """Its lists are of named tuples, which `pandas.DataFrame` takes as they are."""
 
-    def __init__(self, run: StoredRun, rerun: Rerun) -> None:
+    def __init__(self, run: RunData, rerun: Rerun) -> None:
         self.run, self.gates, self._rerun = run, run.manifest.gates, rerun
         valid = run.baseline_trials()
         # A case without one valid trial is counted only in `errors`.

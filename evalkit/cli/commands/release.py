@@ -65,14 +65,14 @@ def _dry_run(arguments: Namespace) -> int:
 def capture(arguments: Namespace) -> int:
     from collections import Counter
 
-    from evalkit.analysis.stored_run import StoredRun
+    from evalkit.analysis.run_data import RunData
     from evalkit.report.terminal import printable
     from evalkit.util.errors import InputError
     from evalkit.util.wording import counted
     from evalkit.workflows.release import steps
 
     done = steps.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
-    run, stored = StoredRun.open(done.folder), f"{counted(done.outputs, 'output')} in {done.folder}"
+    run, stored = RunData.open(done.folder), f"{counted(done.outputs, 'output')} in {done.folder}"
     if done.stopped:
         raise InputError(f"stopped early, with {stored}: {run.publishable(done.stopped)}")
     print(stored)
@@ -100,8 +100,8 @@ def report(arguments: Namespace) -> int:
 
 def demo(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
-    from evalkit.notebook import demo_parameters
     from evalkit.records.results import EXIT_STATUS
+    from evalkit.workflows.demo_parameters import demo_parameters
     from evalkit.workflows.release import steps
 
     parameters = demo_parameters("harmless" if arguments.harmless else "release")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from markupsafe import Markup
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
 from evalkit.report.markup import Block, table, tag, with_code
@@ -26,7 +26,7 @@ _FILES = {
 }
 
 
-def provenance(run: StoredRun) -> Block:
+def provenance(run: RunData) -> Block:
     manifest = run.manifest
     commit = (
         manifest.git_commit and manifest.git_commit[:10] + ", with changes not committed" * manifest.git_dirty
@@ -53,7 +53,7 @@ def _hashed(content_hash: str, about: str) -> Markup:
     return tag("span", tag("code", content_hash), f" {shorten(about, 200)}")
 
 
-def _health(run: StoredRun, side: Side) -> dict[str, str]:
+def _health(run: RunData, side: Side) -> dict[str, str]:
     cases = [one.side(side) for one in run.evidence.values()]
     trials = [graded for case in cases for graded in case]
     counts = {
@@ -68,11 +68,11 @@ def _health(run: StoredRun, side: Side) -> dict[str, str]:
     return {"System": system} | {name: f"{count:,}" for name, count in counts.items()}
 
 
-def limits(run: StoredRun) -> Block:
+def limits(run: RunData) -> Block:
     return Block.of(_bullets(_limits(run)))
 
 
-def _limits(run: StoredRun) -> Iterator[str]:
+def _limits(run: RunData) -> Iterator[str]:
     rate = run.verdict.metrics["pass_rate"]
     yield (
         f"The verdict rests on {counted(run.verdict.compared, 'compared case')} and on what their checks "
@@ -94,7 +94,7 @@ def _limits(run: StoredRun) -> Iterator[str]:
         yield "A hosted model can change behind the same name, which no hash shows."
 
 
-def next_action(run: StoredRun) -> Block:
+def next_action(run: RunData) -> Block:
     if run.verdict.is_held:
         return Block.of(tag("p", labels.HELD_ADVICE))
     if run.verdict.rerun_command:
@@ -127,7 +127,7 @@ def next_action(run: StoredRun) -> Block:
     return Block.of(tag("p", " ".join(steps)), tag("pre", command) if command else "")
 
 
-def files_written(run: StoredRun) -> Block:
+def files_written(run: RunData) -> Block:
     rows = [[tag("code", name), about] for name, about in _FILES.items() if (run.path / name).exists()]
     # These two are written after the notebook has run, so it cannot look for them.
     later = "`evalkit run` and `evalkit report` add `report.html` and the executed `release.ipynb`."

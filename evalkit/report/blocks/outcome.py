@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import Side
 from evalkit.records.results import STATUSES, GateResult, Verdict
 from evalkit.report import labels
@@ -18,11 +18,11 @@ LONGEST_DETAIL = 20_000
 _ALWAYS_COUNTED = ("regressed", "fixed")
 
 
-def verdict(run: StoredRun) -> Block:
+def verdict(run: RunData) -> Block:
     return verdict_banner(run.verdict, run)
 
 
-def verdict_banner(verdict: Verdict, run: StoredRun | None = None) -> Block:
+def verdict_banner(verdict: Verdict, run: RunData | None = None) -> Block:
     """Without a run, as after bad input, it has only the status and its reasons."""
     title = tag("div", tag("strong", verdict.status.upper()), " ", with_code(labels.headline(verdict)))
     shows = _buttons(run, verdict.reasons) if run else [Markup()] * len(verdict.reasons)
@@ -36,7 +36,7 @@ def verdict_banner(verdict: Verdict, run: StoredRun | None = None) -> Block:
     return Block(tag("section", *parts, css=f"ek-banner ek-{verdict.status}"), verdict_text(verdict))
 
 
-def gates(run: StoredRun) -> Block:
+def gates(run: RunData) -> Block:
     """Every gate, worst first, and what no gate says."""
     ordered = sorted(run.verdict.gates, key=lambda gate: (STATUSES.index(gate.status), not gate.waived))
     rows = (
@@ -50,7 +50,7 @@ def gates(run: StoredRun) -> Block:
     )
 
 
-def _buttons(run: StoredRun, gates: Sequence[GateResult]) -> list[Markup]:
+def _buttons(run: RunData, gates: Sequence[GateResult]) -> list[Markup]:
     return buttons(run, [(f"gate {gate.name}", gate.cases) for gate in gates])
 
 
@@ -70,19 +70,19 @@ def _without_ids(gate: GateResult) -> str:
     return gate.detail.removesuffix(f": {listing(gate.cases)}")
 
 
-def side_name(run: StoredRun, side: Side) -> Markup:
+def side_name(run: RunData, side: Side) -> Markup:
     name = run.manifest.system(side).name
     # A side that was given no name goes by its role.
     return tag("span", side.capitalize(), "" if name == side else tag("b", f" {shorten(name, 60)}"))
 
 
-def _sides(run: StoredRun) -> Markup:
+def _sides(run: RunData) -> Markup:
     traffic = run.folder.measured()
     cases = traffic.basis if traffic else counted(run.manifest.cases.count, "case")
     return tag("p", side_name(run, "baseline"), " → ", side_name(run, "candidate"), f", on {cases}")
 
 
-def _caveats(run: StoredRun) -> Iterator[Markup]:
+def _caveats(run: RunData) -> Iterator[Markup]:
     """What a reader of the headline alone must not miss."""
     waivers = {
         "case": sum(result.waived for result in run.case_results),

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from evalkit.analysis.judge_habits import Habit, judge_habits
 from evalkit.analysis.origins import SIGNS, find_origins
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.judgments import Winner
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
@@ -28,7 +28,7 @@ _WINNERS: dict[Winner, str] = {
 }
 
 
-def planned_tests(run: StoredRun) -> Block:
+def planned_tests(run: RunData) -> Block:
     metrics = graded_metrics(list(run.evidence.values()), run.manifest.gates.metrics)
     if not metrics and not run.manifest.gates.pairwise:
         return Block.of()
@@ -47,7 +47,7 @@ def planned_tests(run: StoredRun) -> Block:
     return Block.of(tag("h2", "Which tests does this change need?"), table(columns, rows))
 
 
-def _coverage(run: StoredRun, side: Side, metric: str) -> Markup:
+def _coverage(run: RunData, side: Side, metric: str) -> Markup:
     grades = [graded.grade for one in run.evidence.values() for graded in one.first(side)]
     scored = sum(bool(grade and metric in grade.metrics) for grade in grades)
     reasons = Counter(
@@ -61,7 +61,7 @@ def _coverage(run: StoredRun, side: Side, metric: str) -> Markup:
     )
 
 
-def failure_origins(run: StoredRun) -> Block:
+def failure_origins(run: RunData) -> Block:
     found = find_origins(run)
     if not found:
         return Block.of()
@@ -93,7 +93,7 @@ def failure_origins(run: StoredRun) -> Block:
     )
 
 
-def judge_record(run: StoredRun) -> Block:
+def judge_record(run: RunData) -> Block:
     evaluator = run.manifest.evaluator
     if not evaluator.judge:
         return Block.of()

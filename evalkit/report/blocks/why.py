@@ -6,7 +6,8 @@ from itertools import islice
 
 from markupsafe import Markup
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.causes import find_causes
+from evalkit.analysis.run_data import RunData
 from evalkit.records.manifest import FrozenSystem
 from evalkit.records.outputs import SIDES
 from evalkit.report import labels
@@ -22,8 +23,8 @@ MOST_DIFF_LINES = 200
 _LINE_STYLES = {"+": "ek-added", "-": "ek-removed", "@": "ek-muted"}
 
 
-def causes(run: StoredRun) -> Block:
-    found = run.found_causes if run.case_results else []
+def causes(run: RunData) -> Block:
+    found = find_causes(run) if run.case_results else []
     if not found:
         return Block.of(tag("p", _why_no_cause(run)))
     best = found[:MOST_CAUSES]
@@ -44,10 +45,10 @@ def causes(run: StoredRun) -> Block:
     return Block.of(unexplained(run), tag("ol", *items, css="ek-causes"), tag("p", reading, css="ek-muted"))
 
 
-def unexplained(run: StoredRun) -> str:
+def unexplained(run: RunData) -> str:
     """Says so when the causes that were found are not those of the regressions."""
     fell = any(run.verdict.movement[name] for name in ("regressed", "suspect"))
-    is_explained = any(cause.explains in ("broken answers", "regressions") for cause in run.found_causes)
+    is_explained = any(cause.explains in ("broken answers", "regressions") for cause in find_causes(run))
     return (
         tag("p", "Nothing sets the regressions apart from the rest, beyond chance.")
         if fell and not is_explained
@@ -55,7 +56,7 @@ def unexplained(run: StoredRun) -> str:
     )
 
 
-def _why_no_cause(run: StoredRun) -> str:
+def _why_no_cause(run: RunData) -> str:
     movement = run.verdict.movement
     if not run.verdict.compared:
         return "No cause was found: no case has a result on both sides."
@@ -64,7 +65,7 @@ def _why_no_cause(run: StoredRun) -> str:
     return "No cause was found: nothing sets the cases that moved apart from the rest, beyond chance."
 
 
-def what_differs(run: StoredRun) -> Block:
+def what_differs(run: RunData) -> Block:
     baseline, candidate = run.manifest.baseline, run.manifest.candidate
     found = known_differences(baseline, candidate)
     rows = [[tag("code", change.name), *(shorten(s, 400) for s in change.summaries())] for change in found]

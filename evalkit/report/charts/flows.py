@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult, Movement
 from evalkit.report import palette
@@ -38,7 +38,7 @@ class _Band(NamedTuple):
         return f"{movement_label(self.movement)}: {_OUTCOMES[self.baseline]} → {_OUTCOMES[self.candidate]}"
 
 
-def flow(run: StoredRun) -> Chart:
+def flow(run: RunData) -> Chart:
     if not run.verdict.compared:
         return Chart.saying(NOTHING_COMPARED)
     if not run.verdict.metrics["pass_rate"].cases:
@@ -141,6 +141,6 @@ def _add_totals(chart: Chart, side: Side, sizes: dict[_Band, int], tops: dict[_B
             )
 
 
-def _side_name(run: StoredRun, side: Side) -> str:
+def _side_name(run: RunData, side: Side) -> str:
     name = run.manifest.system(side).name
     return side.capitalize() + ("" if name == side else f" <b>{chart_text(name, 30)}</b>")

@@ -5,8 +5,8 @@ from itertools import islice
 
 import plotly.graph_objects as go
 
+from evalkit.analysis.run_data import RunData
 from evalkit.analysis.slices import compare_slices, slice_members
-from evalkit.analysis.stored_run import StoredRun
 from evalkit.records.parameters import Metric
 from evalkit.records.results import MetricResult
 from evalkit.report import labels, palette
@@ -27,7 +27,7 @@ _MARKERS = {
 }
 
 
-def differences(run: StoredRun) -> Chart:
+def differences(run: RunData) -> Chart:
     """One panel for each metric, since their units differ."""
     metrics = labels.shown_metrics(run.verdict.metrics)
     if not any(result.cases for result in metrics.values()):
@@ -59,7 +59,7 @@ def differences(run: StoredRun) -> Chart:
     return Chart(traces, dict(layout, shapes=shapes, annotations=notes))
 
 
-def slices(run: StoredRun, metric: str | None = None) -> Chart:
+def slices(run: RunData, metric: str | None = None) -> Chart:
     """Every risk, and the suites and tags with the strongest evidence of a move."""
     metric = metric or run.verdict.main_metric
     pairs, members = slice_members(run, metric)
@@ -100,7 +100,7 @@ def slices(run: StoredRun, metric: str | None = None) -> Chart:
     return Chart(traces, dict(layout, showlegend=True))
 
 
-def _sign(run: StoredRun, metric: str) -> int:
+def _sign(run: RunData, metric: str) -> int:
     """1 where higher is better, else -1."""
     listed = {setting.name: setting for setting in run.manifest.gates.metrics}
     return -1 if metric in ("latency_ms", "cost") else listed.get(metric, Metric(metric)).sign

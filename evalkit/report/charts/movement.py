@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS
 from evalkit.records.results import MOVEMENTS, CaseResult, Movement
 from evalkit.report import palette
@@ -44,7 +44,7 @@ class _Segment(NamedTuple):
     row_size: int
 
 
-def movement_by_risk(run: StoredRun) -> Chart:
+def movement_by_risk(run: RunData) -> Chart:
     if not run.case_results:
         return Chart.saying(_NO_RESULTS)
     rows: Rows = {f"{risk} risk": cases for risk, cases in _by_risk(run.case_results).items() if cases}
@@ -57,7 +57,7 @@ def movement_by_risk(run: StoredRun) -> Chart:
     return Chart(bars, row_layout(labels, "Risk", x_axis, row_height=56) | _STACKED)
 
 
-def movement_by_tag(run: StoredRun) -> Chart:
+def movement_by_tag(run: RunData) -> Chart:
     rows, note = _tags_that_moved(run)
     if not rows:
         return Chart.saying(note)
@@ -78,7 +78,7 @@ def movement_by_tag(run: StoredRun) -> Chart:
     return Chart(bars, row_layout(labels, "Tag (cases)", x_axis, row_height=28, note=note) | _STACKED)
 
 
-def risk_by_tag(run: StoredRun) -> Chart:
+def risk_by_tag(run: RunData) -> Chart:
     rows, note = _tags_that_moved(run)
     if not rows:
         return Chart.saying(note)
@@ -112,7 +112,7 @@ def risk_by_tag(run: StoredRun) -> Chart:
 
 
 def _bars(
-    run: StoredRun, rows: Rows, movements: Sequence[Movement], length: Callable[[_Segment], float]
+    run: RunData, rows: Rows, movements: Sequence[Movement], length: Callable[[_Segment], float]
 ) -> list[go.Bar]:
     """One trace for each movement that occurs."""
     all_segments = []
@@ -151,7 +151,7 @@ def _by_risk(cases: Sequence[CaseResult]) -> Rows:
     return {risk: [result for result in cases if result.tier == risk] for risk in RISKS}
 
 
-def _tags_that_moved(run: StoredRun) -> tuple[Rows, str]:
+def _tags_that_moved(run: RunData) -> tuple[Rows, str]:
     """The tags with the most cases that moved, worst first, and a sentence on what that leaves out."""
     tagged = defaultdict(list)
     for result in run.case_results:

@@ -4,7 +4,7 @@ from statistics import median
 
 import numpy as np
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import MOVEMENTS, CaseResult
 from evalkit.report import labels, palette
@@ -18,7 +18,7 @@ _MOST_POINTS = 300
 _UNKNOWN = "No case has a latency or a cost on both sides."
 
 
-def quality_within_budget(run: StoredRun) -> Chart:
+def quality_within_budget(run: RunData) -> Chart:
     """The pass rate that each side would have, were a slower or dearer answer counted as a failure."""
     panels = {metric: results for metric in _AXES if (results := _measured(run.case_results, metric))}
     if not panels:
@@ -49,7 +49,7 @@ def quality_within_budget(run: StoredRun) -> Chart:
     return Chart(data, layout)
 
 
-def _curve(run: StoredRun, side: Side, results: list[CaseResult], metric: str, limits: np.ndarray) -> Spec:
+def _curve(run: RunData, side: Side, results: list[CaseResult], metric: str, limits: np.ndarray) -> Spec:
     means = sorted((getattr(result, side)[metric], getattr(result, side)["pass_rate"]) for result in results)
     spent, passed = np.array(means).T
     shares = np.append(0, passed.cumsum())[np.searchsorted(spent, limits, side="right")] / len(results)
@@ -65,7 +65,7 @@ def _curve(run: StoredRun, side: Side, results: list[CaseResult], metric: str, l
     }
 
 
-def spending_by_movement(run: StoredRun) -> Block:
+def spending_by_movement(run: RunData) -> Block:
     """Whether the cases that got worse are also the ones that got faster or cheaper."""
     metrics = [metric for metric in _AXES if _measured(run.case_results, metric)]
     if not metrics:

@@ -4,8 +4,8 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from evalkit.analysis.causes import Cause
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.causes import Cause, find_causes
+from evalkit.analysis.run_data import RunData
 from evalkit.records.results import MOVEMENTS
 from evalkit.report import blocks, palette
 from evalkit.report.blocks.why import unexplained
@@ -16,7 +16,7 @@ from evalkit.report.markup import Block, tag
 from evalkit.util.wording import counted, shorten
 
 
-def standing(run: StoredRun) -> Block:
+def standing(run: RunData) -> Block:
     manifest, verdict = run.manifest, run.verdict
     sides = " → ".join(shorten(side.name, 60) for side in (manifest.baseline, manifest.candidate))
     counts = [f"{verdict.movement[m]:,} {movement_label(m)}" for m in MOVEMENTS if verdict.movement[m]]
@@ -28,8 +28,8 @@ def standing(run: StoredRun) -> Block:
     )
 
 
-def causes(run: StoredRun) -> Block:
-    found = run.found_causes
+def causes(run: RunData) -> Block:
+    found = find_causes(run)
     if not found:
         return blocks.causes(run)
     shows = buttons(run, [(cause.title, cause.case_ids) for cause in found])

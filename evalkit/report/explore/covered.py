@@ -4,7 +4,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from evalkit.analysis import coverage as analysis
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.report import palette
 from evalkit.report.case_links import buttons
 from evalkit.report.explore.pieces import bar, block, legend, muted
@@ -17,7 +17,7 @@ THIN = 5
 _PASSED, _FAILED = palette.MOVEMENT["preserved_pass"], palette.MOVEMENT["still_failing"]
 
 
-def coverage(run: StoredRun) -> Block:
+def coverage(run: RunData) -> Block:
     if not run.case_results:
         return block(tag("p", "This run has no case results."))
     slices = analysis.coverage(run)
@@ -66,7 +66,7 @@ def _panel(by: str, slices: pd.DataFrame) -> Markup:
     return tag("section", title, tag("div", *rows, css="ekx-rows"), more)
 
 
-def near_duplicates(run: StoredRun) -> Block:
+def near_duplicates(run: RunData) -> Block:
     sets = analysis.near_duplicates(run)
     if sets.empty:
         return block(tag("p", "No two cases have nearly the same input."))

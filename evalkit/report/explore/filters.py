@@ -8,8 +8,9 @@ import anywidget
 import traitlets
 from markupsafe import Markup
 
+from evalkit.analysis.causes import find_causes
 from evalkit.analysis.coverage import Facets, facets
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.results import MOVEMENTS, CaseResult
 from evalkit.report import palette
 from evalkit.report.case_links import links, on_click
@@ -32,7 +33,7 @@ class Filters(anywidget.AnyWidget):
     _esm = asset("filters.js")
     _html = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, run: StoredRun, stepper: "Stepper") -> None:
+    def __init__(self, run: RunData, stepper: "Stepper") -> None:
         super().__init__()
         self._run, self._stepper = run, stepper
         self.chosen: dict[str, str] = {}
@@ -166,7 +167,7 @@ def _worse(results: list[CaseResult]) -> int:
     return sum(result.movement in _WORSE for result in results)
 
 
-def _facets(run: StoredRun) -> Facets:
+def _facets(run: RunData) -> Facets:
     """Those that tell cases apart, with the values that hold the most regressions first."""
     by_id = {result.case_id: result for result in run.case_results}
     found: Facets = {
@@ -175,7 +176,7 @@ def _facets(run: StoredRun) -> Facets:
             for movement in MOVEMENTS
             if run.verdict.movement[movement]
         },
-        "cause": {cause.title: [by_id[i] for i in cause.case_ids] for cause in run.found_causes},
+        "cause": {cause.title: [by_id[i] for i in cause.case_ids] for cause in find_causes(run)},
     }
     for by, values in facets(run).items():
         ranked = sorted(values.items(), key=lambda item: (-_worse(item[1]), -len(item[1])))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import Case, Check, message_text
 from evalkit.records.health import HealthFault
 from evalkit.records.judgments import Claim, Preference
@@ -44,7 +44,7 @@ class Scissors:
 
 
 class Details:
-    def __init__(self, run: StoredRun) -> None:
+    def __init__(self, run: RunData) -> None:
         self._run = run
         self._decisions = {decision.case_id: decision for decision in run.decisions_in_force}
         self._evidence = without_withdrawn_rulings(run.evidence, run.all_decisions, run.manifest.run_id)

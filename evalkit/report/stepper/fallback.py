@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import last_question
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult
@@ -25,7 +25,7 @@ MOST_TABLE_ROWS = 60
 _WORRYING = ("regressed", "suspect", "incomparable")
 
 
-def fallback_html(run: StoredRun, narrowing: dict[str, Any]) -> str:
+def fallback_html(run: RunData, narrowing: dict[str, Any]) -> str:
     name, whole = f"eks-{uuid.uuid4().hex[:12]}", overview(run)
     whole["appliedDrafts"] = [made.draft_id for made in run.all_decisions if made.draft_id]
     wanted = set(narrowing["caseIds"]) if narrowing else None
@@ -47,7 +47,7 @@ def fallback_html(run: StoredRun, narrowing: dict[str, Any]) -> str:
     )
 
 
-def _cases_within(run: StoredRun, results: list[CaseResult], room: int) -> list[str]:
+def _cases_within(run: RunData, results: list[CaseResult], room: int) -> list[str]:
     """As many of the worst cases as fit. The worrying ones have the first call on the room."""
     details, subjects = Details(run), Subjects(run)
     worrying = sum(result.movement in _WORRYING for result in results)
@@ -66,7 +66,7 @@ def _cases_within(run: StoredRun, results: list[CaseResult], room: int) -> list[
     return cases
 
 
-def _plain(run: StoredRun, results: list[CaseResult], whole: dict[str, Any]) -> Markup:
+def _plain(run: RunData, results: list[CaseResult], whole: dict[str, Any]) -> Markup:
     """For paper, and for a notebook that is not trusted, whose scripts are removed."""
     moved = [result for result in results if result.movement not in ("preserved_pass", "still_failing")]
     shown = moved[:MOST_TABLE_ROWS]
@@ -84,7 +84,7 @@ def _plain(run: StoredRun, results: list[CaseResult], whole: dict[str, Any]) -> 
     return tag("div", *parts, css="eks-plain")
 
 
-def _plain_row(run: StoredRun, result: CaseResult) -> list[str]:
+def _plain_row(run: RunData, result: CaseResult) -> list[str]:
     one = run.evidence[result.case_id]
     sides = [(one.side(side), side) for side in SIDES]
     answers = [trials[opening_trial(trials, side)].output.text if trials else "" for trials, side in sides]

@@ -4,7 +4,7 @@ import shlex
 from collections import defaultdict
 from typing import Any
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision, journal_mark
 from evalkit.records.health import health_name
@@ -17,7 +17,7 @@ MOST_SIGN_OFF_LINES = 200
 MOST_NOTE_CHARACTERS = 1000
 
 
-def overview(run: StoredRun) -> dict[str, Any]:
+def overview(run: RunData) -> dict[str, Any]:
     verdict, lines, subjects = run.verdict, sign_off(run), Subjects(run)
     # A waiver can be withdrawn even while its gate passes without it.
     waived = {made.gate for made in run.decisions_in_force}
@@ -43,7 +43,7 @@ def overview(run: StoredRun) -> dict[str, Any]:
 class Subjects:
     """Describes cases and gates, with what people have decided on each."""
 
-    def __init__(self, run: StoredRun) -> None:
+    def __init__(self, run: RunData) -> None:
         self._run = run
         self._latest = {
             (made.case_id, made.gate): (n, made) for n, made in enumerate(run.all_decisions, start=1)
@@ -95,7 +95,7 @@ def _by_whom(words: str, by: str) -> str:
     return f"{words} by {shorten(by)}"
 
 
-def sign_off(run: StoredRun) -> list[dict[str, Any]]:
+def sign_off(run: RunData) -> list[dict[str, Any]]:
     """Decisions in force, then the others, newest first. Those that were made in one go share a line."""
     in_force = set(map(id, run.decisions_in_force))
     withdrawn = {line for made in run.all_decisions for line in made.withdraws}

@@ -7,7 +7,7 @@ import anywidget
 import msgspec
 import traitlets
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.decisions import Decision
 from evalkit.report.stepper import assets
 from evalkit.report.stepper.details import Details, holds_text
@@ -50,7 +50,7 @@ class Stepper(anywidget.AnyWidget):
     revision = traitlets.Int(0).tag(sync=True)
     _narrowing = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, run: StoredRun, reviewer: Reviewer | None = None) -> None:
+    def __init__(self, run: RunData, reviewer: Reviewer | None = None) -> None:
         super().__init__()
         self._run, self._reviewer = run, reviewer
         self._verdict_was_missing = False

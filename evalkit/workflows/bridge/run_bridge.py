@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from evalkit.analysis.run_data import RunData
 from evalkit.analysis.split import split_metrics
-from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
 from evalkit.files.store import RunFolder
 from evalkit.privacy import redact_message
@@ -40,7 +40,7 @@ _NO_ANSWER = Failure("missing", "this system has no answer to the case")
 class _System:
     """One of the two systems, with what it has answered so far."""
 
-    run: StoredRun
+    run: RunData
     side: Side
     given: Mapping[str, Any]
     answers: dict[tuple[str, str], list[Output]] = field(default_factory=dict)
@@ -131,8 +131,8 @@ def _question(case: Case) -> tuple[str, str]:
     return case.id, digest(case.input)
 
 
-def _opened(path: str | Path) -> StoredRun:
-    run = StoredRun.open(RunFolder(locate(path)))
+def _opened(path: str | Path) -> RunData:
+    run = RunData.open(RunFolder(locate(path)))
     if run.manifest.stage != "offline" or not run.case_results:
         raise InputError(f"{run.folder} holds no finished comparison of a release, so it cannot be bridged")
     return run
@@ -145,7 +145,7 @@ def _read(source: ParameterSource | None) -> dict[str, Any]:
     return {normalize_key(key): value for key, value in raw.items()}
 
 
-def _systems(runs: Mapping[str, StoredRun], given: Mapping[str, Mapping[str, Any]]) -> dict[str, _System]:
+def _systems(runs: Mapping[str, RunData], given: Mapping[str, Mapping[str, Any]]) -> dict[str, _System]:
     """The two candidates, or the two sides if both runs compared the same pair."""
     old, new = runs["old"], runs["new"]
     same_pair = all(_same(old.manifest.system(side), new.manifest.system(side)) for side in SIDES)
@@ -169,7 +169,7 @@ def _sides(systems: Mapping[str, _System], cases: list[Case]) -> dict[str, Any]:
     return {"baseline": systems["old"].recorded(cases), "candidate": systems["new"].recorded(cases)}
 
 
-def _ask(system: _System, cases: list[Case], client: StoredRun, path: Path) -> int:
+def _ask(system: _System, cases: list[Case], client: RunData, path: Path) -> int:
     """Capture the answers that it lacks, as often as the `client` did. Returns the calls made."""
     manifest, settings = system.run.manifest, system.given.get(system.side)
     wanted = identity(manifest.system(system.side).components)
@@ -198,7 +198,7 @@ def _ask(system: _System, cases: list[Case], client: StoredRun, path: Path) -> i
     return sum(trial.calls for trial in session.trials.values()) - before
 
 
-def _limits(runs: Mapping[str, StoredRun]) -> list[str]:
+def _limits(runs: Mapping[str, RunData]) -> list[str]:
     notes = []
     if len({run.manifest.evalkit_version for run in runs.values()}) > 1:
         notes.append(

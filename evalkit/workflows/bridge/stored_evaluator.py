@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.text_files import read_text
 from evalkit.records.manifest import FrozenEvaluator
 from evalkit.records.parameters import SystemSpec
@@ -30,7 +30,7 @@ _GRADERS = ("judge", "embeddings")
 
 @contextmanager
 def under_measure_of(
-    run: StoredRun, sides: Mapping[str, Any], given: Mapping[str, Any], option: str
+    run: RunData, sides: Mapping[str, Any], given: Mapping[str, Any], option: str
 ) -> Iterator[Inputs]:
     """Inputs that grade the `sides` as the run graded. `given` are its parameters, if the user named them."""
     manifest, project = run.manifest, project_folder()
@@ -74,7 +74,7 @@ def under_measure_of(
     )
 
 
-def _refuse_foreign_code(run: StoredRun, given: Mapping[str, Any], project: Path) -> None:
+def _refuse_foreign_code(run: RunData, given: Mapping[str, Any], project: Path) -> None:
     """A folder may be a stranger's. By itself it can name the project's own modules, and no others."""
     manifest = run.manifest
     checks = [check for one in run.evidence.values() for check in one.case.expectations.checks]

@@ -28,7 +28,7 @@ from evalkit.workflows.compare.found_metrics import listed_metrics, metrics_and_
 from evalkit.workflows.compare.readings import Doubt, gate_or_ask, with_sides_swapped
 
 if TYPE_CHECKING:
-    from evalkit.analysis.stored_run import StoredRun
+    from evalkit.analysis.run_data import RunData
 
 Names = str | Sequence[str]
 Columns = Mapping[str, Names]
@@ -56,7 +56,7 @@ class Comparison:
     risk: Mapping[Any, str] | None = None
     allow_self_comparison: bool = False
 
-    def gate(self, out: str | Path | None) -> "StoredRun":
+    def gate(self, out: str | Path | None) -> "RunData":
         given = self._given_parameters()
         cases = self.cases if self.cases is not None else given.get("cases")
         if self.match and cases is not None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.judgments import Judgment
 from evalkit.records.outputs import Output
@@ -20,7 +20,7 @@ from evalkit.workflows.runs.opening import new_run_id
 
 Given = dict[str, Any]
 # From the first reading's parameters and run, the parameters that another reading changes.
-OtherReading = Callable[[Given, StoredRun], Given]
+OtherReading = Callable[[Given, RunData], Given]
 # A verdict that does not pass needs no question, unless a person could accept it and the other one blocks.
 _WORSE: dict[Status, tuple[Status, ...]] = {"pass": ("review", "block", "invalid"), "review": ("block",)}
 
@@ -34,14 +34,14 @@ class Doubt(NamedTuple):
 
 def gate_or_ask(
     parameters: Given, doubts: Sequence[Doubt], assumed: Sequence[Metric], out: str | Path | None
-) -> StoredRun:
+) -> RunData:
     """`assumed` are the scores of unknown direction, as the first reading takes them.
 
     The readings are tried in scratch folders, so that `out` is still free for the answer to a question.
     """
     judgments: list[Judgment] = []
 
-    def simulate_releases(reading: Given) -> StoredRun:
+    def simulate_releases(reading: Given) -> RunData:
         with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
             run = _gate(reading, Path(scratch, "run"), judgments)
             judgments[:] = run.folder.judgments
@@ -64,7 +64,7 @@ def gate_or_ask(
     return _gate(parameters, out, judgments)
 
 
-def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgment]) -> StoredRun:
+def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgment]) -> RunData:
     """Starts from the replies that the judge has given so far, so that none is paid for twice."""
     if judgments:
         out = out or f"outputs/{new_run_id()}"
@@ -74,15 +74,15 @@ def _gate(parameters: Given, out: str | Path | None, judgments: Sequence[Judgmen
     return steps.gate(parameters, out)
 
 
-def with_sides_swapped(parameters: Given, run: StoredRun) -> Given:
+def with_sides_swapped(parameters: Given, run: RunData) -> Given:
     return {"baseline": parameters["candidate"], "candidate": parameters["baseline"]}
 
 
-def with_metric(metric: Metric, parameters: Given, run: StoredRun) -> Given:
+def with_metric(metric: Metric, parameters: Given, run: RunData) -> Given:
     return {"metrics": [*(other for other in parameters["metrics"] if other.name != metric.name), metric]}
 
 
-def with_high_risk(outputs: Sequence[Output], parameters: Given, run: StoredRun) -> Given:
+def with_high_risk(outputs: Sequence[Output], parameters: Given, run: RunData) -> Given:
     """Takes outputs and not ids, since a case set may have given them other ids in the run."""
     raised = {output.case_id for output in outputs}
     cases = (evidence.case for evidence in run.evidence.values())

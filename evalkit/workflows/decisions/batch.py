@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.privacy import Redactor
 from evalkit.records.decisions import Decision
 from evalkit.records.results import CaseResult, GateResult
@@ -20,7 +20,7 @@ from evalkit.workflows.decisions.drafts import NewerDecisions, StaleDraft
 class Batch:
     """Drafts are added in their order, so that one may withdraw another."""
 
-    def __init__(self, run: StoredRun, drafts: Sequence[Decision]) -> None:
+    def __init__(self, run: RunData, drafts: Sequence[Decision]) -> None:
         self._run, self._journal = run, list(run.all_decisions)
         self._results = {result.case_id: result for result in run.case_results}
         # A redacted page knows some cases by a stand-in for their id.
@@ -140,7 +140,7 @@ def _said(decision: Decision) -> tuple[str | None, ...]:
     return normalize_reviewer(decision.by), decision.decision, decision.side, decision.grade
 
 
-def _with_grade(draft: Decision, run: StoredRun, result: CaseResult) -> Decision:
+def _with_grade(draft: Decision, run: RunData, result: CaseResult) -> Decision:
     if draft.decision != "grader-wrong":
         if draft.side or draft.grade:
             raise InputError(f"{draft.subject}: a side and a grade go with `grader-wrong` only")

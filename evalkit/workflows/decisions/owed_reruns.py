@@ -4,7 +4,7 @@ import dataclasses
 import shlex
 from typing import NoReturn
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
 from evalkit.records.trials import Trial
@@ -13,7 +13,7 @@ from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, rerun_rounds
 
 
-def rerun_command(run: StoredRun, known: VerdictInputs) -> str:
+def rerun_command(run: RunData, known: VerdictInputs) -> str:
     """The command that makes the re-runs that are owed. Empty if none are, or they could not lift a block."""
     manifest, verdict = run.manifest, run.verdict
     if not known.decisions or verdict.stage != "offline" or verdict.own_status not in ("block", "review"):
@@ -36,7 +36,7 @@ def rerun_command(run: StoredRun, known: VerdictInputs) -> str:
     return shlex.join(words)
 
 
-def _owed_cases(run: StoredRun) -> set[str]:
+def _owed_cases(run: RunData) -> set[str]:
     """Those that the next `evalkit gate --reuse` would start with."""
     live = [side for side in SIDES if run.manifest.is_live(side)]
     if not (live and run.manifest.gates.confirm):

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.decisions import Decision
 from evalkit.records.votes import Vote
@@ -29,7 +29,7 @@ class Additions(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    run: StoredRun
+    run: RunData
     recorded: list[Decision]
     applied_before: list[Decision]
     # For each stale draft, why it was skipped.
@@ -45,7 +45,7 @@ def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = Fal
     applied_before: list[Decision] = []
     skipped: list[str] = []
 
-    def completed(run: StoredRun) -> Additions:
+    def completed(run: RunData) -> Additions:
         batch, problems = Batch(run, drafts), Problems()
         for draft in batch.drafts:
             if batch.was_applied(draft):
@@ -62,11 +62,11 @@ def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = Fal
 
 
 @infrequent_gc()
-def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> StoredRun:
+def renew(folder: RunFolder, change: Callable[[RunData], Additions]) -> RunData:
     """Stores what people have added, with the verdict that follows. The page with the old one is removed."""
     folder.manifest()
     with changing_verdict(folder, wait=SECONDS_TO_WAIT_FOR_OTHERS):
-        run = StoredRun.open(folder)
+        run = RunData.open(folder)
         if run.manifest.kind != "release" or (not run.case_results and run.verdict.stage == "offline"):
             raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
         added, known = change(run), VerdictInputs.of(folder, run.manifest)
@@ -79,7 +79,7 @@ def renew(folder: RunFolder, change: Callable[[StoredRun], Additions]) -> Stored
         verdict, results = reach_verdict(run.manifest, run.evidence, known)
         # What other stages hold against it stays, even if the release's folder has since been moved.
         verdict = held_by(verdict, [gate for gate in run.verdict.gates if gate not in run.verdict.own_gates])
-        renewed = StoredRun(folder, run.manifest, verdict, results, run.evidence)
+        renewed = RunData(folder, run.manifest, verdict, results, run.evidence)
         verdict.rerun_command = rerun_command(renewed, known)
         with folder.verdict_set_aside():
             folder.decisions.extend(added.decisions)

@@ -6,9 +6,9 @@ from typing import Any
 from evalkit.files.readers.record_files import read_cases
 from evalkit.files.store import RunFolder
 from evalkit.files.store.catalog import DEMO_HISTORY
-from evalkit.notebook import demo_parameters
 from evalkit.util.errors import Problems
 from evalkit.util.project import output_path
+from evalkit.workflows.demo_parameters import demo_parameters
 from evalkit.workflows.release import steps
 
 _FIRST = {"chunk_words": 120, "prompt": "Quote at most 1 sentence."}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import SourceLocations
 from evalkit.files.store.catalog import target_folder
 from evalkit.privacy import redact_message
@@ -23,7 +23,7 @@ from evalkit.workflows.runs.measurement import measure
 from evalkit.workflows.runs.verdict_files import write_text_reports
 
 
-def compare_with_target(inputs: Inputs, run: StoredRun) -> None:
+def compare_with_target(inputs: Inputs, run: RunData) -> None:
     """Call it once the verdict is on disk, while the run's folder is still held."""
     folder, spec = target_folder(run.folder), inputs.parameters.target
     if spec is None and not folder.verdict():
@@ -60,7 +60,7 @@ def _build_target(spec: SystemSpec, inputs: Inputs, scratch: Path) -> System:
     return system
 
 
-def _against(target: System, inputs: Inputs, run: StoredRun, secrets: Secrets) -> Inputs:
+def _against(target: System, inputs: Inputs, run: RunData, secrets: Secrets) -> Inputs:
     """The target takes the baseline's place, and the candidate's stored outputs are reused."""
     stored = SystemSpec(name=run.manifest.candidate.name, recorded=run.path, side="candidate")
     candidate = build_system("candidate", stored, inputs.project, run.path, SourceLocations())

@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
-from evalkit.notebook import demo_parameters, given_parameters
+from evalkit.notebook import given_parameters
 from evalkit.records.validation import Fault, Positive, Record, validate
 from evalkit.report.markup import Block, tag, with_code
 from evalkit.run import Run, evaluate
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.project import locate, output_path
+from evalkit.workflows.demo_parameters import demo_parameters
 from evalkit.workflows.review import results, sheets
 from evalkit.workflows.review.items import BlindItem
 from evalkit.workflows.review.page import blind_page
@@ -34,13 +35,13 @@ class BlindReview:
     """`size` is the number of cases to show. Results stay hidden until `reviewer` is done, or `unblind`."""
 
     def __init__(
-        self, run: StoredRun | str | Path, size: int | None = None, reviewer: str = "", unblind: bool = False
+        self, run: RunData | str | Path, size: int | None = None, reviewer: str = "", unblind: bool = False
     ) -> None:
         if size is not None and size < 1:
             raise InputError(f"the number of cases to review must be 1 or more, not {size}")
-        self._folder = run.folder if isinstance(run, StoredRun) else RunFolder(locate(run))
+        self._folder = run.folder if isinstance(run, RunData) else RunFolder(locate(run))
         # Opened again, since the run that was given may be a redacted view.
-        self._sample = ReviewSample(StoredRun.open(self._folder))
+        self._sample = ReviewSample(RunData.open(self._folder))
         self.name = self._sample.name
         self.size, self.reviewer, self._unblind, self._sides_were_shown = size, reviewer, unblind, False
 
@@ -124,7 +125,7 @@ class BlindReview:
         return self._when_done(results.disagreements)
 
     def _when_done(self, block: Callable[[results.VoteResults], Block]) -> Block:
-        votes = results.VoteResults(StoredRun.open(self._folder))
+        votes = results.VoteResults(RunData.open(self._folder))
         if not votes.by_case:
             return Block.of(tag("p", results.NO_VOTES))
         if not (self._unblind or self.resume(self.reviewer).keys() >= set(self._sample.chosen(self.size))):

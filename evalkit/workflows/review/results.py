@@ -6,7 +6,7 @@ from itertools import combinations
 
 from markupsafe import Markup
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import last_question
 from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.report import palette
@@ -36,7 +36,7 @@ _WORDS = {"baseline": "baseline", "candidate": "candidate", "tie": "equal", "bot
 class VoteResults:
     """The votes that count in a run, with names and notes as they may be published."""
 
-    def __init__(self, run: StoredRun) -> None:
+    def __init__(self, run: RunData) -> None:
         self.published_run = run.published()
         self.by_case = current_votes(run.folder.votes, run.evidence)
         self.judged = judge_choices(run.manifest, run.evidence, self.by_case)
@@ -187,16 +187,16 @@ def _disagreement(results: VoteResults, case_id: str, is_open: bool) -> Markup:
     )
 
 
-def people_section(run: StoredRun) -> Block:
+def people_section(run: RunData) -> Block:
     """With its heading, and empty for a run that nobody has voted on."""
     if not run.votes:
         return Block.of()
     return Block.of(tag("h2", "What did people say, blind?"), what_people_said(run).content)
 
 
-def what_people_said(run: StoredRun) -> Block:
+def what_people_said(run: RunData) -> Block:
     # Votes are tied to the raw answers, and `run` may be a redacted view.
-    results = VoteResults(StoredRun.open(run.folder)) if run.case_results and run.votes else None
+    results = VoteResults(RunData.open(run.folder)) if run.case_results and run.votes else None
     if results is None or not results.by_case:
         return Block.of(tag("p", with_code(f"{NO_VOTES} `evalkit review` starts a blind review.")))
     return Block.of(preference(results).content, agreement(results, in_detail=False).content)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.judgments import Winner
 from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.util.encoding import encode
@@ -45,7 +45,7 @@ class ReviewItem(NamedTuple):
 class ReviewSample:
     """Ids and sides come from a keyed hash, so every copy of a run folder knows them and a page does not."""
 
-    def __init__(self, run: StoredRun) -> None:
+    def __init__(self, run: RunData) -> None:
         if run.manifest.stage != "offline":
             raise InputError(f"{run.folder} is a {run.manifest.stage} stage; name the release's run folder")
         if not run.case_results:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.votes import Unblinding, Vote, normalize_reviewer
 from evalkit.util.clock import now
@@ -23,7 +23,7 @@ class ReviewerAnswer(NamedTuple):
     note: str
 
 
-def record_votes(folder: RunFolder, answers: Sequence[ReviewerAnswer], from_file: bool = False) -> StoredRun:
+def record_votes(folder: RunFolder, answers: Sequence[ReviewerAnswer], from_file: bool = False) -> RunData:
     """Stores all of the answers or none, and renews the verdict."""
     return renew(folder, lambda run: Additions(votes=_new_votes(run, answers, from_file)))
 
@@ -37,7 +37,7 @@ def note_unblinding(folder: RunFolder, name: str) -> None:
             folder.unblindings.extend([Unblinding(as_name(repair(name)), now())])
 
 
-def _new_votes(run: StoredRun, answers: Sequence[ReviewerAnswer], from_file: bool) -> list[Vote]:
+def _new_votes(run: RunData, answers: Sequence[ReviewerAnswer], from_file: bool) -> list[Vote]:
     items, problems, time = ReviewSample(run).items, Problems(), now()
     if unknown := [answer for answer in answers if answer.item_id not in items]:
         raise InputError(

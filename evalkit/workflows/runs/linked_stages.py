@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.results import Stage, Status
 from evalkit.records.stages import StageRun
@@ -80,7 +80,7 @@ def _renew(folder: RunFolder) -> None:
         return
     with folder.writing(wait=_SECONDS_TO_WAIT):
         if _is_out_of_date(folder):
-            run = StoredRun.open(folder)
+            run = RunData.open(folder)
             run.verdict.created_at = now()
             for name in ("report.html", "release.ipynb"):
                 folder.report(name).unlink(missing_ok=True)

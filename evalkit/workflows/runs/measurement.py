@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.results import GateResult
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
@@ -11,7 +11,7 @@ from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.opening import open_run
 
 
-def measure(inputs: Inputs, path: Path, judged_in: Iterable[RunFolder]) -> StoredRun:
+def measure(inputs: Inputs, path: Path, judged_in: Iterable[RunFolder]) -> RunData:
     """Make and grade the first trials. The judge's replies in the folders `judged_in` are reused."""
     with open_run(inputs, path, "measurement", reuse=True) as session:
         folder = session.folder

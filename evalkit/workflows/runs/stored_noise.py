@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.cases import Case
 from evalkit.records.manifest import FrozenEvaluator, FrozenSystem
@@ -22,7 +22,7 @@ class NoiseRun(NamedTuple):
 def read_noise_run(
     folder: RunFolder, baseline: FrozenSystem, cases: list[Case], evaluator: FrozenEvaluator
 ) -> NoiseRun:
-    run = StoredRun.open(folder)
+    run = RunData.open(folder)
     trials = run.baseline_trials()
     baseline = ignoring_own_state(run.manifest.baseline, folder.code_state().get("baseline", {}), baseline)
     if found := known_differences(run.manifest.baseline, baseline):

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
 from evalkit.privacy import redact_message, rules_in
@@ -14,7 +14,7 @@ from evalkit.util.errors import InputError
 from evalkit.verdict.release_status import with_release_status
 
 
-def write_verdict(run: StoredRun) -> None:
+def write_verdict(run: RunData) -> None:
     """Also gives the run the standing of its release, if other stages are linked to it."""
     run.verdict = with_release_status(run.verdict, run.folder)
     shown = run.published()
@@ -22,7 +22,7 @@ def write_verdict(run: StoredRun) -> None:
     write_text_reports(run.folder, shown.verdict, shown)
 
 
-def write_text_reports(folder: RunFolder, verdict: Verdict, run: StoredRun | None) -> None:
+def write_text_reports(folder: RunFolder, verdict: Verdict, run: RunData | None) -> None:
     folder.write_report("summary.md", summary(verdict, run))
     folder.write_report("junit.xml", junit(verdict, run))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.rows import read_rows
 from evalkit.files.store.journal import Journal
 from evalkit.records.decisions import Decision
@@ -51,7 +51,7 @@ def _not_withdrawn(folder: Path, problems: Problems) -> dict[str, list[_Line]]:
     return by_pair
 
 
-def keep_adjudications(run: StoredRun, added: Sequence[Decision]) -> None:
+def keep_adjudications(run: RunData, added: Sequence[Decision]) -> None:
     """`run` has the added decisions already."""
     withdrawals = [made for made in added if made.decision == "withdrawn" and made.case_id]
     lines = list(_taken_back(run, withdrawals)) if withdrawals else []
@@ -68,7 +68,7 @@ def keep_adjudications(run: StoredRun, added: Sequence[Decision]) -> None:
         journal.extend(lines)
 
 
-def _taken_back(run: StoredRun, withdrawals: Sequence[Decision]) -> Iterator[_Line]:
+def _taken_back(run: RunData, withdrawals: Sequence[Decision]) -> Iterator[_Line]:
     # Lines that cannot be read are reported when the next run reads the file.
     kept = [line for lines in _not_withdrawn(project_folder(), Problems()).values() for line in lines]
     for withdrawal in withdrawals:

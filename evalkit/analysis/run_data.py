@@ -1,0 +1,158 @@
+"""A run folder, opened for reading."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, Self
+
+from evalkit.files.store import RunFolder
+from evalkit.privacy import Redactor
+from evalkit.records.cases import RISKS
+from evalkit.records.decisions import Decision
+from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
+from evalkit.records.votes import Vote
+from evalkit.util.garbage_collection import infrequent_gc
+from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
+from evalkit.verdict.evidence.graded_trial import GradedTrial
+from evalkit.verdict.people.decisions import in_force, run_hash
+from evalkit.verdict.people.waivers import describe_waivers
+from evalkit.verdict.release_status import with_release_status
+
+
+class RunData:
+    """What workflows and views pass around. Users get a `Run`, which holds one."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        manifest: Manifest,
+        verdict: Verdict,
+        case_results: list[CaseResult],
+        evidence: dict[str, Evidence] | None = None,
+    ) -> None:
+        self.folder, self.manifest, self.verdict, self.case_results = folder, manifest, verdict, case_results
+        self._evidence = evidence
+        # Set on a redacted view alone.
+        self.redactor: Redactor | None = None
+
+    @classmethod
+    @infrequent_gc()
+    def open(cls, folder: RunFolder) -> Self:
+        manifest = folder.manifest()
+        unfinished = (
+            f"{folder} has no verdict; if it is a release's, `evalkit gate` with that --out finishes it"
+        )
+        verdict = with_release_status(folder.verdict() or Verdict.invalid("finished", unfinished), folder)
+        run = cls(folder, manifest, verdict, folder.results(verdict))
+        # The verdict and the results were stored as they are published.
+        if manifest.redaction and (real_ids := Redactor.of(manifest).real_ids):
+            for gate in verdict.gates:
+                gate.cases = [real_ids.get(case_id, case_id) for case_id in gate.cases]
+            for result in run.case_results:
+                result.case_id = real_ids.get(result.case_id, result.case_id)
+        if verdict.waivers is None and verdict.status == "pass":
+            # An earlier evalkit stored no such words.
+            verdict.waivers = describe_waivers(
+                verdict.stage, verdict.gates, run.decisions_in_force, folder.preferences()
+            )
+        return run
+
+    def published(self) -> Self:
+        """The run as its redaction rules let it be shown, or itself if it has none.
+
+        The view's `folder` still holds the raw records, so take every text from the view itself.
+        """
+        return self if self.redactor or not self.manifest.redaction else self._view
+
+    @cached_property
+    @infrequent_gc()
+    def _view(self) -> Self:
+        redactor = Redactor.of(self.manifest)
+        evidence = {one.case.id: one for one in map(redactor.evidence, self.evidence.values())}
+        manifest, verdict = redactor.manifest(self.manifest), redactor.sentences(self.verdict)
+        results = redactor.sentences(self.case_results)
+        for result in results:
+            result.group = evidence[result.case_id].case.group
+        view = type(self)(self.folder, manifest, verdict, results, evidence)
+        view.redactor, view.run_hash = redactor, self.run_hash
+        shown = {id(decision): redactor.remark(decision) for decision in self.all_decisions}
+        view.all_decisions = list(shown.values())
+        view.decisions_in_force = [shown[id(decision)] for decision in self.decisions_in_force]
+        return view
+
+    def publishable(self, sentence: str) -> str:
+        """A sentence about this run, less what it quotes of the texts that are hidden."""
+        redactor = self.published().redactor
+        return redactor.sentences(sentence) if redactor else sentence
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    @infrequent_gc()
+    def evidence(self) -> dict[str, Evidence]:
+        """By case id: the case, and every trial with the grader's grade. Read when first needed."""
+        if self._evidence is None:
+            trials = {
+                slot: price(trial, self.manifest) for slot, trial in self.folder.current_trials().items()
+            }
+            cases, grades = self.folder.cases(self.manifest), self.folder.current_grades()
+            self._evidence = gather(self.manifest, cases, trials, grades, self.folder.preferences())
+        return self._evidence
+
+    @cached_property
+    def all_decisions(self) -> list[Decision]:
+        """Oldest first, with those that were overruled or have lapsed."""
+        return list(self.folder.decisions)
+
+    @cached_property
+    def decisions_in_force(self) -> list[Decision]:
+        return in_force(self.all_decisions, self.manifest, self.case_results)
+
+    @property
+    def votes(self) -> list[Vote]:
+        return [self.redactor.remark(vote) if self.redactor else vote for vote in self.folder.votes]
+
+    @cached_property
+    def run_hash(self) -> str:
+        """What a decision on a gate is tied to. A redacted view has its run's."""
+        return run_hash(self.manifest, self.case_results)
+
+    @cached_property
+    def worst_first(self) -> list[CaseResult]:
+        def severity(result: CaseResult) -> tuple[int, int, bool, bool]:
+            rank = MOVEMENTS.index(result.movement), RISKS.index(result.tier)
+            return *rank, not result.confirmed, not result.dropped
+
+        return sorted(self.case_results, key=severity)
+
+    def baseline_trials(self, valid: bool = True) -> dict[str, list[GradedTrial]]:
+        """Each case's valid, or invalid, first trials of the baseline, on whichever sides it ran."""
+        sides = SIDES if self.manifest.runs_baseline_twice else SIDES[:1]
+        return {
+            case_id: [
+                graded for side in sides for graded in one.first(side) if (graded.passed is not None) == valid
+            ]
+            for case_id, one in self.evidence.items()
+        }
+
+    def reason(self, case_id: str) -> str:
+        """Why the case could not be compared, or why the candidate failed it; empty if neither."""
+        one = self.evidence[case_id]
+        return one.fault() or next((graded.reason for graded in one.candidate if not graded.passed), "")
+
+
+class HoldsRunData(Protocol):
+    """The public `Run`, for the layers below the API, which cannot import it."""
+
+    _data: RunData
+
+
+AnyRun = RunData | HoldsRunData
+
+
+def data_of(run: AnyRun) -> RunData:
+    """A `Run` replaces its data after each decision, so call this anew instead of keeping the result."""
+    return run if isinstance(run, RunData) else run._data
