@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("project")
 HOSTILE = "a<b </script> | @team =1+1 [x](http://h) #12 \x07"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trials", "status", "code"),
     [("PP", "pass", 0), ("FF", "block", 1), ("PE", "invalid", 2), ("PF", "review", 3)],
@@ -102,6 +103,7 @@ def test_the_summary_fits_in_a_pull_request_comment():
     assert len((run.path / "summary.md").read_bytes()) < 65_536
 
 
+@pytest.mark.slow
 def test_report_renders_a_stored_run_and_decide_renews_the_page():
     evalkit.evaluate(
         {"cases": [case("a", "high")], "baseline": recorded({"a": "P"}), "candidate": recorded({"a": "F"})},
@@ -127,12 +129,14 @@ def test_a_crash_exits_as_invalid_and_not_as_block(monkeypatch, capsys):
     assert verdict_in("run")["status"] == "invalid"
 
 
+@pytest.mark.slow
 def test_the_demo_prints_its_verdict_and_its_page():
     done = command("demo")
     assert (done.returncode, done.stdout.split(":")[0]) == (0, "BLOCK")
     assert Path(done.stdout.split("Page: ")[1].strip()).stat().st_size < 8e6
 
 
+@pytest.mark.slow
 def test_reporting_from_inside_a_run_folder_runs_none_of_its_files():
     evalkit.evaluate(
         {"cases": [case("a")], "baseline": recorded({"a": "P"}), "candidate": recorded({"a": "P"})}, "run"

@@ -26,6 +26,7 @@ def outcomes(run):
     return {graded.grade.outcome for graded in run.evidence["a"].candidate}
 
 
+@pytest.mark.slow
 def test_keys_that_were_never_in_the_environment_are_hidden_in_errors_and_prints(project):
     Path(".env").write_text(f"MAPS={PLAIN}\n")
     Path("other.txt").write_text(other := noise(30))

@@ -23,6 +23,7 @@ def papermill(*arguments):
     return command(RELEASE, "executed.ipynb", *arguments, "-p", "out", "out", program="papermill")
 
 
+@pytest.mark.slow
 def test_plain_papermill_publishes_no_marker_and_the_page_s_decisions_apply(project):
     done = papermill("-f", plant())
     assert "the verdict is block" in done.stderr
@@ -146,6 +147,7 @@ def test_an_error_about_input_quotes_nothing_private(project, rules):
     assert markers_in(done, *filter(Path.exists, published("out"))) == []
 
 
+@pytest.mark.slow
 def test_another_engine_is_stopped_when_it_has_copied_private_parameters(project):
     done = papermill("-f", plant(cases=cases()), "--engine", "nbclient")
     assert "cases: papermill has copied this" in done.stderr

@@ -176,6 +176,7 @@ def test_a_wrong_address_can_be_mended_in_the_same_folder(server):
     assert evaluate(server, out="run").verdict.status == "pass"
 
 
+@pytest.mark.slow
 def test_a_key_reaches_only_its_endpoint_and_no_file(server):
     def reply(request):
         sent, question = request["headers"].get("Authorization"), request["body"]["messages"][0]["content"]

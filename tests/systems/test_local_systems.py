@@ -152,6 +152,7 @@ def test_an_isolated_function_has_its_own_process_environment_and_folder():
     assert not texts["a"].endswith(f" {os.getpid()}")
 
 
+@pytest.mark.slow
 def test_an_isolated_function_that_exits_or_hangs_costs_that_case_alone():
     Path("agent.py").write_text(AGENT)
     run = evaluate({"python": "agent:answer", "isolate": True, "timeout": 3, "concurrency": 1}, "xhb")
@@ -172,6 +173,7 @@ print("plain words" if kind == "p" else json.dumps({"text": "ok " + request["mes
 """
 
 
+@pytest.mark.slow
 def test_a_command_speaks_json_and_each_fault_costs_one_case():
     Path("bot.py").write_text(SCRIPT)
     run = evaluate({"command": [sys.executable, "bot.py"], "timeout": 6, "fresh_folder": True}, "axhfp")

@@ -106,6 +106,7 @@ def test_tool_checks_give_no_grade_where_calls_are_never_reported(project, reply
     assert "never reports its tool calls; return them as `toolCalls`" in verdict.reasons[0].detail
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reply",
     [

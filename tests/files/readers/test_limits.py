@@ -59,6 +59,7 @@ def cap():
     resource.setrlimit(resource.RLIMIT_DATA, (768 << 20, 768 << 20))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on a process")
 @pytest.mark.parametrize("name", FILES)
 def test_refused_within_ten_seconds_and_768_mib(project, name):

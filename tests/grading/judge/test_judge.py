@@ -212,6 +212,7 @@ def test_the_report_says_where_failures_start(judge, candidate, origin):
     assert f"New failures start mostly in {origin}" in run.folder.report("summary.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_local_judge_catches_a_changed_number_with_no_server(project):
     pytest.importorskip("transformers", reason="needs the extra `local`")
     passage = "Annual plans can be refunded within 30 days of purchase."

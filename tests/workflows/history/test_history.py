@@ -200,6 +200,7 @@ def test_one_runs_redaction_covers_the_whole_history_and_its_exports():
     )
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_the_demos_history_and_refuses_a_misspelt_parameter(project):
     notebook = REPOSITORY / "notebooks/history.ipynb"
     assert (

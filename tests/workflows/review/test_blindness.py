@@ -114,6 +114,7 @@ def executed(*parameters):
     return "\n".join("".join(data.get("text/plain", "")) for data in outputs), json.dumps(notebook)
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_on_the_demo_and_invents_no_votes(project):
     shown, _ = executed()
     assert "holds the 30 that differ most" in shown
@@ -121,6 +122,7 @@ def test_the_notebook_runs_on_the_demo_and_invents_no_votes(project):
     assert not list(project.glob("outputs/*/votes.jsonl"))
 
 
+@pytest.mark.slow
 def test_the_saved_notebook_shows_no_side_unless_asked(project):
     run = reviewable_run()
     vote(run, "one", ["pear"] * 4), vote(run, "two", ["apple"])

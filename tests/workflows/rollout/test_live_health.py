@@ -170,6 +170,7 @@ def test_an_unchanged_shadow_with_faults_seldom_raises_an_alarm():
     assert sum(run.verdict.status != "pass" for run in runs) <= 1
 
 
+@pytest.mark.slow
 def test_a_canarys_examples_stay_across_looks_and_out_of_its_reports():
     def look(size):
         odd = first(size // 5, {"text": f"ZEBRA. {SPANISH}", "finish": "ZEBRA was asked for"})

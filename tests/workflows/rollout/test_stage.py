@@ -43,6 +43,7 @@ def standing(folder):
     )
 
 
+@pytest.mark.slow
 def test_the_command_writes_every_report_and_none_holds_live_text(project):
     logs = write_lines("production.jsonl", private_log(0)), write_lines("shadow.jsonl", private_log(30))
     with Path("shadow.jsonl").open("a") as file:
@@ -143,6 +144,7 @@ def test_bad_input_is_named(project, parameters, message):
         evalkit.shadow(parameters)
 
 
+@pytest.mark.slow
 def test_the_notebook_takes_the_demo_through_both_stages(project):
     done = command(
         REPOSITORY / "notebooks/rollout.ipynb", "done.ipynb", "-p", "out", "demo", program="papermill"
@@ -212,6 +214,7 @@ def test_no_stage_passes_after_one_that_has_not(project):
     assert canary_on(log(3000), log(3000), "canary", release="release").verdict.status == "pass"
 
 
+@pytest.mark.slow
 def test_a_decision_on_a_stage_renews_its_releases_page(project):
     offline()
     evalkit.shadow(sides(log(), log(changes=first(12, CUT)), release="release"), "shadow")

@@ -55,6 +55,7 @@ def test_stages_follow_a_release_that_is_gated_again():
     assert statuses() == ["block", "review", "review"]
 
 
+@pytest.mark.slow
 def test_a_rollback_blocks_the_release_whatever_is_run_afterwards():
     look("second", BAD)
     assert statuses() == ["block"] * 3

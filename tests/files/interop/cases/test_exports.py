@@ -115,6 +115,7 @@ def test_importing_the_demo_changes_no_case(project):
     assert load_cases(project / "out.jsonl", Problems())[0] == load_cases(demo, Problems())[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answers", "status", "said"), [("P", 0, "1 passed"), ("F", 1, "the verdict is block")]
 )

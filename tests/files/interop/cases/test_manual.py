@@ -70,6 +70,7 @@ def test_the_wide_table():
     assert list(evalkit.compare("t.csv").results.movement) == ["regressed"]
 
 
+@pytest.mark.slow
 def test_the_table_of_four_models():
     answers = {"gpt-4-0314": "No doubt: [Yes]", "gpt-4-0613": "[No]", "a": "yes", "b": "yes"}
     rows = "".join(f"{model},prime,1,Is 7 prime?,yes,{text}\n" for model, text in answers.items())

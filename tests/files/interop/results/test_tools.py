@@ -25,6 +25,7 @@ AFTER = {"d": "PE", "c": "PP", "b": "FF", "a": "PP"}
 MOVED = {"a": "preserved_pass", "b": "regressed", "c": "fixed", "d": "incomparable"}
 
 
+@pytest.mark.slow
 def test_one_command_takes_promptfoo_results_to_a_page():
     document = promptfoo({"zeta": {"a": "P", "b": "P"}, "alpha": {"a": "F", "b": "P"}})
     for row in document["results"]["results"]:
@@ -204,6 +205,7 @@ def test_a_rise_blocks_where_lm_eval_says_that_lower_is_better():
     assert compare("old", "new").verdict.status == "block"
 
 
+@pytest.mark.slow
 def test_redaction_covers_what_other_tools_quote():
     for folder, value in (("old", 1.0), ("new", 0.0)):
         write_samples(

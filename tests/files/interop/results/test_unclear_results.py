@@ -116,6 +116,7 @@ def test_labels_outrank_the_order_within_a_file(older, newer):
     assert outcome(save("t.csv", rows(system=newer), rows(10, system=older))) == "pass"
 
 
+@pytest.mark.slow
 def test_two_systems_in_no_known_order():
     assert outcome(save("t.csv", rows(model="x"), rows(10, model="y"))) == "block"
     assert outcome(save("t.csv", rows(model="x"), rows(model="y"))) == "pass"
@@ -154,6 +155,7 @@ def test_a_score_whose_name_says_that_higher_is_better(name):
     assert outcome(*scored(name, 0.13, 0.93)) == "pass"
 
 
+@pytest.mark.slow
 def test_a_score_whose_name_says_nothing():
     assert outcome(*scored("spice_score", 0.9, 0.2)) == "block"
     assert outcome(*scored("spice_score", [0.2, 0.3, 0.5], [0.3, 0.2, 0.5])) == "pass"
@@ -307,6 +309,7 @@ def test_words_for_a_high_risk(column, high, low):
     assert outcome(*rated(column, high, low)) == "block"
 
 
+@pytest.mark.slow
 def test_a_risk_that_is_unclear_is_asked_about_only_where_it_matters():
     assert outcome(*rated("priority", "P3", "P0")) == "pass"
     assert outcome(*rated("priority", "P2", "Whenever")) == "pass"
@@ -343,6 +346,7 @@ def test_case_files_know_the_same_risk_words():
     assert sorted(run.results.risk) == ["high", "low"]
 
 
+@pytest.mark.slow
 def test_a_file_without_pass_grades_shows_no_pass_rate():
     done = command("compare", *scored("quality", 0.9, 0.3, graded=False), "--out", "run")
     verdict = verdict_in("run")
@@ -358,6 +362,7 @@ def test_a_file_without_pass_grades_shows_no_pass_rate():
     assert with_threshold.verdict.metrics["pass_rate"].baseline == 1
 
 
+@pytest.mark.slow
 def test_one_input_on_both_sides_does_not_pass_and_equal_content_does():
     save("a.csv", rows()), save("b.csv", rows()), save("both.csv", rows(model="x"), rows(model="y"))
     frame = pd.DataFrame(rows())

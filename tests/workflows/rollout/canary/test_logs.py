@@ -31,6 +31,7 @@ def reasons(run):
     return [gate.name for gate in run.verdict.reasons]
 
 
+@pytest.mark.slow
 def test_the_command_with_the_least_parameters():
     parameters = failing()
     del parameters["canary"]
@@ -216,6 +217,7 @@ def test_watch_waits_for_the_log_and_follows_it():
     assert "90 of 900" in views.triggers(run).text
 
 
+@pytest.mark.slow
 def test_watch_ends_at_its_time_limit():
     parameters = logs(requests(90), requests(10), every=0.1, time_limit=0.3)
     done = command("canary", write_parameters("p.yaml", **parameters), "--watch")
