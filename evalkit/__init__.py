@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evalkit.version import __version__
 
 if TYPE_CHECKING:
-    from evalkit import stats
+    from evalkit import plots, stats
     from evalkit.notebook import require_pass
     from evalkit.records.outputs import Output
     from evalkit.run import Run, compare, evaluate, load_run
@@ -36,6 +36,7 @@ __all__ = [
     "load_noise",
     "load_run",
     "measure_noise",
+    "plots",
     "promote",
     "require_pass",
     "shadow",
@@ -66,8 +67,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "stats":
-        return import_module("evalkit.stats")
+    if name in ("plots", "stats"):
+        return import_module(f"evalkit.{name}")
     if name in _HOMES:
         return getattr(import_module(f"evalkit.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'evalkit' has no attribute {name!r}")

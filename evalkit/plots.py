@@ -1,0 +1,324 @@
+"""Every chart of evalkit as a plotly figure, which you can restyle, display or save.
+
+A chart with nothing to draw is a figure that says why. A run with `redact` rules is drawn redacted.
+"""
+
+from typing import TYPE_CHECKING
+
+from plotly.graph_objects import Figure
+
+from evalkit.report import charts
+
+if TYPE_CHECKING:
+    from evalkit.analysis.noise import NoiseStudy
+    from evalkit.analysis.noise.simulated_releases import FalseAlarms
+    from evalkit.run import Run
+    from evalkit.workflows.history import History
+
+__all__ = [
+    "canary_evidence",
+    "differences",
+    "false_alarms",
+    "flow",
+    "judge_disagreement",
+    "movement_by_risk",
+    "movement_by_tag",
+    "noise_spread",
+    "pass_k",
+    "quality_within_budget",
+    "regressing_tags",
+    "risk_by_tag",
+    "shadow_latency",
+    "slices",
+    "tradeoffs",
+    "trend",
+]
+
+
+def differences(run: "Run") -> Figure:
+    """Draw each metric's change from the baseline to the candidate.
+
+    Args:
+        run: A run, as `evalkit.evaluate` or `evalkit.load_run` returns it.
+
+    Returns:
+        A panel for each metric: the difference, its 95% interval, and the run-to-run noise if it is known.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> evalkit.plots.differences(run).write_html("differences.html")
+    """
+    return charts.differences(run.published())
+
+
+def movement_by_risk(run: "Run") -> Figure:
+    """Draw how the cases at each risk moved.
+
+    Args:
+        run: A run, as `evalkit.evaluate` or `evalkit.load_run` returns it.
+
+    Returns:
+        A stacked bar for each risk, with a trace for each movement that occurs.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> evalkit.plots.movement_by_risk(run).data[0].name
+        'regressed'
+    """
+    return charts.movement_by_risk(run.published())
+
+
+def movement_by_tag(run: "Run") -> Figure:
+    """Draw the cases that got worse and the cases that were fixed, by tag.
+
+    Args:
+        run: A run, as `evalkit.evaluate` or `evalkit.load_run` returns it.
+
+    Returns:
+        A bar for each of the 15 tags that moved most: worse to the left, fixed to the right.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> figure = evalkit.plots.movement_by_tag(run).update_layout(height=600)
+    """
+    return charts.movement_by_tag(run.published())
+
+
+def risk_by_tag(run: "Run") -> Figure:
+    """Draw the net movement for each pair of a risk and a tag.
+
+    Args:
+        run: A run, as `evalkit.evaluate` or `evalkit.load_run` returns it.
+
+    Returns:
+        A heatmap of the share of cases fixed, less the share that got worse or could not be compared.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> evalkit.plots.risk_by_tag(run).data[0].x
+        ('high risk', 'medium risk', 'low risk')
+    """
+    return charts.risk_by_tag(run.published())
+
+
+def flow(run: "Run") -> Figure:
+    """Draw how many cases pass, vary and fail on each side, and how they flow between the sides.
+
+    Args:
+        run: A run, as `evalkit.evaluate` or `evalkit.load_run` returns it.
+
+    Returns:
+        A band for each group of cases, as thick as their number.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> evalkit.plots.flow(run).write_html("flow.html")
+    """
+    return charts.flow(run.published())
+
+
+def slices(run: "Run", metric: str | None = None) -> Figure:
+    """Draw a metric's change for each risk, and for the suites and tags that most clearly moved.
+
+    Args:
+        run: A run, as `evalkit.evaluate` or `evalkit.load_run` returns it.
+        metric: One of the run's metrics. By default the pass rate, or a score if only scores grade the run.
+
+    Returns:
+        A mark with a 95% interval for each slice, filled if the move holds with false discoveries controlled.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> figure = evalkit.plots.slices(run, "latency_ms")
+    """
+    return charts.slices(run.published(), metric)
+
+
+def quality_within_budget(run: "Run") -> Figure:
+    """Draw the pass rate that each side would have if slower or more expensive answers counted as failures.
+
+    Args:
+        run: A run, as `evalkit.evaluate` or `evalkit.load_run` returns it.
+
+    Returns:
+        A curve for each side, in one panel for latency and one for cost.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> figure = evalkit.plots.quality_within_budget(run)
+    """
+    from evalkit.report import explore
+
+    return explore.quality_within_budget(run.published())
+
+
+def noise_spread(study: "NoiseStudy") -> Figure:
+    """Draw how much each metric varies when nothing has changed.
+
+    Args:
+        study: The result of `evalkit.measure_noise` or `evalkit.load_noise`.
+
+    Returns:
+        A panel for each metric: its spread over runs of the same cases, and its 95% interval over cases.
+
+    Example:
+        >>> study = evalkit.measure_noise("parameters/release.yaml", repeats=3)
+        >>> figure = evalkit.plots.noise_spread(study)
+    """
+    from evalkit.report import noise
+
+    return noise.spread_chart(study)
+
+
+def pass_k(study: "NoiseStudy") -> Figure:
+    """Draw the chance that any of k tries passes (pass@k), and that all of them do (pass^k).
+
+    Args:
+        study: The result of `evalkit.measure_noise` or `evalkit.load_noise`.
+
+    Returns:
+        The two curves, beside a histogram of how often each case passed.
+
+    Example:
+        >>> study = evalkit.measure_noise("parameters/release.yaml", repeats=3)
+        >>> evalkit.plots.pass_k(study).data[0].name
+        'pass@k'
+    """
+    from evalkit.report import noise
+
+    return noise.pass_k_chart(study)
+
+
+def false_alarms(alarms: "FalseAlarms") -> Figure:
+    """Draw how often an unchanged system would be stopped.
+
+    Args:
+        alarms: The result of a noise study's `false_alarms`.
+
+    Returns:
+        A stacked bar of verdicts for the suite's gates, and one for a rule that takes one trial a side.
+
+    Example:
+        >>> study = evalkit.measure_noise("parameters/release.yaml", repeats=3)
+        >>> figure = evalkit.plots.false_alarms(study.false_alarms(releases=5))
+    """
+    from evalkit.report import noise
+
+    return noise.false_alarm_chart(alarms)
+
+
+def trend(history: "History", metric: str = "pass_rate") -> Figure:
+    """Draw a metric over the releases.
+
+    Args:
+        history: The result of `evalkit.load_history`.
+        metric: One of `history.metrics`.
+
+    Returns:
+        Lines for the baseline and the candidate, which break wherever the cases or the evaluator changed.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> history = evalkit.load_history("outputs")
+        >>> figure = evalkit.plots.trend(history, "latency_ms")
+    """
+    from evalkit.workflows.history import charts
+
+    return charts.trend(history, metric)
+
+
+def regressing_tags(history: "History") -> Figure:
+    """Draw the tags whose cases regress most often.
+
+    Args:
+        history: The result of `evalkit.load_history`.
+
+    Returns:
+        For each tag, bars of the cases that regressed and that were fixed, summed over the runs.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> history = evalkit.load_history("outputs")
+        >>> figure = evalkit.plots.regressing_tags(history)
+    """
+    from evalkit.workflows.history import charts
+
+    return charts.regressing_tags(history)
+
+
+def judge_disagreement(history: "History") -> Figure:
+    """Draw how often the judge disagrees, over the releases.
+
+    Args:
+        history: The result of `evalkit.load_history`.
+
+    Returns:
+        A line with 95% intervals for each kind of disagreement.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> history = evalkit.load_history("outputs")
+        >>> evalkit.plots.judge_disagreement(history).layout.annotations[0].text
+        'There is no judged run to draw.'
+    """
+    from evalkit.workflows.history import charts
+
+    return charts.judge_disagreement(history)
+
+
+def tradeoffs(history: "History") -> Figure:
+    """Draw each release's change in pass rate against its change in latency and cost.
+
+    Args:
+        history: The result of `evalkit.load_history`.
+
+    Returns:
+        A mark for each run, in one panel for latency and one for cost.
+
+    Example:
+        >>> run = evalkit.evaluate("parameters/release.yaml")
+        >>> history = evalkit.load_history("outputs")
+        >>> figure = evalkit.plots.tradeoffs(history)
+    """
+    from evalkit.workflows.history import charts
+
+    return charts.tradeoffs(history)
+
+
+def shadow_latency(run: "Run") -> Figure:
+    """Draw the latency of production and of the shadow, by percentile.
+
+    Args:
+        run: A shadow run, as `evalkit.shadow` or `evalkit.load_run` returns it.
+
+    Returns:
+        A line for each side.
+
+    Example:
+        >>> log = [{"caseId": f"r{n}", "input": "Hi", "text": "Hi!", "latencyMs": 90} for n in range(50)]
+        >>> run = evalkit.shadow({"baseline": {"recorded": log}, "candidate": {"recorded": log[:40]}})
+        >>> [line.name for line in evalkit.plots.shadow_latency(run).data]
+        ['Production', 'Shadow']
+    """
+    from evalkit.workflows.rollout import views
+
+    return views.latency(run.published())
+
+
+def canary_evidence(run: "Run") -> Figure:
+    """Draw how the evidence for each rollback trigger grew with the canary's traffic.
+
+    Args:
+        run: A canary run, as `evalkit.canary` or `evalkit.load_run` returns it.
+
+    Returns:
+        A panel for each trigger. The line that reaches the dashed one decides it.
+
+    Example:
+        >>> log = [{"caseId": f"r{n}", "input": "Hi", "text": "Hi!", "latencyMs": 90} for n in range(50)]
+        >>> run = evalkit.canary({"baseline": {"recorded": log}, "candidate": {"recorded": log[:40]}})
+        >>> figure = evalkit.plots.canary_evidence(run)
+    """
+    from evalkit.workflows.rollout.canary import views
+
+    return views.evidence(run.published())
