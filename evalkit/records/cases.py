@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import UNSET, field
@@ -95,10 +95,6 @@ class CaseInput(Record, rename="camel"):
 
 
 class Case(Record, rename="camel"):
-    exact_fields: ClassVar[frozenset[str]] = frozenset(
-        {"id", "tags", "suite", "expectations", *fields_of(Expectations)}
-    )
-
     id: str
     input: CaseInput
     expectations: Expectations = field(default_factory=Expectations)

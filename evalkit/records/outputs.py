@@ -77,7 +77,6 @@ class Failure(Record):
 
 class Output(Record, rename="camel"):
     open_ended: ClassVar[bool] = True
-    exact_fields: ClassVar[frozenset[str]] = frozenset({"caseid"})
     typo_prone: ClassVar[frozenset[str]] = frozenset({"pass", "scores", "error", "toolcalls", "finishreason"})
 
     case_id: str

@@ -31,8 +31,6 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     form: ClassVar[str] = "keys and values"
     # Advice for keys that people try and that belong elsewhere.
     hints: ClassVar[dict[str, str]] = {}
-    # Fields that are matched letter by letter, where repairing a bad byte would change the result.
-    exact_fields: ClassVar[frozenset[str]] = frozenset()
 
     @classmethod
     def expand(cls, raw: Any) -> Any:

@@ -10,10 +10,9 @@ from typing import Any
 import msgspec
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 
 
-def _stand_in(value: Any) -> Any:
+def _as_json_value(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     if callable(value):
@@ -21,8 +20,8 @@ def _stand_in(value: Any) -> Any:
     return str(value)
 
 
-encode = msgspec.json.Encoder(enc_hook=_stand_in).encode
-_encode_sorted = msgspec.json.Encoder(enc_hook=_stand_in, order="sorted").encode
+encode = msgspec.json.Encoder(enc_hook=_as_json_value).encode
+_encode_sorted = msgspec.json.Encoder(enc_hook=_as_json_value, order="sorted").encode
 
 
 def to_json(value: Any) -> str:
@@ -41,7 +40,7 @@ def file_digest(path: Path) -> str:
 
 def repair(text: str) -> str:
     """Replace halves of surrogate pairs, which no file can hold."""
-    return text if text.isascii() else _LONE_SURROGATE.sub(REPLACEMENT, text)
+    return text if text.isascii() else _LONE_SURROGATE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def as_name(text: str) -> str:
@@ -57,5 +56,6 @@ def parse_json(data: str | bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def as_text(data: bytes, errors: str = "replace") -> str:
-    return data.decode(json.detect_encoding(data), errors)
+def as_text(data: bytes) -> str:
+    """Decode a reply or a program's output as UTF-8. Invalid bytes become replacement characters."""
+    return data.decode("utf-8-sig", "replace")

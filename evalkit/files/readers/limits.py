@@ -1,4 +1,7 @@
-"""How much evalkit reads. Input past a limit is refused before it can fill the memory."""
+"""How much evalkit reads. Input past a limit is refused before it can fill the memory.
+
+The limits are round numbers far above any real case set. docs/files.md lists them.
+"""
 
 from evalkit.util.errors import InputError
 

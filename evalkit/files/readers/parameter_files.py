@@ -19,7 +19,7 @@ P = TypeVar("P", bound=Parameters)
 def read_parameters(
     source: Path | Mapping[str, Any], problems: Problems, kind: type[P], ignored: Collection[str] = ()
 ) -> tuple[P, SourceLocations]:
-    """The parameters that are sound. The others are left out, and added to `problems`."""
+    """The parameters that are valid. The others are left out, and added to `problems`."""
     if isinstance(source, Path) and (is_table(source) or source.suffix.lower() == ".jsonl"):
         raise InputError(
             f"{source.name} is not a parameter file. For cases, write one in YAML with"

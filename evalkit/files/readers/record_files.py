@@ -2,9 +2,11 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from evalkit.files.readers.rows import read_rows
+from evalkit.files.readers.text_files import NOT_UTF8
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import Output
@@ -16,7 +18,7 @@ from evalkit.util.errors import InputError, Problems
 def read_cases(
     source: Any, problems: Problems, rewrite: Callable[[Any], Any] = lambda row: row
 ) -> tuple[list[Case], dict[str, str]]:
-    """The sound cases, and for each id the place where it stands. `interop.cases` knows more forms."""
+    """The valid cases, and the location of each id. `interop.cases.load_cases` reads more formats."""
 
     def read_row(row: Any) -> Any:
         # A single word in a list of cases is likelier a file's name than a question.
@@ -24,19 +26,19 @@ def read_cases(
         return _with_id(rewrite({"input": row} if is_question else row))
 
     cases, places = [], dict[str, str]()
-    for where, case in read_rows(source, Case, "cases", problems, read_row):
+    for where, case in read_rows(source, Case, "cases", problems, read_row, errors="strict"):
         case.id = as_name(case.id)
         if case.tags:
             case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))
-        if fault := _fault(case, places):
-            problems.append(f"{where}: {fault}")
+        if problem := _case_problem(case, places):
+            problems.append(f"{where}: {problem}")
         else:
             cases.append(case)
             places[case.id] = where
     return cases, places
 
 
-def _fault(case: Case, places: dict[str, str]) -> str | None:
+def _case_problem(case: Case, places: dict[str, str]) -> str | None:
     if not case.id:
         return "id: is empty"
     if case.id in places:
@@ -69,12 +71,15 @@ def _with_id(row: Any) -> Any:
 
 
 def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
+    """Invalid bytes in an answer are replaced, so that its case can still be graded."""
     outputs, places = [], dict[tuple[str, int], str]()
     for where, output in read_rows(source, Output, name, problems):
         output.case_id = as_name(output.case_id)
         key = output.case_id, output.trial
         if output.says_nothing and not output.brings_grade:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
+        elif "\N{REPLACEMENT CHARACTER}" in output.case_id and isinstance(source, Path):
+            problems.append(f"{where}: caseId: {NOT_UTF8}")
         elif key in places:
             problems.append(
                 f"{where}: trial {output.trial} of {output.case_id!r} is already at {places[key]};"

@@ -9,23 +9,25 @@ from typing import Any, TypeVar
 import msgspec
 
 from evalkit.files.readers.tables import is_table, read_table
-from evalkit.files.readers.text_files import NOT_UTF8, read_lines, read_text
+from evalkit.files.readers.text_files import read_lines, read_text
 from evalkit.files.readers.yaml_files import SourceLocations, read_yaml
 from evalkit.records.cells import Cell
 from evalkit.records.validation import DEEPEST_NESTING, Fault, Record, fields_of, normalize_key, validate
-from evalkit.util.encoding import REPLACEMENT, parse_json
+from evalkit.util.encoding import parse_json
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
 
 R = TypeVar("R", bound=Record)
 YAML_SUFFIXES = (".yaml", ".yml")
 FORMS = "JSON Lines, JSON, YAML, CSV, TSV, xlsx or Parquet"
-_STEPS = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
-_NOT_BRACKETS = bytes(set(range(256)) - _STEPS.keys())
+# A file with this many broken lines and no valid one is in another format, so reading stops.
+_MOST_BROKEN_LINES = 1000
+_DEPTH_CHANGES = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
+_NOT_BRACKETS = bytes(set(range(256)) - _DEPTH_CHANGES.keys())
 
 
 class PlacedRows(list[tuple[str, Any]]):
-    """Rows that have been read already, each with its place."""
+    """Rows that have been read already, each with its location."""
 
 
 def read_rows(
@@ -33,28 +35,24 @@ def read_rows(
     kind: type[R],
     name: str,
     problems: Problems,
-    complete: Callable[[Any], Any] | None = None,
+    rewrite: Callable[[Any], Any] | None = None,
+    errors: str = "replace",
 ) -> Iterator[tuple[str, R]]:
-    """Yield each sound record with its place.
+    """Yield each valid record with its location, and add the invalid ones to `problems`.
 
-    `complete` may rewrite a row that is not yet in the record's form, or refuse it with an InputError.
+    `rewrite` may change a row that is not yet in the record's form, or refuse it with an InputError.
+    `errors` says how to decode invalid bytes in JSON. Other kinds of file are always decoded strictly.
     """
     decode = msgspec.json.Decoder(kind).decode
-    for where, raw in raw_rows(source, name, problems, fields_of(kind), decode):
+    for where, raw in raw_rows(source, name, problems, fields_of(kind), decode, errors):
         if type(raw) is kind:
             yield where, raw
             continue
         faults: list[Fault] = []
         try:
-            record = validate(complete(raw) if complete else raw, kind, faults)
+            record = validate(rewrite(raw) if rewrite else raw, kind, faults)
         except InputError as error:
             faults += (Fault((), problem) for problem in error.problems)
-        if isinstance(source, Path | PlacedRows) and isinstance(raw, dict):
-            faults += (
-                Fault((key,), NOT_UTF8)
-                for key, value in raw.items()
-                if normalize_key(key) in kind.exact_fields and REPLACEMENT in str(value)
-            )
         problems.extend(f"{where}: {fault}" for fault in faults)
         if not faults:
             yield where, record
@@ -66,8 +64,9 @@ def raw_rows(
     problems: Problems,
     columns: Collection[str] = (),
     decode: Callable[[str], Any] = msgspec.json.decode,
+    errors: str = "replace",
 ) -> Iterable[tuple[str, Any]]:
-    """Each row as it stands, with its place. Text from a table is a `Cell`."""
+    """Each row as it was written, with its location. Text from a table is a `Cell`."""
     if isinstance(source, PlacedRows):
         return source
     if is_table(source):
@@ -79,8 +78,8 @@ def raw_rows(
             )
         return ((f"{name}, row {number}", row) for number, row in enumerate(source, start=1))
     if is_document(source):
-        return document_rows(*read_document(source))
-    return _json_lines(source, decode, problems)
+        return document_rows(*read_document(source, errors))
+    return _json_lines(source, decode, problems, errors)
 
 
 def is_document(path: Path) -> bool:
@@ -96,15 +95,17 @@ def is_document(path: Path) -> bool:
     return path.suffix.lower() == ".json" and not (first.endswith("}") and second)
 
 
-def read_document(path: Path) -> tuple[Any, SourceLocations]:
+def read_document(path: Path, errors: str = "replace") -> tuple[Any, SourceLocations]:
     if path.suffix.lower() in YAML_SUFFIXES:
         return read_yaml(path)
     file = display_path(path)
     try:
-        return parse_json(read_text(path) or "[]"), SourceLocations(file)
+        return parse_json(read_text(path, errors=errors) or "[]"), SourceLocations(file)
     except json.JSONDecodeError as error:
-        advice = "; write one list of records, or one on each line" * (error.msg == "Extra data")
-        raise InputError(f"{file}:{error.lineno}: not valid JSON: {_detail(error)}{advice}") from None
+        message = f"{file}:{error.lineno}: not valid JSON: {_detail(error)}"
+        if error.msg == "Extra data":
+            message += "; write one list of records, or one on each line"
+        raise InputError(message) from None
     except ValueError as error:
         raise InputError(f"{file}: not valid JSON: {error}") from None
 
@@ -112,9 +113,9 @@ def read_document(path: Path) -> tuple[Any, SourceLocations]:
 def document_rows(
     document: Any, places: SourceLocations, under: tuple[str, ...] = ()
 ) -> list[tuple[str, Any]]:
-    """A list's items. The list may stand under one key, as in `cases:`."""
-    if isinstance(document, dict) and len(lone := document.keys() - {"$schema"}) == 1:
-        key = lone.pop()
+    """A list's items. The list may be under one key, as in `cases:`."""
+    if isinstance(document, dict) and len(keys := document.keys() - {"$schema"}) == 1:
+        key = keys.pop()
         if isinstance(document[key], list) and all(isinstance(row, dict) for row in document[key]):
             return document_rows(document[key], places, (*under, key))
     if not isinstance(document, list):
@@ -122,9 +123,11 @@ def document_rows(
     return [(places.item(under, number), row) for number, row in enumerate(document)]
 
 
-def _json_lines(path: Path, decode: Callable[[str], Any], problems: Problems) -> Iterator[tuple[str, Any]]:
-    file, broken, sound = display_path(path), 0, False
-    for number, line in enumerate(read_lines(path), start=1):
+def _json_lines(
+    path: Path, decode: Callable[[str], Any], problems: Problems, errors: str
+) -> Iterator[tuple[str, Any]]:
+    file, broken, any_valid = display_path(path), 0, False
+    for number, line in enumerate(read_lines(path, errors), start=1):
         if line.isspace():
             continue
         try:
@@ -134,19 +137,19 @@ def _json_lines(path: Path, decode: Callable[[str], Any], problems: Problems) ->
                 f"{file}:{number}: not valid JSON: {_detail(error)}. Each line must be one whole JSON object"
             )
             broken += 1
-            if broken == 1000 and not sound:
+            if broken == _MOST_BROKEN_LINES and not any_valid:
                 break
         else:
-            sound = True
+            any_valid = True
             yield f"{file}:{number}", row
-    if broken > 1 and not sound:
+    if broken > 1 and not any_valid:
         del problems[1 - broken :]
         problems[-1] += f". This is not JSON Lines; the file's name must end as its form does ({FORMS})"
 
 
 def _parse_line(line: str, decode: Callable[[str], Any]) -> Any:
-    # Lines in the canonical form take the fast way; the slow one tidies and explains.
-    if REPLACEMENT not in line and not _may_nest_too_deeply(line):
+    # Lines in the canonical form are decoded directly. Others are parsed leniently and validated later.
+    if not _may_nest_too_deeply(line):
         try:
             return decode(line)
         except (msgspec.DecodeError, RecursionError):
@@ -156,7 +159,7 @@ def _parse_line(line: str, decode: Callable[[str], Any]) -> Any:
 
 def _may_nest_too_deeply(line: str) -> bool:
     brackets = line.encode().translate(None, _NOT_BRACKETS) if len(line) > 2 * DEEPEST_NESTING else b""
-    steps = map(_STEPS.__getitem__, brackets)
+    steps = map(_DEPTH_CHANGES.__getitem__, brackets)
     return len(brackets) > DEEPEST_NESTING and max(accumulate(steps)) > DEEPEST_NESTING
 
 

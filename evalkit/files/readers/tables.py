@@ -23,6 +23,7 @@ Row = tuple[str, dict[str, Any]]
 # A line's number, and its cells that hold something, by column.
 Line = tuple[int, dict[int, str]]
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".xls", ".ods", ".numbers")
+# Room for a title and notes above the header. docs/files.md states this limit.
 _HEADER_WITHIN = 30
 _ONE_POINT = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
 _SURE_DECIMAL = re.compile(rf"(?!{_ONE_POINT.pattern}$)\s*-?\d+\.\d+\s*")
@@ -35,10 +36,10 @@ def is_table(source: Any) -> bool:
 def read_table(
     source: "Path | DataFrame", expected: Collection[str] = (), name: str = "table"
 ) -> Iterator[Row]:
-    """Each row's place, and its cells that are not empty, by header.
+    """Each row's location, and its cells that are not empty, by header.
 
-    `expected` are column names that help to find the header under a title; `name` is what places call a
-    DataFrame. Cells of CSV, TSV and xlsx are text as it was typed: `records.cells` reads numbers and lists
+    `expected` are column names that help to find the header under a title; `name` names a DataFrame in
+    messages. Cells of CSV, TSV and xlsx are text as it was typed: `records.cells` reads numbers and lists
     from it. Parquet and DataFrames keep their types, and there an empty string is a value.
     """
     if not isinstance(source, Path):
@@ -58,7 +59,7 @@ def _text_rows(path: Path, known: set[str]) -> Iterator[Row]:
     separators = "\t,;" if path.suffix.lower() == ".tsv" else ",;\t"
     if top and (stated := re.fullmatch(r'"?sep=([^\w"\s]|\t)"?\s*', top[0])):
         separators, top[0] = stated[1], "\n"
-    separator = max(separators, key=lambda mark: _fit(top, mark, known))
+    separator = max(separators, key=lambda mark: _separator_fit(top, mark, known))
     sample = _sample(top, separator)
     names = sample[_header_index(sample, known)][1] if sample else {}
     # Spaces after the separator are layout if the header has them too. Otherwise they belong to the text.
@@ -66,10 +67,10 @@ def _text_rows(path: Path, known: set[str]) -> Iterator[Row]:
     rows = _under_header(_split(chain(top, lines), separator, file, spaced), known, file)
     # Semicolons come with decimal commas, unless the file shows otherwise.
     has_points = any(_SURE_DECIMAL.fullmatch(cell) for _, cells in sample for cell in cells.values())
-    return map(_with_doubts, rows) if separator == ";" and not has_points else rows
+    return map(_mark_ambiguous_numbers, rows) if separator == ";" and not has_points else rows
 
 
-def _with_doubts(row: Row) -> Row:
+def _mark_ambiguous_numbers(row: Row) -> Row:
     where, cells = row
     return where, {
         name: AmbiguousNumber(cell) if _ONE_POINT.fullmatch(cell) else cell for name, cell in cells.items()
@@ -97,22 +98,22 @@ def _sample(top: list[str], separator: str) -> list[Line]:
     return sample
 
 
-def _fit(top: list[str], separator: str, known: set[str]) -> tuple[int, int]:
+def _separator_fit(top: list[str], separator: str, known: set[str]) -> tuple[int, int]:
     """How well a separator explains the first lines: known names, then rows that fit under the header."""
     if not (sample := _sample(top, separator)):
         return 0, 0
     header = sample[_header_index(sample, known)][1]
-    return _matches(header, known), sum(0 < max(cells) <= max(header) for _, cells in sample)
+    return _known_names(header, known), sum(0 < max(cells) <= max(header) for _, cells in sample)
 
 
-def _matches(cells: dict[int, str], known: set[str]) -> int:
+def _known_names(cells: dict[int, str], known: set[str]) -> int:
     return len(known.intersection(normalize_key(cell) for cell in cells.values() if len(cell) < 100))
 
 
 def _header_index(top: list[Line], known: set[str]) -> int:
     widths = [len(cells) for _, cells in top]
     widest = max(widths)
-    matches = [_matches(cells, known) for _, cells in top]
+    matches = [_known_names(cells, known) for _, cells in top]
     # Below a full row, one known name is more likely a value than a header.
     scores = [count if count > 1 or n <= widths.index(widest) else 0 for n, count in enumerate(matches)]
     if any(scores):
@@ -158,7 +159,7 @@ def _workbook_rows(path: Path, known: set[str]) -> Iterator[Row]:
     chosen = [
         title
         for title, lines in sheets.items()
-        if (top := lines[:_HEADER_WITHIN]) and _matches(top[_header_index(top, known)][1], known)
+        if (top := lines[:_HEADER_WITHIN]) and _known_names(top[_header_index(top, known)][1], known)
     ]
     for title in chosen or [next(iter(sheets), "")]:
         file = display_path(path) + (f"[{title}]" if len(sheets) > 1 else "")

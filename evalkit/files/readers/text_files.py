@@ -1,4 +1,7 @@
-"""Reads a text file in UTF-8 or UTF-16, whole or line by line."""
+"""Reads a text file in UTF-8 or UTF-16, whole or line by line.
+
+With `errors="strict"`, bytes of another encoding are an error that names their line.
+"""
 
 import io
 import json
@@ -6,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalkit.files.readers.limits import LARGEST_JSON, LONGEST_LINE, check_size
-from evalkit.util.encoding import as_text
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path
 
@@ -17,7 +19,8 @@ NOT_UTF8 = "holds bytes that are not UTF-8; save the file as UTF-8"
 def read_text(path: Path, limit: int = LARGEST_JSON, errors: str = "replace") -> str:
     try:
         check_size(f"{display_path(path)}: the file", path.stat().st_size, limit)
-        return as_text(path.read_bytes(), errors)
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data), errors)
     except OSError as error:
         raise InputError(f"cannot read {display_path(path)}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -45,5 +48,7 @@ def read_lines(path: Path, errors: str = "replace") -> Iterator[str]:
 
 def _not_utf8(path: Path, error: UnicodeDecodeError, lines_before: int = 0) -> InputError:
     line = lines_before + error.object.count(b"\n", 0, error.start) + 1
-    advice = '. In Excel, choose "CSV UTF-8" or xlsx' * (path.suffix.lower() == ".csv")
-    return InputError(f"{display_path(path)}:{line}: {NOT_UTF8}{advice}")
+    message = f"{display_path(path)}:{line}: {NOT_UTF8}"
+    if path.suffix.lower() == ".csv":
+        message += '. In Excel, choose "CSV UTF-8" or xlsx'
+    return InputError(message)

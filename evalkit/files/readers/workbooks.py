@@ -9,7 +9,8 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
-import openpyxl
+from openpyxl import load_workbook
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import column_index_from_string
 
 from evalkit.files.readers.limits import LARGEST_UNPACKED_WORKBOOK, MOST_CELLS, check_size
@@ -42,53 +43,60 @@ def read_sheets(path: Path) -> dict[str, Grid]:
 def _sheets(path: Path, file: str) -> dict[str, Grid]:
     sheets: dict[str, Grid] = {}
     formulas = set()
-    for sheet, cell in _cells(path, computed=False):
-        if cell is None:
-            _fill_merged(sheet, sheets.get(sheet.title, {}))
-        elif cell.data_type == "f":
-            formulas.add((sheet.title, cell.row, cell.column))
+    for title, cell in _cells(path, computed=False):
+        if cell.data_type == "f":
+            formulas.add((title, cell.row, cell.column))
         elif cell.value is not None:
-            _put(sheets.setdefault(sheet.title, {}), cell, file)
-    for sheet, cell in _cells(path, computed=True) if formulas else ():
-        if cell is None:
-            _fill_merged(sheet, sheets.get(sheet.title, {}))
-        elif (sheet.title, cell.row, cell.column) not in formulas:
-            continue
-        elif cell.value is not None:
-            _put(sheets.setdefault(sheet.title, {}), cell, file)
-        elif cell.data_type == "n":
-            raise InputError(
-                f"{file}:{cell.row}: {cell.coordinate} is a formula that was never computed;"
-                " open the workbook and save it, or store the cell as text"
-            )
+            _put(sheets.setdefault(title, {}), cell, file)
+    if formulas:
+        for title, cell in _cells(path, computed=True):
+            if (title, cell.row, cell.column) not in formulas:
+                continue
+            if cell.value is not None:
+                _put(sheets.setdefault(title, {}), cell, file)
+            elif cell.data_type == "n":
+                raise InputError(
+                    f"{file}:{cell.row}: {cell.coordinate} is a formula that was never computed;"
+                    " open the workbook and save it, or store the cell as text"
+                )
+    _fill_merged_cells(path, sheets)
     return sheets
 
 
-def _cells(path: Path, computed: bool) -> Iterator[tuple[Any, Any]]:
-    """Each cell with its sheet, and None at a sheet's end."""
+def _cells(path: Path, computed: bool) -> Iterator[tuple[str, Any]]:
+    """Each cell of the visible sheets, with its sheet's title."""
     count = 0
-    with closing(openpyxl.load_workbook(path, read_only=True, data_only=computed, keep_links=False)) as book:
+    with closing(load_workbook(path, read_only=True, data_only=computed, keep_links=False)) as book:
         sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         for sheet in sheets:
             # The size that a sheet states is often wrong, in either direction.
             sheet.reset_dimensions()
             for row in sheet.iter_rows():
-                if (count := count + len(row) + 1) > MOST_CELLS:
+                count += len(row) + 1
+                if count > MOST_CELLS:
                     raise InputError(f"{display_path(path)}: has over {MOST_CELLS:,} cells; save it as CSV")
-                yield from ((sheet, cell) for cell in row if hasattr(cell, "row"))
-            yield sheet, None
+                yield from ((sheet.title, cell) for cell in row if hasattr(cell, "row"))
 
 
 def _put(grid: Grid, cell: Any, file: str) -> None:
     if cell.data_type == "e" and cell.value != "#N/A":
-        raise InputError(f"{file}:{cell.row}: {cell.coordinate} holds the error {cell.value}; mend the cell")
-    grid.setdefault(cell.row, {})[cell.column - 1] = _shown(cell)
+        raise InputError(f"{file}:{cell.row}: {cell.coordinate} holds the error {cell.value}; fix the cell")
+    grid.setdefault(cell.row, {})[cell.column - 1] = _displayed_text(cell)
 
 
-def _fill_merged(sheet: Any, grid: Grid) -> None:
-    """A cell merged over several rows holds for each. openpyxl lists merges only if it loads every cell."""
-    with sheet._get_source() as source:
-        merges = _MERGED.findall(source.read())
+def _fill_merged_cells(path: Path, sheets: dict[str, Grid]) -> None:
+    """openpyxl lists merged cells only if it loads every cell, so they are found in each sheet's XML."""
+    reader = ExcelReader(path, read_only=True, keep_links=False)
+    with reader.archive as archive:
+        reader.read_manifest()
+        reader.read_workbook()
+        for sheet, part in reader.parser.find_sheets():
+            if sheet.name in sheets:
+                _fill_down(sheets[sheet.name], _MERGED.findall(archive.read(part.target)))
+
+
+def _fill_down(grid: Grid, merges: list[tuple[bytes, bytes, bytes]]) -> None:
+    """A cell that is merged over several rows gives its text to each of them."""
     for letters, first, last in merges:
         column = column_index_from_string(letters.decode()) - 1
         if text := grid.get(int(first), {}).get(column):
@@ -98,7 +106,7 @@ def _fill_merged(sheet: Any, grid: Grid) -> None:
                 grid[row][column] = text
 
 
-def _shown(cell: Any) -> str:
+def _displayed_text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, bool):
         return str(value).upper()

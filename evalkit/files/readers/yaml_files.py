@@ -39,7 +39,7 @@ class SourceLocations:
         return f"{self.line(path)}: {Fault(path, '')}".removesuffix(": ")
 
     def item(self, path: FieldPath, index: int) -> str:
-        """The place of a list's item: its line, or its number where lines are not known."""
+        """The location of a list's item: its line, or its number where lines are not known."""
         return self.line((*path, index)) if self.root else f"{self.file}, item {index + 1}"
 
 
@@ -68,9 +68,9 @@ class Loader(Composer, yaml.CSafeLoader):
         number = super().construct_yaml_int(node)
         if str(number) == node.value:
             return number
-        spelt = SpeltNumber(number)
-        spelt.spelling = node.value
-        return spelt
+        spelled = SpeltNumber(number)
+        spelled.spelling = node.value
+        return spelled
 
 
 Loader.add_constructor("tag:yaml.org,2002:int", Loader.construct_yaml_int)
@@ -112,7 +112,7 @@ def parse_yaml(text: str, file: str, loader_class: type[Loader] = Loader) -> tup
 
 
 def _expanded_size(node: yaml.Node, file: str, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
-    """How many values and characters a node stands for, without expanding its aliases."""
+    """How many values and characters a node has with its aliases expanded, without expanding them."""
     if isinstance(node, yaml.ScalarNode):
         return 1, len(node.value)
     if id(node) not in known:

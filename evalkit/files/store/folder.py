@@ -1,13 +1,12 @@
 """Reads and writes a run folder."""
 
 import os
-import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import filelock
 import msgspec
@@ -15,10 +14,11 @@ from msgspec.structs import replace
 
 from evalkit.files.store import results_table
 from evalkit.files.store.journal import OWNER_ONLY, Journal, open_private
+from evalkit.files.store.reader import RunReader, cases_file
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Judgment, Preference
-from evalkit.records.manifest import FORMAT_VERSION, CodeState, Manifest, kind_of_older_run
+from evalkit.records.manifest import CodeState, Manifest
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.stages import StageRun, TrafficSummary
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
@@ -29,21 +29,15 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import display_path
 from evalkit.util.secrets import Secrets
 
-T = TypeVar("T")
 Report = Literal["summary.md", "junit.xml", "release.ipynb", "report.html"]
-# The verdict is first: it goes before anything that was derived with it.
+# The verdict is first: it is removed before anything that was derived with it.
 _DERIVED = ("verdict.json", "summary.md", "junit.xml", "report.html", "release.ipynb", "results.parquet")
 _LOCK = ".evalkit.lock"
 # Marks a folder as evalkit's before it has a manifest.
 _OWNED = ".evalkit"
 
 
-class _Header(msgspec.Struct):
-    format_version: int
-    kind: str | None = None
-
-
-class RunFolder:
+class RunFolder(RunReader):
     def __init__(self, path: Path, secrets: Secrets | None = None) -> None:
         self.path = path
         self.secrets = secrets or Secrets()
@@ -56,10 +50,21 @@ class RunFolder:
         self.unblindings = Journal(path / "unblindings.jsonl", Unblinding, self.secrets)
         self.stages = Journal(path / "stages.jsonl", StageRun, self.secrets)
         self.used_files = Journal(path / "files.jsonl", UsedFile, self.secrets)
-        self._journals: list[Journal[Any]] = [one for one in vars(self).values() if isinstance(one, Journal)]
+        self._journals: list[Journal[Any]] = [
+            value for value in vars(self).values() if isinstance(value, Journal)
+        ]
 
     def __str__(self) -> str:
         return display_path(self.path)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def content(self, name: str) -> bytes:
+        return (self.path / name).read_bytes()
+
+    def label(self, name: str) -> str:
+        return str(self.path / name)
 
     @classmethod
     def latest(cls, parent: Path) -> "RunFolder | None":
@@ -68,7 +73,7 @@ class RunFolder:
 
     @contextmanager
     def writing(self, wait: float = 0) -> Iterator[None]:
-        """Hold the folder against other writers, waiting for them at most `wait` seconds."""
+        """Lock the folder against other writers, waiting for them at most `wait` seconds."""
         self._refuse_foreign_files()
         self.path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
@@ -83,40 +88,24 @@ class RunFolder:
 
     @property
     def holds_run(self) -> bool:
-        return (self.path / "manifest.json").exists()
+        return self.has("manifest.json")
 
     def manifest(self) -> Manifest:
         if not self.holds_run:
             raise InputError(f"{self} is not a run folder: it has no manifest.json")
-        header = self._read("manifest.json", _Header)
-        if (version := header.format_version) > FORMAT_VERSION:
-            raise InputError(
-                f"{self} has format version {version}; this evalkit reads up to {FORMAT_VERSION}. Upgrade it"
-            )
-        manifest = self._read("manifest.json", Manifest)
-        if header.kind is None:
-            # A damaged verdict is reported where it is needed.
-            with suppress(InputError):
-                manifest.kind = kind_of_older_run(self.verdict())
-        return manifest
+        return super().manifest()
 
     def freeze(self, manifest: Manifest, cases: list[Case]) -> None:
         """Make this manifest and these cases current. Earlier ones stay in the folder."""
-        path = self._cases_file(manifest)
-        if not path.exists():
-            self._replace(path.name, "".join(f"{to_json(case)}\n" for case in cases))
+        if not self.has(cases_file(manifest)):
+            self._replace(cases_file(manifest), "".join(f"{to_json(case)}\n" for case in cases))
         self.manifests.extend([manifest])
         self._replace("manifest.json", _indented(manifest), public=not manifest.redaction)
-        # The rules may be newer than the folder, or a copy may have lost the files' modes.
-        for raw in self.path.glob("*.json*") if manifest.redaction else ():
-            if raw.name not in _DERIVED and not raw.is_symlink():
-                raw.chmod(OWNER_ONLY)
-
-    def cases(self, manifest: Manifest) -> list[Case]:
-        cases = list(Journal(self._cases_file(manifest), Case, self.secrets))
-        if len(cases) != manifest.cases.count:
-            raise InputError(f"{self._cases_file(manifest)} is missing or cut short; restore it from a copy")
-        return cases
+        # The redaction rules may be newer than the folder, or a copy may have lost the files' modes.
+        if manifest.redaction:
+            for raw in self.path.glob("*.json*"):
+                if raw.name not in _DERIVED and not raw.is_symlink():
+                    raw.chmod(OWNER_ONLY)
 
     def current_trials(self) -> dict[Slot, Trial]:
         """Each slot's last trial."""
@@ -130,15 +119,12 @@ class RunFolder:
 
     def noise(self, manifest: Manifest) -> dict[str, list[list[float]]]:
         """The copy of the noise run's values: for each metric, each case's trials."""
-        return self._read("noise.json", dict[str, list[list[float]]]) if manifest.gates.noise_run else {}
+        if not manifest.gates.noise_run:
+            return {}
+        return self._decode("noise.json", self.content("noise.json"), dict[str, list[list[float]]])
 
     def write_noise(self, values: Mapping[str, list[list[float]]]) -> None:
         self._replace("noise.json", to_json(values))
-
-    def preferences(self) -> dict[str, Preference]:
-        """By case id. They are made anew from the judge's stored replies whenever the run is graded."""
-        exists = (self.path / "preferences.json").exists()
-        return self._read("preferences.json", dict[str, Preference]) if exists else {}
 
     def write_preferences(self, preferences: Mapping[str, Preference]) -> None:
         self._replace("preferences.json", to_json(preferences))
@@ -150,53 +136,50 @@ class RunFolder:
         return dict(calls)
 
     def measured(self) -> TrafficSummary | None:
-        return self._read("traffic.json", TrafficSummary) if (self.path / "traffic.json").exists() else None
+        return self.read("traffic.json", TrafficSummary)
 
     def write_measured(self, measured: TrafficSummary) -> None:
         self._replace("traffic.json", _indented(measured))
 
     def code_state(self) -> dict[str, CodeState]:
         """By side, and for the judge and the embeddings."""
-        return self._read("state.json", dict[str, CodeState]) if (self.path / "state.json").exists() else {}
+        return self.read("state.json", dict[str, CodeState]) or {}
 
     def write_code_state(self, state: Mapping[str, CodeState]) -> None:
         self._replace("state.json", to_json(self.code_state() | dict(state)))
 
-    def verdict(self) -> Verdict | None:
-        return self._read("verdict.json", Verdict) if (self.path / "verdict.json").exists() else None
-
     def results(self, verdict: Verdict) -> list[CaseResult]:
-        path = self.path / "results.parquet"
-        try:
-            return results_table.from_parquet(path, verdict) if any(verdict.movement.values()) else []
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError(f"{path} is damaged ({error}); `evalkit gate --reuse` writes it again") from None
+        if not any(verdict.movement.values()):
+            return []
+        return results_table.from_arrow(self.results_table(verdict), verdict)
 
     def write_verdict(self, verdict: Verdict, results: list[CaseResult]) -> None:
-        self._replace("results.parquet", results_table.to_parquet(self._labels_hidden(results), verdict))
+        self._replace(
+            "results.parquet", results_table.to_parquet(self._hide_secrets_in_labels(results), verdict)
+        )
         self._replace("verdict.json", _indented(verdict))
 
-    def _labels_hidden(self, results: list[CaseResult]) -> list[CaseResult]:
-        """Labels come straight from the cases, and a table cannot be searched once it is written."""
+    def _hide_secrets_in_labels(self, results: list[CaseResult]) -> list[CaseResult]:
+        """Labels come straight from the cases, and Parquet cannot be searched for secrets as text can."""
         labels = list({label for result in results for label in (result.suite, result.group, *result.tags)})
         if (hidden := self.secrets.hide_all(labels)) == labels:
             return results
-        shown = dict(zip(labels, hidden, strict=True))
+        safe = dict(zip(labels, hidden, strict=True))
         return [
-            replace(r, suite=shown[r.suite], group=shown[r.group], tags=[shown[tag] for tag in r.tags])
+            replace(r, suite=safe[r.suite], group=safe[r.group], tags=[safe[tag] for tag in r.tags])
             for r in results
         ]
 
     def withdraw_verdict(self) -> None:
-        """Remove the verdict and all that repeats it, before anything that it rests on changes."""
+        """Remove the verdict and all that repeats it, before anything that it depends on changes."""
         for name in _DERIVED:
-            # With the drafts that a killed command left.
+            # Also the temporary files that a killed command left.
             for path in (self.path / name, *self.path.glob(f".{name}.*")):
                 path.unlink(missing_ok=True)
 
     @contextmanager
     def verdict_set_aside(self) -> Iterator[None]:
-        """Withdraw the verdict for what people add, and put it back if nothing was stored."""
+        """Withdraw the verdict while decisions or votes are added. Restore it if that fails with none stored."""
         before, aside = [*self.decisions, *self.votes], {}
         try:
             for path in filter(Path.exists, (self.path / name for name in _DERIVED)):
@@ -214,15 +197,6 @@ class RunFolder:
 
     def write_report(self, name: Report, text: str) -> None:
         self._replace(name, text)
-
-    def _cases_file(self, manifest: Manifest) -> Path:
-        return self.path / f"cases-{re.sub(r'[^0-9a-f]', '', manifest.cases.hash)}.jsonl"
-
-    def _read(self, name: str, kind: type[T]) -> T:
-        try:
-            return msgspec.json.decode((self.path / name).read_bytes(), type=kind)
-        except msgspec.DecodeError as error:
-            raise InputError(f"{self.path / name} is damaged, or not evalkit's ({error})") from None
 
     def _replace(self, name: str, content: str | bytes, public: bool = False) -> None:
         """Readers see the old file or the new one, never a part. Only reports are for others to read."""
@@ -245,7 +219,7 @@ class RunFolder:
             raise InputError(f"{self} is a file; name a folder for the run")
         if self.holds_run:
             self.manifest()
-        elif not (self.path / _OWNED).exists():
+        elif not self.has(_OWNED):
             for path in (*(self.path / name for name in _DERIVED), *(j.path for j in self._journals)):
                 if path.exists():
                     raise InputError(

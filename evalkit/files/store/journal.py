@@ -18,31 +18,35 @@ OWNER_ONLY = 0o600
 
 
 def open_private(path: str, flags: int) -> int:
-    """An `opener` for files that only their owner may read, from their first moment on."""
+    """An `opener` for files that only their owner may read, from the moment they are created."""
     return os.open(path, flags, OWNER_ONLY)
+
+
+def decode_lines(lines: Iterable[bytes], kind: type[T], file: object) -> Iterator[T]:
+    decode = msgspec.json.Decoder(kind).decode
+    for number, line in enumerate(lines, start=1):
+        # A line without its end was being written when a process died.
+        if line.endswith(b"\n"):
+            try:
+                yield decode(line)
+            except (ValueError, RecursionError) as error:
+                raise InputError(
+                    f"{file}:{number}: is damaged ({error}); restore the file from a copy"
+                ) from None
 
 
 class Journal(Generic[T]):
     def __init__(self, path: Path, kind: type[T], secrets: Secrets) -> None:
         self.path = path
-        self._decode = msgspec.json.Decoder(kind).decode
+        self._kind = kind
         self.secrets = secrets
         self._file: BinaryIO | None = None
         self._synced = time.monotonic()
 
     def __iter__(self) -> Iterator[T]:
-        if not self.path.exists():
-            return
-        with self.path.open("rb") as file:
-            for number, line in enumerate(file, start=1):
-                # A line without its end was being written when a process died.
-                if line.endswith(b"\n"):
-                    try:
-                        yield self._decode(line)
-                    except msgspec.DecodeError as error:
-                        raise InputError(
-                            f"{self.path}:{number}: is damaged ({error}); restore the file from a copy"
-                        ) from None
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                yield from decode_lines(file, self._kind, self.path)
 
     def append(self, record: T) -> T:
         """Hand the record to the operating system at once, and return it as stored."""
@@ -82,7 +86,9 @@ class Journal(Generic[T]):
             # The disk may have room again for the next record, which must not follow half of this one.
             file.truncate(os.fstat(file.fileno()).st_size - written)
             raise OSError(error.errno, error.strerror, str(self.path)) from None
-        return list(records if safe == lines else map(self._decode, safe.encode().splitlines()))
+        if safe == lines:
+            return list(records)
+        return list(decode_lines(data.splitlines(keepends=True), self._kind, self.path))
 
     def _open(self) -> BinaryIO:
         if self._file is None:

@@ -1,7 +1,7 @@
-"""results.parquet: one flat row a case, without any text of the inputs or outputs."""
+"""results.parquet: one flat row for each case, without any text of the inputs or outputs."""
 
 import io
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -40,26 +40,24 @@ _COLUMNS = {
     "grades_hash": "string",
     "created_at": "time",
 }
-# Lists that the runs of earlier releases lack.
-_ADDED_LISTS = ("new_faults",)
 
 
-def with_added_columns(table: Any) -> Any:
+@lru_cache
+def results_schema(*metrics: str) -> Any:
+    """The columns of results.parquet, for a run with these metrics."""
     import pyarrow as pa
 
-    for name in _ADDED_LISTS:
-        if name not in table.column_names:
-            table = table.append_column(name, pa.array([[]] * len(table), pa.list_(pa.string())))
-    return table
+    means = {f"{side}_{metric}": "double" for metric in (*BUILT_IN_METRICS, *metrics) for side in SIDES}
+    special = {"strings": pa.list_(pa.string()), "time": pa.timestamp("ms", tz="UTC")}
+    kinds = _COLUMNS | means
+    return pa.schema({name: special.get(kind) or pa.type_for_alias(kind) for name, kind in kinds.items()})
 
 
 def to_arrow(results: list[CaseResult], verdict: Verdict) -> Any:
     import pyarrow as pa
     import pyarrow.json
 
-    kinds = _COLUMNS | {f"{side}_{metric}": "double" for metric in _metrics(verdict) for side in SIDES}
-    special = {"strings": pa.list_(pa.string()), "time": pa.timestamp("ms", tz="UTC")}
-    schema = pa.schema({name: special.get(kind) or pa.type_for_alias(kind) for name, kind in kinds.items()})
+    schema = results_schema(*verdict.metrics)
     # Built through JSON, because building from Python lists makes pyarrow import pandas.
     lines = b"\n".join(encode(_row(result, verdict)) for result in results)
     options = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
@@ -72,29 +70,34 @@ def to_arrow(results: list[CaseResult], verdict: Verdict) -> Any:
 def to_parquet(results: list[CaseResult], verdict: Verdict) -> bytes:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetWriter(out := io.BytesIO(), to_arrow([], verdict).schema) as writer:
+    with pyarrow.parquet.ParquetWriter(out := io.BytesIO(), results_schema(*verdict.metrics)) as writer:
         for start in range(0, len(results), _ROWS_AT_ONCE):
             writer.write_table(to_arrow(results[start : start + _ROWS_AT_ONCE], verdict))
     return out.getvalue()
 
 
-def from_parquet(path: Path, verdict: Verdict) -> list[CaseResult]:
+def from_parquet(content: bytes, verdict: Verdict) -> Any:
+    import pyarrow as pa
     import pyarrow.parquet
 
-    return from_arrow(pyarrow.parquet.ParquetFile(path).read(), verdict)
+    schema = results_schema(*verdict.metrics)
+    table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    table.validate(full=True)
+    if table.schema.equals(schema):
+        return table
+    # Runs that were stored before 0.3.0 lack this column.
+    if "new_faults" not in table.column_names:
+        table = table.append_column("new_faults", pa.array([[]] * len(table), pa.list_(pa.string())))
+    return table.select(schema.names).cast(schema)
 
 
 def from_arrow(table: Any, verdict: Verdict) -> list[CaseResult]:
     rows = table.drop_columns("created_at").to_pylist()
     for row in rows:
         for side in SIDES:
-            means = {metric: row[f"{side}_{metric}"] for metric in _metrics(verdict)}
+            means = {metric: row[f"{side}_{metric}"] for metric in (*BUILT_IN_METRICS, *verdict.metrics)}
             row[side] = {metric: mean for metric, mean in means.items() if mean is not None}
     return msgspec.convert(rows, list[CaseResult])
-
-
-def _metrics(verdict: Verdict) -> list[str]:
-    return list(dict.fromkeys([*BUILT_IN_METRICS, *verdict.metrics]))
 
 
 def _row(result: CaseResult, verdict: Verdict) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import pyarrow as pa
 
-from evalkit.files.store.catalog import CatalogedRun, LeftOut, results_schema
-from evalkit.files.store.results_table import from_arrow
+from evalkit.files.store.catalog import CatalogedRun, LeftOut
+from evalkit.files.store.results_table import from_arrow, results_schema
 from evalkit.privacy import Redactor
 from evalkit.util.errors import InputError
 from evalkit.util.wording import shorten

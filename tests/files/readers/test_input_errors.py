@@ -135,16 +135,32 @@ def test_files_as_people_save_them(project, saved):
     assert read_cases(Path("cases.jsonl").absolute(), Problems())[0] == read_cases(rows, Problems())[0]
 
 
-def test_malformed_unicode_is_repaired_except_where_it_would_change_a_check(project):
-    Path("cases.jsonl").write_bytes(b'{"id": "a", "input": "x \\ud83d \xff", "requiredFacts": ["ok"]}')
+def test_malformed_unicode_in_a_question_or_an_answer_is_repaired(project):
+    Path("cases.jsonl").write_bytes(b'{"id": "a", "input": "x \\ud83d", "requiredFacts": ["ok"]}')
     Path("out.jsonl").write_bytes(b'{"caseId": "a", "text": "ok \\udc00 \xfe"}')
     sides = {"baseline": {"recorded": "out.jsonl"}, "candidate": lambda request: "ok \ud83d"}
     assert evalkit.evaluate({"cases": "cases.jsonl", **sides}).verdict.status == "pass"
 
-    Path("cases.jsonl").write_bytes('{"id": "a", "input": "x", "forbiddenClaims": ["café"]}'.encode("cp1252"))
-    assert "cases.jsonl:1: forbiddenClaims: holds bytes that are not UTF-8" in problems_of(
-        {"cases": "cases.jsonl", **sides}
-    )
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.jsonl", '{"input": "x"}\n{"input": "y", "forbiddenClaims": ["café"]}'),
+        ("c.jsonl", '{"input": "x"}\n{"question": "café", "must contain": "x"}'),
+        ("c.json", '[\n{"input": "y", "must not contain": "café"}]'),
+        ("promptfoo.jsonl", '{"assert": []}\n{"assert": [{"type": "not-contains", "value": "café"}]}'),
+        ("promptfooconfig.json", '{"tests":\n[{"assert": [{"type": "not-contains", "value": "café"}]}]}'),
+    ],
+)
+def test_a_case_file_in_another_encoding_is_refused(project, name, text):
+    Path(name).write_bytes(text.encode("cp1252"))
+    assert f"{name}:2: holds bytes that are not UTF-8" in problems_of(GOOD | {"cases": name})
+
+
+def test_an_outputs_id_in_another_encoding_is_refused(project):
+    Path("out.jsonl").write_bytes('{"caseId": "café", "text": "ok"}'.encode("cp1252"))
+    problems = problems_of(GOOD | {"baseline": {"recorded": "out.jsonl"}})
+    assert "out.jsonl:1: caseId: holds bytes that are not UTF-8" in problems
 
 
 def test_a_flat_dataframe_serves_as_cases_and_functions_as_checks(project):

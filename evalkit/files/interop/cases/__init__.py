@@ -18,10 +18,10 @@ from evalkit.util.project import display_path
 def load_cases(
     source: Any, problems: Problems, keep_unsupported: bool = False
 ) -> tuple[list[Case], dict[str, str], list[str]]:
-    """The sound cases, the place of each id, and notes on how the source was understood.
+    """The valid cases, the location of each id, and notes on how the source was understood.
 
     `source` is a Path, a DataFrame or a list of records. With `keep_unsupported`, a promptfoo assertion that
-    evalkit cannot make is no problem yet: it becomes a check that every run refuses.
+    evalkit does not support is not an error yet: it becomes a check that every run refuses.
     """
     is_file, rows, columns = isinstance(source, Path), source, Columns()
     if is_file and source.stem == "promptfooconfig":
@@ -34,12 +34,13 @@ def load_cases(
             is_typed = not is_file or source.suffix.lower() == ".parquet"
             columns.read_header(headers, display_path(source) if is_file else "cases", trims=not is_typed)
     elif is_file and is_document(source):
-        document, places = read_document(source)
+        document, places = read_document(source, errors="strict")
         rows = PlacedRows(document_rows(document, places))
         is_promptfoo = _is_config(document) or _has_assertions(rows)
+    elif is_file and source.is_file():
+        is_promptfoo = _has_assertions(islice(raw_rows(source, "cases", Problems()), 1))
     else:
-        first = islice(raw_rows(source, "cases", Problems()), 1) if is_file and source.is_file() else ()
-        is_promptfoo = _has_assertions(first)
+        is_promptfoo = False
     if is_promptfoo:
         from evalkit.files.interop.cases.promptfoo import read_promptfoo
 

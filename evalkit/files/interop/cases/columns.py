@@ -16,11 +16,9 @@ from evalkit.files.interop.cases.names import (
 )
 from evalkit.files.interop.cases.turns import as_messages, turns_in
 from evalkit.files.interop.risks import risk_in
-from evalkit.files.readers.text_files import NOT_UTF8
 from evalkit.records import cells
 from evalkit.records.cases import CaseInput, Expectations
 from evalkit.records.validation import fields_of, normalize_key
-from evalkit.util.encoding import REPLACEMENT
 from evalkit.util.errors import InputError
 from evalkit.util.wording import listing
 
@@ -80,9 +78,6 @@ class Columns:
                 one, other = found[0][0], found[1][0]
                 both = f"{one} and {'expectations.' * (one == other)}{other}"
                 raise InputError(f"{both} both give `{part}`; keep one")
-            for key, value in found if part in REPEATABLE else ():
-                if normalize_key(key) not in OWN_NAMES and REPLACEMENT in str(value):
-                    raise InputError(f"{key}: {NOT_UTF8}")
         case = self._input(given) | self._expectations(given)
         if tags := given.pop("tags", None):
             case["tags"] = [tag for key, value in tags for tag in _listed(key, value, "\n|;,")]

@@ -21,8 +21,10 @@ class _Loader(Loader):
     """promptfoo reads YAML 1.2, where yes, no, on and off are text."""
 
 
-_TRUTHS = {"true": True, "false": False}
-_Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: _TRUTHS.get(node.value.lower(), node.value))
+_BOOLEANS = {"true": True, "false": False}
+_Loader.add_constructor(
+    "tag:yaml.org,2002:bool", lambda _, node: _BOOLEANS.get(node.value.lower(), node.value)
+)
 
 
 def is_reference(value: Any) -> bool:
@@ -30,14 +32,15 @@ def is_reference(value: Any) -> bool:
 
 
 def read_data(path: Path) -> tuple[Any, SourceLocations]:
-    return read_yaml(path, _Loader) if path.suffix.lower() in YAML_SUFFIXES else read_document(path)
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return read_yaml(path, _Loader)
+    return read_document(path, errors="strict")
 
 
 def read_plain_text(path: Path) -> str:
-    text = read_text(path, LONGEST_LINE).replace("\r\n", "\n")
-    if "\0" in text or path.suffix.lower() == ".pdf":
+    if "\0" in read_text(path, LONGEST_LINE) or path.suffix.lower() == ".pdf":
         raise InputError(f"{display_path(path)} is not text, and evalkit reads no images, sound or PDF")
-    return text.strip()
+    return read_text(path, LONGEST_LINE, errors="strict").replace("\r\n", "\n").strip()
 
 
 def refuse_code(name: str) -> None:
@@ -46,7 +49,7 @@ def refuse_code(name: str) -> None:
 
 
 def find(reference: str, folder: Path) -> list[Path]:
-    """The files that a name or a pattern stands for."""
+    """The files that a name or a glob pattern matches."""
     name = reference.removeprefix(FILE)
     refuse_code(name)
     if "://" in name:
@@ -74,4 +77,4 @@ def followed(value: Any, root: Any) -> Any:
             raise InputError(f"$ref: there is nothing at {pointer}") from None
         own = {key: item for key, item in value.items() if key != "$ref"}
         value = target | own if isinstance(target, dict) else target
-    raise InputError("$ref: goes round in a circle")
+    raise InputError("$ref: the references form a cycle")
