@@ -10,7 +10,7 @@ from evalkit.files.store.reader import RunReader, brief
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Preference
-from evalkit.records.manifest import Manifest, kind_of_older_run
+from evalkit.records.manifest import Manifest
 from evalkit.records.results import Verdict
 from evalkit.records.votes import Vote
 from evalkit.util.errors import InputError
@@ -146,7 +146,7 @@ def _open_run(place: ListedFolder, revisions: dict[str, dict[str, str]]) -> Cata
         verdict = place.verdict()
         if verdict is None:
             raise InputError("it is unfinished: it has no verdict")
-        is_release = manifest.kind == kind_of_older_run(verdict) == "release"
+        is_release = manifest.kind == "release"
         if not is_release or not any(verdict.movement.values()):
             raise InputError(
                 shorten(next((gate.detail for gate in verdict.gates), "it compared no case"), 200)

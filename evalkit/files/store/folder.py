@@ -179,7 +179,7 @@ class RunFolder(RunReader):
 
     @contextmanager
     def verdict_set_aside(self) -> Iterator[None]:
-        """Withdraw the verdict while decisions or votes are added. Restore it if that fails with none stored."""
+        """Withdraw the verdict while decisions or votes are added, and restore it if none was stored."""
         before, aside = [*self.decisions, *self.votes], {}
         try:
             for path in filter(Path.exists, (self.path / name for name in _DERIVED)):

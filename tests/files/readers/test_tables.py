@@ -76,7 +76,7 @@ def test_a_list_that_pandas_wrote_is_read_back(texts):
 
 
 def test_a_list_that_numpy_wrote_stays_several_items():
-    assert cells.items("['30 days' \"it's\"\n 'x']") == ["30 days", "it's", "x"]
+    assert cells.split_items("['30 days' \"it's\"\n 'x']") == ["30 days", "it's", "x"]
 
 
 def test_a_place_is_the_line_that_an_editor_shows(project):
