@@ -61,7 +61,7 @@ class ListedFolder(RunReader):
 
 @dataclass
 class CatalogedRun:
-    place: ListedFolder
+    folder: ListedFolder
     manifest: Manifest
     verdict: Verdict
     # results.parquet, as an Arrow table.
@@ -70,26 +70,26 @@ class CatalogedRun:
     @property
     def written(self) -> float:
         """Tells an original from its later copies, where the file system knows."""
-        time = self.place.listed["manifest.json"].get("mtime")
+        time = self.folder.listed["manifest.json"].get("mtime")
         return time if isinstance(time, float) else 0.0
 
     @property
     def decided(self) -> int:
         """Grows with each decision and vote."""
-        journals = (self.place.listed.get(name, {}) for name in ("decisions.jsonl", "votes.jsonl"))
+        journals = (self.folder.listed.get(name, {}) for name in ("decisions.jsonl", "votes.jsonl"))
         return sum(about.get("size") or 0 for about in journals)
 
     def cases(self) -> list[Case]:
-        return self.place.cases(self.manifest)
+        return self.folder.cases(self.manifest)
 
     def preferences(self) -> dict[str, Preference]:
-        return self.place.preferences()
+        return self.folder.preferences()
 
     def decisions(self) -> list[Decision]:
-        return self.place.read_lines("decisions.jsonl", Decision)
+        return self.folder.read_lines("decisions.jsonl", Decision)
 
     def votes(self) -> list[Vote]:
-        return self.place.read_lines("votes.jsonl", Vote)
+        return self.folder.read_lines("votes.jsonl", Vote)
 
 
 def read_catalog(root: str, name: str, storage_options: Mapping[str, Any]) -> list[CatalogedRun | LeftOut]:
@@ -114,21 +114,21 @@ def read_catalog(root: str, name: str, storage_options: Mapping[str, Any]) -> li
         folders.setdefault(parent, {})[file] = about
     revisions: dict[str, dict[str, str]] = {}
     with ThreadPoolExecutor(_READERS if "file" not in files.protocol else 2) as pool:
-        places = _run_folders(
+        found = _run_folders(
             ListedFolder(files, top, name.rstrip("/"), folders.get(top, {})), folders, is_top=True
         )
-        return list(pool.map(lambda place: _open_run(place, revisions), places))
+        return list(pool.map(lambda folder: _open_run(folder, revisions), found))
 
 
 def _run_folders(
-    place: ListedFolder, folders: Mapping[str, dict[str, Any]], is_top: bool = False
+    folder: ListedFolder, folders: Mapping[str, dict[str, Any]], is_top: bool = False
 ) -> Iterator[ListedFolder]:
-    if place.listed.keys() & _SIGNS_OF_A_RUN:
-        yield place
+    if folder.listed.keys() & _SIGNS_OF_A_RUN:
+        yield folder
         return
-    for name, about in sorted(place.listed.items()):
-        path = f"{place.path}/{name}"
-        inner = ListedFolder(place.files, path, f"{place.name}/{name}", folders.get(path, {}))
+    for name, about in sorted(folder.listed.items()):
+        path = f"{folder.path}/{name}"
+        inner = ListedFolder(folder.files, path, f"{folder.name}/{name}", folders.get(path, {}))
         is_skipped = name[:1] == "." or (name in _NO_RELEASES and not inner.listed.keys() & _SIGNS_OF_A_RUN)
         if (inner.listed or about["type"] == "directory") and not is_skipped:
             runs = list(_run_folders(inner, folders))
@@ -138,12 +138,12 @@ def _run_folders(
                 yield inner
 
 
-def _open_run(place: ListedFolder, revisions: dict[str, dict[str, str]]) -> CatalogedRun | LeftOut:
+def _open_run(folder: ListedFolder, revisions: dict[str, dict[str, str]]) -> CatalogedRun | LeftOut:
     try:
-        manifest = place.manifest()
+        manifest = folder.manifest()
         if manifest.stage != "offline":
             raise InputError(f"it is a {manifest.stage} stage, on live traffic")
-        verdict = place.verdict()
+        verdict = folder.verdict()
         if verdict is None:
             raise InputError("it is unfinished: it has no verdict")
         is_release = manifest.kind == "release"
@@ -154,10 +154,10 @@ def _open_run(place: ListedFolder, revisions: dict[str, dict[str, str]]) -> Cata
         # Runs on the same cases share one list of them.
         manifest.cases.revisions = revisions.setdefault(manifest.cases.hash, manifest.cases.revisions)
         manifest.recipe = None
-        table = place.results_table(verdict)
+        table = folder.results_table(verdict)
         run_ids = table["run_id"].unique().to_pylist()
         if len(table) != sum(verdict.movement.values()) or run_ids != [manifest.run_id]:
             raise InputError("results.parquet does not belong to its manifest and verdict")
-        return CatalogedRun(place, manifest, verdict, table)
+        return CatalogedRun(folder, manifest, verdict, table)
     except InputError as error:
-        return LeftOut(place.name, str(error))
+        return LeftOut(folder.name, str(error))

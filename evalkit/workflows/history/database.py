@@ -88,7 +88,7 @@ class Database:
         return frame
 
     def unreadable(self, run: CatalogedRun, error: InputError) -> LeftOut:
-        return LeftOut(self.redactor.text(run.place.name), str(error))
+        return LeftOut(self.redactor.text(run.folder.name), str(error))
 
     def _run_rows(self) -> list[dict[str, Any]]:
         rows, line, previous = [], 1, None
@@ -107,7 +107,7 @@ class Database:
                     redacted.candidate.hash,
                 ),
                 *(redacted.git_commit, measure.cases, measure.evaluator, measure.judge),
-                *(line, " and ".join(changed) or None, self.redactor.text(run.place.name)),
+                *(line, " and ".join(changed) or None, self.redactor.text(run.folder.name)),
                 self.redactor.text(_waivers(run)) or None,
             )
             rows.append(dict(zip(_RUNS.names, values, strict=True)))
@@ -149,9 +149,9 @@ def _without_copies(found: Sequence[CatalogedRun | LeftOut]) -> tuple[list[Catal
         try:
             _started(run)
         except ValueError:
-            left_out.append(LeftOut(run.place.name, "manifest.json is damaged (created_at is not a time)"))
+            left_out.append(LeftOut(run.folder.name, "manifest.json is damaged (created_at is not a time)"))
             continue
-        if (first := kept.setdefault(run.manifest.run_id, run)).place.path != run.place.path:
-            left_out.append(LeftOut(run.place.name, f"it is a copy of {first.place.name}"))
+        if (first := kept.setdefault(run.manifest.run_id, run)).folder.path != run.folder.path:
+            left_out.append(LeftOut(run.folder.name, f"it is a copy of {first.folder.name}"))
     order = sorted(kept.values(), key=lambda run: (_started(run).timestamp(), run.manifest.run_id))
     return order, sorted(set(left_out))
