@@ -14,7 +14,7 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import Verdict
 from evalkit.util.errors import InputError
-from evalkit.util.event_loop import run_to_end
+from evalkit.util.event_loop import run_sync
 from evalkit.util.project import locate
 from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, RerunScheduler, rerun_rounds
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
@@ -100,4 +100,4 @@ def _rerun(release: SimulatedRelease) -> None:
             await plan.arrived(release.trial(job[1]))
 
     for plan in rerun_rounds(release.manifest, release.evidence(), SIDES, release.graded, BeforeReruns()):
-        run_to_end(follow(plan))
+        run_sync(follow(plan))

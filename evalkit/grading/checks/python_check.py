@@ -9,7 +9,7 @@ from evalkit.grading.subject import CannotCheck, Finding, Subject, Test
 from evalkit.systems.usercode.loading import accepts, describe_exception
 from evalkit.util.encoding import repair
 from evalkit.util.errors import InputError
-from evalkit.util.event_loop import run_to_end
+from evalkit.util.event_loop import run_sync
 from evalkit.util.wording import shorten
 
 
@@ -24,7 +24,7 @@ def python_check(function: Callable[..., Any]) -> Test:
         output.text = subject.text
         try:
             result = function(*(output, subject.case)[:count])
-            result = run_to_end(result) if inspect.iscoroutine(result) else result
+            result = run_sync(result) if inspect.iscoroutine(result) else result
         except (Exception, SystemExit) as error:
             raise CannotCheck(f"the check raised {describe_exception(error)}") from None
         if isinstance(result, Mapping):

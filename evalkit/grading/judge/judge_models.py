@@ -17,7 +17,7 @@ from evalkit.records.parameters import Parameters
 from evalkit.systems.base import System
 from evalkit.systems.components import without_own_state
 from evalkit.util.errors import Problems
-from evalkit.util.event_loop import run_to_end
+from evalkit.util.event_loop import run_sync
 
 
 class JudgeModels:
@@ -62,7 +62,7 @@ class JudgeModels:
             yield
         finally:
             for client in self.clients.values():
-                run_to_end(client.close())
+                run_sync(client.close())
             journal.sync()
 
     async def examine(

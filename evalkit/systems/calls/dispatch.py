@@ -11,7 +11,7 @@ from evalkit.records.outputs import Side
 from evalkit.records.trials import Slot, Trial
 from evalkit.systems.base import System
 from evalkit.systems.calls.retries import Caller
-from evalkit.util.event_loop import run_to_end
+from evalkit.util.event_loop import run_sync
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ def dispatch(
     if any(system.spec.serial for system in systems.values()):
         concurrency = 1
     with _progress(plan.label, plan.size, "call") as advance:
-        return run_to_end(_dispatch(plan, systems, concurrency, tolerated_failures, advance))
+        return run_sync(_dispatch(plan, systems, concurrency, tolerated_failures, advance))
 
 
 async def _dispatch(
@@ -88,7 +88,7 @@ def for_each(items: Sequence[T], handle: Callable[[T], Awaitable[object]], worke
             await asyncio.sleep(0)
 
     with _progress(label, len(items), "item") as advance:
-        run_to_end(_side_by_side(work, min(workers, len(items))))
+        run_sync(_side_by_side(work, min(workers, len(items))))
 
 
 async def _side_by_side(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:

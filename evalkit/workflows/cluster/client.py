@@ -23,7 +23,7 @@ from evalkit.records.parameters import JudgeSpec, Parameters
 from evalkit.records.trials import Grade
 from evalkit.systems.base import CallError, RemoteExecutor, System
 from evalkit.util.errors import InputError
-from evalkit.util.event_loop import run_to_end
+from evalkit.util.event_loop import run_sync
 from evalkit.util.secrets import scrub
 from evalkit.version import __version__
 from evalkit.workflows.cluster import worker
@@ -51,10 +51,10 @@ class Cluster:
         for name in ("distributed", "distributed.client", "distributed.scheduler"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
-            run_to_end(self._open())
+            run_sync(self._open())
             yield self
         finally:
-            run_to_end(self._stack.aclose())
+            run_sync(self._stack.aclose())
 
     async def grade(self, batch: list[ToGrade]) -> list[Grade]:
         checks = [*self._grading.checks, *(check for case, *_ in batch for check in case.expectations.checks)]

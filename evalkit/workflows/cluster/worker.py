@@ -27,7 +27,7 @@ from evalkit.systems.build import build_system
 from evalkit.systems.calls.attempt import attempt
 from evalkit.systems.usercode.modules import import_roots
 from evalkit.util.errors import InputError, Problems
-from evalkit.util.event_loop import run_to_end
+from evalkit.util.event_loop import run_sync
 from evalkit.version import __version__
 from evalkit.workflows.cluster.project_bundle import ProjectBundle
 
@@ -70,7 +70,7 @@ class WorkerState:
 
     def close(self) -> None:
         for system, _ in self._systems.values():
-            run_to_end(system.close())
+            run_sync(system.close())
         sys.path[:] = self._path
         for name, module in list(sys.modules.items()):
             places = [vars(module).get("__file__"), *(vars(module).get("__path__") or ())] if module else []
@@ -95,7 +95,7 @@ class WorkerState:
                     f"the {config.role} differs there in its {' and '.join(sorted(differing))}; give it "
                     "the same environment variables, and keep the code in the project folder"
                 )
-            run_to_end(system.open())
+            run_sync(system.open())
             is_local_model = isinstance(config.spec, JudgeSpec) and config.spec.local
             self._systems[config.id] = system, asyncio.Lock() if is_local_model else nullcontext()
 
@@ -107,7 +107,7 @@ class WorkerState:
             async with lock:
                 return await attempt(system, case)
 
-        return run_to_end(call())
+        return run_sync(call())
 
     def grade(self, parameters: Parameters, batch: list[ToGrade]) -> list[Grade]:
         cases, problems, project = {case.id: case for case, *_ in batch}, Problems(), self._trees[PROJECT]

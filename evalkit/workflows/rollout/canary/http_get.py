@@ -6,7 +6,7 @@ from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import CallError
 from evalkit.util import secrets
 from evalkit.util.errors import InputError
-from evalkit.util.event_loop import run_to_end
+from evalkit.util.event_loop import run_sync
 from evalkit.workflows.rollout.canary_settings import HttpAccess
 
 
@@ -39,4 +39,4 @@ def http_get(access: HttpAccess, address: str, query: str = "") -> bytes:
         finally:
             await transport.close()
 
-    return run_to_end(get())
+    return run_sync(get())
