@@ -70,6 +70,16 @@ def annotation(text: str, **placement: Any) -> Spec:
     return {"text": text, "xref": "paper", "yref": "paper", "showarrow": False, **placement}
 
 
+def dashed_line(**placement: Any) -> Spec:
+    """A shape that marks a threshold or a break."""
+    return {"type": "line", "line": {"color": palette.INK, "width": 1, "dash": "dash"}, **placement}
+
+
+def axis_suffix(panel: int) -> str:
+    """Plotly names the axes of panels 0, 1 and 2 `x`, `x2` and `x3`."""
+    return str(panel + 1) if panel else ""
+
+
 def chart_text(text: str, most: int = 40) -> str:
     """Users' text in at most `most` characters. The middle is cut, since names often differ at the end."""
     line = " ".join(text.split())

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from evalkit.report import palette
-from evalkit.report.charts.chart import Chart, Spec, chart_text
+from evalkit.report.charts.chart import Chart, Spec, annotation, axis_suffix, chart_text, dashed_line
 from evalkit.report.labels import metric_label
 from evalkit.workflows.history.api import History
 from evalkit.workflows.history.disagreement import AGAINST
@@ -13,8 +13,8 @@ from evalkit.workflows.history.disagreement import AGAINST
 MOST_TAGS = 12
 # Beyond these, names and error bars would overlap.
 MOST_NAMED_RUNS, MOST_RUNS_WITH_BARS = 12, 60
-_VERDICTS = {"pass": "circle", "review": "diamond", "block": "x"}
-_KINDS = dict(
+_STATUS_SYMBOLS = {"pass": "circle", "review": "diamond", "block": "x"}
+_DISAGREEMENT_COLOURS = dict(
     zip(AGAINST, (palette.BETTER, palette.SIDE["candidate"], palette.WORSE, palette.NEUTRAL), strict=True)
 )
 
@@ -23,21 +23,16 @@ def trend(history: History, metric: str = "pass_rate") -> Chart:
     table = history.trend(metric)
     if table["mean"].isna().all():
         return Chart.saying("There is no valid run to draw.")
-    data = [
-        _broken_line(table, "baseline", "baseline", palette.SIDE["baseline"])
-        | {"line": {"dash": "dot", "width": 1.5}},
-        _broken_line(
-            table, "mean", "candidate, with 95% interval", palette.SIDE["candidate"], with_interval=True
-        )
-        | {"mode": "lines"},
-    ]
+    baseline = _line_with_breaks(table, "baseline", "baseline", palette.SIDE["baseline"])
+    candidate = _line_with_interval(table, "mean", "candidate, with 95% interval", palette.SIDE["candidate"])
+    data = [baseline | {"line": {"dash": "dot", "width": 1.5}}, candidate | {"mode": "lines"}]
     for status, runs in table.groupby("status"):
         data.append(_points(runs, "number", "mean", str(status)))
     axis = {
-        "title": {"text": chart_text(metric_label(metric))},
+        "title_text": chart_text(metric_label(metric)),
         "tickformat": ".0%" if metric == "pass_rate" else "",
     }
-    return Chart(data, _over_runs(history) | {"yaxis": axis})
+    return Chart(data, _layout_over_runs(history) | {"yaxis": axis})
 
 
 def judge_disagreement(history: History) -> Chart:
@@ -45,46 +40,29 @@ def judge_disagreement(history: History) -> Chart:
     if table.empty:
         return Chart.saying("There is no judged run to draw.")
     data = []
-    for place, (against, runs) in enumerate(table.groupby("against", sort=False)):
+    for position, (against, runs) in enumerate(table.groupby("against", sort=False)):
         # Side by side, so that one interval does not hide another.
-        beside = runs.assign(number=runs["number"] + 0.07 * place)
-        data.append(
-            _broken_line(beside, "rate", AGAINST[str(against)], _KINDS[str(against)], with_interval=True)
-        )
+        beside = runs.assign(number=runs["number"] + 0.07 * position)
+        name, colour = AGAINST[str(against)], _DISAGREEMENT_COLOURS[str(against)]
+        data.append(_line_with_interval(beside, "rate", name, colour))
     axis = {"title": {"text": "disagreement, with 95% interval"}, "tickformat": ".0%", "rangemode": "tozero"}
-    return Chart(data, _over_runs(history) | {"yaxis": axis, "showlegend": True})
+    return Chart(data, _layout_over_runs(history) | {"yaxis": axis, "showlegend": True})
 
 
 def regressing_tags(history: History) -> Chart:
     table = history.regressing_tags().query("regressed > 0").head(MOST_TAGS)
     if table.empty:
         return Chart.saying("There is no regression to draw.")
-    places = list(range(len(table)))
-    data: list[Spec] = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": moved,
-            "y": places,
-            "x": _values(table[moved]),
-            "marker": {"color": colour},
-        }
-        for moved, colour in (("regressed", palette.WORSE), ("fixed", palette.BETTER))
+    rows = list(range(len(table)))
+    bar: Spec = {"type": "bar", "orientation": "h", "y": rows}
+    data = [
+        bar | {"name": movement, "x": _values(table[movement]), "marker_color": colour}
+        for movement, colour in (("regressed", palette.WORSE), ("fixed", palette.BETTER))
     ]
-    tags = {
-        "tickvals": places,
-        "ticktext": list(map(chart_text, table["tag"])),
-        "autorange": "reversed",
-        "showgrid": False,
-    }
-    return Chart(
-        data,
-        {
-            "height": 110 + 30 * len(table),
-            "yaxis": tags,
-            "xaxis": {"title": {"text": "cases, summed over runs"}},
-        },
-    )
+    tags = list(map(chart_text, table["tag"]))
+    y_axis = {"tickvals": rows, "ticktext": tags, "autorange": "reversed", "showgrid": False}
+    x_axis = {"title_text": "cases, summed over runs"}
+    return Chart(data, {"height": 110 + 30 * len(table), "xaxis": x_axis, "yaxis": y_axis})
 
 
 def tradeoffs(history: History) -> Chart:
@@ -95,31 +73,21 @@ def tradeoffs(history: History) -> Chart:
     if not known:
         return Chart.saying("No run has latencies or costs.")
     table["points"] = table["pass_rate_delta"] * 100
-    data, layout = [], dict[str, Any](yaxis={"title": {"text": "change in pass rate (points)"}})
-    for place, column in enumerate(known):
-        axis, width = str(place + 1) if place else "", 1 / len(known)
-        domain = [place * width + 0.03 * bool(place), (place + 1) * width - 0.03]
-        layout[f"xaxis{axis}"] = {
-            "domain": domain,
-            "title": {"text": titles[column]},
-            "exponentformat": "none",
-            "nticks": 5,
-        }
+    layout: Spec = {"yaxis_title_text": "change in pass rate (points)", "showlegend": True}
+    data, width, gap = [], 1 / len(known), 0.03
+    for panel, column in enumerate(known):
+        suffix = axis_suffix(panel)
+        domain = [panel * width + gap if panel else 0, (panel + 1) * width - gap]
+        ticks = {"exponentformat": "none", "nticks": 5}
+        layout[f"xaxis{suffix}"] = {"domain": domain, "title_text": titles[column], **ticks}
         for status, runs in table.groupby("status"):
-            trace = _points(runs, column, "points", str(status)) | {
-                "xaxis": f"x{axis}",
-                "showlegend": not place,
-            }
+            trace = _points(runs, column, "points", str(status))
+            trace.update(xaxis=f"x{suffix}", showlegend=panel == 0)
             if len(table) <= MOST_NAMED_RUNS:
                 numbers = [f"#{number}" for number in runs["number"]]
-                trace |= {
-                    "mode": "markers+text",
-                    "text": numbers,
-                    "textposition": "top center",
-                    "cliponaxis": False,
-                }
+                trace.update(mode="markers+text", text=numbers, textposition="top center", cliponaxis=False)
             data.append(trace)
-    return Chart(data, layout | {"showlegend": True})
+    return Chart(data, layout)
 
 
 def _values(column: "pd.Series[Any]") -> list[Any]:
@@ -129,81 +97,48 @@ def _values(column: "pd.Series[Any]") -> list[Any]:
 def _points(runs: pd.DataFrame, x: str, y: str, status: str) -> Spec:
     names = [f"#{n} {chart_text(name)}" for n, name in zip(runs["number"], runs["candidate"], strict=True)]
     colour = {"pass": palette.BETTER, "review": palette.MOVEMENT["suspect"], "block": palette.WORSE}[status]
-    marker = {
-        "symbol": _VERDICTS[status],
-        "color": colour,
-        "size": 11 if len(runs) <= MOST_RUNS_WITH_BARS else 5,
-    }
-    return {
-        **{"type": "scatter", "mode": "markers", "name": status, "legendgroup": status, "marker": marker},
-        **{"x": _values(runs[x]), "y": _values(runs[y]), "hovertext": names, "hoverinfo": "text+y"},
-    }
+    size = 11 if len(runs) <= MOST_RUNS_WITH_BARS else 5
+    trace: Spec = {"type": "scatter", "mode": "markers", "name": status, "legendgroup": status}
+    trace.update(x=_values(runs[x]), y=_values(runs[y]), hovertext=names, hoverinfo="text+y")
+    return trace | {"marker": {"symbol": _STATUS_SYMBOLS[status], "color": colour, "size": size}}
 
 
-def _broken_line(
-    table: pd.DataFrame, column: str, name: str, colour: str, with_interval: bool = False
-) -> Spec:
+def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     """An empty point after each line's last run keeps it from joining the next."""
     gaps = table.groupby("line")["number"].max() + 0.25
-    points = pd.concat([table, gaps.to_frame()]).sort_values("number")
+    return pd.concat([table, gaps.to_frame()]).sort_values("number")
+
+
+def _line_with_breaks(table: pd.DataFrame, column: str, name: str, colour: str) -> Spec:
+    points = _with_gaps(table)
     trace: Spec = {"type": "scatter", "mode": "lines+markers", "name": name, "hoverinfo": "y"}
-    trace |= {
-        "x": _values(points["number"]),
-        "y": _values(points[column]),
-        "marker": {"color": colour, "size": 6},
-    }
-    if with_interval:
-        above, below = _values(points["high"] - points[column]), _values(points[column] - points["low"])
-        is_crowded = len(table) > MOST_RUNS_WITH_BARS
-        bars = {
-            "color": palette.faded(colour, 0.2 if is_crowded else 0.6),
-            "thickness": 1.5,
-            "width": 0 if is_crowded else 4,
-        }
-        trace["error_y"] = {"array": above, "arrayminus": below, **bars}
+    trace.update(x=_values(points["number"]), y=_values(points[column]), marker={"color": colour, "size": 6})
     return trace
 
 
-def _over_runs(history: History) -> Spec:
-    """Runs along the bottom, and a labelled rule wherever the measure changed."""
+def _line_with_interval(table: pd.DataFrame, column: str, name: str, colour: str) -> Spec:
+    points = _with_gaps(table)
+    above, below = _values(points["high"] - points[column]), _values(points[column] - points["low"])
+    opacity, width = (0.2, 0) if len(table) > MOST_RUNS_WITH_BARS else (0.6, 4)
+    bars = {"color": palette.faded(colour, opacity), "thickness": 1.5, "width": width}
+    trace = _line_with_breaks(table, column, name, colour)
+    return trace | {"error_y": {"array": above, "arrayminus": below, **bars}}
+
+
+def _layout_over_runs(history: History) -> Spec:
+    """Runs along the bottom, and a labelled line wherever the cases or the evaluator changed."""
     runs = history.runs
-    axis: Spec = {
-        "showgrid": False,
-        "zeroline": False,
-        "range": [0.5, len(runs) + 0.5],
-        "title": {"text": "run"},
-    }
+    axis: Spec = {"showgrid": False, "zeroline": False, "range": [0.5, len(runs) + 0.5], "title_text": "run"}
     if len(runs) <= MOST_NAMED_RUNS:
         names = [f"#{n}<br>{chart_text(name, 16)}" for n, name in enumerate(runs["candidate"], start=1)]
-        axis |= {
-            "tickvals": _values(runs["number"]),
-            "ticktext": names,
-            "tickfont": {"size": 12},
-            "title": {"text": ""},
-        }
+        axis.update(tickvals=_values(runs["number"]), ticktext=names, tickfont_size=12, title_text="")
     breaks = runs.dropna(subset="line_break")
-    is_crowded = len(breaks) > 1 and breaks["number"].diff().min() < len(runs) / 5
-    rules, labels = [], []
-    for number, what in zip(_values(breaks["number"]), breaks["line_break"], strict=True):
-        line = {"color": palette.INK, "width": 1, "dash": "dash"}
-        rules.append(
-            {
-                "type": "line",
-                "x0": number - 0.5,
-                "x1": number - 0.5,
-                "yref": "paper",
-                "y0": 0,
-                "y1": 1,
-                "line": line,
-            }
-        )
-        label = {
-            "text": chart_text(f"{what} changed", 50),
-            "x": number - 0.5,
-            "y": 1,
-            "yref": "paper",
-            "showarrow": False,
-        }
-        upright = {"textangle": -90, "xanchor": "left", "y": 0, "yanchor": "bottom"}
-        labels.append(label | {"font": {"size": 12}, "yanchor": "bottom"} | (upright if is_crowded else {}))
-    return {"xaxis": axis, "shapes": rules, "annotations": labels, "height": 420, "margin": {"t": 70}}
+    placement: Spec = {"xref": "x", "y": 1, "yanchor": "bottom", "font_size": 12}
+    if len(breaks) > 1 and breaks["number"].diff().min() < len(runs) / 5:
+        # Too close together for level labels.
+        placement.update(textangle=-90, xanchor="left", y=0)
+    lines, labels = [], []
+    for x, what in zip(_values(breaks["number"] - 0.5), breaks["line_break"], strict=True):
+        lines.append(dashed_line(x0=x, x1=x, yref="paper", y0=0, y1=1))
+        labels.append(annotation(chart_text(f"{what} changed", 50), x=x, **placement))
+    return {"xaxis": axis, "shapes": lines, "annotations": labels, "height": 420, "margin": {"t": 70}}

@@ -1,8 +1,11 @@
 """A canary's triggers as a table, and its evidence over the looks as a chart."""
 
+import math
+from collections.abc import Iterator
+
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.report import palette
-from evalkit.report.charts.chart import Chart, Spec
+from evalkit.report.charts.chart import Chart, Spec, annotation, axis_suffix, dashed_line
 from evalkit.report.markup import Block, Markup, table, tag
 from evalkit.stats import rate_difference
 from evalkit.util.errors import InputError
@@ -14,7 +17,7 @@ from evalkit.workflows.rollout.canary.triggers import TriggerResult
 _COLUMNS = ["Trigger", "Finding", "Baseline", "Canary", "Canary's limit", "Difference, 95% interval"]
 # Evidence is unbounded, and only its approach to 1 matters.
 _HIGHEST = 1.5
-_ACROSS = 3
+_MOST_COLUMNS = 3
 
 
 def triggers(run: StoredRun) -> Block:
@@ -34,43 +37,39 @@ def evidence(run: StoredRun) -> Chart:
     names = [trigger.name for trigger in looks[-1].measured]
     if not names:
         return Chart.saying("Nothing has been measured yet.")
-    across = min(len(names), _ACROSS) if len(names) != _ACROSS + 1 else 2
-    down = -(-len(names) // across)
-    data, shapes, titles = [], [], []
-    layout: Spec = {"height": 80 + 200 * down, "margin": {"t": 70}, "hovermode": "x unified"}
-    layout["grid"] = {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.12, "ygap": 0.36}
-    for position, name in enumerate(names):
-        number = str(position + 1) if position else ""
-        x, y = f"x{number}", f"y{number}"
-        seen = [(look, trigger) for look in looks for trigger in look.findings if trigger.name == name]
-        for label, colour, symbol, values in (
-            ("Evidence that it is worse", palette.WORSE, "diamond", [trigger.worse for _, trigger in seen]),
-            (
-                "Evidence that it is within the margin",
-                palette.BETTER,
-                "circle",
-                [trigger.within for _, trigger in seen],
-            ),
-        ):
-            data.append(
-                {"type": "scatter", "mode": "lines+markers", "xaxis": x, "yaxis": y, "cliponaxis": False}
-                | {"x": [look.requests["candidate"] for look, _ in seen], "customdata": values}
-                | {"y": [min(value, _HIGHEST) for value in values], "hovertemplate": "%{customdata:.2f}"}
-                | {"name": label, "legendgroup": label, "showlegend": not position}
-                | {"line": {"color": colour}, "marker": {"symbol": symbol, "size": 7}}
-            )
-        is_lowest = position + across >= len(names)
-        layout[f"xaxis{number}"] = {
-            "rangemode": "tozero",
-            "title": {"text": "Canary requests" if is_lowest else ""},
-        }
-        ticks = {"tickvals": [0, 1], "ticktext": ["none", "shown"], "showticklabels": not position % across}
-        layout[f"yaxis{number}"] = ticks | {"range": [0, _HIGHEST + 0.05], "fixedrange": True}
-        line = {"type": "line", "line": {"dash": "dash", "color": palette.INK, "width": 1}}
-        shapes.append(line | {"xref": f"{x} domain", "yref": y, "x0": 0, "x1": 1, "y0": 1, "y1": 1})
+    # Four panels look better as a square.
+    columns = 2 if len(names) == 4 else min(len(names), _MOST_COLUMNS)
+    rows = math.ceil(len(names) / columns)
+    data, thresholds, titles = [], [], []
+    layout: Spec = {"height": 80 + 200 * rows, "margin": {"t": 70}, "hovermode": "x unified"}
+    layout["grid"] = {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.12, "ygap": 0.36}
+    for panel, name in enumerate(names):
+        suffix = axis_suffix(panel)
+        x, y = f"x{suffix}", f"y{suffix}"
+        for line in _evidence_lines(looks, name):
+            data.append(line | {"xaxis": x, "yaxis": y, "showlegend": panel == 0})
+        x_title = "Canary requests" if panel + columns >= len(names) else ""
+        layout[f"xaxis{suffix}"] = {"rangemode": "tozero", "title_text": x_title}
+        ticks = {"tickvals": [0, 1], "ticktext": ["none", "shown"], "showticklabels": panel % columns == 0}
+        layout[f"yaxis{suffix}"] = ticks | {"range": [0, _HIGHEST + 0.05], "fixedrange": True}
+        thresholds.append(dashed_line(xref=f"{x} domain", yref=y, x0=0, x1=1, y0=1, y1=1))
         corner = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "y": 1.02, "yanchor": "bottom"}
-        titles.append(corner | {"text": f"<b>{name}</b>", "showarrow": False})
-    return Chart(data, layout | {"shapes": shapes, "annotations": titles})
+        titles.append(annotation(f"<b>{name}</b>", **corner))
+    return Chart(data, layout | {"shapes": thresholds, "annotations": titles})
+
+
+def _evidence_lines(looks: list[LookResult], name: str) -> Iterator[Spec]:
+    results = [(look, trigger) for look in looks for trigger in look.findings if trigger.name == name]
+    requests = [look.requests["candidate"] for look, _ in results]
+    for claim, colour, symbol, values in (
+        ("worse", palette.WORSE, "diamond", [trigger.worse for _, trigger in results]),
+        ("within the margin", palette.BETTER, "circle", [trigger.within for _, trigger in results]),
+    ):
+        label = f"Evidence that it is {claim}"
+        line: Spec = {"type": "scatter", "mode": "lines+markers", "name": label, "legendgroup": label}
+        line.update(x=requests, y=[min(value, _HIGHEST) for value in values], cliponaxis=False)
+        line.update(customdata=values, hovertemplate="%{customdata:.2f}")
+        yield line | {"line_color": colour, "marker": {"symbol": symbol, "size": 7}}
 
 
 def _looks(run: StoredRun) -> list[LookResult]:
