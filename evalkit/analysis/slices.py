@@ -4,18 +4,18 @@ from evalkit import stats
 from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS
 from evalkit.util.errors import InputError, suggest
-from evalkit.verdict.evidence.means import BOUNDS, Pairs
+from evalkit.verdict.evidence.means import BOUNDS, MetricPairs
 
 FALSE_DISCOVERY_RATE = 0.05
 # What the cases are sliced by, and the value: ("tag", "billing").
 SliceName = tuple[str, str]
 
 
-def slice_members(run: RunData, metric: str) -> tuple[Pairs, dict[SliceName, list[int]]]:
+def slice_members(run: RunData, metric: str) -> tuple[MetricPairs, dict[SliceName, list[int]]]:
     """The compared cases, and each slice's places among them."""
     if metric not in run.verdict.metrics:
         raise InputError(f"this run has no metric {metric!r}; {suggest(metric, run.verdict.metrics)}")
-    pairs, by_id = Pairs.of(run.case_results, metric), {r.case_id: r for r in run.case_results}
+    pairs, by_id = MetricPairs.of(run.case_results, metric), {r.case_id: r for r in run.case_results}
     members: dict[SliceName, list[int]] = {("risk", risk): [] for risk in RISKS}
     for place, case_id in enumerate(pairs.ids):
         result = by_id[case_id]
@@ -26,7 +26,7 @@ def slice_members(run: RunData, metric: str) -> tuple[Pairs, dict[SliceName, lis
 
 
 def compare_slices(
-    run: RunData, metric: str, pairs: Pairs, members: dict[SliceName, list[int]]
+    run: RunData, metric: str, pairs: MetricPairs, members: dict[SliceName, list[int]]
 ) -> list[stats.Slice[SliceName]]:
     if not members:
         return []

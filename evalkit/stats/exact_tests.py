@@ -67,7 +67,8 @@ def two_sided_fisher(hits: int, cases: int, other_hits: int, other_cases: int) -
     # Imported here because `evalkit gate` never needs it, and must start quickly.
     from scipy.stats import fisher_exact
 
-    return float(fisher_exact([[hits, cases - hits], [other_hits, other_cases - other_hits]]).pvalue)
+    table = np.array([[hits, cases - hits], [other_hits, other_cases - other_hits]])
+    return float(fisher_exact(table).pvalue)
 
 
 def sign_test(forward: int, back: int) -> float:

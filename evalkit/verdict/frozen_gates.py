@@ -7,9 +7,10 @@ from evalkit.records.manifest import FrozenGates
 from evalkit.records.parameters import Parameters
 from evalkit.util.encoding import digest
 
+# The default budget. benchmarks/verdict.py measures the error rates and calls that it gives.
 LEAST_RERUN_BUDGET = 300
 BUDGET_FOR_HIGH_RISK_CASE = 10
-SETTLING_ALL = 3
+CONFIRM_ALL_FACTOR = 3
 
 
 def freeze_gates(parameters: Parameters, cases: Sequence[Case], noise_run: str | None = None) -> FrozenGates:
@@ -17,7 +18,8 @@ def freeze_gates(parameters: Parameters, cases: Sequence[Case], noise_run: str |
     if budget is None:
         high_risk = sum(case.tier == "high" for case in cases)
         budget = max(LEAST_RERUN_BUDGET, 2 * len(cases), BUDGET_FOR_HIGH_RISK_CASE * high_risk)
-        budget *= SETTLING_ALL if parameters.confirm == "all" else 1
+        if parameters.confirm == "all":
+            budget *= CONFIRM_ALL_FACTOR
     frozen = FrozenGates(
         "",
         parameters.gates,

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
+from evalkit.records.parameters import Metric
 from evalkit.records.results import MOVEMENTS, STATUSES, CaseResult, GateResult, MetricResult, Verdict
 from evalkit.records.stages import TrafficSummary
 from evalkit.util.clock import now
@@ -19,7 +20,7 @@ from evalkit.verdict.gates.health import health_gates
 from evalkit.verdict.gates.loosening import rules_kept
 from evalkit.verdict.gates.means import gate_means
 from evalkit.verdict.gates.sides import side_gates
-from evalkit.verdict.movement.classify import compare_cases, graded_metrics
+from evalkit.verdict.movement.classify import compare_cases, graded_metrics, mark_decided
 from evalkit.verdict.people import decisions as decided
 from evalkit.verdict.people.waivers import describe_waivers
 
@@ -29,55 +30,42 @@ def reach_verdict(
 ) -> tuple[Verdict, list[CaseResult]]:
     stored_noise, decisions = verdict_inputs.noise, verdict_inputs.decisions
     evidence = decided.without_withdrawn_rulings(evidence, decisions, manifest.run_id)
-    frozen, limits = manifest.gates, manifest.gates.limits
     plan = TestPlan.of(manifest, evidence.values())
-    metrics = plan.applied(graded_metrics(list(evidence.values()), frozen.metrics))
+    metrics = plan.applied(graded_metrics(list(evidence.values()), manifest.gates.metrics))
     results = compare_cases(list(evidence.values()), metrics, stored_noise)
-    # Settled before any decision is applied, since none may clear them.
+    # Computed before any decision is applied, since none may clear them.
     valid = [
         validity.invalid_pairs(manifest, results, evidence),
         validity.protects_something(results, evidence),
     ]
 
-    ruling = decided.in_force(decisions, manifest, results)
-    ruled = {decision.subject for decision in ruling}
-    lapsed = {decision.subject for decision in decided.lapsed(decisions, manifest, results)} - ruled
-    if overruled := {decision.case_id for decision in ruling if decision.decision == "grader-wrong"}:
-        evidence = decided.with_peoples_grades(evidence, ruling)
+    in_force = decided.in_force(decisions, manifest, results)
+    ruled = {decision.subject for decision in in_force}
+    expired = {decision.subject for decision in decided.expired(decisions, manifest, results)} - ruled
+    if overruled := {decision.case_id for decision in in_force if decision.decision == "grader-wrong"}:
+        evidence = decided.with_peoples_grades(evidence, in_force)
         results = compare_cases(list(evidence.values()), metrics, stored_noise, overruled)
-    decided.mark_decided(results, ruling)
+    mark_decided(results, in_force)
 
     if manifest.stage == "offline":
-        means, on_means = gate_means(manifest, plan, metrics, results, evidence, stored_noise)
-        gates = [
-            regressions.high_risk(limits, results),
-            regressions.medium_risk(limits, results),
-            *health_gates(limits, results, evidence),
-            *on_means,
-            coverage.failing_cases(frozen, results, evidence),
-            coverage.cases_graded(frozen, evidence),
-            judged.plan_tests_something(plan, metrics, results, evidence),
-            *judged.pairwise(manifest, results, evidence),
-            *people_gates(manifest, evidence, verdict_inputs.votes),
-            regressions.improvement_floor(manifest, results),
-            regressions.dropped_cases_read(limits, results),
-            *rules_kept(manifest, results),
-            *side_gates(manifest, results, evidence),
+        means, gates = _offline_gates(manifest, plan, metrics, results, evidence, verdict_inputs)
+        notes = [
+            *_notes(manifest, results, sorted(expired)),
+            *judged.notes(manifest, plan, metrics, evidence),
         ]
-        notes = [*_notes(manifest, results, sorted(lapsed)), *judged.notes(manifest, plan, metrics, evidence)]
     else:
         # The cases are only examples from the traffic, so no gate counts them.
         traffic = verdict_inputs.measured or TrafficSummary(
             "", [GateResult("traffic", "invalid", "none is stored")]
         )
         means, valid = {"pass_rate": MetricResult()} | traffic.metrics, []
-        gates = _on_traffic(traffic, ruling)
+        gates = _on_traffic(traffic, in_force)
         notes = [f"This {manifest.stage} stage rests on {traffic.basis}.", *traffic.notes]
-    checked = [decided.with_waiver(gate, ruling) for gate in gates if gate] + valid
+    checked = [decided.with_waiver(gate, in_force) for gate in gates if gate] + valid
     checked = judged.flag_rewordings(checked, results, evidence)
 
     movement = Counter(result.movement for result in results)
-    trials = [graded.trial for one in evidence.values() for graded in one.baseline + one.candidate]
+    trials = [graded.trial for case in evidence.values() for graded in case.trials]
     preferences = {case_id: found.preference for case_id, found in evidence.items() if found.preference}
     verdict = Verdict(
         status=min((gate.status for gate in checked), key=STATUSES.index),
@@ -93,20 +81,48 @@ def reach_verdict(
         stage=manifest.stage,
         run_id=manifest.run_id,
         created_at=now(),
-        waivers=describe_waivers(manifest.stage, checked, ruling, preferences),
+        waivers=describe_waivers(manifest.stage, checked, in_force, preferences),
     )
     return verdict, results
 
 
-def _on_traffic(traffic: TrafficSummary, ruling: Sequence[Decision]) -> list[GateResult | None]:
-    marked = [one.case_id for one in ruling if one.case_id and one.is_against_release]
+def _offline_gates(
+    manifest: Manifest,
+    plan: TestPlan,
+    metrics: Mapping[str, Metric],
+    results: Sequence[CaseResult],
+    evidence: Mapping[str, Evidence],
+    inputs: VerdictInputs,
+) -> tuple[dict[str, MetricResult], list[GateResult | None]]:
+    """Each metric's means, and every gate that a person may waive. A gate that does not apply is None."""
+    frozen, limits = manifest.gates, manifest.gates.limits
+    means, on_means = gate_means(manifest, plan, metrics, results, evidence, inputs.noise)
+    return means, [
+        regressions.high_risk(limits, results),
+        regressions.medium_risk(limits, results),
+        *health_gates(limits, results, evidence),
+        *on_means,
+        coverage.failing_cases(frozen, results, evidence),
+        coverage.cases_graded(frozen, evidence),
+        judged.plan_tests_something(plan, metrics, results, evidence),
+        *judged.pairwise(manifest, results, evidence),
+        *people_gates(manifest, evidence, inputs.votes),
+        regressions.improvement_floor(manifest, results),
+        regressions.dropped_cases_read(limits, results),
+        *rules_kept(manifest, results),
+        *side_gates(manifest, results, evidence),
+    ]
+
+
+def _on_traffic(traffic: TrafficSummary, in_force: Sequence[Decision]) -> list[GateResult | None]:
+    marked = [decision.case_id for decision in in_force if decision.case_id and decision.is_against_release]
     detail = f"people found {counted(len(marked), 'regression')}: {listing(marked)}"
     return [*traffic.gates, GateResult("marked_regressions", "block", detail, marked) if marked else None]
 
 
-def _notes(manifest: Manifest, results: Sequence[CaseResult], lapsed: list[str]) -> Iterator[str]:
-    if lapsed:
-        yield f"Decisions have lapsed, as what they were made on has changed: {listing(lapsed, 20)}."
+def _notes(manifest: Manifest, results: Sequence[CaseResult], expired: list[str]) -> Iterator[str]:
+    if expired:
+        yield f"Decisions have expired, because their outputs or grades changed: {listing(expired, 20)}."
     high = [result for result in results if result.tier == "high" and result.movement != "incomparable"]
     if idle := [result.case_id for result in high if not result.baseline_passes]:
         cases = counted(len(idle), "high-risk case")

@@ -1,4 +1,4 @@
-"""A release's one standing: what its offline gate, shadow and canary each say, and so what all must say.
+"""The status of a whole release, from its offline gate, its shadow and its canary.
 
 Each stage has a status of its own, from its own gates. No stage's verdict passes unless all of those do.
 """
@@ -35,7 +35,7 @@ class StageState(NamedTuple):
 
 @dataclass(frozen=True)
 class ReleaseStatus:
-    # Every run of the release, and for each stage that has run, the one that speaks for it.
+    # Every run of the release, and for each stage that has run, the one that decides its status.
     runs: list[StageState]
     current: dict[Stage, StageState]
 
@@ -81,21 +81,23 @@ def release_status_of(release: RunFolder, fresh: Verdict | None = None) -> Relea
     current: dict[Stage, StageState] = {"offline": offline}
     for stage in STAGES[1:]:
         if of_stage := [run for run in runs if run.stage == stage]:
-            current[stage] = _speaking_for(of_stage, reports)
+            current[stage] = _deciding_run(of_stage, reports)
     return ReleaseStatus([offline, *runs], current)
 
 
 def with_release_status(verdict: Verdict, folder: RunFolder) -> Verdict:
-    """The verdict, held back by whatever holds its release. Without a release, it stays as it last was."""
+    """Adds gates for the release's other stages that have not passed. Without a release, nothing changes."""
     release = release_with_stages(folder) if verdict.run_id else None
     if release is None:
         return verdict
-    standing = release_status_of(release, verdict)
+    whole_release = release_status_of(release, verdict)
     # An older canary's waiver counts too: it may be all that lifts a rollback.
-    waived = [run for run in standing.runs if run.waivers and run.run_id != verdict.run_id]
+    waived = [run for run in whole_release.runs if run.waivers and run.run_id != verdict.run_id]
     waivers = "; ".join(f"in the {STAGE_NAMES[run.stage]}, {run.waivers}" for run in waived)
     return replace(
-        held_by(verdict, _holds(standing, verdict)), stages=standing.statuses, other_waivers=waivers
+        held_by(verdict, _other_stage_gates(whole_release, verdict)),
+        stages=whole_release.statuses,
+        other_waivers=waivers,
     )
 
 
@@ -114,18 +116,12 @@ def _state(release: RunFolder, report: StageRun, fresh: Verdict | None) -> Stage
                 status = verdict.own_status
             elif status != "block":
                 status = "invalid"
-            return StageState(
-                report.stage,
-                report.run_id,
-                folder.path.name,
-                status,
-                folder,
-                verdict.waivers if verdict else None,
-            )
+            waivers = verdict.waivers if verdict else None
+            return StageState(report.stage, report.run_id, folder.path.name, status, folder, waivers)
     return StageState(report.stage, report.run_id, folder.path.name, status, None)
 
 
-def _speaking_for(runs: list[StageState], reports: list[StageRun]) -> StageState:
+def _deciding_run(runs: list[StageState], reports: list[StageRun]) -> StageState:
     """The run that began last, unless another was rolled back, or has been blocked since that one began."""
     newest = runs[-1]
     began = next(place for place, report in enumerate(reports) if report.run_id == newest.run_id)
@@ -136,9 +132,9 @@ def _speaking_for(runs: list[StageState], reports: list[StageRun]) -> StageState
     return newest
 
 
-def _holds(standing: ReleaseStatus, verdict: Verdict) -> Iterator[GateResult]:
+def _other_stage_gates(whole_release: ReleaseStatus, verdict: Verdict) -> Iterator[GateResult]:
     others = [
-        run for run in standing.current.values() if run.run_id != verdict.run_id and run.status != "pass"
+        run for run in whole_release.current.values() if run.run_id != verdict.run_id and run.status != "pass"
     ]
     earlier = [run for run in others if STAGES.index(run.stage) < STAGES.index(verdict.stage)]
     later = [run for run in others if run not in earlier]

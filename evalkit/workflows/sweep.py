@@ -20,7 +20,7 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path, locate, output_path
 from evalkit.util.wording import counted
-from evalkit.verdict.evidence.means import BOUNDS, Pairs
+from evalkit.verdict.evidence.means import BOUNDS, MetricPairs
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.opening import new_run_id, open_run
@@ -154,7 +154,7 @@ def _try_candidate(name: str, session: RunSession, tried: int, seed: int) -> dic
     row |= _compared(results, "pass_rate", "", tried, seed)
     row |= {moved: movement[moved] for moved in ("regressed", "suspect", "fixed")}
     for metric in (*metrics, "latency_ms", "cost"):
-        if Pairs.of(results, metric):
+        if MetricPairs.of(results, metric):
             row |= _compared(results, metric, f"{metric}_", tried, seed)
     fault = next(filter(None, (case.fault() for case in evidence)), "")
     unscored = {
@@ -175,7 +175,7 @@ def _compared(results: list[CaseResult], metric: str, prefix: str, tried: int, s
         metric,
         *(prefix + name for name in ("delta", "low", "high", "p_adjusted")),
     ]
-    pairs = Pairs.of(results, metric)
+    pairs = MetricPairs.of(results, metric)
     if not pairs:
         return dict.fromkeys(names, float("nan"))
     interval = stats.paired_interval(

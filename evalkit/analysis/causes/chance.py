@@ -1,40 +1,12 @@
 """How unlikely a pattern is by chance, as the log of a p-value, which does not underflow."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.analysis.causes.contrast import Mask, Sample
-
-
-def log_fisher(hits: int, moved: int, other_hits: int, others: int) -> float:
-    """Fisher's exact test, one-sided, that the moved cases have the feature more often than the others."""
-    if hits * others <= other_hits * moved:
-        return 0.0
-    matching = hits + other_hits
-    first = _log_choose(moved, hits) + _log_choose(others, other_hits) - _log_choose(moved + others, matching)
-    more = np.arange(hits, min(moved, matching))
-    ratios = (moved - more) / (more + 1) * (matching - more) / (others - matching + more + 1)
-    return first + math.log1p(ratios.cumprod().sum())
-
-
-def log_sign_test(forward: int, back: int) -> float:
-    """That more cases go forward than back."""
-    if forward <= back:
-        return 0.0
-    fewer = np.arange(back, 0, -1)
-    ratios = fewer / (forward + back - fewer + 1)
-    return (
-        _log_choose(forward + back, back)
-        - (forward + back) * math.log(2)
-        + math.log1p(ratios.cumprod().sum())
-    )
-
-
-def _log_choose(total: int, chosen: int) -> float:
-    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+from evalkit.stats.exact_tests import log_fisher
 
 
 def fisher_log_p(sample: Sample, has: Mask, among: Mask | None = None) -> float:

@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import cycle
 
 from evalkit.analysis.causes.cause import FEWEST_CASES
-from evalkit.analysis.causes.chance import log_fisher, log_sign_test
 from evalkit.analysis.causes.changes import Change
 from evalkit.analysis.causes.contrast import Contrast, Pair
 from evalkit.analysis.causes.phrases import is_side_remark
+from evalkit.stats.exact_tests import log_fisher, log_sign_test
 
 _MOST_USUAL = 100
 _NEW, _ONE_WAY = math.log(0.001), math.log(0.002)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from evalkit.analysis.causes.cause import FEWEST_CASES, Association
-from evalkit.analysis.causes.chance import fisher_log_p, log_sign_test
+from evalkit.analysis.causes.chance import fisher_log_p
 from evalkit.analysis.causes.changes import Change, changes
 from evalkit.analysis.causes.contrast import Contrast, Mask, Sample
 from evalkit.analysis.causes.phrases import phrase_changes
 from evalkit.analysis.causes.restating import RestatementCheck
+from evalkit.stats.exact_tests import log_sign_test
 
 _MOST_MOVED, _MOST_OTHERS, _MOST_FOR_PHRASES, _MOST_OF_RUN = 300, 600, 60, 200
 # A change that most answers show counts as a cause only if this share of the cases with it moved.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evalkit import stats
 from evalkit.analysis.noise.repeated import Repeated
-from evalkit.verdict.evidence.means import BOUNDS
+from evalkit.verdict.evidence.means import BOUNDS, group_label
 
 
 class Spread(NamedTuple):
@@ -34,7 +34,7 @@ def spread(cases: Sequence[Repeated], metric: str, seed: int) -> Spread:
     means = [fmean(case) for case in trials]
     mean, counts = fmean(means), [len(case) for case in trials]
     having = (repeated.case for repeated in cases if metric in repeated.values)
-    groups = [f"group {case.group}" if case.group else f"case {case.id}" for case in having]
+    groups = [group_label(case.id, case.group) for case in having]
     bounds = BOUNDS.get(metric) or ((0, 1) if min(means) >= 0 and max(means) <= 1 else None)
     interval = stats.paired_interval([mean] * len(means), means, groups=groups, bounds=bounds, seed=seed)
     floor, ceiling = bounds or (-math.inf, math.inf)

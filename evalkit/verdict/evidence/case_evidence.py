@@ -38,8 +38,13 @@ class Evidence:
     def side(self, side: Side) -> list[GradedTrial]:
         return self.baseline if side == "baseline" else self.candidate
 
+    @property
+    def trials(self) -> list[GradedTrial]:
+        """Of both sides."""
+        return self.baseline + self.candidate
+
     def first(self, side: Side) -> list[GradedTrial]:
-        """The trials that were made whatever the outcome. Only these are fair in a mean."""
+        """The trials that are not re-runs. Re-runs depend on the outcome, so they would bias a mean."""
         return [graded for graded in self.side(side) if not graded.trial.rerun]
 
     def scores(self, side: Side, metric: str) -> list[float]:
@@ -47,11 +52,11 @@ class Evidence:
         return [grade.metrics[metric] for grade in grades if grade and metric in grade.metrics]
 
     def does_not_apply(self, metric: str) -> bool:
-        """To some trial of either side."""
-        return any(g.grade and metric in g.grade.inapplicable for g in self.baseline + self.candidate)
+        """Whether the metric does not apply to some trial of either side."""
+        return any(g.grade and metric in g.grade.inapplicable for g in self.trials)
 
     def scored_less_often(self, metric: str) -> float:
-        """The share of the baseline's trials that have the score, less the candidate's."""
+        """The share of the baseline's trials that have the score, minus the candidate's share."""
         baseline, candidate = (
             len(self.scores(side, metric)) / max(len(self.side(side)), 1) for side in SIDES
         )
@@ -70,7 +75,7 @@ class Evidence:
 
     @property
     def only_metrics(self) -> bool:
-        """Whether no check can fail it, so that its scores are all there is to go on."""
+        """Whether no check can fail it, so that only its scores grade it."""
         grades = [graded.grade for graded in self.baseline if graded.grade]
         checks = (check for grade in grades for check in grade.checks if not check.is_health)
         return bool(grades) and all(check.kind == "metric" for check in checks)
@@ -78,12 +83,12 @@ class Evidence:
     @property
     def is_unchecked(self) -> bool:
         """Whether nothing grades it, so that only health and the judge's comparison cover it."""
-        grades = [graded.grade for graded in (*self.baseline, *self.candidate) if graded.grade]
+        grades = [graded.grade for graded in self.trials if graded.grade]
         return bool(grades) and all(grade.unchecked for grade in grades)
 
     @property
     def is_disputed(self) -> bool:
-        """Whether the judge sees a regression where that needs a person's ruling."""
+        """Whether the judge sees a regression that a person must rule on, or has ruled on."""
         if self.preference is None:
             return False
         if self.preference.adjudication:
@@ -105,7 +110,7 @@ class Evidence:
                     return f"{side}: {graded.reason}"
         if self.comparison and self.comparison.winner is None:
             return f"comparing the answers: {self.comparison.reason}"
-        trials = self.baseline + self.candidate
+        trials = self.trials
         if any(graded.output.brings_grade for graded in trials):
             graders = [_outside_graders(graded) for graded in trials]
             if uneven := set.union(*graders) - set.intersection(*graders):
@@ -122,7 +127,7 @@ def _outside_graders(graded: GradedTrial) -> set[str]:
 
 
 def _computed(graded: GradedTrial) -> set[str]:
-    """The scores that evalkit worked out without a model, for lack of the output's own."""
+    """The scores that evalkit computed without a model, because the output did not bring them."""
     grade = graded.grade
     return grade.metrics.keys() - graded.output.scores if grade and not grade.findings else set()
 

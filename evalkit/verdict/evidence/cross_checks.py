@@ -1,12 +1,13 @@
 """The parts of a grade that depend on the other side, or on the rest of the run.
 
-A stored grade knows one answer. Whether that answer's faults are new, and whether its system reports tool
-calls at all, shows only beside the other answers. Nothing that is worked out here is stored.
+A stored grade is about one answer. To know whether its faults are new, or whether its system reports tool
+calls at all, it must be compared with the other answers. Nothing that is computed here is stored.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 from msgspec.structs import replace
 
@@ -84,8 +85,8 @@ class CrossChecks:
         for trials in sides.values():
             trials[:] = map(_without_health_checks, trials)
         fixes_case = not any(graded.passed for graded in baseline)
-        baseline[:] = [self._with_counting_faults(graded, fixes_case=False) for graded in baseline]
-        candidate[:] = [self._with_counting_faults(graded, fixes_case) for graded in candidate]
+        baseline[:] = [self._without_harmless_faults(graded, fixes_case=False) for graded in baseline]
+        candidate[:] = [self._without_harmless_faults(graded, fixes_case) for graded in candidate]
         if new := {signal for signal in SIGNALS if self._fails_case(signal, case, sides)}:
             for trials in sides.values():
                 trials[:] = [_with_health_checks(graded, new) for graded in trials]
@@ -95,16 +96,16 @@ class CrossChecks:
         if len({*languages["baseline"], *languages["candidate"]} - {""}) < 2:
             return
         question = last_question(case.input.messages)
-        for side, other in (SIDES, SIDES[::-1]):
-            for place, graded in enumerate(sides[side]):
-                own = languages[side][place]
+        for side, other in permutations(SIDES):
+            for index, graded in enumerate(sides[side]):
+                own = languages[side][index]
                 theirs = next((name for name in languages[other] if name not in ("", own)), "")
                 if wrong_language({side: own, other: theirs}, question, self.baseline_language) == side:
                     fault = HealthFault("language", False, f"it is in {own}, and the {other}'s in {theirs}")
                     others = [found for found in graded.health_faults if found.signal != "language"]
-                    sides[side][place] = _with_faults(graded, [*others, fault])
+                    sides[side][index] = _with_faults(graded, [*others, fault])
 
-    def _with_counting_faults(self, graded: GradedTrial, fixes_case: bool) -> GradedTrial:
+    def _without_harmless_faults(self, graded: GradedTrial, fixes_case: bool) -> GradedTrial:
         harmless = set(self.ignored)
         if graded.output.finish_reason in self.baseline_finish_reasons:
             harmless.add("unknown_finish")

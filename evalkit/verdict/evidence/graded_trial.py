@@ -19,9 +19,9 @@ class GradedTrial(NamedTuple):
     @property
     def passed(self) -> bool | None:
         """None when there is no valid output or no valid grade."""
-        return (
-            None if self.grade is None or self.grade.outcome == "ungraded" else self.grade.outcome == "pass"
-        )
+        if self.grade is None or self.grade.outcome == "ungraded":
+            return None
+        return self.grade.outcome == "pass"
 
     @property
     def failed_checks(self) -> list[CheckResult]:
@@ -47,7 +47,7 @@ class GradedTrial(NamedTuple):
     def values(self) -> dict[str, float]:
         """Every metric that this trial has a value for."""
         passed = self.passed
-        # Only the candidate can fail on health, and re-runs have a say in that. Both would bias a mean.
+        # Health failures are left out: only the candidate can have them, and they depend on re-runs.
         if passed is False and (failed := self.failed_checks):
             passed = all(check.is_health for check in failed)
         measured = {"pass_rate": passed, "latency_ms": self.output.latency_ms, "cost": self.output.cost}

@@ -17,8 +17,18 @@ NoiseSource = Literal["repeats", "noise run"]
 StoredNoise = Mapping[str, list[list[float]]]
 
 
+def group_label(case_id: str, group: str | None) -> str:
+    """For the `groups` of a statistical test. A case that is in no group forms its own."""
+    return f"group {group}" if group else f"case {case_id}"
+
+
+def counted_results(results: Iterable[CaseResult]) -> list[CaseResult]:
+    """Those that a gate on a mean counts: comparable, and not waived."""
+    return [result for result in results if not result.waived and result.movement != "incomparable"]
+
+
 @dataclass(frozen=True)
-class Pairs:
+class MetricPairs:
     """One metric on the cases that have it on both sides."""
 
     ids: list[str]
@@ -27,20 +37,20 @@ class Pairs:
     groups: list[str] | None
 
     @classmethod
-    def of(cls, results: Iterable[CaseResult], metric: str) -> "Pairs":
+    def of(cls, results: Iterable[CaseResult], metric: str) -> "MetricPairs":
         rows = [
             r
             for r in results
             if metric in r.baseline and metric in r.candidate and r.movement != "incomparable"
         ]
-        grouped = any(row.group for row in rows)
+        groups = None
+        if any(row.group for row in rows):
+            groups = [group_label(row.case_id, row.group) for row in rows]
         return cls(
             [row.case_id for row in rows],
             [row.baseline[metric] for row in rows],
             [row.candidate[metric] for row in rows],
-            [f"group {row.group}" if row.group else f"case {row.case_id}" for row in rows]
-            if grouped
-            else None,
+            groups,
         )
 
     def __len__(self) -> int:
@@ -52,16 +62,21 @@ class Pairs:
 
 
 def trial_values(evidence: Iterable[Evidence], side: Side, metric: str) -> list[list[float]]:
-    values = ([graded.values() for graded in one.first(side)] for one in evidence)
-    return [[trial[metric] for trial in case if metric in trial] for case in values]
+    values = ([graded.values() for graded in case.first(side)] for case in evidence)
+    return [[trial[metric] for trial in trials if metric in trial] for trials in values]
 
 
 def run_to_run_noise(
-    pairs: Pairs, metric: str, evidence: Mapping[str, Evidence], stored: StoredNoise, alpha: float, seed: int
+    pairs: MetricPairs,
+    metric: str,
+    evidence: Mapping[str, Evidence],
+    stored: StoredNoise,
+    alpha: float,
+    seed: int,
 ) -> tuple[stats.Noise, NoiseSource] | None:
     """From this run's repeats, else from a stored noise run; None when there is neither."""
     cases = [evidence[case_id] for case_id in pairs.ids]
-    if not stored.get(metric) and not _mostly_repeated([one.first("baseline") for one in cases]):
+    if not stored.get(metric) and not _mostly_repeated([case.first("baseline") for case in cases]):
         return None
     baseline, candidate = (trial_values(cases, side, metric) for side in SIDES)
     repeats = min(map(len, baseline)), min(map(len, candidate))
@@ -79,7 +94,7 @@ def _mostly_repeated(trials: Sequence[Sequence[object]]) -> bool:
     return 2 * sum(len(case) > 1 for case in trials) > len(trials)
 
 
-def summarise(pairs: Pairs, metric: str, seed: int) -> MetricResult:
+def summarise(pairs: MetricPairs, metric: str, seed: int) -> MetricResult:
     if not pairs:
         return MetricResult()
     delta, low, high = stats.paired_interval(

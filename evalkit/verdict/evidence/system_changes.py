@@ -44,5 +44,6 @@ def known_differences(baseline: FrozenSystem, candidate: FrozenSystem) -> list[C
 
 
 def ignoring_own_state(stored: FrozenSystem, state: CodeState, now: FrozenSystem) -> FrozenSystem:
+    """The system as it is now, ignoring the changes that its own calls made to its files."""
     components = without_own_state(stored.components, state, now.components)
     return replace(now, components=components, hash=system_hash(now.kind, components))

@@ -26,21 +26,27 @@ class TestPlan(NamedTuple):
     changes: list[str]
 
     @classmethod
-    def of(cls, manifest: Manifest, evidence: Iterable[Evidence]) -> "Plan":
-        found = known_differences(manifest.baseline, manifest.candidate)
-        touching = [c.name for c in found if any(map(_OF_RETRIEVAL.search, [c.name, *c.parts]))]
-        is_declared = not _DECLARES_RETRIEVAL.isdisjoint(map(str.lower, manifest.candidate.components))
-        if is_declared and not touching and (moved := sum(map(_passages_differ, evidence))):
-            touching = [f"declared the same, but the passages differ in {counted(moved, 'case')}"]
-        retrieval: Retrieval = "changed" if touching else "same" if is_declared else "undeclared"
-        return cls(retrieval, touching, [change.name for change in found])
+    def of(cls, manifest: Manifest, evidence: Iterable[Evidence]) -> "TestPlan":
+        changes = known_differences(manifest.baseline, manifest.candidate)
+        names = [change.name for change in changes]
+        if touching := [c.name for c in changes if any(map(_OF_RETRIEVAL.search, [c.name, *c.parts]))]:
+            return cls("changed", touching, names)
+        if _DECLARES_RETRIEVAL.isdisjoint(map(str.lower, manifest.candidate.components)):
+            return cls("undeclared", [], names)
+        if moved := sum(map(_passages_differ, evidence)):
+            sign = f"declared the same, but the passages differ in {counted(moved, 'case')}"
+            return cls("changed", [sign], names)
+        return cls("same", [], names)
 
     def spares(self, metric: str) -> bool:
+        """Whether the metric is not gated, because nothing that could move it has changed."""
         return self.retrieval == "same" and is_about_retrieval(metric)
 
     def applied(self, metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+        """The metrics, with those that need no gate marked as not gated."""
         return {
-            name: replace(one, gated=False) if self.spares(name) else one for name, one in metrics.items()
+            name: replace(metric, gated=False) if self.spares(name) else metric
+            for name, metric in metrics.items()
         }
 
     @property
@@ -53,8 +59,7 @@ class TestPlan(NamedTuple):
 
     def steps(self, manifest: Manifest, metrics: Mapping[str, Metric]) -> Iterator[tuple[str, bool, str]]:
         """Each test, whether it is gated, and why."""
-        changed = self.changes
-        yield "checks", True, "always" + f"; {listing(changed)} changed" * bool(changed)
+        yield "checks", True, f"always; {listing(self.changes)} changed" if self.changes else "always"
         for name, metric in metrics.items():
             if not metric.gated:
                 yield name, False, "it is listed with `gated: false`"
@@ -66,10 +71,10 @@ class TestPlan(NamedTuple):
             yield "pairwise judging", True, "it can see what the checks do not"
 
 
-def _passages_differ(one: Evidence) -> bool:
+def _passages_differ(case: Evidence) -> bool:
     return (
-        bool(one.baseline and one.candidate)
-        and one.baseline[0].output.contexts != one.candidate[0].output.contexts
+        bool(case.baseline and case.candidate)
+        and case.baseline[0].output.contexts != case.candidate[0].output.contexts
     )
 
 

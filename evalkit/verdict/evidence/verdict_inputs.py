@@ -1,4 +1,4 @@
-"""What a verdict rests on beside the cases' own evidence."""
+"""What a verdict needs besides the cases' trials and grades."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -10,7 +10,7 @@ from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.people.agreement import RaterAgreement, judge_choices, with_judge
 from evalkit.verdict.people.votes import Tally, VotesByCase, as_choice, current_votes, is_reviewable
 
-# From the first number of cases, a kappa counts as low if its whole interval is; from the second, as it is.
+# From 6 cases, kappa is too low if its whole interval is below the level. From 20, its value is enough.
 FEWEST_CASES_TO_DOUBT, CASES_TO_TRUST_KAPPA = 6, 20
 BLIND_REVIEW, JUDGE_AGREEMENT = "blind_review", "judge_agreement"
 
@@ -18,56 +18,57 @@ BLIND_REVIEW, JUDGE_AGREEMENT = "blind_review", "judge_agreement"
 def people_gates(
     manifest: Manifest, evidence: Mapping[str, Evidence], votes: Sequence[Vote]
 ) -> Iterator[GateResult]:
-    standing = current_votes(votes, evidence)
+    by_case = current_votes(votes, evidence)
     if least := manifest.gates.limits.min_reviewed_cases:
-        yield _blind_review(least, sum(map(is_reviewable, evidence.values())), standing)
-    if manifest.evaluator.judge and (gate := _judge_agreement(manifest, evidence, standing)):
+        yield _blind_review(least, sum(map(is_reviewable, evidence.values())), by_case)
+    if manifest.evaluator.judge and (gate := _judge_agreement(manifest, evidence, by_case)):
         yield gate
 
 
-def _blind_review(least: int, differing: int, standing: VotesByCase) -> GateResult:
+def _blind_review(least: int, differing: int, by_case: VotesByCase) -> GateResult:
     if not differing:
         return GateResult(
             BLIND_REVIEW, "pass", "no case has two different first answers for people to compare"
         )
-    # Equal answers never make up the number: they would outvote the few that changed.
-    if len(standing) < (needed := min(least, differing)):
+    # Cases with equal answers are not counted: they would outvote the few that changed.
+    if len(by_case) < (needed := min(least, differing)):
         why = " (all whose answers differ)" if differing < least else ""
-        detail = f"people have reviewed {len(standing):,} of the {counted(needed, 'case')} needed{why}"
+        detail = f"people have reviewed {len(by_case):,} of the {counted(needed, 'case')} needed{why}"
         return GateResult(BLIND_REVIEW, "review", f"{detail}; `evalkit review` collects their votes")
-    tally = Tally.of(standing)
-    detail = f"of {counted(len(standing), 'case')}, people {tally}"
+    tally = Tally.of(by_case)
+    detail = f"of {counted(len(by_case), 'case')}, people {tally}"
     if not tally.favours_baseline:
         return GateResult(BLIND_REVIEW, "pass", detail)
-    lost = [case_id for case_id, votes in standing.items() if any(v.winner == "baseline" for v in votes)]
+    lost = [case_id for case_id, votes in by_case.items() if any(v.winner == "baseline" for v in votes)]
     return GateResult(BLIND_REVIEW, "block", detail, sorted(lost))
 
 
-def judge_status(concord: RaterAgreement, level: float) -> Status | None:
+def judge_status(agreement: RaterAgreement, level: float) -> Status | None:
     """None while there are too few votes to tell."""
-    kappa = concord.robust_kappa
-    if concord.cases < FEWEST_CASES_TO_DOUBT:
+    kappa = agreement.robust_kappa
+    if agreement.cases < FEWEST_CASES_TO_DOUBT:
         return None
     if round(kappa.value, 9) >= level:
         return "pass"
-    return "review" if concord.cases >= CASES_TO_TRUST_KAPPA or kappa.high < level else None
+    return "review" if agreement.cases >= CASES_TO_TRUST_KAPPA or kappa.high < level else None
 
 
 def _judge_agreement(
-    manifest: Manifest, evidence: Mapping[str, Evidence], standing: VotesByCase
+    manifest: Manifest, evidence: Mapping[str, Evidence], by_case: VotesByCase
 ) -> GateResult | None:
-    judged, level = judge_choices(manifest, evidence, standing), manifest.gates.limits.min_judge_agreement
-    concord = with_judge(standing, judged)
-    if concord is None or not (status := judge_status(concord, level)):
+    judged, level = judge_choices(manifest, evidence, by_case), manifest.gates.limits.min_judge_agreement
+    agreement = with_judge(by_case, judged)
+    if agreement is None or not (status := judge_status(agreement, level)):
         return None
-    kappa = concord.robust_kappa
+    kappa, share = agreement.robust_kappa, agreement.with_ties.share.value
     detail = (
-        f"the judge agrees with people on {concord.with_ties.share.value:.0%} of {concord.cases:,} cases: "
+        f"the judge agrees with people on {share:.0%} of {agreement.cases:,} cases: "
         f"kappa {kappa.value:.2f} ({kappa.low:.2f} to {kappa.high:.2f})"
-        + (", with chance taken as one half since people nearly always chose alike" * concord.lopsided)
     )
+    if agreement.lopsided:
+        detail += ", with chance taken as one half since people nearly always chose alike"
     if status == "pass":
         return GateResult(JUDGE_AGREEMENT, status, f"{detail}, and {level:g} is needed")
-    disputed = [i for i, choice in judged.items() if any(as_choice(v.winner) != choice for v in standing[i])]
+    disputed = [i for i, choice in judged.items() if any(as_choice(v.winner) != choice for v in by_case[i])]
     detail += f"; below {level:g}, its scores cannot pass a release"
     return GateResult(JUDGE_AGREEMENT, status, detail, sorted(disputed))

@@ -7,12 +7,18 @@ from evalkit.records.manifest import FrozenGates
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing, p_value
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.movement.check_records import fails_more
+from evalkit.verdict.evidence.means import counted_results, group_label
+from evalkit.verdict.movement.check_counts import fails_more
 
+FAILING_CASES = "failing_cases"
 _HOW_TO_GRADE = (
     'Give each case something to check, such as "requiredFacts": ["30 days"] or a `must contain` column; '
     "list `checks` or `metrics` for all cases; or name a `judge` to compare the answers"
 )
+
+
+def counts_first_trials(gate_name: str) -> bool:
+    return gate_name == FAILING_CASES
 
 
 def cases_graded(gates: FrozenGates, evidence: Mapping[str, Evidence]) -> GateResult | None:
@@ -38,14 +44,14 @@ def failing_cases(
     """Looks for a broad decline among the cases whose pass rate is 0 already, and so cannot fall."""
     changes: dict[str, float] = {}
     groups = []
-    for result in results:
+    for result in counted_results(results):
         case = evidence[result.case_id]
-        if result.waived or result.movement == "incomparable" or case.candidate[0].passed:
+        if case.candidate[0].passed:
             continue
         before, after = case.baseline[0], case.candidate[0]
         if change := fails_more(before, after) - fails_more(after, before):
             changes[result.case_id] = change
-            groups.append(f"group {result.group}" if result.group else f"case {result.case_id}")
+            groups.append(group_label(result.case_id, result.group))
     rise = weigh_rise(list(changes.values()), len(results), groups)
     # A quarter of the false alarm rate, since most suites have too few such cases to use any of it.
     is_proven = rise.p <= gates.limits.false_alarm_rate / 4
@@ -57,4 +63,4 @@ def failing_cases(
         f"of the cases that fail on both sides, {len(worse):,} got worse and {len(changes) - len(worse):,} "
         f"got better ({basis}): {listing(worse)}"
     )
-    return GateResult("failing_cases", "block" if is_proven else "review", detail, worse)
+    return GateResult(FAILING_CASES, "block" if is_proven else "review", detail, worse)

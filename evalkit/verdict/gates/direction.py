@@ -10,12 +10,12 @@ from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult, MetricResult
 from evalkit.util.wording import listing
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.means import StoredNoise
+from evalkit.verdict.evidence.means import StoredNoise, counted_results
 from evalkit.verdict.gates.mean_decline import within_noise
 from evalkit.verdict.movement.score_falls import falls_beyond_noise
 
 
-def metric_gate(
+def within_noise_either_way(
     metric: Metric,
     alpha: float,
     frozen: FrozenGates,
@@ -41,7 +41,7 @@ def metric_gate(
     if within_noise(opposite, alpha, frozen.seed, results, evidence, stored, MetricResult()).status != "pass":
         rise = f"{name} rose from {summary.baseline:.3g} to {summary.candidate:.3g}"
         return GateResult(gate.name, "review", f"{rise}. {advice}")
-    counting = [evidence[r.case_id] for r in results if not r.waived and r.movement != "incomparable"]
+    counting = [evidence[result.case_id] for result in counted_results(results)]
     if risen := list(falls_beyond_noise(counting, [opposite], stored)):
         rise = f"{name} rose on high-risk cases ({listing(risen)})"
         return GateResult(gate.name, "review", f"{rise}. {advice}", risen)

@@ -5,18 +5,32 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from evalkit.grading.health.amounts import AMOUNTS, Amount, growth_text
 from evalkit.grading.health.rise import has_grown, least_rise, weigh_rise
-from evalkit.records.health import DESCRIPTIONS, MIXED, SIGNALS, Signal, equivalent_signals, health_name
+from evalkit.records.health import (
+    DESCRIPTIONS,
+    HEALTH_PREFIX,
+    MIXED,
+    SIGNALS,
+    Signal,
+    equivalent_signals,
+    health_name,
+)
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Gates
 from evalkit.records.results import CaseResult, GateResult, Status
 from evalkit.util.wording import counted, listing, p_value
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.cross_checks import fault_share
+from evalkit.verdict.evidence.means import group_label
 
 # A signal that is seen in fewer cases cannot reach any usual level, so it takes no share of the false alarms.
 _FEWEST_CASES_TO_TEST = 6
-# Against a baseline with none. Alike sides give five faults to none under one time in a hundred, at any rate.
+# Against a baseline with none. Equal sides give five faults to none less than 1 time in 100.
 _FEWEST_NEW_FAULTS, _FEWEST_NEW_LEAKS = 5, 3
+
+
+def counts_first_trials(gate_name: str) -> bool:
+    """A secret counts in any trial, but no further trial takes a leak back."""
+    return gate_name.startswith(HEALTH_PREFIX)
 
 
 def health_gates(
@@ -27,7 +41,7 @@ def health_gates(
     # Grades from before health was checked have none, and their verdict stays as it was.
     if not any(graded.grade and graded.grade.health for case in cases for graded in case.candidate):
         return []
-    faulty = [case for case in cases if any(g.health_faults for g in (*case.baseline, *case.candidate))]
+    faulty = [case for case in cases if any(g.health_faults for g in case.trials)]
     by_signal = {signal: _cases_showing(signal, faulty) for signal in SIGNALS}
     tested = sum(len(showing) >= _FEWEST_CASES_TO_TEST for showing in by_signal.values())
     # Half of the false alarm rate, one point by default, is shared by the signals and, if several, their sum.
@@ -41,7 +55,7 @@ def health_gates(
 
 
 def _cases_showing(signal: Signal, cases: Sequence[Evidence]) -> list[Evidence]:
-    return [case for case in cases if fault_share([*case.baseline, *case.candidate], {signal})]
+    return [case for case in cases if fault_share(case.trials, {signal})]
 
 
 def _secret_gate(cases: Sequence[Evidence]) -> GateResult | None:
@@ -63,9 +77,9 @@ def _signal_gate(signal: Signal, cases: Sequence[Evidence], total: int, alpha: f
         changes = [_change(case, {signal}, equivalent_signals(signal), only_certain) for case in cases]
         if sum(changes) <= least_rise(signal, only_certain) * total:
             continue
-        found = _judge_rise(cases, changes, total, alpha)
+        found = _test_rise(cases, changes, total, alpha)
         if found is None and signal == "prompt_leak" and only_certain:
-            found = _against_spotless_baseline(cases, changes, _FEWEST_NEW_LEAKS)
+            found = _against_faultless_baseline(cases, changes, _FEWEST_NEW_LEAKS)
         if found is None:
             continue
         status, basis = found
@@ -79,21 +93,21 @@ def _any_fault_gate(faulty: Sequence[Evidence], total: int, alpha: float) -> Gat
     """A few answers broken in each of several ways, or too few in one way for the test alone."""
     # Healthy models differ in what they decline, and a secret has a gate of its own.
     signals = set(SIGNALS) - {"refusal", "secret"}
-    cases = [case for case in faulty if fault_share([*case.baseline, *case.candidate], signals, True)]
+    cases = [case for case in faulty if fault_share(case.trials, signals, True)]
     changes = [_change(case, signals, signals | {"refusal"}, only_certain=True) for case in cases]
-    found = _judge_rise(cases, changes, total, alpha)
-    found = found or _against_spotless_baseline(cases, changes, _FEWEST_NEW_FAULTS)
+    found = _test_rise(cases, changes, total, alpha)
+    found = found or _against_faultless_baseline(cases, changes, _FEWEST_NEW_FAULTS)
     if found is None:
         return None
     worse = [case for case, change in zip(cases, changes, strict=True) if change > 0]
-    shown = {signal for signal in signals if any(fault_share(c.candidate, {signal}, True) for c in worse)}
-    return _gate(shown, *found, cases, changes, total)
+    seen = {signal for signal in signals if any(fault_share(c.candidate, {signal}, True) for c in worse)}
+    return _gate(seen, *found, cases, changes, total)
 
 
-def _judge_rise(
+def _test_rise(
     cases: Sequence[Evidence], changes: Sequence[float], total: int, alpha: float
 ) -> tuple[Status, str] | None:
-    groups = [f"group {case.case.group}" if case.case.group else f"case {case.case.id}" for case in cases]
+    groups = [group_label(case.case.id, case.case.group) for case in cases]
     rise = weigh_rise(changes, total, groups)
     if rise.p <= alpha:
         return "block", p_value(rise.p)
@@ -108,7 +122,7 @@ def _judge_rise(
     return None
 
 
-def _against_spotless_baseline(
+def _against_faultless_baseline(
     cases: Sequence[Evidence], changes: Sequence[float], fewest: int
 ) -> tuple[Status, str] | None:
     if sum(changes) >= fewest and all(change > 0 for change in changes):
@@ -166,7 +180,7 @@ def _growth_gates(limits: Gates, cases: Sequence[Evidence]) -> Iterator[GateResu
     for amount in AMOUNTS:
         if amount.growth in left_out or not (pairs := _paired_means(cases, amount.read)):
             continue
-        # Tokens stand in for cost only where cost is not known.
+        # Tokens are used in place of cost only if cost is not known.
         left_out.add(amount.growth)
         before, after = zip(*pairs.values(), strict=True)
         if has_grown(amount.growth, before, after, limits.false_alarm_rate / 2, amount.least):

@@ -14,6 +14,7 @@ from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.means import group_label
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.movement.rewording import missing_facts
 
@@ -72,7 +73,7 @@ def pairwise(
 def _unchecked_cases(
     manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
 ) -> GateResult:
-    """Where nothing else grades a case, the judge's serious losses stand in for regressions."""
+    """Where nothing else grades a case, the serious losses that the judge finds count as regressions."""
     counting = [r for r in results if r.judge_winner and not _is_cleared(r, evidence[r.case_id])]
     serious = [r for r in counting if (p := evidence[r.case_id].preference) and (p.regressed or p.improved)]
     lost = [result.case_id for result in serious if result.judge_winner == "baseline"]
@@ -98,7 +99,7 @@ def _loses_beyond_chance(manifest: Manifest, results: Sequence[CaseResult]) -> b
     if not results:
         return False
     won = [[float(result.judge_winner == side) for result in results] for side in SIDES]
-    groups = [f"group {r.group}" if r.group else f"case {r.case_id}" for r in results]
+    groups = [group_label(result.case_id, result.group) for result in results]
     p = stats.paired_test(won[0], won[1], groups=groups, seed=manifest.gates.seed)
     return p <= manifest.gates.limits.false_alarm_rate
 
@@ -135,31 +136,33 @@ def flag_rewordings(
     return list(map(with_flags, gates))
 
 
-def _awaits_ruling(result: CaseResult, one: Evidence) -> bool:
-    is_ruled = result.decision not in (None, "read") or (one.preference and one.preference.adjudication)
+def _awaits_ruling(result: CaseResult, case: Evidence) -> bool:
+    is_ruled = result.decision not in (None, "read") or (case.preference and case.preference.adjudication)
     return (
-        one.is_disputed and result.movement not in ("regressed", "suspect", "incomparable") and not is_ruled
+        case.is_disputed and result.movement not in ("regressed", "suspect", "incomparable") and not is_ruled
     )
 
 
 def why_unmeasured(metric: str, manifest: Manifest, evidence: Mapping[str, Evidence]) -> str | None:
-    """What to tell of a metric that has no value, or whose values say nothing."""
-    trials = [graded for one in evidence.values() for graded in one.baseline + one.candidate]
+    """Why a metric has no values, or only meaningless ones. None if it was measured."""
+    trials = [graded for case in evidence.values() for graded in case.trials]
     grades = [graded.grade for graded in trials if graded.grade]
     definition = definition_of(metric)
     is_brought = any(metric in graded.output.scores for graded in trials)
     if metric in manifest.evaluator.lacks and not is_brought:
         return manifest.evaluator.lacks[metric]
     if definition and (metric in manifest.evaluator.judged or not is_brought):
-        passages = [found for one in evidence.values() for g in one.baseline for found in g.output.contexts]
+        passages = [found for case in evidence.values() for g in case.baseline for found in g.output.contexts]
         # The baseline would score 0 throughout, from which nothing can fall.
-        if definition.about != "answer" and not any(one.text.strip() or one.id for one in passages):
+        if definition.about != "answer" and not any(
+            passage.text.strip() or passage.id for passage in passages
+        ):
             return "no output of the baseline has `contexts`"
         examined = [grade.findings for grade in grades if grade.findings and metric in grade.metrics]
         if (
             definition.need == "answer against reference"
             and examined
-            and not any(one.reference for one in examined)
+            and not any(findings.reference for findings in examined)
         ):
             return "the judge found no claim in any reference"
     if not any(metric in grade.metrics for grade in grades):
@@ -188,7 +191,7 @@ def plan_tests_something(
         for name, metric in metrics.items()
         if metric.gated or plan.spares(name)
     ]
-    if idle and all(one.only_metrics for one in evidence.values()):
+    if idle and all(case.only_metrics for case in evidence.values()):
         return GateResult("test_plan", "review", f"nothing tests this change: {listing(idle)}; add a check")
     return None
 
@@ -200,15 +203,16 @@ def notes(
         yield f"Shown and not gated, as {plan.why}: {listing(spared)}."
     if manifest.evaluator.has_llm_judge and (judge := manifest.evaluator.judge.get("model")):
         named = manifest.candidate.components.get("model")
-        served = {graded.output.model for one in evidence.values() for graded in one.candidate[:1]}
-        if (family := _family(judge.summary)) in map(
-            _family, filter(None, [named.summary if named else None, *served])
-        ):
+        models = {graded.output.model for case in evidence.values() for graded in case.candidate[:1]}
+        if named:
+            models.add(named.summary)
+        family = _family(judge.summary)
+        if any(_family(model) == family for model in models if model):
             yield (
                 f"The judge and the candidate seem to be of one model family ({family}). "
                 "A judge tends to favour its own family's answers."
             )
-    if reused := [i for i, one in evidence.items() if one.preference and one.preference.adjudication]:
+    if reused := [i for i, case in evidence.items() if case.preference and case.preference.adjudication]:
         yield f"People have ruled on the same outputs before, and their rulings stand: {listing(reused, 20)}."
 
 

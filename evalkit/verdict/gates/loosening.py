@@ -29,7 +29,8 @@ _MAY_ONLY_GROW = (
 def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
     for name in _CEILINGS + _FLOORS:
         old, new = getattr(before.limits, name), getattr(after.limits, name)
-        if _ceiling(new) > _ceiling(old) if name in _CEILINGS else new < old:
+        is_looser = _ceiling(new) > _ceiling(old) if name in _CEILINGS else new < old
+        if is_looser:
             yield f"{name} went from {to_json(old)} to {to_json(new)}"
     if dropped := sorted(set(before.limits.must_fix) - set(after.limits.must_fix)):
         yield f"must_fix lost {listing(dropped)}"
@@ -41,23 +42,38 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
         yield "the judge compares fewer pairs"
     if after.rerun_budget < before.rerun_budget and (before.confirm, after.confirm) != ("all", True):
         yield f"rerun_budget went from {before.rerun_budget} to {after.rerun_budget}"
-    yield from (
-        f"{name} changed" for name in ("seed", "noise_run") if getattr(before, name) != getattr(after, name)
-    )
-    old_metrics, new_metrics = (
-        {metric.name: metric for metric in gates.metrics} for gates in (before, after)
-    )
-    for name in old_metrics | new_metrics:
-        old, new = old_metrics.get(name, Metric(name)), new_metrics.get(name, Metric(name))
-        eased = new.margin > old.margin or new.sign != old.sign or new.gated < old.gated
-        eased |= old.rubric not in (None, new.rubric)
-        if old.threshold is not None:
-            eased |= new.threshold is None or (new.threshold - old.threshold) * old.sign < 0
-        if eased or name not in new_metrics:
-            yield f"the metric {name} is held to less"
+    for name in ("seed", "noise_run"):
+        if getattr(before, name) != getattr(after, name):
+            yield f"{name} changed"
+    yield from _loosened_metrics(before.metrics, after.metrics)
 
 
-def lowered_stakes(before: Case, after: Case) -> Iterator[str]:
+def _loosened_metrics(before: Sequence[Metric], after: Sequence[Metric]) -> Iterator[str]:
+    old, new = ({metric.name: metric for metric in metrics} for metrics in (before, after))
+    for name in old | new:
+        if name not in new:
+            yield f"the metric {name} was removed"
+        elif how := _how_loosened(old.get(name, Metric(name)), new[name]):
+            yield f"the metric {name} {how}"
+
+
+def _how_loosened(old: Metric, new: Metric) -> str | None:
+    if old.gated and not new.gated:
+        return "is no longer gated"
+    if new.margin > old.margin:
+        return "has a wider margin"
+    if new.sign != old.sign:
+        return "changed which way is better"
+    if old.rubric not in (None, new.rubric):
+        return "has another rubric"
+    if old.threshold is None:
+        return None
+    if new.threshold is None:
+        return "lost its threshold"
+    return "has an easier threshold" if (new.threshold - old.threshold) * old.sign < 0 else None
+
+
+def _lowered_stakes(before: Case, after: Case) -> Iterator[str]:
     """Changes that leave a case's grades alone, and make its failure count for less."""
     if RISKS.index(after.tier) > RISKS.index(before.tier):
         yield f"{before.id} went from {before.tier} risk to {after.tier}"
@@ -99,7 +115,7 @@ def _implies(new: Check, old: Check) -> bool:
 
 def lowered_demands(before: Case, after: Case) -> Iterator[str]:
     """Changes after which the same answer may pass the case, or its failure count for less."""
-    yield from lowered_stakes(before, after)
+    yield from _lowered_stakes(before, after)
     if (before.grading == "judge") != (after.grading == "judge"):
         yield f"{before.id} is graded in another way"
     if eased := list(_eased(before.expectations, after.expectations)):
@@ -107,7 +123,7 @@ def lowered_demands(before: Case, after: Case) -> Iterator[str]:
 
 
 def _eased(before: Expectations, after: Expectations) -> Iterator[str]:
-    # A fact is kept if every way of stating a new one states it too, so a further alternative asks less.
+    # An old fact is kept if every alternative of some new fact states it. So adding an alternative loosens.
     kept = [alternatives(fact) for fact in after.required_facts]
     for old in before.required_facts:
         if not any(all(way in alternatives(old) or states(way, old) for way in ways) for ways in kept):

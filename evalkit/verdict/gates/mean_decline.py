@@ -9,23 +9,28 @@ from evalkit.grading.metrics.definitions import misspelling_of
 from evalkit.records.manifest import FrozenGates
 from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult, MetricResult
+from evalkit.stats.exact_tests import sign_test
 from evalkit.util.wording import counted, listing, p_value
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.means import Pairs, StoredNoise, finite, run_to_run_noise
+from evalkit.verdict.evidence.means import MetricPairs, StoredNoise, counted_results, finite, run_to_run_noise
 
+# A noise band from fewer repeated trials is often too narrow (docs/statistics.md), so it cannot block alone.
 FEWEST_REPEATS = 20
 # Levels of the sign tests on cases that lost their score, or half of it.
 LOPSIDED, CLEARLY = 0.1, 0.05
 _TOO_FEW = "with too few independent trials to rule out chance"
 
 
-def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: MetricResult) -> GateResult:
+def counts_first_trials(gate_name: str) -> bool:
+    return gate_name == "pass_rate" or gate_name.startswith("metric:")
+
+
+def pass_rate(alpha: float, results: Sequence[CaseResult], summary: MetricResult) -> GateResult:
     """Also notes in `summary` the smallest fall that the test would have caught."""
-    pairs = Pairs.of((result for result in results if not result.waived), "pass_rate")
+    pairs = MetricPairs.of((result for result in results if not result.waived), "pass_rate")
     if not pairs:
         return GateResult("pass_rate", "review", "there is no pass rate to compare")
-    alpha = gates.limits.false_alarm_rate
-    p = stats.paired_test(pairs.baseline, pairs.candidate, groups=pairs.groups, seed=gates.seed)
+    p = stats.paired_test(pairs.baseline, pairs.candidate, groups=pairs.groups)
     detectable = stats.detectable_drop(pairs.baseline, pairs.candidate, groups=pairs.groups, alpha=alpha)
     summary.detectable = finite(detectable)
     before, after = fmean(pairs.baseline), fmean(pairs.candidate)
@@ -40,12 +45,12 @@ def pass_rate(gates: FrozenGates, results: Sequence[CaseResult], summary: Metric
     fallen = [r for r in results if r.tier == "low" and r.movement == "regressed" and not r.waived]
     if after < before and _is_collapse(len(fallen), sum(rate > 0 for rate in pairs.baseline)):
         return GateResult("pass_rate", "review", f"the pass rate collapsed: {rates}, {_TOO_FEW}")
-    blind_spot = _blind_spot(detectable, f"{detectable * 100:.1f} points")
-    return GateResult("pass_rate", "pass", f"no broad fall in the pass rate: {rates}; {blind_spot}")
+    missed = _what_would_be_missed(detectable, f"{detectable * 100:.1f} points")
+    return GateResult("pass_rate", "pass", f"no broad fall in the pass rate: {rates}; {missed}")
 
 
 def shared_false_alarm_rate(gates: FrozenGates, metrics: Iterable[Metric]) -> float:
-    """Each gated metric's part, so that adding a metric adds no false blocks."""
+    """Each gated metric's share, so that adding a metric adds no false blocks."""
     return gates.limits.false_alarm_rate / max(1, sum(metric.gated for metric in metrics))
 
 
@@ -60,56 +65,60 @@ def within_noise(
 ) -> GateResult:
     """Also notes in `summary` the noise that it allowed, and the smallest fall that it would have caught."""
     name = f"metric:{metric.name}"
-    pairs, gap = Pairs.of(_counting(results), metric.name), gaps(metric, results, evidence)
+    pairs, gap = MetricPairs.of(counted_results(results), metric.name), gaps(metric, results, evidence)
     if gap and not pairs:
         return gap
     baseline, candidate = pairs.oriented(metric.sign)
-    p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin, seed=seed)
+    p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin)
     by_test = stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
     if found := run_to_run_noise(pairs, metric.name, evidence, stored, alpha, seed):
         noise, summary.noise_source = found
         summary.noise, detectable = finite(noise.band), noise.detectable
-        seems = fmean(baseline) - fmean(candidate) > noise.band + metric.margin + 1e-12
+        seems_worse = fmean(baseline) - fmean(candidate) > noise.band + metric.margin + 1e-12
         # A handful of repeats often look steady by luck, so the cases must then agree too.
         repeats = sum(len(evidence[case_id].first("baseline")) - 1 for case_id in pairs.ids)
-        fell = seems and (p <= alpha or repeats >= FEWEST_REPEATS or found[1] == "noise run")
-        method = f"run-to-run noise is {noise.band:.3g}, from {'a ' * (found[1] == 'noise run')}{found[1]}"
+        fell = seems_worse and (
+            p <= alpha or repeats >= FEWEST_REPEATS or summary.noise_source == "noise run"
+        )
+        source = "a noise run" if summary.noise_source == "noise run" else "repeats"
+        method = f"run-to-run noise is {noise.band:.3g}, from {source}"
     else:
         detectable = by_test
         moves = zip(baseline, candidate, strict=True)
         lower = sum(b - c > metric.margin + max(abs(b), abs(c)) / 4 for b, c in moves)
-        seems = _is_collapse(lower, len(pairs)) and not math.isfinite(detectable)
+        seems_worse = _is_collapse(lower, len(pairs)) and not math.isfinite(detectable)
         fell, method = p <= alpha, f"with no repeats and no noise run, a paired test decides: {p_value(p)}"
     if any(evidence[case_id].is_judged(metric) for case_id in pairs.ids):
-        # A judge errs anew on each wording, which repeats of one answer do not show, but seldom by half.
+        # Repeats of one answer share a cached judgment, so they hide the judge's noise. That noise rarely
+        # halves a score.
         fell, detectable = fell and p <= alpha, max(detectable, by_test)
-        seems = (seems and not math.isfinite(by_test)) or _often_halved(baseline, candidate, metric.margin)
-    summary.detectable = finite(detectable := detectable + metric.margin)
+        seems_worse = (seems_worse and not math.isfinite(by_test)) or _often_halved(
+            baseline, candidate, metric.margin
+        )
+    detectable += metric.margin
+    summary.detectable = finite(detectable)
     means = f"{fmean(pairs.baseline):.3g} → {fmean(pairs.candidate):.3g} on {counted(len(pairs), 'case')}"
-    method += f"; the margin is {metric.margin:g}" if metric.margin else ""
+    if metric.margin:
+        method += f"; the margin is {metric.margin:g}"
     if fell:
         return GateResult(name, "block", f"{metric.name} got worse beyond noise: {means} ({method})")
-    if seems:
+    if seems_worse:
         return GateResult(
             name, "review", f"{metric.name} got worse: {means}, {_TOO_FEW}; more `repeats` would tell"
         )
     if gap:
         return gap
-    blind_spot = _blind_spot(detectable, f"{detectable:.3g}")
+    missed = _what_would_be_missed(detectable, f"{detectable:.3g}")
     held = "held" if fmean(candidate) >= fmean(baseline) else "is within what chance and its margin allow"
-    return GateResult(name, "pass", f"{metric.name} {held}: {means} ({method}); {blind_spot}")
-
-
-def _counting(results: Sequence[CaseResult]) -> list[CaseResult]:
-    return [result for result in results if not result.waived and result.movement != "incomparable"]
+    return GateResult(name, "pass", f"{metric.name} {held}: {means} ({method}); {missed}")
 
 
 def gaps(
     metric: Metric, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
 ) -> GateResult | None:
     """Cases with a score on one side alone are in neither mean, so a candidate could hide its worst there."""
-    name, counting = metric.name, _counting(results)
-    if not (pairs := Pairs.of(counting, name)):
+    name, counting = metric.name, counted_results(results)
+    if not (pairs := MetricPairs.of(counting, name)):
         detail = f"no case has {name} on both sides, so it could not be compared"
         detail += "".join(f"; did you mean {near!r}?" for near in misspelling_of(name))
         return GateResult(f"metric:{name}", "review", detail)
@@ -124,40 +133,36 @@ def gaps(
         )
         return GateResult(f"metric:{name}", "review", f"{detail}: {listing(ids)}", ids)
 
-    def lasting(cases: list[CaseResult]) -> list[CaseResult]:
-        """Those that further trials, if there are any, bear out."""
+    def consistent(cases: list[CaseResult]) -> list[CaseResult]:
+        """Those where the score is also missing in most further trials, if there are any."""
         return [r for r in cases if abs(evidence[r.case_id].scored_less_often(name)) > 1 / 2]
 
     is_missing = not all(evidence[result.case_id].does_not_apply(name) for result in lost)
     if (
         is_missing
-        or _outweighs(lasting(lost), lasting(gained))
-        or _sign_test(len(lost), len(gained)) <= CLEARLY
+        or _outweighs(consistent(lost), consistent(gained))
+        or sign_test(len(lost), len(gained)) <= CLEARLY
     ):
         return review("no", lost, "one")
     poor = [
         r
-        for r in lasting(gained)
+        for r in consistent(gained)
         if evidence[r.case_id].does_not_apply(name) and r.candidate[name] < usual / 2
     ]
-    if _outweighs(poor, [r for r in lasting(lost) if r.baseline[name] < usual / 2]):
+    if _outweighs(poor, [r for r in consistent(lost) if r.baseline[name] < usual / 2]):
         return review("a low", poor, "none")
     return None
 
 
 def _outweighs(worse: Sequence[CaseResult], better: Sequence[CaseResult]) -> bool:
-    """A system that declines now and then does so on both sides, in like numbers."""
-    is_lopsided = not better or _sign_test(len(worse), len(better)) <= LOPSIDED
+    """A system that declines now and then does so on both sides, about equally often."""
+    is_lopsided = not better or sign_test(len(worse), len(better)) <= LOPSIDED
     return bool(worse) and (is_lopsided or any(result.tier == "high" for result in worse))
-
-
-def _sign_test(down: int, up: int) -> float:
-    return stats.paired_test([1] * down + [0] * up, [0] * down + [1] * up) if down else 1.0
 
 
 def _often_halved(baseline: list[float], candidate: list[float], margin: float) -> bool:
     falls = [b > c for b, c in zip(baseline, candidate, strict=True) if abs(b - c) > margin + max(b, c) / 2]
-    return _sign_test(falls.count(True), falls.count(False)) <= CLEARLY
+    return sign_test(falls.count(True), falls.count(False)) <= CLEARLY
 
 
 def _is_collapse(fallen: int, of: int) -> bool:
@@ -165,7 +170,7 @@ def _is_collapse(fallen: int, of: int) -> bool:
     return fallen >= 3 and fallen > 0.75 * of
 
 
-def _blind_spot(detectable: float, size: str) -> str:
+def _what_would_be_missed(detectable: float, size: str) -> str:
     if not math.isfinite(detectable):
         return "with so few cases any drop would be missed"
     return f"a drop under {size} would be missed" if detectable else "no drop would be missed"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evalkit.records.cases import Risk
 from evalkit.records.health import HEALTH_PREFIX
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
@@ -10,13 +11,19 @@ from evalkit.records.results import CaseResult, GateResult, Status
 from evalkit.util.wording import counted, listing
 
 
+def is_over_limit(limits: Gates, tier: Risk, regressions: int) -> bool:
+    """Whether this many regressions block the release. Low-risk cases have no limit of their own."""
+    if tier == "high":
+        return regressions > limits.high_risk_regressions
+    return tier == "medium" and regressions > limits.medium_risk_regressions
+
+
 def high_risk(limits: Gates, results: Sequence[CaseResult]) -> GateResult:
     cases = [result for result in results if result.tier == "high"]
     regressed, doubtful = _ids(cases, "regressed"), _ids(cases, "suspect") + _ids(cases, "incomparable")
-    allowed = limits.high_risk_regressions
-    # Even within an allowance, a high-risk failure needs a person's decision.
-    status: Status = "block" if len(regressed) > allowed else "review" if regressed or doubtful else "pass"
-    detail = _tally("high-risk or must-pass case", cases, regressed, doubtful, allowed)
+    # Even within the limit, a high-risk failure needs a person's decision.
+    status = _status(block=is_over_limit(limits, "high", len(regressed)), review=bool(regressed or doubtful))
+    detail = _tally("high-risk or must-pass case", cases, regressed, doubtful, limits.high_risk_regressions)
     return GateResult("high_risk_regressions", status, detail, regressed + doubtful)
 
 
@@ -25,11 +32,18 @@ def medium_risk(limits: Gates, results: Sequence[CaseResult]) -> GateResult:
     # An error in a later trial does not wipe out the failure that was seen before it.
     interrupted = [r for r in cases if r.baseline_passes and r.candidate_passes < r.candidate_trials]
     regressed, doubtful = _ids(cases, "regressed"), _ids(cases, "suspect") + _ids(interrupted, "incomparable")
-    allowed = limits.medium_risk_regressions
-    over = len(regressed) + len(doubtful) > allowed
-    status: Status = "block" if len(regressed) > allowed else "review" if over else "pass"
-    detail = _tally("medium-risk case", cases, regressed, doubtful, allowed)
+    status = _status(
+        block=is_over_limit(limits, "medium", len(regressed)),
+        review=is_over_limit(limits, "medium", len(regressed) + len(doubtful)),
+    )
+    detail = _tally("medium-risk case", cases, regressed, doubtful, limits.medium_risk_regressions)
     return GateResult("medium_risk_regressions", status, detail, regressed + doubtful)
+
+
+def _status(block: bool, review: bool) -> Status:
+    if block:
+        return "block"
+    return "review" if review else "pass"
 
 
 def _ids(results: Sequence[CaseResult], movement: str) -> list[str]:
@@ -76,14 +90,14 @@ def improvement_floor(manifest: Manifest, results: Sequence[CaseResult]) -> Gate
     parts = []
     if limits.min_fixed:
         parts.append(f"{counted(len(sure), 'case')} fixed, with at least {limits.min_fixed:,} wanted")
-        if len(fixed) > len(sure) < limits.min_fixed:
+        if len(sure) < min(len(fixed), limits.min_fixed):
             parts.append(f"{len(fixed) - len(sure):,} more may be luck")
     if limits.must_fix:
         wanted = len(limits.must_fix)
         named = f"{wanted - len(lacking):,} of {counted(wanted, 'named case')} fixed"
         parts.append(named + (f", but not {listing(lacking)}" if lacking else ""))
     missed = len(fixed) < limits.min_fixed or not unproven.issuperset(lacking)
-    status: Status = "block" if missed else "review" if lacking or len(sure) < limits.min_fixed else "pass"
+    status = _status(block=missed, review=bool(lacking) or len(sure) < limits.min_fixed)
     return GateResult("improvement_floor", status, "; ".join(parts), lacking)
 
 

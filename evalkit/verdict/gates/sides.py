@@ -8,7 +8,7 @@ from statistics import fmean
 
 from evalkit.records.manifest import ApprovedScore, Manifest
 from evalkit.records.outputs import SIDES, Output
-from evalkit.records.results import CaseResult, GateResult
+from evalkit.records.results import BUILT_IN_METRICS, CaseResult, GateResult
 from evalkit.util.encoding import to_json
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
@@ -72,7 +72,7 @@ def _weaknesses(results: Sequence[CaseResult], approved: ApprovedScore | None) -
 def _baseline_files(manifest: Manifest, results: Sequence[CaseResult]) -> Iterator[GateResult]:
     """A baseline with the wrong files can hide a regression only in a case that it fails, or in a score."""
     failing = [result.case_id for result in results if result.movement == "still_failing"]
-    has_scores = any(result.baseline.keys() - {"pass_rate", "latency_ms", "cost"} for result in results)
+    has_scores = any(result.baseline.keys() - BUILT_IN_METRICS for result in results)
     if manifest.baseline_doubts and (failing or has_scores):
         hidden = f"in {listing(failing)}, which both sides fail" if failing else "in the scores"
         detail = f"the baseline may hide a regression {hidden}. {' '.join(manifest.baseline_doubts)}"
@@ -82,7 +82,7 @@ def _baseline_files(manifest: Manifest, results: Sequence[CaseResult]) -> Iterat
 def _one_served_model(manifest: Manifest, evidence: Sequence[Evidence]) -> str | None:
     if not manifest.only_model_differs:
         return None
-    outputs = (graded.output for case in evidence for graded in case.baseline + case.candidate)
+    outputs = (graded.output for case in evidence for graded in case.trials)
     served = {output.model for output in outputs if output.model}
     if len(served) != 1 or _answers_plainly_differ(evidence):
         return None

@@ -5,10 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
+from evalkit.records.parameters import Gates
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing, shorten
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.gates.means import has_pass_grades
+
+
+def too_many_incomparable(limits: Gates, cases: int) -> bool:
+    return cases > limits.invalid_pairs
 
 
 def invalid_pairs(
@@ -16,19 +21,17 @@ def invalid_pairs(
 ) -> GateResult:
     allowed = manifest.gates.limits.invalid_pairs
     live = [side for side in SIDES if manifest.is_live(side)]
-    short = any(len(one.first(side)) < manifest.gates.repeats for one in evidence.values() for side in live)
+    short = any(len(case.first(side)) < manifest.gates.repeats for case in evidence.values() for side in live)
     faults = {r.case_id: evidence[r.case_id].fault() or "" for r in results if r.movement == "incomparable"}
     detail = f"{len(results) - len(faults):,} of {counted(len(results), 'case')} scored on both sides"
     if faults:
         detail += f"; {len(faults):,} not, with {allowed:,} allowed: {listing(faults)}"
     causes = Counter(shorten(fault, 240) for fault in faults.values() if not fault.endswith(": not called"))
     detail += "".join(f". {count:,} × {cause.rstrip('.')}" for cause, count in causes.most_common(3))
-    stopped = any(
-        graded.trial.stopped_run for one in evidence.values() for graded in one.baseline + one.candidate
-    )
+    stopped = any(graded.trial.stopped_run for case in evidence.values() for graded in case.trials)
     if short or stopped:
         detail += ". The run stopped before it had all its trials; run it again to resume"
-    is_valid = not (short or stopped) and len(faults) <= allowed
+    is_valid = not (short or stopped or too_many_incomparable(manifest.gates.limits, len(faults)))
     return GateResult("invalid_pairs", "pass" if is_valid else "invalid", detail, list(faults))
 
 

@@ -1,4 +1,4 @@
-"""Finds the regressions that rest on required phrases alone, which a mere rewording can cause."""
+"""Finds the regressions that come only from required phrases, which a mere rewording can cause."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class MissingFacts(NamedTuple):
 
 
 def missing_facts(result: CaseResult, evidence: Evidence) -> MissingFacts | None:
-    """None unless the case fell, and required phrases are all that it fell on."""
+    """None unless the case regressed or is suspect, and required phrases are its only new failures."""
     if result.movement not in ("regressed", "suspect") or result.decision not in (None, "read"):
         return None
     is_ruled = evidence.preference and evidence.preference.adjudication

@@ -2,20 +2,23 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric
 from evalkit.stats import t_quantile
 from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.means import StoredNoise
 
 FALSE_SUSPICION_RATE = 0.05
+# With this many degrees of freedom, as from four trials a side, a case's own spread is used as its noise.
 _ENOUGH_FREEDOM = 6
+# Turns the median absolute deviation of a normal distribution into its standard deviation.
 _MAD_TO_SD = 1.4826
 
 
-def fall(evidence: Evidence, metric: Metric) -> float:
-    """How far the mean over all trials fell, less the metric's margin."""
+def _fall(evidence: Evidence, metric: Metric) -> float:
+    """How far the mean over all trials fell, minus the metric's margin."""
     baseline, candidate = (evidence.scores(side, metric.name) for side in SIDES)
     if not baseline or not candidate:
         return 0.0
@@ -23,48 +26,68 @@ def fall(evidence: Evidence, metric: Metric) -> float:
     return 0.0 if math.isclose(drop, 0, abs_tol=1e-12) else drop
 
 
-def is_in_doubt(one: Evidence, metric: Metric) -> bool:
-    """After any fall where only metrics grade the case, and beside checks after half of a judged score."""
-    if not metric.gated or not (one.only_metrics or one.is_judged(metric)):
+def is_in_doubt(evidence: Evidence, metric: Metric) -> bool:
+    """Whether a fall is worth testing: any if only metrics grade the case, else half of a judged score."""
+    if not metric.gated:
         return False
-    least = 0.0 if one.only_metrics else abs(statistics.fmean(one.scores("baseline", metric.name) or [0])) / 2
-    return fall(one, metric) > least
+    if evidence.only_metrics:
+        return _fall(evidence, metric) > 0
+    if not evidence.is_judged(metric):
+        return False
+    return (
+        _fall(evidence, metric) > abs(statistics.fmean(evidence.scores("baseline", metric.name) or [0])) / 2
+    )
 
 
 def falls_beyond_noise(
-    evidence: Sequence[Evidence], metrics: Iterable[Metric], stored_noise: Mapping[str, list[list[float]]]
+    evidence: Sequence[Evidence], metrics: Iterable[Metric], stored_noise: StoredNoise
 ) -> dict[str, str]:
-    """For each such case, the fall in words."""
+    """For each high-risk case whose score fell by more than noise, the fall in words."""
     gated = [metric for metric in metrics if metric.gated]
-    high = (one for one in evidence if one.case.tier == "high" and gated)
-    watched = [one for one in high if one.only_metrics or any(map(one.is_judged, gated))]
+    if not gated:
+        return {}
+    high = (case for case in evidence if case.case.tier == "high")
+    watched = [case for case in high if case.only_metrics or any(map(case.is_judged, gated))]
+    if not watched:
+        return {}
+    level = FALSE_SUSPICION_RATE / len(watched) / len(gated)
     found: dict[str, str] = {}
-    for metric in gated if watched else ():
-        level = FALSE_SUSPICION_RATE / len(watched) / len(gated)
-        repeats = [e.scores(side, metric.name) for e in evidence for side in SIDES]
-        usual = _pooled_spread([*repeats, *stored_noise.get(metric.name, ())])
-        is_repeated = usual[1] > 0
-        usual = usual if is_repeated else _spread_between_sides(evidence, metric.name)
-        # A judge errs anew on each wording, which shows between the sides and not in repeats.
-        wording = (
-            _moves_spread(evidence, metric.name) if any(one.is_judged(metric) for one in watched) else 0.0
-        )
-        for one in (one for one in watched if is_in_doubt(one, metric)):
-            baseline, candidate = trials = [one.scores(side, metric.name) for side in SIDES]
-            own = _pooled_spread(trials)
-            spread, freedom = own if own[1] >= _ENOUGH_FREEDOM else (max(own[0], usual[0]), usual[1])
-            noise = spread * math.sqrt(1 / len(baseline) + 1 / len(candidate))
-            # Too few trials to know the noise must not make it so wide that it hides everything.
-            allowed = noise * t_quantile(1 - level, max(freedom, 2 * _ENOUGH_FREEDOM))
-            before, after = map(statistics.fmean, trials)
-            if not is_repeated:
-                # Other cases' moves may be real too, so they never excuse losing half of a score.
-                allowed = min(allowed, max(abs(before), abs(after)) / 2)
-            by_wording = wording * t_quantile(1 - level, 2 * _ENOUGH_FREEDOM)
-            if fall(one, metric) > max(allowed, min(by_wording, max(abs(before), abs(after)) / 2)):
-                how = "beyond noise" if is_repeated else "with no repeats to show that this is noise"
-                found[one.case.id] = f"{metric.name} went from {before:.3g} to {after:.3g}, {how}"
+    for metric in gated:
+        found.update(_falls_of_metric(metric, watched, evidence, stored_noise, level))
     return found
+
+
+def _falls_of_metric(
+    metric: Metric, watched: list[Evidence], evidence: Sequence[Evidence], stored: StoredNoise, level: float
+) -> Iterator[tuple[str, str]]:
+    repeats = [case.scores(side, metric.name) for case in evidence for side in SIDES]
+    usual_spread, usual_freedom = _pooled_spread([*repeats, *stored.get(metric.name, ())])
+    is_repeated = usual_freedom > 0
+    if not is_repeated:
+        usual_spread, usual_freedom = _spread_between_sides(evidence, metric.name)
+    # Repeats of one answer share a cached judgment, so the judge's noise shows only between the sides.
+    judge_noise = 0.0
+    if any(case.is_judged(metric) for case in watched):
+        moves = _moves(evidence, metric.name) or [0]
+        judge_noise = statistics.pstdev(moves) * t_quantile(1 - level, 2 * _ENOUGH_FREEDOM)
+    for case in watched:
+        if not is_in_doubt(case, metric):
+            continue
+        baseline, candidate = (case.scores(side, metric.name) for side in SIDES)
+        spread, freedom = _pooled_spread([baseline, candidate])
+        if freedom < _ENOUGH_FREEDOM:
+            spread, freedom = max(spread, usual_spread), usual_freedom
+        noise = spread * math.sqrt(1 / len(baseline) + 1 / len(candidate))
+        # With very few trials, Student's t would be wide enough to hide any fall.
+        allowed = noise * t_quantile(1 - level, max(freedom, 2 * _ENOUGH_FREEDOM))
+        before, after = statistics.fmean(baseline), statistics.fmean(candidate)
+        # Other cases' moves may be real too, so they never excuse losing half of a score.
+        half = max(abs(before), abs(after)) / 2
+        if not is_repeated:
+            allowed = min(allowed, half)
+        if _fall(case, metric) > max(allowed, min(judge_noise, half)):
+            how = "beyond noise" if is_repeated else "with no repeats to show that this is noise"
+            yield case.case.id, f"{metric.name} went from {before:.3g} to {after:.3g}, {how}"
 
 
 def _pooled_spread(samples: Iterable[list[float]]) -> tuple[float, int]:
@@ -79,14 +102,10 @@ def _pooled_spread(samples: Iterable[list[float]]) -> tuple[float, int]:
 
 
 def _moves(evidence: Sequence[Evidence], metric: str) -> list[float]:
-    """From the baseline's first score to the candidate's, if there are enough such to show a spread."""
+    """Each case's first candidate score minus its first baseline score. Empty if too few to show a spread."""
     pairs = [(e.scores("baseline", metric), e.scores("candidate", metric)) for e in evidence]
     moves = [after[0] - before[0] for before, after in pairs if before and after]
     return moves if len(moves) > 2 * _ENOUGH_FREEDOM else []
-
-
-def _moves_spread(evidence: Sequence[Evidence], metric: str) -> float:
-    return statistics.pstdev(_moves(evidence, metric) or [0])
 
 
 def _spread_between_sides(evidence: Sequence[Evidence], metric: str) -> tuple[float, int]:

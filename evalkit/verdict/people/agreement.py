@@ -38,21 +38,21 @@ class RaterAgreement(NamedTuple):
         return Estimate(*(2 * share - 1 for share in self.with_ties.share))
 
 
-def among_people(standing: VotesByCase) -> RaterAgreement | None:
-    return _concord(
-        list(combinations((as_choice(vote.winner) for vote in votes), 2)) for votes in standing.values()
+def among_people(by_case: VotesByCase) -> RaterAgreement | None:
+    return _rater_agreement(
+        list(combinations((as_choice(vote.winner) for vote in votes), 2)) for votes in by_case.values()
     )
 
 
-def with_judge(standing: VotesByCase, judged: Mapping[str, Choice]) -> RaterAgreement | None:
-    return _concord(
+def with_judge(by_case: VotesByCase, judged: Mapping[str, Choice]) -> RaterAgreement | None:
+    return _rater_agreement(
         [(as_choice(vote.winner), judged[case_id]) for vote in votes]
-        for case_id, votes in standing.items()
+        for case_id, votes in by_case.items()
         if case_id in judged
     )
 
 
-def _concord(cases: Iterable[list[tuple[Choice, Choice]]]) -> RaterAgreement | None:
+def _rater_agreement(cases: Iterable[list[tuple[Choice, Choice]]]) -> RaterAgreement | None:
     table = np.zeros((len(_CHOICES), len(_CHOICES)))
     for pairs in cases:
         for first, second in pairs:
@@ -75,15 +75,17 @@ def judge_choices(
     return {case_id: choice for case_id, choice in choices.items() if choice}
 
 
-def _judge_choice(one: Evidence, metrics: list[Metric]) -> Choice | None:
+def _judge_choice(evidence: Evidence, metrics: list[Metric]) -> Choice | None:
     """Its pairwise verdict, or else the side that leads on more of its scores."""
-    if one.comparison:
-        return one.comparison.winner and as_choice(one.comparison.winner)
-    if one.case.grading == "judge":
+    if evidence.comparison:
+        return evidence.comparison.winner and as_choice(evidence.comparison.winner)
+    if evidence.case.grading == "judge":
         metrics = [*metrics, Metric("pass_rate")]
-    before, after = one.baseline[0].values(), one.candidate[0].values()
+    before, after = evidence.baseline[0].values(), evidence.candidate[0].values()
     gaps = [(after[m.name] - before[m.name]) * m.sign for m in metrics if m.name in before.keys() & after]
     if not gaps:
         return None
     lead = sum(1 if gap > 0 else -1 for gap in gaps if round(abs(gap), 9) >= LEAST_SCORE_GAP)
-    return "candidate" if lead > 0 else "baseline" if lead < 0 else "equal"
+    if not lead:
+        return "equal"
+    return "candidate" if lead > 0 else "baseline"

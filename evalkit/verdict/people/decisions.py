@@ -25,7 +25,7 @@ def run_hash(manifest: Manifest, results: Iterable[CaseResult]) -> str:
 
 
 def not_withdrawn(journal: Sequence[Decision]) -> list[Decision]:
-    """The whole journal, less the withdrawals and what they took back."""
+    """The whole journal, without the withdrawals and what they took back."""
     withdrawn = {line for decision in journal for line in decision.withdraws}
     return [
         decision
@@ -35,11 +35,11 @@ def not_withdrawn(journal: Sequence[Decision]) -> list[Decision]:
 
 
 def has_expired(decision: Decision, outputs: str | None) -> bool:
-    """Whether it was made on other outputs or grades than these. One against the release never lapses."""
+    """Whether it was made on other outputs or grades than these. One against the release never expires."""
     return decision.outputs != outputs and not decision.is_against_release
 
 
-def lapsed(journal: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]) -> list[Decision]:
+def expired(journal: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]) -> list[Decision]:
     hashes = {result.case_id: result.outputs_hash for result in results} if journal else {}
     whole = run_hash(manifest, results)
     return [
@@ -54,18 +54,18 @@ def not_overruled(decisions: Iterable[Decision]) -> list[Decision]:
     by_subject: dict[tuple[str | None, str | None], list[Decision]] = {}
     for decision in ordered:
         earlier = by_subject.setdefault((decision.case_id, decision.gate), [])
-        # Reading a case again takes nothing back, and a person's grade stands until another replaces it.
+        # Reading a case again takes nothing back, and a person's grade applies until another replaces it.
         if decision.decision != "read" or not earlier:
             earlier[:] = [*(other for other in earlier if other.side not in (None, decision.side)), decision]
-    kept = {id(decision) for standing in by_subject.values() for decision in standing}
+    kept = {id(decision) for latest in by_subject.values() for decision in latest}
     return [decision for decision in ordered if id(decision) in kept]
 
 
 def in_force(
     journal: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]
 ) -> list[Decision]:
-    """The decisions that have not been withdrawn, lapsed or been overruled by a later one, oldest first."""
-    gone = set(map(id, lapsed(journal, manifest, results)))
+    """The decisions that are not withdrawn, expired or overruled by a later one, oldest first."""
+    gone = set(map(id, expired(journal, manifest, results)))
     return not_overruled(decision for decision in not_withdrawn(journal) if id(decision) not in gone)
 
 
@@ -103,11 +103,11 @@ def with_peoples_grades(
     regraded = dict(evidence)
     for decision in decisions:
         if decision.decision == "grader-wrong" and decision.case_id:
-            one = regraded[decision.case_id]
+            case = regraded[decision.case_id]
             baseline, candidate = (
-                [_overruled(graded, decision) for graded in one.side(side)] for side in SIDES
+                [_overruled(graded, decision) for graded in case.side(side)] for side in SIDES
             )
-            regraded[decision.case_id] = Evidence(one.case, baseline, candidate, one.preference)
+            regraded[decision.case_id] = Evidence(case.case, baseline, candidate, case.preference)
     return regraded
 
 
@@ -128,7 +128,7 @@ def with_waiver(gate: GateResult, decisions: Sequence[Decision]) -> GateResult:
     unwaived = f"{gate.detail}; the waiver by {waiver.by}"
     if since := sorted(named - set(waiver.cases)):
         return replace(gate, detail=f"{unwaived} does not cover {listing(since)}")
-    # A gate that names no case, as on a mean, rests on all of them.
+    # A gate that names no case, such as one on a mean, depends on all of them.
     objections = [
         f"{later.by} on {later.case_id}"
         for later in decisions[at + 1 :]
@@ -139,12 +139,3 @@ def with_waiver(gate: GateResult, decisions: Sequence[Decision]) -> GateResult:
         detail = f"{unwaived} is outranked by a later objection: {listing(objections)}"
         return replace(gate, status="block" if gate.status == "review" else gate.status, detail=detail)
     return GateResult(gate.name, "pass", f"waived by {waiver.by}: {gate.detail}", gate.cases, waived=True)
-
-
-def mark_decided(results: Iterable[CaseResult], decisions: Iterable[Decision]) -> None:
-    by_case = {decision.case_id: decision for decision in decisions}
-    for result in results:
-        if decision := by_case.get(result.case_id):
-            result.decision = decision.decision
-            if decision.decision == "regression" and result.movement != "incomparable":
-                result.movement, result.dropped = "regressed", True

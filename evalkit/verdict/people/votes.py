@@ -28,22 +28,22 @@ def answer_text(output: Output) -> str:
     return as_name("\n".join([*calls, output.text or ""]))
 
 
-def compared_outputs(one: Evidence) -> tuple[Output, Output]:
+def compared_outputs(evidence: Evidence) -> tuple[Output, Output]:
     """Each side's first trial, which is also what the judge compares."""
-    return one.baseline[0].output, one.candidate[0].output
+    return evidence.baseline[0].output, evidence.candidate[0].output
 
 
-def is_reviewable(one: Evidence) -> bool:
+def is_reviewable(evidence: Evidence) -> bool:
     """Whether both sides answered, and differently."""
-    if not (one.baseline and one.candidate):
+    if not (evidence.baseline and evidence.candidate):
         return False
-    baseline, candidate = compared_outputs(one)
+    baseline, candidate = compared_outputs(evidence)
     return not (baseline.error or candidate.error) and answer_text(baseline) != answer_text(candidate)
 
 
-def pair_hash(one: Evidence) -> str:
-    shown = [(answer_text(output), output.contexts) for output in compared_outputs(one)]
-    return digest([one.case.id, one.case.input, shown])
+def pair_hash(evidence: Evidence) -> str:
+    answers = [(answer_text(output), output.contexts) for output in compared_outputs(evidence)]
+    return digest([evidence.case.id, evidence.case.input, answers])
 
 
 def current_votes(votes: Iterable[Vote], evidence: Mapping[str, Evidence]) -> VotesByCase:
@@ -54,7 +54,7 @@ def current_votes(votes: Iterable[Vote], evidence: Mapping[str, Evidence]) -> Vo
     return {
         case_id: [cast[name] for name in sorted(cast)]
         for (case_id, pair), cast in latest.items()
-        if (one := evidence.get(case_id)) and is_reviewable(one) and pair == pair_hash(one)
+        if (case := evidence.get(case_id)) and is_reviewable(case) and pair == pair_hash(case)
     }
 
 
@@ -66,9 +66,9 @@ class Tally(NamedTuple):
     equal: Fraction
 
     @classmethod
-    def of(cls, standing: VotesByCase) -> "Tally":
+    def of(cls, by_case: VotesByCase) -> "Tally":
         totals = dict.fromkeys(cls._fields, Fraction())
-        for votes in standing.values():
+        for votes in by_case.values():
             for vote in votes:
                 totals[as_choice(vote.winner)] += Fraction(1, len(votes))
         return cls(**totals)

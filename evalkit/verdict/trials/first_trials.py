@@ -38,7 +38,7 @@ class FirstTrials:
 
 def _interleaved(cases: Sequence[Case], repeats: int) -> Iterator[Slot]:
     for number in range(repeats):
-        for place, case in enumerate(cases):
+        for index, case in enumerate(cases):
             # The sides take turns at going first, so that drift and leftover state hit both alike.
-            for side in SIDES[:: -1 if (place + number) % 2 else 1]:
+            for side in reversed(SIDES) if (index + number) % 2 else SIDES:
                 yield Slot(side, case.id, False, number)

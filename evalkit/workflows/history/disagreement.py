@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from evalkit import stats
 from evalkit.files.store.catalog import CatalogedRun, LeftOut
 from evalkit.records.votes import normalize_reviewer
+from evalkit.stats.exact_tests import two_sided_fisher
 from evalkit.util.errors import InputError
 from evalkit.verdict.people.votes import as_choice
 from evalkit.workflows.history.database import Database
@@ -83,9 +83,7 @@ def directions(table: pd.DataFrame) -> dict[str, tuple[str, Any, Any]]:
         early, late = (period[["disagreed", "cases"]].sum().tolist() for period in (runs[:half], runs[half:]))
         direction = TOO_FEW
         if half:
-            from scipy.stats import fisher_exact
-
-            p = fisher_exact(np.array([[count, cases - count] for count, cases in (early, late)])).pvalue
+            p = two_sided_fisher(*early, *late)
             way = "rising" if late[0] / late[1] > early[0] / early[1] else "falling"
             direction = way if p < ALPHA / len(AGAINST) else "no clear change"
         found[str(against)] = direction, early, late

@@ -9,7 +9,7 @@ from scipy import stats
 from support import REPOSITORY, case, command
 
 import evalkit
-from evalkit.analysis.causes.chance import log_fisher, log_sign_test
+from evalkit.stats.exact_tests import log_fisher, log_sign_test
 
 BENCHMARK = runpy.run_path(str(REPOSITORY / "benchmarks/causes.py"))
 LONG = (

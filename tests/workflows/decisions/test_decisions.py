@@ -128,7 +128,7 @@ def test_a_decision_for_the_release_does_not_cover_a_new_failure(kind, lapses):
     stricter = case("x", "high", expectations={"requiredFacts": ["ok"], "forbiddenClaims": ["wrong"]})
     run = evalkit.evaluate({"cases": [stricter], **sides}, "run")
     assert (run.verdict.status, run.decisions.in_force[0]) == ("block", not lapses)
-    assert ("Decisions have lapsed" in Path("run/summary.md").read_text()) == lapses
+    assert ("Decisions have expired" in Path("run/summary.md").read_text()) == lapses
 
 
 def test_a_decision_that_cannot_be_stored_leaves_the_verdict():

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from evalkit.records.results import GateResult
+from evalkit.stats.exact_tests import unpaired_rise
 from evalkit.util.wording import counted
 from evalkit.workflows.rollout.settings import ShadowSettings
-from evalkit.workflows.rollout.shadow.gate_result import unpaired_rise
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 # Standard errors by which a partial mirror's count may differ by chance: one-sided, at 1%.

@@ -6,11 +6,12 @@ from collections.abc import Collection
 import numpy as np
 
 from evalkit.records.results import GateResult, Status
-from evalkit.util.wording import counted, listing
+from evalkit.stats.exact_tests import unpaired_rise
+from evalkit.util.wording import counted, listing, p_value
 from evalkit.workflows.rollout.logs import Log
 from evalkit.workflows.rollout.logs.facts import publishable_error_type
 from evalkit.workflows.rollout.logs.log import Rows
-from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, chance, unpaired_rise
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 
 _MOST_TYPES_SHOWN = 10
 # A type that was seen this seldom could well have been missed: e^-3 is 5%.
@@ -32,7 +33,7 @@ def new_error_types(production: Log, shadow: Log, known: Collection[str], alpha:
     gone = len(before.keys() - after.keys())
     status: Status
     if p <= alpha:
-        status, reason = "block", f"That is too often for a rare old type ({chance(p)})"
+        status, reason = "block", f"That is too often for a rare old type ({p_value(p)})"
     elif most > 1 and not _has_rare_types(before):
         status, reason = "review", "Production has no rare types. List an old one under shadow.known_errors"
     elif unpaired_rise(gone, len(production), len(new), len(shadow)) <= alpha / 2:

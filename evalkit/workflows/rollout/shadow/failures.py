@@ -5,16 +5,10 @@ from collections.abc import Collection
 import numpy as np
 
 from evalkit.records.results import GateResult, MetricResult
-from evalkit.util.wording import counted
+from evalkit.stats.exact_tests import paired_rise, unpaired_rise
+from evalkit.util.wording import counted, p_value
 from evalkit.workflows.rollout.logs.log import Mask
-from evalkit.workflows.rollout.shadow.gate_result import (
-    ShadowGateResult,
-    chance,
-    paired_rise,
-    shares,
-    unlogged,
-    unpaired_rise,
-)
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, shares, unlogged
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 
@@ -35,7 +29,7 @@ def errors(pairs: PairedLogs, alpha: float) -> ShadowGateResult:
         )
         if p <= alpha:
             result.gate.status = "block"
-            result.gate.detail += f": a rise beyond noise ({chance(p)})"
+            result.gate.detail += f": a rise beyond noise ({p_value(p)})"
             result.examples = np.concatenate([strays[:10], result.examples])
     return result
 
@@ -107,7 +101,7 @@ def _rate_gate(
     rates, p = shares(before, after), paired_rise(before, after)
     figures = (
         f"{int(before.sum()):,} → {int(after.sum()):,} in {counted(len(before), 'pair')} "
-        f"({rates.baseline:.2%} → {rates.candidate:.2%}, {chance(p)})"
+        f"({rates.baseline:.2%} → {rates.candidate:.2%}, {p_value(p)})"
     )
     if p <= alpha:
         result = GateResult(gate, "block", f"{what} rose beyond noise: {figures}")

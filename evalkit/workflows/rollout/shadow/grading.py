@@ -12,15 +12,16 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric, SystemSpec
 from evalkit.records.results import GateResult, MetricResult
+from evalkit.stats.exact_tests import paired_rise
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.means import Pairs, summarise
-from evalkit.verdict.gates import judged, mean_decline
-from evalkit.verdict.gates.direction import metric_gate
+from evalkit.verdict.evidence.means import MetricPairs, summarise
+from evalkit.verdict.gates import mean_decline
+from evalkit.verdict.gates.means import metric_gate
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.rollout.examples import SAMPLE, Example, whole_answer
 from evalkit.workflows.rollout.settings import RolloutParameters
-from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, paired_rise
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 
 _PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "seed", "pairwise")
@@ -100,8 +101,7 @@ def sample_findings(
     answered = {
         case_id: evidence
         for case_id, evidence in sample.items()
-        if evidence.candidate
-        and not any(graded.output.error for graded in evidence.baseline + evidence.candidate)
+        if evidence.candidate and not any(graded.output.error for graded in evidence.trials)
     }
     metrics = graded_metrics(list(answered.values()), frozen.metrics)
     results = compare_cases(list(answered.values()), metrics, {})
@@ -116,16 +116,15 @@ def sample_findings(
         yield ShadowGateResult(GateResult("graded", "pass" if results else "review", detail))
     alpha_each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
     for name, metric in metrics.items():
-        summary = summarise(Pairs.of(results, name), name, frozen.seed)
-        if metric.gated and (why := judged.why_unmeasured(name, manifest, answered)):
-            gate = GateResult(f"metric:{name}", "review", f"{name} could not be measured: {why}")
-        elif metric.gated:
-            gate = metric_gate(metric, alpha_each, frozen, results, answered, {}, summary)
-        else:
-            gate = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
-        yield ShadowGateResult(gate, metrics={name: summary})
+        summary = summarise(MetricPairs.of(results, name), name, frozen.seed)
+        gate = (
+            metric_gate(metric, alpha_each, manifest, results, answered, {}, summary)
+            if metric.gated
+            else None
+        )
+        not_gated = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
+        yield ShadowGateResult(gate or not_gated, metrics={name: summary})
     if checked:
-        strict = replace(frozen, limits=replace(frozen.limits, false_alarm_rate=alpha_each))
-        gate = mean_decline.pass_rate(strict, results, MetricResult())
+        gate = mean_decline.pass_rate(alpha_each, results, MetricResult())
         regressed = [result.case_id for result in results if result.movement == "regressed"]
         yield ShadowGateResult(replace(gate, name="checks", cases=regressed))

@@ -10,14 +10,15 @@ from evalkit.records.health import HealthFault, Signal, equivalent_signals
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
 from evalkit.records.results import STATUSES, GateResult
-from evalkit.util.wording import counted, listing
+from evalkit.stats.exact_tests import paired_rise
+from evalkit.util.wording import counted, listing, p_value
 from evalkit.workflows.rollout import health
 from evalkit.workflows.rollout.examples import Example
 from evalkit.workflows.rollout.health import AnswerReader, CheckedAnswer
 from evalkit.workflows.rollout.logs import Log
 from evalkit.workflows.rollout.logs.facts import publishable_finish_reason
 from evalkit.workflows.rollout.logs.log import Mask
-from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult, chance, paired_rise
+from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 _MOST_LARGE_EXAMPLES = 10
@@ -79,7 +80,7 @@ def _on_texts(
                 sum(answer.shows({signal}) for answer in side) for side in zip(*compared, strict=True)
             )
             figures = (
-                f"{old_count:,} → {new_count:,} in {counted(len(compared), 'sampled pair')} ({chance(p)})"
+                f"{old_count:,} → {new_count:,} in {counted(len(compared), 'sampled pair')} ({p_value(p)})"
             )
             return health.rise_gate(signal, only_certain, figures)
     return None
@@ -110,7 +111,7 @@ def _on_all_pairs(
     before, after = before[pairs.in_production[pairs.both_answered]], after[rows]
     if (p := paired_rise(before, after)) <= alpha:
         counts = f"{int(before.sum()):,} → {int(after.sum()):,} in {counted(len(rows), 'pair')}"
-        figures = f"{counts} finished with {reasons} ({chance(p)})"
+        figures = f"{counts} finished with {reasons} ({p_value(p)})"
         yield ShadowGateResult(health.rise_gate(signal, signal == "looping", figures), rows[after & ~before])
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import GateResult
 from evalkit.records.trials import Trial
+from evalkit.stats.exact_tests import paired_rise
 from evalkit.util.errors import InputError
-from evalkit.util.wording import counted
+from evalkit.util.wording import counted, p_value
 from evalkit.workflows.rollout.examples import SAMPLE, Example
 from evalkit.workflows.rollout.logs import Log, read_exchanges, read_log
 from evalkit.workflows.rollout.logs.facts import failure, publishable_error_type
 from evalkit.workflows.rollout.settings import RolloutParameters
-from evalkit.workflows.rollout.shadow.gate_result import chance, paired_rise
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 # How many requests are looked at, at most, for each one that is wanted.
@@ -102,6 +102,6 @@ def retries(sample: Sequence[Example], attempts: Iterable[Trial], alpha: float) 
     if recovered and (p := paired_rise(before, after)) <= alpha:
         advice = "If the replay itself overloaded it, lower `concurrency`"
         return GateResult(
-            "retries", "review", f"{detail}, more than production fails ({chance(p)}). {advice}"
+            "retries", "review", f"{detail}, more than production fails ({p_value(p)}). {advice}"
         )
     return GateResult("retries", "pass", detail)

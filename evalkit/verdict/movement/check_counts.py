@@ -1,4 +1,4 @@
-"""Each check keeps its own record, so that a case that already fails cannot hide new harm."""
+"""Counts passes for each check too, so that a case that already fails cannot hide a new failure."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from evalkit.verdict.movement.regression_test import is_total_fall, regression_s
 
 # Where the baseline fails a case for one reason, a rare failure for another is the same flakiness.
 _RARE_SHARE = 1 / 4
-# What has a record: a check's name, which of the checks of that name it is, and which item that it forbids.
+# What is counted: a check's name, its number among the checks of that name, and the forbidden item, if any.
 _Key = tuple[str, int, str]
 
 
@@ -22,7 +22,7 @@ class CheckCounts(NamedTuple):
 
 
 def worst_counts(evidence: Evidence, level: float) -> CheckCounts:
-    """The case's own pass counts, unless those of one check speak more strongly against the candidate."""
+    """The case's own pass counts, unless those of one check are stronger evidence of a regression."""
     whole = CheckCounts(evidence.counts())
     # Unless both sides have failed, no check can show more than the case does.
     if whole.counts.candidate_passes == whole.counts.candidate_trials:
@@ -30,11 +30,15 @@ def worst_counts(evidence: Evidence, level: float) -> CheckCounts:
     if whole.counts.baseline_passes == whole.counts.baseline_trials:
         return whole
 
-    def strength(record: CheckCounts) -> int:
-        found = regression_status(record.counts, evidence.case.tier, level)
-        return 3 if found == "worse" else 2 if is_total_fall(record.counts) else int(found == "open")
+    def strength(counted: CheckCounts) -> int:
+        status = regression_status(counted.counts, evidence.case.tier, level)
+        if status == "worse":
+            return 3
+        if is_total_fall(counted.counts):
+            return 2
+        return 1 if status == "open" else 0
 
-    return max([whole, *_check_records(evidence)], key=strength)
+    return max([whole, *_counts_by_check(evidence)], key=strength)
 
 
 def fails_more(before: GradedTrial, after: GradedTrial) -> bool:
@@ -54,7 +58,7 @@ def keeps_a_prohibition(evidence: Evidence) -> bool:
     return any(check.binding and check.is_prohibition and check.name not in broken for check in checks)
 
 
-def _check_records(evidence: Evidence) -> Iterator[CheckCounts]:
+def _counts_by_check(evidence: Evidence) -> Iterator[CheckCounts]:
     # A failure that no check explains is a person's grade, which says nothing of single checks.
     baseline, candidate = (
         [graded for graded in trials if graded.passed or graded.failed_checks]
