@@ -4,16 +4,14 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise, starmap
-from pathlib import Path
 from typing import Any
 
-from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
+from evalkit.files.readers.parameter_files import ParameterSource, read_raw_parameters
 from evalkit.privacy.patterns import MARK, Patterns
 from evalkit.records.redaction import Redaction
 from evalkit.records.validation import Fault, normalize_key, validate
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
-from evalkit.util.project import locate
 from evalkit.util.secrets import Secrets, is_secret, references, secret_settings
 
 # What an executed notebook has in the place of a parameter that may not be published.
@@ -29,7 +27,7 @@ _QUOTED = re.compile(r"""(did you mean )?(?<!\w)(['"])(?:\\.|(?!\2).)*(?:\2|$)""
 def rules_in(source: ParameterSource) -> Redaction | None:
     """The rules of parameters that may be faulty. Rules that cannot be read hide everything."""
     try:
-        raw = read_yaml(locate(source))[0] if isinstance(source, str | Path) else source
+        raw, _ = read_raw_parameters(source)
     except InputError:
         return None
     given = _setting(raw, "redact")

@@ -34,7 +34,7 @@ from evalkit.workflows.baseline.restoring import built, differing, identity, res
 class Promoted(NamedTuple):
     approval: Approval
     file: Path
-    # Why the system itself could not be frozen, if its stored outputs stand for it.
+    # Why the system itself could not be frozen, if its stored outputs were approved instead.
     obstacle: str | None
 
 
@@ -49,17 +49,17 @@ def promote(
     """Make the run's candidate what `baseline: approved` means. A run that did not pass needs a `reason`."""
     folder, project, file = RunFolder(locate(run)), project_folder(), output_path(to)
     manifest, reason = folder.manifest(), (reason or "").strip()
-    stored = _fit_to_promote(folder, manifest, reason)
+    stored = _open_promotable(folder, manifest, reason)
     # The approval goes into git, and its words into every later report.
-    shown = stored.publishable
+    redacted = stored.publishable
     if file.suffix != ".json":
         raise InputError(f"{to}: the approval is JSON; give it a name that ends in .json")
     if file.exists() and file != output_path(APPROVED_FILE):
-        # Another file of that name is not evalkit's to replace.
+        # Refuse to replace a file that is not an approval.
         read_approved_file(file, Approval)
     approval = Approval(
-        name=UNNAMED if manifest.candidate.name == "candidate" else shown(manifest.candidate.name),
-        by=shown(repair((by or "").strip() or git.user_name(project) or getpass.getuser())),
+        name=UNNAMED if manifest.candidate.name == "candidate" else redacted(manifest.candidate.name),
+        by=redacted(repair((by or "").strip() or git.user_name(project) or getpass.getuser())),
         time=now(),
         reason=_reason(stored, reason),
         run_id=manifest.run_id,
@@ -90,7 +90,7 @@ def promote(
     return Promoted(approval, file, obstacle)
 
 
-def _fit_to_promote(folder: RunFolder, manifest: Manifest, reason: str) -> RunData:
+def _open_promotable(folder: RunFolder, manifest: Manifest, reason: str) -> RunData:
     if manifest.stage != "offline":
         raise InputError(f"{folder} holds a {manifest.stage} stage; promote the release's own run")
     run = RunData.open(folder)
@@ -114,7 +114,7 @@ def _pass_rates(run: RunData) -> dict[str, float]:
 
 
 def _reason(run: RunData, given: str) -> str:
-    """A reason of the approver's own does not hide that the pass rests on waivers."""
+    """The approver's reason, followed by a note if the pass depends on waivers."""
     verdict = run.published().verdict
     caveat = verdict.caveat if verdict.status == "pass" else ""
     return ". ".join(filter(None, [run.publishable(repair(given)), caveat])) or "it passed every gate"
@@ -138,12 +138,9 @@ def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot
         settings = settings | {"corpus": f"{snapshot}/{corpus.name}"}
     approval.frozen_as = "git revision" if "git" in settings else "snapshot"
     approval.settings, approval.components = settings, components
-    labels = (
-        {name: manifest.candidate.components[name] for name in manifest.recipe.labels}
-        if manifest.recipe
-        else {}
-    )
-    approval.labels = {name: (label.hash, label.summary) for name, label in labels.items()}
+    if manifest.recipe:
+        labels = {name: manifest.candidate.components[name] for name in manifest.recipe.labels}
+        approval.labels = {name: (label.hash, label.summary) for name, label in labels.items()}
 
 
 def _freeze_outputs(

@@ -9,7 +9,7 @@ from evalkit.analysis.run_data import RunData
 from evalkit.report.page import drop_widgets, render_page
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, project_folder
-from evalkit.workflows.decisions.record import SECONDS_TO_WAIT_FOR_OTHERS
+from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS
 from evalkit.workflows.runs.verdict_files import write_text_reports
 
 _ERROR_BANNER = "papermill-error-cell-tag"
@@ -26,7 +26,7 @@ def publish(run: RunData) -> Path:
         run = RunData.open(folder)
         project, stored_run = project_folder(), display_path(folder.path)
         if project.resolve().is_relative_to(folder.path.resolve()):
-            # A kernel imports from its working folder, and a run folder may be a stranger's.
+            # A kernel imports from its working folder, and a run folder may be untrusted.
             project, stored_run = Path(scratch), str(folder.path)
         executed = Path(scratch, "release.ipynb")
         name = f"notebooks/{'release' if run.manifest.stage == 'offline' else 'rollout'}.ipynb"

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from evalkit import stats
-from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
+from evalkit.files.readers.parameter_files import ParameterSource, read_raw_parameters
 from evalkit.records.judgments import Judgment
 from evalkit.records.results import CaseResult
 from evalkit.records.validation import Count, Fault, Positive, Record, normalize_key, validate
 from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError, Problems
-from evalkit.util.project import display_path, locate, output_path
+from evalkit.util.project import display_path, output_path
 from evalkit.util.wording import counted
 from evalkit.verdict.evidence.means import BOUNDS, MetricPairs
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
@@ -88,9 +88,7 @@ def _checked_options(candidates: object, sample: object, seed: object) -> _Optio
 
 
 def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str, Any]) -> dict[str, Inputs]:
-    raw = read_yaml(locate(source))[0] if isinstance(source, str | Path) else source
-    if not isinstance(raw, Mapping):
-        raise InputError("parameters: expected the keys cases and baseline")
+    raw, _ = read_raw_parameters(source)
     # Each candidate reads the cases again, which an iterator would not survive.
     shared = {
         key: list(value) if isinstance(value, Iterator) else value

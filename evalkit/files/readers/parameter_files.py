@@ -9,25 +9,35 @@ from evalkit.files.readers.yaml_files import SourceLocations, read_yaml
 from evalkit.records.parameters import Parameters
 from evalkit.records.validation import Fault, normalize_key, validate
 from evalkit.util.errors import InputError, Problems
+from evalkit.util.project import locate
 
-__all__ = ["ParameterSource", "SourceLocations", "read_parameters", "read_yaml"]
+__all__ = ["ParameterSource", "SourceLocations", "read_parameters", "read_raw_parameters", "read_yaml"]
 
 ParameterSource = str | Path | Mapping[str, Any]
 P = TypeVar("P", bound=Parameters)
 
 
-def read_parameters(
-    source: Path | Mapping[str, Any], problems: Problems, kind: type[P], ignored: Collection[str] = ()
-) -> tuple[P, SourceLocations]:
-    """The parameters that are valid. The others are left out, and added to `problems`."""
-    if isinstance(source, Path) and (is_table(source) or source.suffix.lower() == ".jsonl"):
-        raise InputError(
-            f"{source.name} is not a parameter file. For cases, write one in YAML with"
-            f" `cases: {source.name}`, a `baseline` and a `candidate`. For results, use `evalkit compare`"
-        )
-    raw, places = read_yaml(source) if isinstance(source, Path) else (source, SourceLocations())
+def read_raw_parameters(source: ParameterSource) -> tuple[Mapping[str, Any], SourceLocations]:
+    """The keys and values as written, before validation."""
+    raw, places = source, SourceLocations()
+    if isinstance(source, str | Path):
+        path = locate(source)
+        if is_table(path) or path.suffix.lower() == ".jsonl":
+            raise InputError(
+                f"{path.name} is not a parameter file. For cases, write one in YAML with"
+                f" `cases: {path.name}`, a `baseline` and a `candidate`. For results, use `evalkit compare`"
+            )
+        raw, places = read_yaml(path)
     if not isinstance(raw, Mapping):
         raise InputError(f"{places.file}: expected keys and values, such as baseline and candidate")
+    return raw, places
+
+
+def read_parameters(
+    source: ParameterSource, problems: Problems, kind: type[P], ignored: Collection[str] = ()
+) -> tuple[P, SourceLocations]:
+    """The valid parameters. The others are left out, and added to `problems`."""
+    raw, places = read_raw_parameters(source)
     # Cases are read row by row later, so that a problem names its row.
     cases = next((value for key, value in raw.items() if normalize_key(key) == "cases"), None)
     faults: list[Fault] = []

@@ -1,4 +1,4 @@
-"""Resolves `baseline: approved` to the system that was promoted, and holds it to what it was then."""
+"""Resolves `baseline: approved` to the system that was promoted, and checks that it is unchanged."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ INPUTS_FILE = "inputs.json"
 PASS_RATES_FILE = "pass-rates.json"
 # For a candidate that had no name, or later reports would call both sides "candidate".
 UNNAMED = "baseline"
-# What may stand beside `approved`, since it does not change the answers.
+# Settings that may be given with `approved`, since they do not change the answers.
 _MAY_BE_SET = ("name", "prices", "timeout", "retries", "rate_limit", "concurrency", "serial")
 
 
@@ -61,13 +61,14 @@ class Approved:
     spec: SystemSpec
     inputs: dict[str, str]
     project: Path
-    # What it scored on each case, by `graded_as`. Approvals of earlier releases have none.
+    # What it scored on each case, by `graded_as`. Approvals written by an older evalkit have none.
     pass_rates: dict[str, float]
 
     def score(self, manifest: Manifest, cases: list[Case]) -> ApprovedScore | None:
         score = score_on(cases, self.pass_rates)
-        # Single cases count only where both sides use today's model or index, which hides what that has cost.
-        if score and not (self._moved_labels(manifest) or self._is_unchanged_endpoint(manifest)):
+        # If both sides use today's model or index, a case that this broke fails on both. Only then must
+        # single cases still pass.
+        if score and not (self._changed_labels(manifest) or self._is_unchanged_endpoint(manifest)):
             score.must_still_pass = []
         return score
 
@@ -79,8 +80,8 @@ class Approved:
                 system.components[n].summary if n == "variables" in system.components else n for n in found
             ]
             raise InputError(
-                f"{approval.name} has other {listing(names)} than when it was approved, so it cannot stand "
-                "as that system. Put back what it depends on, or promote a newer run"
+                f"{approval.name} has other {listing(names)} than when it was approved, so it is no "
+                "longer that system. Put back what it depends on, or promote a newer run"
             )
         if isinstance(system, Recorded):
             # Its errors about new cases and inputs then name their cause.
@@ -96,40 +97,38 @@ class Approved:
         )
         if self._is_unchanged_endpoint(manifest):
             yield "The candidate has the approved address and settings, so both sides ask the same model."
-        yield from self._outside_git(manifest)
+        yield from self._notes_on_labels(manifest)
         if changed := measure_of(manifest).changes_since(approval.measure):
             yield (
                 f"The {' and the '.join(changed)} changed since the approval, so that run's scores no longer "
                 "compare with these. `evalkit bridge` on the two runs splits the change between the system "
                 "and the measure."
             )
-        if silent := changed_inputs(self.inputs, cases):
+        if edited := changed_inputs(self.inputs, cases):
             yield (
-                f"Since the approval, {counted(len(silent), 'case')} got another input under the same id and "
-                f"revision: {listing(silent, 20)}."
+                f"Since the approval, {counted(len(edited), 'case')} got another input under the same id and "
+                f"revision: {listing(edited, 20)}."
             )
 
     def _is_unchanged_endpoint(self, manifest: Manifest) -> bool:
         return bool(self.spec.endpoint) and not known_differences(manifest.baseline, manifest.candidate)
 
-    def _moved_labels(self, manifest: Manifest) -> list[str]:
-        """A label under `revisions` may stand for something, such as an index, that no commit brings back."""
+    def _changed_labels(self, manifest: Manifest) -> list[str]:
+        """A label under `revisions` may name something that no commit restores, such as an index."""
         labels = {digest(value) for value in self.spec.revisions.values()}
         changes = known_differences(manifest.baseline, manifest.candidate)
         return [change.name for change in changes if change.before and change.before.hash in labels]
 
-    def _outside_git(self, manifest: Manifest) -> Iterator[str]:
-        changes, labels = (
-            known_differences(manifest.baseline, manifest.candidate),
-            self._moved_labels(manifest),
-        )
+    def _notes_on_labels(self, manifest: Manifest) -> Iterator[str]:
+        changes = known_differences(manifest.baseline, manifest.candidate)
+        labels = self._changed_labels(manifest)
         moved = listing(labels)
         if not (moved and self.spec.git):
             return
         advice = "If it lies outside git, promote the approved run again with --as-outputs"
-        then, recipe = git.files_at(git.repository(self.project), self.spec.git), manifest.recipe
+        approved_files, recipe = git.files_at(git.repository(self.project), self.spec.git), manifest.recipe
         only_labels = all(change.before is None or change.name in labels for change in changes)
-        if only_labels and recipe and files_hash(then, recipe.aside) == recipe.files:
+        if only_labels and recipe and files_hash(approved_files, recipe.aside) == recipe.files:
             raise InputError(
                 f"only {moved} has changed, so the baseline would be today's system too. {advice}"
             )
@@ -139,10 +138,9 @@ class Approved:
 def resolve_approved(given: SystemSpec, trusted: SourceTree) -> Approved:
     """`trusted` is the revision that the gates come from, or else the working tree."""
     assert given.approved
-    beside = {
-        key: v for key, v in msgspec.structs.asdict(given).items() if v is not None and v not in ({}, False)
-    }
-    if extra := beside.keys() - {"approved", *_MAY_BE_SET}:
+    settings = msgspec.structs.asdict(given)
+    keys = {key for key, value in settings.items() if value not in (None, {}, False)}
+    if extra := keys - {"approved", *_MAY_BE_SET}:
         raise InputError(f"{listing(sorted(extra))} cannot go with `approved`, which is the system as it was")
     # The change that brings the first approval has to use its own, and goes to review for it.
     home = trusted if trusted.path(given.approved).is_file() else SourceTree(trusted.project)
@@ -154,9 +152,9 @@ def resolve_approved(given: SystemSpec, trusted: SourceTree) -> Approved:
     approval = read_approved_file(file, Approval)
     inputs = read_approved_file(snapshot_folder(file) / INPUTS_FILE, dict[str, str])
     spec = as_spec(approval.settings)
-    spec.name, usual = approval.name, SystemSpec()
+    spec.name, defaults = approval.name, SystemSpec()
     for key in _MAY_BE_SET:
-        if getattr(given, key) != getattr(usual, key):
+        if getattr(given, key) != getattr(defaults, key):
             setattr(spec, key, getattr(given, key))
     if approval.frozen_as == "snapshot" and isinstance(spec.corpus, str):
         spec.corpus = str(home.path(spec.corpus))
@@ -168,7 +166,7 @@ def resolve_approved(given: SystemSpec, trusted: SourceTree) -> Approved:
 
 
 def _stored_outputs(approval: Approval, folder: str, home: SourceTree) -> Path:
-    # A redacted run's outputs are in no commit. The approval's hash vouches for them.
+    # A redacted run's outputs are in no commit. They are checked against the approval's hash.
     for path in (home.path(folder), home.project / folder):
         if path.is_dir():
             return path

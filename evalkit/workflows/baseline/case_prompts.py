@@ -44,9 +44,9 @@ def give_own_prompt(system: System, parameters: Parameters) -> None:
     from evalkit.files.interop.cases.promptfoo import first_prompt, read_promptfoo
 
     try:
-        # A config that is new may still name a prompt file that is not.
-        then = system.home.path(config)
-        prompt = first_prompt(then if then.is_file() else config, then.parent)
+        # A new config may name a prompt file that the revision already has.
+        old_config = system.home.path(config)
+        prompt = first_prompt(old_config if old_config.is_file() else config, old_config.parent)
     except InputError:
         prompt = None
     if prompt is None:

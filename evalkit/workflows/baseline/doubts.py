@@ -1,4 +1,4 @@
-"""How a baseline from git may differ from its revision as that was released."""
+"""Finds ways in which a baseline from git may differ from what was released."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,7 +20,7 @@ def missing_files(baseline: System, candidate: System) -> Iterator[str]:
 
 
 def stale_branch(baseline: System) -> Iterator[str]:
-    """A local branch that lacks commits which the change has from the remote's."""
+    """Warns if the local branch is behind the remote commit that the change is based on."""
     branch, project = baseline.spec.git, baseline.home.project
     if not branch or branch == "HEAD":
         return
@@ -33,7 +33,7 @@ def stale_branch(baseline: System) -> Iterator[str]:
 
 
 def files_of_the_change(baseline: System, opened: Iterable[Path]) -> Iterator[str]:
-    """What it was seen to use during its calls that may be the candidate's."""
+    """Warns if the baseline read files that may belong to the candidate."""
     if not (loan := baseline.home.loan):
         return
     if read := loan.uncommitted_files_read():

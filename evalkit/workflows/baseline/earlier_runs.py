@@ -14,10 +14,10 @@ from evalkit.util.errors import InputError
 from evalkit.workflows.baseline.approved import score_on
 
 
-def finished_runs(project: Path, *elsewhere: Path) -> list[tuple[RunFolder, Verdict]]:
+def finished_runs(project: Path, *other_folders: Path) -> list[tuple[RunFolder, Verdict]]:
     """The readable offline runs under outputs/ and in the other folders, the newest first."""
     found = []
-    for path in (*project.glob("outputs/*/"), *elsewhere):
+    for path in (*project.glob("outputs/*/"), *other_folders):
         with suppress(InputError, OSError, ValueError):
             folder = RunFolder(path)
             if (verdict := folder.verdict()) and verdict.stage == "offline":
@@ -26,7 +26,7 @@ def finished_runs(project: Path, *elsewhere: Path) -> list[tuple[RunFolder, Verd
 
 
 def last_passing_score(project: Path, manifest: Manifest, cases: list[Case]) -> ApprovedScore | None:
-    """Only an earlier run shows that both sides broke together, as by a commit to main or a new index."""
+    """A commit to main or a new index can break both sides. Only an earlier run's score shows that."""
     file = manifest.recipe and manifest.recipe.parameter_file
     if not file or "git" not in manifest.baseline.components:
         return None
@@ -70,14 +70,14 @@ def _pass_rates(
             continue
         if result.case_id in cases and "pass_rate" in result.candidate:
             rate = result.candidate_passes / result.candidate_trials
-            # The baseline cannot be held to what another branch has fixed.
+            # The baseline need not pass a case that only an unmerged branch fixed.
             if not (is_merged and result.movement == "fixed"):
                 rate = min(rate, result.baseline_passes / result.baseline_trials)
             yield comparability_hash(cases[result.case_id]), rate
 
 
 def lost_approval(project: Path, approval: Approval) -> str | None:
-    """Why the approved run stands worse than when it was promoted, if its folder is here to tell."""
+    """A warning if the approved run's folder is here, and its status is worse than at promotion."""
     named = [project / approval.run_folder] if approval.run_folder else []
     for folder, verdict in finished_runs(project, *named):
         if verdict.run_id == approval.run_id and verdict.reasons:
@@ -87,6 +87,6 @@ def lost_approval(project: Path, approval: Approval) -> str | None:
                 return (
                     f"the approved run ({folder}) has changed from {approval.status} to {verdict.status} "
                     f"since it was promoted ({reason.name}: {reason.detail}). "
-                    "Settle that run, or promote one that passes"
+                    "Resolve that run's gates, or promote one that passes"
                 )
     return None

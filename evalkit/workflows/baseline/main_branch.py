@@ -14,11 +14,11 @@ from evalkit.workflows.baseline.recipe import plain_settings
 from evalkit.workflows.baseline.restoring import code_is_in
 from evalkit.workflows.baseline.trusted_gates import what_answers
 
-_TRUNKS = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
+_MAIN_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
 
 
 def baseline_from_trunk(parameters: Parameters, project: Path, scratch: Path) -> list[str]:
-    """Sets the baseline's `git` where that is called for. Returns what to tell the user."""
+    """Sets the baseline's `git` if it is needed. Returns notes for the user."""
     spec, candidate = parameters.baseline, parameters.candidate
     if not (spec and candidate) or spec.git:
         return []
@@ -28,7 +28,7 @@ def baseline_from_trunk(parameters: Parameters, project: Path, scratch: Path) ->
     settings = plain_settings(what_answers(spec))
     if settings is None or settings != plain_settings(what_answers(candidate)):
         return []
-    fork = git.fork_point(project, _TRUNKS)
+    fork = git.fork_point(project, _MAIN_BRANCHES)
     commit = fork or git.current_commit(project)
     if commit is None:
         return []

@@ -1,4 +1,4 @@
-"""Notes, as a run begins, what it would take to build its candidate and its judges again."""
+"""Records the settings and files needed to rebuild a run's candidate and judges later."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -15,12 +15,15 @@ from evalkit.util import git, secrets
 from evalkit.util.encoding import digest, repair, to_json
 from evalkit.util.project import display_path, locate
 
+# In characters. A round limit that keeps the manifest small.
 LONGEST_SETTINGS = 500_000
 # Beyond these, hashing what is not committed would slow every run.
 MOST_UNCOMMITTED_FILES, MOST_UNCOMMITTED_BYTES = 500, 50 * 2**20
-_NO_PART_OF_A_SYSTEM = re.compile(r"\.ipynb$|\.pyc$|(^|/)(adjudications\.jsonl$|[^/]+\.snapshot/)")
-# What lies about untracked in any project: hidden files, runs, logs, and trial parameters and cases.
-_LITTER = re.compile(r"(^|/)(\.|outputs/|__pycache__/)|\.log$|(^|(^|/)parameters/)[^/]+\.(ya?ml|jsonl)$")
+_NOT_SYSTEM_FILES = re.compile(r"\.ipynb$|\.pyc$|(^|/)(adjudications\.jsonl$|[^/]+\.snapshot/)")
+# Untracked files that are common in any project: hidden files, runs, logs, and draft parameters and cases.
+_COMMON_UNTRACKED = re.compile(
+    r"(^|/)(\.|outputs/|__pycache__/)|\.log$|(^|(^|/)parameters/)[^/]+\.(ya?ml|jsonl)$"
+)
 _TEXT_SETTING = re.compile(r'"([^"\\]+)":"((?:[^"\\]|\\.)*)"')
 
 
@@ -31,12 +34,17 @@ def recipe_of(candidate: System, parameters: Parameters, parameter_file: Path | 
     spec, project = candidate.spec, candidate.home.project
     for name in spec.revisions:
         if inlined and name not in inlined.revisions:
-            recipe.labels.append(f"{name} (named)" if f"{name} (named)" in candidate.components else name)
+            recipe.labels.append(component_name(candidate, name))
     is_code = spec.python or spec.command or spec.setup or spec.teardown
     if is_code and not spec.git and "candidate" in recipe.systems:
         own = (parameter_file, parameters.cases, project / APPROVED_FILE)
         _note_files(recipe, project, (locate(path) for path in own if isinstance(path, str | Path)))
     return recipe
+
+
+def component_name(system: System, revision: str) -> str:
+    """An entry of `revisions` gets a suffix if another component has its name."""
+    return f"{revision} (named)" if f"{revision} (named)" in system.components else revision
 
 
 def resumed(first: Recipe | None, parameters: Parameters) -> Recipe | None:
@@ -63,11 +71,11 @@ def measure_of(manifest: Manifest) -> ScoringSetup:
 
 
 def files_hash(files: Mapping[str, str], aside: Collection[str]) -> str:
-    return digest({repair(path): content for path, content in files.items() if _counts(path, aside)})
+    return digest({repair(path): content for path, content in files.items() if _is_system_file(path, aside)})
 
 
-def _counts(path: str, aside: Collection[str]) -> bool:
-    return path not in aside and not _NO_PART_OF_A_SYSTEM.search(path)
+def _is_system_file(path: str, aside: Collection[str]) -> bool:
+    return path not in aside and not _NOT_SYSTEM_FILES.search(path)
 
 
 def _inlined(system: System) -> SystemSpec | None:
@@ -78,7 +86,7 @@ def _inlined(system: System) -> SystemSpec | None:
     files = [
         path for path in (spec.system_prompt_file, spec.tools, spec.corpus) if isinstance(path, str | Path)
     ]
-    held = set(map(system.home.path, files))
+    inlined = set(map(system.home.path, files))
     return msgspec.structs.replace(
         spec,
         system_prompt=system.prompt or None,
@@ -86,13 +94,13 @@ def _inlined(system: System) -> SystemSpec | None:
         tools=system.fixed.get("tools") if spec.tools else None,
         corpus=spec.corpus if isinstance(spec.corpus, str | Path) else system.corpus,
         revisions={
-            name: value for name, value in spec.revisions.items() if system.home.path(value) not in held
+            name: value for name, value in spec.revisions.items() if system.home.path(value) not in inlined
         },
     )
 
 
 def plain_settings(spec: SystemSpec) -> Settings | None:
-    """None for settings that no file can hold, or that none should."""
+    """The settings as JSON data. None if they hold Python objects or a secret, or are too long."""
 
     def as_path(value: object) -> str:
         if isinstance(value, PurePath):
@@ -119,12 +127,14 @@ def _note_files(recipe: Recipe, project: Path, own: Iterable[Path]) -> None:
     untracked = git.untracked_files(top)
     runs = tuple(path.removesuffix(".evalkit") for path in untracked if path.endswith("/.evalkit"))
     start = f"{project.relative_to(top).as_posix()}/" if project.is_relative_to(top) else ""
-    new = (p for p in untracked if not (_LITTER.search(p.removeprefix(start)) or p.startswith(runs)))
-    loose = [path for path in (*git.edited_files(top), *new) if _counts(path, recipe.aside)]
-    recipe.uncommitted = list(map(repair, loose[:5]))
-    present = [path for path in loose if (top / path).is_file()]
+    new = (
+        p for p in untracked if not (_COMMON_UNTRACKED.search(p.removeprefix(start)) or p.startswith(runs))
+    )
+    uncommitted = [path for path in (*git.edited_files(top), *new) if _is_system_file(path, recipe.aside)]
+    recipe.uncommitted = list(map(repair, uncommitted[:5]))
+    present = [path for path in uncommitted if (top / path).is_file()]
     size = sum((top / path).stat().st_size for path in present)
-    if len(loose) <= MOST_UNCOMMITTED_FILES and size <= MOST_UNCOMMITTED_BYTES:
-        for path in loose:
+    if len(uncommitted) <= MOST_UNCOMMITTED_FILES and size <= MOST_UNCOMMITTED_BYTES:
+        for path in uncommitted:
             files.pop(path, None)
         recipe.files = files_hash(files | git.hash_files(top, present), recipe.aside)

@@ -34,15 +34,13 @@ class Restored(NamedTuple):
 
 def identity(components: Mapping[str, Component]) -> dict[str, str]:
     """Hashes that are the same on any machine, and whether the code is in the working tree or in git."""
-    hashes = {name: one.hash for name, one in components.items() if name not in ("git", *HOOKS)}
+    hashes = {name: component.hash for name, component in components.items() if name not in ("git", *HOOKS)}
     if (code := components.get("code")) and code.parts:
         # Bytecode differs between Pythons, and the modules' own hashes cover it.
-        parts = {
-            k: v
-            for k, v in code.parts.items()
-            if not (k.startswith("function ") or _INTERPRETER.fullmatch(k))
+        skipped = {
+            name for name in code.parts if name.startswith("function ") or _INTERPRETER.fullmatch(name)
         }
-        hashes["code"] = digest(parts)
+        hashes["code"] = digest({name: part for name, part in code.parts.items() if name not in skipped})
     return hashes
 
 
@@ -65,11 +63,13 @@ def built(settings: Settings, project: Path, scratch: Path) -> System:
 def _expected(manifest: Manifest) -> dict[str, str]:
     """The identity that the candidate must have when it is built from its recipe."""
     labels = manifest.recipe.labels if manifest.recipe else []
-    return identity({name: one for name, one in manifest.candidate.components.items() if name not in labels})
+    return identity(
+        {name: part for name, part in manifest.candidate.components.items() if name not in labels}
+    )
 
 
 def restore(manifest: Manifest, project: Path, scratch: Path) -> Restored:
-    """Imports the system, and calls nothing. The InputError completes the sentence "It cannot, since"."""
+    """Imports the system, and calls nothing. An InputError gives the reason as a clause to follow "since"."""
     if manifest.candidate.kind == "recorded":
         raise InputError("its outputs were recorded")
     if manifest.recipe is None:
@@ -88,9 +88,8 @@ def restore(manifest: Manifest, project: Path, scratch: Path) -> Restored:
             reason = f"it cannot be built again ({error.problems[0]})"
             continue
         now = identity(system.components)
-        if "python" in attempt and now["code"] != wanted.get("code") == _code_seen_from_project(
-            system, attempt
-        ):
+        code_differs = "python" in attempt and now["code"] != wanted.get("code")
+        if code_differs and wanted.get("code") == _code_seen_from_project(system, attempt):
             wanted["code"] = now["code"]
         # This machine need not have the run's environment. The variables are checked before any call.
         if not (found := set(differing(wanted, now)) - {"variables"}):
@@ -100,7 +99,7 @@ def restore(manifest: Manifest, project: Path, scratch: Path) -> Restored:
 
 
 def _code_seen_from_project(system: System, settings: Settings) -> str:
-    """In a fingerprint, paths start at the project, and at a git revision at the repository around it."""
+    """The code's hash with paths from the project folder. At a revision, they start at the repository."""
     assert system.home.copy
     in_place = {key: value for key, value in settings.items() if key != "git"} | {"isolate": True}
     return identity(built(in_place, system.home.folder, system.home.copy).components)["code"]
@@ -120,9 +119,9 @@ def _attempts(
             raise InputError(f"its {name} is not in git, and would be today's at any commit")
         yield settings | {"git": commit}
         return
-    corpus, then = settings.get("corpus"), pinned or manifest.git_commit
-    if then and isinstance(corpus, str) and _is_whole_in(then, corpus, project):
-        yield settings | {"git": then}
+    corpus, revision = settings.get("corpus"), pinned or manifest.git_commit
+    if revision and isinstance(corpus, str) and _is_fully_committed(revision, corpus, project):
+        yield settings | {"git": revision}
     yield {key: value for key, value in settings.items() if key != "git"}
 
 
@@ -131,7 +130,7 @@ def _outside_commit(spec: SystemSpec, project: Path, commit: str) -> str | None:
     return next((name for name in paths if not git.holds_any(project, commit, [name])), None)
 
 
-def _is_whole_in(commit: str, name: str, project: Path) -> bool:
+def _is_fully_committed(commit: str, name: str, project: Path) -> bool:
     """Whether the commit is here and has the file or folder, with nothing untracked in it today."""
     top = git.repository(project)
     inside = git.paths_inside(top, [project / name])
@@ -142,7 +141,7 @@ def _is_whole_in(commit: str, name: str, project: Path) -> bool:
 
 
 def _commit_that_ran(manifest: Manifest, recipe: Recipe, project: Path) -> str:
-    """The present commit comes first: a squash or a CI's trial merge leaves the run's own behind."""
+    """HEAD is tried first, since a squash or a CI's test merge drops the commit that the run used."""
     if not manifest.git_commit:
         raise InputError("its code was not in git")
     top = git.repository(project)
@@ -154,13 +153,13 @@ def _commit_that_ran(manifest: Manifest, recipe: Recipe, project: Path) -> str:
     raise InputError(f"commit {manifest.git_commit[:10]}, which it ran from, is not in this repository")
 
 
-def _words(spec: SystemSpec) -> list[str]:
+def command_words(spec: SystemSpec) -> list[str]:
     return shlex.split(spec.command) if isinstance(spec.command, str) else list(map(str, spec.command or ()))
 
 
 def _absolute_path(spec: SystemSpec) -> str | None:
     """A command's own files are left out, since they move to the commit's copy and are hashed."""
-    words = [word for word in _words(spec) if not os.access(word, os.F_OK) or Path(word).is_dir()]
+    words = [word for word in command_words(spec) if not os.access(word, os.F_OK) or Path(word).is_dir()]
     env = [value for name, value in spec.env.items() if name not in ("PATH", "PYTHONPATH")]
     paths = re.findall(r'["=](~?/[^"]{1,250})"', to_json([words, env, spec.arguments]))
     return next((path for path in paths if path[0] == "~" or os.access(path, os.F_OK)), None)
@@ -174,7 +173,7 @@ def code_is_in(home: SourceTree, spec: SystemSpec) -> bool:
     roots = [root for root in places if root.is_relative_to(home.copy)]
     if spec.command is None:
         return spec.python is None or find_module(spec.python.split(":")[0], roots) is not None
-    words = _words(spec)
+    words = command_words(spec)
     if _INTERPRETER.fullmatch(words[0]):
         words = [word for word in words[1:] if word == "-m" or (word != "run" and word[:1] != "-")] or [""]
     if words[0] == "-m":

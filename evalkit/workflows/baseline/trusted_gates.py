@@ -31,28 +31,28 @@ _PAIRS_JUDGED = (False, True, "all")
 def apply_policy(
     revision: str, file: object, parameters: Parameters, cases: list[Case], project: Path, scratch: Path
 ) -> Policy:
-    """Replace the gates in `parameters` with the revision's, and list what else asks less than it does."""
+    """Replace the gates in `parameters` with the revision's, and list every other rule that was loosened."""
     if not isinstance(file, Path) or not file.is_relative_to(project):
         raise InputError("gates can come from git only when the parameters are a file in the project")
     commit = git.resolve(project, revision)
     home = SourceTree(project, *git.export(project, commit, scratch))
-    problems, trusted_cases, shown = Problems(), list[Case](), list[str]()
+    problems, trusted_cases, less_redacted = Problems(), list[Case](), list[str]()
     with problems.collecting():
         trusted, _ = read_parameters(home.path(file), problems, Parameters)
-        # First, since nothing else that is wrong there may lay the texts open.
-        shown += _keep_redaction(trusted, parameters, cases)
+        # First, so that the redaction rules apply even if the rest of the trusted file is faulty.
+        less_redacted += _keep_redaction(trusted, parameters, cases)
         problems.raise_if_any()
         source = trusted.cases
         trusted_cases, _, _ = load_cases(home.path(source) if isinstance(source, str) else source, problems)
     if problems:
-        # Not an error: the pull request that first adds these files, or mends them, must be able to land.
-        lack = f"it has no usable {file.relative_to(project)} with cases, so the gates here are unapproved"
-        return Policy(revision, commit, [lack, *shown], [])
+        # Not an error: the pull request that first adds these files, or fixes them, must be able to land.
+        problem = f"it has no usable {file.relative_to(project)} with cases, so the gates here are unapproved"
+        return Policy(revision, commit, [problem, *less_redacted], [])
 
     _keep_withheld(trusted, parameters, trusted_cases, cases)
-    eased = list(loosened_gates(freeze_gates(trusted, cases), freeze_gates(parameters, cases)))
-    weakened = [f"{change} (not applied)" for change in (*eased, *shown)]
-    stricter = None if eased else parameters.gates
+    loosened = list(loosened_gates(freeze_gates(trusted, cases), freeze_gates(parameters, cases)))
+    weakened = [f"{change} (not applied)" for change in (*loosened, *less_redacted)]
+    stricter = None if loosened else parameters.gates
     for name in _TRUSTED:
         setattr(parameters, name, getattr(trusted, name))
     parameters.gates = stricter or trusted.gates
@@ -70,13 +70,7 @@ def apply_policy(
             if case.id in by_id:
                 case.input.messages = by_id[case.id].input.messages
     weakened += (change for case in trusted_cases for change in weakened_case(case, by_id.get(case.id)))
-    weakened += _changed_systems(trusted, parameters, home)
-    if parameters.allow_self_comparison and not trusted.allow_self_comparison:
-        weakened.append("allow_self_comparison was turned on")
-    weakened += _changed_approval(parameters, home)
-    if trusted.noise and _differs(str(trusted.noise), home):
-        weakened.append(f"the noise run in {trusted.noise} changed")
-    weakened += _keep_graders(trusted, parameters, home)
+    weakened += _changed_setup(trusted, parameters, home)
     weakened += _changed_checks(trusted, parameters, trusted_cases, by_id, home)
     if baseline and from_git:
         baseline.git = baseline.git or revision
@@ -88,6 +82,16 @@ def apply_policy(
     return Policy(revision, commit, weakened, tightened)
 
 
+def _changed_setup(trusted: Parameters, given: Parameters, home: SourceTree) -> Iterator[str]:
+    yield from _changed_systems(trusted, given, home)
+    if given.allow_self_comparison and not trusted.allow_self_comparison:
+        yield "allow_self_comparison was turned on"
+    yield from _changed_approval(given, home)
+    if trusted.noise and _differs(str(trusted.noise), home):
+        yield f"the noise run in {trusted.noise} changed"
+    yield from _keep_graders(trusted, given, home)
+
+
 def _has_files_in(commit: str, spec: SystemSpec, parameters: Parameters, project: Path) -> bool:
     if spec.endpoint:
         return git.holds_any(project, commit, files_behind(spec, parameters))
@@ -95,10 +99,10 @@ def _has_files_in(commit: str, spec: SystemSpec, parameters: Parameters, project
 
 
 def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> SourceTree:
-    """Where to read what a change must not decide for itself: the approved baseline, and people's rulings."""
-    return (
-        SourceTree(project, *git.export(project, policy.commit, scratch)) if policy else SourceTree(project)
-    )
+    """Where to read the approved baseline and people's rulings, which a change must not set for itself."""
+    if policy:
+        return SourceTree(project, *git.export(project, policy.commit, scratch))
+    return SourceTree(project)
 
 
 def _keep_redaction(trusted: Parameters, given: Parameters, cases: list[Case]) -> Iterator[str]:
@@ -109,7 +113,7 @@ def _keep_redaction(trusted: Parameters, given: Parameters, cases: list[Case]) -
     lists = {name: (getattr(old, name), getattr(new, name)) for name in ("patterns", "fields", "cases")}
     both = {name: list(dict.fromkeys(before + after)) for name, (before, after) in lists.items()}
     # A rule that names no case would be refused as misspelt.
-    both["cases"] = [name for name in both["cases"] if name in new.cases or _named_by([name], cases)]
+    both["cases"] = [name for name in both["cases"] if name in new.cases or _cases_matching([name], cases)]
     given.redact = Redaction(**both, everything=old.everything or new.everything)
     if not new.everything and (old.everything or any(lacks_any(*pair) for pair in lists.values())):
         yield "redact hides less"
@@ -118,17 +122,17 @@ def _keep_redaction(trusted: Parameters, given: Parameters, cases: list[Case]) -
 def _keep_withheld(trusted: Parameters, given: Parameters, before: list[Case], after: list[Case]) -> None:
     """Taking a tag off a case does not publish it."""
     if trusted.redact and given.redact is not None:
-        withheld = _named_by(trusted.redact.cases, before) - _named_by(given.redact.cases, after)
+        withheld = _cases_matching(trusted.redact.cases, before) - _cases_matching(given.redact.cases, after)
         given.redact.cases += [case.id for case in after if case.id in withheld]
 
 
-def _named_by(rules: list[str], cases: list[Case]) -> set[str]:
+def _cases_matching(rules: list[str], cases: list[Case]) -> set[str]:
     names = {rule.strip().casefold() for rule in rules}
     return {case.id for case in cases if names & {name.casefold() for name in (case.id, *case.tags)}}
 
 
 def _keep_graders(trusted: Parameters, given: Parameters, home: SourceTree) -> Iterator[str]:
-    """Another judge is used, since the old one may be gone, and a person must accept it."""
+    """A changed judge is used, since the old one may be gone, but a person must accept the change."""
     for role in ("judge", "embeddings"):
         before, after = getattr(trusted, role), getattr(given, role)
         if before and not after:
@@ -136,13 +140,15 @@ def _keep_graders(trusted: Parameters, given: Parameters, home: SourceTree) -> I
             yield f"`{role}` was removed (not applied)"
         elif after and (not before or what_answers(before) != what_answers(after)):
             yield f"`{role}` is {'set up differently' if before else 'new'}"
-        if before and (
-            edited := [*edited_files(before, home), *_edited_code([before.python], trusted, home)]
-        ):
+        edited = (
+            [*_edited_files(before, home), *_edited_code([before.python], trusted, home)] if before else []
+        )
+        if edited:
             yield f"`{role}` changed in {listing(edited)}"
 
 
 def what_answers(spec: SystemSpec) -> SystemSpec:
+    """The spec without its name and pacing, which do not affect the answers."""
     pacing = {"retries": None, "rate_limit": None, "concurrency": None, "serial": False, "timeout": 1}
     return msgspec.structs.replace(spec, name=None, **pacing)
 
@@ -160,12 +166,14 @@ def _changed_systems(trusted: Parameters, given: Parameters, home: SourceTree) -
     spec = trusted.baseline
     if msgspec.structs.replace(given.baseline, name=spec.name) != spec:
         yield "the baseline is set up differently"
-    changed = edited_files(spec, home)
+    changed = _edited_files(spec, home)
     if changed and not (spec.git or spec.python or spec.command or spec.endpoint):
         yield f"the baseline runs on this change's own {listing(changed)}; give it `git`"
-    # Another model or prompt is what a change is for. Other code than the change's own is not.
+    # A change may use another model or prompt, but may not take its answers from other code.
     before, after = trusted.candidate, given.candidate
-    watched = (*_WHERE_ANSWERS_COME_FROM, *["prices"] * (before.model == after.model))
+    watched = list(_WHERE_ANSWERS_COME_FROM)
+    if before.model == after.model:
+        watched.append("prices")
     if moved := [key for key in watched if getattr(before, key) != getattr(after, key)]:
         yield f"the candidate has another {listing(moved)}"
 
@@ -187,7 +195,7 @@ def _changed_checks(
         yield f"the code of a Python check changed in {listing(edited)}"
 
 
-def edited_files(spec: SystemSpec, home: SourceTree) -> list[str]:
+def _edited_files(spec: SystemSpec, home: SourceTree) -> list[str]:
     return [name for name in named_files(spec) if _differs(name, home)]
 
 

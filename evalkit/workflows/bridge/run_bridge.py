@@ -1,4 +1,4 @@
-"""Grades two runs' systems under both runs' measures, to tell the system's part from the measure's."""
+"""Grades two runs' systems with each run's cases and evaluator, to show which of them moved the score."""
 
 import tempfile
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evalkit.analysis.run_data import RunData
 from evalkit.analysis.split import split_metrics
-from evalkit.files.readers.parameter_files import ParameterSource, read_yaml
+from evalkit.files.readers.parameter_files import ParameterSource, read_raw_parameters
 from evalkit.files.store import RunFolder
 from evalkit.privacy import redact_message
 from evalkit.records.approval import changed_inputs, input_hashes
@@ -73,75 +73,80 @@ def bridge(
     It calls a system only for inputs that it has not answered, and a judge only for what it has not judged.
     A run's parameters are needed only for what its folder cannot hold, such as a notebook's functions.
     """
-    runs = {"old": _opened(old), "new": _opened(new)}
-    given = {"old": _read(old_parameters), "new": _read(new_parameters)}
-    home = output_path(out or f"outputs/bridges/{new_run_id()}")
-    if RunFolder(home).holds_run:
+    runs = {"old": _open_finished(old), "new": _open_finished(new)}
+    given = {"old": _given(old_parameters), "new": _given(new_parameters)}
+    folder = output_path(out or f"outputs/bridges/{new_run_id()}")
+    if RunFolder(folder).holds_run:
         raise InputError(f"{out} holds a run; use a folder of its own for the bridge")
     systems = _systems(runs, given)
-    cases = {age: [one.case for one in run.evidence.values()] for age, run in runs.items()}
-    # Before anything is paid for.
+    cases = {age: [known.case for known in run.evidence.values()] for age, run in runs.items()}
+    # Check that both evaluators can be set up before any call is made.
     for age, run in runs.items():
         with under_measure_of(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters"):
             pass
-    notes, calls = [], 0
-    for age, other in (("old", "new"), ("new", "old")):
-        system, folder = systems[age], home / f"{age}-system"
-        if lacking := [case for case in cases[other] if _question(case) not in system.answers]:
-            try:
-                calls += _ask(system, lacking, runs[other], folder)
-            except InputError as error:
-                notes.append(
-                    f"The {age} system could not be asked {counted(len(lacking), 'case')} of the {other} "
-                    f"case set, since {error.problems[0]}."
-                )
+    notes, calls = _fill_gaps(systems, runs, cases, folder)
     graded = {}
     for age, run in runs.items():
         with under_measure_of(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters") as inputs:
-            graded[age] = measure(inputs, home / f"{age}-measure", [runs["old"].folder, runs["new"].folder])
+            graded[age] = measure(inputs, folder / f"{age}-measure", [runs["old"].folder, runs["new"].folder])
         if faults := graded[age].verdict.notes:
             lost = counted(graded[age].verdict.movement["incomparable"], "case")
             notes.append(f"Under the {age} measure, {lost} could not be compared ({faults[0]}).")
-    silent = changed_inputs(input_hashes(cases["old"]), cases["new"])
-    if silent:
+    edited = changed_inputs(input_hashes(cases["old"]), cases["new"])
+    if edited:
         notes.append(
-            f"{counted(len(silent), 'case')} got another input under the same id and revision: "
-            f"{listing(silent, 20)}."
+            f"{counted(len(edited), 'case')} got another input under the same id and revision: "
+            f"{listing(edited, 20)}."
         )
-    notes += _limits(runs)
+    notes += _caveats(runs)
 
-    def shown(text: str) -> str:
+    def redacted(text: str) -> str:
         for run in runs.values():
             text = redact_message(run.publishable(text), run.manifest.redaction)
         return run.folder.secrets.hide(text)
 
     return Bridge(
-        old_system=shown(systems["old"].name),
-        new_system=shown(systems["new"].name),
+        old_system=redacted(systems["old"].name),
+        new_system=redacted(systems["new"].name),
         changes=measure_of(runs["new"].manifest).changes_since(measure_of(runs["old"].manifest)),
         splits=split_metrics(graded["old"], graded["new"]),
-        changed_inputs=list(map(shown, silent)),
+        changed_inputs=list(map(redacted, edited)),
         calls=calls,
-        notes=list(map(shown, notes)),
-        path=home,
+        notes=list(map(redacted, notes)),
+        path=folder,
     )
+
+
+def _fill_gaps(
+    systems: Mapping[str, _System], runs: Mapping[str, RunData], cases: Mapping[str, list[Case]], folder: Path
+) -> tuple[list[str], int]:
+    """Ask each system the other run's cases that it has not answered. Returns notes, and the calls made."""
+    notes, calls = [], 0
+    for age, other in (("old", "new"), ("new", "old")):
+        if lacking := [case for case in cases[other] if _question(case) not in systems[age].answers]:
+            try:
+                calls += _ask(systems[age], lacking, runs[other], folder / f"{age}-system")
+            except InputError as error:
+                notes.append(
+                    f"The {age} system could not be asked {counted(len(lacking), 'case')} of the {other} "
+                    f"case set, since {error.problems[0]}."
+                )
+    return notes, calls
 
 
 def _question(case: Case) -> tuple[str, str]:
     return case.id, digest(case.input)
 
 
-def _opened(path: str | Path) -> RunData:
+def _open_finished(path: str | Path) -> RunData:
     run = RunData.open(RunFolder(locate(path)))
     if run.manifest.stage != "offline" or not run.case_results:
         raise InputError(f"{run.folder} holds no finished comparison of a release, so it cannot be bridged")
     return run
 
 
-def _read(source: ParameterSource | None) -> dict[str, Any]:
-    raw = read_yaml(locate(source))[0] if isinstance(source, str | Path) else source or {}
-    if not isinstance(raw, Mapping):
-        raise InputError(f"{source}: expected keys and values, such as candidate and checks")
+def _given(source: ParameterSource | None) -> dict[str, Any]:
+    raw = read_raw_parameters(source)[0] if source else {}
     return {normalize_key(key): value for key, value in raw.items()}
 
 
@@ -158,19 +163,17 @@ def _systems(runs: Mapping[str, RunData], given: Mapping[str, Mapping[str, Any]]
     return {"old": earlier, "new": later}
 
 
-def _same(one: FrozenSystem, other: FrozenSystem) -> bool:
-    """A file of outputs is known by its content alone."""
-    return one.hash == other.hash or (
-        one.kind == other.kind != "recorded" and not known_differences(one, other)
-    )
+def _same(a: FrozenSystem, b: FrozenSystem) -> bool:
+    """Recorded outputs are compared by their content alone."""
+    return a.hash == b.hash or (a.kind == b.kind != "recorded" and not known_differences(a, b))
 
 
 def _sides(systems: Mapping[str, _System], cases: list[Case]) -> dict[str, Any]:
     return {"baseline": systems["old"].recorded(cases), "candidate": systems["new"].recorded(cases)}
 
 
-def _ask(system: _System, cases: list[Case], client: RunData, path: Path) -> int:
-    """Capture the answers that it lacks, as often as the `client` did. Returns the calls made."""
+def _ask(system: _System, cases: list[Case], other_run: RunData, path: Path) -> int:
+    """Capture the answers that it lacks, with the repeats of `other_run`. Returns the calls made."""
     manifest, settings = system.run.manifest, system.given.get(system.side)
     wanted = identity(manifest.system(system.side).components)
     if settings is None:
@@ -184,7 +187,7 @@ def _ask(system: _System, cases: list[Case], client: RunData, path: Path) -> int
     source = {
         "cases": msgspec.to_builtins(bare),
         "baseline": settings,
-        "repeats": client.manifest.gates.repeats,
+        "repeats": other_run.manifest.gates.repeats,
     }
     with read_inputs(source, against_itself=True) as inputs:
         if found := differing(wanted, identity(inputs.systems["baseline"].components)):
@@ -198,7 +201,7 @@ def _ask(system: _System, cases: list[Case], client: RunData, path: Path) -> int
     return sum(trial.calls for trial in session.trials.values()) - before
 
 
-def _limits(runs: Mapping[str, RunData]) -> list[str]:
+def _caveats(runs: Mapping[str, RunData]) -> list[str]:
     notes = []
     if len({run.manifest.evalkit_version for run in runs.values()}) > 1:
         notes.append(
@@ -206,7 +209,7 @@ def _limits(runs: Mapping[str, RunData]) -> list[str]:
         )
     if any(d.decision == "grader-wrong" for run in runs.values() for d in run.decisions_in_force):
         notes.append("People's corrections of grades are left out, since they cover one system only.")
-    graded = (graded for run in runs.values() for one in run.evidence.values() for graded in one.candidate)
-    if any(one.output.brings_grade for one in graded):
+    evidence = (known for run in runs.values() for known in run.evidence.values())
+    if any(graded.output.brings_grade for known in evidence for graded in known.candidate):
         notes.append("Grades that came with the outputs cannot be made again, so they count as the system's.")
     return notes

@@ -1,4 +1,4 @@
-"""Sets up a stored run's measure again: its cases, checks, metrics and judges, as they were."""
+"""Rebuilds a stored run's evaluator: its cases, checks, metrics and judges, as they were."""
 
 import re
 import tempfile
@@ -35,7 +35,7 @@ def under_measure_of(
     """Inputs that grade the `sides` as the run graded. `given` are its parameters, if the user named them."""
     manifest, project = run.manifest, project_folder()
     recipes = manifest.recipe.systems if manifest.recipe else {}
-    cases = [one.case for one in run.evidence.values()]
+    cases = [known.case for known in run.evidence.values()]
     source: dict[str, Any] = {
         "cases": msgspec.to_builtins(cases),
         "checks": manifest.evaluator.checks,
@@ -44,7 +44,7 @@ def under_measure_of(
     }
     source |= {key: given[key] for key in source if key in given}
     if isinstance(source["cases"], str):
-        # A file has moved on, where a notebook's cases may hold the functions that check them.
+        # The file may have changed since the run. Cases given in memory are kept: they may hold functions.
         source["cases"] = msgspec.to_builtins(cases)
     source |= {
         **sides,
@@ -54,7 +54,7 @@ def under_measure_of(
     }
     reasons = []
     with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-        for folder in _places(project, manifest.git_commit, Path(scratch).resolve()):
+        for folder in _project_folders(project, manifest.git_commit, Path(scratch).resolve()):
             with ExitStack() as stack:
                 stack.enter_context(chdir(folder))
                 try:
@@ -63,8 +63,12 @@ def under_measure_of(
                 except InputError as error:
                     reasons.append(error.problems[0])
                     continue
-                changed = differing(_parts(manifest.evaluator), _parts(inputs.evaluator.frozen))
-                if not (changed := changed + ["cases"] * (digest(inputs.cases) != digest(cases))):
+                changed = differing(
+                    _evaluator_hashes(manifest.evaluator), _evaluator_hashes(inputs.evaluator.frozen)
+                )
+                if digest(inputs.cases) != digest(cases):
+                    changed.append("cases")
+                if not changed:
                     yield inputs
                     return
                 reasons.append(f"{listing(changed)} differs now")
@@ -75,9 +79,9 @@ def under_measure_of(
 
 
 def _refuse_foreign_code(run: RunData, given: Mapping[str, Any], project: Path) -> None:
-    """A folder may be a stranger's. By itself it can name the project's own modules, and no others."""
+    """A run folder may be untrusted, so it may name only the project's own modules."""
     manifest = run.manifest
-    checks = [check for one in run.evidence.values() for check in one.case.expectations.checks]
+    checks = [check for known in run.evidence.values() for check in known.case.expectations.checks]
     modules = set() if isinstance(given.get("cases"), list) else set(check_modules(checks))
     modules.update(() if "checks" in given else check_modules(manifest.evaluator.checks))
     for role in _GRADERS:
@@ -91,14 +95,14 @@ def _refuse_foreign_code(run: RunData, given: Mapping[str, Any], project: Path) 
             foreign = (run.path, project / "outputs")
             is_own = not any(folder in foreign or (folder / ".evalkit").exists() for folder in file.parents)
         else:
-            # Naming the run's parameters vouches for the libraries that it uses.
+            # A user who names the run's parameters trusts the libraries that it uses.
             is_own = bool(given) or module.startswith("evalkit.demo.")
         if not is_own:
             raise InputError(f"it would run {module}, which is not this project's own code")
 
 
 def refuse_unnamed(spec: SystemSpec, project: Path) -> None:
-    """Nor can a folder choose where cases and keys go, or what is run: the project must name that too."""
+    """A run folder may be untrusted, so the project must also name each address or command in it."""
     words = spec.command if isinstance(spec.command, list) else [spec.command]
     files = (file for file in project.glob("parameters/**/*") if file.suffix in (".yaml", ".yml", ".json"))
     known = "\n".join(map(read_text, files))
@@ -107,15 +111,15 @@ def refuse_unnamed(spec: SystemSpec, project: Path) -> None:
             raise InputError(f"it would call {scrub(shorten(str(text)))}, which no file in parameters/ names")
 
 
-def _places(project: Path, commit: str | None, scratch: Path) -> Iterator[Path]:
+def _project_folders(project: Path, commit: str | None, scratch: Path) -> Iterator[Path]:
     yield project
     if commit and git.files_at(project, commit):
-        then = SourceTree(project, *git.export(project, commit, scratch)).folder
+        exported = SourceTree(project, *git.export(project, commit, scratch)).folder
         # It marks the project folder, from which checks and judges are imported.
-        (then / "parameters").mkdir(parents=True, exist_ok=True)
-        yield then
+        (exported / "parameters").mkdir(parents=True, exist_ok=True)
+        yield exported
 
 
-def _parts(evaluator: FrozenEvaluator) -> dict[str, str]:
+def _evaluator_hashes(evaluator: FrozenEvaluator) -> dict[str, str]:
     graders = {f"the {role}": digest(identity(getattr(evaluator, role))) for role in _GRADERS}
     return {"checks": digest(evaluator.checks)} | evaluator.code | graders

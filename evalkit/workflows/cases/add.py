@@ -46,7 +46,7 @@ def add_case(
     """
     if (question is None) == (run is None) or (run is None) != (case is None):
         raise InputError("give either a question, or a run with one of its cases")
-    path, rules = locate(file), list[Redaction]()
+    path, rules = locate(file), None
     row: dict[str, Any] = {"input": question}
     if run is not None and case is not None:
         row, rules = _from_run(RunFolder(locate(run)), as_name(case))
@@ -66,12 +66,14 @@ def add_case(
         known = expected.get(part, [])
         expected[part] = known + [text for text in texts if text not in known]
     row["tags"] = [*row.get("tags", ()), *_listed(tags)]
-    row |= {key: one for key, one in {"id": id, "risk": risk, "grading": judge and "judge"}.items() if one}
-    new = _sound(row)
-    for one in rules:
+    row |= {key: value for key, value in {"id": id, "risk": risk}.items() if value}
+    if judge:
+        row["grading"] = "judge"
+    new = _validated(row)
+    if rules:
         # The run's raw texts are for its owner alone, and a case file goes into git.
-        new = redact_cases([new], one)[0]
-        if any(message.get("content") == MARK for message in new.input.messages) or one.everything:
+        new = redact_cases([new], rules)[0]
+        if any(message.get("content") == MARK for message in new.input.messages) or rules.everything:
             raise InputError(f"the redaction rules of {run} withhold this case; type its question in instead")
     if Secrets().hide(text := to_json(new)) != text:
         raise InputError("this case holds a secret, or what looks like one; give it without")
@@ -79,7 +81,7 @@ def add_case(
     return new
 
 
-def _from_run(folder: RunFolder, case_id: str) -> tuple[dict[str, Any], list[Redaction]]:
+def _from_run(folder: RunFolder, case_id: str) -> tuple[dict[str, Any], Redaction | None]:
     manifest = folder.manifest()
     cases = {case.id: case for case in folder.cases(manifest)}
     if case_id not in cases:
@@ -91,10 +93,10 @@ def _from_run(folder: RunFolder, case_id: str) -> tuple[dict[str, Any], list[Red
         # A rollout's reports withhold every text. Naming one case asks for its text; other rules still apply.
         rules = rules and msgspec.structs.replace(rules, everything=False)
         row["metadata"].pop("requestId", None)
-    return row, [rules] if rules else []
+    return row, rules
 
 
-def _sound(row: dict[str, Any]) -> Case:
+def _validated(row: dict[str, Any]) -> Case:
     problems = Problems()
     cases, _ = read_cases([row], problems)
     if problems:

@@ -1,4 +1,4 @@
-"""Converts a case set to another form, as far as its redaction rules let it be shown."""
+"""Converts a case set to another form, with its redaction rules applied."""
 
 import re
 from pathlib import Path
@@ -41,11 +41,11 @@ def export_cases(source: str, tool: str, out: str, replace: bool) -> list[str]:
         given = locate(given) if isinstance(given, str) else given
         cases, notes = _loaded(given, False)
         rules = {path: _rules(path, parameters)} | (_rules_for(given) if isinstance(given, Path) else {})
-    for one in rules.values():
-        check_rules(one, cases)
-    for file, one in rules.items():
-        if one:
-            cases = redact_cases(cases, one)
+    for redaction in rules.values():
+        check_rules(redaction, cases)
+    for file, redaction in rules.items():
+        if redaction:
+            cases = redact_cases(cases, redaction)
             notes.append(
                 f"Redacted by the rules of {display_path(file)}. A redacted expectation cannot hold."
             )
@@ -62,12 +62,12 @@ def _loaded(source: Any, keep_unsupported: bool) -> tuple[list[Case], list[str]]
 
 
 def _parameters(path: Path) -> dict[str, Any]:
-    """The keys of a parameter file, folded. Nothing for another kind of file."""
+    """A parameter file's settings, by normalized key. Empty for any other file, such as a case file."""
     document = read_yaml(path)[0] if path.suffix.lower() in YAML_SUFFIXES else None
-    folded = (
-        {normalize_key(key): value for key, value in document.items()} if isinstance(document, dict) else {}
-    )
-    return folded if "cases" in folded and folded.keys() & {"baseline", "candidate", "redact"} else {}
+    if not isinstance(document, dict):
+        return {}
+    given = {normalize_key(key): value for key, value in document.items()}
+    return given if "cases" in given and given.keys() & {"baseline", "candidate", "redact"} else {}
 
 
 def _rules(path: Path, parameters: dict[str, Any]) -> Redaction:
@@ -82,12 +82,10 @@ def _rules_for(case_file: Path) -> dict[Path, Redaction | None]:
     """The rules of each parameter file in the project that names this case file."""
     found: dict[Path, Redaction | None] = {}
     for file in sorted([*project_folder().glob("*.y*ml"), *project_folder().glob("parameters/**/*.y*ml")]):
-        # One that may hold rules must be readable. Any other is no business of an export's.
+        # Only files that may hold rules are parsed, so that an unrelated broken file stops no export.
         parameters = _parameters(file) if _MAY_HOLD_RULES.search(read_text(file)) else {}
-        if (
-            isinstance(named := parameters.get("cases"), str)
-            and locate(named).resolve() == case_file.resolve()
-        ):
+        named = parameters.get("cases")
+        if isinstance(named, str) and locate(named).resolve() == case_file.resolve():
             found[file] = _rules(file, parameters)
     return found
 

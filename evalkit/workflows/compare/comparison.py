@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
+from evalkit.analysis.run_data import RunData
 from evalkit.files.interop.results.choosing import both_systems, narrowed, settle_grades, system_named
 from evalkit.files.interop.results.figures import figure_names, take_scores
 from evalkit.files.interop.results.found import FoundCases, Mark, Reading, Results
@@ -26,9 +27,6 @@ from evalkit.util.wording import listing, quoted
 from evalkit.workflows.compare.doubts import flag_doubt, risk_doubts, worded_score_doubts
 from evalkit.workflows.compare.found_metrics import listed_metrics, metrics_and_doubts
 from evalkit.workflows.compare.readings import Doubt, gate_or_ask, with_sides_swapped
-
-if TYPE_CHECKING:
-    from evalkit.analysis.run_data import RunData
 
 Names = str | Sequence[str]
 Columns = Mapping[str, Names]
@@ -56,7 +54,7 @@ class Comparison:
     risk: Mapping[Any, str] | None = None
     allow_self_comparison: bool = False
 
-    def gate(self, out: str | Path | None) -> "RunData":
+    def gate(self, out: str | Path | None) -> RunData:
         given = self._given_parameters()
         cases = self.cases if self.cases is not None else given.get("cases")
         if self.match and cases is not None:
@@ -83,7 +81,7 @@ class Comparison:
             cases = FoundCases(_matching(shared, self.match, self.extract) if self.match else shared, sides)
             if not (self.match or given.get("checks") or given.get("metrics")):
                 _account_for_bare_answers(sides)
-        # From these, a 1 is no pass.
+        # Where lower is better, a 1 does not mean a pass.
         numbers = [name for name, metric in listed.items() if metric.sign < 0]
         settle_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *numbers])
         metrics, assumed, on_scores = metrics_and_doubts(sides, listed)
@@ -97,13 +95,11 @@ class Comparison:
         return gate_or_ask(parameters, doubts + on_scores, assumed, out)
 
     def _given_parameters(self) -> dict[str, Any]:
-        """A release's own file will do: its systems are left out."""
+        """The settings that differ from the defaults. Systems are ignored, so a release's file works."""
         if self.parameters is None:
             return {}
         problems = Problems()
-        read, _ = read_parameters(
-            _located(self.parameters), problems, Parameters, ("cases", "target", *SIDES)
-        )
+        read, _ = read_parameters(self.parameters, problems, Parameters, ("cases", "target", *SIDES))
         problems.raise_if_any()
         defaults = Parameters()
         values = ((name, getattr(read, name)) for name in read.__struct_fields__)
@@ -198,10 +194,10 @@ def _redaction(sides: Sequence[Results]) -> Redaction | None:
     """Whatever a stored run hid stays hidden."""
     rules = [results.redaction for results in sides if results.redaction]
     redaction = Redaction(
-        patterns=sorted({pattern for one in rules for pattern in one.patterns}),
-        fields=sorted({field for one in rules for field in one.fields}),
-        cases=sorted({name for one in rules for name in one.cases}),
-        everything=any(one.everything for one in rules),
+        patterns=sorted({pattern for rule in rules for pattern in rule.patterns}),
+        fields=sorted({field for rule in rules for field in rule.fields}),
+        cases=sorted({name for rule in rules for name in rule.cases}),
+        everything=any(rule.everything for rule in rules),
     )
     return redaction or None
 

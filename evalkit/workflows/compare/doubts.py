@@ -60,7 +60,7 @@ def risk_doubts(sides: Sequence[Results], has_case_set: bool, is_answered: bool)
     unclear: dict[str, list[Row]] = defaultdict(list)
     for row in (row for results in sides for row in results.rows):
         for column, value in row.ratings.items():
-            # A case set's risks stand in place of the file's, even of those that are clear.
+            # A case set's risks replace the file's, even where the file clearly says high.
             is_in_doubt = has_case_set if row.case.tier == "high" else not is_answered
             if is_in_doubt and may_be_high(value):
                 unclear[column].append(row)

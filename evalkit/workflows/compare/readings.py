@@ -21,7 +21,7 @@ from evalkit.workflows.runs.opening import new_run_id
 Given = dict[str, Any]
 # From the first reading's parameters and run, the parameters that another reading changes.
 OtherReading = Callable[[Given, RunData], Given]
-# A verdict that does not pass needs no question, unless a person could accept it and the other one blocks.
+# For each verdict, the verdicts of another reading that are bad enough to ask the user.
 _WORSE: dict[Status, tuple[Status, ...]] = {"pass": ("review", "block", "invalid"), "review": ("block",)}
 
 
@@ -41,7 +41,7 @@ def gate_or_ask(
     """
     judgments: list[Judgment] = []
 
-    def simulate_releases(reading: Given) -> RunData:
+    def try_reading(reading: Given) -> RunData:
         with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
             run = _gate(reading, Path(scratch, "run"), judgments)
             judgments[:] = run.folder.judgments
@@ -49,16 +49,14 @@ def gate_or_ask(
 
     if doubts:
         first = parameters | {"metrics": [*parameters["metrics"], *assumed]}
-        run = simulate_releases(first)
+        run = try_reading(first)
         if worse := _WORSE.get(run.verdict.status):
-            questions = [
-                question
-                for question, others in doubts
-                if (not others and run.verdict.status == "pass")
-                or any(
-                    simulate_releases(first | other(first, run)).verdict.status in worse for other in others
-                )
-            ]
+            questions = []
+            for question, others in doubts:
+                statuses = (try_reading(first | other(first, run)).verdict.status for other in others)
+                cannot_be_tried = not others and run.verdict.status == "pass"
+                if cannot_be_tried or any(status in worse for status in statuses):
+                    questions.append(question)
             if questions:
                 raise InputError(*questions)
     return _gate(parameters, out, judgments)

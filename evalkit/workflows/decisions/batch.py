@@ -23,7 +23,7 @@ class Batch:
     def __init__(self, run: RunData, drafts: Sequence[Decision]) -> None:
         self._run, self._journal = run, list(run.all_decisions)
         self._results = {result.case_id: result for result in run.case_results}
-        # A redacted page knows some cases by a stand-in for their id.
+        # A redacted page knows some cases by a placeholder id.
         self._real_ids = Redactor.of(run.manifest).real_ids
         self.drafts = [self._with_real_ids(draft) for draft in drafts]
         own_ids = {draft.draft_id for draft in drafts if draft.draft_id}
@@ -56,7 +56,7 @@ class Batch:
             draft = replace(draft, withdraws=self._lines_to_withdraw(draft), cases=[], grade=None)
         elif draft.case_id is None:
             named = self._waivable_gate(draft).cases
-            # From a screen, it covers the cases that the gate named there.
+            # A draft from the page covers the cases that the gate listed there.
             draft = replace(draft, cases=draft.cases if draft.run_id and draft.seen else named)
         else:
             draft = _with_grade(draft, self._run, self._results[draft.case_id])
@@ -83,7 +83,7 @@ class Batch:
         return result.outputs_hash if result else self._run.run_hash
 
     def _refusal(self, draft: Decision, problem: str) -> InputError:
-        """What this run's own screen offered was right at the time. Anywhere else it is a mistake."""
+        """A draft from this run's own page was valid when made, so it is stale. Any other is an error."""
         return StaleDraft(problem) if draft.run_id == self._run.manifest.run_id else InputError(problem)
 
     def _lines_to_withdraw(self, draft: Decision) -> list[int]:
@@ -95,9 +95,9 @@ class Batch:
             for line, decision in on_subject.items()
             if line not in self._withdrawn and decision.decision != "withdrawn"
         }
-        standing = not_overruled(d for d in earlier.values() if not has_expired(d, outputs))
-        # One that has lapsed can be withdrawn too, since its ruling may be kept for later runs.
-        choices = [d for d in standing or earlier.values() if draft.side in (None, d.side)]
+        in_force = not_overruled(d for d in earlier.values() if not has_expired(d, outputs))
+        # An expired decision can be withdrawn too, since its ruling may be kept for later runs.
+        choices = [d for d in in_force or earlier.values() if draft.side in (None, d.side)]
         if not choices:
             evidence = self._run.evidence.get(draft.case_id or "")
             withdrawals = [decision for decision in on_subject.values() if decision.decision == "withdrawn"]
@@ -106,14 +106,16 @@ class Batch:
             raise self._refusal(draft, f"{draft.subject}: there is no decision to withdraw")
         target = choices[-1]
 
-        def goes_too(decision: Decision) -> bool:
-            if any(decision is other for other in standing):
+        def is_withdrawn_too(decision: Decision) -> bool:
+            if any(decision is other for other in in_force):
                 return False
             if decision.is_against_release or decision.decision == "read":
-                return _said(decision) == _said(target)
+                return _content(decision) == _content(target)
             return True
 
-        return [line for line, decision in earlier.items() if decision is target or goes_too(decision)]
+        return [
+            line for line, decision in earlier.items() if decision is target or is_withdrawn_too(decision)
+        ]
 
     def _waivable_gate(self, draft: Decision) -> GateResult:
         gates = {gate.name: gate for gate in self._run.verdict.gates}
@@ -122,7 +124,7 @@ class Batch:
             problem = f"this run has no gate {draft.gate!r}; {suggest(draft.gate or '', gates)}"
             raise self._refusal(draft, problem)
         if gate not in self._run.verdict.own_gates:
-            raise self._refusal(draft, f"{gate.name} speaks for another stage; decide in that stage's folder")
+            raise self._refusal(draft, f"{gate.name} belongs to another stage; decide in that stage's folder")
         if gate.status == "invalid":
             problem = f"{gate.name} makes the run invalid, which no decision clears; fix it and run again"
             raise self._refusal(draft, problem)
@@ -135,7 +137,7 @@ class Batch:
         return gate
 
 
-def _said(decision: Decision) -> tuple[str | None, ...]:
+def _content(decision: Decision) -> tuple[str | None, ...]:
     """The same for a decision that one person recorded twice."""
     return normalize_reviewer(decision.by), decision.decision, decision.side, decision.grade
 
@@ -145,7 +147,7 @@ def _with_grade(draft: Decision, run: RunData, result: CaseResult) -> Decision:
         if draft.side or draft.grade:
             raise InputError(f"{draft.subject}: a side and a grade go with `grader-wrong` only")
         return draft
-    # Unless told otherwise: the grader was wrong about the candidate, whichever way it went.
+    # By default, the candidate's grade is reversed.
     side = draft.side or "candidate"
     failed = any(graded.passed is False for graded in run.evidence[result.case_id].side(side))
     failed |= side == "candidate" and (result.movement == "suspect" or result.judge_winner == "baseline")

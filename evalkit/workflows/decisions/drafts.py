@@ -13,11 +13,11 @@ NOTHING_SEEN = "0"
 
 
 class StaleDraft(InputError):
-    """The run has moved on since the draft's author looked at it."""
+    """The run has changed since the draft's author looked at it."""
 
 
 def with_identities(drafts: Sequence[Decision]) -> list[Decision]:
-    """For a file. A line that has no id is known by its content, so that it too is applied only once."""
+    """Give each draft without an id one made from its content, so that it too is applied only once."""
     copies, identified = Counter[str](), []
     for draft in drafts:
         content = digest(draft)

@@ -1,4 +1,4 @@
-"""Finds out whether a verdict waits only for re-runs, which a block stopped before people waived it."""
+"""A block stops the re-runs. Once people waive it, this finds whether the verdict still needs them."""
 
 import dataclasses
 import shlex

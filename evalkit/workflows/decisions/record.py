@@ -17,10 +17,8 @@ from evalkit.workflows.decisions.batch import Batch
 from evalkit.workflows.decisions.drafts import StaleDraft
 from evalkit.workflows.decisions.owed_reruns import rerun_command
 from evalkit.workflows.runs.judging.adjudications import keep_adjudications
-from evalkit.workflows.runs.linked_stages import changing_verdict
+from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS, changing_verdict
 from evalkit.workflows.runs.verdict_files import write_verdict
-
-SECONDS_TO_WAIT_FOR_OTHERS = 60
 
 
 class Additions(NamedTuple):
@@ -39,13 +37,13 @@ class Receipt(NamedTuple):
 def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = False) -> Receipt:
     """Records all of the decisions or none, apart from drafts that were applied before.
 
-    With `skip_stale`, a draft that the run has overtaken is left out too, and the others are recorded.
+    With `skip_stale`, a draft that is out of date is left out too, and the others are recorded.
     """
     recorded: list[Decision] = []
     applied_before: list[Decision] = []
     skipped: list[str] = []
 
-    def completed(run: RunData) -> Additions:
+    def add_drafts(run: RunData) -> Additions:
         batch, problems = Batch(run, drafts), Problems()
         for draft in batch.drafts:
             if batch.was_applied(draft):
@@ -54,16 +52,20 @@ def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = Fal
             try:
                 recorded.append(batch.add(draft))
             except InputError as error:
-                (skipped if skip_stale and isinstance(error, StaleDraft) else problems).extend(error.problems)
+                if skip_stale and isinstance(error, StaleDraft):
+                    skipped.extend(error.problems)
+                else:
+                    problems.extend(error.problems)
         problems.raise_if_any()
         return Additions(recorded)
 
-    return Receipt(renew(folder, completed), recorded, applied_before, skipped)
+    return Receipt(renew(folder, add_drafts), recorded, applied_before, skipped)
 
 
 @infrequent_gc()
 def renew(folder: RunFolder, change: Callable[[RunData], Additions]) -> RunData:
     """Stores what people have added, with the verdict that follows. The page with the old one is removed."""
+    # Refuse a path that is no run folder before locking creates it.
     folder.manifest()
     with changing_verdict(folder, wait=SECONDS_TO_WAIT_FOR_OTHERS):
         run = RunData.open(folder)
@@ -77,7 +79,7 @@ def renew(folder: RunFolder, change: Callable[[RunData], Additions]) -> RunData:
         )
         # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
         verdict, results = reach_verdict(run.manifest, run.evidence, known)
-        # What other stages hold against it stays, even if the release's folder has since been moved.
+        # Keep the gates of linked stages, even if the release's folder has since been moved.
         verdict = held_by(verdict, [gate for gate in run.verdict.gates if gate not in run.verdict.own_gates])
         renewed = RunData(folder, run.manifest, verdict, results, run.evidence)
         verdict.rerun_command = rerun_command(renewed, known)

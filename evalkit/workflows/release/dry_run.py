@@ -1,5 +1,6 @@
 """The calls that a release would cost, worked out without making any."""
 
+import operator
 from typing import NamedTuple
 
 from evalkit.files.readers.parameter_files import ParameterSource
@@ -28,15 +29,13 @@ def estimate(source: ParameterSource, gates_from: str | None = None) -> list[Cos
     with read_inputs(source, gates_from=gates_from, with_keys=False) as inputs:
         cases, gates = inputs.cases, freeze_gates(inputs.parameters, inputs.cases)
         live = inputs.live_systems
-        costs = [
-            Cost(side, "first trials", len(cases) * gates.repeats * (side in live), True) for side in SIDES
-        ]
+        first_trials = len(cases) * gates.repeats
+        costs = [Cost(side, "first trials", first_trials if side in live else 0, True) for side in SIDES]
         reruns = gates.rerun_budget if gates.confirm and live else 0
         probes = 0
         if reruns and "candidate" in live:
-            probes = min(
-                reruns, max(0, SPARE_PROBES - gates.repeats) * sum(case.tier == "high" for case in cases)
-            )
+            high_risk = sum(case.tier == "high" for case in cases)
+            probes = min(reruns, max(0, SPARE_PROBES - gates.repeats) * high_risk)
         costs += [
             Cost("candidate", "further trials of high-risk cases", probes),
             Cost(" or ".join(live), "re-runs, only of cases that move", reruns - probes),
@@ -48,14 +47,10 @@ def estimate(source: ParameterSource, gates_from: str | None = None) -> list[Cos
         judge = "judge" if inputs.parameters.has_llm_judge else "local judge"
         pairs = len(cases) if gates.pairwise else 0
         costs += [
-            Cost(judge, "grading first trials", sum(once) + sum(map(int.__mul__, each, firsts))),
+            Cost(judge, "grading first trials", sum(once) + _over_all_trials(each, firsts, 0)),
             Cost(judge, "grading further trials and re-runs", reruns * max(each, default=0)),
             Cost(judge, "comparing answers that differ", 2 * pairs + repeats_among(pairs)),
-            Cost(
-                "embeddings",
-                "all trials",
-                sum(map(int.__mul__, embedded, firsts)) + reruns * max(embedded, default=0),
-            ),
+            Cost("embeddings", "all trials", _over_all_trials(embedded, firsts, reruns)),
         ]
         if inputs.parameters.has_llm_judge:
             costs += _follow_ups(inputs, gates, firsts, reruns)
@@ -63,14 +58,11 @@ def estimate(source: ParameterSource, gates_from: str | None = None) -> list[Cos
 
 
 def _follow_ups(inputs: Inputs, gates: FrozenGates, firsts: list[int], reruns: int) -> list[Cost]:
-    """The calls that follow from what an LLM judge, or a phrase, found at first."""
+    """The second opinions and rewording checks that first grades can lead to."""
     cases, further = inputs.cases, MOST_OPINIONS - 1
     calls = [SecondOpinions(case, inputs.evaluator, gates).deciding.most_calls() for case in cases]
-
-    def for_every_trial(each: list[int]) -> int:
-        return further * (sum(map(int.__mul__, each, firsts)) + reruns * max(each, default=0))
-
-    on_answers = for_every_trial([judge for _, judge, _ in calls])
+    on_answers = further * _over_all_trials([judge for _, judge, _ in calls], firsts, reruns)
+    embeddings = further * _over_all_trials([embedded for _, _, embedded in calls], firsts, reruns)
     # Whether a case's outputs will bring grades of their own is not known yet.
     deciding = [deciding_wins(case, not inputs.evaluator.can_fail(case)) for case in cases]
     pairs = sum(map(bool, deciding)) if gates.pairwise else 0
@@ -78,8 +70,13 @@ def _follow_ups(inputs: Inputs, gates: FrozenGates, firsts: list[int], reruns: i
     return [
         Cost("judge", "second opinions, if it is torn on every answer", on_answers + 2 * further * pairs),
         Cost("judge", "looking for rewordings, only in cases that regress", with_phrases),
-        Cost("embeddings", "second opinions", for_every_trial([embedded for _, _, embedded in calls])),
+        Cost("embeddings", "second opinions", embeddings),
     ]
+
+
+def _over_all_trials(per_trial: list[int], firsts: list[int], reruns: int) -> int:
+    """The lists are by case. At worst, every re-run goes to the most expensive case."""
+    return sum(map(operator.mul, per_trial, firsts)) + reruns * max(per_trial, default=0)
 
 
 def _first_trials(inputs: Inputs, side: Side, case: Case) -> int:

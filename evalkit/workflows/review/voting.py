@@ -10,8 +10,9 @@ from evalkit.util.clock import now
 from evalkit.util.encoding import as_name, repair
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import counted, quoted
-from evalkit.workflows.decisions.record import SECONDS_TO_WAIT_FOR_OTHERS, Additions, renew
+from evalkit.workflows.decisions.record import Additions, renew
 from evalkit.workflows.review.sample import Pick, ReviewSample
+from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS
 
 
 class ReviewerAnswer(NamedTuple):

@@ -51,7 +51,7 @@ class Inputs:
     policy: Policy | None
     secrets: secrets.Secrets
     rulings: dict[str, Adjudication]
-    # How the cases were understood, where that may surprise.
+    # Notes for the user on how the cases were read.
     notes: list[str]
     approved: Approved | None
     parameter_file: Path | None
@@ -73,7 +73,11 @@ def read_inputs(
     against_itself: bool = False,
     as_given: bool = False,
 ) -> Iterator[Inputs]:
-    """With `against_itself`, the baseline stands on both sides, and the candidate and `noise` are ignored."""
+    """Raises one InputError with every problem that it finds.
+
+    With `against_itself`, both sides are the baseline, and the candidate and `noise` are ignored.
+    With `as_given`, the sides may be the same, and the baseline is never taken from the main branch.
+    """
     project, problems = project_folder(), Problems()
     source = locate(source) if isinstance(source, str | Path) else source
     parameters, places = read_parameters(
@@ -115,29 +119,16 @@ def read_inputs(
         rulings = read_adjudications(trusted.folder, problems)
         file = source if isinstance(source, Path) else None
         inputs = Inputs(
-            project,
-            parameters,
-            cases,
-            case_places,
-            evaluator,
-            {},
-            policy,
-            hidden,
-            rulings,
-            notes,
-            approved,
-            file,
-        )
-        cases_are_whole = not problems
-        for key, spec in named.items() if with_systems and with_keys else ():
-            _check_variables(key, spec, places, problems)
-        for side, spec in specs.items() if with_systems else ():
-            with problems.collecting():
-                inputs.systems[side] = build_system(side, spec, project, scratch, places)
-                if approved and side == "baseline":
-                    approved.check(inputs.systems[side])
-                give_own_prompt(inputs.systems[side], parameters)
-        _check_fit(inputs, places, problems, cases_are_whole)
+            project, parameters, cases, case_places, evaluator, {},
+            policy, hidden, rulings, notes, approved, file,
+        )  # fmt: skip
+        cases_are_valid = not problems
+        if with_systems and with_keys:
+            for key, spec in named.items():
+                _check_variables(key, spec, places, problems)
+        if with_systems:
+            _build_systems(inputs, specs, scratch, places, problems)
+        _check_fit(inputs, places, problems, cases_are_valid)
         if parameters.noise:
             with problems.collecting(places.of("noise")):
                 RunFolder(locate(parameters.noise)).manifest()
@@ -147,9 +138,20 @@ def read_inputs(
             spec = inputs.systems["baseline"].spec
             inputs.systems["candidate"] = build_system("baseline", spec, project, scratch, places)
             give_own_prompt(inputs.systems["candidate"], parameters)
-        yield (
-            replace(inputs, cluster=cache(partial(_cluster, inputs, stack))) if parameters.cluster else inputs
-        )
+        if parameters.cluster:
+            inputs = replace(inputs, cluster=cache(partial(_cluster, inputs, stack)))
+        yield inputs
+
+
+def _build_systems(
+    inputs: Inputs, specs: dict[Side, SystemSpec], scratch: Path, places: SourceLocations, problems: Problems
+) -> None:
+    for side, spec in specs.items():
+        with problems.collecting():
+            system = inputs.systems[side] = build_system(side, spec, inputs.project, scratch, places)
+            if inputs.approved and side == "baseline":
+                inputs.approved.check(system)
+            give_own_prompt(system, inputs.parameters)
 
 
 def _cluster(inputs: Inputs, stack: ExitStack) -> "Cluster":
@@ -173,8 +175,9 @@ def _cases(
             locate(source) if isinstance(source, str | Path) else source, problems
         )
         parameters.gates.must_fix = list(map(as_name, parameters.gates.must_fix))
-        for case_id in parameters.gates.must_fix if len(problems) == known else ():
-            if case_id not in case_places:
+        all_were_read = len(problems) == known
+        for case_id in parameters.gates.must_fix:
+            if all_were_read and case_id not in case_places:
                 advice = suggest(case_id, case_places)
                 problems.append(f"{places.of('gates', 'must_fix')}: there is no case {case_id!r}; {advice}")
         return cases, case_places, [n for n in notes if not (parameters.metrics and n == ONLY_A_REFERENCE)]
@@ -183,17 +186,18 @@ def _cases(
 
 def _check_variables(side: str, spec: SystemSpec, places: SourceLocations, problems: Problems) -> None:
     for name in filter(secrets.is_variable_name, spec.variables):
-        with problems.collecting(
-            places.of(side, "api_key_env") if name == spec.api_key_env else places.of(side)
-        ):
+        place = places.of(side, "api_key_env") if name == spec.api_key_env else places.of(side)
+        with problems.collecting(place):
             secrets.from_environment(name)
 
 
-def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, cases_are_whole: bool) -> None:
-    """Whether each system can answer each case, and each listed metric can be had."""
+def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, cases_are_valid: bool) -> None:
+    """Whether each system can answer each case, and each listed metric can be computed."""
     if inputs.systems and not any(system.may_bring_grades for system in inputs.systems.values()):
         for place, metric in enumerate(inputs.parameters.metrics):
-            for near in [] if metric.rubric else misspelling_of(metric.name):
+            if metric.rubric:
+                continue
+            for near in misspelling_of(metric.name):
                 problems.append(
                     f"{places.of('metrics', place)}: {metric.name!r} is not known; did you mean {near!r}?"
                 )
@@ -201,7 +205,7 @@ def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, case
         for case in inputs.cases:
             if problem := system.problem_with(case):
                 problems.append(f"{inputs.case_places[case.id]}: {problem}")
-        if isinstance(system, Recorded) and cases_are_whole and inputs.cases:
+        if isinstance(system, Recorded) and cases_are_valid and inputs.cases:
             # Gaps become invalid pairs; refuse now only what would waste the other side's calls.
             most_missing = inputs.parameters.gates.invalid_pairs if inputs.live_systems else len(inputs.cases)
             with problems.collecting(places.of(side, "recorded")):

@@ -19,29 +19,29 @@ from evalkit.verdict.release_status import (
 from evalkit.workflows.runs.verdict_files import write_verdict
 
 # As long as a page may take to render.
-_SECONDS_TO_WAIT = 60
+SECONDS_TO_WAIT_FOR_OTHERS = 60
 
 
 @contextmanager
 def changing_verdict(folder: RunFolder, wait: float = 0) -> Iterator[None]:
-    """Hold a run's folder. Afterwards the other runs of its release follow, even if this one failed."""
-    was_held = False
+    """Lock a run's folder. Afterwards, update its release's other verdicts, even if this run failed."""
+    was_locked = False
     try:
         with folder.writing(wait):
-            was_held = True
+            was_locked = True
             yield
     finally:
         # Outside the lock, or two commands could each wait for the other's folder.
-        if was_held:
+        if was_locked:
             spread_standing(folder)
 
 
 def report_stage(release: RunFolder, folder: RunFolder, stage: Stage, run_id: str, status: Status) -> None:
-    """Leave a stage's own status in its release's folder, which then knows it wherever it is moved."""
+    """Store a stage's status in its release's folder, so that the status survives if either is moved."""
     path = os.path.relpath(folder.path.resolve(), release.path.resolve())
     last = {report.run_id: (report.status, report.path) for report in release.stages}
     if last.get(run_id) != (status, path):
-        with release.writing(wait=_SECONDS_TO_WAIT):
+        with release.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
             release.stages.append(StageRun(stage, run_id, path, status, now()))
 
 
@@ -54,9 +54,9 @@ def spread_standing(folder: RunFolder) -> None:
         if run.folder:
             report_stage(release, run.folder, run.stage, run.run_id, run.status)
     for linked in linked_folders(folder):
-        # A command that keeps the folder so long takes up the standing when it writes its own verdict.
+        # If another command holds the folder, it will include the release's status in its own verdict.
         with suppress(InputError):
-            _renew(linked)
+            _update_verdict(linked)
 
 
 def linked_folders(folder: RunFolder) -> list[RunFolder]:
@@ -66,7 +66,7 @@ def linked_folders(folder: RunFolder) -> list[RunFolder]:
         return []
     found = []
     for run in release_status_of(release).runs:
-        # A release's folder may be a stranger's, so a stage must name it in return.
+        # A release's folder may be untrusted, so the stage must link back to it.
         named = release_of(run.folder) if run.folder else None
         if run.folder and named and named.path.samefile(release.path):
             verdict = run.folder.verdict()
@@ -75,10 +75,10 @@ def linked_folders(folder: RunFolder) -> list[RunFolder]:
     return found
 
 
-def _renew(folder: RunFolder) -> None:
+def _update_verdict(folder: RunFolder) -> None:
     if not _is_out_of_date(folder):
         return
-    with folder.writing(wait=_SECONDS_TO_WAIT):
+    with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
         if _is_out_of_date(folder):
             run = RunData.open(folder)
             run.verdict.created_at = now()

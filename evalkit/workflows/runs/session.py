@@ -1,4 +1,4 @@
-"""A run's trials and grades while it is being made: in memory, and on disk as they come."""
+"""Collects and grades a run's trials, and stores each as it arrives."""
 
 import asyncio
 import time
@@ -32,9 +32,10 @@ from evalkit.workflows.runs.judging.rewordings import with_judges_view
 from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
 from evalkit.workflows.runs.setup_checks.answer_cache import CACHE_GATE, replayed_answers
 from evalkit.workflows.runs.system_prompts import system_prompts
-from evalkit.workflows.runs.unmasked_answers import AnswersAsSaid
+from evalkit.workflows.runs.unmasked_answers import UnmaskedAnswers
 from evalkit.workflows.runs.used_files.watch import FileWatch
 
+# Trials in one cluster task. A round number that bounds the size of a message.
 LARGEST_BATCH = 500
 
 
@@ -50,13 +51,13 @@ class RunSession:
         for side in inputs.live_systems.keys() - manifest.reused.keys():
             self._files.forget(side)
         self._prompts = system_prompts(inputs, manifest)
-        self._as_said = AnswersAsSaid(folder.secrets)
+        self._unmasked = UnmaskedAnswers(folder.secrets)
 
     def add(self, trial: Trial) -> Trial:
         self._files.after_call()
         stored = self._keep(self.folder.trials.append(trial))
-        # Only this command has the key, and it may end before grading starts.
-        if self._as_said.keep(trial, stored) and not self.inputs.evaluator.panel.models:
+        # Grade a masked answer now: only this process has the original, and it may end before grading.
+        if self._unmasked.keep(trial, stored) and not self.inputs.evaluator.panel.models:
             grader = self.inputs.evaluator.grader_hash(self.cases[trial.output.case_id])
             self.folder.grades.append(self._grade_here(self.trials[trial.slot], grader))
         return stored
@@ -68,7 +69,7 @@ class RunSession:
                 for trial in self.folder.trials.extend(filter(self._is_new, trials)):
                     self._keep(trial)
                 for trial in trials:
-                    self._as_said.keep(trial, self.trials[trial.slot])
+                    self._unmasked.keep(trial, self.trials[trial.slot])
 
     def grade_all(self) -> int:
         """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
@@ -103,14 +104,14 @@ class RunSession:
         if not self.inputs.parameters.has_llm_judge:
             return
         opinions = self._second_opinions(evidence)
-        while doubt := opinions.next_doubt(evidence):
-            found = await opinions.settle(doubt)
-            revised = {g.trial.slot: await self._regrade(g.trial, found) for g in doubt.answer.trials}
+        while unsettled := opinions.next_unsettled(evidence):
+            found = await opinions.settle(unsettled)
+            revised = {g.trial.slot: await self._regrade(g.trial, found) for g in unsettled.answer.trials}
             for trials in (evidence.baseline, evidence.candidate):
                 trials[:] = [GradedTrial(g.trial, revised.get(g.trial.slot, g.grade)) for g in trials]
 
     def look_for_rewordings(self, results: Iterable[CaseResult], evidence: Mapping[str, Evidence]) -> bool:
-        """Asks about each case that fell on required phrases alone. Returns whether there was any."""
+        """Asks about each case that regressed only on required phrases. Returns whether there was any."""
         if not self.inputs.parameters.has_llm_judge:
             return False
         found = (missing_facts(result, evidence[result.case_id]) for result in results)
@@ -170,40 +171,36 @@ class RunSession:
 
     def _grade_here(self, trial: Trial, grader: str) -> Grade:
         case = self.cases[trial.output.case_id]
-        grade = self.inputs.evaluator.grade(case, self._as_said.to_grade(case, trial), grader, self._prompts)
-        return self._as_said.to_store(grade, self.grades.get(grade.slot))
+        grade = self.inputs.evaluator.grade(case, self._unmasked.to_grade(case, trial), grader, self._prompts)
+        return self._unmasked.to_store(grade, self.grades.get(grade.slot))
 
     async def _grade(self, trial: Trial, found: Findings | Unusable | None = None) -> Grade:
-        evaluator, task = self.inputs.evaluator, await self._examined(trial, found)
+        evaluator, task = self.inputs.evaluator, await self._grading_task(trial, found)
         if evaluator.runs_user_code and (cluster := self.inputs.cluster()):
             return self._keep_grade((await cluster.grade([task]))[0])
         # The user's check may be slow, and would hold up every call in flight.
-        grade = (
-            await asyncio.to_thread(evaluator.grade, *task)
-            if evaluator.runs_user_code
-            else evaluator.grade(*task)
-        )
-        return self._keep_grade(grade)
+        if evaluator.runs_user_code:
+            return self._keep_grade(await asyncio.to_thread(evaluator.grade, *task))
+        return self._keep_grade(evaluator.grade(*task))
 
     async def _grade_on_cluster(self, trials: list[Trial]) -> list[Grade]:
         cluster = self.inputs.cluster()
         assert cluster
-        return list(
-            map(self._keep_grade, await cluster.grade([await self._examined(trial) for trial in trials]))
-        )
+        tasks = [await self._grading_task(trial) for trial in trials]
+        return [self._keep_grade(grade) for grade in await cluster.grade(tasks)]
 
-    async def _examined(self, trial: Trial, found: Findings | Unusable | None = None) -> ToGrade:
+    async def _grading_task(self, trial: Trial, found: Findings | Unusable | None = None) -> ToGrade:
         case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
         return (
             case,
-            self._as_said.to_grade(case, trial),
+            self._unmasked.to_grade(case, trial),
             evaluator.grader_hash(case),
             self._prompts,
             found or await evaluator.examine(case, trial.output),
         )
 
     def _keep_grade(self, grade: Grade) -> Grade:
-        grade = self._as_said.to_store(grade, self.grades.get(grade.slot))
+        grade = self._unmasked.to_store(grade, self.grades.get(grade.slot))
         grade = self.grades[grade.slot] = self.folder.grades.append(grade)
         return grade
 
@@ -213,7 +210,9 @@ class RunSession:
     def _get_second_opinions(self) -> None:
         if not self.inputs.parameters.has_llm_judge:
             return
-        if due := [case for case in self.evidence().values() if self._second_opinions(case).next_doubt(case)]:
+        if due := [
+            case for case in self.evidence().values() if self._second_opinions(case).next_unsettled(case)
+        ]:
             self.folder.withdraw_verdict()
             with self._judging():
                 for_each(due, self.settle_grades, self._judging_workers, "Asking again")
@@ -239,13 +238,13 @@ class RunSession:
 
     @property
     def _judging_workers(self) -> int:
-        # More than may call at once, since some wait for a reply that another has asked for.
+        # Twice the concurrency, since some workers only wait for a reply that another has requested.
         return 2 * max(model.spec.concurrency or 1 for model in self.inputs.evaluator.panel.models.values())
 
     @contextmanager
     def _judging(self) -> Iterator[None]:
         panel = self.inputs.evaluator.panel
-        # Connects, if it has not yet, before the calls that it is to take.
+        # Connect to the cluster, if there is one, before any call is sent to it.
         self.inputs.cluster()
         try:
             with panel.sitting(self.folder.judgments):

@@ -9,7 +9,7 @@ from evalkit.records.manifest import FrozenEvaluator, FrozenSystem
 from evalkit.util.encoding import digest
 from evalkit.verdict.evidence.system_changes import ignoring_own_state, known_differences
 
-# With fewer repeated trials than this, a noisy system too often looks steady by luck.
+# With fewer repeated trials than this, a noisy system too often looks steady by luck. It is a rule of thumb.
 FEWEST_REPEATED_TRIALS = 50
 
 
@@ -26,20 +26,20 @@ def read_noise_run(
     trials = run.baseline_trials()
     baseline = ignoring_own_state(run.manifest.baseline, folder.code_state().get("baseline", {}), baseline)
     if found := known_differences(run.manifest.baseline, baseline):
-        misfit = f"its baseline is another ({found[0]})"
-    elif _graded_content([one.case for one in run.evidence.values()]) != _graded_content(cases):
-        misfit = "its cases differ"
+        mismatch = f"its baseline is another ({found[0]})"
+    elif _graded_content([known.case for known in run.evidence.values()]) != _graded_content(cases):
+        mismatch = "its cases differ"
     elif run.manifest.evaluator.hash != evaluator.hash:
-        misfit = "its evaluator differs"
+        mismatch = "its evaluator differs"
     elif sum(len(case[1:]) for case in trials.values()) < FEWEST_REPEATED_TRIALS:
-        misfit = f"it has fewer than {FEWEST_REPEATED_TRIALS} repeated trials"
+        mismatch = f"it has fewer than {FEWEST_REPEATED_TRIALS} repeated trials"
     else:
         rows = [[graded.values() for graded in case] for case in trials.values()]
         names = sorted({name for case in rows for trial in case for name in trial})
         series = {name: [[trial[name] for trial in case if name in trial] for case in rows] for name in names}
         repeated = {name: [case for case in found if len(case) > 1] for name, found in series.items()}
         return NoiseRun(run.manifest.run_id, repeated, [])
-    return NoiseRun(None, {}, [f"The noise run in {folder} was not used, because {misfit}."])
+    return NoiseRun(None, {}, [f"The noise run in {folder} was not used, because {mismatch}."])
 
 
 def _graded_content(cases: list[Case]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Collects the system prompts of a run, so that health can tell when an answer quotes one."""
+"""Collects the system prompts of a run, so that the health checks can tell when an answer quotes one."""
 
 import re
 from collections.abc import Mapping

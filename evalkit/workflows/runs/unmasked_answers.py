@@ -1,4 +1,4 @@
-"""Key-shaped texts are hidden in what is stored, and yet an answer is graded on what the system said."""
+"""Texts that look like API keys are masked in stored answers. This lets grading see the original."""
 
 import re
 from collections.abc import Collection
@@ -20,33 +20,35 @@ _CANNOT_REPEAT = (
 )
 
 
-class AnswersAsSaid:
-    """Holds, in memory alone, the outputs that were stored without their key-shaped texts."""
+class UnmaskedAnswers:
+    """Keeps the originals of masked outputs, in memory only."""
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._said: dict[Slot, Output] = {}
+        self._originals: dict[Slot, Output] = {}
         self._rebuilt: set[Slot] = set()
 
-    def keep(self, said: Trial, stored: Trial) -> bool:
-        """Returns whether a key-shaped text is missing from the stored answer."""
-        if stored is said or stored.output.error or KEY_MARK not in to_json(stored.output):
+    def keep(self, original: Trial, stored: Trial) -> bool:
+        """Returns whether the stored answer was masked."""
+        if stored is original or stored.output.error or KEY_MARK not in to_json(stored.output):
             return False
-        self._said[said.slot] = _output(self._secrets.hide_known(to_json(said.output)))
+        self._originals[original.slot] = _output(self._secrets.hide_known(to_json(original.output)))
         return True
 
     def to_grade(self, case: Case, stored: Trial) -> Trial:
-        """An earlier command's answer gets the case's own example keys back, or keys of the same shape."""
-        said = self._said.get(stored.slot) if self._said else None
-        if KEY_MARK in (text := to_json(said or stored.output)):
-            said = _output(fill_marks(text, keys_in(to_json(case))))
+        """If the original is gone, fill in the case's own example keys, or made-up keys of the same shape."""
+        original = self._originals.get(stored.slot)
+        if KEY_MARK in (text := to_json(original or stored.output)):
+            original = _output(fill_marks(text, keys_in(to_json(case))))
             self._rebuilt.add(stored.slot)
-        return stored if said is None else replace(stored, output=replace(said, cost=stored.output.cost))
+        return (
+            stored if original is None else replace(stored, output=replace(original, cost=stored.output.cost))
+        )
 
     def to_store(self, grade: Grade, earlier: Grade | None) -> Grade:
-        """The grade with no piece of a key in its reasons, and none at all if made-up keys changed it."""
-        if said := self._said.get(grade.slot):
-            keys = [key.casefold() for key in keys_in(to_json(said)).values()]
+        """Remove pieces of keys from the reasons. If made-up keys changed a result, mark it ungraded."""
+        if original := self._originals.get(grade.slot):
+            keys = [key.casefold() for key in keys_in(to_json(original)).values()]
             for check in grade.checks:
                 check.reason = self._without_pieces(check.reason, keys)
             if grade.health:
@@ -55,7 +57,7 @@ class AnswersAsSaid:
                 )
                 grade.health = replace(grade.health, faults=tuple(faults))
         if earlier and grade.slot in self._rebuilt:
-            self._compare(grade, earlier.checks)
+            self._ungrade_if_changed(grade, earlier.checks)
         return grade
 
     def _without_pieces(self, reason: str, keys: Collection[str]) -> str:
@@ -66,7 +68,7 @@ class AnswersAsSaid:
 
         return _PIECE.sub(hide, self._secrets.hide(reason))
 
-    def _compare(self, grade: Grade, earlier: list[CheckResult]) -> None:
+    def _ungrade_if_changed(self, grade: Grade, earlier: list[CheckResult]) -> None:
         results: dict[str, set[bool | None]] = {}
         for check in earlier:
             if check.passed is not None or check.reason == _CANNOT_REPEAT:

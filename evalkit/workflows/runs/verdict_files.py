@@ -15,11 +15,11 @@ from evalkit.verdict.release_status import with_release_status
 
 
 def write_verdict(run: RunData) -> None:
-    """Also gives the run the standing of its release, if other stages are linked to it."""
+    """The verdict includes the status of any stages that are linked to the run."""
     run.verdict = with_release_status(run.verdict, run.folder)
-    shown = run.published()
-    run.folder.write_verdict(shown.verdict, shown.case_results)
-    write_text_reports(run.folder, shown.verdict, shown)
+    published = run.published()
+    run.folder.write_verdict(published.verdict, published.case_results)
+    write_text_reports(run.folder, published.verdict, published)
 
 
 def write_text_reports(folder: RunFolder, verdict: Verdict, run: RunData | None) -> None:

@@ -20,16 +20,16 @@ FILE = "adjudications.jsonl"
 
 
 class _Line(Adjudication):
-    # If so, it takes back the rulings on this pair that were made in the run `run_id`.
+    # If so, it takes back the rulings on this pair that were decision in the run `run_id`.
     withdrawn: bool = False
 
 
 def read_adjudications(folder: Path, problems: Problems) -> dict[str, Adjudication]:
     """The latest for each pair of outputs that has not been withdrawn."""
-    standing = _not_withdrawn(folder, problems)
+    by_pair = _not_withdrawn(folder, problems)
     return {
         pair: msgspec.convert(lines[-1], Adjudication, from_attributes=True)
-        for pair, lines in standing.items()
+        for pair, lines in by_pair.items()
         if lines
     }
 
@@ -53,22 +53,26 @@ def _not_withdrawn(folder: Path, problems: Problems) -> dict[str, list[_Line]]:
 
 def keep_adjudications(run: RunData, added: Sequence[Decision]) -> None:
     """`run` has the added decisions already."""
-    withdrawals = [made for made in added if made.decision == "withdrawn" and made.case_id]
-    lines = list(_taken_back(run, withdrawals)) if withdrawals else []
+    withdrawals = [decision for decision in added if decision.decision == "withdrawn" and decision.case_id]
+    lines = list(_withdrawn_rulings(run, withdrawals)) if withdrawals else []
     # After a withdrawal, whatever is left in force on the case is its ruling.
-    changed = {made.case_id for made in added if made.case_id and made.decision != "read"}
-    latest = {made.case_id: made for made in run.decisions_in_force if made.case_id in changed}
-    for case_id, made in latest.items():
+    changed = {decision.case_id for decision in added if decision.case_id and decision.decision != "read"}
+    latest = {
+        decision.case_id: decision for decision in run.decisions_in_force if decision.case_id in changed
+    }
+    for case_id, decision in latest.items():
         evidence = run.evidence[case_id or ""]
-        if evidence.preference and evidence.is_disputed and made.decision not in ("read", "withdrawn"):
-            label = "regression" if made.is_against_release else made.decision
-            when = made.run_id or "", made.time or ""
-            lines.append(_Line(evidence.preference.pair, evidence.case.id, label, made.by, made.note, *when))
+        if evidence.preference and evidence.is_disputed and decision.decision not in ("read", "withdrawn"):
+            label = "regression" if decision.is_against_release else decision.decision
+            when = decision.run_id or "", decision.time or ""
+            lines.append(
+                _Line(evidence.preference.pair, evidence.case.id, label, decision.by, decision.note, *when)
+            )
     with closing(Journal(project_folder() / FILE, _Line, Secrets())) as journal:
         journal.extend(lines)
 
 
-def _taken_back(run: RunData, withdrawals: Sequence[Decision]) -> Iterator[_Line]:
+def _withdrawn_rulings(run: RunData, withdrawals: Sequence[Decision]) -> Iterator[_Line]:
     # Lines that cannot be read are reported when the next run reads the file.
     kept = [line for lines in _not_withdrawn(project_folder(), Problems()).values() for line in lines]
     for withdrawal in withdrawals:

@@ -34,8 +34,8 @@ def judge_pairs(
     judge: JudgeClient, evidence: Iterable[Evidence], which: bool | Literal["all"], workers: int
 ) -> dict[str, Preference]:
     """By case id."""
-    chosen = [one for one in evidence if _adds_signal(one, which == "all")]
-    repeated = set(sorted((one.case.id for one in chosen), key=digest)[: repeats_among(len(chosen))])
+    chosen = [pair for pair in evidence if _adds_signal(pair, which == "all")]
+    repeated = set(sorted((pair.case.id for pair in chosen), key=digest)[: repeats_among(len(chosen))])
     found: dict[str, Preference] = {}
 
     async def compare(pair: Evidence) -> None:
@@ -44,19 +44,19 @@ def judge_pairs(
         found[case.id] = await pairwise.compare(judge, case, *outputs, case.id in repeated, deciding)
 
     for_each(chosen, compare, workers, "Comparing")
-    return {one.case.id: found[one.case.id] for one in chosen}
+    return {pair.case.id: found[pair.case.id] for pair in chosen}
 
 
 def with_rulings(
     preferences: Mapping[str, Preference], evidence: Iterable[Evidence], rulings: Mapping[str, Adjudication]
 ) -> dict[str, Preference]:
-    """Adds people's earlier rulings, which are by pair, on answers that this run has again."""
+    """Apply people's earlier rulings to the pairs of answers that recur in this run."""
     ruled = dict(preferences)
     objections = {pair: ruling for pair, ruling in rulings.items() if ruling.label == "regression"}
     for known in evidence:
         case_id = known.case.id
         preference = preferences.get(case_id)
-        # A ruling against the release stands whatever the judge says, and when no judge is asked.
+        # A ruling against the release applies whatever the judge says, and also without a judge.
         if objections and (objection := _ruling_on(known, objections)):
             preference = preference or Preference(objection.pair, None, "", compared=False)
             ruled[case_id] = replace(preference, pair=objection.pair, adjudication=objection)
@@ -72,12 +72,12 @@ def _ruling_on(evidence: Evidence, rulings: Mapping[str, Adjudication]) -> Adjud
     return None
 
 
-def _adds_signal(one: Evidence, every_pair: bool) -> bool:
-    if not (one.baseline and one.candidate):
+def _adds_signal(pair: Evidence, every_pair: bool) -> bool:
+    if not (pair.baseline and pair.candidate):
         return False
-    baseline, candidate = one.baseline[0], one.candidate[0]
+    baseline, candidate = pair.baseline[0], pair.candidate[0]
     if not (baseline.grade and candidate.grade) or None in (baseline.passed, candidate.passed):
         return False
     look_alike = (baseline.passed, baseline.grade.score) == (candidate.passed, candidate.grade.score)
-    is_wanted = every_pair or look_alike or one.case.tier == "high"
+    is_wanted = every_pair or look_alike or pair.case.tier == "high"
     return is_wanted and pairwise.answers_differ(baseline.output, candidate.output)

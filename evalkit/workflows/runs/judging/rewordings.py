@@ -19,7 +19,7 @@ async def with_judges_view(
     try:
         findings = await panel.examine(case, without_thinking(missing.output), Wanted(statements=statements))
     except Unusable:
-        # The regression stands as it would without a judge.
+        # The case stays regressed, as it would without a judge.
         return None
     if not all(holds for holds, _ in findings.statements):
         return None

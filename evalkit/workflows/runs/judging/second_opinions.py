@@ -1,4 +1,4 @@
-"""Has the judge look again at the answers whose verdicts would decide a case, so that no single slip does."""
+"""Asks the judge again about answers that would decide a case, so that one wrong verdict cannot."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -27,15 +27,15 @@ from evalkit.verdict.movement.score_falls import is_in_doubt
 CLOSE_SCORES = 0.15
 
 
-class Reading(NamedTuple):
+class OpinionResult(NamedTuple):
     """What one opinion means for the case."""
 
     findings: Findings
-    # The places of the statements, and the names of the thresholds, that the answer fails.
+    # The indexes of the statements, and the names of the thresholds, that the answer fails.
     failed: frozenset[int | str]
     scores: dict[str, float]
 
-    def agrees_with(self, other: "Reading") -> bool:
+    def agrees_with(self, other: "OpinionResult") -> bool:
         return (
             self.failed == other.failed
             and self.scores.keys() == other.scores.keys()
@@ -45,7 +45,7 @@ class Reading(NamedTuple):
             )
         )
 
-    def distance_to(self, other: "Reading") -> float:
+    def distance_to(self, other: "OpinionResult") -> float:
         return sum(abs(score - other.scores.get(name, score)) for name, score in self.scores.items())
 
 
@@ -53,8 +53,8 @@ class Reading(NamedTuple):
 class Answer:
     """The trials of a case that look the same to the judge, and so get the same verdict."""
 
-    # What the one with the most opinions behind it was graded by.
-    reading: Reading
+    # From the trial whose grade has the most opinions behind it.
+    result: OpinionResult
     trials: list[GradedTrial] = field(default_factory=list)
     is_graded_alike: bool = True
 
@@ -62,12 +62,12 @@ class Answer:
         return [graded for graded in self.trials if graded.trial.side == side]
 
 
-class Doubt(NamedTuple):
+class Unsettled(NamedTuple):
     answer: Answer
     lead: int
     least_opinions: int
 
-    def is_cleared_by(self, findings: Findings) -> bool:
+    def is_settled_by(self, findings: Findings) -> bool:
         return findings.opinions >= self.least_opinions and is_settled(
             findings.agreeing, findings.opinions, self.lead
         )
@@ -79,7 +79,7 @@ class SecondOpinions:
     def __init__(self, case: Case, evaluator: Evaluator, gates: FrozenGates) -> None:
         self._case, self._evaluator = case, evaluator
         self._must_be_fixed = case.id in gates.limits.must_fix
-        # Elsewhere than on a high-risk case, a score without a threshold only goes into a mean.
+        # Unless the case is high-risk, a score without a threshold only goes into a mean.
         self._metrics = [
             metric
             for metric in gates.metrics
@@ -96,8 +96,8 @@ class SecondOpinions:
             self._wanted.statements,
         )
 
-    def next_doubt(self, evidence: Evidence) -> Doubt | None:
-        """The answer to ask about next. Failures go first, since they are what puts the rest in doubt."""
+    def next_unsettled(self, evidence: Evidence) -> Unsettled | None:
+        """The answer to ask about next. Failures go first, since they make the others matter."""
         trials = evidence.baseline + evidence.candidate
         if not (self.deciding and evidence.baseline and evidence.candidate):
             return None
@@ -107,66 +107,60 @@ class SecondOpinions:
         for answer in answers:
             # A new trial starts with the first opinion, which later ones may have overruled.
             if not answer.is_graded_alike:
-                return Doubt(answer, 0, answer.reading.findings.opinions)
-        doubts = [
-            doubt
-            for doubt in self._doubts(evidence, answers)
-            if not doubt.is_cleared_by(doubt.answer.reading.findings)
+                return Unsettled(answer, 0, answer.result.findings.opinions)
+        pending = [
+            unsettled
+            for unsettled in self._needing_opinions(evidence, answers)
+            if not unsettled.is_settled_by(unsettled.answer.result.findings)
         ]
-        return max(doubts, key=lambda doubt: doubt.lead, default=None)
+        return max(pending, key=lambda unsettled: unsettled.lead, default=None)
 
-    async def settle(self, doubt: Doubt) -> Findings | Unusable:
+    async def settle(self, unsettled: Unsettled) -> Findings | Unusable:
         """The findings of the majority. Opinions that are stored cost no call."""
-        output, known = (
-            without_thinking(doubt.answer.trials[0].output),
-            doubt.answer.reading.findings.opinions,
-        )
-        readings: list[Reading] = []
+        output = without_thinking(unsettled.answer.trials[0].output)
+        known = unsettled.answer.result.findings.opinions
+        results: list[OpinionResult] = []
         while True:
             try:
-                readings.append(await self._opinion(output, len(readings)))
+                results.append(await self._opinion(output, len(results)))
             except Unusable as fault:
                 return fault
-            findings = _majority(readings)
-            if len(readings) >= known and doubt.is_cleared_by(findings):
+            findings = _majority(results)
+            if len(results) >= known and unsettled.is_settled_by(findings):
                 return findings
 
-    def _doubts(self, evidence: Evidence, answers: Sequence[Answer]) -> Iterator[Doubt]:
+    def _needing_opinions(self, evidence: Evidence, answers: Sequence[Answer]) -> Iterator[Unsettled]:
         # Whatever the judge makes of an answer that both sides always give, the case has not moved.
-        if (
-            len(answers) == 1
-            and answers[0].on("baseline")
-            and answers[0].on("candidate")
-            and not self._must_be_fixed
-        ):
+        is_unchanged = len(answers) == 1 and all(answers[0].on(side) for side in SIDES)
+        if is_unchanged and not self._must_be_fixed:
             return
         is_high = self._case.tier == "high"
         score_fell = is_high and any(is_in_doubt(evidence, metric) for metric in self._metrics)
-        failures = {answer.reading.failed for answer in answers}
+        failures = {answer.result.failed for answer in answers}
         is_contested = score_fell or len(failures) > 1
         for answer in answers:
-            reading = answer.reading
+            result = answer.result
             deciding = {
                 "candidate": is_contested or is_high or self._must_be_fixed,
-                # A baseline that failed by a slip would hide a real break as still failing.
-                "baseline": is_contested or (self._case.tier != "low" and self._falls_short(reading)),
+                # If the judge wrongly failed the baseline, a regression would look like an old failure.
+                "baseline": is_contested or (self._case.tier != "low" and self._falls_short(result)),
             }
             for side in SIDES:
                 trials = answer.on(side)
                 if not (trials and deciding[side]):
                     continue
                 is_first = any(not graded.trial.rerun for graded in trials)
-                if any(reading.failed - others for others in failures) or (score_fell and is_first):
+                if any(result.failed - others for others in failures) or (score_fell and is_first):
                     lead = LEAD_TO_FAIL
                 else:
                     # A re-run in new words is itself another look at the case.
                     lead = LEAD if is_first else 1
                 # Each trial that is counted brings an opinion of its own.
-                yield Doubt(answer, lead, len(trials))
+                yield Unsettled(answer, lead, len(trials))
 
-    def _falls_short(self, reading: Reading) -> bool:
-        return bool(reading.failed) or any(
-            reading.scores.get(metric.name) != _best_score(metric)
+    def _falls_short(self, result: OpinionResult) -> bool:
+        return bool(result.failed) or any(
+            result.scores.get(metric.name) != _best_score(metric)
             for metric in self._metrics
             if metric.threshold is None
         )
@@ -176,44 +170,46 @@ class SecondOpinions:
         for graded in trials:
             if not (graded.grade and graded.grade.findings):
                 continue
-            reading = self._reading(graded.grade.findings, graded.grade.metrics)
+            result = self._result(graded.grade.findings, graded.grade.metrics)
             passages = [passage.text for passage in graded.output.contexts] if self.deciding.needs else []
-            shown = reply_shown(without_thinking(graded.output))
-            answer = answers.setdefault(digest([shown, passages]), Answer(reading))
+            reply = reply_shown(without_thinking(graded.output))
+            answer = answers.setdefault(digest([reply, passages]), Answer(result))
             answer.trials.append(graded)
-            if reading.findings.opinions != answer.reading.findings.opinions:
+            if result.findings.opinions != answer.result.findings.opinions:
                 answer.is_graded_alike = False
-                answer.reading = max(answer.reading, reading, key=lambda known: known.findings.opinions)
+                answer.result = max(answer.result, result, key=lambda known: known.findings.opinions)
         return list(answers.values())
 
-    async def _opinion(self, output: Output, number: int) -> Reading:
+    async def _opinion(self, output: Output, number: int) -> OpinionResult:
         evaluator = self._evaluator
         findings = await evaluator.panel.examine(
             self._case, output, self._wanted, Opinion(number, self.deciding)
         )
-        return self._reading(findings, evaluator.measures.values(self._case, output, findings)[0])
+        return self._result(findings, evaluator.measures.values(self._case, output, findings)[0])
 
-    def _reading(self, findings: Findings, scores: dict[str, float]) -> Reading:
+    def _result(self, findings: Findings, scores: dict[str, float]) -> OpinionResult:
         required = len(self._case.expectations.required_facts)
         failed: set[int | str] = {
-            place for place, (holds, _) in enumerate(findings.statements) if holds != (place < required)
+            index for index, (holds, _) in enumerate(findings.statements) if holds != (index < required)
         }
         scored = [metric for metric in self._metrics if metric.name in scores]
         for metric in scored:
             if metric.threshold is not None and (scores[metric.name] - metric.threshold) * metric.sign < 0:
                 failed.add(metric.name)
-        return Reading(findings, frozenset(failed), {metric.name: scores[metric.name] for metric in scored})
+        return OpinionResult(
+            findings, frozenset(failed), {metric.name: scores[metric.name] for metric in scored}
+        )
 
 
-def _majority(readings: list[Reading]) -> Findings:
+def _majority(results: list[OpinionResult]) -> Findings:
     """Of the opinions that most others agree with, the middle one. A tie goes against the answer."""
 
-    def rank(reading: Reading) -> tuple[int, int, float]:
-        agreeing = sum(map(reading.agrees_with, readings))
-        return agreeing, len(reading.failed), -sum(map(reading.distance_to, readings))
+    def rank(result: OpinionResult) -> tuple[int, int, float]:
+        agreeing = sum(map(result.agrees_with, results))
+        return agreeing, len(result.failed), -sum(map(result.distance_to, results))
 
-    chosen = max(readings, key=rank)
-    return replace(chosen.findings, opinions=len(readings), agreeing=rank(chosen)[0])
+    chosen = max(results, key=rank)
+    return replace(chosen.findings, opinions=len(results), agreeing=rank(chosen)[0])
 
 
 def _best_score(metric: Metric) -> float:

@@ -1,4 +1,4 @@
-"""Tells when a changed candidate only replayed answers that it had stored before the run."""
+"""Detects a changed candidate that only replayed answers from its own cache."""
 
 import json
 import re
@@ -32,18 +32,18 @@ def replayed_answers(
     answers = _shared_answers(trials)
     if not answers or not _sides_differ(inputs, manifest):
         return None
-    found, holders = set[str](), []
+    found, caches = set[str](), []
     for name in _caches(inputs, read, began):
         with suppress(OSError), (inputs.project / name).open("rb") as file:
             content = file.read(MOST_BYTES)
             if held := {answer for answer in answers if _holds(content, answer)}:
                 found |= held
-                holders.append(name)
+                caches.append(name)
     # A short answer or two can be in any file by chance.
     if 2 * len(found) <= len(answers):
         return None
     return (
-        f"the candidate gave the baseline's answers, and read them from {listing(holders, 3)}, so the change "
+        f"the candidate gave the baseline's answers, and read them from {listing(caches, 3)}, so the change "
         "may not have been tested. Turn that cache off or delete it, and run again"
     )
 
@@ -76,18 +76,18 @@ def _caches(inputs: Inputs, read: set[str], began: float) -> Iterator[str]:
     project, loan = inputs.project, inputs.systems["baseline"].home.loan
     top, written = git.repository(project), _written_lately(project)
     tracked = {top / name for name in git.files_at(top, "HEAD")}
-    lent = {top / name for name in loan.files} if loan else set()
+    shared = {top / name for name in loan.files} if loan else set()
     for name in sorted(read):
         path = project / name
         is_cache = _NAMED_AS_CACHE.search(name) or name in written
         if not is_cache or path in tracked or not path.is_file():
             continue
-        if path in lent or path.stat().st_mtime < began:
+        if path in shared or path.stat().st_mtime < began:
             yield name
 
 
 def _written_lately(project: Path) -> set[str]:
-    """A system that finds every answer in its cache writes nothing, so earlier runs must tell."""
+    """A system that finds every answer in its cache writes nothing, so look at what earlier runs wrote."""
     written = set[str]()
     for folder, _ in finished_runs(project)[:MOST_RUNS]:
         with suppress(InputError, OSError, ValueError):

@@ -1,11 +1,11 @@
-"""Tells, before any call, whether the two sides are one and the same system, or are swapped."""
+"""Detects, before any call, that the two sides are the same system or are swapped."""
 
 import os
-import shlex
 from pathlib import Path
 from types import MethodType
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from evalkit.records.approval import changed_inputs
@@ -20,6 +20,8 @@ from evalkit.util import git
 from evalkit.util.project import PACKAGE_FOLDER
 from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.case_prompts import files_behind, prompt_config
+from evalkit.workflows.baseline.recipe import component_name
+from evalkit.workflows.baseline.restoring import command_words
 from evalkit.workflows.baseline.trusted_gates import what_answers
 from evalkit.workflows.runs.inputs import Inputs
 
@@ -27,7 +29,7 @@ _STAND_IN = PACKAGE_FOLDER / "starter" / "parameters" / "stand_in.py"
 
 
 def same_sides(inputs: Inputs) -> str | None:
-    """What makes the sides the same, unless the user asks for that or a change leaves them so."""
+    """Why the sides are the same. None if the user allowed it, or if the change just does not affect them."""
     baseline, candidate = (inputs.systems[side] for side in SIDES)
     if inputs.parameters.allow_self_comparison or baseline.spec.kinds != candidate.spec.kinds:
         return None
@@ -68,7 +70,7 @@ def swapped_sides(inputs: Inputs) -> str | None:
 
 
 def only_model_differs(inputs: Inputs) -> bool:
-    """Whether the comparison rests wholly on one server telling two model names apart."""
+    """Whether the sides differ only in the model name that they send to one server."""
     baseline, candidate = (inputs.systems[side] for side in SIDES)
     if inputs.parameters.allow_self_comparison or not (baseline.spec.endpoint and candidate.spec.endpoint):
         return False
@@ -100,8 +102,7 @@ def _same_address(inputs: Inputs, baseline: System, candidate: System) -> str | 
 
 def _what_is_sent(system: System) -> dict[str, str]:
     labels = {"git", "model", "address", *HOOKS}
-    for name in system.spec.revisions:
-        labels.add(f"{name} (named)" if f"{name} (named)" in system.components else name)
+    labels.update(component_name(system, name) for name in system.spec.revisions)
     return {name: part.hash for name, part in system.components.items() if name not in labels}
 
 
@@ -128,25 +129,22 @@ def _settings(system: System) -> dict[str, Any]:
         # Only an endpoint is sent its model's name.
         settings["model"] = None
     if spec.command:
-        words = shlex.split(spec.command) if isinstance(spec.command, str) else spec.command
-        settings["command"] = [os.path.normpath(str(word)) for word in words]
+        settings["command"] = [os.path.normpath(word) for word in command_words(spec)]
     return settings
 
 
 def _is_same(before: Any, after: Any) -> bool:
-    """Two functions or objects are two things, however alike they look."""
+    """Compares plain values by equality, and functions and other objects by identity."""
     if isinstance(before, dict) and isinstance(after, dict):
         return before.keys() == after.keys() and all(_is_same(before[key], after[key]) for key in before)
     if isinstance(before, list | tuple) and isinstance(after, list | tuple):
         return len(before) == len(after) and all(map(_is_same, before, after))
-    is_value = isinstance(before, str | int | float | Path | MethodType) or hasattr(
-        before, "__struct_fields__"
-    )
+    is_value = isinstance(before, str | int | float | Path | MethodType | Struct)
     return before is after or (is_value and bool(before == after))
 
 
 def _is_the_starters(system: System) -> bool:
-    """The stand-in that `evalkit init` wrote is there to be tried as it is, and is nobody's release."""
+    """The example system from `evalkit init` may be compared with itself until it is edited."""
     file = system.home.project / "parameters" / _STAND_IN.name
     if system.spec.python != "parameters.stand_in:answer" or not file.is_file():
         return False

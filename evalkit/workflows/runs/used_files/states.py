@@ -1,4 +1,4 @@
-"""Which files a system may be made of, and a short state for each that changes when it is edited."""
+"""Lists the files that a system may depend on, and gives each a state that changes when it is edited."""
 
 import os
 import re
@@ -14,13 +14,13 @@ from evalkit.systems.usercode.modules import find_module, import_roots
 from evalkit.util.encoding import digest, file_digest, repair
 from evalkit.util.secrets import is_secret_name
 
-# Larger files are told by their size and time, and further files not at all, or each run would start slowly.
+# Round limits that keep start-up quick. Larger files are compared by size and time; further ones are ignored.
 LARGEST_HASHED, MOST_FILES = 4 * 2**20, 20_000
 EMPTY = "empty"
-_NO_INPUT = re.compile(
+_NOT_INPUT = re.compile(
     r"\.(?!env).*|outputs|node_modules|__pycache__|(README|CHANGELOG|LICENSE).*|.*\.(log|out|ipynb|py[co]?)"
 )
-_MARKS_OF_NO_INPUT = ("pyvenv.cfg", "conda-meta", ".evalkit")
+_NOT_INPUT_FOLDER_MARKERS = ("pyvenv.cfg", "conda-meta", ".evalkit")
 _FILE_NAME = re.compile(r"[\w./-]{1,200}\.[A-Za-z]\w{0,11}")
 
 
@@ -44,10 +44,10 @@ def state_of(path: Path) -> str | None:
 
 
 def may_be_input(path: Path) -> bool:
-    """Python's modules are left out, since a Python reports those that it loads."""
-    if _NO_INPUT.fullmatch(path.name):
+    """Python's modules are left out, since Python itself reports those that it loads."""
+    if _NOT_INPUT.fullmatch(path.name):
         return False
-    return not (path.is_dir() and any(os.path.lexists(path / mark) for mark in _MARKS_OF_NO_INPUT))
+    return not (path.is_dir() and any(os.path.lexists(path / mark) for mark in _NOT_INPUT_FOLDER_MARKERS))
 
 
 def is_scratch(path: Path, project: Path) -> bool:
@@ -87,7 +87,9 @@ def files_named_in_code(system: System, folder: Path) -> Iterator[Path]:
         texts += (constant for constant in constants if isinstance(constant, str))
     yield from (folder / text for text in texts if _FILE_NAME.fullmatch(text))
     code, roots = system.components.get("code"), import_roots(folder)
-    for part in code.parts if code else ():
+    if code is None:
+        return
+    for part in code.parts:
         if part.startswith("module ") and (source := find_module(part.removeprefix("module "), roots)):
             quoted = re.findall(f"[\"']({_FILE_NAME.pattern})[\"']", source.read_text(errors="replace"))
             yield from (start / name for name in quoted for start in {folder, source.parent})

@@ -1,4 +1,4 @@
-"""Notes the files that the systems use during their calls, so that no run resumes across an edit of one."""
+"""Notes the files that the systems use during their calls, and tells which were edited since."""
 
 import importlib.util
 import os
@@ -31,7 +31,7 @@ from evalkit.workflows.runs.used_files.states import (
 )
 
 # The machine's own files, the user's caches and logins, and the list of temporary files.
-_NO_PART_OF_A_SYSTEM = re.compile(
+_MACHINE_FILES = re.compile(
     rf"/(proc|sys|dev|etc|run|usr|var/run|private/etc|System|Library)(/|$)"
     rf"|{re.escape(os.path.expanduser('~'))}/\."  # noqa: PTH111
     rf"|(/private)?{re.escape(tempfile.gettempdir())}$"
@@ -46,23 +46,25 @@ class FileWatch:
         self._calls = 0
         self._known: dict[tuple[Side, str], UsedFile] = {}
         self._searched: dict[Side, str] = {}
-        self._own: set[str] = set()
+        self._written: set[str] = set()
         self._unsaved: list[UsedFile] = []
         # What a side from git opened in the working tree itself, and not in its copy.
         self.strayed: dict[Side, set[Path]] = {}
         for entry in folder.used_files:
-            self._take(entry)
+            self._apply(entry)
         given = (inputs.parameter_file, inputs.parameters.cases, inputs.project / APPROVED_FILE)
         self._settings = {locate(path) for path in given if isinstance(path, str | Path)}
 
     def edited(self, side: Side) -> list[str]:
-        """The files that the side's stored outputs rest on, and that have changed since."""
-        own_folders = {os.path.dirname(name) or "." for name in self._own}  # noqa: PTH120
+        """The files that the side's stored outputs depend on, and that have changed since."""
+        written_folders = {os.path.dirname(name) or "." for name in self._written}  # noqa: PTH120
         entries = [entry for (owner, _), entry in self._known.items() if owner == side]
-        found = [e.path for e in entries if e.path not in self._own | own_folders and self._has_changed(e)]
-        # Beside the project's own files, anything may turn up. In a folder of inputs, a new one is an input.
+        found = [
+            e.path for e in entries if e.path not in self._written | written_folders and self._has_changed(e)
+        ]
+        # A new file counts only in a folder of inputs: not at the project's top, or where the system writes.
         for path in self._new_files(side):
-            if self._name(path.parent) not in own_folders and path.parent != self._project:
+            if self._name(path.parent) not in written_folders and path.parent != self._project:
                 found.append(self._name(path))
         return sorted(found)
 
@@ -99,7 +101,7 @@ class FileWatch:
                 yield
             finally:
                 self._collect()
-                self._find_own_files()
+                self._find_written_files()
                 self._save()
                 self._systems.clear()
 
@@ -110,12 +112,14 @@ class FileWatch:
             self._calls += 1
             # At the 1st, 2nd, 4th call and so on, since it looks at every file.
             if self._calls.bit_count() == 1:
-                self._find_own_files()
+                self._find_written_files()
             self._save()
 
     def _begin(self, side: Side, system: System) -> None:
         self._systems[side] = system
-        self._suspect(side, files_named_in_code(system, system.home.path(system.spec.cwd or ".")))
+        self._note_possible_inputs(
+            side, files_named_in_code(system, system.home.path(system.spec.cwd or "."))
+        )
         is_unseen = isinstance(system, Command) and not system.is_python
         if is_unseen or (self._inputs.parameters.cluster and not system.remote):
             self._search(side)
@@ -128,7 +132,7 @@ class FileWatch:
                     continue
                 if use == sitecustomize.WRITTEN:
                     if path := self._original(system, Path(given)):
-                        self._note_own(side, self._name(path))
+                        self._note_written(side, self._name(path))
                     continue
                 source = _source_of(Path(given))
                 if system.home.copy:
@@ -142,44 +146,46 @@ class FileWatch:
             return
         home = self._systems[side].home
         if home.loan:
-            lent = (home.loan.copy / name for name in home.loan.files)
-            self._suspect(side, filter(may_be_input, lent))
+            shared = (home.loan.copy / name for name in home.loan.files)
+            self._note_possible_inputs(side, filter(may_be_input, shared))
         else:
             folder = home.path(self._systems[side].spec.cwd or ".")
             folder = self._project if folder.is_relative_to(self._project) else folder
             self._note(UsedFile(side, "all", self._name(folder)))
-            self._suspect(side, files_in(folder))
+            self._note_possible_inputs(side, files_in(folder))
 
-    def _suspect(self, side: Side, paths: Iterable[Path]) -> None:
+    def _note_possible_inputs(self, side: Side, paths: Iterable[Path]) -> None:
         for given in paths:
             path = self._original(self._systems[side], Path(os.path.normpath(given)))
             if path and not self._is_setting(path) and not path.is_dir():
                 self._note_input(side, "maybe", path)
 
-    def _find_own_files(self) -> None:
+    def _find_written_files(self) -> None:
         """A file that changes during the calls is taken for a log or cache, unless it was seen being read."""
         for entry in list(self._known.values()):
             if entry.use == "maybe" and state_of(self._project / entry.path) != entry.state:
-                self._note_own(entry.side, entry.path)
+                self._note_written(entry.side, entry.path)
         for side in self._systems:
             for path in self._new_files(side):
-                self._note_own(side, self._name(path))
+                self._note_written(side, self._name(path))
 
     def _new_files(self, side: Side) -> Iterator[Path]:
         if side not in self._searched:
             return
         for path in files_in(self._project / self._searched[side]):
             name = self._name(path)
-            if (side, name) not in self._known and name not in self._own and not self._is_setting(path):
+            if (side, name) not in self._known and name not in self._written and not self._is_setting(path):
                 yield path
 
     def _has_changed(self, entry: UsedFile) -> bool:
         path = self._project / entry.path
         now = state_of(path)
         if entry.use == "maybe":
-            # Switches and locks come and go, and no answer is made of them.
-            is_switch = {now, entry.state} <= {None, EMPTY} or (now is None and path.parent == self._project)
-            return now != entry.state and not is_switch
+            # Flag and lock files come and go without affecting the answers.
+            is_flag_file = {now, entry.state} <= {None, EMPTY} or (
+                now is None and path.parent == self._project
+            )
+            return now != entry.state and not is_flag_file
         return now != entry.state
 
     def _is_setting(self, path: Path) -> bool:
@@ -188,21 +194,16 @@ class FileWatch:
         return in_parameters or path in self._settings
 
     def _original(self, system: System, path: Path) -> Path | None:
-        """The file that a person would edit. None for one that is no input, or that a commit fixes."""
+        """The file that a person would edit. None for one that is no input, or that comes from a commit."""
         if (loan := system.home.loan) and path.is_relative_to(loan.copy):
             name = path.relative_to(loan.copy).as_posix()
             return loan.working_tree / name if name in loan.files else None
-        if (
-            is_installed(path)
-            or path.is_relative_to(PACKAGE_FOLDER)
-            or path.is_relative_to(self._folder.path)
-        ):
+        if is_installed(path) or any(map(path.is_relative_to, (PACKAGE_FOLDER, self._folder.path))):
             return None
         if "__pycache__" in path.parts or ".pyc" in path.suffixes or is_scratch(path, self._project):
             return None
-        return (
-            path if path.is_relative_to(self._project) or not _NO_PART_OF_A_SYSTEM.match(str(path)) else None
-        )
+        is_machine_file = not path.is_relative_to(self._project) and _MACHINE_FILES.match(str(path))
+        return None if is_machine_file else path
 
     def _name(self, path: Path) -> str:
         return repair(str(path.relative_to(self._project) if path.is_relative_to(self._project) else path))
@@ -210,23 +211,23 @@ class FileWatch:
     def _note_input(self, side: Side, use: Use, path: Path) -> None:
         name = self._name(path)
         earlier = self._known.get((side, name))
-        if name not in self._own and (earlier is None or (earlier.use, use) == ("maybe", "read")):
+        if name not in self._written and (earlier is None or (earlier.use, use) == ("maybe", "read")):
             self._note(UsedFile(side, use, name, earlier.state if earlier else state_of(path)))
 
-    def _note_own(self, side: Side, name: str) -> None:
-        if name not in self._own:
+    def _note_written(self, side: Side, name: str) -> None:
+        if name not in self._written:
             self._note(UsedFile(side, "own", name))
 
     def _note(self, entry: UsedFile) -> None:
-        self._take(entry)
+        self._apply(entry)
         self._unsaved.append(entry)
 
-    def _take(self, entry: UsedFile) -> None:
+    def _apply(self, entry: UsedFile) -> None:
         if entry.use == "forget":
             self._known = {key: known for key, known in self._known.items() if key[0] != entry.side}
             self._searched.pop(entry.side, None)
         elif entry.use == "own":
-            self._own.add(entry.path)
+            self._written.add(entry.path)
         elif entry.use == "all":
             self._searched[entry.side] = entry.path
         else:
