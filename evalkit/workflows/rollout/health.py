@@ -5,7 +5,7 @@ a random sample, so that a long log takes no longer.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -99,7 +99,25 @@ def rise_gate(signal: Signal, is_certain: bool, figures: str) -> GateResult:
     return GateResult(health_name(signal), "block" if is_certain else "review", detail)
 
 
-def secret_gate(before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer]) -> GateResult | None:
+def text_gate(
+    signal: Signal,
+    before: Sequence[CheckedAnswer],
+    after: Sequence[CheckedAnswer],
+    find_rise: Callable[[Signal, bool], str | None],
+) -> GateResult | None:
+    """A rise in certain faults blocks, and one that needs the guesses too asks for review.
+
+    `find_rise(signal, only_certain)` is the stage's own test. It returns the figures of a significant rise.
+    """
+    if signal == "secret" and (gate := _secret_gate(before, after)):
+        return gate
+    for only_certain in (True, False):
+        if figures := find_rise(signal, only_certain):
+            return rise_gate(signal, only_certain, figures)
+    return None
+
+
+def _secret_gate(before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer]) -> GateResult | None:
     """One leak is enough, with no test of chance."""
     name, read = health_name("secret"), counted(len(after), "sampled answer")
     if leaks := sum(answer.shows({"secret"}, only_certain=True) for answer in after):

@@ -5,6 +5,7 @@ These only raise alarms: a sample is too small ever to show a rate to be within 
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,12 +17,11 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Gates
 from evalkit.records.results import GateResult
 from evalkit.stats import Rate, rate_evidence
-from evalkit.util.wording import listing
 from evalkit.workflows.rollout import health
 from evalkit.workflows.rollout.canary.traffic import TrafficCounts, share_text
 from evalkit.workflows.rollout.health import AnswerReader, CheckedAnswer
 from evalkit.workflows.rollout.logs import Log, read_exchanges
-from evalkit.workflows.rollout.logs.facts import publishable_finish_reason
+from evalkit.workflows.rollout.logs.facts import publishable_finish_reasons
 from evalkit.workflows.rollout.logs.log import Mask, Rows
 
 # Unpaired rates that are looked at again and again need more answers than the shadow's pairs do.
@@ -54,14 +54,14 @@ def draw(among: Mask, seed: int) -> Rows:
 def on_texts(
     before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], limits: Gates, false_alarm_rate: float
 ) -> Iterator[GateResult]:
-    if gate := health.secret_gate(before, after):
-        yield gate
     old, new = ([answer for answer in answers if answer.has_text] for answers in (before, after))
     _mark_wrong_languages(old, new)
-    for signal in health.signals_in(new):
-        is_reported = gate is not None and signal == "secret"
-        if not is_reported and (rise := _rise(signal, before, after, false_alarm_rate * _SHARE_OF_ALARMS)):
-            yield rise
+    find_rise = partial(_rise_in_rate, before, after, false_alarm_rate * _SHARE_OF_ALARMS)
+    # A secret can also be in a tool call, of an answer that has no text.
+    signals: list[Signal] = ["secret", *health.signals_in(new)]
+    for signal in dict.fromkeys(signals):
+        if gate := health.text_gate(signal, before, after, find_rise):
+            yield gate
     yield from health.growth_gates(before, after, limits)
 
 
@@ -76,7 +76,7 @@ def on_finish_reasons(
         for side in SIDES
     )
     if rate_evidence(old, new, "above", false_alarm_rate * _SHARE_OF_ALARMS) >= 1:
-        names = listing(sorted(set(map(publishable_finish_reason, reasons))))
+        names = publishable_finish_reasons(reasons)
         figures = f"{share_text(new)} against {share_text(old)} finished with {names}"
         yield health.rise_gate("unknown_finish", False, figures)
 
@@ -110,18 +110,20 @@ def _mark_wrong_languages(old: Sequence[CheckedAnswer], new: Sequence[CheckedAns
             answer.faults.append(HealthFault("language", False, reason))
 
 
-def _rise(
-    signal: Signal, before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], alpha: float
-) -> GateResult | None:
-    for only_certain in (True, False):
-        old, new = (_rate(answers, {signal}, only_certain) for answers in (before, after))
-        # A fault that only replaces an equivalent one is not a rise.
-        with_equivalents = [_rate(answers, equivalent_signals(signal), False) for answers in (before, after)]
-        least = least_rise(signal, only_certain)
-        is_large = all((b.share or 0) - (a.share or 0) > least for a, b in ((old, new), with_equivalents))
-        if is_large and rate_evidence(old, new, "above", alpha) >= 1:
-            figures = f"{share_text(new)} against {share_text(old)} of the sampled answers"
-            return health.rise_gate(signal, only_certain, figures)
+def _rise_in_rate(
+    before: Sequence[CheckedAnswer],
+    after: Sequence[CheckedAnswer],
+    alpha: float,
+    signal: Signal,
+    only_certain: bool,
+) -> str | None:
+    old, new = (_rate(answers, {signal}, only_certain) for answers in (before, after))
+    # A fault that only replaces an equivalent one is not a rise.
+    with_equivalents = [_rate(answers, equivalent_signals(signal), False) for answers in (before, after)]
+    least = least_rise(signal, only_certain)
+    is_large = all((b.share or 0) - (a.share or 0) > least for a, b in ((old, new), with_equivalents))
+    if is_large and rate_evidence(old, new, "above", alpha) >= 1:
+        return f"{share_text(new)} against {share_text(old)} of the sampled answers"
     return None
 
 

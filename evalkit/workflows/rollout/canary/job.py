@@ -127,13 +127,7 @@ class _CanaryWatcher:
         self._add_doubts(traffic["candidate"], logs, state)
         look = self._take_look(traffic, state)
 
-        before, after = (samples[side].answers for side in SIDES)
-        look.gates += health.on_texts(before, after, self.parameters.gates, state.frozen.false_alarm_rate)
-        look.gates += health.earlier_secret_gate(
-            [g for past in state.looks for g in past.gates], look.gates, before
-        )
-        drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
-        look.gates += summary_gates(before, after, drawn_from, reader.ignored, look.gates)
+        self._add_text_gates(look, state, samples, traffic, reader)
         origins = {
             side: TrafficOrigin.of(
                 (answer.output for answer in samples[side].answers), logs[side], counted[side]
@@ -152,6 +146,21 @@ class _CanaryWatcher:
                     stage, state, examples_for(without_examples, log, rows, sample, traffic, self.ignored)
                 )
         return look
+
+    def _add_text_gates(
+        self,
+        look: LookResult,
+        state: CanaryState,
+        samples: Mapping[Side, AnswerSample],
+        traffic: Mapping[Side, TrafficCounts],
+        reader: AnswerReader,
+    ) -> None:
+        before, after = (samples[side].answers for side in SIDES)
+        look.gates += health.on_texts(before, after, self.parameters.gates, state.frozen.false_alarm_rate)
+        earlier_gates = [gate for earlier in state.looks for gate in earlier.gates]
+        look.gates += health.earlier_secret_gate(earlier_gates, look.gates, before)
+        drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
+        look.gates += summary_gates(before, after, drawn_from, reader.ignored, look.gates)
 
     def _take_look(self, traffic: Mapping[Side, TrafficCounts], state: CanaryState) -> LookResult:
         return take_look(traffic, state.frozen, self.settings.triggers, time.time(), self.ignored)

@@ -1,6 +1,7 @@
 """What every log format is reduced to."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -13,6 +14,7 @@ from evalkit.records.finish_reasons import finish_of
 from evalkit.records.health import Signal
 from evalkit.records.outputs import Failure, Output
 from evalkit.util.encoding import repair
+from evalkit.util.wording import listing
 
 # For a request that was logged without its response.
 NO_RESPONSE = "no_response"
@@ -166,8 +168,9 @@ def publishable_error_type(kind: str) -> str:
     return "one known only by its message" if kind.startswith(UNTYPED) else kind
 
 
-def publishable_finish_reason(finish: str) -> str:
-    return finish if _IDENTIFIER.fullmatch(finish) else "a reason in free text"
+def publishable_finish_reasons(reasons: Iterable[str]) -> str:
+    names = {reason if _IDENTIFIER.fullmatch(reason) else "a reason in free text" for reason in reasons}
+    return listing(sorted(names))
 
 
 @lru_cache(maxsize=4096)

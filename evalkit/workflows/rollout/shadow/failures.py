@@ -14,7 +14,7 @@ from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 def errors(pairs: PairedLogs, alpha: float) -> ShadowGateResult:
     production, shadow = pairs.production, pairs.shadow
-    before, after = production.failed[pairs.in_production], shadow.failed[pairs.in_shadow]
+    before, after = pairs.where(lambda ending: ending.error)
     result = _rate_gate(
         "errors", "errors", "error_rate", pairs, np.ones(len(pairs), bool), before, after, alpha
     )
@@ -35,12 +35,8 @@ def errors(pairs: PairedLogs, alpha: float) -> ShadowGateResult:
 
 
 def cut_off(pairs: PairedLogs, alpha: float) -> ShadowGateResult:
-    production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
-    logged = (
-        production.where(lambda ending: ending.finish)[pairs.in_production],
-        shadow.where(lambda ending: ending.finish)[pairs.in_shadow],
-    )
-    before, after = production.cut_off[pairs.in_production], shadow.cut_off[pairs.in_shadow]
+    answered, logged = pairs.both_answered, pairs.where(lambda ending: ending.finish)
+    before, after = pairs.where(lambda ending: ending.cut_off)
     known = answered & logged[0] & logged[1]
     result = _rate_gate("cut_off", "cut-off answers", "cut_off_rate", pairs, known, before, after, alpha)
     gap = unlogged("finish reason", logged[0][answered], logged[1][answered])
@@ -51,8 +47,7 @@ def cut_off(pairs: PairedLogs, alpha: float) -> ShadowGateResult:
 
 
 def blank(pairs: PairedLogs, ignored: Collection[str], alpha: float) -> ShadowGateResult:
-    production, shadow, answered = pairs.production, pairs.shadow, pairs.both_answered
-    has_texts = production.holds_texts or shadow.holds_texts
+    answered, has_texts = pairs.both_answered, pairs.production.holds_texts or pairs.shadow.holds_texts
     masks = {signal: _with_signal(pairs, signal) for signal in ("empty", "filtered") if signal not in ignored}
     before, after = (np.any(side, axis=0) for side in zip(*masks.values(), strict=True))
     what = f"{' or '.join(masks)} answers"
@@ -65,7 +60,7 @@ def blank(pairs: PairedLogs, ignored: Collection[str], alpha: float) -> ShadowGa
         result.gate.detail += f". Of those: {', '.join(counts)}"
     if "empty" in ignored:
         return result
-    before, after = production.may_be_blank[pairs.in_production], shadow.may_be_blank[pairs.in_shadow]
+    before, after = pairs.where(lambda ending: ending.may_be_blank)
     if not has_texts:
         result.gate.detail += ". Neither log holds the answers' `text`, so empty ones are not seen"
     elif result.gate.status == "pass" and paired_rise(before[answered], after[answered]) <= alpha:
@@ -78,17 +73,12 @@ def blank(pairs: PairedLogs, ignored: Collection[str], alpha: float) -> ShadowGa
 
 
 def _with_signal(pairs: PairedLogs, signal: str) -> tuple[Mask, Mask]:
-    before, after = (log.where(lambda e: e.other_fault == signal) for log in (pairs.production, pairs.shadow))
-    return before[pairs.in_production], after[pairs.in_shadow]
+    return pairs.where(lambda ending: ending.other_fault == signal)
 
 
 def whole_answers(pairs: PairedLogs) -> MetricResult:
     """The stage's pass rate: requests that got an answer that ended normally."""
-    before, after = (
-        log.where(lambda e: not (e.error or e.cut_off or e.other_fault))
-        for log in (pairs.production, pairs.shadow)
-    )
-    return shares(before[pairs.in_production], after[pairs.in_shadow])
+    return shares(*pairs.where(lambda ending: not (ending.error or ending.cut_off or ending.other_fault)))
 
 
 def _rate_gate(

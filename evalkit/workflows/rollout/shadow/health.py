@@ -1,6 +1,7 @@
 """The shadow's gates on health, beyond `cut_off` and `blank`. Each compares answers to the same request."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,14 +10,14 @@ from evalkit.grading.health.rise import least_rise
 from evalkit.records.health import HealthFault, Signal, equivalent_signals
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
-from evalkit.records.results import STATUSES, GateResult
+from evalkit.records.results import STATUSES
 from evalkit.stats.exact_tests import paired_rise
-from evalkit.util.wording import counted, listing, p_value
+from evalkit.util.wording import counted, p_value
 from evalkit.workflows.rollout import health
 from evalkit.workflows.rollout.examples import Example
 from evalkit.workflows.rollout.health import AnswerReader, CheckedAnswer
 from evalkit.workflows.rollout.logs import Log
-from evalkit.workflows.rollout.logs.facts import publishable_finish_reason
+from evalkit.workflows.rollout.logs.facts import publishable_finish_reasons
 from evalkit.workflows.rollout.logs.log import Mask
 from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
@@ -36,8 +37,7 @@ def health_findings(
     alpha = limits.false_alarm_rate / 4 / (len(signals) + 2)
     results = list(_on_finish_reasons(pairs, reader, alpha))
     for signal in signals:
-        gate = health.secret_gate(before, after) if signal == "secret" else None
-        if gate := gate or _on_texts(signal, before, after, alpha):
+        if gate := health.text_gate(signal, before, after, partial(_rise_in_pairs, before, after, alpha)):
             showing = [position for position, answer in enumerate(after) if answer.shows({signal})]
             showing.sort(key=lambda position: before[position].shows({signal}))
             results.append(ShadowGateResult(gate, rows[showing]))
@@ -60,41 +60,37 @@ def _mark_wrong_languages(before: Sequence[CheckedAnswer], after: Sequence[Check
             wrong.faults.append(HealthFault("language", False, reason))
 
 
-def _on_texts(
-    signal: Signal, before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], alpha: float
-) -> GateResult | None:
-    compared = [(old, new) for old, new in zip(before, after, strict=True) if old.has_text and new.has_text]
+def _rise_in_pairs(
+    before: Sequence[CheckedAnswer],
+    after: Sequence[CheckedAnswer],
+    alpha: float,
+    signal: Signal,
+    only_certain: bool,
+) -> str | None:
+    pairs = [(old, new) for old, new in zip(before, after, strict=True) if old.has_text and new.has_text]
     equivalents = equivalent_signals(signal)
-    for only_certain in (True, False):
+
+    def only_first_has_it(first: CheckedAnswer, second: CheckedAnswer) -> bool:
         # An equivalent fault on the other side cancels it, even one that is only a guess.
-        worse = np.array(
-            [new.shows({signal}, only_certain) and not old.shows(equivalents) for old, new in compared], bool
-        )
-        better = np.array(
-            [old.shows({signal}, only_certain) and not new.shows(equivalents) for old, new in compared], bool
-        )
-        if worse.sum() - better.sum() <= least_rise(signal, only_certain) * len(compared):
-            continue
-        if (p := paired_rise(better, worse)) <= alpha:
-            old_count, new_count = (
-                sum(answer.shows({signal}) for answer in side) for side in zip(*compared, strict=True)
-            )
-            figures = (
-                f"{old_count:,} → {new_count:,} in {counted(len(compared), 'sampled pair')} ({p_value(p)})"
-            )
-            return health.rise_gate(signal, only_certain, figures)
-    return None
+        return first.shows({signal}, only_certain) and not second.shows(equivalents)
+
+    worse = np.array([only_first_has_it(new, old) for old, new in pairs], bool)
+    better = np.array([only_first_has_it(old, new) for old, new in pairs], bool)
+    is_large = worse.sum() - better.sum() > least_rise(signal, only_certain) * len(pairs)
+    if not is_large or (p := paired_rise(better, worse)) > alpha:
+        return None
+    old_count, new_count = (health.count_showing(signal, side) for side in zip(*pairs, strict=True))
+    return f"{old_count:,} → {new_count:,} in {counted(len(pairs), 'sampled pair')} ({p_value(p)})"
 
 
 def _on_finish_reasons(pairs: PairedLogs, reader: AnswerReader, alpha: float) -> Iterator[ShadowGateResult]:
-    logs = pairs.production, pairs.shadow
     if "looping" not in reader.ignored:
-        before, after = (log.where(lambda ending: ending.looped) for log in logs)
+        before, after = pairs.where(lambda ending: ending.looped)
         yield from _on_all_pairs("looping", pairs, before, after, alpha, "repetition")
-    reasons = health.new_finish_reasons(*map(_unknown_shares, logs))
+    reasons = health.new_finish_reasons(_unknown_shares(pairs.production), _unknown_shares(pairs.shadow))
     if reasons and "unknown_finish" not in reader.ignored:
-        before, after = (log.where(lambda ending: ending.finish in reasons) for log in logs)
-        names = listing(sorted(set(map(publishable_finish_reason, reasons))))
+        before, after = pairs.where(lambda ending: ending.finish in reasons)
+        names = publishable_finish_reasons(reasons)
         yield from _on_all_pairs("unknown_finish", pairs, before, after, alpha, names)
 
 
@@ -108,7 +104,7 @@ def _on_all_pairs(
     if not after.any():
         return
     rows = pairs.in_shadow[pairs.both_answered]
-    before, after = before[pairs.in_production[pairs.both_answered]], after[rows]
+    before, after = before[pairs.both_answered], after[pairs.both_answered]
     if (p := paired_rise(before, after)) <= alpha:
         counts = f"{int(before.sum()):,} → {int(after.sum()):,} in {counted(len(rows), 'pair')}"
         figures = f"{counts} finished with {reasons} ({p_value(p)})"

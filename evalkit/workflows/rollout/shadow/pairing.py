@@ -1,5 +1,6 @@
 """Production's and the shadow's requests, matched by id."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit.workflows.rollout.logs import Log
+from evalkit.workflows.rollout.logs import Ending, Log
 from evalkit.workflows.rollout.logs.log import Mask, Rows
 from evalkit.workflows.rollout.settings import ShadowSettings
 
@@ -28,6 +29,11 @@ class PairedLogs:
 
     def __len__(self) -> int:
         return len(self.in_production)
+
+    def where(self, condition: Callable[[Ending], object]) -> tuple[Mask, Mask]:
+        """For each pair, whether production's ending meets the condition, and whether the shadow's does."""
+        before, after = self.production.where(condition), self.shadow.where(condition)
+        return before[self.in_production], after[self.in_shadow]
 
     @property
     def unmirrored(self) -> int:
