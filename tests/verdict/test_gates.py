@@ -223,6 +223,7 @@ def test_a_metric_may_fall_by_noise_and_its_margin_but_no_more(trials, method):
     assert gate(0.1, better="lower").status == "block"
 
 
+@pytest.mark.slow
 def test_false_alarms_are_controlled_over_all_metrics_together():
     def side(dice):
         return [

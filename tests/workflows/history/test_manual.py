@@ -6,17 +6,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import REPOSITORY, case, command, commit_all, recorded
+from manual import examples
+from support import case, command, commit_all, recorded
 
 import evalkit
 
 pytestmark = pytest.mark.usefixtures("project")
 CASES = [case("refund-annual", "high"), case("b")]
-
-
-def examples(page, language):
-    blocks = re.findall(r"```(\w*)\n(.*?)```", (REPOSITORY / f"docs/{page}.md").read_text(), re.DOTALL)
-    return [text for kind, text in blocks if kind == language]
 
 
 def release(out, answer="P", **more):

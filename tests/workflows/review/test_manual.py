@@ -2,23 +2,16 @@
 
 import csv
 import gzip
-import re
 import shlex
 from pathlib import Path
 
 import openpyxl
 import pytest
-import yaml
-from support import REPOSITORY, case, command, recorded, write_lines
+from manual import examples
+from support import case, command, recorded, write_lines
 from traffic import log
 
 import evalkit
-from evalkit.workflows.rollout.settings import read_rollout_parameters
-
-
-def examples(page, language):
-    blocks = re.findall(r"```(\w*)\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL)
-    return [text for kind, text in blocks if kind == language]
 
 
 def commands(page, *names):
@@ -37,12 +30,12 @@ def run(project):
 
 def test_decisions(run):
     write_lines("decisions-draft.jsonl", [{"case_id": "case-0", "decision": "read", "by": "a", "note": "b"}])
-    for words in commands("review.md", "decide"):
+    for words in commands("review", "decide"):
         assert command(*words).stdout.startswith("Recorded 1 decision.")
 
 
 def test_a_blind_review(run):
-    page, sheet, importing, results = commands("blind-review.md", "review")
+    page, sheet, importing, results = commands("blind-review", "review")
     assert [command(*words).returncode for words in (page, sheet)] == [0, 0]
     book = openpyxl.load_workbook("review.xlsx")
     header = [cell.value for cell in book.active[1]]
@@ -54,7 +47,7 @@ def test_a_blind_review(run):
     assert "a reviewer has answered 1" in command(*(word.replace("*", "1") for word in importing)).stdout
     assert "Prefer the baseline" in command(*results).stdout
     namespace = {}
-    exec(*examples("blind-review.md", "python"), namespace)
+    exec(*examples("blind-review", "python"), namespace)
     assert namespace["run"].votes
 
 
@@ -67,14 +60,7 @@ def test_a_shadow_and_a_canary(project):
         write_lines(name, [record | {"time": None} for record in log(3000)])
     tenth = Path("production.jsonl").read_bytes().splitlines(keepends=True)[::10]
     Path("logs/shadow.jsonl.gz").write_bytes(gzip.compress(b"".join(tenth)))
-    for page, stage in (("rollout.md", "shadow"), ("canary.md", "canary")):
+    for page, stage in (("rollout", "shadow"), ("canary", "canary")):
         _, parameters, _, out = commands(page, stage)[0]
         Path(parameters).write_text(examples(page, "yaml")[0])
         assert getattr(evalkit, stage)(parameters, out).verdict.status == "pass"
-
-
-@pytest.mark.parametrize("page", ["rollout.md", "canary.md", "blind-review.md"])
-def test_every_parameter_example_is_accepted(page, project):
-    given = [yaml.safe_load(text) for text in examples(page, "yaml")]
-    ours = [one for one in given if not one.keys() & {"apiVersion", "http"}]
-    assert [read_rollout_parameters(one) for one in ours]

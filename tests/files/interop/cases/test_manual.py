@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import REPOSITORY, completion, recorded, write_lines, write_parameters
+from manual import example, page_text
+from support import completion, recorded, write_lines, write_parameters
 
 import evalkit
 from evalkit.cli import main
@@ -15,17 +16,6 @@ from evalkit.files.interop.cases import load_cases
 from evalkit.util.errors import Problems
 
 pytestmark = pytest.mark.usefixtures("project")
-
-
-def examples(name, language):
-    page = (REPOSITORY / f"docs/{name}.md").read_text()
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-    return [text for kind, text in blocks if kind == language]
-
-
-def example(name, language, holding):
-    (found,) = (text for text in examples(name, language) if holding in text)
-    return found
 
 
 def run_command(text):
@@ -47,7 +37,7 @@ def test_the_output_record_is_graded_by_the_case():
 
 
 def test_the_spreadsheet():
-    page = (REPOSITORY / "docs/cases.md").read_text()
+    page = page_text("cases")
     header, _, row = page[page.index("| question | expected answer") :].splitlines()[:3]
     Path("c.tsv").write_text("\n".join(line.strip("| ").replace(" | ", "\t") for line in (header, row)))
     (read,) = cases_in("c.tsv")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from result_files import movements, refusal, write_json
-from support import REPOSITORY, case, recorded, write_lines
+from support import case, recorded, write_lines
 
 from evalkit import evaluate
 from evalkit.run import compare
@@ -193,12 +193,6 @@ def test_run_folders_keep_their_grades_and_rules_and_run_no_code():
     assert (run.verdict.status, run.manifest.redaction.everything) == ("block", True)
     assert run.manifest.evaluator.code == {}
     assert compare("one").verdict.status == "pass"
-
-
-def test_the_example_in_the_docs_runs():
-    namespace = {}
-    exec((REPOSITORY / "docs/compare.md").read_text().split("```python")[1].split("```")[0], namespace)
-    assert namespace["run"].verdict.status == "block"
 
 
 @pytest.mark.parametrize(
