@@ -53,6 +53,18 @@ def test_an_inline_key_is_refused_and_is_not_in_the_failed_notebook(project, nam
     assert [key for key in ("opensesame", PLAIN) if key in printed + written] == []
 
 
+@pytest.mark.parametrize("stage", ["shadow", "canary"])
+def test_an_input_error_in_the_rollout_notebook_is_redacted(project, stage):
+    logs = {side: {"recorded": f"Zebulon-{side}.jsonl"} for side in SIDES}
+    file = write_parameters(**logs, redact={"patterns": ["Zebulon"]})
+    printed, written = papermill(
+        NOTEBOOKS / "rollout.ipynb", "-f", file, "-p", "stage", stage, "-p", "out", "out"
+    )
+    texts = [printed, written, Path("out/verdict.json").read_text()]
+    assert all("there is no log at" in text for text in texts)
+    assert not any("Zebulon" in text for text in texts)
+
+
 @pytest.mark.parametrize("name", ["explore", "review", "history"])
 def test_a_key_given_to_a_notebook_that_takes_none_is_withheld(project, name):
     printed, written = papermill(NOTEBOOKS / f"{name}.ipynb", "-p", "openai", "opensesame")

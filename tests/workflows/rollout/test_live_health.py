@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 from support import command, completion, gate_named, write_lines, write_parameters
-from traffic import FORMATS, first, log, sides
+from traffic import FORMATS, as_chat, first, log, sides
 
 import evalkit
 from evalkit.workflows.rollout.canary.health import TEXTS_READ, draw
@@ -118,6 +118,24 @@ def test_one_leaked_secret_blocks_and_reaches_no_file(stage, leak, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "k3y-9f8e7d6c5b4a3210")
     run = stage(sides(answers(), answers(changes={7: leak})), "out")
     assert held(run) == {"health:secret": "block"}
+    assert not [file for file in Path("out").iterdir() if b"k3y-" in file.read_bytes()]
+
+
+@STAGES
+@pytest.mark.parametrize("body", ["k3y-9f8e7d6c5b4a3210", "Your order is on its way."])
+def test_a_known_secret_is_found_in_the_arguments_of_an_answer_that_is_only_a_tool_call(
+    stage, body, monkeypatch
+):
+    monkeypatch.setenv("SHOP_API_KEY", "k3y-9f8e7d6c5b4a3210")
+    production, candidate = (list(map(as_chat, answers())) for _ in range(2))
+    call = {
+        "type": "function",
+        "function": {"name": "send", "arguments": json.dumps({"mail": {"body": body}})},
+    }
+    choice = {"message": {"content": None, "tool_calls": [call]}, "finish_reason": "tool_calls"}
+    candidate[7]["response"]["choices"] = [choice]
+    run = stage(sides(production, candidate), "out")
+    assert held(run) == ({"health:secret": "block"} if body.startswith("k3y-") else {})
     assert not [file for file in Path("out").iterdir() if b"k3y-" in file.read_bytes()]
 
 

@@ -1,4 +1,4 @@
-"""The offline gate, the shadow and the canary of a release have one standing."""
+"""The offline gate, the shadow and the canary of a release share one status."""
 
 import shutil
 import sys
@@ -71,6 +71,18 @@ def test_a_rollback_blocks_the_release_whatever_is_run_afterwards():
         evalkit.promote("release")
 
 
+def test_an_approved_baseline_needs_review_once_its_canary_is_rolled_back():
+    def next_release():
+        return evalkit.evaluate(GATE | {"baseline": "approved"})
+
+    evalkit.promote("release")
+    assert next_release().verdict.status == "pass"
+    look("second", BAD)
+    verdict = next_release().verdict
+    assert (verdict.status, [gate.name for gate in verdict.reasons]) == ("review", ["approval_stands"])
+    assert "canary was rolled back" in verdict.reasons[0].detail
+
+
 def test_a_verdict_that_could_not_be_rewritten_still_promotes_nothing():
     passing = Path("release/verdict.json").read_text()
     look("second", BAD)
@@ -113,7 +125,7 @@ def test_a_new_run_that_fails_at_once_is_not_hidden_by_an_older_one(stage):
     assert statuses() == ["pass"] * 3
 
 
-def test_the_newest_step_of_a_ramp_speaks_for_the_canary():
+def test_the_newest_step_of_a_ramp_decides_the_canary():
     assert look("second", log(20)).verdict.status == "review"
     look("canary")
     assert statuses() == ["review"] * 3
