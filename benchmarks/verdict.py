@@ -121,7 +121,7 @@ def main():
     parser.add_argument("--systems", nargs="+", choices=[*FILES, *MADE_UP], default=[*FILES, *MADE_UP])
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
-    head = ["", *(f"{release}: {what}" for release, what, _ in COLUMNS), "calls, unchanged", "calls, dearest"]
+    head = ["", *(f"{release}: {what}" for release, what, _ in COLUMNS), "calls, unchanged", "calls, highest"]
     print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|")
     pooled = defaultdict(list)
     with ProcessPoolExecutor(arguments.workers) as pool:

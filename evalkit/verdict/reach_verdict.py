@@ -18,7 +18,7 @@ from evalkit.verdict.gates import coverage, judged, regressions, validity
 from evalkit.verdict.gates.blind_review import people_gates
 from evalkit.verdict.gates.health import health_gates
 from evalkit.verdict.gates.loosening import rules_kept
-from evalkit.verdict.gates.means import gate_means
+from evalkit.verdict.gates.means import gate_means, has_pass_grades
 from evalkit.verdict.gates.sides import side_gates
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics, mark_decided
 from evalkit.verdict.people import decisions as decided
@@ -49,6 +49,8 @@ def reach_verdict(
 
     if manifest.stage == "offline":
         means, gates = _offline_gates(manifest, plan, metrics, results, evidence, verdict_inputs)
+        if not has_pass_grades(evidence):
+            _remove_pass_rates(results)
         notes = [
             *_notes(manifest, results, sorted(expired)),
             *judged.notes(manifest, plan, metrics, evidence),
@@ -112,6 +114,13 @@ def _offline_gates(
         *rules_kept(manifest, results),
         *side_gates(manifest, results, evidence),
     ]
+
+
+def _remove_pass_rates(results: Sequence[CaseResult]) -> None:
+    """If nothing can fail a trial, a stored pass rate of 1 would only mislead."""
+    for result in results:
+        result.baseline.pop("pass_rate", None)
+        result.candidate.pop("pass_rate", None)
 
 
 def _on_traffic(traffic: TrafficSummary, in_force: Sequence[Decision]) -> list[GateResult | None]:

@@ -106,7 +106,11 @@ def _row(result: CaseResult, verdict: Verdict) -> dict[str, Any]:
     for side in SIDES:
         means = row.pop(side)
         row |= {f"{side}_{metric}": mean for metric, mean in means.items()}
-        row[f"{side}_pass"] = means["pass_rate"] > 0.5 if "pass_rate" in means else None
+        if "pass_rate" in means:
+            row[f"{side}_pass"] = means["pass_rate"] > 0.5
+        else:
+            # A case that only scores grade has no pass rate, and cannot fail.
+            row[f"{side}_pass"] = None if result.movement == "incomparable" else True
     for column, metric in (("latency_delta_ms", "latency_ms"), ("cost_delta_units", "cost")):
         if metric in result.baseline and metric in result.candidate:
             row[column] = result.candidate[metric] - result.baseline[metric]

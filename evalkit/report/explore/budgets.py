@@ -23,6 +23,8 @@ def quality_within_budget(run: RunData) -> Chart:
     panels = {metric: results for metric in _AXES if (results := _measured(run.case_results, metric))}
     if not panels:
         return Chart.saying(f"Nothing to draw. {_UNKNOWN}")
+    if not _measured(run.case_results, "pass_rate"):
+        return Chart.saying("Nothing to draw. This run has no pass rate, since no check can fail a case.")
     data: list[Spec] = []
     layout: Spec = {"height": 380, "showlegend": True, "hovermode": "x unified"}
     for place, (metric, results) in enumerate(panels.items()):

@@ -22,7 +22,7 @@ _DISAGREEMENT_COLOURS = dict(
 def trend(history: History, metric: str = "pass_rate") -> Chart:
     table = history.trend(metric)
     if table["mean"].isna().all():
-        return Chart.saying("There is no valid run to draw.")
+        return Chart.saying("There is no valid run with this metric to draw.")
     baseline = _line_with_breaks(table, "baseline", "baseline", palette.SIDE["baseline"])
     candidate = _line_with_interval(table, "mean", "candidate, with 95% interval", palette.SIDE["candidate"])
     data = [baseline | {"line": {"dash": "dot", "width": 1.5}}, candidate | {"mode": "lines"}]

@@ -57,7 +57,7 @@ def prompt_revisions(database: Database) -> pd.DataFrame:
             list(coalesce('group ' || "group", 'case ' || case_id)) as groups,
             count(*) filter (movement = 'fixed') as fixed,
             count(*) filter (movement = 'regressed') as regressed
-        from compared where high_risk group by number order by number
+        from compared where high_risk and candidate_pass_rate is not null group by number order by number
         """
     )
     rows = []

@@ -1,0 +1,40 @@
+"""A run that only scores grade has no pass rate anywhere."""
+
+import pandas as pd
+import pytest
+
+import evalkit
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def release(name, **parameters):
+    cases = [{"id": f"c{n}", "input": f"Question {n}?", "risk": "high"} for n in range(4)]
+    output = {"scores": {"quality": 0.9}, "latencyMs": 100}
+    sides = {
+        side: {
+            "recorded": [{"caseId": case["id"], "text": f"An answer by {side}.", **output} for case in cases],
+            "revisions": {"prompt": side},
+        }
+        for side in ("baseline", "candidate")
+    }
+    return evalkit.evaluate({"cases": cases, **sides, **parameters}, f"outputs/{name}")
+
+
+def test_the_results_and_the_history_hold_no_pass_rate():
+    release("scores")
+    release("threshold", metrics=[{"name": "quality", "threshold": 0.5}])
+    results = pd.read_parquet("outputs/scores/results.parquet")
+    assert results[["baseline_pass_rate", "candidate_pass_rate"]].isna().all(axis=None)
+    history = evalkit.load_history()
+    assert history.trend()["mean"].fillna(-1).tolist() == [-1, 1]
+    assert history.tradeoffs()["pass_rate"].isna().tolist() == [True, False]
+    assert history.prompt_revisions()["number"].tolist() == [2]
+    assert history.first_breaks().empty
+
+
+def test_charts_of_the_pass_rate_say_that_there_is_none():
+    run = release("scores")
+    assert "no pass rate" in evalkit.plots.quality_within_budget(run).to_json()
+    assert "no valid run with this metric" in evalkit.plots.trend(evalkit.load_history()).to_json()
+    assert run.slices().empty
