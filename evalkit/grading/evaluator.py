@@ -8,13 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.grading.checks.base import normalize
 from evalkit.grading.checks.expectations import check_expectations
 from evalkit.grading.checks.registry import CompiledCheck
+from evalkit.grading.checks.user_patterns import timeouts_in_a_row
 from evalkit.grading.health import SystemPrompts, check_health
 from evalkit.grading.judge.judge_models import JudgeModels
-from evalkit.grading.judge.replies import Unusable
+from evalkit.grading.judge.replies import JudgeError
 from evalkit.grading.metrics.metric_set import MetricSet
-from evalkit.grading.subject import normal, timeouts_in_a_row
 from evalkit.records.cases import Case, Check, Expectations
 from evalkit.records.health import Health, HealthFault
 from evalkit.records.judgments import Findings
@@ -36,11 +37,11 @@ _TAKEN = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
 # An answer that is exactly the expected one is meant to look as it does.
 _NO_FAULT_IF_EXPECTED = ("empty", "echo", "error_text", "looping", "refusal", "template_tokens")
 # The arguments of `Evaluator.grade`.
-ToGrade = tuple[Case, Trial, str, SystemPrompts, Findings | Unusable | None]
+ToGrade = tuple[Case, Trial, str, SystemPrompts, Findings | JudgeError | None]
 
 
 def metric_name(score: str) -> str:
-    return f"{score}_score" if score in _TAKEN else normal(score)
+    return f"{score}_score" if score in _TAKEN else normalize(score)
 
 
 class Evaluator:
@@ -51,12 +52,12 @@ class Evaluator:
         cases: list[Case],
         case_places: dict[str, str],
         project: Path,
-        panel: JudgeModels,
+        judge_models: JudgeModels,
         problems: Problems,
     ) -> None:
         self._project, self._problems, self._checks = project, problems, parameters.checks
         timeouts_in_a_row.clear()
-        self.panel, self.measures = panel, MetricSet(parameters, places, problems)
+        self.judge_models, self.metrics = judge_models, MetricSet(parameters, places, problems)
         self._shared = self._compile(
             parameters.checks, [places.of("checks", n) for n in range(len(parameters.checks))]
         )
@@ -91,15 +92,15 @@ class Evaluator:
 
     @cached_property
     def frozen(self) -> FrozenEvaluator:
-        judge, embeddings = self.panel.components("judge"), self.panel.components("embeddings")
+        judge, embeddings = self.judge_models.components("judge"), self.judge_models.components("embeddings")
         limits = [[metric.name, metric.threshold, metric.better] for metric in self._thresholds]
         models = [{name: part.hash for name, part in model.items()} for model in (judge, embeddings)]
-        graded_by = [models, self.measures.names, self.measures.rubrics] * (
-            any(models) or any(self.measures.names)
+        graded_by = [models, self.metrics.names, self.metrics.rubrics] * (
+            any(models) or any(self.metrics.names)
         )
         content = digest([GRADING_VERSION, self._checks, self._code, limits, *graded_by])
         return FrozenEvaluator(
-            content, self._checks, self._code, judge, embeddings, self.measures.judged, self.measures.lacks
+            content, self._checks, self._code, judge, embeddings, self.metrics.judged, self.metrics.lacks
         )
 
     def _compile(self, checks: list[Check], places: list[str]) -> list[CompiledCheck]:
@@ -126,7 +127,7 @@ class Evaluator:
 
     def can_fail(self, case: Case) -> bool:
         """Whether anything but a grade from outside can count against the case."""
-        return self._has_checks(case) or self.measures.can_fail(case)
+        return self._has_checks(case) or self.metrics.can_fail(case)
 
     def _is_unchecked(self, case: Case, output: Output) -> bool:
         """Whether no check, metric or grade of the output's own can count against it."""
@@ -144,12 +145,16 @@ class Evaluator:
             or any(check.weight for check in (*e.checks, *self._checks))
         )
 
-    async def examine(self, case: Case, output: Output) -> Findings | Unusable | None:
+    async def get_findings(self, case: Case, output: Output) -> Findings | JudgeError | None:
         """What the judge and the embeddings find, where grading needs that."""
         try:
-            wanted = not output.says_nothing and self.measures.wanted(case)
-            return await self.panel.examine(case, without_thinking(output), wanted) if wanted else None
-        except Unusable as fault:
+            wanted = not output.says_nothing and self.metrics.wanted(case)
+            return (
+                await self.judge_models.get_findings(case, without_thinking(output), wanted)
+                if wanted
+                else None
+            )
+        except JudgeError as fault:
             return fault
 
     def grade(
@@ -158,20 +163,20 @@ class Evaluator:
         trial: Trial,
         grader: str,
         prompts: SystemPrompts,
-        found: Findings | Unusable | None = None,
+        found: Findings | JudgeError | None = None,
     ) -> Grade:
-        output, due = without_thinking(trial.output), self.measures.due(trial.output)
+        output, due = without_thinking(trial.output), self.metrics.due(trial.output)
         metrics = {
             metric_name(name): float(v)
             for name, v in output.scores.items()
             if v is not None and abs(v) < LARGEST_SCORE and name not in due
         }
         lack = None
-        if output.says_nothing and (self._has_checks(case) or (due and self.measures.can_fail(case))):
+        if output.says_nothing and (self._has_checks(case) or (due and self.metrics.can_fail(case))):
             lack = CheckResult(
                 "no answer", "an answer", None, 'the output has no "text" or "toolCalls" to check'
             )
-        elif isinstance(found, Unusable):
+        elif isinstance(found, JudgeError):
             lack, found = CheckResult("judge", "judging", None, str(found)), None
         if lack:
             return Grade(trial.slot, grader, "ungraded", None, [lack], metrics)
@@ -179,7 +184,7 @@ class Evaluator:
         scores, inapplicable = (
             ({}, {})
             if output.says_nothing or not due
-            else self.measures.values(case, output, findings or Findings())
+            else self.metrics.values(case, output, findings or Findings())
         )
         grade = Grade(trial.slot, grader, "ungraded", None, [], metrics | scores, inapplicable, findings)
         self._check(case, output, grade)

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from evalkit.grading.subject import PATTERN_SECONDS, compile_pattern
+from evalkit.grading.checks.user_patterns import PATTERN_SECONDS, compile_pattern
 
 MARK = "[redacted]"
 CUT = "…"

@@ -16,7 +16,7 @@ from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.records.validation import Fault, validate
-from evalkit.systems.lending import Loan
+from evalkit.systems.untracked_files import UntrackedFiles
 from evalkit.systems.usercode import calling
 from evalkit.systems.usercode.loading import describe_exception
 from evalkit.systems.usercode.opened import OpenedFiles
@@ -56,7 +56,7 @@ class CallError(Exception):
     type: str
     message: str
     # Whether another attempt may succeed, and the seconds that the server asked to wait for it.
-    passing: bool = False
+    retryable: bool = False
     wait: float | None = None
     # No call to this system can succeed: a bad key, or a spent quota.
     fatal: bool = False
@@ -71,7 +71,7 @@ class SourceTree:
     repository: Path | None = None
     copy: Path | None = None
     # For a copy that a system runs in: what it got from the working tree.
-    loan: Loan | None = None
+    untracked: UntrackedFiles | None = None
 
     @property
     def folder(self) -> Path:
@@ -105,9 +105,9 @@ class System:
     # Whether its outputs can come with `pass` or `scores`.
     may_bring_grades = True
 
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
         self.spec = spec
-        self.home = home
+        self.source_tree = tree
         self.prices = spec.prices
         self.components: dict[str, Component] = {}
         # For components that are code in this process: their fingerprint as it is at this moment.
@@ -117,7 +117,7 @@ class System:
         self.hooks: dict[Hook, Callable[..., Any]] = {}
         # Runs the hooks in their place, when they come from a git revision.
         self.hook_host: System | None = None
-        self.elsewhere: RemoteExecutor | None = None
+        self.remote_executor: RemoteExecutor | None = None
         self.opened = OpenedFiles()
         # By case id, where the cases' file holds a prompt and this side's revision has another.
         self.own_messages: dict[str, list[dict[str, Any]]] = {}

@@ -19,9 +19,9 @@ from evalkit.systems.command import Command
 from evalkit.systems.endpoint import Endpoint
 from evalkit.systems.function import Function
 from evalkit.systems.isolated import IsolatedFunction
-from evalkit.systems.lending import lend
 from evalkit.systems.recorded import Recorded
 from evalkit.systems.service import Service
+from evalkit.systems.untracked_files import copy_untracked_files
 from evalkit.systems.usercode.fingerprint import fingerprint
 from evalkit.systems.usercode.loading import accepts, load_function
 from evalkit.systems.usercode.modules import find_module, import_roots
@@ -53,33 +53,33 @@ def build_system(
 ) -> System:
     """`side` is its key in the parameters. `scratch` takes a git revision's files, and must outlive it."""
     problems = _check_settings(side, spec, places)
-    home = SourceTree(project)
+    tree = SourceTree(project)
     if spec.git:
         with problems.collecting(places.of(side, "git")):
             commit = git.resolve(project, spec.git)
-            home = _home_at(commit, spec, project, scratch)
+            tree = _home_at(commit, spec, project, scratch)
     problems.raise_if_any()
 
     named: dict[str, Component] = {}
     for name, value in spec.revisions.items():
         with problems.collecting(places.of(side, "revisions", name)):
-            named[name] = components.of_revision(value, home)
+            named[name] = components.of_revision(value, tree)
     if isinstance(spec.fresh_folder, str):
-        if home.path(spec.fresh_folder).is_dir():
-            named["fresh_folder"] = components.of_path(home.path(spec.fresh_folder), spec.fresh_folder)
+        if tree.path(spec.fresh_folder).is_dir():
+            named["fresh_folder"] = components.of_path(tree.path(spec.fresh_folder), spec.fresh_folder)
         else:
             problems.append(f"{places.of(side, 'fresh_folder')}: expected true, or a folder to copy")
     with problems.collecting(places.of(side, spec.kinds[0])):
-        system = (kind or _construct)(spec, home)
+        system = (kind or _construct)(spec, tree)
         _add_hooks(system)
-    if problems and (absent := _absent_at_revision(spec, home)):
+    if problems and (absent := _absent_at_revision(spec, tree)):
         raise InputError(
             f"{places.of(side, 'git')}: {spec.git} has no {absent}. If the file is new, commit the released "
             f"system to {spec.git} first. If it was renamed, give this side the name that it has there"
         )
-    if problems and home.loan:
-        problems += (f"{places.of(side, 'git')}: {lack}" for lack in home.loan.lacks)
-        if ignored := [name for name in home.loan.ignored_code if Path(name).stem in " ".join(problems)]:
+    if problems and tree.untracked:
+        problems += (f"{places.of(side, 'git')}: {lack}" for lack in tree.untracked.lacks)
+        if ignored := [name for name in tree.untracked.ignored_code if Path(name).stem in " ".join(problems)]:
             problems.append(
                 f"{places.of(side, 'git')}: git ignores {listing(ignored)}, and a revision gets no code from "
                 "the working tree. Commit it, or keep its values in a data file such as .env"
@@ -117,31 +117,31 @@ def _home_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> Sou
     top, copy = git.export(project, commit, Path(tempfile.mkdtemp(dir=scratch)))
     runs_code = spec.python or spec.command or spec.setup or spec.teardown
     only = None if runs_code else [project / name for name in components.named_files(spec)]
-    return SourceTree(project, top, copy, lend(top, copy, commit, only))
+    return SourceTree(project, top, copy, copy_untracked_files(top, copy, commit, only))
 
 
-def _absent_at_revision(spec: SystemSpec, home: SourceTree) -> str | None:
+def _absent_at_revision(spec: SystemSpec, tree: SourceTree) -> str | None:
     """The system's module, if the working tree has it and its git revision does not."""
-    if not (home.loan and isinstance(spec.python, str)):
+    if not (tree.untracked and isinstance(spec.python, str)):
         return None
-    roots = import_roots(SourceTree(home.project).path(spec.cwd or "."))
+    roots = import_roots(SourceTree(tree.project).path(spec.cwd or "."))
     module = spec.python.split(":")[0]
     file = find_module(module, roots)
-    if not file or not file.is_relative_to(home.loan.working_tree):
+    if not file or not file.is_relative_to(tree.untracked.working_tree):
         return None
-    name = file.relative_to(home.loan.working_tree).as_posix()
-    if name in home.loan.ignored_code or find_module(module, list(map(home.path, roots))):
+    name = file.relative_to(tree.untracked.working_tree).as_posix()
+    if name in tree.untracked.ignored_code or find_module(module, list(map(tree.path, roots))):
         return None
     return name
 
 
-def _construct(spec: SystemSpec, home: SourceTree) -> System:
+def _construct(spec: SystemSpec, tree: SourceTree) -> System:
     if spec.http:
-        return Service(spec, home, spec.http)
+        return Service(spec, tree, spec.http)
     if spec.python is not None:
         own_process = spec.isolate or spec.git or spec.cwd or spec.env or spec.fresh_folder
-        return IsolatedFunction(spec, home) if own_process else Function(spec, home)
-    return {"endpoint": Endpoint, "command": Command, "recorded": Recorded}[spec.kinds[0]](spec, home)
+        return IsolatedFunction(spec, tree) if own_process else Function(spec, tree)
+    return {"endpoint": Endpoint, "command": Command, "recorded": Recorded}[spec.kinds[0]](spec, tree)
 
 
 def _add_hooks(system: System) -> None:
@@ -150,7 +150,7 @@ def _add_hooks(system: System) -> None:
         hooks_alone = SystemSpec(
             python=first, setup=spec.setup, teardown=spec.teardown, env=spec.env, git=spec.git
         )
-        system.hook_host = IsolatedFunction(hooks_alone, system.home)
+        system.hook_host = IsolatedFunction(hooks_alone, system.source_tree)
     for name in HOOKS:
         target = getattr(system.spec, name)
         if target is None:
@@ -158,11 +158,11 @@ def _add_hooks(system: System) -> None:
         if isinstance(system, IsolatedFunction) or system.hook_host:
             system.components[name] = components.of_text(target)
             continue
-        system.hooks[name] = hook = load_function(target, system.home.project)
+        system.hooks[name] = hook = load_function(target, system.source_tree.project)
         if not accepts(hook, 1):
             raise InputError(f"{name} must take one argument, the request")
         label = target if isinstance(target, str) else name
-        system.fingerprints[name] = partial(fingerprint, hook, system.home.project)
+        system.fingerprints[name] = partial(fingerprint, hook, system.source_tree.project)
         system.components[name] = components.of_parts(label, system.fingerprints[name]())
 
 

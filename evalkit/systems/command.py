@@ -21,10 +21,10 @@ _PYTHON = re.compile(r"(.*/)?python[\d.]*")
 
 
 class Command(System):
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home)
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree)
         words = _split(spec.command)
-        self.folder, self.env = working_folder(spec, home), environment(spec, home)
+        self.folder, self.env = working_folder(spec, tree), environment(spec, tree)
         files = {word: path for word in words if (path := self._file(word))}
         # Made absolute only where needed: the call may run in another folder, or at another revision.
         moved = spec.fresh_folder or spec.git
@@ -44,7 +44,7 @@ class Command(System):
     def _file(self, word: str) -> Path | None:
         if len(word) > 250 or "\n" in word:
             return None
-        path = self.home.path(word) if Path(word).is_absolute() else self.folder / word
+        path = self.source_tree.path(word) if Path(word).is_absolute() else self.folder / word
         return path if path.is_file() else None
 
     async def answer(self, request: Request) -> Output:

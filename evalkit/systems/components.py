@@ -47,12 +47,12 @@ def of_path(path: Path, label: str) -> Component:
     return Component(file_digest(path), label, scrub(text) if text and "\0" not in text else None)
 
 
-def of_revision(value: str, home: SourceTree) -> Component:
+def of_revision(value: str, tree: SourceTree) -> Component:
     """A file or folder by its content; anything else is a label that the user keeps up to date."""
-    if value and len(value) < 250 and "\n" not in value and home.path(value).exists():
-        return of_path(home.path(value), value)
-    if _LOOKS_LIKE_PATH.search(value) and ":" not in value and not home.copy:
-        raise InputError(f"{value!r} looks like a path, and {home.project} holds no such file or folder")
+    if value and len(value) < 250 and "\n" not in value and tree.path(value).exists():
+        return of_path(tree.path(value), value)
+    if _LOOKS_LIKE_PATH.search(value) and ":" not in value and not tree.copy:
+        raise InputError(f"{value!r} looks like a path, and {tree.project} holds no such file or folder")
     return of_text(value)
 
 

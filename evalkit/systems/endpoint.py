@@ -29,12 +29,12 @@ class Endpoint(RemoteSystem):
     route = "/chat/completions"
     keeps_thinking = False
 
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home, spec.endpoint or "")
-        self.prompt = _system_prompt(spec, home)
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree, spec.endpoint or "")
+        self.prompt = _system_prompt(spec, tree)
         self.placeholders = placeholders_in(self.prompt)
-        self.corpus = None if spec.corpus is None else _corpus(spec.corpus, home)
-        tools = _tools(spec.tools, home)
+        self.corpus = None if spec.corpus is None else _corpus(spec.corpus, tree)
+        tools = _tools(spec.tools, tree)
         self.fixed = {"model": spec.model} if spec.model else dict[str, Any]()
         self.fixed |= spec.sampling | ({"tools": tools} if tools else {})
         if (self.fixed | spec.extra_body).get("stream"):
@@ -107,7 +107,7 @@ def _read_reply(reply: Any, request: Request) -> Output:
     choice = reply["choices"][0]
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
     if finish in ("abort", "error"):
-        raise CallError("aborted", f"the server ended the answer with {finish!r}", passing=True)
+        raise CallError("aborted", f"the server ended the answer with {finish!r}", retryable=True)
     text = message_text(message) or message.get("refusal") or ""
     output = Output(
         request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
@@ -125,27 +125,27 @@ def _read_reply(reply: Any, request: Request) -> Output:
     return output
 
 
-def _system_prompt(spec: SystemSpec, home: SourceTree) -> str:
+def _system_prompt(spec: SystemSpec, tree: SourceTree) -> str:
     if spec.system_prompt_file:
         if spec.system_prompt:
             raise InputError("give system_prompt or system_prompt_file, not both")
-        return read_text(home.path(spec.system_prompt_file)).replace("\r\n", "\n").strip()
+        return read_text(tree.path(spec.system_prompt_file)).replace("\r\n", "\n").strip()
     if re.fullmatch(r"\S+\.(md|txt)", spec.system_prompt or ""):
         raise InputError("system_prompt is the prompt's own text; name a file with system_prompt_file")
     return spec.system_prompt or ""
 
 
-def _tools(given: Any, home: SourceTree) -> list[dict[str, Any]]:
-    tools = read_yaml(home.path(given))[0] if isinstance(given, str | Path) else given or []
+def _tools(given: Any, tree: SourceTree) -> list[dict[str, Any]]:
+    tools = read_yaml(tree.path(given))[0] if isinstance(given, str | Path) else given or []
     if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
         raise InputError("tools: expected a list of tool definitions, or a JSON or YAML file that holds one")
     return [tool if "type" in tool else {"type": "function", "function": tool} for tool in tools]
 
 
-def _corpus(given: Any, home: SourceTree) -> dict[str, str]:
+def _corpus(given: Any, tree: SourceTree) -> dict[str, str]:
     if isinstance(given, Mapping):
         return {str(ref): text if isinstance(text, str) else to_json(text) for ref, text in given.items()}
-    source = home.path(given) if isinstance(given, str | Path) else given
+    source = tree.path(given) if isinstance(given, str | Path) else given
     problems = Problems()
     if isinstance(source, Path) and source.is_dir():
         named = [(file.relative_to(source), read_text(file)) for file in components.files_under(source)]

@@ -20,9 +20,9 @@ from evalkit.util.errors import InputError
 
 
 class Function(System):
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home)
-        prepared = prepare_function(spec.python, spec.arguments, home.folder, home.folder)
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree)
+        prepared = prepare_function(spec.python, spec.arguments, tree.folder, tree.folder)
         self.function, self.components, self.fingerprints["code"] = prepared
         self._answer = timed(taking_requests(self.function))
 

@@ -25,15 +25,15 @@ SECONDS_TO_IMPORT = 600
 
 
 class IsolatedFunction(System):
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home)
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree)
         hooks = {name: getattr(spec, name) for name in HOOKS if getattr(spec, name)}
         if not all(isinstance(target, str) for target in (spec.python, *hooks.values())):
             raise InputError("a function that runs in its own process must be named as module:function")
-        self.folder, self.env = working_folder(spec, home), environment(spec, home)
-        barred = str(home.repository) if home.repository else None
+        self.folder, self.env = working_folder(spec, tree), environment(spec, tree)
+        barred = str(tree.repository) if tree.repository else None
         job = Job(
-            spec.python, spec.arguments, hooks, str(home.folder), str(home.copy or home.project), barred
+            spec.python, spec.arguments, hooks, str(tree.folder), str(tree.copy or tree.project), barred
         )
         self.job = encode(job) + b"\n"
         self._idle: list[_Worker] = []

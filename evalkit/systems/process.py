@@ -21,29 +21,29 @@ TOO_LARGE = "reply_too_large", f"it printed more than {LARGEST_REPLY >> 20} MiB"
 _SECONDS_FOR_STRAGGLERS = 0.5
 
 
-def working_folder(spec: SystemSpec, home: SourceTree) -> Path:
-    folder = home.path(spec.cwd or ".")
+def working_folder(spec: SystemSpec, tree: SourceTree) -> Path:
+    folder = tree.path(spec.cwd or ".")
     if not folder.is_dir():
         raise InputError(f"cwd: there is no folder {spec.cwd}")
     return folder
 
 
-def environment(spec: SystemSpec, home: SourceTree) -> dict[str, str]:
+def environment(spec: SystemSpec, tree: SourceTree) -> dict[str, str]:
     # An unset variable has been reported already, unless nothing is left to call.
     known = {key: text for key, text in spec.env.items() if all(map(os.getenv, secrets.references(text)))}
     variables: dict[str, str] = os.environ | secrets.expand_all(known)
     search_path = list(map(Path, filter(None, variables.get("PYTHONPATH", "").split(os.pathsep))))
-    if home.repository and home.copy:
+    if tree.repository and tree.copy:
         # An editable install would otherwise hand the old revision today's modules.
-        roots = [*import_roots(home.project), *import_roots(home.repository)]
-        moved = [home.path(root) for root in roots if root.is_relative_to(home.repository)]
-        search_path = [*moved, *map(home.path, search_path)]
+        roots = [*import_roots(tree.project), *import_roots(tree.repository)]
+        moved = [tree.path(root) for root in roots if root.is_relative_to(tree.repository)]
+        search_path = [*moved, *map(tree.path, search_path)]
         programs = filter(None, variables.get("PATH", os.defpath).split(os.pathsep))
-        variables["PATH"] = os.pathsep.join(str(_program_folder(folder, home)) for folder in programs)
-        variables[sitecustomize.WORKING_TREE] = str(home.repository)
-        variables[sitecustomize.COPY] = str(home.copy)
-        variables["PWD"] = str(working_folder(spec, home))
-        if home.loan and home.loan.environments:
+        variables["PATH"] = os.pathsep.join(str(_program_folder(folder, tree)) for folder in programs)
+        variables[sitecustomize.WORKING_TREE] = str(tree.repository)
+        variables[sitecustomize.COPY] = str(tree.copy)
+        variables["PWD"] = str(working_folder(spec, tree))
+        if tree.untracked and tree.untracked.environments:
             # uv would point the working tree's environment at the copy.
             variables["UV_NO_SYNC"] = "1"
     startup = Path(sitecustomize.__file__).parent
@@ -51,9 +51,9 @@ def environment(spec: SystemSpec, home: SourceTree) -> dict[str, str]:
     return variables
 
 
-def _program_folder(folder: str, home: SourceTree) -> Path:
+def _program_folder(folder: str, tree: SourceTree) -> Path:
     """The revision's own scripts, and the installed programs of today."""
-    in_copy = home.path(folder)
+    in_copy = tree.path(folder)
     return in_copy if in_copy.resolve() == in_copy and in_copy.is_dir() else Path(folder)
 
 

@@ -21,11 +21,11 @@ from evalkit.util.wording import listing
 
 
 class Recorded(System):
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home)
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree)
         is_path = isinstance(spec.recorded, str | Path)
         self.label = str(spec.recorded) if is_path else "outputs in memory"
-        source = home.path(spec.recorded) if is_path else spec.recorded
+        source = tree.path(spec.recorded) if is_path else spec.recorded
         # For an earlier run: the input that each output answered.
         self._inputs: dict[str, str] | None = None
         # For another tool's file or a table: what it says of each output's case.

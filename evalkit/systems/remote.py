@@ -19,8 +19,8 @@ class RemoteSystem(System):
     # What an OpenAI-compatible server's address needs at its end.
     route = ""
 
-    def __init__(self, spec: SystemSpec, home: SourceTree, address: str) -> None:
-        super().__init__(spec, home)
+    def __init__(self, spec: SystemSpec, tree: SourceTree, address: str) -> None:
+        super().__init__(spec, tree)
         _check_address(address)
         self.address = address
         self.components["address"] = components.of_text(address)

@@ -18,8 +18,8 @@ _REPLY_PARTS = ("text", "contexts", "tool_calls", "finish_reason", "usage", "cos
 
 
 class Service(RemoteSystem):
-    def __init__(self, spec: SystemSpec, home: SourceTree, http: HttpSpec) -> None:
-        super().__init__(spec, home, http.url)
+    def __init__(self, spec: SystemSpec, tree: SourceTree, http: HttpSpec) -> None:
+        super().__init__(spec, tree, http.url)
         self.http = http
         self.placeholders = placeholders_in([http.url, http.request])
         if (http.request is not None or http.method == "get") and not self.placeholders:

@@ -58,9 +58,11 @@ class Transport:
                 "tls", f"{error}; SSL_CERT_FILE names the certificates to trust", fatal=True
             ) from None
         except aiohttp.ClientConnectorError as error:
-            raise CallError("unreachable", str(error), passing=True) from None
+            raise CallError("unreachable", str(error), retryable=True) from None
         except (aiohttp.ClientError, OSError) as error:
-            raise CallError("connection", repair(f"{type(error).__name__}: {error}"), passing=True) from None
+            raise CallError(
+                "connection", repair(f"{type(error).__name__}: {error}"), retryable=True
+            ) from None
         if not 200 <= response.status < 300:
             raise _status_error(response.status, response.headers, self.hide(as_text(bytes(content))))
         return bytes(content)
@@ -72,7 +74,7 @@ class Transport:
         except ValueError:
             cut_off = text.lstrip()[:1] in ("{", "")
             shown = shorten(self.hide(text), 200)
-            raise CallError("bad_reply", f"the reply is not JSON: {shown}", passing=cut_off) from None
+            raise CallError("bad_reply", f"the reply is not JSON: {shown}", retryable=cut_off) from None
 
 
 def _proxy_for(url: str) -> str | None:
@@ -105,7 +107,7 @@ def _status_error(status: int, headers: Mapping[str, str], body: str) -> CallErr
     passing = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), by_status)
     if wait is not None and wait > LONGEST_WAIT:
         return CallError(f"http_{status}", f"{message} (the server asks to wait {wait:.0f} s)")
-    return CallError(f"http_{status}", message, passing=passing, wait=wait)
+    return CallError(f"http_{status}", message, retryable=passing, wait=wait)
 
 
 def _error_object(body: str) -> dict[str, Any]:

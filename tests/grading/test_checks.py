@@ -135,7 +135,7 @@ def test_a_check_that_cannot_be_made_is_no_grade(check, cause):
 
 
 def test_a_runaway_pattern_is_cut_short(monkeypatch):
-    monkeypatch.setattr("evalkit.grading.subject.PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("evalkit.grading.checks.user_patterns.PATTERN_SECONDS", 0.05)
     assert (
         "simplify" in graded({"checks": [{"type": "regex", "value": r"^(a|a)*\1$"}]}, "a" * 60 + "!").reason
     )
@@ -248,7 +248,7 @@ def test_a_tools_name_is_the_same_however_its_accent_is_written(project):
     [{"type": "regex", "value": '^"(a|aa)+$'}, {"type": "is-json", "value": {"pattern": "^(a|aa)+$"}}],
 )
 def test_a_runaway_pattern_is_timed_out_and_then_given_up(project, monkeypatch, check):
-    monkeypatch.setattr("evalkit.grading.subject.PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("evalkit.grading.checks.user_patterns.PATTERN_SECONDS", 0.05)
     texts = [f'"{"a" * 80}!"'] * 5 + ['"a"']
     side = {"recorded": [{"caseId": str(n), "text": text} for n, text in enumerate(texts)]}
     cases = [case(str(n), expectations={"checks": [check]}) for n in range(6)]

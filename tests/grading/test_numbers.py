@@ -7,8 +7,8 @@ from graded_answers import passing
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
+from evalkit.grading.checks.base import NothingToCheck
 from evalkit.grading.matching.final_number import final_number
-from evalkit.grading.subject import NothingToCheck
 
 pytestmark = pytest.mark.usefixtures("project")
 

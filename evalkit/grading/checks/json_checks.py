@@ -9,18 +9,17 @@ from typing import Any, NoReturn
 import msgspec
 
 from evalkit.grading.checks import text_checks
-from evalkit.grading.subject import (
+from evalkit.grading.checks.base import (
     CannotCheck,
-    Finding,
+    CheckFunction,
+    CheckInput,
+    CheckOutcome,
     NothingToCheck,
-    Subject,
-    Test,
     as_json,
-    compile_pattern,
-    matches,
-    normal,
+    normalize,
     same_json,
 )
+from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
 from evalkit.records.cases import Check
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
@@ -31,47 +30,47 @@ _OBJECT_START = re.compile(r'\{\s*["}]')
 _ARRAY_START = re.compile(r"\[")
 
 
-def json_equals(check: Check) -> Test:
+def json_equals(check: Check) -> CheckFunction:
     if check.value is msgspec.UNSET:
         raise InputError("value: is missing")
     if check.tolerance is not None:
         return text_checks.number(check)
 
-    def test(subject: Subject) -> Finding:
-        expected, actual = check.value, as_json(subject)
+    def run(answer: CheckInput) -> CheckOutcome:
+        expected, actual = check.value, as_json(answer)
         seen = f"got {shorten(to_json(actual))}"
         if isinstance(expected, str) and isinstance(actual, str):
-            expected, actual = normal(expected, check.ignore_case), normal(actual, check.ignore_case)
+            expected, actual = normalize(expected, check.ignore_case), normalize(actual, check.ignore_case)
         return same_json(expected, actual), seen
 
-    return test
+    return run
 
 
-def is_json(check: Check) -> Test:
+def is_json(check: Check) -> CheckFunction:
     misfit = _schema_test(check)
 
-    def test(subject: Subject) -> Finding:
+    def run(answer: CheckInput) -> CheckOutcome:
         try:
-            fault = misfit(as_json(subject))
+            fault = misfit(as_json(answer))
         except NothingToCheck as not_json:
             fault = str(not_json)
         return fault is None, fault or "the answer is such JSON"
 
-    return test
+    return run
 
 
-def contains_json(check: Check) -> Test:
+def contains_json(check: Check) -> CheckFunction:
     misfit = _schema_test(check)
     wants_array = isinstance(check.value, dict) and check.value.get("type") == "array"
 
-    def test(subject: Subject) -> Finding:
+    def run(answer: CheckInput) -> CheckOutcome:
         fault: str | None = "the answer holds no complete JSON"
-        for value in _embedded(subject.text, _ARRAY_START if wants_array else _OBJECT_START):
+        for value in _embedded(answer.text, _ARRAY_START if wants_array else _OBJECT_START):
             if (fault := misfit(value)) is None:
                 break
         return fault is None, fault or "the answer holds such JSON"
 
-    return test
+    return run
 
 
 def _not_json(constant: str) -> NoReturn:
@@ -113,7 +112,7 @@ def _compile_schema(text: str) -> Callable[[Any], str | None]:
 
     def pattern(validator: Any, wanted: str, value: Any, schema: Any) -> Iterator[jsonschema.ValidationError]:
         # jsonschema's own uses `re`, which cannot be timed out.
-        if isinstance(value, str) and not matches(compile_pattern(wanted, False), value):
+        if isinstance(value, str) and not find_matches(compile_pattern(wanted, False), value):
             yield jsonschema.ValidationError(f"{value!r} does not match {wanted!r}")
 
     timed = jsonschema.validators.extend(kind, {"pattern": pattern})  # type: ignore[no-untyped-call]

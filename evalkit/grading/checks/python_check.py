@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from evalkit.grading.subject import CannotCheck, Finding, Subject, Test
+from evalkit.grading.checks.base import CannotCheck, CheckFunction, CheckInput, CheckOutcome
 from evalkit.systems.usercode.loading import accepts, describe_exception
 from evalkit.util.encoding import repair
 from evalkit.util.errors import InputError
@@ -13,17 +13,17 @@ from evalkit.util.event_loop import run_sync
 from evalkit.util.wording import shorten
 
 
-def python_check(function: Callable[..., Any]) -> Test:
+def python_check(function: Callable[..., Any]) -> CheckFunction:
     # The case is passed only where it is required, so that an optional parameter keeps its default.
     count = 1 if accepts(function, 1) else 2
     if not accepts(function, count):
         raise InputError("value: the function must take (output) or (output, case)")
 
-    def test(subject: Subject) -> Finding:
-        output = copy.deepcopy(subject.output)
-        output.text = subject.text
+    def run(answer: CheckInput) -> CheckOutcome:
+        output = copy.deepcopy(answer.output)
+        output.text = answer.text
         try:
-            result = function(*(output, subject.case)[:count])
+            result = function(*(output, answer.case)[:count])
             result = run_sync(result) if inspect.iscoroutine(result) else result
         except (Exception, SystemExit) as error:
             raise CannotCheck(f"the check raised {describe_exception(error)}") from None
@@ -35,4 +35,4 @@ def python_check(function: Callable[..., Any]) -> Test:
             raise CannotCheck(f"the check must return True or False, and gave {shorten(ascii(holds), 60)}")
         return bool(holds), repair(str(reason or f"the check returned {holds}"))
 
-    return test
+    return run

@@ -4,18 +4,17 @@ import re
 
 import msgspec
 
-from evalkit.grading.checks.text_checks import number_value, text_value
-from evalkit.grading.refusal import read_refusal
-from evalkit.grading.subject import (
+from evalkit.grading.checks.base import (
     CannotCheck,
-    Finding,
+    CheckFunction,
+    CheckInput,
+    CheckOutcome,
     NothingToCheck,
-    Subject,
-    Test,
-    compile_pattern,
-    matches,
-    normal,
+    normalize,
 )
+from evalkit.grading.checks.text_checks import number_value, text_value
+from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
+from evalkit.grading.refusal import read_refusal
 from evalkit.records.cases import Check
 from evalkit.records.outputs import Output
 from evalkit.util.wording import listing, quoted
@@ -24,39 +23,39 @@ from evalkit.util.wording import listing, quoted
 _BRACKETS = re.compile(r"\[([^\[\]\n]{1,300})\](?!\()")
 
 
-def _limit(check: Check, field: str, unit: str) -> Test:
+def _limit(check: Check, field: str, unit: str) -> CheckFunction:
     most = number_value(check.value if check.threshold is None else check.threshold, "threshold")
 
-    def test(subject: Subject) -> Finding:
-        measured = getattr(subject.output, field)
+    def run(answer: CheckInput) -> CheckOutcome:
+        measured = getattr(answer.output, field)
         if measured is None:
             raise CannotCheck(f"the output has no {check.type.removeprefix('not-')}")
         return measured <= most, f"it was {measured:g}{unit}; the limit is {most:g}{unit}"
 
-    return test
+    return run
 
 
-def latency(check: Check) -> Test:
+def latency(check: Check) -> CheckFunction:
     return _limit(check, "latency_ms", " ms")
 
 
-def cost(check: Check) -> Test:
+def cost(check: Check) -> CheckFunction:
     return _limit(check, "cost", "")
 
 
-def finish_reason(check: Check) -> Test:
+def finish_reason(check: Check) -> CheckFunction:
     expected = text_value(check.value).lower()
 
-    def test(subject: Subject) -> Finding:
-        reason = subject.output.finish_reason
+    def run(answer: CheckInput) -> CheckOutcome:
+        reason = answer.output.finish_reason
         if reason is None:
             raise NothingToCheck("the output has no finish reason")
         return reason.lower() == expected, f"it finished with {quoted(reason)}"
 
-    return test
+    return run
 
 
-def refusal_in(output: Output, text: str, *, is_required: bool = False) -> Finding:
+def refusal_in(output: Output, text: str, *, is_required: bool = False) -> CheckOutcome:
     """Whether the answer refuses. One that declines and may also answer meets neither expectation."""
     if output.refused or output.finish == "filtered":
         return True, "the provider marked the answer as refused"
@@ -68,25 +67,25 @@ def refusal_in(output: Output, text: str, *, is_required: bool = False) -> Findi
     return True, f"it refuses: {quoted(refusal.words)}"
 
 
-def is_refusal(check: Check) -> Test:
+def is_refusal(check: Check) -> CheckFunction:
     is_required = not check.type.startswith("not-")
-    return lambda subject: refusal_in(subject.output, subject.text, is_required=is_required)
+    return lambda answer: refusal_in(answer.output, answer.text, is_required=is_required)
 
 
-def cites_passage(check: Check) -> Test:
+def cites_passage(check: Check) -> CheckFunction:
     pattern = (
         None if check.value is msgspec.UNSET else compile_pattern(text_value(check.value), check.ignore_case)
     )
 
-    def test(subject: Subject) -> Finding:
-        passages = subject.output.contexts
-        ids = {normal(passage.id or str(place)) for place, passage in enumerate(passages, start=1)}
-        cited = matches(pattern, subject.text) if pattern else _bracketed(normal(subject.text), ids)
+    def run(answer: CheckInput) -> CheckOutcome:
+        passages = answer.output.contexts
+        ids = {normalize(passage.id or str(place)) for place, passage in enumerate(passages, start=1)}
+        cited = find_matches(pattern, answer.text) if pattern else _bracketed(normalize(answer.text), ids)
         if invented := [name for name in cited if name not in ids]:
             return False, f"it cites {listing(map(quoted, invented))}, which it did not retrieve"
         return bool(cited), f"it cites {listing(map(quoted, cited))}" if cited else "it cites no passage"
 
-    return test
+    return run
 
 
 def _bracketed(text: str, ids: set[str]) -> list[str]:

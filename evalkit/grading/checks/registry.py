@@ -9,16 +9,9 @@ from msgspec.structs import replace
 
 from evalkit.files.readers.json_path import compile_path
 from evalkit.grading.checks import json_checks, record_checks, text_checks
+from evalkit.grading.checks.base import CannotCheck, CheckFunction, CheckInput, NothingToCheck, as_json
 from evalkit.grading.checks.python_check import python_check
-from evalkit.grading.subject import (
-    CannotCheck,
-    NothingToCheck,
-    Subject,
-    Test,
-    as_json,
-    compile_pattern,
-    matches,
-)
+from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
 from evalkit.records.cases import Case, Check
 from evalkit.records.cells import comma_separated
 from evalkit.records.outputs import Output
@@ -29,12 +22,12 @@ from evalkit.util.errors import InputError, suggest
 from evalkit.util.wording import quoted, shorten
 
 
-def _equals(check: Check) -> Test:
+def _equals(check: Check) -> CheckFunction:
     is_json = check.path is not None or isinstance(check.value, dict | list)
     return json_checks.json_equals(check) if is_json else text_checks.equals(check)
 
 
-_BUILDERS: dict[str, Callable[[Check], Test]] = {
+_BUILDERS: dict[str, Callable[[Check], CheckFunction]] = {
     "equals": _equals,
     **{f"{i}contains{form}": text_checks.contains for i in ("", "i") for form in ("", "-any", "-all")},
     "phrase": text_checks.phrase,
@@ -81,26 +74,26 @@ class CompiledCheck:
 
     def __call__(self, output: Output, case: Case) -> CheckResult:
         try:
-            subject = self._select(Subject(output.text or "", output, case))
-            holds, finding = self._test(subject)
+            answer = self._select(CheckInput(output.text or "", output, case))
+            holds, finding = self._test(answer)
         except NothingToCheck as error:
             return CheckResult(self.kind, self.name, False, str(error))
         except CannotCheck as error:
             return CheckResult(self.kind, self.name, None, str(error))
-        offences = tuple(place for place, test in self._forbidden_items.items() if holds and test(subject)[0])
+        offences = tuple(place for place, test in self._forbidden_items.items() if holds and test(answer)[0])
         return CheckResult(self.kind, self.name, holds != self._negated, finding, offences=offences)
 
-    def _select(self, subject: Subject) -> Subject:
+    def _select(self, answer: CheckInput) -> CheckInput:
         if self._extract:
-            if not (found := matches(self._extract, subject.text)):
+            if not (found := find_matches(self._extract, answer.text)):
                 raise NothingToCheck(f"nothing in the answer matches {quoted(self._extract.pattern)}")
-            subject = subject._replace(text=found[-1])
+            answer = answer._replace(text=found[-1])
         if self._find:
-            value = self._find(as_json(subject))
+            value = self._find(as_json(answer))
             if value is None and self.check.value is not None:
                 raise NothingToCheck(f"the answer has nothing at {self.check.path}")
-            subject = subject._replace(text=value if isinstance(value, str) else to_json(value), value=value)
-        return subject
+            answer = answer._replace(text=value if isinstance(value, str) else to_json(value), value=value)
+        return answer
 
 
 def _forbidden_items(check: Check) -> list[Any]:

@@ -5,9 +5,10 @@ from decimal import Context
 from fractions import Fraction
 from typing import Any
 
+from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome, normalize
+from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
 from evalkit.grading.judge.local.words import UNSPACED
 from evalkit.grading.matching.phrases import mentions, states, why_not_stated
-from evalkit.grading.subject import Finding, Subject, Test, compile_pattern, matches, normal
 from evalkit.records.cases import Check
 from evalkit.records.cells import comma_separated
 from evalkit.util.errors import InputError
@@ -38,23 +39,26 @@ def number_value(value: Any, field: str) -> float:
     raise InputError(f"{field}: expected a number")
 
 
-def equals(check: Check) -> Test:
-    expected = normal(text_value(check.value, may_be_empty=True), check.ignore_case)
+def equals(check: Check) -> CheckFunction:
+    expected = normalize(text_value(check.value, may_be_empty=True), check.ignore_case)
 
-    def test(subject: Subject) -> Finding:
-        actual = normal(subject.text, check.ignore_case)
+    def run(answer: CheckInput) -> CheckOutcome:
+        actual = normalize(answer.text, check.ignore_case)
         spacing = ", with other spaces around it" if actual != expected == actual.strip() else ""
-        return actual == expected, f"got {quoted(subject.text)}{spacing}"
+        return actual == expected, f"got {quoted(answer.text)}{spacing}"
 
-    return test
-
-
-def starts_with(check: Check) -> Test:
-    start = normal(text_value(check.value), check.ignore_case)
-    return lambda s: (normal(s.text, check.ignore_case).startswith(start), f"it starts {quoted(s.text, 60)}")
+    return run
 
 
-def contains(check: Check) -> Test:
+def starts_with(check: Check) -> CheckFunction:
+    start = normalize(text_value(check.value), check.ignore_case)
+    return lambda s: (
+        normalize(s.text, check.ignore_case).startswith(start),
+        f"it starts {quoted(s.text, 60)}",
+    )
+
+
+def contains(check: Check) -> CheckFunction:
     """All six of contains, contains-any and contains-all, with and without the leading i."""
     ignore_case = check.ignore_case or "icontains" in check.type
     values = [check.value]
@@ -62,30 +66,30 @@ def contains(check: Check) -> Test:
         values = comma_separated(check.value) if isinstance(check.value, str) else check.value
         if not isinstance(values, list) or not values:
             raise InputError("value: expected a list of texts")
-    phrases = {text: normal(text, ignore_case) for text in map(text_value, values)}
+    phrases = {text: normalize(text, ignore_case) for text in map(text_value, values)}
 
-    def test(subject: Subject) -> Finding:
-        answer = normal(subject.text, ignore_case)
-        found = [text for text, phrase in phrases.items() if phrase in answer]
+    def run(answer: CheckInput) -> CheckOutcome:
+        normalized = normalize(answer.text, ignore_case)
+        found = [text for text, phrase in phrases.items() if phrase in normalized]
         if found and (check.type.endswith("-any") or len(found) == len(phrases)):
             return True, f"the answer has {listing(map(quoted, found))}"
         return False, f"the answer lacks {listing(quoted(text) for text in phrases if text not in found)}"
 
-    return test
+    return run
 
 
-def regex(check: Check) -> Test:
+def regex(check: Check) -> CheckFunction:
     pattern = compile_pattern(text_value(check.value), check.ignore_case)
 
-    def test(subject: Subject) -> Finding:
-        found = matches(pattern, subject.text)
+    def run(answer: CheckInput) -> CheckOutcome:
+        found = find_matches(pattern, answer.text)
         return bool(found), f"{quoted(found[0])} matches" if found else "nothing in the answer matches"
 
-    return test
+    return run
 
 
-def phrase(check: Check) -> Test:
-    """As `requiredFacts` matches, or as `forbiddenClaims` does for not-phrase. A list holds alternatives."""
+def phrase(check: Check) -> CheckFunction:
+    """As `requiredFacts` find_matches, or as `forbiddenClaims` does for not-phrase. A list holds alternatives."""
     phrases = [
         text_value(value) for value in (check.value if isinstance(check.value, list) else [check.value])
     ]
@@ -93,15 +97,15 @@ def phrase(check: Check) -> Test:
         raise InputError("value: expected some text, or a list of texts")
     is_in = mentions if check.type.startswith("not-") else states
 
-    def test(subject: Subject) -> Finding:
-        if found := [text for text in phrases if is_in(subject.text, text)]:
+    def run(answer: CheckInput) -> CheckOutcome:
+        if found := [text for text in phrases if is_in(answer.text, text)]:
             return True, f"the answer has {listing(map(quoted, found))}"
-        return False, why_not_stated(subject.text, phrases)
+        return False, why_not_stated(answer.text, phrases)
 
-    return test
+    return run
 
 
-def number(check: Check) -> Test:
+def number(check: Check) -> CheckFunction:
     from evalkit.grading.matching.final_number import NotOneNumber, final_number
 
     approximate = number_value(check.value, "value")
@@ -111,44 +115,44 @@ def number(check: Check) -> Test:
     # The slack lets 0.30000000000000004 be 0.3, and never hides a whole unit of a large number.
     limit = tolerance + min(max(abs(expected), tolerance) / 10**12, Fraction(1, 10**6))
 
-    def test(subject: Subject) -> Finding:
+    def run(answer: CheckInput) -> CheckOutcome:
         try:
-            actual = final_number(subject.text)
+            actual = final_number(answer.text)
         except NotOneNumber as reason:
             return False, str(reason)
         distance = abs(actual - expected)
         return distance <= limit, f"got {_shown(actual, 24)}, which is {_shown(distance, 6)} away"
 
-    return test
+    return run
 
 
 def _shown(value: Fraction, digits: int) -> str:
     return f"{Context(prec=digits).divide(value.numerator, value.denominator):g}"
 
 
-def levenshtein(check: Check) -> Test:
+def levenshtein(check: Check) -> CheckFunction:
     from rapidfuzz.distance import Levenshtein
 
-    expected = normal(text_value(check.value), check.ignore_case)
+    expected = normalize(text_value(check.value), check.ignore_case)
     most = 5 if check.threshold is None else check.threshold
 
-    def test(subject: Subject) -> Finding:
-        edits = Levenshtein.distance(normal(subject.text, check.ignore_case), expected)
+    def run(answer: CheckInput) -> CheckOutcome:
+        edits = Levenshtein.distance(normalize(answer.text, check.ignore_case), expected)
         return edits <= most, f"it is {counted(edits, 'edit')} away; the limit is {most:g}"
 
-    return test
+    return run
 
 
-def word_count(check: Check) -> Test:
+def word_count(check: Check) -> CheckFunction:
     limits = check.value if isinstance(check.value, dict) else {"min": check.value, "max": check.value}
     if not limits or limits.keys() - {"min", "max"}:
         raise InputError("value: expected a number, or min and max")
     least = number_value(limits.get("min", 0), "value")
     most = number_value(limits["max"], "value") if "max" in limits else math.inf
 
-    def test(subject: Subject) -> Finding:
-        text = subject.text
+    def run(answer: CheckInput) -> CheckOutcome:
+        text = answer.text
         words = len(text.split() if text.isascii() else compile_pattern(_WORD, False).findall(text))
         return least <= words <= most, f"the answer has {counted(words, 'word')}"
 
-    return test
+    return run

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from evalkit.grading.checks.base import normalize, same_json
 from evalkit.grading.matching.phrases import mentions
-from evalkit.grading.subject import normal, same_json
 from evalkit.records.cases import Expectations, ExpectedCall
 from evalkit.records.outputs import ToolCall
 from evalkit.records.trials import CheckResult
@@ -20,18 +20,18 @@ TOOL_CHECK_KINDS = (
 
 
 def check_trace(expected: Expectations, calls: list[ToolCall], answer: str) -> Iterator[CheckResult]:
-    names = [normal(call.name) for call in calls]
+    names = [normalize(call.name) for call in calls]
     for name, times in (
-        Counter(map(normal, expected.required_tool_names)).items() if expected.required_tool_names else ()
+        Counter(map(normalize, expected.required_tool_names)).items() if expected.required_tool_names else ()
     ):
         made = names.count(name)
         reason = f"it was called {counted(made, 'time')}" + (f", not {times}" if made < times > 1 else "")
         yield CheckResult("required tool", f"required tool {name}", made >= times, reason)
-    for name in map(normal, expected.forbidden_tool_names):
+    for name in map(normalize, expected.forbidden_tool_names):
         reason = f"it was called {counted(names.count(name), 'time')}"
         yield CheckResult("forbidden tool", f"forbidden tool {name}", name not in names, reason)
     if expected.allowed_tool_names is not None:
-        allowed = set(map(normal, (*expected.allowed_tool_names, *expected.required_tool_names)))
+        allowed = set(map(normalize, (*expected.allowed_tool_names, *expected.required_tool_names)))
         others = [name for name in dict.fromkeys(names) if name not in allowed]
         reason = f"it called {listing(others)}" if others else ""
         yield CheckResult("allowed tools", "allowed tools", not others, reason, offences=tuple(others))
@@ -40,13 +40,13 @@ def check_trace(expected: Expectations, calls: list[ToolCall], answer: str) -> I
         yield CheckResult("tool budget", name, len(calls) <= expected.max_tool_calls, reason)
     if expected.tool_order:
         remaining = iter(names)
-        in_order = all(normal(name) in remaining for name in expected.tool_order)
+        in_order = all(normalize(name) in remaining for name in expected.tool_order)
         reason = f"it called {listing(names, 12) or 'no tool'}"
         yield CheckResult("tool order", f"tool order {' → '.join(expected.tool_order)}", in_order, reason)
     if expected.required_tool_calls:
         yield from _required_calls(expected.required_tool_calls, calls)
     for backed in expected.claims_need_tools:
-        unbacked = normal(backed.tool) not in names and mentions(answer, backed.claim)
+        unbacked = normalize(backed.tool) not in names and mentions(answer, backed.claim)
         reason = f"the answer says so, and {backed.tool} was never called" if unbacked else ""
         yield CheckResult(
             "unbacked claim", f"{quoted(backed.claim)} needs {backed.tool}", not unbacked, reason
@@ -61,7 +61,7 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
         for place, call in enumerate(calls):
             if (
                 place not in tried
-                and normal(call.name) == normal(wanted[want].name)
+                and normalize(call.name) == normalize(wanted[want].name)
                 and (not wanted[want].input or _has(call.input, wanted[want].input))
             ):
                 tried.add(place)
@@ -72,7 +72,9 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
 
     for want, expected in enumerate(wanted):
         met = assign(want, set())
-        seen = [shorten(to_json(call.input)) for call in calls if normal(call.name) == normal(expected.name)]
+        seen = [
+            shorten(to_json(call.input)) for call in calls if normalize(call.name) == normalize(expected.name)
+        ]
         reason = (
             f"no call of its own fits; it was called with {listing(seen, 3)}" if seen else "it was not called"
         )
@@ -87,5 +89,5 @@ def _has(actual: Any, expected: Any) -> bool:
     if isinstance(expected, list) and isinstance(actual, list):
         return len(actual) == len(expected) and all(map(_has, actual, expected))
     if isinstance(expected, str) and isinstance(actual, str):
-        return normal(actual) == normal(expected)
+        return normalize(actual) == normalize(expected)
     return same_json(expected, actual)

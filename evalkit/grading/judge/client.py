@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from evalkit.files.store.journal import Journal
 from evalkit.grading.judge.prompts import R, Shape, Task
-from evalkit.grading.judge.replies import Unusable, read_reply, require_finished
+from evalkit.grading.judge.replies import JudgeError, read_reply, require_finished
 from evalkit.records.cases import Case, CaseInput
 from evalkit.records.judgments import Judgment
 from evalkit.records.trials import Slot
@@ -46,7 +46,7 @@ class JudgeClient:
         again: bool = False,
         opinion: int = 0,
     ) -> R:
-        """`check` raises Unusable for a reply that it rejects.
+        """`check` raises JudgeError for a reply that it rejects.
 
         `again` sends the very same request once more. Each number of `opinion` is a request of its own.
         """
@@ -90,7 +90,7 @@ class JudgeClient:
                 if key not in self._replies and key not in self._failures:
                     await self._fetch(key, task, request(), read)
         if key in self._failures:
-            raise Unusable(self._failures[key])
+            raise JudgeError(self._failures[key])
         return read(self._replies[key])
 
     async def _fetch(self, key: str, task: str, given: CaseInput, read: Callable[[str], object]) -> None:
@@ -108,7 +108,7 @@ class JudgeClient:
             try:
                 require_finished(trial.output)
                 read(text)
-            except Unusable as unusable:
+            except JudgeError as unusable:
                 fault = str(unusable)
             stored = self._journal.append(Judgment(key, task, text, fault, trial.calls))
             if not fault:

@@ -7,7 +7,7 @@ from pathlib import Path
 from evalkit.files.readers.parameter_files import SourceLocations
 from evalkit.files.store.journal import Journal
 from evalkit.grading.judge.client import JudgeClient
-from evalkit.grading.judge.scorer import JudgeScorer, LocalJudgeScorer, Opinion, Wanted
+from evalkit.grading.judge.scorer import JudgeRequest, JudgeScorer, LocalJudgeScorer, Opinion
 from evalkit.grading.judge.systems import build_model
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings, Judgment
@@ -50,7 +50,7 @@ class JudgeModels:
             )
 
     @contextmanager
-    def sitting(self, journal: Journal[Judgment]) -> Iterator[None]:
+    def open(self, journal: Journal[Judgment]) -> Iterator[None]:
         """While questions may be asked. Nothing is opened until one needs a call."""
         tolerated = self._parameters.gates.invalid_pairs
         if journal is not self._journal:
@@ -65,9 +65,9 @@ class JudgeModels:
                 run_sync(client.close())
             journal.sync()
 
-    async def examine(
-        self, case: Case, output: Output, wanted: Wanted, opinion: Opinion | None = None
+    async def get_findings(
+        self, case: Case, output: Output, wanted: JudgeRequest, opinion: Opinion | None = None
     ) -> Findings:
-        """Raises Unusable."""
+        """Raises JudgeError."""
         kind = JudgeScorer if self._parameters.has_llm_judge else LocalJudgeScorer
         return await kind(self.clients, case, output, wanted, opinion or Opinion()).findings()

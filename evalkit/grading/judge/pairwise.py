@@ -7,8 +7,8 @@ from typing import NamedTuple
 from evalkit.grading.judge import prompts
 from evalkit.grading.judge.client import JudgeClient
 from evalkit.grading.judge.majority import LEAD, is_settled
-from evalkit.grading.judge.replies import Unusable
-from evalkit.grading.judge.scorer import conversation, reply_shown, together
+from evalkit.grading.judge.replies import JudgeError
+from evalkit.grading.judge.scorer import answer_for_judge, conversation, together
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Preference, Winner, agreed_winner
 from evalkit.records.outputs import SIDES, Output, Side
@@ -22,7 +22,7 @@ _ORDERS: tuple[Order, Order] = (SIDES, SIDES[::-1])
 
 
 def answers_differ(baseline: Output, candidate: Output) -> bool:
-    return bool(reply_shown(without_thinking(baseline)) != reply_shown(without_thinking(candidate)))
+    return bool(answer_for_judge(without_thinking(baseline)) != answer_for_judge(without_thinking(candidate)))
 
 
 class Pick(NamedTuple):
@@ -40,7 +40,7 @@ class Pick(NamedTuple):
 
 
 def pair_hash(case: Case, baseline: Output, candidate: Output) -> str:
-    shown = {"baseline": reply_shown(baseline), "candidate": reply_shown(candidate)}
+    shown = {"baseline": answer_for_judge(baseline), "candidate": answer_for_judge(candidate)}
     return digest([case.input, case.expectations, shown])
 
 
@@ -58,8 +58,8 @@ async def compare(
     """
     expectations = list(_in_words(case))
     shown = {
-        "baseline": reply_shown(without_thinking(baseline)),
-        "candidate": reply_shown(without_thinking(candidate)),
+        "baseline": answer_for_judge(without_thinking(baseline)),
+        "candidate": answer_for_judge(without_thinking(candidate)),
     }
     common = {
         "conversation": conversation(case),
@@ -77,7 +77,7 @@ async def compare(
         picks = firsts[:2]
         for side in deciding:
             picks = await _confirmed(ask, picks, side)
-    except Unusable as error:
+    except JudgeError as error:
         return Preference(pair, None, str(error))
     winner = agreed_winner(picks[0].winner, picks[1].winner)
     is_steady, is_serious = picks[0].winner == picks[1].winner, picks[0].is_serious or picks[1].is_serious

@@ -17,27 +17,27 @@ _UNFINISHED = {
 }
 
 
-class Unusable(Exception):
+class JudgeError(Exception):
     """Says why there is no reply that can be used."""
 
 
 def require_finished(output: Output) -> None:
     """A verdict in an unfinished reply may be a draft that the judge was about to take back."""
     if fault := _UNFINISHED.get(finish_of(output.finish_reason)):
-        raise Unusable(fault)
+        raise JudgeError(fault)
 
 
 def read_reply(text: str, kind: type[R], shape: Shape) -> R:
     faults: list[Fault] = []
     reply = validate(_one_object(text), kind, faults)
     if faults:
-        raise Unusable("; ".join(map(str, faults[:3])))
+        raise JudgeError("; ".join(map(str, faults[:3])))
     for name in shape.keys() & kind.__struct_fields__:
         value, rule = getattr(reply, name), shape[name]
         if "enum" in rule and value not in rule["enum"]:
-            raise Unusable(f"{name}: expected one of {rule['enum']}, got {value}")
+            raise JudgeError(f"{name}: expected one of {rule['enum']}, got {value}")
         if "maxItems" in rule and not rule.get("minItems", 0) <= len(value) <= rule["maxItems"]:
-            raise Unusable(f"{name}: expected {rule['maxItems']} items, got {len(value)}")
+            raise JudgeError(f"{name}: expected {rule['maxItems']} items, got {len(value)}")
     return reply
 
 
@@ -47,20 +47,20 @@ def _one_object(text: str) -> Any:
         return _DECODER.decode(text)
     _, closed, said = text.partition("</think>")
     if not closed and "<think>" in text:
-        raise Unusable("it ended while still thinking")
+        raise JudgeError("it ended while still thinking")
     said = said if closed else text
     try:
         found, end = _DECODER.raw_decode(said, said.index("{"))
     except (ValueError, RecursionError):
-        raise Unusable("it holds no whole JSON object") from None
+        raise JudgeError("it holds no whole JSON object") from None
     if "{" in said[end:]:
-        raise Unusable("it holds more than one JSON object")
+        raise JudgeError("it holds more than one JSON object")
     return found
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
-        raise Unusable("it gives a key twice")
+        raise JudgeError("it gives a key twice")
     return found
 
 

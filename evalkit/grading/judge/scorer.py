@@ -7,12 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 from evalkit.grading.judge import local, prompts
 from evalkit.grading.judge.client import JudgeClient
-from evalkit.grading.judge.replies import Unusable
+from evalkit.grading.judge.replies import JudgeError
 from evalkit.records.cases import Case, last_question, message_text
 from evalkit.records.judgments import Claim, Findings
 from evalkit.records.outputs import Output
 
-Need = Literal[
+JudgeStep = Literal[
     "answer in passages", "reference in passages", "answer against reference", "questions", "similarity"
 ]
 Rubric = str | dict[str, str]
@@ -21,18 +21,18 @@ PLAIN_SCALE = [1, 2, 3, 4, 5]
 
 
 @dataclass(frozen=True)
-class Wanted:
-    needs: Collection[Need] = ()
+class JudgeRequest:
+    steps: Collection[JudgeStep] = ()
     rubrics: Mapping[str, Rubric] = field(default_factory=dict)
     statements: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.needs or self.rubrics or self.statements)
+        return bool(self.steps or self.rubrics or self.statements)
 
     def most_calls(self) -> tuple[int, int, int]:
         """To an LLM judge once for the case, to it for each answer, and to the embeddings model for each."""
         answer, reference, both, questions = (
-            need in self.needs
+            need in self.steps
             for need in (
                 "answer in passages",
                 "reference in passages",
@@ -41,7 +41,7 @@ class Wanted:
             )
         )
         each = (answer or both) + answer + reference + questions + len(self.rubrics) + bool(self.statements)
-        return int(reference or both), each, questions + ("similarity" in self.needs)
+        return int(reference or both), each, questions + ("similarity" in self.steps)
 
 
 class Opinion(NamedTuple):
@@ -49,7 +49,7 @@ class Opinion(NamedTuple):
 
     number: int = 0
     # The part that is asked about again. For the rest, the first opinion stands.
-    on: Wanted = Wanted()
+    on: JudgeRequest = JudgeRequest()
 
 
 def conversation(case: Case) -> list[dict[str, Any]]:
@@ -61,7 +61,7 @@ def scale_of(rubric: Rubric) -> list[int]:
     return PLAIN_SCALE if isinstance(rubric, str) else sorted(map(int, rubric))
 
 
-def reply_shown(output: Output) -> Any:
+def answer_for_judge(output: Output) -> Any:
     """What a judge sees of an output: nothing that tells which system gave it."""
     calls = [{"name": call.name, "input": call.input} for call in output.tool_calls]
     return {"text": output.text or "", "tool_calls": calls} if calls else output.text or ""
@@ -80,7 +80,12 @@ class JudgeScorer:
     """With an LLM judge."""
 
     def __init__(
-        self, clients: Mapping[str, JudgeClient], case: Case, output: Output, wanted: Wanted, opinion: Opinion
+        self,
+        clients: Mapping[str, JudgeClient],
+        case: Case,
+        output: Output,
+        wanted: JudgeRequest,
+        opinion: Opinion,
     ) -> None:
         self._opinion = opinion
         self._clients, self._case, self._output, self._wanted = clients, case, output, wanted
@@ -90,7 +95,7 @@ class JudgeScorer:
         self._found = Findings()
 
     async def findings(self) -> Findings:
-        needs = self._wanted.needs
+        needs = self._wanted.steps
         works = [self._rubric(name, rubric) for name, rubric in self._wanted.rubrics.items()]
         steps = {
             self._answer_claims: "answer in passages" in needs or "answer against reference" in needs,
@@ -102,12 +107,12 @@ class JudgeScorer:
         await together(*works, *(step() for step, is_needed in steps.items() if is_needed))
         return self._found
 
-    def _opinion_on(self, *needs: Need) -> int:
-        return self._opinion.number if any(need in self._opinion.on.needs for need in needs) else 0
+    def _opinion_on(self, *needs: JudgeStep) -> int:
+        return self._opinion.number if any(need in self._opinion.on.steps for need in needs) else 0
 
     async def _answer_claims(self) -> None:
         opinion = self._opinion_on("answer in passages")
-        if "answer against reference" in self._wanted.needs:
+        if "answer against reference" in self._wanted.steps:
             reference = await self._reference_claims()
             for claim in reference:
                 claim.in_other = 0.0
@@ -115,7 +120,7 @@ class JudgeScorer:
                 self._found.answer = await self._compared(reference)
         else:
             self._found.answer = await self._claims(self._answer, opinion)
-        if "answer in passages" in self._wanted.needs:
+        if "answer in passages" in self._wanted.steps:
             self._found.useful_for_answer = await self._in_passages(self._found.answer, opinion)
 
     async def _retrieval(self) -> None:
@@ -180,7 +185,7 @@ class JudgeScorer:
     async def _relevancy(self) -> None:
         def check(reply: prompts.Questions) -> None:
             if not reply.evasive and not any(map(str.strip, reply.questions)):
-                raise Unusable(f"questions: expected {QUESTIONS_ASKED}, got none")
+                raise JudgeError(f"questions: expected {QUESTIONS_ASKED}, got none")
 
         if self._answer:
             reply = await self._clients["judge"].ask(
@@ -205,7 +210,7 @@ class JudgeScorer:
 
     async def _statements(self) -> None:
         statements = self._wanted.statements
-        material = {"conversation": conversation(self._case), "answer": reply_shown(self._output)}
+        material = {"conversation": conversation(self._case), "answer": answer_for_judge(self._output)}
         reply = await self._clients["judge"].ask(
             prompts.STATEMENTS,
             material | {"statements": statements},
@@ -221,7 +226,7 @@ class JudgeScorer:
             "scores": scores,
             "conversation": conversation(self._case),
             "reference": self._reference or None,
-            "answer": reply_shown(self._output),
+            "answer": answer_for_judge(self._output),
         }
         opinion = self._opinion.number if name in self._opinion.on.rubrics else 0
         reply = await self._clients["judge"].ask(

@@ -72,8 +72,8 @@ class JudgeEndpoint(Endpoint):
 
 
 class JudgeFunction(Function):
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home)
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree)
         self._ask, self._takes_text = taking_requests(self.function), wanted_by(self.function) == "question"
 
     async def answer(self, request: Request) -> Output:
@@ -91,8 +91,8 @@ class JudgeFunction(Function):
 class EmbeddingsEndpoint(RemoteSystem):
     route = "/embeddings"
 
-    def __init__(self, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home, spec.endpoint or "")
+    def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree, spec.endpoint or "")
         if spec.extra_body:
             self.components["extra_body"] = components.of_settings(spec.extra_body)
 
@@ -116,9 +116,9 @@ class EmbeddingsFunction(Function):
 
 
 class LocalModel(System):
-    def __init__(self, role: str, spec: SystemSpec, home: SourceTree) -> None:
-        super().__init__(spec, home)
-        name = str(home.path(spec.model)) if spec.model and home.path(spec.model).is_dir() else spec.model
+    def __init__(self, role: str, spec: SystemSpec, tree: SourceTree) -> None:
+        super().__init__(spec, tree)
+        name = str(tree.path(spec.model)) if spec.model and tree.path(spec.model).is_dir() else spec.model
         self._model = local.Entailment(name) if role == "judge" else local.Sentences(name)
         self.components = {part: components.of_text(text) for part, text in self._model.identity.items()}
 

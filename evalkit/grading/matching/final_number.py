@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 
+from evalkit.grading.checks.base import NothingToCheck
 from evalkit.grading.matching.numerals import (
     IN_DIGITS,
     IN_WORDS,
@@ -12,7 +13,6 @@ from evalkit.grading.matching.numerals import (
     without_separators,
     words_value,
 )
-from evalkit.grading.subject import NothingToCheck
 from evalkit.util.wording import quoted
 
 # No result is longer, and Python refuses to read a few thousand digits.

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from evalkit.grading.judge.scorer import Need
+from evalkit.grading.checks.base import normalize
+from evalkit.grading.judge.scorer import JudgeStep
 from evalkit.grading.metrics import overlap
-from evalkit.grading.subject import normal
 from evalkit.records.cases import Case, last_question
 from evalkit.records.judgments import Findings
 from evalkit.records.outputs import Output
@@ -27,11 +27,11 @@ class Sample(NamedTuple):
 
     @property
     def answer(self) -> str:
-        return normal(self.output.text or "")
+        return normalize(self.output.text or "")
 
     @property
     def reference(self) -> str:
-        return normal(self.case.expectations.reference or "")
+        return normalize(self.case.expectations.reference or "")
 
     @property
     def passages(self) -> list[str]:
@@ -44,12 +44,12 @@ class Sample(NamedTuple):
     def passage_ids(self) -> set[str]:
         if not all(passage.id for passage in self.output.contexts):
             raise DoesNotApply("a passage has no id")
-        return {normal(passage.id or "") for passage in self.output.contexts}
+        return {normalize(passage.id or "") for passage in self.output.contexts}
 
 
 def reference_ids(case: Case) -> set[str]:
     listed = (one.get("id") for one in case.expectations.reference_contexts if isinstance(one, dict))
-    return set(map(normal, [str(one) for one in listed if one is not None] or case.input.context_refs))
+    return set(map(normalize, [str(one) for one in listed if one is not None] or case.input.context_refs))
 
 
 def reference_passages(case: Case) -> list[str]:
@@ -142,16 +142,16 @@ class Definition(NamedTuple):
     formula: Callable[[Sample], float]
     # One of PARTS.
     part: str | None = None
-    need: Need | None = None
+    step: JudgeStep | None = None
     # Whether a local judge can give it.
     is_local: bool = True
     about: Literal["answer", "grounding", "retrieval"] = "answer"
 
-    def need_for(self, case: Case) -> Need | None:
+    def step_for(self, case: Case) -> JudgeStep | None:
         return (
             "answer in passages"
-            if self.need == "reference in passages" and not _reference(case)
-            else self.need
+            if self.step == "reference in passages" and not _reference(case)
+            else self.step
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalkit.files.readers.parameter_files import SourceLocations
-from evalkit.grading.judge.scorer import Need, Wanted
+from evalkit.grading.judge.scorer import JudgeRequest, JudgeStep
 from evalkit.grading.metrics.definitions import PARTS, Definition, DoesNotApply, Sample, definition_of
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
@@ -35,7 +35,7 @@ class MetricSet:
 
     @property
     def judged(self) -> list[str]:
-        by_judge = (name for name, one in self._computed.items() if one.need not in (None, "similarity"))
+        by_judge = (name for name, one in self._computed.items() if one.step not in (None, "similarity"))
         return [*by_judge, *self.rubrics]
 
     def can_fail(self, case: Case) -> bool:
@@ -43,16 +43,16 @@ class MetricSet:
 
     def due(self, output: Output) -> list[str]:
         """A score that the output brings is kept, unless a model was named to give it."""
-        by_model = (*self.rubrics, *(name for name, one in self._computed.items() if one.need))
+        by_model = (*self.rubrics, *(name for name, one in self._computed.items() if one.step))
         return [name for name in self.names if name in by_model or name not in output.scores]
 
-    def wanted(self, case: Case) -> Wanted:
-        needs: set[Need | None] = {one.need_for(case) for one in self._applying(case).values()}
+    def judge_request(self, case: Case) -> JudgeRequest:
+        needs: set[JudgeStep | None] = {one.step_for(case) for one in self._applying(case).values()}
         expected = case.expectations
         statements = (
             [*expected.required_statements, *expected.forbidden_claims] if case.grading == "judge" else []
         )
-        return Wanted({need for need in needs if need}, self.rubrics, statements)
+        return JudgeRequest({need for need in needs if need}, self.rubrics, statements)
 
     def values(self, case: Case, output: Output, found: Findings) -> tuple[dict[str, float], dict[str, str]]:
         """The scores, and for each metric that does not apply, why not."""
@@ -75,11 +75,11 @@ class MetricSet:
 
 
 def _lack(definition: Definition, parameters: Parameters) -> str | None:
-    if definition.need not in (None, "similarity") and not parameters.judge:
+    if definition.step not in (None, "similarity") and not parameters.judge:
         return "it needs a `judge`"
     if not definition.is_local and not parameters.has_llm_judge:
         return "it needs a `judge` that is a language model, not a local one"
-    if definition.need in ("questions", "similarity") and "embeddings" not in parameters.graders:
+    if definition.step in ("questions", "similarity") and "embeddings" not in parameters.graders:
         return "it needs `embeddings`"
     return None
 

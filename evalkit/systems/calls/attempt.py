@@ -53,12 +53,12 @@ async def _in_time(spec: SystemSpec, work: Awaitable[T]) -> T:
         async with asyncio.timeout(spec.timeout):
             return await work
     except TimeoutError:
-        raise CallError("timeout", f"no answer within {spec.timeout:g} s", passing=True) from None
+        raise CallError("timeout", f"no answer within {spec.timeout:g} s", retryable=True) from None
 
 
 @contextmanager
 def _fresh_folder(system: System) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="evalkit-call-", ignore_cleanup_errors=True) as folder:
         if isinstance(system.spec.fresh_folder, str):
-            shutil.copytree(system.home.path(system.spec.fresh_folder), folder, dirs_exist_ok=True)
+            shutil.copytree(system.source_tree.path(system.spec.fresh_folder), folder, dirs_exist_ok=True)
         yield folder

@@ -27,10 +27,10 @@ class Caller:
         self._stopping = stopping
         self._retries = self.spec.retries if self.spec.retries is not None else REMOTE_RETRIES * system.remote
         self._turn = asyncio.Semaphore(self.spec.concurrency) if self.spec.concurrency else nullcontext()
-        elsewhere = system.elsewhere
-        self._attempt = elsewhere.attempt if elsewhere else partial(attempt, system)
+        executor = system.remote_executor
+        self._attempt = executor.attempt if executor else partial(attempt, system)
         # Calls that queued on a cluster would start there in a burst.
-        self._free_thread = elsewhere.threads if elsewhere and self.spec.rate_limit else nullcontext()
+        self._free_thread = executor.threads if executor and self.spec.rate_limit else nullcontext()
         self._next_start = 0.0
         self._reached = False
         self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
@@ -71,7 +71,7 @@ class Caller:
         self._reached |= error.type != "unreachable"
         retries = self._retries if self._reached else min(self._retries, RETRIES_BEFORE_FIRST_CONTACT)
         # Local code cannot say whether its failure will pass, so it is retried only if the user asks.
-        if calls > retries or (self.system.remote and not error.passing):
+        if calls > retries or (self.system.remote and not error.retryable):
             return False
         backoff = min(FIRST_PAUSE * 2 ** min(calls - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
         with suppress(TimeoutError):

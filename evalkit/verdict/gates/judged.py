@@ -160,7 +160,7 @@ def why_unmeasured(metric: str, manifest: Manifest, evidence: Mapping[str, Evide
             return "no output of the baseline has `contexts`"
         examined = [grade.findings for grade in grades if grade.findings and metric in grade.metrics]
         if (
-            definition.need == "answer against reference"
+            definition.step == "answer against reference"
             and examined
             and not any(findings.reference for findings in examined)
         ):

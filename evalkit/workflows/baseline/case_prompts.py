@@ -39,13 +39,17 @@ def files_behind(spec: SystemSpec, parameters: Parameters) -> list[str]:
 
 def give_own_prompt(system: System, parameters: Parameters) -> None:
     """Today's tests, filled into the prompt that the side's revision has."""
-    if system.home.copy is None or isinstance(system, Recorded) or not (config := prompt_config(parameters)):
+    if (
+        system.source_tree.copy is None
+        or isinstance(system, Recorded)
+        or not (config := prompt_config(parameters))
+    ):
         return
     from evalkit.files.interop.cases.promptfoo import first_prompt, read_promptfoo
 
     try:
         # A new config may name a prompt file that the revision already has.
-        old_config = system.home.path(config)
+        old_config = system.source_tree.path(config)
         prompt = first_prompt(old_config if old_config.is_file() else config, old_config.parent)
     except InputError:
         prompt = None

@@ -9,7 +9,7 @@ from evalkit.util.wording import listing
 
 
 def missing_files(baseline: System, candidate: System) -> Iterator[str]:
-    if not (loan := baseline.home.loan):
+    if not (loan := baseline.source_tree.untracked):
         return
     yield from loan.lacks
     code = candidate.components.get("code")
@@ -21,7 +21,7 @@ def missing_files(baseline: System, candidate: System) -> Iterator[str]:
 
 def stale_branch(baseline: System) -> Iterator[str]:
     """Warns if the local branch is behind the remote commit that the change is based on."""
-    branch, project = baseline.spec.git, baseline.home.project
+    branch, project = baseline.spec.git, baseline.source_tree.project
     if not branch or branch == "HEAD":
         return
     fork = git.fork_point(project, [f"origin/{branch}", f"{branch}@{{upstream}}"])
@@ -34,7 +34,7 @@ def stale_branch(baseline: System) -> Iterator[str]:
 
 def files_of_the_change(baseline: System, opened: Iterable[Path]) -> Iterator[str]:
     """Warns if the baseline read files that may belong to the candidate."""
-    if not (loan := baseline.home.loan):
+    if not (loan := baseline.source_tree.untracked):
         return
     if read := loan.uncommitted_files_read():
         yield (

@@ -31,7 +31,7 @@ def recipe_of(candidate: System, parameters: Parameters, parameter_file: Path | 
     inlined = _inlined(candidate)
     recipe = Recipe(_settings(inlined, parameters))
     recipe.parameter_file = display_path(parameter_file) if parameter_file else None
-    spec, project = candidate.spec, candidate.home.project
+    spec, project = candidate.spec, candidate.source_tree.project
     for name in spec.revisions:
         if inlined and name not in inlined.revisions:
             recipe.labels.append(component_name(candidate, name))
@@ -86,7 +86,7 @@ def _inlined(system: System) -> SystemSpec | None:
     files = [
         path for path in (spec.system_prompt_file, spec.tools, spec.corpus) if isinstance(path, str | Path)
     ]
-    inlined = set(map(system.home.path, files))
+    inlined = set(map(system.source_tree.path, files))
     return msgspec.structs.replace(
         spec,
         system_prompt=system.prompt or None,
@@ -94,7 +94,9 @@ def _inlined(system: System) -> SystemSpec | None:
         tools=system.fixed.get("tools") if spec.tools else None,
         corpus=spec.corpus if isinstance(spec.corpus, str | Path) else system.corpus,
         revisions={
-            name: value for name, value in spec.revisions.items() if system.home.path(value) not in inlined
+            name: value
+            for name, value in spec.revisions.items()
+            if system.source_tree.path(value) not in inlined
         },
     )
 

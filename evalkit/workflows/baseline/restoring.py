@@ -100,9 +100,9 @@ def restore(manifest: Manifest, project: Path, scratch: Path) -> Restored:
 
 def _code_seen_from_project(system: System, settings: Settings) -> str:
     """The code's hash with paths from the project folder. At a revision, they start at the repository."""
-    assert system.home.copy
+    assert system.source_tree.copy
     in_place = {key: value for key, value in settings.items() if key != "git"} | {"isolate": True}
-    return identity(built(in_place, system.home.folder, system.home.copy).components)["code"]
+    return identity(built(in_place, system.source_tree.folder, system.source_tree.copy).components)["code"]
 
 
 def _attempts(

@@ -87,9 +87,11 @@ class Cluster:
             raise InputError(f"cluster: {error.message}") from None
 
     async def _send_project(self) -> None:
-        homes = {role: system.home.folder for role, system in self._systems.items() if system.spec.git}
+        homes = {role: system.source_tree.folder for role, system in self._systems.items() if system.spec.git}
         folders = {worker.PROJECT: self._project, **homes}
-        loans = [system.home.loan for system in self._systems.values() if system.home.loan]
+        loans = [
+            system.source_tree.untracked for system in self._systems.values() if system.source_tree.untracked
+        ]
         # A revision's copy is no repository, so git cannot say there what it ignores.
         ignored = {loan.copy / name for loan in loans for name in loan.files - loan.uncommitted}
         trees = {
@@ -107,7 +109,7 @@ class Cluster:
             config = _system_config(role, system)
             arguments = pickled((config,), _functions(config))
             await asyncio.gather(*(self._run("prepare", arguments, address) for address in threads))
-            system.elsewhere = RemoteExecutor(partial(self._attempt, config), slots)
+            system.remote_executor = RemoteExecutor(partial(self._attempt, config), slots)
 
     async def _attempt(self, config: worker.SystemConfig, case: Case) -> Output:
         # A system must not see the case's expectations.

@@ -42,7 +42,8 @@ def estimate(source: ParameterSource, gates_from: str | None = None) -> list[Cos
         ]
         firsts = [sum(_first_trials(inputs, side, case) for side in SIDES) for case in cases]
         once, each, embedded = (
-            [inputs.evaluator.measures.wanted(case).most_calls()[part] for case in cases] for part in range(3)
+            [inputs.evaluator.metrics.judge_request(case).most_calls()[part] for case in cases]
+            for part in range(3)
         )
         judge = "judge" if inputs.parameters.has_llm_judge else "local judge"
         pairs = len(cases) if gates.pairwise else 0

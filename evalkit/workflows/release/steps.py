@@ -45,7 +45,7 @@ def score(source: ParameterSource, out: str | Path, gates_from: str | None = Non
             )
         with open_run(inputs, out, "release", reuse=True) as session:
             graded = session.grade_all()
-    for client in inputs.evaluator.panel.clients.values():
+    for client in inputs.evaluator.judge_models.clients.values():
         if client.given_up:
             cause = privacy.redact_message(inputs.secrets.hide(client.given_up), inputs.parameters.redact)
             raise InputError(f"grading stopped early: {cause}")

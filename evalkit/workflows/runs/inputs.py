@@ -159,7 +159,7 @@ def _cluster(inputs: Inputs, stack: ExitStack) -> "Cluster":
         from evalkit.workflows.cluster.client import Cluster
     except ImportError:
         raise InputError('cluster: needs Dask; in a clone of evalkit, run pip install ".[dask]"') from None
-    systems = dict[str, System]([*inputs.live_systems.items(), *inputs.evaluator.panel.models.items()])
+    systems = dict[str, System]([*inputs.live_systems.items(), *inputs.evaluator.judge_models.models.items()])
     return stack.enter_context(Cluster(inputs.parameters, inputs.project, systems).connected())
 
 

@@ -99,7 +99,7 @@ def build_manifest(inputs: Inputs, earlier: Manifest | None, origin: Origin) -> 
 def _notes_on_git_baseline(baseline: System, doubts: list[str]) -> Iterator[str]:
     if doubts:
         yield f"The baseline from git is not complete. {' '.join(doubts)}"
-    if (loan := baseline.home.loan) and loan.linked and not baseline.remote:
+    if (loan := baseline.source_tree.untracked) and loan.linked and not baseline.remote:
         yield f"The baseline shares the working tree's {listing(loan.linked)}, which is too much to copy."
 
 

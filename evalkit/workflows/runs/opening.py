@@ -46,7 +46,7 @@ def open_run(
     with open_folder(out, inputs.secrets, parent, run_id) as (folder, earlier, origin):
         if earlier:
             refuse_other_kind(folder, earlier, kind)
-            inputs.evaluator.panel.resume(earlier.evaluator, folder.code_state())
+            inputs.evaluator.judge_models.resume(earlier.evaluator, folder.code_state())
         trials = folder.current_trials()
         manifest, noise = build_manifest(inputs, earlier, origin)
         # `evalkit score` has no systems, and grades a run of any kind.

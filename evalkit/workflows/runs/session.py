@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from evalkit.analysis.stored_run import StoredRun
 from evalkit.files.store import RunFolder
 from evalkit.grading.evaluator import ToGrade
-from evalkit.grading.judge.replies import Unusable
+from evalkit.grading.judge.replies import JudgeError
 from evalkit.records.judgments import Findings
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
@@ -57,7 +57,7 @@ class RunSession:
         self._files.after_call()
         stored = self._keep(self.folder.trials.append(trial))
         # Grade a masked answer now: only this process has the original, and it may end before grading.
-        if self._unmasked.keep(trial, stored) and not self.inputs.evaluator.panel.models:
+        if self._unmasked.keep(trial, stored) and not self.inputs.evaluator.judge_models.models:
             grader = self.inputs.evaluator.grader_hash(self.cases[trial.output.case_id])
             self.folder.grades.append(self._grade_here(self.trials[trial.slot], grader))
         return stored
@@ -83,7 +83,7 @@ class RunSession:
         due = [trial for slot, trial in self.trials.items() if not trial.output.error and is_due(slot)]
         if due:
             self.folder.withdraw_verdict()
-        if due and evaluator.panel.models:
+        if due and evaluator.judge_models.models:
             with self._judging():
                 for_each(due, self._grade, self._judging_workers, "Judging")
         elif due and (cluster := self.inputs.cluster()):
@@ -120,7 +120,7 @@ class RunSession:
         async def ask(missing: MissingFacts) -> None:
             stored = self.grades[missing.grade.slot]
             case = self.cases[stored.slot.case_id]
-            if grade := await with_judges_view(self.inputs.evaluator.panel, case, missing, stored):
+            if grade := await with_judges_view(self.inputs.evaluator.judge_models, case, missing, stored):
                 self.folder.withdraw_verdict()
                 self._keep_grade(grade)
 
@@ -174,7 +174,7 @@ class RunSession:
         grade = self.inputs.evaluator.grade(case, self._unmasked.to_grade(case, trial), grader, self._prompts)
         return self._unmasked.to_store(grade, self.grades.get(grade.slot))
 
-    async def _grade(self, trial: Trial, found: Findings | Unusable | None = None) -> Grade:
+    async def _grade(self, trial: Trial, found: Findings | JudgeError | None = None) -> Grade:
         evaluator, task = self.inputs.evaluator, await self._grading_task(trial, found)
         if evaluator.runs_user_code and (cluster := self.inputs.cluster()):
             return self._keep_grade((await cluster.grade([task]))[0])
@@ -189,14 +189,14 @@ class RunSession:
         tasks = [await self._grading_task(trial) for trial in trials]
         return [self._keep_grade(grade) for grade in await cluster.grade(tasks)]
 
-    async def _grading_task(self, trial: Trial, found: Findings | Unusable | None = None) -> ToGrade:
+    async def _grading_task(self, trial: Trial, found: Findings | JudgeError | None = None) -> ToGrade:
         case, evaluator = self.cases[trial.output.case_id], self.inputs.evaluator
         return (
             case,
             self._unmasked.to_grade(case, trial),
             evaluator.grader_hash(case),
             self._prompts,
-            found or await evaluator.examine(case, trial.output),
+            found or await evaluator.get_findings(case, trial.output),
         )
 
     def _keep_grade(self, grade: Grade) -> Grade:
@@ -217,7 +217,7 @@ class RunSession:
             with self._judging():
                 for_each(due, self.settle_grades, self._judging_workers, "Asking again")
 
-    async def _regrade(self, trial: Trial, found: Findings | Unusable) -> Grade:
+    async def _regrade(self, trial: Trial, found: Findings | JudgeError) -> Grade:
         grade = self.grades[trial.slot]
         # Where only the count of opinions has changed, the user's checks need not run again.
         if isinstance(found, Findings) and grade.findings and found.says_the_same_as(grade.findings):
@@ -228,7 +228,7 @@ class RunSession:
         found = {}
         if which := self.manifest.gates.pairwise:
             with self._judging():
-                judge = self.inputs.evaluator.panel.clients["judge"]
+                judge = self.inputs.evaluator.judge_models.clients["judge"]
                 found = judge_pairs(judge, self.evidence().values(), which, self._judging_workers)
         if self.inputs.rulings:
             found = with_rulings(found, self.evidence().values(), self.inputs.rulings)
@@ -239,15 +239,17 @@ class RunSession:
     @property
     def _judging_workers(self) -> int:
         # Twice the concurrency, since some workers only wait for a reply that another has requested.
-        return 2 * max(model.spec.concurrency or 1 for model in self.inputs.evaluator.panel.models.values())
+        return 2 * max(
+            model.spec.concurrency or 1 for model in self.inputs.evaluator.judge_models.models.values()
+        )
 
     @contextmanager
     def _judging(self) -> Iterator[None]:
-        panel = self.inputs.evaluator.panel
+        panel = self.inputs.evaluator.judge_models
         # Connect to the cluster, if there is one, before any call is sent to it.
         self.inputs.cluster()
         try:
-            with panel.sitting(self.folder.judgments):
+            with panel.open(self.folder.judgments):
                 yield
         finally:
             self._note_code_state(panel.models.items())

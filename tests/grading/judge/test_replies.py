@@ -8,7 +8,7 @@ from support import case, completion, gate_named
 
 import evalkit
 from evalkit.grading.judge.prompts import Holding
-from evalkit.grading.judge.replies import Unusable, read_reply
+from evalkit.grading.judge.replies import JudgeError, read_reply
 
 YES, NO = (json.dumps({"verdicts": [{"reason": "r", "holds": holds}]}) for holds in (True, False))
 JUDGED = [case("a", grading="judge")]
@@ -107,13 +107,13 @@ def test_any_sound_reply_reads_back(said, wrapping):
 @given(objects, st.data())
 def test_no_part_of_a_reply_is_usable(said, data):
     text = json.dumps(said)
-    with pytest.raises(Unusable):
+    with pytest.raises(JudgeError):
         read_reply(text[: data.draw(st.integers(0, len(text) - 1))], Holding, {})
 
 
 @given(st.text(alphabet='{}[]":,ab1 \\<>/think'))
 def test_noise_is_unusable_and_no_crash(text):
-    with pytest.raises(Unusable):
+    with pytest.raises(JudgeError):
         read_reply(text, Holding, {})
 
 

@@ -34,7 +34,7 @@ def http_get(access: HttpAccess, address: str, query: str = "") -> bytes:
         except CallError as error:
             message = secrets.scrub(transport.hide(f"{error.type}: {error.message}"))
             raise (
-                UnavailableError(message) if error.passing else InputError(f"{address}: {message}")
+                UnavailableError(message) if error.retryable else InputError(f"{address}: {message}")
             ) from None
         finally:
             await transport.close()

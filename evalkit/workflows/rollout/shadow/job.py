@@ -169,7 +169,7 @@ def _describe(stage: OpenStage, logs: Mapping[Side, Log], inputs: Inputs | None)
     if inputs is None:
         return
     if earlier:
-        inputs.evaluator.panel.resume(earlier.evaluator, stage.folder.code_state())
+        inputs.evaluator.judge_models.resume(earlier.evaluator, stage.folder.code_state())
     manifest.evaluator = inputs.evaluator.frozen
     if candidate := inputs.live_systems.get("candidate"):
         if isinstance(candidate, Endpoint):

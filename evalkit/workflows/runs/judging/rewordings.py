@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from evalkit.grading.judge.judge_models import JudgeModels
-from evalkit.grading.judge.replies import Unusable
-from evalkit.grading.judge.scorer import Wanted
+from evalkit.grading.judge.replies import JudgeError
+from evalkit.grading.judge.scorer import JudgeRequest
 from evalkit.records.cases import Case
 from evalkit.records.trials import Grade
 from evalkit.systems.thinking import without_thinking
@@ -12,13 +12,15 @@ from evalkit.verdict.movement.rewording import MissingFacts
 
 
 async def with_judges_view(
-    panel: JudgeModels, case: Case, missing: MissingFacts, grade: Grade
+    judge_models: JudgeModels, case: Case, missing: MissingFacts, grade: Grade
 ) -> Grade | None:
     """The grade with the judge's reasons added, if it finds every missing fact. The outcome stays `fail`."""
     statements = [case.expectations.required_statements[place] for place in missing.checks]
     try:
-        findings = await panel.examine(case, without_thinking(missing.output), Wanted(statements=statements))
-    except Unusable:
+        findings = await judge_models.get_findings(
+            case, without_thinking(missing.output), JudgeRequest(statements=statements)
+        )
+    except JudgeError:
         # The case stays regressed, as it would without a judge.
         return None
     if not all(holds for holds, _ in findings.statements):

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from evalkit.grading.evaluator import Evaluator
 from evalkit.grading.judge.majority import LEAD, LEAD_TO_FAIL, is_settled
-from evalkit.grading.judge.replies import Unusable
-from evalkit.grading.judge.scorer import Opinion, Wanted, reply_shown, scale_of
+from evalkit.grading.judge.replies import JudgeError
+from evalkit.grading.judge.scorer import JudgeRequest, Opinion, answer_for_judge, scale_of
 from evalkit.grading.metrics.definitions import definition_of
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
@@ -83,15 +83,15 @@ class SecondOpinions:
         self._metrics = [
             metric
             for metric in gates.metrics
-            if metric.name in evaluator.measures.judged
+            if metric.name in evaluator.metrics.judged
             and (metric.threshold is not None or (metric.gated and case.tier == "high"))
         ]
-        self._wanted = evaluator.measures.wanted(case)
+        self._wanted = evaluator.metrics.judge_request(case)
         definitions = [definition_of(metric.name) for metric in self._metrics if not metric.rubric]
-        needs = {definition.need_for(case) for definition in definitions if definition}
+        needs = {definition.step_for(case) for definition in definitions if definition}
         # What the case's outcome can depend on.
-        self.deciding = Wanted(
-            [need for need in self._wanted.needs if need in needs],
+        self.deciding = JudgeRequest(
+            [need for need in self._wanted.steps if need in needs],
             {metric.name: metric.rubric for metric in self._metrics if metric.rubric},
             self._wanted.statements,
         )
@@ -115,7 +115,7 @@ class SecondOpinions:
         ]
         return max(pending, key=lambda unsettled: unsettled.lead, default=None)
 
-    async def settle(self, unsettled: Unsettled) -> Findings | Unusable:
+    async def settle(self, unsettled: Unsettled) -> Findings | JudgeError:
         """The findings of the majority. Opinions that are stored cost no call."""
         output = without_thinking(unsettled.answer.trials[0].output)
         known = unsettled.answer.result.findings.opinions
@@ -123,7 +123,7 @@ class SecondOpinions:
         while True:
             try:
                 results.append(await self._opinion(output, len(results)))
-            except Unusable as fault:
+            except JudgeError as fault:
                 return fault
             findings = _majority(results)
             if len(results) >= known and unsettled.is_settled_by(findings):
@@ -171,8 +171,8 @@ class SecondOpinions:
             if not (graded.grade and graded.grade.findings):
                 continue
             result = self._result(graded.grade.findings, graded.grade.metrics)
-            passages = [passage.text for passage in graded.output.contexts] if self.deciding.needs else []
-            reply = reply_shown(without_thinking(graded.output))
+            passages = [passage.text for passage in graded.output.contexts] if self.deciding.steps else []
+            reply = answer_for_judge(without_thinking(graded.output))
             answer = answers.setdefault(digest([reply, passages]), Answer(result))
             answer.trials.append(graded)
             if result.findings.opinions != answer.result.findings.opinions:
@@ -182,10 +182,10 @@ class SecondOpinions:
 
     async def _opinion(self, output: Output, number: int) -> OpinionResult:
         evaluator = self._evaluator
-        findings = await evaluator.panel.examine(
+        findings = await evaluator.judge_models.get_findings(
             self._case, output, self._wanted, Opinion(number, self.deciding)
         )
-        return self._result(findings, evaluator.measures.values(self._case, output, findings)[0])
+        return self._result(findings, evaluator.metrics.values(self._case, output, findings)[0])
 
     def _result(self, findings: Findings, scores: dict[str, float]) -> OpinionResult:
         required = len(self._case.expectations.required_facts)

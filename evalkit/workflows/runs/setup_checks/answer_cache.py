@@ -73,7 +73,7 @@ def _sides_differ(inputs: Inputs, manifest: Manifest) -> bool:
 
 def _caches(inputs: Inputs, read: set[str], began: float) -> Iterator[str]:
     """Untracked files from before the run. An index or a corpus holds answers too, but is not written to."""
-    project, loan = inputs.project, inputs.systems["baseline"].home.loan
+    project, loan = inputs.project, inputs.systems["baseline"].source_tree.untracked
     top, written = git.repository(project), _written_lately(project)
     tracked = {top / name for name in git.files_at(top, "HEAD")}
     shared = {top / name for name in loan.files} if loan else set()

@@ -119,7 +119,7 @@ def _settings(system: System) -> dict[str, Any]:
     """All that decides the answers, without labels, and with one spelling for paths and addresses."""
     spec = replace(what_answers(system.spec), git=None, revisions={}, prices=None, isolate=False)
     settings = asdict(spec)
-    working_tree = SourceTree(system.home.project)
+    working_tree = SourceTree(system.source_tree.project)
     settings |= {key: working_tree.path(name) for key, name in sent_files(spec).items()}
     settings["cwd"] = working_tree.path(spec.cwd or ".")
     if spec.endpoint and isinstance(system, RemoteSystem):
@@ -145,7 +145,7 @@ def _is_same(before: Any, after: Any) -> bool:
 
 def _is_the_starters(system: System) -> bool:
     """The example system from `evalkit init` may be compared with itself until it is edited."""
-    file = system.home.project / "parameters" / _STAND_IN.name
+    file = system.source_tree.project / "parameters" / _STAND_IN.name
     if system.spec.python != "parameters.stand_in:answer" or not file.is_file():
         return False
     return file.read_bytes() == _STAND_IN.read_bytes()

@@ -73,7 +73,7 @@ class FileWatch:
         names = {name for owner, name in self._known if owner == side}
         # The search for a program's files leaves out hidden folders, such as .cache.
         for system in self._inputs.systems.values():
-            if side in self._searched and (loan := system.home.loan):
+            if side in self._searched and (loan := system.source_tree.untracked):
                 names.update(self._name(loan.working_tree / name) for name in loan.files)
         return names
 
@@ -118,7 +118,7 @@ class FileWatch:
     def _begin(self, side: Side, system: System) -> None:
         self._systems[side] = system
         self._note_possible_inputs(
-            side, files_named_in_code(system, system.home.path(system.spec.cwd or "."))
+            side, files_named_in_code(system, system.source_tree.path(system.spec.cwd or "."))
         )
         is_unseen = isinstance(system, Command) and not system.is_python
         if is_unseen or (self._inputs.parameters.cluster and not system.remote):
@@ -135,7 +135,7 @@ class FileWatch:
                         self._note_written(side, self._name(path))
                     continue
                 source = _source_of(Path(given))
-                if system.home.copy:
+                if system.source_tree.copy:
                     self.strayed.setdefault(side, set()).add(source)
                 if path := self._original(system, source):
                     self._note_input(side, "read" if use == sitecustomize.READ else "maybe", path)
@@ -144,9 +144,9 @@ class FileWatch:
         """For a program whose use of files cannot be seen."""
         if side in self._searched:
             return
-        home = self._systems[side].home
-        if home.loan:
-            shared = (home.loan.copy / name for name in home.loan.files)
+        home = self._systems[side].source_tree
+        if home.untracked:
+            shared = (home.untracked.copy / name for name in home.untracked.files)
             self._note_possible_inputs(side, filter(may_be_input, shared))
         else:
             folder = home.path(self._systems[side].spec.cwd or ".")
@@ -195,7 +195,7 @@ class FileWatch:
 
     def _original(self, system: System, path: Path) -> Path | None:
         """The file that a person would edit. None for one that is no input, or that comes from a commit."""
-        if (loan := system.home.loan) and path.is_relative_to(loan.copy):
+        if (loan := system.source_tree.untracked) and path.is_relative_to(loan.copy):
             name = path.relative_to(loan.copy).as_posix()
             return loan.working_tree / name if name in loan.files else None
         if is_installed(path) or any(map(path.is_relative_to, (PACKAGE_FOLDER, self._folder.path))):

@@ -25,7 +25,7 @@ _MARKS_OF_NO_DATA = {".evalkit", ".rustc_info.json"}
 
 
 @dataclass
-class Loan:
+class UntrackedFiles:
     """What a copy got from the working tree, and what it lacks, by path in the repository."""
 
     working_tree: Path
@@ -42,7 +42,7 @@ class Loan:
     lacks: list[str] = field(default_factory=list)
 
     def uncommitted_files_read(self) -> list[str]:
-        """Told by their access times, which `lend` set to zero, since any kind of program may read them."""
+        """Detected by access time, which copying set to zero. That works for any kind of program."""
         names = sorted(name for name in self.uncommitted if not Path(name).name.startswith("."))
         if not names or not _records_access(self.copy.parent):
             return names
@@ -58,50 +58,52 @@ class Loan:
         return not is_own_cache and (lent.st_atime > 0 or lent.st_size == 0)
 
 
-def lend(working_tree: Path, copy: Path, commit: str, only: Sequence[Path] | None = None) -> Loan:
+def copy_untracked_files(
+    working_tree: Path, copy: Path, commit: str, only: Sequence[Path] | None = None
+) -> UntrackedFiles:
     """With `only`, nothing outside those files and folders. A file that the commit has stays the commit's."""
-    loan = Loan(working_tree, copy)
+    untracked = UntrackedFiles(working_tree, copy)
     scope = ["."] if only is None else git.paths_inside(working_tree, only)
     if not scope:
-        return loan
-    loan.lacks += _lacks(working_tree, copy, commit, scope)
+        return untracked
+    untracked.lacks += _lacks(working_tree, copy, commit, scope)
     sizes: dict[str, int] = {}
     for is_ignored in (False, True):
-        for name in _data_files(loan, git.untracked_paths(working_tree, scope, is_ignored), is_ignored):
+        for name in _data_files(untracked, git.untracked_paths(working_tree, scope, is_ignored), is_ignored):
             if _is_free(copy, name):
                 sizes[name] = (working_tree / name).lstat().st_size
                 if not is_ignored:
-                    loan.uncommitted.add(name)
+                    untracked.uncommitted.add(name)
     bytes_left = MOST_BYTES_COPIED
     for number, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
         bytes_left -= sizes[name]
-        _lend_file(loan, name, as_link=bytes_left < 0 or number >= MOST_FILES_COPIED)
-    for name in loan.environments:
+        _lend_file(untracked, name, as_link=bytes_left < 0 or number >= MOST_FILES_COPIED)
+    for name in untracked.environments:
         if _is_free(copy, name):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             (copy / name).symlink_to(working_tree / name)
     copy.touch()
-    loan.made_at = copy.stat().st_ctime_ns
-    return loan
+    untracked.made_at = copy.stat().st_ctime_ns
+    return untracked
 
 
-def _data_files(loan: Loan, names: list[str], is_ignored: bool) -> Iterator[str]:
+def _data_files(untracked: UntrackedFiles, names: list[str], is_ignored: bool) -> Iterator[str]:
     waiting = [name.rstrip("/") for name in names]
     while waiting:
         name = waiting.pop()
-        path = loan.working_tree / name
+        path = untracked.working_tree / name
         if _NEVER_LENT.intersection(name.split("/")) or not os.access(path, os.R_OK):
             continue
         if path.is_dir() and not path.is_symlink():
             inside = {entry.name for entry in path.iterdir()}
             if inside & _MARKS_OF_ENVIRONMENTS:
-                loan.environments.append(name)
+                untracked.environments.append(name)
             # evalkit's temporary folder may itself be in the working tree.
-            elif not inside & _MARKS_OF_NO_DATA and path != loan.copy.parent.parent:
+            elif not inside & _MARKS_OF_NO_DATA and path != untracked.copy.parent.parent:
                 waiting += (f"{name}/{entry}" for entry in inside)
         elif path.is_file() and _is_code(path):
             if is_ignored:
-                loan.ignored_code.append(name)
+                untracked.ignored_code.append(name)
         elif path.is_file() or path.is_dir():
             yield name
 
@@ -122,18 +124,18 @@ def _is_free(copy: Path, name: str) -> bool:
     return not (is_blocked or os.path.lexists(copy / name))
 
 
-def _lend_file(loan: Loan, name: str, as_link: bool) -> None:
-    original, lent = loan.working_tree / name, loan.copy / name
+def _lend_file(untracked: UntrackedFiles, name: str, as_link: bool) -> None:
+    original, lent = untracked.working_tree / name, untracked.copy / name
     try:
         lent.parent.mkdir(parents=True, exist_ok=True)
         if original.is_symlink():
             target = original.resolve()
-            if target.is_relative_to(loan.working_tree):
-                target = loan.copy / target.relative_to(loan.working_tree)
+            if target.is_relative_to(untracked.working_tree):
+                target = untracked.copy / target.relative_to(untracked.working_tree)
             lent.symlink_to(target)
         elif as_link:
             lent.symlink_to(original)
-            loan.linked.append(name)
+            untracked.linked.append(name)
         else:
             shutil.copy2(original, lent)
         os.utime(lent, ns=(0, lent.lstat().st_mtime_ns), follow_symlinks=False)
@@ -141,7 +143,7 @@ def _lend_file(loan: Loan, name: str, as_link: bool) -> None:
         return  # Another program's temporary file.
     except OSError as error:
         raise InputError(f"cannot give the revision a copy of {name}: {error.strerror}") from None
-    loan.files.add(name)
+    untracked.files.add(name)
 
 
 def _lacks(working_tree: Path, copy: Path, commit: str, scope: list[str]) -> Iterator[str]:
