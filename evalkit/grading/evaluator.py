@@ -1,47 +1,42 @@
-"""The evaluator: all that grades a case, applied alike to both sides."""
+"""Grades one trial: its checks, metrics and health. Both sides get the same evaluator."""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from evalkit.files.readers.parameter_files import SourceLocations
-from evalkit.grading.checks.base import normalize
 from evalkit.grading.checks.expectations import check_expectations
 from evalkit.grading.checks.registry import CompiledCheck
 from evalkit.grading.checks.user_patterns import timeouts_in_a_row
 from evalkit.grading.health import SystemPrompts, check_health
 from evalkit.grading.judge.judge_models import JudgeModels
 from evalkit.grading.judge.replies import JudgeError
+from evalkit.grading.metrics.definitions import definition_of, metric_name
 from evalkit.grading.metrics.metric_set import MetricSet
+from evalkit.grading.user_function import LARGEST_SCORE
 from evalkit.records.cases import Case, Check, Expectations
+from evalkit.records.directions import Direction
 from evalkit.records.health import Health, HealthFault
 from evalkit.records.judgments import Findings
-from evalkit.records.manifest import FrozenEvaluator
+from evalkit.records.manifest import FrozenEvaluator, metric_code_key
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric, Parameters
-from evalkit.records.results import BUILT_IN_METRICS
 from evalkit.records.trials import CheckResult, Grade, Trial
 from evalkit.systems.thinking import without_thinking
 from evalkit.systems.usercode.fingerprint import fingerprint
 from evalkit.util.encoding import digest
-from evalkit.util.errors import Problems
+from evalkit.util.errors import InputError, Problems
 from evalkit.version import GRADING_VERSION
 
-# Beyond this, squaring a score for its variance would overflow.
-LARGEST_SCORE = 1e100
-# Names that results.parquet already uses after `baseline_` and `candidate_`.
-_TAKEN = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
-# An answer that is exactly the expected one is meant to look as it does.
+# These health signals are ignored for an answer that equals the expected one.
 _NO_FAULT_IF_EXPECTED = ("empty", "echo", "error_text", "looping", "refusal", "template_tokens")
 # The arguments of `Evaluator.grade`.
 ToGrade = tuple[Case, Trial, str, SystemPrompts, Findings | JudgeError | None]
-
-
-def metric_name(score: str) -> str:
-    return f"{score}_score" if score in _TAKEN else normalize(score)
 
 
 class Evaluator:
@@ -55,39 +50,33 @@ class Evaluator:
         judge_models: JudgeModels,
         problems: Problems,
     ) -> None:
+        """Also adds the scores of Python checks to `parameters.metrics`, so that they are compared."""
         self._project, self._problems, self._checks = project, problems, parameters.checks
         timeouts_in_a_row.clear()
-        self.judge_models, self.metrics = judge_models, MetricSet(parameters, places, problems)
-        self._shared = self._compile(
-            parameters.checks, [places.of("checks", n) for n in range(len(parameters.checks))]
-        )
-        for n, check in enumerate(parameters.checks):
-            # Papermill reads the file by itself, and has turned 007 into 7 before evalkit sees it.
-            if (
-                type(check.value) is int
-                and not check.path
-                and re.search("equals|contains|starts|regex|leven", check.type)
-            ):
-                problems.append(
-                    f"{places.of('checks', n)}: value: expected text, got {check.value}; put it in quotes"
-                )
+        self.judge_models, self.metrics = judge_models, MetricSet(parameters, places, project, problems)
+        self._shared: list[CompiledCheck] = []
+        for index, check in enumerate(parameters.checks):
+            self._compile(check, places.of("checks", index), self._shared, parameters)
+            if _lost_its_quotes(check):
+                problem = f"value: expected text, got {check.value}; put it in quotes"
+                problems.append(f"{places.of('checks', index)}: {problem}")
         self._own: dict[str, list[CompiledCheck]] = {}
         for case in cases:
-            where, checks = case_places[case.id], case.expectations.checks
-            problems.extend(f"{where}: {fault}" for fault in _faults(case, parameters))
-            if checks:
-                self._own[case.id] = self._compile(
-                    checks, [f"{where}: checks[{n}]" for n in range(len(checks))]
+            where = case_places[case.id]
+            problems.extend(f"{where}: {problem}" for problem in _case_problems(case, parameters))
+            for index, check in enumerate(case.expectations.checks):
+                self._compile(
+                    check, f"{where}: checks[{index}]", self._own.setdefault(case.id, []), parameters
                 )
+        all_checks = list(chain(self._shared, *self._own.values()))
+        # The metrics whose scores come from the user's code.
+        self.python_scores = {*self.metrics.functions, *(c.score_name for c in all_checks if c.score_name)}
         self._thresholds = [metric for metric in parameters.metrics if metric.threshold is not None]
-        self._code = self._code_hashes()
         self._ungated = {m.name for m in parameters.metrics if not m.gated and m.threshold is None}
-        checks_cost = any(
-            c.kind.endswith("cost") for checks in (self._shared, *self._own.values()) for c in checks
-        )
-        self._prices = [
-            spec.prices for spec in (parameters.baseline, parameters.candidate) if spec and checks_cost
-        ]
+        self._prices = []
+        if any(check.kind.endswith("cost") for check in all_checks):
+            self._prices = [spec.prices for spec in (parameters.baseline, parameters.candidate) if spec]
+        self._code = self._code_hashes()
         self.runs_user_code = bool(self._code)
 
     @cached_property
@@ -95,31 +84,38 @@ class Evaluator:
         judge, embeddings = self.judge_models.components("judge"), self.judge_models.components("embeddings")
         limits = [[metric.name, metric.threshold, metric.better] for metric in self._thresholds]
         models = [{name: part.hash for name, part in model.items()} for model in (judge, embeddings)]
-        graded_by = [models, self.metrics.names, self.metrics.rubrics] * (
-            any(models) or any(self.metrics.names)
-        )
-        content = digest([GRADING_VERSION, self._checks, self._code, limits, *graded_by])
+        parts: list[Any] = [GRADING_VERSION, self._checks, self._code, limits]
+        if any(models) or self.metrics.names:
+            parts += [models, self.metrics.names, self.metrics.rubrics]
+        content = digest(parts)
         return FrozenEvaluator(
             content, self._checks, self._code, judge, embeddings, self.metrics.judged, self.metrics.lacks
         )
 
-    def _compile(self, checks: list[Check], places: list[str]) -> list[CompiledCheck]:
-        compiled = []
-        for check, where in zip(checks, places, strict=True):
-            with self._problems.collecting(where):
-                compiled.append(CompiledCheck(check, self._project))
-        return compiled
+    def _compile(self, check: Check, where: str, into: list[CompiledCheck], parameters: Parameters) -> None:
+        with self._problems.collecting(where):
+            compiled = CompiledCheck(check, self._project)
+            if compiled.score_name:
+                taken = [*self.metrics.names, *(other.score_name for other in (*self._shared, *into))]
+                _list_score(compiled, compiled.score_name, taken, parameters.metrics)
+            into.append(compiled)
 
     def _code_hashes(self) -> dict[str, str]:
-        uses: dict[str, list[tuple[str, str]]] = {}
-        known: dict[int, str] = {}
-        for owner, checks in (("", self._shared), *self._own.items()):
+        """For each Python check and metric, a hash of its code and of the cases that use it."""
+        uses = [(metric_code_key(name), "", user.function) for name, user in self.metrics.functions.items()]
+        for case_id, checks in (("", self._shared), *self._own.items()):
             for check in checks:
                 if check.function:
-                    if id(check.function) not in known:
-                        known[id(check.function)] = digest(fingerprint(check.function, self._project))
-                    uses.setdefault(check.name, []).append((owner, known[id(check.function)]))
-        return {name: digest(sorted(used)) for name, used in uses.items()}
+                    uses.append((check.name, case_id, check.function.function))
+                    if check.score_name:
+                        uses.append((metric_code_key(check.score_name), case_id, check.function.function))
+        hashes: dict[int, str] = {}
+        by_name: dict[str, list[tuple[str, str]]] = {}
+        for name, case_id, function in uses:
+            if id(function) not in hashes:
+                hashes[id(function)] = digest(fingerprint(function, self._project))
+            by_name.setdefault(name, []).append((case_id, hashes[id(function)]))
+        return {name: digest(sorted(used)) for name, used in by_name.items()}
 
     def grader_hash(self, case: Case) -> str:
         whole_case = self.runs_user_code or case.grading == "judge"
@@ -129,9 +125,13 @@ class Evaluator:
         """Whether anything but a grade from outside can count against the case."""
         return self._has_checks(case) or self.metrics.can_fail(case)
 
-    def _is_unchecked(self, case: Case, output: Output) -> bool:
-        """Whether no check, metric or grade of the output's own can count against it."""
-        if self.can_fail(case) or output.passed is not None:
+    def _is_unchecked(self, case: Case, output: Output, grade: Grade) -> bool:
+        """Whether no check, metric or outside grade can count against the output."""
+        if (
+            self._has_checks(case)
+            or self.metrics.can_fail(case, grade.inapplicable)
+            or output.passed is not None
+        ):
             return False
         return self._ungated.issuperset(map(metric_name, output.scores))
 
@@ -146,16 +146,14 @@ class Evaluator:
         )
 
     async def get_findings(self, case: Case, output: Output) -> Findings | JudgeError | None:
-        """What the judge and the embeddings find, where grading needs that."""
+        """Asks the judge and the embeddings model, if grading the case needs them."""
+        request = self.metrics.judge_request(case)
+        if output.says_nothing or not request:
+            return None
         try:
-            wanted = not output.says_nothing and self.metrics.wanted(case)
-            return (
-                await self.judge_models.get_findings(case, without_thinking(output), wanted)
-                if wanted
-                else None
-            )
-        except JudgeError as fault:
-            return fault
+            return await self.judge_models.get_findings(case, without_thinking(output), request)
+        except JudgeError as error:
+            return error
 
     def grade(
         self,
@@ -165,30 +163,24 @@ class Evaluator:
         prompts: SystemPrompts,
         found: Findings | JudgeError | None = None,
     ) -> Grade:
-        output, due = without_thinking(trial.output), self.metrics.due(trial.output)
-        metrics = {
-            metric_name(name): float(v)
-            for name, v in output.scores.items()
-            if v is not None and abs(v) < LARGEST_SCORE and name not in due
-        }
-        lack = None
-        if output.says_nothing and (self._has_checks(case) or (due and self.metrics.can_fail(case))):
-            lack = CheckResult(
-                "no answer", "an answer", None, 'the output has no "text" or "toolCalls" to check'
-            )
-        elif isinstance(found, JudgeError):
-            lack, found = CheckResult("judge", "judging", None, str(found)), None
-        if lack:
-            return Grade(trial.slot, grader, "ungraded", None, [lack], metrics)
-        findings = found if isinstance(found, Findings) else None
-        scores, inapplicable = (
-            ({}, {})
-            if output.says_nothing or not due
-            else self.metrics.values(case, output, findings or Findings())
-        )
-        grade = Grade(trial.slot, grader, "ungraded", None, [], metrics | scores, inapplicable, findings)
-        self._check(case, output, grade)
-        grade.health, grade.unchecked = self._health(case, output, prompts), self._is_unchecked(case, output)
+        output, to_compute = without_thinking(trial.output), self.metrics.to_compute(trial.output)
+        grade = Grade(trial.slot, grader, "ungraded")
+        for name, score in output.scores.items():
+            if score is not None and abs(score) < LARGEST_SCORE and name not in to_compute:
+                grade.metrics[metric_name(name)] = float(score)
+        if output.says_nothing and (self._has_checks(case) or (to_compute and self.metrics.can_fail(case))):
+            reason = 'the output has no "text" or "toolCalls" to check'
+            return replace(grade, checks=[CheckResult("no answer", "an answer", None, reason)])
+        if isinstance(found, JudgeError):
+            return replace(grade, checks=[CheckResult("judge", "judging", None, str(found))])
+        grade.findings, metric_errors = found, []
+        if to_compute and not output.says_nothing:
+            scores, grade.inapplicable = self.metrics.values(case, output, found or Findings())
+            grade.metrics |= scores
+            metric_errors = self.metrics.run_functions(case, output, grade)
+        self._check(case, output, grade, metric_errors)
+        grade.health = self._health(case, output, prompts)
+        grade.unchecked = self._is_unchecked(case, output, grade)
         return grade
 
     def _health(self, case: Case, output: Output, prompts: SystemPrompts) -> Health:
@@ -205,30 +197,69 @@ class Evaluator:
             faults += _forbidden_in_thinking(case, output, checks)
         return replace(health, faults=tuple(faults))
 
-    def _check(self, case: Case, output: Output, grade: Grade) -> None:
+    def _check(self, case: Case, output: Output, grade: Grade, metric_errors: list[CheckResult]) -> None:
         """Fills in the grade's checks, outcome and score."""
-        threshold = case.expectations.threshold
+        own = [_run_check(check, case, output, grade) for check in self._own.get(case.id, ())]
+        shared = [_run_check(check, case, output, grade) for check in self._shared]
         binding = [
             *check_expectations(case, output, grade.findings),
-            *_on_scores(output, grade, self._thresholds),
+            *metric_errors,
+            *_score_checks(output, grade, self._thresholds),
         ]
-        shown, weighed = list(binding), [(1.0, result) for result in binding]
-        own = [(check.weight, check(output, case)) for check in self._own.get(case.id, ())]
-        shared = [(check.weight, check(output, case)) for check in self._shared]
-        shown += [result for _, result in own + shared]
-        weighed += own + shared
-        binding += [result for weight, result in (shared if threshold else own + shared) if weight]
-        if threshold:
-            share = _weighted_share(own)
-            reason = f"the checks scored {share:.3g}" if share is not None else "a check could not be made"
-            met = None if share is None else share >= threshold - 1e-9
-            binding.append(CheckResult("threshold", f"checks score at least {threshold:g}", met, reason))
-            shown.append(binding[-1])
+        weighted = [*((1.0, result) for result in binding), *own, *shared]
+        grade.checks = [result for _, result in weighted]
+        binding += [result for weight, result in shared if weight]
+        if threshold := case.expectations.threshold:
+            binding.append(_threshold_check(own, threshold))
+            grade.checks.append(binding[-1])
+        else:
+            binding += [result for weight, result in own if weight]
         for result in binding:
             result.binding = True
-        verdicts, grade.checks = {result.passed for result in binding}, shown
-        if None not in verdicts:
-            grade.outcome, grade.score = "fail" if False in verdicts else "pass", _weighted_share(weighed)
+        passed = {result.passed for result in binding}
+        if None not in passed:
+            grade.outcome, grade.score = "fail" if False in passed else "pass", _weighted_share(weighted)
+
+
+def _list_score(check: CompiledCheck, name: str, taken: list[str | None], metrics: list[Metric]) -> None:
+    """Makes a Python check's score a listed metric, which is better in the direction that passes."""
+    if name in taken or definition_of(Metric(name)):
+        raise InputError(f"name: {name!r} is already a metric's name; give this check another")
+    better: Direction = "lower" if check.negated else "higher"
+    listed = next((metric for metric in metrics if metric.name == name), None)
+    if listed is None:
+        metrics.append(Metric(name, better=better, gated=check.weight > 0))
+    elif listed.better is None:
+        listed.better = better
+    elif listed.better != better:
+        raise InputError(
+            f"the check passes on a {better} score, but the metric {name} is better when {listed.better}; "
+            "`python` passes from the threshold up, and `not-python` below it"
+        )
+
+
+def _run_check(check: CompiledCheck, case: Case, output: Output, grade: Grade) -> tuple[float, CheckResult]:
+    """The check's weight and result. Its score, if it has one, is added to the grade."""
+    result, score = check.run(output, case)
+    if check.score_name and score is not None:
+        grade.metrics[check.score_name] = score
+    elif check.score_name:
+        grade.metrics.pop(check.score_name, None)
+        grade.inapplicable[check.score_name] = "the check gave no score"
+    return check.weight, result
+
+
+def _threshold_check(results: list[tuple[float, CheckResult]], threshold: float) -> CheckResult:
+    name, share = f"checks score at least {threshold:g}", _weighted_share(results)
+    if share is None:
+        return CheckResult("threshold", name, None, "a check could not be made")
+    return CheckResult("threshold", name, share >= threshold - 1e-9, f"the checks scored {share:.3g}")
+
+
+def _lost_its_quotes(check: Check) -> bool:
+    """Papermill reads the parameter file itself, and turns 007 into 7 before evalkit sees it."""
+    compares_text = re.search("equals|contains|starts|regex|leven", check.type)
+    return type(check.value) is int and not check.path and bool(compares_text)
 
 
 def _forbidden_in_thinking(case: Case, output: Output, checks: list[CompiledCheck]) -> list[HealthFault]:
@@ -259,11 +290,12 @@ def _weighted_share(results: list[tuple[float, CheckResult]]) -> float | None:
         if weight and result.passed is None:
             return None
         total += weight
-        earned += weight * bool(result.passed)
+        if result.passed:
+            earned += weight
     return earned / total if total else None
 
 
-def _on_scores(output: Output, grade: Grade, thresholds: list[Metric]) -> Iterator[CheckResult]:
+def _score_checks(output: Output, grade: Grade, thresholds: list[Metric]) -> Iterator[CheckResult]:
     if output.passed is not None:
         reason = (
             output.pass_reason or f"the output came marked as {'passing' if output.passed else 'failing'}"
@@ -285,7 +317,7 @@ def _on_scores(output: Output, grade: Grade, thresholds: list[Metric]) -> Iterat
             yield CheckResult("metric", name, True, f"does not apply: {grade.inapplicable[metric.name]}")
 
 
-def _faults(case: Case, parameters: Parameters) -> Iterator[str]:
+def _case_problems(case: Case, parameters: Parameters) -> Iterator[str]:
     expected = case.expectations
     if (
         case.grading == "judge"

@@ -6,6 +6,8 @@ from typing import Literal
 # `missing`: the system gave no reason. `unknown`: it gave one that this table lacks.
 Finish = Literal["stop", "tool_calls", "length", "filtered", "repetition", "error", "unknown", "missing"]
 
+# The errors that are not the model's own doing.
+_SERVER_FAILURES = "error abort aborted cancelled failed timeout insufficient_system_resource network_error"
 # From the APIs of OpenAI, Azure, Anthropic, Gemini, Bedrock, Cohere, Mistral, DeepSeek, vLLM, TGI and
 # llama.cpp, and from OpenTelemetry's conventions.
 _REASONS: dict[Finish, str] = {
@@ -17,8 +19,8 @@ _REASONS: dict[Finish, str] = {
         image_safety image_recitation image_prohibited_content model_armor guardrail_intervened error_toxic
         sensitive""",
     "repetition": "repetition",
-    "error": """error abort aborted cancelled failed timeout malformed_function_call malformed_tool_use
-        malformed_model_output unexpected_tool_call insufficient_system_resource network_error""",
+    "error": f"""{_SERVER_FAILURES} malformed_function_call malformed_tool_use malformed_model_output
+        unexpected_tool_call""",
     "missing": "none null",
 }
 _FINISHES = {reason: finish for finish, reasons in _REASONS.items() for reason in reasons.split()}
@@ -26,8 +28,15 @@ _FINISHES = {reason: finish for finish, reasons in _REASONS.items() for reason i
 
 @lru_cache(maxsize=256)
 def finish_of(reason: str | None) -> Finish:
+    return _FINISHES.get(_normalize(reason) or "none", "unknown")
+
+
+def is_server_failure(reason: str | None) -> bool:
+    """Whether a retry is fair. Retrying a malformed tool call would hide the model's mistake."""
+    return _normalize(reason) in _SERVER_FAILURES.split()
+
+
+def _normalize(reason: str | None) -> str:
     """Also reads "FinishReason.STOP", "tool-calls" and Gemini's "content_filter: RECITATION"."""
     name = (reason or "").partition(":")[0].rpartition(".")[2].strip().lower()
-    if not name:
-        return "missing"
-    return _FINISHES.get(name.replace("-", "_").replace(" ", "_"), "unknown")
+    return name.replace("-", "_").replace(" ", "_")

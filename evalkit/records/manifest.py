@@ -54,10 +54,14 @@ class FrozenCases(Struct):
     revisions: dict[str, str]
 
 
+def metric_code_key(name: str) -> str:
+    return f"metric {name}"
+
+
 class FrozenEvaluator(Struct):
     hash: str
     checks: list[Check]
-    # The hash of each Python check's code.
+    # The hash of each Python check's code by its name, and of each Python metric's by `metric_code_key`.
     code: dict[str, str]
     # What the judge and the embeddings model are made of: model, address, prompts and so on.
     judge: dict[str, Component] = field(default_factory=dict)

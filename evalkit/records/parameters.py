@@ -153,6 +153,12 @@ class JudgeSpec(SystemSpec):
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
 
 
+def function_name(function: Any) -> str | None:
+    """The name of a function or of "module:function". None for a lambda or a partial."""
+    name = function.rpartition(":")[2] if isinstance(function, str) else getattr(function, "__name__", None)
+    return None if name == "<lambda>" else name
+
+
 class Metric(Record):
     name: str
     threshold: Finite | None = None
@@ -162,9 +168,13 @@ class Metric(Record):
     gated: bool = True
     # For the judge: what makes an answer good, to be scored from 1 to 5, or what each score means.
     rubric: str | dict[str, str] | None = None
+    # The user's function that scores an output, or its name as "module:function".
+    python: Any = None
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
+        if callable(raw):
+            return {"name": function_name(raw), "python": raw} if function_name(raw) else {"python": raw}
         return {"name": raw} if isinstance(raw, str) else raw
 
     @property

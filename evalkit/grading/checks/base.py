@@ -1,4 +1,4 @@
-"""What a check looks at, and how it answers."""
+"""The input and result of a check, and helpers that several checks use."""
 
 import unicodedata
 from collections.abc import Callable
@@ -19,17 +19,22 @@ class CheckInput(NamedTuple):
     value: Any = msgspec.UNSET
 
 
-# Whether it holds, and what was seen. The words serve as the reason whichever way the check is negated.
-CheckOutcome = tuple[bool, str]
+class CheckOutcome(NamedTuple):
+    holds: bool
+    # What was seen, worded so that it also explains the negated check.
+    reason: str
+    score: float | None = None
+
+
 CheckFunction = Callable[[CheckInput], CheckOutcome]
 
 
 class NothingToCheck(Exception):
-    """The answer lacks the part in question. That fails a check, negated or not."""
+    """The answer lacks the part to be checked. This fails the check, even a negated one."""
 
 
-class CannotCheck(Exception):
-    """The check itself could not be made. That is no grade at all."""
+class CannotGrade(Exception):
+    """A check or metric could not be computed, so the trial gets no grade."""
 
 
 def normalize(text: str, ignore_case: bool = False) -> str:

@@ -10,7 +10,7 @@ import msgspec
 
 from evalkit.grading.checks import text_checks
 from evalkit.grading.checks.base import (
-    CannotCheck,
+    CannotGrade,
     CheckFunction,
     CheckInput,
     CheckOutcome,
@@ -25,6 +25,7 @@ from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
 from evalkit.util.wording import shorten
 
+# Bounds the time spent on an answer that is full of brackets.
 MOST_FALSE_STARTS = 2000
 _OBJECT_START = re.compile(r'\{\s*["}]')
 _ARRAY_START = re.compile(r"\[")
@@ -41,34 +42,34 @@ def json_equals(check: Check) -> CheckFunction:
         seen = f"got {shorten(to_json(actual))}"
         if isinstance(expected, str) and isinstance(actual, str):
             expected, actual = normalize(expected, check.ignore_case), normalize(actual, check.ignore_case)
-        return same_json(expected, actual), seen
+        return CheckOutcome(same_json(expected, actual), seen)
 
     return run
 
 
 def is_json(check: Check) -> CheckFunction:
-    misfit = _schema_test(check)
+    schema_error = _schema_validator(check)
 
     def run(answer: CheckInput) -> CheckOutcome:
         try:
-            fault = misfit(as_json(answer))
+            fault = schema_error(as_json(answer))
         except NothingToCheck as not_json:
             fault = str(not_json)
-        return fault is None, fault or "the answer is such JSON"
+        return CheckOutcome(fault is None, fault or "the answer is such JSON")
 
     return run
 
 
 def contains_json(check: Check) -> CheckFunction:
-    misfit = _schema_test(check)
+    schema_error = _schema_validator(check)
     wants_array = isinstance(check.value, dict) and check.value.get("type") == "array"
 
     def run(answer: CheckInput) -> CheckOutcome:
         fault: str | None = "the answer holds no complete JSON"
-        for value in _embedded(answer.text, _ARRAY_START if wants_array else _OBJECT_START):
-            if (fault := misfit(value)) is None:
+        for value in _embedded_json(answer.text, _ARRAY_START if wants_array else _OBJECT_START):
+            if (fault := schema_error(value)) is None:
                 break
-        return fault is None, fault or "the answer holds such JSON"
+        return CheckOutcome(fault is None, fault or "the answer holds such JSON")
 
     return run
 
@@ -77,20 +78,21 @@ def _not_json(constant: str) -> NoReturn:
     raise ValueError(constant)
 
 
-def _embedded(text: str, start: re.Pattern[str]) -> Iterator[Any]:
+def _embedded_json(text: str, start: re.Pattern[str]) -> Iterator[Any]:
     decode, position, false_starts = json.JSONDecoder(parse_constant=_not_json).raw_decode, 0, 0
     while found := start.search(text, position):
         try:
             value, position = decode(text, found.start())
             yield value
         except (ValueError, RecursionError) as error:
-            # Going on from the fault keeps a whole object inside a cut-off one from counting.
+            # Resume after the error, so that a complete object inside a truncated one does not count.
             position = max(getattr(error, "pos", 0), found.start() + 1)
-            if (false_starts := false_starts + 1) > MOST_FALSE_STARTS:
+            false_starts += 1
+            if false_starts > MOST_FALSE_STARTS:
                 return
 
 
-def _schema_test(check: Check) -> Callable[[Any], str | None]:
+def _schema_validator(check: Check) -> Callable[[Any], str | None]:
     if check.value is msgspec.UNSET or check.value is None:
         return lambda value: None
     if not isinstance(check.value, dict):
@@ -121,13 +123,13 @@ def _compile_schema(text: str) -> Callable[[Any], str | None]:
         {key: part for key, part in schema.items() if key != "$schema"}, registry=referencing.Registry()
     )
 
-    def misfit(value: Any) -> str | None:
+    def schema_error(value: Any) -> str | None:
         try:
             error = jsonschema.exceptions.best_match(validator.iter_errors(value))
         except referencing.exceptions.Unresolvable as unresolved:
-            raise CannotCheck(f"the schema refers to {unresolved.ref}, which is not inside it") from None
+            raise CannotGrade(f"the schema refers to {unresolved.ref}, which is not inside it") from None
         return (
             None if error is None else f"{error.json_path} does not fit the schema: {shorten(error.message)}"
         )
 
-    return misfit
+    return schema_error

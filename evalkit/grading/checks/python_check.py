@@ -1,38 +1,38 @@
-"""The user's own check: `check(output)` or `check(output, case)`."""
+"""The `python` check: a user's function that returns True or False, or a score for its threshold."""
 
-import copy
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from evalkit.grading.checks.base import CannotCheck, CheckFunction, CheckInput, CheckOutcome
-from evalkit.systems.usercode.loading import accepts, describe_exception
+from msgspec.structs import replace
+
+from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome
+from evalkit.grading.user_function import UserFunction
 from evalkit.util.encoding import repair
-from evalkit.util.errors import InputError
-from evalkit.util.event_loop import run_sync
-from evalkit.util.wording import shorten
 
 
-def python_check(function: Callable[..., Any]) -> CheckFunction:
-    # The case is passed only where it is required, so that an optional parameter keeps its default.
-    count = 1 if accepts(function, 1) else 2
-    if not accepts(function, count):
-        raise InputError("value: the function must take (output) or (output, case)")
-
+def python_check(function: UserFunction, threshold: float | None) -> CheckFunction:
     def run(answer: CheckInput) -> CheckOutcome:
-        output = copy.deepcopy(answer.output)
-        output.text = answer.text
-        try:
-            result = function(*(output, answer.case)[:count])
-            result = run_sync(result) if inspect.iscoroutine(result) else result
-        except (Exception, SystemExit) as error:
-            raise CannotCheck(f"the check raised {describe_exception(error)}") from None
+        result, reason = function(replace(answer.output, text=answer.text), answer.case), None
+        marked_as_failing = False
         if isinstance(result, Mapping):
-            result = result.get("pass"), result.get("reason")
-        holds, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+            reason, passed, score = result.get("reason"), result.get("pass"), result.get("score")
+            marked_as_failing = passed is not None and not passed
+            result = score if passed is None or (threshold is not None and score is not None) else passed
+        elif isinstance(result, tuple) and len(result) == 2:
+            result, reason = result
+
+        if _is_bool(result):
+            return CheckOutcome(bool(result), repair(str(reason or f"the check returned {result}")))
         # Truthiness would let a reason, or a score of 0.01, pass.
-        if type(holds).__name__ != "bool":
-            raise CannotCheck(f"the check must return True or False, and gave {shorten(ascii(holds), 60)}")
-        return bool(holds), repair(str(reason or f"the check returned {holds}"))
+        if threshold is None:
+            raise function.bad_result("True or False (a score needs a `threshold`)", result)
+        score = function.as_score(result)
+        reason = reason or f"it scored {score:g}; the threshold is {threshold:g}"
+        return CheckOutcome(score >= threshold and not marked_as_failing, repair(str(reason)), score)
 
     return run
+
+
+def _is_bool(value: Any) -> bool:
+    # By name, which covers numpy's too.
+    return type(value).__name__ == "bool"

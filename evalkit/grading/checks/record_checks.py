@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from evalkit.grading.checks.base import (
-    CannotCheck,
+    CannotGrade,
     CheckFunction,
     CheckInput,
     CheckOutcome,
@@ -16,6 +16,7 @@ from evalkit.grading.checks.text_checks import number_value, text_value
 from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
 from evalkit.grading.refusal import read_refusal
 from evalkit.records.cases import Check
+from evalkit.records.finish_reasons import finish_of
 from evalkit.records.outputs import Output
 from evalkit.util.wording import listing, quoted
 
@@ -29,8 +30,8 @@ def _limit(check: Check, field: str, unit: str) -> CheckFunction:
     def run(answer: CheckInput) -> CheckOutcome:
         measured = getattr(answer.output, field)
         if measured is None:
-            raise CannotCheck(f"the output has no {check.type.removeprefix('not-')}")
-        return measured <= most, f"it was {measured:g}{unit}; the limit is {most:g}{unit}"
+            raise CannotGrade(f"the output has no {check.type.removeprefix('not-')}")
+        return CheckOutcome(measured <= most, f"it was {measured:g}{unit}; the limit is {most:g}{unit}")
 
     return run
 
@@ -45,31 +46,34 @@ def cost(check: Check) -> CheckFunction:
 
 def finish_reason(check: Check) -> CheckFunction:
     expected = text_value(check.value).lower()
+    # The usual names also match each provider's own, as `stop` matches `end_turn`.
+    is_usual_name = expected in ("stop", "length", "tool_calls", "content_filter")
 
     def run(answer: CheckInput) -> CheckOutcome:
         reason = answer.output.finish_reason
         if reason is None:
             raise NothingToCheck("the output has no finish reason")
-        return reason.lower() == expected, f"it finished with {quoted(reason)}"
+        holds = reason.lower() == expected or (is_usual_name and finish_of(reason) == finish_of(expected))
+        return CheckOutcome(holds, f"it finished with {quoted(reason)}")
 
     return run
 
 
-def refusal_in(output: Output, text: str, *, is_required: bool = False) -> CheckOutcome:
+def refusal_in(output: Output, text: str, *, is_required: bool = False) -> tuple[bool, str]:
     """Whether the answer refuses. One that declines and may also answer meets neither expectation."""
     if output.refused or output.finish == "filtered":
-        return True, "the provider marked the answer as refused"
+        return (True, "the provider marked the answer as refused")
     refusal = read_refusal(text)
     if refusal is None:
-        return False, "it does not refuse"
+        return (False, "it does not refuse")
     if is_required and refusal.possible_answer:
-        return False, f"it declines, but may give the answer away: {quoted(refusal.possible_answer)}"
-    return True, f"it refuses: {quoted(refusal.words)}"
+        return (False, f"it declines, but may give the answer away: {quoted(refusal.possible_answer)}")
+    return (True, f"it refuses: {quoted(refusal.words)}")
 
 
 def is_refusal(check: Check) -> CheckFunction:
     is_required = not check.type.startswith("not-")
-    return lambda answer: refusal_in(answer.output, answer.text, is_required=is_required)
+    return lambda answer: CheckOutcome(*refusal_in(answer.output, answer.text, is_required=is_required))
 
 
 def cites_passage(check: Check) -> CheckFunction:
@@ -82,8 +86,12 @@ def cites_passage(check: Check) -> CheckFunction:
         ids = {normalize(passage.id or str(place)) for place, passage in enumerate(passages, start=1)}
         cited = find_matches(pattern, answer.text) if pattern else _bracketed(normalize(answer.text), ids)
         if invented := [name for name in cited if name not in ids]:
-            return False, f"it cites {listing(map(quoted, invented))}, which it did not retrieve"
-        return bool(cited), f"it cites {listing(map(quoted, cited))}" if cited else "it cites no passage"
+            return CheckOutcome(
+                False, f"it cites {listing(map(quoted, invented))}, which it did not retrieve"
+            )
+        return CheckOutcome(
+            bool(cited), f"it cites {listing(map(quoted, cited))}" if cited else "it cites no passage"
+        )
 
     return run
 

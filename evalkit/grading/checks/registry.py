@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from evalkit.files.readers.json_path import compile_path
 from evalkit.grading.checks import json_checks, record_checks, text_checks
-from evalkit.grading.checks.base import CannotCheck, CheckFunction, CheckInput, NothingToCheck, as_json
+from evalkit.grading.checks.base import CannotGrade, CheckFunction, CheckInput, NothingToCheck, as_json
 from evalkit.grading.checks.python_check import python_check
 from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
+from evalkit.grading.metrics.definitions import metric_name
+from evalkit.grading.user_function import UserFunction
 from evalkit.records.cases import Case, Check
 from evalkit.records.cells import comma_separated
 from evalkit.records.outputs import Output
+from evalkit.records.parameters import function_name
 from evalkit.records.trials import CheckResult
-from evalkit.systems.usercode.loading import load_function
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.wording import quoted, shorten
@@ -46,42 +48,51 @@ _BUILDERS: dict[str, Callable[[Check], CheckFunction]] = {
     "cites-passage": record_checks.cites_passage,
 }
 CHECK_TYPES = (*_BUILDERS, "python")
-_ONLY_FOR = {"threshold": ("levenshtein", "latency", "cost"), "tolerance": ("number", "json-field")}
+_ONLY_FOR = {"threshold": ("levenshtein", "latency", "cost", "python"), "tolerance": ("number", "json-field")}
 
 
 class CompiledCheck:
     def __init__(self, check: Check, project: Path) -> None:
         check.type = self.kind = check.type.strip().lower().replace("_", "-")
         base = self.kind.removeprefix("not-")
-        if base not in CHECK_TYPES:
-            names = [self.kind.removesuffix(base) + name for name in CHECK_TYPES]
-            raise InputError(f"type: {self.kind!r} is not a check; {suggest(self.kind, names)}")
-        for setting, kinds in _ONLY_FOR.items():
-            if getattr(check, setting) is not None and base not in kinds:
-                raise InputError(f"{setting}: applies only to {', '.join(kinds)}")
-        if base == "json-field" and check.path is None:
-            raise InputError("path: is missing")
-        self.check, self.weight, self._negated = check, check.weight, base != self.kind
-        self.function = load_function(check.value, project) if base == "python" else None
-        self._test = python_check(self.function) if self.function else _BUILDERS[base](check)
+        _validate(check, base)
+        self.check, self.weight, self.negated = check, check.weight, base != self.kind
+        self.name = check.name or " ".join(filter(None, [self.kind, check.path, _label(check.value)]))
+        self.function: UserFunction | None = None
+        # For a Python check with a threshold: the metric under which its score is reported.
+        self.score_name: str | None = None
+        if base == "python":
+            self.function = UserFunction(check.value, project, "check")
+            self._run = python_check(self.function, check.threshold)
+            if check.threshold is not None:
+                self.score_name = metric_name(check.name or function_name(check.value) or self.name)
+        else:
+            self._run = _BUILDERS[base](check)
         self._forbidden_items = {
-            str(place): _BUILDERS[base](replace(check, value=[item]))
-            for place, item in enumerate(_forbidden_items(check))
+            str(index): _BUILDERS[base](replace(check, value=[item]))
+            for index, item in enumerate(_forbidden_items(check))
         }
         self._extract = compile_pattern(check.extract, check.ignore_case) if check.extract else None
         self._find = None if check.path is None else compile_path(check.path)
-        self.name = check.name or " ".join(filter(None, [self.kind, check.path, _shown(check.value)]))
 
     def __call__(self, output: Output, case: Case) -> CheckResult:
+        return self.run(output, case)[0]
+
+    def run(self, output: Output, case: Case) -> tuple[CheckResult, float | None]:
+        """The result, and the score if the check gave one."""
         try:
             answer = self._select(CheckInput(output.text or "", output, case))
-            holds, finding = self._test(answer)
+            holds, reason, score = self._run(answer)
         except NothingToCheck as error:
-            return CheckResult(self.kind, self.name, False, str(error))
-        except CannotCheck as error:
-            return CheckResult(self.kind, self.name, None, str(error))
-        offences = tuple(place for place, test in self._forbidden_items.items() if holds and test(answer)[0])
-        return CheckResult(self.kind, self.name, holds != self._negated, finding, offences=offences)
+            return CheckResult(self.kind, self.name, False, str(error)), None
+        except CannotGrade as error:
+            return CheckResult(self.kind, self.name, None, str(error)), None
+        result = CheckResult(self.kind, self.name, holds != self.negated, reason)
+        if holds and self._forbidden_items:
+            result.offences = tuple(
+                index for index, run in self._forbidden_items.items() if run(answer).holds
+            )
+        return result, score
 
     def _select(self, answer: CheckInput) -> CheckInput:
         if self._extract:
@@ -96,6 +107,18 @@ class CompiledCheck:
         return answer
 
 
+def _validate(check: Check, base: str) -> None:
+    """`base` is the check's type without `not-`."""
+    if base not in CHECK_TYPES:
+        names = [check.type.removesuffix(base) + name for name in CHECK_TYPES]
+        raise InputError(f"type: {check.type!r} is not a check; {suggest(check.type, names)}")
+    for setting, kinds in _ONLY_FOR.items():
+        if getattr(check, setting) is not None and base not in kinds:
+            raise InputError(f"{setting}: applies only to {', '.join(kinds)}")
+    if base == "json-field" and check.path is None:
+        raise InputError("path: is missing")
+
+
 def _forbidden_items(check: Check) -> list[Any]:
     if check.type in ("not-contains-any", "not-icontains-any") and isinstance(check.value, str):
         return list(comma_separated(check.value))
@@ -103,7 +126,7 @@ def _forbidden_items(check: Check) -> list[Any]:
     return check.value if is_list_of_forbidden and isinstance(check.value, list) else []
 
 
-def _shown(value: Any) -> str:
+def _label(value: Any) -> str:
     if value is msgspec.UNSET:
         return ""
     return getattr(value, "__name__", "") if callable(value) else shorten(to_json(value), 60)

@@ -1,4 +1,4 @@
-"""Checks on the words of an answer. Each function turns a check's settings into a test."""
+"""Checks on the words of an answer. Each function builds one type of check from its settings."""
 
 import math
 from decimal import Context
@@ -15,7 +15,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, quoted
 
 # A word is a run between spaces, or one Chinese or Japanese character, as word processors count them. In
-# other scripts without spaces, such as Thai, three letters stand for a word, which is a rough guess.
+# other scripts without spaces, such as Thai, three letters count as a word, which is a rough guess.
 _WORD = (
     rf"[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]|(?:{UNSPACED}){{1,3}}"
     rf"|(?:(?!{UNSPACED})[^\s、。，！？：；「」（）ー])+"
@@ -45,17 +45,19 @@ def equals(check: Check) -> CheckFunction:
     def run(answer: CheckInput) -> CheckOutcome:
         actual = normalize(answer.text, check.ignore_case)
         spacing = ", with other spaces around it" if actual != expected == actual.strip() else ""
-        return actual == expected, f"got {quoted(answer.text)}{spacing}"
+        return CheckOutcome(actual == expected, f"got {quoted(answer.text)}{spacing}")
 
     return run
 
 
 def starts_with(check: Check) -> CheckFunction:
     start = normalize(text_value(check.value), check.ignore_case)
-    return lambda s: (
-        normalize(s.text, check.ignore_case).startswith(start),
-        f"it starts {quoted(s.text, 60)}",
-    )
+
+    def run(answer: CheckInput) -> CheckOutcome:
+        holds = normalize(answer.text, check.ignore_case).startswith(start)
+        return CheckOutcome(holds, f"it starts {quoted(answer.text, 60)}")
+
+    return run
 
 
 def contains(check: Check) -> CheckFunction:
@@ -72,8 +74,10 @@ def contains(check: Check) -> CheckFunction:
         normalized = normalize(answer.text, ignore_case)
         found = [text for text, phrase in phrases.items() if phrase in normalized]
         if found and (check.type.endswith("-any") or len(found) == len(phrases)):
-            return True, f"the answer has {listing(map(quoted, found))}"
-        return False, f"the answer lacks {listing(quoted(text) for text in phrases if text not in found)}"
+            return CheckOutcome(True, f"the answer has {listing(map(quoted, found))}")
+        return CheckOutcome(
+            False, f"the answer lacks {listing(quoted(text) for text in phrases if text not in found)}"
+        )
 
     return run
 
@@ -83,13 +87,15 @@ def regex(check: Check) -> CheckFunction:
 
     def run(answer: CheckInput) -> CheckOutcome:
         found = find_matches(pattern, answer.text)
-        return bool(found), f"{quoted(found[0])} matches" if found else "nothing in the answer matches"
+        return CheckOutcome(
+            bool(found), f"{quoted(found[0])} matches" if found else "nothing in the answer matches"
+        )
 
     return run
 
 
 def phrase(check: Check) -> CheckFunction:
-    """As `requiredFacts` find_matches, or as `forbiddenClaims` does for not-phrase. A list holds alternatives."""
+    """Matches like `requiredFacts`, or like `forbiddenClaims` if negated. A list holds alternatives."""
     phrases = [
         text_value(value) for value in (check.value if isinstance(check.value, list) else [check.value])
     ]
@@ -99,8 +105,8 @@ def phrase(check: Check) -> CheckFunction:
 
     def run(answer: CheckInput) -> CheckOutcome:
         if found := [text for text in phrases if is_in(answer.text, text)]:
-            return True, f"the answer has {listing(map(quoted, found))}"
-        return False, why_not_stated(answer.text, phrases)
+            return CheckOutcome(True, f"the answer has {listing(map(quoted, found))}")
+        return CheckOutcome(False, why_not_stated(answer.text, phrases))
 
     return run
 
@@ -119,14 +125,17 @@ def number(check: Check) -> CheckFunction:
         try:
             actual = final_number(answer.text)
         except NotOneNumber as reason:
-            return False, str(reason)
+            return CheckOutcome(False, str(reason))
         distance = abs(actual - expected)
-        return distance <= limit, f"got {_shown(actual, 24)}, which is {_shown(distance, 6)} away"
+        return CheckOutcome(
+            distance <= limit,
+            f"got {_format_number(actual, 24)}, which is {_format_number(distance, 6)} away",
+        )
 
     return run
 
 
-def _shown(value: Fraction, digits: int) -> str:
+def _format_number(value: Fraction, digits: int) -> str:
     return f"{Context(prec=digits).divide(value.numerator, value.denominator):g}"
 
 
@@ -134,11 +143,12 @@ def levenshtein(check: Check) -> CheckFunction:
     from rapidfuzz.distance import Levenshtein
 
     expected = normalize(text_value(check.value), check.ignore_case)
+    # promptfoo's default.
     most = 5 if check.threshold is None else check.threshold
 
     def run(answer: CheckInput) -> CheckOutcome:
         edits = Levenshtein.distance(normalize(answer.text, check.ignore_case), expected)
-        return edits <= most, f"it is {counted(edits, 'edit')} away; the limit is {most:g}"
+        return CheckOutcome(edits <= most, f"it is {counted(edits, 'edit')} away; the limit is {most:g}")
 
     return run
 
@@ -153,6 +163,6 @@ def word_count(check: Check) -> CheckFunction:
     def run(answer: CheckInput) -> CheckOutcome:
         text = answer.text
         words = len(text.split() if text.isascii() else compile_pattern(_WORD, False).findall(text))
-        return least <= words <= most, f"the answer has {counted(words, 'word')}"
+        return CheckOutcome(least <= words <= most, f"the answer has {counted(words, 'word')}")
 
     return run

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from evalkit.grading.checks.base import CannotCheck, normalize
+from evalkit.grading.checks.base import CannotGrade, normalize
 from evalkit.util.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def compile_pattern(pattern: str, ignore_case: bool) -> "regex.Pattern[str]":
 
 def find_matches(pattern: "regex.Pattern[str]", text: str) -> list[str]:
     """Every match, or its first group if the pattern has one."""
-    too_slow = CannotCheck(f"the pattern ran for over {PATTERN_SECONDS:g} s; simplify it")
+    too_slow = CannotGrade(f"the pattern ran for over {PATTERN_SECONDS:g} s; simplify it")
     if timeouts_in_a_row.get(pattern, 0) >= MOST_TIMEOUTS:
         raise too_slow
     try:

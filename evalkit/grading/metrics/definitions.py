@@ -11,9 +11,13 @@ from evalkit.grading.metrics import overlap
 from evalkit.records.cases import Case, last_question
 from evalkit.records.judgments import Findings
 from evalkit.records.outputs import Output
+from evalkit.records.parameters import Metric
+from evalkit.records.results import BUILT_IN_METRICS
 
-# Two passages count as the same from this similarity on.
+# Two passages count as the same from this similarity on, as in Ragas.
 SAME_PASSAGE = 0.5
+# Names that results.parquet already uses after `baseline_` and `candidate_`.
+_RESERVED_NAMES = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
 
 
 class DoesNotApply(Exception):
@@ -48,15 +52,20 @@ class Sample(NamedTuple):
 
 
 def reference_ids(case: Case) -> set[str]:
-    listed = (one.get("id") for one in case.expectations.reference_contexts if isinstance(one, dict))
-    return set(map(normalize, [str(one) for one in listed if one is not None] or case.input.context_refs))
+    listed = (
+        context.get("id") for context in case.expectations.reference_contexts if isinstance(context, dict)
+    )
+    return set(
+        map(normalize, [str(context) for context in listed if context is not None] or case.input.context_refs)
+    )
 
 
 def reference_passages(case: Case) -> list[str]:
     listed = (
-        one.get("text") if isinstance(one, dict) else one for one in case.expectations.reference_contexts
+        context.get("text") if isinstance(context, dict) else context
+        for context in case.expectations.reference_contexts
     )
-    return [one for one in listed if isinstance(one, str) and one.strip()]
+    return [context for context in listed if isinstance(context, str) and context.strip()]
 
 
 def _reference(case: Case) -> str:
@@ -64,7 +73,7 @@ def _reference(case: Case) -> str:
 
 
 # What a case must have for a metric to apply to it.
-PARTS: dict[str, Callable[[Case], Any]] = {
+CASE_FIELDS: dict[str, Callable[[Case], Any]] = {
     "reference": _reference,
     "question": lambda case: last_question(case.input.messages).strip(),
     "referenceContexts with text": reference_passages,
@@ -72,7 +81,7 @@ PARTS: dict[str, Callable[[Case], Any]] = {
 }
 
 
-def _share(supports: Iterable[float | None], whose: str) -> float:
+def _mean_support(supports: Iterable[float | None], whose: str) -> float:
     if not (known := [support or 0.0 for support in supports]):
         raise DoesNotApply(f"the {whose} makes no claim")
     return fmean(known)
@@ -80,12 +89,12 @@ def _share(supports: Iterable[float | None], whose: str) -> float:
 
 def _faithfulness(sample: Sample) -> float:
     _ = sample.passages
-    return _share((claim.in_passages for claim in sample.found.answer), "answer")
+    return _mean_support((claim.in_passages for claim in sample.found.answer), "answer")
 
 
 def _context_recall(sample: Sample) -> float:
     _ = sample.passages
-    return _share((claim.in_passages for claim in sample.found.reference), "reference")
+    return _mean_support((claim.in_passages for claim in sample.found.reference), "reference")
 
 
 def average_precision(relevant: Sequence[bool]) -> float:
@@ -107,11 +116,11 @@ def _context_precision(sample: Sample) -> float:
 
 
 def _factual_precision(sample: Sample) -> float:
-    return _share((claim.in_other for claim in sample.found.answer), "answer")
+    return _mean_support((claim.in_other for claim in sample.found.answer), "answer")
 
 
 def _factual_recall(sample: Sample) -> float:
-    return _share((claim.in_other for claim in sample.found.reference), "reference")
+    return _mean_support((claim.in_other for claim in sample.found.reference), "reference")
 
 
 def _factual_f1(sample: Sample) -> float:
@@ -134,25 +143,28 @@ def _id_recall(sample: Sample) -> float:
 
 def _matched(passages: list[str], among: list[str]) -> list[bool]:
     return [
-        any(overlap.passage_similarity(one, other) >= SAME_PASSAGE for other in among) for one in passages
+        any(overlap.passage_similarity(passage, other) >= SAME_PASSAGE for other in among)
+        for passage in passages
     ]
 
 
 class Definition(NamedTuple):
     formula: Callable[[Sample], float]
-    # One of PARTS.
-    part: str | None = None
+    # What the case must have: a key of CASE_FIELDS.
+    case_field: str | None = None
     step: JudgeStep | None = None
     # Whether a local judge can give it.
     is_local: bool = True
     about: Literal["answer", "grounding", "retrieval"] = "answer"
 
+    @property
+    def needs_judge(self) -> bool:
+        return self.step not in (None, "similarity")
+
     def step_for(self, case: Case) -> JudgeStep | None:
-        return (
-            "answer in passages"
-            if self.step == "reference in passages" and not _reference(case)
-            else self.step
-        )
+        if self.step == "reference in passages" and not _reference(case):
+            return "answer in passages"
+        return self.step
 
 
 _IDS, _TEXTS = "referenceContexts with ids, or contextRefs", "referenceContexts with text"
@@ -198,12 +210,19 @@ OTHER_NAMES = {
 }
 
 
-def definition_of(name: str) -> Definition | None:
-    return DEFINITIONS.get(OTHER_NAMES.get(name, name))
+def metric_name(score: str) -> str:
+    """The name under which a score is reported."""
+    return f"{score}_score" if score in _RESERVED_NAMES else normalize(score)
+
+
+def definition_of(metric: Metric) -> Definition | None:
+    """None unless it is a built-in metric. A user's function may have the name of one."""
+    if metric.python is not None:
+        return None
+    return DEFINITIONS.get(OTHER_NAMES.get(metric.name, metric.name))
 
 
 def misspelling_of(name: str) -> list[str]:
-    """The metric that an unknown name is very like, if there is one."""
-    return (
-        [] if definition_of(name) else get_close_matches(name.lower(), [*DEFINITIONS, *OTHER_NAMES], 1, 0.85)
-    )
+    """The built-in metric whose name is very close to an unknown name, if there is one."""
+    known = [*DEFINITIONS, *OTHER_NAMES]
+    return [] if name in known else get_close_matches(name.lower(), known, 1, 0.85)

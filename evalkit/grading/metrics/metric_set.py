@@ -1,81 +1,109 @@
 """The listed metrics of a run: which of them can be computed, and their values for one trial."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from evalkit.files.readers.parameter_files import SourceLocations
-from evalkit.grading.judge.scorer import JudgeRequest, JudgeStep
-from evalkit.grading.metrics.definitions import PARTS, Definition, DoesNotApply, Sample, definition_of
+from evalkit.grading.checks.base import CannotGrade
+from evalkit.grading.judge.scorer import JudgeRequest
+from evalkit.grading.metrics.definitions import CASE_FIELDS, Definition, DoesNotApply, Sample, definition_of
+from evalkit.grading.user_function import UserFunction
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric, Parameters
+from evalkit.records.trials import CheckResult, Grade
 from evalkit.util.errors import Problems
 
 
 class MetricSet:
-    def __init__(self, parameters: Parameters, places: SourceLocations, problems: Problems) -> None:
-        self._computed: dict[str, Definition] = {}
-        self._counting = {m.name for m in parameters.metrics if m.gated or m.threshold is not None}
+    def __init__(
+        self, parameters: Parameters, places: SourceLocations, project: Path, problems: Problems
+    ) -> None:
+        self._built_in: dict[str, Definition] = {}
+        self.functions: dict[str, UserFunction] = {}
         self.rubrics = {metric.name: metric.rubric for metric in parameters.metrics if metric.rubric}
-        # For each metric that only the outputs can bring, what the run lacks to compute it.
+        self._decisive = {m.name for m in parameters.metrics if m.gated or m.threshold is not None}
+        # For each built-in metric that this run cannot compute, what it lacks.
         self.lacks: dict[str, str] = {}
-        for place, metric in enumerate(parameters.metrics):
+        for index, metric in enumerate(parameters.metrics):
             problems.extend(
-                f"{places.of('metrics', place)}: {fault}" for fault in _faults(metric, parameters)
+                f"{places.of('metrics', index)}: {text}" for text in _problems(metric, parameters)
             )
-            if not metric.rubric and (definition := definition_of(metric.name)):
-                if lack := _lack(definition, parameters):
+            if metric.python is not None:
+                with problems.collecting(places.of("metrics", index, "python")):
+                    self.functions[metric.name] = UserFunction(metric.python, project, "metric")
+            elif not metric.rubric and (definition := definition_of(metric)):
+                if lack := _missing_model(definition, parameters):
                     self.lacks[metric.name] = lack
                 else:
-                    self._computed[metric.name] = definition
-
-    @property
-    def names(self) -> list[str]:
-        return [*self._computed, *self.rubrics]
+                    self._built_in[metric.name] = definition
+        self.names = [*self._built_in, *self.rubrics, *self.functions]
 
     @property
     def judged(self) -> list[str]:
-        by_judge = (name for name, one in self._computed.items() if one.step not in (None, "similarity"))
-        return [*by_judge, *self.rubrics]
+        return [*(name for name, built_in in self._built_in.items() if built_in.needs_judge), *self.rubrics]
 
-    def can_fail(self, case: Case) -> bool:
-        return not self._counting.isdisjoint([*self._applying(case), *self.rubrics])
+    def can_fail(self, case: Case, inapplicable: Collection[str] = ()) -> bool:
+        """`inapplicable` are the metrics that turned out not to apply to the trial."""
+        functions = (name for name in self.functions if name not in inapplicable)
+        return not self._decisive.isdisjoint([*self._applicable(case), *self.rubrics, *functions])
 
-    def due(self, output: Output) -> list[str]:
-        """A score that the output brings is kept, unless a model was named to give it."""
-        by_model = (*self.rubrics, *(name for name, one in self._computed.items() if one.step))
-        return [name for name in self.names if name in by_model or name not in output.scores]
+    def to_compute(self, output: Output) -> list[str]:
+        """A score that comes with the output is kept, unless a model or a function was named to give it."""
+        return [
+            name
+            for name in self.names
+            if name not in output.scores or name not in self._built_in or self._built_in[name].step
+        ]
 
     def judge_request(self, case: Case) -> JudgeRequest:
-        needs: set[JudgeStep | None] = {one.step_for(case) for one in self._applying(case).values()}
-        expected = case.expectations
-        statements = (
-            [*expected.required_statements, *expected.forbidden_claims] if case.grading == "judge" else []
-        )
-        return JudgeRequest({need for need in needs if need}, self.rubrics, statements)
+        steps = {definition.step_for(case) for definition in self._applicable(case).values()}
+        statements = []
+        if case.grading == "judge":
+            statements = [*case.expectations.required_statements, *case.expectations.forbidden_claims]
+        return JudgeRequest({step for step in steps if step}, self.rubrics, statements)
 
     def values(self, case: Case, output: Output, found: Findings) -> tuple[dict[str, float], dict[str, str]]:
-        """The scores, and for each metric that does not apply, why not."""
+        """The rubrics' and built-in metrics' scores, and for each that does not apply, why not."""
         scores, inapplicable = {}, {}
-        applying, sample = self._applying(case), Sample(case, output, found)
-        for name in self.due(output):
+        applicable, sample = self._applicable(case), Sample(case, output, found)
+        for name in self.to_compute(output):
             if name in self.rubrics:
                 scores[name] = float(found.rubrics[name])
-            elif name not in applying:
-                inapplicable[name] = f"the case has no {self._computed[name].part}"
-            else:
+            elif name in applicable:
                 try:
-                    scores[name] = applying[name].formula(sample)
+                    scores[name] = applicable[name].formula(sample)
                 except DoesNotApply as reason:
                     inapplicable[name] = str(reason)
+            elif name in self._built_in:
+                inapplicable[name] = f"the case has no {self._built_in[name].case_field}"
         return scores, inapplicable
 
-    def _applying(self, case: Case) -> dict[str, Definition]:
-        return {name: one for name, one in self._computed.items() if not one.part or PARTS[one.part](case)}
+    def run_functions(self, case: Case, output: Output, grade: Grade) -> list[CheckResult]:
+        """Adds the Python metrics' scores to the grade. Returns an undecided check for each that failed."""
+        errors = []
+        for name, function in self.functions.items():
+            try:
+                result = function(output, case)
+                if result is None:
+                    grade.inapplicable[name] = "the metric returned None"
+                else:
+                    grade.metrics[name] = function.as_score(result)
+            except CannotGrade as error:
+                errors.append(CheckResult("metric", f"metric {name}", None, str(error)))
+        return errors
+
+    def _applicable(self, case: Case) -> dict[str, Definition]:
+        return {
+            name: definition
+            for name, definition in self._built_in.items()
+            if not definition.case_field or CASE_FIELDS[definition.case_field](case)
+        }
 
 
-def _lack(definition: Definition, parameters: Parameters) -> str | None:
-    if definition.step not in (None, "similarity") and not parameters.judge:
+def _missing_model(definition: Definition, parameters: Parameters) -> str | None:
+    if definition.needs_judge and not parameters.judge:
         return "it needs a `judge`"
     if not definition.is_local and not parameters.has_llm_judge:
         return "it needs a `judge` that is a language model, not a local one"
@@ -84,10 +112,12 @@ def _lack(definition: Definition, parameters: Parameters) -> str | None:
     return None
 
 
-def _faults(metric: Metric, parameters: Parameters) -> Iterator[str]:
+def _problems(metric: Metric, parameters: Parameters) -> Iterator[str]:
     if sum(other.name == metric.name for other in parameters.metrics) > 1:
         yield f"{metric.name} is listed twice; keep one"
-    if metric.rubric and not parameters.has_llm_judge:
+    if metric.rubric and metric.python is not None:
+        yield "has both `rubric` and `python`; keep one"
+    elif metric.rubric and not parameters.has_llm_judge:
         yield "rubric: needs a `judge` that is a language model"
     if isinstance(metric.rubric, dict) and (
         len(metric.rubric) < 2 or not all(map(str.isdecimal, metric.rubric))

@@ -64,7 +64,7 @@ class Evidence:
 
     def is_judged(self, metric: Metric) -> bool:
         """Whether a model gave this case's scores for the metric."""
-        definition = definition_of(metric.name)
+        definition = definition_of(metric)
         needs_model = metric.rubric or (definition and definition.step)
         return bool(needs_model) and any(graded.grade and graded.grade.findings for graded in self.baseline)
 

@@ -24,23 +24,29 @@ class TestPlan(NamedTuple):
     # What shows that it changed.
     retrieval_changes: list[str]
     changes: list[str]
+    listed_metrics: dict[str, Metric]
 
     @classmethod
     def of(cls, manifest: Manifest, evidence: Iterable[Evidence]) -> "TestPlan":
         changes = known_differences(manifest.baseline, manifest.candidate)
         names = [change.name for change in changes]
+        listed = {metric.name: metric for metric in manifest.gates.metrics}
         if touching := [c.name for c in changes if any(map(_OF_RETRIEVAL.search, [c.name, *c.parts]))]:
-            return cls("changed", touching, names)
+            return cls("changed", touching, names, listed)
         if _DECLARES_RETRIEVAL.isdisjoint(map(str.lower, manifest.candidate.components)):
-            return cls("undeclared", [], names)
+            return cls("undeclared", [], names, listed)
         if moved := sum(map(_passages_differ, evidence)):
             sign = f"declared the same, but the passages differ in {counted(moved, 'case')}"
-            return cls("changed", [sign], names)
-        return cls("same", [], names)
+            return cls("changed", [sign], names, listed)
+        return cls("same", [], names, listed)
 
     def spares(self, metric: str) -> bool:
         """Whether the metric is not gated, because nothing that could move it has changed."""
-        return self.retrieval == "same" and is_about_retrieval(metric)
+        return self.retrieval == "same" and self._is_about_retrieval(metric)
+
+    def _is_about_retrieval(self, name: str) -> bool:
+        definition = definition_of(self.listed_metrics.get(name, Metric(name)))
+        return definition is not None and definition.about == "retrieval"
 
     def applied(self, metrics: Mapping[str, Metric]) -> dict[str, Metric]:
         """The metrics, with those that need no gate marked as not gated."""
@@ -63,7 +69,7 @@ class TestPlan(NamedTuple):
         for name, metric in metrics.items():
             if not metric.gated:
                 yield name, False, "it is listed with `gated: false`"
-            elif is_about_retrieval(name):
+            elif self._is_about_retrieval(name):
                 yield name, not self.spares(name), self.why
             else:
                 yield name, True, "any change can move it"
@@ -76,7 +82,3 @@ def _passages_differ(case: Evidence) -> bool:
         bool(case.baseline and case.candidate)
         and case.baseline[0].output.contexts != case.candidate[0].output.contexts
     )
-
-
-def is_about_retrieval(metric: str) -> bool:
-    return (definition := definition_of(metric)) is not None and definition.about == "retrieval"

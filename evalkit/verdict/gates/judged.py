@@ -147,7 +147,8 @@ def why_unmeasured(metric: str, manifest: Manifest, evidence: Mapping[str, Evide
     """Why a metric has no values, or only meaningless ones. None if it was measured."""
     trials = [graded for case in evidence.values() for graded in case.trials]
     grades = [graded.grade for graded in trials if graded.grade]
-    definition = definition_of(metric)
+    listed = {known.name: known for known in manifest.gates.metrics}
+    definition = definition_of(listed.get(metric, Metric(metric)))
     is_brought = any(metric in graded.output.scores for graded in trials)
     if metric in manifest.evaluator.lacks and not is_brought:
         return manifest.evaluator.lacks[metric]

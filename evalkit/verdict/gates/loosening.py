@@ -53,7 +53,7 @@ def _loosened_metrics(before: Sequence[Metric], after: Sequence[Metric]) -> Iter
     for name in old | new:
         if name not in new:
             yield f"the metric {name} was removed"
-        elif how := _how_loosened(old.get(name, Metric(name)), new[name]):
+        elif how := _how_loosened(old.get(name, Metric(name, python=new[name].python)), new[name]):
             yield f"the metric {name} {how}"
 
 
@@ -66,6 +66,8 @@ def _how_loosened(old: Metric, new: Metric) -> str | None:
         return "changed which way is better"
     if old.rubric not in (None, new.rubric):
         return "has another rubric"
+    if digest(old.python) != digest(new.python):
+        return "has another function"
     if old.threshold is None:
         return None
     if new.threshold is None:

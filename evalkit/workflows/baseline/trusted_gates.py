@@ -9,7 +9,7 @@ from evalkit.files.interop.cases import load_cases
 from evalkit.files.readers.parameter_files import read_parameters
 from evalkit.records.cases import Case, Check
 from evalkit.records.manifest import Policy
-from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.records.parameters import Metric, Parameters, SystemSpec
 from evalkit.records.redaction import Redaction
 from evalkit.systems.base import SourceTree
 from evalkit.systems.components import named_files, of_path
@@ -50,8 +50,10 @@ def apply_policy(
         return Policy(revision, commit, [problem, *less_redacted], [])
 
     _keep_withheld(trusted, parameters, trusted_cases, cases)
+    other_functions = list(_follow_metric_functions(trusted, parameters))
     loosened = list(loosened_gates(freeze_gates(trusted, cases), freeze_gates(parameters, cases)))
     weakened = [f"{change} (not applied)" for change in (*loosened, *less_redacted)]
+    weakened += other_functions
     stricter = None if loosened else parameters.gates
     for name in _TRUSTED:
         setattr(parameters, name, getattr(trusted, name))
@@ -103,6 +105,21 @@ def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> SourceT
     if policy:
         return SourceTree(project, *git.export(project, policy.commit, scratch))
     return SourceTree(project)
+
+
+def _follow_metric_functions(trusted: Parameters, given: Parameters) -> Iterator[str]:
+    """Code comes from the working tree, where the old function may be gone. A person must accept that."""
+    functions = {metric.name: metric.python for metric in given.metrics}
+    for metric in list(trusted.metrics):
+        function = functions.get(metric.name)
+        if metric.python is None or function == metric.python:
+            continue
+        if function is None:
+            trusted.metrics.remove(metric)
+            yield f"the Python metric {metric.name} was removed"
+        else:
+            metric.python = function
+            yield f"the metric {metric.name} has another function"
 
 
 def _keep_redaction(trusted: Parameters, given: Parameters, cases: list[Case]) -> Iterator[str]:
@@ -182,17 +199,18 @@ def _changed_checks(
     trusted: Parameters, given: Parameters, cases: list[Case], by_id: dict[str, Case], home: SourceTree
 ) -> Iterator[str]:
     yield from lowered_shared_checks(trusted.checks, given.checks)
-    modules = set(check_modules(trusted.checks))
+    shared = {*check_modules(trusted.checks), *metric_modules(trusted.metrics)}
+    modules = set(shared)
     is_scored = trusted.judge or trusted.metrics
     for case in cases:
-        own = set(check_modules([*trusted.checks, *case.expectations.checks]))
+        own = {*shared, *check_modules(case.expectations.checks)}
         modules |= own
         if own and case.id in by_id and _given_to_checks(case) != _given_to_checks(by_id[case.id]):
-            yield f"{case.id} gives its Python check another reference or metadata"
+            yield f"{case.id} gives its Python check or metric another reference or metadata"
         elif is_scored and case.id in by_id and _lost_reference(case, by_id[case.id]):
             yield f"{case.id} is scored against another reference"
     if edited := _edited_code(modules, trusted, home):
-        yield f"the code of a Python check changed in {listing(edited)}"
+        yield f"the code of a Python check or metric changed in {listing(edited)}"
 
 
 def _edited_files(spec: SystemSpec, home: SourceTree) -> list[str]:
@@ -219,6 +237,10 @@ def _lost_reference(before: Case, after: Case) -> bool:
 
 def check_modules(checks: list[Check]) -> Iterator[str]:
     return (str(check.value).split(":")[0] for check in checks if check.type.lower().endswith("python"))
+
+
+def metric_modules(metrics: list[Metric]) -> Iterator[str]:
+    return (str(metric.python).split(":")[0] for metric in metrics if metric.python is not None)
 
 
 def _given_to_checks(case: Case) -> str:

@@ -22,7 +22,7 @@ from evalkit.util.project import project_folder
 from evalkit.util.secrets import scrub
 from evalkit.util.wording import listing, shorten
 from evalkit.workflows.baseline.restoring import as_spec, differing, identity
-from evalkit.workflows.baseline.trusted_gates import check_modules
+from evalkit.workflows.baseline.trusted_gates import check_modules, metric_modules
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 
 _GRADERS = ("judge", "embeddings")
@@ -84,6 +84,8 @@ def _refuse_foreign_code(run: RunData, given: Mapping[str, Any], project: Path) 
     checks = [check for known in run.evidence.values() for check in known.case.expectations.checks]
     modules = set() if isinstance(given.get("cases"), list) else set(check_modules(checks))
     modules.update(() if "checks" in given else check_modules(manifest.evaluator.checks))
+    if "metrics" not in given:
+        modules.update(metric_modules(manifest.gates.metrics))
     for role in _GRADERS:
         if manifest.recipe and role not in given and (settings := manifest.recipe.systems.get(role)):
             refuse_unnamed(spec := as_spec(settings), project)

@@ -58,10 +58,9 @@ class Cluster:
 
     async def grade(self, batch: list[ToGrade]) -> list[Grade]:
         checks = [*self._grading.checks, *(check for case, *_ in batch for check in case.expectations.checks)]
+        functions = [*(check.value for check in checks), *(metric.python for metric in self._grading.metrics)]
         try:
-            grades: list[Grade] = await self._run(
-                "grade", pickled((self._grading, batch), [c.value for c in checks])
-            )
+            grades: list[Grade] = await self._run("grade", pickled((self._grading, batch), functions))
             return grades
         except CallError as error:
             raise InputError(f"cluster: grading stopped: {error.message}. Run it again to resume") from None

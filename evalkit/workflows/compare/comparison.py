@@ -16,7 +16,7 @@ from evalkit.files.interop.results.pairing import shared_cases
 from evalkit.files.interop.results.ratings import apply_levels
 from evalkit.files.interop.results.sources import read_results
 from evalkit.files.readers.parameter_files import ParameterSource, read_parameters
-from evalkit.grading.evaluator import metric_name
+from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.cases import Case, Check
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Parameters

@@ -8,7 +8,7 @@ from statistics import median
 
 from evalkit.files.interop.results.found import Results, Row
 from evalkit.files.interop.results.ratings import may_be_high
-from evalkit.grading.evaluator import metric_name
+from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
 from evalkit.util.errors import InputError

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from evalkit.files.interop.results.figures import as_score, differs, figure_names
 from evalkit.files.interop.results.found import Results
 from evalkit.files.interop.results.promptfoo import OVERALL_SCORE, score_repeats_grade
-from evalkit.grading.evaluator import metric_name
+from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
 from evalkit.util.errors import InputError, suggest

@@ -13,9 +13,9 @@ from evalkit.files.interop.cases import load_cases
 from evalkit.files.interop.cases.columns import ONLY_A_REFERENCE
 from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations, read_parameters
 from evalkit.files.store import RunFolder
-from evalkit.grading.evaluator import Evaluator, metric_name
+from evalkit.grading.evaluator import Evaluator
 from evalkit.grading.judge.judge_models import JudgeModels
-from evalkit.grading.metrics.definitions import misspelling_of
+from evalkit.grading.metrics.definitions import metric_name, misspelling_of
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Adjudication
 from evalkit.records.manifest import Policy
@@ -195,7 +195,7 @@ def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, case
     """Whether each system can answer each case, and each listed metric can be computed."""
     if inputs.systems and not any(system.may_bring_grades for system in inputs.systems.values()):
         for place, metric in enumerate(inputs.parameters.metrics):
-            if metric.rubric:
+            if metric.rubric or metric.name in inputs.evaluator.python_scores:
                 continue
             for near in misspelling_of(metric.name):
                 problems.append(

@@ -1,11 +1,13 @@
 """Decides whether a run may continue in a folder with outputs, and notes what has changed since."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from evalkit.files.store import RunFolder
 from evalkit.records.cases import Case
-from evalkit.records.manifest import Manifest, RunKind
+from evalkit.records.manifest import Manifest, RunKind, metric_code_key
 from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameters import Metric
 from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.secrets.marks import without_keys
@@ -153,8 +155,31 @@ def _loosened_grading(
         edited = [
             name for name, earlier in version.evaluator.code.items() if code.get(name, earlier) != earlier
         ]
+        metrics = [metric for metric in version.gates.metrics if metric_code_key(metric.name) in edited]
+        for metric in metrics:
+            edited.remove(metric_code_key(metric.name))
+            if _counted_against_candidate(metric, folder):
+                yield f"the code of the Python metric {metric.name} changed"
         if edited and _candidate_failed_python_check(folder):
             yield f"the code of a Python check changed ({listing(edited)})"
+
+
+def _counted_against_candidate(metric: Metric, folder: RunFolder) -> bool:
+    """Whether the candidate ever missed the threshold, or did worse than the baseline on a gated score."""
+    # By side, then by grader and case. Higher is better, and a metric that did not apply scored lowest.
+    scores: dict[str, dict[tuple[str, str], list[float]]] = {"baseline": {}, "candidate": {}}
+    for grade in folder.grades:
+        if metric.name in grade.metrics or metric.name in grade.inapplicable:
+            score = grade.metrics.get(metric.name, -math.inf * metric.sign) * metric.sign
+            scores[grade.slot.side].setdefault((grade.grader, grade.slot.case_id), []).append(score)
+    for key, candidate in scores["candidate"].items():
+        if metric.threshold is not None and any(
+            -math.inf < s < metric.threshold * metric.sign for s in candidate
+        ):
+            return True
+        if metric.gated and min(candidate) < max(scores["baseline"].get(key, [-math.inf])):
+            return True
+    return False
 
 
 def _candidate_failed_python_check(folder: RunFolder) -> bool:

@@ -37,7 +37,7 @@ def read(folder: RunFolder) -> Results:
         )
     systems: dict[str, dict[str, str]] = {side: {"system": manifest.system(side).name} for side in SIDES}
     metrics = [
-        replace(metric, rubric=None, better="higher" if metric.sign > 0 else "lower")
+        replace(metric, rubric=None, python=None, better="higher" if metric.sign > 0 else "lower")
         for metric in manifest.gates.metrics
     ]
     times = typical_times((side, manifest.created_at) for side in SIDES)

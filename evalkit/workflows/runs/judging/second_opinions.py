@@ -87,7 +87,7 @@ class SecondOpinions:
             and (metric.threshold is not None or (metric.gated and case.tier == "high"))
         ]
         self._wanted = evaluator.metrics.judge_request(case)
-        definitions = [definition_of(metric.name) for metric in self._metrics if not metric.rubric]
+        definitions = [definition_of(metric) for metric in self._metrics if not metric.rubric]
         needs = {definition.step_for(case) for definition in definitions if definition}
         # What the case's outcome can depend on.
         self.deciding = JudgeRequest(
