@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from evalkit.cli.parser import build_parser
+from evalkit.util.errors import InputError
 from evalkit.util.garbage_collection import infrequent_gc
 
 INVALID = 2
@@ -19,7 +20,8 @@ INVALID = 2
 @infrequent_gc()
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
-    # jsonschema imports this if it can, which takes over a second, for a format that nothing here uses.
+    # Jupyter installs this package, and jsonschema imports it if it can, with no option to turn that off.
+    # The import takes a second, for a string format that evalkit never checks.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     # A cancelled CI job then ends like Ctrl-C, which stops the systems' processes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -30,9 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
-    from evalkit.cli.announce import fail
     from evalkit.privacy.streams import secrets_hidden
-    from evalkit.util.errors import InputError
 
     try:
         # The address that `lab` prints needs its token.
@@ -55,5 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             with secrets_hidden():
                 traceback.print_exc()
         message = f"internal error: {type(error).__name__}: {error}. Set EVALKIT_DEBUG=1 for the traceback"
+    from evalkit.cli.announce import fail
+
     fail(arguments, message)
     return INVALID

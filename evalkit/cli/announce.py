@@ -1,54 +1,45 @@
-"""Tells the terminal how a command ended."""
+"""Prints how a command ended: its verdict and page, or its error."""
 
 import sys
 from argparse import Namespace
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from evalkit.analysis.run_data import RunData
+from evalkit.files.store import RunFolder
 from evalkit.records.results import EXIT_STATUS
 from evalkit.records.stages import STAGE_NAMES
 from evalkit.report.terminal import printable, verdict_text
 from evalkit.util.errors import InputError
+from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
-
-if TYPE_CHECKING:
-    from evalkit.analysis.run_data import RunData
-    from evalkit.files.store import RunFolder
+from evalkit.workflows.runs.linked_stages import linked_folders, update_linked_verdicts
+from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 
 
-def announce(finished: "RunData", with_page: bool) -> int:
+def announce(finished: RunData, with_page: bool) -> int:
     finished = finished.published()
     print(verdict_text(finished.verdict), flush=True)
     if with_page:
         from evalkit.workflows.publishing import publish
-        from evalkit.workflows.runs.linked_stages import spread_standing
 
-        spread_standing(finished.folder)
-        print(f"\nPage: {publish(finished)}")
+        update_linked_verdicts(finished.folder)
+        print(f"\nPage: {publish(finished.folder)}")
     else:
         print(f"\nRun folder: {finished.path}")
     _renew_linked_pages(finished.folder)
     return EXIT_STATUS[finished.verdict.status]
 
 
-def _renew_linked_pages(folder: "RunFolder") -> None:
-    """A change in a release's standing removes the pages of its other stages."""
-    from evalkit.analysis.run_data import RunData
-    from evalkit.workflows.runs.linked_stages import linked_folders
-
+def _renew_linked_pages(folder: RunFolder) -> None:
+    """A change in a release's status removes the pages of its other stages."""
     for linked in linked_folders(folder):
         if not linked.path.samefile(folder.path) and not linked.report("report.html").exists():
             from evalkit.workflows.publishing import publish
 
-            page = publish(RunData.open(linked))
-            print(f"The {STAGE_NAMES[linked.manifest().stage]}'s page: {page}")
+            print(f"The {STAGE_NAMES[linked.manifest().stage]}'s page: {publish(linked)}")
 
 
 def fail(arguments: Namespace, message: str) -> None:
-    from evalkit.files.store import RunFolder
-    from evalkit.util.project import output_path
-    from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
-
     given = vars(arguments)
     folder = given.get("out") or given.get("folder")
     message = publishable_error(message, given.get("parameters"), output_path(folder) if folder else None)

@@ -1,4 +1,4 @@
-"""Runs a Jupyter server on loopback, with JupyterLab and Voila, that asks nothing of any other host."""
+"""Runs a Jupyter server on loopback, with JupyterLab and Voila, that contacts no other host."""
 
 # Jupyter's libraries lack annotations.
 # mypy: allow-untyped-calls
@@ -40,7 +40,7 @@ def serve(scratch: Path, notebooks: list[str], present: bool, port: int | None, 
     """Opens the first of the notebooks, and returns when the person stops the server."""
     _install(scratch / ".jupyter")
     page = f"/{'voila/render' if present else 'lab/tree'}/{notebooks[0]}"
-    # Jupyter warns of its own deprecated settings, which no user can mend.
+    # Jupyter warns of its own deprecated settings, which no user can fix.
     with warnings.catch_warnings(record=True):
         server = LabApp.initialize_server(argv=[], config=_settings(scratch, page, port))
     # With neither set, Voila uses its own copy of MathJax in place of a CDN's.
@@ -55,7 +55,7 @@ def serve(scratch: Path, notebooks: list[str], present: bool, port: int | None, 
             address = f"http://127.0.0.1:{server.port}{page}?token={server.identity_provider.token}"
             print(f"Ready at {address}\nPress Ctrl-C to stop.", flush=True)
             if open_browser:
-                # This file leads on to the address, which keeps the token out of the list of processes.
+                # This file redirects to the address, which keeps the token out of the list of processes.
                 await asyncio.to_thread(webbrowser.open, Path(server.browser_open_file).as_uri())
 
     # One Ctrl-C then stops the kernels and the server, with no question asked.

@@ -1,17 +1,17 @@
 """The commands and their options. It imports nothing heavy, so that --help is instant."""
 
 from argparse import ArgumentParser
+from functools import partial
 
 from evalkit.cli.commands import (
-    Handler,
-    canary,
+    add_command,
     cases,
     compare,
     decide,
     history,
     release,
     review,
-    shadow,
+    rollout,
     workspace,
 )
 from evalkit.version import __version__
@@ -24,13 +24,8 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="evalkit", description=description, epilog=_EXIT_STATUSES)
     parser.add_argument("--version", action="version", version=f"evalkit {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def add(name: str, summary: str, handler: Handler) -> ArgumentParser:
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        # A command that gives a verdict leaves an `invalid` one in its --out when it fails.
-        command.set_defaults(handler=handler, gives_verdict=False)
-        return command
-
-    for group in (release, compare, decide, review, workspace, cases, history, shadow, canary):
-        group.register(add)
+    # A command that gives a verdict leaves an `invalid` one in its --out when it fails.
+    parser.set_defaults(gives_verdict=False)
+    for group in (release, compare, decide, review, workspace, cases, history, rollout):
+        group.register(partial(add_command, commands))
     return parser

@@ -1,8 +1,12 @@
 """Where a project's files are, so that a path means the same from every interface."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 PACKAGE_FOLDER = Path(__file__).parent.parent
+SCRATCH_PREFIX = "evalkit-"
 
 
 def project_folder() -> Path:
@@ -34,3 +38,10 @@ def bundled_folder() -> Path:
     """The folder with evalkit's own `notebooks/` and `parameters/`: in the wheel, or the checkout."""
     in_wheel = PACKAGE_FOLDER / "bundled"
     return in_wheel if in_wheel.is_dir() else PACKAGE_FOLDER.parent
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder. Its links are resolved, so that paths inside it can be compared."""
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as folder:
+        yield Path(folder).resolve()

@@ -2,7 +2,6 @@
 
 import getpass
 import shutil
-import tempfile
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from evalkit.util import git
 from evalkit.util.clock import now
 from evalkit.util.encoding import encode, repair, to_json
 from evalkit.util.errors import InputError
-from evalkit.util.project import display_path, locate, output_path, project_folder
+from evalkit.util.project import display_path, locate, output_path, project_folder, scratch_folder
 from evalkit.util.secrets import Secrets
 from evalkit.workflows.baseline.approved import (
     INPUTS_FILE,
@@ -27,8 +26,8 @@ from evalkit.workflows.baseline.approved import (
     read_approved_file,
     snapshot_folder,
 )
-from evalkit.workflows.baseline.recipe import measure_of
-from evalkit.workflows.baseline.restoring import built, differing, identity, restore
+from evalkit.workflows.baseline.recipe import scoring_setup_of
+from evalkit.workflows.baseline.restoring import build_candidate, differing, identity, restore
 
 
 class Promoted(NamedTuple):
@@ -66,14 +65,13 @@ def promote(
         run_folder=str(folder) if folder.path.is_relative_to(project) else None,
         status=stored.verdict.status,
         system_hash=manifest.candidate.hash,
-        measure=measure_of(manifest),
+        measure=scoring_setup_of(manifest),
         frozen_as="stored outputs",
         settings={},
         components={},
     )
     snapshot, obstacle = snapshot_folder(file), "you asked for that" if as_outputs else None
-    with tempfile.TemporaryDirectory(prefix="evalkit-") as temporary:
-        scratch = Path(temporary).resolve()
+    with scratch_folder() as scratch:
         (draft := scratch / "snapshot").mkdir()
         _write(draft / INPUTS_FILE, input_hashes(folder.cases(manifest)))
         _write(draft / PASS_RATES_FILE, _pass_rates(stored))
@@ -131,7 +129,7 @@ def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot
         corpus = draft / "corpus.jsonl"
         lines = (f"{to_json({'id': ref, 'text': text})}\n" for ref, text in system.corpus.items())
         corpus.write_text(Secrets().hide("".join(lines)), "utf-8")
-        copy = built(settings | {"corpus": str(corpus)}, project_folder(), scratch)
+        copy = build_candidate(settings | {"corpus": str(corpus)}, project_folder(), scratch)
         if differing(identity(system.components), identity(copy.components)):
             corpus.unlink()
             raise InputError("its corpus holds a secret")
@@ -147,7 +145,7 @@ def _freeze_outputs(
     approval: Approval, run: RunFolder, manifest: Manifest, draft: Path, snapshot: str
 ) -> None:
     settings: Settings = {"recorded": str(run.path), "side": "candidate"}
-    approval.components = identity(built(settings, project_folder(), draft).components)
+    approval.components = identity(build_candidate(settings, project_folder(), draft).components)
     # What a run's redaction hides must not reach git, so those outputs stay where they are.
     approval.settings = settings | {"recorded": str(run) if manifest.redaction else f"{snapshot}/answers"}
     if not manifest.redaction:

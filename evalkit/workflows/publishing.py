@@ -2,33 +2,28 @@
 
 import json
 import logging
-import tempfile
 from pathlib import Path
 
 from evalkit.analysis.run_data import RunData
+from evalkit.files.store import RunFolder
 from evalkit.report.page import drop_widgets, render_page
 from evalkit.util.errors import InputError
-from evalkit.util.project import bundled_folder, display_path, project_folder
+from evalkit.util.project import bundled_folder, display_path, project_folder, scratch_folder
 from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS
 from evalkit.workflows.runs.verdict_files import write_text_reports
 
 _ERROR_BANNER = "papermill-error-cell-tag"
 
 
-def publish(run: RunData) -> Path:
+def publish(folder: RunFolder) -> Path:
     """Uses the project's own notebook if it has one. Returns the page's path."""
-    folder = run.folder
-    with (
-        folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS),
-        tempfile.TemporaryDirectory(prefix="evalkit-") as scratch,
-    ):
-        # A decision may have come in since the caller let go of the folder.
+    with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS), scratch_folder() as scratch:
         run = RunData.open(folder)
         project, stored_run = project_folder(), display_path(folder.path)
         if project.resolve().is_relative_to(folder.path.resolve()):
             # A kernel imports from its working folder, and a run folder may be untrusted.
-            project, stored_run = Path(scratch), str(folder.path)
-        executed = Path(scratch, "release.ipynb")
+            project, stored_run = scratch, str(folder.path)
+        executed = scratch / "release.ipynb"
         name = f"notebooks/{'release' if run.manifest.stage == 'offline' else 'rollout'}.ipynb"
         failure = _execute(name, project, stored_run, executed)
         notebook = json.loads(folder.secrets.hide(executed.read_text("utf-8")))

@@ -1,7 +1,8 @@
-"""The commands. Each module has `register`, and imports what it needs only once a command runs."""
+"""The commands. Each module has `register`, and imports heavy modules only once a command runs."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from typing import Any
 
 # Returns the exit status.
 Handler = Callable[[Namespace], int]
@@ -9,3 +10,17 @@ Handler = Callable[[Namespace], int]
 AddCommand = Callable[[str, str, Handler], ArgumentParser]
 
 NEW_FOLDER = "the run folder (default: a new one under outputs/)"
+
+
+def add_command(subparsers: Any, name: str, summary: str, handler: Handler) -> ArgumentParser:
+    description = f"{summary[0].upper()}{summary[1:]}."
+    command: ArgumentParser = subparsers.add_parser(name, help=summary, description=description)
+    command.set_defaults(handler=handler)
+    return command
+
+
+def say(*lines: str) -> None:
+    """Print lines that may hold users' or models' text."""
+    from evalkit.report.terminal import printable
+
+    print(*map(printable, lines), sep="\n")

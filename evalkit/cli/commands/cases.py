@@ -1,19 +1,18 @@
 """cases import, export, add and schema."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 
-from evalkit.cli.commands import AddCommand, Handler
+from evalkit.cli.commands import AddCommand, add_command, say
+from evalkit.util.errors import InputError
+from evalkit.util.project import output_path
+from evalkit.util.wording import listing
 
 
 def register(add: AddCommand) -> None:
-    parser = add("cases", "import, export and add to a case set", lambda arguments: arguments.act(arguments))
-    actions = parser.add_subparsers(required=True, metavar="ACTION")
-
-    def action(name: str, summary: str, handler: Handler) -> ArgumentParser:
-        command = actions.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        command.set_defaults(act=handler)
-        return command
-
+    # Each action's own handler replaces this one.
+    parser = add("cases", "import, export and add to a case set", lambda arguments: 0)
+    action = partial(add_command, parser.add_subparsers(required=True, metavar="ACTION"))
     importing = action("import", "write a table, YAML, JSON or promptfoo config as JSON Lines", import_cases)
     importing.add_argument("source", metavar="FILE")
     importing.add_argument(
@@ -62,20 +61,20 @@ def import_cases(arguments: Namespace) -> int:
     from evalkit.workflows.cases import convert
 
     keep = arguments.keep_unsupported
-    return _say(*convert.import_cases(arguments.source, arguments.out, keep, arguments.replace))
+    say(*convert.import_cases(arguments.source, arguments.out, keep, arguments.replace))
+    return 0
 
 
 def export_cases(arguments: Namespace) -> int:
     from evalkit.workflows.cases import convert
 
-    return _say(*convert.export_cases(arguments.source, arguments.to, arguments.out, arguments.replace))
+    say(*convert.export_cases(arguments.source, arguments.to, arguments.out, arguments.replace))
+    return 0
 
 
 def add_case(arguments: Namespace) -> int:
     from evalkit.records.cases import quoted_fact
-    from evalkit.util.errors import InputError
-    from evalkit.util.wording import listing
-    from evalkit.workflows.cases import add as new_case
+    from evalkit.workflows.cases import add
 
     question, case_id, origin = arguments.question, arguments.case, arguments.origin
     if arguments.log:
@@ -91,27 +90,19 @@ def add_case(arguments: Namespace) -> int:
         case_id, origin = None, origin or f"request {case_id} of {log.name}"
     named = ("answer", "source", "must_contain", "must_not_contain", "judge", "run", "id", "risk")
     options = {name: getattr(arguments, name) for name in named}
-    case = new_case.add_case(
-        arguments.file, question, case=case_id, origin=origin, tags=arguments.tag, **options
-    )
+    case = add.add_case(arguments.file, question, case=case_id, origin=origin, tags=arguments.tag, **options)
     needs = listing(map(quoted_fact, case.expectations.required_facts))
     how = "say, to the judge," if case.grading == "judge" else "contain"
-    return _say(f"Added {case.id} to {arguments.file}. An answer must {how} {needs}.")
+    say(f"Added {case.id} to {arguments.file}. An answer must {how} {needs}.")
+    return 0
 
 
 def write_schemas(arguments: Namespace) -> int:
     from evalkit.files.interop.export.schemas import RECORDS, schema_text
-    from evalkit.util.project import output_path
 
     folder = output_path(arguments.out)
     folder.mkdir(parents=True, exist_ok=True)
     for name in RECORDS:
         (folder / f"{name}.schema.json").write_text(schema_text(name), encoding="utf-8")
-    return _say(f"Wrote {len(RECORDS)} schemas to {arguments.out}.")
-
-
-def _say(*lines: str) -> int:
-    from evalkit.report.terminal import printable
-
-    print(*map(printable, lines), sep="\n")
+    say(f"Wrote {len(RECORDS)} schemas to {arguments.out}.")
     return 0

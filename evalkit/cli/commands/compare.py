@@ -28,14 +28,10 @@ def register(add: AddCommand) -> None:
         ("--better", "SCORE=WAY", "which way a score is better: higher, lower, or neither to only show it"),
         ("--risk", "VALUE=LEVEL", "the risk that a value means, such as 1=high"),
     ):
-        option(flag, metavar=form, type=_answer, action="append", default=[], help=meaning)
+        option(flag, metavar=form, type=_name_and_value, action="append", default=[], help=meaning)
 
     option = command.add_argument_group("where a file holds several").add_argument
-    option(
-        "--baseline-system",
-        metavar="NAME",
-        help="its name, part of it or its number",
-    )
+    option("--baseline-system", metavar="NAME", help="its name, part of it or its number")
     option("--candidate-system", metavar="NAME")
     option(
         "--scorer",
@@ -70,7 +66,7 @@ def _mapping(text: str) -> tuple[str, str]:
     return role.strip(), names
 
 
-def _answer(text: str) -> tuple[str, str]:
+def _name_and_value(text: str) -> tuple[str, str]:
     """The name may hold an equals sign of its own, as Ragas' metrics do."""
     name, equals, answer = text.rpartition("=")
     if not equals:

@@ -2,7 +2,10 @@
 
 from argparse import Namespace
 
-from evalkit.cli.commands import AddCommand
+from evalkit.cli.commands import AddCommand, say
+from evalkit.util.errors import InputError
+from evalkit.util.project import locate
+from evalkit.util.wording import counted
 
 
 def register(add: AddCommand) -> None:
@@ -33,11 +36,7 @@ def decide(arguments: Namespace) -> int:
     from evalkit.files.readers.record_files import read_decisions
     from evalkit.files.store import RunFolder
     from evalkit.records.decisions import Decision
-    from evalkit.report.terminal import printable
-    from evalkit.util.errors import InputError
-    from evalkit.util.project import locate
-    from evalkit.util.wording import counted
-    from evalkit.workflows.decisions import record as deciding
+    from evalkit.workflows.decisions import record
     from evalkit.workflows.decisions.drafts import with_identities
 
     if arguments.file:
@@ -57,10 +56,10 @@ def decide(arguments: Namespace) -> int:
         drafts += [replace(common, gate=name) for name in dict.fromkeys(arguments.gate or ())]
     folder = RunFolder(locate(arguments.folder))
     had_page = folder.report("report.html").exists()
-    renewed, recorded, applied_before, skipped = deciding.decide(folder, drafts, skip_stale=True)
+    renewed, recorded, applied_before, skipped = record.decide(folder, drafts, skip_stale=True)
     print(f"Recorded {counted(len(recorded), 'decision')}.")
     if applied_before:
         print(f"Skipped {counted(len(applied_before), 'draft')} that had been applied before.")
     for reason in skipped:
-        print(printable(f"Skipped a stale draft. {renewed.publishable(reason)}."))
+        say(f"Skipped a stale draft. {renewed.publishable(reason)}.")
     return announce(renewed, with_page=had_page)

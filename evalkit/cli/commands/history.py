@@ -1,8 +1,12 @@
 """promote, bridge and history."""
 
+import io
+import sys
 from argparse import Namespace
 
-from evalkit.cli.commands import AddCommand
+from evalkit.cli.commands import AddCommand, say
+from evalkit.util.project import display_path
+from evalkit.util.wording import counted
 
 
 def register(add: AddCommand) -> None:
@@ -39,8 +43,6 @@ def register(add: AddCommand) -> None:
 
 def promote(arguments: Namespace) -> int:
     from evalkit.records.approval import APPROVED_FILE
-    from evalkit.report.terminal import printable
-    from evalkit.util.project import display_path
     from evalkit.workflows import promote as promotion
     from evalkit.workflows.baseline.approved import UNNAMED, snapshot_folder
 
@@ -56,23 +58,20 @@ def promote(arguments: Namespace) -> int:
     lines = [f"{system} is the approved baseline, by {approval.by}: {approval.reason}"]
     if obstacle:
         lines += [
-            f"Its stored outputs in {settings['recorded']} stand for it, since {obstacle}.",
+            f"Its stored outputs in {settings['recorded']} are used in its place, since {obstacle}.",
             "So it answers only this run's cases, and cannot be run again to confirm one.",
         ]
+    elif "git" in settings:
+        lines.append(f"It runs from commit {settings['git'][:10]}.")
     else:
-        lines.append(
-            f"It runs from commit {settings['git'][:10]}."
-            if "git" in settings
-            else "It runs from a snapshot of its settings."
-        )
+        lines.append("It runs from a snapshot of its settings.")
     key = "approved" if name == APPROVED_FILE else f"{{approved: {name}}}"
     lines.append(f"Commit {name} and {display_path(snapshot_folder(file))}/, and write `baseline: {key}`.")
-    print(printable("\n".join(lines)))
+    say(*lines)
     return 0
 
 
 def bridge(arguments: Namespace) -> int:
-    from evalkit.util.wording import counted
     from evalkit.workflows.bridge import run_bridge
 
     found = run_bridge.bridge(
@@ -87,11 +86,7 @@ def bridge(arguments: Namespace) -> int:
 
 
 def history(arguments: Namespace) -> int:
-    import io
-    import sys
-
     from evalkit.report.terminal import printable
-    from evalkit.util.wording import counted
     from evalkit.workflows.history import answers, load_history
     from evalkit.workflows.history.export import write_csv
 

@@ -1,41 +1,44 @@
 """run, capture, score, gate, report and demo."""
 
 from argparse import Namespace
+from collections import Counter
 
-from evalkit.cli.commands import NEW_FOLDER, AddCommand
+from evalkit.cli.commands import NEW_FOLDER, AddCommand, say
+from evalkit.util.errors import InputError
+from evalkit.util.wording import counted
 
 
 def register(add: AddCommand) -> None:
-    stages = [
+    commands = [
         ("run", "capture, score and gate a release, then execute the notebook and render the page", gate),
         ("capture", "collect both sides' outputs for every case, and grade nothing", capture),
         ("score", "grade stored outputs, and call neither side", score),
         ("gate", "do what the folder still lacks and write the verdict, without a notebook", gate),
     ]
-    for name, summary, handler in stages:
-        stage = add(name, summary, handler)
-        stage.set_defaults(gives_verdict=handler is gate)
-        stage.add_argument(
+    for name, summary, handler in commands:
+        step = add(name, summary, handler)
+        step.set_defaults(gives_verdict=handler is gate)
+        step.add_argument(
             "parameters", metavar="PARAMS", help="a YAML file with cases, baseline and candidate"
         )
         where = "the run folder" if name == "score" else NEW_FOLDER
-        stage.add_argument("--out", metavar="DIR", required=name == "score", help=where)
-        stage.add_argument(
-            "--reuse", action="store_true", help="go on in a folder that already has a verdict"
-        )
-        stage.add_argument(
+        step.add_argument("--out", metavar="DIR", required=name == "score", help=where)
+        step.add_argument("--reuse", action="store_true", help="go on in a folder that already has a verdict")
+        step.add_argument(
             "--gates-from", metavar="REF", help="take the gates from this git revision, such as main"
         )
         if handler is gate:
-            stage.add_argument(
+            step.add_argument(
                 "--dry-run", action="store_true", help="print the calls that it would cost, and make none"
             )
 
     add("report", "render a stored run; calls no model", report).add_argument("folder", metavar="DIR")
 
-    trial = add("demo", "gate a change to a small built-in assistant; needs no key, network or model", demo)
-    trial.add_argument("--harmless", action="store_true", help="try the harmless change")
-    trial.add_argument("--out", metavar="DIR", help=NEW_FOLDER)
+    demo_command = add(
+        "demo", "gate a change to a small built-in assistant; needs no key, network or model", demo
+    )
+    demo_command.add_argument("--harmless", action="store_true", help="try the harmless change")
+    demo_command.add_argument("--out", metavar="DIR", help=NEW_FOLDER)
 
 
 def gate(arguments: Namespace) -> int:
@@ -63,12 +66,7 @@ def _dry_run(arguments: Namespace) -> int:
 
 
 def capture(arguments: Namespace) -> int:
-    from collections import Counter
-
     from evalkit.analysis.run_data import RunData
-    from evalkit.report.terminal import printable
-    from evalkit.util.errors import InputError
-    from evalkit.util.wording import counted
     from evalkit.workflows.release import steps
 
     done = steps.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
@@ -77,12 +75,11 @@ def capture(arguments: Namespace) -> int:
         raise InputError(f"stopped early, with {stored}: {run.publishable(done.stopped)}")
     print(stored)
     for failure, count in Counter(done.failures).most_common(3):
-        print(printable(f"{counted(count, 'call')} failed: {run.publishable(failure)}"))
+        say(f"{counted(count, 'call')} failed: {run.publishable(failure)}")
     return 0
 
 
 def score(arguments: Namespace) -> int:
-    from evalkit.util.wording import counted
     from evalkit.workflows.release import steps
 
     graded = steps.score(arguments.parameters, arguments.out, arguments.gates_from)

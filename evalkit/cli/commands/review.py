@@ -3,6 +3,8 @@
 from argparse import Namespace
 
 from evalkit.cli.commands import AddCommand
+from evalkit.util.project import locate, output_path
+from evalkit.util.wording import counted
 
 
 def register(add: AddCommand) -> None:
@@ -30,8 +32,6 @@ def review(arguments: Namespace) -> int:
     from evalkit.cli.announce import announce
     from evalkit.files.store import RunFolder
     from evalkit.run import load_run
-    from evalkit.util.project import locate, output_path
-    from evalkit.util.wording import counted
     from evalkit.workflows.review import BlindReview, what_people_said
 
     blind = BlindReview(arguments.folder, arguments.size, arguments.by)

@@ -20,7 +20,7 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.system_changes import known_differences
-from evalkit.workflows.baseline.recipe import files_hash, measure_of
+from evalkit.workflows.baseline.recipe import files_hash, scoring_setup_of
 from evalkit.workflows.baseline.restoring import as_spec, differing, identity
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ class Approved:
         if self._is_unchanged_endpoint(manifest):
             yield "The candidate has the approved address and settings, so both sides ask the same model."
         yield from self._notes_on_labels(manifest)
-        if changed := measure_of(manifest).changes_since(approval.measure):
+        if changed := scoring_setup_of(manifest).changes_since(approval.measure):
             yield (
                 f"The {' and the '.join(changed)} changed since the approval, so that run's scores no longer "
                 "compare with these. `evalkit bridge` on the two runs splits the change between the system "

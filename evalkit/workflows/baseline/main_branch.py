@@ -17,7 +17,7 @@ from evalkit.workflows.baseline.trusted_gates import what_answers
 _MAIN_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")
 
 
-def baseline_from_trunk(parameters: Parameters, project: Path, scratch: Path) -> list[str]:
+def baseline_from_main_branch(parameters: Parameters, project: Path, scratch: Path) -> list[str]:
     """Sets the baseline's `git` if it is needed. Returns notes for the user."""
     spec, candidate = parameters.baseline, parameters.candidate
     if not (spec and candidate) or spec.git:

@@ -60,7 +60,7 @@ def _settings(candidate: SystemSpec | None, parameters: Parameters) -> dict[str,
     return {role: found for role, spec in specs.items() if spec and (found := plain_settings(spec))}
 
 
-def measure_of(manifest: Manifest) -> ScoringSetup:
+def scoring_setup_of(manifest: Manifest) -> ScoringSetup:
     judge = {name: component.hash for name, component in manifest.evaluator.judge.items()}
     return ScoringSetup(
         manifest.cases.hash,

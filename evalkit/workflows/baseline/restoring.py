@@ -56,7 +56,7 @@ def as_spec(settings: Settings) -> SystemSpec:
     return spec
 
 
-def built(settings: Settings, project: Path, scratch: Path) -> System:
+def build_candidate(settings: Settings, project: Path, scratch: Path) -> System:
     return build_system("candidate", as_spec(settings), project, scratch, SourceLocations("its settings"))
 
 
@@ -83,7 +83,7 @@ def restore(manifest: Manifest, project: Path, scratch: Path) -> Restored:
     wanted, reason = _expected(manifest), ""
     for attempt in _attempts(manifest, manifest.recipe, settings, project, scratch):
         try:
-            system = built(attempt, project, scratch)
+            system = build_candidate(attempt, project, scratch)
         except InputError as error:
             reason = f"it cannot be built again ({error.problems[0]})"
             continue
@@ -102,7 +102,9 @@ def _code_seen_from_project(system: System, settings: Settings) -> str:
     """The code's hash with paths from the project folder. At a revision, they start at the repository."""
     assert system.source_tree.copy
     in_place = {key: value for key, value in settings.items() if key != "git"} | {"isolate": True}
-    return identity(built(in_place, system.source_tree.folder, system.source_tree.copy).components)["code"]
+    return identity(build_candidate(in_place, system.source_tree.folder, system.source_tree.copy).components)[
+        "code"
+    ]
 
 
 def _attempts(

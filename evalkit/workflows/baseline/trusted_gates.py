@@ -29,10 +29,10 @@ _PAIRS_JUDGED = (False, True, "all")
 
 
 def apply_policy(
-    revision: str, file: object, parameters: Parameters, cases: list[Case], project: Path, scratch: Path
+    revision: str, file: Path | None, parameters: Parameters, cases: list[Case], project: Path, scratch: Path
 ) -> Policy:
     """Replace the gates in `parameters` with the revision's, and list every other rule that was loosened."""
-    if not isinstance(file, Path) or not file.is_relative_to(project):
+    if file is None or not file.is_relative_to(project):
         raise InputError("gates can come from git only when the parameters are a file in the project")
     commit = git.resolve(project, revision)
     home = SourceTree(project, *git.export(project, commit, scratch))

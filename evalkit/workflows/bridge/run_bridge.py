@@ -1,6 +1,5 @@
 """Grades two runs' systems with each run's cases and evaluator, to show which of them moved the score."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,13 +21,13 @@ from evalkit.records.validation import normalize_key
 from evalkit.report.bridge import Bridge
 from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
-from evalkit.util.project import locate, output_path, project_folder
+from evalkit.util.project import locate, output_path, project_folder, scratch_folder
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.system_changes import known_differences
-from evalkit.workflows.baseline.recipe import measure_of
+from evalkit.workflows.baseline.recipe import scoring_setup_of
 from evalkit.workflows.baseline.restoring import as_spec, differing, identity, restore
-from evalkit.workflows.bridge.stored_evaluator import refuse_unnamed, under_measure_of
+from evalkit.workflows.bridge.stored_evaluator import inputs_grading_as, refuse_unnamed
 from evalkit.workflows.runs.inputs import read_inputs
 from evalkit.workflows.runs.measurement import measure
 from evalkit.workflows.runs.opening import new_run_id, open_run
@@ -82,12 +81,12 @@ def bridge(
     cases = {age: [known.case for known in run.evidence.values()] for age, run in runs.items()}
     # Check that both evaluators can be set up before any call is made.
     for age, run in runs.items():
-        with under_measure_of(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters"):
+        with inputs_grading_as(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters"):
             pass
     notes, calls = _fill_gaps(systems, runs, cases, folder)
     graded = {}
     for age, run in runs.items():
-        with under_measure_of(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters") as inputs:
+        with inputs_grading_as(run, _sides(systems, cases[age]), given[age], f"--{age}-parameters") as inputs:
             graded[age] = measure(inputs, folder / f"{age}-measure", [runs["old"].folder, runs["new"].folder])
         if faults := graded[age].verdict.notes:
             lost = counted(graded[age].verdict.movement["incomparable"], "case")
@@ -108,7 +107,7 @@ def bridge(
     return Bridge(
         old_system=redacted(systems["old"].name),
         new_system=redacted(systems["new"].name),
-        changes=measure_of(runs["new"].manifest).changes_since(measure_of(runs["old"].manifest)),
+        changes=scoring_setup_of(runs["new"].manifest).changes_since(scoring_setup_of(runs["old"].manifest)),
         splits=split_metrics(graded["old"], graded["new"]),
         changed_inputs=list(map(redacted, edited)),
         calls=calls,
@@ -179,8 +178,8 @@ def _ask(system: _System, cases: list[Case], other_run: RunData, path: Path) -> 
     if settings is None:
         if system.side != "candidate":
             raise InputError("its call failed in the run")
-        with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-            settings, _, wanted = restore(manifest, project_folder(), Path(scratch).resolve())
+        with scratch_folder() as scratch:
+            settings, _, wanted = restore(manifest, project_folder(), scratch)
         refuse_unnamed(as_spec(settings), project_folder())
     # Nothing is graded here, and the real checks may need code that only the other run's commit has.
     bare = [replace(case, expectations=Expectations(max_tool_calls=0), grading="checks") for case in cases]

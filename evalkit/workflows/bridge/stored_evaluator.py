@@ -1,7 +1,6 @@
 """Rebuilds a stored run's evaluator: its cases, checks, metrics and judges, as they were."""
 
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ from evalkit.systems.usercode.modules import find_module, import_roots
 from evalkit.util import git
 from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
-from evalkit.util.project import project_folder
+from evalkit.util.project import project_folder, scratch_folder
 from evalkit.util.secrets import scrub
 from evalkit.util.wording import listing, shorten
 from evalkit.workflows.baseline.restoring import as_spec, differing, identity
@@ -29,7 +28,7 @@ _GRADERS = ("judge", "embeddings")
 
 
 @contextmanager
-def under_measure_of(
+def inputs_grading_as(
     run: RunData, sides: Mapping[str, Any], given: Mapping[str, Any], option: str
 ) -> Iterator[Inputs]:
     """Inputs that grade the `sides` as the run graded. `given` are its parameters, if the user named them."""
@@ -53,8 +52,8 @@ def under_measure_of(
         "gates": {"invalid_pairs": len(cases)},
     }
     reasons = []
-    with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-        for folder in _project_folders(project, manifest.git_commit, Path(scratch).resolve()):
+    with scratch_folder() as scratch:
+        for folder in _project_folders(project, manifest.git_commit, scratch):
             with ExitStack() as stack:
                 stack.enter_context(chdir(folder))
                 try:

@@ -24,9 +24,9 @@ from evalkit.records.redaction import Redaction
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import locate
 from evalkit.util.wording import listing, quoted
-from evalkit.workflows.compare.doubts import flag_doubt, risk_doubts, worded_score_doubts
-from evalkit.workflows.compare.found_metrics import listed_metrics, metrics_and_doubts
-from evalkit.workflows.compare.readings import Doubt, gate_or_ask, with_sides_swapped
+from evalkit.workflows.compare.ambiguities import flag_ambiguity, risk_ambiguities, worded_score_ambiguities
+from evalkit.workflows.compare.found_metrics import listed_metrics, metrics_and_ambiguities
+from evalkit.workflows.compare.other_readings import Ambiguity, gate_or_ask, with_sides_swapped
 
 Names = str | Sequence[str]
 Columns = Mapping[str, Names]
@@ -63,15 +63,15 @@ class Comparison:
             )
         if self.extract and not self.match:
             raise InputError("--extract needs --match, such as --match equals")
-        sides, doubts = self._one_source() if self.candidate is None else self._two_sources()
+        sides, ambiguities = self._one_source() if self.candidate is None else self._two_sources()
         listed = listed_metrics(sides, given.get("metrics", []), self.better or {})
         flags = take_scores(sides, [name for name in figure_names(sides) if metric_name(name) in listed])
         if not self.scorer:
-            doubts += (flag_doubt(sides, column) for column in flags)
-        doubts += worded_score_doubts(sides, settled=self.better or ())
+            ambiguities += (flag_ambiguity(sides, column) for column in flags)
+        ambiguities += worded_score_ambiguities(sides, settled=self.better or ())
         if self.risk:
             apply_levels(sides, self.risk)
-        doubts += risk_doubts(sides, has_case_set=cases is not None, is_answered=bool(self.risk))
+        ambiguities += risk_ambiguities(sides, has_case_set=cases is not None, is_answered=bool(self.risk))
         # Given cases say which outputs belong together, even where two tools name them differently.
         if cases is None or sides[0].format == sides[1].format:
             shared = shared_cases(*sides)
@@ -84,7 +84,7 @@ class Comparison:
         # Where lower is better, a 1 does not mean a pass.
         numbers = [name for name, metric in listed.items() if metric.sign < 0]
         settle_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *numbers])
-        metrics, assumed, on_scores = metrics_and_doubts(sides, listed)
+        metrics, assumed, on_scores = metrics_and_ambiguities(sides, listed)
         systems = {
             side: {"recorded": results, "name": name}
             for side, results, name in zip(SIDES, sides, _names(sides), strict=True)
@@ -92,7 +92,7 @@ class Comparison:
         parameters = {"redact": _redaction(sides)} | given | systems | {"cases": cases, "metrics": metrics}
         if self.allow_self_comparison:
             parameters["allow_self_comparison"] = True
-        return gate_or_ask(parameters, doubts + on_scores, assumed, out)
+        return gate_or_ask(parameters, ambiguities + on_scores, assumed, out)
 
     def _given_parameters(self) -> dict[str, Any]:
         """The settings that differ from the defaults. Systems are ignored, so a release's file works."""
@@ -118,7 +118,7 @@ class Comparison:
         systems = [name for name in self._wanted if name and not name.isdecimal()]
         return Reading(systems, _listed(self.scorer), _listed(self.filter), columns)
 
-    def _one_source(self) -> tuple[list[Results], list[Doubt]]:
+    def _one_source(self) -> tuple[list[Results], list[Ambiguity]]:
         if self.baseline_columns or self.candidate_columns:
             return self._two_sources()
         reading = self._reading(self.columns)
@@ -139,7 +139,7 @@ class Comparison:
             )
         return _ordered(sides, order, question)
 
-    def _two_sources(self) -> tuple[list[Results], list[Doubt]]:
+    def _two_sources(self) -> tuple[list[Results], list[Ambiguity]]:
         own = [self.baseline_columns or {}, self.candidate_columns or {}]
         sources, unshared = [self.baseline, self.candidate], {}
         if self.candidate is None:
@@ -170,9 +170,9 @@ class Comparison:
         return _ordered(sides, order, question)
 
 
-def _ordered(sides: list[Results], order: Order, question: str) -> tuple[list[Results], list[Doubt]]:
-    doubts = [Doubt(question, [with_sides_swapped])] if order.doubt else []
-    return sides[::-1] if order.is_reversed else sides, doubts
+def _ordered(sides: list[Results], order: Order, question: str) -> tuple[list[Results], list[Ambiguity]]:
+    ambiguities = [Ambiguity(question, [with_sides_swapped])] if order.doubt else []
+    return sides[::-1] if order.is_reversed else sides, ambiguities
 
 
 def _located(source: Any) -> Any:

@@ -11,8 +11,8 @@ from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
 from evalkit.util.errors import InputError, suggest
-from evalkit.workflows.compare.doubts import direction_doubt, require_one_scale, scores_by_name
-from evalkit.workflows.compare.readings import Doubt
+from evalkit.workflows.compare.ambiguities import direction_ambiguity, require_one_scale, scores_by_name
+from evalkit.workflows.compare.other_readings import Ambiguity
 
 
 def listed_metrics(
@@ -41,14 +41,14 @@ def listed_metrics(
     return listed
 
 
-def metrics_and_doubts(
+def metrics_and_ambiguities(
     sides: Sequence[Results], listed: Mapping[str, Metric]
-) -> tuple[list[Metric], list[Metric], list[Doubt]]:
-    """The metrics to list, those whose direction is only assumed, and the doubts about them."""
+) -> tuple[list[Metric], list[Metric], list[Ambiguity]]:
+    """The metrics to list, those whose direction is only assumed, and the ambiguities about them."""
     scores = [scores_by_name(results) for results in sides]
     require_one_scale(sides, scores, listed)
     higher = {metric_name(name) for results in sides for name in results.higher_is_better}
-    metrics, assumed, doubts = dict(listed), [], []
+    metrics, assumed, ambiguities = dict(listed), [], []
     if OVERALL_SCORE not in listed and score_repeats_grade(sides):
         metrics[OVERALL_SCORE] = Metric(OVERALL_SCORE, gated=False)
     for name in sorted(scores[0].keys() & scores[1].keys()):
@@ -57,12 +57,12 @@ def metrics_and_doubts(
             metrics[name] = replace(metric, better=metric.better or "higher")
         elif name not in listed and direction_of(name) is None:
             assumed.append(Metric(name, better="higher"))
-            doubts.append(direction_doubt(name, is_gated=True))
+            ambiguities.append(direction_ambiguity(name, is_gated=True))
     # A column that is the same on both sides describes the case. One that differs is at least shown.
     for column in figure_names(sides):
         if differs(sides, column):
             as_score(sides, column)
             name = metric_name(column)
             metrics[name] = Metric(name, gated=False)
-            doubts.append(direction_doubt(name, is_gated=False))
-    return list(metrics.values()), assumed, doubts
+            ambiguities.append(direction_ambiguity(name, is_gated=False))
+    return list(metrics.values()), assumed, ambiguities

@@ -14,7 +14,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.wording import shorten
 from evalkit.verdict.people.decisions import in_force
 from evalkit.verdict.people.waivers import describe_waivers
-from evalkit.workflows.baseline.recipe import measure_of
+from evalkit.workflows.baseline.recipe import scoring_setup_of
 from evalkit.workflows.history.redaction import HistoryRedactor
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Database:
     def _run_rows(self) -> list[dict[str, Any]]:
         rows, line, previous = [], 1, None
         for number, (run, redacted) in enumerate(zip(self.runs, self.manifests, strict=True), start=1):
-            measure, changed = measure_of(run.manifest), list[str]()
+            measure, changed = scoring_setup_of(run.manifest), list[str]()
             if run.verdict.status != "invalid":
                 changed, previous = measure.changes_since(previous or measure), measure
             if changed:

@@ -1,7 +1,6 @@
 """Compares a finished run's candidate with the target. Nothing that happens here touches the verdict."""
 
 import dataclasses
-import tempfile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from evalkit.records.results import Verdict
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system
 from evalkit.util.errors import InputError
+from evalkit.util.project import scratch_folder
 from evalkit.util.secrets import Secrets, from_environment
 from evalkit.workflows.baseline.approved import resolve_approved
 from evalkit.workflows.runs.inputs import Inputs
@@ -31,8 +31,8 @@ def compare_with_target(inputs: Inputs, run: RunData) -> None:
     folder.withdraw_verdict()
     if spec is not None:
         try:
-            with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-                target = _build_target(spec, inputs, Path(scratch).resolve())
+            with scratch_folder() as scratch:
+                target = _build_target(spec, inputs, scratch)
                 specs = [target.spec, *(system.spec for system in inputs.systems.values())]
                 variables = [name for spec in specs for name in spec.secret_variables]
                 folder = target_folder(run.folder, Secrets(variables))

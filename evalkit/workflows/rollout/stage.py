@@ -27,7 +27,7 @@ from evalkit.verdict.frozen_gates import freeze_gates
 from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.release_status import release_of
 from evalkit.workflows.rollout.settings import RolloutParameters
-from evalkit.workflows.runs.linked_stages import report_stage, spread_standing
+from evalkit.workflows.runs.linked_stages import report_stage, update_linked_verdicts
 from evalkit.workflows.runs.opening import new_run_id, open_folder
 from evalkit.workflows.runs.verdict_files import write_verdict
 
@@ -129,7 +129,7 @@ def _report_failure(stage: Stage, parameters: RolloutParameters, out: str | Path
             return
         run_id = manifest.run_id
     report_stage(release, folder, stage, run_id, "invalid")
-    spread_standing(release)
+    update_linked_verdicts(release)
 
 
 def release_folder(given: str) -> RunFolder:

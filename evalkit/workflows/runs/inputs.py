@@ -1,6 +1,5 @@
 """Reads and checks everything that a run needs, before any model is called."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass, replace
@@ -28,10 +27,10 @@ from evalkit.util import secrets
 from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.garbage_collection import infrequent_gc
-from evalkit.util.project import locate, project_folder
+from evalkit.util.project import locate, project_folder, scratch_folder
 from evalkit.workflows.baseline.approved import Approved, resolve_approved
 from evalkit.workflows.baseline.case_prompts import give_own_prompt
-from evalkit.workflows.baseline.main_branch import baseline_from_trunk
+from evalkit.workflows.baseline.main_branch import baseline_from_main_branch
 from evalkit.workflows.baseline.trusted_gates import apply_policy, trusted_home
 from evalkit.workflows.runs.judging.adjudications import read_adjudications
 
@@ -79,22 +78,21 @@ def read_inputs(
     With `as_given`, the sides may be the same, and the baseline is never taken from the main branch.
     """
     project, problems = project_folder(), Problems()
-    source = locate(source) if isinstance(source, str | Path) else source
-    parameters, places = read_parameters(
-        source, problems, Parameters, ("candidate", "noise") if against_itself else ()
-    )
+    file = locate(source) if isinstance(source, str | Path) else None
+    ignored = ("candidate", "noise") if against_itself else ()
+    parameters, places = read_parameters(source, problems, Parameters, ignored)
     # A sweep may well include the baseline's own settings.
     parameters.allow_self_comparison |= against_itself or as_given
     with infrequent_gc(), ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalkit-"))).resolve()
+        scratch = stack.enter_context(scratch_folder())
         cases, case_places, notes = _cases(parameters, places, problems)
         policy = approved = None
         if gates_from and not problems:
             with problems.collecting():
-                policy = apply_policy(gates_from, source, parameters, cases, project, scratch)
+                policy = apply_policy(gates_from, file, parameters, cases, project, scratch)
         elif with_systems and not (problems or against_itself or as_given):
             with problems.collecting(places.of("baseline")):
-                notes += baseline_from_trunk(parameters, project, scratch)
+                notes += baseline_from_main_branch(parameters, project, scratch)
         trusted = trusted_home(policy, project, scratch)
         if parameters.baseline and parameters.baseline.approved:
             with problems.collecting(places.of("baseline")):
@@ -117,7 +115,6 @@ def read_inputs(
         panel = JudgeModels(parameters, project, scratch, places, problems)
         evaluator = Evaluator(parameters, places, cases, case_places, project, panel, problems)
         rulings = read_adjudications(trusted.folder, problems)
-        file = source if isinstance(source, Path) else None
         inputs = Inputs(
             project, parameters, cases, case_places, evaluator, {},
             policy, hidden, rulings, notes, approved, file,

@@ -33,7 +33,7 @@ def changing_verdict(folder: RunFolder, wait: float = 0) -> Iterator[None]:
     finally:
         # Outside the lock, or two commands could each wait for the other's folder.
         if was_locked:
-            spread_standing(folder)
+            update_linked_verdicts(folder)
 
 
 def report_stage(release: RunFolder, folder: RunFolder, stage: Stage, run_id: str, status: Status) -> None:
@@ -45,7 +45,7 @@ def report_stage(release: RunFolder, folder: RunFolder, stage: Stage, run_id: st
             release.stages.append(StageRun(stage, run_id, path, status, now()))
 
 
-def spread_standing(folder: RunFolder) -> None:
+def update_linked_verdicts(folder: RunFolder) -> None:
     """Rewrites each verdict of the folder's release that is out of date, and removes its page."""
     release = release_with_stages(folder)
     if release is None:

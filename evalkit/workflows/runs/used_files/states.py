@@ -12,6 +12,7 @@ from evalkit.systems.base import System
 from evalkit.systems.function import Function
 from evalkit.systems.usercode.modules import find_module, import_roots
 from evalkit.util.encoding import digest, file_digest, repair
+from evalkit.util.project import SCRATCH_PREFIX
 from evalkit.util.secrets import is_secret_name
 
 # Round limits that keep start-up quick. Larger files are compared by size and time; further ones are ignored.
@@ -56,7 +57,7 @@ def is_scratch(path: Path, project: Path) -> bool:
     if not path.is_relative_to(temporary) or path == temporary:
         return False
     name = path.relative_to(temporary).parts[0]
-    return name.startswith("evalkit-") and not project.is_relative_to(temporary / name)
+    return name.startswith(SCRATCH_PREFIX) and not project.is_relative_to(temporary / name)
 
 
 @cache

@@ -1,6 +1,5 @@
 """Asks what is meant where results can be read in two ways, and the other way gives a worse verdict."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric
 from evalkit.records.results import Status
 from evalkit.util.errors import InputError
-from evalkit.util.project import output_path
+from evalkit.util.project import output_path, scratch_folder
 from evalkit.workflows.release import steps
 from evalkit.workflows.runs.opening import new_run_id
 
@@ -25,7 +24,7 @@ OtherReading = Callable[[Given, RunData], Given]
 _WORSE: dict[Status, tuple[Status, ...]] = {"pass": ("review", "block", "invalid"), "review": ("block",)}
 
 
-class Doubt(NamedTuple):
+class Ambiguity(NamedTuple):
     # Says what is unclear, and names the option that settles it.
     question: str
     # Empty if no other reading can be tried, so that it might give any verdict.
@@ -33,7 +32,7 @@ class Doubt(NamedTuple):
 
 
 def gate_or_ask(
-    parameters: Given, doubts: Sequence[Doubt], assumed: Sequence[Metric], out: str | Path | None
+    parameters: Given, ambiguities: Sequence[Ambiguity], assumed: Sequence[Metric], out: str | Path | None
 ) -> RunData:
     """`assumed` are the scores of unknown direction, as the first reading takes them.
 
@@ -42,17 +41,17 @@ def gate_or_ask(
     judgments: list[Judgment] = []
 
     def try_reading(reading: Given) -> RunData:
-        with tempfile.TemporaryDirectory(prefix="evalkit-") as scratch:
-            run = _gate(reading, Path(scratch, "run"), judgments)
+        with scratch_folder() as scratch:
+            run = _gate(reading, scratch / "run", judgments)
             judgments[:] = run.folder.judgments
             return run
 
-    if doubts:
+    if ambiguities:
         first = parameters | {"metrics": [*parameters["metrics"], *assumed]}
         run = try_reading(first)
         if worse := _WORSE.get(run.verdict.status):
             questions = []
-            for question, others in doubts:
+            for question, others in ambiguities:
                 statuses = (try_reading(first | other(first, run)).verdict.status for other in others)
                 cannot_be_tried = not others and run.verdict.status == "pass"
                 if cannot_be_tried or any(status in worse for status in statuses):

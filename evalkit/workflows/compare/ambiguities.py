@@ -13,10 +13,10 @@ from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
 from evalkit.util.errors import InputError
 from evalkit.util.wording import listing
-from evalkit.workflows.compare.readings import Doubt, with_high_risk, with_metric
+from evalkit.workflows.compare.other_readings import Ambiguity, with_high_risk, with_metric
 
 
-def direction_doubt(name: str, is_gated: bool) -> Doubt:
+def direction_ambiguity(name: str, is_gated: bool) -> Ambiguity:
     """A score that is gated is first read with higher as better."""
     higher, lower, neither = (quote(f"{name}={way}") for way in ("higher", "lower", "neither"))
     question = (
@@ -24,10 +24,10 @@ def direction_doubt(name: str, is_gated: bool) -> Doubt:
         f" --better {lower}, or --better {neither} if it is no score"
     )
     others = [Metric(name, better="lower")] if is_gated else [Metric(name), Metric(name, better="lower")]
-    return Doubt(question, [partial(with_metric, metric) for metric in others])
+    return Ambiguity(question, [partial(with_metric, metric) for metric in others])
 
 
-def flag_doubt(sides: Sequence[Results], column: str) -> Doubt:
+def flag_ambiguity(sides: Sequence[Results], column: str) -> Ambiguity:
     """For a column of yes and no, or pass and fail, beside the one that grades the answers."""
     grades = " ".join(f"--scorer {quote(name)}" for name in sides[0].rows[0].marks)
     question = (
@@ -38,10 +38,10 @@ def flag_doubt(sides: Sequence[Results], column: str) -> Doubt:
         required = Metric(metric_name(column), threshold=0, better="lower")
     else:
         required = Metric(metric_name(column), threshold=1, better="higher")
-    return Doubt(question, [partial(with_metric, required)])
+    return Ambiguity(question, [partial(with_metric, required)])
 
 
-def worded_score_doubts(sides: Sequence[Results], settled: Collection[str]) -> Iterator[Doubt]:
+def worded_score_ambiguities(sides: Sequence[Results], settled: Collection[str]) -> Iterator[Ambiguity]:
     found = [
         {(column, row.case.id, word) for row in results.rows for column, word in row.worded_scores.items()}
         for results in sides
@@ -52,17 +52,17 @@ def worded_score_doubts(sides: Sequence[Results], settled: Collection[str]) -> I
             f"{column} differs between the sides, and holds words ({listing(words)}); write numbers, or pass"
             f" and fail, in their place. To leave it out, add --better {quote(f'{column}=neither')}"
         )
-        yield Doubt(question, [])
+        yield Ambiguity(question, [])
 
 
-def risk_doubts(sides: Sequence[Results], has_case_set: bool, is_answered: bool) -> Iterator[Doubt]:
+def risk_ambiguities(sides: Sequence[Results], has_case_set: bool, is_answered: bool) -> Iterator[Ambiguity]:
     """For each column with values that may mean a high risk, and are not read so."""
     unclear: dict[str, list[Row]] = defaultdict(list)
     for row in (row for results in sides for row in results.rows):
         for column, value in row.ratings.items():
             # A case set's risks replace the file's, even where the file clearly says high.
-            is_in_doubt = has_case_set if row.case.tier == "high" else not is_answered
-            if is_in_doubt and may_be_high(value):
+            is_unclear = has_case_set if row.case.tier == "high" else not is_answered
+            if is_unclear and may_be_high(value):
                 unclear[column].append(row)
     for column, rows in unclear.items():
         values = sorted({row.ratings[column] for row in rows})
@@ -77,7 +77,7 @@ def risk_doubts(sides: Sequence[Results], has_case_set: bool, is_answered: bool)
                 f"{column} holds {listing(values)}, and the verdict depends on which of them are high risks;"
                 f" say so for each, as in --risk {example}. Values that you do not name are medium"
             )
-        yield Doubt(question, [partial(with_high_risk, [row.output for row in rows])])
+        yield Ambiguity(question, [partial(with_high_risk, [row.output for row in rows])])
 
 
 def scores_by_name(results: Results) -> dict[str, list[float]]:
