@@ -1,6 +1,6 @@
 """The `canary:` block of the parameters."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
@@ -8,6 +8,7 @@ from msgspec import field
 
 from evalkit.records.parameters import AboveZero
 from evalkit.records.validation import Amount, Count, Record
+from evalkit.util.clock import epoch_seconds
 
 TriggerName = Literal["errors", "cut_off", "other_endings", "latency_p50", "latency_p95", "queue_p95"]
 
@@ -88,5 +89,4 @@ class CanarySettings(Record):
 
     @property
     def began(self) -> float | None:
-        """`since` in seconds. Like a log's times, it is UTC unless it says otherwise."""
-        return self.since.replace(tzinfo=self.since.tzinfo or UTC).timestamp() if self.since else None
+        return epoch_seconds(self.since) if self.since else None

@@ -47,6 +47,9 @@ class CheckedAnswer:
         return not self.output.error and bool(self.output.text or self.output.refused)
 
 
+Answers = Sequence[CheckedAnswer]
+
+
 class AnswerReader:
     """`manifests` hold system prompts that the logs may lack."""
 
@@ -73,12 +76,12 @@ def _is_in_ending(fault: HealthFault, output: Output) -> bool:
     return is_length_limit or fault.signal in ("filtered", "unknown_finish")
 
 
-def usual_language(answers: Sequence[CheckedAnswer]) -> str:
+def usual_language(answers: Answers) -> str:
     languages = Counter(answer.language for answer in answers if answer.language)
     return languages.most_common(1)[0][0] if languages else ""
 
 
-def signals_in(*sides: Sequence[CheckedAnswer]) -> list[Signal]:
+def signals_in(*sides: Answers) -> list[Signal]:
     seen = {fault.signal for answers in sides for answer in answers for fault in answer.faults}
     return [signal for signal in SIGNALS if signal in seen]
 
@@ -100,10 +103,7 @@ def rise_gate(signal: Signal, is_certain: bool, figures: str) -> GateResult:
 
 
 def text_gate(
-    signal: Signal,
-    before: Sequence[CheckedAnswer],
-    after: Sequence[CheckedAnswer],
-    find_rise: Callable[[Signal, bool], str | None],
+    signal: Signal, before: Answers, after: Answers, find_rise: Callable[[Signal, bool], str | None]
 ) -> GateResult | None:
     """A rise in certain faults blocks, and one that needs the guesses too asks for review.
 
@@ -117,7 +117,7 @@ def text_gate(
     return None
 
 
-def _secret_gate(before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer]) -> GateResult | None:
+def _secret_gate(before: Answers, after: Answers) -> GateResult | None:
     """One leak is enough, with no test of chance."""
     name, read = health_name("secret"), counted(len(after), "sampled answer")
     if leaks := sum(answer.shows({"secret"}, only_certain=True) for answer in after):
@@ -129,9 +129,7 @@ def _secret_gate(before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer]
     return None
 
 
-def growth_gates(
-    before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], limits: Gates
-) -> Iterator[GateResult]:
+def growth_gates(before: Answers, after: Answers, limits: Gates) -> Iterator[GateResult]:
     """Answers are paired by position. Latency has a budget in both stages, which decides."""
     left_out: set[str] = {"latency", *limits.ignore_health}
     outputs = [(old.output, new.output) for old, new in zip(before, after, strict=False)]
@@ -151,7 +149,7 @@ def growth_gates(
             )
 
 
-def largest_first(gate: GateResult, answers: Sequence[CheckedAnswer]) -> list[int]:
+def largest_first(gate: GateResult, answers: Answers) -> list[int]:
     """The positions of the answers that best show a growth gate's finding."""
     readers = [amount.read for amount in AMOUNTS if health_name(amount.growth) == gate.name]
     sizes = [[read(answer.output) or 0 for read in readers] for answer in answers]
@@ -159,11 +157,7 @@ def largest_first(gate: GateResult, answers: Sequence[CheckedAnswer]) -> list[in
 
 
 def summary_gates(
-    before: Sequence[CheckedAnswer],
-    after: Sequence[CheckedAnswer],
-    drawn_from: str,
-    ignored: Collection[str],
-    failed: Sequence[GateResult],
+    before: Answers, after: Answers, drawn_from: str, ignored: Collection[str], failed: Sequence[GateResult]
 ) -> list[GateResult]:
     """How many texts were read and what they showed. It is left out if a health gate has `failed`."""
     if failed:

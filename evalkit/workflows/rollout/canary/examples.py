@@ -1,36 +1,28 @@
 """Keeps a few of the canary's answers for each health gate that fails, to be read in the stepper."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from evalkit.records.health import SIGNALS, health_name
-from evalkit.records.outputs import Side
 from evalkit.records.results import GateResult
-from evalkit.workflows.rollout.canary.health import AnswerSample, new_finish_reasons
+from evalkit.workflows.rollout.canary.health import AnswerSample
 from evalkit.workflows.rollout.canary.state import CanaryState
-from evalkit.workflows.rollout.canary.traffic import TrafficCounts
 from evalkit.workflows.rollout.examples import DIFFERENCES, Example, store
 from evalkit.workflows.rollout.health import largest_first
-from evalkit.workflows.rollout.logs import Log, read_exchanges
-from evalkit.workflows.rollout.logs.log import Mask
+from evalkit.workflows.rollout.logs import read_exchanges
 from evalkit.workflows.rollout.stage import OpenStage
 
 _MOST_FOR_A_GATE = 10
 
 
 def examples_for(
-    gates: Sequence[GateResult],
-    log: Log,
-    counted: Mask,
-    sample: AnswerSample,
-    traffic: Mapping[Side, TrafficCounts],
-    ignored: Collection[str],
+    gates: Sequence[GateResult], sample: AnswerSample, reasons: Collection[str], ignored: Collection[str]
 ) -> list[Example]:
-    """Each is tagged with the gates that it shows."""
-    reasons = new_finish_reasons(traffic)
+    """Each is tagged with the gates that it shows. `reasons` are the canary's new finish reasons."""
+    log = sample.log
     by_ending = {
-        "cut_off": log.cut_off,
+        "cut_off": log.where(lambda ending: ending.cut_off),
         "other_endings": log.where(lambda ending: ending.other_fault and ending.other_fault not in ignored),
         health_name("unknown_finish"): log.where(lambda ending: ending.finish in reasons),
     }
@@ -38,7 +30,7 @@ def examples_for(
     tags: dict[int, list[str]] = {}
     for gate in gates:
         if gate.name in by_ending:
-            rows = np.flatnonzero(by_ending[gate.name] & counted)
+            rows = np.flatnonzero(by_ending[gate.name] & sample.counted)
         elif gate.name in signals:
             rows = sample.rows[[answer.shows({signals[gate.name]}) for answer in sample.answers]]
         elif gate.name in (health_name("length"), health_name("cost")):
@@ -52,7 +44,8 @@ def examples_for(
     for row, exchange in zip(tags, read_exchanges(log, np.array(list(tags), np.intp)), strict=True):
         example = Example.of({"candidate": exchange}, DIFFERENCES, [log.hash, row])
         example.case.tags += tags[row]
-        example.faults["candidate"] += answers[row].faults if row in answers else []
+        if row in answers:
+            example.faults["candidate"] += answers[row].faults
         examples.append(example)
     return examples
 

@@ -52,7 +52,7 @@ def traffic_in(
 
 def missing_texts(logs: Mapping[Side, Log]) -> str | None:
     """Why the canary's log may hide empty answers."""
-    old, new = (_rate(logs[side].may_be_blank, ~logs[side].failed) for side in SIDES)
+    old, new = (_textless_rate(logs[side]) for side in SIDES)
     if logs["baseline"].holds_texts and (new.share or 0) - (old.share or 0) > _MORE_TEXTLESS:
         return (
             f"its log has no text for {new.events:,.0f} of {new.total:,.0f} answers, which may be empty; "
@@ -61,5 +61,5 @@ def missing_texts(logs: Mapping[Side, Log]) -> str | None:
     return None
 
 
-def _rate(events: Mask, among: Mask) -> Rate:
-    return Rate(int(events[among].sum()), int(among.sum()))
+def _textless_rate(log: Log) -> Rate:
+    return Rate(int(log.where(lambda ending: ending.may_be_blank).sum()), int((~log.failed).sum()))

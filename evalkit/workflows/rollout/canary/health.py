@@ -19,10 +19,11 @@ from evalkit.records.results import GateResult
 from evalkit.stats import Rate, rate_evidence
 from evalkit.workflows.rollout import health
 from evalkit.workflows.rollout.canary.traffic import TrafficCounts, share_text
-from evalkit.workflows.rollout.health import AnswerReader, CheckedAnswer
+from evalkit.workflows.rollout.health import AnswerReader, Answers, CheckedAnswer
 from evalkit.workflows.rollout.logs import Log, read_exchanges
-from evalkit.workflows.rollout.logs.facts import publishable_finish_reasons
+from evalkit.workflows.rollout.logs.fields import publishable_finish_reasons
 from evalkit.workflows.rollout.logs.log import Mask, Rows
+from evalkit.workflows.rollout.same_candidate import TrafficOrigin
 
 # Unpaired rates that are looked at again and again need more answers than the shadow's pairs do.
 TEXTS_READ = 2 * health.TEXTS_READ
@@ -34,6 +35,9 @@ _SHARE_OF_ALARMS = 0.1 / len(SIGNALS)
 class AnswerSample:
     """Some of one side's answers, in random order."""
 
+    log: Log
+    # The log's requests since the canary began, and the rows that were drawn from them.
+    counted: Mask
     rows: Rows
     answers: list[CheckedAnswer]
 
@@ -41,7 +45,11 @@ class AnswerSample:
     def of(cls, log: Log, counted: Mask, reader: AnswerReader, seed: int) -> "AnswerSample":
         rows = draw(counted & ~log.failed, seed)
         exchanges = read_exchanges(log, rows)
-        return cls(rows, [reader.read(e.output, CaseInput(e.messages)) for e in exchanges])
+        return cls(log, counted, rows, [reader.read(e.output, CaseInput(e.messages)) for e in exchanges])
+
+    @property
+    def origin(self) -> TrafficOrigin:
+        return TrafficOrigin.of((answer.output for answer in self.answers), self.log, self.counted)
 
 
 def draw(among: Mask, seed: int) -> Rows:
@@ -51,9 +59,7 @@ def draw(among: Mask, seed: int) -> Rows:
     return rows[np.argsort(ranks)[:TEXTS_READ]]
 
 
-def on_texts(
-    before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer], limits: Gates, false_alarm_rate: float
-) -> Iterator[GateResult]:
+def on_texts(before: Answers, after: Answers, limits: Gates, false_alarm_rate: float) -> Iterator[GateResult]:
     old, new = ([answer for answer in answers if answer.has_text] for answers in (before, after))
     _mark_wrong_languages(old, new)
     find_rise = partial(_rise_in_rate, before, after, false_alarm_rate * _SHARE_OF_ALARMS)
@@ -90,7 +96,7 @@ def new_finish_reasons(traffic: Mapping[Side, TrafficCounts]) -> set[str]:
 
 
 def earlier_secret_gate(
-    earlier: Sequence[GateResult], now: Sequence[GateResult], before: Sequence[CheckedAnswer]
+    earlier: Sequence[GateResult], now: Sequence[GateResult], before: Answers
 ) -> list[GateResult]:
     """A key that one look found has not gone away because a later sample lacks it."""
     name = health_name("secret")
@@ -100,7 +106,7 @@ def earlier_secret_gate(
     return [found[-1]] if found else []
 
 
-def _mark_wrong_languages(old: Sequence[CheckedAnswer], new: Sequence[CheckedAnswer]) -> None:
+def _mark_wrong_languages(old: Answers, new: Answers) -> None:
     """With no other answer to the same question, the right language is the question's, or the usual one."""
     usual = health.usual_language(old)
     for answer in (*old, *new):
@@ -111,11 +117,7 @@ def _mark_wrong_languages(old: Sequence[CheckedAnswer], new: Sequence[CheckedAns
 
 
 def _rise_in_rate(
-    before: Sequence[CheckedAnswer],
-    after: Sequence[CheckedAnswer],
-    alpha: float,
-    signal: Signal,
-    only_certain: bool,
+    before: Answers, after: Answers, alpha: float, signal: Signal, only_certain: bool
 ) -> str | None:
     old, new = (_rate(answers, {signal}, only_certain) for answers in (before, after))
     # A fault that only replaces an equivalent one is not a rise.
@@ -127,7 +129,7 @@ def _rise_in_rate(
     return None
 
 
-def _rate(answers: Sequence[CheckedAnswer], signals: set[Signal], only_certain: bool) -> Rate:
+def _rate(answers: Answers, signals: set[Signal], only_certain: bool) -> Rate:
     seen = [answer for answer in answers if answer.has_text or answer.output.finish == "filtered"]
     if not any(answer.has_text for answer in seen):
         return Rate(0, 0)

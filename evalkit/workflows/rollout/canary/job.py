@@ -119,48 +119,28 @@ class _CanaryWatcher:
             if not self.watching:
                 raise
             # A log may not exist yet, or be in the middle of a rotation.
-            return self._take_look(
-                {"baseline": TrafficCounts(), "candidate": TrafficCounts(doubts=[str(error)])}, state
-            )
+            unread = TrafficCounts(doubts=[str(error)])
+            return self._take_look({"baseline": TrafficCounts(), "candidate": unread}, state)
         require_separate(logs)
         traffic = from_logs.traffic_in(logs, counted, self.ignored, self.watching)
         self._add_doubts(traffic["candidate"], logs, state)
         look = self._take_look(traffic, state)
 
-        self._add_text_gates(look, state, samples, traffic, reader)
-        origins = {
-            side: TrafficOrigin.of(
-                (answer.output for answer in samples[side].answers), logs[side], counted[side]
-            )
-            for side in SIDES
-        }
-        look.gates += same_candidate(origins, stage.release, self.parameters)
-
-        failed = [gate for gate in look.gates if gate.status != "pass"]
-        failed += [gate for gate in summary.look_gates(look) if gate.status == "block" and gate not in failed]
-        if without_examples := [gate for gate in failed if gate.name not in state.examples]:
-            log, rows, sample = logs["candidate"], counted["candidate"], samples["candidate"]
-            # If the log has been rotated since it was read, the gate is reported without examples.
-            with suppress(InputError):
-                keep_examples(
-                    stage, state, examples_for(without_examples, log, rows, sample, traffic, self.ignored)
-                )
-        return look
-
-    def _add_text_gates(
-        self,
-        look: LookResult,
-        state: CanaryState,
-        samples: Mapping[Side, AnswerSample],
-        traffic: Mapping[Side, TrafficCounts],
-        reader: AnswerReader,
-    ) -> None:
         before, after = (samples[side].answers for side in SIDES)
         look.gates += health.on_texts(before, after, self.parameters.gates, state.frozen.false_alarm_rate)
         earlier_gates = [gate for earlier in state.looks for gate in earlier.gates]
         look.gates += health.earlier_secret_gate(earlier_gates, look.gates, before)
         drawn_from = " and ".join(f"{traffic[side].answered:,}" for side in SIDES)
         look.gates += summary_gates(before, after, drawn_from, reader.ignored, look.gates)
+        origins = {side: sample.origin for side, sample in samples.items()}
+        look.gates += same_candidate(origins, stage.release, self.parameters)
+
+        if gates := _gates_without_examples(look, state):
+            reasons = health.new_finish_reasons(traffic)
+            # If the log has been rotated since it was read, the gates are reported without examples.
+            with suppress(InputError):
+                keep_examples(stage, state, examples_for(gates, samples["candidate"], reasons, self.ignored))
+        return look
 
     def _take_look(self, traffic: Mapping[Side, TrafficCounts], state: CanaryState) -> LookResult:
         return take_look(traffic, state.frozen, self.settings.triggers, time.time(), self.ignored)
@@ -201,3 +181,9 @@ class _CanaryWatcher:
         named = getattr(self.metrics, side) if self.metrics else given
         names = named if isinstance(named, list) else [named]
         return ", ".join(map(str, names)) if all(isinstance(n, str | Path) for n in names) else "records"
+
+
+def _gates_without_examples(look: LookResult, state: CanaryState) -> list[GateResult]:
+    failed = [gate for gate in look.gates if gate.status != "pass"]
+    failed += [gate for gate in summary.look_gates(look) if gate.status == "block" and gate not in failed]
+    return [gate for gate in failed if gate.name not in state.examples]

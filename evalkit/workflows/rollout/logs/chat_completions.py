@@ -6,15 +6,8 @@ from evalkit.records.cases import message_text
 from evalkit.records.outputs import Failure, Output
 from evalkit.records.validation import validate
 from evalkit.util.encoding import parse_json
-from evalkit.workflows.rollout.logs.facts import (
-    NO_RESPONSE,
-    Exchange,
-    RequestFacts,
-    failure,
-    first,
-    number,
-    seconds,
-)
+from evalkit.workflows.rollout.logs.facts import NO_RESPONSE, Exchange, RequestFacts
+from evalkit.workflows.rollout.logs.fields import failure, first, number, seconds
 from evalkit.workflows.rollout.logs.requests import exchange_of
 
 MARKS = frozenset(("request", "response", "choices", "body"))

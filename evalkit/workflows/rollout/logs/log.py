@@ -80,18 +80,6 @@ class Log:
     def failed(self) -> Mask:
         return self.where(lambda ending: ending.error)
 
-    @cached_property
-    def cut_off(self) -> Mask:
-        return self.where(lambda ending: ending.cut_off)
-
-    @cached_property
-    def blank(self) -> Mask:
-        return self.where(lambda ending: ending.blank)
-
-    @cached_property
-    def may_be_blank(self) -> Mask:
-        return self.where(lambda ending: ending.may_be_blank)
-
     @property
     def holds_texts(self) -> bool:
         return any(ending.has_text for ending in self.endings)
@@ -107,14 +95,6 @@ class Log:
         errors = np.concatenate([self.records[is_error[self.records["ending"]]], self.requests[self.failed]])
         met = {(key, self.endings[ending].error) for key, ending in errors[["key", "ending"]].tolist()}
         return Counter(kind for _, kind in met)
-
-    def unknown_reasons(self) -> Counter[str]:
-        """How many requests ended with each finish reason that evalkit does not know."""
-        reasons = Counter[str]()
-        for ending, count in self.count_endings().items():
-            if ending.is_unknown:
-                reasons[ending.finish] += count
-        return reasons
 
     def count_endings(self, among: Mask | None = None) -> Counter[Ending]:
         numbers = self.requests["ending"] if among is None else self.requests["ending"][among]

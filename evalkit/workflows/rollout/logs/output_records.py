@@ -9,16 +9,8 @@ import numpy as np
 
 from evalkit.records.outputs import Output
 from evalkit.records.validation import fields_of, normalize_key, validate
-from evalkit.workflows.rollout.logs.facts import (
-    Columns,
-    Exchange,
-    LoggedEnding,
-    RequestFacts,
-    failure,
-    first,
-    number,
-    seconds,
-)
+from evalkit.workflows.rollout.logs.facts import Columns, Exchange, LoggedEnding, RequestFacts
+from evalkit.workflows.rollout.logs.fields import failure, first, number, seconds
 from evalkit.workflows.rollout.logs.requests import exchange_of
 
 MARKS = frozenset(("caseId", "text", "error", "toolCalls", "finishReason"))

@@ -10,7 +10,8 @@ import msgspec
 from evalkit.records.outputs import Failure, Output
 from evalkit.records.validation import validate
 from evalkit.util.encoding import to_json
-from evalkit.workflows.rollout.logs.facts import Ending, Exchange, RequestFacts, failure, first, number
+from evalkit.workflows.rollout.logs.facts import Ending, Exchange, RequestFacts
+from evalkit.workflows.rollout.logs.fields import failure, first, number
 from evalkit.workflows.rollout.logs.requests import exchange_of
 
 _IDS = ("request.id", "request_id", "gen_ai.request.id", "http.request.header.x-request-id", "x-request-id")

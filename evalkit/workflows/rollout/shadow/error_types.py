@@ -9,7 +9,7 @@ from evalkit.records.results import GateResult, Status
 from evalkit.stats.exact_tests import unpaired_rise
 from evalkit.util.wording import counted, listing, p_value
 from evalkit.workflows.rollout.logs import Log
-from evalkit.workflows.rollout.logs.facts import publishable_error_type
+from evalkit.workflows.rollout.logs.fields import publishable_error_type
 from evalkit.workflows.rollout.logs.log import Rows
 from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 

@@ -17,26 +17,22 @@ def false_alarm_share(parameters: RolloutParameters) -> float:
 
 
 def on_mirror(
-    pairs: PairedLogs, whole_production: Log, parameters: RolloutParameters
+    pairs: PairedLogs, production: Log, parameters: RolloutParameters
 ) -> Iterator[ShadowGateResult]:
-    yield from on_pairs(pairs, whole_production, parameters)
+    yield from on_pairs(pairs, production, parameters)
     if len(pairs):
-        yield ShadowGateResult(
-            coverage.dropped_requests(pairs, parameters.shadow, false_alarm_share(parameters))
-        )
+        alpha = false_alarm_share(parameters)
+        yield ShadowGateResult(coverage.dropped_requests(pairs, parameters.shadow, alpha))
 
 
-def on_pairs(
-    pairs: PairedLogs, whole_production: Log, parameters: RolloutParameters
-) -> Iterator[ShadowGateResult]:
-    """`whole_production` has the requests beyond the pairs too, whose types of error are known ones."""
+def on_pairs(pairs: PairedLogs, production: Log, parameters: RolloutParameters) -> Iterator[ShadowGateResult]:
+    """`production` is the whole log: a type of error outside the pairs is not new either."""
     settings, alpha = parameters.shadow, false_alarm_share(parameters)
-    yield ShadowGateResult(
-        coverage.enough_pairs(pairs, settings), metrics={"pass_rate": failures.whole_answers(pairs)}
-    )
+    pass_rate = failures.whole_answers(pairs)
+    yield ShadowGateResult(coverage.enough_pairs(pairs, settings), metrics={"pass_rate": pass_rate})
     if not len(pairs):
         return
-    yield new_error_types(whole_production, pairs.shadow, settings.known_errors, 2 * alpha)
+    yield new_error_types(production, pairs.shadow, settings.known_errors, 2 * alpha)
     yield failures.errors(pairs, alpha)
     ignored = ignored_signals(parameters)
     if "cut_off" not in ignored:
@@ -52,4 +48,6 @@ def on_pairs(
 def ignored_signals(parameters: RolloutParameters) -> set[str]:
     """`shadow.ignore` names gates, and `gates.ignore_health` signals."""
     ignored: set[str] = {*parameters.gates.ignore_health, *parameters.shadow.ignore}
-    return (ignored - {"blank"}) | {"empty", "filtered"} if "blank" in ignored else ignored
+    if "blank" in ignored:
+        return (ignored - {"blank"}) | {"empty", "filtered"}
+    return ignored

@@ -108,20 +108,16 @@ def sample_findings(
     lost = [result.case_id for result in results if result.movement == "incomparable"]
     detail = f"{len(results) - len(lost):,} of {counted(len(results), 'sampled answer')} graded on both sides"
     if len(lost) > frozen.limits.invalid_pairs:
-        causes = "the judge failed, or the logs lack a text or a score"
-        yield ShadowGateResult(
-            GateResult("graded", "invalid", f"{detail}; {causes}, for {listing(lost)}", lost)
-        )
+        detail += f"; the judge failed, or the logs lack a text or a score, for {listing(lost)}"
+        yield ShadowGateResult(GateResult("graded", "invalid", detail, lost))
     else:
         yield ShadowGateResult(GateResult("graded", "pass" if results else "review", detail))
     alpha_each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
     for name, metric in metrics.items():
         summary = summarise(MetricPairs.of(results, name), name, frozen.seed)
-        gate = (
-            metric_gate(metric, alpha_each, manifest, results, answered, {}, summary)
-            if metric.gated
-            else None
-        )
+        gate = None
+        if metric.gated:
+            gate = metric_gate(metric, alpha_each, manifest, results, answered, {}, summary)
         not_gated = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
         yield ShadowGateResult(gate or not_gated, metrics={name: summary})
     if checked:

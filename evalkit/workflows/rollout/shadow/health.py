@@ -1,5 +1,6 @@
 """The shadow's gates on health, beyond `cut_off` and `blank`. Each compares answers to the same request."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
@@ -15,9 +16,9 @@ from evalkit.stats.exact_tests import paired_rise
 from evalkit.util.wording import counted, p_value
 from evalkit.workflows.rollout import health
 from evalkit.workflows.rollout.examples import Example
-from evalkit.workflows.rollout.health import AnswerReader, CheckedAnswer
+from evalkit.workflows.rollout.health import AnswerReader, Answers, CheckedAnswer
 from evalkit.workflows.rollout.logs import Log
-from evalkit.workflows.rollout.logs.facts import publishable_finish_reasons
+from evalkit.workflows.rollout.logs.fields import publishable_finish_reasons
 from evalkit.workflows.rollout.logs.log import Mask
 from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
@@ -51,7 +52,7 @@ def health_findings(
     return [*_worst_of_each(results), *map(ShadowGateResult, summary)]
 
 
-def _mark_wrong_languages(before: Sequence[CheckedAnswer], after: Sequence[CheckedAnswer]) -> None:
+def _mark_wrong_languages(before: Answers, after: Answers) -> None:
     usual = health.usual_language(before)
     for old, new in zip(before, after, strict=True):
         if side := wrong_language({"baseline": old.language, "candidate": new.language}, new.question, usual):
@@ -61,11 +62,7 @@ def _mark_wrong_languages(before: Sequence[CheckedAnswer], after: Sequence[Check
 
 
 def _rise_in_pairs(
-    before: Sequence[CheckedAnswer],
-    after: Sequence[CheckedAnswer],
-    alpha: float,
-    signal: Signal,
-    only_certain: bool,
+    before: Answers, after: Answers, alpha: float, signal: Signal, only_certain: bool
 ) -> str | None:
     pairs = [(old, new) for old, new in zip(before, after, strict=True) if old.has_text and new.has_text]
     equivalents = equivalent_signals(signal)
@@ -95,7 +92,11 @@ def _on_finish_reasons(pairs: PairedLogs, reader: AnswerReader, alpha: float) ->
 
 
 def _unknown_shares(log: Log) -> Mapping[str, float]:
-    return {reason: count / len(log) for reason, count in log.unknown_reasons().items()}
+    counts = Counter[str]()
+    for ending, count in log.count_endings().items():
+        if ending.is_unknown:
+            counts[ending.finish] += count
+    return {reason: count / len(log) for reason, count in counts.items()}
 
 
 def _on_all_pairs(

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from evalkit.records.outputs import SIDES, Side
 from evalkit.workflows.rollout.logs import Log
-from evalkit.workflows.rollout.logs.facts import publishable_error_type
+from evalkit.workflows.rollout.logs.fields import publishable_error_type
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
 PERCENTILES = list(range(1, 100))
@@ -39,15 +39,15 @@ def summarize_logs(pairs: PairedLogs) -> dict[Side, LogSummary]:
 
 
 def _endings(log: Log) -> dict[str, int]:
-    errors = Counter[str]()
-    endings = log.count_endings()
-    for ending, count in endings.items():
+    counts, errors = Counter({"Cut off": 0, "Empty or filtered": 0}), Counter[str]()
+    for ending, count in log.count_endings().items():
         if ending.error:
             errors[f"Error: {publishable_error_type(ending.error)}"] += count
-    counts = {"Cut off": int(log.cut_off.sum()), "Empty or filtered": int(log.blank.sum())}
-    if looped := sum(count for ending, count in endings.items() if ending.other_fault == "looping"):
-        counts["Stopped for repeating itself"] = looped
-    counts |= dict(errors.most_common(_MOST_ERROR_TYPES))
-    if others := errors.total() - sum(count for _, count in errors.most_common(_MOST_ERROR_TYPES)):
-        counts["Other errors"] = others
-    return {"Whole answer": len(log) - sum(counts.values())} | counts
+        elif ending.cut_off:
+            counts["Cut off"] += count
+        elif ending.other_fault:
+            counts["Empty or filtered" if ending.blank else "Stopped for repeating itself"] += count
+    listed = dict(errors.most_common(_MOST_ERROR_TYPES))
+    if others := errors.total() - sum(listed.values()):
+        listed["Other errors"] = others
+    return {"Whole answer": len(log) - counts.total() - errors.total(), **counts, **listed}

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evalkit.util.clock import epoch_seconds
 from evalkit.workflows.rollout.logs import Ending, Log
 from evalkit.workflows.rollout.logs.log import Mask, Rows
 from evalkit.workflows.rollout.settings import ShadowSettings
@@ -65,11 +65,9 @@ def in_window(log: Log, settings: ShadowSettings, also: Log | None = None) -> Lo
     """A request without a time stays, and so does one whose id is in `also`."""
     if not (settings.since or settings.until):
         return log
-    outside = (log.time < _seconds(settings.since, -np.inf)) | (log.time >= _seconds(settings.until, np.inf))
+    start = epoch_seconds(settings.since) if settings.since else -np.inf
+    end = epoch_seconds(settings.until) if settings.until else np.inf
+    outside = (log.time < start) | (log.time >= end)
     if also is not None:
         outside &= ~np.isin(log.requests["key"], also.requests["key"])
     return log.only(~outside)
-
-
-def _seconds(moment: datetime | None, otherwise: float) -> float:
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else otherwise

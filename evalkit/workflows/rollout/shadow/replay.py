@@ -13,7 +13,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, p_value
 from evalkit.workflows.rollout.examples import SAMPLE, Example
 from evalkit.workflows.rollout.logs import Log, read_exchanges, read_log
-from evalkit.workflows.rollout.logs.facts import failure, publishable_error_type
+from evalkit.workflows.rollout.logs.fields import failure, publishable_error_type
 from evalkit.workflows.rollout.settings import RolloutParameters
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs
 
