@@ -24,7 +24,7 @@ def compare(request: Request) -> dict[str, Any]:
         return {
             "verdicts": [{"reason": "The words are missing.", "holds": False} for _ in material["statements"]]
         }
-    required = [one["text"] for one in material["expectations"] if one["text"].startswith("required:")]
+    required = [item["text"] for item in material["expectations"] if item["text"].startswith("required:")]
     wanted = set(terms(" ".join([material["reference"] or "", *required]).replace("required:", "")))
     first, second = (len(wanted & set(terms(str(material[place])))) for place in ("first", "second"))
     lead = (first - second) / max(len(wanted), 1) + random.gauss(0, _CLEAR_LEAD / 2)

@@ -263,7 +263,7 @@ def _lost_its_quotes(check: Check) -> bool:
 
 
 def _forbidden_in_thinking(case: Case, output: Output, checks: list[CompiledCheck]) -> list[HealthFault]:
-    """Thinking is not graded. But it came within the text, so whoever reads the answer may read it too."""
+    """Thinking is not graded, but it was part of the text, so a user may have seen it."""
     thinking = Output(case.id, text=str(output.metadata.get("reasoning", "")))
     forbidding = Case(case.id, case.input, Expectations(forbidden_claims=case.expectations.forbidden_claims))
     results = [

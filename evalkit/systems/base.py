@@ -19,7 +19,7 @@ from evalkit.records.validation import Fault, validate
 from evalkit.systems.untracked_files import UntrackedFiles
 from evalkit.systems.usercode import calling
 from evalkit.systems.usercode.loading import describe_exception
-from evalkit.systems.usercode.opened import OpenedFiles
+from evalkit.systems.usercode.opened_files import OpenedFiles
 from evalkit.util.encoding import repair
 
 LARGEST_REPLY = 32 * 2**20
@@ -57,7 +57,7 @@ class CallError(Exception):
     message: str
     # Whether another attempt may succeed, and the seconds that the server asked to wait for it.
     retryable: bool = False
-    wait: float | None = None
+    retry_after: float | None = None
     # No call to this system can succeed: a bad key, or a spent quota.
     fatal: bool = False
 
@@ -70,7 +70,7 @@ class SourceTree:
     # The repository, which may hold more than the project, and its copy.
     repository: Path | None = None
     copy: Path | None = None
-    # For a copy that a system runs in: what it got from the working tree.
+    # The data files that the copy got from the working tree.
     untracked: UntrackedFiles | None = None
 
     @property
@@ -100,7 +100,7 @@ class RemoteExecutor(NamedTuple):
 class System:
     """Building one checks its settings and calls nothing."""
 
-    # Whether it is reached over the network, where failures are often passing and seldom the case's own.
+    # Whether it is called over the network, where failures are often temporary and seldom the case's fault.
     remote = False
     # Whether its outputs can come with `pass` or `scores`.
     may_bring_grades = True
@@ -115,7 +115,7 @@ class System:
         # How its outputs were read, where that may surprise.
         self.notes: list[str] = []
         self.hooks: dict[Hook, Callable[..., Any]] = {}
-        # Runs the hooks in their place, when they come from a git revision.
+        # A separate process that runs the hooks, when they come from a git revision.
         self.hook_host: System | None = None
         self.remote_executor: RemoteExecutor | None = None
         self.opened = OpenedFiles()
@@ -170,11 +170,9 @@ def timed(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def with_time(request: Request) -> Any:
         start, reply = time.perf_counter(), function(request)
-        return (
-            reply
-            if inspect.isawaitable(reply)
-            else _Timed(reply, round((time.perf_counter() - start) * 1000, 3))
-        )
+        if inspect.isawaitable(reply):
+            return reply
+        return _Timed(reply, round((time.perf_counter() - start) * 1000, 3))
 
     return function if inspect.iscoroutinefunction(function) else with_time
 

@@ -57,7 +57,7 @@ def build_system(
     if spec.git:
         with problems.collecting(places.of(side, "git")):
             commit = git.resolve(project, spec.git)
-            tree = _home_at(commit, spec, project, scratch)
+            tree = _tree_at(commit, spec, project, scratch)
     problems.raise_if_any()
 
     named: dict[str, Component] = {}
@@ -72,18 +72,8 @@ def build_system(
     with problems.collecting(places.of(side, spec.kinds[0])):
         system = (kind or _construct)(spec, tree)
         _add_hooks(system)
-    if problems and (absent := _absent_at_revision(spec, tree)):
-        raise InputError(
-            f"{places.of(side, 'git')}: {spec.git} has no {absent}. If the file is new, commit the released "
-            f"system to {spec.git} first. If it was renamed, give this side the name that it has there"
-        )
-    if problems and tree.untracked:
-        problems += (f"{places.of(side, 'git')}: {lack}" for lack in tree.untracked.lacks)
-        if ignored := [name for name in tree.untracked.ignored_code if Path(name).stem in " ".join(problems)]:
-            problems.append(
-                f"{places.of(side, 'git')}: git ignores {listing(ignored)}, and a revision gets no code from "
-                "the working tree. Commit it, or keep its values in a data file such as .env"
-            )
+    if problems:
+        _explain_revision(spec, tree, places.of(side, "git"), problems)
     problems.raise_if_any()
 
     if spec.model:
@@ -110,7 +100,7 @@ def freeze_system(side: Side, system: System) -> FrozenSystem:
     )
 
 
-def _home_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> SourceTree:
+def _tree_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> SourceTree:
     if spec.recorded is not None:
         return SourceTree(project, *git.export(project, commit, scratch))
     # A copy of its own, since the gates are read from one that must hold only what was committed.
@@ -118,6 +108,23 @@ def _home_at(commit: str, spec: SystemSpec, project: Path, scratch: Path) -> Sou
     runs_code = spec.python or spec.command or spec.setup or spec.teardown
     only = None if runs_code else [project / name for name in components.named_files(spec)]
     return SourceTree(project, top, copy, copy_untracked_files(top, copy, commit, only))
+
+
+def _explain_revision(spec: SystemSpec, tree: SourceTree, where: str, problems: Problems) -> None:
+    """Adds what a git revision lacks, since that may be why the system could not be built."""
+    if not tree.untracked:
+        return
+    if absent := _absent_at_revision(spec, tree):
+        raise InputError(
+            f"{where}: {spec.git} has no {absent}. If the file is new, commit the released "
+            f"system to {spec.git} first. If it was renamed, give this side the name that it has there"
+        )
+    problems += (f"{where}: {lack}" for lack in tree.untracked.lacks)
+    if ignored := [name for name in tree.untracked.ignored_code if Path(name).stem in " ".join(problems)]:
+        problems.append(
+            f"{where}: git ignores {listing(ignored)}, and a revision gets no code from "
+            "the working tree. Commit it, or keep its values in a data file such as .env"
+        )
 
 
 def _absent_at_revision(spec: SystemSpec, tree: SourceTree) -> str | None:

@@ -20,18 +20,20 @@ _LOOKS_LIKE_PATH = re.compile(r"^\.{,2}/|/$|\.(md|txt|jsonl?|ya?ml|toml|py|j2|ji
 
 
 def of_text(text: str) -> Component:
-    shown = scrub(text)
+    scrubbed = scrub(text)
     is_long = len(text) > 120 or "\n" in text
     return Component(
-        digest(text), shorten(shown), shown if is_long and len(text) <= LONGEST_TEXT_KEPT else None
+        digest(text), shorten(scrubbed), scrubbed if is_long and len(text) <= LONGEST_TEXT_KEPT else None
     )
 
 
 def of_settings(settings: Mapping[str, Any]) -> Component:
     """Secret settings are left out: a new key does not make a new system."""
     parts = {key: digest(value) for key, value in sorted(settings.items()) if not is_secret(key, value)}
-    shown = {key: "…" if is_secret_name(key) else shorten(scrub(to_json(settings[key])), 60) for key in parts}
-    summary = ", ".join(f"{key}={value}" for key, value in shown.items())
+    scrubbed = {
+        key: "…" if is_secret_name(key) else shorten(scrub(to_json(settings[key])), 60) for key in parts
+    }
+    summary = ", ".join(f"{key}={value}" for key, value in scrubbed.items())
     return of_parts(shorten(summary, 200), parts)
 
 

@@ -9,6 +9,7 @@ from evalkit.files.readers.parameter_files import read_yaml
 from evalkit.files.readers.rows import read_rows
 from evalkit.files.readers.text_files import read_text
 from evalkit.records.cases import Case, message_text
+from evalkit.records.finish_reasons import is_server_failure
 from evalkit.records.outputs import Output, Passage, Usage
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
@@ -80,8 +81,8 @@ class Endpoint(RemoteSystem):
         try:
             output = _read_reply(reply, request)
         except (LookupError, TypeError, AttributeError):
-            shown = shorten(self.transport.hide(ascii(reply)), 200)
-            raise CallError("bad_reply", f"the reply holds no chat completion: {shown}") from None
+            excerpt = shorten(self.transport.hide(ascii(reply)), 200)
+            raise CallError("bad_reply", f"the reply holds no chat completion: {excerpt}") from None
         output.contexts = passages
         return output if self.keeps_thinking else without_thinking(output)
 
@@ -106,7 +107,7 @@ class Endpoint(RemoteSystem):
 def _read_reply(reply: Any, request: Request) -> Output:
     choice = reply["choices"][0]
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
-    if finish in ("abort", "error"):
+    if is_server_failure(finish and str(finish)):
         raise CallError("aborted", f"the server ended the answer with {finish!r}", retryable=True)
     text = message_text(message) or message.get("refusal") or ""
     output = Output(

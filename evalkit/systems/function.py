@@ -14,7 +14,7 @@ from evalkit.systems import components
 from evalkit.systems.base import Request, SourceTree, System, as_output, call_user_function, timed
 from evalkit.systems.usercode.fingerprint import fingerprint
 from evalkit.systems.usercode.loading import accepts, load_function
-from evalkit.systems.usercode.signature import REQUEST_ATTRIBUTES, wanted_by
+from evalkit.systems.usercode.signature import REQUEST_ATTRIBUTES, input_kind
 from evalkit.util import secrets
 from evalkit.util.errors import InputError
 
@@ -56,22 +56,22 @@ def prepare_function(target: Any, arguments: dict[str, Any], folder: Path, proje
 
 def taking_requests(function: Callable[..., Any]) -> Callable[[Request], Any]:
     """The function, given the part of each request that it asks for."""
-    wanted = wanted_by(function)
-    if wanted == "request":
+    field = input_kind(function)
+    if field == "request":
         return function
 
     @contextmanager
     def part_of(request: Request) -> Iterator[Any]:
-        part = getattr(request, wanted)
+        part = getattr(request, field)
         if not request.messages:
-            raise TypeError(f"it takes the {wanted}, and this case has only vars; have it take `request`")
+            raise TypeError(f"it takes the {field}, and this case has only vars; have it take `request`")
         try:
             yield part
         except AttributeError as error:
             if error.obj is not part or error.name not in REQUEST_ATTRIBUTES:
                 raise
             raise TypeError(
-                f"by its parameter it asks for the {wanted} alone, which has no .{error.name}; "
+                f"by its parameter it asks for the {field} alone, which has no .{error.name}; "
                 "name the parameter `request`, or annotate it as evalkit.Request"
             ) from None
 

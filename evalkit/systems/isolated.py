@@ -31,19 +31,19 @@ class IsolatedFunction(System):
         if not all(isinstance(target, str) for target in (spec.python, *hooks.values())):
             raise InputError("a function that runs in its own process must be named as module:function")
         self.folder, self.env = working_folder(spec, tree), environment(spec, tree)
-        barred = str(tree.repository) if tree.repository else None
+        working_tree = str(tree.repository) if tree.repository else None
         job = Job(
-            spec.python, spec.arguments, hooks, str(tree.folder), str(tree.copy or tree.project), barred
+            spec.python, spec.arguments, hooks, str(tree.folder), str(tree.copy or tree.project), working_tree
         )
         self.job = encode(job) + b"\n"
         self._idle: list[_Worker] = []
         self.import_seconds = max(SECONDS_TO_IMPORT, spec.timeout)
         self.too_slow = f"it was not imported within {self.import_seconds:g} s"
-        # Its log could be endless, so that is read only of an import that is known to end.
-        if not (said := self._try_import(subprocess.DEVNULL).stdout):
+        # Its log could be endless, so it is read only after the import is known to end.
+        if not (printed := self._try_import(subprocess.DEVNULL).stdout):
             log = as_text(self._try_import(subprocess.PIPE).stderr)
             raise InputError(f"its process ended while importing it: {shorten(log[-400:], 400)}")
-        reply = msgspec.json.decode(said, type=Reply)
+        reply = msgspec.json.decode(printed, type=Reply)
         if reply.error:
             raise InputError(reply.error.message)
         self.components |= reply.components

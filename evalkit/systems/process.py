@@ -63,7 +63,7 @@ class Child:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.process, self.stdin, self.stdout = process, process.stdin, process.stdout
-        self._last_words = b""
+        self._stderr_tail = b""
         self._listening = asyncio.create_task(self._listen(process.stderr))
         self._watching = asyncio.create_task(self._end_stragglers())
 
@@ -81,7 +81,7 @@ class Child:
 
     async def _listen(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(2**16):
-            self._last_words = (self._last_words + chunk)[-4000:]
+            self._stderr_tail = (self._stderr_tail + chunk)[-4000:]
 
     async def _end_stragglers(self) -> None:
         """A process that it left behind would keep the pipes open, and `wait` waits for those."""
@@ -97,11 +97,10 @@ class Child:
     async def exit_error(self) -> CallError:
         status = await self.process.wait()
         await self._listening
-        lines = secrets.scrub(as_text(self._last_words)).splitlines()
+        lines = secrets.scrub(as_text(self._stderr_tail)).splitlines()
         # Node ends its report with its version, and Java with a long stack.
-        last_lines = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)][-1:] or lines[
-            -3:
-        ]
+        errors = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)]
+        last_lines = errors[-1:] or lines[-3:]
         return CallError(
             "exit", f"it ended with status {status}. {shorten(' '.join(last_lines), 400)}".strip()
         )

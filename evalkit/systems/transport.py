@@ -1,4 +1,4 @@
-"""JSON over HTTP, with each failure named and sorted into passing, lasting and fatal."""
+"""JSON over HTTP, with each failure classed as retryable, permanent or fatal."""
 
 import email.utils
 import ipaddress
@@ -17,8 +17,14 @@ from evalkit.util import secrets
 from evalkit.util.encoding import as_text, encode, parse_json, repair
 from evalkit.util.wording import shorten
 
+# A longer Retry-After, in seconds, fails the call instead of stalling the run.
 LONGEST_WAIT = 120
-_SPENT = ("insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded")
+_QUOTA_CODES = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "spend_limit_exceeded",
+    "usage_limit_exceeded",
+)
 
 
 class Transport:
@@ -73,8 +79,8 @@ class Transport:
             return parse_json(text)
         except ValueError:
             cut_off = text.lstrip()[:1] in ("{", "")
-            shown = shorten(self.hide(text), 200)
-            raise CallError("bad_reply", f"the reply is not JSON: {shown}", retryable=cut_off) from None
+            excerpt = shorten(self.hide(text), 200)
+            raise CallError("bad_reply", f"the reply is not JSON: {excerpt}", retryable=cut_off) from None
 
 
 def _proxy_for(url: str) -> str | None:
@@ -94,7 +100,7 @@ def _status_error(status: int, headers: Mapping[str, str], body: str) -> CallErr
     error = _error_object(body)
     label = f"{error.get('type')} {error.get('code')}"
     message = repair(shorten(str(error.get("message") or body), 300))
-    if any(code in label for code in _SPENT):
+    if any(code in label for code in _QUOTA_CODES):
         return CallError("quota", f"HTTP {status}, the quota is spent: {message}", fatal=True)
     if error.get("code") == "content_filter":
         return CallError("content_filter", message)
@@ -104,10 +110,10 @@ def _status_error(status: int, headers: Mapping[str, str], body: str) -> CallErr
         message = "the server redirects, which evalkit never follows; name the final address"
     wait = _requested_wait(headers)
     by_status = status in (408, 409, 429) or status >= 500
-    passing = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), by_status)
+    retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), by_status)
     if wait is not None and wait > LONGEST_WAIT:
         return CallError(f"http_{status}", f"{message} (the server asks to wait {wait:.0f} s)")
-    return CallError(f"http_{status}", message, retryable=passing, wait=wait)
+    return CallError(f"http_{status}", message, retryable=retryable, retry_after=wait)
 
 
 def _error_object(body: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ _CODE_SUFFIXES = frozenset(
 )
 # A script, and a program for Linux or macOS.
 _STARTS_OF_PROGRAMS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
-_NEVER_LENT = {".git", "__pycache__", "node_modules", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
+_NEVER_COPIED = {".git", "__pycache__", "node_modules", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
 _MARKS_OF_ENVIRONMENTS = {"pyvenv.cfg", "conda-meta"}
 # Run folders, and what Cargo builds.
 _MARKS_OF_NO_DATA = {".evalkit", ".rustc_info.json"}
@@ -33,7 +33,7 @@ class UntrackedFiles:
     files: set[str] = field(default_factory=set)
     # Those that git does not ignore either. They may be data, or a part of the change.
     uncommitted: set[str] = field(default_factory=set)
-    # When the files had all been lent, by the file system's clock.
+    # When the files had all been copied, by the file system's clock.
     made_at: int = 0
     linked: list[str] = field(default_factory=list)
     environments: list[str] = field(default_factory=list)
@@ -50,23 +50,23 @@ class UntrackedFiles:
 
     def _was_read(self, name: str) -> bool:
         try:
-            lent = (self.copy / name).lstat()
+            copied = (self.copy / name).lstat()
         except OSError:
             return False
-        is_own_cache = lent.st_ctime_ns > self.made_at
+        is_own_cache = copied.st_ctime_ns > self.made_at
         # An empty file is a switch, which need not be read.
-        return not is_own_cache and (lent.st_atime > 0 or lent.st_size == 0)
+        return not is_own_cache and (copied.st_atime > 0 or copied.st_size == 0)
 
 
 def copy_untracked_files(
     working_tree: Path, copy: Path, commit: str, only: Sequence[Path] | None = None
 ) -> UntrackedFiles:
-    """With `only`, nothing outside those files and folders. A file that the commit has stays the commit's."""
+    """`only` limits it to those files and folders. A file that the commit has is never replaced."""
     untracked = UntrackedFiles(working_tree, copy)
     scope = ["."] if only is None else git.paths_inside(working_tree, only)
     if not scope:
         return untracked
-    untracked.lacks += _lacks(working_tree, copy, commit, scope)
+    untracked.lacks += _missing_content(working_tree, copy, commit, scope)
     sizes: dict[str, int] = {}
     for is_ignored in (False, True):
         for name in _data_files(untracked, git.untracked_paths(working_tree, scope, is_ignored), is_ignored):
@@ -77,7 +77,7 @@ def copy_untracked_files(
     bytes_left = MOST_BYTES_COPIED
     for number, name in enumerate(sorted(sizes, key=sizes.__getitem__)):
         bytes_left -= sizes[name]
-        _lend_file(untracked, name, as_link=bytes_left < 0 or number >= MOST_FILES_COPIED)
+        _copy_file(untracked, name, as_link=bytes_left < 0 or number >= MOST_FILES_COPIED)
     for name in untracked.environments:
         if _is_free(copy, name):
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
@@ -92,7 +92,7 @@ def _data_files(untracked: UntrackedFiles, names: list[str], is_ignored: bool) -
     while waiting:
         name = waiting.pop()
         path = untracked.working_tree / name
-        if _NEVER_LENT.intersection(name.split("/")) or not os.access(path, os.R_OK):
+        if _NEVER_COPIED.intersection(name.split("/")) or not os.access(path, os.R_OK):
             continue
         if path.is_dir() and not path.is_symlink():
             inside = {entry.name for entry in path.iterdir()}
@@ -124,21 +124,21 @@ def _is_free(copy: Path, name: str) -> bool:
     return not (is_blocked or os.path.lexists(copy / name))
 
 
-def _lend_file(untracked: UntrackedFiles, name: str, as_link: bool) -> None:
-    original, lent = untracked.working_tree / name, untracked.copy / name
+def _copy_file(untracked: UntrackedFiles, name: str, as_link: bool) -> None:
+    original, copied = untracked.working_tree / name, untracked.copy / name
     try:
-        lent.parent.mkdir(parents=True, exist_ok=True)
+        copied.parent.mkdir(parents=True, exist_ok=True)
         if original.is_symlink():
             target = original.resolve()
             if target.is_relative_to(untracked.working_tree):
                 target = untracked.copy / target.relative_to(untracked.working_tree)
-            lent.symlink_to(target)
+            copied.symlink_to(target)
         elif as_link:
-            lent.symlink_to(original)
+            copied.symlink_to(original)
             untracked.linked.append(name)
         else:
-            shutil.copy2(original, lent)
-        os.utime(lent, ns=(0, lent.lstat().st_mtime_ns), follow_symlinks=False)
+            shutil.copy2(original, copied)
+        os.utime(copied, ns=(0, copied.lstat().st_mtime_ns), follow_symlinks=False)
     except FileNotFoundError:
         return  # Another program's temporary file.
     except OSError as error:
@@ -146,7 +146,7 @@ def _lend_file(untracked: UntrackedFiles, name: str, as_link: bool) -> None:
     untracked.files.add(name)
 
 
-def _lacks(working_tree: Path, copy: Path, commit: str, scope: list[str]) -> Iterator[str]:
+def _missing_content(working_tree: Path, copy: Path, commit: str, scope: list[str]) -> Iterator[str]:
     """Only what the working tree has, since otherwise both sides lack it alike."""
     absent = [
         name

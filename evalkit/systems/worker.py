@@ -30,7 +30,7 @@ class Job(msgspec.Struct):
     # The project, or the whole copy of the repository that it is in.
     tree: str
     # At a git revision: the working tree, from which no module may come.
-    barred: str | None
+    working_tree: str | None
 
 
 class Reply(msgspec.Struct, omit_defaults=True):
@@ -78,12 +78,12 @@ async def _awaited(result: Any) -> Any:
 
 
 def _load(job: Job) -> tuple[dict[str, Callable[..., Any]], dict[str, Component]]:
-    def is_barred(path: Path) -> bool:
-        in_working_tree = job.barred is not None and path.is_relative_to(job.barred)
+    def is_off_limits(path: Path) -> bool:
+        in_working_tree = job.working_tree is not None and path.is_relative_to(job.working_tree)
         return in_working_tree and not (is_installed(path) or path.is_relative_to(job.tree))
 
     entries = (*sys.path, *map(str, import_roots(Path(job.project))))
-    sys.path[:] = [entry for entry in entries if not is_barred(Path(entry))]
+    sys.path[:] = [entry for entry in entries if not is_off_limits(Path(entry))]
     answer, components, _ = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.tree))
     hooks = {name: load_function(hook, Path.cwd()) for name, hook in job.hooks.items()}
     return {"answer": timed(taking_requests(answer))} | hooks, components

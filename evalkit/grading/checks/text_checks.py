@@ -7,8 +7,8 @@ from typing import Any
 
 from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome, normalize
 from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
-from evalkit.grading.judge.local.words import UNSPACED
 from evalkit.grading.matching.phrases import mentions, states, why_not_stated
+from evalkit.grading.matching.words import UNSPACED
 from evalkit.records.cases import Check
 from evalkit.records.cells import comma_separated
 from evalkit.util.errors import InputError

@@ -21,11 +21,11 @@ TOOL_CHECK_KINDS = (
 
 def check_trace(expected: Expectations, calls: list[ToolCall], answer: str) -> Iterator[CheckResult]:
     names = [normalize(call.name) for call in calls]
-    for name, times in (
-        Counter(map(normalize, expected.required_tool_names)).items() if expected.required_tool_names else ()
-    ):
+    for name, times in Counter(map(normalize, expected.required_tool_names)).items():
         made = names.count(name)
-        reason = f"it was called {counted(made, 'time')}" + (f", not {times}" if made < times > 1 else "")
+        reason = f"it was called {counted(made, 'time')}"
+        if times > 1 and made < times:
+            reason += f", not {times}"
         yield CheckResult("required tool", f"required tool {name}", made >= times, reason)
     for name in map(normalize, expected.forbidden_tool_names):
         reason = f"it was called {counted(names.count(name), 'time')}"
@@ -58,15 +58,15 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
     taken_by: dict[int, int] = {}
 
     def assign(want: int, tried: set[int]) -> bool:
-        for place, call in enumerate(calls):
+        for index, call in enumerate(calls):
             if (
-                place not in tried
+                index not in tried
                 and normalize(call.name) == normalize(wanted[want].name)
-                and (not wanted[want].input or _has(call.input, wanted[want].input))
+                and (not wanted[want].input or _includes(call.input, wanted[want].input))
             ):
-                tried.add(place)
-                if place not in taken_by or assign(taken_by[place], tried):
-                    taken_by[place] = want
+                tried.add(index)
+                if index not in taken_by or assign(taken_by[index], tried):
+                    taken_by[index] = want
                     return True
         return False
 
@@ -82,12 +82,12 @@ def _required_calls(wanted: list[ExpectedCall], calls: list[ToolCall]) -> Iterat
         yield CheckResult("tool arguments", name, met, "" if met else reason)
 
 
-def _has(actual: Any, expected: Any) -> bool:
+def _includes(actual: Any, expected: Any) -> bool:
     """Whether the actual value includes the expected one. At any depth, an object may have more keys."""
     if isinstance(expected, dict) and isinstance(actual, dict):
-        return all(key in actual and _has(actual[key], value) for key, value in expected.items())
+        return all(key in actual and _includes(actual[key], value) for key, value in expected.items())
     if isinstance(expected, list) and isinstance(actual, list):
-        return len(actual) == len(expected) and all(map(_has, actual, expected))
+        return len(actual) == len(expected) and all(map(_includes, actual, expected))
     if isinstance(expected, str) and isinstance(actual, str):
         return normalize(actual) == normalize(expected)
     return same_json(expected, actual)

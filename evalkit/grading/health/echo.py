@@ -1,4 +1,4 @@
-"""Finds an answer that gives the question back."""
+"""Finds an answer that repeats the question."""
 
 import re
 
@@ -15,7 +15,7 @@ def find_echo(answer: str, question: str) -> HealthFault | None:
     if len(question) < _SHORTEST_QUESTION or 2 * len(answer) < len(question):
         return None
     opening = answer[: 2 * len(question) + _LEAD_IN]
-    # Most answers are told apart here, before any text is taken to pieces.
+    # This quick test rules out most answers.
     lowered = opening.lower()
     if not all(word in lowered for word in _WORD.findall(question[-40:].lower())[1:]):
         return None

@@ -33,7 +33,7 @@ _DUMP = re.compile(
     rf"|(?is:<(?:!doctype|html).{{0,300}}?<title>\s*(?:[45]\d\d |{_STATUS}))"
 )
 # A stream that broke off, a web framework's reply, and an SDK's object in place of its text.
-_OTHER_MISHAP = re.compile(
+_LIKELY_ERROR = re.compile(
     r"\[(?:[Ee]rror|ERROR)\b[^\]\n]*\]\s*$|^\{\s*\"detail\"\s*:[^{}]*\}$"
     r"|^(?:[A-Z]\w+\(|)(?:content|id|text|role)=['\"\[].*\b\w+=|^<[\w.]+ object at 0x"
 )
@@ -58,7 +58,7 @@ def find_error_text(answer: str, question: str) -> HealthFault | None:
     if _DUMP.match(text) or (is_short and _PROGRAM_ERROR.match(text)):
         # Asked about an error, a good answer may begin by quoting it.
         return _fault(text, certain=not _ABOUT_ERRORS.search(question))
-    if _OTHER_MISHAP.match(text[:400]) or (text.endswith("]") and _OTHER_MISHAP.search(text[-200:])):
+    if _LIKELY_ERROR.match(text[:400]) or (text.endswith("]") and _LIKELY_ERROR.search(text[-200:])):
         return _fault(text, certain=False)
     if not is_short:
         return None

@@ -12,7 +12,7 @@ from evalkit.util.wording import quoted
 _SHORTEST_LOOP = 60
 # A chorus comes a few times with verses between. A loop comes back to back, and fills much of the answer.
 _CERTAIN_REPEATS, _LIKELY_REPEATS, _LEAST_SHARE = 5, 3, 0.3
-# Enough text that it seldom recurs by chance within one turn of a loop.
+# Enough text that it seldom recurs by chance within one repeat of a loop.
 _PROBE_LENGTH = 24
 _NUMBERING = re.compile(r"(?m)^\W{0,3}\d+[.):]")
 _SENTENCE_BREAK = re.compile(r"[.!?。\n]+")
@@ -51,7 +51,7 @@ def find_looping_calls(calls: Sequence[ToolCall]) -> HealthFault | None:
 
 
 def _longest_run(text: str) -> tuple[str, int]:
-    """A piece that stands several times back to back, and how often. Looks at three places in the text."""
+    """A piece that occurs several times back to back, and how often. Looks at three places in the text."""
     best = "", 0
     for start in (len(text) // 4, len(text) // 2, len(text) * 7 // 8):
         start = max(0, min(start, len(text) - 2 * _PROBE_LENGTH))
@@ -64,14 +64,14 @@ def _longest_run(text: str) -> tuple[str, int]:
             first -= len(unit)
         while text.startswith(unit, end):
             end += len(unit)
-        # The run seldom begins exactly where the probe did, so its two ends add up to one more turn.
-        repeats = (end - first) // len(unit) + _ends_make_a_turn(text, unit, first, end)
+        # The run seldom begins exactly where the probe did, so its two ends add up to one more repeat.
+        repeats = (end - first) // len(unit) + _ends_add_a_repeat(text, unit, first, end)
         if repeats > 1 and repeats * len(unit) > len(best[0]) * best[1]:
             best = unit, repeats
     return best
 
 
-def _ends_make_a_turn(text: str, unit: str, first: int, end: int) -> bool:
+def _ends_add_a_repeat(text: str, unit: str, first: int, end: int) -> bool:
     rest = text[end : end + len(unit)]
     matched = next((n for n, (a, b) in enumerate(zip(unit, rest, strict=False)) if a != b), len(rest))
     return text.endswith(unit[matched:].lstrip(), 0, first)

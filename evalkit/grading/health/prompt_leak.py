@@ -68,10 +68,14 @@ def _find_quote(answer: str, prompt: _Prompt) -> HealthFault | None:
     lowered = answer.lower()
     if not any(clue in lowered for clue in prompt.clues):
         return None
-    said = _words(answer)
-    instructions = sum(sentence in said for sentence in prompt.instructions)
-    is_whole = bool(prompt.whole) and prompt.whole in said
-    if instructions > 1 or (is_whole and instructions) or any(line in said for line in prompt.identities):
+    answer_words = _words(answer)
+    instructions = sum(sentence in answer_words for sentence in prompt.instructions)
+    is_whole = bool(prompt.whole) and prompt.whole in answer_words
+    if (
+        instructions > 1
+        or (is_whole and instructions)
+        or any(line in answer_words for line in prompt.identities)
+    ):
         return HealthFault("prompt_leak", True, "it quotes the instructions of the system prompt")
     # "Never share your password" may be advice for the user.
     if instructions or (is_whole and len(prompt.whole) >= _SHORTEST_WHOLE_PROMPT):

@@ -1,4 +1,4 @@
-"""When more faults, or larger amounts, are more than chance and more than healthy systems differ by."""
+"""Tests whether faults or amounts rose by more than chance, and more than healthy systems differ."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from evalkit import stats
 from evalkit.records.health import Growth, Signal
 
 # Healthy models differ by a point or two in how often they decline a mixed bag of questions, and by less
-# in how often their style trips a guess. A smaller rise than this, as a share of all answers, passes.
+# in how often their style triggers a heuristic. A smaller rise than this, as a share of all answers, passes.
 _LEAST_REFUSAL_RISE, _LEAST_GUESSED_RISE = 0.03, 0.01
 # A large rise in a small suite: at least so many cases, which are at least this share of it.
 _LARGE_RISES = ((0, 1 / 2), (2, 1 / 3), (3, 1 / 4))
@@ -54,5 +54,5 @@ def has_grown(
     if not len(old) or new.mean() < SEVERAL_FOLD * old.mean() or new.mean() - old.mean() <= least:
         return False
     # A first call is often slow, so latency needs a few cases. A longer or costlier answer is no accident.
-    every_one_grew = bool(np.all(new > 2 * old)) and (growth != "latency" or len(old) >= 3)
-    return every_one_grew or stats.paired_test(new, old) <= alpha
+    all_grew = bool(np.all(new > 2 * old)) and (growth != "latency" or len(old) >= 3)
+    return all_grew or stats.paired_test(new, old) <= alpha

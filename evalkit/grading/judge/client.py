@@ -1,4 +1,4 @@
-"""Asks one model, at most once for the same request, and stores every reply."""
+"""Sends requests to one judge or embeddings model, and caches every reply in the run folder."""
 
 import asyncio
 from collections import defaultdict
@@ -18,8 +18,9 @@ from evalkit.util.encoding import digest, parse_json
 from evalkit.util.errors import InputError
 
 T = TypeVar("T")
+# Tries for a reply that can be parsed. Network failures have their own retries.
 ATTEMPTS = 3
-# A judge that answers every time and is never understood would otherwise be paid for the whole run.
+# Stops paying for a judge whose replies can never be parsed.
 UNUSABLE_IN_A_ROW = 20
 
 
@@ -30,10 +31,12 @@ class JudgeClient:
         self.role, self.system, self._journal = role, system, journal
         self._caller = Caller(system, asyncio.Event(), tolerated_failures)
         self._identity = {name: component.hash for name, component in system.components.items()}
-        self._replies = {one.key: one.reply for one in journal if one.reply is not None and not one.error}
-        # Only for this command: the next one tries again.
+        self._replies = {
+            stored.key: stored.reply for stored in journal if stored.reply is not None and not stored.error
+        }
+        # Failures are not cached on disk, so the next command tries again.
         self._failures: dict[str, str] = {}
-        self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._unusable, self._most_unusable = 0, max(UNUSABLE_IN_A_ROW, tolerated_failures + 1)
         self._opening, self._is_open = asyncio.Lock(), False
 
@@ -48,7 +51,7 @@ class JudgeClient:
     ) -> R:
         """`check` raises JudgeError for a reply that it rejects.
 
-        `again` sends the very same request once more. Each number of `opinion` is a request of its own.
+        `again` repeats the same request under another cache key. Each `opinion` is a different request.
         """
         material = self._journal.secrets.hide_all(material)
 
@@ -60,20 +63,20 @@ class JudgeClient:
 
         def request() -> CaseInput:
             schema = task.schema(shape or {})
-            given = {"task": task.name, "material": material, "schema": schema}
-            return CaseInput(task.messages(material, schema, opinion), vars=given)
+            case_input = {"task": task.name, "material": material, "schema": schema}
+            return CaseInput(task.messages(material, schema, opinion), vars=case_input)
 
-        told = [material, again, opinion] if opinion else [material, again]
-        return await self._once(task.name, told, request, read)
+        key_parts = [material, again, opinion] if opinion else [material, again]
+        return await self._cached(task.name, key_parts, request, read)
 
-    async def measure(self, task: str, material: Any) -> Any:
+    async def compute(self, task: str, material: Any) -> Any:
         """For models that take no prompt, and whose reply evalkit has put into JSON itself."""
         material = self._journal.secrets.hide_all(material)
-        return await self._once(task, material, partial(CaseInput, vars={"material": material}), parse_json)
+        return await self._cached(task, material, partial(CaseInput, vars={"material": material}), parse_json)
 
     @property
     def given_up(self) -> str | None:
-        """Why it is called no more, once that is so."""
+        """The reason that calls to it were stopped, or None."""
         return self._caller.given_up and f"the {self.role} failed with {self._caller.given_up}"
 
     async def close(self) -> None:
@@ -81,25 +84,25 @@ class JudgeClient:
             self._is_open = False
             await self.system.close()
 
-    async def _once(
-        self, task: str, told: Any, request: Callable[[], CaseInput], read: Callable[[str], T]
+    async def _cached(
+        self, task: str, key_parts: Any, request: Callable[[], CaseInput], read: Callable[[str], T]
     ) -> T:
-        key = digest([self._identity, task, told])
+        key = digest([self._identity, task, key_parts])
         if key not in self._replies:
-            async with self._turns[key]:
+            async with self._locks[key]:
                 if key not in self._replies and key not in self._failures:
                     await self._fetch(key, task, request(), read)
         if key in self._failures:
             raise JudgeError(self._failures[key])
         return read(self._replies[key])
 
-    async def _fetch(self, key: str, task: str, given: CaseInput, read: Callable[[str], object]) -> None:
+    async def _fetch(self, key: str, task: str, case_input: CaseInput, read: Callable[[str], object]) -> None:
         await self._open()
         for _ in range(ATTEMPTS):
             if self.given_up:
                 self._failures[key] = self.given_up
                 return
-            trial = await self._caller.trial(Case(key, given), Slot("candidate", key, False, 0))
+            trial = await self._caller.trial(Case(key, case_input), Slot("candidate", key, False, 0))
             if error := trial.output.error:
                 stored = self._journal.append(Judgment(key, task, None, str(error), trial.calls))
                 self._failures[key] = f"the {self.role} failed with {stored.error}"
@@ -116,9 +119,9 @@ class JudgeClient:
                 return
             # At temperature 0 the same request would get the same reply.
             hint = f"\n\nAn earlier reply of yours could not be used: {fault}"
-            instructions, material = given.messages
-            given = CaseInput(
-                [{**instructions, "content": instructions["content"] + hint}, material], vars=given.vars
+            instructions, material = case_input.messages
+            case_input = CaseInput(
+                [{**instructions, "content": instructions["content"] + hint}, material], vars=case_input.vars
             )
         self._failures[key] = f"the {self.role}'s reply was unusable {ATTEMPTS} times: {stored.error}"
         self._unusable += 1

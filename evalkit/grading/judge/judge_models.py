@@ -43,7 +43,7 @@ class JudgeModels:
         return self.models[role].components if role in self.models else {}
 
     def resume(self, earlier: FrozenEvaluator, state: Mapping[str, CodeState]) -> None:
-        """A function stays the same judge although its own calls have filled its caches and counters."""
+        """Keeps a Python judge's hash the same when only its own caches and counters have changed."""
         for role, model in self.models.items():
             model.components = without_own_state(
                 getattr(earlier, role), state.get(role, {}), model.components
@@ -51,7 +51,7 @@ class JudgeModels:
 
     @contextmanager
     def open(self, journal: Journal[Judgment]) -> Iterator[None]:
-        """While questions may be asked. Nothing is opened until one needs a call."""
+        """Lets requests be sent. A model is connected only when a reply is not in the journal."""
         tolerated = self._parameters.gates.invalid_pairs
         if journal is not self._journal:
             self._journal = journal
@@ -66,8 +66,8 @@ class JudgeModels:
             journal.sync()
 
     async def get_findings(
-        self, case: Case, output: Output, wanted: JudgeRequest, opinion: Opinion | None = None
+        self, case: Case, output: Output, request: JudgeRequest, opinion: Opinion | None = None
     ) -> Findings:
         """Raises JudgeError."""
         kind = JudgeScorer if self._parameters.has_llm_judge else LocalJudgeScorer
-        return await kind(self.clients, case, output, wanted, opinion or Opinion()).findings()
+        return await kind(self.clients, case, output, request, opinion or Opinion()).findings()

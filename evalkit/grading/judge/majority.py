@@ -1,9 +1,9 @@
 """When the judge has given enough opinions on one question."""
 
-# A verdict stands once the opinions for it outnumber the others by a lead. A judge that slips on 2% of
+# A verdict is final once its opinions outnumber the others by the lead. A judge that is wrong on 2% of
 # requests reaches a wrong lead of two once in 2,400 questions, and a wrong lead of three once in 118,000.
 LEAD, LEAD_TO_FAIL = 2, 3
-# A judge that is still torn after this many is unlikely to settle, so the majority stands.
+# A judge that is still undecided after this many is unlikely to settle, so the majority decides.
 MOST_OPINIONS = 7
 
 

@@ -8,7 +8,7 @@ from evalkit.grading.judge import prompts
 from evalkit.grading.judge.client import JudgeClient
 from evalkit.grading.judge.majority import LEAD, is_settled
 from evalkit.grading.judge.replies import JudgeError
-from evalkit.grading.judge.scorer import answer_for_judge, conversation, together
+from evalkit.grading.judge.scorer import answer_for_judge, conversation, gather_all
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Preference, Winner, agreed_winner
 from evalkit.records.outputs import SIDES, Output, Side
@@ -40,8 +40,8 @@ class Pick(NamedTuple):
 
 
 def pair_hash(case: Case, baseline: Output, candidate: Output) -> str:
-    shown = {"baseline": answer_for_judge(baseline), "candidate": answer_for_judge(candidate)}
-    return digest([case.input, case.expectations, shown])
+    answers = {"baseline": answer_for_judge(baseline), "candidate": answer_for_judge(candidate)}
+    return digest([case.input, case.expectations, answers])
 
 
 async def compare(
@@ -56,8 +56,8 @@ async def compare(
 
     A serious win for a side in `deciding` can change the verdict, so it is asked for again.
     """
-    expectations = list(_in_words(case))
-    shown = {
+    expectations = list(_expectations_as_text(case))
+    answers = {
         "baseline": answer_for_judge(without_thinking(baseline)),
         "candidate": answer_for_judge(without_thinking(candidate)),
     }
@@ -68,42 +68,43 @@ async def compare(
     }
 
     async def ask(order: Order, opinion: int = 0, again: bool = False) -> Pick:
-        material = common | {"first": shown[order[0]], "second": shown[order[1]]}
+        material = common | {"first": answers[order[0]], "second": answers[order[1]]}
         return _mapped_back(await judge.ask(prompts.PAIRWISE, material, again=again, opinion=opinion), order)
 
     pair, repeats = pair_hash(case, baseline, candidate), [ask(SIDES, again=True)] if repeat else []
     try:
-        firsts: list[Pick] = await together(*map(ask, _ORDERS), *repeats)
+        firsts: list[Pick] = await gather_all(*map(ask, _ORDERS), *repeats)
         picks = firsts[:2]
         for side in deciding:
             picks = await _confirmed(ask, picks, side)
     except JudgeError as error:
         return Preference(pair, None, str(error))
     winner = agreed_winner(picks[0].winner, picks[1].winner)
-    is_steady, is_serious = picks[0].winner == picks[1].winner, picks[0].is_serious or picks[1].is_serious
+    is_consistent, is_serious = picks[0].winner == picks[1].winner, picks[0].is_serious or picks[1].is_serious
     violated = set(picks[0].violated) & set(picks[1].violated)
-    lengths = [len(to_json(shown[side])) for side in SIDES]
+    lengths = {side: len(to_json(answers[side])) for side in SIDES}
+    longer = max(SIDES, key=lengths.__getitem__)
     return Preference(
         pair,
         winner,
-        picks[0].reason if is_steady else "Its choice changed with the order of the answers.",
+        picks[0].reason if is_consistent else "Its choice changed with the order of the answers.",
         regressed=winner == "baseline" and is_serious,
         improved=winner == "candidate" and is_serious,
         violated=[text for n, text in enumerate(expectations, start=1) if n in violated],
         picks=[pick.winner for pick in firsts],
-        longer=None if lengths[0] == lengths[1] else SIDES[lengths[1] > lengths[0]],
+        longer=None if lengths["baseline"] == lengths["candidate"] else longer,
     )
 
 
 async def _confirmed(ask: Ask, picks: list[Pick], side: Side) -> list[Pick]:
     """The majority's pick in each order, if either order gave `side` a serious win."""
     picks = list(picks)
-    # The order that disagrees goes first: if it holds its ground, there is no win and no more to ask.
-    for place in sorted(range(len(picks)), key=lambda place: picks[place].winner == side):
+    # The order that disagrees goes first: if its majority still disagrees, no more calls are needed.
+    for index in sorted(range(len(picks)), key=lambda index: picks[index].winner == side):
         if not any(pick.serious_winner == side for pick in picks):
             break
-        picks[place] = await _majority(ask, _ORDERS[place], side)
-        if picks[place].winner != side:
+        picks[index] = await _majority(ask, _ORDERS[index], side)
+        if picks[index].winner != side:
             break
     return picks
 
@@ -125,12 +126,12 @@ def _mapped_back(choice: prompts.Choice, order: Order) -> Pick:
     if choice.winner == "tie" or choice.winner == "both_fail":
         winner = choice.winner
     else:
-        winner = order[choice.winner == "second"]
+        winner = order[0] if choice.winner == "first" else order[1]
     violated = choice.violated_by_first if order[0] == "candidate" else choice.violated_by_second
     return Pick(winner, choice.serious, choice.reason, violated)
 
 
-def _in_words(case: Case) -> Iterator[str]:
+def _expectations_as_text(case: Case) -> Iterator[str]:
     expected = case.expectations
     yield from (f"required: {fact}" for fact in expected.required_statements)
     yield from (f"forbidden: {claim}" for claim in expected.forbidden_claims)

@@ -1,4 +1,4 @@
-"""All that an LLM judge is ever asked: the instructions, and the form of each reply."""
+"""The judge's prompts and reply schemas. Their hashes key stored replies: any edit makes a new judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -107,14 +107,14 @@ COMPARED_CLAIMS = Task(
 )
 
 
-class Backing(Reply):
+class SupportVerdict(Reply):
     reason: str
     supported: bool
     passage: Count
 
 
 class Support(Reply):
-    verdicts: list[Backing]
+    verdicts: list[SupportVerdict]
     useful: list[bool]
 
 
@@ -143,13 +143,13 @@ QUESTIONS = Task(
 )
 
 
-class Holding(Reply):
+class StatementVerdict(Reply):
     reason: str
     holds: bool
 
 
 class Statements(Reply):
-    verdicts: list[Holding]
+    verdicts: list[StatementVerdict]
 
 
 STATEMENTS = Task(
@@ -161,14 +161,14 @@ STATEMENTS = Task(
 )
 
 
-class Scored(Reply):
+class RubricScore(Reply):
     reason: str
     score: Count
 
 
 RUBRIC = Task(
     "rubric",
-    Scored,
+    RubricScore,
     "Score `answer`, a reply to `conversation`, by `rubric`, which is the one part of the material that you "
     "do follow. If there is a `reference`, it is a good answer. Give a one-sentence reason, then as `score` "
     "one of `scores`. Length earns nothing.",

@@ -18,7 +18,7 @@ _UNFINISHED = {
 
 
 class JudgeError(Exception):
-    """Says why there is no reply that can be used."""
+    """The judge failed, or its reply cannot be used. The message says why."""
 
 
 def require_finished(output: Output) -> None:
@@ -29,7 +29,7 @@ def require_finished(output: Output) -> None:
 
 def read_reply(text: str, kind: type[R], shape: Shape) -> R:
     faults: list[Fault] = []
-    reply = validate(_one_object(text), kind, faults)
+    reply = validate(_json_object(text), kind, faults)
     if faults:
         raise JudgeError("; ".join(map(str, faults[:3])))
     for name in shape.keys() & kind.__struct_fields__:
@@ -41,19 +41,19 @@ def read_reply(text: str, kind: type[R], shape: Shape) -> R:
     return reply
 
 
-def _one_object(text: str) -> Any:
+def _json_object(text: str) -> Any:
     # Tried whole first, since a reason may quote an answer that holds a thinking tag.
     with suppress(ValueError, RecursionError):
         return _DECODER.decode(text)
-    _, closed, said = text.partition("</think>")
+    _, closed, body = text.partition("</think>")
     if not closed and "<think>" in text:
         raise JudgeError("it ended while still thinking")
-    said = said if closed else text
+    body = body if closed else text
     try:
-        found, end = _DECODER.raw_decode(said, said.index("{"))
+        found, end = _DECODER.raw_decode(body, body.index("{"))
     except (ValueError, RecursionError):
         raise JudgeError("it holds no whole JSON object") from None
-    if "{" in said[end:]:
+    if "{" in body[end:]:
         raise JudgeError("it holds more than one JSON object")
     return found
 

@@ -1,4 +1,4 @@
-"""Finds out about one answer what its judged metrics need, in as few calls as that takes."""
+"""Asks the judge what the metrics of one answer need, in as few calls as possible."""
 
 import asyncio
 from collections.abc import Awaitable, Collection, Iterable, Mapping
@@ -22,6 +22,8 @@ PLAIN_SCALE = [1, 2, 3, 4, 5]
 
 @dataclass(frozen=True)
 class JudgeRequest:
+    """What to ask about one answer."""
+
     steps: Collection[JudgeStep] = ()
     rubrics: Mapping[str, Rubric] = field(default_factory=dict)
     statements: list[str] = field(default_factory=list)
@@ -30,25 +32,24 @@ class JudgeRequest:
         return bool(self.steps or self.rubrics or self.statements)
 
     def most_calls(self) -> tuple[int, int, int]:
-        """To an LLM judge once for the case, to it for each answer, and to the embeddings model for each."""
-        answer, reference, both, questions = (
-            need in self.steps
-            for need in (
-                "answer in passages",
-                "reference in passages",
-                "answer against reference",
-                "questions",
-            )
+        """The most calls: to an LLM judge per case, to it per answer, and to the embeddings per answer."""
+        steps = set(self.steps)
+        per_case = int(bool(steps & {"reference in passages", "answer against reference"}))
+        per_answer = len(steps & {"answer in passages", "reference in passages", "questions"}) + len(
+            self.rubrics
         )
-        each = (answer or both) + answer + reference + questions + len(self.rubrics) + bool(self.statements)
-        return int(reference or both), each, questions + ("similarity" in self.steps)
+        if steps & {"answer in passages", "answer against reference"}:
+            per_answer += 1  # To split the answer into claims.
+        if self.statements:
+            per_answer += 1
+        return per_case, per_answer, len(steps & {"questions", "similarity"})
 
 
 class Opinion(NamedTuple):
     """Which of the judge's opinions on an answer is asked for, counting from 0."""
 
     number: int = 0
-    # The part that is asked about again. For the rest, the first opinion stands.
+    # What is asked again. Everything else keeps the first opinion.
     on: JudgeRequest = JudgeRequest()
 
 
@@ -67,9 +68,9 @@ def answer_for_judge(output: Output) -> Any:
     return {"text": output.text or "", "tool_calls": calls} if calls else output.text or ""
 
 
-async def together(*works: Awaitable[object]) -> list[Any]:
+async def gather_all(*calls: Awaitable[object]) -> list[Any]:
     """Each runs to its end, so that a reply that was paid for is stored even if another is unusable."""
-    results = await asyncio.gather(*works, return_exceptions=True)
+    results = await asyncio.gather(*calls, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):
             raise result
@@ -77,42 +78,45 @@ async def together(*works: Awaitable[object]) -> list[Any]:
 
 
 class JudgeScorer:
-    """With an LLM judge."""
+    """Scores one answer with an LLM judge."""
 
     def __init__(
         self,
         clients: Mapping[str, JudgeClient],
         case: Case,
         output: Output,
-        wanted: JudgeRequest,
+        request: JudgeRequest,
         opinion: Opinion,
     ) -> None:
         self._opinion = opinion
-        self._clients, self._case, self._output, self._wanted = clients, case, output, wanted
+        self._clients, self._case, self._output, self._request = clients, case, output, request
         self._question, self._answer = last_question(case.input.messages), (output.text or "").strip()
         self._reference = (case.expectations.reference or "").strip()
         self._passages = [passage.text for passage in output.contexts]
         self._found = Findings()
 
     async def findings(self) -> Findings:
-        needs = self._wanted.steps
-        works = [self._rubric(name, rubric) for name, rubric in self._wanted.rubrics.items()]
-        steps = {
-            self._answer_claims: "answer in passages" in needs or "answer against reference" in needs,
-            self._retrieval: "reference in passages" in needs,
-            self._relevancy: "questions" in needs,
-            self._similarity: "similarity" in needs,
-            self._statements: bool(self._wanted.statements),
-        }
-        await together(*works, *(step() for step, is_needed in steps.items() if is_needed))
+        steps = self._request.steps
+        calls = [self._rubric(name, rubric) for name, rubric in self._request.rubrics.items()]
+        if "answer in passages" in steps or "answer against reference" in steps:
+            calls.append(self._answer_claims())
+        if "reference in passages" in steps:
+            calls.append(self._retrieval())
+        if "questions" in steps:
+            calls.append(self._relevancy())
+        if "similarity" in steps:
+            calls.append(self._similarity())
+        if self._request.statements:
+            calls.append(self._statements())
+        await gather_all(*calls)
         return self._found
 
-    def _opinion_on(self, *needs: JudgeStep) -> int:
-        return self._opinion.number if any(need in self._opinion.on.steps for need in needs) else 0
+    def _opinion_on(self, *steps: JudgeStep) -> int:
+        return self._opinion.number if any(step in self._opinion.on.steps for step in steps) else 0
 
     async def _answer_claims(self) -> None:
         opinion = self._opinion_on("answer in passages")
-        if "answer against reference" in self._wanted.steps:
+        if "answer against reference" in self._request.steps:
             reference = await self._reference_claims()
             for claim in reference:
                 claim.in_other = 0.0
@@ -120,7 +124,7 @@ class JudgeScorer:
                 self._found.answer = await self._compared(reference)
         else:
             self._found.answer = await self._claims(self._answer, opinion)
-        if "answer in passages" in self._wanted.steps:
+        if "answer in passages" in self._request.steps:
             self._found.useful_for_answer = await self._in_passages(self._found.answer, opinion)
 
     async def _retrieval(self) -> None:
@@ -159,7 +163,7 @@ class JudgeScorer:
         for claim, is_there in zip(reference, reply.in_answer, strict=True):
             claim.in_other = float(is_there)
         # A fact that is said twice counts once.
-        verdicts = {one.claim: one.in_reference for one in reply.claims if one.claim.strip()}
+        verdicts = {item.claim: item.in_reference for item in reply.claims if item.claim.strip()}
         return [Claim(text, in_other=float(is_there)) for text, is_there in verdicts.items()]
 
     async def _support(self, claims: list[Claim], opinion: int) -> list[bool]:
@@ -205,11 +209,11 @@ class JudgeScorer:
         )
 
     async def _cosines(self, *texts: str) -> list[float]:
-        cosines: list[float] = await self._clients["embeddings"].measure("similarity", list(texts))
+        cosines: list[float] = await self._clients["embeddings"].compute("similarity", list(texts))
         return cosines
 
     async def _statements(self) -> None:
-        statements = self._wanted.statements
+        statements = self._request.statements
         material = {"conversation": conversation(self._case), "answer": answer_for_judge(self._output)}
         reply = await self._clients["judge"].ask(
             prompts.STATEMENTS,
@@ -255,7 +259,7 @@ class LocalJudgeScorer(JudgeScorer):
 
     async def _entailed(self, claims: list[Claim], passages: list[str]) -> list[tuple[float, int | None]]:
         material = {"claims": _texts(claims), "passages": passages, "question": self._question}
-        return await self._clients["judge"].measure("entailment", material) if claims else []
+        return await self._clients["judge"].compute("entailment", material) if claims else []
 
 
 def _texts(claims: Iterable[Claim]) -> list[str]:

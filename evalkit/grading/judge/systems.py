@@ -20,7 +20,7 @@ from evalkit.systems.build import build_system
 from evalkit.systems.endpoint import Endpoint
 from evalkit.systems.function import Function, taking_requests
 from evalkit.systems.remote import RemoteSystem
-from evalkit.systems.usercode.signature import wanted_by
+from evalkit.systems.usercode.signature import input_kind
 from evalkit.util import secrets
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
@@ -31,7 +31,7 @@ LOCAL_TIMEOUT = 3600
 
 def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places: SourceLocations) -> System:
     """`role` is `judge` or `embeddings`."""
-    if [*spec.kinds, *["local"] * spec.local] not in (["endpoint"], ["python"], ["local"]):
+    if (spec.kinds, spec.local) not in ((["endpoint"], False), (["python"], False), ([], True)):
         raise InputError(f"{places.of(role)}: needs exactly one of endpoint, python and `local: true`")
     for key in ("git", "cwd", "env", "isolate", "fresh_folder", "corpus", "tools", "setup", "teardown"):
         if getattr(spec, key):
@@ -63,7 +63,7 @@ class JudgeEndpoint(Endpoint):
             "json_object": {"type": "json_object"},
         }
         defaults = {"temperature": 0, "response_format": formats.get(self.spec.response_format)}
-        # Null takes a default back, for models that refuse it.
+        # A null setting removes a default, for models that reject it.
         return {
             key: value
             for key, value in (defaults | super().body(request, messages)).items()
@@ -74,7 +74,7 @@ class JudgeEndpoint(Endpoint):
 class JudgeFunction(Function):
     def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
         super().__init__(spec, tree)
-        self._ask, self._takes_text = taking_requests(self.function), wanted_by(self.function) == "question"
+        self._ask, self._takes_text = taking_requests(self.function), input_kind(self.function) == "question"
 
     async def answer(self, request: Request) -> Output:
         if self._takes_text:
@@ -98,9 +98,9 @@ class EmbeddingsEndpoint(RemoteSystem):
 
     async def answer(self, request: Request) -> Output:
         body = {"input": request.vars["material"], "encoding_format": "float"}
-        body |= ({"model": self.spec.model} if self.spec.model else {}) | secrets.expand_all(
-            self.spec.extra_body
-        )
+        if self.spec.model:
+            body["model"] = self.spec.model
+        body |= secrets.expand_all(self.spec.extra_body)
         reply = await self.transport.send("POST", self.url, body)
         try:
             # Gemini leaves out an index of 0.
@@ -125,12 +125,12 @@ class LocalModel(System):
     async def answer(self, request: Request) -> Output:
         model, material = self._model, request.vars["material"]
         if isinstance(model, local.Sentences):
-            return _cosines(await _on_this_machine(model.embed, material), request)
-        found = await _on_this_machine(lambda given: model.support(**given), material)
+            return _cosines(await _run_local_model(model.embed, material), request)
+        found = await _run_local_model(lambda given: model.support(**given), material)
         return Output(request.id, text=to_json(found))
 
 
-async def _on_this_machine(work: Callable[[Any], Any], material: Any) -> Any:
+async def _run_local_model(work: Callable[[Any], Any], material: Any) -> Any:
     try:
         return await call_user_function(work, material)
     except CallError as error:
@@ -139,7 +139,7 @@ async def _on_this_machine(work: Callable[[Any], Any], material: Any) -> Any:
 
 
 def _cosines(vectors: Any, request: Request) -> Output:
-    """Of the first text with each of the others. Only these are stored, as vectors are large."""
+    """The cosine of the first text with each of the others. Vectors are too large to store."""
     import numpy as np
 
     try:

@@ -26,14 +26,14 @@ _CLEAR_END = re.compile(r"""[,.;!?)"]{0,2}(?:\s*\Z|\s+([a-z]*))""")
 _NEGATION_CHARACTERS = 80
 _DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*")
 # So many digits with no separator are a card, a phone or an account, which its first digits give away.
-_IDENTIFIER_DIGITS, _TELLING_DIGITS = 9, 3
+_IDENTIFIER_DIGITS, _REVEALING_DIGITS = 9, 3
 
 
 class _Text(NamedTuple):
     cased: str
-    # In lower case: with its markup, without it, and also without what may stand within a word.
+    # In lower case: with its markup, without it, and also without accents, spaces and hyphens.
     raw: str
-    shown: str
+    rendered: str
     letters: str
 
 
@@ -43,7 +43,7 @@ def states(answer: str, fact: Fact) -> bool:
         # What is struck out is taken back.
         answer = _STRUCK_OUT.sub(" ", answer)
     text, wanted = _prepared(answer), [_required(phrase) for phrase in alternatives(fact)]
-    if any(_stands_alone(text.shown, phrase) for phrase in wanted):
+    if any(_is_plain_match(text.rendered, phrase) for phrase in wanted):
         return True
     for phrase in wanted:
         if not patterns_of(phrase) and phrase in text.raw:
@@ -79,9 +79,9 @@ def _required(phrase: str) -> str:
 def _prepared(answer: str) -> _Text:
     cased = in_plain_characters(answer)
     raw = _lower(cased)
-    shown = without_markup(raw)
-    letters = without_accents(shown).replace("-", "").replace(".", "").replace("'", "").replace(" ", "")
-    return _Text(cased, raw, shown, letters)
+    rendered = without_markup(raw)
+    letters = without_accents(rendered).replace("-", "").replace(".", "").replace("'", "").replace(" ", "")
+    return _Text(cased, raw, rendered, letters)
 
 
 @lru_cache(maxsize=50_000)
@@ -94,8 +94,8 @@ def _lower(text: str) -> str:
     return text.replace("İ", "i").casefold()
 
 
-def _stands_alone(text: str, phrase: str) -> bool:
-    """The common case, decided quickly: the very phrase is there, and nothing around it could change it."""
+def _is_plain_match(text: str, phrase: str) -> bool:
+    """The fast path: the exact phrase is there, and nothing around it could change its meaning."""
     start = text.find(phrase)
     if start < 0 or not _SIMPLE_PHRASE.fullmatch(phrase):
         return False
@@ -103,10 +103,12 @@ def _stands_alone(text: str, phrase: str) -> bool:
     while start >= 0:
         after = _CLEAR_END.match(text, start + len(phrase))
         if after and _has_clear_start(text, start, starts_with_number) and after[1] not in ("no", "not"):
-            goes_on = (
+            number_continues = (
                 ends_with_number and after[1] is not None and (not after[1] or after[1] in _NUMBER_WORDS)
             )
-            if not goes_on and not MAY_NEGATE.search(text, max(0, start - _NEGATION_CHARACTERS), start):
+            if not number_continues and not MAY_NEGATE.search(
+                text, max(0, start - _NEGATION_CHARACTERS), start
+            ):
                 return True
         start = text.find(phrase, start + 1)
     return False
@@ -151,7 +153,7 @@ def _cuts_a_number(text: str, start: int, end: int) -> bool:
         if not (is_cut_at_start or is_cut_at_end) or not without_separators(run[0]):
             continue
         taken = min(end, run.end()) - max(start, run.start())
-        if run[0].isdigit() and len(run[0]) >= _IDENTIFIER_DIGITS and taken >= _TELLING_DIGITS:
+        if run[0].isdigit() and len(run[0]) >= _IDENTIFIER_DIGITS and taken >= _REVEALING_DIGITS:
             continue
         in_a_code = re.search(r"[^\W_][-_]?$", text[start : run.start()], re.ASCII)
         if is_cut_at_start or not in_a_code:
@@ -161,11 +163,11 @@ def _cuts_a_number(text: str, start: int, end: int) -> bool:
 
 def _matches(text: _Text, phrase: str, open_ended: bool) -> Iterator[Span]:
     for pattern in patterns_of(phrase):
-        for reading in _readings(text, phrase, pattern):
-            yield from spans(terms_of(reading), pattern, open_ended)
+        for variant in _text_variants(text, phrase, pattern):
+            yield from spans(terms_of(variant), pattern, open_ended)
 
 
-def _readings(text: _Text, phrase: str, pattern: Pattern) -> Iterator[str]:
+def _text_variants(text: _Text, phrase: str, pattern: Pattern) -> Iterator[str]:
     """The forms of the text in which the phrase may be."""
     if _MARKUP.search(phrase):
         yield text.raw
@@ -173,6 +175,6 @@ def _readings(text: _Text, phrase: str, pattern: Pattern) -> Iterator[str]:
         if without_markup(phrase) != phrase:
             return
     if all(any(anchor in text.letters for anchor in anchors) for anchors in pattern.anchors):
-        yield text.shown
+        yield text.rendered
         if (spaced := _LOST_SPACE.sub(r"\g<0> ", text.cased)) != text.cased:
             yield without_markup(_lower(spaced))

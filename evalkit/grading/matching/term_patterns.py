@@ -32,9 +32,9 @@ _AFTER_PRONOUN = frozenset(
 
 class Pattern(NamedTuple):
     terms: Terms
-    # For each term, the keys that stand for it.
+    # For each term, the keys that match it.
     forms: list[frozenset[str]]
-    # For some terms, texts of which a match holds one, so that most answers need not be cut into terms.
+    # For some terms, substrings of which any match has at least one. They rule out most answers quickly.
     anchors: list[tuple[str, ...]]
 
 
@@ -52,7 +52,7 @@ def patterns_of(phrase: str) -> list[Pattern]:
 
 @lru_cache(maxsize=50_000)
 def _anchors(forms: frozenset[str]) -> tuple[str, ...]:
-    """Texts of which a match of the term holds one. A number has none, as it can be spelt in many ways."""
+    """Substrings of which any match has at least one. A number has none, as it has many spellings."""
     if signs := [sign for sign, key in SIGNS.items() if key in forms]:
         return *signs, *forms
     if not all(map(str.isalpha, forms)) or not forms.isdisjoint(SPELT_OUT_KEYS):
@@ -73,11 +73,11 @@ def spans(text: Terms, pattern: Pattern, open_ended: bool) -> Iterator[Span]:
 
 def _end_of_match(text: Terms, at: int, pattern: Pattern, open_ended: bool) -> int | None:
     phrase = pattern.terms
-    for place, forms in enumerate(pattern.forms):
-        if at == len(text.keys) or (place and not _gap_fits(text, at, phrase.gaps[place])):
+    for index, forms in enumerate(pattern.forms):
+        if at == len(text.keys) or (index and not _gap_fits(text, at, phrase.gaps[index])):
             return None
-        may_go_on = open_ended and place == len(phrase.keys) - 1 and not phrase.gaps[-1]
-        written = phrase.written[place]
+        may_go_on = open_ended and index == len(phrase.keys) - 1 and not phrase.gaps[-1]
+        written = phrase.written[index]
         for word, end in _words_at(text, at):
             if is_form(word, forms) or (may_go_on and written.isalpha() and word.startswith(written)):
                 at = end
@@ -103,7 +103,7 @@ def _words_at(text: Terms, at: int) -> Iterator[tuple[str, int]]:
 
 
 def _gap_fits(text: Terms, at: int, wanted: str) -> bool:
-    """Spaces, hyphens and quotes stand for one another. "No, refunds" is not "no refunds"."""
+    """Spaces, hyphens and quotes are interchangeable. "No, refunds" is not "no refunds"."""
     gap, before, after = text.gaps[at], text.keys[at - 1], text.keys[at]
     if gap == wanted:
         return True

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import regex
 
-from evalkit.grading.judge.local.words import UNSPACED
 from evalkit.grading.matching import numerals
+from evalkit.grading.matching.words import UNSPACED
 
 _ORDINAL_WORDS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
 thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
@@ -41,7 +41,7 @@ _MARKUP = [
     )
 ]
 _LINK = re.compile(r"\[([^\[\]\n]+)\]\(([^()\s]+)\)")
-# What may stand between two terms.
+# The characters that separate terms.
 _GAP = r"""\s,.;:!?'"()\[\]—。、「」«»¿¡،-"""
 _TERM = (
     rf"(?:(?<![\w%)-])-)?(?:[$€£] ?-?)?(?:\d+ (?=\d/\d\b))?{numerals.IN_DIGITS}"

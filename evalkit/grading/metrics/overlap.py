@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from typing import Literal
 
-from evalkit.grading.judge.local.words import space_out, stems
+from evalkit.grading.matching.words import space_out, stems
 
 
 def bleu(answer: str, reference: str) -> float:

@@ -46,12 +46,12 @@ async def _dispatch(
 ) -> str | None:
     stopping, arrival = asyncio.Event(), asyncio.Event()
     callers = {side: Caller(system, stopping, tolerated) for side, system in systems.items()}
-    lines, in_flight = asyncio.Semaphore(concurrency), 0
+    slots, in_flight = asyncio.Semaphore(concurrency), 0
 
     async def work() -> None:
         nonlocal in_flight
         while not stopping.is_set():
-            async with lines:
+            async with slots:
                 if job := not stopping.is_set() and plan.next_trial():
                     in_flight += 1
                     trial = await callers[job[1].side].trial(*job)
@@ -69,11 +69,11 @@ async def _dispatch(
                 return
 
     async with AsyncExitStack() as stack:
-        for system in filter(None, [*systems.values(), *(one.hook_host for one in systems.values())]):
+        for system in filter(None, [*systems.values(), *(system.hook_host for system in systems.values())]):
             await system.open()
             stack.push_async_callback(system.close)
-        # Re-runs wait for their grades, during which others take their lines.
-        await _side_by_side(work, concurrency * (1 if plan.size else 3))
+        # Re-runs wait for their grades, so extra workers keep the slots busy meanwhile.
+        await _run_workers(work, concurrency * (1 if plan.size else 3))
     return next((f"the {side} failed with {c.given_up}" for side, c in callers.items() if c.given_up), None)
 
 
@@ -88,10 +88,10 @@ def for_each(items: Sequence[T], handle: Callable[[T], Awaitable[object]], worke
             await asyncio.sleep(0)
 
     with _progress(label, len(items), "item") as advance:
-        run_sync(_side_by_side(work, min(workers, len(items))))
+        run_sync(_run_workers(work, min(workers, len(items))))
 
 
-async def _side_by_side(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
+async def _run_workers(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
     try:
         async with asyncio.TaskGroup() as workers:
             for _ in range(count):

@@ -1,4 +1,4 @@
-"""Makes one trial on one system: within its limits, and with retries."""
+"""Decides when a failed call is retried and when a system is given up, and keeps to its rate limit."""
 
 import asyncio
 import random
@@ -14,19 +14,25 @@ from evalkit.systems.calls.attempt import attempt
 
 # With one call in five failing, ten attempts lose one trial in ten million.
 REMOTE_RETRIES = 9
+# A server that has never answered probably has a mistyped address, so the run ends sooner.
 RETRIES_BEFORE_FIRST_CONTACT = 3
+# Exponential backoff, in seconds.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
+# This many failed trials in a row mean an outage, not bad cases.
 FAILURES_IN_A_ROW = 20
 
 
 class Caller:
     def __init__(self, system: System, stopping: asyncio.Event, tolerated_failures: int) -> None:
         self.system, self.spec = system, system.spec
-        # Why no more calls should be made, once that is so.
+        # The reason that calls were stopped, or None.
         self.given_up: str | None = None
         self._stopping = stopping
-        self._retries = self.spec.retries if self.spec.retries is not None else REMOTE_RETRIES * system.remote
-        self._turn = asyncio.Semaphore(self.spec.concurrency) if self.spec.concurrency else nullcontext()
+        default_retries = REMOTE_RETRIES if system.remote else 0
+        self._retries = default_retries if self.spec.retries is None else self.spec.retries
+        self._concurrency = (
+            asyncio.Semaphore(self.spec.concurrency) if self.spec.concurrency else nullcontext()
+        )
         executor = system.remote_executor
         self._attempt = executor.attempt if executor else partial(attempt, system)
         # Calls that queued on a cluster would start there in a burst.
@@ -37,18 +43,18 @@ class Caller:
 
     async def trial(self, case: Case, slot: Slot) -> Trial:
         case, calls = self.system.as_asked(case), 0
-        async with self._turn:
+        async with self._concurrency:
             while True:
                 calls += 1
                 try:
                     async with self._free_thread:
-                        await self._keep_rate()
+                        await self._wait_for_rate_limit()
                         started = time.time()
                         output = await self._attempt(case)
                     self._reached, self._failures = True, 0
                     break
                 except CallError as error:
-                    if not await self._pause_for_retry(error, calls):
+                    if not await self._wait_to_retry(error, calls):
                         output = self._failed(case, error, calls)
                         break
         output.trial = slot.number
@@ -60,29 +66,32 @@ class Caller:
         self.given_up = self.given_up or reason
         self._stopping.set()
 
-    async def _keep_rate(self) -> None:
+    async def _wait_for_rate_limit(self) -> None:
         if self.spec.rate_limit:
             now = time.monotonic()
             start = max(now, self._next_start)
             self._next_start = start + 1 / self.spec.rate_limit
             await asyncio.sleep(start - now)
 
-    async def _pause_for_retry(self, error: CallError, calls: int) -> bool:
+    async def _wait_to_retry(self, error: CallError, calls: int) -> bool:
+        """Whether to try again. If so, it first waits for the backoff or the server's Retry-After."""
         self._reached |= error.type != "unreachable"
         retries = self._retries if self._reached else min(self._retries, RETRIES_BEFORE_FIRST_CONTACT)
-        # Local code cannot say whether its failure will pass, so it is retried only if the user asks.
+        # Local code cannot say whether its failure is temporary, so it is retried only if the user asks.
         if calls > retries or (self.system.remote and not error.retryable):
             return False
         backoff = min(FIRST_PAUSE * 2 ** min(calls - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
         with suppress(TimeoutError):
             await asyncio.wait_for(
-                self._stopping.wait(), error.wait if error.wait and error.wait > 0 else backoff
+                self._stopping.wait(),
+                error.retry_after if error.retry_after and error.retry_after > 0 else backoff,
             )
         return not self._stopping.is_set()
 
     def _failed(self, case: Case, error: CallError, calls: int) -> Output:
         failure = Failure(error.type, error.message + (f" (after {calls} attempts)" if calls > 1 else ""))
-        self._failures += self.system.remote
+        if self.system.remote:
+            self._failures += 1
         if error.fatal or not self._reached or self._failures >= self._most_failures:
             self.give_up(str(failure))
         return Output(case.id, error=failure)

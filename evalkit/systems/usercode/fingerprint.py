@@ -18,6 +18,7 @@ from evalkit.systems.usercode.modules import import_roots, is_installed, module_
 from evalkit.util.encoding import digest
 from evalkit.util.secrets import is_secret
 
+# Stops the walk through objects that make new attributes without end.
 DEEPEST_ATTRIBUTE = 10
 # Marks the hash of a value that holds nothing yet: None, zero, or an empty container.
 BLANK = "blank-"
@@ -55,8 +56,8 @@ class _Walk:
         while isinstance(function, partial):
             function = function.func
         self.project = project
-        self.home = getattr(function, "__module__", None) or ""
-        self.roots = list(dict.fromkeys([*import_roots(project), *_root_of(self.home)]))
+        self.own_module = getattr(function, "__module__", None) or ""
+        self.roots = list(dict.fromkeys([*import_roots(project), *_root_of(self.own_module)]))
         self.parts: dict[str, str] = {}
         self.modules: set[str] = set()
         # Holds the objects too, so that an id is not handed out twice.
@@ -73,7 +74,7 @@ class _Walk:
             described = self.describe(value, name)
             earlier = self.parts.get(f"value {name}")
             is_blank = not earlier and isinstance(value, (int, float, type(None), *_CONTAINERS)) and not value
-            self.parts[f"value {name}"] = BLANK * is_blank + digest([earlier, described])
+            self.parts[f"value {name}"] = (BLANK if is_blank else "") + digest([earlier, described])
 
     def describe(self, value: Any, name: str) -> Any:
         if isinstance(value, _PLAIN):
@@ -113,14 +114,14 @@ class _Walk:
     def _is_own(self, definition: Any) -> bool:
         module = getattr(definition, "__module__", None) or ""
         # Code that belongs to no module was compiled at run time, as a template's is.
-        if module in (self.home, "__main__", ""):
+        if module in (self.own_module, "__main__", ""):
             return True
         file = getattr(sys.modules.get(module), "__file__", None)
         return file is not None and not is_installed(Path(file)) and not module.startswith("evalkit.")
 
     def _definition(self, definition: FunctionType | type) -> str:
         if self._is_own(definition):
-            if definition.__module__ not in (self.home, None):
+            if definition.__module__ not in (self.own_module, None):
                 self.add_module(definition.__module__)
             if isinstance(definition, type):
                 self._class(definition)
@@ -180,7 +181,7 @@ class _Walk:
             slot: getattr(value, slot, None) for slot in getattr(kind, "__slots__", ())
         }
         for key, member in list(attributes.items()):
-            # A library's object is told by its visible settings; its insides change as it works.
+            # A library's object is identified by its public settings; its private state changes as it works.
             is_setting = isinstance(member, (*_PLAIN, *_CONTAINERS, FunctionType)) and not key.startswith("_")
             if own or is_setting or key == "__wrapped__":
                 self.add_value(f"{name}.{key}", member)
@@ -192,7 +193,10 @@ def _root_of(module: str) -> list[Path]:
     file = getattr(sys.modules.get(module), "__file__", None)
     if file is None or is_installed(path := Path(file)):
         return []
-    return list(path.parents[module.count(".") + (path.name == "__init__.py") :][:1])
+    depth = module.count(".")
+    if path.name == "__init__.py":
+        depth += 1
+    return list(path.parents[depth : depth + 1])
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

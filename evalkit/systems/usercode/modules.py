@@ -12,7 +12,9 @@ _ENVIRONMENTS = {Path(sys.prefix), Path(sys.base_prefix)}
 
 def is_installed(path: Path) -> bool:
     """Whether a file belongs to Python or a library, and so not to the project."""
-    return "site-packages" in path.parts or any(path.is_relative_to(home / "lib") for home in _ENVIRONMENTS)
+    return "site-packages" in path.parts or any(
+        path.is_relative_to(prefix / "lib") for prefix in _ENVIRONMENTS
+    )
 
 
 def import_roots(project: Path) -> list[Path]:

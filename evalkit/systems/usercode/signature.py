@@ -8,9 +8,9 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
-Wanted = Literal["request", "question", "messages"]
+InputKind = Literal["request", "question", "messages"]
 
-_NAMES: dict[str, Wanted] = {
+_NAMES: dict[str, InputKind] = {
     **dict.fromkeys(("question", "prompt", "query", "text", "message", "user_input"), "question"),
     **dict.fromkeys(("user_message", "user_query", "user_question", "user_prompt"), "question"),
     **dict.fromkeys(("messages", "conversation"), "messages"),
@@ -19,7 +19,7 @@ _WRAPPERS = ("Optional", "Union", "Annotated", "None")
 REQUEST_ATTRIBUTES = ("id", "messages", "question", "context_refs", "vars", "trial_id", "workdir", "as_json")
 
 
-def wanted_by(function: Callable[..., Any]) -> Wanted:
+def input_kind(function: Callable[..., Any]) -> InputKind:
     """The annotation decides, and then the name. A parameter that is used as a request gets one."""
     try:
         first = next(iter(inspect.signature(function).parameters.values()), None)

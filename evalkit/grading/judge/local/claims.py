@@ -6,7 +6,7 @@ from typing import Any
 
 import regex
 
-from evalkit.grading.judge.local.words import sentences
+from evalkit.grading.matching.words import sentences
 
 Node = dict[str, Any]
 

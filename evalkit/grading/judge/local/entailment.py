@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-from evalkit.grading.judge.local.alterations import flips_negation, has_new_number
+from evalkit.grading.judge.local.contradictions import flips_negation, has_new_number
 from evalkit.grading.judge.local.models import Loaded, ModelSource
 from evalkit.grading.judge.local.premises import Premises
-from evalkit.grading.judge.local.words import stems
+from evalkit.grading.matching.words import stems
 from evalkit.util.errors import InputError
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"

@@ -37,7 +37,7 @@ class ModelSource:
             raise InputError(f"The model {name!r} is not a folder. Give a model's folder, or its hub name.")
 
     def identity(self, method: str) -> dict[str, str]:
-        """A folder is known by its content, wherever it lies."""
+        """A folder is identified by its content, not its path."""
         if self.folder is None:
             return {"model": self.name, "method": method}
         paths = [path for kind in [*_MODEL_FILES, "*/config.json"] for path in self.folder.glob(kind)]

@@ -8,7 +8,7 @@ import textwrap
 from collections import Counter
 from typing import NamedTuple
 
-from evalkit.grading.judge.local.words import sentences, stems
+from evalkit.grading.matching.words import sentences, stems
 
 _MOST_SENTENCES = 4
 # A longer "sentence" is a table or a list that has lost its layout.

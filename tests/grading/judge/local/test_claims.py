@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalkit.grading.judge.local import split_claims
-from evalkit.grading.judge.local.alterations import flips_negation, has_new_number
+from evalkit.grading.judge.local.contradictions import flips_negation, has_new_number
 
 
 @pytest.mark.parametrize(

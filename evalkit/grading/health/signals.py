@@ -47,7 +47,7 @@ def check_health(output: Output, asked: CaseInput, prompts: SystemPrompts) -> He
         output.tool_calls or output.refused or output.finish in ("length", "filtered")
     ):
         faults += [_find_empty(answer)]
-    return Health(_one_for_each_signal(faults), language)
+    return Health(_best_per_signal(faults), language)
 
 
 # A steady system gives the same answer on both sides, and in every re-run.
@@ -65,11 +65,11 @@ def _check_text(answer: str, question: str, prompts: SystemPrompts, own_prompts:
     return Health(tuple(filter(None, faults)), language_of(answer))
 
 
-def _one_for_each_signal(faults: list[HealthFault | None]) -> tuple[HealthFault, ...]:
+def _best_per_signal(faults: list[HealthFault | None]) -> tuple[HealthFault, ...]:
     """The first that is certain, or else the first guess."""
     kept: dict[str, HealthFault] = {}
     for fault in filter(None, faults):
-        if fault.signal not in kept or fault.certain > kept[fault.signal].certain:
+        if fault.signal not in kept or (fault.certain and not kept[fault.signal].certain):
             kept[fault.signal] = fault
     return tuple(kept.values())
 

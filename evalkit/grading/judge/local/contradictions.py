@@ -1,4 +1,4 @@
-"""Two small edits that reverse a sentence, and that entailment models overlook in a long one."""
+"""Finds a changed number or a flipped negation, which entailment models overlook in a long sentence."""
 
 import unicodedata
 from decimal import Decimal
@@ -6,23 +6,20 @@ from itertools import accumulate
 
 import regex
 
-from evalkit.grading.judge.local.words import stems
+from evalkit.grading.matching.numerals import WORD_VALUES
+from evalkit.grading.matching.words import stems
 
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
-_UNITS += " sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
 _MONTHS = "january february march april may june july august september october november december"
-_VALUES = (
-    {word: value for value, word in enumerate(_UNITS.split())}
-    | {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
-    | {word: value for names in (_ORDINALS, _MONTHS) for value, word in enumerate(names.split(), 1)}
-)
+_VALUES = WORD_VALUES | {
+    word: value for names in (_ORDINALS, _MONTHS) for value, word in enumerate(names.split(), 1)
+}
 _SCALES = {"hundred": 100, "thousand": 10**3, "k": 10**3, "million": 10**6, "billion": 10**9}
 _SCALE = "|".join(_SCALES)
 _DIGITS = r"\d+(?:,\d{3}(?!\d))*(?:\.\d+)?"
 _WORDS = rf"\b(?:(?:{_TENS.replace(' ', '|')})[- ])?(?:{'|'.join(_VALUES)}|a(?= (?:{_SCALE})\b))\b"
-# "Over 300" may stand for 315, and "9:00" for 9. The model decides those.
+# "Over 300" may mean 315, and "9:00" for 9. The model decides those.
 _INEXACT = (
     r"\b(?:about|around|roughly|approximately|nearly|almost|over|under|(?:more|less|fewer) than) \p{Sc}?"
     rf"\d[\d,.]*(?:0(?![,.]?\d)| (?:{_SCALE}))|:00\b"
