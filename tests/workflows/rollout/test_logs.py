@@ -16,7 +16,8 @@ MIXED = [served(0), served(1, finish="length", latency=250), served(2, error="ti
 
 
 def facts(read):
-    columns = (read.failed, read.cut_off, read.blank, read.latency_ms.round(), read.time.round())
+    cut_off, blank = read.where(lambda ending: ending.cut_off), read.where(lambda ending: ending.blank)
+    columns = (read.failed, cut_off, blank, read.latency_ms.round(), read.time.round())
     return [np.nan_to_num(column * 1.0, nan=-1).tolist() for column in columns]
 
 
