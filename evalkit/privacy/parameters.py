@@ -14,9 +14,9 @@ from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets, is_secret, references, secret_settings
 
-# What an executed notebook has in the place of a parameter that may not be published.
+# What an executed notebook has instead of a parameter that may not be published.
 WITHHELD = "[withheld]"
-# Ends the parameters' cell in the kernel when evalkit has seen to what the file holds.
+# The last line of the parameters cell in the kernel, if evalkit has filtered the copy in the file.
 KEPT_FROM_FILE = "# The executed notebook has only what may be published."
 # Under `redact`, these stay in an executed notebook. They name files, or hold numbers and switches.
 _HARMLESS = {"out", "reuse", "stored_run", "parameters_file", "gates_from", "stage", "seed", "repeats"}
@@ -25,7 +25,7 @@ _QUOTED = re.compile(r"""(did you mean )?(?<!\w)(['"])(?:\\.|(?!\2).)*(?:\2|$)""
 
 
 def rules_in(source: ParameterSource) -> Redaction | None:
-    """The rules of parameters that may be faulty. Rules that cannot be read hide everything."""
+    """The rules of parameters that may be invalid. Rules that cannot be read hide everything."""
     try:
         raw, _ = read_raw_parameters(source)
     except InputError:
@@ -43,7 +43,7 @@ def rules_in(source: ParameterSource) -> Redaction | None:
 
 
 def redact_message(message: str, rules: Redaction | None) -> str:
-    """For an error about input. Which case or field a quoted value is from cannot be told, so all go."""
+    """For an input error. A quoted value could be from any case or field, so every one is hidden."""
     if not rules:
         return message
     if rules.everything or rules.fields or rules.cases:
@@ -52,7 +52,7 @@ def redact_message(message: str, rules: Redaction | None) -> str:
 
 
 def fit_to_publish(parameters: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
-    """The parameters, less each that holds a secret or that `redact` may cover."""
+    """The parameters, with WITHHELD for each that holds a secret or that `redact` may cover."""
     # An unknown name may be a misspelt `redact`, or a key that was put in the wrong place.
     is_private = _setting(parameters, "redact") is not None or not set(parameters) <= set(known)
     secrets = Secrets()
@@ -67,7 +67,7 @@ def fit_to_publish(parameters: Mapping[str, Any], known: Collection[str]) -> dic
 
 
 def _holds_credential(value: Any) -> bool:
-    """Whether a text stands where a credential belongs, however little it looks like one."""
+    """Whether a setting meant for a credential holds a literal value, whatever that value looks like."""
     if isinstance(value, list):
         options = (pair for pair in pairwise(value) if isinstance(pair[0], str))
         return any(starmap(is_secret, options)) or any(map(_holds_credential, value))
@@ -85,7 +85,7 @@ def _holds_credential(value: Any) -> bool:
 
 
 def private_settings(parameters: Mapping[str, Any]) -> Iterator[str]:
-    """The settings that hold, in place of a file's name, texts that the parameters' own rules would hide."""
+    """The settings with inline content, rather than a file name, that the `redact` rules would hide."""
     if not (rules := rules_in(parameters)):
         return
     settings = {name: _setting(parameters, name) for name in ("cases", "checks")}

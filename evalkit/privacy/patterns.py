@@ -27,12 +27,13 @@ NAMED = {
 }
 # No text that evalkit shortens is longer than this.
 _LONGEST_CUT = 2000
-_CHARACTERS_A_SECOND = 100_000
+# A pattern's time limit grows with the text, at this rate.
+_CHARACTERS_PER_SECOND = 100_000
 
 
 class Patterns:
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._compiled = [compile_pattern(NAMED.get(one.lower(), one), False) for one in patterns]
+        self._compiled = [compile_pattern(NAMED.get(text.lower(), text), False) for text in patterns]
         self._too_slow = False
         # Repeated trials, passages and check names bring the same texts many times.
         self.hide = lru_cache(maxsize=4096)(self._hide)
@@ -45,7 +46,7 @@ class Patterns:
         try:
             spans = sorted(span for span in self._spans(composed, may_be_cut) if span[0] < span[1])
         except TimeoutError:
-            # What cannot be searched is not shown, and the next text would take as long.
+            # Text that cannot be searched is hidden. Later texts are too, as they would also time out.
             self._too_slow = True
             return MARK
         pieces, done = [], 0
@@ -56,7 +57,7 @@ class Patterns:
         return "".join(pieces) + composed[done:] if spans else text
 
     def _spans(self, text: str, may_be_cut: bool) -> Iterator[tuple[int, int]]:
-        seconds = PATTERN_SECONDS + len(text) / _CHARACTERS_A_SECOND
+        seconds = PATTERN_SECONDS + len(text) / _CHARACTERS_PER_SECOND
         cuts = [at for at, letter in enumerate(text) if letter == CUT] if may_be_cut and CUT in text else []
         for pattern in self._compiled:
             yield from (found.span() for found in pattern.finditer(text, timeout=seconds))

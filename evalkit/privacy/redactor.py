@@ -22,14 +22,14 @@ _NAMING = ("model", "git", "recorded")
 
 
 class Redactor:
-    """Give it the evidence first: it then knows the withheld texts where other records repeat them."""
+    """Redact the evidence first, so that it can recognise withheld texts that other records quote."""
 
     def __init__(self, rules: Redaction, case_ids: Iterable[str] = (), checks: Sequence[Check] = ()) -> None:
         self._rules, self._patterns, self._quotes = rules, Patterns(rules.patterns), Quotes()
         self._fields = set(map(field_path, rules.fields))
         self._whole = {name.strip().casefold() for name in rules.cases}
         self._withheld_cases: set[str] = set()
-        # Numbered, since the hash of a phone number is soon guessed. A folder's ids never change.
+        # Numbered, since a hash of a phone number is easy to reverse. A folder's ids never change.
         private = (case_id for case_id in sorted(case_ids) if self._patterns.hide(case_id) != case_id)
         self.real_ids = {f"redacted-case-{n}": case_id for n, case_id in enumerate(private, start=1)}
         self._aliases = {case_id: alias for alias, case_id in self.real_ids.items()}
@@ -48,11 +48,11 @@ class Redactor:
     def case_id(self, case_id: str) -> str:
         return self._aliases.get(case_id) or self._patterns.hide(case_id)
 
-    def evidence(self, one: Evidence) -> Evidence:
-        case = one.case
+    def evidence(self, evidence: Evidence) -> Evidence:
+        case = evidence.case
         whole = self._rules.everything or any(n.casefold() in self._whole for n in (case.id, *case.tags))
         walk = self._walk(whole, whole, whole or self._hides_shared_checks)
-        shown: Evidence = walk.copy(one)
+        redacted: Evidence = walk.copy(evidence)
         if whole:
             self._withheld_cases.add(case.id)
         elif walk.touched:
@@ -66,38 +66,40 @@ class Redactor:
                 )
                 for value in values:
                     self._quotes.add(value)
-            shown = walk.copy(one)
-        if case.group and shown.case.group != case.group:
-            # Groups that were apart stay apart, or the intervals would change.
-            shown.case.group = self._groups.setdefault(case.group, f"redacted-group-{len(self._groups) + 1}")
-        return shown
+            redacted = walk.copy(evidence)
+        if case.group and redacted.case.group != case.group:
+            # Distinct groups must stay distinct, or the intervals would change.
+            redacted.case.group = self._groups.setdefault(
+                case.group, f"redacted-group-{len(self._groups) + 1}"
+            )
+        return redacted
 
     def sentences(self, record: T) -> T:
-        """For what evalkit itself wrote about the run, such as a verdict: it stays, less what it quotes."""
-        shown: T = Walk(self._patterns, self._quotes, self.case_id, (), finds_quotes=True).copy(record)
-        return shown
+        """For what evalkit wrote about the run, such as a verdict. Only its quotes are hidden."""
+        redacted: T = Walk(self._patterns, self._quotes, self.case_id, (), finds_quotes=True).copy(record)
+        return redacted
 
     def remark(self, record: T) -> T:
         """For what a person wrote, such as a decision or a vote."""
         withheld = self._rules.everything or getattr(record, "case_id", None) in self._withheld_cases
-        shown: T = self._walk(withheld, withheld, finds_quotes=True).copy(record)
-        return shown
+        redacted: T = self._walk(withheld, withheld, finds_quotes=True).copy(record)
+        return redacted
 
     def manifest(self, manifest: Manifest) -> Manifest:
         cases = replace(manifest.cases, revisions={})
-        shown = self.sentences(replace(manifest, cases=cases, recipe=None))
+        redacted = self.sentences(replace(manifest, cases=cases, recipe=None))
         revisions = manifest.cases.revisions.items()
-        shown.cases.revisions = {self.case_id(name): self._patterns.hide(rev) for name, rev in revisions}
+        redacted.cases.revisions = {self.case_id(name): self._patterns.hide(rev) for name, rev in revisions}
         walk = self._walk(self._rules.everything, self._rules.everything)
-        shown.evaluator.checks = walk.copy(manifest.evaluator.checks, ("expectations", "checks"))
-        shown.gates.metrics = walk.copy(shown.gates.metrics, ("prompts",))
-        systems = shown.baseline.components, shown.candidate.components
-        for components in (*systems, shown.evaluator.judge, shown.evaluator.embeddings):
+        redacted.evaluator.checks = walk.copy(manifest.evaluator.checks, ("expectations", "checks"))
+        redacted.gates.metrics = walk.copy(redacted.gates.metrics, ("prompts",))
+        systems = redacted.baseline.components, redacted.candidate.components
+        for components in (*systems, redacted.evaluator.judge, redacted.evaluator.embeddings):
             for name in components.keys() - _NAMING:
                 component = components[name] = walk.copy(components[name], ("prompts",))
                 # Two withheld texts would read as if one had replaced the other.
                 component.text = None if component.text == MARK else component.text
-        return shown
+        return redacted
 
 
 def redact_cases(cases: Sequence[Case], rules: Redaction | None) -> list[Case]:

@@ -1,4 +1,4 @@
-"""What each field of a record is to redaction. A field that is not listed here is text."""
+"""How redaction treats each field of a record. A field that is not listed here is text."""
 
 import dataclasses
 import re
@@ -9,9 +9,12 @@ from msgspec import Struct
 
 from evalkit.records.validation import normalize_key
 
-# kept: evalkit's own words, hashes and times.  id: a case's id.  label: a name, hidden only where a pattern
-# matches.  code: a label from a system's reply, which is also hidden with its case unless it is a usual one.
-# text: anything that a user or a model wrote.  free: text in keys and values of any shape.
+# kept: evalkit's own words, hashes and times, which are never hidden.
+# id: a case's id.
+# label: a name, hidden only where a pattern matches.
+# code: a label from a system's reply, which is also hidden with its case unless it is a usual one.
+# text: anything that a user or a model wrote.
+# free: text in keys and values of any shape.
 Role = Literal["kept", "id", "label", "code", "text", "free"]
 
 _KEPT = """
@@ -45,7 +48,7 @@ ROLES = {name: role for role, names in _LISTED.items() for name in names.split()
 
 class Field(NamedTuple):
     name: str
-    # As a rule would spell it.
+    # The name as it is written in a `fields` rule, normalized.
     step: str
     role: Role
     annotation: Any

@@ -20,9 +20,9 @@ _OTHER_NAMES = {
     "emailaddress": "email",
     "ipaddress": "ip",
 }
-# Where a rule may start, beside the fields of cases and outputs.
+# A `fields` rule may start with one of these, or with any field inside a case or an output.
 _RECORDS = {"case": Case, "output": Output}
-_ELSEWHERE = ("note", "prompts", "reason", "findings")
+_OTHER_FIELDS = ("note", "prompts", "reason", "findings")
 
 
 def field_path(name: str) -> Path:
@@ -33,8 +33,12 @@ def check_rules(rules: Redaction | None, cases: Sequence[Case] | None = None) ->
     """With the cases, it also refuses a rule that names none of them, or none of their variables."""
     if rules is None:
         return
-    problems = [f"patterns: {fault}" for pattern in rules.patterns for fault in _pattern_faults(pattern)]
-    problems += (f"fields: {name}: {fault}" for name in rules.fields for fault in _field_faults(name, cases))
+    problems = [
+        f"patterns: {problem}" for pattern in rules.patterns for problem in _pattern_problems(pattern)
+    ]
+    problems += (
+        f"fields: {name}: {problem}" for name in rules.fields for problem in _field_problems(name, cases)
+    )
     if cases:
         names = {name.casefold() for case in cases for name in (case.id, *case.tags)}
         unknown = (name for name in rules.cases if name.strip().casefold() not in names)
@@ -43,7 +47,7 @@ def check_rules(rules: Redaction | None, cases: Sequence[Case] | None = None) ->
         raise InputError(*problems)
 
 
-def _pattern_faults(pattern: str) -> Iterator[str]:
+def _pattern_problems(pattern: str) -> Iterator[str]:
     if pattern.lower() in NAMED:
         return
     near = get_close_matches(normalize_key(pattern), [*NAMED, *_OTHER_NAMES], n=1, cutoff=0.8)
@@ -56,33 +60,37 @@ def _pattern_faults(pattern: str) -> Iterator[str]:
         yield str(error)
 
 
-def _field_faults(name: str, cases: Sequence[Case] | None) -> Iterator[str]:
+def _field_problems(name: str, cases: Sequence[Case] | None) -> Iterator[str]:
     path = field_path(name)
-    if len(path) == 1 and path[0] in _ELSEWHERE:
+    if len(path) == 1 and path[0] in _OTHER_FIELDS:
         return
     roots = [Field(step, step, "text", kind) for step, kind in _RECORDS.items()]
-    choices = [field for root in roots for field in _within(root)]
+    choices = [field for root in roots for field in _with_descendants(root)]
     for place, step in enumerate(path):
         found = [field for field in choices if field.step == step]
         if not found:
-            names = {field.name for field in choices} | set(() if place else _ELSEWHERE)
+            names = {field.name for field in choices}
+            if place == 0:
+                names.update(_OTHER_FIELDS)
             advice = suggest(step, names) if names else f"{path[place - 1]} has no parts"
-            yield f"is no field that holds text; {advice}" + " (a variable is vars.NAME)" * (not place)
+            if place == 0:
+                advice += " (a variable is vars.NAME)"
+            yield f"is not a field that holds text; {advice}"
             return
         if any(field.role == "free" for field in found):
             variables = {normalize_key(key) for case in cases or () for key in case.input.vars}
             if cases and step == "vars" and path[place + 1 :] and path[place + 1] not in variables:
                 yield f"no case has that variable; {suggest(path[place + 1], variables or ['none'])}"
             return
-        choices = [part for field in found for part in _parts(field)]
+        choices = [part for field in found for part in _subfields(field)]
 
 
-def _parts(field: Field) -> list[Field]:
+def _subfields(field: Field) -> list[Field]:
     records = filter(is_record, leaves(field.annotation))
     return [part for kind in records for part in text_fields(kind) if part.role in ("text", "free")]
 
 
-def _within(field: Field) -> Iterator[Field]:
+def _with_descendants(field: Field) -> Iterator[Field]:
     yield field
-    for part in _parts(field):
-        yield from _within(part)
+    for part in _subfields(field):
+        yield from _with_descendants(part)

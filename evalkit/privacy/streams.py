@@ -10,12 +10,12 @@ from evalkit.records.redaction import Redaction
 from evalkit.util.secrets import Secrets
 
 
-class _Nowhere(io.BytesIO):
+class _NullStream(io.BytesIO):
     def write(self, data: bytes) -> int:  # type: ignore[override]
         return len(data)
 
 
-class _Hiding:
+class _SecretFilter:
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._secrets = stream, Secrets()
 
@@ -29,21 +29,21 @@ class _Hiding:
 
 @contextmanager
 def secrets_hidden() -> Iterator[None]:
-    """In all that is printed, by evalkit or by the user's code."""
+    """Hides secrets in everything that evalkit or the user's code prints."""
     with ExitStack() as stack:
         for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
-            if stream and not isinstance(stream, _Hiding):
-                hiding: Any = _Hiding(stream)
-                stack.enter_context(redirect(hiding))
+            if stream and not isinstance(stream, _SecretFilter):
+                filtered: Any = _SecretFilter(stream)
+                stack.enter_context(redirect(filtered))
         yield
 
 
 @contextmanager
 def muted(rules: Redaction | None) -> Iterator[None]:
-    """A terminal loses only secrets, as only its owner sees it."""
+    """Under `redact`, discards what is printed. A terminal is private, so only secrets are hidden there."""
     with secrets_hidden(), ExitStack() as stack:
         for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
             if rules and not stream.isatty():
                 # Never closed: a logging handler may hold on to it.
-                stack.enter_context(redirect(io.TextIOWrapper(_Nowhere(), "utf-8", "replace")))
+                stack.enter_context(redirect(io.TextIOWrapper(_NullStream(), "utf-8", "replace")))
         yield

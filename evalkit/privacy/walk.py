@@ -16,7 +16,7 @@ from evalkit.records.trials import CheckResult
 from evalkit.records.validation import normalize_key
 
 Path = tuple[str, ...]
-# In an output, and yet about it.
+# These fields of an output are remarks about it.
 _REMARKS = ("error", "pass_reason")
 # Shorter ones turn up by chance: "3" is an answer, and also a count in a gate's detail.
 _SHORTEST_VALUE, _SHORTEST_QUOTED_SOURCE = 3, 12
@@ -37,7 +37,7 @@ class Walk:
     finds_quotes: bool = False
     # Values to hide wherever they are repeated.
     values: re.Pattern[str] | None = None
-    # What it found: where it hid anything, and the values of the variables and metadata that it withheld.
+    # Results: the paths where anything was hidden, and the withheld values of variables and metadata.
     touched: set[Path] = dataclasses.field(default_factory=set)
     withheld_values: set[str] = dataclasses.field(default_factory=set)
 
@@ -56,8 +56,8 @@ class Walk:
         if role != "free" and isinstance(value, int | float):
             return value
         # A phone number may well be a number.
-        shown = self._text(str(value), path, role, is_source)
-        return value if shown == str(value) else shown
+        redacted = self._text(str(value), path, role, is_source)
+        return value if redacted == str(value) else redacted
 
     def _record(self, record: Any, path: Path, is_source: bool) -> Any:
         is_source = is_source or isinstance(record, Case | Check | Output)
@@ -70,16 +70,18 @@ class Walk:
             if (value := getattr(record, field.name)) or field.role == "free"
         }
         if isinstance(record, CheckResult):
-            # A check's name is made of the expectations alone, so it can outlast its reason.
-            name = record.kind if self.withholds_check_names else self._shown(record.name, is_source=False)
+            # A check's name is made of the expectations alone, so it can stay when its reason is hidden.
+            name = (
+                record.kind
+                if self.withholds_check_names
+                else self._hide_matches(record.name, is_source=False)
+            )
             changes["name"] = name
         if isinstance(record, msgspec.Struct):
             return msgspec.structs.replace(record, **changes)
-        return (
-            record._replace(**changes)
-            if hasattr(record, "_replace")
-            else dataclasses.replace(record, **changes)
-        )
+        if hasattr(record, "_replace"):
+            return record._replace(**changes)
+        return dataclasses.replace(record, **changes)
 
     def _mapping(self, mapping: Mapping[Any, Any], path: Path, role: Role, is_source: bool) -> dict[Any, Any]:
         is_message = path[-1:] == ("messages",) and "role" in mapping
@@ -97,20 +99,20 @@ class Walk:
 
     def _text(self, text: str, path: Path, role: Role, is_source: bool) -> str:
         if role == "id":
-            shown = self.rename(text)
+            redacted = self.rename(text)
         elif role == "code" and self.withholds_sources:
-            shown = text if USUAL_CODE.fullmatch(text) else MARK
+            redacted = text if USUAL_CODE.fullmatch(text) else MARK
         elif role in ("label", "code"):
-            shown = self.patterns.hide(text)
+            redacted = self.patterns.hide(text)
         elif self._withholds(path, is_source):
-            shown = self._withhold(text, path, is_source)
+            redacted = self._withhold(text, path, is_source)
         else:
-            shown = self._shown(text, is_source)
-        if shown != text:
+            redacted = self._hide_matches(text, is_source)
+        if redacted != text:
             self.touched.add(path)
-        return shown
+        return redacted
 
-    def _shown(self, text: str, is_source: bool) -> str:
+    def _hide_matches(self, text: str, is_source: bool) -> str:
         if self.finds_quotes and not is_source:
             text = self.quotes.hide(text)
         text = self.patterns.hide(text, not is_source)

@@ -1,1 +1,1 @@
-"""Shows a stored run: Markdown, JUnit, HTML, charts and the page. Nothing here computes a verdict."""
+"""Presents a stored run: Markdown, JUnit, HTML, charts and the page. Nothing here computes a verdict."""

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 class Bridge:
     old_system: str
     new_system: str
-    # Which parts of the measure changed.
+    # Which parts of the scoring setup changed.
     changes: list[str]
-    # For each metric that both measures have.
+    # For each metric that both scoring setups have.
     splits: dict[str, Split]
     # Cases with another input under the same id and revision.
     changed_inputs: list[str]
-    # To the two systems.
+    # Model calls made to the two systems.
     calls: int
     notes: list[str]
     path: Path
@@ -78,5 +78,5 @@ def _block(found: Bridge) -> Block:
 def _signed(metric: str, value: float | None) -> str:
     if value is None:
         return "unknown"
-    # Rounding leaves dust where the parts cancel.
-    return labels.amount(metric, round(value, 12) + 0.0, "+") + " points" * (metric == "pass_rate")
+    # Rounding removes the floating-point error where the parts cancel, and adding 0.0 turns -0.0 into 0.0.
+    return labels.change(metric, round(value, 12) + 0.0)

@@ -14,15 +14,17 @@ class Sheet(NamedTuple):
 
 
 def sheets(*parts: Sheet) -> Block:
-    drawn = (
-        (tag("p", with_code(one.sentence)), table(one.columns, one.rows) if one.rows else "") for one in parts
-    )
-    text = "\n\n".join("\n".join(filter(None, [one.sentence, _aligned(one)])) for one in parts)
-    return Block(tag("div", *(piece for pair in drawn for piece in pair)), printable(text))
+    html, text = [], []
+    for part in parts:
+        html.append(tag("p", with_code(part.sentence)))
+        if part.rows:
+            html.append(table(part.columns, part.rows))
+        text.append("\n".join(filter(None, [part.sentence, _aligned(part)])))
+    return Block(tag("div", *html), printable("\n\n".join(text)))
 
 
-def _aligned(sheet: Sheet) -> str:
-    lines = [[" ".join(cell.split()) for cell in row] for row in (sheet.columns, *sheet.rows)]
+def _aligned(part: Sheet) -> str:
+    lines = [[" ".join(cell.split()) for cell in row] for row in (part.columns, *part.rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-    return "\n".join(f"  {line}" for line in padded) if sheet.rows else ""
+    return "\n".join(f"  {line}" for line in padded) if part.rows else ""

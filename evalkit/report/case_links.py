@@ -16,11 +16,12 @@ MOST_BYTES = 120_000
 _QUOTES_AND_COMMA = len("&#34;&#34;,")
 _NARROW = "document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail: JSON.parse(this.dataset.link)}))"
 
+# A label, and the ids of its cases.
 Group = tuple[str, Sequence[str]]
 
 
 def links(run: RunData, groups: Sequence[Group]) -> list[dict[str, Any]]:
-    """The `evalkit:narrow` detail for each label and its case ids. One that is cut keeps its worst cases."""
+    """For each group, the `evalkit:narrow` event's detail. A long list keeps its worst cases."""
     rank = {result.case_id: place for place, result in enumerate(run.worst_first)}
     found, room = {}, MOST_BYTES
     # Smallest first, so that the room they leave goes to the larger ones.
@@ -39,18 +40,16 @@ def links(run: RunData, groups: Sequence[Group]) -> list[dict[str, Any]]:
 
 def buttons(run: RunData, groups: Sequence[Group]) -> list[Markup]:
     """A button for each group; nothing for an empty one."""
-    return [
-        tag("button", _caption(len(link["caseIds"]), len(ids)), **on_click(link))
-        if link["caseIds"]
-        else Markup()
-        for (_, ids), link in zip(groups, links(run, groups), strict=True)
-    ]
+    shown = []
+    for (_, ids), link in zip(groups, links(run, groups), strict=True):
+        kept = len(link["caseIds"])
+        caption = (
+            f"Show {counted(kept, 'case')}" if kept == len(ids) else f"Show {kept:,} of {len(ids):,} cases"
+        )
+        shown.append(tag("button", caption, **on_click(link)) if kept else Markup())
+    return shown
 
 
 def on_click(link: dict[str, Any]) -> dict[str, str]:
     """The attributes of an element that narrows the stepper."""
     return {"onclick": _NARROW, "data_link": script_json(link)}
-
-
-def _caption(kept: int, cases: int) -> str:
-    return f"Show {counted(cases, 'case')}" if kept == cases else f"Show {kept:,} of {cases:,} cases"

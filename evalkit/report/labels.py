@@ -1,8 +1,9 @@
 """The words and number formats that every view shares."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 
-from evalkit.records.results import MetricResult, Stage, Status, Verdict
+from evalkit.records.results import MOVEMENTS, MetricResult, Movement, Stage, Status, Verdict
 from evalkit.records.stages import STAGE_NAMES
 
 HEADLINES: dict[Status, str] = {
@@ -31,6 +32,8 @@ HELD_ADVICE = "Go no further with this release. Settle the run that the verdict 
 NOTHING_KNOWN_DIFFERS = (
     "Nothing known differs between the sides. Name what a system depends on under `revisions` to see it here."
 )
+NEEDS_ATTENTION: tuple[Movement, ...] = ("regressed", "suspect", "incomparable")
+METRIC_COLUMNS = ["Metric", "Baseline", "Candidate", "Difference (95% interval)", "Cases"]
 CAUSE_KINDS = {"cases": "Which cases", "answers": "In the answers"}
 _METRIC_NAMES = {"pass_rate": "pass rate", "latency_ms": "latency (ms)", "cost": "cost a case"}
 
@@ -39,15 +42,15 @@ def headline(verdict: Verdict) -> str:
     if verdict.is_held:
         return _held_headline(verdict)
     if verdict.caveat:
-        lead = (
+        opening = (
             _WAIVED_HEADLINES[verdict.stage] if verdict.status == "pass" else "Some cases are not settled yet"
         )
-        return f"{lead}. {verdict.caveat}"
+        return f"{opening}. {verdict.caveat}"
     return _LATER_HEADLINES.get((verdict.stage, verdict.status), HEADLINES[verdict.status])
 
 
 def _held_headline(verdict: Verdict) -> str:
-    """Names the first of the worst stages. Those after it may only be waiting for it."""
+    """Names the earliest stage with the worst status, since later stages may only be waiting for it."""
     for status, outcome in _STAGE_OUTCOMES.items():
         for stage in verdict.stages:
             if verdict.stages[stage] == status:
@@ -69,6 +72,11 @@ def metric_label(metric: str) -> str:
 
 def movement_label(movement: str) -> str:
     return movement.replace("_", " ")
+
+
+def movement_counts(counts: Mapping[Movement, int]) -> str:
+    """Such as "3 regressed, 40 preserved pass"."""
+    return ", ".join(f"{counts[name]:,} {movement_label(name)}" for name in MOVEMENTS if counts.get(name))
 
 
 def amount(metric: str, value: float | None, sign: str = "") -> str:
@@ -106,13 +114,10 @@ def metric_rows(metrics: dict[str, MetricResult]) -> list[list[str]]:
     return [
         [
             metric_label(name),
-            amount(name, m.baseline),
-            amount(name, m.candidate),
-            difference(name, m),
-            f"{m.cases:,}",
+            amount(name, result.baseline),
+            amount(name, result.candidate),
+            difference(name, result),
+            f"{result.cases:,}",
         ]
-        for name, m in shown_metrics(metrics).items()
+        for name, result in shown_metrics(metrics).items()
     ]
-
-
-METRIC_COLUMNS = ["Metric", "Baseline", "Candidate", "Difference (95% interval)", "Cases"]

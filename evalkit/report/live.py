@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import ipywidgets
 from IPython.display import display
+from plotly.graph_objects import Figure
 
 from evalkit.analysis.run_data import RunData
 from evalkit.report import blocks, charts
-from evalkit.report.charts.chart import Chart
 from evalkit.report.markup import Block, tag
 
 if TYPE_CHECKING:
     from evalkit.report.stepper import Stepper
 
-_OUT_OF_DATE = "This chart is from before a decision. Run its cell again, or reload a presented page."
+_OUT_OF_DATE = "This output is from before a decision. Run its cell again, or reload a presented page."
 _CHARTS = {
     "Differences, with 95% intervals": charts.differences,
     "Movement by risk": charts.movement_by_risk,
@@ -34,22 +34,29 @@ def show(run: RunData, stepper: "Stepper") -> None:
     _display(blocks.planned_tests(run), blocks.failure_origins(run), blocks.judge_record(run), stepper)
 
 
-def follow(view: Callable[[RunData], Block | Chart], run: RunData, stepper: "Stepper") -> None:
-    """Display a block that follows each decision, or a chart that says when one has changed it."""
-    first = view(run)
-    # A chart could be drawn again in an Output widget, but those often stop Voila from showing the stepper.
+def follow(view: object, run: RunData, stepper: "Stepper") -> None:
+    """Display `view(run)`, or `view` itself if it is not a function.
+
+    A block is redrawn after each decision. Any other output gets a note that it is out of date.
+    """
+    first = view(run) if callable(view) else view
+    if first is None:
+        return
+    # Other outputs could be redrawn in an Output widget, but those often stop Voila from showing the stepper.
     live = _LiveBlock(first if isinstance(first, Block) else Block.of())
     handle = _display(live, display_id=True)
-    if isinstance(first, Chart):
+    if not isinstance(first, Block):
         _display(first)
 
     def redraw(_: object) -> None:
-        now = view(run)
-        if isinstance(now, Chart):
-            is_same = now.to_json() == first.to_json()
-            now = Block.of("" if is_same else tag("p", tag("b", _OUT_OF_DATE)))
-        live.draw(now)
-        # The widget reaches Voila and a reloaded tab; this renews the copy that the notebook saves.
+        latest = view(run) if callable(view) and isinstance(first, Block | Figure) else None
+        if isinstance(latest, Block):
+            live.draw(latest)
+        elif isinstance(latest, Figure) and latest.to_json() == Figure.to_json(first):
+            live.draw(Block.of())
+        else:
+            live.draw(Block.of(tag("p", tag("b", _OUT_OF_DATE))))
+        # The widget reaches Voila and a reloaded tab; this updates the copy that the notebook saves.
         if handle:
             handle.update(live)
 

@@ -1,7 +1,7 @@
 """Builds HTML in which users' and models' text stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from html import unescape
@@ -38,15 +38,28 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
     return tag("table", head, tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows)))
 
 
+def note(sentence: str) -> Markup:
+    """Small print."""
+    return tag("p", with_code(sentence), css="ek-muted")
+
+
+def bullets(sentences: Iterable[str]) -> Markup:
+    return tag("ul", *(tag("li", with_code(sentence)) for sentence in sentences))
+
+
+def definitions(facts: Mapping[str, str]) -> Markup:
+    return tag("dl", *(tag("dt", name) + tag("dd", fact) for name, fact in facts.items()))
+
+
 def script_json(value: Any) -> str:
-    """JSON that cannot end the script that it stands in."""
+    """JSON that cannot end the script element that holds it."""
     return to_json(value).replace("<", "\\u003c")
 
 
 @cache
-def _styles() -> str:
-    rules = files("evalkit.report").joinpath("blocks.css").read_text("utf-8")
-    return f".ek{{{palette.css_variables()}}}{rules}"
+def asset(path: str) -> str:
+    """A script or a style sheet of this package."""
+    return files("evalkit.report").joinpath(path).read_text("utf-8")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,12 +67,12 @@ class Block:
     """A piece of a report, which a notebook displays."""
 
     content: Markup
-    # What a terminal, or a reader of the raw notebook, gets in its place.
+    # What a terminal, or a reader of the raw notebook, gets instead of the HTML.
     text: str
 
     @classmethod
     def of(cls, *parts: str) -> "Block":
-        """With the same words as its plain text."""
+        """A block whose plain text is its HTML without the tags."""
         content = tag("div", *parts)
         lines = re.sub(r"</(p|li|tr|div|dd|summary)>", "\n", re.sub(r"</(td|th|dt)>", "  ", content))
         return cls(content, printable(unescape(re.sub("<[^>]*>", "", lines)).strip()))
@@ -68,7 +81,7 @@ class Block:
     def html(self) -> str:
         # Without the last two classes, JupyterLab typesets "$5 or $6" as maths.
         content = tag("div", self.content, css="ek mathjax_ignore tex2jax_ignore")
-        return f"<style>{_styles()}</style>{content}"
+        return f"<style>.ek{{{palette.css_variables()}}}{asset('blocks.css')}</style>{content}"
 
     def _repr_html_(self) -> str:
         return self.html

@@ -16,7 +16,7 @@ function screenScale() {
   return parseFloat(getComputedStyle(document.documentElement).fontSize) / 16;
 }
 
-function plot(element, { data, layout: given, config }, scale, width) {
+function plot(element, { data, layout: given = {}, config, frames }, scale, width) {
   const layout = structuredClone(given);
   layout.height = (layout.height ?? 450) * scale;
   if (width) layout.width = width;
@@ -27,7 +27,7 @@ function plot(element, { data, layout: given, config }, scale, width) {
   for (const edge of "lrtb") if (layout.margin?.[edge]) layout.margin[edge] *= scale;
   for (const note of layout.annotations ?? []) if (note.yshift) note.yshift *= scale;
   element.style.height = `${layout.height}px`;
-  Plotly.react(element, data, layout, { ...config, showSendToCloud: false });
+  Plotly.react(element, { data, layout, frames, config: { responsive: true, ...config, showSendToCloud: false } });
 }
 
 function redraw(scale, width) {

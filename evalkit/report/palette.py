@@ -1,5 +1,6 @@
-"""The one palette. Its hues follow Okabe and Ito's, which colour-blind readers can tell apart.
+"""The colours of every chart and block.
 
+The hues follow Okabe and Ito's, which colour-blind readers can tell apart.
 Worse is warm and better is blue, never red against green. Every fill shows on both a light and a dark
 background, since a chart cannot know the theme that it will be seen in.
 """

@@ -9,7 +9,7 @@ from evalkit.analysis.origins import find_origins
 from evalkit.analysis.run_data import RunData
 from evalkit.records.results import Verdict
 from evalkit.report import labels, target
-from evalkit.report.junit import spelt_out
+from evalkit.report.junit import escape_controls
 from evalkit.util.wording import counted, shorten
 from evalkit.verdict.evidence.system_changes import known_differences
 
@@ -24,7 +24,7 @@ _ACTIVE = re.compile(r"(@|[#!](?=\d)|:(?=//)|www(?=\.))")
 
 
 def escape(text: str, most: int = 600) -> str:
-    plain = html.escape(_MARKUP.sub(r"\\\g<0>", spelt_out(shorten(text, most))), quote=False)
+    plain = html.escape(_MARKUP.sub(r"\\\g<0>", escape_controls(shorten(text, most))), quote=False)
     return _ACTIVE.sub("\\1\N{ZERO WIDTH SPACE}", plain)
 
 
@@ -33,14 +33,14 @@ def summary(verdict: Verdict, run: RunData | None) -> str:
     reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
     blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
     blocks.append(labels.stage_statuses(verdict))
-    size = 0
-    kept = []
     if run and verdict.stage != "offline":
         blocks += _decisions_and_gates(run)
     elif run and run.case_results:
         blocks += _details(run)
+    kept, size = [], 0
     for block in filter(None, blocks):
-        if (size := size + len(block.encode()) + 2) > MOST_BYTES:
+        size += len(block.encode()) + len("\n\n")
+        if size > MOST_BYTES:
             kept.append("The rest did not fit here; see report.html.")
             break
         kept.append(block)
@@ -48,31 +48,31 @@ def summary(verdict: Verdict, run: RunData | None) -> str:
 
 
 def _headline(verdict: Verdict) -> str:
-    """It may hold people's names, and a command between backticks."""
+    """The headline may hold people's names, which are escaped, and a command, which stays as code."""
     headline = labels.headline(verdict)
     if verdict.rerun_command and headline.count("`") == 2:
         words, command, _ = headline.split("`")
-        return f"{escape(words)} `{spelt_out(command)}`"
+        return f"{escape(words)} `{escape_controls(command)}`"
     return escape(headline, MOST_HEADLINE_CHARACTERS)
 
 
 def _details(run: RunData) -> Iterator[str]:
     verdict, manifest = run.verdict, run.manifest
-    moved = ", ".join(f"{n:,} {labels.movement_label(name)}" for name, n in verdict.movement.items() if n)
+    moved = labels.movement_counts(verdict.movement)
     sides = f"**{escape(manifest.baseline.name)}** → **{escape(manifest.candidate.name)}**"
     yield f"{sides} on {counted(manifest.cases.count, 'case')}: {moved}."
     yield _table(labels.METRIC_COLUMNS, labels.metric_rows(verdict.metrics))
 
-    if beside := target.beside_target(run):
+    if comparison := target.compare_with_target(run):
         yield f"### {target.HEADING}"
-        yield escape(beside.sentence)
-        yield _table(target.COLUMNS, beside.rows) if beside.rows else ""
+        yield escape(comparison.sentence)
+        yield _table(target.COLUMNS, comparison.rows) if comparison.rows else ""
 
     yield "### What changed"
     found = known_differences(manifest.baseline, manifest.candidate)
     yield _bullets(map(str, found))
     if (revision := manifest.baseline.components.get("git")) and "git" not in manifest.candidate.components:
-        yield escape(f"The baseline ran from {revision.summary}, so any file changed since may play a part.")
+        yield escape(f"The baseline ran from {revision.summary}, so any file changed since may be a cause.")
     elif not found:
         yield labels.NOTHING_KNOWN_DIFFERS
 
@@ -83,14 +83,14 @@ def _details(run: RunData) -> Iterator[str]:
     if origins := find_origins(run):
         yield escape(origins.sentence)
 
-    worse = [r for r in run.worst_first if r.movement in ("regressed", "suspect", "incomparable")]
+    worse = [r for r in run.worst_first if r.movement in labels.NEEDS_ATTENTION]
     if worse:
         yield "### Cases to look at"
         rows = [
             [
                 r.case_id,
                 r.tier,
-                r.movement + " (waived)" * r.waived,
+                f"{r.movement} (waived)" if r.waived else r.movement,
                 r.evidence,
                 shorten(run.reason(r.case_id), 160),
             ]

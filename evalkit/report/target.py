@@ -9,16 +9,16 @@ from evalkit.report.markup import Block, table, tag
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, shorten
 
-HEADING = "Beside the target"
+HEADING = "TargetComparison the target"
 COLUMNS = ["Metric", "Target", *labels.METRIC_COLUMNS[2:]]
 
 
-class Beside(NamedTuple):
+class TargetComparison(NamedTuple):
     sentence: str
     rows: list[list[str]]
 
 
-def beside_target(run: RunData) -> Beside | None:
+def compare_with_target(run: RunData) -> TargetComparison | None:
     folder = target_folder(run.folder)
     try:
         if (verdict := folder.verdict()) is None:
@@ -27,23 +27,25 @@ def beside_target(run: RunData) -> Beside | None:
             raise InputError(verdict.gates[0].detail)
         name = run.publishable(folder.manifest().baseline.name)
     except InputError as error:
-        return Beside(f"The target gates nothing, and could not be compared: {shorten(str(error), 400)}", [])
+        return TargetComparison(
+            f"The target gates nothing, and could not be compared: {shorten(str(error), 400)}", []
+        )
     moved = verdict.movement
     sentence = (
         f"The target, {name}, gates nothing. The candidate fails "
         f"{counted(moved['regressed'] + moved['suspect'], 'case')} that it passes, "
         f"and passes {moved['fixed']:,} that it fails."
     )
-    if lacking := moved["incomparable"]:
+    if incomparable := moved["incomparable"]:
         sentence += (
-            f" {counted(lacking, 'case')} could not be compared: {shorten(' '.join(verdict.notes), 300)}"
+            f" {counted(incomparable, 'case')} could not be compared: {shorten(' '.join(verdict.notes), 300)}"
         )
-    return Beside(sentence, labels.metric_rows(verdict.metrics))
+    return TargetComparison(sentence, labels.metric_rows(verdict.metrics))
 
 
 def target(run: RunData) -> Block:
     """Empty for a run without a target."""
-    if (found := beside_target(run)) is None:
+    if (found := compare_with_target(run)) is None:
         return Block.of()
     return Block.of(
         tag("h3", HEADING), tag("p", found.sentence), table(COLUMNS, found.rows) if found.rows else ""

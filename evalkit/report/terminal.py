@@ -19,15 +19,11 @@ def verdict_text(verdict: Verdict) -> str:
     if verdict.compared and verdict.stage == "offline":
         lines.append("")
         if rate.cases:
-            name, before, after, difference, _ = labels.metric_rows({"pass_rate": rate})[0]
-            lines.append(
-                f"{name.capitalize()} {before} → {after} on {counted(rate.cases, 'case')}: {difference}"
-            )
-        graded = {
-            name: one for name, one in verdict.metrics.items() if one.cases and name not in BUILT_IN_METRICS
-        }
+            rates, change = labels.before_and_after("pass_rate", rate), labels.difference("pass_rate", rate)
+            lines.append(f"Pass rate {rates} on {counted(rate.cases, 'case')}: {change}")
+        graded = {name: m for name, m in verdict.metrics.items() if m.cases and name not in BUILT_IN_METRICS}
         lines += ["{} {} → {}: {}".format(*row) for row in labels.metric_rows(graded)[:MOST_METRICS]]
-        lines.append(", ".join(f"{n:,} {labels.movement_label(m)}" for m, n in verdict.movement.items() if n))
+        lines.append(labels.movement_counts(verdict.movement))
     if verdict.stages:
         lines.append(labels.stage_statuses(verdict))
     lines += [f"Note: {note}" for note in verdict.notes]

@@ -1,14 +1,14 @@
 """How a report ends: where its figures came from, their limits, what to do next, and the files."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from markupsafe import Markup
 
 from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
-from evalkit.report.markup import Block, table, tag, with_code
+from evalkit.report.markup import Block, bullets, definitions, table, tag, with_code
 from evalkit.util.wording import counted, shorten
 
 _FILES = {
@@ -28,9 +28,9 @@ _FILES = {
 
 def provenance(run: RunData) -> Block:
     manifest = run.manifest
-    commit = (
-        manifest.git_commit and manifest.git_commit[:10] + ", with changes not committed" * manifest.git_dirty
-    )
+    commit = (manifest.git_commit or "")[:10]
+    if commit and manifest.git_dirty:
+        commit += ", with changes not committed"
     facts = {
         "Run": tag("code", manifest.run_id),
         "Started": manifest.created_at,
@@ -43,18 +43,19 @@ def provenance(run: RunData) -> Block:
         "Evaluator": _hashed(manifest.evaluator.hash, ""),
         "Gates": _hashed(manifest.gates.hash, f"from {manifest.policy.revision}" if manifest.policy else ""),
     }
-    sides = [_health(run, side) for side in SIDES]
+    sides = [_trial_counts(run, side) for side in SIDES]
     rows = [[name, *(side[name] for side in sides)] for name in sides[0]]
-    listed = tag("dl", *(part for name, fact in facts.items() for part in (tag("dt", name), tag("dd", fact))))
-    return Block.of(tag("div", listed, table(["", "Baseline", "Candidate"], rows), css="ek-columns"))
+    return Block.of(
+        tag("div", definitions(facts), table(["", "Baseline", "Candidate"], rows), css="ek-columns")
+    )
 
 
 def _hashed(content_hash: str, about: str) -> Markup:
     return tag("span", tag("code", content_hash), f" {shorten(about, 200)}")
 
 
-def _health(run: RunData, side: Side) -> dict[str, str]:
-    cases = [one.side(side) for one in run.evidence.values()]
+def _trial_counts(run: RunData, side: Side) -> dict[str, str]:
+    cases = [evidence.side(side) for evidence in run.evidence.values()]
     trials = [graded for case in cases for graded in case]
     counts = {
         "Outputs": len(trials),
@@ -69,14 +70,14 @@ def _health(run: RunData, side: Side) -> dict[str, str]:
 
 
 def limits(run: RunData) -> Block:
-    return Block.of(_bullets(_limits(run)))
+    return Block.of(bullets(_limits(run)))
 
 
 def _limits(run: RunData) -> Iterator[str]:
     rate = run.verdict.metrics["pass_rate"]
     yield (
-        f"The verdict rests on {counted(run.verdict.compared, 'compared case')} and on what their checks "
-        "look for. It says nothing of behaviour that no case asks about."
+        f"The verdict is based on {counted(run.verdict.compared, 'compared case')} and on what their checks "
+        "look for. It says nothing about behaviour that no case tests."
     )
     if run.redactor:
         yield (
@@ -108,22 +109,19 @@ def next_action(run: RunData) -> Block:
     steps = {
         "pass": ["Ship the candidate, and keep this run folder as the record of why."],
         "block": [
-            "Do not ship. Read the cases behind each failed gate, mend the change, and run it again.",
+            "Do not ship. Read the cases behind each failed gate, fix the change, and run it again.",
             "Where a failure is acceptable or the grader is wrong, decide so in the stepper, or with:",
         ],
         "review": ["Have a person rule on each case or gate that the verdict names, in the stepper or with:"],
         "invalid": [
-            "Do not ship on this run; no decision can clear it. Mend what the verdict names.",
+            "Do not ship on this run; no decision can clear it. Fix what the verdict names.",
             "Then run it again in the same folder, which keeps the outputs that are already paid for:",
         ],
     }[run.verdict.status]
     command = {"pass": "", "invalid": f"evalkit run PARAMS --out {folder}"}.get(run.verdict.status, decide)
-    if (
-        run.verdict.status == "invalid"
-        and not any(map(run.manifest.is_live, SIDES))
-        and not run.manifest.evaluator.judge
-    ):
-        steps[1], command = "Then compare the mended files in a new folder.", ""
+    makes_calls = any(map(run.manifest.is_live, SIDES)) or run.manifest.evaluator.judge
+    if run.verdict.status == "invalid" and not makes_calls:
+        steps[1], command = "Then compare the corrected files in a new folder.", ""
     return Block.of(tag("p", " ".join(steps)), tag("pre", command) if command else "")
 
 
@@ -133,7 +131,3 @@ def files_written(run: RunData) -> Block:
     later = "`evalkit run` and `evalkit report` add `report.html` and the executed `release.ipynb`."
     where = tag("p", "In ", tag("code", str(run.folder)), ". ", with_code(later))
     return Block.of(where, table(["File", "Holds"], rows))
-
-
-def _bullets(sentences: Iterable[str]) -> Markup:
-    return tag("ul", *(tag("li", with_code(sentence)) for sentence in sentences))

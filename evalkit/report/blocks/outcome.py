@@ -9,7 +9,7 @@ from evalkit.records.outputs import Side
 from evalkit.records.results import STATUSES, GateResult, Verdict
 from evalkit.report import labels
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, table, tag, with_code
+from evalkit.report.markup import Block, bullets, table, tag, with_code
 from evalkit.report.terminal import verdict_text
 from evalkit.util.wording import counted, listing, shorten
 
@@ -25,10 +25,10 @@ def verdict(run: RunData) -> Block:
 def verdict_banner(verdict: Verdict, run: RunData | None = None) -> Block:
     """Without a run, as after bad input, it has only the status and its reasons."""
     title = tag("div", tag("strong", verdict.status.upper()), " ", with_code(labels.headline(verdict)))
-    shows = _buttons(run, verdict.reasons) if run else [Markup()] * len(verdict.reasons)
+    case_buttons = _buttons(run, verdict.reasons) if run else [Markup()] * len(verdict.reasons)
     reasons = (
-        tag("li", tag("code", gate.name), _detail(_without_ids(gate) if show else gate.detail), show)
-        for gate, show in zip(verdict.reasons, shows, strict=True)
+        tag("li", tag("code", gate.name), _detail(_without_ids(gate) if button else gate.detail), button)
+        for gate, button in zip(verdict.reasons, case_buttons, strict=True)
     )
     parts = [tag("header", title, _sides(run) if run else ""), tag("ul", *reasons, css="ek-reasons")]
     if run and run.case_results and verdict.stage == "offline":
@@ -37,16 +37,16 @@ def verdict_banner(verdict: Verdict, run: RunData | None = None) -> Block:
 
 
 def gates(run: RunData) -> Block:
-    """Every gate, worst first, and what no gate says."""
+    """Every gate, worst first, and the verdict's notes."""
     ordered = sorted(run.verdict.gates, key=lambda gate: (STATUSES.index(gate.status), not gate.waived))
     rows = (
-        [_status(gate), tag("code", gate.name), tag("div", _detail(gate.detail), show, css="ek-led")]
-        for gate, show in zip(ordered, _buttons(run, ordered), strict=True)
+        [_status(gate), tag("code", gate.name), tag("div", _detail(gate.detail), button, css="ek-led")]
+        for gate, button in zip(ordered, _buttons(run, ordered), strict=True)
     )
-    notes = [tag("li", with_code(note[:LONGEST_DETAIL])) for note in run.verdict.notes]
+    notes = [note[:LONGEST_DETAIL] for note in run.verdict.notes]
     return Block.of(
         tag("div", table(["Status", "Gate", "What it found"], rows), css="ek-gates"),
-        tag("div", tag("p", tag("b", "Also worth knowing")), tag("ul", *notes)) if notes else "",
+        tag("div", tag("p", tag("b", "Also worth knowing")), bullets(notes)) if notes else "",
     )
 
 
@@ -66,13 +66,13 @@ def _detail(text: str) -> Markup:
 
 
 def _without_ids(gate: GateResult) -> str:
-    """Easier to read across a room. The button beside it and the table of gates both have the cases."""
+    """Keeps the banner short. The button beside it and the table of gates both have the cases."""
     return gate.detail.removesuffix(f": {listing(gate.cases)}")
 
 
 def side_name(run: RunData, side: Side) -> Markup:
     name = run.manifest.system(side).name
-    # A side that was given no name goes by its role.
+    # A side that was given no name is called by its role.
     return tag("span", side.capitalize(), "" if name == side else tag("b", f" {shorten(name, 60)}"))
 
 
@@ -90,7 +90,7 @@ def _caveats(run: RunData) -> Iterator[Markup]:
     }
     if waived := " and ".join(counted(count, noun) for noun, count in waivers.items() if count):
         yield tag("p", f"People have waived {waived}; the sign-off says who, and why.", css="ek-caveat")
-    if regraded := {one.case_id for one in run.decisions_in_force if one.decision == "grader-wrong"}:
+    if regraded := {d.case_id for d in run.decisions_in_force if d.decision == "grader-wrong"}:
         words = f"These figures count people's grades for {counted(len(regraded), 'case')}, not the grader's."
         yield tag("p", words, css="ek-caveat")
     if run.verdict.movement["incomparable"] and run.verdict.metrics["pass_rate"].cases:
@@ -103,9 +103,8 @@ def _main_figure(verdict: Verdict) -> Markup:
     if not result.cases:
         why = "no case is graded" if verdict.compared else "no case has a result on both sides"
         return _figure("unknown", f"Pass rate: {why}")
-    before, after = (labels.amount(name, value) for value in (result.baseline, result.candidate))
     return _figure(
-        f"{before} → {after}",
+        labels.before_and_after(name, result),
         f"{'Pass rate' if name == 'pass_rate' else shorten(name, 60)} on {counted(result.cases, 'case')}: ",
         tag("b", labels.difference(name, result)),
         ", 95% interval",

@@ -4,7 +4,6 @@ Each block has its heading, and is empty for a run that has nothing to show in i
 """
 
 from collections import Counter
-from typing import get_args
 
 from markupsafe import Markup
 
@@ -15,7 +14,7 @@ from evalkit.records.judgments import Winner
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, table, tag, with_code
+from evalkit.report.markup import Block, note, table, tag, with_code
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.movement.classify import graded_metrics
@@ -48,7 +47,7 @@ def planned_tests(run: RunData) -> Block:
 
 
 def _coverage(run: RunData, side: Side, metric: str) -> Markup:
-    grades = [graded.grade for one in run.evidence.values() for graded in one.first(side)]
+    grades = [graded.grade for case in run.evidence.values() for graded in case.first(side)]
     scored = sum(bool(grade and metric in grade.metrics) for grade in grades)
     reasons = Counter(
         grade.inapplicable[metric] for grade in grades if grade and metric in grade.inapplicable
@@ -65,31 +64,26 @@ def failure_origins(run: RunData) -> Block:
     found = find_origins(run)
     if not found:
         return Block.of()
-    shows = buttons(run, [(f"newly {sign}", found.new(origin)) for origin, sign in SIGNS.items()])
+    case_buttons = buttons(run, [(f"newly {sign}", found.new(origin)) for origin, sign in SIGNS.items()])
     rows = [
         [
             origin,
             sign,
             f"{len(found.baseline[origin]):,}",
             f"{len(found.candidate[origin]):,}",
-            show or "none",
+            button or "none",
         ]
-        for (origin, sign), show in zip(SIGNS.items(), shows, strict=True)
+        for (origin, sign), button in zip(SIGNS.items(), case_buttons, strict=True)
     ]
-    has_faithfulness = "faithfulness" in run.verdict.metrics
     reading = f"Low is under {found.low:g}, and recall is `{found.recall}`."
+    if "faithfulness" not in run.verdict.metrics:
+        rows = rows[:1]
+        reading += " `faithfulness` would show the model's part."
     return Block.of(
         tag("h2", "Where do failures start?"),
         tag("p", found.sentence),
-        table(
-            ["Points to", "Sign", "Baseline", "Candidate", "New in the candidate"],
-            rows[: 1 + has_faithfulness],
-        ),
-        tag(
-            "p",
-            with_code(reading + " `faithfulness` would show the model's part." * (not has_faithfulness)),
-            css="ek-muted",
-        ),
+        table(["Points to", "Sign", "Baseline", "Candidate", "New in the candidate"], rows),
+        note(reading),
     )
 
 
@@ -101,30 +95,37 @@ def judge_record(run: RunData) -> Block:
         evaluator.judge[name].summary for name in ("model", "code", "address") if name in evaluator.judge
     )
     calls = counted(run.verdict.calls["judge"], "call")
-    parts = [
+    return Block.of(
         tag("h2", "What did the judge say, and can it be trusted?"),
         tag("p", f"The judge ({judge}) took {calls}."),
+        *_pairwise_results(run),
+    )
+
+
+def _pairwise_results(run: RunData) -> list[Markup]:
+    preferences = [evidence.comparison for evidence in run.evidence.values() if evidence.comparison]
+    if not preferences:
+        return []
+    cases = {
+        label: [result.case_id for result in run.case_results if result.judge_winner == winner]
+        for winner, label in _WINNERS.items()
+    }
+    case_buttons = buttons(run, [(f"judge: {label.lower()}", ids) for label, ids in cases.items()])
+    tally = [
+        [label, f"{len(ids):,}", button]
+        for (label, ids), button in zip(cases.items(), case_buttons, strict=True)
     ]
-    if preferences := [one.comparison for one in run.evidence.values() if one.comparison]:
-        cases = {w: [r.case_id for r in run.case_results if r.judge_winner == w] for w in get_args(Winner)}
-        shows = buttons(run, [(f"judge: {_WINNERS[winner].lower()}", ids) for winner, ids in cases.items()])
-        tally = [
-            [_WINNERS[w], f"{len(ids):,}", show] for (w, ids), show in zip(cases.items(), shows, strict=True)
-        ]
-        habits = [
-            [habit.name, f"{habit.hits:,} of {habit.of:,}", _share(habit)]
-            for habit in judge_habits(preferences)
-        ]
-        reading = (
-            "Each pair was judged blind and in both orders, so a leaning to a position makes ties, not wins. "
-            "A leaning to length may be right, if the longer answers are the better ones."
-        )
-        parts += [
-            table([f"Of {counted(len(preferences), 'pair')} compared", "Cases", ""], tally),
-            table(["The judge's habits", "Count", "Share (95% interval)"], habits),
-            tag("p", reading, css="ek-muted"),
-        ]
-    return Block.of(*parts)
+    habits = [
+        [habit.name, f"{habit.hits:,} of {habit.of:,}", _share(habit)] for habit in judge_habits(preferences)
+    ]
+    return [
+        table([f"Of {counted(len(preferences), 'pair')} compared", "Cases", ""], tally),
+        table(["The judge's habits", "Count", "Share (95% interval)"], habits),
+        note(
+            "Each pair was judged blind and in both orders, so position bias makes ties, not wins. "
+            "A preference for length may be right, if the longer answers are the better ones."
+        ),
+    ]
 
 
 def _share(habit: Habit) -> Markup:

@@ -1,4 +1,4 @@
-"""What goes with the cases that moved, and what differs between the sides."""
+"""The likely causes of the movement, and what differs between the sides."""
 
 from collections.abc import Iterator
 from difflib import unified_diff
@@ -13,13 +13,14 @@ from evalkit.records.outputs import SIDES
 from evalkit.report import labels
 from evalkit.report.blocks.outcome import side_name
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, table, tag, with_code
+from evalkit.report.markup import Block, note, table, tag, with_code
 from evalkit.util.wording import counted, shorten
 from evalkit.verdict.evidence.system_changes import Change, known_differences
 
 MOST_CAUSES = 5
 MOST_DIFFS = 6
 MOST_DIFF_LINES = 200
+_MOST_OPEN_LINES = 30
 _LINE_STYLES = {"+": "ek-added", "-": "ek-removed", "@": "ek-muted"}
 
 
@@ -28,32 +29,23 @@ def causes(run: RunData) -> Block:
     if not found:
         return Block.of(tag("p", _why_no_cause(run)))
     best = found[:MOST_CAUSES]
-    shows = buttons(run, [(cause.label, cause.case_ids) for cause in best])
-    items = (
-        tag(
-            "li",
-            tag("span", labels.CAUSE_KINDS[one.kind], css="ek-muted"),
-            " ",
-            tag("span", one.cause),
-            " ",
-            show,
-        )
-        for one, show in zip(best, shows, strict=True)
-    )
+    case_buttons = buttons(run, [(cause.label, cause.case_ids) for cause in best])
+    items = []
+    for cause, button in zip(best, case_buttons, strict=True):
+        kind = tag("span", labels.CAUSE_KINDS[cause.kind], css="ek-muted")
+        items.append(tag("li", kind, " ", tag("span", cause.cause), " ", button))
     more = f" `run.causes` has {len(found) - len(best):,} more." if len(found) > len(best) else ""
-    reading = with_code(f"Best first. Each is an association, not proof: read its cases.{more}")
-    return Block.of(unexplained(run), tag("ol", *items, css="ek-causes"), tag("p", reading, css="ek-muted"))
+    reading = note(f"Best first. Each is an association, not proof: read its cases.{more}")
+    return Block.of(unexplained(run), tag("ol", *items, css="ek-causes"), reading)
 
 
 def unexplained(run: RunData) -> str:
-    """Says so when the causes that were found are not those of the regressions."""
+    """A sentence for when cases regressed, and none of the causes found explains that."""
     fell = any(run.verdict.movement[name] for name in ("regressed", "suspect"))
     is_explained = any(cause.explains in ("broken answers", "regressions") for cause in find_causes(run))
-    return (
-        tag("p", "Nothing sets the regressions apart from the rest, beyond chance.")
-        if fell and not is_explained
-        else ""
-    )
+    if fell and not is_explained:
+        return tag("p", "Nothing sets the regressions apart from the rest, beyond chance.")
+    return ""
 
 
 def _why_no_cause(run: RunData) -> str:
@@ -95,7 +87,12 @@ def _diffs(changes: list[Change]) -> Iterator[Markup]:
         if len(lines) > len(shown):
             shown.append(_in_manifest(counted(len(lines) - len(shown), "more line")))
         summary = tag("summary", tag("code", name), f" {counted(added, 'line')} added, {removed:,} removed")
-        yield tag("details", summary, tag("div", *shown, css="ek-diff"), open="open" * (len(lines) <= 30))
+        yield tag(
+            "details",
+            summary,
+            tag("div", *shown, css="ek-diff"),
+            open="open" if len(lines) <= _MOST_OPEN_LINES else "",
+        )
     if len(texts) > MOST_DIFFS:
         yield _in_manifest(counted(len(texts) - MOST_DIFFS, "more changed text"))
 

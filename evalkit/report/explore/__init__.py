@@ -2,9 +2,9 @@
 
 from evalkit.report.explore.budgets import quality_within_budget, spending_by_movement
 from evalkit.report.explore.causes import causes, standing
-from evalkit.report.explore.covered import coverage, near_duplicates
 from evalkit.report.explore.filters import Filters
 from evalkit.report.explore.pieces import preview
+from evalkit.report.explore.suite_coverage import coverage, near_duplicates
 
 __all__ = [
     "Filters",

@@ -3,6 +3,7 @@
 from statistics import median
 
 import numpy as np
+import plotly.graph_objects as go
 
 from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
@@ -10,61 +11,61 @@ from evalkit.records.results import MOVEMENTS, CaseResult
 from evalkit.report import labels, palette
 from evalkit.report.case_links import buttons
 from evalkit.report.charts.chart import Chart, Spec, chart_text
-from evalkit.report.explore.pieces import block, muted
-from evalkit.report.markup import Block, table, tag
+from evalkit.report.explore.pieces import block
+from evalkit.report.markup import Block, note, table, tag
 
 _AXES = {"latency_ms": "Latency allowed (ms)", "cost": "Cost allowed for a case"}
 _MOST_POINTS = 300
-_UNKNOWN = "No case has a latency or a cost on both sides."
 
 
 def quality_within_budget(run: RunData) -> Chart:
-    """The pass rate that each side would have, were a slower or dearer answer counted as a failure."""
-    panels = {metric: results for metric in _AXES if (results := _measured(run.case_results, metric))}
-    if not panels:
-        return Chart.saying(f"Nothing to draw. {_UNKNOWN}")
+    """The pass rate that each side would have, if slower or more expensive answers counted as failures."""
     if not _measured(run.case_results, "pass_rate"):
         return Chart.saying("Nothing to draw. This run has no pass rate, since no check can fail a case.")
-    data: list[Spec] = []
+    panels = {metric: results for metric in _AXES if (results := _measured(run.case_results, metric))}
+    if not panels:
+        return Chart.saying("Nothing to draw. No case has a latency or a cost on both sides.")
+    traces = []
     layout: Spec = {"height": 380, "showlegend": True, "hovermode": "x unified"}
-    for place, (metric, results) in enumerate(panels.items()):
-        number, width = str(place + 1) if place else "", 1 / len(panels)
+    domains = [(0, 1)] if len(panels) == 1 else [(0, 0.45), (0.55, 1)]
+    for panel, (metric, results) in enumerate(panels.items(), start=1):
+        x, y = f"x{panel}", f"y{panel}"
         spent = np.unique([getattr(result, side)[metric] for result in results for side in SIDES])
         limits = spent[np.linspace(0, len(spent) - 1, min(len(spent), _MOST_POINTS)).astype(int)]
         for side in SIDES:
-            axes = {"xaxis": f"x{number}", "yaxis": f"y{number}", "showlegend": not place}
-            data.append(_curve(run, side, results, metric, limits) | axes)
-        is_wide = limits[0] > 0 and limits[-1] > 30 * limits[0]
-        layout[f"xaxis{number}"] = {
-            "title": {"text": f"{_AXES[metric]}, {len(results):,} cases{', log scale' * bool(is_wide)}"},
-            "domain": [place * (width + 0.05), (place + 1) * width - 0.05 * (place + 1 < len(panels))],
-            "anchor": f"y{number}",
-            "exponentformat": "none",
-            "separatethousands": True,
-        } | ({"type": "log", "dtick": 1} if is_wide else {"rangemode": "tozero", "nticks": 6})
-        layout[f"yaxis{number}"] = {
-            "title": {"text": "Cases passed within it"},
-            "anchor": f"x{number}",
+            traces.append(
+                _curve(run, side, results, metric, limits).update(xaxis=x, yaxis=y, showlegend=panel == 1)
+            )
+        title = f"{_AXES[metric]}, {len(results):,} cases"
+        x_axis: Spec = {"title_text": title, "rangemode": "tozero", "nticks": 6}
+        if limits[0] > 0 and limits[-1] > 30 * limits[0]:
+            x_axis = {"title_text": f"{title}, log scale", "type": "log", "dtick": 1}
+        x_axis.update(domain=domains[panel - 1], anchor=y, exponentformat="none", separatethousands=True)
+        y_axis = {
+            "title_text": "Cases passed within it",
+            "anchor": x,
             "tickformat": ".0%",
             "range": [0, 1.02],
         }
-    return Chart(data, layout)
+        layout |= {f"xaxis{panel}": x_axis, f"yaxis{panel}": y_axis}
+    return Chart(traces, layout)
 
 
-def _curve(run: RunData, side: Side, results: list[CaseResult], metric: str, limits: np.ndarray) -> Spec:
+def _curve(
+    run: RunData, side: Side, results: list[CaseResult], metric: str, limits: np.ndarray
+) -> go.Scatter:
     means = sorted((getattr(result, side)[metric], getattr(result, side)["pass_rate"]) for result in results)
     spent, passed = np.array(means).T
     shares = np.append(0, passed.cumsum())[np.searchsorted(spent, limits, side="right")] / len(results)
     name = run.manifest.system(side).name
-    return {
-        "type": "scatter",
-        "mode": "lines" if len(limits) > 2 else "lines+markers",
-        "name": side if name == side else f"{side}: {chart_text(name)}",
-        "x": limits.tolist(),
-        "y": shares.round(4).tolist(),
-        "line": {"color": palette.SIDE[side], "shape": "hv", "width": 2 if side == "baseline" else 3},
-        "hovertemplate": "%{y:.1%}",
-    }
+    return go.Scatter(
+        x=limits.tolist(),
+        y=shares.round(4).tolist(),
+        mode="lines" if len(limits) > 2 else "lines+markers",
+        name=side if name == side else f"{side}: {chart_text(name)}",
+        line={"color": palette.SIDE[side], "shape": "hv", "width": 2 if side == "baseline" else 3},
+        hovertemplate="%{y:.1%}",
+    )
 
 
 def spending_by_movement(run: RunData) -> Block:
@@ -72,14 +73,14 @@ def spending_by_movement(run: RunData) -> Block:
     metrics = [metric for metric in _AXES if _measured(run.case_results, metric)]
     if not metrics:
         return block(
-            muted("Outputs bring these as latencyMs and cost; a system's prices turn tokens into cost.")
+            note("Outputs bring these as latencyMs and cost; a system's prices turn tokens into cost.")
         )
     groups = {labels.movement_label(m): [r for r in run.case_results if r.movement == m] for m in MOVEMENTS}
     groups = {name: results for name, results in groups.items() if results and name != "incomparable"}
-    shows = buttons(run, [(name, [r.case_id for r in results]) for name, results in groups.items()])
+    case_buttons = buttons(run, [(name, [r.case_id for r in results]) for name, results in groups.items()])
     rows = [
-        [name, *(_medians(results, metric) for metric in metrics), show]
-        for (name, results), show in zip(groups.items(), shows, strict=True)
+        [name, *(_medians(results, metric) for metric in metrics), button]
+        for (name, results), button in zip(groups.items(), case_buttons, strict=True)
     ]
     columns = ["Movement", *(f"Median {labels.metric_label(metric)}" for metric in metrics), ""]
     return block(tag("div", table(columns, rows), css="ekx-table"))

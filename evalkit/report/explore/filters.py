@@ -14,9 +14,9 @@ from evalkit.analysis.run_data import RunData
 from evalkit.records.results import MOVEMENTS, CaseResult
 from evalkit.report import palette
 from evalkit.report.case_links import links, on_click
-from evalkit.report.explore.pieces import asset, bar, block, legend
-from evalkit.report.labels import movement_label
-from evalkit.report.markup import tag
+from evalkit.report.explore.pieces import bar, block, legend
+from evalkit.report.labels import movement_counts, movement_label
+from evalkit.report.markup import asset, tag
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.wording import counted, shorten
 
@@ -30,16 +30,16 @@ _WORSE = ("regressed", "suspect")
 class Filters(anywidget.AnyWidget):
     """Python draws the bars, so a saved notebook holds the same picture as a live one."""
 
-    _esm = asset("filters.js")
+    _esm = asset("explore/filters.js")
     _html = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, run: RunData, stepper: "Stepper") -> None:
         super().__init__()
         self._run, self._stepper = run, stepper
         self.chosen: dict[str, str] = {}
-        self._take_in_run()
+        self._refresh()
         self.on_msg(self._clicked)
-        stepper.observe(self._take_in_run, "revision")
+        stepper.observe(self._refresh, "revision")
 
     @property
     def case_ids(self) -> list[str]:
@@ -47,7 +47,7 @@ class Filters(anywidget.AnyWidget):
         return [result.case_id for result in self._passing(self._run.worst_first)]
 
     def choose(self, by: str, value: str | None) -> None:
-        """As a click on a bar does, such as `choose("tag", "billing")`. None lifts that filter."""
+        """As a click on a bar does, such as `choose("tag", "billing")`. None removes that filter."""
         if by not in self._facets:
             raise InputError(f"there is no filter {by!r}; {suggest(by, self._facets)}")
         if value is None:
@@ -67,46 +67,46 @@ class Filters(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        return data | {"text/html": self._drawn(live=False)}, metadata
+        return data | {"text/html": self._render(live=False)}, metadata
 
     def _clicked(self, _widget: object, click: dict[str, str], _buffers: object) -> None:
         if "by" not in click:
             self.clear()
             return
-        # Bars are named by their places, since HTML does not hand every text back unchanged.
+        # Bars are identified by index, since not every text survives a round trip through HTML.
         by = list(self._facets)[int(click["by"])]
         value = list(self._facets[by])[int(click["value"])]
         self.choose(by, None if self.chosen.get(by) == value else value)
 
     def _apply(self) -> None:
         self._stepper.narrow(self.case_ids if self.chosen else None, self._label())
-        self._html = self._drawn(live=True)
+        self._html = self._render(live=True)
 
-    def _take_in_run(self, _change: object = None) -> None:
+    def _refresh(self, _change: object = None) -> None:
         self._facets = _facets(self._run)
         self.chosen = {by: v for by, v in self.chosen.items() if v in self._facets.get(by, ())}
-        self._html = self._drawn(live=True)
+        self._html = self._render(live=True)
 
     def _label(self) -> str:
         return " and ".join(f"{by}: {shorten(value, 80)}" for by, value in self.chosen.items())
 
-    def _passing(self, results: list[CaseResult], but_for: str = "") -> list[CaseResult]:
+    def _passing(self, results: list[CaseResult], ignoring: str = "") -> list[CaseResult]:
         for by, value in self.chosen.items():
-            if by != but_for:
+            if by != ignoring:
                 ids = {result.case_id for result in self._facets[by][value]}
                 results = [result for result in results if result.case_id in ids]
         return results
 
     def _bars(self, by: str) -> list[tuple[int, str, list[CaseResult]]]:
-        """Each value's place, name and cases. A filter does not narrow its own bars."""
-        ids = {result.case_id for result in self._passing(self._run.case_results, but_for=by)}
+        """Each value's index, name and cases. A filter does not narrow its own bars."""
+        ids = {result.case_id for result in self._passing(self._run.case_results, ignoring=by)}
         return [
             (place, value, [result for result in results if result.case_id in ids])
             for place, (value, results) in enumerate(self._facets[by].items())
             if place < MOST_BARS or value == self.chosen.get(by)
         ]
 
-    def _drawn(self, live: bool) -> str:
+    def _render(self, live: bool) -> str:
         run, panels = self._run, {by: self._bars(by) for by in list(self._facets)[:MOST_FACETS]}
         if not run.case_results:
             return block(tag("p", "There are no cases to filter.")).html
@@ -114,7 +114,8 @@ class Filters(anywidget.AnyWidget):
         present = [movement for movement in MOVEMENTS if run.verdict.movement[movement]]
         status = f"{len(self.case_ids):,} of {counted(len(run.case_results), 'case')}"
         head = [tag("b", status), f" · {self._label() or 'choose a bar'} "]
-        head += [tag("button", "Clear", data_clear="all")] if live and self.chosen else []
+        if live and self.chosen:
+            head.append(tag("button", "Clear", data_clear="all"))
         colours = legend((movement_label(movement), palette.MOVEMENT[movement]) for movement in present)
         left_out = ", ".join(list(self._facets)[MOST_FACETS:])
         return block(
@@ -145,12 +146,14 @@ class Filters(anywidget.AnyWidget):
             rows.append(tag("div", f"and {more:,} more, with no more regressions", css="ek-muted"))
         size = f" ({len(self._facets[by]):,})" if len(self._facets[by]) > 5 else ""
         title = tag("header", tag("b", shorten(by, 40), size), tag("span", "worse / cases", css="ek-muted"))
-        return tag("section", title, tag("div", *rows, css="ekx-rows"), css="ekx-wide" * (by == "cause"))
+        return tag(
+            "section", title, tag("div", *rows, css="ekx-rows"), css="ekx-wide" if by == "cause" else ""
+        )
 
 
 def _row(value: str, results: list[CaseResult], longest: int, chosen: bool, click: dict[str, str]) -> Markup:
     counts = Counter(result.movement for result in results)
-    moves = ", ".join(f"{counts[m]:,} {movement_label(m)}" for m in MOVEMENTS if counts[m])
+    moves = movement_counts(counts)
     return tag(
         "button",
         tag("span", shorten(value, 160)),
@@ -168,7 +171,7 @@ def _worse(results: list[CaseResult]) -> int:
 
 
 def _facets(run: RunData) -> Facets:
-    """Those that tell cases apart, with the values that hold the most regressions first."""
+    """The facets that have several values, with the values that hold the most regressions first."""
     by_id = {result.case_id: result for result in run.case_results}
     found: Facets = {
         "movement": {

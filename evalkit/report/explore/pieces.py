@@ -1,29 +1,22 @@
 """What the explore notebook's blocks share: their styles, and bars made of HTML."""
 
 from collections.abc import Iterable
-from functools import cache
-from importlib.resources import files
 
 import pandas as pd
 from markupsafe import Markup
 
 from evalkit.report.labels import amount
-from evalkit.report.markup import Block, table, tag
+from evalkit.report.markup import Block, asset, note, table, tag
 from evalkit.util.wording import listing, shorten
-
-
-@cache
-def asset(name: str) -> str:
-    return files("evalkit.report.explore").joinpath(name).read_text("utf-8")
 
 
 def block(*parts: str) -> Block:
     plain = Block.of(*parts)
-    return Block(Markup(f"<style>{asset('explore.css')}</style>{plain.content}"), plain.text)
+    return Block(Markup(f"<style>{asset('explore/explore.css')}</style>{plain.content}"), plain.text)
 
 
 def bar(parts: Iterable[tuple[str, float]]) -> Markup:
-    """From each part's colour and share of the full width."""
+    """Each part is a colour and a share of the full width."""
     fills = (tag("i", style=f"width:{share:.2%};background:{colour}") for colour, share in parts if share)
     return tag("span", *fills, css="ekx-bar")
 
@@ -33,15 +26,11 @@ def legend(colours: Iterable[tuple[str, str]]) -> Markup:
     return tag("div", *keys, css="ekx-legend")
 
 
-def muted(*parts: str) -> Markup:
-    return tag("p", *parts, css="ek-muted")
-
-
 def preview(frame: pd.DataFrame, rows: int = 6) -> Block:
     """A DataFrame's first rows. Shown by pandas, a text such as "$5 or $6" would be typeset as maths."""
     shown = [list(map(_cell, row)) for row in frame.head(rows).itertuples(index=False)]
-    note = muted(f"The first {rows:,} of {len(frame):,} rows.") if len(frame) > rows else ""
-    return block(tag("div", table(list(map(str, frame.columns)), shown), css="ekx-frame"), note)
+    more = note(f"The first {rows:,} of {len(frame):,} rows.") if len(frame) > rows else ""
+    return block(tag("div", table(list(map(str, frame.columns)), shown), css="ekx-frame"), more)
 
 
 def _cell(value: object) -> str:

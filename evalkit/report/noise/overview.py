@@ -1,4 +1,4 @@
-"""The noise notebook's first and last words: the answer, what it rests on, and what to do with it."""
+"""The noise notebook's headline, the health of its data, and its next steps."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +9,9 @@ from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.repeated import usual_trials
 from evalkit.analysis.noise.simulated_releases import FalseAlarms
 from evalkit.report import labels
-from evalkit.report.markup import Block, table, tag, with_code
-from evalkit.report.noise.figures import note, size
+from evalkit.report.markup import Block, bullets, definitions, note, table, tag
 from evalkit.report.noise.flaky import TITLES
+from evalkit.report.noise.formats import size
 from evalkit.util.encoding import to_json
 from evalkit.util.project import display_path
 from evalkit.util.wording import counted, listing
@@ -21,11 +21,11 @@ FEW_RELEASES = 50
 
 def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
     # Where scores alone grade the cases, the pass rate is always 100% and says nothing.
-    only_scores = len(study.detectable) > 1 and not any(one.can_fail for one in study.cases)
-    lead = study.detectable[only_scores]
-    name = lead.metric
-    spread = next(one for one in study.spreads if one.metric == name)
-    high = sum(one.case.tier == "high" for one in study.flaky)
+    only_scores = len(study.detectable) > 1 and not any(repeated.can_fail for repeated in study.cases)
+    main = study.detectable[1] if only_scores else study.detectable[0]
+    name = main.metric
+    spread = next(spread for spread in study.spreads if spread.metric == name)
+    high = sum(repeated.case.tier == "high" for repeated in study.flaky)
     figures = (
         _figure(
             labels.amount(name, spread.mean),
@@ -33,7 +33,7 @@ def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
             f"±{size(name, 1.96 * (spread.run_sd or 0))} between runs",
         ),
         _figure(f"{len(study.flaky):,} of {len(study.cases):,}", "cases are flaky", f"({high:,} high-risk)"),
-        _figure(size(name, lead.drop), "is the smallest broad", "drop that it catches"),
+        _figure(size(name, main.drop), "is the smallest broad", "drop that it catches"),
         _figure(
             f"{1 - alarms.share('pass'):.0%} stopped",
             f"if unchanged ({alarms.share('block'):.0%} blocked);",
@@ -41,7 +41,7 @@ def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
         ),
     )
     causes = listing((TITLES[diagnosis.kind].lower() for diagnosis in study.diagnoses), len(TITLES))
-    rough = f"The share stopped is rough: it rests on {counted(alarms.releases, 'simulated release')}."
+    rough = f"The share stopped is rough: it is based on {counted(alarms.releases, 'simulated release')}."
     warnings = (tag("p", tag("strong", warning)) for warning in _warnings(study))
     return Block.of(
         tag("div", *figures, css="ek-movement", style="gap: 1em 1.6em; margin: 0.4em 0 0.9em"),
@@ -57,7 +57,8 @@ def _figure(value: str, *caption: str) -> Markup:
 
 
 def _warnings(study: NoiseStudy) -> Iterator[str]:
-    yield from study.run.verdict.notes if not study.run.case_results else ()
+    if not study.run.case_results:
+        yield from study.run.verdict.notes
     if study.errors:
         calls = len(study.errors) + study.spreads[0].trials
         yield (
@@ -71,8 +72,8 @@ def _warnings(study: NoiseStudy) -> Iterator[str]:
 
 
 def health(study: NoiseStudy) -> Block:
-    manifest, counts = study.run.manifest, [len(one.trials) for one in study.cases]
-    system, live = manifest.baseline, manifest.is_live("baseline")
+    manifest, counts = study.run.manifest, [len(repeated.trials) for repeated in study.cases]
+    system = manifest.baseline
     each = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
     parts = listing((f"{name}: {part.summary}" for name, part in system.components.items()), 8)
     facts = {
@@ -81,9 +82,10 @@ def health(study: NoiseStudy) -> Block:
         "Trials": f"{sum(counts):,} valid, {each} a case; {len(study.errors):,} with an error",
         "Run": f"{study.run.folder}, made {manifest.created_at}",
     }
-    if reused := sum(manifest.reused.values()) * live:
+    reused = sum(manifest.reused.values())
+    if reused and manifest.is_live("baseline"):
         facts["Reused"] = f"{counted(reused, 'output')} that the folder already held"
-    listed = tag("dl", *(part for name, fact in facts.items() for part in (tag("dt", name), tag("dd", fact))))
+    listed = definitions(facts)
     if not study.errors:
         return Block.of(listed)
     kinds = list(study.errors_by_reason.items())
@@ -94,14 +96,14 @@ def health(study: NoiseStudy) -> Block:
 
 
 def next_steps(study: NoiseStudy) -> Block:
-    return Block.of(tag("ul", *(tag("li", with_code(step)) for step in _steps(study))))
+    return Block.of(bullets(_steps(study)))
 
 
 def _steps(study: NoiseStudy) -> Iterator[str]:
     if faults := [TITLES[d.kind].lower() for d in study.diagnoses if d.kind != "sampling"]:
         yield f"Look first into what may be a fault of the set-up: {listing(faults, len(TITLES))}."
-    if high := [one.case.id for one in study.flaky if one.case.tier == "high"]:
-        yield f"Steady the flaky high-risk cases, in the system or in their checks: {listing(high)}."
+    if high := [repeated.case.id for repeated in study.flaky if repeated.case.tier == "high"]:
+        yield f"Stabilise the flaky high-risk cases, in the system or in their checks: {listing(high)}."
     yield (
         f"To give a release this run's noise, add `noise: {to_json(str(study.run.folder))}` to its "
         "parameters. That holds while the baseline, the cases and the evaluator stay the same."
@@ -111,4 +113,4 @@ def _steps(study: NoiseStudy) -> Iterator[str]:
         f"With {counted(trials, 'trial')}, a case that fails one time in ten looks steady "
         f"{0.9**trials:.0%} of the time. More trials (`noise_repeats`) find more such cases."
     )
-    yield "Trials made in one sitting cannot show drift over days. Measure again when the baseline changes."
+    yield "Trials made at one time cannot show drift over days. Measure again when the baseline changes."

@@ -4,14 +4,15 @@ import math
 from typing import Any
 
 import numpy as np
+import plotly.graph_objects as go
 
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.study import USUAL_POWER
 from evalkit.report import labels, palette
 from evalkit.report.charts import Chart
 from evalkit.report.charts.chart import Spec
-from evalkit.report.markup import Block, table, tag, with_code
-from evalkit.report.noise.figures import note, size
+from evalkit.report.markup import Block, note, table, tag, with_code
+from evalkit.report.noise.formats import size
 from evalkit.util.wording import counted
 
 FEWEST_CASES, MOST_CASES, MOST_REPEATS = 5, 20_000, 20
@@ -22,14 +23,16 @@ _PLANNED_REPEATS = (1, 2, 3, 5, 10)
 def detectable_table(study: NoiseStudy) -> Block:
     rows = (
         [
-            labels.metric_label(one.metric),
-            tag("strong", size(one.metric, one.drop)),
+            labels.metric_label(detectable.metric),
+            tag("strong", size(detectable.metric, detectable.drop)),
             "paired test over cases"
-            if one.band is None
-            else with_code(f"noise gate: with this run as `noise`, it allows {size(one.metric, one.band)}"),
-            f"{one.false_alarm_rate * 100:.2g}%",
+            if detectable.band is None
+            else with_code(
+                f"noise gate: with this run as `noise`, it allows {size(detectable.metric, detectable.band)}"
+            ),
+            f"{detectable.false_alarm_rate * 100:.2g}%",
         ]
-        for one in study.detectable
+        for detectable in study.detectable
     )
     columns = [
         "Metric",
@@ -41,7 +44,7 @@ def detectable_table(study: NoiseStudy) -> Block:
         f"For {counted(len(study.cases), 'case')} at {counted(study.gates.repeats, 'trial')} a side. "
         "A single high-risk case that breaks is caught by its own gate, however little it moves the mean."
     )
-    if any(one.case.group for one in study.cases):
+    if any(repeated.case.group for repeated in study.cases):
         scope += (
             " The pass rate's figure takes cases as independent; with groups that fall together it is larger."
         )
@@ -60,7 +63,10 @@ def plan_table(study: NoiseStudy) -> Block:
         return tag("span", tag("strong", drop) if (cases, trials) == own else drop, calls)
 
     rows = (
-        [f"{cases:,}{' (this suite)' * (cases == own[0])}", *(cell(cases, trials) for trials in repeats)]
+        [
+            f"{cases:,} (this suite)" if cases == own[0] else f"{cases:,}",
+            *(cell(cases, trials) for trials in repeats),
+        ]
         for cases in sizes
     )
     key = (
@@ -83,63 +89,55 @@ def plan_summary(study: NoiseStudy, cases: int, repeats: int, power: float) -> B
 
 def power_chart(study: NoiseStudy, cases: int, repeats: int, power: float) -> Chart:
     own = len(study.cases), study.gates.repeats
-    reach = min(1.15 * max(study.smallest_drop(*plan, 0.99) for plan in (own, (cases, repeats))), 1)
+    limit = min(1.15 * max(study.smallest_drop(*plan, 0.99) for plan in (own, (cases, repeats))), 1)
     # Denser near zero, where the curve of a large plan rises.
-    drops = (np.linspace(0, 1, 50) ** 2 * min(reach, study.spreads[0].mean)).tolist()
+    drops = (np.linspace(0, 1, 50) ** 2 * min(limit, study.spreads[0].mean)).tolist()
 
-    def curve(name: str, plan: tuple[int, int], line: Spec) -> Spec:
-        points = {"x": [100 * drop for drop in drops], "y": [study.power(*plan, drop) for drop in drops]}
+    def curve(name: str, plan: tuple[int, int], line: Spec) -> go.Scatter:
+        x, y = [100 * drop for drop in drops], [study.power(*plan, drop) for drop in drops]
         hover = "%{x:.1f} points: caught %{y:.0%}"
-        return points | {
-            "type": "scatter",
-            "mode": "lines",
-            "name": name,
-            "line": line,
-            "hovertemplate": hover,
-        }
+        return go.Scatter(x=x, y=y, mode="lines", name=name, line=line, hovertemplate=hover)
 
-    data = [
+    traces = [
         curve("the plan", (cases, repeats), {"color": palette.BETTER, "width": 3}),
         curve("this suite", own, {"color": palette.NEUTRAL, "dash": "dash"}),
     ]
     if math.isfinite(drop := study.smallest_drop(cases, repeats, power)):
-        marker = {"marker": {"color": palette.BETTER, "size": 12}, "showlegend": False, "hoverinfo": "skip"}
-        data.append(marker | {"type": "scatter", "mode": "markers", "x": [100 * drop], "y": [power]})
-    wanted = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": power, "y1": power}
-    y_axis = {"title": {"text": "chance to catch it"}, "tickformat": ".0%", "range": [0, 1.04]}
-    layout = {
-        "height": 280,
-        "xaxis": {"title": {"text": "true fall in the pass rate (points)"}, "fixedrange": True},
-        "yaxis": y_axis | {"fixedrange": True},
-        "shapes": [wanted | {"line": {"color": palette.INK, "dash": "dot", "width": 1}}],
-    }
-    return Chart(data, layout)
+        marker = {"color": palette.BETTER, "size": 12}
+        traces.append(
+            go.Scatter(
+                x=[100 * drop], y=[power], mode="markers", marker=marker, showlegend=False, hoverinfo="skip"
+            )
+        )
+    x_axis = {"title_text": "true fall in the pass rate (points)", "fixedrange": True}
+    y_axis = {"title_text": "chance to catch it", "tickformat": ".0%", "range": [0, 1.04], "fixedrange": True}
+    chart = Chart(traces, {"height": 280, "xaxis": x_axis, "yaxis": y_axis})
+    dotted = {"color": palette.INK, "dash": "dot", "width": 1}
+    chart.add_shape(type="line", xref="paper", x0=0, x1=1, y0=power, y1=power, line=dotted)
+    return chart
 
 
 class Planner:
-    """Sliders over the power of the pass-rate gate. Calls follow cases and repeats, or buy cases."""
+    """Sliders over the power of the pass-rate gate. Moving Calls changes the number of cases."""
 
     def __init__(self, study: NoiseStudy) -> None:
         import ipywidgets as widgets
 
         self._study, self._is_moving = study, False
         cases, repeats = len(study.cases), study.gates.repeats
-        fewest, most, most_repeats = (
-            min(cases, FEWEST_CASES),
-            max(cases, MOST_CASES),
-            max(repeats, MOST_REPEATS),
-        )
+        fewest, most = min(cases, FEWEST_CASES), max(cases, MOST_CASES)
+        most_repeats = max(repeats, MOST_REPEATS)
         look = {"layout": {"width": "46%", "min_width": "22em"}, "continuous_update": False}
 
-        def wide(description: str, value: int, low: int, high: int) -> Any:
+        def log_slider(description: str, value: int, low: int, high: int) -> Any:
             ends = {"min": math.log10(low), "max": math.log10(high), "step": 0.01}
             return widgets.FloatLogSlider(
                 value, description=description, readout_format=",.0f", **ends, **look
             )
 
-        self.cases = wide("Cases", cases, fewest, most)
+        self.cases = log_slider("Cases", cases, fewest, most)
         self.repeats = widgets.IntSlider(repeats, min=1, max=most_repeats, description="Repeats", **look)
-        self.calls = wide("Calls", 2 * cases * repeats, 2 * fewest, 2 * most * most_repeats)
+        self.calls = log_slider("Calls", 2 * cases * repeats, 2 * fewest, 2 * most * most_repeats)
         self.power = widgets.FloatSlider(
             USUAL_POWER, min=0.5, max=0.99, step=0.01, description="Power", readout_format=".0%", **look
         )
@@ -172,6 +170,6 @@ class Planner:
         self._chart.outputs = ({"output_type": "display_data", "data": drawn, "metadata": {}},)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """Where widgets are dropped, as on export, the sentence for the present plan stands in."""
-        still = {"text/html": self._plain.html, "text/plain": self._plain.text}
-        return dict(self.widget._repr_mimebundle_(**options)) | still
+        """Where widgets are dropped, as on export, the sentence about the current plan is shown."""
+        static = {"text/html": self._plain.html, "text/plain": self._plain.text}
+        return dict(self.widget._repr_mimebundle_(**options)) | static

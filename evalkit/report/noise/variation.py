@@ -1,6 +1,6 @@
 """Each metric's spread, and pass@k beside pass^k."""
 
-from collections import Counter
+import plotly.graph_objects as go
 
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.repeated import usual_trials
@@ -10,7 +10,7 @@ from evalkit.report import labels, palette
 from evalkit.report.charts import Chart, chart_text
 from evalkit.report.charts.chart import Spec
 from evalkit.report.markup import Block, table
-from evalkit.report.noise.figures import size
+from evalkit.report.noise.formats import size
 from evalkit.util.wording import counted
 
 MOST_PANELS, MOST_STEPS = 12, 12
@@ -22,15 +22,15 @@ def spread_table(study: NoiseStudy) -> Block:
     columns = ["Metric", "Mean", "Same cases again (95% of runs)", "Other cases (95% interval)"]
     rows = (
         [
-            labels.metric_label(one.metric),
-            labels.amount(one.metric, one.mean),
-            "unknown" if one.run_sd is None else f"±{size(one.metric, 1.96 * one.run_sd)}",
-            f"−{size(one.metric, one.mean - one.low).removesuffix(' points')} to "
-            f"+{size(one.metric, one.high - one.mean)}",
-            f"{one.cases:,}",
-            f"{one.trials:,}",
+            labels.metric_label(spread.metric),
+            labels.amount(spread.metric, spread.mean),
+            "unknown" if spread.run_sd is None else f"±{size(spread.metric, 1.96 * spread.run_sd)}",
+            f"−{size(spread.metric, spread.mean - spread.low).removesuffix(' points')} to "
+            f"+{size(spread.metric, spread.high - spread.mean)}",
+            f"{spread.cases:,}",
+            f"{spread.trials:,}",
         ]
-        for one in study.spreads
+        for spread in study.spreads
     )
     return Block.of(table([*columns, "Cases", "Trials"], rows))
 
@@ -38,26 +38,26 @@ def spread_table(study: NoiseStudy) -> Block:
 def spread_chart(study: NoiseStudy) -> Chart:
     """One panel for each metric, since their units differ. The table has any that do not fit."""
     shown = study.spreads[:MOST_PANELS]
-    data, axes = list[Spec](), dict[str, Spec]()
-    for place, one in enumerate(shown):
-        number, top = str(place + 1) if place else "", 1 - place / len(shown)
-        panel = {"xaxis": f"x{number}", "yaxis": f"y{number}", "showlegend": not place}
-        traces = _spread_traces(one)
-        data += [trace | panel for trace in traces]
-        title = f"mean {chart_text(labels.metric_label(one.metric))}"
-        ends = [x for trace in traces for x in trace["x"]]
-        room = 0.04 * (max(ends) - min(ends) or abs(one.mean) or 1)
-        axes[f"xaxis{number}"] = {
-            "range": [min(ends) - room, max(ends) + room],
-            "anchor": f"y{number}",
-            "title": {"text": "pass rate" if one.metric == "pass_rate" else title, "standoff": 4},
-            "tickformat": ".1~%" if one.metric == "pass_rate" else "",
+    traces: list[go.Scatter] = []
+    layout: Spec = {"height": _PANEL_HEIGHT * len(shown) + 45, "margin": {"t": 40, "b": 5}}
+    for panel, spread in enumerate(shown, start=1):
+        x, y, top = f"x{panel}", f"y{panel}", 1 - (panel - 1) / len(shown)
+        marks = [trace.update(xaxis=x, yaxis=y, showlegend=panel == 1) for trace in _spread_traces(spread)]
+        traces += marks
+        title = f"mean {chart_text(labels.metric_label(spread.metric))}"
+        ends = [value for trace in marks for value in trace.x]
+        padding = 0.04 * (max(ends) - min(ends) or abs(spread.mean) or 1)
+        layout[f"xaxis{panel}"] = {
+            "range": [min(ends) - padding, max(ends) + padding],
+            "anchor": y,
+            "title": {"text": "pass rate" if spread.metric == "pass_rate" else title, "standoff": 4},
+            "tickformat": ".1~%" if spread.metric == "pass_rate" else "",
             "exponentformat": "none",
             "zeroline": False,
             "fixedrange": True,
         }
-        axes[f"yaxis{number}"] = {
-            "anchor": f"x{number}",
+        layout[f"yaxis{panel}"] = {
+            "anchor": x,
             "domain": [top - 0.48 / len(shown), top],
             "range": [1.6, -0.6],
             "tickvals": [0, 1],
@@ -67,25 +67,26 @@ def spread_chart(study: NoiseStudy) -> Chart:
             "zeroline": False,
             "fixedrange": True,
         }
-    return Chart(data, axes | {"height": _PANEL_HEIGHT * len(shown) + 45, "margin": {"t": 40, "b": 5}})
+    return Chart(traces, layout)
 
 
-def _spread_traces(one: Spread) -> list[Spec]:
-    def bar(name: str, row: int, low: float, high: float, colour: str) -> Spec:
+def _spread_traces(spread: Spread) -> list[go.Scatter]:
+    def bar(name: str, row: int, low: float, high: float, colour: str) -> go.Scatter:
         line = {"color": palette.faded(colour, 0.45), "width": 18}
-        return {"mode": "lines", "name": name, "x": [low, high], "y": [row, row], "line": line}
+        return go.Scatter(x=[low, high], y=[row, row], mode="lines", name=name, line=line, hoverinfo="x")
 
-    reach = 1.96 * (one.run_sd or 0)
-    most = 1 if one.metric == "pass_rate" else one.mean + reach
-    least = 0 if one.metric == "pass_rate" else one.mean - reach
-    runs = {"mode": "markers", "name": "one pass through the suite", "marker": {"color": _SAME, "size": 8}}
-    traces = (
-        # The dots are staggered, since runs often have the very same mean.
-        runs | {"x": one.run_means, "y": [(number % 3 - 1) / 6 for number in range(len(one.run_means))]},
-        bar("95% of such runs", 0, max(least, one.mean - reach), min(most, one.mean + reach), _SAME),
-        bar("95% interval over cases", 1, one.low, one.high, _OTHER),
-    )
-    return [trace | {"type": "scatter", "hoverinfo": "x"} for trace in traces]
+    margin = 1.96 * (spread.run_sd or 0)
+    low, high = spread.mean - margin, spread.mean + margin
+    if spread.metric == "pass_rate":
+        low, high = max(low, 0), min(high, 1)
+    # The dots are staggered, since runs often have exactly the same mean.
+    staggered = [(number % 3 - 1) / 6 for number in range(len(spread.run_means))]
+    runs = go.Scatter(x=spread.run_means, y=staggered, mode="markers", marker={"color": _SAME, "size": 8})
+    return [
+        runs.update(name="one pass through the suite", hoverinfo="x"),
+        bar("95% of such runs", 0, low, high, _SAME),
+        bar("95% interval over cases", 1, spread.low, spread.high, _OTHER),
+    ]
 
 
 def pass_k_table(study: NoiseStudy) -> Block:
@@ -103,52 +104,54 @@ def pass_k_table(study: NoiseStudy) -> Block:
 
 
 def pass_k_chart(study: NoiseStudy) -> Chart:
-    """Beside the curves, the cases by how often they passed."""
+    """The two curves, beside a histogram of how often each case passed."""
     ks = [row.k for row in study.pass_k]
     curves = {
         "pass@k": ([row.pass_at_k for row in study.pass_k], palette.BETTER, "circle"),
         "pass^k": ([row.pass_power_k for row in study.pass_k], palette.WORSE, "diamond"),
     }
-    data: list[Spec] = [
-        {"type": "scatter", "mode": "lines+markers", "name": name, "x": ks, "y": values}
-        | {"marker": {"color": colour, "symbol": symbol, "size": 9}, "hovertemplate": "%{y:.1%}"}
-        | {"xaxis": "x2", "yaxis": "y2"}
-        for name, (values, colour, symbol) in curves.items()
-    ]
-    steps = max(2, min(usual_trials(study.cases), MOST_STEPS))
-    # Only a case that never, or always, passed goes in an outer bar.
-    places = Counter(
-        min(max(round(steps * one.passes / len(one.trials)), one.is_flaky), steps - one.is_flaky)
-        for one in study.cases
-    )
-    heights = [places[step] for step in range(steps + 1)]
-    kinds: list[Movement] = ["flaky"] * (steps + 1)
-    kinds[0], kinds[-1] = "still_failing", "preserved_pass"
-    exact = all(len(one.trials) == steps for one in study.cases)
-    data.append(
-        {
-            "type": "bar",
-            "x": [step if exact else step / steps for step in range(steps + 1)],
-            "y": heights,
-            "text": [f"{height:,}" for height in heights],
-            "textposition": "outside",
-            "cliponaxis": False,
-            "marker": {"color": [palette.MOVEMENT[kind] for kind in kinds]},
-            "hoverinfo": "skip",
-            "showlegend": False,
-        }
-    )
-    passed: Spec = {"title": {"text": f"passes in {counted(steps, 'trial')}"}, "dtick": 1}
-    if not exact:
-        passed = {"title": {"text": "share of trials passed (rounded)"}, "tickformat": ".0%"}
+    traces = []
+    for name, (values, colour, symbol) in curves.items():
+        marker = {"color": colour, "symbol": symbol, "size": 9}
+        curve = go.Scatter(x=ks, y=values, mode="lines+markers", name=name, marker=marker)
+        traces.append(curve.update(hovertemplate="%{y:.1%}", xaxis="x2", yaxis="y2"))
+    histogram, histogram_axis = _pass_histogram(study)
     fixed = {"fixedrange": True}
     layout = {
         "height": 300,
         "hovermode": "x",
-        "legend": {"x": 0.57},
-        "xaxis": fixed | passed | {"domain": [0, 0.46]},
-        "yaxis": fixed | {"title": {"text": "cases"}},
-        "xaxis2": fixed | {"domain": [0.57, 1], "anchor": "y2", "title": {"text": "tries (k)"}, "dtick": 1},
-        "yaxis2": fixed | {"anchor": "x2", "title": {"text": "chance to pass"}, "tickformat": ".1~%"},
+        "legend_x": 0.57,
+        "xaxis": dict(fixed, **histogram_axis, domain=[0, 0.46]),
+        "yaxis": dict(fixed, title_text="cases"),
+        "xaxis2": dict(fixed, domain=[0.57, 1], anchor="y2", title_text="tries (k)", dtick=1),
+        "yaxis2": dict(fixed, anchor="x2", title_text="chance to pass", tickformat=".1~%"),
     }
-    return Chart(data, layout)
+    return Chart([*traces, histogram], layout)
+
+
+def _pass_histogram(study: NoiseStudy) -> tuple[go.Bar, Spec]:
+    """The bars, and their x axis."""
+    steps = max(2, min(usual_trials(study.cases), MOST_STEPS))
+    heights = [0] * (steps + 1)
+    for repeated in study.cases:
+        step = round(steps * repeated.passes / len(repeated.trials))
+        if repeated.is_flaky:
+            # Only a case that never, or always, passed goes in an outer bar.
+            step = min(max(step, 1), steps - 1)
+        heights[step] += 1
+    kinds: list[Movement] = ["flaky"] * (steps + 1)
+    kinds[0], kinds[-1] = "still_failing", "preserved_pass"
+    is_exact = all(len(repeated.trials) == steps for repeated in study.cases)
+    bars = go.Bar(
+        x=[step if is_exact else step / steps for step in range(steps + 1)],
+        y=heights,
+        text=[f"{height:,}" for height in heights],
+        textposition="outside",
+        cliponaxis=False,
+        marker_color=[palette.MOVEMENT[kind] for kind in kinds],
+        hoverinfo="skip",
+        showlegend=False,
+    )
+    if is_exact:
+        return bars, {"title_text": f"passes in {counted(steps, 'trial')}", "dtick": 1}
+    return bars, {"title_text": "share of trials passed (rounded)", "tickformat": ".0%"}

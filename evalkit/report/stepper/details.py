@@ -21,12 +21,14 @@ from evalkit.verdict.people.decisions import without_withdrawn_rulings
 T = TypeVar("T")
 # The characters of a text and the items of a list that are kept, from generous to tight.
 _LIMITS = ((2_000_000, 1000), (100_000, 200), (20_000, 100), (5000, 40), (1500, 20), (500, 8), (150, 3))
-# A trial's outcome is small beside its answer, so more of them are kept.
-_TRIALS_AN_ITEM = 10
+# A trial's outcome is much smaller than its answer, so more trials than answers are kept.
+_TRIALS_PER_ANSWER = 10
 _PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains", "phrase", "not-phrase")
 
 
 class Scissors:
+    """Shortens texts and lists. `used` says whether anything was cut."""
+
     def __init__(self, characters: int, items: int) -> None:
         self.characters, self.items, self.used = characters, items, False
 
@@ -50,7 +52,7 @@ class Details:
         self._evidence = without_withdrawn_rulings(run.evidence, run.all_decisions, run.manifest.run_id)
 
     def fitting(self, result: CaseResult, allowance: int) -> str:
-        """JSON of the case, shortened as little as brings it within `allowance` bytes, if anything does."""
+        """JSON of the case, shortened just enough to fit in `allowance` bytes, or as far as it can be."""
         for limits in [limits for limits in _LIMITS if limits[0] < allowance] or _LIMITS[-1:]:
             detail = script_json(self._detail(result, Scissors(*limits)))
             if len(detail.encode()) <= allowance:
@@ -58,8 +60,8 @@ class Details:
         return detail
 
     def _detail(self, result: CaseResult, cut: Scissors) -> dict[str, Any]:
-        one = self._evidence[result.case_id]
-        case, decision = one.case, self._decisions.get(result.case_id)
+        evidence = self._evidence[result.case_id]
+        case, decision = evidence.case, self._decisions.get(result.case_id)
         given = {
             "variables": case.input.vars,
             "context references": ", ".join(case.input.context_refs),
@@ -72,20 +74,20 @@ class Details:
             "mustPass": case.must_pass,
             "evidence": result.evidence,
             "confirmed": result.confirmed,
-            "fault": cut.text(one.fault()) if result.movement == "incomparable" else "",
+            "fault": cut.text(evidence.fault()) if result.movement == "incomparable" else "",
             "decision": decision and [ruling(decision), cut.text(decision.by), cut.text(decision.note)],
-            # The end of a long conversation is what was answered.
+            # A long conversation keeps its end, which is what was answered.
             "messages": [_message(message, cut) for message in cut.some(case.input.messages[::-1])][::-1],
             "given": [[name, cut.text(value)] for name, value in given.items() if value],
             "phrases": cut.some([p for p in self._phrases(case) if len(p[0]) <= cut.characters]),
-            "preference": _preference(one.preference, cut),
+            "preference": _preference(evidence.preference, cut),
             "means": cut.some(list(_means(result))),
-            **{side: _side(one, side, cut) for side in SIDES},
+            **{side: _side(evidence, side, cut) for side in SIDES},
             "shortened": cut.used,
         }
 
     def _phrases(self, case: Case) -> Iterator[tuple[str, str, bool, bool]]:
-        """Each phrase to mark: required or forbidden, whether it ignores case, and whether it is in words."""
+        """Each phrase to mark: required or forbidden, whether to ignore case, and whether to match words."""
         expected = case.expectations
         if case.grading != "judge":
             yield from ((fact, "required", True, True) for fact in expected.required_phrases)
@@ -100,7 +102,7 @@ class Details:
 
 
 def opening_trial(trials: list[GradedTrial], side: Side) -> int:
-    """The trial that shows a fall best: an error, else a baseline pass or a candidate failure."""
+    """The trial to show first: an error, else a baseline pass or a candidate failure."""
     outcomes = [graded.passed for graded in trials]
     return next((outcomes.index(wanted) for wanted in (None, side == "baseline") if wanted in outcomes), 0)
 
@@ -122,14 +124,14 @@ def _means(result: CaseResult) -> Iterator[list[str]]:
             yield [metric_label(name), amount(name, before), amount(name, after), amount(name, change, "+")]
 
 
-def _side(one: Evidence, side: Side, cut: Scissors) -> dict[str, Any]:
+def _side(evidence: Evidence, side: Side, cut: Scissors) -> dict[str, Any]:
     """Trials point at their answers, so that an answer that was given many times is sent once."""
-    graded = one.side(side)
+    graded = evidence.side(side)
     opening = opening_trial(graded, side)
     answers: list[dict[str, Any]] = []
     places: dict[bytes, int] = {}
     trials = []
-    for number in sorted(range(len(graded)), key=lambda n: n != opening)[: cut.items * _TRIALS_AN_ITEM]:
+    for number in sorted(range(len(graded)), key=lambda n: n != opening)[: cut.items * _TRIALS_PER_ANSWER]:
         answer = _answer(graded[number], cut)
         key = encode(answer)
         if key not in places and len(answers) < cut.items:
@@ -176,9 +178,8 @@ def _answer(graded: GradedTrial, cut: Scissors) -> dict[str, Any]:
     }
     if grade and (found := grade.findings):
         answer |= {"claims": _claims(found.answer, cut), "referenceClaims": _claims(found.reference, cut)}
-    answer["remarks"] = (
-        [[name, cut.text(text)] for name, text in cut.some(list(_remarks(grade)))] if grade else []
-    )
+    if grade:
+        answer["remarks"] = [[name, cut.text(text)] for name, text in cut.some(list(_remarks(grade)))]
     return {name: value for name, value in answer.items() if value}
 
 
@@ -202,15 +203,11 @@ def _remarks(grade: Grade) -> Iterator[tuple[str, str]]:
             yield "the judge's opinions", f"{found.agreeing} of {found.opinions} agree with this grade"
         if found.questions:
             fits = zip(found.questions, found.question_fit, strict=False)
-            yield (
-                "questions that it would answer",
-                " ".join(f"{question} ({fit:.2f})" for question, fit in fits),
-            )
+            questions = " ".join(f"{question} ({fit:.2f})" for question, fit in fits)
+            yield "questions that it would answer", questions
         if useful := found.useful_for_reference or found.useful_for_answer:
-            yield (
-                "useful passages",
-                ", ".join(str(n) for n, is_useful in enumerate(useful, 1) if is_useful) or "none",
-            )
+            numbers = [str(n) for n, is_useful in enumerate(useful, 1) if is_useful]
+            yield "useful passages", ", ".join(numbers) or "none"
 
 
 def _preference(preference: Preference | None, cut: Scissors) -> dict[str, Any] | None:
@@ -227,8 +224,8 @@ def _preference(preference: Preference | None, cut: Scissors) -> dict[str, Any] 
     }
 
 
-def holds_text(one: Evidence, wanted: str) -> bool:
+def holds_text(evidence: Evidence, wanted: str) -> bool:
     """Whether the id, the conversation or an answer has `wanted`, which is in lower case."""
-    asked = map(message_text, one.case.input.messages)
-    answered = (graded.output.text or "" for graded in one.baseline + one.candidate)
-    return any(wanted in text.lower() for text in (one.case.id, *asked, *answered))
+    asked = map(message_text, evidence.case.input.messages)
+    answered = (graded.output.text or "" for graded in evidence.baseline + evidence.candidate)
+    return any(wanted in text.lower() for text in (evidence.case.id, *asked, *answered))

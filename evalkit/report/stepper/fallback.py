@@ -10,7 +10,7 @@ from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import last_question
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult
-from evalkit.report.labels import movement_label
+from evalkit.report.labels import NEEDS_ATTENTION, movement_label
 from evalkit.report.markup import script_json, table, tag
 from evalkit.report.stepper import assets
 from evalkit.report.stepper.details import Details, opening_trial
@@ -19,26 +19,25 @@ from evalkit.util.wording import counted, shorten
 
 # With the charts and their library, the page then stays under 13 MB.
 MOST_BYTES = 7_000_000
-# What one case may take: below the least it is no use, and above the most it crowds out the others.
-LEAST_BYTES_A_CASE, MOST_BYTES_A_CASE = 2500, 250_000
+# With fewer bytes a case is unreadable, and with more it crowds out the others.
+LEAST_BYTES_PER_CASE, MOST_BYTES_PER_CASE = 2500, 250_000
 MOST_TABLE_ROWS = 60
-_WORRYING = ("regressed", "suspect", "incomparable")
 
 
 def fallback_html(run: RunData, narrowing: dict[str, Any]) -> str:
-    name, whole = f"eks-{uuid.uuid4().hex[:12]}", overview(run)
-    whole["appliedDrafts"] = [made.draft_id for made in run.all_decisions if made.draft_id]
+    name, run_overview = f"eks-{uuid.uuid4().hex[:12]}", overview(run)
+    run_overview["appliedDrafts"] = [made.draft_id for made in run.all_decisions if made.draft_id]
     wanted = set(narrowing["caseIds"]) if narrowing else None
     results = [result for result in run.worst_first if wanted is None or result.case_id in wanted]
-    plain = _plain(run, results, whole)
-    frame = assets.styles() + assets.script() + plain + script_json(whole)
-    cases = _cases_within(run, results, MOST_BYTES - len(frame.encode()))
+    plain = _plain(run, results, run_overview)
+    fixed_part = assets.styles() + assets.script() + plain + script_json(run_overview)
+    cases = _cases_within(run, results, MOST_BYTES - len(fixed_part.encode()))
     left_out = Counter(result.movement for result in results[len(cases) :])
-    whole |= {
+    run_overview |= {
         "leftOut": left_out,
         "only": shorten(narrowing["label"] or "the chosen cases") if narrowing else None,
     }
-    data = f'{{"overview":{script_json(whole)},"cases":[{",".join(cases)}]}}'
+    data = f'{{"overview":{script_json(run_overview)},"cases":[{",".join(cases)}]}}'
     return (
         f'<div id="{name}" class="eks mathjax_ignore tex2jax_ignore"><style>{assets.styles()}</style>{plain}'
         f'<script type="application/json">{data}</script>'
@@ -48,17 +47,19 @@ def fallback_html(run: RunData, narrowing: dict[str, Any]) -> str:
 
 
 def _cases_within(run: RunData, results: list[CaseResult], room: int) -> list[str]:
-    """As many of the worst cases as fit. The worrying ones have the first call on the room."""
+    """As many of the worst cases as fit. Those that need attention get their share of the room first."""
     details, subjects = Details(run), Subjects(run)
-    worrying = sum(result.movement in _WORRYING for result in results)
+    urgent = sum(result.movement in NEEDS_ATTENTION for result in results)
     # A few huge regressions are shortened further before they may push every other case out.
-    reserved = min((len(results) - worrying) * LEAST_BYTES_A_CASE, room // 4)
+    reserved = min((len(results) - urgent) * LEAST_BYTES_PER_CASE, room // 4)
     cases = []
     for done, result in enumerate(results):
-        share = (room - reserved) // (worrying - done) if done < worrying else room // (len(results) - done)
+        share = (room - reserved) // (urgent - done) if done < urgent else room // (len(results) - done)
         brief = script_json(subjects.row(result))
         share -= len(brief.encode()) + len("[,],")
-        entry = f"[{brief},{details.fitting(result, min(max(share, LEAST_BYTES_A_CASE), MOST_BYTES_A_CASE))}]"
+        entry = (
+            f"[{brief},{details.fitting(result, min(max(share, LEAST_BYTES_PER_CASE), MOST_BYTES_PER_CASE))}]"
+        )
         room -= len(entry.encode()) + 1
         if room < 0:
             break
@@ -66,11 +67,11 @@ def _cases_within(run: RunData, results: list[CaseResult], room: int) -> list[st
     return cases
 
 
-def _plain(run: RunData, results: list[CaseResult], whole: dict[str, Any]) -> Markup:
+def _plain(run: RunData, results: list[CaseResult], run_overview: dict[str, Any]) -> Markup:
     """For paper, and for a notebook that is not trusted, whose scripts are removed."""
     moved = [result for result in results if result.movement not in ("preserved_pass", "still_failing")]
     shown = moved[:MOST_TABLE_ROWS]
-    summary = f"Verdict: {run.verdict.status}. {whole['headline']}. "
+    summary = f"Verdict: {run.verdict.status}. {run_overview['headline']}. "
     summary += f"{len(moved):,} of {counted(len(results), 'case')} moved."
     if len(shown) < len(moved):
         summary += f" These are the worst {len(shown)}."
@@ -79,16 +80,16 @@ def _plain(run: RunData, results: list[CaseResult], whole: dict[str, Any]) -> Ma
         columns = ["Case", "Question", "Baseline", "Candidate", "Why it failed"]
         parts.append(table(columns, (_plain_row(run, result) for result in shown)))
     keys = ("ruling", "subjects", "by", "time", "commit", "note")
-    if lines := [[line[key] for key in keys] for line in whole["signOff"] if line["inForce"]]:
+    if lines := [[line[key] for key in keys] for line in run_overview["signOff"] if line["inForce"]]:
         parts.append(table(["Decision", "On", "By", "When", "Commit", "Note"], lines))
     return tag("div", *parts, css="eks-plain")
 
 
 def _plain_row(run: RunData, result: CaseResult) -> list[str]:
-    one = run.evidence[result.case_id]
-    sides = [(one.side(side), side) for side in SIDES]
+    evidence = run.evidence[result.case_id]
+    sides = [(evidence.side(side), side) for side in SIDES]
     answers = [trials[opening_trial(trials, side)].output.text if trials else "" for trials, side in sides]
-    standing = f"{movement_label(result.movement)}, {result.tier} risk; {shorten(result.evidence)}"
-    texts = (last_question(one.case.input.messages), *answers, run.reason(result.case_id))
-    name = tag("div", tag("b", shorten(result.case_id)), tag("div", standing))
+    status = f"{movement_label(result.movement)}, {result.tier} risk; {shorten(result.evidence)}"
+    texts = (last_question(evidence.case.input.messages), *answers, run.reason(result.case_id))
+    name = tag("div", tag("b", shorten(result.case_id)), tag("div", status))
     return [name, *(shorten(text or "", 240) for text in texts)]

@@ -20,7 +20,7 @@ MOST_NOTE_CHARACTERS = 1000
 def overview(run: RunData) -> dict[str, Any]:
     verdict, lines, subjects = run.verdict, sign_off(run), Subjects(run)
     # A waiver can be withdrawn even while its gate passes without it.
-    waived = {made.gate for made in run.decisions_in_force}
+    waived = {decision.gate for decision in run.decisions_in_force}
     gates = verdict.reasons + [
         gate for gate in verdict.gates if gate.status == "pass" and gate.name in waived
     ]
@@ -46,12 +46,15 @@ class Subjects:
     def __init__(self, run: RunData) -> None:
         self._run = run
         self._latest = {
-            (made.case_id, made.gate): (n, made) for n, made in enumerate(run.all_decisions, start=1)
+            (decision.case_id, decision.gate): (n, decision)
+            for n, decision in enumerate(run.all_decisions, start=1)
         }
-        self._withdrawals = [made for made in run.all_decisions if made.decision == "withdrawn"]
-        self._standing = defaultdict(list)
-        for made in run.decisions_in_force:
-            self._standing[made.case_id, made.gate].append([made.side or "", _by_whom(ruling(made), made.by)])
+        self._withdrawals = [decision for decision in run.all_decisions if decision.decision == "withdrawn"]
+        self._in_force = defaultdict(list)
+        for decision in run.decisions_in_force:
+            self._in_force[decision.case_id, decision.gate].append(
+                [decision.side or "", _by_whom(ruling(decision), decision.by)]
+            )
 
     def row(self, result: CaseResult) -> dict[str, Any]:
         """All that the filters, other than the text one, and a decision need."""
@@ -65,8 +68,8 @@ class Subjects:
             "outputs": result.outputs_hash,
         } | self._decided(result.case_id, None)
         kept = kept_ruling(self._run.evidence[result.case_id], self._withdrawals, self._run.manifest.run_id)
-        if kept and "standing" not in row:
-            row["standing"] = [["", f"{_by_whom(kept.label, kept.by)}, in an earlier run"]]
+        if kept and "withdrawable" not in row:
+            row["withdrawable"] = [["", f"{_by_whom(kept.label, kept.by)}, in an earlier run"]]
         return row
 
     def gate(self, gate: GateResult) -> dict[str, Any]:
@@ -77,17 +80,17 @@ class Subjects:
             "waived": gate.waived,
             "canBeWaived": gate.status in ("block", "review") and gate in self._run.verdict.own_gates,
             "cases": gate.cases,
-            "standing": [],
+            "withdrawable": [],
         } | self._decided(None, gate.name)
 
     def _decided(self, case_id: str | None, gate: str | None) -> dict[str, Any]:
-        """`standing` has each decision that can be withdrawn, and `latest` the last line of the journal."""
+        """`withdrawable` has the decisions in force, and `latest` the last line of the journal."""
         found: dict[str, Any] = {}
-        if standing := self._standing.get((case_id, gate)):
-            found["standing"] = standing
+        if in_force := self._in_force.get((case_id, gate)):
+            found["withdrawable"] = in_force
         if latest := self._latest.get((case_id, gate)):
-            line, made = latest
-            found["latest"] = [line, f"{shorten(made.by)} recorded a decision: {ruling(made)}"]
+            line, decision = latest
+            found["latest"] = [line, f"{shorten(decision.by)} recorded a decision: {ruling(decision)}"]
         return found
 
 
@@ -96,20 +99,20 @@ def _by_whom(words: str, by: str) -> str:
 
 
 def sign_off(run: RunData) -> list[dict[str, Any]]:
-    """Decisions in force, then the others, newest first. Those that were made in one go share a line."""
+    """Decisions in force, then the others, newest first. Those that were made together share a line."""
     in_force = set(map(id, run.decisions_in_force))
-    withdrawn = {line for made in run.all_decisions for line in made.withdraws}
+    withdrawn = {line for decision in run.all_decisions for line in decision.withdraws}
     subjects = defaultdict(list)
-    for line, made in reversed(list(enumerate(run.all_decisions, start=1))):
-        counts = id(made) in in_force or made.decision == "withdrawn"
-        fate = "withdrawn" if line in withdrawn else "not in force"
-        subjects[counts, fate, ruling(made), made.by, made.note, made.time, made.commit].append(
-            shorten(made.subject)
-        )
+    for line, decision in reversed(list(enumerate(run.all_decisions, start=1))):
+        is_in_force = id(decision) in in_force or decision.decision == "withdrawn"
+        state = "withdrawn" if line in withdrawn else "not in force"
+        subjects[
+            is_in_force, state, ruling(decision), decision.by, decision.note, decision.time, decision.commit
+        ].append(shorten(decision.subject))
     lines = [
         {
-            "inForce": counts,
-            "fate": fate,
+            "inForce": is_in_force,
+            "state": state,
             "ruling": words,
             "subjects": listing(reversed(names)),
             "by": shorten(by),
@@ -117,7 +120,7 @@ def sign_off(run: RunData) -> list[dict[str, Any]]:
             "time": (time or "unknown").replace("T", " ").replace("Z", " UTC"),
             "commit": commit[:10] if commit else "none",
         }
-        for (counts, fate, words, by, note, time, commit), names in subjects.items()
+        for (is_in_force, state, words, by, note, time, commit), names in subjects.items()
     ]
     return sorted(lines, key=lambda line: not line["inForce"])
 

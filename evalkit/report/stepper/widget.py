@@ -17,7 +17,7 @@ from evalkit.util.encoding import encode
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted
 
-MOST_BYTES_A_LIVE_CASE = 8_000_000
+MOST_BYTES_PER_LIVE_CASE = 8_000_000
 
 
 class Reviewer(Protocol):
@@ -31,7 +31,7 @@ class Reviewer(Protocol):
 def reply_to(
     request: dict[str, Any], handlers: dict[str, Callable[[Any], Any]]
 ) -> tuple[dict[str, Any], Any]:
-    """Every request gets a reply, so that the browser never has to guess what became of it."""
+    """Every request gets a reply, so that the browser never has to guess what happened to it."""
     reply = {"id": request["id"]}
     try:
         return reply, handlers[request["kind"]](request.get("about"))
@@ -54,7 +54,7 @@ class Stepper(anywidget.AnyWidget):
         super().__init__()
         self._run, self._reviewer = run, reviewer
         self._verdict_was_missing = False
-        self._take_in_run()
+        self._refresh()
         self.on_msg(self._answer)
 
     def narrow(self, case_ids: list[str] | None, label: str = "") -> None:
@@ -68,7 +68,7 @@ class Stepper(anywidget.AnyWidget):
         data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
         return data | {"text/html": fallback_html(self._run, self._narrowing)}, metadata
 
-    def _take_in_run(self) -> None:
+    def _refresh(self) -> None:
         self._verdict, self._details = self._run.verdict, Details(self._run)
         self._results = {result.case_id: result for result in self._run.case_results}
 
@@ -83,17 +83,18 @@ class Stepper(anywidget.AnyWidget):
         reply, value = reply_to(request, handlers)
         changed = self._run.verdict is not self._verdict
         if changed:
-            self._take_in_run()
-        self.send(reply | {"revision": self.revision + changed}, [encode(value)])
+            self._refresh()
+        revision = self.revision + 1 if changed else self.revision
+        self.send(reply | {"revision": revision}, [encode(value)])
         # Last, so that a slow or failing observer cannot hold back the reply.
-        self.revision += changed
+        self.revision = revision
 
     def _ping(self, _: None) -> None:
-        """Also takes in what other reviewers have decided."""
+        """Also reloads the run if another reviewer has recorded a decision."""
         if self._reviewer is None:
             return
         run, stored = self._run, self._run.folder.verdict()
-        # While someone records a decision the folder has no verdict for a moment, which is no news.
+        # While someone records a decision the folder has no verdict for a moment. That is not a change.
         momentary = stored is None and not self._verdict_was_missing
         self._verdict_was_missing = stored is None
         seen = run.verdict.created_at, len(run.all_decisions)
@@ -106,10 +107,10 @@ class Stepper(anywidget.AnyWidget):
         return overview(self._run) | {"rows": rows, "readOnly": self._reviewer is None}
 
     def _case(self, case_id: str) -> msgspec.Raw:
-        return msgspec.Raw(self._details.fitting(self._results[case_id], MOST_BYTES_A_LIVE_CASE))
+        return msgspec.Raw(self._details.fitting(self._results[case_id], MOST_BYTES_PER_LIVE_CASE))
 
     def _search(self, wanted: str) -> list[str]:
-        return [case_id for case_id, one in self._run.evidence.items() if holds_text(one, wanted)]
+        return [case_id for case_id, evidence in self._run.evidence.items() if holds_text(evidence, wanted)]
 
     def _decide(self, batch: dict[str, Any]) -> None:
         if self._reviewer is None:
@@ -119,6 +120,6 @@ class Stepper(anywidget.AnyWidget):
         try:
             self._reviewer.decide(*drafts)
         except InputError:
-            # What refused it may be a colleague's decision, which the screen must then show.
+            # A colleague's newer decision may be the reason, and the screen must then show it.
             self._ping(None)
             raise

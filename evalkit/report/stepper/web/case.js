@@ -9,10 +9,10 @@ const OUTCOMES = {
 
 /**
  * The question with its answers, and the sections that go below them.
- * `closed` holds the titles of the sections that the person has folded, and outlives the case.
+ * `closed` holds the titles of the sections that the user has collapsed, and is kept between cases.
  */
 function caseView(row, detail, names, closed) {
-  // Python puts first the trial to open on.
+  // Python sends the trial to show first at the start of the list.
   const chosen = SIDES.map((side) => detail[side].trials[0]);
   const [comparison, below] = [h(".comparison"), h("")];
 

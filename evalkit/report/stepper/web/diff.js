@@ -1,4 +1,4 @@
-// Lines two sequences up, and finds the words in which two texts differ. All of its work is bounded.
+// Aligns two sequences, and finds the words in which two texts differ. All of its work is bounded.
 
 const MOST_EDITS = 1200;
 const MOST_COMPARISONS = 3_000_000;

@@ -41,7 +41,7 @@ function tableOf(css, columns, rows) {
 /** Gives a select these [value, label] options, and keeps its choice if that is still among them. */
 function setOptions(select, options) {
   const [chosen, offered] = [select.value, JSON.stringify(options)];
-  // Drawing them again would close the menu under the person's hand.
+  // Redrawing the options would close the menu while the user has it open.
   if (select.offered === offered) return;
   select.offered = offered;
   fill(

@@ -2,7 +2,7 @@
 
 const TYPING_PAUSE_MS = 150;
 
-/** `search(text)` promises the ids of the cases that hold the text. */
+/** `search(text)` resolves to the ids of the cases that hold the text. */
 function createFilters(search, onChange) {
   const menus = [
     { name: "Movement", all: "Any movement", of: (row) => [row.movement], order: "movements", word: spaced },
@@ -28,7 +28,7 @@ function createFilters(search, onChange) {
 
   function offer(overview) {
     for (const { select, all, of, order, word = String } of menus) {
-      // The present choice stays on offer, lest a decision that empties it should widen the set unseen.
+      // Keep the current choice even when no case has it, or a decision would silently widen the set.
       const counts = new Map(select.value ? [[select.value, 0]] : []);
       for (const row of overview.rows)
         for (const value of of(row)) counts.set(value, (counts.get(value) ?? 0) + 1);
@@ -37,7 +37,7 @@ function createFilters(search, onChange) {
     }
   }
 
-  /** Clears every filter, then keeps to these ids, if any are given. */
+  /** Clears every filter, then shows only these ids, if any are given. */
   function reset(ids = null, label = "") {
     for (const control of [text, ...menus.map((menu) => menu.select)]) control.value = "";
     [found, wanted] = [null, ids && new Set(ids)];

@@ -21,19 +21,19 @@ function subjectWords(subjects) {
 }
 
 /**
- * What is typed belongs to the case that was on the screen. It is put away on leaving that case, and is
- * there again on coming back, also after a reload.
+ * What is typed belongs to the case that was on the screen. It is saved on leaving that case, and
+ * restored on coming back, also after a reload.
  */
 class DecisionForm {
-  // `row` is the case whose turn it is, and `current` the same once its outputs are on the screen.
+  // `row` is the selected case, and `current` is the same case once its outputs are on the screen.
   #shown = { overview: { gates: [] }, rows: [], row: null, current: null, hindrance: "" };
-  // What the screen showed when the person began to fill in the form. Python refuses a decision that a newer
-  // one, or other outputs, have overtaken.
+  // What the screen showed when the person began to fill in the form. Python refuses the decision if there
+  // is a newer one, or if the outputs have changed.
   #begun = null;
   #unsent = null;
   #isSaving = false;
 
-  /** `save(batch)` promises the words that confirm it, and fails unless the batch was kept. */
+  /** `save(batch)` resolves to a confirmation message, and rejects unless the batch was saved. */
   constructor(verb, save, goTo) {
     Object.assign(this, { verb, save, goTo });
     this.scope = h("select.scope", { ariaLabel: "Decide on" });
@@ -75,19 +75,19 @@ class DecisionForm {
     if (hasMoved && this.hasNote) this.#putAway();
     this.#shown = state;
     const meant = this.scope.value;
-    const gates = state.overview.gates.filter((gate) => gate.canBeWaived || gate.standing.length);
+    const gates = state.overview.gates.filter((gate) => gate.canBeWaived || gate.withdrawable.length);
     setOptions(this.scope, [
       ["case", "This case"],
       ["set", `All ${figure(state.rows.length)} filtered`],
       ...gates.map(({ name }) => [`gate ${name}`, `Gate ${name}`]),
     ]);
-    // A decision meant for a gate that someone else has cleared must not fall on the case.
+    // A decision meant for a gate that someone else has cleared must not be applied to the case instead.
     if (this.scope.value !== meant) this.kind.value = "";
     if (hasMoved) this.#fillIn(this.#unsent.read().get(state.row?.id));
     this.#refresh();
   }
 
-  /** For what others have done meanwhile. */
+  /** Updates the form after other people's decisions. */
   announce(news) {
     fill(this.news, h("b", news), this.hasNote && " Your note has not been recorded.");
   }
@@ -119,7 +119,7 @@ class DecisionForm {
   }
 
   #fillIn({ scope = "case", kind = "", grade = GRADES[0][0], by = "", note = "", begun = null } = {}) {
-    // The filters may have changed since, and with them the cases that "all" stands for.
+    // The filters may have changed since, and with them the cases that "all" means.
     const isOffered = scope !== "set" && [...this.scope.options].some((option) => option.value === scope);
     this.scope.value = isOffered ? scope : "case";
     this.#offerKinds();
@@ -142,7 +142,7 @@ class DecisionForm {
 
   #kinds() {
     const gate = this.#gate();
-    const canWithdraw = this.#chosen().some(({ standing }) => standing?.length);
+    const canWithdraw = this.#chosen().some(({ withdrawable }) => withdrawable?.length);
     return Object.keys(EFFECTS).filter((kind) => {
       if (kind === "withdrawn") return canWithdraw;
       return !gate || (kind === "accepted" && gate.canBeWaived);
@@ -161,7 +161,7 @@ class DecisionForm {
     if (this.scope.value === "case") {
       return current ? [{ caseId: current.id, outputs: this.#begun?.outputs ?? current.outputs }] : [];
     }
-    const meant = this.kind.value === "withdrawn" ? rows.filter((row) => row.standing?.length) : rows;
+    const meant = this.kind.value === "withdrawn" ? rows.filter((row) => row.withdrawable?.length) : rows;
     return meant.map((row) => ({ caseId: row.id, outputs: row.outputs }));
   }
 
@@ -170,7 +170,7 @@ class DecisionForm {
     this.#offerKinds();
     this.grade.hidden = this.kind.value !== "grader-wrong";
     this.target.hidden = this.kind.value !== "withdrawn" || this.scope.value === "set";
-    setOptions(this.target, this.target.hidden ? [] : [...this.#chosen()[0].standing].reverse());
+    setOptions(this.target, this.target.hidden ? [] : [...this.#chosen()[0].withdrawable].reverse());
     const count = this.#subjects().length;
     this.submit.disabled = this.#isSaving || Boolean(hindrance) || !count;
     fill(this.submit, count > 1 ? `${this.verb} for ${counted(count, "case")}` : this.verb);
@@ -202,7 +202,7 @@ class DecisionForm {
     } catch (error) {
       const lead = error.refused ? "Not recorded: " : "Not confirmed; check the sign-off: ";
       this.#tell("warning", h("b", lead), withCode(error.message));
-      // The person has been told what they had not seen, so sending it again is meant.
+      // The user has now seen the newer decision, so a second submit is deliberate.
       if (error.refused && row?.id === this.#shown.row?.id) this.#begun = null;
     }
     this.#isSaving = false;

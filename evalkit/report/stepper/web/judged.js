@@ -25,7 +25,7 @@ function claimsSummary(sides) {
   return `borne out: ${sides.map((claims, n) => `${SIDES[n]} ${claims.filter(borneOut).length} of ${claims.length}`).join(", ")}`;
 }
 
-/** `other` names the text that these claims were also held against. */
+/** `other` names the text that these claims were also compared with. */
 function claimsTable(sides, passages, other) {
   const verdict = (support, yes, no) => {
     if (support === null) return false;

@@ -10,7 +10,7 @@ class LiveSource {
   connection = "waiting";
   onConnection = () => {};
   onRevision = () => {};
-  // Every view of the widget hears every reply, so each has ids of its own.
+  // Every view of the widget receives every reply, so each uses its own ids.
   #name = Math.random().toString(36).slice(2);
   #sent = 0;
   #pending = new Map();
@@ -29,7 +29,7 @@ class LiveSource {
   }
 
   ping() {
-    // A busy kernel queues what it is sent, so a ping that is still out is only repeated once it is overdue.
+    // A busy kernel queues what it is sent, so a pending ping is only repeated once it is overdue.
     if (this.#pending.size && Date.now() - [...this.#pending.values()].at(-1).at < SILENT_AFTER_MS) return;
     this.ask("ping").catch(() => {});
   }
@@ -70,7 +70,7 @@ class LiveSource {
 
   #receive(reply, buffers) {
     if (!this.#pending.has(reply.id)) return;
-    // Python answers in order, so an earlier request that is still out will never be answered.
+    // Python answers in order, so an earlier request that is still pending will never be answered.
     for (const [id, { resolve, reject, timer }] of this.#pending) {
       this.#pending.delete(id);
       clearTimeout(timer);

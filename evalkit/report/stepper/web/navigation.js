@@ -29,7 +29,7 @@ function listenForKeys(app, step, signal) {
   );
 }
 
-/** Scrolls to the stepper, and stays with it while the page is still being drawn, unless the person moves. */
+/** Scrolls to the stepper, and stays with it while the page is still being drawn, unless the user scrolls. */
 function reveal(app) {
   const stop = new AbortController();
   let turnsLeft = SETTLING_TURNS;
@@ -67,7 +67,7 @@ function caseLink(id) {
   return link;
 }
 
-/** The stretch of the list that the present case is in. */
+/** The part of the list that holds the current case. */
 function caseList(rows, at, drafted, go) {
   const first = at - (at % LISTED_CASES);
   const items = rows.slice(first, first + LISTED_CASES).map((row, n) => {

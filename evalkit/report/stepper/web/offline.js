@@ -1,4 +1,4 @@
-// The source of cases without a kernel: the JSON that stands beside this script.
+// The source of cases without a kernel: the JSON embedded next to this script.
 
 function startOffline(root) {
   const { overview, cases } = JSON.parse(root.querySelector("script[type='application/json']").textContent);

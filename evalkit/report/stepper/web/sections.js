@@ -1,4 +1,4 @@
-// What stands under the two answers: checks, tool calls, passages, latency and cost.
+// The sections below the two answers: checks, tool calls, passages, latency and cost.
 
 function sections(answers, detail, closed) {
   const parts = ["health", "checks", "tools", "passages", "claims", "referenceClaims", "remarks"];
@@ -119,7 +119,7 @@ function passagesSummary(rows) {
 }
 
 function passagesTable(rows, passages, detail) {
-  // A lost passage stands beside a new one, which often took its place.
+  // A removed passage is shown beside a new one, which often replaced it.
   const [lost, gained] = [0, 1].map((side) =>
     rows.filter((pair) => !pair[1 - side]).map((pair) => pair[side]),
   );

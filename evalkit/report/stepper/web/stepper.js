@@ -1,4 +1,4 @@
-// The stepper: it keeps the person's place, and joins the parts to a source of cases, live or offline.
+// The stepper: it tracks the current case, and connects the parts to a source of cases, live or offline.
 
 // Until then the last case stays up, dimmed, since most cases arrive too soon for a message to be read.
 const LOADING_MESSAGE_AFTER_MS = 300;
@@ -16,7 +16,7 @@ class Stepper {
   drafts = null;
   drafted = new Map();
   closedSections = new Set();
-  // Each case keeps its first place, so that a decision does not move it from under the person.
+  // Each case keeps its first place, so that a decision does not reorder the list.
   ranks = new Map();
   // The cases of the person's own last decision, until the run has been read again.
   justDecided = new Set();
@@ -88,14 +88,14 @@ class Stepper {
     if (isFirst) this.followLink();
   }
 
-  /** Only the person's own decision takes a case off their screen. A colleague's is announced. */
+  /** Only the user's own decision removes a case from their screen. A colleague's shows a notice. */
   keepPlace() {
     const { overview, form } = this;
     const here = this.rows[this.at];
     const isOwn = this.justDecided.delete(here?.id);
     this.justDecided.clear();
     const passing = this.filters.apply(overview.rows);
-    // While a note is being written, no case joins those that it may be meant for.
+    // While a note is being written, the set of cases that it may apply to does not grow.
     const before = new Set(this.rows.map((row) => row.id));
     this.filtered = form.hasNote ? passing.filter((row) => before.has(row.id)) : passing;
     const listed = new Set(this.filtered.map((row) => row.id));
@@ -158,7 +158,7 @@ class Stepper {
   go(at) {
     if (at < 0 || at >= this.rows.length) return;
     this.at = at;
-    // What has the focus may be about to go, and the keys would stop working.
+    // The focused element may be about to be removed, and the keys would stop working.
     const focused = document.activeElement;
     if (this.app.contains(focused) && focused !== this.previous && focused !== this.next) {
       this.app.focus({ preventScroll: true });
@@ -251,7 +251,7 @@ class Stepper {
     fill(parts.title, caseTitle(row, detail, this.drafted.get(row.id)));
     this.current = { id: row.id, outputs: detail.outputs };
     this.showStanding();
-    // Asked for now, the next cases are there by the time that they are wanted.
+    // Prefetch the next cases.
     for (const coming of rows.slice(at + 1, at + 1 + CASES_AHEAD)) source.detail(coming.id);
   }
 }

@@ -1,4 +1,4 @@
-// The verdict, the gates that stand in its way, and who has decided what.
+// The verdict, the gates that did not pass, and who has decided what.
 
 function verdictView({ status, headline }, source, draftCount) {
   const live = { waiting: "Waiting for Python…", answering: "Live", silent: "Python is not answering" };
@@ -48,7 +48,7 @@ function signOffView({ signOff, signOffLeftOut }) {
   const lines = signOff.map((line) =>
     h(
       `tr.${line.inForce ? "" : "quiet"}`,
-      h("td", line.inForce ? h("b", line.ruling) : [h("s", line.ruling), ` (${line.fate})`]),
+      h("td", line.inForce ? h("b", line.ruling) : [h("s", line.ruling), ` (${line.state})`]),
       [line.subjects, line.by, line.time, line.commit, line.note].map((cell) => h("td", cell)),
     ),
   );

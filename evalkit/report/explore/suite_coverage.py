@@ -7,12 +7,12 @@ from evalkit.analysis import coverage as analysis
 from evalkit.analysis.run_data import RunData
 from evalkit.report import palette
 from evalkit.report.case_links import buttons
-from evalkit.report.explore.pieces import bar, block, legend, muted
-from evalkit.report.markup import Block, table, tag, with_code
+from evalkit.report.explore.pieces import bar, block, legend
+from evalkit.report.markup import Block, note, table, tag, with_code
 from evalkit.util.wording import counted, listing, shorten
 
 MOST_PANELS, MOST_SLICES, MOST_SETS = 12, 8, 8
-# With fewer, a fault that strikes a third of a slice's cases goes unseen about one time in five or more.
+# With four cases, a fault that affects a third of a slice is missed one time in five: (2/3)^4.
 THIN = 5
 _PASSED, _FAILED = palette.MOVEMENT["preserved_pass"], palette.MOVEMENT["still_failing"]
 
@@ -22,17 +22,17 @@ def coverage(run: RunData) -> Block:
         return block(tag("p", "This run has no case results."))
     slices = analysis.coverage(run)
     panels = [_panel(str(by), rows) for by, rows in slices.groupby("by", sort=False)]
-    more = f"Not drawn: {counted(len(panels) - MOST_PANELS, 'metadata key')}." * (len(panels) > MOST_PANELS)
+    hidden = len(panels) - MOST_PANELS
     colours = legend([("the baseline passes", _PASSED), ("it does not", _FAILED)])
     return block(
         tag("div", tag("div", _thin(slices)), colours, css="ekx-head"),
         tag("div", *panels[:MOST_PANELS], css="ekx-panels ekx-whole"),
-        muted(more) if more else "",
+        note(f"Not drawn: {counted(hidden, 'metadata key')}.") if hidden > 0 else "",
     )
 
 
 def _thin(slices: pd.DataFrame) -> str:
-    # A kind of check that few cases need is no gap.
+    # A kind of check that few cases need is not a gap in coverage.
     named = slices[(slices["slice"] != analysis.NONE) & (slices["by"] != "check")]
     thin = named[named["protected"] < THIN].sort_values("protected", kind="stable")
     lists = [
@@ -61,7 +61,7 @@ def _panel(by: str, slices: pd.DataFrame) -> Markup:
         )
     ]
     rest = ordered["cases"][MOST_SLICES:]
-    more = muted(f"and {len(rest):,} more, of at most {counted(rest.max(), 'case')}") if len(rest) else ""
+    more = note(f"and {len(rest):,} more, of at most {counted(rest.max(), 'case')}") if len(rest) else ""
     title = tag("header", tag("b", shorten(by, 40)), tag("span", " passed / cases", css="ek-muted"))
     return tag("section", title, tag("div", *rows, css="ekx-rows"), more)
 
@@ -70,18 +70,18 @@ def near_duplicates(run: RunData) -> Block:
     sets = analysis.near_duplicates(run)
     if sets.empty:
         return block(tag("p", "No two cases have nearly the same input."))
-    loose = int((~sets["grouped"]).sum())
+    ungrouped = int((~sets["grouped"]).sum())
     finding = f"{sets['cases'].sum():,} cases fall into {counted(len(sets), 'set')} of near-duplicates."
-    if loose:
-        finding += f" Without a `group`, and so counted as independent cases: {counted(loose, 'set')}."
+    if ungrouped:
+        finding += f" Without a `group`, and so counted as independent cases: {counted(ungrouped, 'set')}."
     shown = sets.sort_values("grouped", kind="stable")[:MOST_SETS]
-    shows = buttons(run, [(f"near-duplicates of {ids[0]}", ids) for ids in shown["case_ids"]])
+    case_buttons = buttons(run, [(f"near-duplicates of {ids[0]}", ids) for ids in shown["case_ids"]])
     rows = [
-        [shorten(text, 140), listing((shorten(i, 40) for i in ids), 2), "yes" if grouped else "no", show]
-        for (_, text, grouped, ids), show in zip(shown.itertuples(index=False), shows, strict=True)
+        [shorten(text, 140), listing((shorten(i, 40) for i in ids), 2), "yes" if grouped else "no", button]
+        for (_, text, grouped, ids), button in zip(shown.itertuples(index=False), case_buttons, strict=True)
     ]
     return block(
         tag("p", with_code(finding)),
         tag("div", table(["One of the inputs", "Cases", "Grouped", ""], rows), css="ekx-table"),
-        muted(f"Left out: {counted(len(sets) - len(shown), 'set')}.") if len(sets) > len(shown) else "",
+        note(f"Left out: {counted(len(sets) - len(shown), 'set')}.") if len(sets) > len(shown) else "",
     )

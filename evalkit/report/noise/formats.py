@@ -1,11 +1,8 @@
-"""The ways of writing a figure that the noise views share."""
+"""The number format that the noise views share."""
 
 import math
 
 import numpy as np
-from markupsafe import Markup
-
-from evalkit.report.markup import tag, with_code
 
 
 def size(metric: str, value: float) -> str:
@@ -15,7 +12,3 @@ def size(metric: str, value: float) -> str:
     if metric == "pass_rate":
         return f"{value * 100:.1f} points"
     return np.format_float_positional(value, precision=2, fractional=False, trim="-")
-
-
-def note(sentence: str) -> Markup:
-    return tag("p", with_code(sentence), css="ek-muted")
