@@ -9,6 +9,7 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric
 from evalkit.records.results import MOVEMENTS, STATUSES, CaseResult, GateResult, MetricResult, Verdict
 from evalkit.records.stages import TrafficSummary
+from evalkit.records.votes import Vote
 from evalkit.util.clock import now
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
@@ -16,6 +17,7 @@ from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.gates import coverage, judged, regressions, validity
 from evalkit.verdict.gates.blind_review import people_gates
+from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.health import health_gates
 from evalkit.verdict.gates.loosening import rules_kept
 from evalkit.verdict.gates.means import gate_means, has_pass_grades
@@ -48,13 +50,11 @@ def reach_verdict(
     mark_decided(results, in_force)
 
     if manifest.stage == "offline":
-        means, gates = _offline_gates(manifest, plan, metrics, results, evidence, verdict_inputs)
+        run = ComparedRun(manifest, results, evidence, stored_noise)
+        means, gates = _offline_gates(run, plan, metrics, verdict_inputs.votes)
         if not has_pass_grades(evidence):
             _remove_pass_rates(results)
-        notes = [
-            *_notes(manifest, results, sorted(expired)),
-            *judged.notes(manifest, plan, metrics, evidence),
-        ]
+        notes = [*_notes(manifest, results, sorted(expired)), *judged.notes(run, plan, metrics)]
     else:
         # The cases are only examples from the traffic, so no gate counts them.
         traffic = verdict_inputs.measured or TrafficSummary(
@@ -89,30 +89,24 @@ def reach_verdict(
 
 
 def _offline_gates(
-    manifest: Manifest,
-    plan: TestPlan,
-    metrics: Mapping[str, Metric],
-    results: Sequence[CaseResult],
-    evidence: Mapping[str, Evidence],
-    inputs: VerdictInputs,
+    run: ComparedRun, plan: TestPlan, metrics: Mapping[str, Metric], votes: Sequence[Vote]
 ) -> tuple[dict[str, MetricResult], list[GateResult | None]]:
     """Each metric's means, and every gate that a person may waive. A gate that does not apply is None."""
-    frozen, limits = manifest.gates, manifest.gates.limits
-    means, on_means = gate_means(manifest, plan, metrics, results, evidence, inputs.noise)
+    means, on_means = gate_means(run, plan, metrics)
     return means, [
-        regressions.high_risk(limits, results),
-        regressions.medium_risk(limits, results),
-        *health_gates(limits, results, evidence),
+        regressions.high_risk(run.limits, run.results),
+        regressions.medium_risk(run.limits, run.results),
+        *health_gates(run),
         *on_means,
-        coverage.failing_cases(frozen, results, evidence),
-        coverage.cases_graded(frozen, evidence),
-        judged.plan_tests_something(plan, metrics, results, evidence),
-        *judged.pairwise(manifest, results, evidence),
-        *people_gates(manifest, evidence, inputs.votes),
-        regressions.improvement_floor(manifest, results),
-        regressions.dropped_cases_read(limits, results),
-        *rules_kept(manifest, results),
-        *side_gates(manifest, results, evidence),
+        coverage.failing_cases(run),
+        coverage.cases_graded(run),
+        judged.plan_tests_something(run, plan, metrics),
+        *judged.pairwise(run),
+        *people_gates(run, votes),
+        regressions.improvement_floor(run.manifest, run.results),
+        regressions.dropped_cases_read(run.limits, run.results),
+        *rules_kept(run.manifest, run.results),
+        *side_gates(run),
     ]
 
 

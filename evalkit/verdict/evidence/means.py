@@ -22,11 +22,6 @@ def group_label(case_id: str, group: str | None) -> str:
     return f"group {group}" if group else f"case {case_id}"
 
 
-def counted_results(results: Iterable[CaseResult]) -> list[CaseResult]:
-    """Those that a gate on a mean counts: comparable, and not waived."""
-    return [result for result in results if not result.waived and result.movement != "incomparable"]
-
-
 @dataclass(frozen=True)
 class MetricPairs:
     """One metric on the cases that have it on both sides."""

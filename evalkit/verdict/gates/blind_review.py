@@ -1,12 +1,11 @@
 """The gates on blind review: what people prefer, and whether the judge agrees with them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from evalkit.records.manifest import Manifest
 from evalkit.records.results import GateResult, Status
 from evalkit.records.votes import Vote
 from evalkit.util.wording import counted
-from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.people.agreement import RaterAgreement, judge_choices, with_judge
 from evalkit.verdict.people.votes import Tally, VotesByCase, as_choice, current_votes, is_reviewable
 
@@ -15,13 +14,11 @@ FEWEST_CASES_TO_DOUBT, CASES_TO_TRUST_KAPPA = 6, 20
 BLIND_REVIEW, JUDGE_AGREEMENT = "blind_review", "judge_agreement"
 
 
-def people_gates(
-    manifest: Manifest, evidence: Mapping[str, Evidence], votes: Sequence[Vote]
-) -> Iterator[GateResult]:
-    by_case = current_votes(votes, evidence)
-    if least := manifest.gates.limits.min_reviewed_cases:
-        yield _blind_review(least, sum(map(is_reviewable, evidence.values())), by_case)
-    if manifest.evaluator.judge and (gate := _judge_agreement(manifest, evidence, by_case)):
+def people_gates(run: ComparedRun, votes: Sequence[Vote]) -> Iterator[GateResult]:
+    by_case = current_votes(votes, run.evidence)
+    if least := run.limits.min_reviewed_cases:
+        yield _blind_review(least, sum(map(is_reviewable, run.evidence.values())), by_case)
+    if run.manifest.evaluator.judge and (gate := _judge_agreement(run, by_case)):
         yield gate
 
 
@@ -53,10 +50,8 @@ def judge_status(agreement: RaterAgreement, level: float) -> Status | None:
     return "review" if agreement.cases >= CASES_TO_TRUST_KAPPA or kappa.high < level else None
 
 
-def _judge_agreement(
-    manifest: Manifest, evidence: Mapping[str, Evidence], by_case: VotesByCase
-) -> GateResult | None:
-    judged, level = judge_choices(manifest, evidence, by_case), manifest.gates.limits.min_judge_agreement
+def _judge_agreement(run: ComparedRun, by_case: VotesByCase) -> GateResult | None:
+    judged, level = judge_choices(run.manifest, run.evidence, by_case), run.limits.min_judge_agreement
     agreement = with_judge(by_case, judged)
     if agreement is None or not (status := judge_status(agreement, level)):
         return None

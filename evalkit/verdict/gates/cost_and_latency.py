@@ -1,19 +1,19 @@
 """The gates on cost and latency. A shadow run uses the same rule for latency."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.parameters import Gates
-from evalkit.records.results import STATUSES, CaseResult, GateResult, Status
+from evalkit.records.results import STATUSES, GateResult, Status
 from evalkit.stats import Estimate
 from evalkit.util.wording import counted
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.means import counted_results, trial_values
+from evalkit.verdict.evidence.means import trial_values
+from evalkit.verdict.gates.compared_run import ComparedRun
 
 COST, LATENCY = "cost", "latency"
 LATENCY_QUANTILES = {"latency_p50_ms": ("median", 0.5), "latency_p95_ms": ("95th percentile", 0.95)}
@@ -32,15 +32,13 @@ def counts_first_trials(gate_name: str) -> bool:
     return gate_name in (COST, LATENCY)
 
 
-def budget_gates(
-    limits: Gates, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
-) -> Iterator[GateResult]:
+def budget_gates(run: ComparedRun) -> Iterator[GateResult]:
     """Each applies only if a budget is set."""
-    cases = [evidence[result.case_id] for result in counted_results(results)]
-    most, increase = limits.max_cost_per_case, limits.max_cost_increase
+    cases = [run.evidence[result.case_id] for result in run.counted]
+    most, increase = run.limits.max_cost_per_case, run.limits.max_cost_increase
     if most is not None or increase is not None:
         yield _missing_values(COST, cases, increase) or _cost(cases, most, increase)
-    most, increase = limits.max_latency_p95_ms, limits.max_latency_increase
+    most, increase = run.limits.max_latency_p95_ms, run.limits.max_latency_increase
     if most is not None or increase is not None:
         yield _missing_values(LATENCY, cases, increase) or _latency(cases, most, increase)
 

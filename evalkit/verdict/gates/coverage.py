@@ -1,13 +1,10 @@
 """Gates on cases whose pass or failure says little: those that nothing grades, and those that fail anyway."""
 
-from collections.abc import Mapping, Sequence
-
 from evalkit.grading.health.rise import weigh_rise
-from evalkit.records.manifest import FrozenGates
-from evalkit.records.results import CaseResult, GateResult
+from evalkit.records.results import GateResult
 from evalkit.util.wording import counted, listing, p_value
-from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.means import counted_results, group_label
+from evalkit.verdict.evidence.means import group_label
+from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.movement.check_counts import fails_more
 
 FAILING_CASES = "failing_cases"
@@ -21,40 +18,38 @@ def counts_first_trials(gate_name: str) -> bool:
     return gate_name == FAILING_CASES
 
 
-def cases_graded(gates: FrozenGates, evidence: Mapping[str, Evidence]) -> GateResult | None:
+def cases_graded(run: ComparedRun) -> GateResult | None:
     """Health shows that an answer is not broken, but not that it is right."""
-    unchecked = [case.case for case in evidence.values() if case.is_unchecked]
+    unchecked = [case.case for case in run.evidence.values() if case.is_unchecked]
     if not unchecked:
         return None
-    detail = f"nothing grades {len(unchecked):,} of {counted(len(evidence), 'case')}"
-    if gates.pairwise:
+    detail = f"nothing grades {len(unchecked):,} of {counted(len(run.evidence), 'case')}"
+    if run.manifest.gates.pairwise:
         return GateResult("cases_graded", "pass", f"{detail}; health and the judge's comparison cover them")
     high = [case.id for case in unchecked if case.tier == "high"]
     if high:
         detail += f", {len(high):,} of them of high risk ({listing(high)})"
-    if not high and 2 * len(unchecked) <= len(evidence):
+    if not high and 2 * len(unchecked) <= len(run.evidence):
         return GateResult("cases_graded", "pass", f"{detail}; only their health was compared")
     detail += f", so a wrong answer there would go unnoticed. {_HOW_TO_GRADE}"
     return GateResult("cases_graded", "review", detail, [case.id for case in unchecked])
 
 
-def failing_cases(
-    gates: FrozenGates, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
-) -> GateResult | None:
+def failing_cases(run: ComparedRun) -> GateResult | None:
     """Looks for a broad decline among the cases whose pass rate is 0 already, and so cannot fall."""
     changes: dict[str, float] = {}
     groups = []
-    for result in counted_results(results):
-        case = evidence[result.case_id]
+    for result in run.counted:
+        case = run.evidence[result.case_id]
         if case.candidate[0].passed:
             continue
         before, after = case.baseline[0], case.candidate[0]
         if change := fails_more(before, after) - fails_more(after, before):
             changes[result.case_id] = change
             groups.append(group_label(result.case_id, result.group))
-    rise = weigh_rise(list(changes.values()), len(results), groups)
+    rise = weigh_rise(list(changes.values()), len(run.results), groups)
     # A quarter of the false alarm rate, since most suites have too few such cases to use any of it.
-    is_proven = rise.p <= gates.limits.false_alarm_rate / 4
+    is_proven = rise.p <= run.limits.false_alarm_rate / 4
     if not is_proven and not rise.is_large:
         return None
     worse = [case_id for case_id, change in changes.items() if change > 0]

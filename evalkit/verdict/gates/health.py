@@ -16,11 +16,12 @@ from evalkit.records.health import (
 )
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Gates
-from evalkit.records.results import CaseResult, GateResult, Status
+from evalkit.records.results import GateResult, Status
 from evalkit.util.wording import counted, listing, p_value
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.cross_checks import fault_share
 from evalkit.verdict.evidence.means import group_label
+from evalkit.verdict.gates.compared_run import ComparedRun
 
 # A signal that is seen in fewer cases cannot reach any usual level, so it takes no share of the false alarms.
 _FEWEST_CASES_TO_TEST = 6
@@ -33,11 +34,9 @@ def counts_first_trials(gate_name: str) -> bool:
     return gate_name.startswith(HEALTH_PREFIX)
 
 
-def health_gates(
-    limits: Gates, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
-) -> list[GateResult]:
+def health_gates(run: ComparedRun) -> list[GateResult]:
     """A gate for each signal that holds the release, or else one that says what was looked at."""
-    cases = [evidence[result.case_id] for result in results if not result.waived]
+    cases = [run.evidence[result.case_id] for result in run.results if not result.waived]
     # Grades from before health was checked have none, and their verdict stays as it was.
     if not any(graded.grade and graded.grade.health for case in cases for graded in case.candidate):
         return []
@@ -45,13 +44,13 @@ def health_gates(
     by_signal = {signal: _cases_showing(signal, faulty) for signal in SIGNALS}
     tested = sum(len(showing) >= _FEWEST_CASES_TO_TEST for showing in by_signal.values())
     # Half of the false alarm rate, one point by default, is shared by the signals and, if several, their sum.
-    alpha = limits.false_alarm_rate / 2 / (tested + 1 if tested > 1 else 1)
+    alpha = run.limits.false_alarm_rate / 2 / (tested + 1 if tested > 1 else 1)
     gates = [_secret_gate(by_signal["secret"])]
     gates += [_signal_gate(s, by_signal[s], len(cases), alpha) for s in SIGNALS if s != "secret"]
     if not any(gates):
         gates.append(_any_fault_gate(faulty, len(cases), alpha))
-    held = [*filter(None, gates), *_growth_gates(limits, cases)]
-    return held or [GateResult("health", "pass", _summary(limits, by_signal, len(cases)))]
+    held = [*filter(None, gates), *_growth_gates(run.limits, cases)]
+    return held or [GateResult("health", "pass", _summary(run.limits, by_signal, len(cases)))]
 
 
 def _cases_showing(signal: Signal, cases: Sequence[Evidence]) -> list[Evidence]:

@@ -16,6 +16,7 @@ from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import group_label
 from evalkit.verdict.evidence.test_plan import TestPlan
+from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.movement.rewording import missing_facts
 
 _FAMILIES = {
@@ -37,14 +38,12 @@ _HOW_TO_CONFIRM = (
 )
 
 
-def pairwise(
-    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
-) -> Iterator[GateResult]:
+def pairwise(run: ComparedRun) -> Iterator[GateResult]:
     """A judge can be wrong, so what it alone sees goes to a person."""
-    judged = [result for result in results if result.judge_winner]
+    judged = [result for result in run.results if result.judge_winner]
     if not judged:
         return
-    disputed = [r.case_id for r in judged if r.tier == "high" and _awaits_ruling(r, evidence[r.case_id])]
+    disputed = [r.case_id for r in judged if r.tier == "high" and _awaits_ruling(r, run.evidence[r.case_id])]
     if disputed:
         detail = f"only the judge sees a regression in {counted(len(disputed), 'high-risk case')}"
         yield GateResult("judge_regressions", "review", f"{detail}: {listing(disputed)}", disputed)
@@ -53,13 +52,13 @@ def pairwise(
             "judge_regressions", "pass", "the judge sees no high-risk regression that is not known"
         )
 
-    if unchecked := [r for r in results if evidence[r.case_id].is_unchecked]:
-        yield _unchecked_cases(manifest, unchecked, evidence)
+    if unchecked := [r for r in run.results if run.evidence[r.case_id].is_unchecked]:
+        yield _unchecked_cases(run, unchecked)
 
-    counting = [r for r in judged if not _is_cleared(r, evidence[r.case_id])]
+    counting = [r for r in judged if not _is_cleared(r, run.evidence[r.case_id])]
     wins = Counter(result.judge_winner for result in counting)
     tally = f"the candidate won {wins['candidate']:,} and lost {wins['baseline']:,} of {len(counting):,}"
-    if _loses_beyond_chance(manifest, counting):
+    if _loses_beyond_chance(run.manifest, counting):
         lost = [result.case_id for result in counting if result.judge_winner == "baseline"]
         yield GateResult(
             "judge_preference", "review", f"the judge prefers the baseline beyond chance: {tally}", lost
@@ -70,12 +69,12 @@ def pairwise(
         )
 
 
-def _unchecked_cases(
-    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
-) -> GateResult:
+def _unchecked_cases(run: ComparedRun, results: Sequence[CaseResult]) -> GateResult:
     """Where nothing else grades a case, the serious losses that the judge finds count as regressions."""
-    counting = [r for r in results if r.judge_winner and not _is_cleared(r, evidence[r.case_id])]
-    serious = [r for r in counting if (p := evidence[r.case_id].preference) and (p.regressed or p.improved)]
+    counting = [r for r in results if r.judge_winner and not _is_cleared(r, run.evidence[r.case_id])]
+    serious = [
+        r for r in counting if (p := run.evidence[r.case_id].preference) and (p.regressed or p.improved)
+    ]
     lost = [result.case_id for result in serious if result.judge_winner == "baseline"]
     won, total = len(serious) - len(lost), len(results)
     tally = f"of {counted(total, 'case')} that nothing else grades"
@@ -83,7 +82,7 @@ def _unchecked_cases(
     if (
         len(lost) - won >= _NET_LOSS * total
         or (len(lost) >= _UNANSWERED_LOSSES and (not won or len(lost) >= _LARGE_LOSS * total))
-        or _loses_beyond_chance(manifest, serious)
+        or _loses_beyond_chance(run.manifest, serious)
     ):
         return GateResult("judge_ungraded", "review", f"{detail}: {listing(lost)}", lost)
     # In a small suite, even losing every pair is not beyond chance.
@@ -172,15 +171,12 @@ def why_unmeasured(metric: str, manifest: Manifest, evidence: Mapping[str, Evide
 
 
 def plan_tests_something(
-    plan: TestPlan,
-    metrics: Mapping[str, Metric],
-    results: Sequence[CaseResult],
-    evidence: Mapping[str, Evidence],
+    run: ComparedRun, plan: TestPlan, metrics: Mapping[str, Metric]
 ) -> GateResult | None:
     """Where only means grade the cases, one of them must be gated, and have room to fall."""
 
     def can_fall(metric: Metric) -> bool:
-        scores = [result.baseline[metric.name] for result in results if metric.name in result.baseline]
+        scores = [result.baseline[metric.name] for result in run.results if metric.name in result.baseline]
         return metric.gated and (metric.sign < 0 or any(scores) or not scores)
 
     if any(metric.threshold is not None or can_fall(metric) for metric in metrics.values()):
@@ -192,19 +188,17 @@ def plan_tests_something(
         for name, metric in metrics.items()
         if metric.gated or plan.spares(name)
     ]
-    if idle and all(case.only_metrics for case in evidence.values()):
+    if idle and all(case.only_metrics for case in run.evidence.values()):
         return GateResult("test_plan", "review", f"nothing tests this change: {listing(idle)}; add a check")
     return None
 
 
-def notes(
-    manifest: Manifest, plan: TestPlan, metrics: Mapping[str, Metric], evidence: Mapping[str, Evidence]
-) -> Iterator[str]:
+def notes(run: ComparedRun, plan: TestPlan, metrics: Mapping[str, Metric]) -> Iterator[str]:
     if spared := [name for name in metrics if plan.spares(name)]:
         yield f"Shown and not gated, as {plan.why}: {listing(spared)}."
-    if manifest.evaluator.has_llm_judge and (judge := manifest.evaluator.judge.get("model")):
-        named = manifest.candidate.components.get("model")
-        models = {graded.output.model for case in evidence.values() for graded in case.candidate[:1]}
+    if run.manifest.evaluator.has_llm_judge and (judge := run.manifest.evaluator.judge.get("model")):
+        named = run.manifest.candidate.components.get("model")
+        models = {graded.output.model for case in run.evidence.values() for graded in case.candidate[:1]}
         if named:
             models.add(named.summary)
         family = _family(judge.summary)
@@ -213,7 +207,7 @@ def notes(
                 f"The judge and the candidate seem to be of one model family ({family}). "
                 "A judge tends to favour its own family's answers."
             )
-    if reused := [i for i, case in evidence.items() if case.preference and case.preference.adjudication]:
+    if reused := [i for i, case in run.evidence.items() if case.preference and case.preference.adjudication]:
         yield f"People have ruled on the same outputs before, and their rulings stand: {listing(reused, 20)}."
 
 

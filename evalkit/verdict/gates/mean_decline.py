@@ -1,7 +1,7 @@
 """Gates on means: no broad fall in the pass rate, and no graded metric down by more than noise."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from evalkit import stats
@@ -11,8 +11,8 @@ from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult, MetricResult
 from evalkit.stats.exact_tests import sign_test
 from evalkit.util.wording import counted, listing, p_value
-from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.means import MetricPairs, StoredNoise, counted_results, finite, run_to_run_noise
+from evalkit.verdict.evidence.means import MetricPairs, finite, run_to_run_noise
+from evalkit.verdict.gates.compared_run import ComparedRun
 
 # A noise band from fewer repeated trials is often too narrow (docs/statistics.md), so it cannot block alone.
 FEWEST_REPEATS = 20
@@ -54,33 +54,24 @@ def shared_false_alarm_rate(gates: FrozenGates, metrics: Iterable[Metric]) -> fl
     return gates.limits.false_alarm_rate / max(1, sum(metric.gated for metric in metrics))
 
 
-def within_noise(
-    metric: Metric,
-    alpha: float,
-    seed: int,
-    results: Sequence[CaseResult],
-    evidence: Mapping[str, Evidence],
-    stored: StoredNoise,
-    summary: MetricResult,
-) -> GateResult:
+def within_noise(run: ComparedRun, metric: Metric, alpha: float, summary: MetricResult) -> GateResult:
     """Also notes in `summary` the noise that it allowed, and the smallest fall that it would have caught."""
     name = f"metric:{metric.name}"
-    pairs, gap = MetricPairs.of(counted_results(results), metric.name), gaps(metric, results, evidence)
+    pairs, gap = MetricPairs.of(run.counted, metric.name), gaps(run, metric)
     if gap and not pairs:
         return gap
     baseline, candidate = pairs.oriented(metric.sign)
     p = stats.paired_test(baseline, candidate, groups=pairs.groups, margin=metric.margin)
     by_test = stats.detectable_drop(baseline, candidate, groups=pairs.groups, alpha=alpha)
-    if found := run_to_run_noise(pairs, metric.name, evidence, stored, alpha, seed):
+    if found := run_to_run_noise(pairs, metric.name, run.evidence, run.noise, alpha, run.manifest.gates.seed):
         noise, summary.noise_source = found
         summary.noise, detectable = finite(noise.band), noise.detectable
         seems_worse = fmean(baseline) - fmean(candidate) > noise.band + metric.margin + 1e-12
         # A handful of repeats often look steady by luck, so the cases must then agree too.
-        repeats = sum(len(evidence[case_id].first("baseline")) - 1 for case_id in pairs.ids)
-        fell = seems_worse and (
-            p <= alpha or repeats >= FEWEST_REPEATS or summary.noise_source == "noise run"
-        )
-        source = "a noise run" if summary.noise_source == "noise run" else "repeats"
+        repeats = sum(len(run.evidence[case_id].first("baseline")) - 1 for case_id in pairs.ids)
+        from_noise_run = summary.noise_source == "noise run"
+        fell = seems_worse and (p <= alpha or repeats >= FEWEST_REPEATS or from_noise_run)
+        source = "a noise run" if from_noise_run else "repeats"
         method = f"run-to-run noise is {noise.band:.3g}, from {source}"
     else:
         detectable = by_test
@@ -88,13 +79,12 @@ def within_noise(
         lower = sum(b - c > metric.margin + max(abs(b), abs(c)) / 4 for b, c in moves)
         seems_worse = _is_collapse(lower, len(pairs)) and not math.isfinite(detectable)
         fell, method = p <= alpha, f"with no repeats and no noise run, a paired test decides: {p_value(p)}"
-    if any(evidence[case_id].is_judged(metric) for case_id in pairs.ids):
+    if any(run.evidence[case_id].is_judged(metric) for case_id in pairs.ids):
         # Repeats of one answer share a cached judgment, so they hide the judge's noise. That noise rarely
         # halves a score.
         fell, detectable = fell and p <= alpha, max(detectable, by_test)
-        seems_worse = (seems_worse and not math.isfinite(by_test)) or _often_halved(
-            baseline, candidate, metric.margin
-        )
+        is_halved = _often_halved(baseline, candidate, metric.margin)
+        seems_worse = is_halved or (seems_worse and not math.isfinite(by_test))
     detectable += metric.margin
     summary.detectable = finite(detectable)
     means = f"{fmean(pairs.baseline):.3g} → {fmean(pairs.candidate):.3g} on {counted(len(pairs), 'case')}"
@@ -113,11 +103,9 @@ def within_noise(
     return GateResult(name, "pass", f"{metric.name} {held}: {means} ({method}); {missed}")
 
 
-def gaps(
-    metric: Metric, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
-) -> GateResult | None:
+def gaps(run: ComparedRun, metric: Metric) -> GateResult | None:
     """Cases with a score on one side alone are in neither mean, so a candidate could hide its worst there."""
-    name, counting = metric.name, counted_results(results)
+    name, counting = metric.name, run.counted
     if not (pairs := MetricPairs.of(counting, name)):
         detail = f"no case has {name} on both sides, so it could not be compared"
         detail += "".join(f"; did you mean {near!r}?" for near in misspelling_of(name))
@@ -135,9 +123,9 @@ def gaps(
 
     def consistent(cases: list[CaseResult]) -> list[CaseResult]:
         """Those where the score is also missing in most further trials, if there are any."""
-        return [r for r in cases if abs(evidence[r.case_id].scored_less_often(name)) > 1 / 2]
+        return [r for r in cases if abs(run.evidence[r.case_id].scored_less_often(name)) > 1 / 2]
 
-    is_missing = not all(evidence[result.case_id].does_not_apply(name) for result in lost)
+    is_missing = not all(run.evidence[result.case_id].does_not_apply(name) for result in lost)
     if (
         is_missing
         or _outweighs(consistent(lost), consistent(gained))
@@ -147,7 +135,7 @@ def gaps(
     poor = [
         r
         for r in consistent(gained)
-        if evidence[r.case_id].does_not_apply(name) and r.candidate[name] < usual / 2
+        if run.evidence[r.case_id].does_not_apply(name) and r.candidate[name] < usual / 2
     ]
     if _outweighs(poor, [r for r in consistent(lost) if r.baseline[name] < usual / 2]):
         return review("a low", poor, "none")

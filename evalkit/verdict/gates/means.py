@@ -1,80 +1,58 @@
 """Each metric's means, and the gates on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from evalkit.records.manifest import FrozenGates, Manifest
 from evalkit.records.parameters import Metric
-from evalkit.records.results import BUILT_IN_METRICS, CaseResult, GateResult, MetricResult
+from evalkit.records.results import BUILT_IN_METRICS, GateResult, MetricResult
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.means import MetricPairs, StoredNoise, finite, run_to_run_noise, summarise
+from evalkit.verdict.evidence.means import MetricPairs, finite, run_to_run_noise, summarise
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.gates import judged, mean_decline
+from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.cost_and_latency import budget_gates
 from evalkit.verdict.gates.direction import within_noise_either_way
 
 
 def gate_means(
-    manifest: Manifest,
-    plan: TestPlan,
-    metrics: Mapping[str, Metric],
-    results: Sequence[CaseResult],
-    evidence: Mapping[str, Evidence],
-    stored: StoredNoise,
+    run: ComparedRun, plan: TestPlan, metrics: Mapping[str, Metric]
 ) -> tuple[dict[str, MetricResult], list[GateResult]]:
-    frozen = manifest.gates
-    means = _means(frozen, metrics, results, evidence, stored)
-    has_pass_rate = has_pass_grades(evidence)
+    means = _means(run, metrics)
+    has_pass_rate = has_pass_grades(run.evidence)
     if not has_pass_rate:
         means["pass_rate"] = MetricResult()
-    if results and all(result.waived for result in results):
+    if run.results and all(result.waived for result in run.results):
         return means, []
     gates = []
     if has_pass_rate:
-        gates.append(mean_decline.pass_rate(frozen.limits.false_alarm_rate, results, means["pass_rate"]))
-    alpha = mean_decline.shared_false_alarm_rate(frozen, metrics.values())
+        gates.append(mean_decline.pass_rate(run.limits.false_alarm_rate, run.results, means["pass_rate"]))
+    alpha = mean_decline.shared_false_alarm_rate(run.manifest.gates, metrics.values())
     for name, metric in metrics.items():
         if not metric.gated and (metric.threshold is None or plan.spares(name)):
             continue
-        if gate := metric_gate(metric, alpha, manifest, results, evidence, stored, means[name]):
+        if gate := metric_gate(run, metric, alpha, means[name]):
             gates.append(gate)
-    return means, [*gates, *budget_gates(frozen.limits, results, evidence)]
+    return means, [*gates, *budget_gates(run)]
 
 
-def metric_gate(
-    metric: Metric,
-    alpha: float,
-    manifest: Manifest,
-    results: Sequence[CaseResult],
-    evidence: Mapping[str, Evidence],
-    stored: StoredNoise,
-    summary: MetricResult,
-) -> GateResult | None:
+def metric_gate(run: ComparedRun, metric: Metric, alpha: float, summary: MetricResult) -> GateResult | None:
     """For offline and shadow runs. A metric that is not gated is only checked for missing scores."""
-    if why := judged.why_unmeasured(metric.name, manifest, evidence):
+    if why := judged.why_unmeasured(metric.name, run.manifest, run.evidence):
         return GateResult(f"metric:{metric.name}", "review", f"{metric.name} could not be measured: {why}")
     if metric.gated:
-        return within_noise_either_way(metric, alpha, manifest.gates, results, evidence, stored, summary)
-    return mean_decline.gaps(metric, results, evidence)
+        return within_noise_either_way(run, metric, alpha, summary)
+    return mean_decline.gaps(run, metric)
 
 
-def _means(
-    frozen: FrozenGates,
-    metrics: Mapping[str, Metric],
-    results: Sequence[CaseResult],
-    evidence: Mapping[str, Evidence],
-    stored: StoredNoise,
-) -> dict[str, MetricResult]:
-    means = {}
+def _means(run: ComparedRun, metrics: Mapping[str, Metric]) -> dict[str, MetricResult]:
+    means, alpha, seed = {}, run.limits.false_alarm_rate, run.manifest.gates.seed
     for name in (*BUILT_IN_METRICS, *metrics):
-        pairs = MetricPairs.of(results, name)
+        pairs = MetricPairs.of(run.results, name)
         if pairs or name == "pass_rate" or name in metrics:
-            means[name] = summarise(pairs, name, frozen.seed)
+            means[name] = summarise(pairs, name, seed)
         # A gated metric gets its noise from its gate.
         if not pairs or (name in metrics and metrics[name].gated):
             continue
-        if found := run_to_run_noise(
-            pairs, name, evidence, stored, frozen.limits.false_alarm_rate, frozen.seed
-        ):
+        if found := run_to_run_noise(pairs, name, run.evidence, run.noise, alpha, seed):
             noise, source = found
             means[name].noise, means[name].noise_source = finite(noise.band), source
     return means

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from math import sqrt
 from statistics import fmean
 
@@ -12,6 +12,7 @@ from evalkit.records.results import BUILT_IN_METRICS, CaseResult, GateResult
 from evalkit.util.encoding import to_json
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.gates.compared_run import ComparedRun
 
 # A hard suite may be passed at 30 or 40%. Below a fifth, a broken set-up is the likelier cause.
 LEAST_PASS_RATE = 0.2
@@ -25,26 +26,24 @@ _SELF_COMPARISON = (
 )
 
 
-def side_gates(
-    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
-) -> Iterator[GateResult]:
-    if reason := manifest.same_sides or _one_served_model(manifest, list(evidence.values())):
+def side_gates(run: ComparedRun) -> Iterator[GateResult]:
+    if reason := run.manifest.same_sides or _one_served_model(run.manifest, list(run.evidence.values())):
         advice = f"Name the released system as the baseline, or keep its files in git. {_SELF_COMPARISON}"
         yield GateResult("sides_differ", "review", f"{reason}, so no change was tested. {advice}")
-    for gate, doubt in manifest.set_up_doubts.items():
+    for gate, doubt in run.manifest.set_up_doubts.items():
         yield GateResult(gate, "review", doubt)
-    if manifest.result_gaps:
+    if run.manifest.result_gaps:
         advice = "Compare complete results, or grade these with --cases FILE"
-        yield GateResult("results_complete", "review", f"{'; '.join(manifest.result_gaps)}. {advice}")
-    compared = [r for r in results if r.movement != "incomparable" and "pass_rate" in r.baseline]
+        yield GateResult("results_complete", "review", f"{'; '.join(run.manifest.result_gaps)}. {advice}")
+    compared = [r for r in run.results if r.movement != "incomparable" and "pass_rate" in r.baseline]
     # A baseline that passes nothing makes the run invalid.
     if any(result.baseline_passes for result in compared):
-        if weaknesses := list(_weaknesses(compared, manifest.approved_score)):
+        if weaknesses := list(_weaknesses(compared, run.manifest.approved_score)):
             advice = "The candidate cannot regress on a case that the baseline fails, so check its set-up"
             yield GateResult(
                 "baseline_works", "review", f"the baseline {', and '.join(weaknesses)}. {advice}"
             )
-        yield from _baseline_files(manifest, compared)
+        yield from _baseline_files(run.manifest, compared)
 
 
 def _weaknesses(results: Sequence[CaseResult], approved: ApprovedScore | None) -> Iterator[str]:

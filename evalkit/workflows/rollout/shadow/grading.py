@@ -17,6 +17,7 @@ from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import MetricPairs, summarise
 from evalkit.verdict.gates import mean_decline
+from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.means import metric_gate
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.rollout.examples import SAMPLE, Example, whole_answer
@@ -112,12 +113,13 @@ def sample_findings(
         yield ShadowGateResult(GateResult("graded", "invalid", detail, lost))
     else:
         yield ShadowGateResult(GateResult("graded", "pass" if results else "review", detail))
+    run = ComparedRun(manifest, results, answered, {})
     alpha_each = alpha / max(1, sum(metric.gated for metric in metrics.values()) + checked)
     for name, metric in metrics.items():
         summary = summarise(MetricPairs.of(results, name), name, frozen.seed)
         gate = None
         if metric.gated:
-            gate = metric_gate(metric, alpha_each, manifest, results, answered, {}, summary)
+            gate = metric_gate(run, metric, alpha_each, summary)
         not_gated = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
         yield ShadowGateResult(gate or not_gated, metrics={name: summary})
     if checked:
