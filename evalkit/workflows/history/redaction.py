@@ -45,7 +45,7 @@ class HistoryRedactor:
         if not self._rules.patterns:
             return table
         # Each folder numbers its own redacted ids, so the same number can mean different cases.
-        key = (manifest.cases.hash, *(manifest.redaction.patterns if manifest.redaction else ()))
+        key = (manifest.cases.hash, *(manifest.redaction or Redaction()).patterns)
         if key not in self._real_ids:
             self._real_ids[key] = Redactor.of(manifest).real_ids
         real_ids, tags = self._real_ids[key], table["tags"].combine_chunks()

@@ -88,8 +88,8 @@ def prompt_revisions(database: Database) -> pd.DataFrame:
 
 def _is_prompt(change: Change) -> bool:
     if change.name == "arguments":
-        only = change.before or change.after
-        names = change.parts if change.before and change.after else list(only.parts if only else ())
+        sides = [side for side in (change.before, change.after) if side]
+        names = change.parts if len(sides) == 2 else [name for side in sides for name in side.parts]
         return any("prompt" in name.lower() for name in names)
     return "prompt" in change.name.lower()
 

@@ -16,13 +16,13 @@ _FROM_THE_STEPPER = ("dom.js", "diff.js", "text.js", "live.js", "kept.js")
 def script() -> str:
     """One ES module, whose files share a scope."""
     shared = [files("evalkit.report.stepper").joinpath("web", name) for name in _FROM_THE_STEPPER]
-    own = [files("evalkit.workflows.review").joinpath("web", name) for name in ("ballot.js", "stores.js")]
+    own = [files("evalkit.workflows.review").joinpath("web", name) for name in ("review.js", "stores.js")]
     return "\n".join(file.read_text("utf-8") for file in shared + own)
 
 
 @cache
 def styles() -> str:
-    return files("evalkit.workflows.review").joinpath("web", "ballot.css").read_text("utf-8")
+    return files("evalkit.workflows.review").joinpath("web", "review.css").read_text("utf-8")
 
 
 def blind_page(name: str, items: Sequence[BlindItem], reviewer: str) -> str:

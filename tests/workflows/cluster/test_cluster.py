@@ -106,7 +106,7 @@ def test_results_equal_a_local_runs_with_no_shared_disk(dask):
     steady = [c for c in here.results if not any(part in c for part in ("latency", "run_id", "created_at"))]
     assert there.results[steady].equals(here.results[steady])
     assert (there.verdict.status, there.verdict.calls) == ("block", here.verdict.calls)
-    trials = [graded for one in there.evidence.values() for graded in one.candidate]
+    trials = [graded for evidence in there.evidence.values() for graded in evidence.candidate]
     pids = {worker.pid for worker in dask.workers}
     assert {graded.output.metadata["pid"] for graded in trials} == pids
     assert {int(graded.grade.checks[-1].reason) for graded in trials} <= pids
@@ -159,15 +159,17 @@ def test_killing_a_worker_loses_no_case_and_counts_none_twice(dask, project):
 def test_limits_hold_for_the_whole_cluster(dask):
     run = evalkit.evaluate(release("timed", 8, cluster=dask.address, concurrency=1))
     spans = sorted(
-        g.output.metadata["span"] for one in run.evidence.values() for g in one.baseline + one.candidate
+        g.output.metadata["span"]
+        for evidence in run.evidence.values()
+        for g in evidence.baseline + evidence.candidate
     )
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
 
     run = evalkit.evaluate(
         release("timed", 8, cluster=dask.address) | {"candidate": {"python": "app:timed", "rate_limit": 5}}
     )
-    sent = min(one.candidate[0].trial.started for one in run.evidence.values())
-    starts = sorted(one.candidate[0].output.metadata["span"][0] for one in run.evidence.values())
+    sent = min(evidence.candidate[0].trial.started for evidence in run.evidence.values())
+    starts = sorted(evidence.candidate[0].output.metadata["span"][0] for evidence in run.evidence.values())
     assert all(start >= sent + (n - 1) / 5 for n, start in enumerate(starts))
 
 

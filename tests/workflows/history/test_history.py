@@ -19,7 +19,7 @@ CASES = [case("a", "high", tags=["billing"]), case("b", tags=["billing", "api"])
 def release(name, before, after, cases=CASES, prompts=("v1", "v1"), **more):
     """`before` and `after` have a letter for each case."""
     sides = {
-        side: recorded(dict(zip((one["id"] for one in cases), letters, strict=True)))
+        side: recorded(dict(zip((row["id"] for row in cases), letters, strict=True)))
         | {"name": name, "revisions": {"prompt": prompt}}
         for side, letters, prompt in zip(("baseline", "candidate"), (before, after), prompts, strict=True)
     }
@@ -70,7 +70,7 @@ def test_the_questions(history):
 def test_latency_cost_and_a_metric_of_any_name():
     name = 'odd" name'
     for latency in (100, 300):
-        rows = [{"caseId": one["id"], "text": "ok", "cost": 0.5, "scores": {name: 4}} for one in CASES]
+        rows = [{"caseId": row["id"], "text": "ok", "cost": 0.5, "scores": {name: 4}} for row in CASES]
         baseline, candidate = (
             {"recorded": [row | {"latencyMs": ms} for row in rows]} for ms in (200, latency)
         )
@@ -102,7 +102,7 @@ def test_a_judge_that_begins_to_favour_the_first_answer_shows():
     cases = [case(str(n), "high") for n in range(10)]
     for word in ("ok", "ok hard"):
         sides = [
-            {"recorded": [{"caseId": one["id"], "text": text} for one in cases]} for text in ("ok fine", word)
+            {"recorded": [{"caseId": row["id"], "text": text} for row in cases]} for text in ("ok fine", word)
         ]
         sides[0]["recorded"][0]["text"] = "fine"
         run = evalkit.evaluate({"cases": cases, "baseline": sides[0], "candidate": sides[1], "judge": judge})
@@ -111,8 +111,8 @@ def test_a_judge_that_begins_to_favour_the_first_answer_shows():
     (run.path / "votes.jsonl").write_text(json.dumps(vote) + "\n")
     history = evalkit.load_history()
     counts = {
-        (one.number, one.against): (one.disagreed, one.cases)
-        for one in history.judge_disagreement().itertuples()
+        (row.number, row.against): (row.disagreed, row.cases)
+        for row in history.judge_disagreement().itertuples()
     }
     assert [counts[1, "checks"], counts[1, "itself"], counts[2, "itself"]] == [(1, 1), (0, 10), (10, 10)]
     assert counts[2, "votes"] == counts[2, "decisions"] == (1, 1)

@@ -73,7 +73,7 @@ def test_a_faulty_sheet_is_refused_whole(project, rows, message):
     assert evalkit.load_run(run.path).verdict.status == "pass"
 
 
-def test_the_command_says_what_stands_in_the_way(project):
+def test_the_command_names_what_is_wrong(project):
     run, same = reviewable_run(), reviewable_run(old=["ok"], new=["ok"], out="outputs/same")
     for arguments, message in (
         ([run.path, "--sheet", "sheet.txt"], "must end in .xlsx or .csv"),

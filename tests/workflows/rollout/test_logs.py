@@ -69,11 +69,11 @@ def test_a_long_log_is_read_whole_from_several_files(project):
     records = log(3000, text="word " * 40)
     write_lines("logs/a.jsonl", records[:2000])
     Path("logs/b.jsonl").write_text(
-        "\ufeff" + "".join(f"{json.dumps(one)}\r\n\r\n" for one in records[2000:])
+        "\ufeff" + "".join(f"{json.dumps(record)}\r\n\r\n" for record in records[2000:])
     )
     for named in ("logs", "logs/*.jsonl", ["logs/a.jsonl", "logs/b.jsonl"]):
         read = read_log(named)
-        found = [one.output.case_id for one in read_exchanges(read, np.array([0, 1999, 2000, 2999]))]
+        found = [record.output.case_id for record in read_exchanges(read, np.array([0, 1999, 2000, 2999]))]
         assert (len(read), found) == (3000, ["req-0", "req-1999", "req-2000", "req-2999"])
 
 

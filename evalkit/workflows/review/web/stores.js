@@ -98,14 +98,14 @@ function answersKey(name) {
 
 function startPage() {
   const review = JSON.parse(document.getElementById("review").textContent);
-  new Ballot(document.querySelector(".ekr"), new PageStore(review));
+  new ReviewApp(document.querySelector(".ekr"), new PageStore(review));
 }
 
 export default {
   render({ model, el }) {
     const stop = new AbortController();
     const root = h("", { className: "ekr mathjax_ignore tex2jax_ignore" });
-    new Ballot(root, new KernelStore(new LiveSource(model, () => !document.hidden, stop.signal)));
+    new ReviewApp(root, new KernelStore(new LiveSource(model, () => !document.hidden, stop.signal)));
     el.append(root);
     return () => stop.abort();
   },

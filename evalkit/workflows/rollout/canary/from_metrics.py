@@ -16,6 +16,7 @@ from evalkit.workflows.rollout.canary.http_get import UnavailableError, is_addre
 from evalkit.workflows.rollout.canary.traffic import TrafficCounts
 from evalkit.workflows.rollout.canary_settings import CanarySettings, Prometheus, Scrapes
 
+# Prometheus keeps 15 days of samples by default.
 MOST_DAYS_BACK = 14
 
 

@@ -9,7 +9,7 @@ const PICKS = [
 // Where more of the texts than this differs, marks only get in the way.
 const MOST_MARKED_SHARE = 0.5;
 
-class Ballot {
+class ReviewApp {
   reviewer = "";
   answers = new Map();
   // The reviewer's notes that are not saved with a choice yet. The browser keeps them across reloads.
@@ -56,7 +56,7 @@ class Ballot {
       h(
         "p",
         `Each of these ${counted(this.items.length, "case")} shows a question and two answers. `,
-        "Which system wrote A and which wrote B is drawn anew for every case. ",
+        "Which system wrote A and which wrote B is chosen at random for each case. ",
         "You can stop at any time, and go on later under the same name.",
       ),
       h("form.row", { onsubmit }, h("label", "Your name ", name), h("button.primary", "Start")),
