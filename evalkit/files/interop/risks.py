@@ -18,7 +18,7 @@ _LEVELS: dict[Risk, str] = {
     "low": "low lowest verylow minor trivial p3 p4 p5 sev4 sev5 s4",
 }
 RISK_WORDS = {word: risk for risk, words in _LEVELS.items() for word in words.split()}
-# Words that rate a risk wherever they stand, as `high` does not.
+# Words that mean a risk in any column. `high` could describe anything.
 ONLY_RISKS = {"p0", "blocker", "critical", "sev0", "sev1"}
 
 

@@ -34,12 +34,12 @@ def append_case(path: Path, case: Case) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.SoftFileLock(path.with_name(f".{path.name}.lock"), timeout=SECONDS_TO_WAIT):
-            before, places = _sound_cases(path) if path.exists() else ([], {})
+            before, places = _valid_cases(path) if path.exists() else ([], {})
             _refuse_duplicate(case, before, places)
             with replacing(path, _with_case(path, case)) as draft:
                 after = None
                 with suppress(InputError):
-                    after = _sound_cases(draft)[0]
+                    after = _valid_cases(draft)[0]
                 if digest(after) != digest([*before, case]):
                     raise InputError(cannot)
     except filelock.Timeout as error:
@@ -50,7 +50,7 @@ def append_case(path: Path, case: Case) -> None:
 
 @contextmanager
 def replacing(path: Path, content: bytes) -> Iterator[Path]:
-    """Gives a draft, which takes the file's place if nothing is raised. A crash leaves the old file whole."""
+    """Yields a temporary file, which replaces the file if nothing is raised, and never in part."""
     draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         with draft.open("xb") as file:
@@ -65,7 +65,7 @@ def replacing(path: Path, content: bytes) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _sound_cases(path: Path) -> tuple[list[Case], dict[str, str]]:
+def _valid_cases(path: Path) -> tuple[list[Case], dict[str, str]]:
     problems = Problems()
     cases, places, _ = load_cases(path, problems)
     problems.raise_if_any()
@@ -73,15 +73,15 @@ def _sound_cases(path: Path) -> tuple[list[Case], dict[str, str]]:
 
 
 def _refuse_duplicate(case: Case, others: list[Case], places: dict[str, str]) -> None:
-    essence = _essence(case)
-    if same := next((other for other in others if _essence(other) == essence), None):
+    input_hash = _normalized_input_hash(case)
+    if same := next((other for other in others if _normalized_input_hash(other) == input_hash), None):
         raise InputError(f"{places[same.id]}: {same.id} already has this input; change that case instead")
     if case.id in places:
         raise InputError(f"{places[case.id]}: the id {case.id!r} is already used; choose another")
 
 
-def _essence(case: Case) -> str:
-    """The input, less differences of spacing, letter case and Unicode form."""
+def _normalized_input_hash(case: Case) -> str:
+    """A hash of the input that ignores differences of spacing, letter case and Unicode form."""
     said = [
         message
         | {"content": " ".join(unicodedata.normalize("NFKC", message_text(message)).casefold().split())}
@@ -105,5 +105,5 @@ def _with_case(path: Path, case: Case) -> bytes:
         return listed.rstrip() + comma + f"{line_end}  {row}{line_end}".encode() + bracket + rest
     else:
         new = f"{row}\n"
-    unended = "\n" if old and not old.endswith(b"\n") else ""
-    return old + (unended + new).replace("\n", line_end).encode()
+    missing_line_end = "\n" if old and not old.endswith(b"\n") else ""
+    return old + (missing_line_end + new).replace("\n", line_end).encode()

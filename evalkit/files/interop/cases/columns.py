@@ -11,8 +11,8 @@ from evalkit.files.interop.cases.names import (
     PHRASES,
     REPEATABLE,
     SECOND_CHOICES,
-    column_fault,
     meaning,
+    unknown_column_problem,
 )
 from evalkit.files.interop.cases.turns import as_messages, turns_in
 from evalkit.files.interop.risks import risk_in
@@ -45,21 +45,23 @@ class Columns:
         self._trims, meant = trims, set(map(meaning, headers))
         for header in headers:
             if part := SECOND_CHOICES.get(normalize_key(header)):
-                self._table[header] = "aside" if part in meant else part
+                self._table[header] = "extra" if part in meant else part
                 if part not in meant:
                     self.notes[f"{file}: the column {header!r} is read as `{part}`."] = None
                 meant.add(part)
         unknown = [header for header in headers if not meaning(header) and header not in self._table]
         faults = [
-            f"{file}: {fault}" for header in unknown if (fault := column_fault(header, "risk" in meant))
+            f"{file}: {fault}"
+            for header in unknown
+            if (fault := unknown_column_problem(header, "risk" in meant))
         ]
         if headers and not meant & {"input", "messages", "vars", "turns", "turn"}:
             faults.append(f"{file}: no column holds the input; name one of {listing(headers, 12)} 'question'")
         if faults:
             raise InputError(*faults)
-        self._table |= dict.fromkeys(unknown, "aside")
-        if aside := [header for header, part in self._table.items() if part == "aside"]:
-            self.notes[f"{file}: kept as metadata, which grades nothing: {listing(aside, 30)}."] = None
+        self._table |= dict.fromkeys(unknown, "extra")
+        if extra := [header for header, part in self._table.items() if part == "extra"]:
+            self.notes[f"{file}: kept as metadata, which grades nothing: {listing(extra, 30)}."] = None
 
     def rewrite(self, row: Any) -> Any:
         if not isinstance(row, Mapping):
@@ -74,26 +76,28 @@ class Columns:
             if value is not None and not (isinstance(value, cells.Cell) and not value):
                 given[self._table.get(key) or meaning(str(key)) or key].append((key, value))
         for part, found in given.items():
-            if len(found) > 1 and part not in (*REPEATABLE, "aside", "turn"):
-                one, other = found[0][0], found[1][0]
-                both = f"{one} and {'expectations.' * (one == other)}{other}"
-                raise InputError(f"{both} both give `{part}`; keep one")
+            if len(found) > 1 and part not in (*REPEATABLE, "extra", "turn"):
+                first, second = found[0][0], found[1][0]
+                if first == second:
+                    second = f"expectations.{second}"
+                raise InputError(f"{first} and {second} both give `{part}`; keep one")
         case = self._input(given) | self._expectations(given)
         if tags := given.pop("tags", None):
             case["tags"] = [tag for key, value in tags for tag in _listed(key, value, "\n|;,")]
         if risk := given.pop("risk", None):
             case["risk"] = risk_in(risk[0][1]) or risk[0][1]
-        aside = dict(given.pop("aside", ()))
+        extra = dict(given.pop("extra", ()))
         case |= {part: found[0][1] for part, found in given.items()}
-        if aside:
+        if extra:
             own = _parsed(case.get("metadata", {}))
-            case["metadata"] = aside | (dict(own) if isinstance(own, Mapping) else {"metadata": own})
+            case["metadata"] = extra | (dict(own) if isinstance(own, Mapping) else {"metadata": own})
         return case
 
     def _input(self, given: Given) -> dict[str, Any]:
         question = given.pop("input", [("", None)])[0][1]
         if isinstance(question, cells.Cell):
-            question = parsed if _is_input(parsed := cells.parse_structure(question)) else str(question)
+            parsed = cells.parse_structure(question)
+            question = parsed if _is_input(parsed) else str(question)
         try:
             turns = [{"role": "system", "content": text} for _, text in given.pop("system", ())]
             for part in ("turns", "messages"):
@@ -105,7 +109,8 @@ class Columns:
                 return {} if question is None else {"input": question}
             if question is not None and not isinstance(question, str):
                 raise ValueError("they go with a question in plain text; put them among its messages")
-            turns += [{"role": "user", "content": question}] if question else []
+            if question:
+                turns.append({"role": "user", "content": question})
             if any(isinstance(turn, str) for turn in turns[1:]):
                 self.notes["Turns with no speaker alternate: user, assistant, user."] = None
             return {"messages": as_messages(turns)}
@@ -119,8 +124,9 @@ class Columns:
         for part in given.keys() & PHRASES:
             found = given.pop(part)
             expected[part] = [text for key, value in found for text in _listed(key, value, "\n|;")]
-            for key, value in () if judged else found:
-                self._check_doubts(key, value, part)
+            if not judged:
+                for key, value in found:
+                    self._check_ambiguous_phrases(key, value, part)
         checks = [
             {"type": kind, "value": _listed(key, value, "\n|;") if kind == "phrase" else value}
             for kind in CHECKS
@@ -132,8 +138,9 @@ class Columns:
                     "threshold: with a rubric, it would outvote the phrases; write them as checks"
                 )
             # The judge reads every fact of its case as a statement, so phrases become checks.
-            for part, kind in () if judged else zip(PHRASES, ("phrase", "not-phrase"), strict=True):
-                checks += ({"type": kind, "value": text} for text in expected.pop(part, ()))
+            if not judged:
+                for part, kind in zip(PHRASES, ("phrase", "not-phrase"), strict=True):
+                    checks += ({"type": kind, "value": text} for text in expected.pop(part, ()))
             expected["requiredFacts"] = [*expected.get("requiredFacts", ()), *rubrics]
             given["grading"] = [("grading", "judge")]
         if checks or "checks" in given:
@@ -141,14 +148,14 @@ class Columns:
             expected["checks"] = own + checks
         if passages := given.pop("referenceContexts", None):
             expected["referenceContexts"] = [
-                one for key, value in passages for one in _listed(key, _parsed(value))
+                passage for key, value in passages for passage in _listed(key, _parsed(value))
             ]
         is_unchecked = "reference" in given and expected.keys().isdisjoint(("requiredFacts", "checks"))
         if is_unchecked and normalize_key(given["reference"][0][0]) != "reference":
             self.notes[ONLY_A_REFERENCE] = None
         return expected
 
-    def _check_doubts(self, key: str, value: Any, part: str) -> None:
+    def _check_ambiguous_phrases(self, key: str, value: Any, part: str) -> None:
         if isinstance(value, cells.Cell) and value in ("-", "–", "—"):
             raise InputError(f"{key}: leave the cell empty for no phrase, or write {value}; to mean the dash")
         if not isinstance(value, cells.Cell) or re.search(r"[\n|;\[]", value) or not _COMMA.search(value):
@@ -168,16 +175,19 @@ def _flat(row: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
         if isinstance(inner, Mapping):
             yield from (pair for pair in inner.items() if normalize_key(pair[0]) in fields_of(Expectations))
             value = {
-                name: one for name, one in inner.items() if normalize_key(name) not in fields_of(Expectations)
+                name: item
+                for name, item in inner.items()
+                if normalize_key(name) not in fields_of(Expectations)
             }
         yield key, value
 
 
 def _parsed(value: Any) -> Any:
-    """What a cell spells in JSON, or else its plain text."""
+    """The cell parsed as JSON, or else its plain text."""
     if not isinstance(value, cells.Cell):
         return value
-    return str(value) if (parsed := cells.parse_structure(value)) is None else parsed
+    parsed = cells.parse_structure(value)
+    return str(value) if parsed is None else parsed
 
 
 def _listed(key: str, value: Any, separators: str = "") -> list[Any]:
@@ -186,14 +196,17 @@ def _listed(key: str, value: Any, separators: str = "") -> list[Any]:
             return cells.split_items(value, separators)
         except ValueError as error:
             raise InputError(f"{key}: {error}") from None
-    value = value.tolist() if hasattr(value, "tolist") else sorted(value) if isinstance(value, set) else value
+    if isinstance(value, set):
+        return sorted(value)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _is_input(parsed: Any) -> bool:
     """Whether JSON in a cell is a case's input, and not a question that happens to be JSON."""
     if isinstance(parsed, list):
-        return bool(parsed) and all(isinstance(one, dict) and "role" in one for one in parsed)
+        return bool(parsed) and all(isinstance(item, dict) and "role" in item for item in parsed)
     return bool(parsed) and set(map(normalize_key, parsed)) <= fields_of(CaseInput).keys()
 
 

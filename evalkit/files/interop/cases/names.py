@@ -4,18 +4,14 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
-from evalkit.files.interop.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, sounds_like_risk
+from evalkit.files.interop.aliases import case_file_names
+from evalkit.files.interop.risks import OTHER_RISK_COLUMNS, sounds_like_risk
 from evalkit.records.cases import Case, CaseInput, Expectations
 from evalkit.records.validation import fields_of, normalize_key
 
-PLAIN_NAMES = {
-    "id": "case id, test id, question id",
-    "input": "question, prompt, query, user input, user message, user question",
+_CASE_ONLY_NAMES = {
     "turns": "turns, conversation, history, chat history",
     "system": "system, system prompt",
-    "reference": "expected answer, expected, expected output, expected response, reference answer, "
-    "accepted answer, correct answer, ideal answer, gold answer, ground truth",
-    "referenceContexts": "source passage, source passages, reference context",
     "requiredFacts": "must contain, must include, must mention, should contain, should include, contains, "
     "must contain all, required fact, keywords, expected keywords",
     "forbiddenClaims": "must not contain, must not include, must not mention, must not say, "
@@ -28,9 +24,11 @@ PLAIN_NAMES = {
     "requiredToolNames": "must call, required tools, expected tools",
     "forbiddenToolNames": "must not call, forbidden tools",
     "allowedToolNames": "allowed tools",
-    "risk": ", ".join(RISK_COLUMNS),
-    "tags": "tag",
 }
+PLAIN_NAMES = {
+    field: case_file_names(field)
+    for field in ("id", "input", "reference", "referenceContexts", "risk", "tags")
+} | {part: names.split(", ") for part, names in _CASE_ONLY_NAMES.items()}
 # These mean a field only where no other column does.
 SECOND_CHOICES = {
     "answer": "reference",
@@ -44,14 +42,14 @@ OWN_NAMES = {
     for kind in (Case, CaseInput, Expectations)
     for name, field in fields_of(kind).items()
 }
-_PLAIN = {name: part for part, names in PLAIN_NAMES.items() for name in names.split(", ")}
+_PLAIN = {name: part for part, names in PLAIN_NAMES.items() for name in names}
 _MEANINGS = OWN_NAMES | {normalize_key(name): part for name, part in _PLAIN.items()}
 KNOWN_NAMES = frozenset(_MEANINGS)
 CHECKS = ("phrase", "equals", "regex")
 PHRASES = ("requiredFacts", "forbiddenClaims")
 REPEATABLE = (*PHRASES, *CHECKS, "rubric", "tags", "referenceContexts")
 _TURN = re.compile(r"(turn|user|assistant)\d{1,3}")
-_SOUNDS_BINDING = re.compile(
+_SOUNDS_LIKE_EXPECTATION = re.compile(
     r"must|should|shall|expect|requir|forbid|prohib|banned|allow|avoid|never|contain|includ|exclud|mention"
     r"|assert|check(?!ed)|match|equal|pattern|refus|fact|claim|phrase|word|answer|truth|gold|ideal|correct"
     r"|criteri|rubric|risk|critical|\b(?:not|no \w+|don.?t|max\w*|min|minimum|turn)\b"
@@ -67,17 +65,17 @@ def meaning(header: str) -> str | None:
     return _MEANINGS.get(name) or (unnumbered if unnumbered in REPEATABLE else None)
 
 
-def column_fault(header: str, has_risk: bool) -> str | None:
-    """Why an unknown column may not be taken for a remark."""
+def unknown_column_problem(header: str, has_risk: bool) -> str | None:
+    """Why an unknown column cannot be kept as metadata, or None if it can."""
     remark = f"To keep it as a remark, name it 'metadata.{header}'"
     if not has_risk and sounds_like_risk(header):
         return f"the column {header!r} is not known; did you mean 'risk'? {remark}"
     names = {normalize_key(name): name for name in (*OWN_NAMES.values(), *_PLAIN)}
-    near = get_close_matches(normalize_key(header), names, n=1, cutoff=0.6)
-    is_typo = get_close_matches(normalize_key(header), names, n=1, cutoff=0.8) or sorted(
-        normalize_key(header)
-    ) in map(sorted, names)
-    if not is_typo and not _SOUNDS_BINDING.search(header.lower().replace("_", " ")):
+    key = normalize_key(header)
+    # 0.6 is difflib's default for a suggestion. To refuse a column, the match must be closer.
+    near = get_close_matches(key, names, n=1, cutoff=0.6)
+    is_typo = get_close_matches(key, names, n=1, cutoff=0.8) or sorted(key) in map(sorted, names)
+    if not is_typo and not _SOUNDS_LIKE_EXPECTATION.search(header.lower().replace("_", " ")):
         return None
     guess = f"did you mean {names[near[0]]!r}?" if near else "use a name such as 'must contain'."
     return f"the column {header!r} is not known; {guess} {remark}"

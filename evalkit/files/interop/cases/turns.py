@@ -15,13 +15,15 @@ def turns_in(value: Any) -> list[Any]:
     if not isinstance(value, str):
         listed = value.tolist() if hasattr(value, "tolist") else value
         turns = listed if isinstance(listed, list | tuple) else [listed]
-        return [one for turn in turns for one in (_spoken(turn) if isinstance(turn, str) else [turn])]
+        return [message for turn in turns for message in _split_by_speaker(turn)]
     if _SPEAKER.match(value.lstrip()):
-        return _spoken(value)
+        return _split_by_speaker(value)
     return turns_in(cells.split_items(value, "|\n"))
 
 
-def _spoken(text: str) -> list[Any]:
+def _split_by_speaker(text: Any) -> list[Any]:
+    if not isinstance(text, str):
+        return [text]
     before, *parts = _SPEAKER.split(text)
     if before.strip() or not parts:
         return [str(text)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalkit.files.interop.export.parts import Exported, labels, lone_question, parts_beyond
+from evalkit.files.interop.export.parts import Exported, labels, lone_question, unexported_fields
 from evalkit.records.cases import Case, message_text
 from evalkit.util.encoding import to_json
 
@@ -10,7 +10,7 @@ from evalkit.util.encoding import to_json
 def ragas_sample(case: Case) -> Exported:
     expected = case.expectations
     carried = ["messages", "reference", "referenceContexts", "contextRefs"]
-    ids = [one["id"] for one in expected.reference_contexts if isinstance(one, dict) and "id" in one]
+    ids = [item["id"] for item in expected.reference_contexts if isinstance(item, dict) and "id" in item]
     sample: dict[str, Any] = {
         "id": case.id,
         "user_input": _input_text(case),
@@ -21,10 +21,10 @@ def ragas_sample(case: Case) -> Exported:
     if case.grading == "judge" and expected.required_facts:
         carried.append("requiredFacts")
         sample["rubrics"] = {f"statement_{n}": fact for n, fact in enumerate(expected.required_statements, 1)}
-    lost = _lost(case, carried) + ["risk, tags and metadata"] * (
-        labels(case) != {"id": case.id, "risk": "medium"}
-    )
-    return _without_gaps(sample), lost
+    lost = _lost(case, carried)
+    if labels(case) != {"id": case.id, "risk": "medium"}:
+        lost.append("risk, tags and metadata")
+    return _without_none(sample), lost
 
 
 def deepeval_golden(case: Case) -> Exported:
@@ -43,7 +43,7 @@ def deepeval_golden(case: Case) -> Exported:
         "additional_metadata": labels(case),
     }
     carried = ["messages", "reference", "referenceContexts", "requiredToolNames", "requiredToolCalls"]
-    return _without_gaps(golden), _lost(case, carried)
+    return _without_none(golden), _lost(case, carried)
 
 
 def _input_text(case: Case) -> str:
@@ -55,17 +55,18 @@ def _input_text(case: Case) -> str:
 
 def _lost(case: Case, carried: list[str]) -> list[str]:
     if not case.input.messages:
-        return parts_beyond(case, [*carried, "vars"])
-    joined = ["separate turns (they are joined into one text)"] * (lone_question(case.input) is None)
-    return parts_beyond(case, carried) + joined
+        return unexported_fields(case, [*carried, "vars"])
+    lost = unexported_fields(case, carried)
+    if lone_question(case.input) is None:
+        lost.append("separate turns (they are joined into one text)")
+    return lost
 
 
 def _passages(case: Case) -> list[str]:
-    texts = (
-        one.get("text") if isinstance(one, dict) else one for one in case.expectations.reference_contexts
-    )
+    passages = case.expectations.reference_contexts
+    texts = (passage.get("text") if isinstance(passage, dict) else passage for passage in passages)
     return [str(text) for text in texts if text]
 
 
-def _without_gaps(row: dict[str, Any]) -> dict[str, Any]:
+def _without_none(row: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in row.items() if value is not None}

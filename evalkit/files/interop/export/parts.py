@@ -11,8 +11,8 @@ from evalkit.records.cases import Case, CaseInput
 Exported = tuple[dict[str, Any], list[str]]
 
 
-def parts_beyond(case: Case, carried: Collection[str]) -> list[str]:
-    """The parts of the input and the expectations that the case sets, less those named."""
+def unexported_fields(case: Case, carried: Collection[str]) -> list[str]:
+    """The parts of the input and the expectations that the case sets, except those in `carried`."""
     parts = (case.input, case.expectations)
     given = (field for part in parts for field in _set_fields(part))
     return [f"`{name}`" for name in given if name not in carried]
@@ -28,11 +28,15 @@ def labels(case: Case) -> dict[str, Any]:
     """For a tool's own metadata. The case's metadata comes too."""
     own = {"suite": case.suite, "mustPass": case.must_pass, "tags": case.tags}
     own |= {"group": case.group, "revision": case.revision}
-    return case.metadata | {"id": case.id, "risk": case.risk} | {key: one for key, one in own.items() if one}
+    return (
+        case.metadata
+        | {"id": case.id, "risk": case.risk}
+        | {key: value for key, value in own.items() if value}
+    )
 
 
 def lone_question(given: CaseInput) -> str | None:
-    """The text, if all that is said is one message from the user."""
+    """The text, if the input is a single message from the user."""
     only = given.messages[0] if len(given.messages) == 1 else {}
     is_plain = only.keys() == {"role", "content"} and only["role"] == "user"
     return only["content"] if is_plain and isinstance(only["content"], str) else None

@@ -15,7 +15,7 @@ from evalkit.records.validation import Record
 
 RECORDS: dict[str, type[Record]] = {"case": Case, "output": Output, "parameters": Parameters}
 Schema = dict[str, Any]
-# Values to try on a record's `expand`, each with the schema of all that it stands for.
+# Values to try on a record's `expand`, each with the schema of every value of its kind.
 _SHORTHANDS: list[tuple[Any, Schema]] = [
     ("any text", {"type": "string"}),
     ([], {"type": "array", "items": {"type": "object", "required": ["role"]}}),
@@ -39,10 +39,10 @@ def _schema(kind: inspect.Type, definitions: dict[str, Schema]) -> Schema:
                 definitions[record.__name__] = _record(record, definitions)
             return {"$ref": f"#/$defs/{record.__name__}"}
         case inspect.UnionType(types=kinds):
-            return {"anyOf": [_schema(one, definitions) for one in kinds]}
+            return {"anyOf": [_schema(member, definitions) for member in kinds]}
         case inspect.ListType(item_type=item):
-            one = _schema(item, definitions)
-            return {"anyOf": [{"type": "array", "items": one}, one]} if one else {}
+            single = _schema(item, definitions)
+            return {"anyOf": [{"type": "array", "items": single}, single]} if single else {}
         case inspect.DictType(value_type=value):
             return {"type": "object", "additionalProperties": _schema(value, definitions)}
         case inspect.LiteralType(values=values):

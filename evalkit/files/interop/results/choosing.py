@@ -26,11 +26,11 @@ def system_named(results: Results, wanted: str | None, option: str) -> str:
         found = [name for name in names if plain(wanted).lower() in name.lower()]
     if len(found) == 1:
         return found[0]
-    fault = f"holds {counted(len(names), 'system')}"
+    problem = f"holds {counted(len(names), 'system')}"
     if wanted is not None:
-        fault = f"holds {'several systems' if found else 'no system'} named like {wanted!r}"
+        problem = f"holds {'several systems' if found else 'no system'} named like {wanted!r}"
     choices = listing((f"({number}) {name}" for number, name in enumerate(names, 1)), _MOST_CHOICES_SHOWN)
-    raise InputError(f"{results.label} {fault}; choose by name or number with {option}: {choices}")
+    raise InputError(f"{results.label} {problem}; choose by name or number with {option}: {choices}")
 
 
 def both_systems(results: Results, baseline: str | None, candidate: str | None) -> list[str]:
@@ -38,16 +38,17 @@ def both_systems(results: Results, baseline: str | None, candidate: str | None) 
     names = list(results.systems)
     option = "--baseline-system NAME and --candidate-system NAME"
     if len(names) == 1:
-        raise InputError(
-            f"{results.label} holds one system, {names[0]}; give the candidate's results as a second file"
-            + ", or name the column of systems with --column system=NAME" * (results.format == "table")
-        )
+        advice = "give the candidate's results as a second file"
+        if results.format == "table":
+            advice += ", or name the column of systems with --column system=NAME"
+        raise InputError(f"{results.label} holds one system, {names[0]}; {advice}")
     if len(names) == 2 and baseline is None and candidate is None:
         return names
     sides = (baseline, candidate)
     chosen = [system_named(results, name, option) for name in sides if name is not None or len(names) > 2]
     if len(chosen) == 1:
-        chosen.insert(int(candidate is None), names[1 - names.index(chosen[0])])
+        other = next(name for name in names if name != chosen[0])
+        chosen = [chosen[0], other] if candidate is None else [other, chosen[0]]
     if chosen[0] == chosen[1]:
         raise InputError(
             f"{results.label}: the baseline and the candidate are both {chosen[0]}; choose two systems"
@@ -64,15 +65,11 @@ def narrowed(results: Results, system: str, reading: Reading) -> Results:
     everything = [row for rows in tasks.values() for row in rows]
     require_flags(results, everything, reading.scorers)
     _require(reading.filters, {row.filter for row in everything}, "filter", results.label)
-    _require(
-        reading.scorers,
-        {NO_SCORER, *(name for row in everything for name in row.marks)},
-        "scorer",
-        results.label,
-    )
+    known_scorers = {NO_SCORER, *(name for row in everything for name in row.marks)}
+    _require(reading.scorers, known_scorers, "scorer", results.label)
     kept: list[Row] = []
     for task, rows in tasks.items():
-        place = results.label + f" ({task})" * (len(tasks) > 1)
+        place = f"{results.label} ({task})" if len(tasks) > 1 else results.label
         filters = _choose([row.filter for row in rows], reading.filters, "filter", place, reading)
         rows = [row for row in rows if row.filter == filters[0]]
         if NO_SCORER in reading.scorers:
@@ -101,13 +98,10 @@ def _require(wanted: Sequence[str], present: set[str], kind: str, label: str) ->
 
 def _choose(present: list[str], wanted: Sequence[str], kind: str, place: str, reading: Reading) -> list[str]:
     choices = list(dict.fromkeys(present))
-    chosen = [
-        name for name in choices if name in wanted or name.removesuffix(LOWER_IS_BETTER) in wanted
-    ] or choices
+    named = [name for name in choices if name in wanted or name.removesuffix(LOWER_IS_BETTER) in wanted]
+    chosen = named or choices
     # Several scorers can all be required. Several filters would count one answer twice.
-    if len(chosen) > 1 and (
-        kind == "filter" or not any(n.removesuffix(LOWER_IS_BETTER) in wanted for n in chosen)
-    ):
+    if len(chosen) > 1 and (kind == "filter" or not named):
         listed = listing(choices, _MOST_CHOICES_SHOWN)
         raise InputError(
             f"{place} holds {counted(len(choices), kind)}; choose with {reading.option(kind)}: {listed}"

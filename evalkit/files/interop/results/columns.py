@@ -3,34 +3,33 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from evalkit.files.interop.results.describing import QUESTION_NAMES, TAG_NAMES
+from evalkit.files.interop.aliases import result_file_names
 from evalkit.files.interop.results.found import plain
-from evalkit.files.interop.risks import RISK_COLUMNS
+from evalkit.records.directions import direction_of
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError, suggest
 
 Roles = dict[str, list[str]]
-# For each role, the folded names that need no mapping, the likeliest first.
+# For each role, the normalized names that need no mapping, the likeliest first.
 _NAMES = {
-    "id": "caseid id case testid testcaseid sampleid exampleid questionid promptid taskid itemid docid qid",
+    "id": " ".join(result_file_names("id")),
     "system": "side system systemname variant provider model modelname llm version promptversion",
     "trial": "trial repeat repetition epoch attempt run",
     "text": "output response actualoutput modeloutput modelresponse modelanswer generatedanswer completion"
     " prediction generation actual answer text",
-    "input": " ".join((*QUESTION_NAMES, "text")),
+    "input": " ".join([*result_file_names("input"), "text"]),
     "pass": "pass passed success correct iscorrect",
     "reason": "passreason reason explanation",
     "error": "error errormessage exception",
-    "reference": "reference groundtruth groundtruths expected expectedoutput expectedanswer referenceanswer"
-    " refanswer correctanswer goldanswer gold target ideal answer",
+    "reference": " ".join(result_file_names("reference")),
     "contexts": "retrievedcontexts contexts retrievalcontext context",
     "context_ids": "retrievedcontextids",
-    "reference_contexts": "referencecontexts groundtruthcontexts",
+    "reference_contexts": " ".join(result_file_names("referenceContexts")),
     "reference_context_ids": "referencecontextids",
-    "risk": " ".join(map(normalize_key, RISK_COLUMNS)),
+    "risk": " ".join(result_file_names("risk")),
     "must_pass": "mustpass",
     "suite": "suite task",
-    "tags": " ".join(TAG_NAMES),
+    "tags": " ".join(result_file_names("tags")),
     "group": "",
     "latency_ms": "latencyms durationms",
     "latency_s": "latencys latencysec latencyseconds",
@@ -59,7 +58,7 @@ RAGAS_METRIC = re.compile(
     r"|^factualcorrectness|^semanticsimilarity|^nonllmstringsimilarity|^exactmatch$|^stringpresent$"
 )
 _SIDE_WORDS = (("baseline", "candidate"), ("old", "new"), ("before", "after"))
-_JOINT = r"[\s_.:/()\[\]-]"
+_SEPARATOR = r"[\s_.:/()\[\]-]"
 
 
 def is_score(header: str) -> bool:
@@ -86,19 +85,19 @@ def header_of(rows: Iterable[Mapping[str, object]]) -> list[str]:
     return header
 
 
-def checked(mapping: Mapping[str, Sequence[str]]) -> Roles:
-    spelt = {normalize_key(role): role for role in NAMES} | {
+def validate_mapping(mapping: Mapping[str, Sequence[str]]) -> Roles:
+    roles = {normalize_key(role): role for role in NAMES} | {
         "output": "text",
         "score": "scores",
         "caseid": "id",
     }
     for role in mapping:
-        if normalize_key(role) not in spelt:
+        if normalize_key(role) not in roles:
             raise InputError(f"a column cannot be mapped to {role!r}; {suggest(role, NAMES)}")
-    return {spelt[normalize_key(role)]: list(filter(None, names)) for role, names in mapping.items()}
+    return {roles[normalize_key(role)]: list(filter(None, names)) for role, names in mapping.items()}
 
 
-def assign(header: Sequence[str], mapping: Mapping[str, Sequence[str]], label: str) -> Roles:
+def assign_roles(header: Sequence[str], mapping: Mapping[str, Sequence[str]], label: str) -> Roles:
     """The user's mapping first, then common names for the roles and columns that are left."""
     roles = {
         role: [c for name in names for c in _columns(name, header, label)] for role, names in mapping.items()
@@ -129,24 +128,42 @@ def wide_systems(header: Sequence[str], named: Sequence[str]) -> dict[str, dict[
     names = {normalize_key(column) for column in header}
     found = list(named)
     if not names.intersection(NAMES["text"]) - {"answer", "text"}:
-        found += (word for pair in _SIDE_WORDS if all(_own(header, w) for w in pair) for word in pair)
+        found += (word for pair in _SIDE_WORDS if all(_columns_of(header, w) for w in pair) for word in pair)
         unknown = [column for column in header if normalize_key(column) not in KNOWN and not is_score(column)]
         for word in ("output", "response", "completion", "prediction", "answer", "text"):
-            others = [name for name in _own(unknown, word).values() if name]
-            found += others if len(others) > 1 and word not in names else ()
+            others = [name for name in _columns_of(unknown, word).values() if name]
+            if len(others) > 1 and word not in names:
+                found += others
     systems: dict[str, dict[str, str]] = {}
     left = list(header)
     # The longest name first, so that gpt-4 does not take the columns of gpt-4-mini.
-    for system in sorted(dict.fromkeys(found), key=len, reverse=True):
-        if own := _own(left, system):
+    found = sorted(dict.fromkeys(found), key=len, reverse=True)
+    for system in found:
+        if own := _columns_of(left, system):
             systems[system] = {column: rest or "output" for column, rest in own.items()}
             left = [column for column in left if column not in own]
+    for system in found:
+        for column, rest in _scores_around(left, system).items():
+            own = systems.setdefault(system, {})
+            if rest not in own.values():
+                own[column] = rest
+                left.remove(column)
     ordered = sorted(systems.items(), key=lambda pair: header.index(next(iter(pair[1]))))
     return dict(ordered) if len(ordered) > 1 else {}
 
 
-def _own(header: Sequence[str], word: str) -> dict[str, str]:
+def _scores_around(header: Sequence[str], system: str) -> dict[str, str]:
+    """The scores with the system in the middle of their name: `judge_old_score` gives `judge_score`."""
+    middle = re.compile(rf"{_SEPARATOR}+{re.escape(system)}{_SEPARATOR}+", re.IGNORECASE)
+    names = {column: middle.sub("_", column, count=1) for column in header if middle.search(column)}
+    # A column such as `max_new_tokens` only happens to contain a system's name.
+    return {column: name for column, name in names.items() if is_score(name) or direction_of(name)}
+
+
+def _columns_of(header: Sequence[str], word: str) -> dict[str, str]:
     """The columns that begin or end with the word, and what is left of each."""
     word = re.escape(word)
-    affix = re.compile(rf"^{_JOINT}*{word}({_JOINT}+|$)|{_JOINT}+{word}{_JOINT}*$", re.IGNORECASE)
+    affix = re.compile(
+        rf"^{_SEPARATOR}*{word}({_SEPARATOR}+|$)|{_SEPARATOR}+{word}{_SEPARATOR}*$", re.IGNORECASE
+    )
     return {column: affix.sub("", column, count=1) for column in header if affix.search(column)}

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from evalkit.files.interop.aliases import result_file_names
 from evalkit.files.interop.results.found import plain
 from evalkit.files.interop.results.ratings import rated_risk, ratings_in
 from evalkit.records.cells import parse_bool
 from evalkit.records.validation import normalize_key
 from evalkit.util.encoding import parse_json
 
-# Folded names, the likeliest first.
-QUESTION_NAMES = ["userinput", "input", "question", "query", "messages", "user", "message", "inquiry"]
-QUESTION_NAMES += ["problem", "instruction", "prompt"]
-TAG_NAMES = ("tags", "tag", "category", "categories", "subject", "topic", "domain", "dataset", "pluginid")
+QUESTION_NAMES = result_file_names("input")
+TAG_NAMES = result_file_names("tags")
+# A longer value is prose, which is of no use for grouping cases.
 _LONGEST_LABEL = 80
 
 

@@ -10,7 +10,7 @@ from evalkit.records.directions import Direction, direction_of
 from evalkit.util.errors import InputError
 from evalkit.util.names import words_of
 
-_RESOURCES = """latency time duration elapsed seconds ms ttft cost price usd token tokens code"""
+_RESOURCES = "latency time duration elapsed seconds ms ttft cost price usd token tokens code"
 _BOOKKEEPING = """temp temperature unnamed index idx row id seed top k n num number count length len chars
     words size date timestamp year month day step version threshold weight cached"""
 

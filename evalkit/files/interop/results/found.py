@@ -1,4 +1,4 @@
-"""What every reader of results takes and gives."""
+"""The options that every reader of results takes, and the rows that it returns."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ class Reading:
     in_parameters: bool = False
 
     def option(self, name: str, value: str = "NAME") -> str:
-        """How the user would say more."""
+        """The option as the user would write it, on the command line or in the parameters."""
         if not self.in_parameters:
             return f"--{name} {value}"
         if name == "column":
@@ -128,10 +128,9 @@ def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[st
     if faults:
         raise InputError(*(f"{where}: {fault}" for fault in faults))
     row = Row(system, *records, **more)
-    if not row.ratings and (
-        rating := next((t for t in row.case.tags if normalize_key(t) in ONLY_RISKS), None)
-    ):
-        row.ratings = {"tags": rating}
+    risk_tags = [tag for tag in row.case.tags if normalize_key(tag) in ONLY_RISKS]
+    if risk_tags and not row.ratings:
+        row.ratings = {"tags": risk_tags[0]}
     return row
 
 
@@ -141,7 +140,7 @@ def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def plain(value: Any) -> str:
-    """Text such that two that look the same are the same. Anything else is written as JSON."""
+    """Normalized text, so that texts that look the same compare equal. Other values become JSON."""
     if not isinstance(value, str):
         value = _sorted_json(value)
     text: str = value.strip().replace("\r\n", "\n")

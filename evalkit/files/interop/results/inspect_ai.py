@@ -22,6 +22,7 @@ _VERDICTS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "yes": 1.0, "true": 1.0, "n
 _FINISH_REASONS = {"max_tokens": "length", "model_length": "length"}
 _ATTACHMENT = "attachment://"
 _HEADERS = ("header.json", "_journal/start.json")
+# Each missing sample becomes a row, so a damaged header could otherwise fill the memory.
 _MOST_MISSING = 1_000_000
 
 
@@ -64,7 +65,7 @@ def read(header: Any, samples: Iterable[Json], label: str) -> Log:
         for trial in range(epochs)
         if (case_id, trial) not in present
     ]
-    notes = [f"{label} has the status {status}."] * (status != "success")
+    notes = [] if status == "success" else [f"{label} has the status {status}."]
     place = {case_id: number for number, case_id in enumerate(planned)}
     rows = sorted(rows + missing, key=lambda row: (place.get(row.case.id, 0), row.case.id))
     results = Results(label, "Inspect", rows, {model: {"model": model}}, notes)
@@ -98,9 +99,8 @@ def _row(sample: Json, model: str, label: str) -> Row:
 
 def _chosen(target: Any, choices: list[str] | None) -> list[str]:
     letters = {chr(ord("A") + number): choice for number, choice in enumerate(choices or ())}
-    return sorted(
-        letters.get(one, one) for one in map(plain, target if isinstance(target, list) else [target])
-    )
+    targets = target if isinstance(target, list) else [target]
+    return sorted(letters.get(answer, answer) for answer in map(plain, targets))
 
 
 def _text(content: Any, attachments: Json) -> str:
@@ -116,17 +116,18 @@ def _text(content: Any, attachments: Json) -> str:
 def _output(sample: Json, attachments: Json) -> Json:
     output = sample.get("output") or {}
     if error := sample.get("error"):
-        return {"error": _ending(error["message"] if isinstance(error, dict) else error)}
+        return {"error": _without_request(error["message"] if isinstance(error, dict) else error)}
     choice = (output.get("choices") or [{}])[0]
     answer = output.get("completion") or choice.get("message", {}).get("content")
     calls = (call for message in sample.get("messages") or () for call in message.get("tool_calls") or ())
+    stop = choice.get("stop_reason", "")
     spent = list((sample.get("model_usage") or {}).values())
     # Other models in the list are graders. The output's own count covers only its last call.
     usage = spent[0] if len(spent) == 1 else output.get("usage") or {}
     return {
         "text": _text(answer, attachments),
         "toolCalls": [{"name": call["function"], "input": call.get("arguments")} for call in calls],
-        "finishReason": _FINISH_REASONS.get(stop := choice.get("stop_reason", ""), stop) or None,
+        "finishReason": _FINISH_REASONS.get(stop, stop) or None,
         "latencyMs": None if output.get("time") is None else output["time"] * 1000,
         "usage": {key: usage.get(key) for key in ("input_tokens", "output_tokens")},
         "cost": usage.get("total_cost"),
@@ -134,7 +135,7 @@ def _output(sample: Json, attachments: Json) -> Json:
     }
 
 
-def _ending(message: str) -> str:
+def _without_request(message: str) -> str:
     """Inspect quotes the whole request before it says what went wrong."""
     head, request, rest = message.partition("\\nRequest:\\n")
     return head + rest.rpartition("}\\n\\n")[2] if request else message
@@ -148,9 +149,9 @@ def _marks(sample: Json) -> Iterator[tuple[str, Mark]]:
             {f"{scorer}/{key}": v for key, v in value.items()} if isinstance(value, dict) else {scorer: value}
         )
         for name, part in parts.items():
-            reason = f"{name} gave {part}" + f": {shorten(str(score.get('explanation')), 600)}" * bool(
-                score.get("explanation")
-            )
+            reason = f"{name} gave {part}"
+            if explanation := score.get("explanation"):
+                reason += f": {shorten(str(explanation), 600)}"
             yield plain(name), _mark(name, part)._replace(reason=reason)
 
 

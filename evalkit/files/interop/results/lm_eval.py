@@ -133,4 +133,5 @@ def _marks(sample: Json, totals: Json, task: str) -> Iterator[tuple[str, Mark]]:
         is_lower = totals.get("higher_is_better", {}).get(task, {}).get(name) is False
         number = float(value) if isinstance(value, int | float) and math.isfinite(value) else None
         reason = f"{name} is {value}, for {plain(sample.get('filtered_resps'))[:200]}"
-        yield plain(name) + LOWER_IS_BETTER * is_lower, Mark(number, reason=reason)
+        suffix = LOWER_IS_BETTER if is_lower else ""
+        yield plain(name) + suffix, Mark(number, reason=reason)

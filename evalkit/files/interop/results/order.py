@@ -28,14 +28,14 @@ _BEFORE_A_SETTING = {"k", "p", "t", "n", "temp", "temperature", "seed", "chunk",
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name: str(n) for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])}
 _DATE = re.compile(r"20\d\d-?[01]\d-?[0-3]\d")
-# One evaluation calls its systems one after another, in any order. Few take an hour over that.
+# One evaluation calls its systems one after another, in any order. That seldom takes an hour.
 _SEPARATE_RUNS = timedelta(hours=1)
 
 
 class Strength(IntEnum):
     # Such as gpt-4-0613 and gpt-4-0125, of which the second is the newer.
     WEAK = 1
-    # Enough where the sides also stand in that order.
+    # Enough if the sides were also given in that order.
     LIKELY = 2
     CLEAR = 3
 
@@ -58,12 +58,10 @@ def order_of_inputs(first: Results, second: Results) -> Order:
     by_file = _by_names(first.label, second.label)
     hints = [*by_file, *_by_systems(first, second), *_by_times(first, second, timedelta(0))]
     clear = next((hint for hint in hints if hint.strength == Strength.CLEAR), None)
+    if clear and clear.is_reversed:
+        return Order(True, f"{clear.why}, but they were given the other way round")
     if clear:
-        return (
-            Order(True, f"{clear.why}, but they were given the other way round")
-            if clear.is_reversed
-            else Order()
-        )
+        return Order()
     return Order(False, next((hint.why for hint in hints if hint.is_reversed), None))
 
 
@@ -96,7 +94,7 @@ def _by_systems(first: Results, second: Results) -> Iterator[_Hint]:
 
 
 def _without_prose(name: str) -> str:
-    """A longer name is a prompt's text, which may well speak of a candidate. A file's name may precede it."""
+    """A longer name is a prompt's text, whose words are no hint. A file's name may precede it."""
     parts = (re.sub(r"(?s)^(\S+\.\w+): .*", r"\1", part) for part in name.split(" / "))
     return " / ".join(part for part in parts if len(part.split()) <= 2)
 
@@ -118,7 +116,7 @@ def _by_words(first: str, second: str) -> Iterator[tuple[Strength, float]]:
         yield Strength.CLEAR, roles[1] - roles[0]
     stages = [[_STAGES[word] for word in words if word in _STAGES] for words in own]
     if lead := fmean(stages[1] or [0]) - fmean(stages[0] or [0]):
-        # Beside `prod`, `current` may be the work in hand or the same thing.
+        # Beside `prod`, `current` may be the new version or production itself.
         is_clear = all(stages) and stages not in ([[0], [-1]], [[-1], [0]])
         yield Strength.CLEAR if is_clear else Strength.LIKELY, lead
 
@@ -138,9 +136,9 @@ def _by_numbers(first: str, second: str) -> Iterator[tuple[Strength, float]]:
             yield Strength.LIKELY, lead
         elif before not in _BEFORE_A_SETTING:
             yield Strength.WEAK, lead
-    elif (marked := [_has_version(words[place:]) for words in (ours, theirs)])[0] != marked[1]:
+    elif lead := _has_version(theirs[place:]) - _has_version(ours[place:]):
         # As in results_v2.csv or results (1).csv, beside results.csv.
-        yield Strength.WEAK, marked[1] - marked[0]
+        yield Strength.WEAK, lead
 
 
 def _with_numbered_months(name: str) -> list[str]:

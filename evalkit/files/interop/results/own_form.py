@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from evalkit.files.interop.results.call_status import call_failure, is_status_column
 from evalkit.files.interop.results.columns import NAMES
 from evalkit.files.interop.results.figures import is_bookkeeping
 from evalkit.files.interop.results.found import Results, Row
@@ -19,7 +20,7 @@ from evalkit.util.errors import Problems
 
 
 def is_own_form(source: Any) -> bool:
-    """Judged by the first record. What is no record at all counts too, as that reader explains it best."""
+    """Judged by the first record. Input that is no record counts too, as that reader's error is best."""
     if isinstance(source, Results):
         return False
     if hasattr(source, "columns"):
@@ -38,16 +39,18 @@ def _are_own_keys(keys: list[Any]) -> bool:
     return "caseid" in names and "side" not in names and ("text" in names or names.isdisjoint(NAMES["text"]))
 
 
-def hold_nothing_more(records: Sequence[Mapping[str, Any]]) -> bool:
+def are_plain_outputs(records: Sequence[Mapping[str, Any]]) -> bool:
     """Whether they are one system's own records, with no inputs, labels or scores that only a table has."""
     keys = {key for record in records for key in record}
     more = {name for role in ("input", "risk", "tags", "must_pass") for name in NAMES[role]} - {"text"}
     slots = {(str(r.get("caseId", r.get("case_id"))), str(r.get("trial"))) for r in records}
     is_one_system = len(slots) == len(records) or len({str(record.get("model")) for record in records}) == 1
     others = [key for key in keys if normalize_key(key) not in fields_of(Output) and not is_bookkeeping(key)]
+    statuses = [key for key in keys if is_status_column(key)]
     has_figures = any(isinstance(record.get(key), int | float | dict) for key in others for record in records)
+    has_failures = any(call_failure(key, record.get(key)) for key in statuses for record in records)
     has_labels = not more.isdisjoint(map(normalize_key, keys)) or any(map(sounds_like_risk, others))
-    return _are_own_keys(list(keys)) and is_one_system and not (has_labels or has_figures)
+    return _are_own_keys(list(keys)) and is_one_system and not (has_labels or has_figures or has_failures)
 
 
 def read(source: Any, label: str) -> Results:

@@ -19,7 +19,7 @@ def by_case(results: Results) -> dict[str, Row]:
         if known.asked is None:
             rows[row.case.id] = row
         elif row.asked not in (None, known.asked):
-            raise InputError(f"{results.label}: the id {row.case.id!r} stands for two different inputs")
+            raise InputError(f"{results.label}: the id {row.case.id!r} is used for two different inputs")
     return rows
 
 
@@ -27,11 +27,11 @@ def shared_cases(baseline: Results, candidate: Results) -> list[Case]:
     """The cases that both sides answered. Any difference is refused."""
     before, after = by_case(baseline), by_case(candidate)
     pairs = [(row, after[case_id]) for case_id, row in before.items() if case_id in after]
-    alike = baseline.format == candidate.format
-    changed = [(b, c) for b, c in pairs if not _same_input(b, c, alike)]
+    same_format = baseline.format == candidate.format
+    changed = [(b, c) for b, c in pairs if not _same_input(b, c, same_format)]
     kinds = {
-        "only the baseline has": [_shown(row) for case_id, row in before.items() if case_id not in after],
-        "only the candidate has": [_shown(row) for case_id, row in after.items() if case_id not in before],
+        "only the baseline has": [_describe(row) for case_id, row in before.items() if case_id not in after],
+        "only the candidate has": [_describe(row) for case_id, row in after.items() if case_id not in before],
         "the input differs for": [b.case.id for b, _ in changed],
     }
     sides = baseline.label if baseline.label == candidate.label else f"{baseline.label} and {candidate.label}"
@@ -39,7 +39,7 @@ def shared_cases(baseline: Results, candidate: Results) -> list[Case]:
         f"{kind} {counted(len(ids), 'case')} ({listing(ids, 10)})" for kind, ids in kinds.items() if ids
     ]:
         raise InputError(f"{sides}: the two sides did not answer the same cases: {'; '.join(found)}")
-    graded = [(b, c) for b, c in pairs if alike and b.is_graded and c.is_graded]
+    graded = [(b, c) for b, c in pairs if same_format and b.is_graded and c.is_graded]
     uneven = [b.case.id for b, c in graded if b.expected and c.expected and b.expected != c.expected]
     graders = {
         (_grader(b), _grader(c))
@@ -59,27 +59,26 @@ def shared_cases(baseline: Results, candidate: Results) -> list[Case]:
     return [_merged(b, c) for b, c in pairs]
 
 
-def _same_input(one: Row, other: Row, same_format: bool) -> bool:
-    if one.asked is None or other.asked is None:
+def _same_input(first: Row, second: Row, same_format: bool) -> bool:
+    if first.asked is None or second.asked is None:
         return True
-    return one.asked == other.asked if same_format else _answers(one, other.case) or _answers(other, one.case)
+    if same_format:
+        return first.asked == second.asked
+    return _answers(first, second.case) or _answers(second, first.case)
 
 
 def _grader(row: Row) -> str:
-    return ", ".join(sorted(row.marks)) + f" (filter {row.filter})" * bool(
-        row.filter and not row.filter.isdecimal()
-    )
+    scorers = ", ".join(sorted(row.marks))
+    has_named_filter = row.filter and not row.filter.isdecimal()
+    return f"{scorers} (filter {row.filter})" if has_named_filter else scorers
 
 
-def _shown(row: Row) -> str:
+def _describe(row: Row) -> str:
     """An id that was made from the input says nothing by itself."""
     given = row.case.input
-    is_made = row.asked and row.asked in row.case.id
-    return (
-        f"{row.case.id} {quoted(last_question(given.messages) or plain(given.vars), 50)}"
-        if is_made
-        else row.case.id
-    )
+    if row.asked and row.asked in row.case.id:
+        return f"{row.case.id} {quoted(last_question(given.messages) or plain(given.vars), 50)}"
+    return row.case.id
 
 
 def _merged(before: Row, after: Row) -> Case:

@@ -38,7 +38,9 @@ def is_result(row: Any) -> bool:
 
 
 def summary_in(document: Any) -> Json | None:
-    for part in (document, document.get("results")) if isinstance(document, dict) else ():
+    if not isinstance(document, dict):
+        return None
+    for part in (document, document.get("results")):
         if isinstance(part, dict) and isinstance(part.get("results"), list) and "stats" in part:
             return part
     return None
@@ -134,8 +136,8 @@ def _vars(row: Json, case: Json) -> Json:
 def _assertions(case: Json) -> list[Any]:
     """What is asserted, in any order, and not which model grades it or how that is reached."""
     each = (
-        plain([one.get(key) for key in ("type", "value", "threshold", "weight")] + _assertions(one))
-        for one in case.get("assert") or ()
+        plain([item.get(key) for key in ("type", "value", "threshold", "weight")] + _assertions(item))
+        for item in case.get("assert") or ()
     )
     return [case.get("threshold"), sorted(each)]
 
@@ -203,9 +205,13 @@ def _names(systems: Sequence[_System]) -> dict[_System, str]:
     one_prompt = len({system.prompt for system in ordered}) == 1
     sharing = defaultdict(list)
     for system in ordered:
-        parts = [system.provider] * (one_prompt or not one_provider)
-        parts += [shorten(system.prompt, 60)] * (not one_prompt)
-        sharing[" / ".join(parts) or "promptfoo"].append(system)
+        if one_prompt:
+            name = system.provider
+        elif one_provider:
+            name = shorten(system.prompt, 60)
+        else:
+            name = f"{system.provider} / {shorten(system.prompt, 60)}"
+        sharing[name or "promptfoo"].append(system)
     names = {
         system: name if len(group) == 1 else f"{name} ({ordered.index(system) + 1})"
         for name, group in sharing.items()

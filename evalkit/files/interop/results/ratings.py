@@ -14,7 +14,7 @@ _UNRATED = ("", "false", "no", "n", "none", "null", "nan", "n/a", "na")
 
 
 def ratings_in(values: Mapping[str, Any]) -> dict[str, str]:
-    """The values whose names suggest a risk. One that is called `risk` stands alone."""
+    """The values whose names suggest a risk. If one is called `risk`, the others are ignored."""
     rated = {
         name: plain(int(value) if isinstance(value, float) and value.is_integer() else value)
         for name, value in values.items()
@@ -26,7 +26,7 @@ def ratings_in(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def rated_risk(ratings: Mapping[str, str], levels: Mapping[str, Risk] | None = None) -> Risk | None:
-    """The highest that the ratings give. `levels` are the user's own, by folded value."""
+    """The highest that the ratings give. `levels` are the user's own, by normalized value."""
     risks = [
         (levels or {}).get(normalize_key(value)) or _known_risk(name, value)
         for name, value in ratings.items()

@@ -83,8 +83,8 @@ def _from_document(path: Path, label: str, reading: Reading) -> Results | Log:
         with _as_written_by("Inspect", label):
             return inspect_ai.read(document, document.get("samples") or (), label)
     if lm_eval.is_totals(document):
-        lack = "holds only totals, and no samples lie beside it; run lm_eval with --log_samples"
-        return _from_logs(lm_eval.samples_beside(path), label, reading, lack)
+        if_empty = "holds only totals, and no samples lie beside it; run lm_eval with --log_samples"
+        return _from_logs(lm_eval.samples_beside(path), label, reading, if_empty)
     if isinstance(document, dict) and document.keys() & {"providers", "prompts", "targets"}:
         raise InputError(
             f"{label} is promptfoo's configuration; get its results with `promptfoo eval -o results.json`"
@@ -105,12 +105,12 @@ def _by_row(document: Any) -> Any:
     return [{name: cells.get(key) for name, cells in table.items()} for key in keys]
 
 
-def _from_logs(paths: list[Path], label: str, reading: Reading, lack: str) -> Results:
+def _from_logs(paths: list[Path], label: str, reading: Reading, if_empty: str) -> Results:
     logs = [log for path in paths if isinstance(log := _read(path, display_path(path), reading), Log)]
-    if not logs or len(logs) < len(paths):
-        raise InputError(
-            f"{label} {lack}" if not paths else f"{label} holds a log that is empty or of another kind"
-        )
+    if not paths:
+        raise InputError(f"{label} {if_empty}")
+    if len(logs) < len(paths):
+        raise InputError(f"{label} holds a log that is empty or of another kind")
     return joined(logs, label)
 
 
@@ -125,7 +125,7 @@ def _from_rows(lines: list[tuple[str, Any]], source: Any, label: str, reading: R
             return lm_eval.read(lines, source if isinstance(source, Path) else Path(label), reading)
     rows = [(where, _filled(row, where)) for where, row in lines]
     is_records = not (is_table(source) or reading.columns) and own_form.is_own_form(source)
-    if is_records and own_form.hold_nothing_more([row for _, row in rows]):
+    if is_records and own_form.are_plain_outputs([row for _, row in rows]):
         return own_form.read(source, label)
     return tables.read(rows, label, reading)
 
@@ -139,7 +139,7 @@ def _filled(row: Any, where: str) -> dict[str, Any]:
 
 @contextmanager
 def _as_written_by(tool: str, label: str) -> Iterator[None]:
-    """The readers trust a tool's own layout, so a file that departs from it ends here."""
+    """The readers trust a tool's own layout, so this reports a file that differs from it."""
     try:
         yield
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:

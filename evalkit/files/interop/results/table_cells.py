@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from itertools import zip_longest
 from typing import Any
 
+from evalkit.files.interop.results.call_status import call_failure
 from evalkit.files.interop.results.columns import MAIN_SCORES, Roles, score_name
 from evalkit.files.interop.results.describing import as_messages, chat
 from evalkit.files.interop.results.found import Mark, Row, as_answer, fingerprint, new_row, plain
@@ -22,13 +23,12 @@ _NOTHING = ("", "nan", "n/a", "na", "#n/a", "none", "null", "-", "<na>")
 _NOT_GRADED = ("error", "skipped")
 VERDICTS = dict.fromkeys(("pass", "passed", "correct", "success", "ok", "✓", "✔", "✅"), True)
 VERDICTS |= dict.fromkeys(("fail", "failed", "incorrect", "wrong", "failure", "✗", "✘", "❌"), False)
-FAILED_CALLS = frozenset(("error", "errored", "exception", "timeout", "timed out", "crashed", "cancelled"))
 _OUT_OF = re.compile(r"(\d+(?:\.\d+)?) ?/ ?(5|10|100)")
 _RAGAS_ROLES = {"human": "user", "ai": "assistant"}
 
 
 def to_row(where: str, row: Cells, roles: Roles) -> Row:
-    """Its system is left for the table to name."""
+    """The row's system is left empty: the table's reader names it."""
 
     def cell(column: str, read: Callable[[Any], Any]) -> Any:
         try:
@@ -40,12 +40,14 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         return cell(roles[role][0], read) if role in roles else None
 
     given, reply = _input(row, roles.get("input", []))
-    asked = fingerprint({"messages": _plainly(given), "vars": given.get("vars")}) if given else None
+    asked = (
+        fingerprint({"messages": _comparable_messages(given), "vars": given.get("vars")}) if given else None
+    )
     case_id = "-".join(_name(row.get(column, "")) for column in roles.get("id", ()))
     if not case_id.strip("-") and not asked:
         raise InputError(f"{where}: has neither an id nor an input, so it cannot be paired")
     reference = value("reference", _reference)
-    # A column that the user mapped, or that its values gave away, may have any name.
+    # A column that the user mapped, or that was recognised by its values, may have any name.
     ratings = ratings_in({c if sounds_like_risk(c) else "risk": row.get(c) for c in roles.get("risk", ())})
     case = {
         "id": case_id or f"case-{asked}",
@@ -72,9 +74,10 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         marks[main] = Mark(scores[main], reason=reason)
     seconds = value("latency_s", _number)
     tokens = {role: value(role, _number) for role in ("input_tokens", "output_tokens") if role in roles}
+    failures = (call_failure(column, row.get(column)) for column in roles.get("call_status", ()))
     output = {
         "text": value("text", as_answer) if "text" in roles else reply,
-        "error": value("error", _error) or value("call_status", _failed_call),
+        "error": value("error", _error) or next(filter(None, failures), None),
         "scores": scores,
         "contexts": _passages(value("contexts", _list), value("context_ids", _list)),
         "latencyMs": value("latency_ms", _number) if seconds is None else seconds * 1000,
@@ -84,7 +87,7 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         "finishReason": value("finish_reason"),
         "refused": value("refused", _verdict),
     }
-    made = new_row(
+    result = new_row(
         where,
         "",
         case,
@@ -94,11 +97,11 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         ratings=ratings,
         rerun=bool(value("rerun", _verdict)),
     )
-    made.expected = fingerprint(reference) if reference else None
+    result.expected = fingerprint(reference) if reference else None
     figures = {column: cell(column, figure) for column in roles.get("figures", ())}
-    made.figures = {column: number for column, number in figures.items() if number is not None}
-    made.worded_scores = {c: plain(row[c]).lower() for c in roles.get("worded_scores", ()) if c in row}
-    return made
+    result.figures = {column: number for column, number in figures.items() if number is not None}
+    result.worded_scores = {c: plain(row[c]).lower() for c in roles.get("worded_scores", ()) if c in row}
+    return result
 
 
 def _misspelt_risk(ratings: Mapping[str, str]) -> str | None:
@@ -124,13 +127,14 @@ def _input(row: Cells, columns: list[str]) -> tuple[dict[str, Any], str | None]:
     return {"messages": chat(given) or as_messages(values[columns[0]])}, None
 
 
-def _plainly(given: Cells) -> list[list[str]]:
+def _comparable_messages(given: Cells) -> list[list[str]]:
     return [[message["role"], plain(message["content"])] for message in given.get("messages", ())]
 
 
 def _structured(value: Any) -> Any:
     if isinstance(value, str):
-        return value if (found := cells.parse_structure(value)) is None else found
+        parsed = cells.parse_structure(value)
+        return value if parsed is None else parsed
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -168,11 +172,6 @@ def _error(value: Any) -> Any:
     if str(value).strip().lower() in (*_NOTHING, "false", "0", "0.0", "no"):
         return None
     return value if isinstance(value, dict) else str(value)
-
-
-def _failed_call(status: Any) -> str | None:
-    word = str(status).strip().lower()
-    return f"its status is {word}" if word in FAILED_CALLS else None
 
 
 def _number(value: Any) -> float | None:

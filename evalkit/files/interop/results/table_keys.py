@@ -42,8 +42,9 @@ def _sets_systems_apart(column: str, entries: Sequence[Entry], trial: list[str])
     keys = {(entry.row.case.id, entry.values(trial), entry.values([column])) for entry in entries}
     if len({key[:2] for key in keys}) < len(keys):
         return True
-    cases, values = ({key[place] for key in keys} for place in (0, 2))
-    return len(values) > 1 and len({key[::2] for key in keys}) == len(cases) * len(values)
+    pairs = {(case, value) for case, _, value in keys}
+    cases, values = {case for case, _ in pairs}, {value for _, value in pairs}
+    return len(values) > 1 and len(pairs) == len(cases) * len(values)
 
 
 def number_trials(entries: Sequence[Entry], trial: list[str], unused: list[str], reading: Reading) -> None:
@@ -56,7 +57,9 @@ def number_trials(entries: Sequence[Entry], trial: list[str], unused: list[str],
         _require_one_input(group, reading)
         if trial:
             _number(group, trial)
-    for column in unused if len(repeated) > 1 and not trial else ():
+    if trial or len(repeated) < 2:
+        return
+    for column in unused:
         values = {entry.values([column]) for entry in entries}
         if len(values) == max(map(len, repeated)) and all(
             len({entry.values([column]) for entry in group}) == len(group) for group in repeated

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from evalkit.files.interop.results import columns
+from evalkit.files.interop.results.call_status import call_failure, is_status_column
 from evalkit.files.interop.results.columns import OWN_ROLES, Roles
 from evalkit.files.interop.results.figures import is_bookkeeping
 from evalkit.files.interop.results.found import Reading, Results, Row, plain
-from evalkit.files.interop.results.table_cells import FAILED_CALLS, VERDICTS, figure, to_row
+from evalkit.files.interop.results.table_cells import VERDICTS, figure, to_row
 from evalkit.files.interop.results.table_keys import Entry, name_systems, number_trials
 from evalkit.files.interop.results.times import TIME_COLUMN, typical_times
 from evalkit.files.interop.risks import ONLY_RISKS, risk_in, sounds_like_risk
@@ -22,18 +23,18 @@ from evalkit.util.wording import listing
 
 Lines = Sequence[tuple[str, dict[str, Any]]]
 _RUN_OUTPUTS = {"case_id", "side", "rerun", "passed"}
-_SAID_IN_NOTES = ("id", "input", "text", "pass", "scores", "reference", "risk", "error", "system", "trial")
+_ROLES_IN_NOTES = ("id", "input", "text", "pass", "scores", "reference", "risk", "error", "system", "trial")
 _CONTAINERS = ("metrics", "metadata", "meta", "evals", "evaluation", "evaluations", "feedback", "grades")
 _OUTCOMES = ("result", "verdict", "outcome")
 _TOTALS = re.compile(r"\s*((grand )?totals?|sum|average|avg|mean|overall)\W*", re.IGNORECASE)
 # Ragas' own metrics run from 0 to 1, and its rubrics to 5.
 _RAGAS_VALUE = re.compile(r"nan|[0-5]([.,]0*)?|0[.,]\d+|[\d.,]+e-\d+")
-# More different values than a rating scale has are remarks.
+# A column with more distinct values than a ten-point scale holds remarks.
 _MOST_RATING_WORDS = 10
 _NOT_A_RATING = re.compile(r"answer|expected|reference|reason|explanation|note|comment|type|categor|message")
 
 
-class _Part(NamedTuple):
+class _SystemTable(NamedTuple):
     """A long table, or what a wide one says of one system."""
 
     entries: list[Entry]
@@ -46,8 +47,8 @@ class _Part(NamedTuple):
 def read(lines: Lines, label: str, reading: Reading) -> Results:
     lines = _with_nested_columns(lines, reading)
     header = columns.header_of(row for _, row in lines)
-    reading = replace(reading, columns=columns.checked(reading.columns))
-    # A mapping that names a whole column, and not the part after a system's name, settles the matter.
+    reading = replace(reading, columns=columns.validate_mapping(reading.columns))
+    # The table is long if a mapping names a whole column, and not the part after a system's name.
     mapped = {
         normalize_key(name) for role in ("text", "pass", "scores") for name in reading.columns.get(role, ())
     }
@@ -55,7 +56,7 @@ def read(lines: Lines, label: str, reading: Reading) -> Results:
     wide = {} if is_long else columns.wide_systems(header, reading.systems)
     shared = [column for column in header if not any(column in own for own in wide.values())]
     parts = [_read_system(lines, system, own, shared, label, reading) for system, own in wide.items()]
-    parts = parts or [_read_part(lines, header, label, reading)]
+    parts = parts or [_read_long_table(lines, header, label, reading)]
     rows = [entry.row for part in parts for entry in part.entries]
     systems = {name: known for part in parts for name, known in _systems(part).items()}
     results = Results(label, "table", rows, systems, list(dict.fromkeys(map(_note, parts))))
@@ -88,7 +89,7 @@ def _with_nested_columns(lines: Lines, reading: Reading) -> Lines:
     return flattened
 
 
-def _verdict_columns(part: _Part) -> list[str]:
+def _verdict_columns(part: _SystemTable) -> list[str]:
     """The other columns that say "pass" or "fail", whatever they are called."""
     return [
         column
@@ -97,7 +98,7 @@ def _verdict_columns(part: _Part) -> list[str]:
     ]
 
 
-def _systems(part: _Part) -> dict[str, dict[str, str]]:
+def _systems(part: _SystemTable) -> dict[str, dict[str, str]]:
     """Each system, with the model, version and so on that all of its rows agree on."""
     values: dict[str, dict[str, set[str]]] = {}
     for entry in part.entries:
@@ -114,8 +115,8 @@ def _component(column: str) -> str:
     return "model" if normalize_key(column) == "modelname" else normalize_key(column)
 
 
-def _note(part: _Part) -> str:
-    used = [f"{role} = {', '.join(part.roles[role])}" for role in _SAID_IN_NOTES if part.roles.get(role)]
+def _note(part: _SystemTable) -> str:
+    used = [f"{role} = {', '.join(part.roles[role])}" for role in _ROLES_IN_NOTES if part.roles.get(role)]
     if figures := part.roles.get("figures"):
         used.append(f"other numbers = {', '.join(figures)}")
     note = f"Columns: {'; '.join(used)}."
@@ -126,7 +127,7 @@ def _note(part: _Part) -> str:
 
 def _read_system(
     lines: Lines, system: str, own: dict[str, str], shared: list[str], label: str, reading: Reading
-) -> _Part:
+) -> _SystemTable:
     claimed = _roles(lines, shared, label, Reading())
     grades = {column for role in (*OWN_ROLES, "figures") for column in claimed.get(role, ())}
     # Beside each system's own, a plain `answer` or `text` is the reference or the input.
@@ -137,29 +138,31 @@ def _read_system(
     ]
     names = {column: column for column in kept} | own
     narrowed = [(where, {name: row[c] for c, name in names.items() if c in row}) for where, row in lines]
-    part = _read_part(narrowed, list(names.values()), label, reading)
+    part = _read_long_table(narrowed, list(names.values()), label, reading)
     for entry in part.entries:
         entry.row.system = system
     part.unused.extend(column for column in shared if column not in kept)
     return part
 
 
-def _read_part(lines: Lines, header: list[str], label: str, reading: Reading) -> _Part:
+def _read_long_table(lines: Lines, header: list[str], label: str, reading: Reading) -> _SystemTable:
     roles = _roles(lines, header, label, reading)
     unused = _unused(header, roles)
 
-    def lacking(what: str, role: str) -> InputError:
+    def missing_column(what: str, role: str) -> InputError:
         advice = f"name one with {reading.option('column', f'{role}=NAME')}"
         return InputError(f"{label}: no column is known as {what}; {advice}. It has {listing(header, 30)}")
 
     if not roles.keys() & {"id", "input"}:
-        raise lacking("an id or an input, and cases never pair by position", "id")
+        raise missing_column("an id or an input, and cases never pair by position", "id")
     key, (last, cells) = (roles.get("id") or roles["input"])[0], lines[-1]
     if _TOTALS.fullmatch(str(cells.get(key))) and not any(c in cells for c in roles.get("text", ())):
         raise InputError(f"{last}: holds totals, which would count as a case; remove the row")
     misspelt: list[Fault] = []
     if "caseid" in map(normalize_key, header) and not reading.columns:
-        validate({"caseId": "", **dict.fromkeys([*unused, *_unnamed(roles)])}, Output, misspelt)
+        validate(
+            {"caseId": "", **dict.fromkeys([*unused, *_figures_without_direction(roles)])}, Output, misspelt
+        )
     problems, entries = Problems(f"{label}: {fault}" for fault in misspelt), []
     for where, cells in lines:
         with problems.collecting():
@@ -171,19 +174,22 @@ def _read_part(lines: Lines, header: list[str], label: str, reading: Reading) ->
         and not (row.marks or row.output.scores or any(map(direction_of, row.figures)))
         for row in rows
     ):
-        raise lacking("the answer or its grade", "text")
+        raise missing_column("the answer or its grade", "text")
     for row in rows:
-        _settle_blank_answer(row, "text" in roles)
+        _fill_blank_answer(row, "text" in roles)
     naming = [column for column in roles.get("system", ()) if normalize_key(column) not in ("side", "system")]
     roles["system"] = name_systems(entries, roles, label, reading)
     # Numbers such as a temperature may be what tells two systems apart.
     number_trials(
-        entries, roles.get("trial", []), [*unused, *_unnamed(roles), *roles.get("worded_scores", ())], reading
+        entries,
+        roles.get("trial", []),
+        [*unused, *_figures_without_direction(roles), *roles.get("worded_scores", ())],
+        reading,
     )
-    return _Part(entries, roles, unused, naming)
+    return _SystemTable(entries, roles, unused, naming)
 
 
-def _unnamed(roles: Roles) -> list[str]:
+def _figures_without_direction(roles: Roles) -> list[str]:
     return [column for column in roles.get("figures", ()) if direction_of(column) is None]
 
 
@@ -197,7 +203,7 @@ def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Rol
     def words(column: str) -> set[str]:
         return {str(row[column]).strip().lower() for _, row in lines if column in row}
 
-    roles = columns.assign(header, reading.columns, label)
+    roles = columns.assign_roles(header, reading.columns, label)
     # A `run` that is not a number may as well be a system.
     if "trial" in roles and "trial" not in reading.columns:
         roles["trial"] = [
@@ -229,11 +235,16 @@ def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Rol
             roles.setdefault("figures", []).append(column)
         elif direction_of(column) and _are_rating_words(column, words(column)):
             roles.setdefault("worded_scores", []).append(column)
-    # Beside whatever else the column is. A grade that stands next to a failed call is not to be trusted.
-    for column in header:
-        if normalize_key(column).endswith(("status", "state")) and words(column) & FAILED_CALLS:
-            roles.setdefault("call_status", [column])
+    # A grade beside a failed call is not to be trusted. Such a column may have another role as well.
+    if statuses := _failure_columns(lines, header):
+        roles["call_status"] = statuses
     return roles
+
+
+def _failure_columns(lines: Lines, header: list[str]) -> list[str]:
+    """The status columns in which some row reports a failed call."""
+    statuses = filter(is_status_column, header)
+    return [column for column in statuses if any(call_failure(column, row.get(column)) for _, row in lines)]
 
 
 def _are_ratings(words: set[str]) -> bool:
@@ -257,7 +268,7 @@ def _are_figures(column: str, cells: list[Any]) -> bool:
     return numbers > others and (not others or direction_of(column) is not None)
 
 
-def _settle_blank_answer(row: Row, has_answers: bool) -> None:
+def _fill_blank_answer(row: Row, has_answers: bool) -> None:
     """A table cannot tell an empty answer from none. If it was graded, there was one."""
     if row.output.says_nothing:
         values = (

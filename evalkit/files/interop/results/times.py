@@ -18,7 +18,7 @@ TIME_COLUMN = re.compile(
 
 
 def typical_times(recorded: Iterable[tuple[str, object]]) -> dict[str, datetime]:
-    """Each system's median time, from pairs of a system and a time. What is no time is skipped."""
+    """Each system's median time, from pairs of a system and a time. Other values are skipped."""
     times = defaultdict(list)
     for system, value in recorded:
         if value is not None and (time := _time(str(value).strip())):
@@ -27,7 +27,7 @@ def typical_times(recorded: Iterable[tuple[str, object]]) -> dict[str, datetime]
 
 
 def _time(text: str) -> datetime | None:
-    """In ISO form, as 15/04/2025, or since 1970. 01/02/2025 could be either of two days, and is none."""
+    """In ISO form, as 15/04/2025, or since 1970. 01/02/2025 could be either of two days, and gives None."""
     if (date := _YEAR_LAST.match(text)) and (day := max(int(date[1]), int(date[2]))) > 12:
         text = f"{date[3]}-{min(int(date[1]), int(date[2])):02}-{day}"
     if epoch := _EPOCH.fullmatch(text):

@@ -155,7 +155,7 @@ def test_yaml_that_has_lost_its_spelling_is_refused_at_its_line(project):
     assert "c.yaml:2: expectations.reference: expected text, got False; put it in quotes" in problems
 
 
-NAMES = [names.split(", ")[0] for names in PLAIN_NAMES.values()] + ["turn 1", "user 2", "metadata", "checks"]
+NAMES = [names[0] for names in PLAIN_NAMES.values()] + ["turn 1", "user 2", "metadata", "checks"]
 VALUES = st.recursive(
     st.sampled_from(["a", "", "User: a", '["a"]', "{}", 1, 0.5, None]), st.lists, max_leaves=3
 )
@@ -172,7 +172,7 @@ def test_any_row_with_plain_names_gives_a_case_or_a_problem(row, as_frame):
 
 def test_every_plain_name_is_documented():
     page = (REPOSITORY / "docs/cases.md").read_text()
-    names = [*", ".join(PLAIN_NAMES.values()).split(", "), *SECOND_CHOICES]
+    names = [name for names in (*PLAIN_NAMES.values(), SECOND_CHOICES) for name in names]
     assert [name for name in names if f"`{name}`" not in page] == []
 
 

@@ -393,3 +393,42 @@ def test_the_judge_is_not_asked_again_for_each_reading():
         run = compare(both, parameters={"judge": server.side("judge"), "metrics": metrics, "pairwise": False})
     assert (run.verdict.status, run.verdict.metrics["tone"].candidate) == ("pass", 4)
     assert len(server.requests) == run.verdict.calls["judge"] == CASES
+
+
+@pytest.mark.parametrize("header", ["judge_{}_score", "metrics.{}.accuracy", "Judge ({}) quality"])
+@pytest.mark.parametrize(("after", "expected"), [(0.3, "block"), (0.9, "pass")])
+def test_a_wide_tables_score_may_have_the_system_in_the_middle_of_its_name(header, after, expected):
+    answers = {"old_output": "a", "new_output": "b", "old_pass": True, "new_pass": True}
+    scores = {header.format("old"): 0.9, header.format("new"): after}
+    table = [{"id": f"c{n}", "max_new_tokens": 100 + n, **answers, **scores} for n in range(CASES)]
+    assert outcome(save("wide.csv", table)) == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "expected"),
+    [
+        ("status", 500, "invalid"),
+        ("http_status", 429, "invalid"),
+        ("statusCode", "503 Service Unavailable", "invalid"),
+        ("response_code", 502.0, "invalid"),
+        ("status_code", 201, "pass"),
+    ],
+)
+def test_an_http_error_beside_a_passing_grade_is_an_error(column, value, expected):
+    before, after = rows(**{column: 200}), rows(**{column: [value, 200]})
+    assert outcome(save("a.csv", before), save("b.csv", after)) == expected
+
+
+def test_an_http_status_that_describes_the_case_is_no_error():
+    table = rows(expected_status=[404, 200], order_status=[500, 100])
+    changed = [row | {"output": "Another answer"} for row in table]
+    assert outcome(save("a.csv", table), save("b.csv", changed)) == "pass"
+
+
+def test_an_http_error_counts_in_a_wide_table_and_in_evalkits_own_records():
+    answers = {"old_output": "a", "new_output": "b", "old_pass": True, "new_pass": True, "old_status": 200}
+    table = [{"id": f"c{n}", **answers, "new_status": 200 if n else 429} for n in range(CASES)]
+    assert outcome(save("wide.csv", table)) == "invalid"
+
+    before = [{"caseId": f"c{n}", "text": "a", "pass": True, "status_code": 200} for n in range(CASES)]
+    assert outcome(before, [before[0] | {"status_code": 500}, *before[1:]]) == "invalid"

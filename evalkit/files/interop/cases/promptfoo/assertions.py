@@ -50,7 +50,7 @@ _PATTERN_PIECE = re.compile(r"\[\^\]|\[(?:\\.|[^\]\\])*\]|\\k(?=<)|\\.|\$", re.D
 
 
 class Unsupported(InputError):
-    """Sound in promptfoo, and beyond evalkit."""
+    """Valid in promptfoo, but not supported by evalkit."""
 
 
 @dataclass
@@ -70,17 +70,18 @@ class Assertions:
         for assertion in listed:
             is_plain_set = assertion.get("type") == "assert-set" and assertion.get("weight") != 0
             is_plain_set &= threshold is None and "threshold" not in assertion
-            for one in self._listed(assertion.get("assert")) if is_plain_set else [assertion]:
+            members = self._listed(assertion.get("assert")) if is_plain_set else [assertion]
+            for member in members:
                 try:
-                    self._add(one)
+                    self._add(member)
                 except Unsupported as reason:
-                    self.unsupported.append((one, f"{one['type']} ({reason})"))
+                    self.unsupported.append((member, f"{member['type']} ({reason})"))
         if threshold is not None:
             self._set_threshold(threshold)
 
     def _listed(self, assertions: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
         for given in assertions if isinstance(assertions, list) else [assertions]:
-            assertion = files.followed(given, self.config)
+            assertion = files.resolve_ref(given, self.config)
             if files.is_reference(assertion) and not depth:
                 for path in files.find(assertion, self.folder):
                     yield from self._listed(files.read_data(path)[0], 1)
@@ -170,7 +171,8 @@ def _check_value(kind: str, value: Any) -> Any:
 
 def _python_pattern(pattern: str) -> str:
     """In JavaScript, $ allows no line end after it, and \\w, \\d and \\b know ASCII alone."""
-    ascii_only = bool(re.search(r"\\[wWdDbB]", pattern))
-    other = {"$": r"\Z", "[^]": r"[\s\S]", r"\k": r"\g"}
-    other |= {r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"} if ascii_only else {}
-    return "(?a)" * ascii_only + _PATTERN_PIECE.sub(lambda found: other.get(found[0], found[0]), pattern)
+    flags, replacements = "", {"$": r"\Z", "[^]": r"[\s\S]", r"\k": r"\g"}
+    if re.search(r"\\[wWdDbB]", pattern):
+        flags = "(?a)"
+        replacements |= {r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
+    return flags + _PATTERN_PIECE.sub(lambda found: replacements.get(found[0], found[0]), pattern)

@@ -30,7 +30,7 @@ _UNSUPPORTED = ("transform", "postprocess", "transformVars", "storeOutputAs")
 _UNSUPPORTED_KEYS = ("assertScoringFunction", "providerOutput")
 _FROM_METADATA = ("risk", "tags", "suite", "mustPass", "group", "revision")
 _OTHER_VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_WAY_OUT = "Replace it, or convert the rest with `evalkit cases import --keep-unsupported`"
+_UNSUPPORTED_ADVICE = "Replace it, or convert the rest with `evalkit cases import --keep-unsupported`"
 
 
 def read_promptfoo(
@@ -38,7 +38,7 @@ def read_promptfoo(
 ) -> tuple[PlacedRows, list[str]]:
     """Rows in the form of cases, and notes on where their meaning differs from promptfoo's.
 
-    A `prompt` takes the place of the config's own.
+    A `prompt` replaces the config's own.
     """
     reader = _Reader(path, problems, keep_unsupported)
     return reader.rows(prompt), list(reader.notes)
@@ -74,7 +74,7 @@ class _Reader:
         for where, test in self._all_tests():
             with self._problems.collecting(where):
                 merged = _merged(default, test, not test["options"].get("disableDefaultAsserts"))
-                rows += [(where, self._case(where, merged, one)) for one in self._combinations(merged)]
+                rows += [(where, self._case(where, merged, values)) for values in self._combinations(merged)]
         if not rows and len(self._problems) == known:
             self._problems.append(f"{self._places.file}: holds no tests")
         if bare := sum(not row["expectations"] for _, row in rows):
@@ -83,9 +83,7 @@ class _Reader:
                 " will need a check, a metric or a grade from outside."
             ] = None
         if self._config.get("extensions"):
-            self.notes["`extensions` are code, and were not run. Whatever they add to tests is absent."] = (
-                None
-            )
+            self.notes["`extensions` are code, and were not run. What they add to tests is absent."] = None
         _give_ids([row for _, row in rows])
         return rows
 
@@ -93,9 +91,8 @@ class _Reader:
         try:
             prompts = read_prompts(self._config.get("prompts") or [], self._folder)
         except InputError as error:
-            self.notes[f"{self._places.of('prompts')}: {error}. The cases have `vars` and no messages."] = (
-                None
-            )
+            where = self._places.of("prompts")
+            self.notes[f"{where}: {error}. The cases have `vars` and no messages."] = None
             return
         self._prompt = prompts[0] if prompts else None
         if len(prompts) > 1:
@@ -106,7 +103,7 @@ class _Reader:
 
     def _all_tests(self) -> Iterator[tuple[str, Test]]:
         if not self._config:
-            yield from self._tests_in(self._path, 0)
+            yield from self._checked(self._entries_in(self._path, 0))
         yield from self._tests(self._config.get("tests"), self._places, ("tests",))
         for where, scenario in self._entries(self._config.get("scenarios"), self._places, ("scenarios",), 0):
             here = SourceLocations(where)
@@ -121,9 +118,6 @@ class _Reader:
     ) -> Iterator[tuple[str, Test]]:
         return self._checked(self._entries(given, places, path, 0))
 
-    def _tests_in(self, path: Path, depth: int) -> Iterator[tuple[str, Test]]:
-        return self._checked(self._entries_in(path, depth))
-
     def _checked(self, entries: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Test]]:
         for where, entry in entries:
             with self._problems.collecting(where):
@@ -133,7 +127,9 @@ class _Reader:
         self, given: Any, places: SourceLocations, path: tuple[str, ...], depth: int
     ) -> Iterator[Any]:
         """A list's items, with those of the files that it names."""
-        listed = given if isinstance(given, list) else [] if given is None else [given]
+        if given is None:
+            return
+        listed = given if isinstance(given, list) else [given]
         for number, entry in enumerate(listed):
             where = places.item(path, number) if listed is given else places.line(path)
             name = entry.get("path") if isinstance(entry, dict) else entry
@@ -142,7 +138,7 @@ class _Reader:
                 continue
             with self._problems.collecting(where):
                 if depth > 2:
-                    raise InputError("files name each other in a circle, or too deeply")
+                    raise InputError("files refer to each other in a cycle, or too deeply")
                 for file in files.find(name, self._folder):
                     yield from self._entries_in(file, depth + 1)
 
@@ -154,18 +150,19 @@ class _Reader:
         return self._entries(*files.read_data(path), (), depth)
 
     def _test(self, entry: Any) -> Test:
-        test = files.followed(entry, self._config)
+        test = files.resolve_ref(entry, self._config)
         if not isinstance(test, dict):
             raise InputError("expected a test, with `vars` and `assert`")
-        for key in test.keys() - {*_KEYS, *_UNSUPPORTED_KEYS}:
-            raise InputError(f"{key}: unknown key; {suggest(str(key), _KEYS)}")
+        for key in test:
+            if key not in (*_KEYS, *_UNSUPPORTED_KEYS):
+                raise InputError(f"{key}: unknown key; {suggest(str(key), _KEYS)}")
         parts = {key: self._mapping(key, test.get(key)) for key in _MERGED}
         assertions = test.get("assert") or []
         return test | parts | {"assert": assertions if isinstance(assertions, list) else [assertions]}
 
     def _mapping(self, key: str, given: Any) -> dict[str, Any]:
         merged: dict[str, Any] = {}
-        for part in given if isinstance(given, list) else [files.followed(given, self._config) or {}]:
+        for part in given if isinstance(given, list) else [files.resolve_ref(given, self._config) or {}]:
             named = files.find(part, self._folder) if isinstance(part, str) else ()
             for values in [files.read_data(path)[0] for path in named] or [part]:
                 if not isinstance(values, dict):
@@ -178,7 +175,8 @@ class _Reader:
         choices, expands = [], not test["options"].get("disableVarExpansion")
         for value in test["vars"].values():
             is_choice = expands and isinstance(value, list) and value and isinstance(value[0], str)
-            choices.append([one for item in (value if is_choice else [value]) for one in self._loaded(item)])
+            items = value if is_choice else [value]
+            choices.append([loaded for item in items for loaded in self._loaded(item)])
         self._count += math.prod(map(len, choices))
         if self._count > MOST_TESTS:
             raise InputError(f"vars: their combinations make more than {MOST_TESTS:,} tests")
@@ -206,14 +204,16 @@ class _Reader:
                 unsupported.append(({"type": key, "value": value}, f"{key} (it changes what is checked)"))
         if unsupported and not self._keep_unsupported:
             reasons = ", ".join(dict.fromkeys(reason for _, reason in unsupported))
-            raise InputError(f"unsupported: {reasons}. {_WAY_OUT}")
+            raise InputError(f"unsupported: {reasons}. {_UNSUPPORTED_ADVICE}")
         for original, reason in unsupported:
             self.notes[f"{where}: unsupported, and refused by every run until replaced: {reason}."] = None
             check = {"type": f"promptfoo:{original['type']}", "value": original}
             expectations.setdefault("checks", []).append(check)
         if test.keys() & {"provider", "providers", "prompts"}:
             self.notes["A test's own providers and prompts are not used: both sides get every case."] = None
-        metadata = test["metadata"] | {key: test[key] for key in ["description"] if test.get(key)}
+        metadata = dict(test["metadata"])
+        if test.get("description"):
+            metadata["description"] = test["description"]
         case = {key: metadata.pop(key) for key in _FROM_METADATA if key in metadata}
         if expectations.keys() & {"requiredFacts", "forbiddenClaims"}:
             case["grading"] = "judge"
@@ -248,4 +248,5 @@ def _give_ids(rows: list[dict[str, Any]]) -> None:
         if uses[row["id"]] > 1:
             row["id"] += f"-{digest(row['expectations'])[:4]}"
             seen[row["id"]] += 1
-            row["id"] += f"-{seen[row['id']]}" if seen[row["id"]] > 1 else ""
+            if seen[row["id"]] > 1:
+                row["id"] += f"-{seen[row['id']]}"

@@ -61,7 +61,7 @@ def find(reference: str, folder: Path) -> list[Path]:
     return found
 
 
-def followed(value: Any, root: Any) -> Any:
+def resolve_ref(value: Any, root: Any) -> Any:
     """What `{$ref: "#/a/b"}` points to within the config."""
     for _ in range(10):
         if not isinstance(value, dict) or not isinstance(pointer := value.get("$ref"), str):

@@ -42,7 +42,9 @@ def messages_of(prompt: Any, variables: Mapping[str, Any], options: Mapping[str,
     if isinstance(prompt, str):
         prompt = f"{options.get('prefix') or ''}{prompt}{options.get('suffix') or ''}"
         # Filling in a chat after parsing it keeps a quote in a variable from breaking the JSON.
-        prompt = chat if _is_chat(chat := cells.parse_structure(prompt)) else prompt
+        chat = cells.parse_structure(prompt)
+        if _is_chat(chat):
+            prompt = chat
     filled = _filled(prompt, variables)
     if isinstance(filled, str):
         is_yaml = filled.lstrip().startswith("- role:")

@@ -1,4 +1,4 @@
-"""promptfoo's tests in a table: `__expected` and its fellow columns."""
+"""promptfoo's tests in a table: `__expected` and the other special columns."""
 
 import re
 from collections.abc import Iterator
@@ -45,12 +45,12 @@ def _test(row: dict[str, str], blank: dict[str, str], notes: dict[str, None]) ->
         elif kind == "__config" and detail.endswith(":threshold"):
             thresholds[detail.removesuffix(":threshold")] = cells.Cell(cell)
         elif header.startswith(("__", "_expected")) and header != "__metric":
-            raise InputError(f"{header}: is no column of promptfoo's; did you mean '__expected'?")
+            raise InputError(f"{header}: is not a column that promptfoo knows; did you mean '__expected'?")
         elif header != "__metric":
             test["vars"][header] = cell
     for header, threshold in thresholds.items():
-        twin = {"__expected": "__expected1", "__expected1": "__expected"}.get(header, header)
-        assertions.get(header, assertions.get(twin, {}))["threshold"] = threshold
+        other_spelling = {"__expected": "__expected1", "__expected1": "__expected"}.get(header, header)
+        assertions.get(header, assertions.get(other_spelling, {}))["threshold"] = threshold
     return test | {"assert": list(assertions.values())}
 
 

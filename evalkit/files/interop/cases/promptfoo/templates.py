@@ -80,7 +80,8 @@ def render(text: str, variables: Mapping[str, Any]) -> str:
         pieces, size = [], 0
         for piece in _compiled(text).generate({**variables, _TURNS_LEFT: iter(range(MOST_LOOP_TURNS))}):
             pieces.append(piece)
-            check_size("the text", size := size + len(piece), LONGEST_LINE, "shorten it")
+            size += len(piece)
+            check_size("the text", size, LONGEST_LINE, "shorten it")
         return "".join(pieces)
     except (jinja2.TemplateError, InputError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"the template cannot be rendered: {error}") from None
