@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, Union
 import msgspec
 
 from evalkit.records import cells
-from evalkit.util.encoding import repair
+from evalkit.util.encoding import replace_surrogates
 from evalkit.util.errors import suggest
 from evalkit.util.wording import shorten
 
@@ -104,7 +104,7 @@ def _record(kind: type[Record], raw: Any, path: FieldPath, faults: list[Fault]) 
     for key, value in raw.items():
         if (name := normalize_key(key)) not in readers:
             if advice := _unknown_key(str(key), kind, _given(raw)):
-                _refuse(faults, (*path, repair(str(key))), f"unknown key; {advice}")
+                _refuse(faults, (*path, replace_surrogates(str(key))), f"unknown key; {advice}")
             continue
         field, read = readers[name]
         if value is None and field.default is not msgspec.UNSET:
@@ -161,7 +161,7 @@ def _reader(kind: Any) -> Reader:
     def read_as_given(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
         if isinstance(raw, str):
             if kind is str:
-                return repair(str(raw))
+                return replace_surrogates(str(raw))
             if not takes_text and isinstance(raw, cells.Cell):
                 try:
                     raw = _from_cell(raw, kind)
@@ -184,7 +184,9 @@ def _list(read: Reader, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
 def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     if not isinstance(raw, _MAPPINGS):
         return _refuse(faults, path, f"expected keys and values, got {_shown(raw)}")
-    return {repair(str(key)): read(value, (*path, str(key)), faults) for key, value in raw.items()}
+    return {
+        replace_surrogates(str(key)): read(value, (*path, str(key)), faults) for key, value in raw.items()
+    }
 
 
 def _choice(choices: tuple[str, ...], raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
@@ -243,7 +245,7 @@ def _one_of(readers: list[Reader], optional: bool, raw: Any, path: FieldPath, fa
 
 def _text(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     if isinstance(raw, str | PurePath) or type(raw) is int:
-        return repair(str(raw))
+        return replace_surrogates(str(raw))
     # 1.10 and `no` have already lost their spelling, so guessing would change the text.
     advice = "; put it in quotes" if isinstance(raw, float | bool) else ""
     return _refuse(faults, path, f"expected text, got {_shown(raw)}{advice}")
@@ -253,9 +255,12 @@ def _free_form(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     if len(path) > DEEPEST_NESTING:
         return _refuse(faults, path[:3], f"is nested more than {DEEPEST_NESTING} levels deep")
     if type(raw) is str or isinstance(raw, cells.Cell):
-        return repair(str(raw))
+        return replace_surrogates(str(raw))
     if isinstance(raw, dict):
-        return {repair(str(key)): _free_form(value, (*path, str(key)), faults) for key, value in raw.items()}
+        return {
+            replace_surrogates(str(key)): _free_form(value, (*path, str(key)), faults)
+            for key, value in raw.items()
+        }
     if isinstance(raw, list | tuple):
         return [_free_form(item, (*path, i), faults) for i, item in enumerate(raw)]
     return int(raw) if isinstance(raw, SpeltNumber) else raw
@@ -269,4 +274,4 @@ def _shown(raw: Any) -> str:
     # A container may hold a secret, and is long anyway.
     if isinstance(raw, list | dict) or hasattr(raw, "columns"):
         return "keys and values" if isinstance(raw, dict) else f"a {type(raw).__name__}"
-    return shorten(repair(repr(raw)), 60)
+    return shorten(replace_surrogates(repr(raw)), 60)

@@ -20,7 +20,7 @@ from evalkit.systems.untracked_files import UntrackedFiles
 from evalkit.systems.usercode import calling
 from evalkit.systems.usercode.loading import describe_exception
 from evalkit.systems.usercode.opened_files import OpenedFiles
-from evalkit.util.encoding import repair
+from evalkit.util.encoding import replace_surrogates
 
 LARGEST_REPLY = 32 * 2**20
 Hook = Literal["setup", "teardown"]
@@ -184,7 +184,7 @@ def as_output(reply: Any, request: Request) -> Output:
         output.latency_ms = reply.milliseconds if output.latency_ms is None else output.latency_ms
         return output
     if isinstance(reply, str):
-        return Output(request.id, text=repair(reply))
+        return Output(request.id, text=replace_surrogates(reply))
     if isinstance(reply, Output):
         reply = {name: getattr(reply, name) for name in reply.__struct_fields__}
         reply["pass"] = reply.pop("passed")

@@ -18,7 +18,7 @@ from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.systems.remote import RemoteSystem
 from evalkit.systems.thinking import without_thinking
 from evalkit.util import secrets
-from evalkit.util.encoding import digest, repair, to_json
+from evalkit.util.encoding import digest, replace_surrogates, to_json
 from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.wording import counted, shorten
 
@@ -113,7 +113,7 @@ def _read_reply(reply: Any, request: Request) -> Output:
     output = Output(
         request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
     )
-    output.text = repair(text) if text or message.get("content") is not None else None
+    output.text = replace_surrogates(text) if text or message.get("content") is not None else None
     output.refused = bool(message.get("refusal")) or output.finish == "filtered"
     if calls := message.get("tool_calls") or message.get("function_call"):
         output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls

@@ -14,7 +14,7 @@ import aiohttp
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import LARGEST_REPLY, CallError
 from evalkit.util import secrets
-from evalkit.util.encoding import as_text, encode, parse_json, repair
+from evalkit.util.encoding import as_text, encode, parse_json, replace_surrogates
 from evalkit.util.wording import shorten
 
 # A longer Retry-After, in seconds, fails the call instead of stalling the run.
@@ -67,7 +67,7 @@ class Transport:
             raise CallError("unreachable", str(error), retryable=True) from None
         except (aiohttp.ClientError, OSError) as error:
             raise CallError(
-                "connection", repair(f"{type(error).__name__}: {error}"), retryable=True
+                "connection", replace_surrogates(f"{type(error).__name__}: {error}"), retryable=True
             ) from None
         if not 200 <= response.status < 300:
             raise _status_error(response.status, response.headers, self.hide(as_text(bytes(content))))
@@ -99,7 +99,7 @@ def _proxy_for(url: str) -> str | None:
 def _status_error(status: int, headers: Mapping[str, str], body: str) -> CallError:
     error = _error_object(body)
     label = f"{error.get('type')} {error.get('code')}"
-    message = repair(shorten(str(error.get("message") or body), 300))
+    message = replace_surrogates(shorten(str(error.get("message") or body), 300))
     if any(code in label for code in _QUOTA_CODES):
         return CallError("quota", f"HTTP {status}, the quota is spent: {message}", fatal=True)
     if error.get("code") == "content_filter":

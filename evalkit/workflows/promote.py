@@ -15,7 +15,7 @@ from evalkit.records.manifest import Manifest
 from evalkit.systems.endpoint import Endpoint
 from evalkit.util import git
 from evalkit.util.clock import now
-from evalkit.util.encoding import encode, repair, to_json
+from evalkit.util.encoding import encode, replace_surrogates, to_json
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path, locate, output_path, project_folder, scratch_folder
 from evalkit.util.secrets import Secrets
@@ -58,7 +58,7 @@ def promote(
         read_approved_file(file, Approval)
     approval = Approval(
         name=UNNAMED if manifest.candidate.name == "candidate" else redacted(manifest.candidate.name),
-        by=redacted(repair((by or "").strip() or git.user_name(project) or getpass.getuser())),
+        by=redacted(replace_surrogates((by or "").strip() or git.user_name(project) or getpass.getuser())),
         time=now(),
         reason=_reason(stored, reason),
         run_id=manifest.run_id,
@@ -115,7 +115,10 @@ def _reason(run: RunData, given: str) -> str:
     """The approver's reason, followed by a note if the pass depends on waivers."""
     verdict = run.published().verdict
     caveat = verdict.caveat if verdict.status == "pass" else ""
-    return ". ".join(filter(None, [run.publishable(repair(given)), caveat])) or "it passed every gate"
+    return (
+        ". ".join(filter(None, [run.publishable(replace_surrogates(given)), caveat]))
+        or "it passed every gate"
+    )
 
 
 def _freeze_system(approval: Approval, manifest: Manifest, draft: Path, snapshot: str, scratch: Path) -> None:

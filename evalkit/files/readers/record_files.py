@@ -11,7 +11,7 @@ from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import Output
 from evalkit.records.validation import normalize_key
-from evalkit.util.encoding import as_name, digest, repair
+from evalkit.util.encoding import as_name, digest, replace_surrogates
 from evalkit.util.errors import InputError, Problems
 
 
@@ -56,7 +56,7 @@ def _case_problem(case: Case, places: dict[str, str]) -> str | None:
 def id_for(given_input: Any) -> str:
     """An id that is stable when rows move, made from a question or another form of input."""
     if isinstance(given_input, str):
-        given_input = unicodedata.normalize("NFC", repair(given_input))
+        given_input = unicodedata.normalize("NFC", replace_surrogates(given_input))
     try:
         return f"case-{digest(given_input)[:10]}"
     except (ValueError, TypeError, RecursionError):

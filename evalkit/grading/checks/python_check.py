@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome
 from evalkit.grading.user_function import UserFunction
-from evalkit.util.encoding import repair
+from evalkit.util.encoding import replace_surrogates
 
 
 def python_check(function: UserFunction, threshold: float | None) -> CheckFunction:
@@ -22,13 +22,17 @@ def python_check(function: UserFunction, threshold: float | None) -> CheckFuncti
             result, reason = result
 
         if _is_bool(result):
-            return CheckOutcome(bool(result), repair(str(reason or f"the check returned {result}")))
+            return CheckOutcome(
+                bool(result), replace_surrogates(str(reason or f"the check returned {result}"))
+            )
         # Truthiness would let a reason, or a score of 0.01, pass.
         if threshold is None:
             raise function.bad_result("True or False (a score needs a `threshold`)", result)
         score = function.as_score(result)
         reason = reason or f"it scored {score:g}; the threshold is {threshold:g}"
-        return CheckOutcome(score >= threshold and not marked_as_failing, repair(str(reason)), score)
+        return CheckOutcome(
+            score >= threshold and not marked_as_failing, replace_surrogates(str(reason)), score
+        )
 
     return run
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.systems.usercode.modules import find_module, import_roots, is_installed, module_files
-from evalkit.util.encoding import repair
+from evalkit.util.encoding import replace_surrogates
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.secrets import scrub
 from evalkit.util.wording import shorten
@@ -83,4 +83,4 @@ def describe_exception(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [f for f in frames if not f.filename.startswith("<frozen") and not is_installed(Path(f.filename))]
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
-    return repair(shorten(scrub(f"{type(error).__name__}: {error}"), 2000) + place)
+    return replace_surrogates(shorten(scrub(f"{type(error).__name__}: {error}"), 2000) + place)

@@ -12,7 +12,7 @@ from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.systems.base import System
 from evalkit.systems.endpoint import Endpoint
 from evalkit.util import git, secrets
-from evalkit.util.encoding import digest, repair, to_json
+from evalkit.util.encoding import digest, replace_surrogates, to_json
 from evalkit.util.project import display_path, locate
 
 # In characters. A round limit that keeps the manifest small.
@@ -71,7 +71,9 @@ def scoring_setup_of(manifest: Manifest) -> ScoringSetup:
 
 
 def files_hash(files: Mapping[str, str], aside: Collection[str]) -> str:
-    return digest({repair(path): content for path, content in files.items() if _is_system_file(path, aside)})
+    return digest(
+        {replace_surrogates(path): content for path, content in files.items() if _is_system_file(path, aside)}
+    )
 
 
 def _is_system_file(path: str, aside: Collection[str]) -> bool:
@@ -133,7 +135,7 @@ def _note_files(recipe: Recipe, project: Path, own: Iterable[Path]) -> None:
         p for p in untracked if not (_COMMON_UNTRACKED.search(p.removeprefix(start)) or p.startswith(runs))
     )
     uncommitted = [path for path in (*git.edited_files(top), *new) if _is_system_file(path, recipe.aside)]
-    recipe.uncommitted = list(map(repair, uncommitted[:5]))
+    recipe.uncommitted = list(map(replace_surrogates, uncommitted[:5]))
     present = [path for path in uncommitted if (top / path).is_file()]
     size = sum((top / path).stat().st_size for path in present)
     if len(uncommitted) <= MOST_UNCOMMITTED_FILES and size <= MOST_UNCOMMITTED_BYTES:

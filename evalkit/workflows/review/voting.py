@@ -7,7 +7,7 @@ from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.votes import Unblinding, Vote, normalize_reviewer
 from evalkit.util.clock import now
-from evalkit.util.encoding import as_name, repair
+from evalkit.util.encoding import as_name, replace_surrogates
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import counted, quoted
 from evalkit.workflows.decisions.record import Additions, renew
@@ -35,7 +35,7 @@ def note_unblinding(folder: RunFolder, name: str) -> None:
         normalize_reviewer(unblinding.by) != normalize_reviewer(name) for unblinding in folder.unblindings
     ):
         with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
-            folder.unblindings.extend([Unblinding(as_name(repair(name)), now())])
+            folder.unblindings.extend([Unblinding(as_name(replace_surrogates(name)), now())])
 
 
 def _new_votes(run: RunData, answers: Sequence[ReviewerAnswer], from_file: bool) -> list[Vote]:
@@ -54,8 +54,8 @@ def _new_votes(run: RunData, answers: Sequence[ReviewerAnswer], from_file: bool)
     seen: dict[tuple[str, str], ReviewerAnswer] = {}
     votes = []
     for answer in answers:
-        item, name = items[answer.item_id], as_name(repair(answer.by))
-        winner, note = item.winners[answer.pick], repair(answer.note).strip()
+        item, name = items[answer.item_id], as_name(replace_surrogates(answer.by))
+        winner, note = item.winners[answer.pick], replace_surrogates(answer.note).strip()
         key, choice = (item.pair, normalize_reviewer(name)), (winner, note)
         if not name:
             problems.append(f"{answer.place}: needs the reviewer's name")

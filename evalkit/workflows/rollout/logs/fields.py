@@ -9,7 +9,7 @@ from typing import Any
 
 from evalkit.records.outputs import Failure
 from evalkit.util.clock import epoch_seconds
-from evalkit.util.encoding import repair
+from evalkit.util.encoding import replace_surrogates
 from evalkit.util.wording import listing
 
 # Marks an error type that was taken from a message, and so may hold live text.
@@ -52,8 +52,8 @@ def number(value: Any) -> float:
 def failure(error: Any) -> Failure:
     """An error as logs write it: an object, a message or a status."""
     if not isinstance(error, dict):
-        return Failure(_type_in(str(error)[:200]), repair(str(error)))
-    message = repair(str(error.get("message") or ""))
+        return Failure(_type_in(str(error)[:200]), replace_surrogates(str(error)))
+    message = replace_surrogates(str(error.get("message") or ""))
     kind, code = error.get("type"), error.get("code")
     # OpenAI's `code` is the finer of the two. Other servers put the status there.
     if not kind or (code and not _STATUS.fullmatch(str(code))):
@@ -91,4 +91,6 @@ def _type_in(message: str) -> str:
 
 def _untyped(message: str) -> str:
     """Messages with the same first words are one type. Quotations and numbers, except codes, are ignored."""
-    return UNTYPED + " ".join(_QUOTES_AND_NUMBERS.sub("", repair(message[:200])).lower().split()[:4])
+    return UNTYPED + " ".join(
+        _QUOTES_AND_NUMBERS.sub("", replace_surrogates(message[:200])).lower().split()[:4]
+    )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from evalkit.files.readers.parameter_files import SourceLocations
 from evalkit.records.outputs import Failure, Output, Side, Usage
-from evalkit.util.encoding import as_name, digest, parse_json, repair
+from evalkit.util.encoding import as_name, digest, parse_json, replace_surrogates
 from evalkit.util.errors import InputError
 from evalkit.workflows.rollout.logs import traces
 from evalkit.workflows.rollout.logs.facts import Ending, Exchange, LoggedEnding, RequestFacts
@@ -204,8 +204,11 @@ def _joined(parts: list[tuple[RequestFacts, Exchange]], request: np.void, ending
     (request_id, *_), answered = parts[max(reversed(range(len(parts))), key=lambda n: endings[n].severity)]
     asked = next((exchange for exchange in exchanges if exchange.messages), answered)
     output, latency, time = answered.output, float(request["latency"]), float(request["time"])
-    output.case_id, output.trial = as_name(repair(str("" if request_id is None else request_id))), 0
-    output.finish_reason = repair(ending.finish) or None
+    output.case_id, output.trial = (
+        as_name(replace_surrogates(str("" if request_id is None else request_id))),
+        0,
+    )
+    output.finish_reason = replace_surrogates(ending.finish) or None
     output.error = output.error or (Failure(ending.error) if ending.error else None)
     output.latency_ms = latency if isfinite(latency) else None
     output.time = datetime.fromtimestamp(time, UTC).isoformat() if isfinite(time) else None

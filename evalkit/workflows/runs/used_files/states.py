@@ -11,7 +11,7 @@ from pathlib import Path
 from evalkit.systems.base import System
 from evalkit.systems.function import Function
 from evalkit.systems.usercode.modules import find_module, import_roots
-from evalkit.util.encoding import digest, file_digest, repair
+from evalkit.util.encoding import digest, file_digest, replace_surrogates
 from evalkit.util.project import SCRATCH_PREFIX
 from evalkit.util.secrets import is_secret_name
 
@@ -29,7 +29,9 @@ def state_of(path: Path) -> str | None:
     """None if there is nothing to read."""
     try:
         if path.is_dir():
-            return digest(sorted(repair(entry.name) for entry in path.iterdir() if may_be_input(entry)))
+            return digest(
+                sorted(replace_surrogates(entry.name) for entry in path.iterdir() if may_be_input(entry))
+            )
         if not path.is_file():
             return None
         status = path.stat()

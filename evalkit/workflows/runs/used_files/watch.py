@@ -18,7 +18,7 @@ from evalkit.systems.function import Function
 from evalkit.systems.isolated import IsolatedFunction
 from evalkit.systems.usercode.modules import is_installed
 from evalkit.systems.usercode.startup import sitecustomize
-from evalkit.util.encoding import repair
+from evalkit.util.encoding import replace_surrogates
 from evalkit.util.project import PACKAGE_FOLDER, locate
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.used_files.states import (
@@ -206,7 +206,9 @@ class FileWatch:
         return None if is_machine_file else path
 
     def _name(self, path: Path) -> str:
-        return repair(str(path.relative_to(self._project) if path.is_relative_to(self._project) else path))
+        return replace_surrogates(
+            str(path.relative_to(self._project) if path.is_relative_to(self._project) else path)
+        )
 
     def _note_input(self, side: Side, use: Use, path: Path) -> None:
         name = self._name(path)
