@@ -148,7 +148,7 @@ class Evaluator:
     async def get_findings(self, case: Case, output: Output) -> Findings | JudgeError | None:
         """Asks the judge and the embeddings model, if grading the case needs them."""
         request = self.metrics.judge_request(case)
-        if output.says_nothing or not request:
+        if output.is_blank or not request:
             return None
         try:
             return await self.judge_models.get_findings(case, without_thinking(output), request)
@@ -168,13 +168,13 @@ class Evaluator:
         for name, score in output.scores.items():
             if score is not None and abs(score) < LARGEST_SCORE and name not in to_compute:
                 grade.metrics[metric_name(name)] = float(score)
-        if output.says_nothing and (self._has_checks(case) or (to_compute and self.metrics.can_fail(case))):
+        if output.is_blank and (self._has_checks(case) or (to_compute and self.metrics.can_fail(case))):
             reason = 'the output has no "text" or "toolCalls" to check'
             return replace(grade, checks=[CheckResult("no answer", "an answer", None, reason)])
         if isinstance(found, JudgeError):
             return replace(grade, checks=[CheckResult("judge", "judging", None, str(found))])
         grade.findings, metric_errors = found, []
-        if to_compute and not output.says_nothing:
+        if to_compute and not output.is_blank:
             scores, grade.inapplicable = self.metrics.values(case, output, found or Findings())
             grade.metrics |= scores
             metric_errors = self.metrics.run_functions(case, output, grade)

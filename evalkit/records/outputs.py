@@ -122,7 +122,7 @@ class Output(Record, rename="camel"):
         return record
 
     @property
-    def says_nothing(self) -> bool:
+    def is_blank(self) -> bool:
         """Whether it holds neither an answer nor a reason for having none. An empty text is an answer."""
         if self.text is not None or self.tool_calls or self.error or self.refused:
             return False
@@ -133,5 +133,5 @@ class Output(Record, rename="camel"):
         return finish_of(self.finish_reason)
 
     @property
-    def brings_grade(self) -> bool:
+    def has_grade(self) -> bool:
         return self.passed is not None or bool(self.scores)

@@ -200,6 +200,6 @@ def as_output(reply: Any, request: Request) -> Output:
         raise CallError("bad_reply", "; ".join(map(str, faults[:3])))
     if output.error:
         raise CallError(output.error.type, output.error.message)
-    if output.says_nothing and not output.brings_grade:
+    if output.is_blank and not output.has_grade:
         raise CallError("bad_reply", 'the output record has no "text" or "toolCalls"')
     return output

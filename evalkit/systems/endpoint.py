@@ -118,7 +118,7 @@ def _read_reply(reply: Any, request: Request) -> Output:
     if calls := message.get("tool_calls") or message.get("function_call"):
         output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
     output.called_no_tool = not output.tool_calls
-    if output.says_nothing:
+    if output.is_blank:
         raise LookupError
     if usage := reply.get("usage"):
         tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")

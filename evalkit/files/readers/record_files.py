@@ -76,7 +76,7 @@ def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
     for where, output in read_rows(source, Output, name, problems):
         output.case_id = as_name(output.case_id)
         key = output.case_id, output.trial
-        if output.says_nothing and not output.brings_grade:
+        if output.is_blank and not output.has_grade:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
         elif "\N{REPLACEMENT CHARACTER}" in output.case_id and isinstance(source, Path):
             problems.append(f"{where}: caseId: {NOT_UTF8}")

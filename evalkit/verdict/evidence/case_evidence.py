@@ -111,7 +111,7 @@ class Evidence:
         if self.comparison and self.comparison.winner is None:
             return f"comparing the answers: {self.comparison.reason}"
         trials = self.trials
-        if any(graded.output.brings_grade for graded in trials):
+        if any(graded.output.has_grade for graded in trials):
             graders = [_outside_graders(graded) for graded in trials]
             if uneven := set.union(*graders) - set.intersection(*graders):
                 return f"only some of its trials have {', '.join(sorted(uneven))}"

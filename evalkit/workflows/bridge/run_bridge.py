@@ -209,6 +209,6 @@ def _caveats(runs: Mapping[str, RunData]) -> list[str]:
     if any(d.decision == "grader-wrong" for run in runs.values() for d in run.decisions_in_force):
         notes.append("People's corrections of grades are left out, since they cover one system only.")
     evidence = (known for run in runs.values() for known in run.evidence.values())
-    if any(graded.output.brings_grade for known in evidence for graded in known.candidate):
+    if any(graded.output.has_grade for known in evidence for graded in known.candidate):
         notes.append("Grades that came with the outputs cannot be made again, so they count as the system's.")
     return notes

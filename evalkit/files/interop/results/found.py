@@ -77,7 +77,7 @@ class Row:
 
     @property
     def is_graded(self) -> bool:
-        return bool(self.marks) or self.output.brings_grade
+        return bool(self.marks) or self.output.has_grade
 
 
 @dataclass

@@ -170,8 +170,7 @@ def _read_long_table(lines: Lines, header: list[str], label: str, reading: Readi
     problems.raise_if_any()
     rows = [entry.row for entry in entries]
     if all(
-        row.output.says_nothing
-        and not (row.marks or row.output.scores or any(map(direction_of, row.figures)))
+        row.output.is_blank and not (row.marks or row.output.scores or any(map(direction_of, row.figures)))
         for row in rows
     ):
         raise missing_column("the answer or its grade", "text")
@@ -270,7 +269,7 @@ def _are_figures(column: str, cells: list[Any]) -> bool:
 
 def _fill_blank_answer(row: Row, has_answers: bool) -> None:
     """A table cannot tell an empty answer from none. If it was graded, there was one."""
-    if row.output.says_nothing:
+    if row.output.is_blank:
         values = (
             *(mark.value for mark in row.marks.values()),
             *row.output.scores.values(),

@@ -39,7 +39,7 @@ def usual_metrics(parameters: RolloutParameters, sample: Sequence[Example]) -> l
 
 
 def is_graded(parameters: RolloutParameters, sample: Sequence[Example]) -> bool:
-    is_logged = any(example.outputs["baseline"].brings_grade for example in sample)
+    is_logged = any(example.outputs["baseline"].has_grade for example in sample)
     return bool(parameters.judge or parameters.metrics or parameters.checks or is_logged)
 
 
@@ -63,7 +63,7 @@ def sample_inputs(
     for side in logged_sides:
         # A log need not hold the texts, where a file of outputs must.
         outputs = (example.outputs[side] for example in sample)
-        given[side] = SystemSpec(recorded=[replace(o, text="") if o.says_nothing else o for o in outputs])
+        given[side] = SystemSpec(recorded=[replace(o, text="") if o.is_blank else o for o in outputs])
     with read_inputs({"candidate": live} | given) as inputs:
         # The logged outputs are stored as they are, by the stage itself.
         for side in set(inputs.systems) - set(inputs.live_systems):
