@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.interop.results.found import Reading, Results
+from evalkit.files.interop.results.found import ReadOptions, Results
 from evalkit.files.interop.results.own_form import is_own_form
 from evalkit.files.readers.record_files import read_outputs
 from evalkit.files.store import RunFolder
@@ -60,15 +60,17 @@ class Recorded(System):
             self._outputs.setdefault(pair[0].case_id, []).append(pair)
 
     def _read(self, source: Any) -> Results:
-        from evalkit.files.interop.results.choosing import narrowed, settle_grades, system_named
+        from evalkit.files.interop.results.choosing import apply_grades, find_system, select_system
         from evalkit.files.interop.results.sources import read_results
 
         select = self.spec.select or Selection()
         wanted = select.system or self.spec.side
-        reading = Reading([wanted] if wanted else [], select.scorer, select.filter, self.spec.columns, True)
+        reading = ReadOptions(
+            [wanted] if wanted else [], select.scorer, select.filter, self.spec.columns, True
+        )
         results = read_results(source, reading)
-        results = narrowed(results, system_named(results, wanted, reading.option("system")), reading)
-        settle_grades([results], self.spec.columns.get("scores", ()))
+        results = select_system(results, find_system(results, wanted, reading.option("system")), reading)
+        apply_grades([results], self.spec.columns.get("scores", ()))
         if not self.spec.model and (select.system or results.format != "table"):
             self.spec.name = self.spec.name or results.name
         return results

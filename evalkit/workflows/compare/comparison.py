@@ -8,9 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalkit.analysis.run_data import RunData
-from evalkit.files.interop.results.choosing import both_systems, narrowed, settle_grades, system_named
-from evalkit.files.interop.results.figures import figure_names, take_scores
-from evalkit.files.interop.results.found import FoundCases, Mark, Reading, Results
+from evalkit.files.interop.results.choosing import apply_grades, both_systems, find_system, select_system
+from evalkit.files.interop.results.figures import figure_names, promote_to_scores
+from evalkit.files.interop.results.found import CasesFromResults, ReadOptions, Results, ScorerGrade
 from evalkit.files.interop.results.order import Order, order_in_one_input, order_of_inputs
 from evalkit.files.interop.results.pairing import shared_cases
 from evalkit.files.interop.results.ratings import apply_levels
@@ -65,7 +65,9 @@ class Comparison:
             raise InputError("--extract needs --match, such as --match equals")
         sides, ambiguities = self._one_source() if self.candidate is None else self._two_sources()
         listed = listed_metrics(sides, given.get("metrics", []), self.better or {})
-        flags = take_scores(sides, [name for name in figure_names(sides) if metric_name(name) in listed])
+        flags = promote_to_scores(
+            sides, [name for name in figure_names(sides) if metric_name(name) in listed]
+        )
         if not self.scorer:
             ambiguities += (flag_ambiguity(sides, column) for column in flags)
         ambiguities += worded_score_ambiguities(sides, settled=self.better or ())
@@ -78,12 +80,14 @@ class Comparison:
         if self.match and any(results.format != "table" for results in sides):
             raise InputError("--match is for tables; grade these outputs with --cases FILE")
         if cases is None:
-            cases = FoundCases(_matching(shared, self.match, self.extract) if self.match else shared, sides)
+            cases = CasesFromResults(
+                _matching(shared, self.match, self.extract) if self.match else shared, sides
+            )
             if not (self.match or given.get("checks") or given.get("metrics")):
                 _account_for_bare_answers(sides)
         # Where lower is better, a 1 does not mean a pass.
         numbers = [name for name, metric in listed.items() if metric.sign < 0]
-        settle_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *numbers])
+        apply_grades(sides, [*_listed((self.columns or {}).get("scores", ())), *numbers])
         metrics, assumed, on_scores = metrics_and_ambiguities(sides, listed)
         systems = {
             side: {"recorded": results, "name": name}
@@ -113,17 +117,17 @@ class Comparison:
     def _wanted(self) -> list[str | None]:
         return [None if name is None else str(name) for name in (self.baseline_system, self.candidate_system)]
 
-    def _reading(self, *mappings: Columns | None) -> Reading:
+    def _reading(self, *mappings: Columns | None) -> ReadOptions:
         columns = {role: _listed(names) for mapping in mappings for role, names in (mapping or {}).items()}
         systems = [name for name in self._wanted if name and not name.isdecimal()]
-        return Reading(systems, _listed(self.scorer), _listed(self.filter), columns)
+        return ReadOptions(systems, _listed(self.scorer), _listed(self.filter), columns)
 
     def _one_source(self) -> tuple[list[Results], list[Ambiguity]]:
         if self.baseline_columns or self.candidate_columns:
             return self._two_sources()
         reading = self._reading(self.columns)
         results = read_results(_located(self.baseline), reading)
-        sides = [narrowed(results, name, reading) for name in both_systems(results, *self._wanted)]
+        sides = [select_system(results, name, reading) for name in both_systems(results, *self._wanted)]
         if self.keep_order or any(self._wanted):
             return sides, []
         order = order_in_one_input(*sides)
@@ -151,7 +155,9 @@ class Comparison:
         for side, source, columns, wanted in zip(SIDES, sources, own, self._wanted, strict=True):
             reading = self._reading(unshared, self.columns, columns)
             results = read_results(_located(source), reading)
-            sides.append(narrowed(results, system_named(results, wanted, f"--{side}-system NAME"), reading))
+            sides.append(
+                select_system(results, find_system(results, wanted, f"--{side}-system NAME"), reading)
+            )
         if own[0] != own[1]:
             # Each side has columns of its own, even if they are in one file.
             sides[0].origin = None
@@ -232,7 +238,7 @@ def _account_for_bare_answers(sides: Sequence[Results]) -> None:
         if results.format == "evalkit run":
             continue
         for row in bare:
-            row.marks = {"grade": Mark(None, reason="nothing graded this output")}
+            row.marks = {"grade": ScorerGrade(None, reason="nothing graded this output")}
 
 
 def _why_ungraded(results: Results) -> str:

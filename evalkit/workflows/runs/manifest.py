@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from evalkit.files.interop.results.found import FoundCases
+from evalkit.files.interop.results.found import CasesFromResults
 from evalkit.files.store import RunFolder
 from evalkit.records.manifest import FrozenCases, Manifest
 from evalkit.records.outputs import SIDES
@@ -59,7 +59,7 @@ def build_manifest(inputs: Inputs, earlier: Manifest | None, origin: Origin) -> 
     hashes = {case.id: digest(case) for case in cases}
     given = parameters.cases
     source = display_path(locate(given)) if isinstance(given, str | Path) else "in memory"
-    source = given.label if isinstance(given, FoundCases) else source
+    source = given.label if isinstance(given, CasesFromResults) else source
     revisions = {case.id: case.revision or hashes[case.id] for case in cases}
     read_notes = (note for system in inputs.systems.values() for note in system.notes)
     manifest = Manifest(
@@ -84,7 +84,7 @@ def build_manifest(inputs: Inputs, earlier: Manifest | None, origin: Origin) -> 
     elif earlier:
         manifest.set_up_doubts = dict(earlier.set_up_doubts)
         manifest.same_sides, manifest.only_model_differs = earlier.same_sides, earlier.only_model_differs
-    if isinstance(given, FoundCases):
+    if isinstance(given, CasesFromResults):
         manifest.result_gaps = given.gaps
     if inputs.approved:
         manifest.notes += inputs.approved.notes(manifest, cases)

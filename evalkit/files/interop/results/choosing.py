@@ -4,8 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from evalkit.files.interop.results.figures import require_flags, take_scores
-from evalkit.files.interop.results.found import LOWER_IS_BETTER, NO_SCORER, Mark, Reading, Results, Row, plain
+from evalkit.files.interop.results.figures import promote_to_scores, require_flags
+from evalkit.files.interop.results.found import (
+    LOWER_IS_BETTER,
+    NO_SCORER,
+    ReadOptions,
+    Results,
+    Row,
+    ScorerGrade,
+    canonical_text,
+)
 from evalkit.records.directions import direction_of
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing
@@ -13,17 +21,17 @@ from evalkit.util.wording import counted, listing
 _MOST_CHOICES_SHOWN = 40
 
 
-def system_named(results: Results, wanted: str | None, option: str) -> str:
+def find_system(results: Results, wanted: str | None, option: str) -> str:
     """By its name, its number in the list, or a part of its name that no other has."""
     names = list(results.systems)
     if wanted is None:
         found = names
-    elif plain(wanted) in names:
-        found = [plain(wanted)]
+    elif canonical_text(wanted) in names:
+        found = [canonical_text(wanted)]
     elif wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         found = [names[int(wanted) - 1]]
     else:
-        found = [name for name in names if plain(wanted).lower() in name.lower()]
+        found = [name for name in names if canonical_text(wanted).lower() in name.lower()]
     if len(found) == 1:
         return found[0]
     problem = f"holds {counted(len(names), 'system')}"
@@ -45,7 +53,7 @@ def both_systems(results: Results, baseline: str | None, candidate: str | None) 
     if len(names) == 2 and baseline is None and candidate is None:
         return names
     sides = (baseline, candidate)
-    chosen = [system_named(results, name, option) for name in sides if name is not None or len(names) > 2]
+    chosen = [find_system(results, name, option) for name in sides if name is not None or len(names) > 2]
     if len(chosen) == 1:
         other = next(name for name in names if name != chosen[0])
         chosen = [chosen[0], other] if candidate is None else [other, chosen[0]]
@@ -56,7 +64,7 @@ def both_systems(results: Results, baseline: str | None, candidate: str | None) 
     return chosen
 
 
-def narrowed(results: Results, system: str, reading: Reading) -> Results:
+def select_system(results: Results, system: str, reading: ReadOptions) -> Results:
     """One system's rows, with one filter and the chosen marks for each task, and their trials numbered."""
     tasks = defaultdict(list)
     for row in results.rows:
@@ -80,7 +88,7 @@ def narrowed(results: Results, system: str, reading: Reading) -> Results:
         for row in rows:
             # In promptfoo each test has assertions of its own, or none. Elsewhere a scorer is for all.
             if row.marks or results.format not in ("promptfoo", "evalkit run"):
-                row.marks = {name: row.marks.get(name, Mark(None)) for name in scorers}
+                row.marks = {name: row.marks.get(name, ScorerGrade(None)) for name in scorers}
         kept += rows
     counts = Counter[tuple[str, bool]]()
     for row in sorted(kept, key=lambda row: row.output.trial):
@@ -96,7 +104,9 @@ def _require(wanted: Sequence[str], present: set[str], kind: str, label: str) ->
             raise InputError(f"{label} has no {kind} {name!r}; it has {choices}")
 
 
-def _choose(present: list[str], wanted: Sequence[str], kind: str, place: str, reading: Reading) -> list[str]:
+def _choose(
+    present: list[str], wanted: Sequence[str], kind: str, place: str, reading: ReadOptions
+) -> list[str]:
     choices = list(dict.fromkeys(present))
     named = [name for name in choices if name in wanted or name.removesuffix(LOWER_IS_BETTER) in wanted]
     chosen = named or choices
@@ -115,9 +125,9 @@ def drop_grades(rows: Sequence[Row]) -> None:
         row.output.scores, row.output.passed = {}, None
 
 
-def settle_grades(sides: Sequence[Results], as_numbers: Collection[str] = ()) -> None:
+def apply_grades(sides: Sequence[Results], as_numbers: Collection[str] = ()) -> None:
     """Puts the marks into the outputs. A scorer that gives only 0 and 1, on any side, passes or fails."""
-    take_scores(sides)
+    promote_to_scores(sides)
     rows = [row for results in sides for row in results.rows]
     numeric = {name for row in rows for name, mark in row.marks.items() if mark.value not in (None, 0, 1)}
     higher = {name for results in sides for name in results.higher_is_better}
@@ -140,4 +150,4 @@ def settle_grades(sides: Sequence[Results], as_numbers: Collection[str] = ()) ->
         if verdicts:
             output.passed = all(mark.value == 1 for mark in verdicts)
         reasons = (mark.reason for mark in verdicts or row.marks.values() if mark.value != 1)
-        output.pass_reason = "; ".join(map(plain, filter(None, reasons))) or output.pass_reason
+        output.pass_reason = "; ".join(map(canonical_text, filter(None, reasons))) or output.pass_reason

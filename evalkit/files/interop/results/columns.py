@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from evalkit.files.interop.aliases import result_file_names
-from evalkit.files.interop.results.found import plain
+from evalkit.files.interop.results.found import canonical_text
 from evalkit.records.directions import direction_of
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError, suggest
@@ -116,7 +116,7 @@ def assign_roles(header: Sequence[str], mapping: Mapping[str, Sequence[str]], la
 def _columns(name: str, header: Sequence[str], label: str) -> list[str]:
     """A comma lists several, unless it is part of a column's name."""
     for column in (name, *header):
-        if column in header and normalize_key(column) == normalize_key(plain(name)):
+        if column in header and normalize_key(column) == normalize_key(canonical_text(name)):
             return [column]
     if "," in name:
         return [column for part in name.split(",") for column in _columns(part.strip(), header, label)]

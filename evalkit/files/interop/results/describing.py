@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalkit.files.interop.aliases import result_file_names
-from evalkit.files.interop.results.found import plain
+from evalkit.files.interop.results.found import canonical_text
 from evalkit.files.interop.results.ratings import rated_risk, ratings_in
 from evalkit.records.cells import parse_bool
 from evalkit.records.validation import normalize_key
@@ -17,7 +17,7 @@ TAG_NAMES = result_file_names("tags")
 _LONGEST_LABEL = 80
 
 
-def labels(metadata: Mapping[str, Any]) -> dict[str, Any]:
+def case_labels(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """Risk, suite and tags. Other short values stay metadata, where the search for causes looks."""
     case: dict[str, Any] = {"risk": rated_risk(ratings_in(metadata)), "tags": [], "metadata": {}}
     for key, value in metadata.items():
@@ -27,16 +27,16 @@ def labels(metadata: Mapping[str, Any]) -> dict[str, Any]:
         if name == "mustpass":
             case["mustPass"] = parse_bool(str(value))
         elif name == "suite":
-            case["suite"] = plain(value)
+            case["suite"] = canonical_text(value)
         elif name in TAG_NAMES:
             parts = value.split(",") if name == "tags" and isinstance(value, str) else values
-            case["tags"] += map(plain, parts)
+            case["tags"] += map(canonical_text, parts)
         elif not isinstance(value, list) and value == value and not rated_risk(ratings_in({key: value})):
             case["metadata"][key] = value
     return case
 
 
-def chat(value: Any) -> list[dict[str, Any]] | None:
+def chat_messages(value: Any) -> list[dict[str, Any]] | None:
     """The messages, if that is what the value holds, perhaps as JSON text."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError):
@@ -49,7 +49,9 @@ def chat(value: Any) -> list[dict[str, Any]] | None:
 
 
 def as_messages(value: Any) -> list[dict[str, Any]]:
-    return chat(value) or [{"role": "user", "content": value if isinstance(value, str) else plain(value)}]
+    return chat_messages(value) or [
+        {"role": "user", "content": value if isinstance(value, str) else canonical_text(value)}
+    ]
 
 
 def question_key(values: Mapping[str, Any]) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from math import isclose
 from statistics import fmean
 
-from evalkit.files.interop.results.found import Mark, Results, Row
+from evalkit.files.interop.results.found import Results, Row, ScorerGrade
 from evalkit.records.directions import Direction, direction_of
 from evalkit.util.errors import InputError
 from evalkit.util.names import words_of
@@ -25,7 +25,7 @@ def is_bookkeeping(column: str) -> bool:
     )
 
 
-def take_scores(sides: Sequence[Results], named: Collection[str] = ()) -> list[str]:
+def promote_to_scores(sides: Sequence[Results], named: Collection[str] = ()) -> list[str]:
     """Makes scores of the figures that have a direction, and of those that the user has `named`.
 
     Where nothing else passes or fails, a figure that is all 0 and 1 does. Returns the other such figures.
@@ -69,7 +69,7 @@ def _direction(sides: Sequence[Results], name: str) -> Direction | None:
 def _as_verdict(row: Row, name: str, passing: bool) -> None:
     value = row.figures.pop(name, None)
     reason = None if value is None else f"{name} is {value:g}"
-    row.marks[name] = Mark(None if value is None else float(value == passing), True, reason)
+    row.marks[name] = ScorerGrade(None if value is None else float(value == passing), True, reason)
 
 
 def as_score(sides: Sequence[Results], name: str) -> None:

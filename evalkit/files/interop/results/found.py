@@ -23,7 +23,7 @@ _sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, default=str)
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """What the user has said about a source."""
 
     # Systems asked for by name. In a wide table they say which columns belong together.
@@ -42,7 +42,7 @@ class Reading:
         return f"select: {{{name}: {value}}}"
 
 
-class Mark(NamedTuple):
+class ScorerGrade(NamedTuple):
     """One scorer's grade of one output."""
 
     # None: it should have been scored, and was not.
@@ -59,7 +59,7 @@ class Row:
     system: str
     case: Case
     output: Output
-    marks: dict[str, Mark] = field(default_factory=dict)
+    marks: dict[str, ScorerGrade] = field(default_factory=dict)
     # Hashes of the input, and of what the answer was graded against. None where the file does not say.
     asked: str | None = None
     expected: str | None = None
@@ -107,7 +107,7 @@ class Results:
         return next(iter(self.systems))
 
 
-class FoundCases(list[Case]):
+class CasesFromResults(list[Case]):
     """Cases that results brought with them, and where those are."""
 
     def __init__(self, cases: Sequence[Case], sides: Sequence[Results]) -> None:
@@ -118,7 +118,7 @@ class FoundCases(list[Case]):
 
 def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[str, Any], **more: Any) -> Row:
     faults: list[Fault] = []
-    case_id = plain(case["id"])
+    case_id = canonical_text(case["id"])
     # A case needs an input, though a file may name only its id.
     given = {**case, "id": case_id, "input": case.get("input") or {"vars": {"id": case_id}}}
     records = (
@@ -139,7 +139,7 @@ def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {key: v for key, v in fields.items() if (v if isinstance(v, list | dict) else v is not None)}
 
 
-def plain(value: Any) -> str:
+def canonical_text(value: Any) -> str:
     """Normalized text, so that texts that look the same compare equal. Other values become JSON."""
     if not isinstance(value, str):
         value = _sorted_json(value)
@@ -148,7 +148,7 @@ def plain(value: Any) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    return hashlib.sha256(plain(value).encode()).hexdigest()[:10]
+    return hashlib.sha256(canonical_text(value).encode()).hexdigest()[:10]
 
 
 def as_answer(value: Any) -> str | None:

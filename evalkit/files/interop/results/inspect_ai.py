@@ -7,8 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.files.interop.results.archives import members
-from evalkit.files.interop.results.describing import labels
-from evalkit.files.interop.results.found import Mark, Results, Row, fingerprint, new_row, plain
+from evalkit.files.interop.results.describing import case_labels
+from evalkit.files.interop.results.found import (
+    Results,
+    Row,
+    ScorerGrade,
+    canonical_text,
+    fingerprint,
+    new_row,
+)
 from evalkit.files.interop.results.logs import Log
 from evalkit.files.interop.results.ratings import ratings_in
 from evalkit.records.directions import direction_of
@@ -44,13 +51,13 @@ def read_archive(path: Path) -> Log:
 
 def read(header: Any, samples: Iterable[Json], label: str) -> Log:
     run, status = header["eval"], header.get("status", "started")
-    model = plain(run["model"])
+    model = canonical_text(run["model"])
     rows = [_row(sample, model, label) for sample in samples]
     if not rows:
         raise InputError(
             f"{label} holds no samples (its status is {status}); run Inspect with its samples logged"
         )
-    planned = [plain(sample_id) for sample_id in (run.get("dataset") or {}).get("sample_ids") or ()]
+    planned = [canonical_text(sample_id) for sample_id in (run.get("dataset") or {}).get("sample_ids") or ()]
     epochs = (run.get("config") or {}).get("epochs") or 1
     if (status != "success" and not planned) or len(planned) * epochs > len(rows) + _MOST_MISSING:
         raise InputError(
@@ -70,7 +77,7 @@ def read(header: Any, samples: Iterable[Json], label: str) -> Log:
     rows = sorted(rows + missing, key=lambda row: (place.get(row.case.id, 0), row.case.id))
     results = Results(label, "Inspect", rows, {model: {"model": model}}, notes)
     results.higher_is_better = {name for row in rows for name, mark in row.marks.items() if mark.is_verdict}
-    return Log(results, plain(run["task"]), str(run.get("created")), Path(label).name)
+    return Log(results, canonical_text(run["task"]), str(run.get("created")), Path(label).name)
 
 
 def _row(sample: Json, model: str, label: str) -> Row:
@@ -82,8 +89,10 @@ def _row(sample: Json, model: str, label: str) -> Row:
     case = {
         "id": sample["id"],
         "input": {"messages": messages, "vars": {"choices": choices} if choices else {}},
-        "reference": "\n".join(map(str, target)) if isinstance(target, list) else plain(target) or None,
-        **labels(sample.get("metadata") or {}),
+        "reference": "\n".join(map(str, target))
+        if isinstance(target, list)
+        else canonical_text(target) or None,
+        **case_labels(sample.get("metadata") or {}),
     }
     return new_row(
         f"{label}, sample {sample['id']}",
@@ -100,7 +109,7 @@ def _row(sample: Json, model: str, label: str) -> Row:
 def _chosen(target: Any, choices: list[str] | None) -> list[str]:
     letters = {chr(ord("A") + number): choice for number, choice in enumerate(choices or ())}
     targets = target if isinstance(target, list) else [target]
-    return sorted(letters.get(answer, answer) for answer in map(plain, targets))
+    return sorted(letters.get(answer, answer) for answer in map(canonical_text, targets))
 
 
 def _text(content: Any, attachments: Json) -> str:
@@ -141,7 +150,7 @@ def _without_request(message: str) -> str:
     return head + rest.rpartition("}\\n\\n")[2] if request else message
 
 
-def _marks(sample: Json) -> Iterator[tuple[str, Mark]]:
+def _marks(sample: Json) -> Iterator[tuple[str, ScorerGrade]]:
     scores = sample.get("scores") or ({"score": sample["score"]} if sample.get("score") else {})
     for scorer, score in scores.items():
         value = score.get("value")
@@ -152,16 +161,16 @@ def _marks(sample: Json) -> Iterator[tuple[str, Mark]]:
             reason = f"{name} gave {part}"
             if explanation := score.get("explanation"):
                 reason += f": {shorten(str(explanation), 600)}"
-            yield plain(name), _mark(name, part)._replace(reason=reason)
+            yield canonical_text(name), _mark(name, part)._replace(reason=reason)
 
 
-def _mark(name: str, value: Any) -> Mark:
+def _mark(name: str, value: Any) -> ScorerGrade:
     """Inspect counts what it cannot read as 0. Here it is unscored."""
     word = str(value)
     if (verdict := _VERDICTS.get(word, _VERDICTS.get(word.lower()))) is not None:
         # From a scorer called `hallucinated`, yes is no pass.
-        return Mark(verdict, is_verdict=word in ("C", "P", "I", "N") or direction_of(name) != "lower")
+        return ScorerGrade(verdict, is_verdict=word in ("C", "P", "I", "N") or direction_of(name) != "lower")
     with suppress(ValueError):
         if math.isfinite(number := float(word)):
-            return Mark(number)
-    return Mark(None)
+            return ScorerGrade(number)
+    return ScorerGrade(None)

@@ -7,18 +7,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.interop.results.describing import as_messages, labels, question_key
+from evalkit.files.interop.results.describing import as_messages, case_labels, question_key
 from evalkit.files.interop.results.found import (
     LOWER_IS_BETTER,
     NO_SCORER,
-    Mark,
-    Reading,
+    ReadOptions,
     Results,
     Row,
+    ScorerGrade,
     as_answer,
+    canonical_text,
     fingerprint,
     new_row,
-    plain,
 )
 from evalkit.files.interop.results.logs import Log
 from evalkit.files.interop.results.ratings import ratings_in
@@ -45,12 +45,12 @@ def samples_beside(totals: Path) -> list[Path]:
     return [path for path in sorted(totals.parent.glob("samples_*.jsonl")) if path.stem.endswith(f"_{time}")]
 
 
-def read(samples: Sequence[tuple[str, Json]], path: Path, reading: Reading) -> Log:
+def read(samples: Sequence[tuple[str, Json]], path: Path, reading: ReadOptions) -> Log:
     label, named = display_path(path), _FILE_NAME.fullmatch(path.name)
     task, time = named.groups() if named else ("", "")
     totals_file = path.with_name(f"results_{time}.json")
     totals = read_document(totals_file)[0] if totals_file.exists() else {}
-    model = plain(totals.get("model_name") or (path.parent.name if named else path.stem))
+    model = canonical_text(totals.get("model_name") or (path.parent.name if named else path.stem))
     ids, seen, rows = _ids([sample for _, sample in samples]), Counter[Any](), list[Row]()
     for where, sample in samples:
         doc, requests = sample["doc"], _requests(sample)
@@ -59,8 +59,8 @@ def read(samples: Sequence[tuple[str, Json]], path: Path, reading: Reading) -> L
         case = {
             "id": ids[sample["doc_id"]],
             "input": as_messages(doc[key]) if key else prompt,
-            "reference": plain(sample.get("target", "")) or None,
-            **labels({name: value for name, value in doc.items() if name not in (key, "id")}),
+            "reference": canonical_text(sample.get("target", "")) or None,
+            **case_labels({name: value for name, value in doc.items() if name not in (key, "id")}),
         }
         # Older rows do not name their filter, so it gets a number.
         seen[sample["doc_id"]] += 1
@@ -76,7 +76,7 @@ def read(samples: Sequence[tuple[str, Json]], path: Path, reading: Reading) -> L
                 expected=fingerprint(sample.get("target", "")),
                 wordings=[last_question(prompt), *(v for v in doc.values() if isinstance(v, str))],
                 ratings=ratings_in(doc),
-                filter=plain(sample.get("filter") or seen[sample["doc_id"]]),
+                filter=canonical_text(sample.get("filter") or seen[sample["doc_id"]]),
             )
             for trial, answer in enumerate(kept)
         )  # fmt: skip
@@ -90,12 +90,12 @@ def read(samples: Sequence[tuple[str, Json]], path: Path, reading: Reading) -> L
         notes.append(f"Not compared, as lm-eval gives no value for a single document: {listing(left_out)}.")
     results = Results(label, "lm-eval", rows, {model: {"model": model}}, notes, gaps=gaps)
     directions = totals.get("higher_is_better", {}).get(task, {})
-    results.higher_is_better = {plain(name) for name, is_higher in directions.items() if is_higher}
+    results.higher_is_better = {canonical_text(name) for name, is_higher in directions.items() if is_higher}
     return Log(results, task, time, f"{path.parent.name}/{time}")
 
 
 def _is_graded(metric: str, rows: Sequence[Row]) -> bool:
-    return any(name.removesuffix(LOWER_IS_BETTER) == plain(metric) for name in rows[0].marks)
+    return any(name.removesuffix(LOWER_IS_BETTER) == canonical_text(metric) for name in rows[0].marks)
 
 
 def _ids(samples: Sequence[Json]) -> dict[Any, Any]:
@@ -118,10 +118,10 @@ def _answers(sample: Json, requests: list[list[Any]]) -> list[str]:
     likelihoods = [float(response[0][0]) for response in responses]
     if len(likelihoods) == 1:
         return [f"log-likelihood {likelihoods[0]:g}"]
-    return [plain(requests[likelihoods.index(max(likelihoods))][1])]
+    return [canonical_text(requests[likelihoods.index(max(likelihoods))][1])]
 
 
-def _marks(sample: Json, totals: Json, task: str) -> Iterator[tuple[str, Mark]]:
+def _marks(sample: Json, totals: Json, task: str) -> Iterator[tuple[str, ScorerGrade]]:
     listed = totals.get("configs", {}).get(task, {}).get("metric_list") or ()
     aggregations = {metric.get("metric"): metric.get("aggregation") for metric in listed}
     others = (key for key in sample if key not in _NOT_METRICS)
@@ -132,6 +132,6 @@ def _marks(sample: Json, totals: Json, task: str) -> Iterator[tuple[str, Mark]]:
             continue
         is_lower = totals.get("higher_is_better", {}).get(task, {}).get(name) is False
         number = float(value) if isinstance(value, int | float) and math.isfinite(value) else None
-        reason = f"{name} is {value}, for {plain(sample.get('filtered_resps'))[:200]}"
+        reason = f"{name} is {value}, for {canonical_text(sample.get('filtered_resps'))[:200]}"
         suffix = LOWER_IS_BETTER if is_lower else ""
-        yield plain(name) + suffix, Mark(number, reason=reason)
+        yield canonical_text(name) + suffix, ScorerGrade(number, reason=reason)

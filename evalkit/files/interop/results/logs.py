@@ -15,7 +15,7 @@ class Log(NamedTuple):
     run: str
 
 
-def joined(logs: Sequence[Log], label: str) -> Results:
+def join_logs(logs: Sequence[Log], label: str) -> Results:
     by_model = len({(log.results.name, log.task) for log in logs}) == len(logs)
     several_tasks = len({log.task for log in logs}) > 1
     whole = Results(label, logs[0].results.format, [], {})

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from evalkit.files.interop.results.found import Results, Row, plain
+from evalkit.files.interop.results.found import Results, Row, canonical_text
 from evalkit.records.cases import RISKS, Case, CaseInput, Expectations, last_question, message_text
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, quoted
@@ -77,7 +77,7 @@ def _describe(row: Row) -> str:
     """An id that was made from the input says nothing by itself."""
     given = row.case.input
     if row.asked and row.asked in row.case.id:
-        return f"{row.case.id} {quoted(last_question(given.messages) or plain(given.vars), 50)}"
+        return f"{row.case.id} {quoted(last_question(given.messages) or canonical_text(given.vars), 50)}"
     return row.case.id
 
 
@@ -131,21 +131,21 @@ def _answers(row: Row, case: Case) -> bool:
     """Whether the row's input is the case's, as far as two ways of writing one can be compared."""
     ours, theirs = row.case.input, case.input
     shared = ours.vars.keys() & theirs.vars.keys()
-    if any(plain(ours.vars[key]) != plain(theirs.vars[key]) for key in shared):
+    if any(canonical_text(ours.vars[key]) != canonical_text(theirs.vars[key]) for key in shared):
         return False
     turns, asked = _turns(ours), _turns(theirs)
     if len(turns) > 1 and len(asked) > 1:
         return turns == asked
-    if asked and asked[-1] in {*turns[-1:], *map(plain, row.wordings)}:
+    if asked and asked[-1] in {*turns[-1:], *map(canonical_text, row.wordings)}:
         return True
     # One side holds a template's values, and the other what they were put into.
-    values = {plain(value) for value in theirs.vars.values()}
+    values = {canonical_text(value) for value in theirs.vars.values()}
     return bool(theirs.vars) and (turns[-1] in values if turns else shared == ours.vars.keys())
 
 
 def _turns(given: CaseInput) -> list[str]:
-    return [plain(message_text(message)) for message in given.messages if message["role"] == "user"]
+    return [canonical_text(message_text(message)) for message in given.messages if message["role"] == "user"]
 
 
 def _wordings(given: CaseInput, more: Iterable[str] = ()) -> set[str]:
-    return {*_turns(given)[-1:], *map(plain, (*given.vars.values(), *more))}
+    return {*_turns(given)[-1:], *map(canonical_text, (*given.vars.values(), *more))}

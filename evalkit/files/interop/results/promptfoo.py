@@ -4,8 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from evalkit.files.interop.results.describing import TAG_NAMES, as_input, as_messages, labels
-from evalkit.files.interop.results.found import Mark, Results, as_answer, fingerprint, new_row, plain
+from evalkit.files.interop.results.describing import TAG_NAMES, as_input, as_messages, case_labels
+from evalkit.files.interop.results.found import (
+    Results,
+    ScorerGrade,
+    as_answer,
+    canonical_text,
+    fingerprint,
+    new_row,
+)
 from evalkit.files.interop.results.ratings import ratings_in
 from evalkit.files.interop.results.times import typical_times
 from evalkit.records.cases import last_question
@@ -83,7 +90,7 @@ def read(summary: Json, label: str) -> Results:
             new_row(
                 f"{label}, result {number}",
                 names[system],
-                {"id": ids[test], "input": as_input(given), **labels(about)},
+                {"id": ids[test], "input": as_input(given), **case_labels(about)},
                 output,
                 marks=marks,
                 ratings=ratings_in(about),
@@ -124,7 +131,7 @@ def _asserted_metrics(case: Json) -> Iterator[str]:
 
 def _name(case: Json) -> str:
     metadata = case.get("metadata") or {}
-    return plain(metadata.get("evalkit_id") or metadata.get("id") or case.get("description") or "")
+    return canonical_text(metadata.get("evalkit_id") or metadata.get("id") or case.get("description") or "")
 
 
 def _vars(row: Json, case: Json) -> Json:
@@ -136,7 +143,9 @@ def _vars(row: Json, case: Json) -> Json:
 def _assertions(case: Json) -> list[Any]:
     """What is asserted, in any order, and not which model grades it or how that is reached."""
     each = (
-        plain([item.get(key) for key in ("type", "value", "threshold", "weight")] + _assertions(item))
+        canonical_text(
+            [item.get(key) for key in ("type", "value", "threshold", "weight")] + _assertions(item)
+        )
         for item in case.get("assert") or ()
     )
     return [case.get("threshold"), sorted(each)]
@@ -155,7 +164,9 @@ def _ids(tests: Sequence[_Test]) -> dict[_Test, str]:
 
 
 def _prompt_label(prompt: Any) -> str:
-    return plain(prompt if isinstance(prompt, str) else prompt.get("label") or prompt.get("display") or "")
+    return canonical_text(
+        prompt if isinstance(prompt, str) else prompt.get("label") or prompt.get("display") or ""
+    )
 
 
 def _systems(results: Sequence[Json], cases: Sequence[Json], heads: Sequence[Any]) -> list[_System]:
@@ -175,11 +186,11 @@ def _systems(results: Sequence[Json], cases: Sequence[Json], heads: Sequence[Any
 def _system(row: Json, heads: Sequence[Any]) -> _System:
     """By the row's own labels. `promptIdx` may skip a number, so it only tells equal labels apart."""
     provider, prompt = row.get("provider") or {}, _prompt_label(row["prompt"])
-    name, place = plain(provider.get("label") or provider.get("id") or ""), row.get("promptIdx")
+    name, place = canonical_text(provider.get("label") or provider.get("id") or ""), row.get("promptIdx")
     fitting = [number for number, head in enumerate(heads) if _fits(head, row, name, prompt)]
     if not (name and prompt) and place is not None and place < len(heads):
         fitting = [place]
-        name, prompt = name or plain(heads[place].get("provider") or ""), _prompt_label(heads[place])
+        name, prompt = name or canonical_text(heads[place].get("provider") or ""), _prompt_label(heads[place])
     if not fitting:
         return _System(len(heads) if place is None else place, name, prompt, prompt)
     # Rows come in the order in which calls ended, so the system's place is taken from the heads.
@@ -187,12 +198,12 @@ def _system(row: Json, heads: Sequence[Any]) -> _System:
     template = head.get("raw") if isinstance(head, dict) else None
     if place is None or len(fitting) == 1:
         place = fitting[0]
-    return _System(place, name, _prompt_label(head), plain(template or prompt))
+    return _System(place, name, _prompt_label(head), canonical_text(template or prompt))
 
 
 def _fits(head: Any, row: Json, provider: str, prompt: str) -> bool:
     if isinstance(head, str):
-        return plain(head) == prompt
+        return canonical_text(head) == prompt
     # A prompt in JSON is spaced differently in the heads and in the rows.
     is_same_prompt = "".join(_prompt_label(head).split()) == "".join(prompt.split())
     return is_same_prompt and head.get("provider") in (None, provider, (row.get("provider") or {}).get("id"))
@@ -253,14 +264,16 @@ def _is_tool_call(call: Any) -> bool:
     return isinstance(call, dict) and isinstance(call.get("function"), dict) and "name" in call["function"]
 
 
-def _marks(row: Json, case: Json) -> dict[str, Mark]:
+def _marks(row: Json, case: Json) -> dict[str, ScorerGrade]:
     grading = row.get("gradingResult") or {}
     parts = [part for part in grading.get("componentResults") or () if part]
     # promptfoo passes a test that asserts nothing, which is no evidence.
     if row["success"] and not parts and not case.get("assert") and grading.get("reason") == "No assertions":
         return {}
     if broken := [part for part in parts if (part.get("metadata") or {}).get("graderError")]:
-        return {"assertions": Mark(None, reason=f"the grader failed: {broken[0].get('reason')}")}
+        return {"assertions": ScorerGrade(None, reason=f"the grader failed: {broken[0].get('reason')}")}
     reasons = [str(part["reason"]) for part in parts if not part.get("pass") and part.get("reason")]
     reason = "; ".join(reasons) or grading.get("reason") or row.get("error")
-    return {"assertions": Mark(float(row["success"] is True), True, None if row["success"] else reason)}
+    return {
+        "assertions": ScorerGrade(float(row["success"] is True), True, None if row["success"] else reason)
+    }

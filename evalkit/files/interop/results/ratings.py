@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkit.files.interop.results.found import Results, plain
+from evalkit.files.interop.results.found import Results, canonical_text
 from evalkit.files.interop.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, risk_in, sounds_like_risk
 from evalkit.records.cases import RISKS, Risk
 from evalkit.records.validation import normalize_key
@@ -16,7 +16,7 @@ _UNRATED = ("", "false", "no", "n", "none", "null", "nan", "n/a", "na")
 def ratings_in(values: Mapping[str, Any]) -> dict[str, str]:
     """The values whose names suggest a risk. If one is called `risk`, the others are ignored."""
     rated = {
-        name: plain(int(value) if isinstance(value, float) and value.is_integer() else value)
+        name: canonical_text(int(value) if isinstance(value, float) and value.is_integer() else value)
         for name, value in values.items()
         if isinstance(value, str | int | float)
         and sounds_like_risk(name)

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from evalkit.files.interop.results.found import Mark, Results, Row
+from evalkit.files.interop.results.found import Results, Row, ScorerGrade
 from evalkit.files.interop.results.times import typical_times
 from evalkit.files.store import RunFolder
 from evalkit.records.cases import Expectations
@@ -46,10 +46,10 @@ def read(folder: RunFolder) -> Results:
     )
 
 
-def _marks(grade: Grade) -> dict[str, Mark]:
+def _marks(grade: Grade) -> dict[str, ScorerGrade]:
     if grade.outcome == "ungraded":
-        return {"grade": Mark(None)}
+        return {"grade": ScorerGrade(None)}
     if all(check.kind == "metric" for check in grade.checks):
         return {}
     reason = "; ".join(f"{check.name}: {check.reason}" for check in grade.checks if check.passed is False)
-    return {"grade": Mark(float(grade.outcome == "pass"), True, reason or None)}
+    return {"grade": ScorerGrade(float(grade.outcome == "pass"), True, reason or None)}

@@ -18,8 +18,8 @@ from evalkit.files.interop.results import (
     run_folders,
     tables,
 )
-from evalkit.files.interop.results.found import Reading, Results
-from evalkit.files.interop.results.logs import Log, joined
+from evalkit.files.interop.results.found import ReadOptions, Results
+from evalkit.files.interop.results.logs import Log, join_logs
 from evalkit.files.readers.rows import document_rows, is_document, raw_rows, read_document
 from evalkit.files.readers.tables import is_table, read_table
 from evalkit.files.readers.text_files import read_lines
@@ -32,13 +32,13 @@ from evalkit.util.project import display_path
 _PROMPTFOO_TABLE = re.compile(r',Grader Reason,Comment\b|,"?\[(PASS|FAIL)\] ')
 
 
-def read_results(source: Any, reading: Reading) -> Results:
+def read_results(source: Any, reading: ReadOptions) -> Results:
     """`source` is a Path, a DataFrame or a list of records."""
     label = display_path(source) if isinstance(source, Path) else "outputs in memory"
     if isinstance(source, Path) and not source.exists():
         raise InputError(f"cannot read {label}: No such file or directory")
     found = _read(source, label, reading)
-    results = joined([found], label) if isinstance(found, Log) else found
+    results = join_logs([found], label) if isinstance(found, Log) else found
     if not results.rows:
         raise InputError(f"{label} holds no results")
     if results.format != "table" and reading.columns.keys() - {"scores"}:
@@ -47,7 +47,7 @@ def read_results(source: Any, reading: Reading) -> Results:
     return results
 
 
-def _read(source: Any, label: str, reading: Reading) -> Results | Log:
+def _read(source: Any, label: str, reading: ReadOptions) -> Results | Log:
     problems = Problems()
     is_csv = isinstance(source, Path) and source.suffix.lower() == ".csv"
     if is_csv and any(map(_PROMPTFOO_TABLE.search, islice(read_lines(source), 2))):
@@ -74,7 +74,7 @@ def _read(source: Any, label: str, reading: Reading) -> Results | Log:
     return _from_rows(lines, source, label, reading)
 
 
-def _from_document(path: Path, label: str, reading: Reading) -> Results | Log:
+def _from_document(path: Path, label: str, reading: ReadOptions) -> Results | Log:
     document, places = read_document(path)
     if summary := promptfoo.summary_in(document):
         with _as_written_by("promptfoo", label):
@@ -105,16 +105,16 @@ def _by_row(document: Any) -> Any:
     return [{name: cells.get(key) for name, cells in table.items()} for key in keys]
 
 
-def _from_logs(paths: list[Path], label: str, reading: Reading, if_empty: str) -> Results:
+def _from_logs(paths: list[Path], label: str, reading: ReadOptions, if_empty: str) -> Results:
     logs = [log for path in paths if isinstance(log := _read(path, display_path(path), reading), Log)]
     if not paths:
         raise InputError(f"{label} {if_empty}")
     if len(logs) < len(paths):
         raise InputError(f"{label} holds a log that is empty or of another kind")
-    return joined(logs, label)
+    return join_logs(logs, label)
 
 
-def _from_rows(lines: list[tuple[str, Any]], source: Any, label: str, reading: Reading) -> Results | Log:
+def _from_rows(lines: list[tuple[str, Any]], source: Any, label: str, reading: ReadOptions) -> Results | Log:
     if not lines:
         raise InputError(f"{label} holds no results")
     if promptfoo.is_result(lines[0][1]):

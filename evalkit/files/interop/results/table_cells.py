@@ -9,8 +9,15 @@ from typing import Any
 
 from evalkit.files.interop.results.call_status import call_failure
 from evalkit.files.interop.results.columns import MAIN_SCORES, Roles, score_name
-from evalkit.files.interop.results.describing import as_messages, chat
-from evalkit.files.interop.results.found import Mark, Row, as_answer, fingerprint, new_row, plain
+from evalkit.files.interop.results.describing import as_messages, chat_messages
+from evalkit.files.interop.results.found import (
+    Row,
+    ScorerGrade,
+    as_answer,
+    canonical_text,
+    fingerprint,
+    new_row,
+)
 from evalkit.files.interop.results.ratings import rated_risk, ratings_in
 from evalkit.files.interop.risks import sounds_like_risk
 from evalkit.records import cells
@@ -68,10 +75,10 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         scores |= several if isinstance(several, dict) else {score_name(column): cell(column, _number)}
     reason = value("reason", as_answer)
     verdicts = {column: cell(column, _verdict) for column in roles.get("pass", ())}
-    marks = {name: Mark(None if v is None else float(v), True, reason) for name, v in verdicts.items()}
+    marks = {name: ScorerGrade(None if v is None else float(v), True, reason) for name, v in verdicts.items()}
     main_scores = (*MAIN_SCORES, "exactmatch") if len(scores) == 1 else MAIN_SCORES
     if not marks and (main := next((name for name in scores if normalize_key(name) in main_scores), None)):
-        marks[main] = Mark(scores[main], reason=reason)
+        marks[main] = ScorerGrade(scores[main], reason=reason)
     seconds = value("latency_s", _number)
     tokens = {role: value(role, _number) for role in ("input_tokens", "output_tokens") if role in roles}
     failures = (call_failure(column, row.get(column)) for column in roles.get("call_status", ()))
@@ -100,7 +107,9 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
     result.expected = fingerprint(reference) if reference else None
     figures = {column: cell(column, figure) for column in roles.get("figures", ())}
     result.figures = {column: number for column, number in figures.items() if number is not None}
-    result.worded_scores = {c: plain(row[c]).lower() for c in roles.get("worded_scores", ()) if c in row}
+    result.worded_scores = {
+        c: canonical_text(row[c]).lower() for c in roles.get("worded_scores", ()) if c in row
+    }
     return result
 
 
@@ -124,11 +133,11 @@ def _input(row: Cells, columns: list[str]) -> tuple[dict[str, Any], str | None]:
         turns = [(_RAGAS_ROLES.get(message["type"]), message["content"]) for message in given]
         asked = [{"role": role, "content": text} for role, text in turns if role == "user"]
         return {"messages": asked}, next((text for role, text in turns[::-1] if role == "assistant"), None)
-    return {"messages": chat(given) or as_messages(values[columns[0]])}, None
+    return {"messages": chat_messages(given) or as_messages(values[columns[0]])}, None
 
 
 def _comparable_messages(given: Cells) -> list[list[str]]:
-    return [[message["role"], plain(message["content"])] for message in given.get("messages", ())]
+    return [[message["role"], canonical_text(message["content"])] for message in given.get("messages", ())]
 
 
 def _structured(value: Any) -> Any:
@@ -153,7 +162,7 @@ def _passages(texts: list[Any] | None, ids: list[Any] | None) -> list[Any] | Non
 
 
 def _name(value: Any) -> str:
-    return plain(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return canonical_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _reference(value: Any) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalkit.files.interop.results.columns import Roles
-from evalkit.files.interop.results.found import Reading, Row, plain
+from evalkit.files.interop.results.found import ReadOptions, Row, canonical_text
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError
 
@@ -17,10 +17,10 @@ class Entry(NamedTuple):
     row: Row
 
     def values(self, columns: Sequence[str]) -> tuple[str, ...]:
-        return tuple(plain(self.cells.get(column, "")) for column in columns)
+        return tuple(canonical_text(self.cells.get(column, "")) for column in columns)
 
 
-def name_systems(entries: Sequence[Entry], roles: Roles, label: str, reading: Reading) -> list[str]:
+def name_systems(entries: Sequence[Entry], roles: Roles, label: str, reading: ReadOptions) -> list[str]:
     """Returns the columns that the names came from."""
     found = roles.get("system", [])
     naming = found if "system" in reading.columns else [c for c in found if normalize_key(c) == "side"]
@@ -47,7 +47,9 @@ def _sets_systems_apart(column: str, entries: Sequence[Entry], trial: list[str])
     return len(values) > 1 and len(pairs) == len(cases) * len(values)
 
 
-def number_trials(entries: Sequence[Entry], trial: list[str], unused: list[str], reading: Reading) -> None:
+def number_trials(
+    entries: Sequence[Entry], trial: list[str], unused: list[str], reading: ReadOptions
+) -> None:
     """Rows for the same case are repeats, unless something says that they may not be."""
     groups = defaultdict(list)
     for entry in entries:
@@ -69,7 +71,7 @@ def number_trials(entries: Sequence[Entry], trial: list[str], unused: list[str],
             raise InputError(f"{where}: {column} tells a case's rows apart; say what it is, with {either}")
 
 
-def _require_one_input(group: list[Entry], reading: Reading) -> None:
+def _require_one_input(group: list[Entry], reading: ReadOptions) -> None:
     first = group[0]
     if other := next((entry for entry in group if entry.row.asked != first.row.asked), None):
         raise InputError(

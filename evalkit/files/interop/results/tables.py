@@ -9,7 +9,7 @@ from evalkit.files.interop.results import columns
 from evalkit.files.interop.results.call_status import call_failure, is_status_column
 from evalkit.files.interop.results.columns import OWN_ROLES, Roles
 from evalkit.files.interop.results.figures import is_bookkeeping
-from evalkit.files.interop.results.found import Reading, Results, Row, plain
+from evalkit.files.interop.results.found import ReadOptions, Results, Row, canonical_text
 from evalkit.files.interop.results.table_cells import VERDICTS, figure, to_row
 from evalkit.files.interop.results.table_keys import Entry, name_systems, number_trials
 from evalkit.files.interop.results.times import TIME_COLUMN, typical_times
@@ -44,7 +44,7 @@ class _SystemTable(NamedTuple):
     naming: list[str]
 
 
-def read(lines: Lines, label: str, reading: Reading) -> Results:
+def read(lines: Lines, label: str, reading: ReadOptions) -> Results:
     lines = _with_nested_columns(lines, reading)
     header = columns.header_of(row for _, row in lines)
     reading = replace(reading, columns=columns.validate_mapping(reading.columns))
@@ -72,7 +72,7 @@ def read(lines: Lines, label: str, reading: Reading) -> Results:
     return results
 
 
-def _with_nested_columns(lines: Lines, reading: Reading) -> Lines:
+def _with_nested_columns(lines: Lines, reading: ReadOptions) -> Lines:
     """Gives each value in a record such as `metrics` or `metadata` a column, as in `metrics.toxicity`."""
     taken = columns.KNOWN.union(
         *(map(normalize_key, names) for names in (reading.systems, *reading.columns.values()))
@@ -104,7 +104,7 @@ def _systems(part: _SystemTable) -> dict[str, dict[str, str]]:
     for entry in part.entries:
         own = values.setdefault(entry.row.system, {column: set() for column in part.naming})
         for column in part.naming:
-            own[column].add(plain(entry.cells.get(column, "")))
+            own[column].add(canonical_text(entry.cells.get(column, "")))
     return {
         system: {_component(column): found.pop() for column, found in own.items() if len(found) == 1}
         for system, own in values.items()
@@ -126,9 +126,9 @@ def _note(part: _SystemTable) -> str:
 
 
 def _read_system(
-    lines: Lines, system: str, own: dict[str, str], shared: list[str], label: str, reading: Reading
+    lines: Lines, system: str, own: dict[str, str], shared: list[str], label: str, reading: ReadOptions
 ) -> _SystemTable:
-    claimed = _roles(lines, shared, label, Reading())
+    claimed = _roles(lines, shared, label, ReadOptions())
     grades = {column for role in (*OWN_ROLES, "figures") for column in claimed.get(role, ())}
     # Beside each system's own, a plain `answer` or `text` is the reference or the input.
     kept = [
@@ -145,7 +145,7 @@ def _read_system(
     return part
 
 
-def _read_long_table(lines: Lines, header: list[str], label: str, reading: Reading) -> _SystemTable:
+def _read_long_table(lines: Lines, header: list[str], label: str, reading: ReadOptions) -> _SystemTable:
     roles = _roles(lines, header, label, reading)
     unused = _unused(header, roles)
 
@@ -196,7 +196,7 @@ def _unused(header: list[str], roles: Roles) -> list[str]:
     return [column for column in header if not any(column in taken for taken in roles.values())]
 
 
-def _roles(lines: Lines, header: list[str], label: str, reading: Reading) -> Roles:
+def _roles(lines: Lines, header: list[str], label: str, reading: ReadOptions) -> Roles:
     """By the columns' names, and where a name is not enough, by what they hold."""
 
     def words(column: str) -> set[str]:
