@@ -16,6 +16,7 @@ from typing import Any
 
 import evalkit
 from evalkit.analysis.causes import Cause, find_causes
+from evalkit.analysis.run_data import data_of
 
 Row = dict[str, Any]
 Rate = Callable[[Row], float]
@@ -199,10 +200,10 @@ def speed(runs: int) -> None:
             whole, seconds = time.process_time() - start, []
         for _ in range(runs):
             start = time.process_time()
-            found = find_causes(run)
+            found = find_causes(data_of(run))
             seconds.append(time.process_time() - start)
         tracemalloc.start()
-        find_causes(run)
+        find_causes(data_of(run))
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         print(

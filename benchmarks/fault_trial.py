@@ -10,6 +10,7 @@ from typing import Any
 from faulty_server import FaultyServer
 
 import evalkit
+from evalkit.analysis.run_data import data_of
 from evalkit.files.store import RunFolder
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
@@ -64,7 +65,7 @@ class Release:
         run = evalkit.load_run(self.folder.path)
         cases = [
             (r.case_id, r.movement, r.judge_winner, r.baseline.get("tone"), r.candidate.get("tone"))
-            for r in run.case_results
+            for r in data_of(run).case_results
         ]
         first = run.outputs.query("not rerun")[["case_id", "side", "text", "passed"]].to_numpy().tolist()
         gates = [(gate.name, gate.status, gate.cases) for gate in run.verdict.gates]
@@ -92,7 +93,9 @@ class Release:
             assert all(_BLOCKS[name] not in text for name, text in reports.items())
             return
         run = evalkit.load_run(self.folder.path)
-        due, _ = reach_verdict(run.manifest, run.evidence, VerdictInputs.of(self.folder, run.manifest))
+        due, _ = reach_verdict(
+            run.manifest, data_of(run).evidence, VerdictInputs.of(self.folder, run.manifest)
+        )
         assert not stored or (stored.gates, stored.calls) == (due.gates, due.calls), "the verdict is stale"
         for name, text in reports.items():
             if due.status != "block" and "INVALID" not in text:

@@ -15,6 +15,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from evalkit.analysis.run_data import data_of
+
 REPEATS = 3
 KINDS_OF_RUN = 5
 
@@ -51,8 +53,10 @@ def write_history(home: Path, runs: int, cases: int) -> None:
             started = (datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=number)).isoformat()
             own = {"run_id": f"run-{number}", "created_at": started}
             with folder.writing():
-                folder.freeze(replace(run.manifest, **own), [one.case for one in run.evidence.values()])
-                folder.write_verdict(replace(run.verdict, **own), run.case_results)
+                folder.freeze(
+                    replace(run.manifest, **own), [one.case for one in data_of(run).evidence.values()]
+                )
+                folder.write_verdict(replace(run.verdict, **own), data_of(run).case_results)
 
 
 def jobs(home: Path) -> dict[str, Callable[[], object]]:

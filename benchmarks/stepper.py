@@ -18,6 +18,7 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 import evalkit
+from evalkit.analysis.run_data import data_of
 from evalkit.workflows.demo_parameters import demo_parameters
 
 EVALKIT = Path(sys.executable).with_name("evalkit")
@@ -62,7 +63,7 @@ def runs_to_size() -> Iterator[tuple[str, evalkit.Run]]:
     yield "300 cases, 80 trials a side", synthetic_run("repeated", 300, trials=80)
     run, text = synthetic_run("long", 500), "many words " * 136_364
     # Lengthened in memory, which spares the disk 1.5 GB.
-    for one in run.evidence.values():
+    for one in data_of(run).evidence.values():
         for graded in one.baseline + one.candidate:
             graded.output.text = text
     yield "500 cases, answers of 1.5 MB", run

@@ -6,26 +6,53 @@ from typing import TYPE_CHECKING, Any
 from evalkit.version import __version__
 
 if TYPE_CHECKING:
-    from evalkit import plots, stats
-    from evalkit.notebook import require_pass
-    from evalkit.records.outputs import Output
-    from evalkit.run import Run, compare, evaluate, load_run
+    from evalkit import notebook, plots, review, stats
+    from evalkit.analysis.causes import Cause
+    from evalkit.analysis.noise import NoiseStudy
+    from evalkit.api.live import canary, shadow
+    from evalkit.api.offline import compare, evaluate, measure_noise, sweep
+    from evalkit.api.run import ReleaseNotPassed, Run, load_run, require_pass
+    from evalkit.records.cases import Case, Check
+    from evalkit.records.decisions import Decision
+    from evalkit.records.outputs import Output, Passage, ToolCall, Usage
+    from evalkit.records.parameters import Gates, JudgeSpec, Metric, SystemSpec
+    from evalkit.records.redaction import Redaction
+    from evalkit.records.results import GateResult, MetricResult, Verdict
+    from evalkit.records.votes import Vote
+    from evalkit.report.bridge import Bridge
     from evalkit.systems.base import Request
     from evalkit.util.errors import InputError
     from evalkit.workflows.bridge.run_bridge import bridge
     from evalkit.workflows.cases.add import add_case
-    from evalkit.workflows.history import load_history
-    from evalkit.workflows.noise import load_noise, measure_noise
+    from evalkit.workflows.history import History, load_history
+    from evalkit.workflows.noise import load_noise
     from evalkit.workflows.promote import promote
-    from evalkit.workflows.rollout.canary.job import canary
-    from evalkit.workflows.rollout.shadow.job import shadow
-    from evalkit.workflows.sweep import sweep
 
 __all__ = [
+    "Bridge",
+    "Case",
+    "Cause",
+    "Check",
+    "Decision",
+    "GateResult",
+    "Gates",
+    "History",
     "InputError",
+    "JudgeSpec",
+    "Metric",
+    "MetricResult",
+    "NoiseStudy",
     "Output",
+    "Passage",
+    "Redaction",
+    "ReleaseNotPassed",
     "Request",
     "Run",
+    "SystemSpec",
+    "ToolCall",
+    "Usage",
+    "Verdict",
+    "Vote",
     "__version__",
     "add_case",
     "bridge",
@@ -36,41 +63,48 @@ __all__ = [
     "load_noise",
     "load_run",
     "measure_noise",
+    "notebook",
     "plots",
     "promote",
     "require_pass",
+    "review",
     "shadow",
     "stats",
     "sweep",
 ]
 
-# Imported on first use, so that `evalkit --help` does not wait for numpy.
-_HOMES = {
-    "InputError": "util.errors",
-    "Output": "records.outputs",
-    "Request": "systems.base",
-    "Run": "run",
-    "evaluate": "run",
-    "compare": "run",
-    "shadow": "workflows.rollout.shadow.job",
-    "canary": "workflows.rollout.canary.job",
-    "load_history": "workflows.history",
-    "bridge": "workflows.bridge.run_bridge",
-    "promote": "workflows.promote",
-    "require_pass": "notebook",
-    "add_case": "workflows.cases.add",
-    "load_run": "run",
-    "load_noise": "workflows.noise",
-    "measure_noise": "workflows.noise",
-    "sweep": "workflows.sweep",
+# Each name is imported on first use, so that `evalkit --help` does not wait for numpy.
+_SUBMODULES = ("notebook", "plots", "review", "stats")
+_NAMES_BY_MODULE = {
+    "analysis.causes": ["Cause"],
+    "analysis.noise": ["NoiseStudy"],
+    "api.live": ["canary", "shadow"],
+    "api.offline": ["compare", "evaluate", "measure_noise", "sweep"],
+    "api.run": ["ReleaseNotPassed", "Run", "load_run", "require_pass"],
+    "records.cases": ["Case", "Check"],
+    "records.decisions": ["Decision"],
+    "records.outputs": ["Output", "Passage", "ToolCall", "Usage"],
+    "records.parameters": ["Gates", "JudgeSpec", "Metric", "SystemSpec"],
+    "records.redaction": ["Redaction"],
+    "records.results": ["GateResult", "MetricResult", "Verdict"],
+    "records.votes": ["Vote"],
+    "report.bridge": ["Bridge"],
+    "systems.base": ["Request"],
+    "util.errors": ["InputError"],
+    "workflows.bridge.run_bridge": ["bridge"],
+    "workflows.cases.add": ["add_case"],
+    "workflows.history": ["History", "load_history"],
+    "workflows.noise": ["load_noise"],
+    "workflows.promote": ["promote"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("plots", "stats"):
+    if name in _SUBMODULES:
         return import_module(f"evalkit.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"evalkit.{_HOMES[name]}"), name)
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"evalkit.{module}"), name)
     raise AttributeError(f"module 'evalkit' has no attribute {name!r}")
 
 

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from plotly.graph_objects import Figure
 
+from evalkit.analysis.run_data import data_of
 from evalkit.report import charts
 
 if TYPE_CHECKING:
     from evalkit.analysis.noise import NoiseStudy
     from evalkit.analysis.noise.simulated_releases import FalseAlarms
-    from evalkit.run import Run
+    from evalkit.api.run import Run
     from evalkit.workflows.history import History
 
 __all__ = [
@@ -48,7 +49,7 @@ def differences(run: "Run") -> Figure:
         >>> run = evalkit.evaluate("parameters/release.yaml")
         >>> evalkit.plots.differences(run).write_html("differences.html")
     """
-    return charts.differences(run.published())
+    return charts.differences(data_of(run).published())
 
 
 def movement_by_risk(run: "Run") -> Figure:
@@ -65,7 +66,7 @@ def movement_by_risk(run: "Run") -> Figure:
         >>> evalkit.plots.movement_by_risk(run).data[0].name
         'regressed'
     """
-    return charts.movement_by_risk(run.published())
+    return charts.movement_by_risk(data_of(run).published())
 
 
 def movement_by_tag(run: "Run") -> Figure:
@@ -81,7 +82,7 @@ def movement_by_tag(run: "Run") -> Figure:
         >>> run = evalkit.evaluate("parameters/release.yaml")
         >>> figure = evalkit.plots.movement_by_tag(run).update_layout(height=600)
     """
-    return charts.movement_by_tag(run.published())
+    return charts.movement_by_tag(data_of(run).published())
 
 
 def risk_by_tag(run: "Run") -> Figure:
@@ -98,7 +99,7 @@ def risk_by_tag(run: "Run") -> Figure:
         >>> evalkit.plots.risk_by_tag(run).data[0].x
         ('high risk', 'medium risk', 'low risk')
     """
-    return charts.risk_by_tag(run.published())
+    return charts.risk_by_tag(data_of(run).published())
 
 
 def flow(run: "Run") -> Figure:
@@ -114,7 +115,7 @@ def flow(run: "Run") -> Figure:
         >>> run = evalkit.evaluate("parameters/release.yaml")
         >>> evalkit.plots.flow(run).write_html("flow.html")
     """
-    return charts.flow(run.published())
+    return charts.flow(data_of(run).published())
 
 
 def slices(run: "Run", metric: str | None = None) -> Figure:
@@ -131,7 +132,7 @@ def slices(run: "Run", metric: str | None = None) -> Figure:
         >>> run = evalkit.evaluate("parameters/release.yaml")
         >>> figure = evalkit.plots.slices(run, "latency_ms")
     """
-    return charts.slices(run.published(), metric)
+    return charts.slices(data_of(run).published(), metric)
 
 
 def quality_within_budget(run: "Run") -> Figure:
@@ -149,7 +150,7 @@ def quality_within_budget(run: "Run") -> Figure:
     """
     from evalkit.report import explore
 
-    return explore.quality_within_budget(run.published())
+    return explore.quality_within_budget(data_of(run).published())
 
 
 def noise_spread(study: "NoiseStudy") -> Figure:
@@ -302,7 +303,7 @@ def shadow_latency(run: "Run") -> Figure:
     """
     from evalkit.workflows.rollout import views
 
-    return views.latency(run.published())
+    return views.latency(data_of(run).published())
 
 
 def canary_evidence(run: "Run") -> Figure:
@@ -321,4 +322,4 @@ def canary_evidence(run: "Run") -> Figure:
     """
     from evalkit.workflows.rollout.canary import views
 
-    return views.evidence(run.published())
+    return views.evidence(data_of(run).published())

@@ -8,7 +8,7 @@ from support import REPOSITORY, case, recorded, write_parameters
 
 # Each imports only from those before it.
 LAYERS = """version util stats records files systems grading verdict privacy analysis report workflows
-    run api plots review notebook papermill_engine cli demo __main__""".split()  # noqa: SIM905
+    api plots review notebook papermill_engine cli demo __main__""".split()  # noqa: SIM905
 MODULES = {
     path.relative_to(REPOSITORY).with_suffix("").parts[1:]: path
     for path in (REPOSITORY / "evalkit").rglob("*.py")

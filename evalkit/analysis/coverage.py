@@ -10,7 +10,7 @@ import pandas as pd
 
 from evalkit.analysis.causes.traits import flattened
 from evalkit.analysis.causes.words import split_words
-from evalkit.analysis.run_data import RunData
+from evalkit.analysis.run_data import AnyRun, RunData, data_of
 from evalkit.records.cases import RISKS, Case, message_text
 from evalkit.records.results import CaseResult
 from evalkit.verdict.evidence.case_evidence import Evidence
@@ -54,10 +54,10 @@ def _values(evidence: Evidence) -> Iterator[tuple[str, str]]:
             yield from (("check", check.kind) for check in graded.grade.checks)
 
 
-def coverage(run: RunData) -> pd.DataFrame:
+def coverage(run: AnyRun) -> pd.DataFrame:
     """One row a slice. `protected` counts the cases that the baseline passes: no other can regress."""
     rows = []
-    for by, values in facets(run).items():
+    for by, values in facets(data_of(run)).items():
         for value, results in values.items():
             movement = Counter(result.movement for result in results)
             high = sum(result.tier == "high" for result in results)
@@ -68,12 +68,12 @@ def coverage(run: RunData) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def near_duplicates(run: RunData) -> pd.DataFrame:
+def near_duplicates(run: AnyRun) -> pd.DataFrame:
     """One row a set of cases whose inputs are nearly the same, largest first.
 
     `grouped` says whether they share a `group`, so that the statistics already count them as one.
     """
-    cases = [evidence.case for evidence in run.evidence.values()]
+    cases = [evidence.case for evidence in data_of(run).evidence.values()]
     texts = list(map(_asked, cases))
     rows = []
     for places in sorted(_clusters([_shingles(text) for text in texts]), key=len, reverse=True):

@@ -7,7 +7,7 @@ import ipywidgets
 from IPython.display import display
 from plotly.graph_objects import Figure
 
-from evalkit.analysis.run_data import RunData
+from evalkit.analysis.run_data import AnyRun, data_of
 from evalkit.report import blocks, charts
 from evalkit.report.markup import Block, tag
 
@@ -25,21 +25,22 @@ _CHARTS = {
 }
 
 
-def show(run: RunData, stepper: "Stepper") -> None:
+def show(run: AnyRun, stepper: "Stepper") -> None:
     """The verdict, the charts and the stepper."""
     follow(blocks.verdict, run, stepper)
     for heading, chart in _CHARTS.items():
         _display(Block.of(tag("h3", heading)))
         follow(chart, run, stepper)
-    _display(blocks.planned_tests(run), blocks.failure_origins(run), blocks.judge_record(run), stepper)
+    data = data_of(run)
+    _display(blocks.planned_tests(data), blocks.failure_origins(data), blocks.judge_record(data), stepper)
 
 
-def follow(view: object, run: RunData, stepper: "Stepper") -> None:
-    """Display `view(run)`, or `view` itself if it is not a function.
+def follow(view: object, run: AnyRun, stepper: "Stepper") -> None:
+    """Display `view(data_of(run))`, or `view` itself if it is not a function.
 
     A block is redrawn after each decision. Any other output gets a note that it is out of date.
     """
-    first = view(run) if callable(view) else view
+    first = view(data_of(run)) if callable(view) else view
     if first is None:
         return
     # Other outputs could be redrawn in an Output widget, but those often stop Voila from showing the stepper.
@@ -49,7 +50,7 @@ def follow(view: object, run: RunData, stepper: "Stepper") -> None:
         _display(first)
 
     def redraw(_: object) -> None:
-        latest = view(run) if callable(view) and isinstance(first, Block | Figure) else None
+        latest = view(data_of(run)) if callable(view) and isinstance(first, Block | Figure) else None
         if isinstance(latest, Block):
             live.draw(latest)
         elif isinstance(latest, Figure) and latest.to_json() == Figure.to_json(first):

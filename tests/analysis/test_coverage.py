@@ -1,5 +1,5 @@
 import pytest
-from support import case, recorded
+from support import case, data_of, recorded
 
 import evalkit
 from evalkit.analysis.coverage import coverage, near_duplicates
@@ -33,7 +33,7 @@ def test_counts_what_each_slice_protects(run):
     assert list(table.loc["risk", "low"]) == [0, 0, 0]
     assert list(table.loc["metadata.language", "(none)"]) == [3, 3, 0]
     assert list(table.loc["check", "required fact"]) == [5, 4, 1]
-    assert "risk low (0), high (1)" in explore.coverage(run).text
+    assert "risk low (0), high (1)" in explore.coverage(data_of(run)).text
 
 
 def test_finds_near_duplicates_and_says_whether_they_are_grouped(run):
@@ -71,6 +71,6 @@ def test_a_budget_curve_rises_to_the_pass_rate(tmp_path):
 
     sides = {"baseline": side(("ok", 20), ("ok", 40)), "candidate": side(("ok", 10), ("wrong", 10))}
     run = evalkit.evaluate({"cases": [case("0"), case("1")], **sides}, tmp_path)
-    baseline, candidate = explore.quality_within_budget(run).data
+    baseline, candidate = explore.quality_within_budget(data_of(run)).data
     assert (baseline.x, baseline.y, candidate.y) == ((10, 20, 40), (0, 0.5, 1), (0.5, 0.5, 0.5))
-    assert "40 → 10 (-75%)" in explore.spending_by_movement(run).text
+    assert "40 → 10 (-75%)" in explore.spending_by_movement(data_of(run)).text

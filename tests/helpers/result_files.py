@@ -7,14 +7,13 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from support import write_lines
+from support import data_of, write_lines
 
-from evalkit import InputError
-from evalkit.run import compare
+from evalkit import InputError, compare
 
 
 def movements(run):
-    return {result.case_id: result.movement for result in run.case_results}
+    return {result.case_id: result.movement for result in data_of(run).case_results}
 
 
 def refusal(*sources, **options):

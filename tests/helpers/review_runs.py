@@ -3,7 +3,7 @@
 from support import case
 
 import evalkit
-from evalkit.workflows.review import BlindReview
+from evalkit.review import BlindReview
 
 # Words that occur on one side alone, and in nothing that a reviewer may see.
 GIVEAWAYS = (

@@ -12,6 +12,9 @@ from pathlib import Path
 
 import yaml
 
+# Tests that look inside a `Run` get this from here.
+from evalkit.analysis.run_data import data_of as data_of
+
 REPOSITORY = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 

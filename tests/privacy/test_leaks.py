@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from made_up_keys import OPENAI, PLAIN, noise
-from support import case, command, write_parameters
+from support import case, command, data_of, write_parameters
 
 import evalkit
 
@@ -23,7 +23,7 @@ def evaluate(cases, old, new, out="outputs/a", reuse=False, **more):
 
 
 def outcomes(run):
-    return {graded.grade.outcome for graded in run.evidence["a"].candidate}
+    return {graded.grade.outcome for graded in data_of(run).evidence["a"].candidate}
 
 
 @pytest.mark.slow
@@ -81,7 +81,7 @@ def test_a_key_shape_is_graded_as_said_also_when_graded_again(project, expectati
     again = evaluate(cases, *sides, reuse=True, checks=[{"type": "contains", "value": "Use"}])
     assert outcomes(again) == {outcome}
     later = evaluate(cases, *sides, "outputs/b", baseline={"recorded": "outputs/a", "side": "baseline"})
-    assert [graded.grade.outcome for graded in later.evidence["a"].baseline] == [outcome]
+    assert [graded.grade.outcome for graded in data_of(later).evidence["a"].baseline] == [outcome]
     assert files_holding(OPENAI, OTHER) == []
 
 

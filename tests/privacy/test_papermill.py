@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from made_up_keys import OPENAI, PLAIN
-from support import REPOSITORY, case, command, recorded, write_parameters
+from support import REPOSITORY, case, command, data_of, recorded, write_parameters
 
 import evalkit
 from evalkit.privacy.parameters import WITHHELD, fit_to_publish
@@ -111,7 +111,7 @@ def test_values_reach_the_run_as_they_were_written(project):
     candidate = "candidate: {recorded: [{caseId: 010, text: 7 1000 750}]}"
     papermill(NOTEBOOKS / "release.ipynb", "-f", "p.yaml", "-y", candidate, "-p", "out", "1.10")
     run = evalkit.load_run("1.10")
-    assert run.evidence["010"].case.expectations.required_facts == facts
+    assert data_of(run).evidence["010"].case.expectations.required_facts == facts
     assert run.manifest.gates.rerun_budget == 1000
 
 

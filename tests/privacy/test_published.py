@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from planted import PRIVATE_ID, PUBLISHED, RULES, cases, markers_in, plant, published
-from support import REPOSITORY, case, command, recorded, verdict_in, write_lines, write_parameters
+from support import REPOSITORY, case, command, data_of, recorded, verdict_in, write_lines, write_parameters
 
 import evalkit
 
@@ -72,7 +72,9 @@ def test_redaction_changes_no_verdict(project, rules):
     assert run.outputs.text.equals(plain.outputs.text)
     view = run.published()
     tables = (table.to_csv() for table in (view.outputs, view.results, view.causes))
-    assert markers_in(done, view.evidence, view.manifest, *tables, *reports_without_kernel("out")) == []
+    assert (
+        markers_in(done, data_of(view).evidence, view.manifest, *tables, *reports_without_kernel("out")) == []
+    )
 
 
 def test_the_judge_s_words_on_a_redacted_case_are_not_published(project):
@@ -92,10 +94,10 @@ def test_the_judge_s_words_on_a_redacted_case_are_not_published(project):
         "redact": {"patterns": ["email"]},
     }
     run = evalkit.evaluate(parameters, "out")
-    assert "zqxjudged" in str(run.evidence["a"].preference)
+    assert "zqxjudged" in str(data_of(run).evidence["a"].preference)
     shown = str(run.published().stepper()._repr_mimebundle_())
-    assert markers_in(shown, run.published().evidence, *reports_without_kernel("out")) == []
-    assert "Shown as it is" in str(run.published().evidence["b"])
+    assert markers_in(shown, data_of(run.published()).evidence, *reports_without_kernel("out")) == []
+    assert "Shown as it is" in str(data_of(run.published()).evidence["b"])
 
 
 def test_a_live_view_stays_redacted_after_a_decision(project):
@@ -179,5 +181,7 @@ def test_a_pattern_that_matches_evalkit_s_own_words_breaks_nothing(project):
     parameters = {"cases": [case("a", "high"), case("b")], **sides, "redact": {"patterns": [r"\w+"]}}
     view = evalkit.evaluate(parameters, "out").published()
     assert verdict_in("out")["status"] == "block"
-    view.decide({"case_id": view.worst_first[0].case_id, "decision": "accepted", "by": "A", "note": "Fine"})
+    view.decide(
+        {"case_id": data_of(view).worst_first[0].case_id, "decision": "accepted", "by": "A", "note": "Fine"}
+    )
     assert verdict_in("out")["status"] == "pass"

@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from support import case, command, gate_named, write_lines, write_parameters
+from support import case, command, data_of, gate_named, write_lines, write_parameters
 
 import evalkit
 
@@ -34,7 +34,7 @@ def gate(cases, old, new):
 
 
 def result_of(run, case_id):
-    return next(result for result in run.case_results if result.case_id == case_id)
+    return next(result for result in data_of(run).case_results if result.case_id == case_id)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 import pytest
-from support import case, command, recorded, verdict_in, write_lines, write_parameters
+from support import case, command, data_of, recorded, verdict_in, write_lines, write_parameters
 
 import evalkit
 from evalkit.files.store import RunFolder
@@ -59,7 +59,9 @@ def test_recorded_trials_count_once_here_and_in_the_release():
     assert study.spreads[0].trials == load_noise(study.path).spreads[0].trials == 90
     run = evalkit.evaluate({"cases": CASES, "baseline": baseline, "candidate": steady, "noise": study.path})
     assert run.manifest.gates.noise_run == study.run.manifest.run_id
-    assert [sorted(trials) for trials in run.folder.noise(run.manifest)["pass_rate"]] == [[0, 1, 1]] * 30
+    assert [sorted(trials) for trials in data_of(run).folder.noise(run.manifest)["pass_rate"]] == [
+        [0, 1, 1]
+    ] * 30
 
 
 def test_the_folder_is_no_release(project):

@@ -88,10 +88,12 @@ def score(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
+    from evalkit.analysis.run_data import RunData
     from evalkit.cli.announce import announce
-    from evalkit.run import load_run
+    from evalkit.files.store import RunFolder
+    from evalkit.util.project import locate
 
-    announce(load_run(arguments.folder), with_page=True)
+    announce(RunData.open(RunFolder(locate(arguments.folder))), with_page=True)
     return 0
 
 

@@ -29,17 +29,19 @@ def register(add: AddCommand) -> None:
 
 
 def review(arguments: Namespace) -> int:
+    from evalkit.analysis.run_data import data_of
+    from evalkit.api.run import load_run
     from evalkit.cli.announce import announce
     from evalkit.files.store import RunFolder
-    from evalkit.run import load_run
-    from evalkit.workflows.review import BlindReview, what_people_said
+    from evalkit.review import BlindReview
+    from evalkit.workflows.review.results import what_people_said
 
     blind = BlindReview(arguments.folder, arguments.size, arguments.by)
     if arguments.files:
         had_page = RunFolder(locate(arguments.folder)).report("report.html").exists()
         renewed = blind.import_answers(*arguments.files)
         print(f"{blind.progress()}\n")
-        return announce(renewed, with_page=had_page)
+        return announce(data_of(renewed), with_page=had_page)
     if path := arguments.page or arguments.sheet:
         count = blind.write_page(path) if arguments.page else blind.write_sheet(path)
         print(f"Wrote {counted(count, 'case')} to {output_path(path)}")
@@ -50,5 +52,5 @@ def review(arguments: Namespace) -> int:
     print(blind.progress())
     if run.votes:
         blind.note_sides_shown()
-        print(f"\n{what_people_said(run)}")
+        print(f"\n{what_people_said(data_of(run))}")
     return 0

@@ -33,12 +33,12 @@ def shadow(arguments: Namespace) -> int:
 
 
 def canary(arguments: Namespace) -> int:
+    from evalkit.analysis.run_data import RunData
     from evalkit.cli.announce import announce
     from evalkit.report.terminal import printable
-    from evalkit.run import Run
     from evalkit.workflows.rollout.canary.job import canary
 
-    def report(run: Run) -> None:
+    def report(run: RunData) -> None:
         gates = {gate.name: gate for gate in run.verdict.gates}
         waiting_for = ", ".join(gate.name for gate in run.verdict.reasons)
         line = f"{time.strftime('%H:%M:%S')} {gates['data'].detail}. Still open: {waiting_for}"

@@ -1,5 +1,6 @@
 """Reads parameters from YAML or a dict."""
 
+import dataclasses
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,8 +18,27 @@ ParameterSource = str | Path | Mapping[str, Any]
 P = TypeVar("P", bound=Parameters)
 
 
+class Overridden(dict[str, Any]):
+    """Parameters of which keywords have replaced some. The others keep their file and lines."""
+
+    file: Path | None
+    places: SourceLocations
+
+
+def override(source: ParameterSource, keywords: Mapping[str, Any]) -> Overridden:
+    raw, places = read_raw_parameters(source)
+    replaced = frozenset(map(normalize_key, keywords))
+    merged = Overridden({key: value for key, value in raw.items() if normalize_key(key) not in replaced})
+    merged.update(keywords)
+    merged.file = locate(source) if isinstance(source, str | Path) else None
+    merged.places = dataclasses.replace(places, overridden=replaced)
+    return merged
+
+
 def read_raw_parameters(source: ParameterSource) -> tuple[Mapping[str, Any], SourceLocations]:
     """The keys and values as written, before validation."""
+    if isinstance(source, Overridden):
+        return source, source.places
     raw, places = source, SourceLocations()
     if isinstance(source, str | Path):
         path = locate(source)

@@ -18,9 +18,13 @@ from evalkit.util.project import display_path
 class SourceLocations:
     file: str = "parameters"
     root: yaml.Node | None = field(default=None, repr=False)
+    # The keys that were given as keywords, and so have no line in the file.
+    overridden: frozenset[str] = frozenset()
 
     def line(self, path: FieldPath) -> str:
         """The file and line of a key, or of the nearest key above it."""
+        if path and normalize_key(path[0]) in self.overridden:
+            return SourceLocations.file
         if (node := self.root) is None:
             return self.file
         mark = node.start_mark

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from evalkit.analysis.causes import find_causes
 from evalkit.analysis.coverage import Facets, facets
-from evalkit.analysis.run_data import RunData
+from evalkit.analysis.run_data import AnyRun, RunData, data_of
 from evalkit.records.results import MOVEMENTS, CaseResult
 from evalkit.report import palette
 from evalkit.report.case_links import links, on_click
@@ -33,13 +33,17 @@ class Filters(anywidget.AnyWidget):
     _esm = asset("explore/filters.js")
     _html = traitlets.Unicode().tag(sync=True)
 
-    def __init__(self, run: RunData, stepper: "Stepper") -> None:
+    def __init__(self, run: AnyRun, stepper: "Stepper") -> None:
         super().__init__()
-        self._run, self._stepper = run, stepper
+        self._source, self._stepper = run, stepper
         self.chosen: dict[str, str] = {}
         self._refresh()
         self.on_msg(self._clicked)
         stepper.observe(self._refresh, "revision")
+
+    @property
+    def _run(self) -> RunData:
+        return data_of(self._source)
 
     @property
     def case_ids(self) -> list[str]:

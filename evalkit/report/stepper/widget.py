@@ -7,7 +7,7 @@ import anywidget
 import msgspec
 import traitlets
 
-from evalkit.analysis.run_data import RunData
+from evalkit.analysis.run_data import AnyRun, RunData, data_of
 from evalkit.records.decisions import Decision
 from evalkit.report.stepper import assets
 from evalkit.report.stepper.details import Details, holds_text
@@ -50,12 +50,16 @@ class Stepper(anywidget.AnyWidget):
     revision = traitlets.Int(0).tag(sync=True)
     _narrowing = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, run: RunData, reviewer: Reviewer | None = None) -> None:
+    def __init__(self, run: AnyRun, reviewer: Reviewer | None = None) -> None:
         super().__init__()
-        self._run, self._reviewer = run, reviewer
+        self._source, self._reviewer = run, reviewer
         self._verdict_was_missing = False
         self._refresh()
         self.on_msg(self._answer)
+
+    @property
+    def _run(self) -> RunData:
+        return data_of(self._source)
 
     def narrow(self, case_ids: list[str] | None, label: str = "") -> None:
         """Show only these cases, under this label; None shows them all again."""

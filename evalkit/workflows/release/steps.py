@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalkit import privacy
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
 from evalkit.util.errors import InputError
@@ -54,7 +54,7 @@ def score(source: ParameterSource, out: str | Path, gates_from: str | None = Non
 
 def gate(
     source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
-) -> StoredRun:
+) -> RunData:
     with (
         read_inputs(source, gates_from=gates_from, with_keys=not reuse) as inputs,
         open_run(inputs, out, "release", reuse) as session,
@@ -77,7 +77,7 @@ def gate(
         return run
 
 
-def _rerun(session: RunSession, run: StoredRun) -> str | None:
+def _rerun(session: RunSession, run: RunData) -> str | None:
     """Make the re-runs that the verdict so far calls for. Returns why they stopped early, if they did."""
     settled = BeforeReruns.of(run.verdict, run.case_results, any(run.folder.decisions))
     live = session.inputs.live_systems

@@ -1,12 +1,12 @@
 """A release's three stages in one line."""
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.stages import STAGE_NAMES, STAGES
 from evalkit.report.markup import Block, tag
 from evalkit.verdict.release_status import release_of, release_status_of
 
 
-def stages(run: StoredRun) -> Block:
+def stages(run: RunData) -> Block:
     """Each stage with its current status."""
     statuses = {run.manifest.stage: run.verdict.status}
     run_ids = {run.manifest.stage: run.manifest.run_id}

@@ -9,10 +9,11 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from evalkit.notebook import demo_parameters
+from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
-from evalkit.run import Run, evaluate
 from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.workflows.demo_parameters import demo_parameters
+from evalkit.workflows.release import steps
 from evalkit.workflows.rollout.canary.job import canary
 from evalkit.workflows.rollout.shadow.job import shadow
 
@@ -22,9 +23,9 @@ _TIMEOUTS, _CUT_OFFS = 0.004, 0.008
 _SECONDS, _LOOKS = 600, 12
 
 
-def demo_stages(folder: Path) -> list[Run]:
+def demo_stages(folder: Path) -> list[RunData]:
     """Gates the demo's harmless change offline, and takes it through both later stages."""
-    offline = evaluate(demo_parameters("harmless"), folder / "offline", reuse=True)
+    offline = steps.gate(demo_parameters("harmless"), folder / "offline", reuse=True)
     cases, random = list(offline.evidence.values()), Random(0)
 
     def parameters(*logs: Iterable[dict[str, Any]]) -> dict[str, Any]:
@@ -48,8 +49,8 @@ def demo_stages(folder: Path) -> list[Run]:
         )
         if canary_run.verdict.status != "review":
             break
-    shadow_run.reload()
-    return [shadow_run, canary_run]
+    # Opened again, since the canary has changed the release's status.
+    return [RunData.open(shadow_run.folder), canary_run]
 
 
 def _log(side: Side, asked: list[tuple[int, Evidence]], random: Random) -> Iterator[dict[str, Any]]:

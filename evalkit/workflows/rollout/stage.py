@@ -10,13 +10,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.cases import Case
 from evalkit.records.manifest import Component, FrozenCases, FrozenEvaluator, FrozenSystem, Manifest
 from evalkit.records.outputs import Side
 from evalkit.records.results import Stage
 from evalkit.records.stages import TrafficSummary
-from evalkit.run import Run
 from evalkit.util.encoding import digest, encode
 from evalkit.util.errors import InputError
 from evalkit.util.project import locate, output_path
@@ -55,7 +55,7 @@ class OpenStage:
         self.folder.withdraw_verdict()
         self.folder.freeze(self.manifest, list(cases))
 
-    def conclude(self, measured: TrafficSummary) -> Run:
+    def conclude(self, measured: TrafficSummary) -> RunData:
         """Write the verdict and the reports that need no kernel. The cases' trials must be stored."""
         folder, manifest = self.folder, self.manifest
         # A waiver is tied to this hash, and so expires when the gates find something else.
@@ -64,7 +64,7 @@ class OpenStage:
         )
         self.freeze(self.cases)
         folder.write_measured(measured)
-        run = Run.open(folder)
+        run = RunData.open(folder)
         run.verdict, run.case_results = reach_verdict(
             manifest, run.evidence, VerdictInputs.of(folder, manifest)
         )

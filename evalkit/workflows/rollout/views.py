@@ -1,13 +1,10 @@
 """The rollout notebook's own blocks and charts."""
 
 import shlex
-from collections.abc import Callable
-from typing import Any
 
 import msgspec
-from IPython.display import display
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import Stage, Status
 from evalkit.report import labels, palette
@@ -16,7 +13,6 @@ from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.util.wording import counted
 from evalkit.workflows.rollout.shadow.log_summary import PERCENTILES, LogSummary
 
-_display: Callable[..., Any] = display
 _SIDE_NAMES: dict[Side, str] = {"baseline": "Production", "candidate": "Shadow"}
 _WAIVE = "evalkit decide {} --gate NAME --as accepted --by NAME --note TEXT"
 _NEXT: dict[tuple[Stage, Status], str] = {
@@ -29,23 +25,7 @@ _NEXT: dict[tuple[Stage, Status], str] = {
 }
 
 
-def show(question: str, how_to_read: str, *parts: object) -> None:
-    """Display a section that only one of the stages has."""
-    _display(Block.of(tag("h3", question), tag("p", how_to_read) if how_to_read else ""), *parts)
-
-
-def heading(question: str) -> None:
-    _display(Block.of(tag("h2", question)))
-
-
-def simulated(is_demo: bool) -> Block | None:
-    words = (
-        "The demo assistant wrote these answers. The traffic, its timeouts and its cut-offs are simulated."
-    )
-    return Block.of(tag("p", words, css="ek-caveat")) if is_demo else None
-
-
-def endings(run: StoredRun) -> Block:
+def endings(run: RunData) -> Block:
     sides = _log_summaries(run)
     names = dict.fromkeys(name for side in sides.values() for name in side.endings)
     rows = [["Requests logged", *(f"{side.requests:,}" for side in sides.values())]]
@@ -58,7 +38,7 @@ def _share(count: int, side: LogSummary) -> str:
     return f"{count:,} ({count / side.requests:.2%})" if count else "0"
 
 
-def latency(run: StoredRun) -> Chart:
+def latency(run: RunData) -> Chart:
     lines = [
         {
             "type": "scatter",
@@ -78,7 +58,7 @@ def latency(run: StoredRun) -> Chart:
     return Chart(lines, {"xaxis": x_axis, "yaxis": y_axis, "hovermode": "x unified", "height": 320})
 
 
-def figures(run: StoredRun) -> Block:
+def figures(run: RunData) -> Block:
     """Each measure on both sides, with its interval."""
     rows = []
     for name, metric in run.verdict.metrics.items():
@@ -89,7 +69,7 @@ def figures(run: StoredRun) -> Block:
     return Block.of(table(["Measure", *_SIDE_NAMES.values(), "Difference (95% interval)", "Pairs"], rows))
 
 
-def about_cases(run: StoredRun) -> str:
+def about_cases(run: RunData) -> str:
     kept = counted(run.manifest.cases.count, "request")
     words = f"{kept} were kept: a random sample, and examples of each difference. Worst first."
     if run.manifest.stage == "canary":
@@ -99,7 +79,7 @@ def about_cases(run: StoredRun) -> str:
     return words
 
 
-def next_action(run: StoredRun) -> Block:
+def next_action(run: RunData) -> Block:
     stage, status = run.manifest.stage, run.verdict.status
     step = _NEXT.get((stage, status), "Fix what the verdict names, and run it again. No decision clears it.")
     can_waive = stage == "shadow" and status in ("block", "review")
@@ -110,7 +90,7 @@ def next_action(run: StoredRun) -> Block:
     return Block.of(tag("p", tag("b", f"{stage.capitalize()}. "), with_code(step + where)), command)
 
 
-def _log_summaries(run: StoredRun) -> dict[Side, LogSummary]:
+def _log_summaries(run: RunData) -> dict[Side, LogSummary]:
     measured = run.folder.measured()
     sides = msgspec.convert(measured.details if measured else {}, dict[Side, LogSummary])
     return {side: sides[side] for side in SIDES if side in sides}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.grading.evaluator import ToGrade
 from evalkit.grading.judge.replies import JudgeError
@@ -162,12 +162,12 @@ class RunSession:
     def evidence(self) -> dict[str, Evidence]:
         return gather(self.manifest, self.inputs.cases, self.trials, self.grades, self.folder.preferences())
 
-    def reach_verdict(self, known: VerdictInputs | None = None) -> StoredRun:
+    def reach_verdict(self, known: VerdictInputs | None = None) -> RunData:
         """The run so far, with its verdict, which is not stored. `known` defaults to the folder's."""
         evidence = self.evidence()
         known = known or VerdictInputs.of(self.folder, self.manifest)
         verdict, results = reach_verdict(self.manifest, evidence, known)
-        return StoredRun(self.folder, self.manifest, verdict, results, evidence)
+        return RunData(self.folder, self.manifest, verdict, results, evidence)
 
     def _grade_here(self, trial: Trial, grader: str) -> Grade:
         case = self.cases[trial.output.case_id]

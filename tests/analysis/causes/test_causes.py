@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from support import REPOSITORY, case, command
+from support import REPOSITORY, case, command, data_of
 
 import evalkit
 from evalkit.stats.exact_tests import log_fisher, log_sign_test
@@ -246,6 +246,6 @@ def test_any_run_gets_causes_whose_counts_add_up(sorts):
             assert cause.cause.startswith(f"In {len(cause.case_ids)} of {len(rows)} cases")
             continue
         movement = {"regressions": "regressed", "fixes": "fixed"}[cause.explains]
-        moved = {result.case_id for result in run.case_results if result.movement == movement}
+        moved = {result.case_id for result in data_of(run).case_results if result.movement == movement}
         assert set(cause.case_ids) <= moved
         assert cause.cause.startswith(f"{len(cause.case_ids)} of {len(moved)} ")

@@ -6,7 +6,7 @@ import pytest
 from support import REPOSITORY, case, command, recorded, write_lines, write_parameters
 
 import evalkit
-from evalkit.notebook import noise_study
+from evalkit.notebook.noise import open_study
 from evalkit.report import noise as views
 from evalkit.workflows.noise import measure_noise
 
@@ -56,8 +56,8 @@ def test_it_takes_a_releases_parameter_file(server):
 def test_it_opens_a_stored_run_or_a_parameter_file():
     write_lines("cases.jsonl", [case("a")])
     file = write_parameters(cases="cases.jsonl", baseline=recorded({"a": "PF"}))
-    made, _ = noise_study({"parameters_file": file, "releases": 1})
-    opened, alarms = noise_study({"stored_run": str(made.path), "releases": 2})
+    made, _ = open_study({"parameters_file": file, "releases": 1})
+    opened, alarms = open_study({"stored_run": str(made.path), "releases": 2})
     assert (opened.spreads, alarms.releases) == (made.spreads, 2)
 
 
@@ -73,7 +73,7 @@ def test_it_opens_a_stored_run_or_a_parameter_file():
 )
 def test_unsound_parameters_are_errors(given, problem):
     with pytest.raises(evalkit.InputError, match=problem):
-        noise_study(given)
+        open_study(given)
 
 
 def test_the_planners_sliders_move_each_other_and_the_answer():

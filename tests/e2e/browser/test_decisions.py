@@ -6,7 +6,7 @@ import scripted_judge
 from playwright.sync_api import expect
 from scripted_judge import disputed
 from stepper_page import draft, expect_case, show
-from support import case, command, recorded, scripted, verdict_in
+from support import case, command, data_of, recorded, scripted, verdict_in
 from traffic import first, log, sides
 
 import evalkit
@@ -40,7 +40,7 @@ def apply_drafts(page):
 
 
 def stored(run):
-    return [(made.subject, made.decision, made.by) for made in run.folder.decisions]
+    return [(made.subject, made.decision, made.by) for made in data_of(run).folder.decisions]
 
 
 def status(page):

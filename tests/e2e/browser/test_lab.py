@@ -10,7 +10,7 @@ import nbformat
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
-from support import case, command, commit_all, completion, verdict_in
+from support import case, command, commit_all, completion, data_of, verdict_in
 
 import evalkit
 
@@ -30,7 +30,7 @@ def run(project, server):
     parameters = {"cases": cases, "baseline": server.side("old"), "candidate": server.side("new")}
     # Otherwise re-runs stop at the first confirmed regression, and whichever won that race is listed first.
     run = evalkit.evaluate(parameters | {"confirm": "all"}, out="outputs/pr")
-    assert [result.case_id for result in run.worst_first] == ["first", "second", "held"]
+    assert [result.case_id for result in data_of(run).worst_first] == ["first", "second", "held"]
     server.requests.clear()
     return run
 
@@ -116,15 +116,15 @@ def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, lab, r
         expect(page.locator("body")).not_to_contain_text("release_run")
 
         # The folder comes to hold other outputs than those on the screen.
-        run.folder.write_verdict(
-            run.verdict, [replace(r, candidate_output_hash="0") for r in run.case_results]
+        data_of(run).folder.write_verdict(
+            run.verdict, [replace(r, candidate_output_hash="0") for r in data_of(run).case_results]
         )
         record(page, "accepted")
         expect(page.locator(".eks-outcome")).to_contain_text(
             "Not recorded: first: was decided on other outputs"
         )
         expect(page.locator(".eks-sign-off")).to_contain_text("No decision has been recorded")
-        run.folder.write_verdict(run.verdict, run.case_results)
+        data_of(run).folder.write_verdict(run.verdict, data_of(run).case_results)
 
         record(page, "accepted", scope="gate high_risk_regressions")
         expect(page.locator(".eks-verdict .eks-status")).to_have_text("pass")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from support import case, command, recorded, write_lines, write_parameters
+from support import case, command, data_of, recorded, write_lines, write_parameters
 
 import evalkit
 
@@ -47,7 +47,11 @@ def test_a_cause_a_bar_and_a_band_lead_to_their_cases(page, demo_page):
     expect(position).to_be_in_viewport()
 
     click_mark(page.locator(".barlayer .point").first)
-    worst = [result for result in run.case_results if (result.tier, result.movement) == ("high", "regressed")]
+    worst = [
+        result
+        for result in data_of(run).case_results
+        if (result.tier, result.movement) == ("high", "regressed")
+    ]
     expect(position).to_have_text(f"1 of {len(worst)}")
 
     click_mark(page.locator(".chart").filter(has_text="Baseline").locator(".point").last)

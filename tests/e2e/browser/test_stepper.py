@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from rapidfuzz.distance import LCSseq
 from stepper_page import draft, expect_case, html_of, show
-from support import case, command, recorded, verdict_in
+from support import case, command, data_of, recorded, verdict_in
 
 import evalkit
 from evalkit.report.stepper import Stepper, assets
@@ -214,7 +214,7 @@ def test_shows_an_invalid_and_an_unfinished_run(page):
     expect(page.locator(".eks-candidate")).to_contain_text("it broke")
     expect(page.locator(".eks-case")).to_contain_text("cannot be compared")
 
-    run.folder.withdraw_verdict()
+    data_of(run).folder.withdraw_verdict()
     show(page, evalkit.load_run("run"))
     expect(page.locator(".eks-app")).to_contain_text("no cases to step through")
     expect(page.locator(".eks-gates")).to_contain_text("has no verdict")

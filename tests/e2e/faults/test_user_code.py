@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import case, recorded
+from support import case, data_of, recorded
 
 import evalkit
 from evalkit.systems import isolated
@@ -19,7 +19,7 @@ def errors(candidate, names):
     """Each case's type of error, with the cases called in this order."""
     parameters = {"cases": list(map(case, names)), "baseline": recorded(dict.fromkeys(names, "P"))}
     run = evalkit.evaluate(parameters | {"candidate": candidate, "concurrency": 1, "confirm": False})
-    outputs = (one.candidate[0].output for one in run.evidence.values())
+    outputs = (one.candidate[0].output for one in data_of(run).evidence.values())
     return {output.case_id: output.error and output.error.type for output in outputs}
 
 

@@ -12,11 +12,11 @@ import openpyxl
 import pandas as pd
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import case, write_lines
+from support import case, data_of, write_lines
 
 import evalkit
 from evalkit.cli import main
-from evalkit.workflows.review import BlindReview
+from evalkit.review import BlindReview
 
 LOOK_LIKE_VALUES = ["007", "7", "1e3", "1000.0", "1.10", "1.1", "None", "nan", "null", "true", "N/A"]
 LOOK_LIKE_CODE = [
@@ -95,14 +95,16 @@ def check_store(run, names, ids):
     assert stored.candidate_output_hash.is_unique
     assert run.manifest.candidate.name == names[-1]
     for one in names:
-        assert run.evidence[composed(one)].baseline[0].output.text == f"{one} \ufffd ok"
+        assert data_of(run).evidence[composed(one)].baseline[0].output.text == f"{one} \ufffd ok"
     for place, metric in enumerate(names[:2]):
         assert run.verdict.metrics[composed(metric)].candidate == place / 16
 
 
 def check_reports(run, ids):
     run.decide({"case_id": ids[0], "decision": "accepted", "by": ids[-1], "note": ids[0]})
-    assert [one.case_id for one in evalkit.load_run("outputs/run").case_results if one.waived] == ids[:1]
+    assert [
+        one.case_id for one in data_of(evalkit.load_run("outputs/run")).case_results if one.waived
+    ] == ids[:1]
     tests = ElementTree.parse("outputs/run/junit.xml").iter("testcase")
     assert len(list(tests)) >= len(ids)
     assert not {"\0", "\x1b"} & set(Path("outputs/run/summary.md").read_text("utf-8"))

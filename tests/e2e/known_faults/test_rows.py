@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import case, completion, recorded
+from support import case, completion, data_of, recorded
 
 import evalkit
 
@@ -83,7 +83,7 @@ def test_embeddings_that_are_missing_or_no_numbers_give_no_similarity(project, s
 
 def test_malformed_unicode_from_a_judge_is_repaired(project):
     run = judged(judge=lambda _: json.dumps({"reason": "a\ud800", "score": 4}), metrics=TONE)
-    grade = evalkit.load_run(run.path).evidence["a"].candidate[0].grade
+    grade = data_of(evalkit.load_run(run.path)).evidence["a"].candidate[0].grade
     assert (grade.metrics, grade.findings.reasons) == ({"tone": 4}, {"tone": "a\ufffd"})
 
 

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from support import case, command, completion, gate_named, write_lines, write_parameters
+from support import case, command, completion, data_of, gate_named, write_lines, write_parameters
 
 import evalkit
 
@@ -194,7 +194,7 @@ def test_one_high_risk_answer_with_a_new_fault_regresses(project):
     run = evalkit.evaluate({"cases": suite(40, "high"), "baseline": lambda request: WHOLE, "candidate": new})
     assert held_by(run) == {"high_risk_regressions": "block"}
     assert "c3 (health:cut_off)" in run.verdict.reasons[0].detail
-    worst = run.worst_first[0]
+    worst = data_of(run).worst_first[0]
     assert (worst.movement, worst.confirmed, worst.candidate_passes) == ("regressed", True, 0)
 
 
@@ -248,7 +248,7 @@ def test_a_fact_that_a_function_only_thinks_is_not_in_its_answer(project):
         "baseline": lambda request: GOOD,
         "candidate": lambda request: "<think>30 days</think>No refunds.",
     }
-    result = evalkit.evaluate({"cases": suite(1), **sides}).case_results[0]
+    result = data_of(evalkit.evaluate({"cases": suite(1), **sides})).case_results[0]
     assert (result.movement, result.failed_checks) == ("regressed", ["required fact"])
     assert result.new_faults == ["thinking"]
 
@@ -340,7 +340,10 @@ def test_the_signal_leads_the_causes_and_marks_its_cases(project, risk, broken):
         f"In {broken} of 100 cases the candidate's answers get cut off, "
         "and the baseline's do not (health:cut_off)."
     ]
-    assert [result.new_faults for result in run.worst_first[broken - 1 : broken + 1]] == [["cut_off"], []]
+    assert [result.new_faults for result in data_of(run).worst_first[broken - 1 : broken + 1]] == [
+        ["cut_off"],
+        [],
+    ]
     assert evalkit.load_run(run.path).results.new_faults.map(len).sum() == broken
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from scripted_judge import asked, judge_calls, opinion, release
-from support import case, command, gate_named, write_parameters
+from support import case, command, data_of, gate_named, write_parameters
 
 import evalkit
 
@@ -95,10 +95,13 @@ def test_reruns_are_judged_too(judge):
         "candidate": lambda request: "no" if request.id == "a" else "ok",
     }
     run = evalkit.evaluate({"cases": cases, **live, "judge": judge.side("j"), "pairwise": False})
-    assert (run.case_results[0].movement, run.case_results[0].confirmed) == ("regressed", True)
+    assert (data_of(run).case_results[0].movement, data_of(run).case_results[0].confirmed) == (
+        "regressed",
+        True,
+    )
     # One opinion for each trial of the case that moved, and one for the answer that both sides give.
-    moved = run.case_results[0]
-    assert run.verdict.calls["judge"] == moved.baseline_trials + moved.candidate_trials + 1
+    moved = data_of(run).case_results[0]
+    assert run.verdict.calls["judge"] == data_of(moved).baseline_trials + moved.candidate_trials + 1
 
 
 def test_a_sweep_judges_the_baseline_once(judge):
@@ -124,7 +127,7 @@ def test_the_judges_key_reaches_no_file(judge, monkeypatch):
 def test_the_report_says_when_judge_and_candidate_are_of_one_family(judge, model, is_kin):
     outputs = {"a": {"text": "ok", "model": model}}
     run = evalkit.evaluate(release(judge, outputs, outputs, judge=judge.side("gpt-4.1")))
-    assert ("one model family (GPT)" in run.folder.report("summary.md").read_text()) == is_kin
+    assert ("one model family (GPT)" in data_of(run).folder.report("summary.md").read_text()) == is_kin
 
 
 @pytest.mark.parametrize(
@@ -209,7 +212,7 @@ def test_the_report_says_where_failures_start(judge, candidate, origin):
     sides = {"a": {"text": "ok.", "contexts": ["ok."]}}, {"a": candidate}
     cases = [case("a", expectations={"reference": "ok."})]
     run = evalkit.evaluate(release(judge, *sides, cases, metrics=["faithfulness", "context_recall"]))
-    assert f"New failures start mostly in {origin}" in run.folder.report("summary.md").read_text()
+    assert f"New failures start mostly in {origin}" in data_of(run).folder.report("summary.md").read_text()
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 import pytest
 from scripted_judge import judge_calls, release
-from support import case, gate_named
+from support import case, data_of, gate_named
 
 import evalkit
 
@@ -17,7 +17,7 @@ def graded(judge, output, metrics, expectations=None, **more):
         case("a", expectations={"reference": REFERENCE} if expectations is None else expectations, **more)
     ]
     run = evalkit.evaluate(release(judge, {"a": output}, {"a": output}, cases, metrics=metrics))
-    return run, run.evidence["a"].candidate[0].grade
+    return run, data_of(run).evidence["a"].candidate[0].grade
 
 
 def test_the_judged_metrics_match_a_case_worked_by_hand(judge):
@@ -183,13 +183,13 @@ def test_a_brought_score_is_not_compared_with_a_computed_one(judge):
 
 def test_declining_neither_meets_a_threshold_unseen_nor_fixes_a_case(judge):
     run = faithfulness_of(judge, "good good poor", "good none none", threshold=0.8, gated=False)
-    assert (run.verdict.status, run.case_results[2].movement) == ("review", "still_failing")
+    assert (run.verdict.status, data_of(run).case_results[2].movement) == ("review", "still_failing")
     assert run.verdict.metrics["pass_rate"].delta == 0
 
 
 def test_a_high_risk_case_with_a_check_is_still_watched_for_a_collapse(judge):
     run = faithfulness_of(judge, "good good", "good poor", "high", {"forbiddenClaims": ["never"]})
-    assert [result.movement for result in run.case_results] == ["preserved_pass", "suspect"]
+    assert [result.movement for result in data_of(run).case_results] == ["preserved_pass", "suspect"]
 
 
 def test_a_judges_slips_on_a_rewording_do_not_block(judge):

@@ -2,14 +2,14 @@ import json
 
 import pytest
 from scripted_judge import asked, choice, disputed, judge_calls, opinion, release
-from support import case, command, completion, gate_named, write_lines
+from support import case, command, completion, data_of, gate_named, write_lines
 
 import evalkit
 from evalkit.analysis.judge_habits import judge_habits
 
 
 def habits(run):
-    found = judge_habits(one.preference for one in run.evidence.values() if one.preference)
+    found = judge_habits(one.preference for one in data_of(run).evidence.values() if one.preference)
     return {habit.name.split(":")[0]: (habit.hits, habit.of, habit.is_leaning) for habit in found}
 
 
@@ -54,7 +54,7 @@ def test_only_pairs_that_add_signal_are_judged_and_no_side_is_named(judge):
 
     def judged(**more):
         run = evalkit.evaluate(release(judge, baseline, candidate, cases, **more))
-        return {result.case_id for result in run.case_results if result.judge_winner}
+        return {result.case_id for result in data_of(run).case_results if result.judge_winner}
 
     assert judged() == {"alike", "high"}
     assert judged(pairwise="all") == {"alike", "high", "told-apart"}
@@ -79,11 +79,11 @@ def test_an_unusable_comparison_makes_the_pair_incomparable(judge):
 
 def test_a_high_risk_regression_that_only_the_judge_sees_goes_to_review(judge):
     run = disputed(judge)
-    preference = run.evidence["a"].preference
+    preference = data_of(run).evidence["a"].preference
 
     assert (run.verdict.status, gate_named(run, "judge_regressions").cases) == ("review", ["a"])
     assert (preference.winner, preference.violated) == ("baseline", ["required: ok"])
-    assert run.case_results[0].movement == "changed_quality"
+    assert data_of(run).case_results[0].movement == "changed_quality"
 
     run.decide({"case_id": "a", "decision": "read", "by": "Reviewer", "note": "seen"})
     assert run.verdict.status == "review"
@@ -139,7 +139,7 @@ def test_a_ruling_against_the_release_stands_when_no_judge_compares_the_answers(
     calls = len(judge.requests)
 
     run = disputed(judge, **without)
-    assert (run.verdict.status, run.case_results[0].judge_winner) == ("block", None)
+    assert (run.verdict.status, data_of(run).case_results[0].judge_winner) == ("block", None)
     assert len(judge.requests) == calls
     assert disputed(judge, "ok, and right", **without).verdict.status == "pass"
 

@@ -1,7 +1,7 @@
 """Every request of the judge against llama-server. The model is too small to judge: this tests form alone."""
 
 from llama import llama_server
-from support import case
+from support import case, data_of
 
 import evalkit
 from evalkit.grading.judge.prompts import PROMPT_HASHES
@@ -33,6 +33,6 @@ def test_every_task_gets_a_usable_reply(project):
             }
         )
 
-    usable = {judgment.task for judgment in run.folder.judgments if not judgment.error}
+    usable = {judgment.task for judgment in data_of(run).folder.judgments if not judgment.error}
     assert usable == {*PROMPT_HASHES, "similarity"}
     assert run.verdict.metrics["embedding_similarity"].baseline > 0.999

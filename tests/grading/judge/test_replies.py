@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted_judge import asked, judge_calls, opinion, release, reply
-from support import case, completion, gate_named
+from support import case, completion, data_of, gate_named
 
 import evalkit
 from evalkit.grading.judge.prompts import Holding
@@ -30,7 +30,7 @@ def with_reply(judge, text):
     ],
 )
 def test_a_sound_object_is_found_in_the_reply(judge, text, outcome):
-    assert with_reply(judge, text).evidence["a"].candidate[0].grade.outcome == outcome
+    assert data_of(with_reply(judge, text)).evidence["a"].candidate[0].grade.outcome == outcome
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_an_unusable_reply_is_retried_kept_and_never_scored(judge, text):
 
     assert (run.verdict.status, run.verdict.movement["incomparable"]) == ("invalid", 1)
     assert run.verdict.calls["judge"] == len(judge.requests) == 3
-    assert [one.reply for one in run.folder.judgments] == [text] * 3
+    assert [one.reply for one in data_of(run).folder.judgments] == [text] * 3
 
 
 def test_fewer_verdicts_than_claims_is_no_score(judge):
@@ -139,7 +139,7 @@ def test_a_draft_verdict_in_an_unfinished_reply_is_no_grade(judge, finish, cause
     assert cause in run.reason("a")
 
     judge.reply = lambda request: completion(NO)
-    assert evalkit.evaluate(parameters, run.path).evidence["a"].candidate[0].passed is False
+    assert data_of(evalkit.evaluate(parameters, run.path)).evidence["a"].candidate[0].passed is False
 
 
 def test_a_function_that_returns_an_unfinished_output_record_gives_no_grade(judge):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from scripted_judge import asked
-from support import case, completion, gate_named
+from support import case, completion, data_of, gate_named
 
 import evalkit
 from evalkit.report.stepper.details import Details
@@ -39,8 +39,8 @@ def release(judge, answer, out=None, baseline="A refund takes 30 days."):
 
 def test_a_rewording_is_flagged_after_one_question_and_still_blocks(reader):
     run = release(reader, "A refund takes a calendar month.")
-    result = run.case_results[0]
-    stepper = json.loads(Details(run).fitting(result, 100_000))
+    result = data_of(run).case_results[0]
+    stepper = json.loads(Details(data_of(run)).fitting(result, 100_000))
 
     assert (run.verdict.status, result.movement, result.candidate_trials > 1) == ("block", "regressed", True)
     for said in (result.evidence, gate_named(run, "high_risk_regressions").detail, stepper["evidence"]):
@@ -50,12 +50,12 @@ def test_a_rewording_is_flagged_after_one_question_and_still_blocks(reader):
     assert run.verdict.calls["judge"] == 1
 
     again = release(reader, "A refund takes a calendar month.", run.path)
-    assert (len(reader.requests), again.case_results[0].evidence) == (1, result.evidence)
+    assert (len(reader.requests), data_of(again).case_results[0].evidence) == (1, result.evidence)
     assert again.reason("a").count(FLAG) == 1
 
     again.decide({"case_id": "a", "decision": "grader-wrong", "by": "Reviewer", "note": "The same."})
     assert again.verdict.status == "pass"
-    assert FLAG not in again.case_results[0].evidence
+    assert FLAG not in data_of(again).case_results[0].evidence
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_rewording_is_flagged_after_one_question_and_still_blocks(reader):
 def test_a_real_regression_is_not_flagged(reader, answer, questions):
     run = release(reader, answer)
     assert (run.verdict.status, len(reader.requests)) == ("block", questions)
-    assert FLAG not in run.case_results[0].evidence + gate_named(run, "high_risk_regressions").detail
+    assert FLAG not in data_of(run).case_results[0].evidence + gate_named(run, "high_risk_regressions").detail
 
 
 def test_a_case_that_did_not_regress_costs_no_question(reader):
@@ -76,4 +76,4 @@ def test_a_case_that_did_not_regress_costs_no_question(reader):
 def test_a_judge_that_cannot_answer_leaves_the_regression_as_it_is(judge):
     judge.reply = lambda request: completion("no idea")
     run = release(judge, "A refund takes a calendar month.")
-    assert (run.verdict.status, FLAG in run.case_results[0].evidence) == ("block", False)
+    assert (run.verdict.status, FLAG in data_of(run).case_results[0].evidence) == ("block", False)

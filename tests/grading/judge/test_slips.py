@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 from scripted_judge import choice, opinion
-from support import case, command, gate_named, write_parameters
+from support import case, command, data_of, gate_named, write_parameters
 
 import evalkit
 from evalkit.report.stepper.details import Details
@@ -97,7 +97,7 @@ def test_one_slip_decides_no_high_risk_case(grader, live, candidate, slips_on, p
 @pytest.mark.parametrize("risk", ["medium", "low"])
 def test_a_slip_makes_no_regression_at_any_risk(risk):
     run = evalkit.evaluate(parameters(Slipping(NEW), NEW, risk=risk, live=False))
-    assert run.case_results[0].movement == "preserved_pass"
+    assert data_of(run).case_results[0].movement == "preserved_pass"
 
 
 def test_a_slip_fixes_no_case_that_must_be_fixed():
@@ -109,7 +109,7 @@ def test_a_slip_fixes_no_case_that_must_be_fixed():
 @pytest.mark.parametrize("candidate", [NEW, WRONG])
 def test_each_counted_trial_has_an_opinion_of_its_own(candidate):
     judge = Slipping()
-    result = evalkit.evaluate(parameters(judge, candidate)).case_results[0]
+    result = data_of(evalkit.evaluate(parameters(judge, candidate))).case_results[0]
     asked = Counter(about for _, about in judge.asked)
     assert asked == {OLD: result.baseline_trials, candidate: result.candidate_trials}
     assert len(judge.replies) == len(judge.asked) > 5
@@ -125,7 +125,7 @@ def test_the_judge_is_asked_again_only_where_the_verdict_hangs_on_it(risk, candi
 
 def test_the_stepper_says_how_many_opinions_agree():
     run = evalkit.evaluate(parameters(Slipping(WRONG), WRONG, live=False))
-    assert "4 of 5 agree" in Details(run).fitting(run.case_results[0], 100_000)
+    assert "4 of 5 agree" in Details(data_of(run)).fitting(data_of(run).case_results[0], 100_000)
 
 
 def test_a_local_judge_is_not_asked_again(monkeypatch):
@@ -157,9 +157,9 @@ def test_gating_again_asks_nothing_twice(grader, candidate):
     judge = Slipping(rate=0.2)
     given = parameters(judge, candidate, grader, cases=4, pairwise=True)
     first = evalkit.evaluate(given)
-    asked, grades = len(judge.asked), len(list(first.folder.grades))
+    asked, grades = len(judge.asked), len(list(data_of(first).folder.grades))
     again = evalkit.evaluate(given, first.path, reuse=True)
-    assert (len(judge.asked), len(list(again.folder.grades))) == (asked, grades)
+    assert (len(judge.asked), len(list(data_of(again).folder.grades))) == (asked, grades)
     assert again.verdict.movement == first.verdict.movement
 
 

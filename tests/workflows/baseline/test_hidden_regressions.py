@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import case, command, commit_all, gate_named, git, write_parameters
+from support import case, command, commit_all, data_of, gate_named, git, write_parameters
 
 import evalkit
 
@@ -45,7 +45,7 @@ def reasons(run):
 
 def decide(run, gate, decision="accepted"):
     done = command(
-        "decide", run.folder.path, "--gate", gate, "--as", decision, "--by", "QA", "--note", "Seen"
+        "decide", data_of(run).folder.path, "--gate", gate, "--as", decision, "--by", "QA", "--note", "Seen"
     )
     assert done.returncode != 2, done.stderr
 
@@ -58,7 +58,7 @@ def test_sides_that_break_together_need_review_until_a_person_accepts_it(ignored
     Path("outputs/foreign/verdict.json").write_text("[")
     say("no")
     commit_all()
-    assert str(good.folder) in gate_named(release(), "baseline_works").detail
+    assert str(data_of(good).folder) in gate_named(release(), "baseline_works").detail
     again = release()
     assert reasons(again) == {"baseline_works": "review"}
     decide(again, "baseline_works")
@@ -119,7 +119,7 @@ def test_an_approval_needs_review_once_its_waiver_is_withdrawn():
     run = release()
     for gate in reasons(run):
         decide(run, gate)
-    assert command("promote", run.folder.path).returncode == 0
+    assert command("promote", data_of(run).folder.path).returncode == 0
     assert reasons(release("approved")) == {}
     decide(run, "high_risk_regressions", "withdrawn")
     assert "from pass to block" in gate_named(release("approved"), "approval_stands").detail

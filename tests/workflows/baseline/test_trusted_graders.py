@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import case, commit_all, gate_named, write_parameters
+from support import case, commit_all, data_of, gate_named, write_parameters
 
 import evalkit
 
@@ -66,7 +66,7 @@ def test_rulings_count_once_they_are_on_the_trusted_revision():
 def test_redaction_stays_on(changes):
     run = on_main(redact={"cases": ["private"]})(**changes)
     assert "redact hides less" in gate_named(run, "cases_kept").detail
-    assert "rash" not in str(run.published().evidence)
+    assert "rash" not in str(data_of(run.published()).evidence)
 
 
 def test_a_scored_case_cannot_get_an_easier_reference():

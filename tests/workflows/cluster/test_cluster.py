@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from support import BIN, case, command, commit_all, write_parameters
+from support import BIN, case, command, commit_all, data_of, write_parameters
 
 import evalkit
 
@@ -106,7 +106,7 @@ def test_results_equal_a_local_runs_with_no_shared_disk(dask):
     steady = [c for c in here.results if not any(part in c for part in ("latency", "run_id", "created_at"))]
     assert there.results[steady].equals(here.results[steady])
     assert (there.verdict.status, there.verdict.calls) == ("block", here.verdict.calls)
-    trials = [graded for evidence in there.evidence.values() for graded in evidence.candidate]
+    trials = [graded for evidence in data_of(there).evidence.values() for graded in evidence.candidate]
     pids = {worker.pid for worker in dask.workers}
     assert {graded.output.metadata["pid"] for graded in trials} == pids
     assert {int(graded.grade.checks[-1].reason) for graded in trials} <= pids
@@ -160,7 +160,7 @@ def test_limits_hold_for_the_whole_cluster(dask):
     run = evalkit.evaluate(release("timed", 8, cluster=dask.address, concurrency=1))
     spans = sorted(
         g.output.metadata["span"]
-        for evidence in run.evidence.values()
+        for evidence in data_of(run).evidence.values()
         for g in evidence.baseline + evidence.candidate
     )
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
@@ -168,8 +168,10 @@ def test_limits_hold_for_the_whole_cluster(dask):
     run = evalkit.evaluate(
         release("timed", 8, cluster=dask.address) | {"candidate": {"python": "app:timed", "rate_limit": 5}}
     )
-    sent = min(evidence.candidate[0].trial.started for evidence in run.evidence.values())
-    starts = sorted(evidence.candidate[0].output.metadata["span"][0] for evidence in run.evidence.values())
+    sent = min(evidence.candidate[0].trial.started for evidence in data_of(run).evidence.values())
+    starts = sorted(
+        evidence.candidate[0].output.metadata["span"][0] for evidence in data_of(run).evidence.values()
+    )
     assert all(start >= sent + (n - 1) / 5 for n, start in enumerate(starts))
 
 
@@ -190,7 +192,7 @@ def test_a_local_cluster_needs_no_scheduler(dask):
         "run",
     )
     assert (done.returncode, done.stderr) == (0, "")
-    assert os.getpid() != evalkit.load_run("run").evidence["0"].candidate[0].output.metadata["pid"]
+    assert os.getpid() != data_of(evalkit.load_run("run")).evidence["0"].candidate[0].output.metadata["pid"]
 
 
 def test_an_unreachable_scheduler_gives_a_clear_error(dask, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from decided_runs import HIGH, said, stored
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import command, gate_named, verdict_in, write_lines
+from support import command, data_of, gate_named, verdict_in, write_lines
 
 import evalkit
 from evalkit.records.decisions import DecisionKind, journal_mark
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("project")
 
 def drafted(run, kind, case_id=None, **more):
     """As the run's page would write it now."""
-    screen = {"run_id": run.manifest.run_id, "seen": journal_mark(run.all_decisions)}
+    screen = {"run_id": run.manifest.run_id, "seen": journal_mark(data_of(run).all_decisions)}
     return said(
         kind, case_id, draft_id=f"{kind} {case_id}", **screen | {"time": "2001-01-01T00:00:00Z"} | more
     )
@@ -148,9 +148,9 @@ def test_whatever_was_decided_can_all_be_withdrawn(steps):
     run = stored(x="F", y="P")
     undecided = run.verdict.gates
     for step in steps:
-        if step[0] != "withdrawn" or any(made.case_id == step[1] for made in run.decisions_in_force):
+        if step[0] != "withdrawn" or any(made.case_id == step[1] for made in data_of(run).decisions_in_force):
             run.decide(said(*step))
     for _ in steps:
-        if run.decisions_in_force:
-            run.decide(said("withdrawn", run.decisions_in_force[0].case_id))
-    assert (run.decisions_in_force, run.verdict.gates, run.verdict.waivers) == ([], undecided, "")
+        if data_of(run).decisions_in_force:
+            run.decide(said("withdrawn", data_of(run).decisions_in_force[0].case_id))
+    assert (data_of(run).decisions_in_force, run.verdict.gates, run.verdict.waivers) == ([], undecided, "")

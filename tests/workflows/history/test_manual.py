@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from manual import examples
-from support import case, command, commit_all, recorded
+from support import case, command, commit_all, data_of, recorded
 
 import evalkit
 
@@ -36,7 +36,7 @@ def test_privacy():
     cases = [case("refund-annual-002"), case("a", tags=["legal"]), case("b") | {"input": given}]
     side = recorded(dict.fromkeys(("refund-annual-002", "a", "b"), "P"))
     run = evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side} | yaml.safe_load(rules))
-    assert not re.search("ACCT-1|Kim", repr(run.published().evidence["b"].case))
+    assert not re.search("ACCT-1|Kim", repr(data_of(run.published()).evidence["b"].case))
 
 
 def test_the_baseline():

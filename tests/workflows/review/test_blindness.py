@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 from review_runs import GIVEAWAYS, reviewable_run, vote
-from support import REPOSITORY, case, command
+from support import REPOSITORY, case, command, data_of
 
 import evalkit
-from evalkit.workflows.review import BlindReview
+from evalkit.review import BlindReview
 
 NOTEBOOK = REPOSITORY / "notebooks/review.ipynb"
 
@@ -28,7 +28,7 @@ def written(run):
 def test_pages_and_sheets_hold_nothing_that_tells_the_sides_apart(project):
     run = reviewable_run()
     vote(run, "earlier-reviewer", ["pear"] * 4)
-    manifest, result = run.manifest, run.case_results[0]
+    manifest, result = run.manifest, data_of(run).case_results[0]
     keys = [manifest.run_id, manifest.baseline.hash, result.candidate_output_hash, run.votes[0].pair]
     for text in written(run):
         assert "ok, pear 3" in text and "A passage on apples" in text

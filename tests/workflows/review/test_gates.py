@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 from review_runs import gates_of, reviewable_run, vote
-from support import command, verdict_in
+from support import command, data_of, verdict_in
 
 import evalkit
 from evalkit.records.judgments import agreed_winner
+from evalkit.review import BlindReview
 from evalkit.verdict.people.agreement import with_judge
-from evalkit.workflows.review import BlindReview, what_people_said
-from evalkit.workflows.review.results import VoteResults
+from evalkit.workflows.review.results import VoteResults, what_people_said
 
 NEEDS_FOUR = {"min_reviewed_cases": 4}
 
@@ -151,7 +151,9 @@ def test_the_results_show_agreement_and_the_disagreements(project):
     assert "secret-id-2 one: candidate; two: baseline; The judge: candidate" in shown
     assert shown.index("ok, apple 2") < shown.index("ok, pear 2") < shown.index("secret-id-3")
     assert "secret-id-0" not in shown and "It reads better." in shown
-    assert "Everyone, each case once  4  1.5  1  1.5" in str(what_people_said(evalkit.load_run(run.path)))
+    assert "Everyone, each case once  4  1.5  1  1.5" in str(
+        what_people_said(data_of(evalkit.load_run(run.path)))
+    )
 
 
 @pytest.mark.parametrize(
@@ -170,7 +172,7 @@ def test_llmbars_recorded_verdicts_give_their_figures(
 
     run = reviewable_run(len(pairs), judge={"python": replayed})
     renewed = vote(run, "MT-Bench", ["apple" if pair["human"] == "baseline" else "pear" for pair in pairs])
-    results = VoteResults(renewed)
+    results = VoteResults(data_of(renewed))
     found = with_judge(results.by_case, results.judged)
     assert (found.with_ties.agreed, found.with_ties.cases) == (right, 200)
     assert (found.without_ties.agreed, found.without_ties.cases) == (right, consistent)

@@ -9,7 +9,7 @@ from review_runs import pick, reviewable_run
 from support import command
 
 import evalkit
-from evalkit.workflows.review import BlindReview
+from evalkit.review import BlindReview
 
 HEADER = 'Item,"Better answer (A, B, equal or both bad)",Reviewer\n'
 RISKY = ["=1+1 ok apple", "@team ok apple\x07", "- ok apple", "+ok apple" + "x" * 40_000]

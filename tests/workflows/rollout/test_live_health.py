@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from support import command, completion, gate_named, write_lines, write_parameters
+from support import command, completion, data_of, gate_named, write_lines, write_parameters
 from traffic import FORMATS, as_chat, first, log, sides
 
 import evalkit
@@ -65,7 +65,7 @@ def test_each_fault_is_named_with_its_examples(stage, fault):
     cases = gate_named(evalkit.load_run(run.path), name).cases
     assert cases
     assert all(int(case_id.removeprefix("req-")) < 60 for case_id in cases)
-    assert run.evidence[cases[0]].candidate[0].output.text == change.get("text", FINE)
+    assert data_of(run).evidence[cases[0]].candidate[0].output.text == change.get("text", FINE)
 
 
 @STAGES

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import case, command, recorded, verdict_in, write_parameters
+from support import case, command, data_of, recorded, verdict_in, write_parameters
 from traffic import first, log, sides
 
 import evalkit
@@ -140,7 +140,7 @@ def test_a_new_shadow_replaces_a_blocked_one_but_not_a_later_objection():
     evalkit.shadow(sides(log(), log(), release="release"), "again")
     assert statuses() == ["pass"] * 3
     old = evalkit.load_run("shadow")
-    old.decide(OBJECTION | {"case_id": old.worst_first[0].case_id})
+    old.decide(OBJECTION | {"case_id": data_of(old).worst_first[0].case_id})
     assert statuses("release", "again") == ["block", "block"]
 
 
@@ -152,5 +152,5 @@ def test_a_stage_cannot_leave_its_release():
         look("canary", release="other")
     shutil.rmtree("release")
     shadow = evalkit.load_run("shadow")
-    shadow.decide(OBJECTION | {"case_id": shadow.worst_first[0].case_id, "decision": "read"})
+    shadow.decide(OBJECTION | {"case_id": data_of(shadow).worst_first[0].case_id, "decision": "read"})
     assert shadow.verdict.status == "review"

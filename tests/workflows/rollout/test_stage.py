@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 import scripted_judge
-from support import REPOSITORY, case, command, recorded, verdict_in, write_lines, write_parameters
+from support import REPOSITORY, case, command, data_of, recorded, verdict_in, write_lines, write_parameters
 from traffic import first, log, served, sides
 
 import evalkit
@@ -39,7 +39,8 @@ def offline(out="release"):
 
 def standing(folder):
     return re.findall(
-        r"\d\. [A-Z][a-z ]+? (pass|block|review|invalid|not run)", stages(evalkit.load_run(folder)).text
+        r"\d\. [A-Z][a-z ]+? (pass|block|review|invalid|not run)",
+        stages(data_of(evalkit.load_run(folder))).text,
     )
 
 
@@ -48,7 +49,7 @@ def test_the_command_writes_every_report_and_none_holds_live_text(project):
     logs = write_lines("production.jsonl", private_log(0)), write_lines("shadow.jsonl", private_log(30))
     with Path("shadow.jsonl").open("a") as file:
         file.write('{"caseId": "ZEBRA')
-    offline().folder.write_report("report.html", "out of date")
+    data_of(offline()).folder.write_report("report.html", "out of date")
     done = command("shadow", write_parameters(**sides(*logs, release="release")), "--out", "out")
     assert done.returncode == 1, done.stderr
     texts = {name: Path("out", name).read_text() for name in PUBLISHED} | {"terminal": done.stdout}
@@ -59,7 +60,10 @@ def test_the_command_writes_every_report_and_none_holds_live_text(project):
         "1 torn last line" in texts[name] and "oom (10)" in texts[name]
         for name in ("summary.md", "report.html")
     )
-    assert "ZEBRA asks" in run.evidence[run.worst_first[0].case_id].case.input.messages[0]["content"]
+    assert (
+        "ZEBRA asks"
+        in data_of(run).evidence[data_of(run).worst_first[0].case_id].case.input.messages[0]["content"]
+    )
     assert re.search(r"Shadow</b> <span[^>]*>block<", Path("release/report.html").read_text())
     assert re.findall(r'<a href="#(\w+)">', texts["report.html"]) == ["Shadow", "Requests", "Next"]
 
@@ -67,14 +71,14 @@ def test_the_command_writes_every_report_and_none_holds_live_text(project):
 def test_text_is_published_when_asked_for_and_the_users_rules_still_hold(project):
     rules = {"publish_text": True, "redact": {"patterns": ["asks"]}}
     shown = evalkit.shadow(sides(private_log(0), private_log(0), **rules)).published()
-    one = next(iter(shown.evidence.values()))
+    one = next(iter(data_of(shown).evidence.values()))
     assert one.candidate[0].output.text == "ZEBRA answers"
     assert "asks" not in one.case.input.messages[0]["content"]
 
 
 def test_decisions_renew_the_stages_own_verdict(project):
     run = evalkit.shadow(sides(log(), log(changes=first(12, CUT))), "out")
-    assert run.worst_first[0].movement == "regressed"
+    assert data_of(run).worst_first[0].movement == "regressed"
     run.decide(*({"case_id": f"req-{n}", "decision": "accepted", "by": "a", "note": "b"} for n in range(12)))
     assert run.verdict.status == "block"
     run.decide(WAIVER)
@@ -85,7 +89,7 @@ def test_decisions_renew_the_stages_own_verdict(project):
 
 def test_a_difference_becomes_a_regression_case(project):
     run = evalkit.shadow(sides(log(), log(changes={7: CUT})), "out")
-    assert run.worst_first[0].case_id == "req-7"
+    assert data_of(run).worst_first[0].case_id == "req-7"
     added = evalkit.add_case("cases.jsonl", run="out", case="req-7", answer="fine")
     assert (added.input.messages[0]["content"], added.input.vars) == ("Question 7", {"user": "u1"})
 
@@ -123,7 +127,9 @@ def test_a_release_shows_its_stages(project):
 def test_a_release_that_moves_keeps_a_later_decision(project):
     offline()
     run = evalkit.shadow(sides(log(), log(), release="release"), "shadow")
-    run.decide({"case_id": run.worst_first[0].case_id, "decision": "regression", "by": "a", "note": "wrong"})
+    run.decide(
+        {"case_id": data_of(run).worst_first[0].case_id, "decision": "regression", "by": "a", "note": "wrong"}
+    )
     shutil.rmtree("shadow")
     assert standing("release") == ["pass", "block", "not run"]
 
@@ -181,7 +187,7 @@ def test_empty_answers_block_under_another_name_for_the_text(project, key):
     logs = without_text(log(), key), without_text(log(text=""), key)
     run = evalkit.shadow(sides(*logs))
     assert reasons(run) == {"blank": "block"}
-    assert run.evidence[run.worst_first[0].case_id].baseline[0].output.text == "fine"
+    assert data_of(run).evidence[data_of(run).worst_first[0].case_id].baseline[0].output.text == "fine"
     assert reasons(canary_on(*logs))["other_endings"] == "block"
 
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations
 from evalkit.files.store import RunFolder
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import SystemSpec
 from evalkit.records.results import GateResult
-from evalkit.run import Run
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
@@ -34,8 +34,8 @@ def canary(
     parameters: ParameterSource,
     out: str | Path | None = None,
     watch: bool = False,
-    on_look: Callable[[Run], None] | None = None,
-) -> Run:
+    on_look: Callable[[RunData], None] | None = None,
+) -> RunData:
     """Roll back (`block`), promote (`pass`) or keep watching (`review`). The same `out` carries on."""
     given, places = read_rollout_parameters(parameters)
     with failure_reported("canary", given, out):
@@ -66,7 +66,7 @@ class _CanaryWatcher:
             SystemSpec(headers=access.headers, api_key_env=access.api_key_env).secret_variables
         )
 
-    def look(self, out: str | Path | None) -> Run:
+    def look(self, out: str | Path | None) -> RunData:
         earlier = CanaryState.stored_in(RunFolder(output_path(out))) if out else None
         # Counters carry over between looks, so their source is frozen. Logs are read whole, and may move.
         rules = {

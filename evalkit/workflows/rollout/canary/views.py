@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from evalkit.analysis.stored_run import StoredRun
+from evalkit.analysis.run_data import RunData
 from evalkit.report import palette
 from evalkit.report.charts.chart import Chart, Spec, annotation, axis_suffix, dashed_line
 from evalkit.report.markup import Block, Markup, table, tag
@@ -20,7 +20,7 @@ _HIGHEST = 1.5
 _MOST_COLUMNS = 3
 
 
-def triggers(run: StoredRun) -> Block:
+def triggers(run: RunData) -> Block:
     look = _looks(run)[-1]
     caption = "The intervals hold however often the canary is looked at."
     if any(trigger.slow_ms for trigger in look.measured):
@@ -31,7 +31,7 @@ def triggers(run: StoredRun) -> Block:
     return Block.of(tag("div", rows, style="overflow-x: auto"), tag("p", caption, css="ek-muted"))
 
 
-def evidence(run: StoredRun) -> Chart:
+def evidence(run: RunData) -> Chart:
     """A panel for each trigger. The line that reaches the dashed one decides it."""
     looks = _looks(run)
     names = [trigger.name for trigger in looks[-1].measured]
@@ -72,7 +72,7 @@ def _evidence_lines(looks: list[LookResult], name: str) -> Iterator[Spec]:
         yield line | {"line_color": colour, "marker": {"symbol": symbol, "size": 7}}
 
 
-def _looks(run: StoredRun) -> list[LookResult]:
+def _looks(run: RunData) -> list[LookResult]:
     if state := CanaryState.stored_in(run.folder):
         return state.looks
     raise InputError(f"{run.folder} holds no canary stage")

@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.stages import TrafficSummary
 from evalkit.records.trials import Slot
-from evalkit.run import Run
 from evalkit.systems.build import freeze_system
 from evalkit.systems.endpoint import Endpoint
 from evalkit.util.encoding import digest
@@ -43,7 +43,7 @@ _OFFLINE_GATES = (
 )  # fmt: skip
 
 
-def shadow(parameters: ParameterSource, out: str | Path | None = None, *, reuse: bool = False) -> Run:
+def shadow(parameters: ParameterSource, out: str | Path | None = None, *, reuse: bool = False) -> RunData:
     """Do what `evalkit shadow` does, without writing the page. Raises InputError for bad input."""
     given, places = read_rollout_parameters(parameters)
     with failure_reported("shadow", given, out):
@@ -66,7 +66,7 @@ def _check(parameters: RolloutParameters, places: SourceLocations) -> None:
     parameters.pairwise, parameters.repeats = False, 1
 
 
-def _mirrored(parameters: RolloutParameters, production: Log, mirror: Log, out: str | Path | None) -> Run:
+def _mirrored(parameters: RolloutParameters, production: Log, mirror: Log, out: str | Path | None) -> RunData:
     logs: dict[Side, Log] = {"baseline": production, "candidate": mirror}
     require_separate(logs)
     settings = parameters.shadow
@@ -98,7 +98,7 @@ def _basis(pairs: PairedLogs) -> str:
     return basis
 
 
-def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | None, reuse: bool) -> Run:
+def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | None, reuse: bool) -> RunData:
     drawn = replay.draw(in_window(production, parameters.shadow), parameters)
     sample = drawn.sample
     logs: dict[Side, Log] = {"baseline": production}
@@ -206,7 +206,7 @@ def _conclude(
     results: list[ShadowGateResult],
     kept: Sequence[Example],
     notes: list[str],
-) -> Run:
+) -> RunData:
     sample = [example for example in kept if example.case.suite == SAMPLE]
     if session and grading.is_graded(parameters, sample):
         session.grade_all()

@@ -4,9 +4,9 @@ import json
 
 import pytest
 from result_files import movements
+from support import data_of
 
-from evalkit import InputError
-from evalkit.run import compare
+from evalkit import InputError, compare
 
 pytestmark = pytest.mark.usefixtures("project")
 # Part of a file's path, and its pass rate as the file states it, or the reason why it has none.
@@ -57,7 +57,7 @@ def test_paired_files(tools, names, errors):
     run = compare(*(tools / name for name in names))
     assert [run.verdict.movement[name] for name in ("regressed", "fixed", "still_failing")] == [2, 1, 2]
     assert [case_id for case_id, moved in movements(run).items() if moved == "incomparable"] == errors
-    assert run.evidence["case-000000"].case.risk == "high"
+    assert data_of(run).evidence["case-000000"].case.risk == "high"
 
 
 def test_every_inspect_log(tools):

@@ -9,10 +9,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from result_files import movements, refusal, write_json
-from support import case, recorded, write_lines
+from support import case, data_of, recorded, write_lines
 
-from evalkit import evaluate
-from evalkit.run import compare
+from evalkit import compare, evaluate
 
 pytestmark = pytest.mark.usefixtures("project")
 MOVED = {"007": "preserved_pass", "b": "regressed", "c": "incomparable"}
@@ -131,7 +130,7 @@ def test_the_order_of_rows_changes_nothing(trials, random):
         {"question": f"Q{n}", "output": "a", "pass": one} for n, case in enumerate(trials) for one in case
     ]
     run = compare(rows, random.sample(rows, len(rows)))
-    counts = [(r.baseline_passes, r.candidate_passes, r.candidate_trials) for r in run.case_results]
+    counts = [(r.baseline_passes, r.candidate_passes, r.candidate_trials) for r in data_of(run).case_results]
     assert counts == [(sum(case), sum(case), len(case)) for case in trials]
 
 
@@ -144,7 +143,7 @@ def test_ragas_under_old_and_new_names():
     run = compare("old.csv", pd.DataFrame(new | scores), parameters={"gates": {"invalid_pairs": 1}})
     assert [gate.name for gate in run.verdict.reasons] == ["metric:noise_sensitivity"]
     assert (run.verdict.metrics["polite"].cases, run.verdict.movement["incomparable"]) == (9, 1)
-    one = next(iter(run.evidence.values()))
+    one = next(iter(data_of(run).evidence.values()))
     assert one.case.expectations.reference == "ok"
     assert [passage.text for passage in one.baseline[0].output.contexts] == ["One, it's", "Two"]
 

@@ -16,8 +16,7 @@ from result_files import (
 )
 from support import case, command, verdict_in, write_lines
 
-from evalkit import evaluate
-from evalkit.run import compare
+from evalkit import compare, evaluate
 
 pytestmark = pytest.mark.usefixtures("project")
 BEFORE = {"a": "PP", "b": "PP", "c": "FF", "d": "PP"}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from canary_support import logs, requests
-from support import REPOSITORY, command, gate_named, verdict_in, write_lines, write_parameters
+from support import REPOSITORY, command, data_of, gate_named, verdict_in, write_lines, write_parameters
 
 from evalkit import InputError, canary, load_run
 from evalkit.workflows.rollout.canary import views
@@ -89,8 +89,8 @@ def test_steady_latency_is_held_to_its_margin(latency, status):
 def test_too_little_traffic_keeps_watching(old, new):
     run = canary(logs(requests(old), requests(new)))
     assert run.verdict.status == "review"
-    assert views.triggers(run).text
-    assert views.evidence(run).layout.height
+    assert views.triggers(data_of(run)).text
+    assert views.evidence(data_of(run)).layout.height
 
 
 def test_a_figure_that_only_the_baseline_logs_holds_the_promotion():
@@ -213,8 +213,8 @@ def test_watch_waits_for_the_log_and_follows_it():
     run = canary(parameters, watch=True, on_look=lambda _: write_lines("canary.jsonl", new[: next(sizes)]))
     assert run.verdict.status == "block"
     assert len(list(Path("outputs").iterdir())) == 1
-    assert list(views.evidence(run).data[0].x) == [0, 2, 900]
-    assert "90 of 900" in views.triggers(run).text
+    assert list(views.evidence(data_of(run)).data[0].x) == [0, 2, 900]
+    assert "90 of 900" in views.triggers(data_of(run)).text
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import msgspec
 from papermill.engines import NBClientEngine
 from papermill.translators import PythonTranslator
 
-from evalkit.papermill_engine.arguments import as_written
+from evalkit.notebook._papermill_arguments import as_written
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, fit_to_publish, redact_message, rules_in
 from evalkit.records.redaction import Redaction
 from evalkit.util.errors import InputError

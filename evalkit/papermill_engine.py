@@ -17,7 +17,7 @@ nb_kernel_name, nb_language = _usual.nb_kernel_name, _usual.nb_language
 def execute_notebook(nb: Any, kernel_name: str, **options: Any) -> Any:
     if not _is_evalkit_notebook(nb):
         return _usual.execute_notebook(nb, kernel_name, **options)
-    from evalkit.papermill_engine.engine import PublishingEngine
+    from evalkit.notebook._engine import PublishingEngine
 
     return PublishingEngine.execute_notebook(nb, kernel_name, **options)
 

@@ -1,3 +1,0 @@
-from evalkit.analysis.run_data import RunData as StoredRun
-
-__all__ = ["StoredRun"]

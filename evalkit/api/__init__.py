@@ -1,0 +1,1 @@
+"""The public `Run`, and the functions that return one. Users import them from `evalkit` itself."""

@@ -1,0 +1,75 @@
+"""What release.ipynb calls."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalkit.api.offline import evaluate
+from evalkit.api.run import Run, load_run
+from evalkit.notebook._display import RunSections, show_section
+from evalkit.notebook._parameters import RunOptions, errors_published, options_and_source
+from evalkit.notebook._report import render_report
+from evalkit.report import blocks
+from evalkit.report.stepper import Stepper
+from evalkit.report.target import target
+from evalkit.workflows.review.results import people_section
+from evalkit.workflows.rollout.progress import stages
+
+__all__ = ["open_release", "show"]
+
+_SECTIONS: RunSections = {
+    "verdict": blocks.verdict,
+    "stages": stages,
+    "causes": blocks.causes,
+    "failure_origins": blocks.failure_origins,
+    "what_differs": blocks.what_differs,
+    "planned_tests": blocks.planned_tests,
+    "gates": blocks.gates,
+    "target": target,
+    "judge": blocks.judge_record,
+    "people": people_section,
+    "provenance": blocks.provenance,
+    "limits": blocks.limits,
+    "next_action": blocks.next_action,
+    "files": blocks.files_written,
+}
+
+
+class _Options(RunOptions):
+    gates_from: str | None = None
+
+
+def open_release(namespace: Mapping[str, Any]) -> Run:
+    """Open a stored run, or make a new one and render its page. With no parameters, run the demo.
+
+    Args:
+        namespace: The notebook's `globals()`, which hold its parameters.
+
+    Returns:
+        The run, with its redaction rules applied.
+
+    >>> open_release({"stored_run": "outputs/example"}).verdict.status
+    'block'
+    """
+    options, source = options_and_source(namespace, _Options)
+    if options.stored_run:
+        return load_run(options.stored_run).published()
+    with errors_published(source, options.out):
+        run = evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
+    render_report(run.path)
+    # Read back, because storing removes secrets from the cases. A view could cut one so that it goes unseen.
+    return load_run(run.path).published()
+
+
+def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
+    """Display a section of the release report.
+
+    Args:
+        run: The run.
+        section: verdict, stages, causes, failure_origins, what_differs, planned_tests, gates, target, judge,
+            people, provenance, limits, next_action or files.
+        stepper: With this, the section is updated after each decision that is made in it.
+
+    >>> show(run, "next_action")
+    Do not ship...
+    """
+    show_section(_SECTIONS, section, run, stepper)
