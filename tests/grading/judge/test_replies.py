@@ -7,7 +7,7 @@ from scripted_judge import asked, judge_calls, opinion, release, reply
 from support import case, completion, data_of, gate_named
 
 import evalkit
-from evalkit.grading.judge.prompts import Holding
+from evalkit.grading.judge.prompts import StatementVerdict
 from evalkit.grading.judge.replies import JudgeError, read_reply
 
 YES, NO = (json.dumps({"verdicts": [{"reason": "r", "holds": holds}]}) for holds in (True, False))
@@ -101,20 +101,20 @@ objects = st.builds(lambda reason, holds: {"reason": reason, "holds": holds}, st
     objects, st.sampled_from(["{}", "```json\n{}\n```", "Well: {} Done.", "<think>maybe {{x}}</think> {}"])
 )
 def test_any_sound_reply_reads_back(said, wrapping):
-    assert read_reply(wrapping.format(json.dumps(said)), Holding, {}).holds is said["holds"]
+    assert read_reply(wrapping.format(json.dumps(said)), StatementVerdict, {}).holds is said["holds"]
 
 
 @given(objects, st.data())
 def test_no_part_of_a_reply_is_usable(said, data):
     text = json.dumps(said)
     with pytest.raises(JudgeError):
-        read_reply(text[: data.draw(st.integers(0, len(text) - 1))], Holding, {})
+        read_reply(text[: data.draw(st.integers(0, len(text) - 1))], StatementVerdict, {})
 
 
 @given(st.text(alphabet='{}[]":,ab1 \\<>/think'))
 def test_noise_is_unusable_and_no_crash(text):
     with pytest.raises(JudgeError):
-        read_reply(text, Holding, {})
+        read_reply(text, StatementVerdict, {})
 
 
 @pytest.mark.parametrize(
