@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, private_settings
 from evalkit.records.parameters import Parameters
-from evalkit.records.validation import Fault, Record, validate
+from evalkit.records.validation import FieldError, Record, validate
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
@@ -96,7 +96,7 @@ def _injected_names(namespace: Mapping[str, Any]) -> list[str]:
 
 
 def _validated(given: Mapping[str, Any], kind: type[Options]) -> Options:
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     options = validate(given, kind, faults)
     if faults:
         raise InputError(*(f"parameters: {fault}" for fault in faults))

@@ -9,7 +9,7 @@ from typing import Any
 from evalkit.files.readers.parameter_files import ParameterSource, read_raw_parameters
 from evalkit.privacy.patterns import MARK, Patterns
 from evalkit.records.redaction import Redaction
-from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.records.validation import FieldError, normalize_key, validate
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets, is_secret, references, secret_settings
@@ -33,7 +33,7 @@ def rules_in(source: ParameterSource) -> Redaction | None:
     given = _setting(raw, "redact")
     if given is None:
         return None
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     rules = validate(given, Redaction, faults)
     try:
         Patterns(rules.patterns if rules else [])

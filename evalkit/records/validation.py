@@ -38,7 +38,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         return raw
 
 
-class SpeltNumber(int):
+class NumberWithSpelling(int):
     """A number written as 1_000 or +49. Where text is expected, it is that text."""
 
     spelling: str
@@ -48,7 +48,7 @@ class SpeltNumber(int):
         return int(self)
 
 
-class Fault(NamedTuple):
+class FieldError(NamedTuple):
     path: FieldPath
     message: str
 
@@ -58,12 +58,12 @@ class Fault(NamedTuple):
 
 
 R = TypeVar("R", bound=Record)
-Reader = Callable[[Any, FieldPath, list[Fault]], Any]
+Reader = Callable[[Any, FieldPath, list[FieldError]], Any]
 # A dict is told far more quickly than a Mapping.
 _MAPPINGS = (dict, Mapping)
 
 
-def validate(raw: Any, kind: type[R], faults: list[Fault]) -> R:
+def validate(raw: Any, kind: type[R], faults: list[FieldError]) -> R:
     """Build what can be built of the record; each field that cannot be adds a fault and is left out."""
     record: R = _record(kind, raw, (), faults)
     return record
@@ -94,7 +94,7 @@ def _required(kind: type[Record]) -> dict[str, str]:
     return {field.name: field.encode_name for field in fields_of(kind).values() if field.required}
 
 
-def _record(kind: type[Record], raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _record(kind: type[Record], raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if isinstance(raw, kind):
         return raw
     raw = kind.expand(raw)
@@ -158,7 +158,7 @@ def _reader(kind: Any) -> Reader:
     else:
         read = _text if kind is str else _free_form if kind is Any else partial(_scalar, kind)
 
-    def read_as_given(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+    def read_as_given(raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
         if isinstance(raw, str):
             if kind is str:
                 return replace_surrogates(str(raw))
@@ -167,7 +167,7 @@ def _reader(kind: Any) -> Reader:
                     raw = _from_cell(raw, kind)
                 except ValueError as error:
                     return _refuse(faults, path, str(error))
-        elif isinstance(raw, SpeltNumber):
+        elif isinstance(raw, NumberWithSpelling):
             raw = raw.spelling if kind is str else raw if is_union else int(raw)
         elif hasattr(raw, "tolist") and not hasattr(raw, "columns"):
             raw = raw.tolist()
@@ -176,12 +176,12 @@ def _reader(kind: Any) -> Reader:
     return read_as_given
 
 
-def _list(read: Reader, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _list(read: Reader, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     items = raw if isinstance(raw, list | tuple) else sorted(raw) if isinstance(raw, set) else [raw]
     return [read(item, (*path, i), faults) for i, item in enumerate(items)]
 
 
-def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if not isinstance(raw, _MAPPINGS):
         return _refuse(faults, path, f"expected keys and values, got {_shown(raw)}")
     return {
@@ -189,13 +189,13 @@ def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     }
 
 
-def _choice(choices: tuple[str, ...], raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _choice(choices: tuple[str, ...], raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if (choice := str(raw).strip().lower()) in choices:
         return choice
     return _refuse(faults, path, f"{_shown(raw)} is not known; {suggest(choice, choices)}")
 
 
-def _scalar(kind: Any, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _scalar(kind: Any, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     try:
         return msgspec.convert(raw.strip() if isinstance(raw, str) else raw, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -228,10 +228,12 @@ def _from_cell(cell: str, kind: Any) -> Any:
     return cells.split_items(cell) if kind is list and (item is str or "name" in fields) else str(cell)
 
 
-def _one_of(readers: list[Reader], optional: bool, raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _one_of(
+    readers: list[Reader], optional: bool, raw: Any, path: FieldPath, faults: list[FieldError]
+) -> Any:
     if raw is None and optional:
         return None
-    attempts: list[list[Fault]] = []
+    attempts: list[list[FieldError]] = []
     for read in readers:
         attempts.append([])
         built = read(raw, path, attempts[-1])
@@ -243,7 +245,7 @@ def _one_of(readers: list[Reader], optional: bool, raw: Any, path: FieldPath, fa
     return None
 
 
-def _text(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _text(raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if isinstance(raw, str | PurePath) or type(raw) is int:
         return replace_surrogates(str(raw))
     # 1.10 and `no` have already lost their spelling, so guessing would change the text.
@@ -251,7 +253,7 @@ def _text(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
     return _refuse(faults, path, f"expected text, got {_shown(raw)}{advice}")
 
 
-def _free_form(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
+def _free_form(raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if len(path) > DEEPEST_NESTING:
         return _refuse(faults, path[:3], f"is nested more than {DEEPEST_NESTING} levels deep")
     if type(raw) is str or isinstance(raw, cells.Cell):
@@ -263,11 +265,11 @@ def _free_form(raw: Any, path: FieldPath, faults: list[Fault]) -> Any:
         }
     if isinstance(raw, list | tuple):
         return [_free_form(item, (*path, i), faults) for i, item in enumerate(raw)]
-    return int(raw) if isinstance(raw, SpeltNumber) else raw
+    return int(raw) if isinstance(raw, NumberWithSpelling) else raw
 
 
-def _refuse(faults: list[Fault], path: FieldPath, message: str) -> Any:
-    faults.append(Fault(path, message))
+def _refuse(faults: list[FieldError], path: FieldPath, message: str) -> Any:
+    faults.append(FieldError(path, message))
 
 
 def _shown(raw: Any) -> str:

@@ -15,7 +15,7 @@ from evalkit.records.cases import Case, last_question
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
-from evalkit.records.validation import Fault, validate
+from evalkit.records.validation import FieldError, validate
 from evalkit.systems.untracked_files import UntrackedFiles
 from evalkit.systems.usercode import calling
 from evalkit.systems.usercode.loading import describe_exception
@@ -193,7 +193,7 @@ def as_output(reply: Any, request: Request) -> Output:
             del reply["tool_calls"]
     if not isinstance(reply, Mapping):
         raise CallError("bad_reply", f"expected text or an output record, got {type(reply).__name__}")
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     own = {key: value for key, value in reply.items() if key not in ("caseId", "case_id", "trial")}
     output = validate({"caseId": request.id, **own}, Output, faults)
     if faults:

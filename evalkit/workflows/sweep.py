@@ -15,7 +15,7 @@ from evalkit import stats
 from evalkit.files.readers.parameter_files import ParameterSource, read_raw_parameters
 from evalkit.records.judgments import Judgment
 from evalkit.records.results import CaseResult
-from evalkit.records.validation import Count, Fault, Positive, Record, normalize_key, validate
+from evalkit.records.validation import Count, FieldError, Positive, Record, normalize_key, validate
 from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path, output_path
@@ -78,10 +78,12 @@ def sweep(
 
 
 def _checked_options(candidates: object, sample: object, seed: object) -> _Options:
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     options = validate({"sample": sample, "seed": seed}, _Options, faults)
     if not (isinstance(candidates, Mapping) and candidates and all(isinstance(n, str) for n in candidates)):
-        faults.append(Fault(("candidates",), 'expected names and systems, as in {"terse": answer_tersely}'))
+        faults.append(
+            FieldError(("candidates",), 'expected names and systems, as in {"terse": answer_tersely}')
+        )
     if faults:
         raise InputError(*map(str, faults))
     return options

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from evalkit.files.readers.tables import is_table
 from evalkit.files.readers.yaml_files import SourceLocations, read_yaml
 from evalkit.records.parameters import Parameters
-from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.records.validation import FieldError, normalize_key, validate
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import locate
 
@@ -60,7 +60,7 @@ def read_parameters(
     raw, places = read_raw_parameters(source)
     # Cases are read row by row later, so that a problem names its row.
     cases = next((value for key, value in raw.items() if normalize_key(key) == "cases"), None)
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     parameters = validate(
         {k: v for k, v in raw.items() if normalize_key(k) not in ("cases", *ignored)}, kind, faults
     )
@@ -68,6 +68,6 @@ def read_parameters(
     faulty = {normalize_key(fault.path[0]) for fault in faults}
     for key in kind.required:
         if getattr(parameters, key) is None and key not in (*faulty, *ignored):
-            faults.append(Fault((key,), "is missing"))
+            faults.append(FieldError((key,), "is missing"))
     problems.extend(f"{places.line(fault.path)}: {fault}" for fault in faults)
     return parameters, places

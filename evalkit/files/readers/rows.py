@@ -12,7 +12,7 @@ from evalkit.files.readers.tables import is_table, read_table
 from evalkit.files.readers.text_files import read_lines, read_text
 from evalkit.files.readers.yaml_files import SourceLocations, read_yaml
 from evalkit.records.cells import Cell
-from evalkit.records.validation import DEEPEST_NESTING, Fault, Record, fields_of, normalize_key, validate
+from evalkit.records.validation import DEEPEST_NESTING, FieldError, Record, fields_of, normalize_key, validate
 from evalkit.util.encoding import parse_json
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
@@ -48,11 +48,11 @@ def read_rows(
         if type(raw) is kind:
             yield where, raw
             continue
-        faults: list[Fault] = []
+        faults: list[FieldError] = []
         try:
             record = validate(rewrite(raw) if rewrite else raw, kind, faults)
         except InputError as error:
-            faults += (Fault((), problem) for problem in error.problems)
+            faults += (FieldError((), problem) for problem in error.problems)
         problems.extend(f"{where}: {fault}" for fault in faults)
         if not faults:
             yield where, record

@@ -9,7 +9,7 @@ from yaml.composer import Composer
 
 from evalkit.files.readers.limits import LARGEST_JSON, LARGEST_YAML, MOST_YAML_VALUES, check_size
 from evalkit.files.readers.text_files import CODE_FENCE, read_text
-from evalkit.records.validation import Fault, FieldPath, SpeltNumber, normalize_key
+from evalkit.records.validation import FieldError, FieldPath, NumberWithSpelling, normalize_key
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path
 
@@ -40,7 +40,7 @@ class SourceLocations:
         return f"{self.file}:{mark.line + 1}"
 
     def of(self, *path: str | int) -> str:
-        return f"{self.line(path)}: {Fault(path, '')}".removesuffix(": ")
+        return f"{self.line(path)}: {FieldError(path, '')}".removesuffix(": ")
 
     def item(self, path: FieldPath, index: int) -> str:
         """The location of a list's item: its line, or its number where lines are not known."""
@@ -72,7 +72,7 @@ class Loader(Composer, yaml.CSafeLoader):
         number = super().construct_yaml_int(node)
         if str(number) == node.value:
             return number
-        spelled = SpeltNumber(number)
+        spelled = NumberWithSpelling(number)
         spelled.spelling = node.value
         return spelled
 

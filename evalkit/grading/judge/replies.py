@@ -7,7 +7,7 @@ from typing import Any
 from evalkit.grading.judge.prompts import R, Shape
 from evalkit.records.finish_reasons import finish_of
 from evalkit.records.outputs import Output
-from evalkit.records.validation import Fault, validate
+from evalkit.records.validation import FieldError, validate
 
 _UNFINISHED = {
     "length": "it was cut off at the token limit",
@@ -28,7 +28,7 @@ def require_finished(output: Output) -> None:
 
 
 def read_reply(text: str, kind: type[R], shape: Shape) -> R:
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     reply = validate(_json_object(text), kind, faults)
     if faults:
         raise JudgeError("; ".join(map(str, faults[:3])))

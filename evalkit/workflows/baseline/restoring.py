@@ -11,7 +11,7 @@ from evalkit.files.readers.parameter_files import SourceLocations
 from evalkit.records.approval import Recipe, Settings
 from evalkit.records.manifest import Component, Manifest
 from evalkit.records.parameters import SystemSpec
-from evalkit.records.validation import Fault, validate
+from evalkit.records.validation import FieldError, validate
 from evalkit.systems.base import HOOKS, SourceTree, System
 from evalkit.systems.build import build_system
 from evalkit.systems.components import named_files
@@ -49,7 +49,7 @@ def differing(wanted: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
 
 
 def as_spec(settings: Settings) -> SystemSpec:
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     spec = validate(settings, SystemSpec, faults)
     if faults:
         raise InputError(*(f"settings: {fault}" for fault in faults))

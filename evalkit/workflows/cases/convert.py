@@ -14,7 +14,7 @@ from evalkit.files.store import RunFolder
 from evalkit.privacy import check_rules, redact_cases
 from evalkit.records.cases import Case
 from evalkit.records.redaction import Redaction
-from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.records.validation import FieldError, normalize_key, validate
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path, locate, output_path, project_folder
 from evalkit.util.secrets import Secrets
@@ -71,7 +71,7 @@ def _parameters(path: Path) -> dict[str, Any]:
 
 
 def _rules(path: Path, parameters: dict[str, Any]) -> Redaction:
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     rules = validate(parameters.get("redact") or False, Redaction, faults)
     if faults:
         raise InputError(*(f"{display_path(path)}: redact: {fault}" for fault in faults))

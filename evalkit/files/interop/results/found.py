@@ -13,7 +13,7 @@ from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric
 from evalkit.records.redaction import Redaction
-from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.records.validation import FieldError, normalize_key, validate
 from evalkit.util.errors import InputError
 
 # In place of a scorer's name: leave the file's grades out.
@@ -117,7 +117,7 @@ class CasesFromResults(list[Case]):
 
 
 def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[str, Any], **more: Any) -> Row:
-    faults: list[Fault] = []
+    faults: list[FieldError] = []
     case_id = canonical_text(case["id"])
     # A case needs an input, though a file may name only its id.
     given = {**case, "id": case_id, "input": case.get("input") or {"vars": {"id": case_id}}}

@@ -17,7 +17,7 @@ from evalkit.files.interop.risks import ONLY_RISKS, risk_in, sounds_like_risk
 from evalkit.records.cells import parse_structure
 from evalkit.records.directions import direction_of
 from evalkit.records.outputs import Failure, Output
-from evalkit.records.validation import Fault, normalize_key, validate
+from evalkit.records.validation import FieldError, normalize_key, validate
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import listing
 
@@ -158,7 +158,7 @@ def _read_long_table(lines: Lines, header: list[str], label: str, reading: ReadO
     key, (last, cells) = (roles.get("id") or roles["input"])[0], lines[-1]
     if _TOTALS.fullmatch(str(cells.get(key))) and not any(c in cells for c in roles.get("text", ())):
         raise InputError(f"{last}: holds totals, which would count as a case; remove the row")
-    misspelt: list[Fault] = []
+    misspelt: list[FieldError] = []
     if "caseid" in map(normalize_key, header) and not reading.columns:
         validate(
             {"caseId": "", **dict.fromkeys([*unused, *_figures_without_direction(roles)])}, Output, misspelt
