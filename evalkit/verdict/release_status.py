@@ -63,7 +63,7 @@ def release_with_stages(folder: RunFolder) -> RunFolder | None:
     if not folder.holds_run:
         return None
     # Most runs have no stages, and their manifests are long.
-    if not folder.stages.path.exists() and folder.measured() is None:
+    if not folder.stages.path.exists() and folder.traffic_summary() is None:
         return None
     release = release_of(folder)
     return release if release and release.stages.path.exists() else None

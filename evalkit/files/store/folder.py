@@ -135,11 +135,11 @@ class RunFolder(RunReader):
             calls["embeddings" if judgment.task == "similarity" else "judge"] += judgment.calls
         return dict(calls)
 
-    def measured(self) -> TrafficSummary | None:
+    def traffic_summary(self) -> TrafficSummary | None:
         return self.read("traffic.json", TrafficSummary)
 
-    def write_measured(self, measured: TrafficSummary) -> None:
-        self._replace("traffic.json", _indented(measured))
+    def write_traffic_summary(self, summary: TrafficSummary) -> None:
+        self._replace("traffic.json", _indented(summary))
 
     def code_state(self) -> dict[str, CodeState]:
         """By side, and for the judge and the embeddings."""

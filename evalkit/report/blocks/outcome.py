@@ -77,7 +77,7 @@ def side_name(run: RunData, side: Side) -> Markup:
 
 
 def _sides(run: RunData) -> Markup:
-    traffic = run.folder.measured()
+    traffic = run.folder.traffic_summary()
     cases = traffic.basis if traffic else counted(run.manifest.cases.count, "case")
     return tag("p", side_name(run, "baseline"), " → ", side_name(run, "candidate"), f", on {cases}")
 

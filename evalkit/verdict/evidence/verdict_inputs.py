@@ -24,4 +24,4 @@ class VerdictInputs:
     @classmethod
     def of(cls, folder: RunFolder, manifest: Manifest) -> "VerdictInputs":
         people = list(folder.decisions), list(folder.votes)
-        return cls(folder.noise(manifest), *people, folder.judge_calls(), folder.measured())
+        return cls(folder.noise(manifest), *people, folder.judge_calls(), folder.traffic_summary())

@@ -63,7 +63,7 @@ class OpenStage:
             manifest.evaluator, hash=digest([manifest.evaluator.hash, measured.gates])
         )
         self.freeze(self.cases)
-        folder.write_measured(measured)
+        folder.write_traffic_summary(measured)
         run = RunData.open(folder)
         run.verdict, run.case_results = reach_verdict(
             manifest, run.evidence, VerdictInputs.of(folder, manifest)
@@ -175,7 +175,7 @@ def _require_same_rules(folder: RunFolder, earlier: Manifest, manifest: Manifest
     if not (changed := [name for name in before | after if before.get(name) != after.get(name)]):
         manifest.gates.hash = earlier.gates.hash
     # Until some traffic has been judged, a mistake in the settings can be mended in place.
-    elif folder.measured():
+    elif folder.traffic_summary():
         raise InputError(
             f"{folder} has frozen its settings, and these differ: {listing(changed)}. "
             "Put them back, or start again in a new folder"

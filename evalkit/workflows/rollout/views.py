@@ -91,6 +91,6 @@ def next_action(run: RunData) -> Block:
 
 
 def _log_summaries(run: RunData) -> dict[Side, LogSummary]:
-    measured = run.folder.measured()
+    measured = run.folder.traffic_summary()
     sides = msgspec.convert(measured.details if measured else {}, dict[Side, LogSummary])
     return {side: sides[side] for side in SIDES if side in sides}

@@ -24,7 +24,9 @@ class CanaryState(Struct):
 
     @classmethod
     def stored_in(cls, folder: RunFolder) -> "CanaryState | None":
-        measured = folder.measured() if folder.holds_run and folder.manifest().stage == "canary" else None
+        measured = (
+            folder.traffic_summary() if folder.holds_run and folder.manifest().stage == "canary" else None
+        )
         try:
             return msgspec.convert(measured.details, cls) if measured else None
         except msgspec.ValidationError as error:
