@@ -114,6 +114,13 @@ def test_a_run_is_reported(name):
     assert "kim@example.com" not in page and "Hartwell" not in page
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"), [("release", "release"), ("release/target", "measurement"), ("noise/prod", "noise")]
+)
+def test_a_run_stored_without_its_kind_gets_the_right_one(name, kind):
+    assert evalkit.load_run(f"outputs/{name}").manifest.kind == kind
+
+
 def test_redaction_still_applies():
     run = evalkit.load_run("outputs/redacted")
     assert "Ask [redacted]." in set(run.published().outputs.text)

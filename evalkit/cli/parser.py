@@ -5,6 +5,7 @@ from functools import partial
 
 from evalkit.cli.commands import (
     add_command,
+    baseline,
     cases,
     compare,
     decide,
@@ -26,6 +27,6 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     # A command that gives a verdict leaves an `invalid` one in its --out when it fails.
     parser.set_defaults(gives_verdict=False)
-    for group in (release, compare, decide, review, workspace, cases, history, rollout):
+    for group in (release, compare, decide, review, workspace, cases, baseline, history, rollout):
         group.register(partial(add_command, commands))
     return parser

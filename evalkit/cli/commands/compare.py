@@ -33,14 +33,11 @@ def register(add: AddCommand) -> None:
     option = command.add_argument_group("where a file holds several").add_argument
     option("--baseline-system", metavar="NAME", help="its name, part of it or its number")
     option("--candidate-system", metavar="NAME")
-    option(
-        "--scorer",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="repeat to require several; `none` drops the grades",
-    )
-    option("--filter", metavar="NAME", action="append", default=[], help="one of lm-eval's filters")
+    for flag, meaning in (
+        ("--scorer", "repeat to require several; `none` drops the grades"),
+        ("--filter", "one of lm-eval's filters"),
+    ):
+        option(flag, metavar="NAME", action="append", default=[], help=meaning)
 
     option = command.add_argument_group("tables").add_argument
     for flag, meaning in (

@@ -34,11 +34,9 @@ def register(add: AddCommand) -> None:
 
     add("report", "render a stored run; calls no model", report).add_argument("folder", metavar="DIR")
 
-    demo_command = add(
-        "demo", "gate a change to a small built-in assistant; needs no key, network or model", demo
-    )
-    demo_command.add_argument("--harmless", action="store_true", help="try the harmless change")
-    demo_command.add_argument("--out", metavar="DIR", help=NEW_FOLDER)
+    parser = add("demo", "gate a change to a small built-in assistant; needs no key, network or model", demo)
+    parser.add_argument("--harmless", action="store_true", help="try the harmless change")
+    parser.add_argument("--out", metavar="DIR", help=NEW_FOLDER)
 
 
 def gate(arguments: Namespace) -> int:
@@ -69,12 +67,16 @@ def capture(arguments: Namespace) -> int:
     from evalkit.analysis.run_data import RunData
     from evalkit.workflows.release import steps
 
-    done = steps.capture(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
-    run, stored = RunData.open(done.folder), f"{counted(done.outputs, 'output')} in {done.folder}"
-    if done.stopped:
-        raise InputError(f"stopped early, with {stored}: {run.publishable(done.stopped)}")
+    session, stopped = steps.capture(
+        arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from
+    )
+    failures = Counter(str(trial.output.error) for trial in session.trials.values() if trial.output.error)
+    run = RunData.open(session.folder)
+    stored = f"{counted(len(session.trials) - failures.total(), 'output')} in {run.folder}"
+    if stopped:
+        raise InputError(f"stopped early, with {stored}: {run.publishable(stopped)}")
     print(stored)
-    for failure, count in Counter(done.failures).most_common(3):
+    for failure, count in failures.most_common(3):
         say(f"{counted(count, 'call')} failed: {run.publishable(failure)}")
     return 0
 

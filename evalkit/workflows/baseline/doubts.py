@@ -12,8 +12,8 @@ def missing_files(baseline: System, candidate: System) -> Iterator[str]:
     if not (loan := baseline.source_tree.untracked):
         return
     yield from loan.lacks
-    code = candidate.components.get("code")
-    modules = [part.removeprefix("module ").replace(".", "/") for part in (code.parts if code else ())]
+    parts = candidate.components["code"].parts if "code" in candidate.components else {}
+    modules = [part.removeprefix("module ").replace(".", "/") for part in parts]
     endings = tuple(f"/{module}{end}" for module in modules for end in (".py", "/__init__.py", ""))
     if used := sorted(name for name in loan.ignored_code if f"/{name}".endswith(endings)):
         yield f"It lacks {listing(used)}, which git ignores, since no code is taken from the working tree."

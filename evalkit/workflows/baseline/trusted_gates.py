@@ -100,13 +100,6 @@ def _has_files_in(commit: str, spec: SystemSpec, parameters: Parameters, project
     return bool(spec.python or spec.command or (spec.http and spec.git))
 
 
-def trusted_home(policy: Policy | None, project: Path, scratch: Path) -> SourceTree:
-    """Where to read the approved baseline and people's rulings, which a change must not set for itself."""
-    if policy:
-        return SourceTree(project, *git.export(project, policy.commit, scratch))
-    return SourceTree(project)
-
-
 def _follow_metric_functions(trusted: Parameters, given: Parameters) -> Iterator[str]:
     """Code comes from the working tree, where the old function may be gone. A person must accept that."""
     functions = {metric.name: metric.python for metric in given.metrics}

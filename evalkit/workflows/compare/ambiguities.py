@@ -1,17 +1,15 @@
 """Finds what result files leave unclear about their scores and risks."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from shlex import quote
-from statistics import median
 
 from evalkit.files.interop.results.found import Results, Row
 from evalkit.files.interop.results.ratings import may_be_high
 from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
-from evalkit.util.errors import InputError
 from evalkit.util.wording import listing
 from evalkit.workflows.compare.other_readings import Ambiguity, with_high_risk, with_metric
 
@@ -78,28 +76,3 @@ def risk_ambiguities(sides: Sequence[Results], has_case_set: bool, is_answered: 
                 f" say so for each, as in --risk {example}. Values that you do not name are medium"
             )
         yield Ambiguity(question, [partial(with_high_risk, [row.output for row in rows])])
-
-
-def scores_by_name(results: Results) -> dict[str, list[float]]:
-    scores = defaultdict(list)
-    for row in results.rows:
-        for name, value in row.output.scores.items():
-            if value is not None:
-                scores[metric_name(name)].append(float(value))
-    return scores
-
-
-def require_one_scale(
-    sides: Sequence[Results], scores: Sequence[Mapping[str, list[float]]], settled: Collection[str]
-) -> None:
-    """A share on one side and a percentage on the other would look like a large gain or loss."""
-    for name in sorted(scores[0].keys() & scores[1].keys() - set(settled)):
-        for small, large in ((0, 1), (1, 0)):
-            shares, others = scores[small][name], scores[large][name]
-            is_share = max(shares) <= 1 and any(0 < value < 1 for value in shares)
-            if is_share and min(others) >= 1 and median(others) > 1:
-                raise InputError(
-                    f"{name} is at most 1 for {sides[small].name}, and reaches {max(others):g} for"
-                    f" {sides[large].name}; put both on one scale. If they are on one already, add"
-                    f" --better {quote(f'{name}=higher')} (or lower)"
-                )

@@ -1,6 +1,9 @@
 """Says how the scores in result files are gated."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from shlex import quote
+from statistics import median
 
 from msgspec.structs import replace
 
@@ -11,7 +14,7 @@ from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
 from evalkit.util.errors import InputError, suggest
-from evalkit.workflows.compare.ambiguities import direction_ambiguity, require_one_scale, scores_by_name
+from evalkit.workflows.compare.ambiguities import direction_ambiguity
 from evalkit.workflows.compare.other_readings import Ambiguity
 
 
@@ -45,8 +48,8 @@ def metrics_and_ambiguities(
     sides: Sequence[Results], listed: Mapping[str, Metric]
 ) -> tuple[list[Metric], list[Metric], list[Ambiguity]]:
     """The metrics to list, those whose direction is only assumed, and the ambiguities about them."""
-    scores = [scores_by_name(results) for results in sides]
-    require_one_scale(sides, scores, listed)
+    scores = [_scores_by_name(results) for results in sides]
+    _require_one_scale(sides, scores, listed)
     higher = {metric_name(name) for results in sides for name in results.higher_is_better}
     metrics, assumed, ambiguities = dict(listed), [], []
     if OVERALL_SCORE not in listed and score_repeats_grade(sides):
@@ -66,3 +69,28 @@ def metrics_and_ambiguities(
             metrics[name] = Metric(name, gated=False)
             ambiguities.append(direction_ambiguity(name, is_gated=False))
     return list(metrics.values()), assumed, ambiguities
+
+
+def _scores_by_name(results: Results) -> dict[str, list[float]]:
+    scores = defaultdict(list)
+    for row in results.rows:
+        for name, value in row.output.scores.items():
+            if value is not None:
+                scores[metric_name(name)].append(float(value))
+    return scores
+
+
+def _require_one_scale(
+    sides: Sequence[Results], scores: Sequence[Mapping[str, list[float]]], settled: Collection[str]
+) -> None:
+    """A share on one side and a percentage on the other would look like a large gain or loss."""
+    for name in sorted(scores[0].keys() & scores[1].keys() - set(settled)):
+        for small, large in ((0, 1), (1, 0)):
+            shares, others = scores[small][name], scores[large][name]
+            is_share = max(shares) <= 1 and any(0 < value < 1 for value in shares)
+            if is_share and min(others) >= 1 and median(others) > 1:
+                raise InputError(
+                    f"{name} is at most 1 for {sides[small].name}, and reaches {max(others):g} for"
+                    f" {sides[large].name}; put both on one scale. If they are on one already, add"
+                    f" --better {quote(f'{name}=higher')} (or lower)"
+                )

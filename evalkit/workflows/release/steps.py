@@ -1,7 +1,6 @@
 """The steps of the offline gate: `evalkit capture`, `score` and `gate`."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from evalkit import privacy
 from evalkit.analysis.run_data import RunData
@@ -17,23 +16,15 @@ from evalkit.workflows.runs.session import RunSession
 from evalkit.workflows.runs.verdict_files import write_verdict
 
 
-class Captured(NamedTuple):
-    folder: RunFolder
-    outputs: int
-    failures: list[str]
-    stopped: str | None
-
-
 def capture(
     source: ParameterSource, out: str | Path | None, reuse: bool = False, gates_from: str | None = None
-) -> Captured:
+) -> tuple[RunSession, str | None]:
+    """Returns the finished session, and why the calls stopped early, if they did."""
     with (
         read_inputs(source, gates_from=gates_from) as inputs,
         open_run(inputs, out, "release", reuse) as session,
     ):
-        stopped = session.capture()
-        failures = [str(trial.output.error) for trial in session.trials.values() if trial.output.error]
-        return Captured(session.folder, len(session.trials) - len(failures), failures, stopped)
+        return session, session.capture()
 
 
 def score(source: ParameterSource, out: str | Path, gates_from: str | None = None) -> int:

@@ -20,10 +20,10 @@ from evalkit.records.judgments import Adjudication
 from evalkit.records.manifest import Policy
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Parameters, SystemSpec
-from evalkit.systems.base import System
+from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system
 from evalkit.systems.recorded import Recorded
-from evalkit.util import secrets
+from evalkit.util import git, secrets
 from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.garbage_collection import infrequent_gc
@@ -31,7 +31,7 @@ from evalkit.util.project import locate, project_folder, scratch_folder
 from evalkit.workflows.baseline.approved import Approved, resolve_approved
 from evalkit.workflows.baseline.case_prompts import give_own_prompt
 from evalkit.workflows.baseline.main_branch import baseline_from_main_branch
-from evalkit.workflows.baseline.trusted_gates import apply_policy, trusted_home
+from evalkit.workflows.baseline.trusted_gates import apply_policy
 from evalkit.workflows.runs.judging.adjudications import read_adjudications
 
 if TYPE_CHECKING:
@@ -93,7 +93,10 @@ def read_inputs(
         elif with_systems and not (problems or against_itself or as_given):
             with problems.collecting(places.of("baseline")):
                 notes += baseline_from_main_branch(parameters, project, scratch)
-        trusted = trusted_home(policy, project, scratch)
+        # A change must not choose its own approved baseline, or people's rulings.
+        trusted = SourceTree(project)
+        if policy:
+            trusted = SourceTree(project, *git.export(project, policy.commit, scratch))
         if parameters.baseline and parameters.baseline.approved:
             with problems.collecting(places.of("baseline")):
                 approved = resolve_approved(parameters.baseline, trusted)

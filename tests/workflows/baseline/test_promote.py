@@ -277,6 +277,14 @@ def test_a_target_is_shown_and_gates_nothing(server):
     assert len(evalkit.load_history()) == 1
 
 
+def test_no_decision_turns_a_targets_folder_into_a_pass(server):
+    target = evalkit.load_run(release(ALWAYS_OK, ALWAYS_OK, target=server.side("best")).path / "target")
+    assert target.manifest.kind == "measurement"
+    with pytest.raises(evalkit.InputError, match="nothing to decide"):
+        target.decide({"decision": "read", "case_id": target.results.case_id[0], "by": "A", "note": "n"})
+    assert evalkit.load_run(target.path).verdict.status == "invalid"
+
+
 def test_a_target_that_fails_gates_nothing_either(server):
     server.reply = lambda request: (401, {"error": "bad key"}, {})
     for target in (server.side("best"), {"python": "absent:answer"}, "approved"):

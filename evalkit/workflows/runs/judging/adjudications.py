@@ -26,18 +26,18 @@ class _Line(Adjudication):
 
 def read_adjudications(folder: Path, problems: Problems) -> dict[str, Adjudication]:
     """The latest for each pair of outputs that has not been withdrawn."""
-    by_pair = _not_withdrawn(folder, problems)
     return {
         pair: msgspec.convert(lines[-1], Adjudication, from_attributes=True)
-        for pair, lines in by_pair.items()
+        for pair, lines in _not_withdrawn(folder, problems).items()
         if lines
     }
 
 
 def _not_withdrawn(folder: Path, problems: Problems) -> dict[str, list[_Line]]:
     by_pair: dict[str, list[_Line]] = defaultdict(list)
-    rows = read_rows(folder / FILE, _Line, FILE, problems) if (folder / FILE).exists() else ()
-    for _, line in rows:
+    if not (folder / FILE).exists():
+        return by_pair
+    for _, line in read_rows(folder / FILE, _Line, FILE, problems):
         earlier = by_pair[line.pair]
         if not line.withdrawn:
             earlier.append(line)
