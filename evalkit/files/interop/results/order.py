@@ -90,6 +90,9 @@ def _by_systems(first: Results, second: Results) -> Iterator[_Hint]:
     ours, theirs = first.systems[first.name], second.systems[second.name]
     pairs = [(first.name, second.name), *((ours[key], theirs[key]) for key in ours if key in theirs)]
     for names in pairs:
+        # Of two runs' candidates, one may have no other name. That says nothing of which is the earlier.
+        if first.name == second.name and first.name in names:
+            continue
         yield from _by_names(*map(_without_prose, names))
 
 

@@ -230,3 +230,12 @@ def test_a_status_that_names_a_failed_call_outranks_the_grade_beside_it(status):
     old = table("id,answer,passed,status | a,ok,true,ok | b,ok,true,ok", "old.csv")
     new = table(f"id,answer,passed,status | a,ok,true,ok | b,ok,true,{status}", "new.csv")
     assert movements(compare(old, new)) == {"a": "preserved_pass", "b": "incomparable"}
+
+
+@pytest.mark.parametrize(("earlier", "later"), [({}, {"name": "m2"}), ({"name": "m1"}, {})])
+def test_two_runs_keep_their_order_where_one_candidate_has_no_name(earlier, later):
+    for out, answers, name in (("a", "P", earlier), ("b", "F", later)):
+        sides = {"baseline": recorded({"x": "P"}), "candidate": recorded({"x": answers}) | name}
+        evaluate({"cases": [case("x", "high")], **sides}, out)
+    run = compare("a", "b", baseline_system="candidate", candidate_system="candidate")
+    assert run.verdict.status == "block"

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from result_files import inspect_log, movements, promptfoo, refusal, write_json, write_samples
 from support import MockServer, case, command, completion, gate_named, verdict_in, write_lines
 
-from evalkit import InputError, evaluate
-from evalkit.run import compare
+from evalkit import InputError, compare, evaluate
 
 pytestmark = pytest.mark.usefixtures("project")
 CASES = 20
