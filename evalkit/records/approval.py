@@ -20,7 +20,7 @@ class Recipe(Struct, omit_defaults=True):
     systems: dict[str, Settings] = field(default_factory=dict)
     # The candidate's components that only named a file whose content its settings now hold.
     labels: list[str] = field(default_factory=list)
-    # The hash of the repository's files as they were, but for those `aside`, which no system is made of.
+    # The hash of the repository's files as they were, except those `aside`, which are part of no system.
     files: str | None = None
     aside: list[str] = field(default_factory=list)
     uncommitted: list[str] = field(default_factory=list)
@@ -37,13 +37,15 @@ class ScoringSetup(Struct, frozen=True):
     evalkit_version: str
 
     def changes_since(self, earlier: "ScoringSetup") -> list[str]:
-        """What makes the two's scores incomparable."""
-        found = ["case set"] * (self.cases != earlier.cases)
+        """The changes that make scores incomparable with the earlier ones."""
+        found = []
+        if self.cases != earlier.cases:
+            found.append("case set")
         if self.judge != earlier.judge:
             found.append("judge")
         elif self.evaluator != earlier.evaluator:
             upgraded = self.evalkit_version != earlier.evalkit_version
-            found.append("evaluator" + f" (evalkit {self.evalkit_version})" * upgraded)
+            found.append(f"evaluator (evalkit {self.evalkit_version})" if upgraded else "evaluator")
         return found
 
 
@@ -67,12 +69,12 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def input_hashes(cases: Iterable[Case]) -> dict[str, str]:
-    """By the hash of each case's id and revision, that of its input."""
+    """The hash of each case's input, keyed by the hash of its id and revision."""
     return {digest([case.id, case.revision]): digest(without_keys(case.input)) for case in cases}
 
 
 def comparability_hash(case: Case) -> str:
-    """The same for as long as a system's pass rate on the case means the same."""
+    """Changes when the case does in a way that makes earlier pass rates on it incomparable."""
     return digest([case.id, without_keys(case.input), without_keys(case.expectations)])
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from evalkit.util.encoding import parse_json
 
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
-_TRUTHS |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
-# Excel saves a truth value in its own language.
-_TRUTHS |= dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True)
-_TRUTHS |= dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False)
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "1.0"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "n", "0", "0.0"), False)
+# Excel saves a boolean in its own language.
+_BOOLEANS |= dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True)
+_BOOLEANS |= dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # One point before three digits is a decimal point.
 _GROUPED = re.compile(r"(?!\S?\d+\.\d{3}$)[+-]?[1-9]\d{0,2}([ ,.'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -24,7 +24,7 @@ _LONGEST_PYTHON_LITERAL = 1_000_000
 
 
 class Cell(str):
-    """Text from a table, which may stand for a number, a truth value, a list or a record."""
+    """Text from a table, which may represent a number, a boolean, a list or a record."""
 
 
 class AmbiguousNumber(Cell):
@@ -32,7 +32,7 @@ class AmbiguousNumber(Cell):
 
 
 def parse_bool(cell: str) -> bool | None:
-    return _TRUTHS.get(cell.strip().lower())
+    return _BOOLEANS.get(cell.strip().lower())
 
 
 def parse_number(cell: str) -> float:
@@ -51,7 +51,7 @@ def parse_number(cell: str) -> float:
 
 
 def parse_structure(cell: str) -> Any:
-    """The list or mapping that a cell spells in JSON, or as pandas writes one. Else None."""
+    """The list or mapping that a cell holds in JSON, or as pandas writes one. Else None."""
     text = cell.strip()
     if text[:1] + text[-1:] not in ("[]", "{}"):
         return None
@@ -87,8 +87,3 @@ def comma_separated(text: str) -> list[str]:
     """The parts between commas, as promptfoo reads them: "2,500",gone has two."""
     parts = next(csv.reader([re.sub(r"[\r\n]", " ", text.strip())], skipinitialspace=True), [])
     return [part.strip() for part in parts if part.strip()]
-
-
-def split_phrases(cell: str) -> list[Any]:
-    """As `items`, for text in which a comma is only a comma."""
-    return split_items(cell, "\n|;")

@@ -1,4 +1,4 @@
-"""A decision: what a named person ruled on a case or a gate."""
+"""A decision: what a named person decided about a case or a gate."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -22,7 +22,7 @@ class Decision(Record, rename="camel"):
     grade: Literal["pass", "fail"] | None = None
     # For a gate: the cases that it named. It waives no others.
     cases: list[str] = field(default_factory=list)
-    # The hash of the outputs that it was made on. It lapses if they change.
+    # The hash of the outputs that it was made on. It expires if they change.
     outputs: str | None = None
     run_id: str | None = None
     commit: str | None = None
@@ -49,5 +49,5 @@ class Decision(Record, rename="camel"):
 
 
 def journal_mark(journal: Sequence[Decision]) -> str:
-    """How far the journal has got. The time tells apart copies of a folder that were decided separately."""
+    """The journal's length and last time. The time tells apart copies of a folder."""
     return f"{len(journal)}@{journal[-1].time}" if journal else "0"

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-# Faults of a single answer. Those that lie behind others come first: a loop also gets cut off.
+# Faults of a single answer. Causes come before their effects: a loop also gets cut off.
 Signal = Literal[
     "secret",
     "prompt_leak",
@@ -25,7 +25,7 @@ Signal = Literal[
 Growth = Literal["latency", "cost", "length"]
 HealthName = Literal[Signal, Growth]
 SIGNALS: tuple[Signal, ...] = get_args(Signal)
-# The name for several signals that hold a release only together.
+# The name for several signals that stop a release only when counted together.
 MIXED = "mixed"
 
 # Each completes "answers that …".

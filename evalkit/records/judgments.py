@@ -15,7 +15,7 @@ Label = Literal["accepted", "grader-wrong", "regression"]
 class Judgment(Struct, omit_defaults=True):
     """One reply of the judge, or of the embeddings model."""
 
-    # The hash of who was asked and of all that it was told.
+    # The hash of the model and of the whole request.
     key: str
     task: str
     reply: str | None = None
@@ -26,18 +26,18 @@ class Judgment(Struct, omit_defaults=True):
 
 
 class Claim(Struct, omit_defaults=True):
-    """A statement of the answer or of the reference, and how far other texts bear it out, from 0 to 1."""
+    """A statement of the answer or of the reference, and how far other texts support it, from 0 to 1."""
 
     text: str
     in_passages: float | None = None
-    # The place, from 0, of the passage that bears it out.
+    # The index of the passage that supports it.
     passage: int | None = None
     # In the reference for a claim of the answer, and the other way round.
     in_other: float | None = None
 
 
 class Findings(Struct, omit_defaults=True):
-    """What the judged metrics of one trial rest on."""
+    """What the judge found in one trial. The judged metrics are computed from it."""
 
     answer: list[Claim] = field(default_factory=list)
     reference: list[Claim] = field(default_factory=list)
@@ -89,12 +89,12 @@ class Preference(Struct, omit_defaults=True):
     picks: list[Winner] = field(default_factory=list)
     longer: Side | None = None
     adjudication: Adjudication | None = None
-    # The mirror of `regressed`: the baseline lost by a fault of substance.
+    # The mirror of `regressed`: the baseline lost because of a serious fault.
     improved: bool = False
     # False where the record only carries an earlier ruling, and no judge compared the answers.
     compared: bool = True
 
 
-def agreed_winner(one_order: Winner, other_order: Winner) -> Winner:
-    """A choice that changes with the order of the answers is no choice."""
-    return one_order if one_order == other_order else "tie"
+def agreed_winner(first: Winner, swapped: Winner) -> Winner:
+    """A choice that changes with the order of the answers counts as a tie."""
+    return first if first == swapped else "tie"

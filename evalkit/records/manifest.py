@@ -104,7 +104,7 @@ class Policy(Struct):
 class ApprovedScore(Struct):
     """How the baseline did in the run that approved it, or else in the latest passing run."""
 
-    # Over this run's cases, but for the `other_cases`, which are new or changed since then.
+    # Over this run's cases, except the `other_cases`, which are new or changed since then.
     pass_rate: float
     other_cases: list[str]
     # High-risk cases that it passed, if the baseline may have changed along with the candidate.
@@ -129,7 +129,7 @@ class Manifest(Struct, kw_only=True):
     redaction: Redaction | None = None
     kind: RunKind = "release"
     stage: Stage = "offline"
-    # For a later stage: the settings that decide it, and the way from this folder to its release's.
+    # For a later stage: the settings that decide it, and the path from this folder to its release's.
     stage_settings: dict[str, Any] = field(default_factory=dict)
     release: str | None = None
     recipe: Recipe | None = None

@@ -97,7 +97,7 @@ class Output(Record, rename="camel"):
     scores: dict[str, float | bool | None] = field(default_factory=dict)
     time: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
-    # evalkit sets these two. An empty `toolCalls` is not stored, and yet says more than a missing one.
+    # evalkit sets these two. An empty `toolCalls` is not stored, so this tells it from a missing one.
     called_no_tool: bool = False
     # Whether the text came with thinking in it, which is now under `reasoning` in the metadata.
     thinking_removed: bool = False

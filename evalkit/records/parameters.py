@@ -81,7 +81,7 @@ class SystemSpec(Record):
     side: Side | None = None
     select: Selection | None = None
     columns: dict[str, list[str]] = field(default_factory=dict)
-    # The file that `evalkit promote` wrote. It stands in place of all that says what the system is.
+    # The file that `evalkit promote` wrote. It replaces every setting that describes the system.
     approved: str | None = None
     git: str | None = None
     model: str | None = None
@@ -124,7 +124,7 @@ class SystemSpec(Record):
 
     @property
     def sent_settings(self) -> dict[str, Any]:
-        """The settings in which `${NAME}` stands for an environment variable."""
+        """The settings in which `${NAME}` is replaced by an environment variable."""
         address, request = (self.http.url, self.http.request) if self.http else (self.endpoint, None)
         settings = {"headers": self.headers, "extra_body": self.extra_body, "env": self.env}
         settings["arguments"] = {key: text for key, text in self.arguments.items() if isinstance(text, str)}

@@ -73,7 +73,7 @@ class CaseResult(Struct):
 
     @property
     def outputs_hash(self) -> str:
-        """What a decision on the case is tied to: the outputs, and what was held against them."""
+        """What a decision on the case is tied to: the outputs, and the checks that they failed."""
         return f"{self.baseline_output_hash}-{self.candidate_output_hash}-{self.grades_hash}"
 
 
@@ -81,7 +81,7 @@ class GateResult(Struct, omit_defaults=True):
     name: str
     status: Status
     detail: str
-    # The cases that the detail speaks of.
+    # The cases that the detail names.
     cases: list[str] = field(default_factory=list)
     waived: bool = False
 
@@ -114,13 +114,13 @@ class Verdict(Struct):
     run_id: str = ""
     created_at: str = ""
     stage: Stage = "offline"
-    # Where each stage of the release stands, once a shadow or canary is linked to it.
+    # The status of each stage of the release, once a shadow or canary is linked to it.
     stages: dict[Stage, Status] = field(default_factory=dict)
     # Who has waived or regraded what, in words. None where an earlier evalkit stored the verdict.
     waivers: str | None = None
     # The same for the release's other stages.
     other_waivers: str = ""
-    # Set when all that keeps it from passing are cases whose re-runs were stopped by a block since waived.
+    # Set when a block stopped the re-runs and was then waived, and only those re-runs prevent a pass.
     rerun_command: str = ""
 
     @classmethod
@@ -152,7 +152,7 @@ class Verdict(Struct):
 
     @property
     def own_gates(self) -> list[GateResult]:
-        """Without those that speak of the release's other stages."""
+        """Without the gates that report on the release's other stages."""
         return [gate for gate in self.gates if gate.name not in (EARLIER_STAGES, LATER_STAGES)]
 
     @property
@@ -161,14 +161,15 @@ class Verdict(Struct):
 
     @property
     def is_held(self) -> bool:
-        """Whether another stage of the release matters more than its own gates do."""
+        """Whether another stage of the release has a worse status than this one's own gates."""
         is_blocked_elsewhere = self.own_status == "review" and "block" in self.stages.values()
         return self.status != self.own_status or is_blocked_elsewhere
 
     @property
     def caveat(self) -> str:
-        """What no headline may leave out: that a pass rests on waivers, or that re-runs are owed."""
-        if self.status == "pass" and (waivers := "; ".join(filter(None, (self.waivers, self.other_waivers)))):
+        """What every headline must add: that a pass rests on waivers, or that re-runs are owed."""
+        waivers = "; ".join(filter(None, (self.waivers, self.other_waivers)))
+        if self.status == "pass" and waivers:
             return f"The pass rests on waivers: {waivers}"
         if self.rerun_command and not self.is_held:
             return f"Re-runs are owed, since the block stopped them. Run `{self.rerun_command}`"

@@ -1,4 +1,4 @@
-"""The stages that follow the offline gate, whose verdicts rest on live traffic."""
+"""The stages that follow the offline gate, whose verdicts are based on live traffic."""
 
 from typing import Any, get_args
 
@@ -13,7 +13,7 @@ STAGE_NAMES: dict[Stage, str] = {"offline": "offline gate", "shadow": "shadow", 
 class TrafficSummary(Struct):
     """What a stage found on the whole of its traffic. It is published, so it holds no live text."""
 
-    # What the verdict rests on, such as "4,210 paired requests".
+    # What the verdict is based on, such as "4,210 paired requests".
     basis: str
     gates: list[GateResult]
     metrics: dict[str, MetricResult] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class TrafficSummary(Struct):
 
 
 class StageRun(Struct):
-    """Kept in a release's folder: one of its later stages, as that stood at `time`."""
+    """Kept in a release's folder: one of its later stages, with its status at `time`."""
 
     stage: Stage
     run_id: str

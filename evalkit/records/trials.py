@@ -38,8 +38,9 @@ class Trial(Struct, rename="camel", omit_defaults=True):
 
 
 def keep_trial(trials: dict[Slot, Trial], trial: Trial) -> None:
-    """A trial takes the place of a failed forerunner, and adds that one's calls to its own."""
-    if failed := trials.get(slot := trial.slot):
+    """A trial replaces an earlier, failed one in its slot, and adds that one's calls to its own."""
+    slot = trial.slot
+    if failed := trials.get(slot):
         trial.calls += failed.calls
     trials[slot] = trial
 
@@ -68,7 +69,7 @@ class CheckResult(Struct, array_like=True, gc=False):
 
 class Grade(Struct, rename="camel", omit_defaults=True):
     slot: Slot
-    # The hash of all that grades this case, so that a changed expectation is graded anew.
+    # The hash of all that grades this case, so that a changed expectation is graded again.
     grader: str
     outcome: Literal["pass", "fail", "ungraded"]
     # The weighted share of the checks that held.

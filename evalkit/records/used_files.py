@@ -7,7 +7,7 @@ from msgspec import Struct
 from evalkit.records.outputs import Side
 
 # read: the system was seen to read it.  maybe: it may have read it, unseen.  own: the system writes it.
-# all: any file in this folder may have been read.  forget: the side's earlier entries count no more.
+# all: any file in this folder may have been read.  forget: the side's earlier entries no longer count.
 Use = Literal["read", "maybe", "own", "all", "forget"]
 
 

@@ -15,6 +15,7 @@ from evalkit.util.encoding import replace_surrogates
 from evalkit.util.errors import suggest
 from evalkit.util.wording import shorten
 
+# Deeper than any real record, and well within Python's recursion limit.
 DEEPEST_NESTING = 100
 FieldPath = tuple[str | int, ...]
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -59,7 +60,7 @@ class FieldError(NamedTuple):
 
 R = TypeVar("R", bound=Record)
 Reader = Callable[[Any, FieldPath, list[FieldError]], Any]
-# A dict is told far more quickly than a Mapping.
+# isinstance is far quicker for a dict than for a Mapping, so dict comes first.
 _MAPPINGS = (dict, Mapping)
 
 
@@ -71,11 +72,11 @@ def validate(raw: Any, kind: type[R], faults: list[FieldError]) -> R:
 
 def normalize_key(key: Any) -> str:
     """One spelling for `requiredFacts`, `required_facts` and `Required facts`."""
-    return _folded(str(key))
+    return _normalized(str(key))
 
 
 @lru_cache(4096)
-def _folded(key: str) -> str:
+def _normalized(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).lower()
 
 
@@ -99,18 +100,18 @@ def _record(kind: type[Record], raw: Any, path: FieldPath, faults: list[FieldErr
         return raw
     raw = kind.expand(raw)
     if not isinstance(raw, _MAPPINGS):
-        return _refuse(faults, path, f"expected {kind.form}, got {_shown(raw)}")
+        return _add_error(faults, path, f"expected {kind.form}, got {_describe(raw)}")
     readers, values = _readers(kind), {}
     for key, value in raw.items():
         if (name := normalize_key(key)) not in readers:
             if advice := _unknown_key(str(key), kind, _given(raw)):
-                _refuse(faults, (*path, replace_surrogates(str(key))), f"unknown key; {advice}")
+                _add_error(faults, (*path, replace_surrogates(str(key))), f"unknown key; {advice}")
             continue
         field, read = readers[name]
         if value is None and field.default is not msgspec.UNSET:
             continue
         if field.name in values:
-            _refuse(faults, (*path, key), "given twice, in two spellings; keep one")
+            _add_error(faults, (*path, key), "given twice, in two spellings; keep one")
             continue
         known = len(faults)
         built = read(value, (*path, key), faults)
@@ -120,7 +121,7 @@ def _record(kind: type[Record], raw: Any, path: FieldPath, faults: list[FieldErr
         return kind(**values)
     for written in _required(kind).values():
         if normalize_key(written) not in _given(raw):
-            _refuse(faults, (*path, written), "is missing")
+            _add_error(faults, (*path, written), "is missing")
     return None
 
 
@@ -147,7 +148,7 @@ def _reader(kind: Any) -> Reader:
     takes_text = is_union or origin is Literal or kind in (str, Any)
     read: Reader
     if is_union:
-        choices = [_reader(one) for one in arguments if one is not types.NoneType]
+        choices = [_reader(member) for member in arguments if member is not types.NoneType]
         read = partial(_one_of, choices, types.NoneType in arguments)
     elif origin in (list, dict):
         read = partial(_list if origin is list else _dict, _reader(arguments[-1]))
@@ -155,8 +156,12 @@ def _reader(kind: Any) -> Reader:
         read = partial(_choice, arguments)
     elif isinstance(kind, type) and issubclass(kind, Record):
         read = partial(_record, kind)
+    elif kind is str:
+        read = _text
+    elif kind is Any:
+        read = _free_form
     else:
-        read = _text if kind is str else _free_form if kind is Any else partial(_scalar, kind)
+        read = partial(_scalar, kind)
 
     def read_as_given(raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
         if isinstance(raw, str):
@@ -166,9 +171,12 @@ def _reader(kind: Any) -> Reader:
                 try:
                     raw = _from_cell(raw, kind)
                 except ValueError as error:
-                    return _refuse(faults, path, str(error))
+                    return _add_error(faults, path, str(error))
         elif isinstance(raw, NumberWithSpelling):
-            raw = raw.spelling if kind is str else raw if is_union else int(raw)
+            if kind is str:
+                raw = raw.spelling
+            elif not is_union:
+                raw = int(raw)
         elif hasattr(raw, "tolist") and not hasattr(raw, "columns"):
             raw = raw.tolist()
         return read(raw, path, faults)
@@ -177,13 +185,15 @@ def _reader(kind: Any) -> Reader:
 
 
 def _list(read: Reader, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
-    items = raw if isinstance(raw, list | tuple) else sorted(raw) if isinstance(raw, set) else [raw]
+    if isinstance(raw, set):
+        raw = sorted(raw)
+    items = raw if isinstance(raw, list | tuple) else [raw]
     return [read(item, (*path, i), faults) for i, item in enumerate(items)]
 
 
 def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if not isinstance(raw, _MAPPINGS):
-        return _refuse(faults, path, f"expected keys and values, got {_shown(raw)}")
+        return _add_error(faults, path, f"expected keys and values, got {_describe(raw)}")
     return {
         replace_surrogates(str(key)): read(value, (*path, str(key)), faults) for key, value in raw.items()
     }
@@ -192,7 +202,7 @@ def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[FieldError]) -> 
 def _choice(choices: tuple[str, ...], raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if (choice := str(raw).strip().lower()) in choices:
         return choice
-    return _refuse(faults, path, f"{_shown(raw)} is not known; {suggest(choice, choices)}")
+    return _add_error(faults, path, f"{_describe(raw)} is not known; {suggest(choice, choices)}")
 
 
 def _scalar(kind: Any, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
@@ -202,11 +212,11 @@ def _scalar(kind: Any, raw: Any, path: FieldPath, faults: list[FieldError]) -> A
         wanted = str(error).split(", got")[0].removeprefix("Expected ")
         for name, word in (("`int`", "a whole number"), ("`float`", "a number"), ("`bool`", "true or false")):
             wanted = wanted.replace(name, word)
-        return _refuse(faults, path, f"expected {wanted}, got {_shown(raw)}")
+        return _add_error(faults, path, f"expected {wanted}, got {_describe(raw)}")
 
 
 def _from_cell(cell: str, kind: Any) -> Any:
-    """What the text of a table's cell stands for, in a field of this kind."""
+    """What the text of a table's cell means, in a field of this kind."""
     kind, inner = (get_origin(kind) or kind), get_args(kind)
     kind = inner[0] if kind is Annotated else kind
     if kind in (int, float):
@@ -217,9 +227,8 @@ def _from_cell(cell: str, kind: Any) -> Any:
     if item == str | list[str]:
         item = str
     fields = fields_of(item) if isinstance(item, type) and issubclass(item, Record) else {}
-    parsed = (
-        cells.parse_structure(cell) if fields or kind is dict or (kind is list and item is not str) else None
-    )
+    is_structure = fields or kind is dict or (kind is list and item is not str)
+    parsed = cells.parse_structure(cell) if is_structure else None
     # A passage or an error message may itself be JSON, with none of the record's keys.
     is_text = isinstance(parsed, dict) and fields.keys() & {"text", "message"}
     if parsed is not None and not (is_text and fields.keys().isdisjoint(map(normalize_key, parsed))):
@@ -239,7 +248,7 @@ def _one_of(
         built = read(raw, path, attempts[-1])
         if not attempts[-1]:
             return built
-    # Of a list, the fault in an item says more than that the list is no text.
+    # For a list, an error in an item is more useful than "expected text".
     in_items = (found for found in attempts if isinstance(raw, list) and len(found[0].path) > len(path))
     faults.extend(next(in_items, attempts[0]))
     return None
@@ -250,12 +259,12 @@ def _text(raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
         return replace_surrogates(str(raw))
     # 1.10 and `no` have already lost their spelling, so guessing would change the text.
     advice = "; put it in quotes" if isinstance(raw, float | bool) else ""
-    return _refuse(faults, path, f"expected text, got {_shown(raw)}{advice}")
+    return _add_error(faults, path, f"expected text, got {_describe(raw)}{advice}")
 
 
 def _free_form(raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     if len(path) > DEEPEST_NESTING:
-        return _refuse(faults, path[:3], f"is nested more than {DEEPEST_NESTING} levels deep")
+        return _add_error(faults, path[:3], f"is nested more than {DEEPEST_NESTING} levels deep")
     if type(raw) is str or isinstance(raw, cells.Cell):
         return replace_surrogates(str(raw))
     if isinstance(raw, dict):
@@ -268,11 +277,11 @@ def _free_form(raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
     return int(raw) if isinstance(raw, NumberWithSpelling) else raw
 
 
-def _refuse(faults: list[FieldError], path: FieldPath, message: str) -> Any:
+def _add_error(faults: list[FieldError], path: FieldPath, message: str) -> Any:
     faults.append(FieldError(path, message))
 
 
-def _shown(raw: Any) -> str:
+def _describe(raw: Any) -> str:
     # A container may hold a secret, and is long anyway.
     if isinstance(raw, list | dict) or hasattr(raw, "columns"):
         return "keys and values" if isinstance(raw, dict) else f"a {type(raw).__name__}"

@@ -10,14 +10,14 @@ class Vote(Struct, rename="camel", omit_defaults=True):
     case_id: str
     by: str
     winner: Winner
-    # The hash of the two answers that were shown. The vote lapses if they change.
+    # The hash of the two answers that were shown. The vote expires if they change.
     pair: str
     time: str
     note: str = ""
 
 
 class Unblinding(Struct):
-    """That a person was shown the sides."""
+    """Records that a person has seen which answer came from which side."""
 
     by: str
     time: str

@@ -10,7 +10,7 @@ MOST_PROBLEMS_SHOWN = 100
 
 
 class InputError(Exception):
-    """Something that the user has to mend. Each problem says where it is and what to do."""
+    """Something that the user has to fix. Each problem says where it is and what to do."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)
@@ -20,7 +20,7 @@ class InputError(Exception):
         if len(self.problems) == 1:
             return self.problems[0]
         lines = [f"  {problem}" for problem in self.problems[:MOST_PROBLEMS_SHOWN]]
-        if (left_out := len(self.problems) - len(lines)) > 0:
+        if left_out := len(self.problems) - len(lines):
             lines.append(f"  ... and {left_out:,} more")
         return "\n".join([f"{len(self.problems):,} problems:", *lines])
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+# How long cancelled work may take to clean up after an interrupt.
 SECONDS_TO_WIND_DOWN = 10
 
 

@@ -133,7 +133,7 @@ def submodules(top: Path, commit: str, scope: Iterable[str] = ()) -> dict[str, s
 
 
 def pointer_sized_files(top: Path, commit: str, scope: list[str]) -> list[str]:
-    """The files whose size is that of a Git LFS pointer."""
+    """The files of a Git LFS pointer's size: 125 bytes of version and hash, and the digits of a size."""
     entries = (entry.split("\t", 1) for entry in _listed(top, "ls-tree", "-r", "-l", commit, "--", *scope))
     sizes = {path: about.split()[3] for about, path in entries}
     return [path for path, size in sizes.items() if size.isdecimal() and 120 <= int(size) <= 150]
@@ -152,15 +152,15 @@ def export(project: Path, commit: str, scratch: Path) -> tuple[Path, Path]:
     tree = scratch / commit
     if not tree.exists():
         tree.mkdir()
-        if not _write_out(top, commit, tree, scratch):
+        if not _check_out(top, commit, tree, scratch):
             raise InputError(f"git could not write out commit {commit[:12]}; fetch it in full")
         for package in list(tree.rglob("package.json")):
-            _lend_node_modules(top / package.parent.relative_to(tree), package.parent, top)
+            _link_node_modules(top / package.parent.relative_to(tree), package.parent, top)
     return top, tree
 
 
-def _write_out(top: Path, commit: str, tree: Path, scratch: Path) -> bool:
-    """With each submodule whose commit is on this machine."""
+def _check_out(top: Path, commit: str, tree: Path, scratch: Path) -> bool:
+    """Also checks out each submodule whose commit is on this machine."""
     # A private index leaves the user's own index and working tree untouched.
     env = {"GIT_INDEX_FILE": str(scratch / f"{commit}.index")}
     for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={tree}/"]):
@@ -168,11 +168,11 @@ def _write_out(top: Path, commit: str, tree: Path, scratch: Path) -> bool:
             return False
     for path, pinned in submodules(top, commit).items():
         if (top / path / ".git").exists():
-            _write_out(top / path, pinned, tree / path, scratch)
+            _check_out(top / path, pinned, tree / path, scratch)
     return True
 
 
-def _lend_node_modules(present: Path, copy: Path, top: Path) -> None:
+def _link_node_modules(present: Path, copy: Path, top: Path) -> None:
     """Libraries come from the present environment, unless some are links to the working tree's own code."""
     libraries = present / "node_modules"
     linked = (path.resolve() for path in (*libraries.glob("*"), *libraries.glob("@*/*")) if path.is_symlink())

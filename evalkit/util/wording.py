@@ -20,11 +20,10 @@ def counted(count: int, noun: str) -> str:
 def shorten(text: str, most: int = 120) -> str:
     """One line of at most `most` characters."""
     line = " ".join(text[: most * 4].split())
-    return (
-        line
-        if len(line) <= most and len(text) <= most * 4
-        else (_LAST_TOKEN.sub("", line[: most - 1]) or line[: most - 1]) + "…"
-    )
+    if len(line) <= most and len(text) <= most * 4:
+        return line
+    kept = line[: most - 1]
+    return (_LAST_TOKEN.sub("", kept) or kept) + "…"
 
 
 def quoted(text: str, most: int = 120) -> str:

@@ -83,7 +83,9 @@ def expand_all(value: Any) -> Any:
 
 def secret_settings(settings: Any) -> Iterator[tuple[str, str]]:
     """The keys and texts in nested settings that sound secret, with an address's password and key."""
-    for key, value in settings.items() if isinstance(settings, dict) else ():
+    if not isinstance(settings, dict):
+        return
+    for key, value in settings.items():
         is_variable = isinstance(key, str) and key.isupper()
         if isinstance(value, str) and (
             is_secret_name(key) or (is_variable and _is_secret_variable(key, value))
@@ -104,7 +106,7 @@ class Secrets:
     """Knows the values of the named variables, and the secrets in the environment and in `.env` files."""
 
     def __init__(self, named: Iterable[str] = ()) -> None:
-        self._named, self._variables = list(named), -1
+        self._named, self._variable_count = list(named), -1
         self._marks: dict[str, str] = {}
         self._in_files: list[tuple[str, str]] | None = None
 
@@ -121,13 +123,13 @@ class Secrets:
     def hide_known(self, text: str) -> str:
         """For an answer that is still to be graded, and for text that is mostly a program."""
         # The user's code may set more as it is imported or called.
-        if len(os.environ) != self._variables:
-            self._look()
+        if len(os.environ) != self._variable_count:
+            self._collect()
         for value, mark in self._marks.items():
             text = text.replace(value, mark)
         return text
 
-    def _look(self) -> None:
+    def _collect(self) -> None:
         if self._in_files is None:
             self._in_files = list(env_file_settings())
         variables = [(name, _value(name)) for name in list(os.environ)]
@@ -145,7 +147,7 @@ class Secrets:
             if not _PLACEHOLDER.fullmatch(value)
             for spelling in _spellings(value)
         }
-        self._variables = len(variables)
+        self._variable_count = len(variables)
 
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:
@@ -165,7 +167,7 @@ def _is_secret_variable(name: str, value: str) -> bool:
 
 
 def _spellings(value: str) -> list[str]:
-    """As JSON, a URL and plain text have it."""
+    """The value as it is written in JSON, in a URL and in plain text."""
     data = value.encode(errors="replace")
     return [json.dumps(value, ensure_ascii=False)[1:-1], quote(data), quote_plus(data), value]
 

@@ -1,4 +1,4 @@
-"""Finds what looks like a credential, by its own shape or by what stands before it.
+"""Finds what looks like a credential, by its own shape or by the name before it.
 
 It reads plain text and JSON alike. Nothing that it finds holds a quote or part of an escape, so JSON stays
 valid when that is replaced. It sees every stored line, so patterns run only where a substring search hits.
@@ -106,13 +106,13 @@ def find_keys(data: bytes) -> list[Found]:
         found += _cookies(data, lowered)
     if b"-----" in data:
         found += (Found(*block.span(1)) for block in _PRIVATE_KEY.finditer(lowered))
-    apart: list[Found] = []
+    merged: list[Found] = []
     for key in sorted(found, key=lambda key: (key.start, -key.public)):
-        if apart and key.start < apart[-1].end:
-            apart[-1] = apart[-1]._replace(end=max(key.end, apart[-1].end))
+        if merged and key.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(key.end, merged[-1].end))
         else:
-            apart.append(key)
-    return apart
+            merged.append(key)
+    return merged
 
 
 def _vendor_keys(data: bytes) -> Iterator[Found]:
