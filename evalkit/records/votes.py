@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from evalkit.records.judgments import Winner
-from evalkit.util.encoding import as_name
+from evalkit.util.names import normalize_name
 
 
 class Vote(Struct, rename="camel", omit_defaults=True):
@@ -25,4 +25,4 @@ class Unblinding(Struct):
 
 def normalize_reviewer(name: str) -> str:
     """One spelling of a reviewer's name, so that nobody counts twice for typing it another way."""
-    return " ".join(as_name(name).casefold().split())
+    return " ".join(normalize_name(name).casefold().split())

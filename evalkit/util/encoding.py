@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +40,6 @@ def file_digest(path: Path) -> str:
 def replace_surrogates(text: str) -> str:
     """Replace halves of surrogate pairs, which no file can hold."""
     return text if text.isascii() else _LONE_SURROGATE.sub("\N{REPLACEMENT CHARACTER}", text)
-
-
-def as_name(text: str) -> str:
-    """An id or tag, such that two that look the same are the same."""
-    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
 
 
 def parse_json(data: str | bytes) -> Any:

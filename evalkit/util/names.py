@@ -1,10 +1,16 @@
-"""Splits the name of a column, a score or a system into words."""
+"""Normalizes names, and splits them into words."""
 
 import re
+import unicodedata
 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # A number keeps its decimals and the letters after it, so that 8b and 1.10 stay whole.
 _WORD = re.compile(r"\d+(?:\.\d+)*[^\W_]*|[^\W\d_]+")
+
+
+def normalize_name(text: str) -> str:
+    """An id or tag, such that two that look the same are the same."""
+    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text.strip())
 
 
 def words_of(name: str) -> list[str]:

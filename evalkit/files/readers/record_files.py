@@ -11,8 +11,9 @@ from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import Output
 from evalkit.records.validation import normalize_key
-from evalkit.util.encoding import as_name, digest, replace_surrogates
+from evalkit.util.encoding import digest, replace_surrogates
 from evalkit.util.errors import InputError, Problems
+from evalkit.util.names import normalize_name
 
 
 def read_cases(
@@ -27,9 +28,9 @@ def read_cases(
 
     cases, places = [], dict[str, str]()
     for where, case in read_rows(source, Case, "cases", problems, read_row, errors="strict"):
-        case.id = as_name(case.id)
+        case.id = normalize_name(case.id)
         if case.tags:
-            case.tags = list(dict.fromkeys(filter(None, map(as_name, case.tags))))
+            case.tags = list(dict.fromkeys(filter(None, map(normalize_name, case.tags))))
         if problem := _case_problem(case, places):
             problems.append(f"{where}: {problem}")
         else:
@@ -74,7 +75,7 @@ def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
     """Invalid bytes in an answer are replaced, so that its case can still be graded."""
     outputs, places = [], dict[tuple[str, int], str]()
     for where, output in read_rows(source, Output, name, problems):
-        output.case_id = as_name(output.case_id)
+        output.case_id = normalize_name(output.case_id)
         key = output.case_id, output.trial
         if output.is_blank and not output.has_grade:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')

@@ -12,8 +12,8 @@ from evalkit.files.readers.limits import LARGEST_UNPACKED_PARQUET, LONGEST_LINE,
 from evalkit.files.readers.text_files import read_lines
 from evalkit.records.cells import AmbiguousNumber
 from evalkit.records.validation import normalize_key
-from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError
+from evalkit.util.names import normalize_name
 from evalkit.util.project import display_path
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def _under_header(lines: Iterator[Line], known: set[str], file: str) -> Iterator
     if not (top := list(islice(lines, _HEADER_WITHIN))):
         raise InputError(f"{file}: is empty")
     index = _header_index(top, known)
-    header = {column: as_name(name) for column, name in top[index][1].items()}
+    header = {column: normalize_name(name) for column, name in top[index][1].items()}
     _check_names(header.values(), f"{file}:{top[index][0]}")
     for number, cells in chain(top[index + 1 :], lines):
         if 0 not in header and cells.get(0, "").isdigit():
@@ -205,7 +205,7 @@ def _frame_records(frame: "DataFrame", name: str) -> Iterator[dict[str, Any]]:
 def _typed_rows(records: Iterable[dict[str, Any]], name: str) -> Iterator[Row]:
     for number, row in enumerate(records, start=1):
         cells = {
-            as_name(key): cell
+            normalize_name(key): cell
             for key, cell in row.items()
             if cell is not None and not (isinstance(cell, float) and cell != cell)
         }

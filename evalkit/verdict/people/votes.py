@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from evalkit.records.judgments import Winner
 from evalkit.records.outputs import Output
 from evalkit.records.votes import Vote, normalize_reviewer
-from evalkit.util.encoding import as_name, digest, to_json
+from evalkit.util.encoding import digest, to_json
+from evalkit.util.names import normalize_name
 from evalkit.verdict.evidence.case_evidence import Evidence
 
 Choice = Literal["baseline", "candidate", "equal"]
@@ -25,7 +26,7 @@ def answer_text(output: Output) -> str:
         f"[calls {call.name}{'' if call.input is None else ' ' + to_json(call.input)}]"
         for call in output.tool_calls
     )
-    return as_name("\n".join([*calls, output.text or ""]))
+    return normalize_name("\n".join([*calls, output.text or ""]))
 
 
 def compared_outputs(evidence: Evidence) -> tuple[Output, Output]:

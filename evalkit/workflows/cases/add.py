@@ -14,8 +14,9 @@ from evalkit.privacy import redact_cases
 from evalkit.privacy.patterns import MARK
 from evalkit.records.cases import Case
 from evalkit.records.redaction import Redaction
-from evalkit.util.encoding import as_name, to_json
+from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError, Problems, suggest
+from evalkit.util.names import normalize_name
 from evalkit.util.project import locate
 from evalkit.util.secrets import Secrets
 
@@ -49,7 +50,7 @@ def add_case(
     path, rules = locate(file), None
     row: dict[str, Any] = {"input": question}
     if run is not None and case is not None:
-        row, rules = _from_run(RunFolder(locate(run)), as_name(case))
+        row, rules = _from_run(RunFolder(locate(run)), normalize_name(case))
     metadata, expected = row.setdefault("metadata", {}), row.setdefault("expectations", {})
     metadata |= {"origin": origin or metadata.get("origin"), "added": datetime.now(UTC).date().isoformat()}
     answer = answer or expected.get("reference") or ""

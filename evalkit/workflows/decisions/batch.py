@@ -11,8 +11,8 @@ from evalkit.records.decisions import Decision
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.records.votes import normalize_reviewer
 from evalkit.util.clock import now
-from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, suggest
+from evalkit.util.names import normalize_name
 from evalkit.verdict.people.decisions import has_expired, kept_ruling, not_overruled
 from evalkit.workflows.decisions.drafts import NewerDecisions, StaleDraft
 
@@ -74,7 +74,7 @@ class Batch:
             self._applied.add((decision.draft_id, decision.outputs))
 
     def _with_real_ids(self, draft: Decision) -> Decision:
-        case_id = draft.case_id and as_name(draft.case_id)
+        case_id = draft.case_id and normalize_name(draft.case_id)
         cases = [self._real_ids.get(name, name) for name in draft.cases]
         return replace(draft, case_id=self._real_ids.get(case_id or "", case_id), cases=cases)
 

@@ -9,8 +9,8 @@ from evalkit.files.store.catalog import LeftOut
 from evalkit.records.approval import changed_inputs as with_other_input
 from evalkit.records.approval import input_hashes
 from evalkit.records.manifest import Component
-from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, suggest
+from evalkit.util.names import normalize_name
 from evalkit.util.wording import listing, shorten
 from evalkit.verdict.evidence.system_changes import Change, known_differences
 from evalkit.workflows.history.database import Database
@@ -114,7 +114,7 @@ def _effect(interval: stats.Interval, fixed: int, regressed: int) -> str:
 
 
 def case_history(database: Database, case_id: str) -> pd.DataFrame:
-    redacted_id = database.redactor.case_id(as_name(case_id))
+    redacted_id = database.redactor.case_id(normalize_name(case_id))
     timeline = database.frame(_TIMELINE.format(where="where case_id = ?") + "order by number", redacted_id)
     if timeline.empty:
         known = database.table("select distinct case_id from compared")["case_id"].to_pylist()

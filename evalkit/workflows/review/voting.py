@@ -7,8 +7,9 @@ from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.votes import Unblinding, Vote, normalize_reviewer
 from evalkit.util.clock import now
-from evalkit.util.encoding import as_name, replace_surrogates
+from evalkit.util.encoding import replace_surrogates
 from evalkit.util.errors import InputError, Problems
+from evalkit.util.names import normalize_name
 from evalkit.util.wording import counted, quoted
 from evalkit.workflows.decisions.record import Additions, renew
 from evalkit.workflows.review.sample import Pick, ReviewSample
@@ -35,7 +36,7 @@ def note_unblinding(folder: RunFolder, name: str) -> None:
         normalize_reviewer(unblinding.by) != normalize_reviewer(name) for unblinding in folder.unblindings
     ):
         with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS):
-            folder.unblindings.extend([Unblinding(as_name(replace_surrogates(name)), now())])
+            folder.unblindings.extend([Unblinding(normalize_name(replace_surrogates(name)), now())])
 
 
 def _new_votes(run: RunData, answers: Sequence[ReviewerAnswer], from_file: bool) -> list[Vote]:
@@ -54,7 +55,7 @@ def _new_votes(run: RunData, answers: Sequence[ReviewerAnswer], from_file: bool)
     seen: dict[tuple[str, str], ReviewerAnswer] = {}
     votes = []
     for answer in answers:
-        item, name = items[answer.item_id], as_name(replace_surrogates(answer.by))
+        item, name = items[answer.item_id], normalize_name(replace_surrogates(answer.by))
         winner, note = item.winners[answer.pick], replace_surrogates(answer.note).strip()
         key, choice = (item.pair, normalize_reviewer(name)), (winner, note)
         if not name:

@@ -24,9 +24,9 @@ from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system
 from evalkit.systems.recorded import Recorded
 from evalkit.util import git, secrets
-from evalkit.util.encoding import as_name
 from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.garbage_collection import infrequent_gc
+from evalkit.util.names import normalize_name
 from evalkit.util.project import locate, project_folder, scratch_folder
 from evalkit.workflows.baseline.approved import Approved, resolve_approved
 from evalkit.workflows.baseline.case_prompts import give_own_prompt
@@ -174,7 +174,7 @@ def _cases(
         cases, case_places, notes = load_cases(
             locate(source) if isinstance(source, str | Path) else source, problems
         )
-        parameters.gates.must_fix = list(map(as_name, parameters.gates.must_fix))
+        parameters.gates.must_fix = list(map(normalize_name, parameters.gates.must_fix))
         all_were_read = len(problems) == known
         for case_id in parameters.gates.must_fix:
             if all_were_read and case_id not in case_places:

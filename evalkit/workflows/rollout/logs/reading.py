@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from evalkit.files.readers.parameter_files import SourceLocations
 from evalkit.records.outputs import Failure, Output, Side, Usage
-from evalkit.util.encoding import as_name, digest, parse_json, replace_surrogates
+from evalkit.util.encoding import digest, parse_json, replace_surrogates
 from evalkit.util.errors import InputError
+from evalkit.util.names import normalize_name
 from evalkit.workflows.rollout.logs import traces
 from evalkit.workflows.rollout.logs.facts import Ending, Exchange, LoggedEnding, RequestFacts
 from evalkit.workflows.rollout.logs.lines import (
@@ -151,7 +152,7 @@ def _stops_short(line: bytes) -> bool:
 
 def _key(name: Any, source: object, offset: int) -> int:
     """A record with no id is a request of its own, which nothing pairs with."""
-    return hash((source, offset) if name is None or name == "" else as_name(str(name)))
+    return hash((source, offset) if name is None or name == "" else normalize_name(str(name)))
 
 
 def read_exchanges(log: Log, rows: Rows) -> list[Exchange]:
@@ -205,7 +206,7 @@ def _joined(parts: list[tuple[RequestFacts, Exchange]], request: np.void, ending
     asked = next((exchange for exchange in exchanges if exchange.messages), answered)
     output, latency, time = answered.output, float(request["latency"]), float(request["time"])
     output.case_id, output.trial = (
-        as_name(replace_surrogates(str("" if request_id is None else request_id))),
+        normalize_name(replace_surrogates(str("" if request_id is None else request_id))),
         0,
     )
     output.finish_reason = replace_surrogates(ending.finish) or None
