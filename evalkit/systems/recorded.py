@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.interop.results.found import ReadOptions, Results
+from evalkit.files.interop.results.model import ReadOptions, Results
 from evalkit.files.interop.results.own_form import is_own_form
 from evalkit.files.readers.record_files import read_outputs
 from evalkit.files.store import RunFolder
@@ -60,8 +60,8 @@ class Recorded(System):
             self._outputs.setdefault(pair[0].case_id, []).append(pair)
 
     def _read(self, source: Any) -> Results:
-        from evalkit.files.interop.results.choosing import apply_grades, find_system, select_system
-        from evalkit.files.interop.results.sources import read_results
+        from evalkit.files.interop.results.formats import read_results
+        from evalkit.files.interop.results.selection import apply_grades, find_system, select_system
 
         select = self.spec.select or Selection()
         wanted = select.system or self.spec.side

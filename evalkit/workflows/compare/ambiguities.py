@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from shlex import quote
 
-from evalkit.files.interop.results.found import Results, Row
-from evalkit.files.interop.results.ratings import may_be_high
+from evalkit.files.interop.results.model import Results, Row
+from evalkit.files.interop.results.risk_ratings import may_be_high
 from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric

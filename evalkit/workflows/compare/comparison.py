@@ -8,13 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalkit.analysis.run_data import RunData
-from evalkit.files.interop.results.choosing import apply_grades, both_systems, find_system, select_system
-from evalkit.files.interop.results.figures import figure_names, promote_to_scores
-from evalkit.files.interop.results.found import CasesFromResults, ReadOptions, Results, ScorerGrade
-from evalkit.files.interop.results.order import Order, order_in_one_input, order_of_inputs
+from evalkit.files.interop.results.formats import read_results
+from evalkit.files.interop.results.model import CasesFromResults, ReadOptions, Results, ScorerGrade
+from evalkit.files.interop.results.numeric_columns import figure_names, promote_to_scores
 from evalkit.files.interop.results.pairing import shared_cases
-from evalkit.files.interop.results.ratings import apply_levels
-from evalkit.files.interop.results.sources import read_results
+from evalkit.files.interop.results.risk_ratings import apply_levels
+from evalkit.files.interop.results.selection import apply_grades, both_systems, find_system, select_system
+from evalkit.files.interop.results.side_order import Order, order_in_one_input, order_of_inputs
 from evalkit.files.readers.parameter_files import ParameterSource, read_parameters
 from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.cases import Case, Check

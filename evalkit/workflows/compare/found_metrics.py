@@ -7,8 +7,8 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from evalkit.files.interop.results.figures import as_score, differs, figure_names
-from evalkit.files.interop.results.found import Results
+from evalkit.files.interop.results.model import Results
+from evalkit.files.interop.results.numeric_columns import as_score, differs, figure_names
 from evalkit.files.interop.results.promptfoo import OVERALL_SCORE, score_repeats_grade
 from evalkit.grading.metrics.definitions import metric_name
 from evalkit.records.directions import direction_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from evalkit.files.interop.results.found import CasesFromResults
+from evalkit.files.interop.results.model import CasesFromResults
 from evalkit.files.store import RunFolder
 from evalkit.records.manifest import FrozenCases, Manifest
 from evalkit.records.outputs import SIDES

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.files.interop.results.archives import members
-from evalkit.files.interop.results.describing import case_labels
-from evalkit.files.interop.results.found import (
+from evalkit.files.interop.results.case_fields import case_labels
+from evalkit.files.interop.results.logs import Log
+from evalkit.files.interop.results.model import (
     Results,
     Row,
     ScorerGrade,
@@ -16,8 +17,7 @@ from evalkit.files.interop.results.found import (
     fingerprint,
     new_row,
 )
-from evalkit.files.interop.results.logs import Log
-from evalkit.files.interop.results.ratings import ratings_in
+from evalkit.files.interop.results.risk_ratings import ratings_in
 from evalkit.records.directions import direction_of
 from evalkit.util.encoding import parse_json
 from evalkit.util.errors import InputError

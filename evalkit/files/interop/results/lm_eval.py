@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.interop.results.describing import as_messages, case_labels, question_key
-from evalkit.files.interop.results.found import (
+from evalkit.files.interop.results.case_fields import as_messages, case_labels, question_key
+from evalkit.files.interop.results.logs import Log
+from evalkit.files.interop.results.model import (
     LOWER_IS_BETTER,
     NO_SCORER,
     ReadOptions,
@@ -20,8 +21,7 @@ from evalkit.files.interop.results.found import (
     fingerprint,
     new_row,
 )
-from evalkit.files.interop.results.logs import Log
-from evalkit.files.interop.results.ratings import ratings_in
+from evalkit.files.interop.results.risk_ratings import ratings_in
 from evalkit.files.readers.rows import read_document
 from evalkit.records.cases import last_question
 from evalkit.util.project import display_path

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evalkit.files.interop.results.found import Results
+from evalkit.files.interop.results.model import Results
 from evalkit.files.interop.results.times import typical_times
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from evalkit.files.interop.results.call_status import call_failure, is_status_column
 from evalkit.files.interop.results.columns import NAMES
-from evalkit.files.interop.results.figures import is_bookkeeping
-from evalkit.files.interop.results.found import Results, Row
+from evalkit.files.interop.results.model import Results, Row
+from evalkit.files.interop.results.numeric_columns import is_bookkeeping
 from evalkit.files.interop.results.times import typical_times
 from evalkit.files.interop.risks import sounds_like_risk
 from evalkit.files.readers.record_files import read_outputs

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from evalkit.files.interop.results.describing import TAG_NAMES, as_input, as_messages, case_labels
-from evalkit.files.interop.results.found import (
+from evalkit.files.interop.results.case_fields import TAG_NAMES, as_input, as_messages, case_labels
+from evalkit.files.interop.results.model import (
     Results,
     ScorerGrade,
     as_answer,
@@ -13,7 +13,7 @@ from evalkit.files.interop.results.found import (
     fingerprint,
     new_row,
 )
-from evalkit.files.interop.results.ratings import ratings_in
+from evalkit.files.interop.results.risk_ratings import ratings_in
 from evalkit.files.interop.results.times import typical_times
 from evalkit.records.cases import last_question
 from evalkit.records.directions import direction_of

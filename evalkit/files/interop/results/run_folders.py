@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from evalkit.files.interop.results.found import Results, Row, ScorerGrade
+from evalkit.files.interop.results.model import Results, Row, ScorerGrade
 from evalkit.files.interop.results.times import typical_times
 from evalkit.files.store import RunFolder
 from evalkit.records.cases import Expectations

@@ -8,9 +8,9 @@ from itertools import zip_longest
 from typing import Any
 
 from evalkit.files.interop.results.call_status import call_failure
+from evalkit.files.interop.results.case_fields import as_messages, chat_messages
 from evalkit.files.interop.results.columns import MAIN_SCORES, Roles, score_name
-from evalkit.files.interop.results.describing import as_messages, chat_messages
-from evalkit.files.interop.results.found import (
+from evalkit.files.interop.results.model import (
     Row,
     ScorerGrade,
     as_answer,
@@ -18,7 +18,7 @@ from evalkit.files.interop.results.found import (
     fingerprint,
     new_row,
 )
-from evalkit.files.interop.results.ratings import rated_risk, ratings_in
+from evalkit.files.interop.results.risk_ratings import rated_risk, ratings_in
 from evalkit.files.interop.risks import sounds_like_risk
 from evalkit.records import cells
 from evalkit.records.cases import RISKS

@@ -18,8 +18,8 @@ from evalkit.files.interop.results import (
     run_folders,
     tables,
 )
-from evalkit.files.interop.results.found import ReadOptions, Results
 from evalkit.files.interop.results.logs import Log, join_logs
+from evalkit.files.interop.results.model import ReadOptions, Results
 from evalkit.files.readers.rows import document_rows, is_document, raw_rows, read_document
 from evalkit.files.readers.tables import is_table, read_table
 from evalkit.files.readers.text_files import read_lines

@@ -7,7 +7,7 @@ from enum import IntEnum
 from statistics import fmean
 from typing import NamedTuple
 
-from evalkit.files.interop.results.found import Results
+from evalkit.files.interop.results.model import Results
 from evalkit.util.names import words_of
 
 # How far along a release each word puts a side. Below 0 it suggests the baseline.

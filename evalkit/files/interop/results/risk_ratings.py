@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkit.files.interop.results.found import Results, canonical_text
+from evalkit.files.interop.results.model import Results, canonical_text
 from evalkit.files.interop.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, risk_in, sounds_like_risk
 from evalkit.records.cases import RISKS, Risk
 from evalkit.records.validation import normalize_key

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from math import isclose
 from statistics import fmean
 
-from evalkit.files.interop.results.found import Results, Row, ScorerGrade
+from evalkit.files.interop.results.model import Results, Row, ScorerGrade
 from evalkit.records.directions import Direction, direction_of
 from evalkit.util.errors import InputError
 from evalkit.util.names import words_of

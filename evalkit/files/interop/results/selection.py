@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from evalkit.files.interop.results.figures import promote_to_scores, require_flags
-from evalkit.files.interop.results.found import (
+from evalkit.files.interop.results.model import (
     LOWER_IS_BETTER,
     NO_SCORER,
     ReadOptions,
@@ -14,6 +13,7 @@ from evalkit.files.interop.results.found import (
     ScorerGrade,
     canonical_text,
 )
+from evalkit.files.interop.results.numeric_columns import promote_to_scores, require_flags
 from evalkit.records.directions import direction_of
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing

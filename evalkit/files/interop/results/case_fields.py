@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from evalkit.files.interop.aliases import result_file_names
-from evalkit.files.interop.results.found import canonical_text
-from evalkit.files.interop.results.ratings import rated_risk, ratings_in
+from evalkit.files.interop.results.model import canonical_text
+from evalkit.files.interop.results.risk_ratings import rated_risk, ratings_in
 from evalkit.records.cells import parse_bool
 from evalkit.records.validation import normalize_key
 from evalkit.util.encoding import parse_json
