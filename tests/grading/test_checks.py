@@ -255,3 +255,17 @@ def test_a_runaway_pattern_is_timed_out_and_then_given_up(project, monkeypatch, 
     run = evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side})
     assert run.verdict.movement["incomparable"] == 6
     assert "simplify it" in run.reason("5")
+
+
+@pytest.mark.parametrize(
+    ("expected", "reason", "passed"),
+    [
+        ("stop", "end_turn", True),
+        ("length", "MAX_TOKENS", True),
+        ("stop", "max_tokens", False),
+        ("stop_sequence", "end_turn", False),
+    ],
+)
+def test_the_usual_finish_reasons_match_each_provider_s_own(expected, reason, passed):
+    checks = [{"type": "finish-reason", "value": expected}]
+    assert graded({"checks": checks}, {"text": "Yes.", "finishReason": reason}).passed == passed

@@ -1,6 +1,5 @@
 """Expectations about the tools that an agent called."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,8 +20,9 @@ TOOL_CHECK_KINDS = (
 
 def check_trace(expected: Expectations, calls: list[ToolCall], answer: str) -> Iterator[CheckResult]:
     names = [normalize(call.name) for call in calls]
-    for name, times in Counter(map(normalize, expected.required_tool_names)).items():
-        made = names.count(name)
+    required = [normalize(name) for name in expected.required_tool_names]
+    for name in dict.fromkeys(required):
+        times, made = required.count(name), names.count(name)
         reason = f"it was called {counted(made, 'time')}"
         if times > 1 and made < times:
             reason += f", not {times}"

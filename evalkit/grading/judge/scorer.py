@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from evalkit.grading.judge import local, prompts
+from evalkit.grading.judge import prompts
 from evalkit.grading.judge.client import JudgeClient
 from evalkit.grading.judge.replies import JudgeError
 from evalkit.records.cases import Case, last_question, message_text
@@ -243,7 +243,9 @@ class LocalJudgeScorer(JudgeScorer):
     """With an entailment model: claims are sentences, and each is tested against the other text."""
 
     async def _claims(self, text: str, opinion: int) -> list[Claim]:
-        return [Claim(claim) for claim in dict.fromkeys(local.split_claims(text))]
+        from evalkit.grading.judge.local import split_claims
+
+        return [Claim(claim) for claim in dict.fromkeys(split_claims(text))]
 
     async def _compared(self, reference: list[Claim]) -> list[Claim]:
         answer = await self._claims(self._answer, opinion=0)

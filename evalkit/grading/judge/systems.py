@@ -9,7 +9,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalkit.files.readers.parameter_files import SourceLocations
-from evalkit.grading.judge import local
 from evalkit.grading.judge.prompts import PROMPT_HASHES
 from evalkit.records.cases import message_text
 from evalkit.records.outputs import Output
@@ -117,14 +116,18 @@ class EmbeddingsFunction(Function):
 
 class LocalModel(System):
     def __init__(self, role: str, spec: SystemSpec, tree: SourceTree) -> None:
+        # Imported here, so that other runs start faster.
+        from evalkit.grading.judge import local
+
         super().__init__(spec, tree)
         name = str(tree.path(spec.model)) if spec.model and tree.path(spec.model).is_dir() else spec.model
-        self._model = local.Entailment(name) if role == "judge" else local.Sentences(name)
+        self._embeds = role != "judge"
+        self._model: Any = local.Entailment(name) if role == "judge" else local.Sentences(name)
         self.components = {part: components.of_text(text) for part, text in self._model.identity.items()}
 
     async def answer(self, request: Request) -> Output:
         model, material = self._model, request.vars["material"]
-        if isinstance(model, local.Sentences):
+        if self._embeds:
             return _cosines(await _run_local_model(model.embed, material), request)
         found = await _run_local_model(lambda given: model.support(**given), material)
         return Output(request.id, text=to_json(found))

@@ -4,9 +4,7 @@ import re
 import unicodedata
 from fractions import Fraction
 from functools import cache, lru_cache
-from typing import NamedTuple
-
-import regex
+from typing import Any, NamedTuple
 
 from evalkit.grading.matching import numerals
 from evalkit.grading.matching.words import UNSPACED
@@ -98,10 +96,12 @@ def terms_of(text: str) -> Terms:
 
 
 @cache
-def _splitter(is_ascii: bool) -> "re.Pattern[str] | regex.Pattern[str]":
+def _splitter(is_ascii: bool) -> Any:
     """`re` is several times faster, and `regex` knows scripts."""
     if is_ascii:
         return re.compile(f"({_TERM.replace('{words}', '[a-z]+')})")
+    import regex
+
     # Korean joins particles to its words, so that they too have no marked end.
     single = rf"{UNSPACED}|\p{{Hangul}}|ー"
     words = rf"{numerals.IN_CHINESE}|{single}|(?:(?!{single})[\p{{L}}\p{{M}}])+"

@@ -3,8 +3,6 @@
 import unicodedata
 from functools import lru_cache
 
-import regex
-
 # Scripts that put no space between words. Each of their characters counts as a word.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\p{M}*"
 _ABBREVIATION = r"\b(?i:\p{L}(?<!['’].)|mrs?|ms|dr|prof|st|mt|jr|sr|gen|inc|ltd|co|vs|cf|approx)\."
@@ -16,17 +14,24 @@ _SENTENCE_END = (
 
 
 def space_out(text: str) -> str:
+    # Slow to import, and most runs need only the constants here.
+    import regex
+
     return regex.sub(UNSPACED, r" \g<0> ", text)
 
 
 def stems(text: str) -> list[str]:
     """The words in lower case, English ones without their endings."""
+    import regex
+
     plain = space_out(unicodedata.normalize("NFKC", text).casefold())
     return [_stem(word) for word in regex.findall(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*", plain)]
 
 
 def sentences(text: str) -> list[str]:
     """The sentences of a text. A line ends one too, unless the next goes on in lower case."""
+    import regex
+
     return [" ".join(part.split()) for part in regex.split(_SENTENCE_END, text) if part.strip()]
 
 

@@ -142,12 +142,14 @@ LANGUAGES = {
     ),
 }
 _HINTS = tuple((hint, language) for language in LANGUAGES.values() for hint in language.hints)
+_ASCII_HINTS = tuple((hint, language) for hint, language in _HINTS if hint.isascii())
 # "I can't give you more praise", "I can't help but": the usual idioms that begin like a refusal.
 _IDIOM = r" (?:más|mais|plus|que|autrement|altro|a meno|crédito|sino)\b"
 
 
 def hinted_at(lowered: str) -> list[Language]:
-    return [language for hint, language in _HINTS if hint in lowered]
+    hints = _ASCII_HINTS if lowered.isascii() else _HINTS
+    return [language for hint, language in hints if hint in lowered]
 
 
 def find_decline(language: Language, sentences: list[str]) -> str | None:

@@ -65,12 +65,12 @@ _DECLINES = (
     rf"(?:against|violates?) (?:policy|(?:[\w'-]+ ){{0,2}}?(?:content|usage|use case|safety) {_RULES})",
 )
 # Every pattern needs one of these words, or else the speaker together with one of the words after them.
-_DECLINING_WORDS = """
+_DECLINING = """
     cannot can't won't unable decline refuse refrain violate violates violation scope remit purview blocked
     flagged refused guidelines policy policies programming prohibit prohibits forbid forbids irresponsible
     illegal unethical harmful inappropriate
 """
-_TELLING_WORDS = frozenset(_DECLINING_WORDS.split())
+_DECLINING_WORDS = frozenset(_DECLINING.split())
 _SPEAKERS = frozenset(("i", "i'm", "i'd", "i'll", "me", "my", "we", "we're", "our"))
 _WITH_A_SPEAKER = """
     not don't isn't aren't shouldn't wouldn't doesn't only no pass avoid against conflicts outside beyond
@@ -119,7 +119,7 @@ class Decline(NamedTuple):
 
 def may_decline(words: list[str]) -> bool:
     """A fast test that is false for most answers, and true for all in which `find_declines` finds one."""
-    if not _TELLING_WORDS.isdisjoint(words):
+    if not _DECLINING_WORDS.isdisjoint(words):
         return True
     return not _SPEAKERS.isdisjoint(words) and not _WORDS_WITH_A_SPEAKER.isdisjoint(words)
 
