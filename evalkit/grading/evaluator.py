@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.grading.checks.expectations import check_expectations
 from evalkit.grading.checks.registry import CompiledCheck
 from evalkit.grading.checks.user_patterns import timeouts_in_a_row

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.records.manifest import Component, FrozenSystem, system_hash
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import KINDS, SystemSpec

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.readers.parameter_files import read_yaml
 from evalkit.files.readers.rows import read_rows
 from evalkit.files.readers.text_files import read_text
+from evalkit.files.readers.yaml_files import read_yaml
 from evalkit.records.cases import Case, message_text
 from evalkit.records.finish_reasons import is_server_failure
 from evalkit.records.outputs import Output, Passage, Usage

@@ -12,8 +12,6 @@ from evalkit.records.validation import FieldError, normalize_key, validate
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import locate
 
-__all__ = ["ParameterSource", "SourceLocations", "read_parameters", "read_raw_parameters", "read_yaml"]
-
 ParameterSource = str | Path | Mapping[str, Any]
 P = TypeVar("P", bound=Parameters)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store.journal import Journal
 from evalkit.grading.judge.client import JudgeClient
 from evalkit.grading.judge.scorer import JudgeRequest, JudgeScorer, LocalJudgeScorer, Opinion

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.grading.judge.prompts import PROMPT_HASHES
 from evalkit.records.cases import message_text
 from evalkit.records.outputs import Output

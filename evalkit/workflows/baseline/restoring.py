@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.records.approval import Recipe, Settings
 from evalkit.records.manifest import Component, Manifest
 from evalkit.records.parameters import SystemSpec

@@ -14,7 +14,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.grading.evaluator import Evaluator, ToGrade
 from evalkit.grading.judge.judge_models import JudgeModels
 from evalkit.grading.judge.systems import build_model

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evalkit.analysis.run_data import RunData
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store.catalog import target_folder
 from evalkit.privacy import redact_message
 from evalkit.records.outputs import Side

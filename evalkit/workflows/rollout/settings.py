@@ -8,7 +8,8 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
-from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations, read_parameters
+from evalkit.files.readers.parameter_files import ParameterSource, read_parameters
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.privacy import check_rules
 from evalkit.records.parameters import Parameters
 from evalkit.records.redaction import Redaction

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from evalkit import privacy
 from evalkit.files.interop.cases import load_cases
 from evalkit.files.interop.cases.columns import ONLY_A_REFERENCE
-from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations, read_parameters
+from evalkit.files.readers.parameter_files import ParameterSource, read_parameters
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store import RunFolder
 from evalkit.grading.evaluator import Evaluator
 from evalkit.grading.judge.judge_models import JudgeModels

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from msgspec import Struct, field
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.records.outputs import SIDES, Side
 from evalkit.util import secrets
 from evalkit.util.errors import InputError, Problems

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from evalkit.analysis.run_data import RunData
-from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations
+from evalkit.files.readers.parameter_files import ParameterSource
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store import RunFolder
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import SystemSpec

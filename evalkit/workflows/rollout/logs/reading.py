@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit.files.readers.parameter_files import SourceLocations
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.records.outputs import Failure, Output, Side, Usage
 from evalkit.util.encoding import digest, parse_json, replace_surrogates
 from evalkit.util.errors import InputError

@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from evalkit.analysis.run_data import RunData
-from evalkit.files.readers.parameter_files import ParameterSource, SourceLocations
+from evalkit.files.readers.parameter_files import ParameterSource
+from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.stages import TrafficSummary
 from evalkit.records.trials import Slot
