@@ -134,6 +134,11 @@ def _flat_parts(keys: tuple[Any, ...]) -> list[tuple[str, type[Record], list[Any
     ]
 
 
+def is_chat(value: Any) -> bool:
+    """Whether the value is a list of messages."""
+    return bool(value) and isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
+
+
 def message_text(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
     if isinstance(content, list):

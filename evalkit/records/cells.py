@@ -70,6 +70,15 @@ def parse_structure(cell: str) -> Any:
     return None
 
 
+def as_list(value: Any) -> list[Any]:
+    """The items of a list, tuple, set or array. Any other value is a single item."""
+    if isinstance(value, set):
+        return sorted(value)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def split_items(cell: str, separators: str = "\n|;,") -> list[Any]:
     """A JSON list, or else the parts between the first of `separators` that the cell holds."""
     text = cell.strip()

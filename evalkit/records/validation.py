@@ -185,10 +185,7 @@ def _reader(kind: Any) -> Reader:
 
 
 def _list(read: Reader, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
-    if isinstance(raw, set):
-        raw = sorted(raw)
-    items = raw if isinstance(raw, list | tuple) else [raw]
-    return [read(item, (*path, i), faults) for i, item in enumerate(items)]
+    return [read(item, (*path, i), faults) for i, item in enumerate(cells.as_list(raw))]
 
 
 def _dict(read: Reader, raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
@@ -233,7 +230,7 @@ def _from_cell(cell: str, kind: Any) -> Any:
     is_text = isinstance(parsed, dict) and fields.keys() & {"text", "message"}
     if parsed is not None and not (is_text and fields.keys().isdisjoint(map(normalize_key, parsed))):
         return parsed
-    # Names are split, also where they stand for records such as tool calls. A passage is left whole.
+    # Names are split, also where they are short for records such as tool calls. A passage is left whole.
     return cells.split_items(cell) if kind is list and (item is str or "name" in fields) else str(cell)
 
 

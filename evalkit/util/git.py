@@ -48,8 +48,8 @@ def edited_files(top: Path, since: str = "HEAD") -> list[str]:
     return _listed(top, "diff", "--name-only", "--no-renames", since, "--")
 
 
-def untracked_files(top: Path) -> list[str]:
-    return _listed(top, "ls-files", "--others", "--exclude-standard")
+def untracked_files(top: Path, scope: Iterable[str] = ()) -> list[str]:
+    return _listed(top, "ls-files", "--others", "--exclude-standard", "--", *scope)
 
 
 def ignored_paths(folder: Path) -> set[Path]:
@@ -118,7 +118,7 @@ def paths_inside(top: Path, paths: Iterable[Path]) -> list[str]:
 def untracked_paths(top: Path, scope: list[str], ignored: bool) -> list[str]:
     """Within `scope`, either what git ignores, with whole folders as one, or the other untracked files."""
     if not ignored:
-        return _listed(top, "ls-files", "--others", "--exclude-standard", "--", *scope)
+        return untracked_files(top, scope)
     found = {path.relative_to(top) for path in ignored_paths(top)}
     wanted = list(map(Path, scope))
     within = (path for path in found if any(map(path.is_relative_to, wanted)))

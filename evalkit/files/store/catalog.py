@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 from evalkit.files.store.folder import RunFolder
 from evalkit.files.store.reader import RunReader, brief
-from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
-from evalkit.records.judgments import Preference
 from evalkit.records.manifest import Manifest
 from evalkit.records.results import Verdict
 from evalkit.records.votes import Vote
@@ -58,6 +56,12 @@ class ListedFolder(RunReader):
         except Exception as error:
             raise InputError(f"{name} cannot be read ({brief(error)})") from None
 
+    def decisions(self) -> list[Decision]:
+        return self.read_lines("decisions.jsonl", Decision)
+
+    def votes(self) -> list[Vote]:
+        return self.read_lines("votes.jsonl", Vote)
+
 
 @dataclass
 class CatalogedRun:
@@ -78,18 +82,6 @@ class CatalogedRun:
         """Grows with each decision and vote."""
         journals = (self.folder.listed.get(name, {}) for name in ("decisions.jsonl", "votes.jsonl"))
         return sum(about.get("size") or 0 for about in journals)
-
-    def cases(self) -> list[Case]:
-        return self.folder.cases(self.manifest)
-
-    def preferences(self) -> dict[str, Preference]:
-        return self.folder.preferences()
-
-    def decisions(self) -> list[Decision]:
-        return self.folder.read_lines("decisions.jsonl", Decision)
-
-    def votes(self) -> list[Vote]:
-        return self.folder.read_lines("votes.jsonl", Vote)
 
 
 def read_catalog(root: str, name: str, storage_options: Mapping[str, Any]) -> list[CatalogedRun | LeftOut]:

@@ -122,7 +122,7 @@ def _waivers(run: CatalogedRun) -> str:
     if verdict.waivers is not None:
         return verdict.waivers
     try:
-        journal, preferences = run.decisions(), run.preferences()
+        journal, preferences = run.folder.decisions(), run.folder.preferences()
     except InputError:
         return "unknown, since its decisions cannot be read"
     results = from_arrow(run.results, verdict) if journal else []

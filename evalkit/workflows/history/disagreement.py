@@ -57,14 +57,14 @@ def judge_disagreement(database: Database) -> tuple[pd.DataFrame, list[LeftOut]]
 
 
 def _from_files(run: CatalogedRun) -> Iterator[tuple[str, tuple[int, int]]]:
-    preferences = run.preferences()
+    preferences = run.folder.preferences()
     order_mattered = [
         preference.picks[0] != preference.picks[1]
         for preference in preferences.values()
         if len(preference.picks) > 1
     ]
     yield "itself", (sum(order_mattered), len(order_mattered))
-    latest = {(vote.case_id, normalize_reviewer(vote.by)): vote for vote in run.votes()}
+    latest = {(vote.case_id, normalize_reviewer(vote.by)): vote for vote in run.folder.votes()}
     differing: dict[str, list[bool]] = {}
     for vote in latest.values():
         if (judged := preferences.get(vote.case_id)) and judged.winner:

@@ -147,7 +147,7 @@ def changed_inputs(database: Database) -> tuple[pd.DataFrame, list[LeftOut]]:
         if run.manifest.cases.hash == previous:
             continue
         try:
-            cases = run.cases()
+            cases = run.folder.cases(run.manifest)
         except InputError as error:
             unreadable.append(database.unreadable(run, error))
             continue

@@ -69,8 +69,8 @@ def _new_votes(run: RunData, answers: Sequence[ReviewerAnswer], from_file: bool)
         elif normalize_reviewer(name) in unblinded:
             # Without the row's place, so that a file gives one problem for each such person.
             problems.append(
-                f"the sides were shown to {name} at {unblinded[normalize_reviewer(name)]}, so a new or changed "
-                "vote of theirs would not be blind. Leave their answers out"
+                f"the sides were shown to {name} at {unblinded[normalize_reviewer(name)]}, so a new or "
+                "changed vote of theirs would not be blind. Leave their answers out"
             )
         elif from_file and (key, choice) in ever_cast:
             problems.append(

@@ -17,7 +17,7 @@ from evalkit.files.interop.cases.names import (
 from evalkit.files.interop.cases.turns import as_messages, turns_in
 from evalkit.files.interop.risks import risk_in
 from evalkit.records import cells
-from evalkit.records.cases import CaseInput, Expectations
+from evalkit.records.cases import CaseInput, Expectations, is_chat
 from evalkit.records.validation import fields_of, normalize_key
 from evalkit.util.errors import InputError
 from evalkit.util.wording import listing
@@ -196,17 +196,13 @@ def _listed(key: str, value: Any, separators: str = "") -> list[Any]:
             return cells.split_items(value, separators)
         except ValueError as error:
             raise InputError(f"{key}: {error}") from None
-    if isinstance(value, set):
-        return sorted(value)
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return cells.as_list(value)
 
 
 def _is_input(parsed: Any) -> bool:
     """Whether JSON in a cell is a case's input, and not a question that happens to be JSON."""
     if isinstance(parsed, list):
-        return bool(parsed) and all(isinstance(item, dict) and "role" in item for item in parsed)
+        return is_chat(parsed)
     return bool(parsed) and set(map(normalize_key, parsed)) <= fields_of(CaseInput).keys()
 
 

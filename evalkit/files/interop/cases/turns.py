@@ -13,9 +13,7 @@ _SPEAKER = re.compile(rf"(?:^|\|)[ \t]*({'|'.join(_ROLES)})[ \t]*:", re.IGNORECA
 def turns_in(value: Any) -> list[Any]:
     """Messages, and bare texts where no speaker is named."""
     if not isinstance(value, str):
-        listed = value.tolist() if hasattr(value, "tolist") else value
-        turns = listed if isinstance(listed, list | tuple) else [listed]
-        return [message for turn in turns for message in _split_by_speaker(turn)]
+        return [message for turn in cells.as_list(value) for message in _split_by_speaker(turn)]
     if _SPEAKER.match(value.lstrip()):
         return _split_by_speaker(value)
     return turns_in(cells.split_items(value, "|\n"))

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from evalkit.files.interop.aliases import result_file_names
-from evalkit.files.interop.results.model import canonical_text
 from evalkit.files.interop.results.risk_ratings import rated_risk, ratings_in
+from evalkit.files.interop.results.values import canonical_text
+from evalkit.records.cases import is_chat
 from evalkit.records.cells import parse_bool
 from evalkit.records.validation import normalize_key
 from evalkit.util.encoding import parse_json
@@ -43,7 +44,7 @@ def chat_messages(value: Any) -> list[dict[str, Any]] | None:
             value = parse_json(value)
     if isinstance(value, dict):
         value = value.get("messages")
-    if value and isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value):
+    if is_chat(value):
         return [{"role": message["role"], "content": message.get("content") or ""} for message in value]
     return None
 

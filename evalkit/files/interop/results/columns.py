@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from evalkit.files.interop.aliases import result_file_names
-from evalkit.files.interop.results.model import canonical_text
+from evalkit.files.interop.results.values import canonical_text
 from evalkit.records.directions import direction_of
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError, suggest

@@ -9,15 +9,9 @@ from typing import Any
 from evalkit.files.interop.results.archives import members
 from evalkit.files.interop.results.case_fields import case_labels
 from evalkit.files.interop.results.logs import Log
-from evalkit.files.interop.results.model import (
-    Results,
-    Row,
-    ScorerGrade,
-    canonical_text,
-    fingerprint,
-    new_row,
-)
+from evalkit.files.interop.results.model import Results, Row, ScorerGrade, new_row
 from evalkit.files.interop.results.risk_ratings import ratings_in
+from evalkit.files.interop.results.values import canonical_text, fingerprint
 from evalkit.records.directions import direction_of
 from evalkit.util.encoding import parse_json
 from evalkit.util.errors import InputError

@@ -16,12 +16,10 @@ from evalkit.files.interop.results.model import (
     Results,
     Row,
     ScorerGrade,
-    as_answer,
-    canonical_text,
-    fingerprint,
     new_row,
 )
 from evalkit.files.interop.results.risk_ratings import ratings_in
+from evalkit.files.interop.results.values import as_answer, canonical_text, fingerprint
 from evalkit.files.readers.rows import read_document
 from evalkit.records.cases import last_question
 from evalkit.util.project import display_path

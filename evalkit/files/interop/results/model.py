@@ -1,13 +1,11 @@
 """The options that every reader of results takes, and the rows that it returns."""
 
-import hashlib
-import json
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from evalkit.files.interop.results.values import canonical_text
 from evalkit.files.interop.risks import ONLY_RISKS
 from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
@@ -19,7 +17,6 @@ from evalkit.util.errors import InputError
 # In place of a scorer's name: leave the file's grades out.
 NO_SCORER = "none"
 LOWER_IS_BETTER = " (lower is better)"
-_sorted_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True, default=str).encode
 
 
 @dataclass(frozen=True)
@@ -92,7 +89,7 @@ class Results:
     times: dict[str, datetime] = field(default_factory=dict)
     # The scores for which the tool itself says that higher is better.
     higher_is_better: set[str] = field(default_factory=set)
-    # Whether the grades are evalkit's own, which a case's expectations give anew.
+    # Whether the grades are evalkit's own, which a case's expectations would give again.
     regradable: bool = False
     # A stored run's, without which its scores would be misread and its texts published.
     metrics: list[Metric] = field(default_factory=list)
@@ -137,22 +134,3 @@ def new_row(where: str, system: str, case: Mapping[str, Any], output: Mapping[st
 def _filled(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Most fields are empty, and checking them would take much of the time."""
     return {key: v for key, v in fields.items() if (v if isinstance(v, list | dict) else v is not None)}
-
-
-def canonical_text(value: Any) -> str:
-    """Normalized text, so that texts that look the same compare equal. Other values become JSON."""
-    if not isinstance(value, str):
-        value = _sorted_json(value)
-    text: str = value.strip().replace("\r\n", "\n")
-    return text if text.isascii() else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
-
-
-def fingerprint(value: Any) -> str:
-    return hashlib.sha256(canonical_text(value).encode()).hexdigest()[:10]
-
-
-def as_answer(value: Any) -> str | None:
-    """A structured answer is kept as JSON."""
-    if value is None or isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False, default=str)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from evalkit.files.interop.results.model import Results, Row, canonical_text
+from evalkit.files.interop.results.model import Results, Row
+from evalkit.files.interop.results.values import canonical_text
 from evalkit.records.cases import RISKS, Case, CaseInput, Expectations, last_question, message_text
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, quoted

@@ -5,16 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from evalkit.files.interop.results.case_fields import TAG_NAMES, as_input, as_messages, case_labels
-from evalkit.files.interop.results.model import (
-    Results,
-    ScorerGrade,
-    as_answer,
-    canonical_text,
-    fingerprint,
-    new_row,
-)
+from evalkit.files.interop.results.model import Results, ScorerGrade, new_row
 from evalkit.files.interop.results.risk_ratings import ratings_in
 from evalkit.files.interop.results.times import typical_times
+from evalkit.files.interop.results.values import as_answer, canonical_text, fingerprint
 from evalkit.records.cases import last_question
 from evalkit.records.directions import direction_of
 from evalkit.records.validation import normalize_key

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkit.files.interop.results.model import Results, canonical_text
+from evalkit.files.interop.results.model import Results
+from evalkit.files.interop.results.values import as_label
 from evalkit.files.interop.risks import OTHER_RISK_COLUMNS, RISK_COLUMNS, risk_in, sounds_like_risk
 from evalkit.records.cases import RISKS, Risk
 from evalkit.records.validation import normalize_key
@@ -16,7 +17,7 @@ _UNRATED = ("", "false", "no", "n", "none", "null", "nan", "n/a", "na")
 def ratings_in(values: Mapping[str, Any]) -> dict[str, str]:
     """The values whose names suggest a risk. If one is called `risk`, the others are ignored."""
     rated = {
-        name: canonical_text(int(value) if isinstance(value, float) and value.is_integer() else value)
+        name: as_label(value)
         for name, value in values.items()
         if isinstance(value, str | int | float)
         and sounds_like_risk(name)

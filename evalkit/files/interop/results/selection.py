@@ -11,9 +11,9 @@ from evalkit.files.interop.results.model import (
     Results,
     Row,
     ScorerGrade,
-    canonical_text,
 )
 from evalkit.files.interop.results.numeric_columns import promote_to_scores, require_flags
+from evalkit.files.interop.results.values import canonical_text
 from evalkit.records.directions import direction_of
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing

@@ -10,15 +10,9 @@ from typing import Any
 from evalkit.files.interop.results.call_status import call_failure
 from evalkit.files.interop.results.case_fields import as_messages, chat_messages
 from evalkit.files.interop.results.columns import MAIN_SCORES, Roles, score_name
-from evalkit.files.interop.results.model import (
-    Row,
-    ScorerGrade,
-    as_answer,
-    canonical_text,
-    fingerprint,
-    new_row,
-)
+from evalkit.files.interop.results.model import Row, ScorerGrade, new_row
 from evalkit.files.interop.results.risk_ratings import rated_risk, ratings_in
+from evalkit.files.interop.results.values import as_answer, as_label, canonical_text, fingerprint
 from evalkit.files.interop.risks import sounds_like_risk
 from evalkit.records import cells
 from evalkit.records.cases import RISKS
@@ -43,14 +37,14 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         except ValueError as error:
             raise InputError(f"{where}: {column}: {error}") from None
 
-    def value(role: str, read: Callable[[Any], Any] = _name) -> Any:
+    def value(role: str, read: Callable[[Any], Any] = as_label) -> Any:
         return cell(roles[role][0], read) if role in roles else None
 
     given, reply = _input(row, roles.get("input", []))
     asked = (
         fingerprint({"messages": _comparable_messages(given), "vars": given.get("vars")}) if given else None
     )
-    case_id = "-".join(_name(row.get(column, "")) for column in roles.get("id", ()))
+    case_id = "-".join(as_label(row.get(column, "")) for column in roles.get("id", ()))
     if not case_id.strip("-") and not asked:
         raise InputError(f"{where}: has neither an id nor an input, so it cannot be paired")
     reference = value("reference", _reference)
@@ -156,25 +150,20 @@ def _passages(texts: list[Any] | None, ids: list[Any] | None) -> list[Any] | Non
     if not ids:
         return texts
     return [
-        {"id": None if name is None else _name(name), "text": text}
+        {"id": None if name is None else as_label(name), "text": text}
         for name, text in zip_longest(ids, texts or ())
     ]
-
-
-def _name(value: Any) -> str:
-    return canonical_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _reference(value: Any) -> str:
     """Early Ragas kept a list of one."""
     found = _structured(value)
-    return _name(
-        found[0] if isinstance(found, list) and len(found) == 1 and isinstance(found[0], str) else value
-    )
+    is_wrapped = isinstance(found, list) and len(found) == 1 and isinstance(found[0], str)
+    return as_label(found[0] if is_wrapped else value)
 
 
 def _tags(value: Any) -> list[str]:
-    return list(map(_name, cells.split_items(value) if isinstance(value, str) else _list(value)))
+    return list(map(as_label, cells.split_items(value) if isinstance(value, str) else _list(value)))
 
 
 def _error(value: Any) -> Any:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalkit.files.interop.results.columns import Roles
-from evalkit.files.interop.results.model import ReadOptions, Row, canonical_text
+from evalkit.files.interop.results.model import ReadOptions, Row
+from evalkit.files.interop.results.values import canonical_text
 from evalkit.records.validation import normalize_key
 from evalkit.util.errors import InputError
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from evalkit.files.interop.results import columns
 from evalkit.files.interop.results.call_status import call_failure, is_status_column
 from evalkit.files.interop.results.columns import OWN_ROLES, Roles
-from evalkit.files.interop.results.model import ReadOptions, Results, Row, canonical_text
+from evalkit.files.interop.results.model import ReadOptions, Results, Row
 from evalkit.files.interop.results.numeric_columns import is_bookkeeping
 from evalkit.files.interop.results.table_cells import VERDICTS, figure, to_row
 from evalkit.files.interop.results.table_keys import Entry, name_systems, number_trials
 from evalkit.files.interop.results.times import TIME_COLUMN, typical_times
+from evalkit.files.interop.results.values import canonical_text
 from evalkit.files.interop.risks import ONLY_RISKS, risk_in, sounds_like_risk
 from evalkit.records.cells import parse_structure
 from evalkit.records.directions import direction_of

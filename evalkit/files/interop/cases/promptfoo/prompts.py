@@ -10,6 +10,7 @@ from evalkit.files.interop.cases.promptfoo.templates import render
 from evalkit.files.readers.rows import YAML_SUFFIXES
 from evalkit.files.readers.yaml_files import parse_yaml
 from evalkit.records import cells
+from evalkit.records.cases import is_chat
 from evalkit.util.errors import InputError
 
 _FILE_NAME = re.compile(r"[^\s{]+\.(txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s)(:\w+)?")
@@ -43,20 +44,16 @@ def messages_of(prompt: Any, variables: Mapping[str, Any], options: Mapping[str,
         prompt = f"{options.get('prefix') or ''}{prompt}{options.get('suffix') or ''}"
         # Filling in a chat after parsing it keeps a quote in a variable from breaking the JSON.
         chat = cells.parse_structure(prompt)
-        if _is_chat(chat):
+        if is_chat(chat):
             prompt = chat
     filled = _filled(prompt, variables)
     if isinstance(filled, str):
         is_yaml = filled.lstrip().startswith("- role:")
         chat = parse_yaml(filled, "the prompt")[0] if is_yaml else cells.parse_structure(filled)
-        filled = chat if _is_chat(chat) else [{"role": "user", "content": filled}]
-    if not _is_chat(filled):
+        filled = chat if is_chat(chat) else [{"role": "user", "content": filled}]
+    if not is_chat(filled):
         raise InputError("expected text, or a list of messages")
     return list(filled)
-
-
-def _is_chat(value: Any) -> bool:
-    return bool(value) and isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
 def _filled(value: Any, variables: Mapping[str, Any]) -> Any:
