@@ -14,6 +14,7 @@ from support import (
     case,
     command,
     completion,
+    data_of,
     gate_named,
     recorded,
     verdict_in,
@@ -253,7 +254,7 @@ def test_a_moved_folder_opens_whole_and_a_newer_format_is_refused(tmp_path_facto
     elsewhere = shutil.move("run", tmp_path_factory.mktemp("elsewhere"))
     opened = evalkit.load_run(elsewhere)
     assert opened.verdict == run.verdict
-    assert opened.case_results == run.case_results
+    assert data_of(opened).case_results == data_of(run).case_results
     assert opened.outputs.equals(run.outputs)
 
     manifest = Path(elsewhere, "manifest.json")

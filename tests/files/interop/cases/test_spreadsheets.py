@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REPOSITORY, command, completion, write_parameters
+from support import REPOSITORY, command, completion, data_of, write_parameters
 
 import evalkit
 from evalkit.files.interop.cases import load_cases
@@ -32,7 +32,7 @@ def test_a_spreadsheet_gates_two_endpoints(project, server):
     done = command("gate", write_parameters(cases="cases.csv", **sides), "--out", "run")
     assert done.returncode == 1
     assert "kept as metadata, which grades nothing: Owner" in done.stdout + done.stderr
-    (evidence,) = evalkit.load_run("run").evidence.values()
+    (evidence,) = data_of(evalkit.load_run("run")).evidence.values()
     assert evidence.case.expectations.required_facts == ["30 days", "annual"]
     assert evidence.case.expectations.reference == "Thirty days."
     assert (evidence.case.tags, evidence.case.metadata) == (["billing", "plans"], {"Owner": "support"})
