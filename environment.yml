@@ -18,6 +18,7 @@ dependencies:
   - jmespath>=1.0
   - jsonschema>=4.20
   - jupyterlab>=4.2
+  - markupsafe>=2.1
   - mistune>=3.0
   - msgspec>=0.21
   - nbclient>=0.10

@@ -21,8 +21,7 @@ _SVG = "image/svg+xml"
 _OWN_HTML = ("<style>.ek{", '<div id="eks-')
 # In a plotly figure, these hold styles and packed numbers.
 _NOT_TEXT = ("template", "type", "bdata", "dtype")
-# Colour codes, and the earlier states of a progress bar.
-_TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*[A-Za-z]|^.*\r(?!\n)", re.MULTILINE)
+_TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # A text between tags, or a quoted attribute other than an embedded file.
 _HTML_TEXT = re.compile(r"""(?:^|(?<=>))[^<]+|(?<==")(?!data:)[^"]+|(?<==')(?!data:)[^']+""")
 

@@ -26,7 +26,7 @@ _TRIALS_PER_ANSWER = 10
 _PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains", "phrase", "not-phrase")
 
 
-class Scissors:
+class Truncator:
     """Shortens texts and lists. `used` says whether anything was cut."""
 
     def __init__(self, characters: int, items: int) -> None:
@@ -54,12 +54,12 @@ class Details:
     def fitting(self, result: CaseResult, allowance: int) -> str:
         """JSON of the case, shortened just enough to fit in `allowance` bytes, or as far as it can be."""
         for limits in [limits for limits in _LIMITS if limits[0] < allowance] or _LIMITS[-1:]:
-            detail = script_json(self._detail(result, Scissors(*limits)))
+            detail = script_json(self._detail(result, Truncator(*limits)))
             if len(detail.encode()) <= allowance:
                 break
         return detail
 
-    def _detail(self, result: CaseResult, cut: Scissors) -> dict[str, Any]:
+    def _detail(self, result: CaseResult, cut: Truncator) -> dict[str, Any]:
         evidence = self._evidence[result.case_id]
         case, decision = evidence.case, self._decisions.get(result.case_id)
         given = {
@@ -111,7 +111,7 @@ def _is_phrase(check: Check) -> bool:
     return check.type in _PHRASE_CHECKS and not check.extract and not check.path
 
 
-def _message(message: dict[str, Any], cut: Scissors) -> list[str]:
+def _message(message: dict[str, Any], cut: Truncator) -> list[str]:
     calls = f"\n{to_json(message['tool_calls'])}" if message.get("tool_calls") else ""
     return [cut.text(message["role"]), cut.text(message_text(message) + calls)]
 
@@ -124,7 +124,7 @@ def _means(result: CaseResult) -> Iterator[list[str]]:
             yield [metric_label(name), amount(name, before), amount(name, after), amount(name, change, "+")]
 
 
-def _side(evidence: Evidence, side: Side, cut: Scissors) -> dict[str, Any]:
+def _side(evidence: Evidence, side: Side, cut: Truncator) -> dict[str, Any]:
     """Trials point at their answers, so that an answer that was given many times is sent once."""
     graded = evidence.side(side)
     opening = opening_trial(graded, side)
@@ -157,7 +157,7 @@ def _trial(graded: GradedTrial, number: int, answer: int | None) -> dict[str, An
     return {name: value for name, value in trial.items() if value is not None}
 
 
-def _answer(graded: GradedTrial, cut: Scissors) -> dict[str, Any]:
+def _answer(graded: GradedTrial, cut: Truncator) -> dict[str, Any]:
     output, grade = graded.output, graded.grade
     checks = grade.checks if grade else []
     if len(checks) > cut.items:
@@ -187,7 +187,7 @@ def _finding(fault: HealthFault) -> str:
     return fault.reason if fault.certain else f"{fault.reason} (a guess)"
 
 
-def _claims(claims: list[Claim], cut: Scissors) -> list[list[Any]]:
+def _claims(claims: list[Claim], cut: Truncator) -> list[list[Any]]:
     return [
         [cut.text(claim.text), claim.in_passages, claim.passage, claim.in_other] for claim in cut.some(claims)
     ]
@@ -210,7 +210,7 @@ def _remarks(grade: Grade) -> Iterator[tuple[str, str]]:
             yield "useful passages", ", ".join(numbers) or "none"
 
 
-def _preference(preference: Preference | None, cut: Scissors) -> dict[str, Any] | None:
+def _preference(preference: Preference | None, cut: Truncator) -> dict[str, Any] | None:
     if not (preference and preference.winner):
         return None
     earlier = preference.adjudication

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from evalkit.records.cases import message_text
 from evalkit.records.outputs import Output
-from evalkit.report.stepper.details import Scissors
+from evalkit.report.stepper.details import Truncator
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.people.votes import answer_text, compared_outputs
 
@@ -27,7 +27,7 @@ class BlindItem(Struct):
 
 
 def blind_item(item_id: str, evidence: Evidence, candidate_first: bool) -> BlindItem:
-    cut, given = Scissors(MOST_CHARACTERS, MOST_PARTS), evidence.case.input
+    cut, given = Truncator(MOST_CHARACTERS, MOST_PARTS), evidence.case.input
     outputs = list(compared_outputs(evidence))
     if candidate_first:
         outputs.reverse()

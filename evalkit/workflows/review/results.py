@@ -11,7 +11,7 @@ from evalkit.records.cases import last_question
 from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.report import palette
 from evalkit.report.markup import Block, table, tag, with_code
-from evalkit.report.stepper.details import Scissors
+from evalkit.report.stepper.details import Truncator
 from evalkit.stats import Agreement, Estimate
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.gates.blind_review import BLIND_REVIEW, JUDGE_AGREEMENT
@@ -164,7 +164,7 @@ def disagreements(results: VoteResults) -> Block:
 
 
 def _disagreement(results: VoteResults, case_id: str, is_open: bool) -> Markup:
-    votes, cut = list(map(results.published, results.by_case[case_id])), Scissors(MOST_CHARACTERS_SHOWN, 0)
+    votes, cut = list(map(results.published, results.by_case[case_id])), Truncator(MOST_CHARACTERS_SHOWN, 0)
     run = results.published_run
     evidence = run.evidence[run.redactor.case_id(case_id) if run.redactor else case_id]
     views = [(vote.by, _WORDS[vote.winner], vote.note) for vote in votes]

@@ -9,7 +9,7 @@ from typing import get_args
 from evalkit.files.readers.tables import is_table, read_table
 from evalkit.records.validation import normalize_key
 from evalkit.records.votes import normalize_reviewer
-from evalkit.report.stepper.details import Scissors
+from evalkit.report.stepper.details import Truncator
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
 from evalkit.util.wording import quoted
@@ -46,7 +46,7 @@ def _row(item: BlindItem, reviewer: str) -> list[str]:
     question = "\n\n".join(text if alone else f"{role}: {text}" for role, text in item.question)
     passages = "\n\n".join(f"{label}: {text}" for label, text in item.passages)
     cells = item.id, question, *item.answers, "", "", reviewer, item.reference, passages
-    return list(map(Scissors(_LONGEST_CELL, 0).text, cells))
+    return list(map(Truncator(_LONGEST_CELL, 0).text, cells))
 
 
 def _write_csv(path: Path, rows: list[list[str]]) -> None:
