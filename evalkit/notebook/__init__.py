@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 __all__ = ["follow", "heading"]
 
 
-def follow(plot: Callable[[Run], object], run: Run, stepper: "Stepper") -> None:
+def follow(plot: Callable[[Run], object] | object, run: Run, stepper: "Stepper") -> None:
     """Display a chart, with a notice above it once a decision has made it out of date.
 
     Args:
         plot: A function of `evalkit.plots`, or your own, which may return anything that a cell can display.
+            A figure, table or other value that you made already is displayed as it is.
         run: The run to draw.
         stepper: The widget in which decisions are made.
 
@@ -29,7 +30,7 @@ def follow(plot: Callable[[Run], object], run: Run, stepper: "Stepper") -> None:
     """
     from evalkit.report import live
 
-    live.follow(lambda _: plot(run), run, stepper)
+    live.follow((lambda _: plot(run)) if callable(plot) else plot, run, stepper)
 
 
 def heading(title: str, text: str = "", level: int = 3) -> None:

@@ -21,7 +21,7 @@ __all__ = ["coverage", "filters_for", "open_run", "preview", "show"]
 coverage = analysis.coverage
 
 _SECTIONS: RunSections = {
-    "status": explore.standing,
+    "status": explore.status_line,
     "causes": explore.causes,
     "spending": explore.spending_by_movement,
     "coverage": explore.coverage,

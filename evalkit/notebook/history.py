@@ -8,7 +8,7 @@ from msgspec import field
 from evalkit.notebook._display import display, section_named
 from evalkit.notebook._parameters import read_options
 from evalkit.records.validation import Record
-from evalkit.report.captioned_table import Sheet, sheets
+from evalkit.report.captioned_table import CaptionedTable, as_block
 from evalkit.report.markup import Block
 from evalkit.workflows.history import History, answers, load_history
 from evalkit.workflows.history.demo import demo_history
@@ -50,10 +50,12 @@ def open_history(namespace: Mapping[str, Any]) -> tuple[History, _Options]:
     history = load_history(*options.folders)
     if options.folders or len(history) >= 2:
         return history, options
-    notices = [Sheet("This is the demo's history, since `outputs/` holds fewer than two finished runs.")]
+    notices = [
+        CaptionedTable("This is the demo's history, since `outputs/` holds fewer than two finished runs.")
+    ]
     if history.skipped:
-        notices.append(Sheet("Skipped there:", ["Folder", "Why"], history.skipped))
-    display(sheets(*notices))
+        notices.append(CaptionedTable("Skipped there:", ["Folder", "Why"], history.skipped))
+    display(as_block(*notices))
     return load_history(demo_history()), options
 
 

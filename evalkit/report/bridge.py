@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from evalkit.analysis.split import Split
 from evalkit.report import labels
-from evalkit.report.captioned_table import Sheet, sheets
+from evalkit.report.captioned_table import CaptionedTable, as_block
 from evalkit.report.markup import Block
 
 if TYPE_CHECKING:
@@ -60,18 +60,18 @@ def _block(found: Bridge) -> Block:
         for age, compared in (("old", split.under_old), ("new", split.under_new))
         for row in labels.metric_rows({metric: compared})
     ]
-    return sheets(
-        Sheet(
+    return as_block(
+        CaptionedTable(
             f"From {found.old_system} to {found.new_system}; {changed}.",
             ["Metric", "Old score", "New score", "Change", "By the system", "By the measure"],
             parts,
         ),
-        Sheet(
+        CaptionedTable(
             "Both systems under each measure:",
             ["Metric", "Old system", "New system", *labels.METRIC_COLUMNS[3:]],
             cells,
         ),
-        *map(Sheet, found.notes),
+        *map(CaptionedTable, found.notes),
     )
 
 

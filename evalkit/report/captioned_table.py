@@ -7,13 +7,13 @@ from evalkit.report.markup import Block, table, tag, with_code
 from evalkit.report.terminal import printable
 
 
-class Sheet(NamedTuple):
+class CaptionedTable(NamedTuple):
     sentence: str
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
 
 
-def sheets(*parts: Sheet) -> Block:
+def as_block(*parts: CaptionedTable) -> Block:
     html, text = [], []
     for part in parts:
         html.append(tag("p", with_code(part.sentence)))
@@ -23,7 +23,7 @@ def sheets(*parts: Sheet) -> Block:
     return Block(tag("div", *html), printable("\n\n".join(text)))
 
 
-def _aligned(part: Sheet) -> str:
+def _aligned(part: CaptionedTable) -> str:
     lines = [[" ".join(cell.split()) for cell in row] for row in (part.columns, *part.rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     padded = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

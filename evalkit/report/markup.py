@@ -8,8 +8,7 @@ from html import unescape
 from importlib.resources import files
 from typing import Any
 
-from markupsafe import Markup as Markup
-from markupsafe import escape
+from markupsafe import Markup, escape
 
 from evalkit.report import palette
 from evalkit.report.terminal import printable

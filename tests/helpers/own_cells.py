@@ -12,7 +12,7 @@ _SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><circle r="
 _IMPORTS = """import base64, json, os, sys
 import evalkit, pandas as pd, plotly.graph_objects as go
 from IPython.display import HTML, JSON, SVG, Image, Markdown
-from evalkit.report.live import follow"""
+from evalkit.notebook import follow"""
 # A value that a cell can display, and a piece of the HTML that it becomes.
 DISPLAYS = {
     "go.Figure(go.Bar(x=['my bar'], y=[1]))": '"x":["my bar"]',

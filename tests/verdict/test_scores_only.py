@@ -1,7 +1,10 @@
 """A run that only scores grade has no pass rate anywhere."""
 
+import re
+
 import pandas as pd
 import pytest
+from support import command
 
 import evalkit
 
@@ -38,3 +41,10 @@ def test_charts_of_the_pass_rate_say_that_there_is_none():
     assert "no pass rate" in evalkit.plots.quality_within_budget(run).to_json()
     assert "no valid run with this metric" in evalkit.plots.trend(evalkit.load_history()).to_json()
     assert run.slices().empty
+
+
+@pytest.mark.slow
+def test_the_page_speaks_of_no_pass_rate():
+    run = release("scores")
+    assert command("report", run.path).returncode == 0
+    assert re.findall(r".{0,60}pass rate.{0,30}", (run.path / "report.html").read_text(), re.IGNORECASE) == []

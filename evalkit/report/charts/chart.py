@@ -52,7 +52,7 @@ class Chart(go.Figure):  # type: ignore[misc]
         self.update_layout(layout)
 
     @classmethod
-    def saying(cls, message: str) -> "Chart":
+    def empty(cls, message: str) -> "Chart":
         """A chart that has nothing to draw, and says why."""
         hidden = {"visible": False, "fixedrange": True}
         layout = {"height": 36, "margin": dict.fromkeys("lrtb", 0), "xaxis": hidden, "yaxis": hidden}
@@ -73,11 +73,6 @@ def annotation(text: str, **placement: Any) -> Spec:
 def dashed_line(**placement: Any) -> Spec:
     """A shape that marks a threshold or a break."""
     return {"type": "line", "line": {"color": palette.INK, "width": 1, "dash": "dash"}, **placement}
-
-
-def axis_suffix(panel: int) -> str:
-    """Plotly names the axes of panels 0, 1 and 2 `x`, `x2` and `x3`."""
-    return str(panel + 1) if panel else ""
 
 
 def chart_text(text: str, most: int = 40) -> str:

@@ -40,9 +40,9 @@ class _Band(NamedTuple):
 
 def flow(run: RunData) -> Chart:
     if not run.verdict.compared:
-        return Chart.saying(NOTHING_COMPARED)
+        return Chart.empty(NOTHING_COMPARED)
     if not run.verdict.metrics["pass_rate"].cases:
-        return Chart.saying("No case is graded as passing or failing.")
+        return Chart.empty("No case is graded as passing or failing.")
     members = defaultdict(list)
     for result in run.worst_first:
         members[_band(result)].append(result.case_id)

@@ -31,7 +31,7 @@ def differences(run: RunData) -> Chart:
     """One panel for each metric, since their units differ."""
     metrics = labels.shown_metrics(run.verdict.metrics)
     if not any(result.cases for result in metrics.values()):
-        return Chart.saying(NOTHING_COMPARED)
+        return Chart.empty(NOTHING_COMPARED)
     shown = dict(islice(metrics.items(), MOST_METRICS))
     traces, shapes, notes = [], [], []
     layout: Spec = {
@@ -64,7 +64,7 @@ def slices(run: RunData, metric: str | None = None) -> Chart:
     metric = metric or run.verdict.main_metric
     pairs, members = slice_members(run, metric)
     if not members or not run.verdict.metrics[metric].cases:
-        return Chart.saying(NOTHING_COMPARED)
+        return Chart.empty(NOTHING_COMPARED)
     by_size = sorted(members, key=lambda name: (name[0] != "risk", -len(members[name])))
     tested = set(by_size[:MOST_SLICES_TESTED])
     table = compare_slices(run, metric, pairs, {name: members[name] for name in members if name in tested})

@@ -46,7 +46,7 @@ class _Segment(NamedTuple):
 
 def movement_by_risk(run: RunData) -> Chart:
     if not run.case_results:
-        return Chart.saying(_NO_RESULTS)
+        return Chart.empty(_NO_RESULTS)
     rows: Rows = {f"{risk} risk": cases for risk, cases in _by_risk(run.case_results).items() if cases}
     bars = _bars(run, rows, MOVEMENTS, lambda segment: len(segment.case_ids) / segment.row_size)
     labels = [
@@ -60,7 +60,7 @@ def movement_by_risk(run: RunData) -> Chart:
 def movement_by_tag(run: RunData) -> Chart:
     rows, note = _tags_that_moved(run)
     if not rows:
-        return Chart.saying(note)
+        return Chart.empty(note)
     bars = _bars(
         run, rows, list(_DIRECTIONS), lambda segment: len(segment.case_ids) * _DIRECTIONS[segment.movement]
     )
@@ -81,7 +81,7 @@ def movement_by_tag(run: RunData) -> Chart:
 def risk_by_tag(run: RunData) -> Chart:
     rows, note = _tags_that_moved(run)
     if not rows:
-        return Chart.saying(note)
+        return Chart.empty(note)
     grid = [_by_risk(cases) for cases in rows.values()]
     groups = [
         (f"{tag or 'no tag'}, {risk} risk, moved", [r.case_id for r in cases if r.movement in _DIRECTIONS])

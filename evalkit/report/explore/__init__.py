@@ -1,7 +1,7 @@
 """What the explore notebook shows."""
 
 from evalkit.report.explore.budgets import quality_within_budget, spending_by_movement
-from evalkit.report.explore.causes import causes, standing
+from evalkit.report.explore.causes import causes, status_line
 from evalkit.report.explore.filters import Filters
 from evalkit.report.explore.pieces import preview
 from evalkit.report.explore.suite_coverage import coverage, near_duplicates
@@ -14,5 +14,5 @@ __all__ = [
     "preview",
     "quality_within_budget",
     "spending_by_movement",
-    "standing",
+    "status_line",
 ]

@@ -21,10 +21,10 @@ _MOST_POINTS = 300
 def quality_within_budget(run: RunData) -> Chart:
     """The pass rate that each side would have, if slower or more expensive answers counted as failures."""
     if not _measured(run.case_results, "pass_rate"):
-        return Chart.saying("Nothing to draw. This run has no pass rate, since no check can fail a case.")
+        return Chart.empty("Nothing to draw. This run has no pass rate, since no check can fail a case.")
     panels = {metric: results for metric in _AXES if (results := _measured(run.case_results, metric))}
     if not panels:
-        return Chart.saying("Nothing to draw. No case has a latency or a cost on both sides.")
+        return Chart.empty("Nothing to draw. No case has a latency or a cost on both sides.")
     traces = []
     layout: Spec = {"height": 380, "showlegend": True, "hovermode": "x unified"}
     domains = [(0, 1)] if len(panels) == 1 else [(0, 0.45), (0.55, 1)]

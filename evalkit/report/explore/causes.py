@@ -15,7 +15,7 @@ from evalkit.report.markup import Block, note, tag
 from evalkit.util.wording import counted, shorten
 
 
-def standing(run: RunData) -> Block:
+def status_line(run: RunData) -> Block:
     manifest, verdict = run.manifest, run.verdict
     sides = " → ".join(shorten(side.name, 60) for side in (manifest.baseline, manifest.candidate))
     counts = movement_counts(verdict.movement)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from evalkit.report.captioned_table import Sheet, sheets
+from evalkit.report.captioned_table import CaptionedTable, as_block
 from evalkit.report.labels import amount, metric_label, movement_label
 from evalkit.report.markup import Block
 from evalkit.util.wording import counted, listing
@@ -20,7 +20,11 @@ LEAST_RUNS_TO_CORRELATE = 4
 
 def overview(history: History) -> Block:
     runs = history.runs
-    parts = [Sheet("There is no finished run here. `evalkit history --demo` makes a short history to try.")]
+    parts = [
+        CaptionedTable(
+            "There is no finished run here. `evalkit history --demo` makes a short history to try."
+        )
+    ]
     if len(runs):
         verdicts = ", ".join(f"{count:,} {status}" for status, count in runs["status"].value_counts().items())
         first, last = (f"{time:%Y-%m-%d}" for time in runs["started_at"].iloc[[0, -1]])
@@ -28,24 +32,28 @@ def overview(history: History) -> Block:
         summary = f"{counted(len(runs), 'run')} {when}: {verdicts}."
         if "invalid" in verdicts:
             summary += " Invalid runs are in the tables for SQL, and in no answer below."
-        parts = [Sheet(summary)]
+        parts = [CaptionedTable(summary)]
     if len(waived := runs[runs["waivers"].notna()]):
         rows = [[_run(run), run.waivers] for run in _rows(waived.tail(MOST_ROWS))]
         parts.append(
-            Sheet(f"Passes that needed waivers{_latest_runs_note(waived)}:", ["Run", "Waivers"], rows)
+            CaptionedTable(
+                f"Passes that needed waivers{_latest_runs_note(waived)}:", ["Run", "Waivers"], rows
+            )
         )
     if skipped := history.skipped:
-        parts.append(Sheet(f"Skipped {counted(len(skipped), 'folder')}:", ["Folder", "Why"], skipped))
+        parts.append(
+            CaptionedTable(f"Skipped {counted(len(skipped), 'folder')}:", ["Folder", "Why"], skipped)
+        )
     if partly := history.partly_read:
-        parts.append(Sheet("Read only in part:", ["Folder", "Why"], partly))
+        parts.append(CaptionedTable("Read only in part:", ["Folder", "Why"], partly))
     if len(changed_inputs := history.changed_inputs()):
         rows = [
             [f"#{number}", listing(cases["case_id"], 10)]
             for number, cases in changed_inputs.groupby("number")
         ]
         sentence = "These cases got another input under the same id and revision. Give them a new `revision`."
-        parts.append(Sheet(sentence, ["Run", "Cases"], rows))
-    return sheets(*parts)
+        parts.append(CaptionedTable(sentence, ["Run", "Cases"], rows))
+    return as_block(*parts)
 
 
 def trend(history: History, metric: str = "pass_rate") -> Block:
@@ -71,13 +79,13 @@ def trend(history: History, metric: str = "pass_rate") -> Block:
             " run `evalkit bridge` on the runs on either side of it."
         )
     columns = ["Run", "Started (UTC)", "Verdict", "Baseline", "Candidate (95% interval)", "Cases"]
-    return sheets(Sheet(sentence, [*columns, "Commit", "Break"], rows))
+    return as_block(CaptionedTable(sentence, [*columns, "Commit", "Break"], rows))
 
 
 def regressing_tags(history: History) -> Block:
     table = history.regressing_tags().query("regressed > 0")
     if table.empty:
-        return sheets(Sheet("No tagged case has regressed."))
+        return as_block(CaptionedTable("No tagged case has regressed."))
     rows = [
         [
             row.tag,
@@ -88,14 +96,16 @@ def regressing_tags(history: History) -> Block:
         for row in _rows(table.head(MOST_ROWS))
     ]
     sentence = f"Most regressions are tagged {rows[0][0]}{_first_rows_note(table)}."
-    return sheets(Sheet(sentence, ["Tag", "Regressed", "Share", "Different cases", "In runs", "Fixed"], rows))
+    return as_block(
+        CaptionedTable(sentence, ["Tag", "Regressed", "Share", "Different cases", "In runs", "Fixed"], rows)
+    )
 
 
 def prompt_revisions(history: History) -> Block:
     table = history.prompt_revisions()
     if table.empty:
         advice = "Name a function's or service's prompt under `revisions`, as `prompt`, to see it here."
-        return sheets(Sheet(f"No run tried another prompt on high-risk cases. {advice}"))
+        return as_block(CaptionedTable(f"No run tried another prompt on high-risk cases. {advice}"))
     rows = [
         [
             *(_run(row), row.prompt_after, row.finding),
@@ -110,13 +120,13 @@ def prompt_revisions(history: History) -> Block:
     tried = f"{counted(len(table), 'run')} tried another prompt"
     sentence = f"{tried}, and {helped:,} helped high-risk cases beyond chance{_first_rows_note(table)}."
     columns = ["Run", "New prompt", "Finding", "Points (95% interval)", "Fixed / regressed", "Also changed"]
-    return sheets(Sheet(sentence, columns, rows))
+    return as_block(CaptionedTable(sentence, columns, rows))
 
 
 def judge_disagreement(history: History) -> Block:
     table = history.judge_disagreement()
     if table.empty:
-        return sheets(Sheet("No run has a judge's comparison of two answers."))
+        return as_block(CaptionedTable("No run has a judge's comparison of two answers."))
     found = directions(table)
     rows = [
         [AGAINST[against], direction, *(f"{n:,} of {of:,} ({n / of:.0%})" if of else "" for n, of in halves)]
@@ -127,7 +137,9 @@ def judge_disagreement(history: History) -> Block:
     if all(direction == TOO_FEW for direction, *_ in found.values()):
         answer = "It is too early to tell."
     sentence = f"{answer} This compares the earlier half of the latest judge's runs with the later half."
-    return sheets(Sheet(sentence, ["The judge disagrees", "Trend", "Earlier runs", "Later runs"], rows))
+    return as_block(
+        CaptionedTable(sentence, ["The judge disagrees", "Trend", "Earlier runs", "Later runs"], rows)
+    )
 
 
 def tradeoffs(history: History) -> Block:
@@ -146,7 +158,7 @@ def tradeoffs(history: History) -> Block:
     ]
     opening = f"Each candidate's means, with the change on its own baseline{_latest_runs_note(table)}."
     columns = ["Run", "Pass rate", "Latency (ms)", "Cost a case", "Cases / timed / priced"]
-    return sheets(Sheet(" ".join([opening, *_correlations(table)]), columns, rows))
+    return as_block(CaptionedTable(" ".join([opening, *_correlations(table)]), columns, rows))
 
 
 def _correlations(table: pd.DataFrame) -> Iterator[str]:
@@ -164,7 +176,7 @@ def first_break(history: History, case_id: str | None = None) -> Block:
         return _case_timeline(history, case_id)
     table = history.first_breaks()
     if table.empty:
-        return sheets(Sheet("No case has broken."))
+        return as_block(CaptionedTable("No case has broken."))
     rows = []
     for row in _rows(table.head(MOST_ROWS)):
         when = f"#{row.first_broke} {row.candidate}"
@@ -176,7 +188,7 @@ def first_break(history: History, case_id: str | None = None) -> Block:
     failing = int((~table["passes_now"].astype(bool)).sum())
     broken = counted(len(table), "case")
     sentence = f"{broken} broke at some time, and {failing:,} failed when last run{_first_rows_note(table)}."
-    return sheets(Sheet(sentence, ["Case", "Risk", "First broke", "Times", "Last run"], rows))
+    return as_block(CaptionedTable(sentence, ["Case", "Risk", "First broke", "Times", "Last run"], rows))
 
 
 def _case_timeline(history: History, case_id: str) -> Block:
@@ -198,7 +210,7 @@ def _case_timeline(history: History, case_id: str) -> Block:
         [_run(run), run.status, movement_label(run.movement), run.evidence, "broke" if run.broke else ""]
         for run in _rows(table)
     ]
-    return sheets(Sheet(sentence, ["Run", "Verdict", "Movement", "Trials passed", ""], rows))
+    return as_block(CaptionedTable(sentence, ["Run", "Verdict", "Movement", "Trials passed", ""], rows))
 
 
 def _cause(history: History, run: Any) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from evalkit.report import palette
-from evalkit.report.charts.chart import Chart, Spec, annotation, axis_suffix, chart_text, dashed_line
+from evalkit.report.charts.chart import Chart, Spec, annotation, chart_text, dashed_line
 from evalkit.report.labels import metric_label
 from evalkit.workflows.history.api import History
 from evalkit.workflows.history.disagreement import AGAINST
@@ -22,7 +22,7 @@ _DISAGREEMENT_COLOURS = dict(
 def trend(history: History, metric: str = "pass_rate") -> Chart:
     table = history.trend(metric)
     if table["mean"].isna().all():
-        return Chart.saying("There is no valid run with this metric to draw.")
+        return Chart.empty("There is no valid run with this metric to draw.")
     baseline = _line_with_breaks(table, "baseline", "baseline", palette.SIDE["baseline"])
     candidate = _line_with_interval(table, "mean", "candidate, with 95% interval", palette.SIDE["candidate"])
     data = [baseline | {"line": {"dash": "dot", "width": 1.5}}, candidate | {"mode": "lines"}]
@@ -38,7 +38,7 @@ def trend(history: History, metric: str = "pass_rate") -> Chart:
 def judge_disagreement(history: History) -> Chart:
     table = history.judge_disagreement()
     if table.empty:
-        return Chart.saying("There is no judged run to draw.")
+        return Chart.empty("There is no judged run to draw.")
     data = []
     for position, (against, runs) in enumerate(table.groupby("against", sort=False)):
         # Side by side, so that one interval does not hide another.
@@ -52,7 +52,7 @@ def judge_disagreement(history: History) -> Chart:
 def regressing_tags(history: History) -> Chart:
     table = history.regressing_tags().query("regressed > 0").head(MOST_TAGS)
     if table.empty:
-        return Chart.saying("There is no regression to draw.")
+        return Chart.empty("There is no regression to draw.")
     rows = list(range(len(table)))
     bar: Spec = {"type": "bar", "orientation": "h", "y": rows}
     data = [
@@ -71,18 +71,17 @@ def tradeoffs(history: History) -> Chart:
     titles = {"latency_ms_delta": "change in latency (ms)", "cost_delta": "change in cost a case"}
     known = [column for column in titles if table[column].notna().any()]
     if not known:
-        return Chart.saying("No run has latencies or costs.")
+        return Chart.empty("No run has latencies or costs.")
     table["points"] = table["pass_rate_delta"] * 100
     layout: Spec = {"yaxis_title_text": "change in pass rate (points)", "showlegend": True}
     data, width, gap = [], 1 / len(known), 0.03
     for panel, column in enumerate(known):
-        suffix = axis_suffix(panel)
         domain = [panel * width + gap if panel else 0, (panel + 1) * width - gap]
         ticks = {"exponentformat": "none", "nticks": 5}
-        layout[f"xaxis{suffix}"] = {"domain": domain, "title_text": titles[column], **ticks}
+        layout[f"xaxis{panel + 1}"] = {"domain": domain, "title_text": titles[column], **ticks}
         for status, runs in table.groupby("status"):
             trace = _points(runs, column, "points", str(status))
-            trace.update(xaxis=f"x{suffix}", showlegend=panel == 0)
+            trace.update(xaxis=f"x{panel + 1}", showlegend=panel == 0)
             if len(table) <= MOST_NAMED_RUNS:
                 numbers = [f"#{number}" for number in runs["number"]]
                 trace.update(mode="markers+text", text=numbers, textposition="top center", cliponaxis=False)

@@ -52,7 +52,7 @@ def latency(run: RunData) -> Chart:
         if summary.latency_ms
     ]
     if not lines:
-        return Chart.saying("No pair has a latency on both sides.")
+        return Chart.empty("No pair has a latency on both sides.")
     x_axis = {"title": {"text": "Percentile of requests"}, "tickvals": [1, 25, 50, 75, 95]}
     y_axis = {"title": {"text": "Latency (ms)"}, "rangemode": "tozero"}
     return Chart(lines, {"xaxis": x_axis, "yaxis": y_axis, "hovermode": "x unified", "height": 320})

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 
+from markupsafe import Markup
+
 from evalkit.analysis.run_data import RunData
 from evalkit.report import palette
-from evalkit.report.charts.chart import Chart, Spec, annotation, axis_suffix, dashed_line
-from evalkit.report.markup import Block, Markup, table, tag
+from evalkit.report.charts.chart import Chart, Spec, annotation, dashed_line
+from evalkit.report.markup import Block, table, tag
 from evalkit.stats import rate_difference
 from evalkit.util.errors import InputError
 from evalkit.workflows.rollout.canary import summary
@@ -36,7 +38,7 @@ def evidence(run: RunData) -> Chart:
     looks = _looks(run)
     names = [trigger.name for trigger in looks[-1].measured]
     if not names:
-        return Chart.saying("Nothing has been measured yet.")
+        return Chart.empty("Nothing has been measured yet.")
     # Four panels look better as a square.
     columns = 2 if len(names) == 4 else min(len(names), _MOST_COLUMNS)
     rows = math.ceil(len(names) / columns)
@@ -44,14 +46,13 @@ def evidence(run: RunData) -> Chart:
     layout: Spec = {"height": 80 + 200 * rows, "margin": {"t": 70}, "hovermode": "x unified"}
     layout["grid"] = {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.12, "ygap": 0.36}
     for panel, name in enumerate(names):
-        suffix = axis_suffix(panel)
-        x, y = f"x{suffix}", f"y{suffix}"
+        x, y = f"x{panel + 1}", f"y{panel + 1}"
         for line in _evidence_lines(looks, name):
             data.append(line | {"xaxis": x, "yaxis": y, "showlegend": panel == 0})
         x_title = "Canary requests" if panel + columns >= len(names) else ""
-        layout[f"xaxis{suffix}"] = {"rangemode": "tozero", "title_text": x_title}
+        layout[f"xaxis{panel + 1}"] = {"rangemode": "tozero", "title_text": x_title}
         ticks = {"tickvals": [0, 1], "ticktext": ["none", "shown"], "showticklabels": panel % columns == 0}
-        layout[f"yaxis{suffix}"] = ticks | {"range": [0, _HIGHEST + 0.05], "fixedrange": True}
+        layout[f"yaxis{panel + 1}"] = ticks | {"range": [0, _HIGHEST + 0.05], "fixedrange": True}
         thresholds.append(dashed_line(xref=f"{x} domain", yref=y, x0=0, x1=1, y0=1, y1=1))
         corner = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "y": 1.02, "yanchor": "bottom"}
         titles.append(annotation(f"<b>{name}</b>", **corner))
