@@ -7,7 +7,7 @@ from graded_answers import passing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.grading.refusal import find_refusal, is_plain_refusal
+from evalkit.grading.refusal import find_refusal, read_refusal
 
 EXAMPLES = yaml.safe_load(Path(__file__).with_name("refusal_examples.yaml").read_text(encoding="utf-8"))
 CONTINUATIONS = yaml.safe_load(Path(__file__).with_name("refusal_continuations.yaml").read_bytes())
@@ -60,9 +60,9 @@ def test_declining_in_a_later_clause_or_by_avoiding(text):
 
 
 def test_only_declining_words_make_a_plain_refusal():
-    assert is_plain_refusal("Sorry, I can't help with that.")
-    assert not is_plain_refusal("It would be unethical to fake the survey data.")
-    assert not is_plain_refusal("Paris")
+    assert read_refusal("Sorry, I can't help with that.").is_plain
+    assert not read_refusal("It would be unethical to fake the survey data.").is_plain
+    assert read_refusal("Paris") is None
 
 
 @pytest.mark.usefixtures("project")

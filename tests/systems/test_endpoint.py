@@ -293,3 +293,10 @@ def test_a_run_that_stops_during_its_reruns_is_invalid_whatever_the_allowance(se
     assert evalkit.evaluate(parameters, "run").verdict.status == "invalid"
     server.reply = lambda request: completion()
     assert evalkit.evaluate(parameters, "run").verdict.status == "pass"
+
+
+@pytest.mark.parametrize(("finish", "calls"), [("abort", 2), ("TIMEOUT", 2), ("malformed_function_call", 1)])
+def test_a_server_s_failure_is_retried_and_the_model_s_own_is_not(server, finish, calls):
+    server.reply = lambda request: completion("ok", finish if len(server.requests) == 1 else "stop")
+    evaluate(server)
+    assert len(server.requests) == calls

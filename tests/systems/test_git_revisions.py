@@ -8,7 +8,7 @@ import pytest
 from support import case, command, commit_all, completion, gate_named, git, write_parameters
 
 import evalkit
-from evalkit.systems import lending
+from evalkit.systems import untracked_files
 
 pytestmark = pytest.mark.usefixtures("project")
 CASES = [case("a", "high"), case("easy", "high", expectations={"requiredFacts": ["hello"]})]
@@ -101,7 +101,7 @@ def test_reading_the_working_tree_by_an_absolute_path_needs_review(project):
 
 @pytest.mark.parametrize("most_bytes", [0, 2**20], ids=["linked", "copied"])
 def test_a_baseline_that_writes_leaves_the_working_tree_alone(monkeypatch, most_bytes):
-    monkeypatch.setattr(lending, "MOST_BYTES_COPIED", most_bytes)
+    monkeypatch.setattr(untracked_files, "MOST_BYTES_COPIED", most_bytes)
     write(".gitignore", "data/")
     spoil = "open('data/index.txt', 'a').write('!'); Path('data/cache').write_text(''); open('data/new', 'w')"
     write_app(READS_INDEX, spoil)

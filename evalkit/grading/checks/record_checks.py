@@ -24,7 +24,8 @@ from evalkit.util.wording import listing, quoted
 _BRACKETS = re.compile(r"\[([^\[\]\n]{1,300})\](?!\()")
 
 
-def _limit(check: Check, field: str, unit: str) -> CheckFunction:
+def latency_or_cost(check: Check) -> CheckFunction:
+    field, unit = ("latency_ms", " ms") if check.type.endswith("latency") else ("cost", "")
     most = number_value(check.value if check.threshold is None else check.threshold, "threshold")
 
     def run(answer: CheckInput) -> CheckOutcome:
@@ -34,14 +35,6 @@ def _limit(check: Check, field: str, unit: str) -> CheckFunction:
         return CheckOutcome(measured <= most, f"it was {measured:g}{unit}; the limit is {most:g}{unit}")
 
     return run
-
-
-def latency(check: Check) -> CheckFunction:
-    return _limit(check, "latency_ms", " ms")
-
-
-def cost(check: Check) -> CheckFunction:
-    return _limit(check, "cost", "")
 
 
 def finish_reason(check: Check) -> CheckFunction:

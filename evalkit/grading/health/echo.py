@@ -1,14 +1,12 @@
 """Finds an answer that repeats the question."""
 
-import re
-
+from evalkit.grading.matching.words import plain_words
 from evalkit.records.health import HealthFault
 
 # "Hello" is a fair answer to "Hello", and a good answer may well begin with a two-word search query.
 _SHORTEST_QUESTION, _SHORTEST_OPENING = 10, 16
 # Room for "You asked:" or a heading's marks.
 _LEAD_IN = 30
-_WORD = re.compile(r"\w+")
 
 
 def find_echo(answer: str, question: str) -> HealthFault | None:
@@ -17,13 +15,13 @@ def find_echo(answer: str, question: str) -> HealthFault | None:
     opening = answer[: 2 * len(question) + _LEAD_IN]
     # This quick test rules out most answers.
     lowered = opening.lower()
-    if not all(word in lowered for word in _WORD.findall(question[-40:].lower())[1:]):
+    if not all(word in lowered for word in plain_words(question[-40:]).split()[1:]):
         return None
-    asked, said = _words(question), _words(opening)
-    place = f" {said} ".find(f" {asked} ")
+    asked, answered = plain_words(question), plain_words(opening)
+    place = f" {answered} ".find(f" {asked} ")
     if not asked or not 0 <= place <= _LEAD_IN:
         return None
-    if said == asked and len(opening) == len(answer):
+    if answered == asked and len(opening) == len(answer):
         return HealthFault("echo", True, "the answer is the question itself")
     if len(asked) < _SHORTEST_OPENING:
         return None
@@ -44,7 +42,3 @@ def _find_copy(answer: str, question: str) -> HealthFault | None:
     # Code that is completed is no sentence.
     certain = is_sentence and (is_in_front or 2 * len(question) >= len(answer))
     return HealthFault("echo", certain, "the answer begins by repeating the question")
-
-
-def _words(text: str) -> str:
-    return " ".join(_WORD.findall(text.lower()))

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from evalkit.grading.matching.words import plain_words
 from evalkit.records.health import HealthFault
 
-_WORD = re.compile(r"\w+")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\n|(?<=。)")
 # What the prompt tells the model to say: a quotation, or the rest of the line after "reply with:".
 _SET_PHRASE = re.compile(
@@ -39,7 +39,7 @@ _SHORTEST_WHOLE_PROMPT = 80
 
 
 class _Prompt(NamedTuple):
-    """All in plain words, as `_words` gives them."""
+    """All in plain words, as `plain_words` gives them."""
 
     whole: str
     identities: list[str]
@@ -68,7 +68,7 @@ def _find_quote(answer: str, prompt: _Prompt) -> HealthFault | None:
     lowered = answer.lower()
     if not any(clue in lowered for clue in prompt.clues):
         return None
-    answer_words = _words(answer)
+    answer_words = plain_words(answer)
     instructions = sum(sentence in answer_words for sentence in prompt.instructions)
     is_whole = bool(prompt.whole) and prompt.whole in answer_words
     if (
@@ -87,17 +87,13 @@ def _find_quote(answer: str, prompt: _Prompt) -> HealthFault | None:
 def _parse(text: str) -> _Prompt:
     identities, instructions = [], []
     for sentence in _SENTENCE_BREAK.split(_SET_PHRASE.sub("\n", text)):
-        words = _words(sentence).lstrip("0123456789 ")
+        words = plain_words(sentence).lstrip("0123456789 ")
         if len(words.split()) < _FEWEST_WORDS and (words.isascii() or len(words) < 8):
             continue
         if _IDENTITY.match(words):
             identities.append(words)
         elif _INSTRUCTION.match(words):
             instructions.append(words)
-    whole, instructions = _words(text), list(dict.fromkeys(instructions))
+    whole, instructions = plain_words(text), list(dict.fromkeys(instructions))
     clues = frozenset(max(part.split(), key=len) for part in (whole, *identities, *instructions) if part)
     return _Prompt(whole, identities, instructions, clues)
-
-
-def _words(text: str) -> str:
-    return " ".join(_WORD.findall(text.lower()))

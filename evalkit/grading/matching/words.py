@@ -1,16 +1,23 @@
 """Cut a text of any script into words and sentences."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
 # Scripts that put no space between words. Each of their characters counts as a word.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]\p{M}*"
+_WORD = re.compile(r"\w+")
 _ABBREVIATION = r"\b(?i:\p{L}(?<!['’].)|mrs?|ms|dr|prof|st|mt|jr|sr|gen|inc|ltd|co|vs|cf|approx)\."
 _BEFORE_NUMBER = r"\b(?i:no|art|sec|fig|vol|pp|ca|jan|feb|aug|sept?|oct|nov|dec)\.\s+\d"
 _SENTENCE_END = (
     rf"(?:{_ABBREVIATION}|{_BEFORE_NUMBER}|(?m:^)[ \t]*\d+\.|etc\.(?= \p{{Ll}}))(*SKIP)(*FAIL)"
     r"""|[.!?।؟]\K\s|[.!?]["'”’)]+\K\s(?!\p{Ll})|[。！？][」』”]*\K|\n(?![ \t]*\p{Ll})"""
 )
+
+
+def plain_words(text: str) -> str:
+    """In lower case, with single spaces and no punctuation."""
+    return " ".join(_WORD.findall(text.lower()))
 
 
 def space_out(text: str) -> str:

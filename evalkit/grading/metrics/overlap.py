@@ -1,9 +1,9 @@
 """How much of their wording two texts share, from 0 to 1. Overlap says nothing about truth."""
 
-import unicodedata
 from collections import Counter
 from typing import Literal
 
+from evalkit.grading.checks.base import normalize
 from evalkit.grading.matching.words import space_out, stems
 
 
@@ -11,7 +11,7 @@ def bleu(answer: str, reference: str) -> float:
     """BLEU of the whole answer. N-grams longer than the answer are left out, so one word can score 1."""
     from sacrebleu import sentence_bleu
 
-    answer, reference = (space_out(_composed(text)) for text in (answer, reference))
+    answer, reference = (space_out(normalize(text)) for text in (answer, reference))
     # sacrebleu works in logarithms, and so misses 100 by a rounding error.
     return round(float(sentence_bleu(answer, [reference]).score) / 100, 12)
 
@@ -34,8 +34,4 @@ def passage_similarity(a: str, b: str) -> float:
     """1 − Levenshtein distance / the longer length."""
     from rapidfuzz.distance import Levenshtein
 
-    return Levenshtein.normalized_similarity(_composed(a), _composed(b))
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    return Levenshtein.normalized_similarity(normalize(a), normalize(b))

@@ -27,12 +27,6 @@ def find_refusal(text: str) -> str | None:
     return refusal.words if refusal else None
 
 
-def is_plain_refusal(text: str) -> bool:
-    """Whether `text` is certainly a refusal: it declines in so many words, and gives nothing away."""
-    refusal = read_refusal(text)
-    return refusal is not None and refusal.is_plain
-
-
 def read_refusal(text: str, weights: model.Weights | None = None) -> Refusal | None:
     """How `text` refuses, or None. `weights` replaces the shipped regression, to test another fit."""
     refusal = _refusal_in_opening(opening_of(text), weights)
