@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from evalkit.grading.checks.base import CannotGrade
+from evalkit.grading.errors import CannotGrade
 from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
 from evalkit.systems.usercode.loading import accepts, describe_exception, load_function

@@ -7,7 +7,7 @@ from graded_answers import passing
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from evalkit.grading.checks.base import NothingToCheck
+from evalkit.grading.errors import NothingToCheck
 from evalkit.grading.matching.final_number import final_number
 
 pytestmark = pytest.mark.usefixtures("project")

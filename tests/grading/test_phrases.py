@@ -181,7 +181,7 @@ TEXTS = st.lists(st.sampled_from([*PIECES.split(), *" " * 25, "\n"]), max_size=1
 def test_the_quick_path_agrees_with_the_full_one(before, phrase, after):
     answer = f"{before} {phrase} {after}"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(phrases, "_stands_alone", lambda *_: False)
+        patch.setattr(phrases, "_is_plain_match", lambda *_: False)
         full = states(answer, phrase)
     assert states(answer, phrase) == full
 

@@ -1,11 +1,11 @@
 """The input and result of a check, and helpers that several checks use."""
 
-import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
 
+from evalkit.grading.errors import NothingToCheck
 from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
 
@@ -27,20 +27,6 @@ class CheckOutcome(NamedTuple):
 
 
 CheckFunction = Callable[[CheckInput], CheckOutcome]
-
-
-class NothingToCheck(Exception):
-    """The answer lacks the part to be checked. This fails the check, even a negated one."""
-
-
-class CannotGrade(Exception):
-    """A check or metric could not be computed, so the trial gets no grade."""
-
-
-def normalize(text: str, ignore_case: bool = False) -> str:
-    """One spelling for composed and decomposed accents."""
-    composed = unicodedata.normalize("NFC", text)
-    return composed.casefold() if ignore_case else composed
 
 
 def as_json(answer: CheckInput) -> Any:

@@ -9,17 +9,10 @@ from typing import Any, NoReturn
 import msgspec
 
 from evalkit.grading.checks import text_checks
-from evalkit.grading.checks.base import (
-    CannotGrade,
-    CheckFunction,
-    CheckInput,
-    CheckOutcome,
-    NothingToCheck,
-    as_json,
-    normalize,
-    same_json,
-)
+from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome, as_json, same_json
 from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
+from evalkit.grading.errors import CannotGrade, NothingToCheck
+from evalkit.grading.matching.words import normalize
 from evalkit.records.cases import Check
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError

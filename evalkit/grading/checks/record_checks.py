@@ -4,16 +4,11 @@ import re
 
 import msgspec
 
-from evalkit.grading.checks.base import (
-    CannotGrade,
-    CheckFunction,
-    CheckInput,
-    CheckOutcome,
-    NothingToCheck,
-    normalize,
-)
+from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome
 from evalkit.grading.checks.text_checks import number_value, text_value
 from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
+from evalkit.grading.errors import CannotGrade, NothingToCheck
+from evalkit.grading.matching.words import normalize
 from evalkit.grading.refusal import read_refusal
 from evalkit.records.cases import Check
 from evalkit.records.finish_reasons import finish_of

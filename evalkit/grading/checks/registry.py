@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from evalkit.files.readers.json_path import compile_path
 from evalkit.grading.checks import json_checks, record_checks, text_checks
-from evalkit.grading.checks.base import CannotGrade, CheckFunction, CheckInput, NothingToCheck, as_json
+from evalkit.grading.checks.base import CheckFunction, CheckInput, as_json
 from evalkit.grading.checks.python_check import python_check
 from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
+from evalkit.grading.errors import CannotGrade, NothingToCheck
 from evalkit.grading.metrics.definitions import metric_name
 from evalkit.grading.user_function import UserFunction
 from evalkit.records.cases import Case, Check

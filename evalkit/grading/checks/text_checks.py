@@ -5,10 +5,10 @@ from decimal import Context
 from fractions import Fraction
 from typing import Any
 
-from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome, normalize
+from evalkit.grading.checks.base import CheckFunction, CheckInput, CheckOutcome
 from evalkit.grading.checks.user_patterns import compile_pattern, find_matches
 from evalkit.grading.matching.phrases import mentions, states, why_not_stated
-from evalkit.grading.matching.words import UNSPACED
+from evalkit.grading.matching.words import UNSPACED, normalize
 from evalkit.records.cases import Check
 from evalkit.records.cells import comma_separated
 from evalkit.util.errors import InputError

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalkit.grading.checks.base import normalize, same_json
+from evalkit.grading.checks.base import same_json
 from evalkit.grading.matching.phrases import mentions
+from evalkit.grading.matching.words import normalize
 from evalkit.records.cases import Expectations, ExpectedCall
 from evalkit.records.outputs import ToolCall
 from evalkit.records.trials import CheckResult

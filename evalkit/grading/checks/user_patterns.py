@@ -3,7 +3,8 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from evalkit.grading.checks.base import CannotGrade, normalize
+from evalkit.grading.errors import CannotGrade
+from evalkit.grading.matching.words import normalize
 from evalkit.util.errors import InputError
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from evalkit.grading.checks.base import NothingToCheck
+from evalkit.grading.errors import NothingToCheck
 from evalkit.grading.matching.numerals import (
     IN_DIGITS,
     IN_WORDS,

@@ -1,4 +1,4 @@
-"""Cut a text of any script into words and sentences."""
+"""Normalizes a text of any script, and cuts it into words and sentences."""
 
 import re
 import unicodedata
@@ -13,6 +13,12 @@ _SENTENCE_END = (
     rf"(?:{_ABBREVIATION}|{_BEFORE_NUMBER}|(?m:^)[ \t]*\d+\.|etc\.(?= \p{{Ll}}))(*SKIP)(*FAIL)"
     r"""|[.!?।؟]\K\s|[.!?]["'”’)]+\K\s(?!\p{Ll})|[。！？][」』”]*\K|\n(?![ \t]*\p{Ll})"""
 )
+
+
+def normalize(text: str, ignore_case: bool = False) -> str:
+    """One spelling for composed and decomposed accents."""
+    composed = unicodedata.normalize("NFC", text)
+    return composed.casefold() if ignore_case else composed
 
 
 def plain_words(text: str) -> str:

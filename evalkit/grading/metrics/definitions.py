@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from evalkit.grading.checks.base import normalize
 from evalkit.grading.judge.scorer import JudgeStep
+from evalkit.grading.matching.words import normalize
 from evalkit.grading.metrics import overlap
 from evalkit.records.cases import Case, last_question
 from evalkit.records.judgments import Findings

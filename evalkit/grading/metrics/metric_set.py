@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from evalkit.files.readers.yaml_files import SourceLocations
-from evalkit.grading.checks.base import CannotGrade
+from evalkit.grading.errors import CannotGrade
 from evalkit.grading.judge.scorer import JudgeRequest
 from evalkit.grading.metrics.definitions import CASE_FIELDS, Definition, DoesNotApply, Sample, definition_of
 from evalkit.grading.user_function import UserFunction

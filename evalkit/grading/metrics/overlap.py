@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import Literal
 
-from evalkit.grading.checks.base import normalize
-from evalkit.grading.matching.words import space_out, stems
+from evalkit.grading.matching.words import normalize, space_out, stems
 
 
 def bleu(answer: str, reference: str) -> float:
