@@ -15,6 +15,7 @@ import nbformat
 from evalkit.files.store import RunFolder
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, locate, output_path, project_folder
+from evalkit.workflows.old_notebooks.detect import is_outdated, outdated_message
 
 NOTEBOOKS = ("release.ipynb", "explore.ipynb")
 
@@ -63,6 +64,8 @@ def _check_port(port: int) -> None:
 
 def _pointed_at(run: RunFolder, source: Path, project: Path | None, present: bool) -> Any:
     notebook = nbformat.read(source, as_version=4)
+    if is_outdated(notebook):
+        raise InputError(outdated_message(display_path(source)))
     cells = [cell for cell in notebook.cells if "not-published" not in cell.metadata.get("tags", ())]
     parameters = next((cell for cell in cells if "parameters" in cell.metadata.get("tags", ())), None)
     # Any other notebook would make a run of its own, and call the models.

@@ -1,10 +1,16 @@
 """`evalkit init`: writes a starter project, and leaves every file that exists as it is."""
 
 import shlex
+from contextlib import chdir
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalkit.util import git
-from evalkit.util.project import bundled_folder
+from evalkit.util.errors import InputError, Problems
+from evalkit.util.project import bundled_folder, display_path, project_folder
+
+if TYPE_CHECKING:
+    from evalkit.workflows.old_notebooks.renew import Renewal
 
 _TEMPLATES = Path(__file__).parent.parent / "starter"
 _IGNORES_OUTPUTS = {"outputs", "outputs/", "outputs/*", "/outputs", "/outputs/", "/outputs/*"}
@@ -32,6 +38,32 @@ def write_starter(folder: str) -> int:
     if (top := git.repository(project.resolve())) != project.resolve():
         print(_NOT_AT_THE_TOP.format(top=top))
     return 0
+
+
+def renew_notebooks(folder: str) -> int:
+    from evalkit.workflows.old_notebooks.renew import renew
+
+    with chdir(Path(folder).expanduser()):
+        notebooks = project_folder() / "notebooks"
+        paths = [path for path in notebooks.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts]
+        if not paths:
+            raise InputError(f"there are no notebooks in {notebooks}")
+        problems = Problems()
+        for path in sorted(paths):
+            with problems.collecting():
+                print(_describe_renewal(path, renew(path)))
+    problems.raise_if_any()
+    return 0
+
+
+def _describe_renewal(path: Path, renewal: "Renewal | None") -> str:
+    if renewal is None:
+        return f"kept     {display_path(path)}"
+    line = f"renewed  {display_path(path)} (backup: {renewal.backup.name})"
+    if renewal.cells_to_edit:
+        cells = ", ".join(map(str, renewal.cells_to_edit))
+        line += f"\n         Your own code uses names that are gone, in cell {cells}. See docs/api.md."
+    return line
 
 
 def _sources() -> dict[str, Path]:

@@ -3,9 +3,11 @@
 import keyword
 import pickle
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
+from nbformat.v4 import new_code_cell
 from papermill.engines import NBClientEngine
 from papermill.translators import PythonTranslator
 
@@ -13,7 +15,10 @@ from evalkit.notebook._papermill_arguments import as_written
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, fit_to_publish, redact_message, rules_in
 from evalkit.records.redaction import Redaction
 from evalkit.util.errors import InputError
+from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
+from evalkit.workflows.old_notebooks.detect import is_outdated, outdated_message
+from evalkit.workflows.runs.verdict_files import record_failure
 
 
 class PublishingEngine(NBClientEngine):  # type: ignore[misc]
@@ -23,6 +28,8 @@ class PublishingEngine(NBClientEngine):  # type: ignore[misc]
         for cell in nb.cells:
             if _holds_parameters(cell, given):
                 options |= _hooks(cell, _withhold_parameters(nb, cell, given))
+        if is_outdated(nb):
+            _refuse_outdated(nb, given)
         rules = rules_in(given.get("parameters_file") or given)
         return super().execute_notebook(nb, kernel_name, rules=rules, **options)
 
@@ -53,6 +60,19 @@ class PublishingEngine(NBClientEngine):  # type: ignore[misc]
         return super().execute_managed_notebook(nb_man, kernel_name, **options)
 
 
+def _refuse_outdated(nb: Any, given: Mapping[str, Any]) -> None:
+    """Fail in a first cell, with advice, before the notebook can fail at its imports."""
+    message = outdated_message("this notebook")
+    nb.cells.insert(0, new_code_cell(_code_to_raise(message)))  # type: ignore[no-untyped-call]
+    with suppress(InputError):
+        if out := as_written(given).get("out"):
+            record_failure(output_path(str(out)), message)
+
+
+def _code_to_raise(*problems: str) -> str:
+    return f"from evalkit import InputError\nraise InputError(*{problems!r})"
+
+
 def _holds_parameters(cell: Any, given: Mapping[str, Any]) -> bool:
     """Whether it was injected just now, or by an earlier execution and not edited since."""
     if "injected-parameters" not in cell.metadata.get("tags", ()):
@@ -68,7 +88,7 @@ def _withhold_parameters(nb: Any, cell: Any, given: Mapping[str, Any]) -> str:
         code = _assignments(values)
     except InputError as error:
         shown = dict.fromkeys(filter(_is_name, given), WITHHELD)
-        code = f"from evalkit import InputError\nraise InputError(*{error.problems!r})"
+        code = _code_to_raise(*error.problems)
     cell.source = PythonTranslator.codify(shown)
     nb.metadata.papermill.parameters = shown
     return code

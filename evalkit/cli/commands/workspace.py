@@ -8,6 +8,11 @@ from evalkit.cli.commands import AddCommand
 def register(add: AddCommand) -> None:
     starter = add("init", "write a starter project: notebooks, parameters and CI files", init)
     starter.add_argument("folder", metavar="DIR", nargs="?", default=".")
+    starter.add_argument(
+        "--renew-notebooks",
+        action="store_true",
+        help="only update notebooks from before 0.3.0, keeping your own cells",
+    )
 
     viewer = add("lab", "open a stored run in JupyterLab; calls no model", lab)
     viewer.add_argument("folder", metavar="DIR", nargs="?", help="default: the latest run under outputs/")
@@ -18,8 +23,10 @@ def register(add: AddCommand) -> None:
 
 
 def init(arguments: Namespace) -> int:
-    from evalkit.cli.starter import write_starter
+    from evalkit.cli.starter import renew_notebooks, write_starter
 
+    if arguments.renew_notebooks:
+        return renew_notebooks(arguments.folder)
     return write_starter(arguments.folder)
 
 
