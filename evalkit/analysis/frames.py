@@ -1,24 +1,61 @@
 """A stored run as tidy DataFrames."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import msgspec
 import pandas as pd
 
 from evalkit.analysis.causes import find_causes
+from evalkit.analysis.coverage import NONE
 from evalkit.analysis.run_data import RunData
-from evalkit.analysis.slices import compare_slices, slice_members
+from evalkit.analysis.slices import SliceName, compare_slices, slice_members
 from evalkit.files.store import results_table
 from evalkit.records.cases import last_question
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
+from evalkit.util.errors import InputError, suggest
 from evalkit.util.garbage_collection import infrequent_gc
+
+_CASE_FIELDS = ("suite", "risk", "must_pass", "tags", "group", "revision")
+_CASE_COLUMNS = ["case_id", "question", *_CASE_FIELDS]
+
+
+def cases(run: RunData) -> pd.DataFrame:
+    listed = run.cases
+    rows = [
+        (case.id, last_question(case.input.messages), *(getattr(case, name) for name in _CASE_FIELDS))
+        for case in listed
+    ]
+    frame = pd.DataFrame(rows, columns=_CASE_COLUMNS)
+    # A key has the same column here and in `results`, so it must not have a name that either uses.
+    taken = {*_CASE_COLUMNS, *results_table.results_schema(*run.verdict.metrics).names}
+    for part, values in {
+        "metadata": [case.metadata for case in listed],
+        "vars": [case.input.vars for case in listed],
+    }.items():
+        own = pd.json_normalize(values)
+        names = {}
+        for key in own.columns:
+            names[key] = key
+            while names[key] in taken:
+                names[key] = f"{part}.{names[key]}"
+            taken.add(names[key])
+        frame = frame.join(own.rename(columns=names))
+    return frame
 
 
 def results(run: RunData) -> pd.DataFrame:
-    """The rows of results.parquet."""
+    """The rows of results.parquet, with each case's metadata and vars."""
     frame: pd.DataFrame = results_table.to_arrow(run.case_results, run.verdict).to_pandas()
     for column in ("tags", "failed_checks", "new_faults"):
         frame[column] = frame[column].map(list)
-    return frame
+    try:
+        own = cases(run).set_index("case_id").drop(columns=_CASE_COLUMNS[1:])
+    except InputError:
+        # A folder that CI has published has the results, and not the cases.
+        return frame
+    return frame.join(own, on="case_id")
 
 
 @infrequent_gc()
@@ -57,14 +94,40 @@ def outputs(run: RunData) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=None if rows else ["case_id", "side", "trial", "text"])
 
 
-def slices(run: RunData, metric: str = "pass_rate") -> pd.DataFrame:
-    """The metric by risk, suite and tag. `moved` is corrected for the number of slices."""
-    table = compare_slices(run, metric, *slice_members(run, metric))
+def slices(run: RunData, metric: str = "pass_rate", by: Sequence[str] = ()) -> pd.DataFrame:
+    """The metric by these columns, or by risk, suite and tag."""
+    pairs, members = slice_members(run, metric)
+    if by:
+        members = _members_by(run, by, pairs.ids)
+    table = compare_slices(run, metric, pairs, members)
     columns = ["cases", "baseline", "candidate", "delta", "low", "high", "p", "q", "moved"]
     rows = [(*row.name, *(getattr(row, column) for column in columns)) for row in table]
     return pd.DataFrame(rows, columns=["by", "slice", *columns]).sort_values(
         ["q", "delta"], ignore_index=True
     )
+
+
+def _members_by(run: RunData, columns: Sequence[str], case_ids: list[str]) -> dict[SliceName, list[int]]:
+    """Each slice's positions in `case_ids`. A case with a list of values is in a slice for each."""
+    frame = cases(run).set_index("case_id").loc[case_ids].rename(columns={"tags": "tag"})
+    # As in the default slices, a must-pass case counts as high risk.
+    frame.loc[frame["must_pass"].astype(bool), "risk"] = "high"
+    members: dict[SliceName, list[int]] = {}
+    for column in dict.fromkeys("tag" if name == "tags" else name for name in columns):
+        if column not in frame:
+            raise InputError(f"no case has {column!r}; {suggest(column, list(frame.columns))}")
+        for position, cell in enumerate(frame[column]):
+            values = cell if isinstance(cell, list) and cell else [cell]
+            for label in dict.fromkeys(map(_label, values)):
+                members.setdefault((column, label), []).append(position)
+    return members
+
+
+def _label(value: Any) -> str:
+    if value is None or value != value or value in ("", []):
+        return NONE
+    # Pandas makes floats of whole numbers where a case lacks the key.
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def decisions(run: RunData) -> pd.DataFrame:

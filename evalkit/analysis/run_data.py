@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 from evalkit.files.store import RunFolder
 from evalkit.privacy import Redactor
-from evalkit.records.cases import RISKS
+from evalkit.records.cases import RISKS, Case
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
@@ -101,6 +101,13 @@ class RunData:
             cases, grades = self.folder.cases(self.manifest), self.folder.current_grades()
             self._evidence = gather(self.manifest, cases, trials, grades, self.folder.preferences())
         return self._evidence
+
+    @property
+    def cases(self) -> list[Case]:
+        """Without reading the trials."""
+        if self._evidence is None:
+            return self.folder.cases(self.manifest)
+        return [evidence.case for evidence in self._evidence.values()]
 
     @cached_property
     def all_decisions(self) -> list[Decision]:

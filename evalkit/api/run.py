@@ -1,5 +1,6 @@
 """`Run`: a finished run, as users see it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,6 +73,19 @@ class Run:
         return self._data.verdict
 
     @property
+    def cases(self) -> "pd.DataFrame":
+        """One row a case, with a column for each key of its metadata and its vars.
+
+        Nested keys are joined by dots. A key whose name is taken becomes `metadata.KEY` or `vars.KEY`.
+
+        >>> run.cases.groupby("customer_tier").size().to_dict()
+        {'free': 2, 'paid': 2}
+        """
+        from evalkit.analysis import frames
+
+        return frames.cases(self._data)
+
+    @property
     def results(self) -> "pd.DataFrame":
         """One row a case: how it moved, both sides' scores, and the case's metadata and vars.
 
@@ -135,22 +149,23 @@ class Run:
 
         return find_causes(self._data)
 
-    def slices(self, metric: str = "pass_rate") -> "pd.DataFrame":
+    def slices(self, metric: str = "pass_rate", by: str | Sequence[str] = ()) -> "pd.DataFrame":
         """Compare the sides within groups of cases.
 
         Args:
             metric: One of `verdict.metrics`.
+            by: One or more columns of `cases`, each sliced on its own. By default risk, suite and tag.
 
         Returns:
             One row a group, with a 95% interval for the difference. `q` and `moved` are corrected for the
             number of groups.
 
-        >>> sorted(run.slices().slice)
-        ['high', 'medium']
+        >>> run.slices(by="customer_tier").set_index("slice").delta.to_dict()
+        {'paid': -0.5, 'free': 0.0}
         """
         from evalkit.analysis import frames
 
-        return frames.slices(self._data, metric)
+        return frames.slices(self._data, metric, [by] if isinstance(by, str) else by)
 
     def published(self) -> "Run":
         """Apply the run's redaction rules.

@@ -2,12 +2,23 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from inspect import Parameter, Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
-from msgspec import UNSET, field
+from msgspec import UNSET, StructMeta, field
 
-from evalkit.records.validation import Amount, Count, Finite, Record, fields_of, normalize_key
+from evalkit.records.validation import (
+    Amount,
+    Count,
+    FieldError,
+    Finite,
+    Record,
+    fields_of,
+    normalize_key,
+    validate,
+)
+from evalkit.util.errors import InputError
 from evalkit.util.wording import quoted
 
 Risk = Literal["low", "medium", "high"]
@@ -94,7 +105,28 @@ class CaseInput(Record, rename="camel"):
         return {"messages": raw} if isinstance(raw, list) else raw
 
 
-class Case(Record, rename="camel"):
+class _FlatKeywords(StructMeta):
+    """Lets `Case(...)` take all that a row of a case file may hold, such as `required_facts`."""
+
+    def __call__(cls, *values: Any, **fields: Any) -> Any:
+        names = cls.__struct_fields__
+        given = dict(zip(names, values, strict=False), **fields)
+        if isinstance(given.get("input"), CaseInput) and all(name in names for name in fields):
+            return super().__call__(*values, **fields)
+        faults: list[FieldError] = []
+        case = validate(given, Case, faults)
+        if faults:
+            raise InputError(*(f"Case: {fault}" for fault in faults))
+        return case
+
+    @property
+    def __signature__(cls) -> Signature:
+        flat = [*signature(Expectations).parameters.values(), *signature(CaseInput).parameters.values()]
+        keywords = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in flat]
+        return Signature([*super().__signature__.parameters.values(), *keywords])
+
+
+class Case(Record, rename="camel", metaclass=_FlatKeywords):
     id: str
     input: CaseInput
     expectations: Expectations = field(default_factory=Expectations)
@@ -106,6 +138,30 @@ class Case(Record, rename="camel"):
     grading: Literal["checks", "deterministic", "judge"] = "checks"
     group: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+
+    if TYPE_CHECKING:
+        # For editors. `more` takes the other fields of `Expectations` and `CaseInput`.
+        def __init__(
+            self,
+            id: str,
+            input: str | list[dict[str, Any]] | Mapping[str, Any] | CaseInput = ...,
+            expectations: Expectations | Mapping[str, Any] = ...,
+            suite: str = "",
+            risk: Risk = "medium",
+            must_pass: bool = False,
+            tags: list[str] = ...,
+            revision: str | None = None,
+            grading: Literal["checks", "deterministic", "judge"] = "checks",
+            group: str | None = None,
+            metadata: dict[str, Any] = ...,
+            *,
+            required_facts: list[Fact] = ...,
+            forbidden_claims: list[str] = ...,
+            checks: list[Any] = ...,
+            reference: str | None = None,
+            vars: dict[str, Any] = ...,
+            **more: Any,
+        ) -> None: ...
 
     @property
     def tier(self) -> Risk:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from msgspec import field
+from msgspec import StructMeta, field
 
 from evalkit.records.finish_reasons import Finish, finish_of
 from evalkit.records.validation import Amount, Count, Record
@@ -75,11 +75,21 @@ class Failure(Record):
         return f"{self.type}: {self.message}" if self.message else self.type
 
 
-class Output(Record, rename="camel"):
+class _OptionalCaseId(StructMeta):
+    """A system's reply needs no case id. A field's default would also let files leave it out unnoticed."""
+
+    def __call__(cls, case_id: str = "", *values: Any, **fields: Any) -> Any:
+        return super().__call__(case_id, *values, **fields)
+
+
+class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     open_ended: ClassVar[bool] = True
     typo_prone: ClassVar[frozenset[str]] = frozenset({"pass", "scores", "error", "toolcalls", "finishreason"})
 
-    case_id: str
+    if TYPE_CHECKING:
+        case_id: str = ""
+    else:
+        case_id: str
     trial: Count = 0
     text: str | None = None
     tool_calls: list[ToolCall] = field(default_factory=list)

@@ -70,6 +70,26 @@ def validate(raw: Any, kind: type[R], faults: list[FieldError]) -> R:
     return record
 
 
+def as_given(record: Record) -> dict[str, Any]:
+    """The fields that differ from their defaults, under the names that a file gives them."""
+    given = {}
+    for name, key, default in _defaults(type(record)):
+        value = getattr(record, name)
+        if type(value) is not type(default) or value != default:
+            given[key] = value
+    return given
+
+
+@cache
+def _defaults(kind: type[Record]) -> list[tuple[str, str, Any]]:
+    defaults = []
+    for field in fields_of(kind).values():
+        has_factory = field.default_factory is not msgspec.NODEFAULT
+        default = field.default_factory() if has_factory else field.default
+        defaults.append((field.name, field.encode_name, default))
+    return defaults
+
+
 def normalize_key(key: Any) -> str:
     """One spelling for `requiredFacts`, `required_facts` and `Required facts`."""
     return _normalized(str(key))
@@ -96,8 +116,9 @@ def _required(kind: type[Record]) -> dict[str, str]:
 
 
 def _record(kind: type[Record], raw: Any, path: FieldPath, faults: list[FieldError]) -> Any:
-    if isinstance(raw, kind):
-        return raw
+    # A record's constructor checks nothing, so one that a user made is read as its keys and values are.
+    if isinstance(raw, Record) and (isinstance(raw, kind) or issubclass(kind, type(raw))):
+        raw = as_given(raw)
     raw = kind.expand(raw)
     if not isinstance(raw, _MAPPINGS):
         return _add_error(faults, path, f"expected {kind.form}, got {_describe(raw)}")

@@ -15,7 +15,7 @@ from evalkit.records.cases import Case, last_question
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
-from evalkit.records.validation import FieldError, validate
+from evalkit.records.validation import FieldError, as_given, validate
 from evalkit.systems.untracked_files import UntrackedFiles
 from evalkit.systems.usercode import calling
 from evalkit.systems.usercode.loading import describe_exception
@@ -186,11 +186,7 @@ def as_output(reply: Any, request: Request) -> Output:
     if isinstance(reply, str):
         return Output(request.id, text=replace_surrogates(reply))
     if isinstance(reply, Output):
-        reply = {name: getattr(reply, name) for name in reply.__struct_fields__}
-        reply["pass"] = reply.pop("passed")
-        if not reply["tool_calls"]:
-            # The field's default, which does not say that no tool was called.
-            del reply["tool_calls"]
+        reply = as_given(reply)
     if not isinstance(reply, Mapping):
         raise CallError("bad_reply", f"expected text or an output record, got {type(reply).__name__}")
     faults: list[FieldError] = []

@@ -70,7 +70,7 @@ def test_no_block_advises_shipping_a_run_that_compared_nothing(project, finished
     if not finished:
         data_of(run).folder.withdraw_verdict()
         run = evalkit.load_run(run.path)
-    texts = [block(run).text for block in BLOCKS]
+    texts = [block(data_of(run)).text for block in BLOCKS]
     silent = {block for block, text in zip(BLOCKS, texts, strict=True) if not text}
     assert silent == {blocks.failure_origins, blocks.judge_record, blocks.planned_tests}
     assert "None" not in " ".join(texts)

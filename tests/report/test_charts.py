@@ -147,7 +147,7 @@ def test_every_chart_is_valid_plotly_whatever_the_run(project, pattern):
         data_of(run).folder.withdraw_verdict()
         run = evalkit.load_run(run.path)
     for draw in CHARTS:
-        chart = draw(run)
+        chart = draw(data_of(run))
         json.dumps(chart._repr_mimebundle_(), allow_nan=False)
         assert chart.data or "Nothing to draw" in notes(chart)
 

@@ -22,6 +22,8 @@ def read_cases(
     """The valid cases, and the location of each id. `interop.cases.load_cases` reads more formats."""
 
     def read_row(row: Any) -> Any:
+        if isinstance(row, Case):
+            return row
         # A single word in a list of cases is likelier a file's name than a question.
         is_question = isinstance(row, str) and (" " in row.strip() or not row.isascii())
         return _with_id(rewrite({"input": row} if is_question else row))
@@ -79,6 +81,8 @@ def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
         key = output.case_id, output.trial
         if output.is_blank and not output.has_grade:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
+        elif not output.case_id:
+            problems.append(f"{where}: caseId: is missing")
         elif "\N{REPLACEMENT CHARACTER}" in output.case_id and isinstance(source, Path):
             problems.append(f"{where}: caseId: {NOT_UTF8}")
         elif key in places:

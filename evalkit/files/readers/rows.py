@@ -45,7 +45,8 @@ def read_rows(
     """
     decode = msgspec.json.Decoder(kind).decode
     for where, raw in raw_rows(source, name, problems, fields_of(kind), decode, errors):
-        if type(raw) is kind:
+        if type(raw) is kind and isinstance(source, Path):
+            # Decoding has checked it.
             yield where, raw
             continue
         faults: list[FieldError] = []

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from evalkit import privacy
 from evalkit.files.interop.cases import load_cases
 from evalkit.files.interop.cases.columns import ONLY_A_REFERENCE
-from evalkit.files.readers.parameter_files import ParameterSource, read_parameters
+from evalkit.files.readers.parameter_files import Overridden, ParameterSource, read_parameters
 from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store import RunFolder
 from evalkit.grading.evaluator import Evaluator
@@ -90,7 +90,8 @@ def read_inputs(
         policy = approved = None
         if gates_from and not problems:
             with problems.collecting():
-                policy = apply_policy(gates_from, file, parameters, cases, project, scratch)
+                gates_file = source.file if isinstance(source, Overridden) else file
+                policy = apply_policy(gates_from, gates_file, parameters, cases, project, scratch)
         elif with_systems and not (problems or against_itself or as_given):
             with problems.collecting(places.of("baseline")):
                 notes += baseline_from_main_branch(parameters, project, scratch)

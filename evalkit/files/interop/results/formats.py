@@ -131,10 +131,16 @@ def _from_rows(lines: list[tuple[str, Any]], source: Any, label: str, reading: R
 
 
 def _filled(row: Any, where: str) -> dict[str, Any]:
-    row = msgspec.to_builtins(row) if isinstance(row, Output) else row
+    row = _as_row(row, where) if isinstance(row, Output) else row
     if not isinstance(row, Mapping):
         raise InputError(f"{where}: expected a record with keys and values, such as an id and an output")
     return {str(key): cell for key, cell in row.items() if cell is not None}
+
+
+def _as_row(output: Output, where: str) -> Any:
+    if not output.case_id:
+        raise InputError(f"{where}: caseId: is missing")
+    return msgspec.to_builtins(output)
 
 
 @contextmanager
