@@ -1,5 +1,6 @@
 """`Run`: a finished run, as users see it."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.record_files import read_decisions
 from evalkit.files.store import RunFolder
+from evalkit.privacy import PUBLISHING
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.results import Verdict
@@ -241,11 +243,13 @@ def load_run(path: str | Path) -> Run:
 
     Returns:
         The run, with its texts whole. `published()` applies its redaction rules.
+        In a cell that is run to make report.html, they are applied already.
 
     >>> evalkit.load_run("outputs/example").verdict.status
     'block'
     """
-    return Run(RunData.open(RunFolder(locate(path))))
+    data = RunData.open(RunFolder(locate(path)))
+    return Run(data.published() if PUBLISHING in os.environ else data)
 
 
 class ReleaseNotPassed(Exception):
