@@ -174,7 +174,7 @@ def _require_same_rules(folder: RunFolder, earlier: Manifest, manifest: Manifest
     )
     if not (changed := [name for name in before | after if before.get(name) != after.get(name)]):
         manifest.gates.hash = earlier.gates.hash
-    # Until some traffic has been judged, a mistake in the settings can be mended in place.
+    # Until some traffic has been judged, a mistake in the settings can be fixed in place.
     elif folder.traffic_summary():
         raise InputError(
             f"{folder} has frozen its settings, and these differ: {listing(changed)}. "

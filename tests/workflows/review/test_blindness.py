@@ -40,11 +40,11 @@ def test_sides_and_order_are_drawn_for_each_run_and_travel_with_its_folder(proje
     def layout(run):
         return [item.answers[0] for item in BlindReview(run, size=200).items()]
 
-    one, other = reviewable_run(200), reviewable_run(200, out="outputs/again")
-    assert 60 < sum("pear" in text for text in layout(one)) < 140
-    assert 60 < len(set(layout(one)) & set(layout(other))) < 140
-    assert sum(a == b for a, b in zip(layout(one), layout(other), strict=True)) < 20
-    assert layout(shutil.copytree(one.path, project / "copy")) == layout(one)
+    run, other = reviewable_run(200), reviewable_run(200, out="outputs/again")
+    assert 60 < sum("pear" in text for text in layout(run)) < 140
+    assert 60 < len(set(layout(run)) & set(layout(other))) < 140
+    assert sum(a == b for a, b in zip(layout(run), layout(other), strict=True)) < 20
+    assert layout(shutil.copytree(run.path, project / "copy")) == layout(run)
 
 
 def test_the_most_different_are_chosen_and_equal_answers_never(project):
