@@ -43,8 +43,9 @@ def health_gates(run: ComparedRun) -> list[GateResult]:
     faulty = [case for case in cases if any(g.health_faults for g in case.trials)]
     by_signal = {signal: _cases_showing(signal, faulty) for signal in SIGNALS}
     tested = sum(len(showing) >= _FEWEST_CASES_TO_TEST for showing in by_signal.values())
-    # Half of the false alarm rate, one point by default, is shared by the signals and, if several, their sum.
-    alpha = run.limits.false_alarm_rate / 2 / (tested + 1 if tested > 1 else 1)
+    # The signals, and their sum if there are several, share a quarter of the false alarm rate. With the rules
+    # for small rises, health then adds under one point by default.
+    alpha = run.limits.false_alarm_rate / 4 / (tested + 1 if tested > 1 else 1)
     gates = [_secret_gate(by_signal["secret"])]
     gates += [_signal_gate(s, by_signal[s], len(cases), alpha) for s in SIGNALS if s != "secret"]
     if not any(gates):

@@ -365,7 +365,7 @@ def test_a_few_faults_of_each_kind_add_up(project):
         (100, 5, 1, "review"),
         (100, 3, 1, "pass"),
         (100, 3, 3, "review"),
-        (100, 7, 1, "block"),
+        (100, 8, 1, "block"),
     ],
 )
 def test_a_few_empty_answers_against_a_baseline_with_none(project, size, broken, repeats, status):
