@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from support import case
 
 import evalkit
+from evalkit.analysis.run_data import data_of
 from evalkit.files.readers.record_files import read_cases
 from evalkit.grading.checks.registry import CompiledCheck
 from evalkit.records.cases import Check
@@ -254,7 +255,7 @@ def test_a_runaway_pattern_is_timed_out_and_then_given_up(project, monkeypatch, 
     cases = [case(str(n), expectations={"checks": [check]}) for n in range(6)]
     run = evalkit.evaluate({"cases": cases, "baseline": side, "candidate": side})
     assert run.verdict.movement["incomparable"] == 6
-    assert "simplify it" in run.reason("5")
+    assert "simplify it" in data_of(run).reason("5")
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def test_reruns_are_judged_too(judge):
     )
     # One opinion for each trial of the case that moved, and one for the answer that both sides give.
     moved = data_of(run).case_results[0]
-    assert run.verdict.calls["judge"] == data_of(moved).baseline_trials + moved.candidate_trials + 1
+    assert run.verdict.calls["judge"] == moved.baseline_trials + moved.candidate_trials + 1
 
 
 def test_a_sweep_judges_the_baseline_once(judge):

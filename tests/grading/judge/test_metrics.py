@@ -178,7 +178,7 @@ def test_a_brought_score_is_not_compared_with_a_computed_one(judge):
         release(judge, {"a": "ok", "b": "ok"}, brought, cases, metrics=["exact_match"], judge=None)
     )
     assert run.verdict.status == "invalid"
-    assert "bring their own exact_match" in run.reason("a")
+    assert "bring their own exact_match" in data_of(run).reason("a")
 
 
 def test_declining_neither_meets_a_threshold_unseen_nor_fixes_a_case(judge):

@@ -74,7 +74,7 @@ def test_an_unusable_comparison_makes_the_pair_incomparable(judge):
     judge.reply = lambda request: completion(json.dumps(choice("the better one")))
     run = evalkit.evaluate(release(judge, {"a": "ok", "b": "ok"}, {"a": "ok too", "b": "ok"}))
     assert run.verdict.status == "invalid"
-    assert "comparing the answers" in run.reason("a")
+    assert "comparing the answers" in data_of(run).reason("a")
 
 
 def test_a_high_risk_regression_that_only_the_judge_sees_goes_to_review(judge):

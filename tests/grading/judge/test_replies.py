@@ -136,7 +136,7 @@ def test_a_draft_verdict_in_an_unfinished_reply_is_no_grade(judge, finish, cause
     parameters = release(judge, {"a": "ok"}, {"a": "ok"}, JUDGED)
     run = evalkit.evaluate(parameters)
     assert run.verdict.status == "invalid"
-    assert cause in run.reason("a")
+    assert cause in data_of(run).reason("a")
 
     judge.reply = lambda request: completion(NO)
     assert data_of(evalkit.evaluate(parameters, run.path)).evidence["a"].candidate[0].passed is False

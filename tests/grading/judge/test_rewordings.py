@@ -51,7 +51,7 @@ def test_a_rewording_is_flagged_after_one_question_and_still_blocks(reader):
 
     again = release(reader, "A refund takes a calendar month.", run.path)
     assert (len(reader.requests), data_of(again).case_results[0].evidence) == (1, result.evidence)
-    assert again.reason("a").count(FLAG) == 1
+    assert data_of(again).reason("a").count(FLAG) == 1
 
     again.decide({"case_id": "a", "decision": "grader-wrong", "by": "Reviewer", "note": "The same."})
     assert again.verdict.status == "pass"
