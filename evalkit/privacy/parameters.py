@@ -103,5 +103,6 @@ def private_settings(parameters: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _setting(settings: Any, name: str) -> Any:
-    pairs = settings.items() if isinstance(settings, Mapping) else ()
-    return next((value for key, value in pairs if normalize_key(key) == normalize_key(name)), None)
+    if not isinstance(settings, Mapping):
+        return None
+    return next((value for key, value in settings.items() if normalize_key(key) == normalize_key(name)), None)

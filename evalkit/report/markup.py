@@ -50,6 +50,13 @@ def definitions(facts: Mapping[str, str]) -> Markup:
     return tag("dl", *(tag("dt", name) + tag("dd", fact) for name, fact in facts.items()))
 
 
+def key_figure(value: str, *captions: str, border: str = "") -> Markup:
+    """A large number, with lines of small print under it. `border` names one of the style sheet's colours."""
+    lines = (tag("div", caption, css="ek-muted") for caption in captions)
+    style = f"border-color: var(--ek-{border})" if border else ""
+    return tag("div", tag("div", value, css="ek-value"), *lines, style=style)
+
+
 def script_json(value: Any) -> str:
     """JSON that cannot end the script element that holds it."""
     return to_json(value).replace("<", "\\u003c")

@@ -1,8 +1,7 @@
 """Renders an executed notebook as one page that works offline, without its code."""
 
 import html
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.resources import files
 from typing import Any
 
 from markupsafe import Markup
@@ -97,6 +96,4 @@ def _navigation(verdict: Verdict, sections: list[str]) -> Markup:
 
 def _plotly_js() -> str:
     # Read as a file, since importing plotly.offline takes longer than rendering the whole page.
-    package = find_spec("plotly")
-    assert package and package.origin
-    return (Path(package.origin).parent / "package_data/plotly.min.js").read_text("utf-8")
+    return files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")

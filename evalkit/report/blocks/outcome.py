@@ -9,7 +9,7 @@ from evalkit.records.outputs import Side
 from evalkit.records.results import STATUSES, GateResult, Verdict
 from evalkit.report import labels
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, bullets, table, tag, with_code
+from evalkit.report.markup import Block, bullets, key_figure, table, tag, with_code
 from evalkit.report.terminal import verdict_text
 from evalkit.util.wording import counted, listing, shorten
 
@@ -102,23 +102,18 @@ def _main_figure(verdict: Verdict) -> Markup:
     result = verdict.metrics[name]
     if not result.cases:
         why = "no case is graded" if verdict.compared else "no case has a result on both sides"
-        return _figure("unknown", f"Pass rate: {why}")
-    return _figure(
-        labels.before_and_after(name, result),
-        f"{'Pass rate' if name == 'pass_rate' else shorten(name, 60)} on {counted(result.cases, 'case')}: ",
-        tag("b", labels.difference(name, result)),
-        ", 95% interval",
+        return key_figure("unknown", f"Pass rate: {why}")
+    caption = (
+        f"{'Pass rate' if name == 'pass_rate' else shorten(name, 60)} on {counted(result.cases, 'case')}: "
     )
+    change = tag("b", labels.difference(name, result))
+    return key_figure(labels.before_and_after(name, result), caption + change + ", 95% interval")
 
 
 def _movement(verdict: Verdict) -> Markup:
     counts = (
-        _figure(f"{count:,}", labels.movement_label(name), style=f"border-color: var(--ek-{name})")
+        key_figure(f"{count:,}", labels.movement_label(name), border=name)
         for name, count in verdict.movement.items()
         if count or name in _ALWAYS_COUNTED
     )
     return tag("div", *counts, css="ek-movement")
-
-
-def _figure(value: str, *caption: str, style: str = "") -> Markup:
-    return tag("div", tag("div", value, css="ek-value"), tag("div", *caption, css="ek-muted"), style=style)

@@ -1,15 +1,14 @@
 """The noise notebook's headline, the health of its data, and its next steps."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-
-from markupsafe import Markup
 
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.repeated import usual_trials
 from evalkit.analysis.noise.simulated_releases import FalseAlarms
 from evalkit.report import labels
-from evalkit.report.markup import Block, bullets, definitions, note, table, tag
+from evalkit.report.markup import Block, bullets, definitions, key_figure, note, table, tag
 from evalkit.report.noise.flaky import TITLES
 from evalkit.report.noise.formats import size
 from evalkit.util.encoding import to_json
@@ -17,6 +16,7 @@ from evalkit.util.project import display_path
 from evalkit.util.wording import counted, listing
 
 FEW_RELEASES = 50
+_figure = partial(key_figure, border="line")
 
 
 def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
@@ -49,11 +49,6 @@ def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
         note(rough) if alarms.releases < FEW_RELEASES else "",
         *warnings,
     )
-
-
-def _figure(value: str, *caption: str) -> Markup:
-    lines = (tag("div", line, css="ek-muted") for line in caption)
-    return tag("div", tag("div", value, css="ek-value"), *lines, style="border-color: var(--ek-line)")
 
 
 def _warnings(study: NoiseStudy) -> Iterator[str]:
