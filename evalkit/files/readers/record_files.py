@@ -5,15 +5,17 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.readers.rows import read_rows
+from evalkit.files.readers.rows import PlacedRows, read_rows
 from evalkit.files.readers.text_files import NOT_UTF8
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import Output
 from evalkit.records.validation import normalize_key
-from evalkit.util.encoding import digest, replace_surrogates
+from evalkit.util.encoding import digest, replace_surrogates, to_json
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.names import normalize_name
+
+_REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 
 
 def read_cases(
@@ -29,11 +31,15 @@ def read_cases(
         return _with_id(rewrite({"input": row} if is_question else row))
 
     cases, places = [], dict[str, str]()
-    for where, case in read_rows(source, Case, "cases", problems, read_row, errors="strict"):
+    for where, case in read_rows(source, Case, "cases", problems, read_row):
         case.id = normalize_name(case.id)
         if case.tags:
             case.tags = list(dict.fromkeys(filter(None, map(normalize_name, case.tags))))
-        if problem := _case_problem(case, places):
+        # Invalid bytes were replaced, which is harmless in a question but would change what is matched.
+        matched = case.id, case.tags, case.suite, case.expectations
+        if isinstance(source, Path | PlacedRows) and _REPLACEMENT in to_json(matched):
+            problems.append(f"{where}: {NOT_UTF8}")
+        elif problem := _case_problem(case, places):
             problems.append(f"{where}: {problem}")
         else:
             cases.append(case)
@@ -83,7 +89,7 @@ def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')
         elif not output.case_id:
             problems.append(f"{where}: caseId: is missing")
-        elif "\N{REPLACEMENT CHARACTER}" in output.case_id and isinstance(source, Path):
+        elif _REPLACEMENT in output.case_id and isinstance(source, Path):
             problems.append(f"{where}: caseId: {NOT_UTF8}")
         elif key in places:
             problems.append(

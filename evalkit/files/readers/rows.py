@@ -36,15 +36,13 @@ def read_rows(
     name: str,
     problems: Problems,
     rewrite: Callable[[Any], Any] | None = None,
-    errors: str = "replace",
 ) -> Iterator[tuple[str, R]]:
     """Yield each valid record with its location, and add the invalid ones to `problems`.
 
     `rewrite` may change a row that is not yet in the record's form, or refuse it with an InputError.
-    `errors` says how to decode invalid bytes in JSON. Other kinds of file are always decoded strictly.
     """
     decode = msgspec.json.Decoder(kind).decode
-    for where, raw in raw_rows(source, name, problems, fields_of(kind), decode, errors):
+    for where, raw in raw_rows(source, name, problems, fields_of(kind), decode):
         if type(raw) is kind and isinstance(source, Path):
             # Decoding has checked it.
             yield where, raw
@@ -65,7 +63,6 @@ def raw_rows(
     problems: Problems,
     columns: Collection[str] = (),
     decode: Callable[[str], Any] = msgspec.json.decode,
-    errors: str = "replace",
 ) -> Iterable[tuple[str, Any]]:
     """Each row as it was written, with its location. Text from a table is a `Cell`."""
     if isinstance(source, PlacedRows):
@@ -79,8 +76,8 @@ def raw_rows(
             )
         return ((f"{name}, row {number}", row) for number, row in enumerate(source, start=1))
     if is_document(source):
-        return document_rows(*read_document(source, errors))
-    return _json_lines(source, decode, problems, errors)
+        return document_rows(*read_document(source))
+    return _json_lines(source, decode, problems)
 
 
 def is_document(path: Path) -> bool:
@@ -96,12 +93,12 @@ def is_document(path: Path) -> bool:
     return path.suffix.lower() == ".json" and not (first.endswith("}") and second)
 
 
-def read_document(path: Path, errors: str = "replace") -> tuple[Any, SourceLocations]:
+def read_document(path: Path) -> tuple[Any, SourceLocations]:
     if path.suffix.lower() in YAML_SUFFIXES:
         return read_yaml(path)
     file = display_path(path)
     try:
-        return parse_json(read_text(path, errors=errors) or "[]"), SourceLocations(file)
+        return parse_json(read_text(path) or "[]"), SourceLocations(file)
     except json.JSONDecodeError as error:
         message = f"{file}:{error.lineno}: not valid JSON: {_detail(error)}"
         if error.msg == "Extra data":
@@ -124,11 +121,9 @@ def document_rows(
     return [(places.item(under, number), row) for number, row in enumerate(document)]
 
 
-def _json_lines(
-    path: Path, decode: Callable[[str], Any], problems: Problems, errors: str
-) -> Iterator[tuple[str, Any]]:
+def _json_lines(path: Path, decode: Callable[[str], Any], problems: Problems) -> Iterator[tuple[str, Any]]:
     file, broken, any_valid = display_path(path), 0, False
-    for number, line in enumerate(read_lines(path, errors), start=1):
+    for number, line in enumerate(read_lines(path), start=1):
         if line.isspace():
             continue
         try:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -136,7 +137,7 @@ def test_files_as_people_save_them(project, saved):
 
 
 def test_malformed_unicode_in_a_question_or_an_answer_is_repaired(project):
-    Path("cases.jsonl").write_bytes(b'{"id": "a", "input": "x \\ud83d", "requiredFacts": ["ok"]}')
+    Path("cases.jsonl").write_bytes(b'{"id": "a", "input": "x \\ud83d \xff", "requiredFacts": ["ok"]}')
     Path("out.jsonl").write_bytes(b'{"caseId": "a", "text": "ok \\udc00 \xfe"}')
     sides = {"baseline": {"recorded": "out.jsonl"}, "candidate": lambda request: "ok \ud83d"}
     assert evalkit.evaluate({"cases": "cases.jsonl", **sides}).verdict.status == "pass"
@@ -146,15 +147,17 @@ def test_malformed_unicode_in_a_question_or_an_answer_is_repaired(project):
     ("name", "text"),
     [
         ("c.jsonl", '{"input": "x"}\n{"input": "y", "forbiddenClaims": ["café"]}'),
-        ("c.jsonl", '{"input": "x"}\n{"question": "café", "must contain": "x"}'),
+        ("c.jsonl", '{"input": "x"}\n{"question": "x?", "must contain": "café"}'),
         ("c.json", '[\n{"input": "y", "must not contain": "café"}]'),
         ("promptfoo.jsonl", '{"assert": []}\n{"assert": [{"type": "not-contains", "value": "café"}]}'),
         ("promptfooconfig.json", '{"tests":\n[{"assert": [{"type": "not-contains", "value": "café"}]}]}'),
     ],
 )
-def test_a_case_file_in_another_encoding_is_refused(project, name, text):
+def test_an_expectation_in_another_encoding_is_refused(project, name, text):
     Path(name).write_bytes(text.encode("cp1252"))
-    assert f"{name}:2: holds bytes that are not UTF-8" in problems_of(GOOD | {"cases": name})
+    assert re.search(
+        rf"{name}(:2|, item 1): holds bytes that are not UTF-8", problems_of(GOOD | {"cases": name})
+    )
 
 
 def test_an_outputs_id_in_another_encoding_is_refused(project):

@@ -34,7 +34,7 @@ def load_cases(
             is_typed = not is_file or source.suffix.lower() == ".parquet"
             columns.read_header(headers, display_path(source) if is_file else "cases", trims=not is_typed)
     elif is_file and is_document(source):
-        document, places = read_document(source, errors="strict")
+        document, places = read_document(source)
         rows = PlacedRows(document_rows(document, places))
         is_promptfoo = _is_config(document) or _has_assertions(rows)
     elif is_file and source.is_file():

@@ -146,7 +146,7 @@ class _Reader:
         if is_table(path):
             return sheet_tests(path, self.notes, self._problems)
         if not is_document(path):
-            return iter(raw_rows(path, "tests", self._problems, errors="strict"))
+            return iter(raw_rows(path, "tests", self._problems))
         return self._entries(*files.read_data(path), (), depth)
 
     def _test(self, entry: Any) -> Test:

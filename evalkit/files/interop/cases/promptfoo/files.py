@@ -34,7 +34,7 @@ def is_reference(value: Any) -> bool:
 def read_data(path: Path) -> tuple[Any, SourceLocations]:
     if path.suffix.lower() in YAML_SUFFIXES:
         return read_yaml(path, _Loader)
-    return read_document(path, errors="strict")
+    return read_document(path)
 
 
 def read_plain_text(path: Path) -> str:
