@@ -55,7 +55,19 @@ def _values(evidence: Evidence) -> Iterator[tuple[str, str]]:
 
 
 def coverage(run: AnyRun) -> pd.DataFrame:
-    """One row a slice. `protected` counts the cases that the baseline passes: no other can regress."""
+    """Count the cases in each slice of the suite: by risk, suite, tag, tool, check and metadata key.
+
+    Args:
+        run: The run.
+
+    Returns:
+        One row a slice. `protected` counts the cases that the baseline passes, since no other can regress.
+
+    Example:
+        >>> from evalkit.analysis.coverage import coverage
+        >>> coverage(run).query("by == 'risk'").set_index("slice").cases.to_dict()
+        {'high': 1, 'medium': 2, 'low': 1}
+    """
     rows = []
     for by, values in facets(data_of(run)).items():
         for value, results in values.items():

@@ -52,10 +52,11 @@ def shadow(
     Returns:
         The stage's run.
 
-    >>> served = [{"caseId": f"request-{n}", "text": "Hello", "latencyMs": 90} for n in range(200)]
-    >>> failed = [{"caseId": f"request-{n}", "error": "timeout"} for n in range(200)]
-    >>> evalkit.shadow(baseline={"recorded": served}, candidate={"recorded": failed}).verdict.status
-    'block'
+    Example:
+        >>> served = [{"caseId": f"request-{n}", "text": "Hello", "latencyMs": 90} for n in range(200)]
+        >>> failed = [{"caseId": f"request-{n}", "error": "timeout"} for n in range(200)]
+        >>> evalkit.shadow(baseline={"recorded": served}, candidate={"recorded": failed}).verdict.status
+        'block'
     """
     return Run(shadow_job.shadow(with_keywords(parameters, locals(), RolloutParameters), out, reuse=reuse))
 
@@ -92,10 +93,11 @@ def canary(
     Returns:
         The stage's run. "block" means roll back, "pass" promote, and "review" keep watching.
 
-    >>> served = [{"caseId": f"old-{n}", "text": "Hello", "latencyMs": 90} for n in range(500)]
-    >>> failed = [{"caseId": f"new-{n}", "error": "timeout"} for n in range(500)]
-    >>> evalkit.canary(baseline={"recorded": served}, candidate={"recorded": failed}).verdict.status
-    'block'
+    Example:
+        >>> served = [{"caseId": f"old-{n}", "text": "Hello", "latencyMs": 90} for n in range(500)]
+        >>> failed = [{"caseId": f"new-{n}", "error": "timeout"} for n in range(500)]
+        >>> evalkit.canary(baseline={"recorded": served}, candidate={"recorded": failed}).verdict.status
+        'block'
     """
     source = with_keywords(parameters, locals(), RolloutParameters)
 

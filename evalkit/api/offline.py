@@ -85,8 +85,9 @@ def evaluate(
     Raises:
         InputError: The input needs fixing. The message lists every problem.
 
-    >>> evalkit.evaluate(cases=cases, baseline=old, candidate=new, repeats=2).verdict.status
-    'block'
+    Example:
+        >>> evalkit.evaluate(cases=cases, baseline=old, candidate=new, repeats=2).verdict.status
+        'block'
     """
     source = with_keywords(parameters, locals())
     from evalkit.workflows.release import steps
@@ -150,10 +151,11 @@ def compare(
     Raises:
         InputError: The verdict would depend on a guess. The message names the option to give.
 
-    >>> before = [{"id": "a", "reply": "30 days", "ok": True, "risk": "high"}]
-    >>> after = [{"id": "a", "reply": "14 days", "ok": False, "risk": "high"}]
-    >>> evalkit.compare(before, after, columns={"text": "reply", "pass": "ok"}).verdict.status
-    'block'
+    Example:
+        >>> before = [{"id": "a", "reply": "30 days", "ok": True, "risk": "high"}]
+        >>> after = [{"id": "a", "reply": "14 days", "ok": False, "risk": "high"}]
+        >>> evalkit.compare(before, after, columns={"text": "reply", "pass": "ok"}).verdict.status
+        'block'
     """
     arguments = dict(locals())
     from evalkit.workflows.compare.comparison import Comparison
@@ -197,8 +199,9 @@ def measure_noise(
     Returns:
         The study. Give its `path` to a release as `noise`.
 
-    >>> evalkit.measure_noise(cases=cases, baseline=old, repeats=2).flaky
-    []
+    Example:
+        >>> evalkit.measure_noise(cases=cases, baseline=old, repeats=2).flaky
+        []
     """
     source = with_keywords(parameters, locals() | {"repeats": None})
     from evalkit.workflows.noise import measure_noise
@@ -238,8 +241,9 @@ def sweep(
     Returns:
         One row a candidate, best first, with intervals and p-values corrected for the number tried.
 
-    >>> len(evalkit.sweep(cases=cases, baseline=old, candidates={"same": old, "shorter": new}))
-    2
+    Example:
+        >>> len(evalkit.sweep(cases=cases, baseline=old, candidates={"same": old, "shorter": new}))
+        2
     """
     source = with_keywords(parameters, locals() | {"seed": None})
     from evalkit.workflows.sweep import sweep

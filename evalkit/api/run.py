@@ -28,8 +28,9 @@ class Run:
 
     `evaluate`, `compare`, `shadow`, `canary` and `load_run` return one; you do not construct it.
 
-    >>> print(run)
-    BLOCK: ...
+    Example:
+        >>> print(run)
+        BLOCK: ...
     """
 
     def __init__(self, _data: RunData) -> None:
@@ -51,8 +52,9 @@ class Run:
     def path(self) -> Path:
         """The run's folder.
 
-        >>> (run.path / "verdict.json").exists()
-        True
+        Example:
+            >>> (run.path / "verdict.json").exists()
+            True
         """
         return self._data.path
 
@@ -60,8 +62,9 @@ class Run:
     def manifest(self) -> Manifest:
         """What was compared: the cases, both systems, the graders and the gates, each with its hash.
 
-        >>> run.manifest.cases.count
-        4
+        Example:
+            >>> run.manifest.cases.count
+            4
         """
         return self._data.manifest
 
@@ -69,8 +72,9 @@ class Run:
     def verdict(self) -> Verdict:
         """Whether the candidate may be released, and why.
 
-        >>> run.verdict.status
-        'block'
+        Example:
+            >>> run.verdict.status
+            'block'
         """
         return self._data.verdict
 
@@ -80,8 +84,9 @@ class Run:
 
         Nested keys are joined by dots. A key whose name is taken becomes `metadata.KEY` or `vars.KEY`.
 
-        >>> run.cases.groupby("customer_tier").size().to_dict()
-        {'free': 2, 'paid': 2}
+        Example:
+            >>> run.cases.groupby("customer_tier").size().to_dict()
+            {'free': 2, 'paid': 2}
         """
         from evalkit.analysis import frames
 
@@ -91,8 +96,9 @@ class Run:
     def results(self) -> "pd.DataFrame":
         """One row a case: how it moved, both sides' scores, and the case's metadata and vars.
 
-        >>> run.results.groupby("movement").size().to_dict()
-        {'preserved_pass': 3, 'regressed': 1}
+        Example:
+            >>> run.results.groupby("movement").size().to_dict()
+            {'preserved_pass': 3, 'regressed': 1}
         """
         from evalkit.analysis import frames
 
@@ -102,8 +108,9 @@ class Run:
     def outputs(self) -> "pd.DataFrame":
         """One row a trial, with the texts.
 
-        >>> run.outputs.query("case_id == 'refund' and side == 'candidate'").text.iloc[0]
-        'Within 14 days.'
+        Example:
+            >>> run.outputs.query("case_id == 'refund' and side == 'candidate'").text.iloc[0]
+            'Within 14 days.'
         """
         from evalkit.analysis import frames
 
@@ -113,8 +120,9 @@ class Run:
     def decisions(self) -> "pd.DataFrame":
         """One row a recorded decision, oldest first. `in_force` says whether it still applies.
 
-        >>> len(run.decisions)
-        0
+        Example:
+            >>> len(run.decisions)
+            0
         """
         from evalkit.analysis import frames
 
@@ -124,8 +132,9 @@ class Run:
     def votes(self) -> list[Vote]:
         """The votes of the blind review, oldest first.
 
-        >>> run.votes
-        []
+        Example:
+            >>> run.votes
+            []
         """
         return self._data.votes
 
@@ -133,8 +142,9 @@ class Run:
     def causes(self) -> "pd.DataFrame":
         """Short explanations of why cases moved, best first.
 
-        >>> list(run.causes.columns[:3])
-        ['cause', 'kind', 'explains']
+        Example:
+            >>> list(run.causes.columns[:3])
+            ['cause', 'kind', 'explains']
         """
         from evalkit.analysis import frames
 
@@ -144,8 +154,9 @@ class Run:
     def found_causes(self) -> list["Cause"]:
         """The rows of `causes` as objects, with what was merged into each.
 
-        >>> [cause.cause for cause in run.found_causes] == list(run.causes.cause)
-        True
+        Example:
+            >>> [cause.cause for cause in run.found_causes] == list(run.causes.cause)
+            True
         """
         from evalkit.analysis.causes import find_causes
 
@@ -162,8 +173,9 @@ class Run:
             One row a group, with a 95% interval for the difference. `q` and `moved` are corrected for the
             number of groups.
 
-        >>> run.slices(by="customer_tier").set_index("slice").delta.to_dict()
-        {'paid': -0.5, 'free': 0.0}
+        Example:
+            >>> run.slices(by="customer_tier").set_index("slice").delta.to_dict()
+            {'paid': -0.5, 'free': 0.0}
         """
         from evalkit.analysis import frames
 
@@ -175,8 +187,9 @@ class Run:
         Returns:
             The run as its reports show it, or this run if it has no rules.
 
-        >>> run.published().verdict.status
-        'block'
+        Example:
+            >>> run.published().verdict.status
+            'block'
         """
         redacted = self._data.published()
         return self if redacted is self._data else Run(redacted)
@@ -187,8 +200,9 @@ class Run:
         Returns:
             A widget. A decision made in it updates this run.
 
-        >>> run.stepper()
-        <Stepper through 4 cases: block>
+        Example:
+            >>> run.stepper()
+            <Stepper through 4 cases: block>
         """
         from evalkit.report.stepper import Stepper
 
@@ -197,8 +211,9 @@ class Run:
     def show(self) -> None:
         """Display the verdict, the charts and the stepper in a notebook.
 
-        >>> run.show()
-        {...BLOCK...
+        Example:
+            >>> run.show()
+            BLOCK: ...
         """
         from evalkit.report.live import show
 
@@ -213,9 +228,10 @@ class Run:
         Raises:
             InputError: A decision is malformed, or is a draft that conflicts with a newer decision.
 
-        >>> run.decide(evalkit.Decision("accepted", by="QA", note="The policy changed", case_id="refund"))
-        >>> run.verdict.status
-        'pass'
+        Example:
+            >>> run.decide(evalkit.Decision("accepted", by="QA", note="The policy changed", case_id="refund"))
+            >>> run.verdict.status
+            'pass'
         """
         from evalkit.workflows.decisions import record
 
@@ -224,10 +240,12 @@ class Run:
     def reload(self) -> None:
         """Read the decisions that others have made since the run was opened.
 
-        >>> evalkit.load_run(run.path).decide(dict(decision="accepted", by="QA", note="OK", case_id="refund"))
-        >>> run.reload()
-        >>> run.verdict.status
-        'pass'
+        Example:
+            >>> colleague = evalkit.load_run(run.path)
+            >>> colleague.decide(evalkit.Decision("accepted", by="QA", note="Agreed", case_id="refund"))
+            >>> run.reload()
+            >>> run.verdict.status
+            'pass'
         """
         self._replace_data(RunData.open(self._data.folder))
 
@@ -245,8 +263,9 @@ def load_run(path: str | Path) -> Run:
         The run, with its texts whole. `published()` applies its redaction rules.
         In a cell that is run to make report.html, they are applied already.
 
-    >>> evalkit.load_run("outputs/example").verdict.status
-    'block'
+    Example:
+        >>> evalkit.load_run("outputs/example").verdict.status
+        'block'
     """
     data = RunData.open(RunFolder(locate(path)))
     return Run(data.published() if PUBLISHING in os.environ else data)
@@ -255,11 +274,12 @@ def load_run(path: str | Path) -> Run:
 class ReleaseNotPassed(Exception):
     """What `require_pass` raises. Its message has the status and the first reason.
 
-    >>> try:
-    ...     evalkit.require_pass(run)
-    ... except evalkit.ReleaseNotPassed as error:
-    ...     print(error)
-    the verdict is block. ...
+    Example:
+        >>> try:
+        ...     evalkit.require_pass(run)
+        ... except evalkit.ReleaseNotPassed as error:
+        ...     print(error)
+        the verdict is block. ...
     """
 
     def _render_traceback_(self) -> list[str]:
@@ -275,9 +295,10 @@ def require_pass(run: Run) -> None:
     Raises:
         ReleaseNotPassed: The verdict is "block", "review" or "invalid".
 
-    >>> evalkit.require_pass(run)
-    Traceback (most recent call last):
-    evalkit.api.run.ReleaseNotPassed: the verdict is block. ...
+    Example:
+        >>> evalkit.require_pass(run)
+        Traceback (most recent call last):
+        evalkit.api.run.ReleaseNotPassed: the verdict is block. ...
     """
     verdict = run.published().verdict
     if verdict.status != "pass":

@@ -25,8 +25,9 @@ def follow(plot: Callable[[Run], object] | object, run: Run, stepper: "Stepper")
         run: The run to draw.
         stepper: The widget in which decisions are made.
 
-    >>> evalkit.notebook.follow(evalkit.plots.movement_by_risk, run, run.stepper())
-    {...
+    Example:
+        >>> evalkit.notebook.follow(evalkit.plots.movement_by_risk, run, run.stepper())
+        Chart(...)
     """
     from evalkit.report import live
 
@@ -41,8 +42,9 @@ def heading(title: str, text: str = "", level: int = 3) -> None:
         text: A paragraph to put under it.
         level: As in HTML: 2 is larger than 3.
 
-    >>> evalkit.notebook.heading("How long did answers take?", "Higher is slower.")
-    How long did answers take?...Higher is slower.
+    Example:
+        >>> evalkit.notebook.heading("How long did answers take?", "Higher is slower.")
+        How long did answers take?...Higher is slower.
     """
     from evalkit.notebook._display import display
     from evalkit.report.markup import Block, tag

@@ -42,8 +42,9 @@ def open_run(namespace: Mapping[str, Any]) -> Run:
     Returns:
         The run, with its redaction rules applied.
 
-    >>> open_run({}).path.name
-    'example'
+    Example:
+        >>> open_run({}).path.name
+        'example'
     """
     stored_run = read_options(namespace, _Options).stored_run
     if not stored_run and (latest := RunFolder.latest(output_path("outputs"))):
@@ -59,8 +60,9 @@ def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
         section: status, causes, spending, coverage or near_duplicates.
         stepper: With this, the section is updated after each decision that is made in it.
 
-    >>> show(run, "status")
-    BLOCK...
+    Example:
+        >>> show(run, "status")
+        block baseline → candidate in outputs/example...
     """
     show_section(_SECTIONS, section, run, stepper)
 
@@ -75,10 +77,11 @@ def filters_for(run: Run, stepper: Stepper) -> explore.Filters:
     Returns:
         A widget. `choose(by, value)` does what a click does, and `case_ids` are the cases that are left.
 
-    >>> filters = filters_for(run, run.stepper())
-    >>> filters.choose("risk", "high")
-    >>> filters.case_ids
-    ['refund']
+    Example:
+        >>> filters = filters_for(run, run.stepper())
+        >>> filters.choose("risk", "high")
+        >>> filters.case_ids
+        ['refund']
     """
     return explore.Filters(run, stepper)
 
@@ -90,7 +93,8 @@ def preview(frame: pd.DataFrame, rows: int = 6) -> None:
         frame: Any DataFrame.
         rows: How many rows to show.
 
-    >>> preview(run.results[["case_id", "movement"]], rows=1)
-    case_id...The first 1 of 4 rows.
+    Example:
+        >>> preview(run.results[["case_id", "movement"]], rows=1)
+        case_id...The first 1 of 4 rows.
     """
     display(explore.preview(frame, rows))

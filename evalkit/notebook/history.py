@@ -42,9 +42,10 @@ def open_history(namespace: Mapping[str, Any]) -> tuple[History, _Options]:
     Returns:
         The history, and the checked parameters: `metric`, `case_id` and `export_to`.
 
-    >>> history, options = open_history({"folders": "outputs"})
-    >>> len(history), options.metric
-    (1, 'pass_rate')
+    Example:
+        >>> history, options = open_history({"folders": "outputs"})
+        >>> len(history), options.metric
+        (1, 'pass_rate')
     """
     options = read_options(namespace, _Options)
     history = load_history(*options.folders)
@@ -68,7 +69,8 @@ def show(history: History, section: str, **options: Any) -> None:
             first_break.
         options: trend takes `metric`, and first_break takes `case_id`.
 
-    >>> show(history, "overview")
-    1 run...
+    Example:
+        >>> show(history, "overview")
+        1 run...
     """
     display(section_named(section, _SECTIONS)(history, **options))

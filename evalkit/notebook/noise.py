@@ -42,9 +42,10 @@ def open_study(namespace: Mapping[str, Any]) -> tuple[NoiseStudy, FalseAlarms]:
     Returns:
         The study, and what its gates make of simulated releases of an unchanged system.
 
-    >>> study, alarms = open_study({"cases": cases, "baseline": old, "releases": 5})
-    >>> alarms.share("block")
-    0.0
+    Example:
+        >>> study, alarms = open_study({"cases": cases, "baseline": old, "releases": 5})
+        >>> alarms.share("block")
+        0.0
     """
     options, source = options_and_source(namespace, _Options)
     if options.stored_run:
@@ -66,7 +67,8 @@ def show(study: NoiseStudy, section: str, **options: Any) -> None:
             plan_table or next_steps.
         options: headline and false_alarms need `alarms`. flaky_cases takes `most`, the number to list.
 
-    >>> show(study, "flaky_cases", most=5)
-    No case...
+    Example:
+        >>> show(study, "flaky_cases", most=5)
+        None of 4 cases both passed and failed.
     """
     display(section_named(section, _SECTIONS)(study, **options))

@@ -47,8 +47,9 @@ def open_release(namespace: Mapping[str, Any]) -> Run:
     Returns:
         The run, with its redaction rules applied.
 
-    >>> open_release({"stored_run": "outputs/example"}).verdict.status
-    'block'
+    Example:
+        >>> open_release({"stored_run": "outputs/example"}).verdict.status
+        'block'
     """
     options, source = options_and_source(namespace, _Options)
     if options.stored_run:
@@ -69,7 +70,8 @@ def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
             people, provenance, limits, next_action or files.
         stepper: With this, the section is updated after each decision that is made in it.
 
-    >>> show(run, "next_action")
-    Do not ship...
+    Example:
+        >>> show(run, "next_action")
+        Do not ship...
     """
     show_section(_SECTIONS, section, run, stepper)

@@ -30,8 +30,9 @@ def open_review(namespace: Mapping[str, Any]) -> BlindReview:
     Returns:
         The review.
 
-    >>> open_review({"stored_run": "outputs/example", "reviewer": "QA"})
-    <BlindReview of outputs/example>
+    Example:
+        >>> open_review({"stored_run": "outputs/example", "reviewer": "QA"})
+        <BlindReview of outputs/example>
     """
     options = read_options(namespace, _Options)
     latest = RunFolder.latest(output_path("outputs"))

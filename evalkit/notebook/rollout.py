@@ -51,10 +51,11 @@ def open_stages(namespace: Mapping[str, Any]) -> dict[str, Run]:
     Returns:
         The runs by stage, "shadow" or "canary". Live text is withheld unless `show_text` is set.
 
-    >>> log = {"recorded": [{"caseId": "request-1", "text": "Hello"}]}
-    >>> stage = evalkit.shadow(baseline=log, candidate=log, allow_self_comparison=True)
-    >>> list(open_stages({"stored_run": stage.path}))
-    ['shadow']
+    Example:
+        >>> log = {"recorded": [{"caseId": "request-1", "text": "Hello"}]}
+        >>> stage = evalkit.shadow(baseline=log, candidate=log, allow_self_comparison=True)
+        >>> list(open_stages({"stored_run": stage.path}))
+        ['shadow']
     """
     options, source = options_and_source(namespace, _Options, RolloutParameters, dict)
     if options.stored_run:
@@ -78,8 +79,9 @@ def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
             and a canary has triggers.
         stepper: With this, the section is updated after each decision that is made in it.
 
-    >>> show(run, "stages")
-    1. Offline...
+    Example:
+        >>> show(run, "stages")
+        1. Offline...
     """
     show_section(_SECTIONS, section, run, stepper)
 

@@ -28,6 +28,19 @@ Fact = str | list[str]
 
 
 class Check(Record, rename="camel"):
+    """One test of an answer. docs/cases.md lists the types, and the options of each.
+
+    Args:
+        type: Such as "contains", "regex" or "python".
+        value: What to look for, or the function.
+        name: What reports call it.
+
+    Example:
+        >>> checks = [evalkit.Check("contains", "days")]
+        >>> evalkit.evaluate(cases=cases[:1], baseline=old, candidate=new, checks=checks).verdict.status
+        'block'
+    """
+
     type: str
     value: Any = UNSET
     name: str | None = None
@@ -127,6 +140,25 @@ class _FlatKeywords(StructMeta):
 
 
 class Case(Record, rename="camel", metaclass=_FlatKeywords):
+    """An input for the system, and what is expected of the answer. It is checked when it is made.
+
+    Args:
+        id: Unique in the suite.
+        input: A question, a list of chat messages, or a dict with `messages` and `vars`.
+        expectations: What an answer must meet. Its fields, such as `required_facts`, may also be keywords.
+        risk: "low", "medium" or "high".
+        must_pass: Whether the candidate must pass it, whatever the baseline does.
+        suite, tags, metadata: To group the results by.
+        revision: Change it when you change the input on purpose.
+        grading: "judge" has the judge read the expectations for their meaning.
+        group: Cases of one group, such as paraphrases, count as one unit of evidence.
+
+    Example:
+        >>> case = evalkit.Case(id="a", input="Question?", required_facts=["30 days"], risk="high")
+        >>> case.expectations.required_facts
+        ['30 days']
+    """
+
     id: str
     input: CaseInput
     expectations: Expectations = field(default_factory=Expectations)
@@ -165,7 +197,12 @@ class Case(Record, rename="camel", metaclass=_FlatKeywords):
 
     @property
     def tier(self) -> Risk:
-        """The risk that the gates treat the case as."""
+        """The risk that the gates treat the case as.
+
+        Example:
+            >>> evalkit.Case("a", "Question?", must_pass=True).tier
+            'high'
+        """
         return "high" if self.must_pass else self.risk
 
     @classmethod

@@ -12,6 +12,19 @@ DecisionKind = Literal["accepted", "grader-wrong", "regression", "read", "withdr
 
 
 class Decision(Record, rename="camel"):
+    """What a named person ruled on a case or a gate. evalkit fills in the fields that are not listed here.
+
+    Args:
+        decision: "accepted", "grader-wrong", "regression", "read" or "withdrawn".
+        by: Who decided.
+        note: Why.
+        case_id, gate: What it is about; give one of them.
+        side, grade: For "grader-wrong", whose answer it is, and whether that should "pass" or "fail".
+
+    Example:
+        >>> run.decide(evalkit.Decision("regression", by="QA", note="It is 30 days", case_id="refund"))
+    """
+
     decision: DecisionKind
     by: str
     note: str
@@ -38,10 +51,22 @@ class Decision(Record, rename="camel"):
 
     @property
     def subject(self) -> str:
+        """The case's id, or "gate" and the gate's name.
+
+        Example:
+            >>> evalkit.Decision("accepted", by="QA", note="Agreed", gate="cost").subject
+            'gate cost'
+        """
         return self.case_id or f"gate {self.gate}"
 
     @property
     def is_against_release(self) -> bool:
+        """Whether it makes the candidate look worse.
+
+        Example:
+            >>> evalkit.Decision("regression", by="QA", note="Wrong", case_id="a").is_against_release
+            True
+        """
         return self.decision == "regression" or (self.side, self.grade) in (
             ("candidate", "fail"),
             ("baseline", "pass"),

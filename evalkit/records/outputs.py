@@ -15,6 +15,17 @@ SIDES: tuple[Side, Side] = ("baseline", "candidate")
 
 
 class ToolCall(Record, rename="camel"):
+    """A call that a system made to a tool.
+
+    Args:
+        name: The tool's name.
+        input: Its arguments.
+        output_summary: What it returned.
+
+    Example:
+        >>> output = evalkit.Output(text="Done.", tool_calls=[evalkit.ToolCall("refund", {"order": 7})])
+    """
+
     open_ended: ClassVar[bool] = True
 
     name: str
@@ -37,6 +48,16 @@ class ToolCall(Record, rename="camel"):
 
 
 class Passage(Record):
+    """A text that a system retrieved.
+
+    Args:
+        id: The source's id, if it has one.
+        text: The text.
+
+    Example:
+        >>> output = evalkit.Output(text="30", contexts=[evalkit.Passage("refunds", "It takes 30 days.")])
+    """
+
     open_ended: ClassVar[bool] = True
 
     id: str | None = None
@@ -48,6 +69,15 @@ class Passage(Record):
 
 
 class Usage(Record, rename="camel"):
+    """The tokens of one call, from which a system's `prices` give its cost.
+
+    Args:
+        input_tokens, output_tokens: None where a count is unknown.
+
+    Example:
+        >>> output = evalkit.Output(text="Yes.", usage=evalkit.Usage(input_tokens=120, output_tokens=2))
+    """
+
     open_ended: ClassVar[bool] = True
 
     input_tokens: Count | None = None
@@ -83,6 +113,22 @@ class _OptionalCaseId(StructMeta):
 
 
 class Output(Record, rename="camel", metaclass=_OptionalCaseId):
+    """What a system answered on one trial. A function may return one in place of a text.
+
+    Args:
+        case_id, trial: Which trial it is. A recorded output needs the id, and a system's reply does not.
+        text: The answer.
+        tool_calls, contexts: The `ToolCall`s that it made, and the `Passage`s that it retrieved.
+        finish_reason, refused, error: How the answer ended.
+        latency_ms, cost, usage, model: What it took, and which model served it.
+        passed, pass_reason, scores: Grades from a grader of your own.
+        time, metadata: Stored with it.
+
+    Example:
+        >>> evalkit.Output(text="Within 30 days.", cost=0.002).text
+        'Within 30 days.'
+    """
+
     open_ended: ClassVar[bool] = True
     typo_prone: ClassVar[frozenset[str]] = frozenset({"pass", "scores", "error", "toolcalls", "finishreason"})
 
@@ -133,15 +179,32 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
 
     @property
     def is_blank(self) -> bool:
-        """Whether it holds neither an answer nor a reason for having none. An empty text is an answer."""
+        """Whether it holds neither an answer nor a reason for having none. An empty text is an answer.
+
+        Example:
+            >>> evalkit.Output(text="").is_blank
+            False
+        """
         if self.text is not None or self.tool_calls or self.error or self.refused:
             return False
         return self.finish not in ("length", "filtered")
 
     @property
     def finish(self) -> Finish:
+        """`finish_reason`, in one vocabulary for all providers.
+
+        Example:
+            >>> evalkit.Output(text="Within", finish_reason="max_tokens").finish
+            'length'
+        """
         return finish_of(self.finish_reason)
 
     @property
     def has_grade(self) -> bool:
+        """Whether it comes with a grade or a score.
+
+        Example:
+            >>> evalkit.Output(text="Yes.", passed=True).has_grade
+            True
+        """
         return self.passed is not None or bool(self.scores)

@@ -65,6 +65,18 @@ class Selection(Record):
 
 
 class SystemSpec(Record):
+    """How to get a system's answers. docs/systems.md explains every setting.
+
+    Args:
+        endpoint, http, python, command, recorded: The kind of system; give one of them.
+        name: What reports call it.
+
+    Example:
+        >>> candidate = evalkit.SystemSpec(name="shorter", python=new, timeout=30)
+        >>> evalkit.evaluate(cases=cases, baseline=old, candidate=candidate).manifest.candidate.name
+        'shorter'
+    """
+
     form: ClassVar[str] = "a system, such as {python: my_app:answer} or {recorded: outputs.jsonl}"
     hints: ClassVar[dict[str, str]] = {
         **{normalize_key(name): f"write it as sampling: {{{name}: ...}}" for name in _SAMPLING},
@@ -120,11 +132,22 @@ class SystemSpec(Record):
 
     @property
     def kinds(self) -> list[Kind]:
+        """The kinds of system that it names. A valid one names exactly one.
+
+        Example:
+            >>> evalkit.SystemSpec(python=new).kinds
+            ['python']
+        """
         return [kind for kind in KINDS if getattr(self, kind) is not None]
 
     @property
     def sent_settings(self) -> dict[str, Any]:
-        """The settings in which `${NAME}` is replaced by an environment variable."""
+        """The settings in which `${NAME}` is replaced by an environment variable.
+
+        Example:
+            >>> evalkit.SystemSpec(env={"REGION": "${REGION}"}).sent_settings["env"]
+            {'REGION': '${REGION}'}
+        """
         address, request = (self.http.url, self.http.request) if self.http else (self.endpoint, None)
         settings = {"headers": self.headers, "extra_body": self.extra_body, "env": self.env}
         settings["arguments"] = {key: text for key, text in self.arguments.items() if isinstance(text, str)}
@@ -132,18 +155,37 @@ class SystemSpec(Record):
 
     @property
     def variables(self) -> list[str]:
-        """Every environment variable that the settings name."""
+        """Every environment variable that the settings name.
+
+        Example:
+            >>> evalkit.SystemSpec(api_key_env="MY_KEY", env={"REGION": "${REGION}"}).variables
+            ['MY_KEY', 'REGION']
+        """
         return [*filter(None, [self.api_key_env]), *secrets.references(to_json(self.sent_settings))]
 
     @property
     def secret_variables(self) -> list[str]:
+        """Those of `variables` whose values are kept out of every file.
+
+        Example:
+            >>> evalkit.SystemSpec(api_key_env="MY_KEY", env={"REGION": "${REGION}"}).secret_variables
+            ['MY_KEY']
+        """
         texts = [*self.headers.values(), *(text for _, text in secrets.secret_settings(self.sent_settings))]
         named = {self.api_key_env, *secrets.references(" ".join(texts))}
         return [name for name in self.variables if name in named or secrets.is_secret_name(name)]
 
 
 class JudgeSpec(SystemSpec):
-    """A judge or an embeddings model: an endpoint, a function, or a model on this machine."""
+    """A judge or an embeddings model: an endpoint, a function, or a model on this machine.
+
+    Args:
+        local: Use the local judge. Otherwise name the model as for a `SystemSpec`.
+        response_format: How to ask an endpoint for JSON.
+
+    Example:
+        >>> judge = evalkit.JudgeSpec(endpoint="http://localhost:8000/v1", model="my-judge")
+    """
 
     form: ClassVar[str] = (
         "a judge, such as {endpoint: ..., model: ...}, {python: my_app:judge} or {local: true}"
@@ -160,6 +202,23 @@ def function_name(function: Any) -> str | None:
 
 
 class Metric(Record):
+    """A score to compute for each answer, and to compare between the sides.
+
+    Args:
+        name: A built-in metric, a score that the outputs bring, or a name for your own.
+        threshold: The score that an answer needs to pass.
+        better: "higher" or "lower".
+        margin: How far the mean may fall.
+        gated: Whether a fall can stop the release.
+        rubric: What the judge should score by.
+        python: Your own function that gives the score.
+
+    Example:
+        >>> metrics = [evalkit.Metric("length", python=lambda output: len(output.text), gated=False)]
+        >>> "length" in evalkit.evaluate("parameters/release.yaml", metrics=metrics).verdict.metrics
+        True
+    """
+
     name: str
     threshold: Finite | None = None
     # Left out, it is "lower" where the name says so, as `toxicity` does, and otherwise "higher".
@@ -179,13 +238,35 @@ class Metric(Record):
 
     @property
     def sign(self) -> int:
-        """Multiply by this to make higher mean better."""
+        """Multiply a score by this to make higher mean better.
+
+        Example:
+            >>> evalkit.Metric("toxicity").sign
+            -1
+        """
         # A rubric says what makes an answer good, whatever the metric is called.
         better = self.better or ("higher" if self.rubric else direction_of(self.name))
         return -1 if better == "lower" else 1
 
 
 class Gates(Record, omit_defaults=False):
+    """The limits that a candidate must stay within. docs/gates.md explains each.
+
+    Args:
+        high_risk_regressions, medium_risk_regressions, invalid_pairs: How many of each are allowed.
+        must_fix, min_fixed: The cases, and the number of cases, that the candidate must fix.
+        max_cost_per_case, max_cost_increase, max_latency_p95_ms, max_latency_increase: Budgets.
+        read_dropped_cases, min_reviewed_cases, min_judge_agreement: What people must have checked.
+        false_alarm_rate: How often a statistical gate may stop an unchanged system.
+        ignore_health: Health signals not to gate.
+
+    Example:
+        >>> gates = evalkit.Gates(high_risk_regressions=1)
+        >>> run = evalkit.evaluate("parameters/release.yaml", gates=gates)
+        >>> run.manifest.gates.limits.high_risk_regressions
+        1
+    """
+
     high_risk_regressions: Count = 0
     medium_risk_regressions: Count = 2
     invalid_pairs: Count = 0

@@ -8,6 +8,21 @@ from evalkit.records.validation import Record
 
 
 class Redaction(Record):
+    r"""What reports must not show.
+
+    Args:
+        patterns: Regular expressions, or the names of built-in ones, such as "email".
+        fields: Dotted names, such as "vars.customer".
+        cases: Ids and tags.
+        everything: Show only labels and figures.
+
+    Example:
+        >>> rules = evalkit.Redaction(patterns=[r"\d+ days"])
+        >>> run = evalkit.evaluate("parameters/release.yaml", redact=rules)
+        >>> run.published().outputs.text[0]
+        'Within [redacted].'
+    """
+
     form: ClassVar[str] = "`everything`, or rules such as {patterns: [email], fields: [vars], cases: [a-tag]}"
 
     # Regular expressions, or the names of built-in ones.

@@ -78,6 +78,20 @@ class CaseResult(Struct):
 
 
 class GateResult(Struct, omit_defaults=True):
+    """What one gate found.
+
+    Attributes:
+        name: The gate's name, by which a decision can waive it.
+        status: "pass", "block", "review" or "invalid".
+        detail: The finding, in words.
+        cases: The ids of the cases that it is about.
+        waived: Whether a person has waived it.
+
+    Example:
+        >>> run.verdict.reasons[0].cases
+        ['refund']
+    """
+
     name: str
     status: Status
     detail: str
@@ -87,7 +101,19 @@ class GateResult(Struct, omit_defaults=True):
 
 
 class MetricResult(Struct):
-    """Means over the cases that have the metric on both sides, and a 95% interval for their difference."""
+    """One metric on both sides, over the cases that have it on both.
+
+    Attributes:
+        baseline, candidate: The means.
+        delta, low, high: Candidate minus baseline, and its 95% interval.
+        cases: How many cases were compared.
+        noise, noise_source: How far the mean falls by chance, and where that figure is from.
+        detectable: The smallest true fall that this run would catch four times in five.
+
+    Example:
+        >>> run.verdict.metrics["pass_rate"].delta
+        -0.25
+    """
 
     baseline: float | None = None
     candidate: float | None = None
@@ -103,6 +129,21 @@ class MetricResult(Struct):
 
 
 class Verdict(Struct):
+    """Whether the candidate may be released, and why.
+
+    Attributes:
+        status: "pass", "block", "review" or "invalid".
+        gates: Each gate's `GateResult`.
+        movement: How many cases regressed, were fixed, and so on.
+        metrics: Each metric's `MetricResult`.
+        calls, reruns: The calls to each model, and how many of them were re-runs.
+        notes: What a reader should know that no gate says.
+
+    Example:
+        >>> run.verdict.status, run.verdict.movement["regressed"]
+        ('block', 1)
+    """
+
     status: Status
     gates: list[GateResult]
     movement: dict[Movement, int]
@@ -125,19 +166,41 @@ class Verdict(Struct):
 
     @classmethod
     def invalid(cls, gate: str, detail: str) -> "Verdict":
-        """For a run that never got as far as comparing."""
+        """Make the verdict of a run that stopped before it compared anything.
+
+        Args:
+            gate: A name for what stopped it.
+            detail: The same in words.
+
+        Returns:
+            A verdict with that one gate.
+
+        Example:
+            >>> evalkit.Verdict.invalid("input", "cases: is missing").status
+            'invalid'
+        """
         calls = {"baseline": 0, "candidate": 0, "judge": 0}
         gates = [GateResult(gate, "invalid", detail)]
         return cls("invalid", gates, dict.fromkeys(MOVEMENTS, 0), {"pass_rate": MetricResult()}, calls)
 
     @property
     def compared(self) -> int:
-        """How many cases have a result on both sides."""
+        """How many cases have a result on both sides.
+
+        Example:
+            >>> run.verdict.compared
+            4
+        """
         return sum(self.movement.values()) - self.movement["incomparable"]
 
     @property
     def main_metric(self) -> str:
-        """The pass rate, or where scores alone grade the cases, the one whose gate did worst."""
+        """The pass rate, or where scores alone grade the cases, the one whose gate did worst.
+
+        Example:
+            >>> run.verdict.main_metric
+            'pass_rate'
+        """
         measured = [name for name, result in self.metrics.items() if result.cases]
         scores = [name for name in measured if name not in BUILT_IN_METRICS]
         if "pass_rate" in measured or not scores:
@@ -147,27 +210,54 @@ class Verdict(Struct):
 
     @property
     def reasons(self) -> list[GateResult]:
-        """The gates that did not pass, worst first."""
+        """The gates that did not pass, worst first.
+
+        Example:
+            >>> run.verdict.reasons[0].name
+            'high_risk_regressions'
+        """
         return sorted((g for g in self.gates if g.status != "pass"), key=lambda g: STATUSES.index(g.status))
 
     @property
     def own_gates(self) -> list[GateResult]:
-        """Without the gates that report on the release's other stages."""
+        """The gates, without those that are about the release's other stages.
+
+        Example:
+            >>> run.verdict.own_gates == run.verdict.gates
+            True
+        """
         return [gate for gate in self.gates if gate.name not in (EARLIER_STAGES, LATER_STAGES)]
 
     @property
     def own_status(self) -> Status:
+        """The status that `own_gates` alone would give.
+
+        Example:
+            >>> run.verdict.own_status
+            'block'
+        """
         return min((gate.status for gate in self.own_gates), key=STATUSES.index, default=self.status)
 
     @property
     def is_held(self) -> bool:
-        """Whether another stage of the release has a worse status than this one's own gates."""
+        """Whether another stage of the release matters more than its own gates do.
+
+        Example:
+            >>> run.verdict.is_held
+            False
+        """
         is_blocked_elsewhere = self.own_status == "review" and "block" in self.stages.values()
         return self.status != self.own_status or is_blocked_elsewhere
 
     @property
     def caveat(self) -> str:
-        """What every headline must add: that a pass rests on waivers, or that re-runs are owed."""
+        """What no headline may leave out: that a pass rests on waivers, or that re-runs are owed.
+
+        Example:
+            >>> run.decide(evalkit.Decision("accepted", by="QA", note="The policy changed", case_id="refund"))
+            >>> run.verdict.caveat
+            'The pass rests on waivers: ...'
+        """
         waivers = "; ".join(filter(None, (self.waivers, self.other_waivers)))
         if self.status == "pass" and waivers:
             return f"The pass rests on waivers: {waivers}"

@@ -7,6 +7,18 @@ from evalkit.util.names import normalize_name
 
 
 class Vote(Struct, rename="camel", omit_defaults=True):
+    """One person's blind choice between the two sides' answers to a case.
+
+    Attributes:
+        case_id, by, time, note: Which case, who voted, when, and what they wrote.
+        winner: The side that they preferred, if any.
+
+    Example:
+        >>> review.vote(review.items()[0].id, "A", by="QA")
+        >>> [(vote.case_id, vote.by) for vote in run.votes]
+        [('refund', 'QA')]
+    """
+
     case_id: str
     by: str
     winner: Winner

@@ -15,6 +15,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Bridge:
+    """What `bridge` found. It displays itself in a notebook.
+
+    Attributes:
+        old_system, new_system: The two candidates' names.
+        changes: Which parts of the measure changed.
+        splits: For each metric, how much of its change is the system's and how much the measure's.
+        changed_inputs: Cases with another input under the same id and revision.
+        calls, notes, path: The calls that it made, its caveats, and its folder.
+
+    Example:
+        >>> later = evalkit.evaluate("parameters/release.yaml", cases=cases[:3])
+        >>> evalkit.bridge(run.path, later.path).calls
+        0
+    """
+
     old_system: str
     new_system: str
     # Which parts of the scoring setup changed.
@@ -30,7 +45,13 @@ class Bridge:
 
     @property
     def table(self) -> "pd.DataFrame":
-        """One row a metric."""
+        """`splits` as a DataFrame, with one row a metric.
+
+        Example:
+            >>> later = evalkit.evaluate("parameters/release.yaml", cases=cases[:3])
+            >>> evalkit.bridge(run.path, later.path).table.metric[0]
+            'pass_rate'
+        """
         import pandas as pd
 
         columns = Split._fields[:5]

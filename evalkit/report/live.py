@@ -77,5 +77,8 @@ class _LiveBlock(ipywidgets.HTML):  # type: ignore[misc]
     def draw(self, block: Block) -> None:
         self._text, self.value = block.text, block.html
 
+    def __repr__(self) -> str:
+        return self._text
+
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return {**super()._repr_mimebundle_(**options), "text/html": self.value, "text/plain": self._text}
+        return {**super()._repr_mimebundle_(**options), "text/html": self.value, "text/plain": repr(self)}

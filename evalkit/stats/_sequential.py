@@ -41,7 +41,12 @@ class Rate(NamedTuple):
 
     @property
     def share(self) -> float | None:
-        """`events / total`, or None if there were no requests."""
+        """`events / total`, or None if there were no requests.
+
+        Example:
+            >>> evalkit.stats.Rate(5, 200).share
+            0.025
+        """
         return self.events / self.total if self.total else None
 
 

@@ -29,7 +29,18 @@ HOOKS: tuple[Hook, Hook] = ("setup", "teardown")
 
 @dataclass(frozen=True)
 class Request:
-    """All that a system learns about a case. It never includes the expectations."""
+    """All that a system learns about a case. It never includes the expectations.
+
+    Args:
+        id: The case's id.
+        messages, context_refs, vars: The case's input.
+        trial_id: Different for each trial.
+        workdir: With `fresh_folder`, the folder made for this call.
+
+    Example:
+        >>> old(evalkit.Request("refund", [{"role": "user", "content": "How soon is a refund paid?"}]))
+        'Within 30 days.'
+    """
 
     id: str
     messages: list[dict[str, Any]]
@@ -41,10 +52,24 @@ class Request:
 
     @property
     def question(self) -> str:
-        """The text of the last user message."""
+        """The text of the last user message.
+
+        Example:
+            >>> evalkit.Request("a", [{"role": "user", "content": "Why?"}]).question
+            'Why?'
+        """
         return last_question(self.messages)
 
     def as_json(self) -> dict[str, Any]:
+        """Put the request in the form that a command gets.
+
+        Returns:
+            A dict with keys in camel case.
+
+        Example:
+            >>> evalkit.Request("a", []).as_json()
+            {'id': 'a', 'messages': [], 'contextRefs': [], 'vars': {}, 'trialId': ''}
+        """
         data = {"id": self.id, "messages": self.messages, "contextRefs": self.context_refs, "vars": self.vars}
         return data | {"trialId": self.trial_id} | ({"workdir": self.workdir} if self.workdir else {})
 

@@ -10,7 +10,18 @@ MOST_PROBLEMS_SHOWN = 100
 
 
 class InputError(Exception):
-    """Something that the user has to fix. Each problem says where it is and what to do."""
+    """Input that the user has to fix.
+
+    Attributes:
+        problems: Each says where it is and what to do.
+
+    Example:
+        >>> try:
+        ...     evalkit.evaluate(cases=cases, baseline=old)
+        ... except evalkit.InputError as error:
+        ...     print(*error.problems)
+        parameters: candidate: is missing
+    """
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)

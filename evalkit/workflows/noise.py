@@ -51,7 +51,18 @@ def measure_noise(
 
 
 def load_noise(path: str | Path) -> NoiseStudy:
-    """Open a noise run, or a release run whose baseline has repeats. It calls no model."""
+    """Open a stored noise study. This calls no model.
+
+    Args:
+        path: The folder of a noise run, or of a release run whose baseline has repeats.
+
+    Returns:
+        The study.
+
+    Example:
+        >>> evalkit.load_noise(study.path).flaky
+        []
+    """
     return NoiseStudy(RunData.open(RunFolder(locate(path))).published(), _rerun)
 
 

@@ -45,7 +45,22 @@ def promote(
     to: str | Path = APPROVED_FILE,
     as_outputs: bool = False,
 ) -> Promoted:
-    """Make the run's candidate what `baseline: approved` means. A run that did not pass needs a `reason`."""
+    """Make a run's candidate what `baseline: approved` means.
+
+    Args:
+        run: The run's folder.
+        by: Who approves it; by default git's user.
+        reason: Why. A run that did not pass needs one.
+        to: The approval's file.
+        as_outputs: Approve the run's stored outputs, in place of the system.
+
+    Returns:
+        The `approval` and its `file`. `obstacle` says why, if only the outputs could be approved.
+
+    Example:
+        >>> evalkit.promote(run.path, by="QA", reason="The policy changed", as_outputs=True).file.name
+        'approved.json'
+    """
     folder, project, file = RunFolder(locate(run)), project_folder(), output_path(to)
     manifest, reason = folder.manifest(), (reason or "").strip()
     stored = _open_promotable(folder, manifest, reason)

@@ -30,6 +30,22 @@ class Association:
 
 @dataclass(frozen=True)
 class Cause:
+    """A pattern among the cases that moved. It is an association, and not proof.
+
+    Attributes:
+        cause: The finding as a sentence.
+        kind: Whether it is about the "cases" or about the "answers".
+        explains: Which movement, such as "regressions".
+        case_ids: The moved cases that it holds for, worst first.
+        moved: How many cases moved that way.
+        others, others_with: How many could have moved and did not, and for how many of those it holds.
+        also: Explanations that were merged into this one.
+
+    Example:
+        >>> [cause.cause for cause in run.found_causes]  # One regression is too few for a pattern.
+        []
+    """
+
     cause: str
     kind: Kind
     explains: Direction
@@ -47,9 +63,18 @@ class Cause:
 
     @property
     def moved_with(self) -> int:
+        """For how many of the moved cases it holds.
+
+        Example:
+            >>> shares = [cause.moved_with / cause.moved for cause in run.found_causes]
+        """
         return len(self.case_ids)
 
     @property
     def title(self) -> str:
-        """A short name for its cases."""
+        """A short name for its cases.
+
+        Example:
+            >>> cases_by_cause = {cause.title: cause.case_ids for cause in run.found_causes}
+        """
         return f"{self.explains} that {self.label}"

@@ -34,7 +34,14 @@ class Detectable(NamedTuple):
 
 
 class NoiseStudy:
-    """Its lists are of named tuples, which `pandas.DataFrame` takes as they are."""
+    """How much one system's results vary by chance. `measure_noise` and `load_noise` return one.
+
+    Its lists are of named tuples, which `pandas.DataFrame` takes as they are.
+
+    Example:
+        >>> study
+        <Noise outputs/noise/example: 0 of 4 cases flaky>
+    """
 
     def __init__(self, run: RunData, rerun: Rerun) -> None:
         self.run, self.gates, self._rerun = run, run.manifest.gates, rerun
@@ -53,17 +60,32 @@ class NoiseStudy:
 
     @property
     def path(self) -> Path:
-        """What a release's `noise` parameter takes."""
+        """Its folder, which a release takes as `noise`.
+
+        Example:
+            >>> study.path.name
+            'example'
+        """
         return self.run.path
 
     @cached_property
     def errors(self) -> list[GradedTrial]:
-        """The trials without a valid output or grade. They count as neither passes nor failures."""
+        """The trials without a valid output or grade. They count as neither passes nor failures.
+
+        Example:
+            >>> study.errors
+            []
+        """
         return [graded for case in self.run.baseline_trials(valid=False).values() for graded in case]
 
     @property
     def errors_by_reason(self) -> dict[str, list[str]]:
-        """The case of each such trial, with the commonest reason first."""
+        """The case id of each trial in `errors`, with the commonest reason first.
+
+        Example:
+            >>> study.errors_by_reason
+            {}
+        """
         found: dict[str, list[str]] = {}
         for graded in self.errors:
             found.setdefault(shorten(graded.reason, 200), []).append(graded.output.case_id)
@@ -71,7 +93,12 @@ class NoiseStudy:
 
     @cached_property
     def flaky(self) -> list[Repeated]:
-        """The cases that both passed and failed: by risk, then those nearest to 50% first."""
+        """The cases that both passed and failed: by risk, then those nearest to 50% first.
+
+        Example:
+            >>> [flaky.case.id for flaky in study.flaky]
+            []
+        """
         return sorted(
             (case for case in self.cases if case.is_flaky),
             key=lambda case: (RISKS.index(case.case.tier), abs(case.passes / len(case.trials) - 0.5)),
@@ -79,22 +106,44 @@ class NoiseStudy:
 
     @cached_property
     def spreads(self) -> list[Spread]:
-        """The pass rate, each graded metric, then latency and cost where they are known."""
+        """How much each metric varies: the pass rate, each graded one, then latency and cost if known.
+
+        Example:
+            >>> study.spreads[0].metric
+            'pass_rate'
+        """
         known = {name for case in self.cases for name in case.values}
         names = dict.fromkeys(("pass_rate", *sorted(known.difference(BUILT_IN_METRICS)), *BUILT_IN_METRICS))
         return [spread(self.cases, name, self.gates.seed) for name in names if name in known]
 
     @cached_property
     def pass_k(self) -> list[PassK]:
+        """For each k, the chance that any of k trials passes, and that all do.
+
+        Example:
+            >>> study.pass_k[0].k
+            1
+        """
         return repeated.pass_k(self.cases)
 
     @cached_property
     def diagnoses(self) -> list[Diagnosis]:
+        """The likely sources of the noise, such as sampling, retrieval or the judge.
+
+        Example:
+            >>> study.diagnoses
+            []
+        """
         return diagnose([case for case in self.cases if len(case.trials) > 1], self.run.manifest.baseline)
 
     @cached_property
     def detectable(self) -> list[Detectable]:
-        """For a release with these gates and repeats, which takes its noise from this run."""
+        """The smallest drop that each gate catches, in a release that takes its noise from this run.
+
+        Example:
+            >>> study.detectable[0].metric
+            'pass_rate'
+        """
         alpha, repeats = self.gates.limits.false_alarm_rate, self.gates.repeats
         found = [Detectable("pass_rate", self.smallest_drop(len(self.cases), repeats), None, alpha)]
         metrics = graded_metrics(list(self.run.evidence.values()), self.gates.metrics)
@@ -113,19 +162,54 @@ class NoiseStudy:
         return found
 
     def smallest_drop(self, cases: int, repeats: int, power: float = USUAL_POWER) -> float:
-        """The smallest broad fall in the pass rate that a suite like this one would catch."""
+        """Find the smallest broad fall in the pass rate that a suite like this one would catch.
+
+        Args:
+            cases, repeats: The size of the planned suite.
+            power: The chance with which the fall must be caught.
+
+        Returns:
+            The fall, or infinity if none would be caught.
+
+        Example:
+            >>> study.smallest_drop(cases=1000, repeats=2) < 0.1
+            True
+        """
         alpha = self.gates.limits.false_alarm_rate
         return stats.smallest_drop(
             self._typical_rates, cases=cases, repeats=repeats, alpha=alpha, power=power
         )
 
     def power(self, cases: int, repeats: int, drop: float) -> float:
-        """The chance that a suite like this one would catch such a fall."""
+        """Find the chance that a suite like this one would catch a fall in the pass rate.
+
+        Args:
+            cases, repeats: The size of the planned suite.
+            drop: The fall.
+
+        Returns:
+            The chance, from 0 to 1.
+
+        Example:
+            >>> study.power(cases=1000, repeats=2, drop=0.1) > 0.9
+            True
+        """
         alpha = self.gates.limits.false_alarm_rate
         return stats.power(self._typical_rates, cases=cases, repeats=repeats, drop=drop, alpha=alpha)
 
     def false_alarms(self, releases: int | None = None) -> FalseAlarms:
-        """What this suite's gates would make of an unchanged system, over simulated releases."""
+        """Simulate releases of an unchanged system under this suite's gates.
+
+        Args:
+            releases: How many; by default as many as take a few seconds.
+
+        Returns:
+            Their verdicts. `share(*statuses)` gives the share with any of those statuses.
+
+        Example:
+            >>> study.false_alarms(releases=5).share("block", "review")
+            0.0
+        """
         if releases is not None and releases < 1:
             raise InputError(f"releases: expected 1 or more, got {releases}")
         manifest = self.run.manifest
@@ -134,6 +218,12 @@ class NoiseStudy:
 
     @cached_property
     def true_rates(self) -> TrueRates:
+        """The estimated distribution of the cases' true pass rates.
+
+        Example:
+            >>> bool(study.true_rates.typical().mean() > 0.5)
+            True
+        """
         return TrueRates(self.cases)
 
     @cached_property

@@ -70,7 +70,19 @@ def bridge(
     """Split the change in score between two runs' candidates into the system's part and the measure's.
 
     It calls a system only for inputs that it has not answered, and a judge only for what it has not judged.
-    A run's parameters are needed only for what its folder cannot hold, such as a notebook's functions.
+
+    Args:
+        old, new: The two runs' folders.
+        out: The bridge's folder; by default a new one under outputs/bridges/.
+        old_parameters, new_parameters: Only for what a folder cannot hold, such as a notebook's functions.
+
+    Returns:
+        The split for each metric.
+
+    Example:
+        >>> later = evalkit.evaluate("parameters/release.yaml", cases=cases[:3])
+        >>> list(evalkit.bridge(run.path, later.path).splits)
+        ['pass_rate', 'latency_ms']
     """
     runs = {"old": _open_finished(old), "new": _open_finished(new)}
     given = {"old": _given(old_parameters), "new": _given(new_parameters)}

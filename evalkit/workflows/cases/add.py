@@ -39,11 +39,25 @@ def add_case(
     risk: str | None = None,
     tags: Texts = (),
 ) -> Case:
-    """Add a case to `file`, unless one has the same input, and return it.
+    """Add a case to a file, unless one there has the same input.
 
-    The input is `question` (text, messages, or a case's whole input), or that of `case` in the folder `run`.
-    `answer` is the accepted answer, `source` the passages that back it, and `origin` where the failure was
-    reported. Without `must_contain`, an answer must hold `answer`: as a phrase, or with `judge` in meaning.
+    Args:
+        file: The file of cases.
+        question: The input: a text, messages, or a case's whole input.
+        run, case: A run's folder and a case's id in it, to take the input from instead.
+        answer: The accepted answer. Without `must_contain`, an answer must hold it.
+        judge: Whether it may hold `answer` in meaning, and not only as a phrase.
+        must_contain, must_not_contain: Phrases.
+        source: The passages that back the answer.
+        origin: Where the failure was reported.
+        id, risk, tags: As in a `Case`.
+
+    Returns:
+        The case.
+
+    Example:
+        >>> evalkit.add_case("reported.jsonl", "Can I pause?", answer="For 3 months.", id="pause").id
+        'pause'
     """
     if (question is None) == (run is None) or (run is None) != (case is None):
         raise InputError("give either a question, or a run with one of its cases")

@@ -18,7 +18,12 @@ RUNS_FOLDER = "outputs"
 
 
 class History:
-    """Release runs, oldest first. Every answer but `sql` and `export` leaves invalid runs out."""
+    """Release runs, oldest first, as `load_history` returns them. Only `sql` and `export` see invalid runs.
+
+    Example:
+        >>> len(history)
+        1
+    """
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -31,63 +36,178 @@ class History:
 
     @property
     def skipped(self) -> list[LeftOut]:
-        """Each folder that does not count, and why."""
+        """Each folder that does not count, and why.
+
+        Example:
+            >>> history.skipped
+            []
+        """
         return self.database.left_out
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """One row a run. Scores compare only within one `line`, and `line_break` says what began it."""
+        """One row a run. Scores compare only within one `line`, and `line_break` says what began it.
+
+        Example:
+            >>> list(history.runs.folder)
+            ['outputs/example']
+        """
         return self.sql("from eval_runs order by number")
 
     @property
     def metrics(self) -> list[str]:
+        """The names of the metrics that `trend` can follow.
+
+        Example:
+            >>> "pass_rate" in history.metrics
+            True
+        """
         return trends.metrics(self.database)
 
     def sql(self, query: str, *values: object) -> pd.DataFrame:
-        """A SELECT over `eval_case_results` and `eval_runs`. `values` replace its question marks."""
+        """Query the tables `eval_case_results` and `eval_runs`.
+
+        Args:
+            query: One SELECT.
+            values: They replace its question marks.
+
+        Returns:
+            The rows.
+
+        Example:
+            >>> list(history.sql("from eval_case_results where movement = ?", "regressed").case_id)
+            ['refund']
+        """
         return self.database.frame(query, *values)
 
     def export(self, path: str | Path, query: str | None = None) -> int:
-        """Write `eval_case_results`, or a query's result, as .csv, .jsonl or .parquet. Returns the rows."""
+        """Write a table to a file.
+
+        Args:
+            path: A .csv, .jsonl or .parquet file.
+            query: A SELECT; by default all of `eval_case_results` is written.
+
+        Returns:
+            The number of rows.
+
+        Example:
+            >>> history.export("results.csv")
+            4
+        """
         table = self.database.table(query) if query else self.database.results
         export.export(table, output_path(path))
         return len(table)
 
     def trend(self, metric: str = "pass_rate") -> pd.DataFrame:
-        """Each candidate's mean with its 95% interval, and its baseline's mean."""
+        """How has quality moved?
+
+        Args:
+            metric: One of `metrics`.
+
+        Returns:
+            One row a run: the candidate's mean with its 95% interval, and the baseline's mean.
+
+        Example:
+            >>> list(history.trend()["mean"])
+            [0.75]
+        """
         return trends.trend(self.database, metric)
 
     def regressing_tags(self) -> pd.DataFrame:
-        """Which tags regress most?"""
+        """Which tags regress most?
+
+        Returns:
+            One row a tag, with its regressions in all and as a share.
+
+        Example:
+            >>> history.regressing_tags().tag[0]
+            'billing'
+        """
         return regressions.regressing_tags(self.database)
 
     def prompt_revisions(self) -> pd.DataFrame:
-        """Which prompt revisions helped high-risk cases? One row a run whose sides differ in a prompt."""
+        """Which prompt revisions helped high-risk cases?
+
+        Returns:
+            One row for each run whose sides differ in a prompt.
+
+        Example:
+            >>> len(history.prompt_revisions())
+            0
+        """
         return regressions.prompt_revisions(self.database)
 
     def judge_disagreement(self) -> pd.DataFrame:
-        """Is judge disagreement rising? One row for each judged run and each thing it can disagree with."""
+        """Is judge disagreement rising?
+
+        Returns:
+            One row for each judged run and each thing that the judge can disagree with.
+
+        Example:
+            >>> len(history.judge_disagreement())
+            0
+        """
         return self._disagreement[0]
 
     def tradeoffs(self) -> pd.DataFrame:
-        """How do latency and cost move with quality? Each candidate's means, and their changes."""
+        """How do latency and cost move with quality?
+
+        Returns:
+            One row a run: the candidate's means, and their changes from the baseline's.
+
+        Example:
+            >>> len(history.tradeoffs())
+            1
+        """
         return trends.tradeoffs(self.database)
 
     def case(self, case_id: str) -> pd.DataFrame:
-        """When did this case first break? One row a run; the answer is the first in which `broke` is true."""
+        """When did this case first break?
+
+        Args:
+            case_id: The case.
+
+        Returns:
+            One row a run. The answer is the first in which `broke` is true.
+
+        Example:
+            >>> list(history.case("refund").broke)
+            [True]
+        """
         return regressions.case_history(self.database, case_id)
 
     def first_breaks(self) -> pd.DataFrame:
-        """The same for every case that ever broke, those that still fail first."""
+        """When did each case first break?
+
+        Returns:
+            One row for each case that ever broke, with those that still fail first.
+
+        Example:
+            >>> list(history.first_breaks().case_id)
+            ['refund']
+        """
         return regressions.first_breaks(self.database)
 
     def changed_inputs(self) -> pd.DataFrame:
-        """Cases that got another input under the same id and revision, with the run that first had it."""
+        """Which cases got another input under the same id and revision?
+
+        Returns:
+            One row a change, with the run that first had it.
+
+        Example:
+            >>> len(history.changed_inputs())
+            0
+        """
         return self._changed_inputs[0]
 
     @property
     def partly_read(self) -> list[LeftOut]:
-        """Runs that count, although their cases, judgments or votes cannot be read."""
+        """Runs that count, although their cases, judgments or votes cannot be read.
+
+        Example:
+            >>> history.partly_read
+            []
+        """
         return [*self._changed_inputs[1], *self._disagreement[1]]
 
     @cached_property
@@ -100,7 +220,19 @@ class History:
 
 
 def load_history(*folders: str | Path, storage_options: Mapping[str, Any] | None = None) -> History:
-    """The runs under the folders, by default outputs/. A folder may be an address, as in s3://bucket/runs."""
+    """Read the runs that releases have left.
+
+    Args:
+        folders: Folders of runs, or addresses such as s3://bucket/runs; by default outputs/.
+        storage_options: For fsspec, where an address needs them.
+
+    Returns:
+        The runs, with the questions that they answer.
+
+    Example:
+        >>> len(evalkit.load_history("outputs"))
+        1
+    """
     found: list[CatalogedRun | LeftOut] = []
     if not folders and output_path(RUNS_FOLDER).is_dir():
         folders = (RUNS_FOLDER,)
