@@ -49,15 +49,16 @@ def add_case(
         judge: Whether it may hold `answer` in meaning, and not only as a phrase.
         must_contain, must_not_contain: Phrases.
         source: The passages that back the answer.
-        origin: Where the failure was reported.
+        origin: Where the failure was reported, such as a ticket. It is required, as `answer` is.
         id, risk, tags: As in a `Case`.
 
     Returns:
         The case.
 
     Example:
-        >>> evalkit.add_case("reported.jsonl", "Can I pause?", answer="For 3 months.", id="pause").id
-        'pause'
+        >>> case = evalkit.add_case("reported.jsonl", "Can I pause?", answer="For 3 months", origin="Ticket 7")
+        >>> case.expectations.required_facts
+        ['For 3 months']
     """
     if (question is None) == (run is None) or (run is None) != (case is None):
         raise InputError("give either a question, or a run with one of its cases")

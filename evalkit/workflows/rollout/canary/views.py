@@ -46,13 +46,15 @@ def evidence(run: RunData) -> Chart:
     layout: Spec = {"height": 80 + 200 * rows, "margin": {"t": 70}, "hovermode": "x unified"}
     layout["grid"] = {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.12, "ygap": 0.36}
     for panel, name in enumerate(names):
-        x, y = f"x{panel + 1}", f"y{panel + 1}"
+        # Plotly's first axes have no number.
+        number = str(panel + 1) if panel else ""
+        x, y = f"x{number}", f"y{number}"
         for line in _evidence_lines(looks, name):
             data.append(line | {"xaxis": x, "yaxis": y, "showlegend": panel == 0})
         x_title = "Canary requests" if panel + columns >= len(names) else ""
-        layout[f"xaxis{panel + 1}"] = {"rangemode": "tozero", "title_text": x_title}
+        layout[f"xaxis{number}"] = {"rangemode": "tozero", "title_text": x_title}
         ticks = {"tickvals": [0, 1], "ticktext": ["none", "shown"], "showticklabels": panel % columns == 0}
-        layout[f"yaxis{panel + 1}"] = ticks | {"range": [0, _HIGHEST + 0.05], "fixedrange": True}
+        layout[f"yaxis{number}"] = ticks | {"range": [0, _HIGHEST + 0.05], "fixedrange": True}
         thresholds.append(dashed_line(xref=f"{x} domain", yref=y, x0=0, x1=1, y0=1, y1=1))
         corner = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "y": 1.02, "yanchor": "bottom"}
         titles.append(annotation(f"<b>{name}</b>", **corner))
