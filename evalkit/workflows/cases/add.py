@@ -56,7 +56,7 @@ def add_case(
         The case.
 
     Example:
-        >>> case = evalkit.add_case("reported.jsonl", "Can I pause?", answer="For 3 months", origin="Ticket 7")
+        >>> case = evalkit.add_case("reported.jsonl", "Can I pause?", answer="For 3 months", origin="T-7")
         >>> case.expectations.required_facts
         ['For 3 months']
     """
