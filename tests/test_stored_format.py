@@ -8,7 +8,7 @@ import msgspec
 import pandas as pd
 import pytest
 import scripted_judge
-from support import REPOSITORY, case, command, data_of, gate_named, git, verdict_in, write_parameters
+from support import REPOSITORY, case, command, gate_named, git, verdict_in, write_parameters
 
 import evalkit
 
@@ -183,10 +183,7 @@ def test_the_history_lists_every_release():
 
     statuses = {f"outputs/{name}": verdict_in(f"outputs/{name}")["status"] for name in RELEASES}
     assert dict(history.runs[["folder", "status"]].values) == statuses
-    assert sorted(data_of(skipped).folder for skipped in history.skipped) == [
-        "outputs/canary",
-        "outputs/shadow",
-    ]
+    assert sorted(skipped.folder for skipped in history.skipped) == ["outputs/canary", "outputs/shadow"]
     assert history.trend().shape[0] == len(RELEASES)
     assert history.case("invoice").movement.tolist() == ["regressed"]
 
