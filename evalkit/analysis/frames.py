@@ -61,10 +61,10 @@ def results(run: RunData) -> pd.DataFrame:
 @infrequent_gc()
 def outputs(run: RunData) -> pd.DataFrame:
     rows = []
-    for case_id, one in run.evidence.items():
-        question = last_question(one.case.input.messages)
+    for case_id, evidence in run.evidence.items():
+        question = last_question(evidence.case.input.messages)
         for side in SIDES:
-            for number, graded in enumerate(one.side(side)):
+            for number, graded in enumerate(evidence.side(side)):
                 output, usage = graded.output, graded.output.usage
                 rows.append(
                     {

@@ -69,7 +69,10 @@ class RunData:
     @infrequent_gc()
     def _view(self) -> Self:
         redactor = Redactor.of(self.manifest)
-        evidence = {one.case.id: one for one in map(redactor.evidence, self.evidence.values())}
+        evidence = {
+            case_evidence.case.id: case_evidence
+            for case_evidence in map(redactor.evidence, self.evidence.values())
+        }
         manifest, verdict = redactor.manifest(self.manifest), redactor.sentences(self.verdict)
         results = redactor.sentences(self.case_results)
         for result in results:
@@ -111,7 +114,7 @@ class RunData:
 
     @cached_property
     def all_decisions(self) -> list[Decision]:
-        """Oldest first, with those that were overruled or have lapsed."""
+        """Oldest first, with those that were overruled or have expired."""
         return list(self.folder.decisions)
 
     @cached_property
@@ -140,15 +143,20 @@ class RunData:
         sides = SIDES if self.manifest.runs_baseline_twice else SIDES[:1]
         return {
             case_id: [
-                graded for side in sides for graded in one.first(side) if (graded.passed is not None) == valid
+                graded
+                for side in sides
+                for graded in case_evidence.first(side)
+                if (graded.passed is not None) == valid
             ]
-            for case_id, one in self.evidence.items()
+            for case_id, case_evidence in self.evidence.items()
         }
 
     def reason(self, case_id: str) -> str:
         """Why the case could not be compared, or why the candidate failed it; empty if neither."""
-        one = self.evidence[case_id]
-        return one.fault() or next((graded.reason for graded in one.candidate if not graded.passed), "")
+        case_evidence = self.evidence[case_id]
+        return case_evidence.fault() or next(
+            (graded.reason for graded in case_evidence.candidate if not graded.passed), ""
+        )
 
 
 class HoldsRunData(Protocol):

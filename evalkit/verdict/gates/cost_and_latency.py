@@ -34,7 +34,9 @@ def counts_first_trials(gate_name: str) -> bool:
 
 def budget_gates(run: ComparedRun) -> Iterator[GateResult]:
     """Each applies only if a budget is set."""
-    cases = [run.evidence[result.case_id] for result in run.counted]
+    # Accepting every case's answer does not accept what the release costs.
+    results = run.counted or [result for result in run.results if result.movement != "incomparable"]
+    cases = [run.evidence[result.case_id] for result in results]
     most, increase = run.limits.max_cost_per_case, run.limits.max_cost_increase
     if most is not None or increase is not None:
         yield _missing_values(COST, cases, increase) or _cost(cases, most, increase)

@@ -21,7 +21,7 @@ def gate_means(
     if not has_pass_rate:
         means["pass_rate"] = MetricResult()
     if run.results and all(result.waived for result in run.results):
-        return means, []
+        return means, list(budget_gates(run))
     gates = []
     if has_pass_rate:
         gates.append(mean_decline.pass_rate(run.limits.false_alarm_rate, run.results, means["pass_rate"]))

@@ -132,3 +132,13 @@ def test_reruns_are_owed_once_only_unsettled_cases_are_left_and_the_command_make
 
     assert command(*rerun.split()[1:]).returncode == 0
     assert evalkit.load_run("run").verdict.movement["flaky"] == 4
+
+
+def test_accepting_every_case_leaves_the_budget_in_force():
+    sides = [
+        {"recorded": [{"caseId": "a", "text": text, "cost": cost}]} for text, cost in (("ok", 1), ("no", 5))
+    ]
+    gates = {"max_cost_increase": 0.2}
+    run = evalkit.evaluate(cases=[case("a")], baseline=sides[0], candidate=sides[1], gates=gates)
+    run.decide(said("accepted", "a"))
+    assert [(gate.name, gate.status) for gate in run.verdict.reasons] == [("cost", "block")]
