@@ -32,7 +32,7 @@ OptionsOfRun = TypeVar("OptionsOfRun", bound=RunOptions)
 
 def read_options(namespace: Mapping[str, Any], kind: type[Options]) -> Options:
     """For a notebook that takes nothing from a parameter file."""
-    return _validated(_given(namespace, kind.__struct_fields__), kind)
+    return _validated(given_parameters(namespace, kind.__struct_fields__), kind)
 
 
 def options_and_source(
@@ -41,7 +41,7 @@ def options_and_source(
     parameters: type[Parameters] = Parameters,
     demo: Callable[[], dict[str, Any]] = demo_parameters,
 ) -> tuple[OptionsOfRun, ParameterSource]:
-    given = _given(namespace, (*kind.__struct_fields__, *parameters.__struct_fields__))
+    given = given_parameters(namespace, (*kind.__struct_fields__, *parameters.__struct_fields__))
     options = _validated({name: given.pop(name, None) for name in kind.__struct_fields__}, kind)
     if given and options.parameters_file:
         raise InputError(f"parameters: {', '.join(given)} cannot go with parameters_file")
@@ -69,7 +69,7 @@ def errors_published(source: ParameterSource, out: str | None = None) -> Iterato
         raise redacted from None
 
 
-def _given(namespace: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+def given_parameters(namespace: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """The parameters that are not None. A misspelt one is refused, where papermill only warns."""
     for name in _injected_names(namespace):
         if name not in names:

@@ -90,7 +90,7 @@ def test_a_grade_that_cannot_be_repeated_without_the_key_is_not_replaced_by_anot
     assert outcomes(evaluate(cases, "none", OPENAI)) == {"fail"}
     for value in ("x1", "x2"):
         again = evaluate(cases, "none", OPENAI, reuse=True, checks=[{"type": "not-contains", "value": value}])
-        assert again.verdict.status == "invalid" and "was not stored" in again.reason("a")
+        assert again.verdict.status == "invalid" and "was not stored" in data_of(again).reason("a")
 
 
 def test_a_case_with_an_example_key_is_resumed_and_decided_on(project):

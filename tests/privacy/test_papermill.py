@@ -81,8 +81,8 @@ def test_a_key_in_a_case_is_not_in_the_notebook_even_in_part(project):
 def test_the_file_is_clean_while_cells_run_and_after_one_fails(project):
     Path("key.txt").write_text(OPENAI)
     notebook = own_notebook(
-        "from evalkit import notebook\n"
-        "notebook.given_parameters(globals(), ('cases', 'redact'))\nprint(cases)",
+        "from evalkit.notebook._parameters import given_parameters\n"
+        "given_parameters(globals(), ('cases', 'redact'))\nprint(cases)",
         "import shutil\nshutil.copy('executed.ipynb', 'midway.ipynb')\nkey = open('key.txt').read()\nkey",
         "raise ValueError(f'{key} {cases}')",
     )
