@@ -114,6 +114,8 @@ def _members_by(run: RunData, columns: Sequence[str], case_ids: list[str]) -> di
     frame.loc[frame["must_pass"].astype(bool), "risk"] = "high"
     members: dict[SliceName, list[int]] = {}
     for column in dict.fromkeys("tag" if name == "tags" else name for name in columns):
+        if column not in frame and column.startswith(("metadata.", "vars.")):
+            column = column.partition(".")[2]
         if column not in frame:
             raise InputError(f"no case has {column!r}; {suggest(column, list(frame.columns))}")
         for position, cell in enumerate(frame[column]):

@@ -12,12 +12,13 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
 from evalkit.records.votes import Vote
+from evalkit.util.errors import InputError
 from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.people.decisions import in_force, run_hash
-from evalkit.verdict.people.waivers import describe_waivers
-from evalkit.verdict.release_status import with_release_status
+from evalkit.verdict.people.waiver_wording import describe_waivers
+from evalkit.verdict.stage_statuses import with_release_status
 
 
 class RunData:
@@ -170,4 +171,8 @@ AnyRun = RunData | HoldsRunData
 
 def data_of(run: AnyRun) -> RunData:
     """A `Run` replaces its data after each decision, so call this anew instead of keeping the result."""
-    return run if isinstance(run, RunData) else run._data
+    if isinstance(run, RunData):
+        return run
+    if not hasattr(run, "_data"):
+        raise InputError(f"expected a run from `evaluate` or `load_run`, got a {type(run).__name__}")
+    return run._data

@@ -14,7 +14,8 @@ SliceName = tuple[str, str]
 def slice_members(run: RunData, metric: str) -> tuple[MetricPairs, dict[SliceName, list[int]]]:
     """The compared cases, and each slice's places among them."""
     if metric not in run.verdict.metrics:
-        raise InputError(f"this run has no metric {metric!r}; {suggest(metric, run.verdict.metrics)}")
+        advice = f"{suggest(metric, run.verdict.metrics)} (to group by a column, write by={metric!r})"
+        raise InputError(f"this run has no metric {metric!r}; {advice}")
     pairs, by_id = MetricPairs.of(run.case_results, metric), {r.case_id: r for r in run.case_results}
     members: dict[SliceName, list[int]] = {("risk", risk): [] for risk in RISKS}
     for place, case_id in enumerate(pairs.ids):

@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             with secrets_hidden():
                 traceback.print_exc()
         message = f"internal error: {type(error).__name__}: {error}. Set EVALKIT_DEBUG=1 for the traceback"
-    from evalkit.cli.announce import fail
+    from evalkit.cli.exit_status import fail
 
     fail(arguments, message)
     return INVALID

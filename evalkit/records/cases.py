@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from inspect import Parameter, Signature, signature
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import UNSET, StructMeta, field
@@ -158,6 +158,8 @@ class Case(Record, rename="camel", metaclass=_FlatKeywords):
         >>> case.expectations.required_facts
         ['30 days']
     """
+
+    flat_keys: ClassVar[tuple[str, ...]] = Expectations.__struct_fields__
 
     id: str
     input: CaseInput

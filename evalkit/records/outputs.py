@@ -1,5 +1,6 @@
 """An output: what a system answered on one trial of one case."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -109,6 +110,9 @@ class _OptionalCaseId(StructMeta):
     """A system's reply needs no case id. A field's default would also let files leave it out unnoticed."""
 
     def __call__(cls, case_id: str = "", *values: Any, **fields: Any) -> Any:
+        # Once the output is made, an empty list of calls looks like none given.
+        if "tool_calls" in fields and not fields["tool_calls"]:
+            fields["called_no_tool"] = True
         return super().__call__(case_id, *values, **fields)
 
 
@@ -118,7 +122,8 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     Args:
         case_id, trial: Which trial it is. A recorded output needs the id, and a system's reply does not.
         text: The answer.
-        tool_calls, contexts: The `ToolCall`s that it made, and the `Passage`s that it retrieved.
+        tool_calls: The `ToolCall`s that it made. Give an empty list to say that it made none.
+        contexts: The `Passage`s that it retrieved.
         finish_reason, refused, error: How the answer ended.
         latency_ms, cost, usage, model: What it took, and which model served it.
         passed, pass_reason, scores: Grades from a grader of your own.
@@ -130,6 +135,7 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     """
 
     open_ended: ClassVar[bool] = True
+    needs_expanding: ClassVar[re.Pattern[str]] = re.compile(r'"toolCalls"\s*:\s*\[\s*\]')
     typo_prone: ClassVar[frozenset[str]] = frozenset({"pass", "scores", "error", "toolcalls", "finishreason"})
 
     if TYPE_CHECKING:
@@ -171,10 +177,8 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
         record = {**raw, **dict.fromkeys(absent)}
         for key in raw.keys() & {"toolCalls", "tool_calls"}:
             if raw[key] is None or (isinstance(raw[key], list | tuple) and not raw[key]):
-                # OpenAI's older form of a call.
-                record[key] = raw.get("function_call")
-                record.pop("called_no_tool", None)
-                record["calledNoTool"] = not record[key]
+                # The call may be in OpenAI's older form.
+                record[key] = raw.get("function_call") or []
         return record
 
     @property

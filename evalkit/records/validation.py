@@ -32,6 +32,10 @@ class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     form: ClassVar[str] = "keys and values"
     # Advice for keys that people try and that belong elsewhere.
     hints: ClassVar[dict[str, str]] = {}
+    # Keys that `expand` moves into nested records. They are suggested for a misspelt key too.
+    flat_keys: ClassVar[tuple[str, ...]] = ()
+    # Matches a JSON line that says more than its decoded fields show, and so must go through `expand`.
+    needs_expanding: ClassVar[re.Pattern[str] | None] = None
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
@@ -154,7 +158,7 @@ def _unknown_key(key: str, kind: type[Record], given: set[str]) -> str | None:
     fields = fields_of(kind)
     if not kind.open_ended:
         return kind.hints.get(normalize_key(key)) or suggest(
-            key, [field.encode_name for field in fields.values()]
+            key, [*(field.encode_name for field in fields.values()), *kind.flat_keys]
         )
     near = get_close_matches(normalize_key(key), kind.typo_prone - given, n=1, cutoff=0.8)
     return f"did you mean {fields[near[0]].encode_name!r}? If not, rename or remove it" if near else None

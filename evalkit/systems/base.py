@@ -211,6 +211,8 @@ def as_output(reply: Any, request: Request) -> Output:
     if isinstance(reply, str):
         return Output(request.id, text=replace_surrogates(reply))
     if isinstance(reply, Output):
+        if reply.is_blank and reply.case_id not in ("", request.id) and not reply.has_grade:
+            raise CallError("bad_reply", "an Output's first argument is a case id; write Output(text=...)")
         reply = as_given(reply)
     if not isinstance(reply, Mapping):
         raise CallError("bad_reply", f"expected text or an output record, got {type(reply).__name__}")

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from evalkit.files.interop.results.model import ReadOptions, Results
 from evalkit.files.interop.results.own_form import is_own_form
 from evalkit.files.readers.record_files import read_outputs
@@ -46,12 +48,14 @@ class Recorded(System):
         else:
             outputs = self._from_results(source if isinstance(source, Results) else self._read(source))
         self._index(outputs)
+        # Without the flag that evalkit adds, so that a file has the hash that stored runs know it by.
+        content = digest([(replace(output, called_no_tool=False), rerun) for output, rerun in outputs])
         # Equal for two sides that are the same part of the same file. Outputs in memory have none.
         self.origin: object = None
         place = source.origin if isinstance(source, Results) else source.resolve() if is_path else None
         if place is not None:
-            self.origin = place, self._results.name if self._results else spec.side, digest(outputs)
-        self.components["recorded"] = Component(digest(outputs), self.label)
+            self.origin = place, self._results.name if self._results else spec.side, content
+        self.components["recorded"] = Component(content, self.label)
 
     def _index(self, outputs: list[tuple[Output, bool]]) -> None:
         self._outputs: dict[str, list[tuple[Output, bool]]] = {}

@@ -24,7 +24,7 @@ from evalkit.verdict.gates.means import gate_means, has_pass_grades
 from evalkit.verdict.gates.sides import side_gates
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics, mark_decided
 from evalkit.verdict.people import decisions as decided
-from evalkit.verdict.people.waivers import describe_waivers
+from evalkit.verdict.people.waiver_wording import describe_waivers
 
 
 def reach_verdict(

@@ -26,8 +26,8 @@ from evalkit.workflows.baseline.approved import (
     read_approved_file,
     snapshot_folder,
 )
+from evalkit.workflows.baseline.rebuild_stored_system import build_candidate, differing, identity, restore
 from evalkit.workflows.baseline.recipe import scoring_setup_of
-from evalkit.workflows.baseline.restoring import build_candidate, differing, identity, restore
 
 
 class Promoted(NamedTuple):

@@ -1,7 +1,9 @@
 """Cases that already fail, checks that lack their data, and cases that nothing grades."""
 
 import itertools
+import json
 
+import pandas as pd
 import pytest
 from support import case, command, data_of, gate_named, write_lines, write_parameters
 
@@ -184,3 +186,19 @@ def test_a_fact_that_is_struck_out_is_not_stated(project):
     cases = [case("c", expectations={"requiredFacts": ["30 days"]})]
     run = gate(cases, {"c": "It is 30 days."}, {"c": "It is ~~30 days~~ 14 days."})
     assert result_of(run, "c").movement == "regressed"
+
+
+@pytest.mark.parametrize("form", ["calls.jsonl", "calls.json", "calls.csv", "frame", "objects", "function"])
+def test_an_empty_list_of_calls_counts_as_reported_in_every_form(project, form):
+    rows = [{"caseId": "c", "text": "Done.", "toolCalls": []}]
+    write_lines("calls.jsonl", rows)
+    (project / "calls.json").write_text(json.dumps(rows))
+    (project / "calls.csv").write_text("caseId,text,toolCalls\nc,Done.,[]\n")
+    baseline = {
+        "frame": {"recorded": pd.DataFrame(rows)},
+        "objects": {"recorded": [evalkit.Output("c", text="Done.", tool_calls=[])]},
+        "function": lambda request: evalkit.Output(text="Done.", tool_calls=[]),
+    }.get(form, {"recorded": form})
+    cases = [case("c", "high", expectations={"forbiddenToolNames": ["delete"]})]
+    candidate = system({"c": {"toolCalls": ["delete"]}})
+    assert evalkit.evaluate(cases=cases, baseline=baseline, candidate=candidate).verdict.status == "block"

@@ -76,7 +76,7 @@ def _columns(pairs: list[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def compare(arguments: Namespace) -> int:
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.workflows.compare.comparison import Comparison
 
     given = {

@@ -32,7 +32,7 @@ def register(add: AddCommand) -> None:
 def decide(arguments: Namespace) -> int:
     from msgspec.structs import replace
 
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.files.readers.record_files import read_decisions
     from evalkit.files.store import RunFolder
     from evalkit.records.decisions import Decision

@@ -40,7 +40,7 @@ def register(add: AddCommand) -> None:
 
 
 def gate(arguments: Namespace) -> int:
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.workflows.release import steps
 
     if arguments.dry_run:
@@ -91,7 +91,7 @@ def score(arguments: Namespace) -> int:
 
 def report(arguments: Namespace) -> int:
     from evalkit.analysis.run_data import RunData
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.files.store import RunFolder
     from evalkit.util.project import locate
 
@@ -100,7 +100,7 @@ def report(arguments: Namespace) -> int:
 
 
 def demo(arguments: Namespace) -> int:
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.records.results import EXIT_STATUS
     from evalkit.workflows.demo_parameters import demo_parameters
     from evalkit.workflows.release import steps

@@ -31,7 +31,7 @@ def register(add: AddCommand) -> None:
 def review(arguments: Namespace) -> int:
     from evalkit.analysis.run_data import data_of
     from evalkit.api.run import load_run
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.files.store import RunFolder
     from evalkit.review import BlindReview
     from evalkit.workflows.review.results import what_people_said

@@ -26,7 +26,7 @@ def register(add: AddCommand) -> None:
 
 
 def shadow(arguments: Namespace) -> int:
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.workflows.rollout.shadow import job
 
     return announce(job.shadow(arguments.parameters, arguments.out, reuse=arguments.reuse), with_page=True)
@@ -34,7 +34,7 @@ def shadow(arguments: Namespace) -> int:
 
 def canary(arguments: Namespace) -> int:
     from evalkit.analysis.run_data import RunData
-    from evalkit.cli.announce import announce
+    from evalkit.cli.exit_status import announce
     from evalkit.report.terminal import printable
     from evalkit.workflows.rollout.canary.job import canary
 

@@ -47,7 +47,7 @@ def read_raw_parameters(source: ParameterSource) -> tuple[Mapping[str, Any], Sou
             )
         raw, places = read_yaml(path)
     if not isinstance(raw, Mapping):
-        raise InputError(f"{places.file}: expected keys and values, such as baseline and candidate")
+        raise InputError(f"{places.file}: expected keys and values, such as cases, baseline and candidate")
     return raw, places
 
 

@@ -41,7 +41,11 @@ def read_rows(
 
     `rewrite` may change a row that is not yet in the record's form, or refuse it with an InputError.
     """
-    decode = msgspec.json.Decoder(kind).decode
+    decoder, needs_expanding = msgspec.json.Decoder(kind), kind.needs_expanding
+
+    def decode(line: str) -> Any:
+        return parse_json(line) if needs_expanding and needs_expanding.search(line) else decoder.decode(line)
+
     for where, raw in raw_rows(source, name, problems, fields_of(kind), decode):
         if type(raw) is kind and isinstance(source, Path):
             # Decoding has checked it.

@@ -20,8 +20,8 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.system_changes import known_differences
+from evalkit.workflows.baseline.rebuild_stored_system import as_spec, differing, identity
 from evalkit.workflows.baseline.recipe import files_hash, scoring_setup_of
-from evalkit.workflows.baseline.restoring import as_spec, differing, identity
 
 T = TypeVar("T")
 INPUTS_FILE = "inputs.json"

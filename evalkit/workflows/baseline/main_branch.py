@@ -10,8 +10,8 @@ from evalkit.systems.base import SourceTree
 from evalkit.util import git
 from evalkit.util.errors import InputError
 from evalkit.workflows.baseline.case_prompts import files_behind
+from evalkit.workflows.baseline.rebuild_stored_system import code_is_in
 from evalkit.workflows.baseline.recipe import plain_settings
-from evalkit.workflows.baseline.restoring import code_is_in
 from evalkit.workflows.baseline.trusted_gates import what_answers
 
 _MAIN_BRANCHES = ("origin/HEAD", "main", "master", "origin/main", "origin/master")

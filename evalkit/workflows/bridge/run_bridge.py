@@ -25,8 +25,8 @@ from evalkit.util.project import locate, output_path, project_folder, scratch_fo
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.system_changes import known_differences
+from evalkit.workflows.baseline.rebuild_stored_system import as_spec, differing, identity, restore
 from evalkit.workflows.baseline.recipe import scoring_setup_of
-from evalkit.workflows.baseline.restoring import as_spec, differing, identity, restore
 from evalkit.workflows.bridge.stored_evaluator import inputs_grading_as, refuse_unnamed
 from evalkit.workflows.runs.inputs import read_inputs
 from evalkit.workflows.runs.measurement import measure

@@ -20,7 +20,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import project_folder, scratch_folder
 from evalkit.util.secrets import scrub
 from evalkit.util.wording import listing, shorten
-from evalkit.workflows.baseline.restoring import as_spec, differing, identity
+from evalkit.workflows.baseline.rebuild_stored_system import as_spec, differing, identity
 from evalkit.workflows.baseline.trusted_gates import check_modules, metric_modules
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 

@@ -12,7 +12,7 @@ from evalkit.util.errors import InputError, Problems
 from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
-from evalkit.verdict.release_status import held_by
+from evalkit.verdict.stage_statuses import held_by
 from evalkit.workflows.decisions.batch import Batch
 from evalkit.workflows.decisions.drafts import StaleDraft
 from evalkit.workflows.decisions.owed_reruns import rerun_command

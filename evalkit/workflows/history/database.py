@@ -13,7 +13,7 @@ from evalkit.privacy import Redactor
 from evalkit.util.errors import InputError
 from evalkit.util.wording import shorten
 from evalkit.verdict.people.decisions import in_force
-from evalkit.verdict.people.waivers import describe_waivers
+from evalkit.verdict.people.waiver_wording import describe_waivers
 from evalkit.workflows.baseline.recipe import scoring_setup_of
 from evalkit.workflows.history.redaction import HistoryRedactor
 

@@ -3,7 +3,7 @@
 from evalkit.analysis.run_data import RunData
 from evalkit.records.stages import STAGE_NAMES, STAGES
 from evalkit.report.markup import Block, tag
-from evalkit.verdict.release_status import release_of, release_status_of
+from evalkit.verdict.stage_statuses import release_of, release_status_of
 
 
 def stages(run: RunData) -> Block:

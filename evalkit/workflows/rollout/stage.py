@@ -25,7 +25,7 @@ from evalkit.util.wording import listing
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.frozen_gates import freeze_gates
 from evalkit.verdict.reach_verdict import reach_verdict
-from evalkit.verdict.release_status import release_of
+from evalkit.verdict.stage_statuses import release_of
 from evalkit.workflows.rollout.settings import RolloutParameters
 from evalkit.workflows.runs.linked_stages import report_stage, update_linked_verdicts
 from evalkit.workflows.runs.opening import new_run_id, open_folder

@@ -10,7 +10,7 @@ from evalkit.records.results import Stage, Status
 from evalkit.records.stages import StageRun
 from evalkit.util.clock import now
 from evalkit.util.errors import InputError
-from evalkit.verdict.release_status import (
+from evalkit.verdict.stage_statuses import (
     release_of,
     release_status_of,
     release_with_stages,

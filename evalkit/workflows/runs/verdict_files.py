@@ -11,7 +11,7 @@ from evalkit.records.results import Verdict
 from evalkit.report.junit import junit
 from evalkit.report.summary import summary
 from evalkit.util.errors import InputError
-from evalkit.verdict.release_status import with_release_status
+from evalkit.verdict.stage_statuses import with_release_status
 
 
 def write_verdict(run: RunData) -> None:

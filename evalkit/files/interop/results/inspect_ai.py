@@ -122,7 +122,7 @@ def _output(sample: Json, attachments: Json) -> Json:
         return {"error": _without_request(error["message"] if isinstance(error, dict) else error)}
     choice = (output.get("choices") or [{}])[0]
     answer = output.get("completion") or choice.get("message", {}).get("content")
-    calls = (call for message in sample.get("messages") or () for call in message.get("tool_calls") or ())
+    calls = [call for message in sample.get("messages") or () for call in message.get("tool_calls") or ()]
     stop = choice.get("stop_reason", "")
     spent = list((sample.get("model_usage") or {}).values())
     # Other models in the list are graders. The output's own count covers only its last call.
@@ -130,6 +130,7 @@ def _output(sample: Json, attachments: Json) -> Json:
     return {
         "text": _text(answer, attachments),
         "toolCalls": [{"name": call["function"], "input": call.get("arguments")} for call in calls],
+        "calledNoTool": bool(sample.get("messages")) and not calls,
         "finishReason": _FINISH_REASONS.get(stop, stop) or None,
         "latencyMs": None if output.get("time") is None else output["time"] * 1000,
         "usage": {key: usage.get(key) for key in ("input_tokens", "output_tokens")},

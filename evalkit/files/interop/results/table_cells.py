@@ -85,6 +85,7 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         "cost": value("cost", lambda cost: _number(cost.lstrip("$") if isinstance(cost, str) else cost)),
         "usage": tokens or value("usage", _structured),
         "toolCalls": value("tool_calls", _list),
+        "calledNoTool": "tool_calls" in roles and not value("tool_calls", _list),
         "finishReason": value("finish_reason"),
         "refused": value("refused", _verdict),
     }

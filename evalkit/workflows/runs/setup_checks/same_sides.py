@@ -20,8 +20,8 @@ from evalkit.util import git
 from evalkit.util.project import PACKAGE_FOLDER
 from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.case_prompts import files_behind, prompt_config
+from evalkit.workflows.baseline.rebuild_stored_system import command_words
 from evalkit.workflows.baseline.recipe import component_name
-from evalkit.workflows.baseline.restoring import command_words
 from evalkit.workflows.baseline.trusted_gates import what_answers
 from evalkit.workflows.runs.inputs import Inputs
 

@@ -1,4 +1,4 @@
-"""Prints how a command ended: its verdict and page, or its error."""
+"""Prints how a command ended (its verdict and page, or its error), and gives its exit status."""
 
 import sys
 from argparse import Namespace
