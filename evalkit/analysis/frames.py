@@ -51,7 +51,8 @@ def results(run: RunData) -> pd.DataFrame:
     for column in ("tags", "failed_checks", "new_faults"):
         frame[column] = frame[column].map(list)
     try:
-        own = cases(run).set_index("case_id").drop(columns=_CASE_COLUMNS[1:])
+        # This frame is often exported, so its metadata and vars follow the run's redaction rules.
+        own = cases(run.published()).drop(columns=_CASE_COLUMNS).set_index([[case.id for case in run.cases]])
     except InputError:
         # A folder that CI has published has the results, and not the cases.
         return frame
