@@ -49,7 +49,7 @@ def test_slices_by_any_column(project):
 @pytest.mark.parametrize("rules", [{"fields": ["vars.city"]}, {"patterns": ["Zqx\\w+"]}, "everything"])
 def test_a_published_run_hides_them(project, rules):
     run = make_run(redact=rules)
-    assert "Zqx" in run.cases.to_csv() and "Zqx" in run.results.to_csv()
+    assert "Zqx" in run.cases.to_csv() and "Zqx" not in run.results.to_csv()
     published = run.published()
     assert "Zqx" not in published.cases.to_csv() + published.results.to_csv()
 
