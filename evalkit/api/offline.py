@@ -38,6 +38,7 @@ def evaluate(
     repeats: int | None = None,
     confirm: Extent | None = None,
     rerun_budget: int | None = None,
+    remember: bool | None = None,
     concurrency: int | None = None,
     cluster: str | None = None,
     checks: Checks | None = None,
@@ -65,6 +66,7 @@ def evaluate(
         repeats: Trials for each case and side; by default 1.
         confirm: Whether to run cases that moved again, to tell a change from chance; by default True.
         rerun_budget: The most calls to spend on that.
+        remember: Whether to use the baseline's trials from earlier runs; by default True.
         concurrency: The most calls at a time; by default 16.
         cluster: The address of a Dask scheduler to make the calls on.
         checks: Checks for every case.
@@ -216,6 +218,7 @@ def sweep(
     cases: Cases | None = None,
     baseline: System | None = None,
     repeats: int | None = None,
+    remember: bool | None = None,
     concurrency: int | None = None,
     cluster: str | None = None,
     checks: Checks | None = None,
@@ -235,7 +238,7 @@ def sweep(
         sample: How many cases to draw; by default all are used.
         out: The folder; by default a new one under outputs/sweeps/.
         seed: For the sample and the intervals.
-        cases, baseline, repeats, concurrency, cluster, checks, metrics, judge, embeddings, redact:
+        cases, baseline, repeats, remember, concurrency, cluster, checks, metrics, judge, embeddings, redact:
             As for `evaluate`.
 
     Returns:

@@ -25,7 +25,7 @@ _KEPT = """
     FrozenGates.noise_run FrozenSystem.hash GateResult.name Grade.grader Judgment.key Judgment.task
     Manifest.created_at Manifest.evalkit_version Manifest.git_commit Manifest.redaction Manifest.run_id
     Metric.name Policy.commit Preference.pair Verdict.created_at Verdict.run_id Vote.pair Vote.time
-    Decision.draft_id Decision.seen Unblinding.time Health.language
+    Decision.draft_id Decision.seen Unblinding.time Health.language Trial.remembered_from
 """
 _IDS = """
     Adjudication.case_id ApprovedScore.other_cases Case.id CaseResult.case_id Decision.case_id Decision.cases

@@ -301,6 +301,8 @@ class Parameters(Record):
     repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
     confirm: bool | Literal["all"] = True
     rerun_budget: Count | None = None
+    # Whether to use the baseline's trials from earlier runs.
+    remember: bool = True
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 16
     cluster: str | None = None
     checks: list[Check] = field(default_factory=list)

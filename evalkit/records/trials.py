@@ -31,6 +31,8 @@ class Trial(Struct, rename="camel", omit_defaults=True):
     started: float | None = None
     # Whether its failure ended the run.
     stopped_run: bool = False
+    # The id of the earlier run that made it. This run then made no call for it.
+    remembered_from: str | None = None
 
     @property
     def slot(self) -> Slot:

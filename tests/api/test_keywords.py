@@ -13,11 +13,11 @@ from evalkit.workflows.compare.comparison import Comparison
 from evalkit.workflows.rollout.settings import RolloutParameters
 
 # Each function's record of parameters, and those of them that mean nothing to it.
-OFFLINE_ONLY = "cases target repeats confirm rerun_budget cluster pairwise noise"
+OFFLINE_ONLY = "cases target repeats confirm rerun_budget remember cluster pairwise noise"
 UNUSED = {
     "evaluate": (Parameters, ""),
-    "compare": (Parameters, "target repeats confirm rerun_budget concurrency cluster"),
-    "measure_noise": (Parameters, "candidate target allow_self_comparison noise"),
+    "compare": (Parameters, "target repeats confirm rerun_budget remember concurrency cluster"),
+    "measure_noise": (Parameters, "candidate target allow_self_comparison noise remember"),
     "sweep": (Parameters, "candidate target allow_self_comparison noise confirm rerun_budget pairwise gates"),
     "shadow": (RolloutParameters, f"{OFFLINE_ONLY} canary"),
     "canary": (

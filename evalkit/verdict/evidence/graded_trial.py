@@ -17,6 +17,11 @@ class GradedTrial(NamedTuple):
         return self.trial.output
 
     @property
+    def is_remembered(self) -> bool:
+        """Whether an earlier run made it."""
+        return self.trial.remembered_from is not None
+
+    @property
     def passed(self) -> bool | None:
         """None when there is no valid output or no valid grade."""
         if self.grade is None or self.grade.outcome == "ungraded":

@@ -23,7 +23,7 @@ from evalkit.verdict.gates.loosening import lacks_any, loosened_gates, lowered_s
 from evalkit.workflows.baseline.approved import snapshot_folder
 from evalkit.workflows.baseline.case_prompts import files_behind, prompt_config
 
-_TRUSTED = ("gates", "metrics", "repeats", "confirm", "rerun_budget", "noise", "seed")
+_TRUSTED = ("gates", "metrics", "repeats", "confirm", "rerun_budget", "remember", "noise", "seed")
 _WHERE_ANSWERS_COME_FROM = ("git", "python", "command", "cwd", "recorded", "side", "select", "columns")
 _PAIRS_JUDGED = (False, True, "all")
 
