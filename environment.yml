@@ -41,4 +41,5 @@ dependencies:
   - voila>=0.5
   - pip
   - pip:
+      - genai-prices>=0.4
       - --editable .

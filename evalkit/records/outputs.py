@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from msgspec import StructMeta, field
 
 from evalkit.records.finish_reasons import Finish, finish_of
+from evalkit.records.usage import Usage as Usage
+from evalkit.records.usage import reported_cost
 from evalkit.records.validation import Amount, Count, Record
 from evalkit.util.encoding import parse_json
 
@@ -67,29 +69,6 @@ class Passage(Record):
     @classmethod
     def expand(cls, raw: Any) -> Any:
         return {"text": raw} if isinstance(raw, str) else raw
-
-
-class Usage(Record, rename="camel"):
-    """The tokens of one call, from which a system's `prices` give its cost.
-
-    Args:
-        input_tokens, output_tokens: None where a count is unknown.
-
-    Example:
-        >>> output = evalkit.Output(text="Yes.", usage=evalkit.Usage(input_tokens=120, output_tokens=2))
-    """
-
-    open_ended: ClassVar[bool] = True
-
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-
-    @classmethod
-    def expand(cls, raw: Any) -> Any:
-        aliases = {"prompt_tokens": "inputTokens", "completion_tokens": "outputTokens"}
-        return (
-            {aliases.get(key, key): value for key, value in raw.items()} if isinstance(raw, Mapping) else raw
-        )
 
 
 class Failure(Record):
@@ -179,6 +158,10 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
             if raw[key] is None or (isinstance(raw[key], list | tuple) and not raw[key]):
                 # The call may be in OpenAI's older form.
                 record[key] = raw.get("function_call") or []
+        for key in raw.keys() & {"usageMetadata", "usage_metadata"}:
+            record["usage"] = record.get("usage") or raw[key]
+        if record.get("cost") is None and (cost := reported_cost(record.get("usage"))) is not None:
+            record["cost"] = cost
         return record
 
     @property

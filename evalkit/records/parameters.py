@@ -9,8 +9,9 @@ from evalkit.records.approval import APPROVED_FILE
 from evalkit.records.cases import Check
 from evalkit.records.directions import Direction, direction_of
 from evalkit.records.health import HealthName
-from evalkit.records.outputs import Side, Usage
+from evalkit.records.outputs import Side
 from evalkit.records.redaction import Redaction
+from evalkit.records.usage import Usage
 from evalkit.records.validation import Amount, Count, Finite, Positive, Record, normalize_key
 from evalkit.util import secrets
 from evalkit.util.encoding import to_json
@@ -26,16 +27,21 @@ class Prices(Record):
 
     input: Amount
     output: Amount
+    # For input that is read from the provider's cache, and written to it. Left out, it costs as other input.
+    cached_input: Amount | None = None
+    cache_write: Amount | None = None
 
     def cost(self, usage: Usage | None) -> float | None:
         """None when a count that has a price is unknown."""
-        tokens = (usage.input_tokens, usage.output_tokens) if usage else (None, None)
-        billed = [
-            (price, count) for price, count in zip((self.input, self.output), tokens, strict=True) if price
-        ]
-        if any(count is None for _, count in billed):
+        usage = usage or Usage()
+        if (self.input and usage.input_tokens is None) or (self.output and usage.output_tokens is None):
             return None
-        return sum(price * (count or 0) for price, count in billed) / 1e6
+        cost = self.input * (usage.input_tokens or 0) + self.output * (usage.output_tokens or 0)
+        if self.cached_input is not None:
+            cost += (self.cached_input - self.input) * usage.cached_tokens
+        if self.cache_write is not None:
+            cost += (self.cache_write - self.input) * usage.cache_write_tokens
+        return max(cost, 0) / 1e6
 
 
 class HttpSpec(Record):

@@ -10,8 +10,9 @@ from evalkit.files.readers.text_files import read_text
 from evalkit.files.readers.yaml_files import read_yaml
 from evalkit.records.cases import Case, message_text
 from evalkit.records.finish_reasons import is_server_failure
-from evalkit.records.outputs import Output, Passage, Usage
+from evalkit.records.outputs import Output, Passage
 from evalkit.records.parameters import SystemSpec
+from evalkit.records.usage import read_usage, reported_cost
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Request, SourceTree, as_output
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
@@ -120,9 +121,8 @@ def _read_reply(reply: Any, request: Request) -> Output:
     output.called_no_tool = not output.tool_calls
     if output.is_blank:
         raise LookupError
-    if usage := reply.get("usage"):
-        tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
-        output.usage = Usage(*(count if type(count) is int and count >= 0 else None for count in tokens))
+    usage = reply.get("usage") or reply.get("usageMetadata")
+    output.usage, output.cost = read_usage(usage), reported_cost(usage)
     return output
 
 

@@ -12,8 +12,8 @@ def test_the_conda_environment_agrees_with_pyproject():
 
     conda_names = {"python-duckdb": "duckdb", "prometheus_client": "prometheus-client"}
     packages = [re.sub(r"^[\w-]+", lambda name: conda_names.get(name[0], name[0]), one) for one in packages]
-    assert set(packages) == {f"python{project['requires-python']}", "pip", *project["dependencies"]}
-    assert from_pip == {"pip": ["--editable ."]}
+    wanted = {f"python{project['requires-python']}", "pip", "--editable .", *project["dependencies"]}
+    assert {*packages, *from_pip["pip"]} == wanted
 
 
 def test_make_names_the_python_that_it_needs(tmp_path):
