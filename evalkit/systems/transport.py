@@ -6,7 +6,7 @@ import time
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -25,6 +25,15 @@ _QUOTA_CODES = (
     "spend_limit_exceeded",
     "usage_limit_exceeded",
 )
+# With these, OpenAI and Azure refuse a prompt. That is the system's answer, and no failure of the call.
+_REFUSAL_CODES = ("content_filter", "invalid_prompt", "content_policy_violation", "cyber_policy")
+
+
+class Chunk(NamedTuple):
+    """Part of a reply, and how long after the start of the request it arrived."""
+
+    milliseconds: float
+    data: bytes
 
 
 class Transport:
@@ -49,15 +58,24 @@ class Transport:
         await self._session.close()
 
     async def fetch(self, method: str, url: str, body: Any = None) -> bytes:
+        return b"".join(chunk.data for chunk in await self.receive(method, url, body))
+
+    async def receive(
+        self, method: str, url: str, body: Any, headers: Mapping[str, str] | None = None
+    ) -> list[Chunk]:
+        """The whole reply, as it arrived. `headers` are added to the system's own."""
         data = None if body is None else encode(body)
+        chunks, size, start = [], 0, time.perf_counter()
         try:
             # A redirect would take the cases, and the key, to a place that the user did not name.
-            request = self._session.request(method, url, data=data, proxy=self._proxy, allow_redirects=False)
+            request = self._session.request(
+                method, url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
+            )
             async with request as response:
-                content = bytearray()
-                async for chunk in response.content.iter_any():
-                    content += chunk
-                    if len(content) > LARGEST_REPLY:
+                async for part in response.content.iter_any():
+                    chunks.append(Chunk((time.perf_counter() - start) * 1000, part))
+                    size += len(part)
+                    if size > LARGEST_REPLY:
                         raise CallError("reply_too_large", f"the reply is over {LARGEST_REPLY >> 20} MiB")
         except aiohttp.ClientSSLError as error:
             raise CallError(
@@ -70,11 +88,16 @@ class Transport:
                 "connection", replace_surrogates(f"{type(error).__name__}: {error}"), retryable=True
             ) from None
         if not 200 <= response.status < 300:
-            raise _status_error(response.status, response.headers, self.hide(as_text(bytes(content))))
-        return bytes(content)
+            text = as_text(b"".join(chunk.data for chunk in chunks))
+            raise status_error(response.status, response.headers, self.hide(text))
+        return chunks
 
     async def send(self, method: str, url: str, body: Any) -> Any:
-        text = as_text(await self.fetch(method, url, body))
+        return self.parse(await self.fetch(method, url, body))
+
+    def parse(self, content: bytes) -> Any:
+        """A successful reply's JSON, or that of one event in a stream."""
+        text = as_text(content)
         try:
             return parse_json(text)
         except ValueError:
@@ -96,13 +119,13 @@ def _proxy_for(url: str) -> str | None:
     )
 
 
-def _status_error(status: int, headers: Mapping[str, str], body: str) -> CallError:
+def status_error(status: int, headers: Mapping[str, str], body: str) -> CallError:
     error = _error_object(body)
     label = f"{error.get('type')} {error.get('code')}"
     message = replace_surrogates(shorten(str(error.get("message") or body), 300))
     if any(code in label for code in _QUOTA_CODES):
         return CallError("quota", f"HTTP {status}, the quota is spent: {message}", fatal=True)
-    if error.get("code") == "content_filter":
+    if error.get("code") in _REFUSAL_CODES:
         return CallError("content_filter", message)
     if status == 401:
         return CallError("http_401", f"the key was refused (see api_key_env): {message}", fatal=True)
