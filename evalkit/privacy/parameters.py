@@ -90,11 +90,12 @@ def private_settings(parameters: Mapping[str, Any]) -> Iterator[str]:
         return
     settings = {name: _setting(parameters, name) for name in ("cases", "checks")}
     for side, spec in parameters.items():
-        settings |= {f"{side}.{key}": _setting(spec, key) for key in ("recorded", "corpus", "system_prompt")}
+        keys = ("recorded", "corpus", "prompt", "system_prompt")
+        settings |= {f"{side}.{key}": _setting(spec, key) for key in keys}
     hides_records = rules.everything or rules.fields or rules.cases
     hides_prompts = rules.everything or "prompts" in map(normalize_key, rules.fields)
     for name, value in settings.items():
-        is_prompt = name.endswith("system_prompt")
+        is_prompt = name.endswith("prompt")
         if value and (is_prompt or not isinstance(value, str)):
             text = value if isinstance(value, str) else to_json(value)
             is_withheld = hides_prompts if is_prompt else hides_records and name != "checks"

@@ -87,7 +87,6 @@ class SystemSpec(Record):
     hints: ClassVar[dict[str, str]] = {
         **{normalize_key(name): f"write it as sampling: {{{name}: ...}}" for name in _SAMPLING},
         "apikey": "keep the key in an environment variable, and name that with api_key_env",
-        "prompt": "use system_prompt or system_prompt_file, or name it under revisions",
     }
 
     name: str | None = None
@@ -105,6 +104,9 @@ class SystemSpec(Record):
     model: str | None = None
     revisions: dict[str, str] = field(default_factory=dict)
     prices: Prices | None = None
+    # A template for the last user message.
+    prompt: str | None = None
+    prompt_file: str | None = None
     # Endpoints and HTTP services.
     system_prompt: str | None = None
     system_prompt_file: str | None = None

@@ -36,6 +36,7 @@ class Request:
         messages, context_refs, vars: The case's input.
         trial_id: Different for each trial.
         workdir: With `fresh_folder`, the folder made for this call.
+        original: Where the side has a `prompt`, the request as it was before that was filled in.
 
     Example:
         >>> old(evalkit.Request("refund", [{"role": "user", "content": "How soon is a refund paid?"}]))
@@ -49,6 +50,7 @@ class Request:
     trial_id: str = ""
     # With `fresh_folder`, the folder made for this call.
     workdir: str | None = None
+    original: "Request | None" = field(default=None, repr=False)
 
     @property
     def question(self) -> str:
@@ -144,6 +146,8 @@ class System:
         self.hook_host: System | None = None
         self.remote_executor: RemoteExecutor | None = None
         self.opened = OpenedFiles()
+        # The text of its `prompt` or `prompt_file`.
+        self.prompt_template = ""
         # By case id, where the cases' file holds a prompt and this side's revision has another.
         self.own_messages: dict[str, list[dict[str, Any]]] = {}
 

@@ -19,6 +19,7 @@ from evalkit.systems.command import Command
 from evalkit.systems.endpoint import Endpoint
 from evalkit.systems.function import Function
 from evalkit.systems.isolated import IsolatedFunction
+from evalkit.systems.prompts import add_template
 from evalkit.systems.recorded import Recorded
 from evalkit.systems.service import Service
 from evalkit.systems.untracked_files import copy_untracked_files
@@ -38,7 +39,7 @@ _ONLY_FOR: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("headers", "api_key_env", "api_key_header"), ("endpoint", "http")),
     **dict.fromkeys(("cwd", "env", "fresh_folder"), ("python", "command")),
     **dict.fromkeys(("arguments", "isolate"), ("python",)),
-    **dict.fromkeys(HOOKS, _LIVE),
+    **dict.fromkeys((*HOOKS, "prompt", "prompt_file"), _LIVE),
     **dict.fromkeys(("side", "select", "columns"), ("recorded",)),
 }
 
@@ -72,6 +73,9 @@ def build_system(
     with problems.collecting(places.of(side, spec.kinds[0])):
         system = (kind or _construct)(spec, tree)
         _add_hooks(system)
+        if spec.prompt is not None or spec.prompt_file:
+            with problems.collecting(places.of(side, "prompt_file" if spec.prompt_file else "prompt")):
+                add_template(system)
     if problems:
         _explain_revision(spec, tree, places.of(side, "git"), problems)
     problems.raise_if_any()

@@ -59,8 +59,8 @@ def of_revision(value: str, tree: SourceTree) -> Component:
 
 
 def sent_files(spec: SystemSpec) -> dict[str, str]:
-    """By setting, the files and folders whose content an endpoint is sent."""
-    settings = {key: getattr(spec, key) for key in ("system_prompt_file", "corpus", "tools")}
+    """By setting, the files and folders whose content a system is sent."""
+    settings = {key: getattr(spec, key) for key in ("prompt_file", "system_prompt_file", "corpus", "tools")}
     return {key: str(path) for key, path in settings.items() if isinstance(path, str | Path)}
 
 

@@ -1,6 +1,5 @@
 """An OpenAI-compatible chat endpoint."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from evalkit.records.usage import read_usage, reported_cost
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Request, SourceTree, as_output
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
+from evalkit.systems.prompts import read_prompt
 from evalkit.systems.remote import RemoteSystem
 from evalkit.systems.thinking import without_thinking
 from evalkit.util import secrets
@@ -33,7 +33,7 @@ class Endpoint(RemoteSystem):
 
     def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
         super().__init__(spec, tree, spec.endpoint or "")
-        self.prompt = _system_prompt(spec, tree)
+        self.prompt = read_prompt(spec, tree, "system_prompt")
         self.placeholders = placeholders_in(self.prompt)
         self.corpus = None if spec.corpus is None else _corpus(spec.corpus, tree)
         tools = _tools(spec.tools, tree)
@@ -97,7 +97,7 @@ class Endpoint(RemoteSystem):
         own = request.messages[:1] if request.messages[0]["role"] == "system" else []
         sources = "\n\n".join(f"[{passage.id}]\n{passage.text}" for passage in passages)
         parts = [
-            fill_text(self.prompt, request),
+            fill_text(self.prompt, request.original or request),
             *map(message_text, own),
             sources and f"Passages:\n\n{sources}",
         ]
@@ -124,16 +124,6 @@ def _read_reply(reply: Any, request: Request) -> Output:
     usage = reply.get("usage") or reply.get("usageMetadata")
     output.usage, output.cost = read_usage(usage), reported_cost(usage)
     return output
-
-
-def _system_prompt(spec: SystemSpec, tree: SourceTree) -> str:
-    if spec.system_prompt_file:
-        if spec.system_prompt:
-            raise InputError("give system_prompt or system_prompt_file, not both")
-        return read_text(tree.path(spec.system_prompt_file)).replace("\r\n", "\n").strip()
-    if re.fullmatch(r"\S+\.(md|txt)", spec.system_prompt or ""):
-        raise InputError("system_prompt is the prompt's own text; name a file with system_prompt_file")
-    return spec.system_prompt or ""
 
 
 def _tools(given: Any, tree: SourceTree) -> list[dict[str, Any]]:

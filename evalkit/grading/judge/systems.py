@@ -26,13 +26,17 @@ from evalkit.util.errors import InputError
 
 # The first call downloads the model.
 LOCAL_TIMEOUT = 3600
+_ONLY_FOR_SIDES = (
+    *("git", "cwd", "env", "isolate", "fresh_folder", "corpus", "tools", "setup", "teardown"),
+    *("prompt", "prompt_file"),
+)
 
 
 def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places: SourceLocations) -> System:
     """`role` is `judge` or `embeddings`."""
     if (spec.kinds, spec.local) not in ((["endpoint"], False), (["python"], False), ([], True)):
         raise InputError(f"{places.of(role)}: needs exactly one of endpoint, python and `local: true`")
-    for key in ("git", "cwd", "env", "isolate", "fresh_folder", "corpus", "tools", "setup", "teardown"):
+    for key in _ONLY_FOR_SIDES:
         if getattr(spec, key):
             raise InputError(f"{places.of(role, key)}: applies only to a baseline or candidate")
     if spec.local:

@@ -14,6 +14,7 @@ from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import CallError, Hook, Request, Responder, System
+from evalkit.systems.prompts import with_prompt
 
 T = TypeVar("T")
 
@@ -31,8 +32,9 @@ async def attempt(system: System, case: Case) -> Output:
             try:
                 if spec.setup:
                     await _hook(spec, responder, "setup", request)
+                sent = with_prompt(system, request)
                 start = time.perf_counter()
-                output = await _in_time(spec, responder.answer(request))
+                output = await _in_time(spec, responder.answer(sent))
                 if output.latency_ms is None:
                     output.latency_ms = round((time.perf_counter() - start) * 1000, 3)
                 return output

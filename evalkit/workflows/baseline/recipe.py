@@ -10,6 +10,7 @@ from evalkit.records.approval import APPROVED_FILE, Recipe, ScoringSetup, Settin
 from evalkit.records.manifest import Manifest
 from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.systems.base import System
+from evalkit.systems.components import sent_files
 from evalkit.systems.endpoint import Endpoint
 from evalkit.util import git, secrets
 from evalkit.util.encoding import digest, replace_surrogates, to_json
@@ -81,14 +82,11 @@ def _is_system_file(path: str, aside: Collection[str]) -> bool:
 
 
 def _inlined(system: System) -> SystemSpec | None:
-    """With an endpoint's prompt and tools in place of their files, which may have changed by tomorrow."""
-    spec = system.spec
+    """With the prompts and an endpoint's tools in place of their files, which may change."""
+    spec = msgspec.structs.replace(system.spec, prompt=system.prompt_template or None, prompt_file=None)
     if not isinstance(system, Endpoint):
         return None if spec.recorded is not None else spec
-    files = [
-        path for path in (spec.system_prompt_file, spec.tools, spec.corpus) if isinstance(path, str | Path)
-    ]
-    inlined = set(map(system.source_tree.path, files))
+    inlined = set(map(system.source_tree.path, sent_files(system.spec).values()))
     return msgspec.structs.replace(
         spec,
         system_prompt=system.prompt or None,

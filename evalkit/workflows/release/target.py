@@ -14,6 +14,7 @@ from evalkit.records.parameters import SystemSpec
 from evalkit.records.results import Verdict
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system
+from evalkit.systems.prompts import problem_asking
 from evalkit.util.errors import InputError
 from evalkit.util.project import scratch_folder
 from evalkit.util.secrets import Secrets, from_environment
@@ -55,7 +56,7 @@ def _build_target(spec: SystemSpec, inputs: Inputs, scratch: Path) -> System:
     for name in spec.variables:
         from_environment(name)
     for case in inputs.cases:
-        if problem := system.problem_with(case):
+        if problem := problem_asking(system, case):
             raise InputError(f"{case.id}: {problem}")
     return system
 

@@ -23,6 +23,7 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Parameters, SystemSpec
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system
+from evalkit.systems.prompts import problem_asking
 from evalkit.systems.recorded import Recorded
 from evalkit.util import git, secrets
 from evalkit.util.errors import InputError, Problems, suggest
@@ -205,7 +206,7 @@ def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, case
                 )
     for side, system in inputs.systems.items():
         for case in inputs.cases:
-            if problem := system.problem_with(case):
+            if problem := problem_asking(system, case):
                 problems.append(f"{inputs.case_places[case.id]}: {problem}")
         if isinstance(system, Recorded) and cases_are_valid and inputs.cases:
             # Gaps become invalid pairs; refuse now only what would waste the other side's calls.
