@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evalkit.api.live import canary, shadow
     from evalkit.api.offline import compare, evaluate, measure_noise, sweep
     from evalkit.api.run import ReleaseNotPassed, Run, load_run, require_pass
+    from evalkit.api.trying import Try, try_cases
     from evalkit.records.cases import Case, Check
     from evalkit.records.decisions import Decision
     from evalkit.records.outputs import Output, Passage, ToolCall, Usage
@@ -50,6 +51,7 @@ __all__ = [
     "Run",
     "SystemSpec",
     "ToolCall",
+    "Try",
     "Usage",
     "Verdict",
     "Vote",
@@ -71,6 +73,7 @@ __all__ = [
     "shadow",
     "stats",
     "sweep",
+    "try_cases",
 ]
 
 # Each name is imported on first use, so that `evalkit --help` does not wait for numpy.
@@ -81,6 +84,7 @@ _NAMES_BY_MODULE = {
     "api.live": ["canary", "shadow"],
     "api.offline": ["compare", "evaluate", "measure_noise", "sweep"],
     "api.run": ["ReleaseNotPassed", "Run", "load_run", "require_pass"],
+    "api.trying": ["Try", "try_cases"],
     "records.cases": ["Case", "Check"],
     "records.decisions": ["Decision"],
     "records.outputs": ["Output", "Passage", "ToolCall", "Usage"],

@@ -44,6 +44,8 @@ class RunData:
         unfinished = (
             f"{folder} has no verdict; if it is a release's, `evalkit gate` with that --out finishes it"
         )
+        if manifest.kind == "try":
+            unfinished = f"{folder} holds a try, which judges no release"
         verdict = with_release_status(folder.verdict() or Verdict.invalid("finished", unfinished), folder)
         run = cls(folder, manifest, verdict, folder.results(verdict))
         # The verdict and the results were stored as they are published.

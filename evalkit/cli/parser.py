@@ -13,6 +13,7 @@ from evalkit.cli.commands import (
     release,
     review,
     rollout,
+    trying,
     workspace,
 )
 from evalkit.version import __version__
@@ -27,6 +28,6 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     # A command that gives a verdict leaves an `invalid` one in its --out when it fails.
     parser.set_defaults(gives_verdict=False)
-    for group in (release, compare, decide, review, workspace, cases, baseline, history, rollout):
+    for group in (release, trying, compare, decide, review, workspace, cases, baseline, history, rollout):
         group.register(partial(add_command, commands))
     return parser

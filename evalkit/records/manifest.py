@@ -14,8 +14,9 @@ from evalkit.util.encoding import digest
 
 FORMAT_VERSION = 1
 # A measurement compares two systems and gates nothing: against a target, across a bridge or in a sweep.
+# A try runs the candidate alone, on some of the cases.
 # Only a release can pass. The others store `invalid` or no verdict, so that CI cannot take them for one.
-RunKind = Literal["release", "noise", "measurement"]
+RunKind = Literal["release", "noise", "measurement", "try"]
 
 
 class Component(Struct, omit_defaults=True):

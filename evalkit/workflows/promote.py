@@ -106,6 +106,8 @@ def promote(
 def _open_promotable(folder: RunFolder, manifest: Manifest, reason: str) -> RunData:
     if manifest.stage != "offline":
         raise InputError(f"{folder} holds a {manifest.stage} stage; promote the release's own run")
+    if manifest.kind == "try":
+        raise InputError(f"{folder} holds a try, which judges no release; promote a run of `evalkit gate`")
     run = RunData.open(folder)
     verdict = run.verdict
     if not any(verdict.movement.values()):

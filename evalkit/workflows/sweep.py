@@ -1,6 +1,5 @@
 """Tries several candidates against one baseline. It explores, and so writes no verdict."""
 
-import random
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -25,6 +24,7 @@ from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.opening import new_run_id, open_run
 from evalkit.workflows.runs.session import RunSession
+from evalkit.workflows.trying.choice import sample_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,9 +112,7 @@ def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str
 
 
 def _sampled(inputs: Inputs, options: _Options) -> Inputs:
-    size = min(options.sample or len(inputs.cases), len(inputs.cases))
-    indexes = sorted(random.Random(options.seed).sample(range(len(inputs.cases)), size))
-    return replace(inputs, cases=[inputs.cases[index] for index in indexes])
+    return replace(inputs, cases=sample_of(inputs.cases, options.sample, options.seed))
 
 
 def _open_candidate(

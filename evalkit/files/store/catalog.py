@@ -15,9 +15,9 @@ from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import shorten
 
-DEMO_HISTORY = "demo-history"
+DEMO_HISTORY, TRIES = "demo-history", "tries"
 # Where evalkit puts folders that hold no release.
-_NO_RELEASES = {"noise", "sweeps", "bridges", DEMO_HISTORY}
+_NO_RELEASES = {"noise", "sweeps", "bridges", TRIES, DEMO_HISTORY}
 _SIGNS_OF_A_RUN = {"manifest.json", "verdict.json", "results.parquet", "trials.jsonl", ".evalkit"}
 # Threads for an object store, which answers slowly but takes many requests at a time.
 _READERS = 16
@@ -135,6 +135,8 @@ def _open_run(folder: ListedFolder, revisions: dict[str, dict[str, str]]) -> Cat
         manifest = folder.manifest()
         if manifest.stage != "offline":
             raise InputError(f"it is a {manifest.stage} stage, on live traffic")
+        if manifest.kind == "try":
+            raise InputError("it is a try, which judges no release")
         verdict = folder.verdict()
         if verdict is None:
             raise InputError("it is unfinished: it has no verdict")

@@ -69,7 +69,8 @@ class RunFolder(RunReader):
     @classmethod
     def latest(cls, parent: Path) -> "RunFolder | None":
         manifests = sorted(parent.glob("*/manifest.json"), key=lambda path: path.stat().st_mtime)
-        return cls(manifests[-1].parent) if manifests else None
+        folders = (cls(manifest.parent) for manifest in reversed(manifests))
+        return next((folder for folder in folders if folder.manifest().kind != "try"), None)
 
     @contextmanager
     def writing(self, wait: float = 0) -> Iterator[None]:
@@ -176,6 +177,14 @@ class RunFolder(RunReader):
             # Also the temporary files that a killed command left.
             for path in (self.path / name, *self.path.glob(f".{name}.*")):
                 path.unlink(missing_ok=True)
+
+    def discard_outputs(self) -> None:
+        """Remove the cases, the outputs and their grades. The judge's replies stay, to be used again."""
+        self.withdraw_verdict()
+        if self.holds_run:
+            (self.path / cases_file(self.manifest())).unlink(missing_ok=True)
+        for journal in (self.trials, self.grades, self.manifests, self.used_files):
+            journal.path.unlink(missing_ok=True)
 
     @contextmanager
     def verdict_set_aside(self) -> Iterator[None]:

@@ -73,21 +73,24 @@ def read_inputs(
     with_keys: bool = True,
     against_itself: bool = False,
     as_given: bool = False,
+    to_try: Callable[[list[Case], int], list[Case]] | None = None,
 ) -> Iterator[Inputs]:
     """Raises one InputError with every problem that it finds.
 
     With `against_itself`, both sides are the baseline, and the candidate and `noise` are ignored.
     With `as_given`, the sides may be the same, and the baseline is never taken from the main branch.
+    `to_try` takes the suite and the seed, and chooses the cases. The candidate is then the only side.
     """
     project, problems = project_folder(), Problems()
     file = locate(source) if isinstance(source, str | Path) else None
-    ignored = ("candidate", "noise") if against_itself else ()
+    ignored = ("candidate", "noise") if against_itself else ("baseline", "target", "noise") if to_try else ()
     parameters, places = read_parameters(source, problems, Parameters, ignored)
     # A sweep may well include the baseline's own settings.
     parameters.allow_self_comparison |= against_itself or as_given
     with infrequent_gc(), ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        cases, case_places, notes = _cases(parameters, places, problems)
+        suite, case_places, notes = _cases(parameters, places, problems)
+        cases = to_try(suite, parameters.seed) if to_try and not problems else suite
         policy = approved = None
         if gates_from and not problems:
             with problems.collecting():
@@ -110,7 +113,7 @@ def read_inputs(
         hidden = secrets.Secrets(name for spec in named.values() for name in spec.secret_variables)
         stack.enter_context(privacy.muted(parameters.redact))
         with problems.collecting(places.of("redact")):
-            privacy.check_rules(parameters.redact, None if problems else cases)
+            privacy.check_rules(parameters.redact, None if problems else suite)
         if project != Path.cwd() and any(isinstance(spec.python, str) for spec in named.values()):
             # The project's code opens its files from the project folder, wherever the notebook is.
             stack.enter_context(chdir(project))
@@ -120,7 +123,7 @@ def read_inputs(
             metric.name = metric_name(metric.name)
         panel = JudgeModels(parameters, project, scratch, places, problems)
         evaluator = Evaluator(parameters, places, cases, case_places, project, panel, problems)
-        rulings = read_adjudications(trusted.folder, problems)
+        rulings = {} if to_try else read_adjudications(trusted.folder, problems)
         inputs = Inputs(
             project, parameters, cases, case_places, evaluator, {},
             policy, hidden, rulings, notes, approved, file,
@@ -131,7 +134,7 @@ def read_inputs(
                 _check_variables(key, spec, places, problems)
         if with_systems:
             _build_systems(inputs, specs, scratch, places, problems)
-        _check_fit(inputs, places, problems, cases_are_valid)
+        _check_fit(inputs, places, problems, suite if cases_are_valid else [])
         if parameters.noise:
             with problems.collecting(places.of("noise")):
                 RunFolder(locate(parameters.noise)).manifest()
@@ -194,7 +197,7 @@ def _check_variables(side: str, spec: SystemSpec, places: SourceLocations, probl
             secrets.from_environment(name)
 
 
-def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, cases_are_valid: bool) -> None:
+def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, valid_suite: list[Case]) -> None:
     """Whether each system can answer each case, and each listed metric can be computed."""
     if inputs.systems and not any(system.may_bring_grades for system in inputs.systems.values()):
         for place, metric in enumerate(inputs.parameters.metrics):
@@ -208,8 +211,8 @@ def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, case
         for case in inputs.cases:
             if problem := problem_asking(system, case):
                 problems.append(f"{inputs.case_places[case.id]}: {problem}")
-        if isinstance(system, Recorded) and cases_are_valid and inputs.cases:
+        if isinstance(system, Recorded) and valid_suite:
             # Gaps become invalid pairs; refuse now only what would waste the other side's calls.
-            most_missing = inputs.parameters.gates.invalid_pairs if inputs.live_systems else len(inputs.cases)
+            most_missing = inputs.parameters.gates.invalid_pairs if inputs.live_systems else len(valid_suite)
             with problems.collecting(places.of(side, "recorded")):
-                system.check_coverage(inputs.cases, most_missing)
+                system.check_coverage(valid_suite, most_missing)

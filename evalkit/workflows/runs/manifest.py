@@ -56,15 +56,10 @@ def build_manifest(inputs: Inputs, earlier: Manifest | None, origin: Origin) -> 
     noise = NoiseRun(None, {}, [])
     if parameters.noise:
         noise = read_noise_run(RunFolder(locate(parameters.noise)), baseline, cases, inputs.evaluator.frozen)
-    hashes = {case.id: digest(case) for case in cases}
-    given = parameters.cases
-    source = display_path(locate(given)) if isinstance(given, str | Path) else "in memory"
-    source = given.label if isinstance(given, CasesFromResults) else source
-    revisions = {case.id: case.revision or hashes[case.id] for case in cases}
     read_notes = (note for system in inputs.systems.values() for note in system.notes)
     manifest = Manifest(
         **origin,
-        cases=FrozenCases(digest(hashes), len(cases), source, revisions),
+        cases=freeze_cases(inputs),
         baseline=baseline,
         candidate=candidate,
         evaluator=inputs.evaluator.frozen,
@@ -84,8 +79,8 @@ def build_manifest(inputs: Inputs, earlier: Manifest | None, origin: Origin) -> 
     elif earlier:
         manifest.set_up_doubts = dict(earlier.set_up_doubts)
         manifest.same_sides, manifest.only_model_differs = earlier.same_sides, earlier.only_model_differs
-    if isinstance(given, CasesFromResults):
-        manifest.result_gaps = given.gaps
+    if isinstance(parameters.cases, CasesFromResults):
+        manifest.result_gaps = parameters.cases.gaps
     if inputs.approved:
         manifest.notes += inputs.approved.notes(manifest, cases)
         manifest.approved_score = inputs.approved.score(manifest, cases)
@@ -94,6 +89,15 @@ def build_manifest(inputs: Inputs, earlier: Manifest | None, origin: Origin) -> 
     else:
         manifest.approved_score = last_passing_score(inputs.project, manifest, cases)
     return manifest, noise
+
+
+def freeze_cases(inputs: Inputs) -> FrozenCases:
+    cases, given = inputs.cases, inputs.parameters.cases
+    hashes = {case.id: digest(case) for case in cases}
+    source = display_path(locate(given)) if isinstance(given, str | Path) else "in memory"
+    source = given.label if isinstance(given, CasesFromResults) else source
+    revisions = {case.id: case.revision or hashes[case.id] for case in cases}
+    return FrozenCases(digest(hashes), len(cases), source, revisions)
 
 
 def _notes_on_git_baseline(baseline: System, doubts: list[str]) -> Iterator[str]:

@@ -57,6 +57,8 @@ def ignore_changes_made_by_calls(
 def refuse_other_kind(folder: RunFolder, earlier: Manifest, kind: RunKind) -> None:
     if earlier.stage != "offline":
         raise InputError(f"{folder} holds a {earlier.stage} stage; use a new folder for the offline gate")
+    if earlier.kind == "try":
+        raise InputError(f"{folder} holds a try, whose answers no other run continues; use a new folder")
     if kind not in ("release", earlier.kind) and folder.verdict():
         raise InputError(f"{folder} holds a {earlier.kind} run; use a new folder for a {kind} run")
 

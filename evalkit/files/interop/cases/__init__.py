@@ -7,6 +7,7 @@ from typing import Any
 
 from evalkit.files.interop.cases.columns import Columns
 from evalkit.files.interop.cases.names import KNOWN_NAMES
+from evalkit.files.interop.cases.question_lists import read_questions
 from evalkit.files.readers.record_files import read_cases
 from evalkit.files.readers.rows import PlacedRows, document_rows, is_document, raw_rows, read_document
 from evalkit.files.readers.tables import is_table
@@ -24,6 +25,8 @@ def load_cases(
     evalkit does not support is not an error yet: it becomes a check that every run refuses.
     """
     is_file, rows, columns = isinstance(source, Path), source, Columns()
+    if is_file and (questions := read_questions(source)):
+        return *read_cases(questions[0], problems), questions[1]
     if is_file and source.stem == "promptfooconfig":
         is_promptfoo = True
     elif is_table(source):

@@ -1,0 +1,1 @@
+"""`evalkit try`: the candidate alone on chosen cases. It gives no verdict."""
