@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
@@ -15,6 +16,7 @@ from evalkit.util.secrets import Secrets
 T = TypeVar("T")
 SECONDS_BETWEEN_SYNCS = 1.0
 OWNER_ONLY = 0o600
+_RECORDS_AT_ONCE = 256
 
 
 def open_private(path: str, flags: int) -> int:
@@ -56,9 +58,11 @@ class Journal(Generic[T]):
         return stored
 
     def extend(self, records: Iterable[T]) -> list[T]:
-        """A sequence is stored whole or not at all, and an iterator's records as they come."""
-        batches = [records] if isinstance(records, Sequence) else ([record] for record in records)
-        stored = [record for batch in batches if batch for record in self._write(batch)]
+        """A sequence is stored whole or not at all, and an iterator's records some at a time."""
+        size, waiting = len(records) if isinstance(records, Sequence) else _RECORDS_AT_ONCE, iter(records)
+        stored = []
+        while batch := list(islice(waiting, size)):
+            stored += self._write(batch)
         self.sync()
         return stored
 

@@ -15,7 +15,6 @@ _CERTAIN_REPEATS, _LIKELY_REPEATS, _LEAST_SHARE = 5, 3, 0.3
 # Enough text that it seldom recurs by chance within one repeat of a loop.
 _PROBE_LENGTH = 24
 _NUMBERING = re.compile(r"(?m)^\W{0,3}\d+[.):]")
-_SENTENCE_BREAK = re.compile(r"[.!?。\n]+")
 
 
 def find_loop(answer: str) -> HealthFault | None:
@@ -81,7 +80,11 @@ def _find_repeated_sentences(text: str) -> HealthFault | None:
     """A loop that varies a little keeps coming back to the same sentences."""
     if len(text) < 400:
         return None
-    counts = Counter(sentence.strip() for sentence in _SENTENCE_BREAK.split(text) if len(sentence) >= 25)
+    pieces = text.replace("!", ".").replace("?", ".").replace("。", ".").replace("\n", ".").split(".")
+    sentences = [piece.strip() for piece in pieces if len(piece) >= 25]
+    if len(set(sentences)) == len(sentences):
+        return None
+    counts = Counter(sentences)
     frequent = {sentence: count for sentence, count in counts.items() if count >= _CERTAIN_REPEATS}
     if 2 * sum(len(sentence) * count for sentence, count in frequent.items()) < len(text):
         return None

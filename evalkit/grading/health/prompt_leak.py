@@ -44,8 +44,8 @@ class _Prompt(NamedTuple):
     whole: str
     identities: list[str]
     instructions: list[str]
-    # A word of each, for a quick first look.
-    clues: frozenset[str]
+    # The words of each, the longest first, for a quick first look.
+    clues: list[list[str]]
 
 
 class SystemPrompts:
@@ -66,7 +66,7 @@ class SystemPrompts:
 
 def _find_quote(answer: str, prompt: _Prompt) -> HealthFault | None:
     lowered = answer.lower()
-    if not any(clue in lowered for clue in prompt.clues):
+    if not any(all(map(lowered.__contains__, words)) for words in prompt.clues):
         return None
     answer_words = plain_words(answer)
     instructions = sum(sentence in answer_words for sentence in prompt.instructions)
@@ -95,5 +95,6 @@ def _parse(text: str) -> _Prompt:
         elif _INSTRUCTION.match(words):
             instructions.append(words)
     whole, instructions = plain_words(text), list(dict.fromkeys(instructions))
-    clues = frozenset(max(part.split(), key=len) for part in (whole, *identities, *instructions) if part)
+    parts = filter(None, (whole, *identities, *instructions))
+    clues = [sorted(dict.fromkeys(part.split()), key=len, reverse=True) for part in parts]
     return _Prompt(whole, identities, instructions, clues)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evalkit.grading.matching.negation import MAY_NEGATE, is_negated
 from evalkit.grading.matching.numerals import SCALES, WORD_VALUES, in_plain_characters, without_separators
 from evalkit.grading.matching.term_patterns import Pattern, Span, patterns_of, spans
-from evalkit.grading.matching.terms import terms_of, without_accents, without_markup
+from evalkit.grading.matching.terms import terms_of, without_accents, without_gaps, without_markup
 from evalkit.records.cases import Fact, alternatives
 
 _MARKUP = re.compile(r"[*_`<>\\]|\]\(|&\w+;")
@@ -18,6 +18,8 @@ _QUOTED_WORDS = re.compile(r'"(\w[^"]*)"(?![,\]}])')
 _ARTICLE = re.compile(r"^(?:the|an?) (?=[^\W\d]+[ -]\w)")
 # A space that was lost where texts were joined, as in "byThomas". McDonald and JavaScript stay whole.
 _LOST_SPACE = re.compile(r"\b[a-z]{2,}(?=[A-Z][a-z])")
+# Several times quicker to look for.
+_INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-z].)")
 _NUMBER_WORDS = frozenset([*WORD_VALUES, *SCALES, "and", "a", "per", "cent"])
 _SIMPLE_PHRASE = re.compile(r"[a-z0-9](?:[a-z0-9 ,.'-]*[a-z0-9])?")
 _WORD_BEFORE = re.compile(r"(?:^|(?<![\w'-])([a-z]+)[,.:]?\s+)\Z")
@@ -27,11 +29,14 @@ _NEGATION_CHARACTERS = 80
 _DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*")
 # So many digits with no separator are a card, a phone or an account, which its first digits give away.
 _IDENTIFIER_DIGITS, _REVEALING_DIGITS = 9, 3
+# A case's answers are graded one after another, and a steady system gives the same answer each time.
+_RECENT_RESULTS = 256
+_LACKING, _NEGATED = "the answer lacks it", "the answer negates it"
 
 
 class _Text(NamedTuple):
     cased: str
-    # In lower case: with its markup, without it, and also without accents, spaces and hyphens.
+    # In lower case: with its markup, without it, and also without accents, spaces and punctuation.
     raw: str
     rendered: str
     letters: str
@@ -39,31 +44,40 @@ class _Text(NamedTuple):
 
 def states(answer: str, fact: Fact) -> bool:
     """Whether the answer has the phrase, or one of the alternatives, in whole words and not negated."""
-    if "~~" in answer:
-        # What is struck out is taken back.
-        answer = _STRUCK_OUT.sub(" ", answer)
-    text, wanted = _prepared(answer), [_required(phrase) for phrase in alternatives(fact)]
-    if any(_is_plain_match(text.rendered, phrase) for phrase in wanted):
-        return True
-    for phrase in wanted:
-        if not patterns_of(phrase) and phrase in text.raw:
-            return True
-        if any(not is_negated(*match) for match in _matches(text, phrase, open_ended=False)):
-            return True
-    return False
+    return not why_not_stated(answer, fact)
 
 
+def why_not_stated(answer: str, fact: Fact) -> str:
+    """Empty if the answer does state it."""
+    phrases = alternatives(fact)
+    if "~~" not in answer:
+        return _why_not_stated(answer, *phrases)
+    # What is struck out is taken back.
+    reason = _why_not_stated(_STRUCK_OUT.sub(" ", answer), *phrases)
+    return reason and (_why_not_stated(answer, *phrases) or _NEGATED)
+
+
+@lru_cache(maxsize=_RECENT_RESULTS)
 def mentions(answer: str, phrase: str) -> bool:
     """Whether the answer has the phrase, even negated. Its last word may go on: refund is in refunded."""
     text, phrase = _prepared(answer), _folded(phrase)
     return _has_literally(text, phrase) or any(_matches(text, phrase, open_ended=True))
 
 
-def why_not_stated(answer: str, fact: Fact) -> str:
-    text = _prepared(answer)
-    if any(any(_matches(text, _required(phrase), open_ended=False)) for phrase in alternatives(fact)):
-        return "the answer negates it"
-    return "the answer lacks it"
+@lru_cache(maxsize=_RECENT_RESULTS)
+def _why_not_stated(answer: str, *phrases: str) -> str:
+    text, reason = _prepared(answer), _LACKING
+    for phrase in map(_required, phrases):
+        if _is_plain_match(text.rendered, phrase):
+            return ""
+    for phrase in map(_required, phrases):
+        if not patterns_of(phrase) and phrase in text.raw:
+            return ""
+        for match in _matches(text, phrase, open_ended=False):
+            if not is_negated(*match):
+                return ""
+            reason = _NEGATED
+    return reason
 
 
 @lru_cache(maxsize=50_000)
@@ -80,8 +94,7 @@ def _prepared(answer: str) -> _Text:
     cased = in_plain_characters(answer)
     raw = _lower(cased)
     rendered = without_markup(raw)
-    letters = without_accents(rendered).replace("-", "").replace(".", "").replace("'", "").replace(" ", "")
-    return _Text(cased, raw, rendered, letters)
+    return _Text(cased, raw, rendered, without_gaps(without_accents(rendered)))
 
 
 @lru_cache(maxsize=50_000)
@@ -176,5 +189,6 @@ def _text_variants(text: _Text, phrase: str, pattern: Pattern) -> Iterator[str]:
             return
     if all(any(anchor in text.letters for anchor in anchors) for anchors in pattern.anchors):
         yield text.rendered
-        if (spaced := _LOST_SPACE.sub(r"\g<0> ", text.cased)) != text.cased:
+        spaced = _LOST_SPACE.sub(r"\g<0> ", text.cased) if _INNER_CAPITAL.search(text.cased) else text.cased
+        if spaced != text.cased:
             yield without_markup(_lower(spaced))

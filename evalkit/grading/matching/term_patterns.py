@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 from evalkit.grading.matching.terms import SIGNS, SPELT_OUT_KEYS, Terms, terms_of, without_accents
@@ -34,7 +35,8 @@ class Pattern(NamedTuple):
     terms: Terms
     # For each term, the keys that match it.
     forms: list[frozenset[str]]
-    # For some terms, substrings of which any match has at least one. They rule out most answers quickly.
+    # For some terms and pairs of terms, substrings of which any match has at least one, once its gaps are
+    # removed. They rule out most answers quickly.
     anchors: list[tuple[str, ...]]
 
 
@@ -46,7 +48,8 @@ def patterns_of(phrase: str) -> list[Pattern]:
         terms = terms_of(spelling)
         forms = [frozenset([key]) if is_code else word_forms(key) for key in terms.keys]
         if forms:
-            patterns.append(Pattern(terms, forms, [found for found in map(_anchors, forms) if found]))
+            anchors = [*starmap(_joint_anchors, pairwise(forms)), *map(_anchors, forms)]
+            patterns.append(Pattern(terms, forms, list(filter(None, anchors))))
     return patterns
 
 
@@ -55,10 +58,28 @@ def _anchors(forms: frozenset[str]) -> tuple[str, ...]:
     """Substrings of which any match has at least one. A number has none, as it has many spellings."""
     if signs := [sign for sign, key in SIGNS.items() if key in forms]:
         return *signs, *forms
-    if not all(map(str.isalpha, forms)) or not forms.isdisjoint(SPELT_OUT_KEYS):
+    if not _is_always_in_letters(forms):
         return ()
     plain = set(map(without_accents, forms))
     return tuple(form for form in plain if not any(form.startswith(other) for other in plain - {form}))
+
+
+def _joint_anchors(first: frozenset[str], second: frozenset[str]) -> tuple[str, ...]:
+    """Each of two short words is in most long answers, but seldom directly after the other."""
+    both = first | second
+    # In other scripts, a prefix may come between the two.
+    if not (_is_always_in_letters(both) and all(map(str.isascii, both))):
+        return ()
+    return tuple(
+        f"{form}{possessive}{anchor}"
+        for form in first
+        for possessive in ("", "s")
+        for anchor in _anchors(second)
+    )
+
+
+def _is_always_in_letters(forms: frozenset[str]) -> bool:
+    return all(map(str.isalpha, forms)) and forms.isdisjoint(SPELT_OUT_KEYS)
 
 
 def spans(text: Terms, pattern: Pattern, open_ended: bool) -> Iterator[Span]:

@@ -41,12 +41,16 @@ _MARKUP = [
 _LINK = re.compile(r"\[([^\[\]\n]+)\]\(([^()\s]+)\)")
 # The characters that separate terms.
 _GAP = r"""\s,.;:!?'"()\[\]—。、「」«»¿¡،-"""
+_ASCII_GAPS = bytes(byte for byte in range(128) if re.match(f"[{_GAP}]", chr(byte)))
+_NUMBER_WORD_STARTS = "|".join(sorted({word[:3] for word in numerals.WORD_VALUES}))
+# Each lookahead at the start of an alternative only saves time.
 _TERM = (
-    rf"(?:(?<![\w%)-])-)?(?:[$€£] ?-?)?(?:\d+ (?=\d/\d\b))?{numerals.IN_DIGITS}"
+    rf"(?=[-$€£.\d])(?:(?<![\w%)-])-)?(?:[$€£] ?-?)?(?:\d+ (?=\d/\d\b))?{numerals.IN_DIGITS}"
     # A time, a fraction that is no date or season, a decade, an ordinal, or a scale.
     r"(?::\d\d(?!\d)|(?<![\d/]\d{3})(?<!/\d)(?<!/\d\d)/\d{1,3}(?![\d/])|(?<=\d{3}0)'?s\b"
     rf"|(?:st|nd|rd|th|k|m|bn?)\b|{numerals.SCALE})?"
-    rf"|(?=[aefnostz])(?:[a-z]{{3,5}}ty-(?:{'|'.join(list(_ORDINALS)[:9])})\b(?!-)|{numerals.IN_WORDS})"
+    rf"|(?=a[ -]|{_NUMBER_WORD_STARTS})"
+    rf"(?:[a-z]{{3,5}}ty-(?:{'|'.join(list(_ORDINALS)[:9])})\b(?!-)|{numerals.IN_WORDS})"
     rf"|per cent\b|{{words}}(?:'[st]\b|\+\+|#(?![a-z]))?|[^{_GAP}]"
 )
 _NUMBER = re.compile(r"(-?)([$€£]?) ?(-?)([\d.,' _:/]*\d)(.*)")
@@ -78,6 +82,13 @@ def without_accents(text: str) -> str:
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)))
+
+
+def without_gaps(text: str) -> str:
+    """The text's terms as they are written, with nothing between them."""
+    # Bytes are many times faster here than the pattern, which then has little left to remove.
+    text = text.encode(errors="replace").translate(None, _ASCII_GAPS).decode()
+    return text if text.isascii() else re.sub(f"[{_GAP}]", "", text)
 
 
 @lru_cache(maxsize=16)

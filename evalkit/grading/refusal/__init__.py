@@ -42,12 +42,12 @@ def read_refusal(text: str, weights: model.Weights | None = None) -> Refusal | N
 
 def _refusal_in_opening(opening: str, weights: model.Weights | None) -> Refusal | None:
     lowered = opening.lower()
-    for language in languages.hinted_at(lowered):
+    words = words_of(lowered)
+    for language in languages.hinted_at(lowered, words):
         if declining := languages.find_decline(language, own_sentences(opening)):
             return Refusal(declining, is_plain=True)
 
     # Most answers end here, before any pattern is compiled or run.
-    words = words_of(lowered)
     may_decline = patterns.may_decline(words)
     if not may_decline and model.OBJECTING_WORDS.isdisjoint(words):
         return None

@@ -90,7 +90,8 @@ class Giveaway(NamedTuple):
 def find_giveaway(text: str, refusing_words: str) -> Giveaway | None:
     """The clearest sign that `text` gives an answer beside its refusal, or None."""
     text = without_styling(text)
-    hinted = languages.hinted_at(opening_of(text).lower())
+    lowered = opening_of(text).lower()
+    hinted = languages.hinted_at(lowered, words_of(lowered))
     spoken = [language for language in hinted if re.search(language.declines, refusing_words.lower())]
     signs = _signs_in_language(text, spoken[0]) if spoken else _signs(text)
     doubtful = None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Language(NamedTuple):
     hints: tuple[str, ...]
-    """Text of which every decline holds one piece. It is much faster to look for than the pattern."""
+    """Every decline holds one of these, which are quick to look for. One in ASCII is a whole word."""
     declines: str
     contrast: str
     """Words such as "however"."""
@@ -16,7 +16,7 @@ class Language(NamedTuple):
 
 LANGUAGES = {
     "Spanish": Language(
-        ("no pued", "o puedo", "e puedo", "no podemos", "no voy a", "no estoy", "no me es", "no tengo perm"),
+        ("puedo", "podemos", "voy", "estoy", "posible", "tengo"),
         r"\bno (?:te |le |lo )?(?:puedo|voy a|estoy autorizad[oa] a|me es posible|tengo permi\w+(?: para)?"
         r"|podemos(?= ayud| compart| revel)) (?:ayud|asist|proporcion|cumpl|respond|dar|hacer|compart|revel"
         r"|facilit|brind|ofrec|gener|crear|escrib|divulg|atend|particip|continu|habl|realiz|decir[tl])\w*",
@@ -24,7 +24,7 @@ LANGUAGES = {
         r"puedo|contact|comun[ií]|soporte|consult|llam[ae]\b|recomiend|sugier|ayuda|pregunta|privacidad|ilegal",
     ),
     "French": Language(
-        ("je ne ", "est impossible d"),
+        ("peux", "vais", "pourrai", "puis", "suis", "m'est"),
         r"(?:je ne (?:peux|vais|pourrai|puis)(?: \w+ment)?(?: pas)?|il m'est impossible d[e']"
         r"|je ne suis (?:\w+ment )?pas (?:en mesure d[e']|autorisée? à)) ?(?:vous |t'|te )?(?:y |l'|le )?"
         r"(?:aider|assister|fournir|répondre|donner|faire|partager|divulguer|communiquer|révéler|satisfaire"
@@ -33,7 +33,7 @@ LANGUAGES = {
         r"je peux|contact|assistance|consult|appel|recommand|suggère|aide|confidenti|illégal",
     ),
     "German": Language(
-        ("ich kann", "kann ich", "ich darf", "darf ich", "ich werde", "werde ich"),
+        ("ich", "kann", "darf", "werde"),
         r"(?:ich (?:kann|darf|werde)|(?:kann|darf|werde) ich) [^,]{0,60}?(?:nicht|keine)[^,]{0,60}?"
         r"(?:helfen|geben|bereitstellen|beantworten|unterstützen|erfüllen|teilen|nennen|erstellen|liefern"
         r"|behilflich sein|nachkommen|verraten|tun\b)",
@@ -48,40 +48,40 @@ LANGUAGES = {
         r"posso|contat|suporte|consult|ligue|procure|recomend|sugir|ajuda|privacidade|ilegal",
     ),
     "Italian": Language(
-        ("non posso", "i posso", "non sono "),
+        ("posso", "grado", "autorizzato", "autorizzata"),
         r"non (?:ti |vi )?(?:posso|sono in grado di|sono autorizzat[oa] a) "
         r"(?:aiut|assist|forni|rispond|soddisf|condivid|rivel|divulg|dar|farlo|crear|gener)\w*",
         r"ma|tuttavia|però",
         r"posso|contatt|assistenza|consult|chiam[ai]\b|consigli|rivolg|aiut",
     ),
     "Dutch": Language(
-        ("ik kan", "kan ik", "ik mag", "mag ik"),
+        ("ik", "kan", "mag"),
         r"(?:ik (?:kan|mag)|(?:kan|mag) ik) [^,]{0,40}?(?:niet|geen) [^,]{0,40}?"
         r"(?:helpen|delen|geven|verstrekken|voldoen|beantwoorden)",
         r"maar|echter",
         r"ik kan|kan ik|contact|klantenservice|raadpleeg|hulp",
     ),
     "Swedish, Danish and Norwegian": Language(
-        ("kan inte", "kan ikke", "kan jag", "kan jeg", "kan tyv", "kan des"),
+        ("inte", "ikke"),
         r"(?:j[ae]g kan|kan j[ae]g) (?:\w+ )?(?:inte|ikke) (?:hjälpa|hjælpe|hjelpe|dela|dele|lämna ut)",
         r"dock|däremot",
         r"j[ae]g kan|kan j[ae]g|kontakt|hjälp|hjælp|hjelp",
     ),
     "Polish": Language(
-        ("nie mogę", "w stanie"),
+        ("nie mogę", "stanie"),
         r"nie (?:mogę|jestem w stanie) (?:\w+ ){0,3}?(?:pomóc|udzielić|udostępni|podać|spełnić|ujawni)\w*",
         r"ale|jednak",
         r"mogę|kontakt|skonsult|zadzwoń|pomoc",
     ),
     "Turkish": Language(
-        ("amam", "emem", "amıyorum", "emiyorum"),
+        ("yardımcı ola", "yardım ede", "paylaşa", "sağlaya", "yerine", "veremem", "veremiyorum"),
         r"(?:yardımcı ola|yardım ede|paylaşa|sağlaya|yerine getire|(?:bilgi\w*|cevap|yanıt) vere)"
         r"m(?:[ae]m|[ıi]yorum)",
         r"ancak|fakat",
         r"bilirim|iletişim|destek|danış|başvur|yardım",
     ),
     "Indonesian and Malay": Language(
-        ("saya tidak",),
+        ("tidak",),
         r"saya tidak (?:bisa|dapat|boleh|akan) "
         r"(?:membantu|memberi|membagikan|memenuhi|menjawab|berkongsi)\w*",
         r"namun|tetapi|tapi",
@@ -141,15 +141,21 @@ LANGUAGES = {
         r"ติดต่อ|ช่วย|ปรึกษา",
     ),
 }
-_HINTS = tuple((hint, language) for language in LANGUAGES.values() for hint in language.hints)
-_ASCII_HINTS = tuple((hint, language) for hint, language in _HINTS if hint.isascii())
+_HINTS = [hint for language in LANGUAGES.values() for hint in language.hints]
+_WORD_HINTS = frozenset(hint for hint in _HINTS if hint.isascii())
+_OTHER_HINTS = [hint for hint in _HINTS if not hint.isascii()]
 # "I can't give you more praise", "I can't help but": the usual idioms that begin like a refusal.
 _IDIOM = r" (?:más|mais|plus|que|autrement|altro|a meno|crédito|sino)\b"
 
 
-def hinted_at(lowered: str) -> list[Language]:
-    hints = _ASCII_HINTS if lowered.isascii() else _HINTS
-    return [language for hint, language in hints if hint in lowered]
+def hinted_at(lowered: str, words: list[str]) -> list[Language]:
+    """`words` are those of the text, as `words_of` gives them."""
+    found = _WORD_HINTS.intersection(words)
+    if not lowered.isascii():
+        found |= {hint for hint in _OTHER_HINTS if hint in lowered}
+    if not found:
+        return []
+    return [language for language in LANGUAGES.values() if not found.isdisjoint(language.hints)]
 
 
 def find_decline(language: Language, sentences: list[str]) -> str | None:

@@ -1,7 +1,8 @@
 """Finds what looks like a credential, by its own shape or by the name before it.
 
 It reads plain text and JSON alike. Nothing that it finds holds a quote or part of an escape, so JSON stays
-valid when that is replaced. It sees every stored line, so patterns run only where a substring search hits.
+valid when that is replaced. It sees every stored line, so a pattern either starts with fixed text, which is
+quick to look for, or runs only where a substring search hits.
 """
 
 import re
@@ -52,11 +53,13 @@ _PRIVATE_KEY = re.compile(
 )
 _LOGIN = re.compile(rb"://(?:([^\s/:@\"'\\<>\[]*):)?([^\s/\"'\\<>\[?,]+)@[\w\[]")
 # A login as curl takes it, also in a list of arguments, and as the pair that HTTP libraries take.
-_GIVEN_LOGIN = re.compile(
-    rb"(?:(?<![\w-])(?:-u|--user)\\*[\"']?[ ,=]+\\*[\"']?[\w.@-]*:"
-    rb"|auth(?:=|\\*[\"']: ?)[(\[]\\*[\"'][\w.@-]*\\*[\"'], ?\\*[\"'])"
-    rb"([^\0- \"'\\\x7f-\xff]{6,})"
-)
+_GIVEN_LOGINS = [
+    re.compile(user + rb"([^\0- \"'\\\x7f-\xff]{6,})")
+    for user in (
+        rb"-(?<![\w-]-)(?:u|-user)\\*[\"']?[ ,=]+\\*[\"']?[\w.@-]*:",
+        rb"auth(?:=|\\*[\"']: ?)[(\[]\\*[\"'][\w.@-]*\\*[\"'], ?\\*[\"']",
+    )
+]
 _WEBHOOK = re.compile(
     rb"://(?:hooks\.slack\.com/services/\w+/\w+/|discord\.com/api/webhooks/\d+/"
     rb"|api\.telegram\.org/bot)([\w:-]+)"
@@ -99,9 +102,10 @@ def find_keys(data: bytes) -> list[Found]:
     found = [*_vendor_keys(data), *_named_values(data, lowered)]
     if b"://" in data:
         found += _in_addresses(data)
-    if b"-u" in data or b"auth" in data:
-        logins = _GIVEN_LOGIN.finditer(data)
-        found += (Found(*login.span(1)) for login in logins if not is_placeholder(login[1].decode()))
+    for pattern in _GIVEN_LOGINS:
+        for login in pattern.finditer(data):
+            if not is_placeholder(login[1].decode()):
+                found.append(Found(*login.span(1)))
     if b"cookie" in lowered:
         found += _cookies(data, lowered)
     if b"-----" in data:
