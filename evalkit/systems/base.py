@@ -16,9 +16,10 @@ from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.records.validation import FieldError, as_given, validate
+from evalkit.systems.call_errors import CallError as CallError
+from evalkit.systems.call_errors import exception_error
 from evalkit.systems.untracked_files import UntrackedFiles
 from evalkit.systems.usercode import calling
-from evalkit.systems.usercode.loading import describe_exception
 from evalkit.systems.usercode.opened_files import OpenedFiles
 from evalkit.util.encoding import replace_surrogates
 
@@ -76,19 +77,6 @@ class Request:
         return data | {"trialId": self.trial_id} | ({"workdir": self.workdir} if self.workdir else {})
 
 
-@dataclass
-class CallError(Exception):
-    """One call that gave no output."""
-
-    type: str
-    message: str
-    # Whether another attempt may succeed, and the seconds that the server asked to wait for it.
-    retryable: bool = False
-    retry_after: float | None = None
-    # No call to this system can succeed: a bad key, or a spent quota.
-    fatal: bool = False
-
-
 @dataclass(frozen=True)
 class SourceTree:
     """Where a system's files are: in the working tree, or in a copy of the repository at a git revision."""
@@ -131,6 +119,8 @@ class System:
     remote = False
     # Whether its outputs can come with `pass` or `scores`.
     may_bring_grades = True
+    # The files that each call in flight keeps open, such as a connection.
+    open_files = 1
 
     def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
         self.spec = spec
@@ -186,7 +176,7 @@ async def call_user_function(function: Callable[..., Any], request: Request) -> 
     try:
         return await calling.call(function, request)
     except calling.UserCodeError as error:
-        raise CallError("exception", describe_exception(error.__cause__ or error)) from None
+        raise exception_error(error.__cause__ or error) from None
 
 
 class _Timed(NamedTuple):

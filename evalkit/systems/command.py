@@ -21,6 +21,8 @@ _PYTHON = re.compile(r"(.*/)?python[\d.]*")
 
 
 class Command(System):
+    open_files = Child.open_files
+
     def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
         super().__init__(spec, tree)
         words = _split(spec.command)

@@ -25,6 +25,8 @@ SECONDS_TO_IMPORT = 600
 
 
 class IsolatedFunction(System):
+    open_files = Child.open_files
+
     def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
         super().__init__(spec, tree)
         hooks = {name: getattr(spec, name) for name in HOOKS if getattr(spec, name)}
@@ -120,5 +122,5 @@ class _Worker:
             raise
         reply = msgspec.json.decode(line, type=Reply)
         if reply.error:
-            raise CallError(reply.error.type, reply.error.message)
+            raise reply.error
         return reply

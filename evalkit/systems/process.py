@@ -60,6 +60,9 @@ def _program_folder(folder: str, tree: SourceTree) -> Path:
 class Child:
     """A process in a group of its own, so that whatever it starts ends with it."""
 
+    # Three pipes, and the handle that tells when it ends.
+    open_files = 4
+
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.process, self.stdin, self.stdout = process, process.stdin, process.stdout

@@ -1,6 +1,5 @@
 """JSON over HTTP, with each failure classed as retryable, permanent or fatal."""
 
-import email.utils
 import ipaddress
 import time
 import urllib.request
@@ -12,21 +11,12 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from evalkit.records.parameters import SystemSpec
-from evalkit.systems.base import LARGEST_REPLY, CallError
+from evalkit.systems.base import LARGEST_REPLY
+from evalkit.systems.call_errors import CallError, status_within
+from evalkit.systems.call_errors import status_error as status_error
 from evalkit.util import secrets
 from evalkit.util.encoding import as_text, encode, parse_json, replace_surrogates
 from evalkit.util.wording import shorten
-
-# A longer Retry-After, in seconds, fails the call instead of stalling the run.
-LONGEST_WAIT = 120
-_QUOTA_CODES = (
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "spend_limit_exceeded",
-    "usage_limit_exceeded",
-)
-# With these, OpenAI and Azure refuse a prompt. That is the system's answer, and no failure of the call.
-_REFUSAL_CODES = ("content_filter", "invalid_prompt", "content_policy_violation", "cyber_policy")
 
 
 class Chunk(NamedTuple):
@@ -99,11 +89,14 @@ class Transport:
         """A successful reply's JSON, or that of one event in a stream."""
         text = as_text(content)
         try:
-            return parse_json(text)
+            reply = parse_json(text)
         except ValueError:
             cut_off = text.lstrip()[:1] in ("{", "")
             excerpt = shorten(self.hide(text), 200)
             raise CallError("bad_reply", f"the reply is not JSON: {excerpt}", retryable=cut_off) from None
+        if status := status_within(reply):
+            raise status_error(status, {}, self.hide(text))
+        return reply
 
 
 def _proxy_for(url: str) -> str | None:
@@ -114,45 +107,8 @@ def _proxy_for(url: str) -> str | None:
         if host == "localhost" or ipaddress.ip_address(host).is_loopback:
             return None
     proxies = urllib.request.getproxies()
-    return (
-        None if urllib.request.proxy_bypass(parts.netloc) else proxies.get(parts.scheme) or proxies.get("all")
-    )
-
-
-def status_error(status: int, headers: Mapping[str, str], body: str) -> CallError:
-    error = _error_object(body)
-    label = f"{error.get('type')} {error.get('code')}"
-    message = replace_surrogates(shorten(str(error.get("message") or body), 300))
-    if any(code in label for code in _QUOTA_CODES):
-        return CallError("quota", f"HTTP {status}, the quota is spent: {message}", fatal=True)
-    if error.get("code") in _REFUSAL_CODES:
-        return CallError("content_filter", message)
-    if status == 401:
-        return CallError("http_401", f"the key was refused (see api_key_env): {message}", fatal=True)
-    if 300 <= status < 400:
-        message = "the server redirects, which evalkit never follows; name the final address"
-    wait = _requested_wait(headers)
-    by_status = status in (408, 409, 429) or status >= 500
-    retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), by_status)
-    if wait is not None and wait > LONGEST_WAIT:
-        return CallError(f"http_{status}", f"{message} (the server asks to wait {wait:.0f} s)")
-    return CallError(f"http_{status}", message, retryable=retryable, retry_after=wait)
-
-
-def _error_object(body: str) -> dict[str, Any]:
-    with suppress(ValueError, LookupError, TypeError):
-        reply = parse_json(body)
-        # Gemini wraps its error in a list.
-        error = (reply[0] if isinstance(reply, list) else reply)["error"]
-        return error if isinstance(error, dict) else {"message": error}
-    return {}
-
-
-def _requested_wait(headers: Mapping[str, str]) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return None
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    # Like curl, take a bare host:port as an HTTP proxy.
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -12,10 +12,11 @@ from typing import Any
 import msgspec
 
 from evalkit.records.manifest import Component
-from evalkit.records.outputs import Failure, Output
-from evalkit.systems.base import CallError, Hook, Request, as_output, timed
+from evalkit.records.outputs import Output
+from evalkit.systems.base import Hook, Request, as_output, timed
+from evalkit.systems.call_errors import CallError, exception_error
 from evalkit.systems.function import prepare_function, taking_requests
-from evalkit.systems.usercode.loading import describe_exception, load_function
+from evalkit.systems.usercode.loading import load_function
 from evalkit.systems.usercode.modules import import_roots, is_installed
 from evalkit.util.encoding import to_json
 from evalkit.util.errors import InputError
@@ -35,7 +36,7 @@ class Job(msgspec.Struct):
 
 class Reply(msgspec.Struct, omit_defaults=True):
     output: Output | None = None
-    error: Failure | None = None
+    error: CallError | None = None
     components: dict[str, Component] = msgspec.field(default_factory=dict)
 
 
@@ -56,7 +57,7 @@ def main() -> None:
     try:
         functions, components = _load(job)
     except InputError as error:
-        return send(Reply(error=Failure("import", str(error))))
+        return send(Reply(error=CallError("import", str(error))))
     send(Reply(components=components))
     with asyncio.Runner() as runner:
         for line in requests:
@@ -67,9 +68,9 @@ def main() -> None:
                     result = runner.run(_awaited(result)) if inspect.isawaitable(result) else result
                 send(Reply(output=as_output(result, request) if name == "answer" else None))
             except CallError as error:
-                send(Reply(error=Failure(error.type, error.message)))
+                send(Reply(error=error))
             except Exception as error:
-                send(Reply(error=Failure("exception", describe_exception(error))))
+                send(Reply(error=exception_error(error)))
     return None
 
 

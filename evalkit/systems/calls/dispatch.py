@@ -11,6 +11,7 @@ from evalkit.records.outputs import Side
 from evalkit.records.trials import Slot, Trial
 from evalkit.systems.base import System
 from evalkit.systems.calls.retries import Caller
+from evalkit.systems.limits.open_files import calls_that_fit
 from evalkit.util.event_loop import run_sync
 
 T = TypeVar("T")
@@ -33,6 +34,8 @@ def dispatch(
     """Make the plan's calls. Returns why it stopped early, if it did."""
     if any(system.spec.serial for system in systems.values()):
         concurrency = 1
+    # One more for the judge, which grades re-runs as they arrive.
+    concurrency = calls_that_fit(concurrency, 1 + sum(system.open_files for system in systems.values()))
     with _progress(plan.label, plan.size, "call") as advance:
         return run_sync(_dispatch(plan, systems, concurrency, tolerated_failures, advance))
 
