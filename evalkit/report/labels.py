@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from evalkit.records.results import MOVEMENTS, MetricResult, Movement, Stage, Status, Verdict
 from evalkit.records.stages import STAGE_NAMES
+from evalkit.util.wording import told_apart
 
 HEADLINES: dict[Status, str] = {
     "pass": "Every gate holds: this change may ship",
@@ -93,6 +94,8 @@ def change(metric: str, value: float) -> str:
 
 
 def before_and_after(metric: str, result: MetricResult) -> str:
+    if metric != "pass_rate" and result.baseline is not None and result.candidate is not None:
+        return " → ".join(told_apart(result.baseline, result.candidate))
     return f"{amount(metric, result.baseline)} → {amount(metric, result.candidate)}"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 
 # Half of a key would no longer be recognised and hidden, so a cut takes the whole token.
 _LAST_TOKEN = re.compile(r"(?<![\w-])[\w-]{4,}$", re.ASCII)
@@ -32,3 +33,14 @@ def quoted(text: str, most: int = 120) -> str:
 
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """With at least that many significant digits, and no exponent."""
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{Decimal(f'{value:.{digits}g}'):,f}"
+
+
+def told_apart(first: float, second: float) -> tuple[str, str]:
+    """Both figures, with as many digits as it takes to show that they differ."""
+    shown = ((figure(first, digits), figure(second, digits)) for digits in range(3, 11))
+    return next((pair for pair in shown if pair[0] != pair[1]), (figure(first), figure(second)))

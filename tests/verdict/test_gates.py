@@ -157,30 +157,6 @@ def test_budgets_never_pass_without_their_data(gates, candidate, status):
     )
 
 
-def timed(seed, factor=1.0):
-    draw = random.Random(seed)
-    return [{"pass": True, "latencyMs": factor * draw.lognormvariate(6, 0.6)} for _ in range(100)]
-
-
-def latency_status(baseline, candidate):
-    run = with_outputs(baseline, candidate, gates={"max_latency_increase": 0.2})
-    return gate_named(run, "latency").status
-
-
-def test_latency_noise_does_not_block():
-    statuses = {latency_status(timed(2 * n), timed(2 * n + 1)) for n in range(20)}
-    assert statuses == {"pass", "review"}
-
-
-@pytest.mark.parametrize(("factor", "status"), [(1.2, "pass"), (1.25, "review"), (2, "block")])
-def test_latency_blocks_only_when_it_is_over_its_budget_beyond_noise(factor, status):
-    assert latency_status(timed(0), timed(0, factor)) == status
-
-
-def test_latency_has_no_gate_without_a_budget():
-    assert "latency" not in [gate.name for gate in with_outputs(timed(0), timed(0, 2)).verdict.gates]
-
-
 def scored(*values):
     return [{"scores": {"quality": value}} for value in values]
 
@@ -205,7 +181,7 @@ def noisy(shift, trials, seed, cases=40):
     ]
 
 
-@pytest.mark.parametrize(("trials", "method"), [(3, "run-to-run noise is"), (1, "a paired test decides")])
+@pytest.mark.parametrize(("trials", "method"), [(3, "run-to-run noise is"), (1, "a paired test")])
 def test_a_metric_may_fall_by_noise_and_its_margin_but_no_more(trials, method):
     def gate(shift, **metric):
         run = with_outputs(

@@ -107,9 +107,9 @@ def test_a_fix_that_the_budget_left_unproven_needs_review():
 def test_a_score_that_fell_on_a_metric_only_high_risk_case_is_rerun(scores, status):
     def system(values):
         stream = cycle(values)
-        return lambda request: {"text": "", "scores": {"quality": next(stream)}}
+        return lambda request: {"text": "", "scores": {"quality": next(stream) if request.id == "x" else 0.9}}
 
-    cases = [case("x", "high", expectations={})]
+    cases = [case("x", "high", expectations={}), *(case(name, expectations={}) for name in "abcde")]
     run = evalkit.evaluate({"cases": cases, "baseline": system([0.9, 0.85]), "candidate": system(scores)})
     assert run.verdict.status == status
     assert run.verdict.reruns >= 2

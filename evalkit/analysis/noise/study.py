@@ -17,7 +17,7 @@ from evalkit.records.results import BUILT_IN_METRICS
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, shorten
 from evalkit.verdict.evidence.graded_trial import GradedTrial
-from evalkit.verdict.gates.mean_decline import shared_false_alarm_rate
+from evalkit.verdict.gates.scores import shared_false_alarm_rate
 from evalkit.verdict.movement.classify import graded_metrics
 
 USUAL_POWER = 0.8

@@ -1,26 +1,29 @@
 """The gates on cost and latency. A shadow run uses the same rule for latency."""
 
-import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from evalkit.records.outputs import SIDES, Side
+from evalkit.records.parameters import Gates
 from evalkit.records.results import STATUSES, GateResult, Status
-from evalkit.stats import Estimate
-from evalkit.util.wording import counted
+from evalkit.stats.changes import least_rise_of_mean, least_rise_of_quantile, quantile, rise
+from evalkit.util.wording import counted, told_apart
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import trial_values
 from evalkit.verdict.gates.compared_run import ComparedRun
+from evalkit.verdict.gates.noise_rule import ROUNDING, Worsening, weigh
 
+Values = NDArray[np.float64]
+Finding = tuple[Status, str]
 COST, LATENCY = "cost", "latency"
 LATENCY_QUANTILES = {"latency_p50_ms": ("median", 0.5), "latency_p95_ms": ("95th percentile", 0.95)}
-# Standard errors on each side of a quantile. Two such bounds are both passed by chance about 1 time in 100.
-_Z = 1.65
-# A figure that equals its limit must not exceed it by rounding.
-_ROUNDING = 1 + 1e-9
+# A measured rise of this share is never put down to chance. benchmarks/latency.py shows what that costs.
+LARGE_RISE = 0.5
+# With fewer values the interval is too wide to excuse any rise over the budget.
+FEWEST_VALUES = 10
 # For each gate, the metric that it reads and how to supply that.
 _NEEDS = {
     COST: ("cost", "have the system report `cost`, or set its `prices`"),
@@ -37,12 +40,11 @@ def budget_gates(run: ComparedRun) -> Iterator[GateResult]:
     # Accepting every case's answer does not accept what the release costs.
     results = run.counted or [result for result in run.results if result.movement != "incomparable"]
     cases = [run.evidence[result.case_id] for result in results]
-    most, increase = run.limits.max_cost_per_case, run.limits.max_cost_increase
-    if most is not None or increase is not None:
-        yield _missing_values(COST, cases, increase) or _cost(cases, most, increase)
-    most, increase = run.limits.max_latency_p95_ms, run.limits.max_latency_increase
-    if most is not None or increase is not None:
-        yield _missing_values(LATENCY, cases, increase) or _latency(cases, most, increase)
+    limits = run.limits
+    if limits.max_cost_per_case is not None or limits.max_cost_increase is not None:
+        yield _missing_values(COST, cases, limits.max_cost_increase) or _cost(cases, limits)
+    if limits.max_latency_p95_ms is not None or limits.max_latency_increase is not None:
+        yield _missing_values(LATENCY, cases, limits.max_latency_increase) or _latency(cases, limits)
 
 
 def _missing_values(gate: str, cases: list[Evidence], increase: float | None) -> GateResult | None:
@@ -57,72 +59,80 @@ def _missing_values(gate: str, cases: list[Evidence], increase: float | None) ->
     return None
 
 
-def _values(cases: list[Evidence], side: Side, metric: str) -> list[float]:
-    return [value for case in trial_values(cases, side, metric) for value in case]
+def _cost(cases: list[Evidence], limits: Gates) -> GateResult:
+    before, after = (
+        np.array([fmean(trials) for trials in trial_values(cases, side, "cost") if trials]) for side in SIDES
+    )
+    return cost_gate(before, after, limits)
 
 
-def _cost(cases: list[Evidence], most: float | None, increase: float | None) -> GateResult:
-    caps = {}
-    if most is not None:
-        caps[f"{most:g}"] = most
-    if increase is not None:
-        before = fmean(_values(cases, "baseline", "cost"))
-        caps[f"the baseline's {before:.4g} {increase:+.0%}"] = before * (1 + increase)
-    cost = fmean(_values(cases, "candidate", "cost"))
-    detail = f"mean cost a case is {cost:.4g} over {counted(len(cases), 'case')}"
-    status: Status = "block" if cost > min(caps.values()) * _ROUNDING else "pass"
-    return GateResult(COST, status, f"{detail}; the limit is {', and '.join(caps)}")
+def cost_gate(before: Values, after: Values, limits: Gates) -> GateResult:
+    """Takes each case's mean cost."""
+    found: list[Finding] = []
+    new = float(after.mean())
+    if (most := limits.max_cost_per_case) is not None:
+        found.append(_against_limit("the mean cost a case", new, most, ""))
+    if (budget := limits.max_cost_increase) is not None:
+        old = float(before.mean())
+        change = Worsening(rise(old, new), least_rise_of_mean(before, after, limits.false_alarm_rate / 2))
+        words = "the mean cost a case went from {} to {}".format(*told_apart(old, new))
+        found.append(_against_budget(words, change, budget, _large_rise(after)))
+    return _gate(COST, counted(len(after), "case"), found)
 
 
-def _latency(cases: list[Evidence], most: float | None, increase: float | None) -> GateResult:
-    before, after = (_values(cases, side, "latency_ms") for side in SIDES)
-    return latency_gate(before, after, most, increase, counted(len(cases), "case"))
+def _latency(cases: list[Evidence], limits: Gates) -> GateResult:
+    baseline, candidate = (trial_values(cases, side, "latency_ms") for side in SIDES)
+    if limits.max_latency_increase is None:
+        baseline = candidate
+    # Where one side has fewer trials of a case, they are used again, so that every trial is in a pair.
+    pairs = [
+        (old[n % len(old)], new[n % len(new)])
+        for old, new in zip(baseline, candidate, strict=True)
+        for n in range(max(len(old), len(new)))
+    ]
+    before, after = np.array(pairs).T
+    return latency_gate(before, after, limits, counted(len(cases), "case"))
 
 
-def latency_gate(
-    before: ArrayLike,
-    after: ArrayLike,
-    most: float | None,
-    increase: float | None,
-    basis: str,
-    doubt: str = "",
-) -> GateResult:
-    """`most` limits the 95th percentile, and `increase` the rise of that and of the median.
-
-    `basis` says what was timed. A `doubt` about the timings gives `review` at best.
-    """
-    found: list[tuple[Status, str]] = [("review", doubt)] if doubt else []
-    if most is not None:
-        p95 = quantile(after, 0.95).value
-        status: Status = "block" if p95 > most else "pass"
-        found.append((status, f"the 95th percentile is {_ms(p95)} ms, of {most:,g} allowed"))
-    if increase is not None:
+def latency_gate(before: Values, after: Values, limits: Gates, basis: str, doubt: str = "") -> GateResult:
+    """Takes paired timings. `basis` says what was timed, and a `doubt` about them gives `review` at best."""
+    found: list[Finding] = [("review", doubt)] if doubt else []
+    if (most := limits.max_latency_p95_ms) is not None:
+        found.append(_against_limit("the 95th percentile", quantile(after, 0.95), most, " ms"))
+    if (budget := limits.max_latency_increase) is not None:
+        alpha = limits.false_alarm_rate / len(LATENCY_QUANTILES)
         for label, share in LATENCY_QUANTILES.values():
-            found.append(_rise(label, quantile(before, share), quantile(after, share), increase))
+            old, new = quantile(before, share), quantile(after, share)
+            change = Worsening(rise(old, new), least_rise_of_quantile(before, after, share, alpha))
+            # A few slow calls decide the 95th percentile, so it must be double nearly all of the baseline's.
+            large = _large_rise(after) if share == 0.5 else rise(old, 2 * quantile(before, 0.99))
+            words = "the {} went from {} to {} ms".format(label, *told_apart(old, new))
+            found.append(_against_budget(words, change, budget, large))
+    return _gate(LATENCY, basis, found)
+
+
+def _large_rise(values: Values) -> float:
+    return LARGE_RISE if len(values) >= FEWEST_VALUES else 0.0
+
+
+def _against_limit(what: str, value: float, most: float, unit: str) -> Finding:
+    """A fixed limit is on the figure as measured."""
+    status: Status = "block" if value > most * (1 + ROUNDING) else "pass"
+    shown, limit = told_apart(value, most)
+    return status, f"{what} is {shown}{unit}, of {limit} allowed"
+
+
+def _against_budget(words: str, change: Worsening, budget: float, large: float) -> Finding:
+    status = weigh(change, budget, large)
+    if status == "block":
+        return status, f"{words}, over the budget of {budget:+.0%}"
+    if status == "review":
+        return status, f"{words}, over the budget of {budget:+.0%} by less than its noise"
+    if change.measured > budget + ROUNDING:
+        return status, f"{words}, which chance explains; more cases would test the budget of {budget:+.0%}"
+    return status, f"{words}, within {budget:+.0%}"
+
+
+def _gate(name: str, basis: str, found: Sequence[Finding]) -> GateResult:
     worst = min((status for status, _ in found), key=STATUSES.index)
-    return GateResult(LATENCY, worst, f"on {basis}: " + "; ".join(words for _, words in found))
-
-
-def _rise(label: str, old: Estimate, new: Estimate, increase: float) -> tuple[Status, str]:
-    allowed = (1 + increase) * _ROUNDING
-    words = f"the {label} went from {_ms(old.value)} to {_ms(new.value)} ms"
-    if new.value <= old.value * allowed:
-        return "pass", f"{words}, within {increase:+.0%}"
-    if new.low > old.high * allowed:
-        return "block", f"{words}, over the budget of {increase:+.0%}"
-    return "review", f"{words}, over the budget of {increase:+.0%} by less than its noise"
-
-
-def quantile(values: ArrayLike, share: float) -> Estimate:
-    """With bounds that are ranks of the sample, and so assume no distribution."""
-    ordered = np.sort(values)
-    size = len(ordered)
-    spread = _Z * math.sqrt(size * share * (1 - share))
-    low, high = math.floor(size * share - spread) - 1, math.ceil(size * share + spread)
-    value = float(np.interp(share * (size - 1), np.arange(size), ordered))
-    # A small sample may not reach a bound's rank, and then its fastest or slowest value is used.
-    return Estimate(value, float(ordered[max(low, 0)]), float(ordered[min(high, size - 1)]))
-
-
-def _ms(value: float) -> str:
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+    return GateResult(name, worst, f"on {basis}: " + "; ".join(words for _, words in found))

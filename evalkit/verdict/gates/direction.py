@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from evalkit.records.directions import direction_of
 from evalkit.records.parameters import Metric
 from evalkit.records.results import GateResult, MetricResult
-from evalkit.util.wording import listing
+from evalkit.util.wording import listing, told_apart
 from evalkit.verdict.gates.compared_run import ComparedRun
-from evalkit.verdict.gates.mean_decline import within_noise
+from evalkit.verdict.gates.scores import within_noise
 from evalkit.verdict.movement.score_falls import falls_beyond_noise
 
 
@@ -28,9 +28,15 @@ def within_noise_either_way(
     if gate.status != "pass":
         return gate
     opposite = replace(metric, better="lower")
-    if within_noise(run, opposite, alpha, MetricResult()).status != "pass":
-        rise = f"{name} rose from {summary.baseline:.3g} to {summary.candidate:.3g}"
-        return GateResult(gate.name, "review", f"{rise}. {advice}")
+    risen_gate = within_noise(run, opposite, alpha, MetricResult())
+    if risen_gate.status != "pass":
+        before, after = told_apart(summary.baseline or 0, summary.candidate or 0)
+        rise = (
+            f"rose sharply on {listing(risen_gate.cases)}"
+            if risen_gate.cases
+            else f"rose from {before} to {after}"
+        )
+        return GateResult(gate.name, "review", f"{name} {rise}. {advice}", risen_gate.cases)
     counting = [run.evidence[result.case_id] for result in run.counted]
     if risen := list(falls_beyond_noise(counting, [opposite], run.noise)):
         rise = f"{name} rose on high-risk cases ({listing(risen)})"

@@ -7,7 +7,7 @@ from evalkit.records.results import BUILT_IN_METRICS, GateResult, MetricResult
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import MetricPairs, finite, run_to_run_noise, summarise
 from evalkit.verdict.evidence.test_plan import TestPlan
-from evalkit.verdict.gates import judged, mean_decline
+from evalkit.verdict.gates import judged, mean_decline, missing_scores, scores
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.cost_and_latency import budget_gates
 from evalkit.verdict.gates.direction import within_noise_either_way
@@ -25,7 +25,7 @@ def gate_means(
     gates = []
     if has_pass_rate:
         gates.append(mean_decline.pass_rate(run.limits.false_alarm_rate, run.results, means["pass_rate"]))
-    alpha = mean_decline.shared_false_alarm_rate(run.manifest.gates, metrics.values())
+    alpha = scores.shared_false_alarm_rate(run.manifest.gates, metrics.values())
     for name, metric in metrics.items():
         if not metric.gated and (metric.threshold is None or plan.spares(name)):
             continue
@@ -40,7 +40,7 @@ def metric_gate(run: ComparedRun, metric: Metric, alpha: float, summary: MetricR
         return GateResult(f"metric:{metric.name}", "review", f"{metric.name} could not be measured: {why}")
     if metric.gated:
         return within_noise_either_way(run, metric, alpha, summary)
-    return mean_decline.gaps(run, metric)
+    return missing_scores.gaps(run, metric)
 
 
 def _means(run: ComparedRun, metrics: Mapping[str, Metric]) -> dict[str, MetricResult]:

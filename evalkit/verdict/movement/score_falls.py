@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric
 from evalkit.stats import t_quantile
+from evalkit.util.wording import told_apart
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import StoredNoise
 
 FALSE_SUSPICION_RATE = 0.05
+# One case's least margin, as a share of its baseline score.
+_NEGLIGIBLE = 0.01
 # With this many degrees of freedom, as from four trials a side, a case's own spread is used as its noise.
 _ENOUGH_FREEDOM = 6
 # Turns the median absolute deviation of a normal distribution into its standard deviation.
@@ -22,7 +25,8 @@ def _fall(evidence: Evidence, metric: Metric) -> float:
     baseline, candidate = (evidence.scores(side, metric.name) for side in SIDES)
     if not baseline or not candidate:
         return 0.0
-    drop = (statistics.fmean(baseline) - statistics.fmean(candidate)) * metric.sign - metric.margin
+    before, after = statistics.fmean(baseline), statistics.fmean(candidate)
+    drop = (before - after) * metric.sign - max(metric.margin, _NEGLIGIBLE * abs(before))
     return 0.0 if math.isclose(drop, 0, abs_tol=1e-12) else drop
 
 
@@ -87,7 +91,7 @@ def _falls_of_metric(
             allowed = min(allowed, half)
         if _fall(case, metric) > max(allowed, min(judge_noise, half)):
             how = "beyond noise" if is_repeated else "with no repeats to show that this is noise"
-            yield case.case.id, f"{metric.name} went from {before:.3g} to {after:.3g}, {how}"
+            yield case.case.id, f"{metric.name} went from {' to '.join(told_apart(before, after))}, {how}"
 
 
 def _pooled_spread(samples: Iterable[list[float]]) -> tuple[float, int]:

@@ -74,8 +74,8 @@ def test_every_gate_takes_part_except_the_improvement_floor():
     ]
     cases, gates = [case(f"c{n}", "low") for n in range(10)], {"max_latency_increase": 0, "min_fixed": 3}
     alarms = measure_noise({"cases": cases, "baseline": {"recorded": rows}, "gates": gates}).false_alarms(100)
-    assert list(alarms.gates) == [("latency", "review"), ("latency", "block")]
-    assert alarms.share("block") < 0.1 and 0.5 < alarms.share("review") < 0.8
+    assert {name for name, _ in alarms.gates} == {"latency"}
+    assert 0 < alarms.share("block", "review") < 0.1
 
 
 def test_the_same_study_gives_the_same_figures():

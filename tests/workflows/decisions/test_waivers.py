@@ -141,4 +141,4 @@ def test_accepting_every_case_leaves_the_budget_in_force():
     gates = {"max_cost_increase": 0.2}
     run = evalkit.evaluate(cases=[case("a")], baseline=sides[0], candidate=sides[1], gates=gates)
     run.decide(said("accepted", "a"))
-    assert [(gate.name, gate.status) for gate in run.verdict.reasons] == [("cost", "block")]
+    assert [(gate.name, gate.status) for gate in run.verdict.reasons] == [("cost", "review")]
