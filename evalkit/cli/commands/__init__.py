@@ -1,6 +1,6 @@
 """The commands. Each module has `register`, and imports heavy modules only once a command runs."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +17,14 @@ def add_command(subparsers: Any, name: str, summary: str, handler: Handler) -> A
     command: ArgumentParser = subparsers.add_parser(name, help=summary, description=description)
     command.set_defaults(handler=handler)
     return command
+
+
+def role_and_name(text: str) -> tuple[str, str]:
+    """The value of a --column option."""
+    role, equals, names = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected ROLE=NAME, such as input={text}")
+    return role.strip(), names
 
 
 def say(*lines: str) -> None:

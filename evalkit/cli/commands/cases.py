@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from evalkit.cli.commands import AddCommand, add_command, say
+from evalkit.cli.commands import AddCommand, add_command, role_and_name, say
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.util.wording import listing
@@ -13,8 +13,20 @@ def register(add: AddCommand) -> None:
     # Each action's own handler replaces this one.
     parser = add("cases", "import, export and add to a case set", lambda arguments: 0)
     action = partial(add_command, parser.add_subparsers(required=True, metavar="ACTION"))
-    importing = action("import", "write a table, YAML, JSON or promptfoo config as JSON Lines", import_cases)
-    importing.add_argument("source", metavar="FILE")
+    importing = action("import", "write cases from a file or a run folder as JSON Lines", import_cases)
+    forms = "a table, YAML, JSON, a text file of questions, a promptfoo config, a Langfuse export or a run"
+    importing.add_argument("source", metavar="FILE", help=forms)
+    importing.add_argument(
+        "--column",
+        metavar="ROLE=NAME",
+        type=role_and_name,
+        action="append",
+        default=[],
+        help="what a column is for, such as question=Frage, vars=lang or ignore=notes; repeatable",
+    )
+    importing.add_argument(
+        "--sheet", metavar="NAME", action="append", default=[], help="read only this sheet; repeatable"
+    )
     importing.add_argument(
         "--keep-unsupported",
         action="store_true",
@@ -60,8 +72,8 @@ def _add_options(parser: ArgumentParser) -> None:
 def import_cases(arguments: Namespace) -> int:
     from evalkit.workflows.cases import convert
 
-    keep = arguments.keep_unsupported
-    say(*convert.import_cases(arguments.source, arguments.out, keep, arguments.replace))
+    options = arguments.keep_unsupported, arguments.replace, arguments.column, arguments.sheet
+    say(*convert.import_cases(arguments.source, arguments.out, *options))
     return 0
 
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentTypeError, Namespace
 
-from evalkit.cli.commands import NEW_FOLDER, AddCommand
+from evalkit.cli.commands import NEW_FOLDER, AddCommand, role_and_name
 
 
 def register(add: AddCommand) -> None:
@@ -45,7 +45,7 @@ def register(add: AddCommand) -> None:
         ("--baseline-column", "the same, for the baseline alone"),
         ("--candidate-column", "the same, for the candidate alone"),
     ):
-        option(flag, metavar="ROLE=NAME", type=_mapping, action="append", default=[], help=meaning)
+        option(flag, metavar="ROLE=NAME", type=role_and_name, action="append", default=[], help=meaning)
     option(
         "--match", choices=["equals", "contains"], help="grade each answer by its reference, ignoring case"
     )
@@ -54,13 +54,6 @@ def register(add: AddCommand) -> None:
         metavar="PATTERN",
         help="with --match, grade only this pattern's last match in the answer",
     )
-
-
-def _mapping(text: str) -> tuple[str, str]:
-    role, equals, names = text.partition("=")
-    if not equals:
-        raise ArgumentTypeError(f"expected ROLE=NAME, such as text={text}")
-    return role.strip(), names
 
 
 def _name_and_value(text: str) -> tuple[str, str]:

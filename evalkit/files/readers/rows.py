@@ -67,12 +67,13 @@ def raw_rows(
     problems: Problems,
     columns: Collection[str] = (),
     decode: Callable[[str], Any] = msgspec.json.decode,
+    sheets: Collection[str] = (),
 ) -> Iterable[tuple[str, Any]]:
     """Each row as it was written, with its location. Text from a table is a `Cell`."""
     if isinstance(source, PlacedRows):
         return source
     if is_table(source):
-        return ((where, _nested(row, columns)) for where, row in read_table(source, columns, name))
+        return ((where, _nested(row, columns)) for where, row in read_table(source, columns, name, sheets))
     if not isinstance(source, Path):
         if isinstance(source, Mapping) or not isinstance(source, Iterable):
             raise InputError(

@@ -22,9 +22,13 @@ if TYPE_CHECKING:
 Row = tuple[str, dict[str, Any]]
 # A line's number, and its cells that hold something, by column.
 Line = tuple[int, dict[int, str]]
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet", ".xls", ".ods", ".numbers")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES, ".parquet", ".xls", ".ods", ".numbers")
 # Room for a title and notes above the header. docs/files.md states this limit.
 _HEADER_WITHIN = 30
+_TITLE_OF_PROSE = re.compile(
+    r"instruction|read ?me|how to|guide|legend|\b(about|notes|help)\b", re.IGNORECASE
+)
 _ONE_POINT = re.compile(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*")
 _SURE_DECIMAL = re.compile(rf"(?!{_ONE_POINT.pattern}$)\s*-?\d+\.\d+\s*")
 
@@ -34,7 +38,10 @@ def is_table(source: Any) -> bool:
 
 
 def read_table(
-    source: "Path | DataFrame", expected: Collection[str] = (), name: str = "table"
+    source: "Path | DataFrame",
+    expected: Collection[str] = (),
+    name: str = "table",
+    sheets: Collection[str] = (),
 ) -> Iterator[Row]:
     """Each row's location, and its cells that are not empty, by header.
 
@@ -49,7 +56,7 @@ def read_table(
         raise InputError(f"{display_path(source)}: evalkit cannot read {suffix}; save it as xlsx or CSV")
     if suffix == ".parquet":
         return _typed_rows(_parquet_records(source), display_path(source))
-    return _workbook_rows(source, known) if suffix in (".xlsx", ".xlsm") else _text_rows(source, known)
+    return _workbook_rows(source, known, sheets) if suffix in WORKBOOK_SUFFIXES else _text_rows(source, known)
 
 
 def _text_rows(path: Path, known: set[str]) -> Iterator[Row]:
@@ -148,22 +155,32 @@ def _check_names(names: Iterable[str], where: str) -> None:
         seen.add(name)
 
 
-def _workbook_rows(path: Path, known: set[str]) -> Iterator[Row]:
-    """The rows of every sheet that has a known column, or else of the first."""
+def _workbook_rows(path: Path, known: set[str], named: Collection[str]) -> Iterator[Row]:
+    """The rows of the named sheets, or of every one that has a known column, or else of the first table."""
     from evalkit.files.readers.workbooks import read_sheets
 
     sheets = {}
-    for title, grid in read_sheets(path).items():
+    for title, grid in read_sheets(path, named).items():
         rows = ((n, {c: text for c, text in sorted(grid[n].items()) if text.strip()}) for n in sorted(grid))
         sheets[title] = [line for line in rows if line[1]]
-    chosen = [
-        title
+    matches = {
+        title: _known_names(top[_header_index(top, known)][1], known)
         for title, lines in sheets.items()
-        if (top := lines[:_HEADER_WITHIN]) and _known_names(top[_header_index(top, known)][1], known)
-    ]
-    for title in chosen or [next(iter(sheets), "")]:
-        file = display_path(path) + (f"[{title}]" if len(sheets) > 1 else "")
+        if (top := lines[:_HEADER_WITHIN])
+    }
+    tables = [title for title in matches if matches[title] > 1 or not _is_prose(title, sheets[title], known)]
+    chosen = [title for title in tables if matches[title]] or tables[:1] or [next(iter(sheets), "")]
+    for title in dict.fromkeys(named) or chosen:
+        file = display_path(path) + (f"[{title}]" if len(sheets) > 1 or named else "")
         yield from _under_header(iter(sheets.get(title, ())), known, file)
+
+
+def _is_prose(title: str, lines: list[Line], known: set[str]) -> bool:
+    """Whether a sheet explains the others: by its title, or because it lists their columns one a row."""
+    first_cells = {number: cells[min(cells)] for number, cells in lines[:_HEADER_WITHIN]}
+    return bool(_TITLE_OF_PROSE.search(title)) or 2 * _known_names(first_cells, known) > max(
+        len(first_cells), 2
+    )
 
 
 def _parquet_records(path: Path) -> Iterator[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from datetime import date, time
 from pathlib import Path
@@ -14,7 +14,7 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import column_index_from_string
 
 from evalkit.files.readers.limits import LARGEST_UNPACKED_WORKBOOK, MOST_CELLS, check_size
-from evalkit.util.errors import InputError
+from evalkit.util.errors import InputError, suggest
 from evalkit.util.project import display_path
 
 Grid = dict[int, dict[int, str]]
@@ -22,15 +22,15 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 _PLAIN_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
 
 
-def read_sheets(path: Path) -> dict[str, Grid]:
-    """For each visible sheet, the cells that hold something, by row (from 1) and column (from 0)."""
+def read_sheets(path: Path, only: Collection[str] = ()) -> dict[str, Grid]:
+    """For each visible or named sheet, the cells that hold something, by row (from 1) and column (from 0)."""
     file = display_path(path)
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
         check_size(f"{file}: unpacked, it", unpacked, LARGEST_UNPACKED_WORKBOOK, "save it as CSV")
         with warnings.catch_warnings(action="ignore"):
-            return _sheets(path, file)
+            return _sheets(path, file, only)
     except InputError:
         raise
     except OSError as error:
@@ -40,16 +40,16 @@ def read_sheets(path: Path) -> dict[str, Grid]:
         raise InputError(f"{file}: not an xlsx workbook, or damaged or locked; save it again") from None
 
 
-def _sheets(path: Path, file: str) -> dict[str, Grid]:
+def _sheets(path: Path, file: str, only: Collection[str]) -> dict[str, Grid]:
     sheets: dict[str, Grid] = {}
     formulas = set()
-    for title, cell in _cells(path, computed=False):
+    for title, cell in _cells(path, only, computed=False):
         if cell.data_type == "f":
             formulas.add((title, cell.row, cell.column))
         elif cell.value is not None:
             _put(sheets.setdefault(title, {}), cell, file)
     if formulas:
-        for title, cell in _cells(path, computed=True):
+        for title, cell in _cells(path, only, computed=True):
             if (title, cell.row, cell.column) not in formulas:
                 continue
             if cell.value is not None:
@@ -63,12 +63,16 @@ def _sheets(path: Path, file: str) -> dict[str, Grid]:
     return sheets
 
 
-def _cells(path: Path, computed: bool) -> Iterator[tuple[str, Any]]:
-    """Each cell of the visible sheets, with its sheet's title."""
+def _cells(path: Path, only: Collection[str], computed: bool) -> Iterator[tuple[str, Any]]:
+    """Each cell of the named sheets, or else of the visible ones, with its sheet's title."""
     count = 0
     with closing(load_workbook(path, read_only=True, data_only=computed, keep_links=False)) as book:
         sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        for sheet in sheets:
+        for title in set(only).difference(book.sheetnames):
+            raise InputError(
+                f"{display_path(path)}: has no sheet {title!r}; {suggest(title, book.sheetnames)}"
+            )
+        for sheet in [book[title] for title in dict.fromkeys(only)] or sheets:
             # The size that a sheet states is often wrong, in either direction.
             sheet.reset_dimensions()
             for row in sheet.iter_rows():

@@ -1,11 +1,14 @@
 """Converts a case set to another form, with its redaction rules applied."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalkit.files.interop.cases import load_cases
+from evalkit.files.interop.cases import LoadedCases, load_cases
 from evalkit.files.interop.cases.appending import replacing
+from evalkit.files.interop.cases.importing import import_from
 from evalkit.files.interop.export import export_text
 from evalkit.files.readers.rows import YAML_SUFFIXES
 from evalkit.files.readers.text_files import read_text
@@ -20,12 +23,28 @@ from evalkit.util.project import display_path, locate, output_path, project_fold
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import counted
 
+# These name their cases by id alone, so they stand for their folder.
+_RUN_FILES = ("trials.jsonl", "grades.jsonl", "results.parquet", "manifest.json", "verdict.json")
 _MAY_HOLD_RULES = re.compile(r"""redact["']?\s*:""", re.IGNORECASE)
 
 
-def import_cases(source: str, out: str, keep_unsupported: bool, replace: bool) -> list[str]:
-    """Write any case set as JSON Lines. Returns what to tell the user."""
-    cases, notes = _loaded(locate(source), keep_unsupported)
+def import_cases(
+    source: str,
+    out: str,
+    keep_unsupported: bool,
+    replace: bool,
+    columns: Sequence[tuple[str, str]],
+    sheets: Sequence[str],
+) -> list[str]:
+    """Write any case set, or a run's, as JSON Lines. Returns what to tell the user."""
+    path = locate(source)
+    if path.name in _RUN_FILES and RunFolder(path.parent).holds_run:
+        path = path.parent
+    if path.is_dir():
+        return export_cases(str(path), "evalkit", out, replace)
+    cases, notes = _loaded(
+        path, partial(import_from, keep_unsupported=keep_unsupported, roles=columns, sheets=sheets)
+    )
     return notes + _write(cases, "evalkit", output_path(out), replace)
 
 
@@ -39,7 +58,7 @@ def export_cases(source: str, tool: str, out: str, replace: bool) -> list[str]:
         parameters = _parameters(path)
         given = parameters.get("cases", path)
         given = locate(given) if isinstance(given, str) else given
-        cases, notes = _loaded(given, False)
+        cases, notes = _loaded(given, load_cases)
         rules = {path: _rules(path, parameters)} | (_rules_for(given) if isinstance(given, Path) else {})
     for redaction in rules.values():
         check_rules(redaction, cases)
@@ -52,9 +71,9 @@ def export_cases(source: str, tool: str, out: str, replace: bool) -> list[str]:
     return notes + _write(cases, tool, output_path(out), replace)
 
 
-def _loaded(source: Any, keep_unsupported: bool) -> tuple[list[Case], list[str]]:
+def _loaded(source: Any, load: Callable[[Any, Problems], LoadedCases]) -> tuple[list[Case], list[str]]:
     problems = Problems()
-    cases, _, notes = load_cases(source, problems, keep_unsupported)
+    cases, _, notes = load(source, problems)
     problems.raise_if_any()
     if not cases:
         raise InputError(f"{display_path(source) if isinstance(source, Path) else 'cases'}: holds no cases")

@@ -15,10 +15,10 @@ from evalkit.records.cases import Case
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path
 
+LoadedCases = tuple[list[Case], dict[str, str], list[str]]
 
-def load_cases(
-    source: Any, problems: Problems, keep_unsupported: bool = False
-) -> tuple[list[Case], dict[str, str], list[str]]:
+
+def load_cases(source: Any, problems: Problems, keep_unsupported: bool = False) -> LoadedCases:
     """The valid cases, the location of each id, and notes on how the source was understood.
 
     `source` is a Path, a DataFrame or a list of records. With `keep_unsupported`, a promptfoo assertion that

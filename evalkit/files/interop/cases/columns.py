@@ -12,6 +12,7 @@ from evalkit.files.interop.cases.names import (
     REPEATABLE,
     SECOND_CHOICES,
     meaning,
+    sounds_like_question,
     unknown_column_problem,
 )
 from evalkit.files.interop.cases.turns import as_messages, turns_in
@@ -24,6 +25,7 @@ from evalkit.util.wording import listing
 
 # For each part of a case, the columns that give it, with their values.
 Given = dict[str, list[tuple[str, Any]]]
+_INPUTS = {"input", "messages", "vars", "turns", "turn"}
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 ONLY_A_REFERENCE = (
     "An expected answer (`reference`) grades nothing until you say how. For short answers, name its column"
@@ -50,13 +52,23 @@ class Columns:
                     self.notes[f"{file}: the column {header!r} is read as `{part}`."] = None
                 meant.add(part)
         unknown = [header for header in headers if not meaning(header) and header not in self._table]
+        questions = [] if meant & _INPUTS else list(filter(sounds_like_question, unknown))
+        if len(questions) == 1:
+            self._table[questions[0]] = "input"
+            self.notes[f"{file}: the column {questions[0]!r} is read as the question."] = None
+            meant.add("input")
+            unknown.remove(questions[0])
         faults = [
             f"{file}: {fault}"
             for header in unknown
             if (fault := unknown_column_problem(header, "risk" in meant))
         ]
-        if headers and not meant & {"input", "messages", "vars", "turns", "turn"}:
-            faults.append(f"{file}: no column holds the input; name one of {listing(headers, 12)} 'question'")
+        if headers and not meant & _INPUTS:
+            faults.append(
+                f"{file}: no column holds the input; name one of {listing(headers, 12)} 'question', or name a"
+                " prompt's variables 'vars.NAME'. "
+                "`evalkit cases import` takes --column question=NAME and --sheet"
+            )
         if faults:
             raise InputError(*faults)
         self._table |= dict.fromkeys(unknown, "extra")
@@ -89,7 +101,7 @@ class Columns:
         extra = dict(given.pop("extra", ()))
         case |= {part: found[0][1] for part, found in given.items()}
         if extra:
-            own = _parsed(case.get("metadata", {}))
+            own = parsed_cell(case.get("metadata", {}))
             case["metadata"] = extra | (dict(own) if isinstance(own, Mapping) else {"metadata": own})
         return case
 
@@ -144,12 +156,20 @@ class Columns:
             expected["requiredFacts"] = [*expected.get("requiredFacts", ()), *rubrics]
             given["grading"] = [("grading", "judge")]
         if checks or "checks" in given:
-            own = [check for key, value in given.pop("checks", ()) for check in _listed(key, _parsed(value))]
+            own = [
+                check for key, value in given.pop("checks", ()) for check in _listed(key, parsed_cell(value))
+            ]
             expected["checks"] = own + checks
         if passages := given.pop("referenceContexts", None):
             expected["referenceContexts"] = [
-                passage for key, value in passages for passage in _listed(key, _parsed(value))
+                passage for key, value in passages for passage in _listed(key, parsed_cell(value))
             ]
+        for key, value in given.pop("sources", ()):
+            sources = [s if isinstance(s, Mapping) else {"id": str(s)} for s in _listed(key, value, "\n|;,")]
+            expected["referenceContexts"] = [*expected.get("referenceContexts", ()), *sources]
+            self.notes[
+                f"{key!r} is read as passages' ids, which only a metric such as id_context_recall grades."
+            ] = None
         is_unchecked = "reference" in given and expected.keys().isdisjoint(("requiredFacts", "checks"))
         if is_unchecked and normalize_key(given["reference"][0][0]) != "reference":
             self.notes[ONLY_A_REFERENCE] = None
@@ -171,7 +191,7 @@ class Columns:
 def _flat(row: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
     """With the known keys of `expectations` beside the others, so that neither can replace the other."""
     for key, value in row.items():
-        inner = _parsed(value) if normalize_key(key) == "expectations" else None
+        inner = parsed_cell(value) if normalize_key(key) == "expectations" else None
         if isinstance(inner, Mapping):
             yield from (pair for pair in inner.items() if normalize_key(pair[0]) in fields_of(Expectations))
             value = {
@@ -182,7 +202,7 @@ def _flat(row: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
         yield key, value
 
 
-def _parsed(value: Any) -> Any:
+def parsed_cell(value: Any) -> Any:
     """The cell parsed as JSON, or else its plain text."""
     if not isinstance(value, cells.Cell):
         return value

@@ -1,6 +1,7 @@
 """The plain names that people give a case's parts, such as `question` and `must contain`."""
 
 import re
+import shlex
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ _CASE_ONLY_NAMES = {
     "equals": "must equal, equals, exact answer",
     "regex": "must match, regex",
     "rubric": "rubric, criteria",
+    "sources": "expected sources, expected documents",
     "mustRefuse": "should refuse",
     "requiredToolNames": "must call, required tools, expected tools",
     "forbiddenToolNames": "must not call, forbidden tools",
@@ -47,7 +49,7 @@ _MEANINGS = OWN_NAMES | {normalize_key(name): part for name, part in _PLAIN.item
 KNOWN_NAMES = frozenset(_MEANINGS)
 CHECKS = ("phrase", "equals", "regex")
 PHRASES = ("requiredFacts", "forbiddenClaims")
-REPEATABLE = (*PHRASES, *CHECKS, "rubric", "tags", "referenceContexts")
+REPEATABLE = (*PHRASES, *CHECKS, "rubric", "tags", "referenceContexts", "sources")
 _TURN = re.compile(r"(turn|user|assistant)\d{1,3}")
 _SOUNDS_LIKE_EXPECTATION = re.compile(
     r"must|should|shall|expect|requir|forbid|prohib|banned|allow|avoid|never|contain|includ|exclud|mention"
@@ -65,9 +67,15 @@ def meaning(header: str) -> str | None:
     return _MEANINGS.get(name) or (unnumbered if unnumbered in REPEATABLE else None)
 
 
+def sounds_like_question(header: str) -> bool:
+    """Such as CUSTOMER_QUESTION or `query text`, and not `question type`."""
+    return bool(re.search(r"(question|query|inquiry|utterance)(text)?$", normalize_key(header)))
+
+
 def unknown_column_problem(header: str, has_risk: bool) -> str | None:
     """Why an unknown column cannot be kept as metadata, or None if it can."""
     remark = f"To keep it as a remark, name it 'metadata.{header}'"
+    remark += f", or use `evalkit cases import` with --column {shlex.quote(f'metadata={header}')}"
     if not has_risk and sounds_like_risk(header):
         return f"the column {header!r} is not known; did you mean 'risk'? {remark}"
     names = {normalize_key(name): name for name in (*OWN_NAMES.values(), *_PLAIN)}
