@@ -160,7 +160,8 @@ def _fields(value: Any) -> Mapping[str, Any] | None:
 
 def _count(value: Any) -> int | None:
     """Tables hold counts as floats, and OTLP's JSON as text."""
-    with suppress(TypeError, ValueError, OverflowError):
-        if not isinstance(value, bool) and 0 <= (count := int(value)) < 2**53 and count == float(value):
-            return count
-    return None
+    try:
+        count = int(value)
+        return count if 0 <= count < 2**53 and count == float(value) and not isinstance(value, bool) else None
+    except (TypeError, ValueError, OverflowError):
+        return None

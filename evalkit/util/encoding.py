@@ -44,12 +44,17 @@ def replace_surrogates(text: str) -> str:
 
 def parse_json(data: str | bytes) -> Any:
     """Parse JSON as models and Python programs write it, NaN and broken Unicode included."""
+    text = data if isinstance(data, str) else as_text(data)
     try:
-        return json.loads(data if isinstance(data, str) else as_text(data), strict=False)
+        try:
+            return msgspec.json.decode(text)
+        except ValueError:
+            # Several times slower, and more lenient.
+            return json.loads(text, strict=False)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
 def as_text(data: bytes) -> str:
     """Decode a reply or a program's output as UTF-8. Invalid bytes become replacement characters."""
-    return data.decode("utf-8-sig", "replace")
+    return data.decode(errors="replace").removeprefix("\ufeff")

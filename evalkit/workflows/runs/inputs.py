@@ -117,7 +117,7 @@ def read_inputs(
         if project != Path.cwd() and any(isinstance(spec.python, str) for spec in named.values()):
             # The project's code opens its files from the project folder, wherever the notebook is.
             stack.enter_context(chdir(project))
-        problems += (f"{case_places[c.id]}: id: holds a secret" for c in cases if hidden.hide(c.id) != c.id)
+        problems += (f"{case_places[case_id]}: id: holds a secret" for case_id in _secret_ids(cases, hidden))
 
         for metric in parameters.metrics:
             metric.name = metric_name(metric.name)
@@ -188,6 +188,14 @@ def _cases(
                 problems.append(f"{places.of('gates', 'must_fix')}: there is no case {case_id!r}; {advice}")
         return cases, case_places, [n for n in notes if not (parameters.metrics and n == ONLY_A_REFERENCE)]
     return [], {}, []
+
+
+def _secret_ids(cases: list[Case], hidden: secrets.Secrets) -> list[str]:
+    ids = [case.id for case in cases]
+    # One search of all the ids is far quicker than a search of each.
+    if hidden.hide(together := "\n".join(ids)) == together:
+        return []
+    return [case_id for case_id in ids if hidden.hide(case_id) != case_id]
 
 
 def _check_variables(side: str, spec: SystemSpec, places: SourceLocations, problems: Problems) -> None:
