@@ -215,6 +215,8 @@ def sweep(
     parameters: ParameterSource | None = None,
     candidates: Mapping[str, System] | None = None,
     *,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    candidate: System | None = None,
     cases: Cases | None = None,
     baseline: System | None = None,
     repeats: int | None = None,
@@ -233,8 +235,11 @@ def sweep(
     """Try several candidates against one baseline, which is called once for all of them.
 
     Args:
-        parameters: A YAML file or a dict, as for `evaluate`. Its candidate and gates are ignored.
+        parameters: A YAML file or a dict, as for `evaluate`. Its gates are ignored.
         candidates: The systems to try, by name.
+        grid: Values for the `candidate`'s settings, such as `{"model": ["m1", "m2"], "prompt_file": [...]}`.
+            Each combination is tried. Without a baseline, they are compared with the candidate as it is.
+        candidate: The system that `grid` varies; by default the parameters' own.
         sample: How many cases to draw; by default all are used.
         out: The folder; by default a new one under outputs/sweeps/.
         seed: For the sample and the intervals.
@@ -250,5 +255,9 @@ def sweep(
     """
     source = with_keywords(parameters, locals() | {"seed": None})
     from evalkit.workflows.sweep import sweep
+    from evalkit.workflows.trying.grid import expand_grid
 
+    if grid is not None:
+        source, varied = expand_grid(source, grid)
+        candidates = {**(candidates or {}), **varied}
     return sweep(source, candidates or {}, sample=sample, out=out, seed=seed)

@@ -18,7 +18,7 @@ UNUSED = {
     "evaluate": (Parameters, ""),
     "compare": (Parameters, "target repeats confirm rerun_budget remember concurrency cluster"),
     "measure_noise": (Parameters, "candidate target allow_self_comparison noise remember"),
-    "sweep": (Parameters, "candidate target allow_self_comparison noise confirm rerun_budget pairwise gates"),
+    "sweep": (Parameters, "target allow_self_comparison noise confirm rerun_budget pairwise gates"),
     "try_cases": (Parameters, "target allow_self_comparison noise confirm rerun_budget pairwise gates"),
     "shadow": (RolloutParameters, f"{OFFLINE_ONLY} canary"),
     "canary": (

@@ -1,9 +1,19 @@
 """try and sweep: the commands for work on a change, before it is gated."""
 
-from argparse import Namespace
+import json
+from argparse import ArgumentTypeError, Namespace
 
 from evalkit.cli.commands import AddCommand
 from evalkit.util.errors import InputError
+
+# The settings that a sweep has an option for.
+_SWEPT = {
+    "model": "NAME",
+    "prompt": "TEXT",
+    "prompt_file": "FILE",
+    "system_prompt": "TEXT",
+    "system_prompt_file": "FILE",
+}
 
 
 def register(add: AddCommand) -> None:
@@ -18,6 +28,60 @@ def register(add: AddCommand) -> None:
     parser.add_argument(
         "--out", metavar="DIR", help="the try's folder (default: a new one under outputs/tries/)"
     )
+
+    parser = add(
+        "sweep", "try a grid of the candidate's prompts, models or settings; gives no verdict", sweep
+    )
+    parser.add_argument(
+        "parameters", metavar="PARAMS", help="a YAML file with cases and the candidate to vary"
+    )
+    grid = parser.add_argument_group(
+        "the grid", "Repeat an option for each value. Every combination is tried."
+    )
+    for setting, value in _SWEPT.items():
+        grid.add_argument(f"--{setting.replace('_', '-')}", action="append", default=[], metavar=value)
+    grid.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=_setting,
+        metavar="KEY=VALUE",
+        help="any other setting, such as sampling.temperature=0",
+    )
+    parser.add_argument("--sample", type=int, metavar="N", help="use only N cases, the same for all")
+    parser.add_argument("--seed", type=int, default=0, help="for the sample and the intervals")
+    parser.add_argument("--out", metavar="DIR", help="default: a new folder under outputs/sweeps/")
+
+
+def _setting(text: str) -> tuple[str, object]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError("expected KEY=VALUE, such as sampling.temperature=0")
+    try:
+        return key.strip(), json.loads(value)
+    except ValueError:
+        return key.strip(), value
+
+
+def sweep(arguments: Namespace) -> int:
+    from evalkit.privacy import redact_message, rules_in
+    from evalkit.report.sweep_text import sweep_text
+    from evalkit.workflows.sweep import sweep
+    from evalkit.workflows.trying.grid import expand_grid
+
+    grid = {setting: values for setting in _SWEPT if (values := getattr(arguments, setting))}
+    for setting, value in arguments.set:
+        grid.setdefault(setting, []).append(value)
+    if not grid:
+        raise InputError("name what to vary, as in --model m1 --model m2 --prompt-file prompts/short.md")
+    source, candidates = expand_grid(arguments.parameters, grid)
+    table = sweep(source, candidates, sample=arguments.sample, out=arguments.out, seed=arguments.seed)
+    rules = rules_in(arguments.parameters)
+    table["note"] = [note and redact_message(note, rules) for note in table["note"]]
+    print(sweep_text(table), flush=True)
+    if not table["cases"].any():
+        raise InputError("no candidate could be compared with the baseline")
+    return 0
 
 
 def try_cases(arguments: Namespace) -> int:
