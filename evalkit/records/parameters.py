@@ -18,6 +18,7 @@ from evalkit.util.encoding import to_json
 
 Kind = Literal["endpoint", "http", "python", "command", "recorded"]
 KINDS: tuple[Kind, ...] = ("endpoint", "http", "python", "command", "recorded")
+Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock"]
 AboveZero = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 _SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed", "stop")
 
@@ -117,6 +118,10 @@ class SystemSpec(Record):
     headers: dict[str, str] = field(default_factory=dict)
     api_key_env: str | None = None
     api_key_header: str | None = None
+    api: Api = "openai-chat"
+    stream: bool = False
+    # The variables that hold AWS's access key id, its secret key and, if there is one, its session token.
+    aws_keys_env: list[str] = field(default_factory=list)
     # Functions and commands.
     arguments: dict[str, object] = field(default_factory=dict)
     cwd: str | None = None
@@ -169,7 +174,8 @@ class SystemSpec(Record):
             >>> evalkit.SystemSpec(api_key_env="MY_KEY", env={"REGION": "${REGION}"}).variables
             ['MY_KEY', 'REGION']
         """
-        return [*filter(None, [self.api_key_env]), *secrets.references(to_json(self.sent_settings))]
+        keys = filter(None, [self.api_key_env, *self.aws_keys_env])
+        return [*keys, *secrets.references(to_json(self.sent_settings))]
 
     @property
     def secret_variables(self) -> list[str]:
@@ -180,7 +186,7 @@ class SystemSpec(Record):
             ['MY_KEY']
         """
         texts = [*self.headers.values(), *(text for _, text in secrets.secret_settings(self.sent_settings))]
-        named = {self.api_key_env, *secrets.references(" ".join(texts))}
+        named = {self.api_key_env, *self.aws_keys_env, *secrets.references(" ".join(texts))}
         return [name for name in self.variables if name in named or secrets.is_secret_name(name)]
 
 

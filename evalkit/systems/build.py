@@ -36,6 +36,7 @@ _ONLY_FOR: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(
         ("system_prompt", "system_prompt_file", "corpus", "tools", "sampling", "extra_body"), ("endpoint",)
     ),
+    **dict.fromkeys(("api", "stream", "aws_keys_env"), ("endpoint",)),
     **dict.fromkeys(("headers", "api_key_env", "api_key_header"), ("endpoint", "http")),
     **dict.fromkeys(("cwd", "env", "fresh_folder"), ("python", "command")),
     **dict.fromkeys(("arguments", "isolate"), ("python",)),
@@ -177,6 +178,11 @@ def _add_hooks(system: System) -> None:
         system.components[name] = components.of_parts(label, system.fingerprints[name]())
 
 
+def _is_set(key: str, value: object) -> bool:
+    default = getattr(SystemSpec(), key)
+    return not isinstance(value, type(default)) or value != default
+
+
 def _check_settings(side: str, spec: SystemSpec, places: SourceLocations) -> Problems:
     problems = Problems()
     if spec.approved:
@@ -185,8 +191,7 @@ def _check_settings(side: str, spec: SystemSpec, places: SourceLocations) -> Pro
         found = f"has {' and '.join(spec.kinds)}" if spec.kinds else "has none"
         raise InputError(f"{places.of(side)}: needs exactly one of {', '.join(KINDS)}, and {found}")
     for key, value in msgspec.structs.asdict(spec).items():
-        is_set = value is not None and value is not False and not (isinstance(value, dict) and not value)
-        if is_set and spec.kinds[0] not in _ONLY_FOR.get(key, KINDS):
+        if spec.kinds[0] not in _ONLY_FOR.get(key, KINDS) and _is_set(key, value):
             problems.append(f"{places.of(side, key)}: applies only to {' and '.join(_ONLY_FOR[key])} systems")
     for setting, value in (spec.sent_settings | {"sampling": spec.sampling}).items():
         for key, text in secrets.secret_settings(value):
@@ -197,6 +202,13 @@ def _check_settings(side: str, spec: SystemSpec, places: SourceLocations) -> Pro
                 problems.append(f"{places.of(side, setting, key)}: holds a secret; {advice}")
     if spec.api_key_env and not secrets.is_variable_name(spec.api_key_env):
         problems.append(f"{places.of(side, 'api_key_env')}: expected a variable's name, not the key itself")
+    if keys := spec.aws_keys_env:
+        where = places.of(side, "aws_keys_env")
+        if spec.api != "bedrock" or spec.api_key_env:
+            problems.append(f"{where}: applies only to `api: bedrock`, in place of api_key_env")
+        elif len(keys) not in (2, 3) or not all(map(secrets.is_variable_name, keys)):
+            example = "[AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_SESSION_TOKEN]"
+            problems.append(f"{where}: expected the names of two or three variables, as in {example}")
     if any(re.search(r"[\r\n]", name + value) for name, value in spec.headers.items()):
         problems.append(f"{places.of(side, 'headers')}: a header cannot hold a line break")
     return problems

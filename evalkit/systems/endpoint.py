@@ -1,6 +1,7 @@
-"""An OpenAI-compatible chat endpoint."""
+"""A model behind a chat API. The request is built in OpenAI's form, and converted for the other APIs."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +9,24 @@ from evalkit.files.readers.rows import read_rows
 from evalkit.files.readers.text_files import read_text
 from evalkit.files.readers.yaml_files import read_yaml
 from evalkit.records.cases import Case, message_text
-from evalkit.records.finish_reasons import is_server_failure
 from evalkit.records.outputs import Output, Passage
 from evalkit.records.parameters import SystemSpec
-from evalkit.records.usage import read_usage, reported_cost
 from evalkit.systems import components
-from evalkit.systems.base import CallError, Request, SourceTree, as_output
+from evalkit.systems.apis.completions import read_completion
+from evalkit.systems.apis.sampling import not_taken
+from evalkit.systems.apis.streams import Reply, read_stream
+from evalkit.systems.base import CallError, Request, SourceTree
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.systems.prompts import read_prompt
 from evalkit.systems.remote import RemoteSystem
 from evalkit.systems.thinking import without_thinking
 from evalkit.util import secrets
-from evalkit.util.encoding import digest, replace_surrogates, to_json
+from evalkit.util.encoding import digest, to_json
 from evalkit.util.errors import InputError, Problems, suggest
-from evalkit.util.wording import counted, shorten
+from evalkit.util.wording import counted, listing, shorten
+
+# What each API needs beside pydantic-ai.
+_SDKS = {"openai-responses": "openai", "anthropic": "anthropic", "gemini": "google.genai", "bedrock": "boto3"}
 
 
 class Endpoint(RemoteSystem):
@@ -40,7 +45,15 @@ class Endpoint(RemoteSystem):
         self.fixed = {"model": spec.model} if spec.model else dict[str, Any]()
         self.fixed |= spec.sampling | ({"tools": tools} if tools else {})
         if (self.fixed | spec.extra_body).get("stream"):
-            raise InputError("evalkit reads whole replies; remove `stream`")
+            raise InputError("write `stream: true` beside `endpoint`, not under sampling or extra_body")
+        if spec.stream:
+            self.components["stream"] = components.of_text("true")
+        if spec.api != "openai-chat":
+            _check_library(spec)
+            self.route = ""
+            self.components["api"] = components.of_text(spec.api)
+            if left_out := not_taken(spec.api, spec.sampling):
+                self.notes.append(f"The {spec.api} API has no {listing(left_out)}, so none was sent to it.")
         if self.prompt:
             self.components["prompt"] = components.of_text(self.prompt)
         if tools:
@@ -64,14 +77,20 @@ class Endpoint(RemoteSystem):
         return None
 
     async def open(self) -> None:
-        self.fixed |= secrets.expand_all(self.spec.extra_body)
         await super().open()
+        if self.spec.api == "openai-chat":
+            self.fixed |= secrets.expand_all(self.spec.extra_body)
+            self._ask = self._ask_chat_api
+        else:
+            from evalkit.systems.apis.library.provider import Provider
+
+            self._ask = Provider(self.spec, self.url, self.transport).ask
 
     async def answer(self, request: Request) -> Output:
         passages = [Passage(ref, self.corpus[ref]) for ref in request.context_refs] if self.corpus else []
         body = self.body(request, self._messages(request, passages))
         try:
-            reply = await self.transport.send("POST", self.url, body)
+            reply = await self._ask(body)
         except CallError as error:
             if error.type != "content_filter":
                 raise
@@ -80,12 +99,20 @@ class Endpoint(RemoteSystem):
                 request.id, text="", finish_reason="content_filter", refused=True, called_no_tool=True
             )
         try:
-            output = _read_reply(reply, request)
+            output = read_completion(reply.completion, request)
         except (LookupError, TypeError, AttributeError):
-            excerpt = shorten(self.transport.hide(ascii(reply)), 200)
+            excerpt = shorten(self.transport.hide(ascii(reply.completion)), 200)
             raise CallError("bad_reply", f"the reply holds no chat completion: {excerpt}") from None
-        output.contexts = passages
+        output.contexts, output.latency_ms = passages, reply.latency_ms
         return output if self.keeps_thinking else without_thinking(output)
+
+    async def _ask_chat_api(self, body: dict[str, Any]) -> Reply:
+        if not self.spec.stream:
+            return Reply(await self.transport.send("POST", self.url, body))
+        body = {"stream_options": {"include_usage": True}} | body | {"stream": True}
+        if body["stream_options"] is None:
+            del body["stream_options"]
+        return read_stream(await self.transport.receive("POST", self.url, body), self.transport.parse)
 
     def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
         return (request.vars if self.sends_vars else {}) | self.fixed | {"messages": messages}
@@ -105,25 +132,13 @@ class Endpoint(RemoteSystem):
         return [system, *request.messages[len(own) :]]
 
 
-def _read_reply(reply: Any, request: Request) -> Output:
-    choice = reply["choices"][0]
-    message, finish = choice.get("message") or {}, choice.get("finish_reason")
-    if is_server_failure(finish and str(finish)):
-        raise CallError("aborted", f"the server ended the answer with {finish!r}", retryable=True)
-    text = message_text(message) or message.get("refusal") or ""
-    output = Output(
-        request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
-    )
-    output.text = replace_surrogates(text) if text or message.get("content") is not None else None
-    output.refused = bool(message.get("refusal")) or output.finish == "filtered"
-    if calls := message.get("tool_calls") or message.get("function_call"):
-        output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
-    output.called_no_tool = not output.tool_calls
-    if output.is_blank:
-        raise LookupError
-    usage = reply.get("usage") or reply.get("usageMetadata")
-    output.usage, output.cost = read_usage(usage), reported_cost(usage)
-    return output
+def _check_library(spec: SystemSpec) -> None:
+    if not spec.model:
+        raise InputError(f"`api: {spec.api}` needs a `model`")
+    sdk = _SDKS[spec.api]
+    if not all(map(find_spec, ("pydantic_ai", sdk.partition(".")[0], sdk))):
+        install = 'in a clone of evalkit, run pip install ".[providers]"'
+        raise InputError(f'`api: {spec.api}` needs the extra "providers"; {install}')
 
 
 def _tools(given: Any, tree: SourceTree) -> list[dict[str, Any]]:

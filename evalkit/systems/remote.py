@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
 from evalkit.systems.base import SourceTree, System
@@ -11,6 +13,9 @@ from evalkit.util.errors import InputError
 
 if TYPE_CHECKING:
     from evalkit.systems.transport import Transport
+
+# The other APIs take a bearer token.
+_KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 
 
 class RemoteSystem(System):
@@ -37,7 +42,8 @@ class RemoteSystem(System):
             self.url = parts._replace(
                 path=parts.path.rstrip("/").removesuffix(self.route) + self.route
             ).geturl()
-        self.transport = Transport(self.spec, self.url)
+        key_header = self.spec.api_key_header or _KEY_HEADERS.get(self.spec.api)
+        self.transport = Transport(replace(self.spec, api_key_header=key_header), self.url)
 
     async def close(self) -> None:
         await self.transport.close()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle, islice
 from pathlib import Path
@@ -102,7 +103,10 @@ def completion(content="ok", finish_reason="stop", **message):
 
 
 class MockServer(ThreadingHTTPServer):
-    """Answers with `reply(request)`: a body, or (status, body, headers), or None to drop the connection."""
+    """Answers with `reply(request)`: a body, or (status, body, headers), or None to drop the connection.
+
+    A body that is an iterator of bytes is sent piece by piece.
+    """
 
     request_queue_size = 128
 
@@ -144,6 +148,12 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(body, dict) and body.get("model") == "served":
             # As a real server does, it names the model that it was asked for.
             body = body | {"model": (request["body"] or {}).get("model", "served")}
+        if isinstance(body, Iterator):
+            self.send_response(status)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.writelines(body)
+            return
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(content), **headers}.items():

@@ -103,7 +103,7 @@ def test_answers_that_count_against_the_system(server, reply):
     ("reply", "error"),
     [
         ({"choices": []}, "bad_reply: the reply holds no chat completion"),
-        (completion(None), "bad_reply: the reply holds no chat completion"),
+        (completion(None, None), "bad_reply: the reply holds no chat completion"),
         (b"<html>Sign in</html>", "bad_reply: the reply is not JSON: <html>Sign in"),
         ((400, [{"error": {"message": "unknown field"}}], {}), "http_400: unknown field"),
         ((500, {}, {"x-should-retry": "false"}), "http_500"),

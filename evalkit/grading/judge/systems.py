@@ -39,6 +39,10 @@ def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places
     for key in _ONLY_FOR_SIDES:
         if getattr(spec, key):
             raise InputError(f"{places.of(role, key)}: applies only to a baseline or candidate")
+    if role == "embeddings" and (spec.api != "openai-chat" or spec.stream):
+        raise InputError(
+            f"{places.of(role)}: only OpenAI's embeddings API is read; remove `api` and `stream`"
+        )
     if spec.local:
         try:
             return LocalModel(role, replace(spec, timeout=LOCAL_TIMEOUT), SourceTree(project))

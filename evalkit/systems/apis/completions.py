@@ -1,0 +1,47 @@
+"""Reads an OpenAI chat completion. Streams and the other APIs' replies are first put in this form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalkit.records.finish_reasons import is_server_failure
+from evalkit.records.outputs import Output
+from evalkit.records.usage import read_usage, reported_cost
+from evalkit.systems.base import CallError, Request, as_output
+from evalkit.util.encoding import replace_surrogates
+
+
+def read_completion(reply: Any, request: Request) -> Output:
+    """Raises LookupError, TypeError or AttributeError if the reply is no completion."""
+    choice = reply["choices"][0]
+    message, finish = choice.get("message") or {}, choice.get("finish_reason")
+    if is_server_failure(finish and str(finish)):
+        raise CallError("aborted", f"the server ended the answer with {finish!r}", retryable=True)
+    text = answer_text(message) or message.get("refusal") or ""
+    output = Output(
+        request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
+    )
+    if calls := message.get("tool_calls") or message.get("function_call"):
+        output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
+    output.called_no_tool = not output.tool_calls
+    said_nothing = output.finish == "stop" and output.called_no_tool
+    if text or said_nothing or message.get("content") is not None:
+        output.text = replace_surrogates(text)
+    output.refused = bool(message.get("refusal")) or output.finish == "filtered"
+    if output.is_blank:
+        raise LookupError
+    usage = reply.get("usage") or reply.get("usageMetadata")
+    output.usage, output.cost = read_usage(usage), reported_cost(usage)
+    return output
+
+
+def answer_text(message: Mapping[str, Any]) -> str:
+    """Mistral sends a list, in which thinking and references can come in the middle of a sentence."""
+    content = message.get("content") or ""
+    if not isinstance(content, list):
+        return str(content)
+    parts = (part if isinstance(part, dict) else {"text": part} for part in content)
+    return "".join(str(part.get("text") or "") for part in parts if not _is_thinking(part))
+
+
+def _is_thinking(part: Mapping[str, Any]) -> bool:
+    return str(part.get("type")).startswith(("thinking", "reasoning"))
