@@ -2,6 +2,7 @@
 
 from ._agreement import Agreement, Estimate, agreement, share_interval
 from ._distributions import t_quantile
+from ._drift import rank_shift
 from ._interval import Interval, paired_interval
 from ._noise import Noise, run_noise
 from ._pass_k import pass_at_k, pass_power_k
@@ -27,6 +28,7 @@ __all__ = [
     "pass_at_k",
     "pass_power_k",
     "power",
+    "rank_shift",
     "rate_difference",
     "rate_evidence",
     "run_noise",

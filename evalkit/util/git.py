@@ -109,6 +109,10 @@ def holds_any(project: Path, revision: str, paths: Iterable[str]) -> bool:
     return bool(inside and _listed(top, "ls-tree", commit, "--", *inside))
 
 
+def is_tracked(file: Path) -> bool:
+    return bool(_listed(file.parent, "ls-files", "--", file.name))
+
+
 def paths_inside(top: Path, paths: Iterable[Path]) -> list[str]:
     """Those that are in the repository, as git names them."""
     plain = (Path(os.path.normpath(path)) for path in paths)

@@ -1,7 +1,7 @@
 """From the evidence and people's decisions to the verdict."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
@@ -55,6 +55,7 @@ def reach_verdict(
         if not has_pass_grades(evidence):
             _remove_pass_rates(results)
         notes = [*_notes(manifest, results, sorted(expired)), *judged.notes(run, plan, metrics)]
+        notes += _note_on_memory(evidence.values(), manifest.gates.repeats)
     else:
         # The cases are only examples from the traffic, so no gate counts them.
         traffic = verdict_inputs.measured or TrafficSummary(
@@ -121,6 +122,20 @@ def _on_traffic(traffic: TrafficSummary, in_force: Sequence[Decision]) -> list[G
     marked = [decision.case_id for decision in in_force if decision.case_id and decision.is_against_release]
     detail = f"people found {counted(len(marked), 'regression')}: {listing(marked)}"
     return [*traffic.gates, GateResult("marked_regressions", "block", detail, marked) if marked else None]
+
+
+def _note_on_memory(evidence: Collection[Evidence], repeats: int) -> Iterator[str]:
+    remembered = [graded.trial for case in evidence for graded in case.baseline if graded.is_remembered]
+    if not remembered:
+        return
+    cases, runs = {t.output.case_id for t in remembered}, {t.remembered_from for t in remembered}
+    fresh = [sum(not graded.is_remembered for graded in case.first("baseline")) for case in evidence]
+    saved = sum(max(0, repeats - count) for count in fresh)
+    yield (
+        f"Remembered {counted(len(remembered), 'baseline trial')} of {counted(len(cases), 'case')} from "
+        f"{counted(len(runs), 'earlier run')}, which saved {counted(saved, 'call')}. Latency is compared on "
+        f"the {counted(sum(map(bool, fresh)), 'case')} that the baseline was asked afresh."
+    )
 
 
 def _notes(manifest: Manifest, results: Sequence[CaseResult], expired: list[str]) -> Iterator[str]:

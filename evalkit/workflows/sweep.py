@@ -131,13 +131,18 @@ def _capture_baseline(sessions: list[RunSession]) -> None:
     for session in sessions:
         session.add_recorded()
     furthest = max(sessions, key=lambda session: sum(slot.side == "baseline" for slot in session.trials))
+    furthest.recall()
     if stopped := furthest.capture(["baseline"]):
         raise InputError(f"no candidate was called, because {stopped}")
     answers = {slot: trial for slot, trial in furthest.trials.items() if slot.side == "baseline"}
     for session in sessions:
+        if furthest.memory.drift and session is not furthest:
+            session.forget()
         for slot, trial in answers.items():
             if slot not in session.trials or session.trials[slot].output != trial.output:
                 session.add(msgspec.structs.replace(trial, calls=0))
+                if grade := furthest.grades.get(slot):
+                    session.folder.grades.append(grade)
 
 
 def _try_candidate(name: str, session: RunSession, tried: int, seed: int) -> dict[str, Any]:

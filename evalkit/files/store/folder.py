@@ -3,8 +3,8 @@
 import os
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,12 +19,13 @@ from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Judgment, Preference
 from evalkit.records.manifest import CodeState, Manifest
+from evalkit.records.memory import MEMORY_FILE, MemoryRecord
 from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.stages import StageRun, TrafficSummary
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.records.used_files import UsedFile
 from evalkit.records.votes import Unblinding, Vote
-from evalkit.util.encoding import encode, to_json
+from evalkit.util.encoding import digest, encode, file_digest, to_json
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path
 from evalkit.util.secrets import Secrets
@@ -148,6 +149,27 @@ class RunFolder(RunReader):
 
     def write_code_state(self, state: Mapping[str, CodeState]) -> None:
         self._replace("state.json", to_json(self.code_state() | dict(state)))
+
+    def memory(self) -> MemoryRecord | None:
+        """None if it is missing or damaged. The run itself does not need it."""
+        with suppress(InputError):
+            return self.read(MEMORY_FILE, MemoryRecord)
+        return None
+
+    def write_memory(self, record: MemoryRecord) -> None:
+        self._replace(MEMORY_FILE, to_json(record))
+
+    def checksum(self, manifest: Manifest) -> str:
+        paths = (self.trials.path, self.grades.path, self.path / cases_file(manifest))
+        return digest([file_digest(path) if path.is_file() else None for path in paths])
+
+    def remove_trials(self, slots: Collection[Slot]) -> None:
+        """The grades go first, so that a crash cannot leave one for a later trial in the same slot."""
+        self.withdraw_verdict()
+        for journal in (self.grades, self.trials):
+            journal.close()
+            kept = "".join(f"{to_json(record)}\n" for record in journal if record.slot not in slots)
+            self._replace(journal.path.name, kept)
 
     def results(self, verdict: Verdict) -> list[CaseResult]:
         if not any(verdict.movement.values()):

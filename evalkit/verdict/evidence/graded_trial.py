@@ -55,6 +55,8 @@ class GradedTrial(NamedTuple):
         # Health failures are left out: only the candidate can have them, and they depend on re-runs.
         if passed is False and (failed := self.failed_checks):
             passed = all(check.is_health for check in failed)
-        measured = {"pass_rate": passed, "latency_ms": self.output.latency_ms, "cost": self.output.cost}
+        # A server's load on another day says nothing about the change.
+        latency = None if self.is_remembered else self.output.latency_ms
+        measured = {"pass_rate": passed, "latency_ms": latency, "cost": self.output.cost}
         known = {name: float(value) for name, value in measured.items() if value is not None}
         return known | (self.grade.metrics if self.grade else {})

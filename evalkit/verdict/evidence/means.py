@@ -76,6 +76,9 @@ def run_to_run_noise(
     baseline, candidate = (trial_values(cases, side, metric) for side in SIDES)
     repeats = min(map(len, baseline)), min(map(len, candidate))
     if not _mostly_repeated(baseline):
+        # Remembered trials repeat a case, but have no latency.
+        if not stored.get(metric):
+            return None
         noise = stats.run_noise(stored[metric], repeats=repeats, alpha=alpha, seed=seed)
         # The noise run may cover more cases than were compared here, and a mean of fewer is noisier.
         wider = math.sqrt(max(1, len(stored[metric]) / len(pairs)))

@@ -52,7 +52,8 @@ def _missing_values(gate: str, cases: list[Evidence], increase: float | None) ->
     # Only a limit on the increase needs the baseline's values.
     sides: Sequence[Side] = ["candidate"] if increase is None else SIDES
     for side in sides:
-        unknown = sum(any(metric not in graded.values() for graded in case.first(side)) for case in cases)
+        timed = ((g for g in case.first(side) if gate == COST or not g.is_remembered) for case in cases)
+        unknown = sum(any(metric not in graded.values() for graded in trials) for trials in timed)
         if unknown or not cases:
             detail = f"the {side}'s {gate} is unknown for {unknown:,} of {counted(len(cases), 'case')}"
             return GateResult(gate, "review", f"{detail}; {advice}")
@@ -84,21 +85,35 @@ def _latency(cases: list[Evidence], limits: Gates) -> GateResult:
     baseline, candidate = (trial_values(cases, side, "latency_ms") for side in SIDES)
     if limits.max_latency_increase is None:
         baseline = candidate
+    # A case whose baseline trials are all remembered has no timing to compare with.
+    fresh = [(old, new) for old, new in zip(baseline, candidate, strict=True) if old]
+    if not fresh:
+        return GateResult(LATENCY, "review", "none of the compared cases has a fresh trial of the baseline")
     # Where one side has fewer trials of a case, they are used again, so that every trial is in a pair.
     pairs = [
-        (old[n % len(old)], new[n % len(new)])
-        for old, new in zip(baseline, candidate, strict=True)
-        for n in range(max(len(old), len(new)))
+        (old[n % len(old)], new[n % len(new)]) for old, new in fresh for n in range(max(len(old), len(new)))
     ]
     before, after = np.array(pairs).T
-    return latency_gate(before, after, limits, counted(len(cases), "case"))
+    every_timing = np.concatenate(candidate)
+    return latency_gate(before, after, limits, counted(len(fresh), "case"), every_timing=every_timing)
 
 
-def latency_gate(before: Values, after: Values, limits: Gates, basis: str, doubt: str = "") -> GateResult:
-    """Takes paired timings. `basis` says what was timed, and a `doubt` about them gives `review` at best."""
+def latency_gate(
+    before: Values,
+    after: Values,
+    limits: Gates,
+    basis: str,
+    doubt: str = "",
+    every_timing: Values | None = None,
+) -> GateResult:
+    """Takes paired timings. `basis` says what was timed, and a `doubt` about them gives `review` at best.
+
+    `every_timing` is the candidate's, paired or not, for the limit that needs no baseline.
+    """
     found: list[Finding] = [("review", doubt)] if doubt else []
     if (most := limits.max_latency_p95_ms) is not None:
-        found.append(_against_limit("the 95th percentile", quantile(after, 0.95), most, " ms"))
+        p95 = quantile(after if every_timing is None else every_timing, 0.95)
+        found.append(_against_limit("the 95th percentile", p95, most, " ms"))
     if (budget := limits.max_latency_increase) is not None:
         alpha = limits.false_alarm_rate / len(LATENCY_QUANTILES)
         for label, share in LATENCY_QUANTILES.values():

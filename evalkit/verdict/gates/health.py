@@ -1,7 +1,7 @@
 """Gates on health: faults that any answer can have, and a several-fold rise in time, cost or length."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from evalkit.grading.health.amounts import AMOUNTS, Amount, growth_text
 from evalkit.grading.health.rise import has_grown, least_rise, weigh_rise
@@ -14,7 +14,7 @@ from evalkit.records.health import (
     equivalent_signals,
     health_name,
 )
-from evalkit.records.outputs import SIDES, Output
+from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
 from evalkit.records.results import GateResult, Status
 from evalkit.util.wording import counted, listing, p_value
@@ -178,7 +178,7 @@ def _growth_gates(limits: Gates, cases: Sequence[Evidence]) -> Iterator[GateResu
     if limits.max_cost_per_case is not None or limits.max_cost_increase is not None:
         left_out.add("cost")
     for amount in AMOUNTS:
-        if amount.growth in left_out or not (pairs := _paired_means(cases, amount.read)):
+        if amount.growth in left_out or not (pairs := _paired_means(cases, amount)):
             continue
         # Tokens are used in place of cost only if cost is not known.
         left_out.add(amount.growth)
@@ -199,15 +199,13 @@ def _growth_gate(amount: Amount, pairs: Mapping[str, tuple[float, float]]) -> Ga
     return GateResult(health_name(amount.growth), "review", detail, grown)
 
 
-def _paired_means(
-    cases: Sequence[Evidence], read: Callable[[Output], float | None]
-) -> dict[str, tuple[float, float]]:
+def _paired_means(cases: Sequence[Evidence], amount: Amount) -> dict[str, tuple[float, float]]:
     """By case id, each side's mean over its first trials, where both have one."""
-    pairs = {}
+    pairs, only_fresh = {}, amount.growth == "latency"
     for case in cases:
+        sides = ((g for g in case.first(side) if not (only_fresh and g.is_remembered)) for side in SIDES)
         before, after = (
-            [value for g in case.side(side) if not g.trial.rerun and (value := read(g.output)) is not None]
-            for side in SIDES
+            [value for g in side if (value := amount.read(g.output)) is not None] for side in sides
         )
         if before and after:
             pairs[case.case.id] = sum(before) / len(before), sum(after) / len(after)

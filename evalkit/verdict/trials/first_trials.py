@@ -1,11 +1,13 @@
 """The plan for the trials that every case gets, and for calls that failed last time."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from evalkit.records.cases import Case
+from evalkit.records.manifest import FrozenGates
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Slot, Trial
+from evalkit.verdict.trials.drift import drift_sample
 
 
 class FirstTrials:
@@ -15,12 +17,12 @@ class FirstTrials:
         self,
         cases: Sequence[Case],
         sides: Collection[Side],
-        repeats: int,
+        gates: FrozenGates,
         stored: Mapping[Slot, Trial],
         record: Callable[[Trial], object],
     ) -> None:
         self._cases, self._record = {case.id: case for case in cases}, record
-        missing = (slot for slot in _interleaved(cases, repeats) if slot not in stored)
+        missing = (slot for slot in fresh_slots(cases, gates, stored.values()) if slot not in stored)
         failed = (slot for slot, trial in stored.items() if trial.output.error)
         # Failed calls go last: if they fail again in a row, they must not stop the others from being made.
         self._waiting = deque(slot for slot in (*missing, *failed) if slot.side in sides)
@@ -34,6 +36,16 @@ class FirstTrials:
 
     async def arrived(self, trial: Trial) -> None:
         self._record(trial)
+
+
+def fresh_slots(cases: Sequence[Case], gates: FrozenGates, stored: Iterable[Trial]) -> Iterator[Slot]:
+    """Every first trial that takes a call. Remembered trials replace the baseline's, except on a sample."""
+    remembered = [trial for trial in stored if trial.remembered_from and not trial.rerun]
+    counts, sample = Counter(trial.output.case_id for trial in remembered), drift_sample(remembered, gates)
+    for slot in _interleaved(cases, gates.repeats):
+        wanted = max(gates.repeats - counts[slot.case_id], slot.case_id in sample)
+        if slot.side == "candidate" or slot.number < wanted:
+            yield slot
 
 
 def _interleaved(cases: Sequence[Case], repeats: int) -> Iterator[Slot]:

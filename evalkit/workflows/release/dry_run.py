@@ -1,19 +1,28 @@
 """The calls that a release would cost, worked out without making any."""
 
 import operator
+from collections import Counter
 from typing import NamedTuple
 
 from evalkit.files.readers.parameter_files import ParameterSource
+from evalkit.files.store import RunFolder
 from evalkit.grading.judge.majority import MOST_OPINIONS
 from evalkit.records.cases import Case
 from evalkit.records.manifest import FrozenGates
 from evalkit.records.outputs import SIDES, Side
+from evalkit.records.trials import Trial
 from evalkit.systems.recorded import Recorded
+from evalkit.util.project import output_path
 from evalkit.verdict.frozen_gates import freeze_gates
+from evalkit.verdict.trials.first_trials import fresh_slots
 from evalkit.verdict.trials.rerun_rules import SPARE_PROBES
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.judging.pairs import deciding_wins, repeats_among
 from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
+from evalkit.workflows.runs.manifest import build_manifest, origin_of
+from evalkit.workflows.runs.memory.run_memory import RunMemory
+from evalkit.workflows.runs.opening import new_run_id
+from evalkit.workflows.runs.used_files.watch import FileWatch
 
 
 class Cost(NamedTuple):
@@ -24,13 +33,17 @@ class Cost(NamedTuple):
     is_exact: bool = False
 
 
-def estimate(source: ParameterSource, gates_from: str | None = None) -> list[Cost]:
+def estimate(source: ParameterSource, gates_from: str | None = None, out: str | None = None) -> list[Cost]:
     """For a new folder, and without retries. What is not exact is an upper bound."""
     with read_inputs(source, gates_from=gates_from, with_keys=False) as inputs:
         cases, gates = inputs.cases, freeze_gates(inputs.parameters, inputs.cases)
         live = inputs.live_systems
-        first_trials = len(cases) * gates.repeats
-        costs = [Cost(side, "first trials", first_trials if side in live else 0, True) for side in SIDES]
+        remembered = _remembered(inputs, out)
+        fresh = Counter(slot.side for slot in fresh_slots(cases, gates, remembered) if slot.side in live)
+        costs = [Cost(side, "first trials", fresh[side], True) for side in SIDES]
+        if remembered:
+            saved = len(cases) * gates.repeats - fresh["baseline"]
+            costs.append(Cost("baseline", "first trials that are remembered, only if it has changed", saved))
         reruns = gates.rerun_budget if gates.confirm and live else 0
         probes = 0
         if reruns and "candidate" in live:
@@ -56,6 +69,13 @@ def estimate(source: ParameterSource, gates_from: str | None = None) -> list[Cos
         if inputs.parameters.has_llm_judge:
             costs += _follow_ups(inputs, gates, firsts, reruns)
     return [cost for cost in costs if cost.calls or cost.is_exact]
+
+
+def _remembered(inputs: Inputs, out: str | None) -> list[Trial]:
+    run_id = new_run_id()
+    folder = RunFolder(output_path(out or "outputs/new").parent / run_id)
+    manifest, _ = build_manifest(inputs, None, origin_of(run_id, None))
+    return RunMemory(inputs, folder, manifest, FileWatch(inputs, folder)).find().trials
 
 
 def _follow_ups(inputs: Inputs, gates: FrozenGates, firsts: list[int], reruns: int) -> list[Cost]:

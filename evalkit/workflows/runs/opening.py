@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -61,7 +61,15 @@ def open_run(
             if noise.run_id:
                 folder.write_noise(noise.values)
             folder.freeze(manifest, inputs.cases)
-        yield RunSession(inputs, folder, manifest, trials)
+        session = RunSession(inputs, folder, manifest, trials)
+        if earlier and not session.memory.resume(earlier):
+            session.forget()
+        try:
+            yield session
+        finally:
+            # Without it, later runs only lose some calls. It must not hide the error of a full disk.
+            with suppress(OSError):
+                session.memory.save(session.trials.values())
 
 
 def _rules(manifest: Manifest) -> tuple[str, ...]:

@@ -24,12 +24,14 @@ from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.reach_verdict import reach_verdict
+from evalkit.verdict.trials.drift import find_drift
 from evalkit.verdict.trials.first_trials import FirstTrials
 from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.judging.pairs import judge_pairs, with_rulings
 from evalkit.workflows.runs.judging.rewordings import with_judges_view
 from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
+from evalkit.workflows.runs.memory.run_memory import RunMemory
 from evalkit.workflows.runs.setup_checks.answer_cache import CACHE_GATE, replayed_answers
 from evalkit.workflows.runs.system_prompts import system_prompts
 from evalkit.workflows.runs.unmasked_answers import UnmaskedAnswers
@@ -50,6 +52,7 @@ class RunSession:
         self._files = FileWatch(inputs, folder)
         for side in inputs.live_systems.keys() - manifest.reused.keys():
             self._files.forget(side)
+        self.memory = RunMemory(inputs, folder, manifest, self._files)
         self._prompts = system_prompts(inputs, manifest)
         self._unmasked = UnmaskedAnswers(folder.secrets)
 
@@ -73,6 +76,12 @@ class RunSession:
 
     def grade_all(self) -> int:
         """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
+        graded = self._grade_due()
+        self._get_second_opinions()
+        self._compare_pairs()
+        return graded
+
+    def _grade_due(self) -> int:
         evaluator, self.grades = self.inputs.evaluator, self.folder.current_grades()
         graders = {case.id: evaluator.grader_hash(case) for case in self.inputs.cases}
 
@@ -95,8 +104,6 @@ class RunSession:
                 self._grade_here(trial, graders[trial.output.case_id]) for trial in due
             )
             self.grades |= {grade.slot: grade for grade in made}
-        self._get_second_opinions()
-        self._compare_pairs()
         return len(due)
 
     async def settle_grades(self, evidence: Evidence) -> None:
@@ -136,8 +143,49 @@ class RunSession:
     def capture(self, sides: Collection[Side] = SIDES) -> str | None:
         """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
         self.add_recorded()
+        if (self.manifest.kind, self.manifest.stage) == ("release", "offline"):
+            self.recall()
+        stopped = self._make_first_trials(sides)
+        if not stopped and self._remembered_slots():
+            self._grade_due()
+            if self.forget_if_drifted():
+                stopped = self._make_first_trials(sides)
+        return stopped
+
+    def recall(self) -> None:
+        """Copy in the baseline's trials from earlier runs, unless the folder already has some of its own."""
+        has_baseline = any(slot.side == "baseline" for slot in self.trials)
+        if not has_baseline and (recalled := self.memory.find()).trials:
+            for trial in self.memory.store(recalled):
+                self._keep(trial)
+
+    def forget_if_drifted(self) -> bool:
+        """Test the baseline's graded trials against the remembered ones. If it forgets, `capture` again."""
+        if not self._remembered_slots() or not (drift := find_drift(self.evidence().values())):
+            return False
+        self.memory.note_drift(drift)
+        self.forget()
+        return True
+
+    def forget(self) -> None:
+        if slots := self._remembered_slots():
+            self.folder.remove_trials(slots)
+            for slot in slots:
+                del self.trials[slot]
+                self.grades.pop(slot, None)
+        if self.memory.drift and self.inputs.systems:
+            self.manifest.notes.append(
+                f"The baseline has changed since its earlier runs: {self.memory.drift}. "
+                "Its remembered trials were forgotten, and it was called again."
+            )
+            self.folder.freeze(self.manifest, self.inputs.cases)
+
+    def _remembered_slots(self) -> set[Slot]:
+        return {slot for slot, trial in self.trials.items() if trial.remembered_from}
+
+    def _make_first_trials(self, sides: Collection[Side]) -> str | None:
         live = [side for side in self.inputs.live_systems if side in sides]
-        plan = FirstTrials(self.inputs.cases, live, self.manifest.gates.repeats, self.trials, self.add)
+        plan = FirstTrials(self.inputs.cases, live, self.manifest.gates, self.trials, self.add)
         if not plan.size:
             return None
         began = time.time()

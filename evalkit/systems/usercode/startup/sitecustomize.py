@@ -46,7 +46,7 @@ def file_use(event: str, arguments: tuple[Any, ...]) -> tuple[str, str] | None:
         use = READ if "mode=ro" in options or "immutable=1" in options else READ_OR_WRITTEN
     elif event in ("os.listdir", "os.scandir"):
         # Imports list every folder on the path, whatever they are looking for.
-        if "importlib" in sys._getframe(2).f_code.co_filename:
+        if "importlib" in sys._getframe(2).f_code.co_filename or _is_looking_for_secrets():
             return None
         use = READ
     elif event != "os.truncate" and arguments[-1] not in (None, -1):
@@ -55,6 +55,14 @@ def file_use(event: str, arguments: tuple[Any, ...]) -> tuple[str, str] | None:
         return use, os.path.abspath(path)
     except FileNotFoundError:  # The working folder is gone.
         return None
+
+
+def _is_looking_for_secrets() -> bool:
+    """evalkit's worker lists the project's folders to find .env files. The system does not depend on that."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__") != "evalkit.util.secrets.env_files":
+        frame = frame.f_back
+    return frame.f_back is not None
 
 
 def _is_in(path: str, folder: str) -> bool:

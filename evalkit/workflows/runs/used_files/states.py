@@ -23,6 +23,7 @@ _NOT_INPUT = re.compile(
 )
 _NOT_INPUT_FOLDER_MARKERS = ("pyvenv.cfg", "conda-meta", ".evalkit")
 _FILE_NAME = re.compile(r"[\w./-]{1,200}\.[A-Za-z]\w{0,11}")
+_VARIABLE = re.compile(r"""(?:environ|environ\.get|getenv)\s*[(\[]\s*["'](\w+)""")
 
 
 def state_of(path: Path) -> str | None:
@@ -83,16 +84,35 @@ def files_in(folder: Path) -> Iterator[Path]:
 
 def files_named_in_code(system: System, folder: Path) -> Iterator[Path]:
     """No audit hook sees a file that a compiled library opens, or one that is only looked for."""
+    yield from (folder / text for text in _constants(system) if _FILE_NAME.fullmatch(text))
+    for source in _source_files(system, folder):
+        quoted = re.findall(f"[\"']({_FILE_NAME.pattern})[\"']", source.read_text(errors="replace"))
+        yield from (start / name for name in quoted for start in {folder, source.parent})
+
+
+def variables_named_in_code(system: System) -> dict[str, str]:
+    """The environment variables that its Python code seems to read, with their values. Keys are left out."""
+    names = set(_constants(system))
+    for source in _source_files(system, system.source_tree.path(system.spec.cwd or ".")):
+        names.update(_VARIABLE.findall(source.read_text(errors="replace")))
+    return {
+        name: replace_surrogates(value)
+        for name, value in os.environ.items()
+        if name in names and not is_secret_name(name) and name not in system.spec.env
+    }
+
+
+def _constants(system: System) -> list[str]:
     texts = [value for value in system.spec.arguments.values() if isinstance(value, str)]
     if isinstance(system, Function):
         function = system.function.func if isinstance(system.function, partial) else system.function
         constants = function.__code__.co_consts if hasattr(function, "__code__") else ()
         texts += (constant for constant in constants if isinstance(constant, str))
-    yield from (folder / text for text in texts if _FILE_NAME.fullmatch(text))
+    return texts
+
+
+def _source_files(system: System, folder: Path) -> Iterator[Path]:
     code, roots = system.components.get("code"), import_roots(folder)
-    if code is None:
-        return
-    for part in code.parts:
+    for part in code.parts if code else ():
         if part.startswith("module ") and (source := find_module(part.removeprefix("module "), roots)):
-            quoted = re.findall(f"[\"']({_FILE_NAME.pattern})[\"']", source.read_text(errors="replace"))
-            yield from (start / name for name in quoted for start in {folder, source.parent})
+            yield source

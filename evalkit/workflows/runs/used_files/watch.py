@@ -4,12 +4,14 @@ import importlib.util
 import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from evalkit.files.store import RunFolder
 from evalkit.records.approval import APPROVED_FILE
+from evalkit.records.memory import Dependencies
 from evalkit.records.outputs import Side
 from evalkit.records.used_files import Use, UsedFile
 from evalkit.systems.base import System
@@ -50,6 +52,8 @@ class FileWatch:
         self._unsaved: list[UsedFile] = []
         # What a side from git opened in the working tree itself, and not in its copy.
         self.strayed: dict[Side, set[Path]] = {}
+        # What a side from git used of its commit. Only later runs need this, as their commit may be another.
+        self._from_commit: dict[Side, Dependencies] = defaultdict(Dependencies)
         for entry in folder.used_files:
             self._apply(entry)
         given = (inputs.parameter_file, inputs.parameters.cases, inputs.project / APPROVED_FILE)
@@ -76,6 +80,17 @@ class FileWatch:
             if side in self._searched and (loan := system.source_tree.untracked):
                 names.update(self._name(loan.working_tree / name) for name in loan.files)
         return names
+
+    def dependencies(self, side: Side) -> Dependencies:
+        """The files that the side's answers depend on, as they were when it used them."""
+        committed = self._from_commit[side]
+        files = committed.files | {name: e.state for (owner, name), e in self._known.items() if owner == side}
+        written = self._written | {os.path.dirname(name) or "." for name in self._written}  # noqa: PTH120
+        return Dependencies(
+            files={name: state for name, state in files.items() if name not in written},
+            written=sorted(self._written),
+            any_file_in=self._searched.get(side, committed.any_file_in),
+        )
 
     def forget(self, side: Side) -> None:
         if side in self._searched or any(owner == side for owner, _ in self._known):
@@ -139,6 +154,8 @@ class FileWatch:
                     self.strayed.setdefault(side, set()).add(source)
                 if path := self._original(system, source):
                     self._note_input(side, "read" if use == sitecustomize.READ else "maybe", path)
+                else:
+                    self._note_if_committed(side, source)
 
     def _search(self, side: Side) -> None:
         """For a program whose use of files cannot be seen."""
@@ -146,6 +163,7 @@ class FileWatch:
             return
         home = self._systems[side].source_tree
         if home.untracked:
+            self._from_commit[side].any_file_in = "."
             shared = (home.untracked.copy / name for name in home.untracked.files)
             self._note_possible_inputs(side, filter(may_be_input, shared))
         else:
@@ -157,8 +175,20 @@ class FileWatch:
     def _note_possible_inputs(self, side: Side, paths: Iterable[Path]) -> None:
         for given in paths:
             path = self._original(self._systems[side], Path(os.path.normpath(given)))
-            if path and not self._is_setting(path) and not path.is_dir():
+            if path is None and not given.is_dir():
+                self._note_if_committed(side, Path(os.path.normpath(given)))
+            elif path and not self.is_setting(path) and not path.is_dir():
                 self._note_input(side, "maybe", path)
+
+    def _note_if_committed(self, side: Side, path: Path) -> None:
+        loan = self._systems[side].source_tree.untracked
+        if loan and path.is_relative_to(loan.copy) and "__pycache__" not in path.parts:
+            name, files = (
+                self._name(loan.working_tree / path.relative_to(loan.copy)),
+                self._from_commit[side].files,
+            )
+            if name not in files:
+                files[name] = state_of(path)
 
     def _find_written_files(self) -> None:
         """A file that changes during the calls is taken for a log or cache, unless it was seen being read."""
@@ -174,7 +204,7 @@ class FileWatch:
             return
         for path in files_in(self._project / self._searched[side]):
             name = self._name(path)
-            if (side, name) not in self._known and name not in self._written and not self._is_setting(path):
+            if (side, name) not in self._known and name not in self._written and not self.is_setting(path):
                 yield path
 
     def _has_changed(self, entry: UsedFile) -> bool:
@@ -188,7 +218,7 @@ class FileWatch:
             return now != entry.state and not is_flag_file
         return now != entry.state
 
-    def _is_setting(self, path: Path) -> bool:
+    def is_setting(self, path: Path) -> bool:
         """evalkit's own files, whose changes it follows in other ways."""
         in_parameters = path.parent == self._project / "parameters" and path.suffix in (".yaml", ".yml")
         return in_parameters or path in self._settings

@@ -1,0 +1,133 @@
+"""Tests whether the baseline still answers as its remembered trials do."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from math import ceil
+from typing import NamedTuple
+
+from evalkit import stats
+from evalkit.records.manifest import FrozenGates
+from evalkit.records.trials import Trial
+from evalkit.stats.exact_tests import sign_test
+from evalkit.util.encoding import digest
+from evalkit.util.wording import counted, listing
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
+
+# Each of three tests has this false-alarm rate, so that together they stay under 1%.
+LEVEL = 0.01 / 3
+# With one remembered trial a case, fewer cases could not reach that level even if all of them changed.
+SMALLEST_SAMPLE = 10
+# A third of a small suite, up to this many cases, and a tenth of a large one.
+USUAL_SAMPLE = 30
+# Enough timings for five to lie above the 95th percentile.
+PAIRS_FOR_LATENCY = 100
+
+
+def drift_sample(remembered: Iterable[Trial], gates: FrozenGates) -> set[str]:
+    """The cases to call the baseline on again: those that have gone longest without a call.
+
+    Outcomes play no part in the choice. If they did, the sample would bias both the test and the means.
+    """
+    latest: dict[str, str] = {}
+    for trial in remembered:
+        if trial.remembered_from and not trial.rerun:
+            latest[trial.output.case_id] = max(trial.remembered_from, latest.get(trial.output.case_id, ""))
+    size = max(SMALLEST_SAMPLE, min(USUAL_SAMPLE, ceil(len(latest) / 3)), ceil(len(latest) / 10))
+    if gates.limits.max_latency_increase is not None:
+        size = max(size, PAIRS_FOR_LATENCY)
+    return set(sorted(latest, key=lambda case_id: (latest[case_id], digest([gates.seed, case_id])))[:size])
+
+
+class Pair(NamedTuple):
+    """One case's fresh trial of the baseline, with the earlier ones and the candidate's first."""
+
+    fresh: GradedTrial
+    earlier: list[GradedTrial]
+    candidate: GradedTrial | None
+
+
+def find_drift(evidence: Collection[Evidence]) -> str | None:
+    """How the baseline's fresh trials differ from its remembered ones, if by more than chance."""
+    sample, rerun, newly_passing = [], [], 0
+    for case in evidence:
+        valid = [graded for graded in case.baseline if graded.passed is not None]
+        # Remembered re-runs were made because of an outcome, so they are not like a fresh trial.
+        earlier = [graded for graded in valid if graded.is_remembered and not graded.trial.rerun]
+        fresh = next((graded for graded in valid if not graded.is_remembered), None)
+        candidate = next((graded for graded in case.candidate if graded.passed is not None), None)
+        if earlier and candidate and candidate.passed and not earlier[0].passed:
+            newly_passing += 1
+        if earlier and fresh:
+            (rerun if fresh.trial.rerun else sample).append(Pair(fresh, earlier, candidate))
+    pairs = sample + rerun
+    return _other_model(pairs) or sample_drift(sample) or _failing_on_both_sides(pairs, newly_passing)
+
+
+def sample_drift(pairs: Sequence[Pair]) -> str | None:
+    """For cases that were chosen without regard to their trials."""
+    on_sample = f"on {counted(len(pairs), 'case')} that it was asked again"
+    if _shift(pairs, lambda graded, _: graded.passed) <= LEVEL:
+        now = sum(bool(pair.fresh.passed) for pair in pairs)
+        then = sum(sum(bool(g.passed) for g in pair.earlier) / len(pair.earlier) for pair in pairs)
+        return f"{on_sample}, it passed {now:,} where {then:,.0f} were expected"
+    measures = dict(_other_measures(pairs))
+    for change, measure in measures.items():
+        if _shift(pairs, measure) <= LEVEL / len(measures):
+            return f"{on_sample}, {change}"
+    return None
+
+
+Measure = Callable[[GradedTrial, Pair], float | None]
+
+
+def _other_measures(pairs: Sequence[Pair]) -> Iterator[tuple[str, Measure]]:
+    def score(name: str) -> Measure:
+        return lambda graded, _: _scores(graded).get(name)
+
+    for name in sorted({name for pair in pairs for name in _scores(pair.fresh)}):
+        yield f"its {name} changed", score(name)
+    yield "the length of its answers changed", lambda graded, _: len(graded.output.text or "")
+    # This also finds a change that breaks as many cases as it fixes.
+    yield "its answers changed", _likeness
+
+
+def _scores(graded: GradedTrial) -> Mapping[str, float]:
+    return graded.grade.metrics if graded.grade else {}
+
+
+def _likeness(graded: GradedTrial, pair: Pair) -> float:
+    """Higher for an answer that is like the candidate's, and unlike the baseline's other answers."""
+
+    def shared(other: GradedTrial | None) -> int:
+        return (other.passed == graded.passed) + (other.output.text == graded.output.text) if other else 0
+
+    return shared(pair.candidate) - sum(map(shared, (pair.fresh, *pair.earlier)))
+
+
+def _shift(pairs: Sequence[Pair], measure: Measure) -> float:
+    rows = ([measure(graded, pair) for graded in (pair.fresh, *pair.earlier)] for pair in pairs)
+    return stats.rank_shift([v for v in row if v is not None] for row in rows if row[0] is not None)
+
+
+def _other_model(pairs: Sequence[Pair]) -> str | None:
+    earlier = {graded.output.model for pair in pairs for graded in pair.earlier if graded.output.model}
+    new = [name for pair in pairs if (name := pair.fresh.output.model) and name not in earlier]
+    # A router may serve a rare model now and then.
+    if earlier and 2 * len(new) >= len(pairs):
+        return f"it is served by {listing(sorted(set(new)))}, and was by {listing(sorted(earlier))}"
+    return None
+
+
+def _failing_on_both_sides(pairs: Sequence[Pair], newly_passing: int) -> str | None:
+    """This holds for re-runs too, although their cases were chosen because the candidate failed.
+
+    Where a case passes with chance p, a remembered pass and two failures have the chance p(1 - p)². That is
+    less than the p(1 - p) of a remembered failure and a pass, which the candidate's first trials count.
+    """
+    failing = sum(
+        bool(earlier[0].passed and candidate and not candidate.passed and not fresh.passed)
+        for fresh, earlier, candidate in pairs
+    )
+    if sign_test(failing, newly_passing) <= LEVEL:
+        return f"it now fails {counted(failing, 'case')} that it passed, and so does the candidate"
+    return None

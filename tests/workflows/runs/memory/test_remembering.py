@@ -1,0 +1,286 @@
+import json
+import random
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import case, commit_all, completion, data_of, gate_named, git
+
+import evalkit
+from evalkit.workflows.release.dry_run import estimate
+
+CASES = [case(f"c{n}", "low") for n in range(30)]
+SAMPLE = 10
+
+
+def old(request):
+    return "ok"
+
+
+def new(request):
+    return "ok, then"
+
+
+def release(baseline=old, candidate=new, cases=CASES, **more):
+    return evalkit.evaluate(cases=cases, baseline=baseline, candidate=candidate, confirm=False, **more)
+
+
+def calls(run):
+    return run.verdict.calls["baseline"]
+
+
+def remembered(run):
+    return [g for known in data_of(run).evidence.values() for g in known.trials if g.is_remembered]
+
+
+def test_a_later_run_calls_the_baseline_on_a_sample_and_says_what_it_saved(project):
+    first, second = release(), release()
+    assert (calls(first), calls(second), second.verdict.calls["candidate"]) == (30, SAMPLE, 30)
+    assert second.verdict.status == "pass"
+    assert {(g.trial.side, g.trial.remembered_from, g.trial.calls) for g in remembered(second)} == {
+        ("baseline", first.manifest.run_id, 0)
+    }
+    said = "Remembered 30 baseline trials of 30 cases from 1 earlier run, which saved 20 calls."
+    assert said in (second.path / "summary.md").read_text()
+    assert calls(release(remember=False)) == 30
+
+
+def test_each_trial_is_taken_once_and_the_sample_moves_through_the_suite(project):
+    shutil.copytree(release().path, "outputs/copy")
+    for _ in range(3):
+        release()
+    assert set(Counter(g.output.case_id for g in remembered(release())).values()) == {2}
+
+
+def test_a_case_keeps_its_twelve_newest_trials(project):
+    release(cases=CASES[:11], repeats=14)
+    assert len(remembered(release(cases=CASES[:11]))) == 11 * 12
+
+
+def test_new_inputs_are_called_and_new_expectations_are_graded_anew(project):
+    release()
+    stricter = case("c1", "low", expectations={"requiredFacts": ["then"]})
+    run = release(cases=[case("c0", question="Another"), stricter, *CASES[2:], case("added")])
+    assert calls(run) == SAMPLE + 2
+    assert {g.output.case_id: g.passed for g in remembered(run)} == {f"c{n}": n != 1 for n in range(1, 30)}
+
+
+def test_a_candidate_that_became_the_baseline_and_a_noise_run_are_remembered(project):
+    release()
+    assert {g.output.text for g in remembered(release(baseline=new, candidate=old))} == {"ok, then"}
+    shutil.rmtree("outputs")
+    evalkit.measure_noise(cases=CASES, baseline=old, repeats=2)
+    assert len(remembered(release())) == 4 * 30
+
+
+def test_runs_beside_the_given_folder_count(project):
+    release(out="elsewhere/a")
+    assert calls(release(out="elsewhere/b")) == SAMPLE
+
+
+def test_a_function_that_counts_its_calls_stays_the_same_system(project):
+    seen = []
+
+    def counting(request):
+        seen.append(request.id)
+        return "ok"
+
+    assert [calls(release(counting)) for _ in range(3)] == [30, SAMPLE, SAMPLE]
+
+
+def test_another_closure_file_or_variable_is_another_system(project, monkeypatch):
+    import os
+
+    def make(word):
+        return lambda request: f"ok {word} {Path('prompt.txt').read_text()} {os.getenv('TONE')}"
+
+    Path("prompt.txt").write_text("a")
+    assert [calls(release(make(word))) for word in "aab"] == [30, SAMPLE, 30]
+    Path("prompt.txt").write_text("b")
+    assert not remembered(release(make("a")))
+    monkeypatch.setenv("TONE", "dry")
+    run = release(make("a"))
+    assert calls(run) == 30 and not run.verdict.notes
+
+
+def test_a_file_that_only_an_earlier_run_opened_still_counts(project):
+    def answer(request):
+        return Path("texts", request.id).read_text()
+
+    Path("texts").mkdir()
+    for one in CASES:
+        Path("texts", one["id"]).write_text("ok")
+    release(answer)
+    unsampled = (known for known in data_of(release(answer)).evidence.values() if len(known.baseline) == 1)
+    Path("texts", next(unsampled).case.id).write_text("ok now")
+    assert not remembered(release(answer))
+
+
+def test_a_service_is_remembered_only_under_a_label(project, server):
+    server.reply = lambda request: {"text": "ok"}
+    assert [calls(release({"http": server.url})) for _ in range(2)] == [30, 30]
+    labelled = [{"http": server.url, "revisions": {"build": build}} for build in ("7", "7", "8")]
+    assert [calls(release(side)) for side in labelled] == [30, SAMPLE, 30]
+
+
+def test_errors_are_not_remembered(project, server):
+    server.reply = lambda r: (400, {}, {}) if "c3'" in str(r["body"]) else completion()
+    release(server.side("m1"))
+    server.reply = lambda request: completion()
+    run = release(server.side("m1"))
+    assert (calls(run), run.verdict.status) == (SAMPLE + 1, "pass")
+
+
+@pytest.mark.parametrize(
+    "name", ["trials.jsonl", "grades.jsonl", "manifest.json", "memory.json", "state.json"]
+)
+def test_a_damaged_run_is_skipped(project, name):
+    (release().path / name).write_bytes(b"\xff[\n")
+    assert calls(release()) == 30
+
+
+def test_an_edited_run_is_not_used_even_after_it_is_resumed(project):
+    first = release()
+    trials = first.path / "trials.jsonl"
+    trials.write_text(trials.read_text().replace('"text":"ok"', '"text":"no"', 1))
+    release(out=first.path, reuse=True)
+    assert not remembered(release())
+
+
+def test_a_committed_run_is_not_used(project):
+    release()
+    commit_all()
+    assert not remembered(release())
+
+
+def test_outputs_are_remembered_only_under_rules_that_hide_as_much(project):
+    rules, tagged = {"patterns": ["email"], "cases": ["private"]}, case("c0", "low", tags=["private"])
+    release(cases=[tagged, *CASES[1:]], redact=rules)
+    assert not remembered(release(out="outputs/open"))
+    shutil.rmtree("outputs/open")
+    cases = [CASES[0], case("c1", "low", tags=["private"]), *CASES[2:]]
+    run = release(cases=cases, redact=rules)
+    assert {g.output.case_id for g in remembered(run)} == {f"c{n}" for n in range(1, 30)}
+    assert not remembered(release(cases=cases, out=run.path, reuse=True))
+
+
+@pytest.mark.parametrize(
+    "after, said",
+    [
+        (completion("no"), "it passed 0 where 10 were expected"),
+        (completion("ok") | {"model": "m1-june"}, "it is served by m1-june"),
+    ],
+)
+def test_a_changed_baseline_is_forgotten_for_good(project, server, after, said):
+    release(server.side("m1"))
+    server.reply = lambda request: after
+    changed = release(server.side("m1"))
+    assert calls(changed) == 30 and not remembered(changed)
+    again = release(server.side("m1"), out=changed.path, reuse=True)
+    assert calls(again) == 30 and sum(said in note for note in again.verdict.notes) == 1
+    assert {g.trial.remembered_from for g in remembered(release(server.side("m1")))} == {
+        changed.manifest.run_id
+    }
+
+
+def test_a_stopped_run_resumes_with_its_memory_and_reuse_makes_no_call(project, server):
+    release(server.side("m1"))
+    server.reply = lambda request: (401, {}, {})
+    assert release(server.side("m1"), out="outputs/b").verdict.status == "invalid"
+    server.reply, server.requests = lambda request: completion(), []
+    for _ in range(2):
+        run = release(server.side("m1"), out="outputs/b", reuse=True)
+        assert (run.verdict.status, len(server.requests), len(remembered(run))) == ("pass", SAMPLE, 30)
+
+
+def test_the_judge_does_not_grade_remembered_trials_again(project):
+    def judge(request):
+        return json.dumps({"reason": "fine", "score": 5})
+
+    def varied(request):
+        return f"ok {random.random()}"
+
+    graded = {"judge": judge, "pairwise": False, "metrics": [{"name": "tone", "rubric": "It is polite."}]}
+    release(varied, repeats=3, **graded)
+    assert release(varied, **graded).verdict.calls["judge"] == 30 + SAMPLE
+    graded["checks"] = [{"type": "contains", "value": "ok"}]
+    assert release(varied, **graded).verdict.calls["judge"] <= 2 * 30 + SAMPLE
+
+
+def test_a_dry_run_and_a_sweep_use_the_memory(project):
+    parameters = {"cases": CASES, "baseline": old, "candidate": new}
+    evalkit.sweep(parameters, {"a": new, "b": lambda request: "no"})
+    assert [cost.calls for cost in estimate(parameters) if cost.model == "baseline"] == [SAMPLE, 20]
+    table = evalkit.sweep(parameters, {"a": new, "b": lambda request: "no"})
+    assert list(table["delta"]) == [0, -1]
+    assert len(remembered(release())) == 30 + SAMPLE
+
+
+def test_latency_is_compared_on_fresh_pairs(project, server):
+    def side(name):
+        return {"http": f"{server.url}/{name}", "model": name}
+
+    server.reply = lambda request: {"text": "ok", "latencyMs": 100}
+    cases = [case(f"c{n}", "low") for n in range(120)]
+    release(side("a"), side("b"), cases)
+    server.reply = lambda request: {"text": "ok", "latencyMs": 5000}
+    assert release(side("a"), side("b"), cases).verdict.status == "pass"
+    budgeted = release(side("a"), side("b"), cases, gates={"max_latency_increase": 0.2})
+    assert (calls(budgeted), gate_named(budgeted, "latency").status) == (100, "pass")
+    assert budgeted.verdict.metrics["latency_ms"].baseline == 5000
+
+
+APP = "def answer(request):\n    return 'ok ' + open('prom' + 'pt').read()\n"
+SCRIPT = 'printf \'{"text": "ok %s"}\' "$(cat prompt)"\n'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("system", [{"python": "app:answer", "isolate": True}, {"command": "sh app.sh"}])
+def test_a_merged_candidate_is_remembered_as_main(project, system):
+    def gate():
+        return release(system | {"git": "main"}, system, CASES[:12], concurrency=2)
+
+    for name, text in {
+        "app.py": APP,
+        "app.sh": SCRIPT,
+        "prompt": "one",
+        ".gitignore": "outputs\n*.pyc",
+    }.items():
+        Path(name).write_text(text)
+    commit_all()
+    git("switch", "-c", "change")
+    Path("prompt").write_text("two")
+    commit_all()
+    gate()
+    assert {g.output.text for g in remembered(gate())} == {"ok one"}
+    git("switch", "main")
+    git("merge", "--squash", "change")
+    commit_all()
+    assert {g.output.text for g in remembered(gate())} == {"ok two"}
+    # Only Python reports the files that it opens.
+    Path("notes.txt").write_text("Unrelated")
+    commit_all()
+    assert bool(remembered(gate())) == ("python" in system)
+    Path("prompt").write_text("three")
+    commit_all()
+    assert not remembered(gate())
+
+
+@pytest.mark.slow
+def test_a_command_in_another_folder_or_beside_a_new_file_is_another_system(project):
+    def gate(folder):
+        return release({"command": "sh app.sh", "cwd": folder}, cases=CASES[:12])
+
+    for folder in "ab":
+        Path(folder).mkdir()
+        Path(folder, "app.sh").write_text(SCRIPT)
+        Path(folder, "prompt").write_text(folder)
+    assert [bool(remembered(gate(folder))) for folder in "aab"] == [False, True, False]
+    Path("a/override").write_text("more")
+    assert not remembered(gate("a"))
+
+
+def test_an_approved_candidate_is_remembered(project, server):
+    evalkit.promote(release(old, server.side("m2", system_prompt="Be brief.")).path, by="QA")
+    assert calls(release("approved")) == SAMPLE
