@@ -21,18 +21,22 @@ SMALLEST_SAMPLE = 10
 USUAL_SAMPLE = 30
 # Enough timings for five to lie above the 95th percentile.
 PAIRS_FOR_LATENCY = 100
+# A sample whose pass rate is this unlikely, as when four cases flip one way, is made three times as large.
+LEVEL_OF_DOUBT, WIDER_SAMPLE = 0.13, 3
 
 
-def drift_sample(remembered: Iterable[Trial], gates: FrozenGates) -> set[str]:
+def drift_sample(trials: Iterable[Trial], gates: FrozenGates, widened: bool = False) -> set[str]:
     """The cases to call the baseline on again: those that have gone longest without a call.
 
     Outcomes play no part in the choice. If they did, the sample would bias both the test and the means.
     """
     latest: dict[str, str] = {}
-    for trial in remembered:
+    for trial in trials:
         if trial.remembered_from and not trial.rerun:
             latest[trial.output.case_id] = max(trial.remembered_from, latest.get(trial.output.case_id, ""))
     size = max(SMALLEST_SAMPLE, min(USUAL_SAMPLE, ceil(len(latest) / 3)), ceil(len(latest) / 10))
+    if widened:
+        size *= WIDER_SAMPLE
     if gates.limits.max_latency_increase is not None:
         size = max(size, PAIRS_FOR_LATENCY)
     return set(sorted(latest, key=lambda case_id: (latest[case_id], digest([gates.seed, case_id])))[:size])
@@ -46,27 +50,32 @@ class Pair(NamedTuple):
     candidate: GradedTrial | None
 
 
-def find_drift(evidence: Collection[Evidence]) -> str | None:
-    """How the baseline's fresh trials differ from its remembered ones, if by more than chance."""
-    sample, rerun, newly_passing = [], [], 0
+def _pairs(evidence: Iterable[Evidence]) -> Iterator[Pair]:
     for case in evidence:
         valid = [graded for graded in case.baseline if graded.passed is not None]
         # Remembered re-runs were made because of an outcome, so they are not like a fresh trial.
         earlier = [graded for graded in valid if graded.is_remembered and not graded.trial.rerun]
         fresh = next((graded for graded in valid if not graded.is_remembered), None)
-        candidate = next((graded for graded in case.candidate if graded.passed is not None), None)
-        if earlier and candidate and candidate.passed and not earlier[0].passed:
-            newly_passing += 1
         if earlier and fresh:
-            (rerun if fresh.trial.rerun else sample).append(Pair(fresh, earlier, candidate))
-    pairs = sample + rerun
-    return _other_model(pairs) or sample_drift(sample) or _failing_on_both_sides(pairs, newly_passing)
+            yield Pair(fresh, earlier, next((g for g in case.candidate if g.passed is not None), None))
 
 
-def sample_drift(pairs: Sequence[Pair]) -> str | None:
+def find_drift(evidence: Collection[Evidence]) -> str | None:
+    """How the baseline's fresh trials differ from its remembered ones, if by more than chance."""
+    pairs = list(_pairs(evidence))
+    sample = [pair for pair in pairs if not pair.fresh.trial.rerun]
+    return _other_model(pairs) or _drift_in_sample(sample) or _failing_on_both_sides(pairs, evidence)
+
+
+def is_in_doubt(sample: Iterable[Evidence]) -> bool:
+    """Whether the pass rate has moved enough that a wider sample is worth its calls."""
+    return _shift(list(_pairs(sample)), _passed) <= LEVEL_OF_DOUBT
+
+
+def _drift_in_sample(pairs: Sequence[Pair]) -> str | None:
     """For cases that were chosen without regard to their trials."""
     on_sample = f"on {counted(len(pairs), 'case')} that it was asked again"
-    if _shift(pairs, lambda graded, _: graded.passed) <= LEVEL:
+    if _shift(pairs, _passed) <= LEVEL:
         now = sum(bool(pair.fresh.passed) for pair in pairs)
         then = sum(sum(bool(g.passed) for g in pair.earlier) / len(pair.earlier) for pair in pairs)
         return f"{on_sample}, it passed {now:,} where {then:,.0f} were expected"
@@ -89,6 +98,10 @@ def _other_measures(pairs: Sequence[Pair]) -> Iterator[tuple[str, Measure]]:
     yield "the length of its answers changed", lambda graded, _: len(graded.output.text or "")
     # This also finds a change that breaks as many cases as it fixes.
     yield "its answers changed", _likeness
+
+
+def _passed(graded: GradedTrial, _: Pair) -> float | None:
+    return graded.passed
 
 
 def _scores(graded: GradedTrial) -> Mapping[str, float]:
@@ -118,7 +131,7 @@ def _other_model(pairs: Sequence[Pair]) -> str | None:
     return None
 
 
-def _failing_on_both_sides(pairs: Sequence[Pair], newly_passing: int) -> str | None:
+def _failing_on_both_sides(pairs: Sequence[Pair], evidence: Iterable[Evidence]) -> str | None:
     """This holds for re-runs too, although their cases were chosen because the candidate failed.
 
     Where a case passes with chance p, a remembered pass and two failures have the chance p(1 - p)². That is
@@ -128,6 +141,11 @@ def _failing_on_both_sides(pairs: Sequence[Pair], newly_passing: int) -> str | N
         bool(earlier[0].passed and candidate and not candidate.passed and not fresh.passed)
         for fresh, earlier, candidate in pairs
     )
+    newly_passing = 0
+    for case in evidence:
+        earlier = [graded for graded in case.first("baseline") if graded.is_remembered]
+        if earlier and case.candidate and case.candidate[0].passed and earlier[0].passed is False:
+            newly_passing += 1
     if sign_test(failing, newly_passing) <= LEVEL:
         return f"it now fails {counted(failing, 'case')} that it passed, and so does the candidate"
     return None

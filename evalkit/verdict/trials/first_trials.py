@@ -20,9 +20,10 @@ class FirstTrials:
         gates: FrozenGates,
         stored: Mapping[Slot, Trial],
         record: Callable[[Trial], object],
+        widened: bool = False,
     ) -> None:
         self._cases, self._record = {case.id: case for case in cases}, record
-        missing = (slot for slot in fresh_slots(cases, gates, stored.values()) if slot not in stored)
+        missing = (slot for slot in fresh_slots(cases, gates, stored.values(), widened) if slot not in stored)
         failed = (slot for slot, trial in stored.items() if trial.output.error)
         # Failed calls go last: if they fail again in a row, they must not stop the others from being made.
         self._waiting = deque(slot for slot in (*missing, *failed) if slot.side in sides)
@@ -38,10 +39,13 @@ class FirstTrials:
         self._record(trial)
 
 
-def fresh_slots(cases: Sequence[Case], gates: FrozenGates, stored: Iterable[Trial]) -> Iterator[Slot]:
+def fresh_slots(
+    cases: Sequence[Case], gates: FrozenGates, stored: Iterable[Trial], widened: bool = False
+) -> Iterator[Slot]:
     """Every first trial that takes a call. Remembered trials replace the baseline's, except on a sample."""
     remembered = [trial for trial in stored if trial.remembered_from and not trial.rerun]
-    counts, sample = Counter(trial.output.case_id for trial in remembered), drift_sample(remembered, gates)
+    counts = Counter(trial.output.case_id for trial in remembered)
+    sample = drift_sample(remembered, gates, widened)
     for slot in _interleaved(cases, gates.repeats):
         wanted = max(gates.repeats - counts[slot.case_id], slot.case_id in sample)
         if slot.side == "candidate" or slot.number < wanted:

@@ -24,7 +24,7 @@ from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.reach_verdict import reach_verdict
-from evalkit.verdict.trials.drift import find_drift
+from evalkit.verdict.trials.drift import drift_sample, find_drift, is_in_doubt
 from evalkit.verdict.trials.first_trials import FirstTrials
 from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
 from evalkit.workflows.runs.inputs import Inputs
@@ -146,11 +146,16 @@ class RunSession:
         if (self.manifest.kind, self.manifest.stage) == ("release", "offline"):
             self.recall()
         stopped = self._make_first_trials(sides)
-        if not stopped and self._remembered_slots():
+        if stopped or not self._remembered_slots() or "baseline" not in self.inputs.live_systems:
+            return stopped
+        self._grade_due()
+        evidence, sample = self.evidence(), drift_sample(self.trials.values(), self.manifest.gates)
+        if is_in_doubt(evidence[case_id] for case_id in sample):
+            if stopped := self._make_first_trials(sides, widened=True):
+                return stopped
             self._grade_due()
-            if self.forget_if_drifted():
-                stopped = self._make_first_trials(sides)
-        return stopped
+            evidence = self.evidence()
+        return self._make_first_trials(sides) if self.forget_if_drifted(evidence) else None
 
     def recall(self) -> None:
         """Copy in the baseline's trials from earlier runs, unless the folder already has some of its own."""
@@ -159,9 +164,9 @@ class RunSession:
             for trial in self.memory.store(recalled):
                 self._keep(trial)
 
-    def forget_if_drifted(self) -> bool:
+    def forget_if_drifted(self, evidence: Mapping[str, Evidence] | None = None) -> bool:
         """Test the baseline's graded trials against the remembered ones. If it forgets, `capture` again."""
-        if not self._remembered_slots() or not (drift := find_drift(self.evidence().values())):
+        if not self._remembered_slots() or not (drift := find_drift((evidence or self.evidence()).values())):
             return False
         self.memory.note_drift(drift)
         self.forget()
@@ -183,9 +188,9 @@ class RunSession:
     def _remembered_slots(self) -> set[Slot]:
         return {slot for slot, trial in self.trials.items() if trial.remembered_from}
 
-    def _make_first_trials(self, sides: Collection[Side]) -> str | None:
+    def _make_first_trials(self, sides: Collection[Side], widened: bool = False) -> str | None:
         live = [side for side in self.inputs.live_systems if side in sides]
-        plan = FirstTrials(self.inputs.cases, live, self.manifest.gates, self.trials, self.add)
+        plan = FirstTrials(self.inputs.cases, live, self.manifest.gates, self.trials, self.add, widened)
         if not plan.size:
             return None
         began = time.time()

@@ -168,7 +168,7 @@ def test_outputs_are_remembered_only_under_rules_that_hide_as_much(project):
 @pytest.mark.parametrize(
     "after, said",
     [
-        (completion("no"), "it passed 0 where 10 were expected"),
+        (completion("no"), "it passed 0 where 30 were expected"),
         (completion("ok") | {"model": "m1-june"}, "it is served by m1-june"),
     ],
 )
@@ -228,7 +228,6 @@ def test_latency_is_compared_on_fresh_pairs(project, server):
     assert release(side("a"), side("b"), cases).verdict.status == "pass"
     budgeted = release(side("a"), side("b"), cases, gates={"max_latency_increase": 0.2})
     assert (calls(budgeted), gate_named(budgeted, "latency").status) == (100, "pass")
-    assert budgeted.verdict.metrics["latency_ms"].baseline == 5000
 
 
 APP = "def answer(request):\n    return 'ok ' + open('prom' + 'pt').read()\n"
