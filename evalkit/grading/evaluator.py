@@ -1,7 +1,7 @@
 """Grades one trial: its checks, metrics and health. Both sides get the same evaluator."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -10,16 +10,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalkit.files.readers.yaml_files import SourceLocations
+from evalkit.grading.checks.conversations import check_conversation, of_turn, run_on_every_turn
 from evalkit.grading.checks.expectations import check_expectations
 from evalkit.grading.checks.registry import CompiledCheck
 from evalkit.grading.checks.user_patterns import timeouts_in_a_row
 from evalkit.grading.health import SystemPrompts, check_health
+from evalkit.grading.health.conversations import health_of_all
 from evalkit.grading.judge.judge_models import JudgeModels
 from evalkit.grading.judge.replies import JudgeError
 from evalkit.grading.metrics.definitions import definition_of, metric_name
 from evalkit.grading.metrics.metric_set import MetricSet
+from evalkit.grading.statements import statements_of
 from evalkit.grading.user_function import LARGEST_SCORE
 from evalkit.records.cases import Case, Check, Expectations
+from evalkit.records.conversations import answered_turns, transcript_problem
 from evalkit.records.directions import Direction
 from evalkit.records.health import Health, HealthFault
 from evalkit.records.judgments import Findings
@@ -35,6 +39,7 @@ from evalkit.version import GRADING_VERSION
 
 # These health signals are ignored for an answer that equals the expected one.
 _NO_FAULT_IF_EXPECTED = ("empty", "echo", "error_text", "looping", "refusal", "template_tokens")
+Weighted = tuple[float, CheckResult]
 # The arguments of `Evaluator.grade`.
 ToGrade = tuple[Case, Trial, str, SystemPrompts, Findings | JudgeError | None]
 
@@ -60,6 +65,7 @@ class Evaluator:
             if _lost_its_quotes(check):
                 problem = f"value: expected text, got {check.value}; put it in quotes"
                 problems.append(f"{places.of('checks', index)}: {problem}")
+        # By the case's id, or by `_turn_key`.
         self._own: dict[str, list[CompiledCheck]] = {}
         for case in cases:
             where = case_places[case.id]
@@ -68,6 +74,10 @@ class Evaluator:
                 self._compile(
                     check, f"{where}: checks[{index}]", self._own.setdefault(case.id, []), parameters
                 )
+            for number, turn in enumerate(case.input.script):
+                for index, check in enumerate(turn.checks):
+                    into = self._own.setdefault(_turn_key(case, number), [])
+                    self._compile(check, f"{where}: input.script[{number}].checks[{index}]", into, parameters)
         all_checks = list(chain(self._shared, *self._own.values()))
         # The metrics whose scores come from the user's code.
         self.python_scores = {*self.metrics.functions, *(c.score_name for c in all_checks if c.score_name)}
@@ -118,7 +128,7 @@ class Evaluator:
         return {name: digest(sorted(used)) for name, used in by_name.items()}
 
     def grader_hash(self, case: Case) -> str:
-        whole_case = self.runs_user_code or case.grading == "judge"
+        whole_case = self.runs_user_code or case.grading == "judge" or case.input.script
         return digest([self.frozen.hash, self._prices, case if whole_case else case.expectations])
 
     def can_fail(self, case: Case) -> bool:
@@ -136,19 +146,16 @@ class Evaluator:
         return self._ungated.issuperset(map(metric_name, output.scores))
 
     def _has_checks(self, case: Case) -> bool:
-        e = case.expectations
-        lists = (e.required_facts, e.forbidden_claims, e.required_tool_names, e.forbidden_tool_names,
-                 e.required_tool_calls, e.tool_order, e.claims_need_tools)  # fmt: skip
         return (
-            any(lists)
-            or any(limit is not None for limit in (e.must_refuse, e.allowed_tool_names, e.max_tool_calls))
-            or any(check.weight for check in (*e.checks, *self._checks))
+            _expects_anything(case.expectations)
+            or any(map(_expects_anything, case.input.script))
+            or any(check.weight for check in self._checks)
         )
 
     async def get_findings(self, case: Case, output: Output) -> Findings | JudgeError | None:
         """Asks the judge and the embeddings model, if grading the case needs them."""
         request = self.metrics.judge_request(case)
-        if output.is_blank or not request:
+        if output.is_blank or not request or transcript_problem(case, output):
             return None
         try:
             return await self.judge_models.get_findings(case, without_thinking(output), request)
@@ -171,6 +178,8 @@ class Evaluator:
         if output.is_blank and (self._has_checks(case) or (to_compute and self.metrics.can_fail(case))):
             reason = 'the output has no "text" or "toolCalls" to check'
             return replace(grade, checks=[CheckResult("no answer", "an answer", None, reason)])
+        if problem := transcript_problem(case, output):
+            return replace(grade, checks=[CheckResult("no answer", "the conversation", None, problem)])
         if isinstance(found, JudgeError):
             return replace(grade, checks=[CheckResult("judge", "judging", None, str(found))])
         grade.findings, metric_errors = found, []
@@ -178,17 +187,51 @@ class Evaluator:
             scores, grade.inapplicable = self.metrics.values(case, output, found or Findings())
             grade.metrics |= scores
             metric_errors = self.metrics.run_functions(case, output, grade)
-        self._check(case, output, grade, metric_errors)
-        grade.health = self._health(case, output, prompts)
+        if case.input.is_conversation:
+            self._grade_conversation(case, output, grade, metric_errors, prompts)
+        else:
+            self._check(
+                case, output, grade, [*check_expectations(case, output, grade.findings), *metric_errors]
+            )
+            grade.health = self._health(case, output, prompts, [*self._own.get(case.id, ()), *self._shared])
         grade.unchecked = self._is_unchecked(case, output, grade)
         return grade
 
-    def _health(self, case: Case, output: Output, prompts: SystemPrompts) -> Health:
+    def _grade_conversation(
+        self,
+        case: Case,
+        output: Output,
+        grade: Grade,
+        metric_errors: list[CheckResult],
+        prompts: SystemPrompts,
+    ) -> None:
+        turns = [(asked, without_thinking(answer)) for asked, answer in answered_turns(case, output)]
+        whole = [*self._own.get(case.id, ()), *self._shared]
+        of_turns, healths = [], []
+        for number, (asked, answer) in enumerate(turns):
+            checks = self._own.get(_turn_key(case, number), [])
+            results = [_run_check(check, asked, answer, grade) for check in checks]
+            weighted = _with_binding(results, asked.expectations.threshold)
+            of_turns += [(weight, of_turn(number, result)) for weight, result in weighted]
+            # What the case expects of its last answer can excuse a fault only there.
+            is_last = number == len(turns) - 1
+            expected = replace(asked.expectations)
+            expected.forbidden_claims = [*expected.forbidden_claims, *case.expectations.forbidden_claims]
+            if is_last or case.input.simulated_user:
+                expected.must_refuse = expected.must_refuse or case.expectations.must_refuse
+            checks = checks + [check for check in whole if is_last or check.negated]
+            healths.append(self._health(replace(asked, expectations=expected), answer, prompts, checks))
+        binding = [*check_conversation(case, output, turns, grade.findings), *metric_errors]
+        self._check(case, output, grade, binding, of_turns)
+        grade.health = health_of_all(healths, [asked.input.question for asked, _ in turns])
+
+    def _health(
+        self, case: Case, output: Output, prompts: SystemPrompts, checks: list[CompiledCheck]
+    ) -> Health:
         health = check_health(output, case.input, prompts)
         if not health.faults:
             return health
         faults = list(health.faults)
-        checks = [*self._own.get(case.id, ()), *self._shared]
         if case.expectations.must_refuse or any(check.kind == "is-refusal" for check in checks):
             faults = [fault for fault in faults if fault.signal not in ("refusal", "filtered")]
         if any(_is_whole_answer(check.check) and check(output, case).passed for check in checks):
@@ -197,28 +240,51 @@ class Evaluator:
             faults += _forbidden_in_thinking(case, output, checks)
         return replace(health, faults=tuple(faults))
 
-    def _check(self, case: Case, output: Output, grade: Grade, metric_errors: list[CheckResult]) -> None:
-        """Fills in the grade's checks, outcome and score."""
+    def _check(
+        self,
+        case: Case,
+        output: Output,
+        grade: Grade,
+        binding: list[CheckResult],
+        of_turns: Sequence[Weighted] = (),
+    ) -> None:
+        """Fills in the grade's checks, outcome and score. `binding` has the results known already."""
         own = [_run_check(check, case, output, grade) for check in self._own.get(case.id, ())]
         shared = [_run_check(check, case, output, grade) for check in self._shared]
-        binding = [
-            *check_expectations(case, output, grade.findings),
-            *metric_errors,
-            *_score_checks(output, grade, self._thresholds),
+        expected = [(1.0, result) for result in (*binding, *_score_checks(output, grade, self._thresholds))]
+        weighted = [
+            *_with_binding(expected),
+            *of_turns,
+            *_with_binding(own, case.expectations.threshold),
+            *_with_binding(shared),
         ]
-        weighted = [*((1.0, result) for result in binding), *own, *shared]
         grade.checks = [result for _, result in weighted]
-        binding += [result for weight, result in shared if weight]
-        if threshold := case.expectations.threshold:
-            binding.append(_threshold_check(own, threshold))
-            grade.checks.append(binding[-1])
-        else:
-            binding += [result for weight, result in own if weight]
-        for result in binding:
-            result.binding = True
-        passed = {result.passed for result in binding}
+        passed = {result.passed for result in grade.checks if result.binding}
         if None not in passed:
             grade.outcome, grade.score = "fail" if False in passed else "pass", _weighted_share(weighted)
+
+
+def _turn_key(case: Case, number: int) -> str:
+    return f"{case.id}\0{number}"
+
+
+def _expects_anything(e: Expectations) -> bool:
+    lists = (e.required_facts, e.forbidden_claims, e.required_tool_names, e.forbidden_tool_names,
+             e.required_tool_calls, e.tool_order, e.claims_need_tools)  # fmt: skip
+    return (
+        any(lists)
+        or any(limit is not None for limit in (e.must_refuse, e.allowed_tool_names, e.max_tool_calls))
+        or any(check.weight for check in e.checks)
+    )
+
+
+def _with_binding(results: list[Weighted], threshold: float | None = None) -> list[Weighted]:
+    """Marks the results that fail the trial alone. Under a threshold, only their combined score does."""
+    if threshold:
+        return [*results, (0.0, replace(_threshold_check(results, threshold), binding=True))]
+    for weight, result in results:
+        result.binding = bool(weight)
+    return results
 
 
 def _list_score(check: CompiledCheck, name: str, taken: list[str | None], metrics: list[Metric]) -> None:
@@ -238,9 +304,11 @@ def _list_score(check: CompiledCheck, name: str, taken: list[str | None], metric
         )
 
 
-def _run_check(check: CompiledCheck, case: Case, output: Output, grade: Grade) -> tuple[float, CheckResult]:
+def _run_check(check: CompiledCheck, case: Case, output: Output, grade: Grade) -> Weighted:
     """The check's weight and result. Its score, if it has one, is added to the grade."""
     result, score = check.run(output, case)
+    if check.negated and case.input.is_conversation:
+        result = run_on_every_turn(check, result, case, output)
     if check.score_name and score is not None:
         grade.metrics[check.score_name] = score
     elif check.score_name:
@@ -249,7 +317,7 @@ def _run_check(check: CompiledCheck, case: Case, output: Output, grade: Grade) -
     return check.weight, result
 
 
-def _threshold_check(results: list[tuple[float, CheckResult]], threshold: float) -> CheckResult:
+def _threshold_check(results: list[Weighted], threshold: float) -> CheckResult:
     name, share = f"checks score at least {threshold:g}", _weighted_share(results)
     if share is None:
         return CheckResult("threshold", name, None, "a check could not be made")
@@ -284,7 +352,7 @@ def _forbids_text(check: Check) -> bool:
     return is_on_wording and check.weight > 0 and not (check.extract or check.path)
 
 
-def _weighted_share(results: list[tuple[float, CheckResult]]) -> float | None:
+def _weighted_share(results: list[Weighted]) -> float | None:
     total = earned = 0.0
     for weight, result in results:
         if weight and result.passed is None:
@@ -318,14 +386,12 @@ def _score_checks(output: Output, grade: Grade, thresholds: list[Metric]) -> Ite
 
 
 def _case_problems(case: Case, parameters: Parameters) -> Iterator[str]:
-    expected = case.expectations
-    if (
-        case.grading == "judge"
-        and not parameters.has_llm_judge
-        and (expected.required_facts or expected.forbidden_claims)
-    ):
+    if case.grading == "judge" and not parameters.has_llm_judge and statements_of(case):
         yield "grading: needs a `judge` in the parameters that is a language model"
-    if not all(map(str.strip, (*expected.required_phrases, *expected.forbidden_claims))):
-        yield "expectations: an empty phrase is in every answer; remove it"
-    if expected.threshold and not any(check.weight for check in expected.checks):
-        yield "threshold: weighs the case's checks, and it has none"
+    for number, expected in enumerate(case.all_expectations):
+        place = f"input.script[{number - 1}]" if number else "expectations"
+        if not all(map(str.strip, (*expected.required_phrases, *expected.forbidden_claims))):
+            yield f"{place}: an empty phrase is in every answer; remove it"
+        if expected.threshold and not any(check.weight for check in expected.checks):
+            owner = f"{place}.threshold: weighs the turn" if number else "threshold: weighs the case"
+            yield f"{owner}'s checks, and it has none"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from evalkit.privacy.patterns import MARK, Patterns
 from evalkit.privacy.quotes import Quotes
-from evalkit.privacy.rules import field_path
+from evalkit.privacy.rules import field_path, in_every_turn, is_expectation
 from evalkit.privacy.walk import Walk
 from evalkit.records.cases import Case, Check
 from evalkit.records.manifest import Manifest
@@ -26,7 +26,7 @@ class Redactor:
 
     def __init__(self, rules: Redaction, case_ids: Iterable[str] = (), checks: Sequence[Check] = ()) -> None:
         self._rules, self._patterns, self._quotes = rules, Patterns(rules.patterns), Quotes()
-        self._fields = set(map(field_path, rules.fields))
+        self._fields = {path for name in rules.fields for path in in_every_turn(field_path(name))}
         self._whole = {name.strip().casefold() for name in rules.cases}
         self._withheld_cases: set[str] = set()
         # Numbered, since a hash of a phone number is easy to reverse. A folder's ids never change.
@@ -58,11 +58,11 @@ class Redactor:
         elif walk.touched:
             # A reason may hold a piece of what was hidden, or a judge's paraphrase, which no pattern finds.
             walk.withholds_remarks = True
-            walk.withholds_check_names |= any("expectations" in path for path in walk.touched)
+            walk.withholds_check_names |= any(is_expectation(path) for path in walk.touched)
             if values := sorted(walk.withheld_values, key=len, reverse=True):
                 walk.values = re.compile("|".join(map(re.escape, values)), re.IGNORECASE)
                 walk.withholds_check_names |= (
-                    walk.copy(case.expectations, is_source=True) != case.expectations
+                    walk.copy(case.all_expectations, is_source=True) != case.all_expectations
                 )
                 for value in values:
                     self._quotes.add(value)

@@ -26,6 +26,7 @@ _KEPT = """
     Manifest.created_at Manifest.evalkit_version Manifest.git_commit Manifest.redaction Manifest.run_id
     Metric.name Policy.commit Preference.pair Verdict.created_at Verdict.run_id Vote.pair Vote.time
     Decision.draft_id Decision.seen Unblinding.time Health.language Trial.remembered_from
+    SimulatedUser.played_by
 """
 _IDS = """
     Adjudication.case_id ApprovedScore.other_cases Case.id CaseResult.case_id Decision.case_id Decision.cases
@@ -76,7 +77,9 @@ def text_fields(kind: type) -> list[Field]:
     fields = []
     for name, annotation in get_type_hints(kind).items():
         held = set(leaves(annotation)) - {int, float, bool, type(None)}
-        role = ROLES.get(f"{kind.__name__}.{name}", "free" if held & {Any, object} else "text")
+        # A field keeps its role in a subclass.
+        listed = (ROLES.get(f"{base.__name__}.{name}") for base in kind.__mro__)
+        role: Role = next(filter(None, listed), "free" if held & {Any, object} else "text")
         if held and role != "kept" and name not in _constants(kind):
             fields.append(Field(name, normalize_key(name), role, annotation))
     return fields

@@ -6,10 +6,10 @@ from difflib import get_close_matches
 from evalkit.privacy.patterns import NAMED, Patterns
 from evalkit.privacy.roles import Field, is_record, leaves, text_fields
 from evalkit.privacy.walk import Path
-from evalkit.records.cases import Case
+from evalkit.records.cases import Case, Expectations
 from evalkit.records.outputs import Output
 from evalkit.records.redaction import Redaction
-from evalkit.records.validation import normalize_key
+from evalkit.records.validation import fields_of, normalize_key
 from evalkit.util.errors import InputError, suggest
 
 _OTHER_NAMES = {
@@ -22,11 +22,29 @@ _OTHER_NAMES = {
 }
 # A `fields` rule may start with one of these, or with any field inside a case or an output.
 _RECORDS = {"case": Case, "output": Output}
+_QUESTION = ("case", "input", "messages", "content")
 _OTHER_FIELDS = ("note", "prompts", "reason", "findings")
 
 
 def field_path(name: str) -> Path:
     return tuple(normalize_key(step) for step in name.replace("[]", "").replace("[*]", "").split("."))
+
+
+def in_every_turn(rule: Path) -> Iterator[Path]:
+    """The rule, and the places where a conversation keeps the same texts."""
+    yield rule
+    if any(_QUESTION[at : at + len(rule)] == rule for at in range(len(_QUESTION))):
+        yield from (("script", "user"), ("transcript", "user"), ("simulateduser", "goal"))
+    if rule[0] == "output":
+        yield ("transcript", *rule[1:])
+    if rule[-1] == "expectations":
+        yield from (("script", name) for name in fields_of(Expectations))
+    elif "expectations" in rule:
+        yield ("script", *rule[rule.index("expectations") + 1 :])
+
+
+def is_expectation(path: Path) -> bool:
+    return "expectations" in path or ("script" in path and path[-1] != "user")
 
 
 def check_rules(rules: Redaction | None, cases: Sequence[Case] | None = None) -> None:
@@ -93,4 +111,5 @@ def _subfields(field: Field) -> list[Field]:
 def _with_descendants(field: Field) -> Iterator[Field]:
     yield field
     for part in _subfields(field):
-        yield from _with_descendants(part)
+        # A transcript's turns are outputs again, so following them would never end.
+        yield from [part, *_subfields(part)] if part.step == "transcript" else _with_descendants(part)

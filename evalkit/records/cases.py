@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import UNSET, StructMeta, field
+from msgspec.structs import replace
 
 from evalkit.records.validation import (
     Amount,
@@ -25,6 +26,8 @@ Risk = Literal["low", "medium", "high"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
 # A phrase, or alternatives of which one must be there.
 Fact = str | list[str]
+# Each turn sends all the earlier ones again, so the tokens grow with the square of this.
+MOST_TURNS = 200
 
 
 class Check(Record, rename="camel"):
@@ -89,13 +92,10 @@ class Expectations(Record, rename="camel"):
         """Every phrase of every required fact."""
         return [phrase for fact in self.required_facts for phrase in alternatives(fact)]
 
-    @property
-    def required_statements(self) -> list[str]:
-        """Each required fact as one statement, for a judge."""
-        return [
-            fact if isinstance(fact, str) else f"At least one of these: {' OR '.join(fact)}"
-            for fact in self.required_facts
-        ]
+
+def as_statement(fact: Fact) -> str:
+    """The fact as one statement, for a judge."""
+    return fact if isinstance(fact, str) else f"At least one of these: {' OR '.join(fact)}"
 
 
 def alternatives(fact: Fact) -> list[str]:
@@ -106,10 +106,74 @@ def quoted_fact(fact: Fact) -> str:
     return " or ".join(map(quoted, alternatives(fact)))
 
 
+class Turn(Expectations, kw_only=True):
+    """One user message of a script, and what is expected of the answer to it."""
+
+    form: ClassVar[str] = 'a user\'s message, or {"user": ...} with the expectations for its answer'
+    hints: ClassVar[dict[str, str]] = dict.fromkeys(
+        ("role", "content", "assistant"),
+        'a script has only the user\'s turns, as {"user": ...}; put fixed earlier turns in `messages`',
+    )
+
+    user: str
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"user": raw} if isinstance(raw, str) else raw
+
+    @property
+    def expectations(self) -> Expectations:
+        return Expectations(*(getattr(self, name) for name in Expectations.__struct_fields__))
+
+
+class SimulatedUser(Record, rename="camel"):
+    """What the model that plays the user tries to get done."""
+
+    goal: str
+    # Of the user's messages, with those of the script.
+    max_turns: Annotated[int, msgspec.Meta(ge=1, le=MOST_TURNS)] = 6
+    # evalkit sets this to the hash of the model and its instructions. Another model is another input.
+    played_by: str = ""
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"goal": raw} if isinstance(raw, str) else raw
+
+
 class CaseInput(Record, rename="camel"):
     messages: list[dict[str, Any]] = field(default_factory=list)
     context_refs: list[str] = field(default_factory=list)
     vars: dict[str, Any] = field(default_factory=dict)
+    # A conversation starts from `messages`. The script comes next, and then the simulated user takes over.
+    script: list[Turn] = field(default_factory=list)
+    simulated_user: SimulatedUser | None = None
+
+    @property
+    def is_conversation(self) -> bool:
+        return bool(self.script or self.simulated_user)
+
+    @property
+    def most_turns(self) -> int:
+        """How many answers one trial takes at most."""
+        return self.simulated_user.max_turns if self.simulated_user else len(self.script) or 1
+
+    @property
+    def written_messages(self) -> list[dict[str, Any]]:
+        """The messages that the case itself holds. A simulated user's goal stands for what it will say."""
+        if not self.is_conversation:
+            return self.messages
+        said = [turn.user for turn in self.script] + (
+            [self.simulated_user.goal] if self.simulated_user else []
+        )
+        return [*self.messages, *({"role": "user", "content": text} for text in said)]
+
+    @property
+    def question(self) -> str:
+        return last_question(self.written_messages)
+
+    def without_expectations(self) -> "CaseInput":
+        """All that the answers can depend on."""
+        return replace(self, script=[Turn(user=turn.user) for turn in self.script]) if self.script else self
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
@@ -144,7 +208,7 @@ class Case(Record, rename="camel", metaclass=_FlatKeywords):
 
     Args:
         id: Unique in the suite.
-        input: A question, a list of chat messages, or a dict with `messages` and `vars`.
+        input: A question, a list of chat messages, or a dict with `messages`, `vars` or a `script`.
         expectations: What an answer must meet. Its fields, such as `required_facts`, may also be keywords.
         risk: "low", "medium" or "high".
         must_pass: Whether the candidate must pass it, whatever the baseline does.
@@ -194,6 +258,7 @@ class Case(Record, rename="camel", metaclass=_FlatKeywords):
             checks: list[Any] = ...,
             reference: str | None = None,
             vars: dict[str, Any] = ...,
+            script: list[Any] = ...,
             **more: Any,
         ) -> None: ...
 
@@ -206,6 +271,17 @@ class Case(Record, rename="camel", metaclass=_FlatKeywords):
             'high'
         """
         return "high" if self.must_pass else self.risk
+
+    @property
+    def all_expectations(self) -> list[Expectations]:
+        """The case's own expectations, and then those of each turn of its script.
+
+        Example:
+            >>> case = evalkit.Case("a", script=[{"user": "Hi", "required_facts": ["Hello"]}])
+            >>> [expected.required_facts for expected in case.all_expectations]
+            [[], ['Hello']]
+        """
+        return [self.expectations, *(turn.expectations for turn in self.input.script)]
 
     @classmethod
     def expand(cls, raw: Any) -> Any:

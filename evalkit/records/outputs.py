@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from msgspec import StructMeta, field
 
+from evalkit.records import cells
+from evalkit.records.cases import is_chat, message_text
 from evalkit.records.finish_reasons import Finish, finish_of
 from evalkit.records.usage import Usage as Usage
 from evalkit.records.usage import reported_cost
@@ -107,6 +109,7 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
         latency_ms, cost, usage, model: What it took, and which model served it.
         passed, pass_reason, scores: Grades from a grader of your own.
         time, metadata: Stored with it.
+        transcript: Of a conversation: each turn, as an output with the `user` message that it answers.
 
     Example:
         >>> evalkit.Output(text="Within 30 days.", cost=0.002).text
@@ -114,7 +117,7 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     """
 
     open_ended: ClassVar[bool] = True
-    needs_expanding: ClassVar[re.Pattern[str]] = re.compile(r'"toolCalls"\s*:\s*\[\s*\]')
+    needs_expanding: ClassVar[re.Pattern[str]] = re.compile(r'"toolCalls"\s*:\s*\[\s*\]|"transcript"')
     typo_prone: ClassVar[frozenset[str]] = frozenset({"pass", "scores", "error", "toolcalls", "finishreason"})
 
     if TYPE_CHECKING:
@@ -142,6 +145,7 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     called_no_tool: bool = False
     # Whether the text came with thinking in it, which is now under `reasoning` in the metadata.
     thinking_removed: bool = False
+    transcript: "list[Exchange]" = field(default_factory=list)
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
@@ -162,6 +166,8 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
             record["usage"] = record.get("usage") or raw[key]
         if record.get("cost") is None and (cost := reported_cost(record.get("usage"))) is not None:
             record["cost"] = cost
+        if "transcript" in raw:
+            record["transcript"] = _turns_in(raw["transcript"])
         return record
 
     @property
@@ -195,3 +201,28 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
             True
         """
         return self.passed is not None or bool(self.scores)
+
+
+class Exchange(Output):
+    """One turn of a conversation: the user's message, and the output that answered it."""
+
+    case_id: str = ""
+    user: str = ""
+
+
+def _turns_in(transcript: Any) -> list[Any]:
+    """Also takes chat messages. Anything else under that name, such as a recording's text, is not read."""
+    turns = cells.parse_structure(transcript) if isinstance(transcript, cells.Cell) else transcript
+    turns = cells.as_list(turns)
+    if not is_chat(turns):
+        return turns if all(isinstance(turn, Mapping | Output) for turn in turns) else []
+    exchanges: list[dict[str, Any]] = []
+    for message in turns:
+        if message["role"] == "user":
+            exchanges.append({"user": message_text(message)})
+        elif message["role"] == "assistant" and exchanges:
+            turn = exchanges[-1]
+            turn["text"] = "\n\n".join(filter(None, [turn.get("text"), message_text(message)]))
+            if "tool_calls" in message:
+                turn["toolCalls"] = [*turn.get("toolCalls", ()), *cells.as_list(message["tool_calls"] or [])]
+    return exchanges

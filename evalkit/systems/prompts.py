@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from evalkit.files.readers.text_files import read_text
 from evalkit.records.cases import Case, last_question
+from evalkit.records.conversations import input_of_turn
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Request, SourceTree, System
@@ -49,6 +50,8 @@ def add_template(system: System) -> None:
 
 def problem_asking(system: System, case: Case) -> str | None:
     """Why the system cannot be asked the case, with its prompt filled in."""
+    if case.input.is_conversation and system.spec.recorded is None:
+        case = replace(case, input=input_of_turn(case.input, [], case.input.question))
     if not system.prompt_template:
         return system.problem_with(case)
     names = placeholders_in(system.prompt_template)

@@ -94,17 +94,13 @@ class Recorded(System):
         self.label = f"the {side} of run {manifest.run_id}"
         self.components |= manifest.system(side).components
         self.prices = self.prices or manifest.system(side).prices
-        self._inputs = {case.id: digest(without_keys(case.input)) for case in folder.cases(manifest)}
+        self._inputs = {case.id: _input_hash(case) for case in folder.cases(manifest)}
         return [
             (trial.output, trial.rerun) for trial in folder.current_trials().values() if trial.side == side
         ]
 
     def problem_with(self, case: Case) -> str | None:
-        if (
-            self._inputs
-            and case.id in self._inputs
-            and self._inputs[case.id] != digest(without_keys(case.input))
-        ):
+        if self._inputs and case.id in self._inputs and self._inputs[case.id] != _input_hash(case):
             return f"input: differs from the one that {self.label} answered; capture this side again"
         return None
 
@@ -130,3 +126,7 @@ class Recorded(System):
     def trials(self, side: Side, case: Case) -> list[Trial]:
         absent = Output(case.id, error=Failure("missing", f"{self.label} has no output for this case"))
         return [Trial(side, output, rerun) for output, rerun in self._outputs.get(case.id, [(absent, False)])]
+
+
+def _input_hash(case: Case) -> str:
+    return digest(without_keys(case.input.without_expectations()))

@@ -7,7 +7,8 @@ from typing import Any
 
 from evalkit.files.readers.rows import PlacedRows, read_rows
 from evalkit.files.readers.text_files import NOT_UTF8
-from evalkit.records.cases import Case
+from evalkit.records.cases import MOST_TURNS, Case, CaseInput
+from evalkit.records.conversations import with_totals
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import Output
 from evalkit.records.validation import normalize_key
@@ -36,7 +37,7 @@ def read_cases(
         if case.tags:
             case.tags = list(dict.fromkeys(filter(None, map(normalize_name, case.tags))))
         # Invalid bytes were replaced, which is harmless in a question but would change what is matched.
-        matched = case.id, case.tags, case.suite, case.expectations
+        matched = case.id, case.tags, case.suite, case.all_expectations
         if isinstance(source, Path | PlacedRows) and _REPLACEMENT in to_json(matched):
             problems.append(f"{where}: {NOT_UTF8}")
         elif problem := _case_problem(case, places):
@@ -52,13 +53,30 @@ def _case_problem(case: Case, places: dict[str, str]) -> str | None:
         return "id: is empty"
     if case.id in places:
         return f"id: {case.id!r} is already used at {places[case.id]}; give each case its own id"
-    if not case.input.messages and not case.input.vars:
-        return "input: needs messages or vars"
-    if [] in case.expectations.required_facts:
+    if not (case.input.messages or case.input.vars or case.input.is_conversation):
+        return "input: needs messages, vars or a script"
+    if any([] in expected.required_facts for expected in case.all_expectations):
         return "requiredFacts: no answer can meet an empty list of alternatives; fill it in or remove it"
     for number, message in enumerate(case.input.messages):
         if not isinstance(message.get("role"), str) or not message.keys() & {"content", "tool_calls"}:
             return f'input.messages[{number}]: needs "role" and "content"'
+    return _conversation_problem(case.input) if case.input.is_conversation else None
+
+
+def _conversation_problem(given: CaseInput) -> str | None:
+    if given.messages and given.messages[-1]["role"] == "user":
+        return "input.messages: end with a user's message that would get no answer; move it to the script"
+    if len(given.script) > MOST_TURNS:
+        return f"input.script: has {len(given.script)} turns, and the limit is {MOST_TURNS}"
+    for number, turn in enumerate(given.script):
+        if not turn.user.strip():
+            return f"input.script[{number}].user: is empty"
+        if turn.reference or turn.reference_contexts:
+            return f"input.script[{number}]: metrics score the last answer, so give the case the reference"
+    if given.simulated_user and not given.simulated_user.goal.strip():
+        return "input.simulatedUser.goal: is empty"
+    if given.simulated_user and given.most_turns <= len(given.script):
+        return f"input.simulatedUser.maxTurns: counts the script too, so it must be above {len(given.script)}"
     return None
 
 
@@ -76,7 +94,14 @@ def _with_id(row: Any) -> Any:
     if not isinstance(row, Mapping) or any(normalize_key(key) == "id" for key in row):
         return row
     row = Case.expand(row)
-    return {"id": id_for(row.get("input")), **row}
+    given = row.get("input")
+    if isinstance(given, Mapping) and isinstance(script := given.get("script"), list):
+        # The id stays the same when a turn's expectations are corrected.
+        given = {
+            **given,
+            "script": [turn.get("user") if isinstance(turn, Mapping) else turn for turn in script],
+        }
+    return {"id": id_for(given), **row}
 
 
 def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
@@ -84,6 +109,8 @@ def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
     outputs, places = [], dict[tuple[str, int], str]()
     for where, output in read_rows(source, Output, name, problems):
         output.case_id = normalize_name(output.case_id)
+        if output.transcript:
+            output = with_totals(output)
         key = output.case_id, output.trial
         if output.is_blank and not output.has_grade:
             problems.append(f'{where}: an output needs "text", "toolCalls" or "error"')

@@ -95,6 +95,14 @@ class CompiledCheck:
             )
         return result, score
 
+    def applies_to(self, output: Output, case: Case) -> bool:
+        """Whether the answer has the part that `extract` or `path` chooses."""
+        try:
+            self._select(CheckInput(output.text or "", output, case))
+        except (NothingToCheck, CannotGrade) as error:
+            return isinstance(error, CannotGrade)
+        return True
+
     def _select(self, answer: CheckInput) -> CheckInput:
         if self._extract:
             if not (found := find_matches(self._extract, answer.text)):

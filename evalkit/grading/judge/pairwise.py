@@ -9,7 +9,7 @@ from evalkit.grading.judge.client import JudgeClient
 from evalkit.grading.judge.majority import LEAD, is_settled
 from evalkit.grading.judge.replies import JudgeError
 from evalkit.grading.judge.scorer import answer_for_judge, conversation, gather_all
-from evalkit.records.cases import Case
+from evalkit.records.cases import Case, Expectations, as_statement
 from evalkit.records.judgments import Preference, Winner, agreed_winner
 from evalkit.records.outputs import SIDES, Output, Side
 from evalkit.systems.thinking import without_thinking
@@ -132,8 +132,12 @@ def _mapped_back(choice: prompts.Choice, order: Order) -> Pick:
 
 
 def _expectations_as_text(case: Case) -> Iterator[str]:
-    expected = case.expectations
-    yield from (f"required: {fact}" for fact in expected.required_statements)
+    for number, expected in enumerate(case.all_expectations):
+        yield from (f"turn {number}: {text}" if number else text for text in _as_text(expected))
+
+
+def _as_text(expected: Expectations) -> Iterator[str]:
+    yield from (f"required: {as_statement(fact)}" for fact in expected.required_facts)
     yield from (f"forbidden: {claim}" for claim in expected.forbidden_claims)
     yield from (f"must call the tool {name}" for name in expected.required_tool_names)
     yield from (f"must not call the tool {name}" for name in expected.forbidden_tool_names)

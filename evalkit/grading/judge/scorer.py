@@ -8,9 +8,12 @@ from typing import Any, Literal, NamedTuple
 from evalkit.grading.judge import prompts
 from evalkit.grading.judge.client import JudgeClient
 from evalkit.grading.judge.replies import JudgeError
-from evalkit.records.cases import Case, last_question, message_text
+from evalkit.grading.statements import Statement, in_any_turn
+from evalkit.records.cases import Case, message_text
+from evalkit.records.conversations import answered_turns
 from evalkit.records.judgments import Claim, Findings
 from evalkit.records.outputs import Output
+from evalkit.systems.thinking import without_thinking
 
 JudgeStep = Literal[
     "answer in passages", "reference in passages", "answer against reference", "questions", "similarity"
@@ -26,7 +29,9 @@ class JudgeRequest:
 
     steps: Collection[JudgeStep] = ()
     rubrics: Mapping[str, Rubric] = field(default_factory=dict)
-    statements: list[str] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    # The most answers that the trial can have.
+    turns: int = 1
 
     def __bool__(self) -> bool:
         return bool(self.steps or self.rubrics or self.statements)
@@ -40,8 +45,8 @@ class JudgeRequest:
         )
         if steps & {"answer in passages", "answer against reference"}:
             per_answer += 1  # To split the answer into claims.
-        if self.statements:
-            per_answer += 1
+        numbers = range(self.turns)
+        per_answer += len({number for statement in self.statements for number in numbers[statement.turns]})
         return per_case, per_answer, len(steps & {"questions", "similarity"})
 
 
@@ -54,7 +59,8 @@ class Opinion(NamedTuple):
 
 
 def conversation(case: Case) -> list[dict[str, Any]]:
-    turns = [{"role": message["role"], "text": message_text(message)} for message in case.input.messages]
+    said = case.input.written_messages
+    turns = [{"role": message["role"], "text": message_text(message)} for message in said]
     return turns or [{"role": "user", "text": case.input.vars}]
 
 
@@ -64,6 +70,11 @@ def scale_of(rubric: Rubric) -> list[int]:
 
 def answer_for_judge(output: Output) -> Any:
     """What a judge sees of an output: nothing that tells which system gave it."""
+    if output.transcript:
+        return [
+            {"user": turn.user, "assistant": answer_for_judge(without_thinking(turn))}
+            for turn in output.transcript
+        ]
     calls = [{"name": call.name, "input": call.input} for call in output.tool_calls]
     return {"text": output.text or "", "tool_calls": calls} if calls else output.text or ""
 
@@ -90,7 +101,8 @@ class JudgeScorer:
     ) -> None:
         self._opinion = opinion
         self._clients, self._case, self._output, self._request = clients, case, output, request
-        self._question, self._answer = last_question(case.input.messages), (output.text or "").strip()
+        self._question = output.transcript[-1].user if output.transcript else case.input.question
+        self._answer = (output.text or "").strip()
         self._reference = (case.expectations.reference or "").strip()
         self._passages = [passage.text for passage in output.contexts]
         self._found = Findings()
@@ -213,15 +225,30 @@ class JudgeScorer:
         return cosines
 
     async def _statements(self) -> None:
-        statements = self._request.statements
-        material = {"conversation": conversation(self._case), "answer": answer_for_judge(self._output)}
+        """Each answer is judged with what was said before it, on the statements that apply to it."""
+        statements, turns = self._request.statements, answered_turns(self._case, self._output)
+        numbers = range(len(turns))
+        asked = [[s.text for s in statements if number in numbers[s.turns]] for number in numbers]
+        found = await gather_all(
+            *(self._verdicts(*turn, texts) for turn, texts in zip(turns, asked, strict=True))
+        )
+        verdicts = list(map(iter, found))
+        self._found.statements = [
+            in_any_turn({number: next(verdicts[number]) for number in numbers[statement.turns]})
+            for statement in statements
+        ]
+
+    async def _verdicts(self, case: Case, output: Output, statements: list[str]) -> list[tuple[bool, str]]:
+        if not statements:
+            return []
+        material = {"conversation": conversation(case), "answer": answer_for_judge(without_thinking(output))}
         reply = await self._clients["judge"].ask(
             prompts.STATEMENTS,
             material | {"statements": statements},
             {"verdicts": prompts.exactly(len(statements))},
             opinion=self._opinion.number if self._opinion.on.statements else 0,
         )
-        self._found.statements = [(verdict.holds, verdict.reason) for verdict in reply.verdicts]
+        return [(verdict.holds, verdict.reason) for verdict in reply.verdicts]
 
     async def _rubric(self, name: str, rubric: Rubric) -> None:
         scores = scale_of(rubric)

@@ -7,6 +7,7 @@ from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.grading.errors import CannotGrade
 from evalkit.grading.judge.scorer import JudgeRequest
 from evalkit.grading.metrics.definitions import CASE_FIELDS, Definition, DoesNotApply, Sample, definition_of
+from evalkit.grading.statements import statements_of
 from evalkit.grading.user_function import UserFunction
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
@@ -59,10 +60,8 @@ class MetricSet:
 
     def judge_request(self, case: Case) -> JudgeRequest:
         steps = {definition.step_for(case) for definition in self._applicable(case).values()}
-        statements = []
-        if case.grading == "judge":
-            statements = [*case.expectations.required_statements, *case.expectations.forbidden_claims]
-        return JudgeRequest({step for step in steps if step}, self.rubrics, statements)
+        statements = statements_of(case) if case.grading == "judge" else []
+        return JudgeRequest({step for step in steps if step}, self.rubrics, statements, case.input.most_turns)
 
     def values(self, case: Case, output: Output, found: Findings) -> tuple[dict[str, float], dict[str, str]]:
         """The rubrics' and built-in metrics' scores, and for each that does not apply, why not."""

@@ -24,26 +24,29 @@ async def attempt(system: System, case: Case) -> Output:
     spec = system.spec
     # User code gets a copy: what it changes must not reach the other side or a later trial.
     given = case.input if system.remote and not system.hooks else copy.deepcopy(case.input)
-    with _fresh_folder(system) if spec.fresh_folder else nullcontext() as workdir:
+    with fresh_folder(system) if spec.fresh_folder else nullcontext() as workdir:
         request = Request(
             case.id, given.messages, given.context_refs, given.vars, os.urandom(16).hex(), workdir
         )
         async with system.lease() as responder:
             try:
                 if spec.setup:
-                    await _hook(spec, responder, "setup", request)
-                sent = with_prompt(system, request)
-                start = time.perf_counter()
-                output = await _in_time(spec, responder.answer(sent))
-                if output.latency_ms is None:
-                    output.latency_ms = round((time.perf_counter() - start) * 1000, 3)
-                return output
+                    await run_hook(spec, responder, "setup", request)
+                return await timed_answer(spec, responder, with_prompt(system, request))
             finally:
                 if spec.teardown:
-                    await _hook(spec, responder, "teardown", request)
+                    await run_hook(spec, responder, "teardown", request)
 
 
-async def _hook(spec: SystemSpec, responder: Responder, name: Hook, request: Request) -> None:
+async def timed_answer(spec: SystemSpec, responder: Responder, request: Request) -> Output:
+    start = time.perf_counter()
+    output = await _in_time(spec, responder.answer(request))
+    if output.latency_ms is None:
+        output.latency_ms = round((time.perf_counter() - start) * 1000, 3)
+    return output
+
+
+async def run_hook(spec: SystemSpec, responder: Responder, name: Hook, request: Request) -> None:
     try:
         await _in_time(spec, responder.hook(name, request))
     except CallError as error:
@@ -59,7 +62,7 @@ async def _in_time(spec: SystemSpec, work: Awaitable[T]) -> T:
 
 
 @contextmanager
-def _fresh_folder(system: System) -> Iterator[str]:
+def fresh_folder(system: System) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="evalkit-call-", ignore_cleanup_errors=True) as folder:
         if isinstance(system.spec.fresh_folder, str):
             shutil.copytree(system.source_tree.path(system.spec.fresh_folder), folder, dirs_exist_ok=True)

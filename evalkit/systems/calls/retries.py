@@ -11,6 +11,7 @@ from evalkit.records.outputs import Failure, Output
 from evalkit.records.trials import Slot, Trial
 from evalkit.systems.base import CallError, System
 from evalkit.systems.calls.attempt import attempt
+from evalkit.systems.calls.conversation import Attempt, Called, converse
 
 # With one call in five failing, ten attempts lose one trial in ten million.
 REMOTE_RETRIES = 9
@@ -42,25 +43,32 @@ class Caller:
         self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
 
     async def trial(self, case: Case, slot: Slot) -> Trial:
-        case, calls = self.system.as_asked(case), 0
+        case = self.system.as_asked(case)
         async with self._concurrency:
-            while True:
-                calls += 1
-                try:
-                    async with self._free_thread:
-                        await self._wait_for_rate_limit()
-                        started = time.time()
-                        output = await self._attempt(case)
-                    self._reached, self._failures = True, 0
-                    break
-                except CallError as error:
-                    if not await self._wait_to_retry(error, calls):
-                        output = self._failed(case, error, calls)
-                        break
+            if case.input.is_conversation:
+                output, calls, started = await converse(self.system, case, self._call)
+            else:
+                output, calls, started = await self._call(self._attempt, case)
         output.trial = slot.number
         return Trial(
             slot.side, output, slot.rerun, calls, round(started, 6), bool(output.error and self.given_up)
         )
+
+    async def _call(self, attempt: Attempt, case: Case) -> Called:
+        """Gets one answer, within the rate limit and with retries."""
+        calls = 0
+        while True:
+            calls += 1
+            try:
+                async with self._free_thread:
+                    await self._wait_for_rate_limit()
+                    started = time.time()
+                    output = await attempt(case)
+                self._reached, self._failures = True, 0
+                return output, calls, started
+            except CallError as error:
+                if not await self._wait_to_retry(error, calls):
+                    return self._failed(case, error, calls), calls, started
 
     def give_up(self, reason: str) -> None:
         self.given_up = self.given_up or reason

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evalkit.grading.metrics.definitions import definition_of
 from evalkit.records.cases import Case
+from evalkit.records.conversations import total
 from evalkit.records.judgments import Preference
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
@@ -136,7 +137,11 @@ def price(trial: Trial, manifest: Manifest) -> Trial:
     """Fill in the cost from the side's prices, where the system did not report one."""
     prices = manifest.system(trial.side).prices
     if prices and trial.output.cost is None:
-        trial.output.cost = prices.cost(trial.output.usage)
+        output = trial.output
+        for answer in output.transcript:
+            answer.cost = prices.cost(answer.usage) if answer.cost is None else answer.cost
+        by_turn = total(answer.cost for answer in output.transcript) if output.transcript else None
+        output.cost = prices.cost(output.usage) if by_turn is None else by_turn
     return trial
 
 

@@ -36,7 +36,11 @@ def _schema(kind: inspect.Type, definitions: dict[str, Schema]) -> Schema:
     match kind:
         case inspect.StructType(cls=record) if issubclass(record, Record):
             if record.__name__ not in definitions:
-                definitions[record.__name__] = _record(record, definitions)
+                # A record may hold its own kind, so its name is reserved while its parts are added.
+                definitions[record.__name__] = {}
+                schema = _record(record, definitions)
+                del definitions[record.__name__]
+                definitions[record.__name__] = schema
             return {"$ref": f"#/$defs/{record.__name__}"}
         case inspect.UnionType(types=kinds):
             return {"anyOf": [_schema(member, definitions) for member in kinds]}
@@ -72,7 +76,7 @@ def _record(record: type[Record], definitions: dict[str, Schema]) -> Schema:
     needed = [_spellings(field.encode_name) for field in msgspec.structs.fields(record) if field.required]
     needed += ([name] for name in getattr(record, "required", ()))
     if record is Case:
-        needed = [["input", "messages", "vars"]]
+        needed = [["input", "messages", "vars", "script", *_spellings("simulatedUser")]]
     full: Schema = {"type": "object", "properties": properties, "additionalProperties": record.open_ended}
     if needed:
         full["allOf"] = [{"anyOf": [{"required": [name]} for name in names]} for names in needed]

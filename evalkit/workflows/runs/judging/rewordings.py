@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from evalkit.grading.judge.judge_models import JudgeModels
 from evalkit.grading.judge.replies import JudgeError
 from evalkit.grading.judge.scorer import JudgeRequest
+from evalkit.grading.statements import statements_of
 from evalkit.records.cases import Case
 from evalkit.records.trials import Grade
 from evalkit.systems.thinking import without_thinking
@@ -15,7 +16,7 @@ async def with_judges_view(
     judge_models: JudgeModels, case: Case, missing: MissingFacts, grade: Grade
 ) -> Grade | None:
     """The grade with the judge's reasons added, if it finds every missing fact. The outcome stays `fail`."""
-    statements = [case.expectations.required_statements[place] for place in missing.checks]
+    statements = [statements_of(case)[place] for place in missing.checks]
     try:
         findings = await judge_models.get_findings(
             case, without_thinking(missing.output), JudgeRequest(statements=statements)

@@ -94,6 +94,7 @@ class SecondOpinions:
             [need for need in self._wanted.steps if need in needs],
             {metric.name: metric.rubric for metric in self._metrics if metric.rubric},
             self._wanted.statements,
+            self._wanted.turns,
         )
 
     def next_unsettled(self, evidence: Evidence) -> Unsettled | None:
@@ -188,7 +189,7 @@ class SecondOpinions:
         return self._result(findings, evaluator.metrics.values(self._case, output, findings)[0])
 
     def _result(self, findings: Findings, scores: dict[str, float]) -> OpinionResult:
-        required = len(self._case.expectations.required_facts)
+        required = sum(statement.is_required for statement in self._wanted.statements)
         failed: set[int | str] = {
             index for index, (holds, _) in enumerate(findings.statements) if holds != (index < required)
         }
