@@ -78,7 +78,8 @@ def read_usage(reported: Any) -> Usage | None:
     if not counts.keys() & {"input", "output", "total"}:
         return None
     read, written = counts.get("input"), counts.get("output")
-    cached, cache_write, reasoning = (counts.get(kind, 0) for kind in ("cached", "written", "reasoning"))
+    cached, cache_write = counts.get("cached", 0), counts.get("written", 0)
+    reasoning = counts.get("reasoning", 0)
     if read is not None:
         unexplained = counts.get("total", 0) - read - (written or 0)
         # Gateways pass on cached tokens that are not part of the input.
@@ -98,7 +99,8 @@ def read_usage(reported: Any) -> Usage | None:
 def reported_cost(reported: Any) -> float | None:
     """The cost that a gateway such as OpenRouter puts among the counts."""
     given = _fields(reported) or {}
-    cost = given.get("cost")
+    if (cost := given.get("cost")) is None:
+        return None
     if isinstance(cost, Mapping):
         cost = cost.get("total_cost")
     if not isinstance(cost, int | float) or isinstance(cost, bool) or not 0 <= cost <= 1e18:
@@ -148,7 +150,7 @@ def _flattened(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _fields(value: Any) -> Mapping[str, Any] | None:
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return value
     if isinstance(value, Usage):
         return as_given(value)
@@ -160,8 +162,9 @@ def _fields(value: Any) -> Mapping[str, Any] | None:
 
 def _count(value: Any) -> int | None:
     """Tables hold counts as floats, and OTLP's JSON as text."""
-    try:
-        count = int(value)
-        return count if 0 <= count < 2**53 and count == float(value) and not isinstance(value, bool) else None
-    except (TypeError, ValueError, OverflowError):
-        return None
+    if type(value) is int:
+        return value if 0 <= value < 2**53 else None
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(value, bool) and (count := int(value)) == float(value):
+            return _count(count)
+    return None

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from evalkit.grading.matching import phrases
 from evalkit.grading.matching.phrases import mentions, states
+from evalkit.grading.matching.term_patterns import patterns_of, spans
+from evalkit.grading.matching.terms import terms_of
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -41,6 +43,7 @@ REQUIRED = [
      ["-8", "18", "0.8", "8/9", "A8", "eighty", "8th", "2,8"]),
     ("1", ["one", "Just one item"], ["No one knows", "one of them", "first", "一般"]),
     ("50%", ["50 %", "fifty percent", "50 per cent"], ["150%", "50", "0.50%"]),
+    ("safety first", ["a safety-first design"], ["safety"]),
     ("007", ["agent 007"], ["7", "0007"]),
     ("1990", ["in 1990.", "1990/91", "5/12/1990", "1990-05-12"], ["the 1990s"]),
     ("Python 3.1", ["python 3.1."], ["Python 3.10", "Python 3.1.4"]),
@@ -182,8 +185,26 @@ def test_the_quick_path_agrees_with_the_full_one(before, phrase, after):
     answer = f"{before} {phrase} {after}"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(phrases, "_is_plain_match", lambda *_: False)
+        phrases._why_not_stated.cache_clear()
         full = states(answer, phrase)
+    phrases._why_not_stated.cache_clear()
     assert states(answer, phrase) == full
+
+
+WORDS = st.sampled_from(
+    ["policy", "policies", "women's", "woman", "as", "an", "e-mail", "café", "it's", "usd"]
+)
+GAPS = st.sampled_from([" ", "-", "\n\n", " (", '" ', "\t", " «", " — ", ", ", " **", ". "])
+
+
+@seed(1)
+@given(WORDS, WORDS, GAPS, WORDS, WORDS, st.booleans())
+def test_the_first_look_rules_out_no_match(first, second, gap, wanted, wanted_next, open_ended):
+    text = phrases._prepared(f"See {first}{gap}{second}.")
+    for phrase in (f"{first} {second}", f"{wanted} {wanted_next}", f"{first}, {wanted_next}"):
+        terms = terms_of(text.rendered)
+        every = [span for pattern in patterns_of(phrase) for span in spans(terms, pattern, open_ended)]
+        assert list(phrases._matches(text, phrase, open_ended)) == every
 
 
 @seed(2)

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Generic, TypeVar
 
@@ -16,7 +15,8 @@ from evalkit.util.secrets import Secrets
 T = TypeVar("T")
 SECONDS_BETWEEN_SYNCS = 1.0
 OWNER_ONLY = 0o600
-_RECORDS_AT_ONCE = 256
+# Records are written together, which is quicker, but a crash loses no more work than this.
+_MOST_RECORDS_WAITING, _MOST_SECONDS_WAITING = 256, 0.05
 
 
 def open_private(path: str, flags: int) -> int:
@@ -35,6 +35,16 @@ def decode_lines(lines: Iterable[bytes], kind: type[T], file: object) -> Iterato
                 raise InputError(
                     f"{file}:{number}: is damaged ({error}); restore the file from a copy"
                 ) from None
+
+
+def _in_batches(records: Iterable[T]) -> Iterator[list[T]]:
+    batch, began = [], time.monotonic()
+    for record in records:
+        batch.append(record)
+        if len(batch) == _MOST_RECORDS_WAITING or time.monotonic() - began > _MOST_SECONDS_WAITING:
+            yield batch
+            batch, began = [], time.monotonic()
+    yield batch
 
 
 class Journal(Generic[T]):
@@ -59,10 +69,8 @@ class Journal(Generic[T]):
 
     def extend(self, records: Iterable[T]) -> list[T]:
         """A sequence is stored whole or not at all, and an iterator's records some at a time."""
-        size, waiting = len(records) if isinstance(records, Sequence) else _RECORDS_AT_ONCE, iter(records)
-        stored = []
-        while batch := list(islice(waiting, size)):
-            stored += self._write(batch)
+        batches = [records] if isinstance(records, Sequence) else _in_batches(records)
+        stored = [record for batch in batches if batch for record in self._write(batch)]
         self.sync()
         return stored
 

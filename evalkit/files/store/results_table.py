@@ -102,10 +102,11 @@ def from_arrow(table: Any, verdict: Verdict) -> list[CaseResult]:
 
 def _row(result: CaseResult, verdict: Verdict) -> dict[str, Any]:
     row: dict[str, Any] = msgspec.structs.asdict(result)
-    row |= {"run_id": verdict.run_id, "created_at": verdict.created_at}
+    row["run_id"], row["created_at"] = verdict.run_id, verdict.created_at
     for side in SIDES:
         means = row.pop(side)
-        row |= {f"{side}_{metric}": mean for metric, mean in means.items()}
+        for metric, mean in means.items():
+            row[f"{side}_{metric}"] = mean
         if "pass_rate" in means:
             row[f"{side}_pass"] = means["pass_rate"] > 0.5
         else:

@@ -1,5 +1,7 @@
 """Finds an answer that repeats the question."""
 
+from functools import lru_cache
+
 from evalkit.grading.matching.words import plain_words
 from evalkit.records.health import HealthFault
 
@@ -14,8 +16,7 @@ def find_echo(answer: str, question: str) -> HealthFault | None:
         return None
     opening = answer[: 2 * len(question) + _LEAD_IN]
     # This quick test rules out most answers.
-    lowered = opening.lower()
-    if not all(word in lowered for word in plain_words(question[-40:]).split()[1:]):
+    if not all(map(opening.lower().__contains__, _last_words(question))):
         return None
     asked, answered = plain_words(question), plain_words(opening)
     place = f" {answered} ".find(f" {asked} ")
@@ -26,6 +27,11 @@ def find_echo(answer: str, question: str) -> HealthFault | None:
     if len(asked) < _SHORTEST_OPENING:
         return None
     return _find_copy(answer, question.strip())
+
+
+@lru_cache(maxsize=256)
+def _last_words(question: str) -> list[str]:
+    return plain_words(question[-40:]).split()[1:]
 
 
 def _find_copy(answer: str, question: str) -> HealthFault | None:

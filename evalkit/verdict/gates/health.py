@@ -20,6 +20,7 @@ from evalkit.records.results import GateResult, Status
 from evalkit.util.wording import counted, listing, p_value
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.cross_checks import fault_share
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.means import group_label
 from evalkit.verdict.gates.compared_run import ComparedRun
 
@@ -201,12 +202,20 @@ def _growth_gate(amount: Amount, pairs: Mapping[str, tuple[float, float]]) -> Ga
 
 def _paired_means(cases: Sequence[Evidence], amount: Amount) -> dict[str, tuple[float, float]]:
     """By case id, each side's mean over its first trials, where both have one."""
-    pairs, only_fresh = {}, amount.growth == "latency"
+    pairs = {}
     for case in cases:
-        sides = ((g for g in case.first(side) if not (only_fresh and g.is_remembered)) for side in SIDES)
-        before, after = (
-            [value for g in side if (value := amount.read(g.output)) is not None] for side in sides
-        )
-        if before and after:
-            pairs[case.case.id] = sum(before) / len(before), sum(after) / len(after)
+        if (before := _mean(case.baseline, amount)) is None:
+            continue
+        if (after := _mean(case.candidate, amount)) is not None:
+            pairs[case.case.id] = before, after
     return pairs
+
+
+def _mean(trials: Sequence[GradedTrial], amount: Amount) -> float | None:
+    values = []
+    for graded in trials:
+        if graded.trial.rerun or (amount.growth == "latency" and graded.is_remembered):
+            continue
+        if (value := amount.read(graded.output)) is not None:
+            values.append(value)
+    return sum(values) / len(values) if values else None

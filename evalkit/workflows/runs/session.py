@@ -100,6 +100,8 @@ class RunSession:
             batches = [due[start : start + size] for start in range(0, len(due), size)]
             for_each(batches, self._grade_on_cluster, 2 * cluster.threads, "Grading")
         else:
+            # Case by case, so that what is found in one answer is still cached when an equal one comes.
+            due.sort(key=lambda trial: trial.output.case_id)
             made = self.folder.grades.extend(
                 self._grade_here(trial, graders[trial.output.case_id]) for trial in due
             )
