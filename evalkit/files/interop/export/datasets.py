@@ -3,7 +3,7 @@
 from typing import Any
 
 from evalkit.files.interop.export.parts import Exported, labels, lone_question, unexported_fields
-from evalkit.records.cases import Case, message_text
+from evalkit.records.cases import Case, as_statement, message_text
 from evalkit.util.encoding import to_json
 
 
@@ -20,7 +20,9 @@ def ragas_sample(case: Case) -> Exported:
     }
     if case.grading == "judge" and expected.required_facts:
         carried.append("requiredFacts")
-        sample["rubrics"] = {f"statement_{n}": fact for n, fact in enumerate(expected.required_statements, 1)}
+        sample["rubrics"] = {
+            f"statement_{n}": as_statement(fact) for n, fact in enumerate(expected.required_facts, 1)
+        }
     lost = _lost(case, carried)
     if labels(case) != {"id": case.id, "risk": "medium"}:
         lost.append("risk, tags and metadata")
@@ -49,12 +51,12 @@ def deepeval_golden(case: Case) -> Exported:
 def _input_text(case: Case) -> str:
     if (question := lone_question(case.input)) is not None:
         return question
-    turns = (f"{message['role'].title()}: {message_text(message)}" for message in case.input.messages)
+    turns = (f"{message['role'].title()}: {message_text(message)}" for message in case.input.written_messages)
     return "\n".join(turns) or to_json(case.input.vars)
 
 
 def _lost(case: Case, carried: list[str]) -> list[str]:
-    if not case.input.messages:
+    if not case.input.written_messages:
         return unexported_fields(case, [*carried, "vars"])
     lost = unexported_fields(case, carried)
     if lone_question(case.input) is None:

@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from evalkit.files.interop.cases.promptfoo.assertions import SHARED_TYPES, TEXT_TYPES
 from evalkit.files.interop.export.parts import Exported, labels, lone_question, unexported_fields
-from evalkit.records.cases import Case, Check, Fact
+from evalkit.records.cases import Case, Check, Fact, as_statement
 from evalkit.util.encoding import to_json
 
 _CARRIED = ("messages", "vars", "requiredFacts", "forbiddenClaims", "mustRefuse", "checks", "threshold")
@@ -38,7 +38,7 @@ def config(cases: Sequence[Case]) -> tuple[Any, list[list[str]]]:
 def _test(case: Case, variable: str, is_simple: bool) -> Exported:
     expected, lost = case.expectations, unexported_fields(case, (*_CARRIED, "reference"))
     kind = "llm-rubric" if case.grading == "judge" else "icontains"
-    facts = expected.required_statements if case.grading == "judge" else expected.required_facts
+    facts = map(as_statement, expected.required_facts) if case.grading == "judge" else expected.required_facts
     required = [_phrase_assertion(kind, fact) for fact in facts]
     required += ({"type": f"not-{kind}", "value": _escaped(claim)} for claim in expected.forbidden_claims)
     if expected.must_refuse is not None:
@@ -60,10 +60,12 @@ def _test(case: Case, variable: str, is_simple: bool) -> Exported:
     if expected.reference:
         metadata["reference"] = expected.reference
         lost.append("`reference` as a grade (it is in the metadata)")
-    if not case.input.messages:
+    if not case.input.written_messages:
         lost.append("a prompt (there are `vars` and no messages)")
     variables, metadata = _plain_only(case.input.vars, lost), _plain_only(metadata, lost)
-    variables[variable] = lone_question(case.input) if is_simple else _escaped_json(case.input.messages)
+    variables[variable] = (
+        lone_question(case.input) if is_simple else _escaped_json(case.input.written_messages)
+    )
     named = {} if _would_run(case.id) else {"description": case.id}
     return named | {"vars": variables, "assert": required + checks, "metadata": metadata}, lost
 
