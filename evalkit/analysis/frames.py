@@ -82,6 +82,7 @@ def outputs(run: RunData) -> pd.DataFrame:
                         "tool_calls": msgspec.to_builtins(output.tool_calls),
                         "contexts": msgspec.to_builtins(output.contexts),
                         "latency_ms": output.latency_ms,
+                        "ttft_ms": output.ttft_ms,
                         "cost": output.cost,
                         "input_tokens": usage and usage.input_tokens,
                         "output_tokens": usage and usage.output_tokens,

@@ -44,7 +44,8 @@ class ToolCall(Record, rename="camel"):
             return {"name": raw}
         if not isinstance(raw, Mapping):
             return raw
-        call = dict(raw["function"] if isinstance(raw.get("function"), Mapping) else raw)
+        nested = raw.get("function") or raw.get("custom")
+        call = dict(nested if isinstance(nested, Mapping) else raw)
         for alias in call.keys() & {"arguments", "args"}:
             call["input"] = call.pop(alias)
             with suppress(ValueError, TypeError, AttributeError):
@@ -108,6 +109,7 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
         finish_reason, refused, error: How the answer ended.
         latency_ms, cost, usage, model: What it took, and which model served it.
         passed, pass_reason, scores: Grades from a grader of your own.
+        ttft_ms: For a streamed answer, the time to its first token.
         time, metadata: Stored with it.
         transcript: Of a conversation: each turn, as an output with the `user` message that it answers.
 
@@ -146,6 +148,7 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     # Whether the text came with thinking in it, which is now under `reasoning` in the metadata.
     thinking_removed: bool = False
     transcript: "list[Exchange]" = field(default_factory=list)
+    ttft_ms: Amount | None = None
 
     @classmethod
     def expand(cls, raw: Any) -> Any:

@@ -126,8 +126,9 @@ class _StreamedAnswer:
         given = piece.get("function") or piece.get("custom") or {}
         name, index, call_id = given.get("name"), piece.get("index"), piece.get("id")
         call = self._call_at.get(index)
+        continues = call and call["name"] == name and call_id and call["id"] == call_id
         # Gemini and Ollama give whole calls one after another, with the same index or none.
-        if call is None or (name and call["name"] and (name, call_id) != (call["name"], call["id"])):
+        if call is None or (name and call["name"] and not continues):
             call = self._call_at[index] = {"id": call_id, "name": "", "arguments": ""}
             self._calls.append(call)
         call["name"] = name or call["name"]

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 from pydantic_ai import messages as parts
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError
-from pydantic_ai.profiles import ModelProfile
 from yarl import URL
 
 from evalkit.records.parameters import SystemSpec
@@ -27,10 +26,7 @@ from evalkit.util.wording import shorten
 class Provider:
     def __init__(self, spec: SystemSpec, address: str, transport: Transport) -> None:
         self._spec, self._address, self._transport = spec, address, transport
-        # The user's own format is sent whatever pydantic-ai knows of the model. A judge's default is not.
-        has_format = spec.sampling.get("response_format")
-        profile = ModelProfile(supports_json_schema_output=True, supports_json_object_output=True)
-        self._model = MODELS[spec.api](spec.model or "", profile if has_format else ModelProfile())
+        self._model = MODELS[spec.api](spec.model or "", requests.profile_of(spec.sampling))
         self._sampling = sampling.placed(spec.api, spec.sampling)
         self._extra_body = secrets.expand_all(spec.extra_body)
 

@@ -75,6 +75,8 @@ class _Relay(httpx2.AsyncBaseTransport):
         async def content() -> AsyncIterator[bytes]:
             for data in exchange.stream():
                 yield data
+                # Other calls are being timed, so a long stream must not hold up the event loop.
+                await asyncio.sleep(0)
 
         return httpx2.Response(200, content=content(), headers={"Content-Type": "application/json"})
 

@@ -7,6 +7,7 @@ from typing import Any, cast
 from pydantic_ai import messages as parts
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.profiles import ModelProfile
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
@@ -134,6 +135,17 @@ def own_tools(body: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [{"type": "custom", **tool["custom"]} if "custom" in tool else tool for tool in tools]
 
 
+def profile_of(sampling: Mapping[str, Any]) -> ModelProfile:
+    """What the user asks for is sent even if pydantic-ai does not know that the model supports it."""
+    needs = {
+        "response_format": ("supports_json_schema_output", "supports_json_object_output"),
+        "tool_choice": ("bedrock_supports_tool_choice",),
+    }
+    return cast(
+        ModelProfile, {key: True for name, keys in needs.items() if sampling.get(name) for key in keys}
+    )
+
+
 def settings_of(body: Mapping[str, Any], sampling: Mapping[str, Any], api: str) -> ModelSettings:
     """Settings that need converting, and those of a judge's defaults or a logged request."""
     plain = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty")
@@ -141,9 +153,8 @@ def settings_of(body: Mapping[str, Any], sampling: Mapping[str, Any], api: str) 
     if stop := "stop" not in sampling and body.get("stop"):
         settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     limits = (body.get(name) for name in TOKEN_LIMITS)
-    settings["max_tokens"] = next(
-        filter(None, limits), _ANTHROPIC_TOKEN_LIMIT if api == "anthropic" else None
-    )
+    is_claude = api == "anthropic" or (api == "bedrock" and "anthropic." in body["model"])
+    settings["max_tokens"] = next(filter(None, limits), _ANTHROPIC_TOKEN_LIMIT if is_claude else None)
     choice, effort = body.get("tool_choice"), body.get("reasoning_effort")
     settings["tool_choice"] = [choice.get("function", choice)["name"]] if isinstance(choice, dict) else choice
     settings["thinking"] = False if effort == "none" else effort
