@@ -17,6 +17,7 @@ from evalkit.workflows.runs.manifest import freeze_cases, origin_of
 from evalkit.workflows.runs.opening import new_run_id
 from evalkit.workflows.runs.session import RunSession
 from evalkit.workflows.trying.choice import Choice
+from evalkit.workflows.trying.earlier_baseline import earlier_baseline
 
 _NO_BASELINE = FrozenSystem("none", "recorded", "", {})
 
@@ -31,8 +32,11 @@ def run_try(source: ParameterSource, out: str | Path | None, choice: Choice) -> 
             _refuse_other_runs(folder)
             # The candidate may have changed in ways that no hash shows, so nothing is resumed.
             folder.discard_outputs()
+            recalled = earlier_baseline(source, inputs, manifest, folder)
             folder.freeze(manifest, inputs.cases)
-            session = RunSession(inputs, folder, manifest, {})
+            folder.trials.extend(recalled.trials)
+            folder.grades.extend(recalled.grades)
+            session = RunSession(inputs, folder, manifest, folder.current_trials())
             stopped = session.capture()
             session.grade_all()
     verdict = Verdict.invalid("no_release", "a try judges no release")

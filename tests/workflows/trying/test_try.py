@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from support import case, completion, recorded, scripted, write_parameters
+import scripted_judge
+from support import case, commit_all, completion, recorded, scripted, write_parameters
 
 import evalkit
 from evalkit.cli import main
@@ -136,3 +137,57 @@ def test_a_text_file_of_questions_is_enough_to_start(project):
     found = evalkit.try_cases(cases="questions.txt", candidate=lambda question: "It depends.")
     assert list(found.outputs["question"]) == ["Refund?", "[urgent] Où est 7?"]
     assert "2 unchecked" in str(found) and "PASS" not in str(found) and "1 left out" in str(found)
+
+
+def test_it_shows_the_difference_from_the_remembered_baseline_and_never_calls_it(project, server):
+    failing = {"old": "Question b", "new": "Question z", "edited": "Question a"}
+    server.reply = lambda r: completion("no" if failing[r["body"]["model"]] in str(r["body"]) else "ok")
+    given = {"cases": CASES, "baseline": server.side("old")}
+    evalkit.evaluate(**given, candidate=server.side("new"), confirm=False)
+    server.requests.clear()
+    given |= {"candidate": server.side("edited"), "case": ["a", "b", "c"]}
+    printed = str(evalkit.try_cases(**given))
+    assert re.search(r"FAIL  a  \(newly failing.*\n(.+\n)+  Baseline: \(passed 1 of 1\) ok\n", printed)
+    assert "PASS  b  (newly passing" in printed and "(passed 1 of 1) the same answer" in printed
+    assert "earlier answers to 3 cases: 1 newly failing, 1 newly passing." in printed
+    assert [request["body"]["model"] for request in server.requests] == ["edited"] * 3
+
+    reworded = [case("a", question="Another question")]
+    for change in ({"baseline": server.side("other")}, {"remember": False}, {"cases": reworded, "case": "a"}):
+        assert "Baseline:" not in str(evalkit.try_cases(**given | change))
+
+
+def test_a_recorded_baseline_is_shown_and_one_that_cannot_be_built_stops_nothing(project):
+    given = {"cases": CASES, "candidate": scripted(a="F"), "case": "a"}
+    assert "newly failing" in str(evalkit.try_cases(**given, baseline=recorded({"a": "PP", "b": "F"})))
+    printed = str(evalkit.try_cases(**given, baseline="approved"))
+    assert "1 failed" in printed and "The baseline's answers are not shown" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "side", [{"python": "tried_app:answer", "isolate": True}, {"command": "sh answer.sh"}]
+)
+def test_the_main_branch_is_remembered_while_the_working_tree_is_edited(project, side):
+    def write(answer):
+        Path("tried_app.py").write_text(f"def answer(question):\n    return {answer!r}\n")
+        Path("answer.sh").write_text(f"echo '\"{answer}\"'\n")
+
+    write("ok")
+    Path(".gitignore").write_text("outputs\n__pycache__\n")
+    parameters = write_parameters(cases=CASES, baseline=side, candidate=side)
+    commit_all()
+    write("ok then")
+    evalkit.evaluate(parameters)
+    write("no")
+    assert "FAIL  a  (newly failing" in str(evalkit.try_cases(parameters, case="a"))
+
+
+def test_a_judge_grades_a_try_and_is_not_paid_again_in_the_same_folder(project, server):
+    server.reply = scripted_judge.reply
+    cases = [case("a", expectations={"requiredFacts": ["Ice floats."]}, grading="judge")]
+    given = {"cases": cases, "candidate": lambda request: "Ice floats.", "judge": server.side("judge")}
+    assert evalkit.try_cases(**given, out="outputs/t").failed == []
+    asked = len(server.requests)
+    assert evalkit.try_cases(**given, out="outputs/t").failed == []
+    assert len(server.requests) == asked > 0

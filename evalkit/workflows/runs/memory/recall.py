@@ -95,7 +95,7 @@ def hides_as_much(now: Redaction | None, earlier: Redaction | None) -> bool:
 
 def _sources(project: Path, manifest: Manifest, out: Path, sameness: Sameness) -> Iterator[Source]:
     """The newest first, back to the run that last found the baseline changed."""
-    for folder, record in _earlier_runs(project, out):
+    for folder, record in earlier_runs(project, out):
         try:
             if not any(used.settings == sameness.settings for used in record.sides.values()):
                 continue
@@ -119,7 +119,7 @@ def _sources(project: Path, manifest: Manifest, out: Path, sameness: Sameness) -
             continue
 
 
-def _earlier_runs(project: Path, out: Path) -> list[tuple[RunFolder, MemoryRecord]]:
+def earlier_runs(project: Path, out: Path) -> list[tuple[RunFolder, MemoryRecord]]:
     patterns = [*((project / "outputs", pattern) for pattern in _RUN_FOLDERS), (out.parent, "*")]
     paths = set[Path]()
     for parent, pattern in patterns:
