@@ -97,7 +97,7 @@ def near_duplicates(run: AnyRun) -> pd.DataFrame:
 
 def _asked(case: Case) -> str:
     """Without the system prompt, which would make every case look like every other."""
-    said = (message_text(m) for m in case.input.messages if m["role"] not in ("system", "developer"))
+    said = (message_text(m) for m in case.input.written_messages if m["role"] not in ("system", "developer"))
     return " ".join([*said, *(str(value) for _, value in flattened(case.input.vars))])
 
 

@@ -11,7 +11,6 @@ from evalkit.analysis.coverage import NONE
 from evalkit.analysis.run_data import RunData
 from evalkit.analysis.slices import SliceName, compare_slices, slice_members
 from evalkit.files.store import results_table
-from evalkit.records.cases import last_question
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
 from evalkit.util.errors import InputError, suggest
@@ -24,8 +23,7 @@ _CASE_COLUMNS = ["case_id", "question", *_CASE_FIELDS]
 def cases(run: RunData) -> pd.DataFrame:
     listed = run.cases
     rows = [
-        (case.id, last_question(case.input.messages), *(getattr(case, name) for name in _CASE_FIELDS))
-        for case in listed
+        (case.id, case.input.question, *(getattr(case, name) for name in _CASE_FIELDS)) for case in listed
     ]
     frame = pd.DataFrame(rows, columns=_CASE_COLUMNS)
     # A key has the same column here and in `results`, so it must not have a name that either uses.
@@ -63,7 +61,7 @@ def results(run: RunData) -> pd.DataFrame:
 def outputs(run: RunData) -> pd.DataFrame:
     rows = []
     for case_id, evidence in run.evidence.items():
-        question = last_question(evidence.case.input.messages)
+        question = evidence.case.input.question
         for side in SIDES:
             for number, graded in enumerate(evidence.side(side)):
                 output, usage = graded.output, graded.output.usage

@@ -70,7 +70,10 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
 
 def input_hashes(cases: Iterable[Case]) -> dict[str, str]:
     """The hash of each case's input, keyed by the hash of its id and revision."""
-    return {digest([case.id, case.revision]): digest(without_keys(case.input)) for case in cases}
+    return {
+        digest([case.id, case.revision]): digest(without_keys(case.input.without_expectations()))
+        for case in cases
+    }
 
 
 def comparability_hash(case: Case) -> str:

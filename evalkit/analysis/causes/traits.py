@@ -36,7 +36,10 @@ def labels(pair: Pair) -> Iterator[Label]:
     yield "risk", "", case.tier
     for reference in case.input.context_refs:
         yield "context", "", reference
-    if len(case.input.messages) > 1 and sum(message["role"] == "user" for message in case.input.messages) > 1:
+    said = case.input.written_messages
+    if case.input.most_turns > 1 or (
+        len(said) > 1 and sum(message["role"] == "user" for message in said) > 1
+    ):
         yield "turns", "", ""
     if grade:
         yield from (("check", "", check.kind) for check in grade.checks)
@@ -64,7 +67,7 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def input_text(case: Case) -> str:
-    texts = list(map(message_text, case.input.messages))
+    texts = list(map(message_text, case.input.written_messages))
     if case.input.vars:
         texts += (value for _, value in flattened(case.input.vars) if isinstance(value, str))
     return "\n".join(texts)

@@ -132,9 +132,9 @@ class RunFolder(RunReader):
         self._replace("preferences.json", to_json(preferences))
 
     def judge_calls(self) -> dict[str, int]:
-        calls = Counter(judge=0)
+        calls, models = Counter(judge=0), {"similarity": "embeddings", "user_turn": "simulated_user"}
         for judgment in self.judgments:
-            calls["embeddings" if judgment.task == "similarity" else "judge"] += judgment.calls
+            calls[models.get(judgment.task, "judge")] += judgment.calls
         return dict(calls)
 
     def traffic_summary(self) -> TrafficSummary | None:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from evalkit.grading.health.language import language_of
-from evalkit.grading.health.signals import _best_per_signal
+from evalkit.grading.health.signals import best_per_signal
 from evalkit.records.health import Health
 
 
@@ -17,4 +17,4 @@ def health_of_all(by_turn: list[Health], questions: list[str]) -> Health:
     languages = [health.language for health in by_turn if health.language]
     asked_in = language_of(" ".join(questions))
     odd_one = min(languages, key=lambda name: (name == asked_in, languages.count(name)), default="")
-    return Health(_best_per_signal(list(faults)), odd_one)
+    return Health(best_per_signal(list(faults)), odd_one)

@@ -47,7 +47,7 @@ def check_health(output: Output, asked: CaseInput, prompts: SystemPrompts) -> He
         output.tool_calls or output.refused or output.finish in ("length", "filtered")
     ):
         faults += [_find_empty(answer)]
-    return Health(_best_per_signal(faults), language)
+    return Health(best_per_signal(faults), language)
 
 
 # A steady system gives the same answer on both sides, and in every re-run.
@@ -65,7 +65,7 @@ def _check_text(answer: str, question: str, prompts: SystemPrompts, own_prompts:
     return Health(tuple(filter(None, faults)), language_of(answer))
 
 
-def _best_per_signal(faults: list[HealthFault | None]) -> tuple[HealthFault, ...]:
+def best_per_signal(faults: list[HealthFault | None]) -> tuple[HealthFault, ...]:
     """The first that is certain, or else the first guess."""
     kept: dict[str, HealthFault] = {}
     for fault in filter(None, faults):

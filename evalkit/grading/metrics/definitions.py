@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from evalkit.grading.judge.scorer import JudgeStep
 from evalkit.grading.matching.words import normalize
 from evalkit.grading.metrics import overlap
-from evalkit.records.cases import Case, last_question
+from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric
@@ -75,7 +75,7 @@ def _reference(case: Case) -> str:
 # What a case must have for a metric to apply to it.
 CASE_FIELDS: dict[str, Callable[[Case], Any]] = {
     "reference": _reference,
-    "question": lambda case: last_question(case.input.messages).strip(),
+    "question": lambda case: case.input.question.strip(),
     "referenceContexts with text": reference_passages,
     "referenceContexts with ids, or contextRefs": reference_ids,
 }

@@ -9,7 +9,6 @@ from markupsafe import Markup
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.diagnoses import Kind, ordered_pairs
 from evalkit.analysis.noise.repeated import Answer, Repeated
-from evalkit.records.cases import last_question
 from evalkit.report.markup import Block, note, table, tag, with_code
 from evalkit.util.wording import counted, listing, shorten
 
@@ -79,7 +78,7 @@ def _case(repeated: Repeated, is_open: bool) -> Markup:
         f" passed {repeated.passes:,} of {len(repeated.trials):,} ",
         tag("span", f"· {repeated.case.tier} risk · {counted(len(answers), 'answer')}", css="ek-muted"),
     )
-    question = tag("p", tag("strong", "Asked: "), shorten(last_question(repeated.case.input.messages), 400))
+    question = tag("p", tag("strong", "Asked: "), shorten(repeated.case.input.question, 400))
     columns = tag("div", _outcome(passing, failing[0]), _outcome(failing, passing[0]), css="ek-columns")
     return tag(
         "details", summary, question, columns, open="open" if is_open else "", style="margin: 0.35em 0"

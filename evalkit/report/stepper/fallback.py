@@ -7,7 +7,6 @@ from typing import Any
 from markupsafe import Markup
 
 from evalkit.analysis.run_data import RunData
-from evalkit.records.cases import last_question
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult
 from evalkit.report.labels import NEEDS_ATTENTION, movement_label
@@ -90,6 +89,6 @@ def _plain_row(run: RunData, result: CaseResult) -> list[str]:
     sides = [(evidence.side(side), side) for side in SIDES]
     answers = [trials[opening_trial(trials, side)].output.text if trials else "" for trials, side in sides]
     status = f"{movement_label(result.movement)}, {result.tier} risk; {shorten(result.evidence)}"
-    texts = (last_question(evidence.case.input.messages), *answers, run.reason(result.case_id))
+    texts = (evidence.case.input.question, *answers, run.reason(result.case_id))
     name = tag("div", tag("b", shorten(result.case_id)), tag("div", status))
     return [name, *(shorten(text or "", 240) for text in texts)]

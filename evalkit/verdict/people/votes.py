@@ -22,6 +22,8 @@ def as_choice(winner: Winner) -> Choice:
 
 def answer_text(output: Output) -> str:
     """All that a reviewer reads of an output. Its model, latency and so on could give its side away."""
+    if output.transcript:
+        return "\n\n".join(f"User: {turn.user}\nAssistant: {answer_text(turn)}" for turn in output.transcript)
     calls = (
         f"[calls {call.name}{'' if call.input is None else ' ' + to_json(call.input)}]"
         for call in output.tool_calls

@@ -146,7 +146,7 @@ def _fill_gaps(
 
 
 def _question(case: Case) -> tuple[str, str]:
-    return case.id, digest(case.input)
+    return case.id, digest(case.input.without_expectations())
 
 
 def _open_finished(path: str | Path) -> RunData:
@@ -194,7 +194,11 @@ def _ask(system: _System, cases: list[Case], other_run: RunData, path: Path) -> 
             settings, _, wanted = restore(manifest, project_folder(), scratch)
         refuse_unnamed(as_spec(settings), project_folder())
     # Nothing is graded here, and the real checks may need code that only the other run's commit has.
-    bare = [replace(case, expectations=Expectations(max_tool_calls=0), grading="checks") for case in cases]
+    unchecked = Expectations(max_tool_calls=0)
+    bare = [
+        replace(case, input=case.input.without_expectations(), expectations=unchecked, grading="checks")
+        for case in cases
+    ]
     source = {
         "cases": msgspec.to_builtins(bare),
         "baseline": settings,

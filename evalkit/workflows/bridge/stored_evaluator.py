@@ -80,7 +80,8 @@ def inputs_grading_as(
 def _refuse_foreign_code(run: RunData, given: Mapping[str, Any], project: Path) -> None:
     """A run folder may be untrusted, so it may name only the project's own modules."""
     manifest = run.manifest
-    checks = [check for known in run.evidence.values() for check in known.case.expectations.checks]
+    expectations = (expected for known in run.evidence.values() for expected in known.case.all_expectations)
+    checks = [check for expected in expectations for check in expected.checks]
     modules = set() if isinstance(given.get("cases"), list) else set(check_modules(checks))
     modules.update(() if "checks" in given else check_modules(manifest.evaluator.checks))
     if "metrics" not in given:

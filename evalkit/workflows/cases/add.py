@@ -89,7 +89,7 @@ def add_case(
     if rules:
         # The run's raw texts are for its owner alone, and a case file goes into git.
         new = redact_cases([new], rules)[0]
-        if any(message.get("content") == MARK for message in new.input.messages) or rules.everything:
+        if any(message.get("content") == MARK for message in new.input.written_messages) or rules.everything:
             raise InputError(f"the redaction rules of {run} withhold this case; type its question in instead")
     if Secrets().hide(text := to_json(new)) != text:
         raise InputError("this case holds a secret, or what looks like one; give it without")

@@ -33,6 +33,8 @@ def blind_item(item_id: str, evidence: Evidence, candidate_first: bool) -> Blind
         outputs.reverse()
     question = [("given", cut.text(given.vars))] if given.vars else []
     question += [(cut.text(m["role"]), cut.text(message_text(m))) for m in given.messages[-MOST_PARTS:]]
+    if given.simulated_user:
+        question.append(("user's goal", cut.text(given.simulated_user.goal)))
     reference, citations = cut.text(evidence.case.expectations.reference), _pooled_passages(outputs)
     passages = sorted(filter(None, citations), key=lambda text: (not citations[text], text))
     labels = {text: f"P{n}" for n, text in enumerate(cut.some(passages), start=1)}

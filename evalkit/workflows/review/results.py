@@ -7,7 +7,6 @@ from itertools import combinations
 from markupsafe import Markup
 
 from evalkit.analysis.run_data import RunData
-from evalkit.records.cases import last_question
 from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.report import palette
 from evalkit.report.markup import Block, table, tag, with_code
@@ -176,7 +175,7 @@ def _disagreement(results: VoteResults, case_id: str, is_open: bool) -> Markup:
         for side, output in zip(("Baseline", "Candidate"), compared_outputs(evidence), strict=True)
     ]
     picks = "; ".join(f"{by}: {pick}" for by, pick, _ in views)
-    question = last_question(evidence.case.input.messages) or evidence.case.input.vars
+    question = evidence.case.input.question or evidence.case.input.vars
     return tag(
         "details",
         tag("summary", tag("code", evidence.case.id), " ", picks),

@@ -22,16 +22,16 @@ def read(folder: RunFolder) -> Results:
     evaluator, rows = manifest.evaluator, []
     for slot, trial in trials.items():
         case, grade = cases[slot.case_id], grades.get(slot)
-        expected = case.expectations
+        expected, asked = case.expectations, case.input.without_expectations()
         kept = Expectations(reference=expected.reference, reference_contexts=expected.reference_contexts)
         rows.append(
             Row(
                 slot.side,
-                replace(case, expectations=kept, grading="checks"),
+                replace(case, input=asked, expectations=kept, grading="checks"),
                 replace(trial.output, passed=None, scores=dict(grade.metrics) if grade else {}),
                 _marks(grade) if grade and not trial.output.error else {},
-                asked=digest(case.input),
-                expected=digest([expected, evaluator.checks, evaluator.code, evaluator.judge]),
+                asked=digest(asked),
+                expected=digest([*case.all_expectations, evaluator.checks, evaluator.code, evaluator.judge]),
                 rerun=slot.rerun,
             )
         )

@@ -175,7 +175,10 @@ def _is_same_case(earlier: Case, now: Case, rules: Redaction | None) -> bool:
     """It must also still have the tags by which the earlier run's rules hid it."""
     hiding = {name.strip().casefold() for name in rules.cases} if rules else set()
     lost = {tag.casefold() for tag in earlier.tags} - {tag.casefold() for tag in now.tags}
-    return digest(earlier.input) == digest(now.input) and not hiding & lost
+    return (
+        digest(earlier.input.without_expectations()) == digest(now.input.without_expectations())
+        and not hiding & lost
+    )
 
 
 def _chosen(found: list[Remembered], repeats: int, is_judged: bool) -> list[Remembered]:
