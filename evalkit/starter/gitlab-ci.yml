@@ -2,12 +2,14 @@
 #   1. Set the CI/CD variable EVALKIT_SOURCE, not protected, to where evalkit comes from:
 #      git+https://HOST/PATH@COMMIT, or a wheel's URL. Never install it by name: on PyPI, that name is
 #      another project's.
-#   2. Fill in the place marked YOURS, and add the keys that the parameters name as CI/CD variables.
+#   2. Fill in the two places marked YOURS, and add the keys that the parameters name as CI/CD variables.
 #   3. Turn on "Pipelines must succeed", and require a code owner's approval for this file.
 #   4. So that a decision renews the check by itself, set EVALKIT_RETRY_TOKEN (see the end of this file).
 #   5. If the parameters have `redact`, set the masked variable EVALKIT_RUN_KEY, not protected, from
 #      `openssl rand -hex 32`. Runs are then kept encrypted. Without it a redacted run is not kept, so it takes
 #      no decision and no retry.
+#   6. In a private project on the Free tier, set EVALKIT_MEMORY_TOKEN, not protected, to a token with the
+#      read_api scope. Without it, jobs cannot fetch the remembered baseline, and call all of it again.
 # To record a decision, start a new pipeline on the default branch and fill in these inputs.
 spec:
   inputs:
@@ -56,6 +58,21 @@ spec:
       crypt --decrypt outputs/ci/run.tar.gpg | tar -x -C outputs/ci run || fail "The first attempt's run was not kept under this EVALKIT_RUN_KEY. Set that variable, and push a new commit."
     fi
     [ -d outputs/ci/run ] || fail "The first attempt's run was not kept, and a fresh one could hide what it found. Push a new commit."
+  }
+  # The memory is an artifact of the default branch's own pipeline, which no merge request can replace.
+  open_memory() {
+    rm -rf outputs/memory
+    mkdir -p outputs/memory
+    header="JOB-TOKEN: $CI_JOB_TOKEN" fetched=$(mktemp -d)
+    if [ -n "$EVALKIT_MEMORY_TOKEN" ]; then header="PRIVATE-TOKEN: $EVALKIT_MEMORY_TOKEN"; fi
+    artifacts=$CI_API_V4_URL/projects/$CI_PROJECT_ID/jobs/artifacts/$CI_DEFAULT_BRANCH
+    if curl --silent --show-error --fail --location --header "$header" --output "$fetched/memory.zip" \
+      "$artifacts/download?job=evalkit-memory&search_recent_successful_pipelines=true"; then
+      python -I -m zipfile --extract "$fetched/memory.zip" "$fetched" || true
+    fi
+    kept=$fetched/outputs/remembered/run.tar
+    if [ -e "$kept.gpg" ]; then crypt --decrypt "$kept.gpg" > "$kept" || true; fi
+    tar -x -f "$kept" -C outputs/memory --no-same-owner run || echo "There is no memory to use."
   }
   # Fills outputs/upload with all that may leave the job.
   pack() (
@@ -114,6 +131,7 @@ evalkit:
       git update-ref "refs/heads/$TARGET" "$base"
       git update-ref "refs/remotes/origin/$TARGET" "$base"
       git -c user.name=evalkit -c user.email=evalkit@example.invalid merge --no-commit --no-ff "$base"
+    - open_memory
     - install_evalkit
     # YOURS: install what your system needs, as in `- pip install -r requirements.txt`.
     - |
@@ -134,6 +152,40 @@ evalkit:
       - outputs/upload/ # run/report.html, run/summary.md and the run to keep
     reports:
       junit: outputs/upload/run/junit.xml
+
+# Calls the baseline once on the default branch, so that merge requests need not pay for it again.
+evalkit-memory:
+  image: python:3.12
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  allow_failure: true
+  variables:
+    GIT_STRATEGY: clone
+    GIT_DEPTH: "0"
+  script:
+    - *evalkit-functions
+    - |
+      rm -rf outputs/remembered
+      if [ -z "$EVALKIT_RUN_KEY" ] && grep -q '^redact:' parameters/release.yaml; then
+        echo "Redacted outputs are remembered only with the variable EVALKIT_RUN_KEY."
+        exit 0
+      fi
+    - open_memory
+    - install_evalkit
+    # YOURS: install what your system needs, as above.
+    - |
+      git update-ref "refs/heads/$CI_DEFAULT_BRANCH" HEAD
+      evalkit remember parameters/release.yaml --out outputs/memory/new/run --gates-from "$CI_DEFAULT_BRANCH"
+      [ -d outputs/memory/new/run ] || exit 0
+      mkdir outputs/remembered
+      if [ -n "$EVALKIT_RUN_KEY" ]; then
+        tar -c -C outputs/memory/new run | crypt --symmetric --cipher-algo AES256 > outputs/remembered/run.tar.gpg
+      elif grep -Eqs '^  "redaction": (null|\{\}),' outputs/memory/new/run/manifest.json; then
+        tar -c -C outputs/memory/new run > outputs/remembered/run.tar
+      fi
+  artifacts:
+    paths:
+      - outputs/remembered/
 
 # It runs from the default branch, calls no model, and runs none of the merge request's code or notebooks.
 evalkit-decide:

@@ -17,6 +17,7 @@ import yaml
 from support import BIN, git
 
 REVIEWER = "signed-in-reviewer"
+_GITHUB_VARIABLES = ("actor", "event_name", "ref_name")
 # evalkit is installed already, and the wheel's test runs the real pip.
 _PROGRAMS = {
     "pip": "exit 0",
@@ -48,12 +49,22 @@ class Service:
         self.source = "git+https://example.invalid/evalkit"
         self.is_fork = self.store_is_down = self.loses_uploads = False
         self.attempt, self.run_key = 0, ""
-        programs = self.new_folder()
+        # What the main branch's job left for others to read.
+        self.memory = self.new_folder()
+        self.programs = programs = self.new_folder()
         for name, script in _PROGRAMS.items():
             (programs / name).write_text(f"#!/bin/sh\n{script}\n")
             (programs / name).chmod(0o755)
         path = os.pathsep.join(map(str, (programs, BIN, os.environ["PATH"])))
         self.environment = os.environ | {"PATH": path, "GNUPGHOME": str(self.new_folder())}
+
+    def skip_pages(self):
+        """`evalkit run` becomes `evalkit gate`, which saves the seconds that a notebook takes."""
+        script = (
+            f'#!/bin/sh\nif [ "$1" = run ]; then shift; set -- gate "$@"; fi\nexec "{BIN}/evalkit" "$@"\n'
+        )
+        (self.programs / "evalkit").write_text(script)
+        (self.programs / "evalkit").chmod(0o755)
 
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -78,13 +89,29 @@ class GitHub(Service):
             ["git", "log", "--patch", "--text", "--glob=refs/evalkit"], cwd=self.origin
         )
 
-    def gate(self, commit, target="main"):
+    def remember(self, commit):
+        return self._run("evalkit-memory.yml", "remember", {"github.sha": commit, "github.ref_name": "main"})
+
+    def gate(self, commit, target="main", actor="someone"):
         self.attempt += 1
         context = {
+            "github.actor": actor,
             "github.base_ref": target,
+            "github.event_name": "pull_request",
             "github.event.pull_request.head.sha": commit,
             "github.event.pull_request.head.repo.full_name": "a/fork" if self.is_fork else "our/project",
         }
+        return self._gate(context)
+
+    def queue(self, head, merged):
+        """The merge queue's run on `merged`, for the pull request whose last commit is `head`."""
+        git("update-ref", "refs/pull/7/head", head, cwd=self.origin)
+        self.attempt, branch = 1, f"gh-readonly-queue/main/pr-7-{head}"
+        return self._gate(
+            {"github.event_name": "merge_group", "github.sha": merged, "github.ref_name": branch}
+        )
+
+    def _gate(self, context):
         # Every attempt starts without the artifacts of earlier ones.
         self.artifacts = self.new_folder()
         gate = self._run("evalkit.yml", "gate", context)
@@ -113,7 +140,7 @@ class GitHub(Service):
 
         def filled(values):
             def value_of(match):
-                return context.get(match[1], "")
+                return next(filter(None, map(context.get, match[1].split(" || "))), "")
 
             return {key: re.sub(r"\$\{\{ (.*?) \}\}", value_of, str(text)) for key, text in values.items()}
 
@@ -124,6 +151,8 @@ class GitHub(Service):
 
         if not is_due(definition):
             return None
+        exported = temporary / "environment"
+        exported.touch()
         for step in filter(is_due, definition["steps"]):
             if "uses" in step:
                 self._action(step["uses"].split("@")[0], filled(step["with"]), job.folder)
@@ -132,6 +161,9 @@ class GitHub(Service):
             outputs = temporary / "outputs"
             outputs.write_text("")
             given = {
+                **{f"GITHUB_{key.upper()}": context.get(f"github.{key}", "") for key in _GITHUB_VARIABLES},
+                **dict(line.split("=", 1) for line in exported.read_text().splitlines()),
+                "GITHUB_ENV": str(exported),
                 "GITHUB_OUTPUT": str(outputs),
                 "GITHUB_REPOSITORY": "our/project",
                 "GITHUB_RUN_ATTEMPT": str(self.attempt),
@@ -158,6 +190,10 @@ class GitHub(Service):
             shutil.copytree(folder / options["path"], self.artifacts / options["name"], ignore=hidden)
         elif action == "actions/download-artifact":
             shutil.copytree(self.artifacts / options["name"], folder / options["path"])
+        elif action == "actions/cache/restore":
+            shutil.copytree(self.memory, options["path"])
+        elif action == "actions/cache/save":
+            self.memory = shutil.copytree(Path(options["path"]), self.new_folder() / "memory")
         else:
             assert action == "actions/setup-python"
 
@@ -196,6 +232,16 @@ class GitLab(Service):
             job.published = job.folder / artifacts["paths"][0] / "run"
         return job
 
+    def remember(self, commit):
+        job = Job(self.new_folder())
+        self.check_out(job.folder, commit)
+        self._run("evalkit-memory", job, {})
+        self.memory = self.new_folder()
+        for path in self.jobs["evalkit-memory"]["artifacts"]["paths"]:
+            if (job.folder / path).exists():
+                shutil.copytree(job.folder / path, self.memory / path)
+        return job
+
     def decide(self, **inputs):
         inputs = {key: one["default"] for key, one in self.header["spec"]["inputs"].items()} | inputs
         given = {"GITLAB_USER_LOGIN": REVIEWER, "EVALKIT_RETRY_TOKEN": "retry-token"}
@@ -210,6 +256,7 @@ class GitLab(Service):
         assert "$[[" not in script + after, "text must reach the shell through the environment"
         given |= {
             "CI_API_V4_URL": f"http://127.0.0.1:{self.api.server_port}",
+            "CI_DEFAULT_BRANCH": "main",
             "CI_JOB_TOKEN": "job-token",
             "CI_PROJECT_ID": "1",
             "EVALKIT_RUN_KEY": self.run_key,
@@ -238,6 +285,9 @@ class _GitLabApi(BaseHTTPRequestHandler):
             gitlab.uploads.append(gitlab.packages[self.path])
         elif gitlab.store_is_down:
             status = 503
+        elif self.path.startswith("/projects/1/jobs/artifacts/main/download?job=evalkit-memory&"):
+            archive = shutil.make_archive(gitlab.new_folder() / "memory", "zip", gitlab.memory)
+            status, body = 200, Path(archive).read_bytes()
         elif self.path in gitlab.packages:
             status, body = 200, gitlab.packages[self.path]
         self.send_response(status)

@@ -1,4 +1,4 @@
-"""run, capture, score, gate, report and demo."""
+"""run, capture, score, gate, remember, report and demo."""
 
 from argparse import Namespace
 from collections import Counter
@@ -11,9 +11,10 @@ from evalkit.util.wording import counted
 def register(add: AddCommand) -> None:
     commands = [
         ("run", "capture, score and gate a release, then execute the notebook and render the page", gate),
-        ("capture", "collect both sides' outputs for every case, and grade nothing", capture),
+        ("capture", "collect both sides' outputs for every case, and give no verdict", capture),
         ("score", "grade stored outputs, and call neither side", score),
         ("gate", "do what the folder still lacks and write the verdict, without a notebook", gate),
+        ("remember", "call the baseline alone, so that later runs can use its trials", remember),
     ]
     for name, summary, handler in commands:
         step = add(name, summary, handler)
@@ -23,7 +24,10 @@ def register(add: AddCommand) -> None:
         )
         where = "the run folder" if name == "score" else NEW_FOLDER
         step.add_argument("--out", metavar="DIR", required=name == "score", help=where)
-        step.add_argument("--reuse", action="store_true", help="go on in a folder that already has a verdict")
+        if handler is not remember:
+            step.add_argument(
+                "--reuse", action="store_true", help="go on in a folder that already has a verdict"
+            )
         step.add_argument(
             "--gates-from", metavar="REF", help="take the gates from this git revision, such as main"
         )
@@ -53,7 +57,7 @@ def _dry_run(arguments: Namespace) -> int:
     from evalkit.workflows.release.dry_run import estimate
 
     arguments.gives_verdict = False
-    costs = estimate(arguments.parameters, arguments.gates_from)
+    costs = estimate(arguments.parameters, arguments.gates_from, arguments.out)
     print("Dry run: nothing was called, and there is no verdict. In a new folder, without retries:")
     for cost in costs:
         print(
@@ -86,6 +90,13 @@ def score(arguments: Namespace) -> int:
 
     graded = steps.score(arguments.parameters, arguments.out, arguments.gates_from)
     print(f"Graded {counted(graded, 'output')} in {arguments.out}; `evalkit gate` gives the verdict")
+    return 0
+
+
+def remember(arguments: Namespace) -> int:
+    from evalkit.workflows.release.remember import remember
+
+    say(remember(arguments.parameters, arguments.out, arguments.gates_from))
     return 0
 
 

@@ -15,9 +15,9 @@ from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import shorten
 
-DEMO_HISTORY, TRIES = "demo-history", "tries"
+DEMO_HISTORY, TRIES, MEMORY = "demo-history", "tries", "memory"
 # Where evalkit puts folders that hold no release.
-_NO_RELEASES = {"noise", "sweeps", "bridges", TRIES, DEMO_HISTORY}
+_NO_RELEASES = {"noise", "sweeps", "bridges", TRIES, MEMORY, DEMO_HISTORY}
 _SIGNS_OF_A_RUN = {"manifest.json", "verdict.json", "results.parquet", "trials.jsonl", ".evalkit"}
 # Threads for an object store, which answers slowly but takes many requests at a time.
 _READERS = 16

@@ -1,53 +1,75 @@
 # Gates each pull request. Before its first run:
 #   1. Set the repository variable EVALKIT_SOURCE to where evalkit comes from: git+https://HOST/PATH@COMMIT,
 #      or a wheel's URL. Never install it by name: on PyPI, that name is another project's.
-#   2. Fill in the two places marked YOURS.
+#   2. Fill in the two places marked YOURS, here and in evalkit-memory.yml.
 #   3. Require the check "evalkit (main)", and a code owner's review for .github/.
 #   4. If the parameters have `redact`, set the secret EVALKIT_RUN_KEY, from `openssl rand -hex 32`. Runs are
 #      then kept encrypted. Without it a redacted run is not kept, so it takes no decision and no re-run.
+#   5. If you use Dependabot, add the same secrets under "Dependabot secrets". Its pull requests get no others.
 name: evalkit
 
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions: {}
 
-concurrency: evalkit-${{ github.event.pull_request.head.sha }}
+concurrency: evalkit-${{ github.event.pull_request.head.sha || github.sha }}
 
 defaults:
   run:
     shell: bash
 
 env:
-  COMMIT: ${{ github.event.pull_request.head.sha }}
-  TARGET: ${{ github.base_ref }}
+  TARGET: ${{ github.base_ref || github.event.repository.default_branch }}
   GPG: gpg --batch --quiet --no-autostart --s2k-count 65011712 --no-symkey-cache --passphrase-fd 3
 
 jobs:
   gate:
     # With the branch in the name, a pass against one branch does not count for another.
-    name: evalkit (${{ github.base_ref }})
+    name: evalkit (${{ github.base_ref || github.event.repository.default_branch }})
     runs-on: ubuntu-latest
     permissions:
       contents: read
     outputs:
       artifact: ${{ steps.restore.outputs.artifact }}
       restored: ${{ steps.restore.outputs.restored }}
+      commit: ${{ steps.choose.outputs.commit }}
     steps:
       # A step that fails, since a skipped job would count as passed.
       - name: Refuse a fork
         env:
           HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
         run: |
-          if [ "$HEAD_REPOSITORY" != "$GITHUB_REPOSITORY" ]; then
+          if [ "$GITHUB_EVENT_NAME" = pull_request ] && [ "$HEAD_REPOSITORY" != "$GITHUB_REPOSITORY" ]; then
             echo "::error::A fork's run gets no keys and cannot be kept. A maintainer who has read" \
               "this commit can push it to a branch here, and open a pull request from that."
             exit 1
           fi
 
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
-          ref: ${{ github.event.pull_request.head.sha }}
+          ref: ${{ github.event.pull_request.head.sha || github.sha }}
           fetch-depth: 0
+
+      # A merge queue's commit is gated afresh. People's decisions hold only for the outputs that they read,
+      # so a pull request that has any is judged on its own run again.
+      - name: Choose the commit
+        id: choose
+        run: |
+          if [ "$GITHUB_EVENT_NAME" = merge_group ]; then
+            if [[ ! $GITHUB_REF_NAME =~ ^gh-readonly-queue/"$TARGET"/pr-([0-9]+)- ]]; then
+              echo "::error::This workflow gates only the merge queue of $TARGET."
+              exit 1
+            fi
+            git fetch --quiet origin "refs/pull/${BASH_REMATCH[1]}/head"
+            head=$(git rev-parse FETCH_HEAD)
+            if git fetch --quiet origin "refs/evalkit/$head" && [ -n "$(git ls-tree FETCH_HEAD decided)" ]; then
+              echo "::notice::This pull request rests on decisions, so the queue's merge was not run afresh."
+              git switch --quiet --detach "$head"
+            fi
+          fi
+          commit=$(git rev-parse HEAD)
+          echo "COMMIT=$commit" >> "$GITHUB_ENV"
+          echo "commit=$commit" >> "$GITHUB_OUTPUT"
 
       # Run folders are kept in git refs, because a re-run deletes the artifacts of earlier attempts.
       - name: Restore this commit's run
@@ -89,7 +111,24 @@ jobs:
           git update-ref "refs/remotes/origin/$TARGET" "$base"
           git -c user.name=evalkit -c user.email=evalkit@example.invalid merge --no-commit --no-ff "$base"
 
-      - uses: actions/setup-python@v5
+      # Only evalkit-memory.yml saves this cache, on the main branch.
+      - uses: actions/cache/restore@v5
+        with:
+          path: ${{ runner.temp }}/memory
+          key: evalkit-memory-${{ github.run_id }}
+          restore-keys: evalkit-memory-
+
+      - name: Open the memory
+        env:
+          RUN_KEY: ${{ secrets.EVALKIT_RUN_KEY }}
+        run: |
+          rm -rf outputs/memory
+          mkdir -p outputs/memory
+          kept=$RUNNER_TEMP/memory/run.tar
+          if [ -e "$kept.gpg" ]; then $GPG --decrypt "$kept.gpg" 3<<<"$RUN_KEY" > "$kept" || true; fi
+          tar -x -f "$kept" -C outputs/memory --no-same-owner run || echo "There is no memory to use."
+
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
 
@@ -111,7 +150,13 @@ jobs:
         run: |
           reuse=()
           if [ -d outputs/ci/run ]; then reuse=(--reuse); fi
-          evalkit run parameters/release.yaml --out outputs/ci/run --gates-from "$TARGET" "${reuse[@]}"
+          status=0
+          evalkit run parameters/release.yaml --out outputs/ci/run --gates-from "$TARGET" "${reuse[@]}" || status=$?
+          if [ "$status" = 2 ] && [ "$GITHUB_ACTOR" = 'dependabot[bot]' ]; then
+            echo "::error::Dependabot's pull requests get no Actions secrets. If a key is missing, add it" \
+              "under Settings, Secrets and variables, Dependabot, and re-run this job."
+          fi
+          exit "$status"
 
       - name: Show the summary
         if: always() && steps.restore.outputs.artifact
@@ -131,6 +176,7 @@ jobs:
           mkdir -p outputs/upload/run outputs/ci/run
           cd outputs/ci
           cp target ../upload
+          if [ -s run/decisions.jsonl ]; then touch ../upload/decided; fi
           for name in report.html release.ipynb summary.md junit.xml verdict.json results.parquet .evalkit; do
             if [ -f "run/$name" ]; then cp "run/$name" ../upload/run; fi
           done
@@ -148,7 +194,7 @@ jobs:
 
       - name: Publish report.html, summary.md, junit.xml and the run to keep
         if: always() && steps.pack.outputs.packed
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: ${{ steps.restore.outputs.artifact }}
           path: outputs/upload
@@ -162,17 +208,18 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           ref: ${{ github.event.repository.default_branch }}
 
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           name: ${{ needs.gate.outputs.artifact }}
           path: ${{ runner.temp }}/kept
 
       - name: Keep the run
         env:
+          COMMIT: ${{ needs.gate.outputs.commit }}
           RESTORED: ${{ needs.gate.outputs.restored }}
         run: |
           git switch --quiet --orphan evalkit-kept

@@ -160,6 +160,75 @@ def test_a_redacted_run_without_a_key_is_reported_and_not_kept(service, server):
     assert ADDRESS.encode() not in all_that_left(service, first, *later)
 
 
+MANY_CASES = [case(f"c{n}", "low") for n in range(30)]
+
+
+def remembered_by_main(service):
+    job = service.remember(subprocess.check_output(["git", "rev-parse", "main"], text=True).strip())
+    assert job.status == 0, job.log
+    return b"".join(path.read_bytes() for path in service.memory.rglob("*") if path.is_file())
+
+
+def test_a_pull_request_uses_what_main_remembered_and_adds_nothing_to_it(service, server):
+    service.skip_pages()
+    push("main", cases=MANY_CASES)
+    remembered_by_main(service)
+    kept = remembered_by_main(service)
+    assert len(server.requests) == 30 + 10
+
+    job = service.gate(push("change", prompt="new"))
+    assert job.status == 0, job.log
+    assert "Remembered 40 baseline trials" in (job.published / "summary.md").read_text()
+    assert [path.read_bytes() for path in service.memory.rglob("run.tar*")] == [kept]
+
+
+def test_a_redacted_memory_leaves_the_job_encrypted_or_not_at_all(service, server):
+    service.skip_pages()
+    push("main", cases=MANY_CASES)
+    commit = push_redacted(server)
+    assert (remembered_by_main(service), server.requests) == (b"", [])
+
+    service.run_key = "a key"
+    kept = remembered_by_main(service)
+    job = service.gate(commit)
+    assert "Remembered 30 baseline trials" in (job.published / "summary.md").read_text()
+    assert ADDRESS.encode() not in kept + all_that_left(service, job)
+
+    service.run_key = "another key"
+    assert remembered_by_main(service) != kept
+
+
+@pytest.mark.parametrize("service", [GitHub], indirect=True)
+def test_a_merge_queue_gates_its_own_commit_unless_people_have_decided(service, server):
+    service.skip_pages()
+    head, merged = push("change", prompt="new"), push("queued", prompt="newer")
+    assert service.gate(head).status == 3
+    assert service.decide(commit=head, case="shaky one", note="Seen").status == 0
+    assert service.gate(head).status == 0
+    calls = len(server.requests)
+    decided = service.queue(head, merged)
+    assert (decided.status, len(server.requests)) == (0, calls), decided.log
+
+    server.reply = lambda request: completion("wrong" if "newer" in str(request["body"]) else "ok")
+    afresh = service.queue(push("other", prompt="other"), merged)
+    assert afresh.status == 1, afresh.log
+
+
+@pytest.mark.parametrize("service", [GitHub], indirect=True)
+def test_dependabot_is_told_where_its_keys_go_and_can_run_again(service):
+    service.skip_pages()
+    parameters = Path("parameters/release.yaml")
+    parameters.write_text(
+        parameters.read_text().replace("  endpoint:", "  api_key_env: MODEL_KEY\n  endpoint:")
+    )
+    push("main")
+    commit = push("change", prompt="other")
+    job = service.gate(commit, actor="dependabot[bot]")
+    assert (job.status, "Secrets and variables, Dependabot" in job.log) == (2, True), job.log
+    service.environment["MODEL_KEY"] = "made-up-for-this-test"
+    assert service.gate(commit, actor="dependabot[bot]").status == 0
+
+
 def test_a_lost_run_is_not_replaced_by_a_fresh_one(service, server):
     commit = push("change", prompt="new")
     service.loses_uploads = True

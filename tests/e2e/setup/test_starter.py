@@ -93,5 +93,5 @@ def test_the_github_workflows_pass_actionlint(starter):
         pytest.skip("needs actionlint on PATH")
     workflows = list(Path(".github/workflows").iterdir())
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
-    assert len(workflows) == 2
+    assert len(workflows) == 3
     assert done.returncode == 0, done.stdout + done.stderr

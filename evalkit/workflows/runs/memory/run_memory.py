@@ -14,6 +14,18 @@ from evalkit.workflows.runs.memory.sameness import Sameness, can_be_recognised, 
 from evalkit.workflows.runs.used_files.watch import FileWatch
 
 
+def why_not_remembered(inputs: Inputs) -> str | None:
+    if not inputs.parameters.remember:
+        return "`remember` is false"
+    if "baseline" not in inputs.live_systems:
+        return "the baseline is recorded"
+    if not can_be_recognised(inputs.systems["baseline"]):
+        return "an `http` baseline is remembered only if `revisions` or `model` names what is deployed"
+    if len(inputs.cases) <= SMALLEST_SAMPLE:
+        return f"with {SMALLEST_SAMPLE} cases or fewer, checking the memory costs all that it saves"
+    return None
+
+
 class RunMemory:
     def __init__(self, inputs: Inputs, folder: RunFolder, manifest: Manifest, files: FileWatch) -> None:
         self._inputs, self._folder, self._manifest, self._files = inputs, folder, manifest, files
@@ -31,9 +43,7 @@ class RunMemory:
 
     def find(self) -> Recalled:
         """Reads earlier runs, and changes nothing."""
-        # In a small suite, the sample that checks the memory would cost as much as the memory saves.
-        is_wanted = self._inputs.parameters.remember and len(self._inputs.cases) > SMALLEST_SAMPLE
-        if not is_wanted or self.drift or "baseline" not in self._settings:
+        if why_not_remembered(self._inputs) or self.drift or "baseline" not in self._settings:
             return Recalled()
         return recall(self._inputs, self._manifest, self._folder.path, self._sameness())
 
