@@ -13,6 +13,7 @@ from evalkit.records.outputs import Output, Passage
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
 from evalkit.systems.apis.completions import read_completion
+from evalkit.systems.apis.replay import replayed
 from evalkit.systems.apis.sampling import not_taken
 from evalkit.systems.apis.streams import Reply, read_stream
 from evalkit.systems.base import CallError, Request, SourceTree
@@ -115,7 +116,7 @@ class Endpoint(RemoteSystem):
         return read_stream(await self.transport.receive("POST", self.url, body), self.transport.parse)
 
     def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
-        return (request.vars if self.sends_vars else {}) | self.fixed | {"messages": messages}
+        return (replayed(request.vars) if self.sends_vars else {}) | self.fixed | {"messages": messages}
 
     def _messages(self, request: Request, passages: list[Passage]) -> list[dict[str, Any]]:
         if not self.prompt and not passages:

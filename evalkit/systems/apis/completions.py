@@ -1,8 +1,8 @@
 """Reads an OpenAI chat completion. Streams and the other APIs' replies are first put in this form."""
 
-from collections.abc import Mapping
 from typing import Any
 
+from evalkit.files.interop.replies import content_text
 from evalkit.records.finish_reasons import is_server_failure
 from evalkit.records.outputs import Output
 from evalkit.records.usage import read_usage, reported_cost
@@ -16,7 +16,7 @@ def read_completion(reply: Any, request: Request) -> Output:
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
     if is_server_failure(finish and str(finish)):
         raise CallError("aborted", f"the server ended the answer with {finish!r}", retryable=True)
-    text = answer_text(message) or message.get("refusal") or ""
+    text = content_text(message.get("content")) or message.get("refusal") or ""
     output = Output(
         request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
     )
@@ -32,16 +32,3 @@ def read_completion(reply: Any, request: Request) -> Output:
     usage = reply.get("usage") or reply.get("usageMetadata")
     output.usage, output.cost = read_usage(usage), reported_cost(usage)
     return output
-
-
-def answer_text(message: Mapping[str, Any]) -> str:
-    """Mistral sends a list, in which thinking and references can come in the middle of a sentence."""
-    content = message.get("content") or ""
-    if not isinstance(content, list):
-        return str(content)
-    parts = (part if isinstance(part, dict) else {"text": part} for part in content)
-    return "".join(str(part.get("text") or "") for part in parts if not _is_thinking(part))
-
-
-def _is_thinking(part: Mapping[str, Any]) -> bool:
-    return str(part.get("type")).startswith(("thinking", "reasoning"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from evalkit.systems.apis.completions import answer_text
+from evalkit.files.interop.replies import content_text
 from evalkit.systems.call_errors import CallError
 from evalkit.systems.thinking import split_text
 
@@ -83,7 +83,7 @@ def events(chunks: Iterable["Chunk"]) -> Iterator[tuple[float, bytes]]:
 def read_stream(chunks: Sequence["Chunk"], parse: Callable[[bytes], Any]) -> Reply:
     if is_whole(chunks):
         return timed_reply(parse(b"".join(chunk.data for chunk in chunks)), chunks, [])
-    answer = _StreamedAnswer()
+    answer = StreamedAnswer()
     for milliseconds, data in events(chunks):
         if data == b"[DONE]":
             break
@@ -97,7 +97,7 @@ def read_stream(chunks: Sequence["Chunk"], parse: Callable[[bytes], Any]) -> Rep
     return timed_reply(answer.as_completion(), chunks, answer.tokens)
 
 
-class _StreamedAnswer:
+class StreamedAnswer:
     def __init__(self) -> None:
         self.tokens: list[Token] = []
         self.finish_reason: str | None = None
@@ -113,7 +113,10 @@ class _StreamedAnswer:
                 continue
             self.finish_reason = choice.get("finish_reason") or self.finish_reason
             delta = choice.get("delta") or {}
-            for kind, text in (("content", answer_text(delta)), ("refusal", delta.get("refusal"))):
+            for kind, text in (
+                ("content", content_text(delta.get("content"))),
+                ("refusal", delta.get("refusal")),
+            ):
                 if text:
                     self._texts[kind].append(str(text))
                     self.tokens.append(Token(milliseconds, str(text)))

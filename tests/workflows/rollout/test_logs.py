@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sdk_replies import response
 from support import completion, write_lines
 from traffic import FORMATS, START, as_span, log, served
 
@@ -137,3 +138,20 @@ def test_what_is_no_log_is_refused(project, content):
     Path("log").write_bytes(content)
     with pytest.raises(InputError, match=r"log:1: this is no log|cannot read log"):
         read_log("log")
+
+
+def test_a_log_of_the_responses_api_is_read():
+    cut = response("", status="incomplete", incomplete_details={"reason": "max_output_tokens"})
+    failed = response(status="failed", error={"code": "server_error", "message": "Sorry."})
+    asked = {"instructions": "Be brief.", "input": [{"role": "user", "content": [{"text": "Why?"}]}]}
+    read = read_log(
+        [
+            {"request_id": "a", "request": asked, "response": response("So.", tool="refund")},
+            {"request_id": "b", "request": asked | {"previous_response_id": "a"}, "response": cut},
+            failed | {"id": "c"},
+        ]
+    )
+    a, b, c = (find(read, name) for name in "abc")
+    assert [message["content"] for message in a.messages] == ["Be brief.", "Why?"]
+    assert (a.output.text, a.output.tool_calls[0].name, a.output.usage.input_tokens) == ("So.", "refund", 10)
+    assert (b.output.finish, b.messages, c.output.error.type) == ("length", [], "server_error")

@@ -1,6 +1,7 @@
 from collections import Counter
 
 import pytest
+from sdk_replies import response
 from support import completion, gate_named
 from traffic import FORMATS, as_chat, first, log
 
@@ -34,9 +35,34 @@ def test_the_logged_settings_are_passed_on_and_a_logged_key_is_not(project, serv
         "model": "new",
         "messages": None,
         "user": "u1",
-        "tenant_id": "t1",
         "max_tokens": 64,
         "temperature": 0,
+    }
+
+
+def with_session(record):
+    export = FORMATS["spans"](record)
+    span = export["resourceSpans"][0]["scopeSpans"][0]["spans"][1]
+    span["attributes"].append({"key": "session.id", "value": {"stringValue": "s1"}})
+    return export
+
+
+def with_user_id(record):
+    line = as_chat(record)
+    return line | {"user_id": line["request"].pop("user"), "roles": ["admin"]}
+
+
+def as_responses(record):
+    request = {"input": record["input"]["messages"][0]["content"], "user": "u1", "truncation": "auto"}
+    return as_chat(record) | {"request": request, "response": response(record["text"])}
+
+
+@pytest.mark.parametrize("form", [with_session, with_user_id, as_responses])
+def test_an_endpoint_gets_only_fields_that_its_api_takes(project, server, form):
+    run = replay(list(map(form, log(20))), server.side("new"))
+    assert run.verdict.status == "pass"
+    assert {(*sorted(r["body"]), r["body"]["user"]) for r in server.requests} == {
+        ("messages", "model", "user", "u1")
     }
 
 

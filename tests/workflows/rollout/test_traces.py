@@ -1,11 +1,12 @@
 """A request that was traced is all of its spans."""
 
 import pytest
+from exported_spans import gen_ai, openinference, otlp, tempo, tempo_v2
 from support import gate_named
 from traffic import START, sides
 
 import evalkit
-from evalkit.workflows.rollout.logs import read_log
+from evalkit.workflows.rollout.logs import find, read_log
 
 CHAT = [
     {"key": "gen_ai.operation.name", "value": {"stringValue": "chat"}},
@@ -57,3 +58,21 @@ def test_a_batch_job_and_a_later_retry_add_no_time():
 
     lines = [span(0, 0, 9000, kind=2), call(0, "a", 0), call(0, "b", 100), call(1, "c", 0), call(2, "c", 0)]
     assert read_log([*lines, span(3, 0, 9000, kind=2)]).latency_ms.round().tolist() == [50, 50, 50]
+
+
+@pytest.mark.parametrize("export", [otlp, tempo, tempo_v2])
+@pytest.mark.parametrize("convention", [gen_ai, openinference])
+def test_a_request_has_the_tool_calls_passages_and_usage_of_all_its_spans(convention, export):
+    spans = convention(1, "Where is it?", "Shipped.")
+    log = read_log([export(spans[:3]), export(spans[3:])])
+    found = find(log, f"{1:032x}")
+    assert (len(log), found.output.text, found.output.finish, found.uses_tools) == (
+        1,
+        "Shipped.",
+        "stop",
+        True,
+    )
+    assert found.messages == [{"role": "user", "content": "Where is it?"}]
+    assert found.output.tool_calls == [evalkit.ToolCall("look_up", {"order": 7}, "found")]
+    assert found.output.contexts == [evalkit.Passage("refunds", "30 days")]
+    assert (found.output.usage, found.output.latency_ms) == (evalkit.Usage(20, 4), 8)

@@ -11,15 +11,18 @@ import msgspec
 
 from evalkit.files.interop.results import (
     columns,
+    deepeval,
     inspect_ai,
     lm_eval,
     own_form,
     promptfoo,
     run_folders,
     tables,
+    traces,
 )
 from evalkit.files.interop.results.logs import Log, join_logs
 from evalkit.files.interop.results.model import ReadOptions, Results
+from evalkit.files.interop.spans.otlp import is_export
 from evalkit.files.readers.rows import document_rows, is_document, raw_rows, read_document
 from evalkit.files.readers.tables import is_table, read_table
 from evalkit.files.readers.text_files import read_lines
@@ -82,6 +85,8 @@ def _from_document(path: Path, label: str, reading: ReadOptions) -> Results | Lo
     if inspect_ai.is_log(document):
         with _as_written_by("Inspect", label):
             return inspect_ai.read(document, document.get("samples") or (), label)
+    if deepeval.run_in(document) or (isinstance(document, dict) and is_export(document)):
+        return _from_rows([(label, document)], path, label, reading)
     if lm_eval.is_totals(document):
         if_empty = "holds only totals, and no samples lie beside it; run lm_eval with --log_samples"
         return _from_logs(lm_eval.samples_beside(path), label, reading, if_empty)
@@ -120,6 +125,12 @@ def _from_rows(lines: list[tuple[str, Any]], source: Any, label: str, reading: R
     if promptfoo.is_result(lines[0][1]):
         with _as_written_by("promptfoo", label):
             return promptfoo.read({"results": [row for _, row in lines]}, label)
+    if isinstance(lines[0][1], dict) and is_export(lines[0][1]):
+        with _as_written_by("OpenTelemetry", label):
+            return traces.read((row for _, row in lines), label)
+    if len(lines) == 1 and (run := deepeval.run_in(lines[0][1])):
+        with _as_written_by("DeepEval", label):
+            return deepeval.read(run, label)
     if lm_eval.is_sample(lines[0][1]):
         with _as_written_by("lm-eval", label):
             return lm_eval.read(lines, source if isinstance(source, Path) else Path(label), reading)

@@ -86,8 +86,8 @@ def select_system(results: Results, system: str, reading: ReadOptions) -> Result
             [name for row in rows for name in row.marks], reading.scorers, "scorer", place, reading
         )
         for row in rows:
-            # In promptfoo each test has assertions of its own, or none. Elsewhere a scorer is for all.
-            if row.marks or results.format not in ("promptfoo", "evalkit run"):
+            # In these tools each test has assertions of its own, or none. Elsewhere a scorer is for all.
+            if row.marks or results.format not in ("promptfoo", "DeepEval", "evalkit run"):
                 row.marks = {name: row.marks.get(name, ScorerGrade(None)) for name in scorers}
         kept += rows
     counts = Counter[tuple[str, bool]]()

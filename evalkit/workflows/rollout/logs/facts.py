@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
+from evalkit.files.interop.spans.span import Span
 from evalkit.records.finish_reasons import finish_of
 from evalkit.records.health import Signal
 from evalkit.records.outputs import Output
@@ -101,3 +102,5 @@ class Exchange:
     vars: dict[str, Any] = field(default_factory=dict)
     context_refs: list[str] = field(default_factory=list)
     uses_tools: bool = False
+    # The span that it was read from, in a log of spans.
+    span: Span | None = None

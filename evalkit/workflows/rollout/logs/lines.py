@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from evalkit.files.interop.spans.otlp import is_export
 from evalkit.files.readers.limits import LARGEST_JSON, LONGEST_LINE, check_size
 from evalkit.util.encoding import encode, parse_json
 from evalkit.util.errors import InputError
@@ -60,8 +61,11 @@ def columns_of(lines: list[bytes]) -> Columns:
 @lru_cache(maxsize=256)
 def _recognised(keys: tuple[str, ...]) -> tuple[Format, tuple[str, ...]]:
     """The format that has such keys, and their usual spellings if they have others."""
-    if "resourceSpans" in keys:
+    if is_export(keys):
         return SPANS, ()
+    # A bare reply of the Responses API has a `text` too, which holds settings.
+    if {"object", "output", "status"}.issubset(keys):
+        return _CHAT, ()
     if {"text", "finishReason", "toolCalls"}.isdisjoint(keys) and not chat_completions.MARKS.isdisjoint(keys):
         return _CHAT, ()
     spellings = tuple(map(output_records.spelling, keys))

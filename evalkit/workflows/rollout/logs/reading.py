@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.files.readers.yaml_files import SourceLocations
-from evalkit.records.outputs import Failure, Output, Side, Usage
+from evalkit.records.outputs import Failure, Output, Side
+from evalkit.records.usage import total_usage
 from evalkit.util.encoding import digest, parse_json, replace_surrogates
 from evalkit.util.errors import InputError
 from evalkit.util.names import normalize_name
@@ -30,6 +31,7 @@ from evalkit.workflows.rollout.logs.lines import (
     sources_of,
 )
 from evalkit.workflows.rollout.logs.log import RECORD, Log, LogDamage, Rows, merge_by_request
+from evalkit.workflows.rollout.logs.spans import add_trace
 from evalkit.workflows.rollout.settings import RolloutParameters
 
 # What a line of an unforeseen shape raises.
@@ -120,7 +122,7 @@ class _Reader:
                     name, time, latency, ending = kind.facts(record)
                     key = _key(name, self.file.source, offsets[position])
                     if kind is SPANS:
-                        trace, is_server = hash(record.get("traceId") or key), record["is_server"]
+                        trace, is_server = hash(record["span"].trace_id or key), record["is_server"]
                         spans.append((trace, key, is_server, time, latency, self.endings[ending]))
                         if is_server:
                             continue
@@ -200,6 +202,9 @@ def _exchange(kind: Format, record: dict[str, Any]) -> Exchange:
 
 def _joined(parts: list[tuple[RequestFacts, Exchange]], request: np.void, ending: Ending) -> Exchange:
     """One request from all of its records. The last of the most severe gives the answer."""
+    if traced := [exchange.span for _, exchange in parts if exchange.span]:
+        # Stores of traces return their spans in any order.
+        parts = sorted(parts, key=lambda part: part[0][1] + part[0][2] / 1000)
     exchanges = [exchange for _, exchange in parts]
     endings = [Ending.of(*logged) for (*_, logged), _ in parts]
     (request_id, *_), answered = parts[max(reversed(range(len(parts))), key=lambda n: endings[n].severity)]
@@ -213,10 +218,9 @@ def _joined(parts: list[tuple[RequestFacts, Exchange]], request: np.void, ending
     output.error = output.error or (Failure(ending.error) if ending.error else None)
     output.latency_ms = latency if isfinite(latency) else None
     output.time = datetime.fromtimestamp(time, UTC).isoformat() if isfinite(time) else None
-    if len(usages := [part.output.usage for part in exchanges if part.output.usage]) > 1:
-        output.usage = Usage(
-            sum(u.input_tokens or 0 for u in usages), sum(u.output_tokens or 0 for u in usages)
-        )
+    output.usage = total_usage(part.output.usage for part in exchanges)
+    if traced:
+        add_trace(output, traced)
     if len(costs := [part.output.cost for part in exchanges if part.output.cost is not None]) > 1:
         output.cost = sum(costs)
     uses_tools = any(part.uses_tools for part in exchanges) or any(e.finish == "tool_calls" for e in endings)

@@ -1,0 +1,1 @@
+"""Reads OpenTelemetry spans, for live calls, recorded outputs and traffic logs alike."""
