@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from evalkit.files.readers.parameter_files import ParameterSource, override
 from evalkit.records.cases import Case, Check
@@ -12,9 +12,18 @@ from evalkit.records.redaction import Redaction
 if TYPE_CHECKING:
     import pandas as pd
 
+
+class Chain(Protocol):
+    def ainvoke(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+
+class Agent(Protocol):
+    def run_sync(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+
 Settings: TypeAlias = Mapping[str, Any]
 Cases: TypeAlias = "str | Path | pd.DataFrame | Iterable[Case | Settings]"
-System: TypeAlias = Callable[..., Any] | SystemSpec | Settings | Literal["approved"]
+System: TypeAlias = Callable[..., Any] | Chain | Agent | SystemSpec | Settings | Literal["approved"]
 Judge: TypeAlias = Callable[..., Any] | JudgeSpec | Settings
 Checks: TypeAlias = Sequence[Check | Callable[..., Any] | Settings | str]
 Metrics: TypeAlias = Sequence[Metric | Callable[..., Any] | Settings | str]

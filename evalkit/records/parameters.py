@@ -15,6 +15,7 @@ from evalkit.records.usage import Usage
 from evalkit.records.validation import Amount, Count, Finite, Positive, Record, normalize_key
 from evalkit.util import secrets
 from evalkit.util.encoding import to_json
+from evalkit.util.frameworks import is_runnable
 
 Kind = Literal["endpoint", "http", "python", "command", "recorded"]
 KINDS: tuple[Kind, ...] = ("endpoint", "http", "python", "command", "recorded")
@@ -141,7 +142,7 @@ class SystemSpec(Record):
     def expand(cls, raw: Any) -> Any:
         if isinstance(raw, str) and raw.strip().lower() == "approved":
             return {"approved": APPROVED_FILE}
-        return {"python": raw} if callable(raw) else raw
+        return {"python": raw} if is_runnable(raw) else raw
 
     @property
     def kinds(self) -> list[Kind]:

@@ -1,8 +1,6 @@
 """What every kind of system has in common."""
 
-import inspect
 import os
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -179,29 +177,8 @@ async def call_user_function(function: Callable[..., Any], request: Request) -> 
         raise exception_error(error.__cause__ or error) from None
 
 
-class _Timed(NamedTuple):
-    reply: Any
-    milliseconds: float
-
-
-def timed(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Takes the time where the function runs, so that a busy event loop adds nothing to it."""
-
-    def with_time(request: Request) -> Any:
-        start, reply = time.perf_counter(), function(request)
-        if inspect.isawaitable(reply):
-            return reply
-        return _Timed(reply, round((time.perf_counter() - start) * 1000, 3))
-
-    return function if inspect.iscoroutinefunction(function) else with_time
-
-
 def as_output(reply: Any, request: Request) -> Output:
     """A system's reply, which is text or an output record."""
-    if isinstance(reply, _Timed):
-        output = as_output(reply.reply, request)
-        output.latency_ms = reply.milliseconds if output.latency_ms is None else output.latency_ms
-        return output
     if isinstance(reply, str):
         return Output(request.id, text=replace_surrogates(reply))
     if isinstance(reply, Output):

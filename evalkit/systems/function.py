@@ -1,4 +1,4 @@
-"""A Python function, called in this process."""
+"""A Python function, chain or agent, called in this process."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -11,9 +11,12 @@ from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
-from evalkit.systems.base import Request, SourceTree, System, as_output, call_user_function, timed
+from evalkit.systems.base import Request, SourceTree, System, call_user_function
+from evalkit.systems.functions.agents import Answer, agent_behind, answering_with
+from evalkit.systems.functions.replies import output_of, read_to_the_end
+from evalkit.systems.functions.tracing import CallSpans, watch_tracers
 from evalkit.systems.usercode.fingerprint import fingerprint
-from evalkit.systems.usercode.loading import accepts, load_function
+from evalkit.systems.usercode.loading import accepts, load_target
 from evalkit.systems.usercode.signature import REQUEST_ATTRIBUTES, input_kind
 from evalkit.util import secrets
 from evalkit.util.errors import InputError
@@ -23,35 +26,50 @@ class Function(System):
     def __init__(self, spec: SystemSpec, tree: SourceTree) -> None:
         super().__init__(spec, tree)
         prepared = prepare_function(spec.python, spec.arguments, tree.folder, tree.folder)
-        self.function, self.components, self.fingerprints["code"] = prepared
-        self._answer = timed(taking_requests(self.function))
+        self.function, self.given, self.components, self.fingerprints["code"] = prepared
+        self._answer = read_to_the_end(taking_requests(self.function))
 
     async def answer(self, request: Request) -> Output:
-        with self.opened.during_call():
-            return as_output(await call_user_function(self._answer, request), request)
+        with self.opened.during_call(), CallSpans() as spans:
+            reply = await call_user_function(self._answer, request)
+        return output_of(reply, request, spans.take())
 
 
 class Prepared(NamedTuple):
     # With its arguments bound.
-    function: "partial[Any]"
+    function: Callable[..., Any]
+    # The user's own function, chain or agent, with its positional and its named arguments.
+    given: tuple[Any, tuple[Any, ...], dict[str, Any]]
     components: dict[str, Component]
     fingerprint: Callable[[], dict[str, str]]
 
 
 def prepare_function(target: Any, arguments: dict[str, Any], folder: Path, project: Path) -> Prepared:
-    texts = {key: secrets.expand(value) for key, value in arguments.items() if isinstance(value, str)}
-    bound = partial(load_function(target, folder), **arguments | texts)
-    label = target if isinstance(target, str) else getattr(bound.func, "__name__", type(bound.func).__name__)
-    if not accepts(bound, 1):
-        extra = f" and the arguments {', '.join(bound.keywords)}" if bound.keywords else " alone"
+    arguments = arguments | {key: secrets.expand(v) for key, v in arguments.items() if isinstance(v, str)}
+    watch_tracers()
+    found = load_target(target, folder)
+    if (agent := agent_behind(found)) is None:
+        function = partial(found, **arguments)
+        found, positional, arguments = function.func, function.args, function.keywords
+    else:
+        found, positional, function = agent, (), partial(_ask_agent, answering_with(agent, arguments))
+    label = target if isinstance(target, str) else getattr(found, "__name__", type(found).__name__)
+    if not accepts(function, 1):
+        extra = f" and the arguments {', '.join(arguments)}" if arguments else " alone"
         raise InputError(f"{label} cannot be called with a request{extra}; check its signature")
     # Plain arguments can be shown by value; the others count as part of the code.
-    plain = {key: v for key, v in bound.keywords.items() if isinstance(v, str | int | float | None)}
-    others = {key: value for key, value in bound.keywords.items() if key not in plain}
+    plain = {key: v for key, v in arguments.items() if isinstance(v, str | int | float | None)}
+    others = {key: value for key, value in arguments.items() if key not in plain}
     module = target.split(":")[0] if isinstance(target, str) else None
-    code = partial(fingerprint, partial(bound.func, *bound.args, **others), project, module)
+    made_of = partial(found, *positional, **others) if agent is None else (agent, others)
+    code = partial(fingerprint, made_of, project, module)
     described = {"code": components.of_parts(label, code())}
-    return Prepared(bound, described | ({"arguments": components.of_settings(plain)} if plain else {}), code)
+    described |= {"arguments": components.of_settings(plain)} if plain else {}
+    return Prepared(function, (found, positional, arguments), described, code)
+
+
+async def _ask_agent(answer: Answer, request: Request) -> Any:
+    return await answer(request.messages, request.vars)
 
 
 def taking_requests(function: Callable[..., Any]) -> Callable[[Request], Any]:

@@ -13,9 +13,11 @@ import msgspec
 
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
-from evalkit.systems.base import Hook, Request, as_output, timed
+from evalkit.systems.base import Hook, Request
 from evalkit.systems.call_errors import CallError, exception_error
 from evalkit.systems.function import prepare_function, taking_requests
+from evalkit.systems.functions.replies import output_of, read_to_the_end
+from evalkit.systems.functions.tracing import CallSpans
 from evalkit.systems.usercode.loading import load_function
 from evalkit.systems.usercode.modules import import_roots, is_installed
 from evalkit.util.encoding import to_json
@@ -63,10 +65,10 @@ def main() -> None:
         for line in requests:
             name, request = msgspec.json.decode(line, type=tuple[str, Request])
             try:
-                with chdir(request.workdir or "."):
+                with chdir(request.workdir or "."), CallSpans(alone=True) as spans:
                     result = functions[name](request)
                     result = runner.run(_awaited(result)) if inspect.isawaitable(result) else result
-                send(Reply(output=as_output(result, request) if name == "answer" else None))
+                send(Reply(output=output_of(result, request, spans.take()) if name == "answer" else None))
             except CallError as error:
                 send(Reply(error=error))
             except Exception as error:
@@ -85,9 +87,9 @@ def _load(job: Job) -> tuple[dict[str, Callable[..., Any]], dict[str, Component]
 
     entries = (*sys.path, *map(str, import_roots(Path(job.project))))
     sys.path[:] = [entry for entry in entries if not is_off_limits(Path(entry))]
-    answer, components, _ = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.tree))
+    answer, _, components, _ = prepare_function(job.function, job.arguments, Path.cwd(), Path(job.tree))
     hooks = {name: load_function(hook, Path.cwd()) for name, hook in job.hooks.items()}
-    return {"answer": timed(taking_requests(answer))} | hooks, components
+    return {"answer": read_to_the_end(taking_requests(answer))} | hooks, components
 
 
 if __name__ == "__main__":

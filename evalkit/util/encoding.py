@@ -8,13 +8,15 @@ from typing import Any
 
 import msgspec
 
+from evalkit.util.frameworks import is_runnable
+
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _as_json_value(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
-    if callable(value):
+    if is_runnable(value):
         return f"<function {getattr(value, '__qualname__', type(value).__name__)}>"
     return str(value)
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -17,6 +18,8 @@ SECONDS_TO_WIND_DOWN = 10
 def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
     """One loop for the life of a process, since users' async clients bind to the first that they meet."""
     loop = asyncio.new_event_loop()
+    # A chain runs its synchronous steps here. The default of a few threads would add queueing to latency.
+    loop.set_default_executor(ThreadPoolExecutor(1024))
 
     def serve() -> None:
         while True:

@@ -18,6 +18,7 @@ from evalkit.systems.base import CallError, Request, SourceTree, System, as_outp
 from evalkit.systems.build import build_system
 from evalkit.systems.endpoint import Endpoint
 from evalkit.systems.function import Function, taking_requests
+from evalkit.systems.functions.library_replies import library_record
 from evalkit.systems.remote import RemoteSystem
 from evalkit.systems.usercode.signature import input_kind
 from evalkit.util import secrets
@@ -89,6 +90,9 @@ class JudgeFunction(Function):
             prompt = "\n\n".join(map(message_text, request.messages))
             request = dataclasses.replace(request, messages=[{"role": "user", "content": prompt}])
         reply = await call_user_function(self._ask, request)
+        # A dict is the verdict itself.
+        if not isinstance(reply, str | dict) and (record := library_record(reply)):
+            return as_output(record, request)
         try:
             return as_output(reply if isinstance(reply, str) else json.dumps(reply, default=str), request)
         except (TypeError, ValueError, RecursionError):

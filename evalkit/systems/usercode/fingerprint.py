@@ -9,13 +9,14 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from evalkit.systems.usercode.modules import import_roots, is_installed, module_files
 from evalkit.util.encoding import digest
+from evalkit.util.frameworks import is_framework_code
 from evalkit.util.secrets import is_secret
 
 # Stops the walk through objects that make new attributes without end.
@@ -23,6 +24,11 @@ DEEPEST_ATTRIBUTE = 10
 # Marks the hash of a value that holds nothing yet: None, zero, or an empty container.
 BLANK = "blank-"
 _PLAIN = (str, bytes, int, float, complex, type(None), PurePath, enum.Enum, range)
+# In a chain or an agent: what its calls fill, and the clients that its settings are copied to.
+_FRAMEWORK_STATE = re.compile(
+    r"checkpointer|cache|_name|_\w*(cache|memo|count|lock|stack|loop)|(root_|_)?(async_)?client"
+)
+_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _CONTAINERS = (Mapping, list, tuple, set, frozenset, deque)
 
 
@@ -56,12 +62,15 @@ class _Walk:
         while isinstance(function, partial):
             function = function.func
         self.project = project
-        self.own_module = getattr(function, "__module__", None) or ""
+        self.own_module = "" if is_framework_code(function) else getattr(function, "__module__", None) or ""
         self.roots = list(dict.fromkeys([*import_roots(project), *_root_of(self.own_module)]))
         self.parts: dict[str, str] = {}
         self.modules: set[str] = set()
         # Holds the objects too, so that an id is not handed out twice.
         self.seen: dict[int, Any] = {}
+        # The parts of chains and agents, numbered, and how many of them are being described.
+        self.numbers: dict[int, int] = {}
+        self.framework_depth = 0
 
     def add_module(self, name: str) -> None:
         if name not in self.modules:
@@ -79,7 +88,9 @@ class _Walk:
     def describe(self, value: Any, name: str) -> Any:
         if isinstance(value, _PLAIN):
             # The project's location is no part of it: a git revision is written to a new folder every time.
-            return repr(value).replace(str(self.project), ".")
+            return self._stable(repr(value).replace(str(self.project), "."))
+        if id(value) in self.numbers:
+            return self.numbers[id(value)]
         if isinstance(value, set | frozenset):
             return sorted(str(self.describe(item, name)) for item in value)
         if isinstance(value, re.Pattern):
@@ -89,8 +100,12 @@ class _Walk:
         self.seen[id(value)] = value
         if isinstance(value, Mapping) and value is not os.environ:
             return [
-                [repr(k), self.describe(v, name)] for k, v in list(value.items()) if not is_secret(str(k), v)
+                [self._stable(repr(k)), self.describe(v, name)]
+                for k, v in list(value.items())
+                if not is_secret(str(k), v)
             ]
+        if self.framework_depth and isinstance(value, list) and value and isinstance(value[0], float):
+            return digest(value)  # An embedding, which would be slow to describe number by number.
         if isinstance(value, list | tuple | deque):
             return [self.describe(item, name) for item in list(value)]
         if isinstance(value, partial):
@@ -111,6 +126,10 @@ class _Walk:
             return self._definition(value)
         return self._instance(value, name)
 
+    def _stable(self, text: str) -> str:
+        """A vector store gives its documents new ids each time that it is filled."""
+        return _UUID.sub("", text) if self.framework_depth else text
+
     def _is_own(self, definition: Any) -> bool:
         module = getattr(definition, "__module__", None) or ""
         # Code that belongs to no module was compiled at run time, as a template's is.
@@ -127,6 +146,9 @@ class _Walk:
                 self._class(definition)
             else:
                 self._function(definition)
+        elif self.framework_depth and isinstance(definition, FunctionType) and is_framework_code(definition):
+            # A ready-made agent keeps its model and prompt in the closures of its steps.
+            self._framework_parts(definition.__name__, _closure(definition))
         return definition.__qualname__
 
     def _class(self, kind: type) -> None:
@@ -151,9 +173,7 @@ class _Walk:
         used = {
             s.argval: function.__globals__[s.argval] for s in steps if _is_global(s, function.__globals__)
         }
-        for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # The cell is still empty.
-                used[variable] = cell.cell_contents
+        used |= _closure(function)
         attributes = sorted({name for code in codes for name in code.co_names})
         for variable, value in used.items():
             self.add_value(variable, value)
@@ -174,6 +194,10 @@ class _Walk:
             return (
                 repr(value.tolist()) if value.dtype.hasobject else hashlib.sha256(value.tobytes()).hexdigest()
             )
+        if any(map(is_framework_code, kind.__mro__)):
+            self.numbers[id(value)] = len(self.numbers)
+            self._framework_parts(kind.__name__, _settings_of(value))
+            return self.describe(kind, name)
         if library == "random" or name.count(".") > DEEPEST_ATTRIBUTE:
             return kind.__name__
         own = self._is_own(kind)
@@ -186,6 +210,37 @@ class _Walk:
             if own or is_setting or key == "__wrapped__":
                 self.add_value(f"{name}.{key}", member)
         return self.describe(kind, name)
+
+    def _framework_parts(self, owner: str, parts: dict[str, Any]) -> None:
+        """A chain or an agent keeps its prompts, models and tools in nested and private attributes."""
+        self.framework_depth += 1
+        for key, part in parts.items():
+            if part is not None:
+                self.add_value(f"{owner}.{key}", part)
+        self.framework_depth -= 1
+
+
+def _settings_of(value: Any) -> dict[str, Any]:
+    kind = type(value)
+    slots = (slot for base in kind.__mro__ for slot in getattr(base, "__slots__", ()) if slot[:2] != "__")
+    found = {slot: getattr(value, slot, None) for slot in slots} | getattr(value, "__dict__", {})
+    found |= getattr(value, "__pydantic_private__", None) or {}
+    clients = (part for key, part in found.items() if key.endswith("client"))
+    return {
+        "address": sorted({str(client.base_url) for client in clients if hasattr(client, "base_url")}) or None
+    } | {
+        key: part
+        for key, part in found.items()
+        if not (_FRAMEWORK_STATE.fullmatch(key) or isinstance(getattr(kind, key, None), cached_property))
+    }
+
+
+def _closure(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # The cell is still empty.
+            found[variable] = cell.cell_contents
+    return found
 
 
 def _root_of(module: str) -> list[Path]:

@@ -14,17 +14,28 @@ from typing import Any
 from evalkit.systems.usercode.modules import find_module, import_roots, is_installed, module_files
 from evalkit.util.encoding import replace_surrogates
 from evalkit.util.errors import InputError, suggest
+from evalkit.util.frameworks import is_runnable
 from evalkit.util.secrets import scrub
 from evalkit.util.wording import shorten
 
 # The hash that each of the project's modules had when it was imported.
 _imported: dict[str, str] = {}
+_WRONG_LOOP = re.compile(
+    r"(?i)RuntimeError: .*(to a different (event )?loop|event loop is (closed|already running))"
+)
 
 
 def load_function(target: Any, project: Path) -> Callable[..., Any]:
-    if callable(target):
-        function: Callable[..., Any] = target
-        return function
+    function: Callable[..., Any] = load_target(target, project)
+    if not callable(function):
+        raise InputError(f"{target if isinstance(target, str) else type(target).__name__} is not a function")
+    return function
+
+
+def load_target(target: Any, project: Path) -> Any:
+    """A function, a chain or an agent, given as itself or by its name."""
+    if is_runnable(target):
+        return target
     if not isinstance(target, str) or not re.fullmatch(r"[\w.-]+:[\w.]+", target):
         raise InputError(f"expected module:function, as in my_app:answer, got {target!r}")
     name, attribute = target.split(":")
@@ -38,11 +49,11 @@ def load_function(target: Any, project: Path) -> Callable[..., Any]:
     try:
         found = reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        public = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
+        public = [key for key, value in vars(module).items() if is_runnable(value) and key[0] != "_"]
         raise InputError(f"{name} has no {attribute!r}; {suggest(attribute, public)}") from None
-    if not callable(found):
+    if not is_runnable(found):
         raise InputError(f"{target} is not a function")
-    return load_function(found, project)
+    return found
 
 
 def _forget_outdated(files: dict[str, str], roots: list[Path]) -> None:
@@ -83,4 +94,16 @@ def describe_exception(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [f for f in frames if not f.filename.startswith("<frozen") and not is_installed(Path(f.filename))]
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
-    return replace_surrogates(shorten(scrub(f"{type(error).__name__}: {error}"), 2000) + place)
+    return replace_surrogates(
+        shorten(scrub(f"{type(error).__name__}: {error}"), 2000) + place + _advice(error)
+    )
+
+
+def _advice(error: BaseException) -> str:
+    """An SDK reports a client on the wrong event loop as a connection error, so its causes are read too."""
+    if not _WRONG_LOOP.search("".join(traceback.format_exception(error, limit=0))):
+        return ""
+    return (
+        ". An async client was used on more than one event loop. Make the function `async def`, await the "
+        "client in it, and use it nowhere else. With `run_sync` or a loop of your own, set `isolate: true`"
+    )

@@ -24,6 +24,7 @@ from evalkit.records.trials import Grade
 from evalkit.systems.base import CallError, RemoteExecutor, System
 from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_sync
+from evalkit.util.frameworks import is_runnable
 from evalkit.util.secrets import scrub
 from evalkit.version import __version__
 from evalkit.workflows.cluster import worker
@@ -198,7 +199,7 @@ def _system_config(role: str, system: System) -> worker.SystemConfig:
     spec = system.spec
     # A git revision is sent as files, and its function still needs a process of its own.
     portable = replace(spec, git=None, revisions={}, isolate=spec.isolate or bool(spec.git and spec.python))
-    is_named = not any(map(callable, (spec.python, spec.setup, spec.teardown))) and not spec.git
+    is_named = not any(map(is_runnable, (spec.python, spec.setup, spec.teardown))) and not spec.git
     expected = {
         name: component.hash
         for name, component in system.components.items()

@@ -110,8 +110,8 @@ def _are_set_up_alike(baseline: System, candidate: System, apart_from: str = "")
     before, after = _settings(baseline), _settings(candidate)
     if isinstance(baseline, Function) and isinstance(candidate, Function):
         # One function can be given by name or as an object, and its arguments in two ways.
-        for settings, bound in ((before, baseline.function), (after, candidate.function)):
-            settings |= {"python": bound.func, "arguments": [list(bound.args), bound.keywords]}
+        for settings, (function, *arguments) in ((before, baseline.given), (after, candidate.given)):
+            settings |= {"python": function, "arguments": arguments}
     return all(_is_same(before[key], after[key]) for key in before if key != apart_from)
 
 

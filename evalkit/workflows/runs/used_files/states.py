@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections import deque
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from evalkit.systems.base import System
@@ -105,7 +105,7 @@ def variables_named_in_code(system: System) -> dict[str, str]:
 def _constants(system: System) -> list[str]:
     texts = [value for value in system.spec.arguments.values() if isinstance(value, str)]
     if isinstance(system, Function):
-        function = system.function.func if isinstance(system.function, partial) else system.function
+        function = system.given[0]
         constants = function.__code__.co_consts if hasattr(function, "__code__") else ()
         texts += (constant for constant in constants if isinstance(constant, str))
     return texts

@@ -1,0 +1,112 @@
+"""From whatever a Python function returns, and the spans that it emitted, to an output."""
+
+import inspect
+import time
+from collections.abc import AsyncIterable, Callable, Iterator
+from typing import Any, NamedTuple
+
+from evalkit.files.interop.spans.span import Span
+from evalkit.files.interop.spans.trace import Trace
+from evalkit.records.outputs import Output
+from evalkit.records.validation import validate
+from evalkit.systems.base import CallError, Request, as_output
+from evalkit.systems.functions.library_replies import library_record
+from evalkit.systems.functions.streams import joined
+
+# A thread that has timed out cannot be stopped, so an endless generator would otherwise fill the memory.
+MOST_PIECES = 500_000
+# What a reply of an unforeseen shape raises.
+_UNREADABLE = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+
+class Reply(NamedTuple):
+    # For a stream, the list of its pieces.
+    value: Any
+    milliseconds: float
+    is_stream: bool = False
+
+
+def read_to_the_end(function: Callable[[Request], Any]) -> Callable[[Request], Any]:
+    """Gives a `Reply`. The time is taken where the function runs, so a busy event loop adds nothing to it."""
+
+    def answer(request: Request) -> Any:
+        start, value = time.perf_counter(), function(request)
+        if isinstance(value, str):
+            return Reply(value, _since(start))
+        if inspect.isawaitable(value) or isinstance(value, AsyncIterable):
+            return _awaited(value, start)
+        return _drained(value, start)
+
+    async def answer_async(request: Request) -> Reply:
+        start = time.perf_counter()
+        return await _awaited(function(request), start)
+
+    return answer_async if inspect.iscoroutinefunction(function) else answer
+
+
+async def _awaited(value: Any, start: float) -> Reply:
+    value = await value if inspect.isawaitable(value) else value
+    if not isinstance(value, AsyncIterable):
+        return _drained(value, start)
+    pieces: list[Any] = []
+    async for piece in value:
+        _add(pieces, piece)
+    return Reply(pieces, _since(start), is_stream=True)
+
+
+def _drained(value: Any, start: float) -> Reply:
+    if not isinstance(value, Iterator):
+        return Reply(value, _since(start))
+    pieces: list[Any] = []
+    for piece in value:
+        _add(pieces, piece)
+    return Reply(pieces, _since(start), is_stream=True)
+
+
+def _add(pieces: list[Any], piece: Any) -> None:
+    if len(pieces) == MOST_PIECES:
+        raise ValueError(f"its stream had not ended after {MOST_PIECES:,} pieces")
+    pieces.append(piece)
+
+
+def _since(start: float) -> float:
+    return round((time.perf_counter() - start) * 1000, 3)
+
+
+def output_of(reply: Reply, request: Request, spans: list[Span]) -> Output:
+    try:
+        value = joined(reply.value) if reply.is_stream else reply.value
+        record = None if isinstance(value, str | Output) else library_record(value)
+    except _UNREADABLE as error:
+        raise CallError("bad_reply", f"cannot read the {type(reply.value).__name__}: {error!r}") from None
+    if reply.is_stream and value is None:
+        kinds = ", ".join(sorted({type(piece).__name__ for piece in reply.value}))
+        raise CallError("bad_reply", f"expected a stream of text, or a library's whole stream, got {kinds}")
+    if record and not record.get("toolCalls"):
+        # A model's last reply does not show what the function did before it.
+        record.pop("toolCalls", None)
+    output = as_output(record or value, request)
+    if output.latency_ms is None:
+        output.latency_ms = reply.milliseconds
+    if spans:
+        _add_trace(output, Trace(spans), is_own_record=record is None)
+    return output
+
+
+def _add_trace(output: Output, trace: Trace, is_own_record: bool) -> None:
+    """What the function reports itself stands. A library's reply may cover only the last of its steps."""
+    traced = validate({"caseId": "", **trace.record(), **trace.ending(output.text)}, Output, [])
+    if not (is_own_record and (output.tool_calls or output.called_no_tool)):
+        seen = {call.name for call in traced.tool_calls}
+        if len(traced.tool_calls) > len(output.tool_calls) or not seen <= {c.name for c in output.tool_calls}:
+            output.tool_calls = traced.tool_calls + [c for c in output.tool_calls if c.name not in seen]
+        output.called_no_tool = not output.tool_calls and (output.called_no_tool or traced.called_no_tool)
+    if traced.usage and not (output.usage and (is_own_record or _tokens(output) >= _tokens(traced))):
+        output.usage, output.cost = traced.usage, output.cost if is_own_record else None
+    output.contexts = output.contexts or traced.contexts
+    output.finish_reason = output.finish_reason or traced.finish_reason
+    output.model = output.model or traced.model
+
+
+def _tokens(output: Output) -> int:
+    return (output.usage.input_tokens or 0) + (output.usage.output_tokens or 0) if output.usage else 0
