@@ -73,8 +73,9 @@ def status_error(status: int, headers: Mapping[str, str], body: str) -> CallErro
         return CallError("quota", f"HTTP {status}, the quota is spent: {message}", fatal=True)
     if error.get("code") in _REFUSAL_CODES:
         return CallError("content_filter", message)
-    if status == 401:
-        return CallError("http_401", f"the key was refused (see api_key_env): {message}", fatal=True)
+    # Gemini refuses a key with HTTP 400.
+    if status == 401 or "API_KEY_INVALID" in str(error.get("details")):
+        return CallError(f"http_{status}", f"the key was refused (see api_key_env): {message}", fatal=True)
     if 300 <= status < 400:
         message = "the server redirects, which evalkit never follows; name the final address"
     by_status = status in (408, 409, 429) or status >= 500

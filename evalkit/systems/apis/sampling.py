@@ -42,7 +42,12 @@ _PLACES: dict[str, dict[str, str | None]] = {
 
 def not_taken(api: str, sampling: Mapping[str, Any]) -> list[str]:
     """The settings that the API has no place for."""
-    return [name for name, value in sampling.items() if value is not None and not _PLACES[api].get(name, "*")]
+    names = [
+        name for name, value in sampling.items() if value is not None and not _PLACES[api].get(name, "*")
+    ]
+    if api in ("anthropic", "bedrock") and sampling.get("response_format") == {"type": "json_object"}:
+        names.append("response_format without a schema")
+    return names
 
 
 def placed(api: str, sampling: Mapping[str, Any]) -> dict[str, Any]:

@@ -69,6 +69,10 @@ class Provider:
 
     async def _send(self, asked: Mapping[str, Any], route: str, body: dict[str, Any]) -> list[Chunk]:
         own_tools = {"tools": tools} if (tools := requests.own_tools(asked)) else {}
+        effort = self._spec.api == "bedrock" and self._spec.sampling.get("reasoning_effort")
+        if effort and "additionalModelRequestFields" not in body:
+            # pydantic-ai drops it for a model that it does not know.
+            body["additionalModelRequestFields"] = {"reasoning_effort": effort}
         for more in (self._sampling, own_tools, self._extra_body):
             body = sampling.merged(body, more)
         url = _joined(self._address, route)
@@ -103,7 +107,7 @@ class Provider:
         reason = replace_surrogates(shorten(hide(str(error) or type(error).__name__), 300))
         if not chunks:
             return CallError("bad_request", f"the case cannot be sent to {self._spec.api}: {reason}")
-        if isinstance(error, ModelAPIError) and error.body:
+        if isinstance(error, ModelAPIError) and (error.body or error.provider_error_code):
             # An error within a stream, with the status that the provider gives it outside one.
             status = error.status_code if isinstance(error, ModelHTTPError) else 500
             details = {"code": error.provider_error_code, "type": error.provider_error_type}

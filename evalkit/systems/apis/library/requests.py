@@ -17,7 +17,7 @@ from evalkit.systems.apis.sampling import TOKEN_LIMITS
 from evalkit.util.encoding import to_json
 
 # Anthropic needs a limit. This is pydantic-ai's for a model that it does not know. For one that it knows, it
-# would take the model's maximum, and stream the reply unasked.
+# would take the model's maximum, and stream the reply unasked. Thinking can take twice as much again.
 _ANTHROPIC_TOKEN_LIMIT = 16384
 # These fetch a linked image themselves. For the others, pydantic-ai would fetch it from this machine.
 _TAKE_LINKS = ("openai-responses", "anthropic")
@@ -139,6 +139,7 @@ def profile_of(sampling: Mapping[str, Any]) -> ModelProfile:
     """What the user asks for is sent even if pydantic-ai does not know that the model supports it."""
     needs = {
         "response_format": ("supports_json_schema_output", "supports_json_object_output"),
+        "reasoning_effort": ("supports_thinking",),
         "tool_choice": ("bedrock_supports_tool_choice",),
     }
     return cast(
@@ -152,10 +153,10 @@ def settings_of(body: Mapping[str, Any], sampling: Mapping[str, Any], api: str) 
     settings = {name: body.get(name) for name in plain if name not in sampling}
     if stop := "stop" not in sampling and body.get("stop"):
         settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
-    limits = (body.get(name) for name in TOKEN_LIMITS)
-    is_claude = api == "anthropic" or (api == "bedrock" and "anthropic." in body["model"])
-    settings["max_tokens"] = next(filter(None, limits), _ANTHROPIC_TOKEN_LIMIT if is_claude else None)
     choice, effort = body.get("tool_choice"), body.get("reasoning_effort")
+    settings["max_tokens"] = next(filter(None, map(body.get, TOKEN_LIMITS)), None)
+    if api == "anthropic" or (api == "bedrock" and "anthropic." in body["model"]):
+        settings["max_tokens"] = settings["max_tokens"] or _ANTHROPIC_TOKEN_LIMIT * (3 if effort else 1)
     settings["tool_choice"] = [choice.get("function", choice)["name"]] if isinstance(choice, dict) else choice
     settings["thinking"] = False if effort == "none" else effort
     if api in ("openai-responses", "anthropic"):
