@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evalkit.records.cases import Case, last_question
 from evalkit.records.manifest import Component
-from evalkit.records.outputs import Output
+from evalkit.records.outputs import Exchange, Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.records.validation import FieldError, as_given, validate
 from evalkit.systems.call_errors import CallError as CallError
@@ -33,7 +33,7 @@ class Request:
     Args:
         id: The case's id.
         messages, context_refs, vars: The case's input.
-        trial_id: Different for each trial.
+        trial_id: Different for each trial, and the same for every turn of a conversation.
         workdir: With `fresh_folder`, the folder made for this call.
         original: Where the side has a `prompt`, the request as it was before that was filled in.
 
@@ -133,6 +133,8 @@ class System:
         # A separate process that runs the hooks, when they come from a git revision.
         self.hook_host: System | None = None
         self.remote_executor: RemoteExecutor | None = None
+        # Writes a simulated user's next message, or None when it has finished. Raises CallError.
+        self.simulated_user: Callable[[Case, list[Exchange]], Awaitable[str | None]] | None = None
         self.opened = OpenedFiles()
         # The text of its `prompt` or `prompt_file`.
         self.prompt_template = ""

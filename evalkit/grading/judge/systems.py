@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from evalkit.files.readers.yaml_files import SourceLocations
-from evalkit.grading.judge.prompts import PROMPT_HASHES
+from evalkit.grading.judge.prompts import PROMPT_HASHES, USER_PROMPT_HASHES
 from evalkit.records.cases import message_text
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import JudgeSpec, SystemSpec
@@ -34,7 +34,9 @@ _ONLY_FOR_SIDES = (
 
 
 def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places: SourceLocations) -> System:
-    """`role` is `judge` or `embeddings`."""
+    """`role` is `judge`, `embeddings` or `simulated_user`."""
+    if role == "simulated_user" and (spec.local or spec.kinds not in (["endpoint"], ["python"])):
+        raise InputError(f"{places.of(role)}: needs exactly one of endpoint and python")
     if (spec.kinds, spec.local) not in ((["endpoint"], False), (["python"], False), ([], True)):
         raise InputError(f"{places.of(role)}: needs exactly one of endpoint, python and `local: true`")
     for key in _ONLY_FOR_SIDES:
@@ -56,7 +58,9 @@ def build_model(role: str, spec: JudgeSpec, project: Path, scratch: Path, places
     judge = build_system(
         role, spec, project, scratch, places, JudgeEndpoint if spec.endpoint else JudgeFunction
     )
-    judge.components["prompts"] = components.of_parts("evalkit's own", PROMPT_HASHES)
+    judge.components["prompts"] = components.of_parts(
+        "evalkit's own", PROMPT_HASHES if role == "judge" else USER_PROMPT_HASHES
+    )
     return judge
 
 

@@ -58,7 +58,8 @@ class Cluster:
             run_sync(self._stack.aclose())
 
     async def grade(self, batch: list[ToGrade]) -> list[Grade]:
-        checks = [*self._grading.checks, *(check for case, *_ in batch for check in case.expectations.checks)]
+        expectations = (expected for case, *_ in batch for expected in case.all_expectations)
+        checks = [*self._grading.checks, *(check for expected in expectations for check in expected.checks)]
         functions = [*(check.value for check in checks), *(metric.python for metric in self._grading.metrics)]
         try:
             grades: list[Grade] = await self._run("grade", pickled((self._grading, batch), functions))

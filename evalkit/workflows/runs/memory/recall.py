@@ -165,7 +165,9 @@ def _read(source: Source, wanted: dict[str, Case], inputs: Inputs) -> dict[str, 
         if not (reuses_grades and grade and grade.grader == graders[slot.case_id]):
             grade = None
         # A masked key cannot be graded as it was.
-        if grade or KEY_MARK not in (trial.output.text or ""):
+        if grade or not any(
+            KEY_MARK in (answer.text or "") for answer in (trial.output, *trial.output.transcript)
+        ):
             trial.remembered_from = trial.remembered_from or earlier.run_id
             held[slot.case_id].append(Remembered(trial, grade))
     return held
