@@ -17,6 +17,7 @@ from evalkit.systems.apis.replay import replayed
 from evalkit.systems.apis.sampling import not_taken
 from evalkit.systems.apis.streams import Reply, read_stream
 from evalkit.systems.base import CallError, Request, SourceTree
+from evalkit.systems.call_errors import status_error
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.systems.prompts import read_prompt
 from evalkit.systems.remote import RemoteSystem
@@ -50,7 +51,7 @@ class Endpoint(RemoteSystem):
         if spec.stream:
             self.components["stream"] = components.of_text("true")
         if spec.api != "openai-chat":
-            _check_library(spec)
+            _check_library(spec, tools)
             self.route = ""
             self.components["api"] = components.of_text(spec.api)
             if left_out := not_taken(spec.api, spec.sampling):
@@ -104,7 +105,7 @@ class Endpoint(RemoteSystem):
         except (LookupError, TypeError, AttributeError):
             excerpt = shorten(self.transport.hide(ascii(reply.completion)), 200)
             raise CallError("bad_reply", f"the reply holds no chat completion: {excerpt}") from None
-        output.contexts, output.latency_ms = passages, reply.latency_ms
+        output.contexts, output.latency_ms, output.ttft_ms = passages, reply.latency_ms, reply.ttft_ms
         return output if self.keeps_thinking else without_thinking(output)
 
     async def _ask_chat_api(self, body: dict[str, Any]) -> Reply:
@@ -113,7 +114,14 @@ class Endpoint(RemoteSystem):
         body = {"stream_options": {"include_usage": True}} | body | {"stream": True}
         if body["stream_options"] is None:
             del body["stream_options"]
-        return read_stream(await self.transport.receive("POST", self.url, body), self.transport.parse)
+        return read_stream(await self.transport.receive("POST", self.url, body), self._read_event)
+
+    def _read_event(self, data: bytes) -> Any:
+        event = self.transport.parse(data)
+        if isinstance(event, dict) and event.get("error"):
+            # `parse` has raised the errors that are worth a retry.
+            raise status_error(400, {}, self.transport.hide(to_json(event)))
+        return event
 
     def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
         return (replayed(request.vars) if self.sends_vars else {}) | self.fixed | {"messages": messages}
@@ -133,9 +141,11 @@ class Endpoint(RemoteSystem):
         return [system, *request.messages[len(own) :]]
 
 
-def _check_library(spec: SystemSpec) -> None:
+def _check_library(spec: SystemSpec, tools: list[dict[str, Any]]) -> None:
     if not spec.model:
         raise InputError(f"`api: {spec.api}` needs a `model`")
+    if any(tool["type"] == "function" and "name" not in tool.get("function", tool) for tool in tools):
+        raise InputError("tools: a function needs a name; put a provider's own tools under extra_body")
     sdk = _SDKS[spec.api]
     if not all(map(find_spec, ("pydantic_ai", sdk.partition(".")[0], sdk))):
         install = 'in a clone of evalkit, run pip install ".[providers]"'

@@ -23,7 +23,8 @@ def read_completion(reply: Any, request: Request) -> Output:
     if calls := message.get("tool_calls") or message.get("function_call"):
         output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
     output.called_no_tool = not output.tool_calls
-    said_nothing = output.finish == "stop" and output.called_no_tool
+    # An error that is left here is the model's own, such as a malformed tool call.
+    said_nothing = output.finish in ("stop", "error") and output.called_no_tool
     if text or said_nothing or message.get("content") is not None:
         output.text = replace_surrogates(text)
     output.refused = bool(message.get("refusal")) or output.finish == "filtered"
