@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from evalkit.analysis.run_data import RunData
-from evalkit.records.cases import last_question
+from evalkit.records.outputs import Output
 from evalkit.report import labels
 from evalkit.report.terminal import printable
 from evalkit.util.encoding import to_json
@@ -60,7 +60,7 @@ def _case_lines(case: Evidence, in_full: bool) -> Iterator[str]:
     heading = f"{_outcome(trials)}  {case.case.id}"
     remarks = [_movement(case), _passes(trials) if len(trials) > 1 else "", *_measures(trials)]
     yield heading + (f"  ({', '.join(filter(None, remarks))})" if any(remarks) else "")
-    yield _field("Asked", shorten(last_question(given.messages) or to_json(given.vars), LONGEST_LINE))
+    yield _field("Asked", shorten(given.question or to_json(given.vars), LONGEST_LINE))
     if not trials:
         yield _field("Reason", "it was not called")
     worst_first = sorted(trials, key=lambda graded: bool(graded.passed))
@@ -92,13 +92,18 @@ def _measures(trials: Sequence[GradedTrial]) -> Iterator[str]:
 
 
 def _answer(graded: GradedTrial, in_full: bool) -> str:
-    calls = (f"[calls {call.name} {shorten(to_json(call.input))}]" for call in graded.output.tool_calls)
-    text = "\n".join([*calls, *(graded.output.text or "").strip().splitlines()]) or "(empty)"
+    turns = (f"> {turn.user}\n{_said(turn)}" for turn in graded.output.transcript)
+    text = "\n".join(turns) or _said(graded.output)
     return (
         text
         if in_full and len(text) <= LONGEST_ANSWER
         else shorten(text, LONGEST_ANSWER if in_full else LONGEST_LINE)
     )
+
+
+def _said(output: Output) -> str:
+    calls = (f"[calls {call.name} {shorten(to_json(call.input))}]" for call in output.tool_calls)
+    return "\n".join([*calls, *(output.text or "").strip().splitlines()]) or "(empty)"
 
 
 def _field(name: str, text: str) -> str:
