@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from inspect import Parameter, Signature, signature
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import msgspec
@@ -26,6 +27,7 @@ Risk = Literal["low", "medium", "high"]
 RISKS: tuple[Risk, ...] = ("high", "medium", "low")
 # A phrase, or alternatives of which one must be there.
 Fact = str | list[str]
+Messages = list[dict[str, Any]]
 # Each turn sends all the earlier ones again, so the tokens grow with the square of this.
 MOST_TURNS = 200
 
@@ -140,10 +142,24 @@ class SimulatedUser(Record, rename="camel"):
         return {"goal": raw} if isinstance(raw, str) else raw
 
 
+class Attachment(Record):
+    """An image or a PDF in the project folder."""
+
+    path: str
+    # evalkit sets this to the hash of the file. Other content is another input.
+    hash: str = ""
+
+    @classmethod
+    def expand(cls, raw: Any) -> Any:
+        return {"path": str(raw)} if isinstance(raw, str | PurePath) else raw
+
+
 class CaseInput(Record, rename="camel"):
     messages: list[dict[str, Any]] = field(default_factory=list)
     context_refs: list[str] = field(default_factory=list)
     vars: dict[str, Any] = field(default_factory=dict)
+    # They go with the last user message, or with a conversation's first turn.
+    attachments: list[Attachment] = field(default_factory=list)
     # A conversation starts from `messages`. The script comes next, and then the simulated user takes over.
     script: list[Turn] = field(default_factory=list)
     simulated_user: SimulatedUser | None = None
@@ -313,8 +329,17 @@ def is_chat(value: Any) -> bool:
 def message_text(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
     if isinstance(content, list):
-        return "\n".join(str(part.get("text", "") if isinstance(part, dict) else part) for part in content)
+        texts = (part.get("text") if isinstance(part, dict) else part for part in content)
+        return "\n".join(str(text) for text in texts if text is not None)
     return str(content)
+
+
+def around_last_user_message(messages: Messages) -> tuple[Messages, dict[str, Any], Messages]:
+    """Those before it, itself, and those after it. If there is none, an empty one is added at the end."""
+    last = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=None)
+    if last is None:
+        return messages, {"role": "user"}, []
+    return messages[:last], messages[last], messages[last + 1 :]
 
 
 def last_question(messages: list[dict[str, Any]]) -> str:

@@ -62,7 +62,8 @@ def input_of_turn(given: CaseInput, earlier: Sequence[Exchange], user: str) -> C
     messages = list(given.messages)
     for turn in earlier:
         messages += [{"role": "user", "content": turn.user}, {"role": "assistant", "content": said_in(turn)}]
-    return CaseInput([*messages, {"role": "user", "content": user}], given.context_refs, given.vars)
+    messages.append({"role": "user", "content": user})
+    return CaseInput(messages, given.context_refs, given.vars, [] if earlier else given.attachments)
 
 
 def said_in(answer: Output) -> str:

@@ -7,10 +7,11 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from evalkit.files.readers.text_files import read_text
-from evalkit.records.cases import Case, last_question
+from evalkit.records.cases import Case, around_last_user_message, last_question
 from evalkit.records.conversations import input_of_turn
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
+from evalkit.systems.attachments import with_attachments
 from evalkit.systems.base import CallError, Request, SourceTree, System
 from evalkit.systems.placeholders import fill_text, placeholders_in, unfilled
 from evalkit.util.errors import InputError
@@ -59,7 +60,7 @@ def problem_asking(system: System, case: Case) -> str | None:
         return f"input.{name}: is missing, and the prompt needs it"
     messages = case.input.messages
     has_question = bool(last_question(messages).strip())
-    if not names and (has_question or not messages):
+    if not names and (has_question or not (messages or case.input.attachments)):
         return "input: the prompt would leave it out; put {{question}} or {{vars.NAME}} in the prompt"
     if "question" in names and not messages:
         return "input: has no question, and the prompt needs one"
@@ -67,7 +68,12 @@ def problem_asking(system: System, case: Case) -> str | None:
     return system.problem_with(replace(case, input=replace(case.input, messages=asked)))
 
 
-def with_prompt(system: System, request: Request) -> Request:
+def as_sent(system: System, request: Request, case: Case) -> Request:
+    """The request with the side's prompt and the case's files."""
+    return with_attachments(_with_prompt(system, request), case.input.attachments, system.source_tree.project)
+
+
+def _with_prompt(system: System, request: Request) -> Request:
     """The request, with the filled template as the text of its last user message."""
     if not system.prompt_template:
         return request
@@ -80,11 +86,12 @@ def with_prompt(system: System, request: Request) -> Request:
 
 
 def _with_question(messages: list[dict[str, Any]], text: str) -> list[dict[str, Any]]:
-    last = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=None)
-    if last is None:
-        return [*messages, {"role": "user", "content": text}]
-    content = messages[last].get("content")
+    before, message, after = around_last_user_message(messages)
+    content = message.get("content")
     parts = content if isinstance(content, list) else []
     files = [part for part in parts if isinstance(part, dict) and "text" not in part]
-    asked = messages[last] | {"content": [{"type": "text", "text": text}, *files] if files else text}
-    return [*messages[:last], asked, *messages[last + 1 :]]
+    return [
+        *before,
+        message | {"content": [{"type": "text", "text": text}, *files] if files else text},
+        *after,
+    ]

@@ -34,6 +34,9 @@ class Service(RemoteSystem):
     def problem_with(self, case: Case) -> str | None:
         if name := unfilled(self.placeholders, case):
             return f"input.{name}: is missing, and the request template needs it"
+        sends_messages = not self.placeholders or "messages" in self.placeholders
+        if case.input.attachments and not sends_messages:
+            return "attachments: would not reach the service; put {{messages}} in its request"
         return None
 
     async def open(self) -> None:

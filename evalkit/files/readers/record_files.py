@@ -53,7 +53,7 @@ def _case_problem(case: Case, places: dict[str, str]) -> str | None:
         return "id: is empty"
     if case.id in places:
         return f"id: {case.id!r} is already used at {places[case.id]}; give each case its own id"
-    if not (case.input.messages or case.input.vars or case.input.is_conversation):
+    if not (case.input.messages or case.input.vars or case.input.attachments or case.input.is_conversation):
         return "input: needs messages, vars or a script"
     if any([] in expected.required_facts for expected in case.all_expectations):
         return "requiredFacts: no answer can meet an empty list of alternatives; fill it in or remove it"

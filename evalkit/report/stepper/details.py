@@ -64,6 +64,7 @@ class Details:
         case, decision = evidence.case, self._decisions.get(result.case_id)
         given = {
             "variables": case.input.vars,
+            "attachments": ", ".join(attachment.path for attachment in case.input.attachments),
             "context references": ", ".join(case.input.context_refs),
             "reference answer": case.expectations.reference,
             "metadata": case.metadata,

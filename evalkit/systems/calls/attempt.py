@@ -14,7 +14,7 @@ from evalkit.records.cases import Case
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import CallError, Hook, Request, Responder, System
-from evalkit.systems.prompts import with_prompt
+from evalkit.systems.prompts import as_sent
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ async def attempt(system: System, case: Case) -> Output:
             try:
                 if spec.setup:
                     await run_hook(spec, responder, "setup", request)
-                return await timed_answer(spec, responder, with_prompt(system, request))
+                return await timed_answer(spec, responder, as_sent(system, request, case))
             finally:
                 if spec.teardown:
                     await run_hook(spec, responder, "teardown", request)

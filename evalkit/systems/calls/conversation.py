@@ -13,7 +13,7 @@ from evalkit.records.conversations import as_exchange, input_of_turn, with_total
 from evalkit.records.outputs import Exchange, Failure, Output
 from evalkit.systems.base import CallError, Request, Responder, System
 from evalkit.systems.calls.attempt import fresh_folder, run_hook, timed_answer
-from evalkit.systems.prompts import with_prompt
+from evalkit.systems.prompts import as_sent
 from evalkit.systems.thinking import without_thinking
 
 Attempt = Callable[[Case], Awaitable[Output]]
@@ -57,7 +57,7 @@ class _Session:
     def __init__(self, system: System, held: AsyncExitStack) -> None:
         self._system, self._held = system, held
         self._opened: tuple[Responder, Request] | None = None
-        # By position, each user message as the side's prompt template made it.
+        # By position, each user message with the side's prompt and the case's files.
         self._as_sent: dict[int, dict[str, Any]] = {}
 
     async def attempt(self, case: Case) -> Output:
@@ -66,7 +66,7 @@ class _Session:
         request = dataclasses.replace(
             first, messages=given.messages, context_refs=given.context_refs, vars=given.vars
         )
-        request = with_prompt(self._system, request)
+        request = as_sent(self._system, request, case)
         self._as_sent[len(request.messages) - 1] = request.messages[-1]
         messages = [self._as_sent.get(place, message) for place, message in enumerate(request.messages)]
         request = dataclasses.replace(request, messages=messages)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from evalkit import privacy
 from evalkit.files.interop.cases import load_cases
 from evalkit.files.interop.cases.columns import ONLY_A_REFERENCE
+from evalkit.files.readers.attachments import hash_attachments
 from evalkit.files.readers.parameter_files import Overridden, ParameterSource, read_parameters
 from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store import RunFolder
@@ -91,6 +92,7 @@ def read_inputs(
         scratch = stack.enter_context(scratch_folder())
         suite, case_places, notes = _cases(parameters, places, problems)
         cases = to_try(suite, parameters.seed) if to_try and not problems else suite
+        hash_attachments(cases, case_places, project, problems)
         policy = approved = None
         if gates_from and not problems:
             with problems.collecting():

@@ -89,7 +89,9 @@ def _normalized_input_hash(case: Case) -> str:
         else message
         for message in case.input.messages
     ]
-    return digest([said, case.input.vars, case.input.context_refs])
+    return digest(
+        [said, case.input.vars, case.input.context_refs, [file.path for file in case.input.attachments]]
+    )
 
 
 def _with_case(path: Path, case: Case) -> bytes:

@@ -25,7 +25,7 @@ from evalkit.util.wording import listing
 
 # For each part of a case, the columns that give it, with their values.
 Given = dict[str, list[tuple[str, Any]]]
-_INPUTS = {"input", "messages", "vars", "turns", "turn"}
+_INPUTS = {"input", "messages", "vars", "attachments", "turns", "turn"}
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 ONLY_A_REFERENCE = (
     "An expected answer (`reference`) grades nothing until you say how. For short answers, name its column"
@@ -96,6 +96,8 @@ class Columns:
         case = self._input(given) | self._expectations(given)
         if tags := given.pop("tags", None):
             case["tags"] = [tag for key, value in tags for tag in _listed(key, value, "\n|;,")]
+        if files := given.pop("attachments", None):
+            case["attachments"] = _listed(*files[0], "\n|;")
         if risk := given.pop("risk", None):
             case["risk"] = risk_in(risk[0][1]) or risk[0][1]
         extra = dict(given.pop("extra", ()))
