@@ -41,5 +41,6 @@ dependencies:
   - voila>=0.5
   - pip
   - pip:
+      - ahocorasick-rs>=1.0.3
       - genai-prices>=0.4
       - --editable .

@@ -12,13 +12,13 @@ from contextlib import nullcontext
 
 from evalkit.cli.parser import build_parser
 from evalkit.util.errors import InputError
-from evalkit.util.garbage_collection import infrequent_gc
+from evalkit.util.garbage_collection import collect_infrequently
 
 INVALID = 2
 
 
-@infrequent_gc()
 def main(argv: Sequence[str] | None = None) -> int:
+    collect_infrequently()
     arguments = build_parser().parse_args(argv)
     # Jupyter installs this package, and jsonschema imports it if it can, with no option to turn that off.
     # The import takes a second, for a string format that evalkit never checks.

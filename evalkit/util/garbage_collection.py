@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def collect_infrequently() -> None:
+    """A run builds many small records that live to its end, which the default would scan over and over."""
+    gc.set_threshold(100_000, 20, 100)
+
+
 @contextmanager
 def infrequent_gc() -> Iterator[None]:
-    """A run builds many small records that live to its end, which the default would scan over and over."""
+    """For code that runs in the user's process, whose setting is restored afterwards."""
     before = gc.get_threshold()
-    gc.set_threshold(100_000, 20, 100)
+    collect_infrequently()
     try:
         yield
     finally:

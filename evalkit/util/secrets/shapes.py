@@ -1,14 +1,15 @@
 """Finds what looks like a credential, by its own shape or by the name before it.
 
 It reads plain text and JSON alike. Nothing that it finds holds a quote or part of an escape, so JSON stays
-valid when that is replaced. It sees every stored line, so a pattern either starts with fixed text, which is
-quick to look for, or runs only where a substring search hits.
+valid when that is replaced. It sees every stored line, so patterns run only where a substring search hits.
 """
 
 import re
 import string
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick
 
 from evalkit.util.secrets.values import is_placeholder, is_random, is_wordy
 
@@ -53,6 +54,7 @@ _PRIVATE_KEY = re.compile(
 )
 _LOGIN = re.compile(rb"://(?:([^\s/:@\"'\\<>\[]*):)?([^\s/\"'\\<>\[?,]+)@[\w\[]")
 # A login as curl takes it, also in a list of arguments, and as the pair that HTTP libraries take.
+# Each starts with fixed text, which makes a search many times faster.
 _GIVEN_LOGINS = [
     re.compile(user + rb"([^\0- \"'\\\x7f-\xff]{6,})")
     for user in (
@@ -69,6 +71,9 @@ _COOKIE = re.compile(rb"=([^;]+)")
 
 # The ends of names that a credential follows. They are matched in lower case.
 _NAME_ENDS = (b"key", b"token", b"secret", b"pass", b"pwd", b"auth", b"sig", b"bearer", b"credential")
+# One pass over a text finds all of these.
+_CLUES = (*_NAME_ENDS, b"://", b"-u", b"cookie", b"-----")
+_CLUE_FINDER = BytesAhoCorasick(_CLUES)
 _ASSIGNMENT = re.compile(
     rb"(?P<end>key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|sig(?:nature)?|bearer"
     rb"|credentials?)"
@@ -99,17 +104,25 @@ _DIGEST = re.compile(r"[\da-f]{16}")
 def find_keys(data: bytes) -> list[Found]:
     """In order, and without overlaps."""
     lowered = data.lower()
-    found = [*_vendor_keys(data), *_named_values(data, lowered)]
-    if b"://" in data:
+    places: dict[bytes, list[int]] = {}
+    for number, start, _ in _CLUE_FINDER.find_matches_as_indexes(lowered, overlapping=True):
+        places.setdefault(_CLUES[number], []).append(start)
+    found = list(_vendor_keys(data))
+    for name_end in places.keys() & _NAME_ENDS:
+        found += _named_values(data, lowered, places[name_end])
+    if b"://" in places:
         found += _in_addresses(data)
-    for pattern in _GIVEN_LOGINS:
-        for login in pattern.finditer(data):
-            if not is_placeholder(login[1].decode()):
-                found.append(Found(*login.span(1)))
-    if b"cookie" in lowered:
+    if b"-u" in places or b"auth" in places:
+        logins = (login for pattern in _GIVEN_LOGINS for login in pattern.finditer(data))
+        found += (Found(*login.span(1)) for login in logins if not is_placeholder(login[1].decode()))
+    if b"cookie" in places:
         found += _cookies(data, lowered)
-    if b"-----" in data:
+    if b"-----" in places:
         found += (Found(*block.span(1)) for block in _PRIVATE_KEY.finditer(lowered))
+    return _merged(found) if found else []
+
+
+def _merged(found: list[Found]) -> list[Found]:
     merged: list[Found] = []
     for key in sorted(found, key=lambda key: (key.start, -key.public)):
         if merged and key.start < merged[-1].end:
@@ -146,21 +159,20 @@ def _cookies(data: bytes, lowered: bytes) -> Iterator[Found]:
                 yield Found(*cookie.span(1))
 
 
-def _named_values(data: bytes, lowered: bytes) -> Iterator[Found]:
-    for name_end in _NAME_ENDS:
-        at = lowered.find(name_end)
-        while at >= 0:
-            if assignment := _ASSIGNMENT.match(lowered, at):
-                start = assignment.start("value")
-                value = data[start : assignment.end()].decode()
-                if not assignment["quote"]:
-                    value = value.rstrip(".:*?")
-                if len(value) >= 6 and _is_credential(data, assignment, value):
-                    yield Found(start, start + len(value))
-                # Reading a long value again from each name inside it would take quadratic time.
-                if assignment.end() - start > _LONGEST_REREAD:
-                    at = assignment.end()
-            at = lowered.find(name_end, at + 1)
+def _named_values(data: bytes, lowered: bytes, places: list[int]) -> Iterator[Found]:
+    """`places` are where one of the names' ends occurs, in order."""
+    read_up_to = -1
+    for at in places:
+        if at > read_up_to and (assignment := _ASSIGNMENT.match(lowered, at)):
+            start = assignment.start("value")
+            value = data[start : assignment.end()].decode()
+            if not assignment["quote"]:
+                value = value.rstrip(".:*?")
+            if len(value) >= 6 and _is_credential(data, assignment, value):
+                yield Found(start, start + len(value))
+            # Reading a long value again from each name inside it would take quadratic time.
+            if assignment.end() - start > _LONGEST_REREAD:
+                read_up_to = assignment.end()
 
 
 def _is_credential(data: bytes, assignment: re.Match[bytes], value: str) -> bool:
