@@ -23,6 +23,11 @@ class Judgment(Struct, omit_defaults=True):
     error: str | None = None
     # Calls made for it, retries included.
     calls: int = 0
+    cost: float | None = None
+
+    @property
+    def role(self) -> str:
+        return {"similarity": "embeddings", "user_turn": "simulated_user"}.get(self.task, "judge")
 
 
 class Claim(Struct, omit_defaults=True):

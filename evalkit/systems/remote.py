@@ -1,5 +1,6 @@
 """What endpoints and HTTP services share: an address, headers and a connection."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -8,6 +9,8 @@ from msgspec.structs import replace
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
 from evalkit.systems.base import SourceTree, System
+from evalkit.systems.call_errors import server_of
+from evalkit.systems.list_prices import list_prices
 from evalkit.util import secrets
 from evalkit.util.errors import InputError
 
@@ -23,11 +26,17 @@ class RemoteSystem(System):
     transport: "Transport"
     # What an OpenAI-compatible server's address needs at its end.
     route = ""
+    # Its host and port, once it is open.
+    server = ""
 
     def __init__(self, spec: SystemSpec, tree: SourceTree, address: str) -> None:
         super().__init__(spec, tree)
         _check_address(address)
         self.address = address
+        if spec.endpoint and not spec.prices:
+            # An unset variable is reported elsewhere.
+            with suppress(InputError):
+                self.prices = list_prices(secrets.expand(address), spec.model)
         self.components["address"] = components.of_text(address)
         if spec.headers:
             self.components["headers"] = components.of_settings(spec.headers)
@@ -37,6 +46,7 @@ class RemoteSystem(System):
         from evalkit.systems.transport import Transport
 
         self.url = secrets.expand(self.address)
+        self.server = server_of(self.url)
         if self.route:
             parts = urlsplit(self.url)
             self.url = parts._replace(

@@ -135,11 +135,10 @@ def test_one_failed_call_in_five_changes_nothing(server):
 def test_it_waits_as_told_and_gives_up_after_the_stated_retries(server, monkeypatch, headers, seconds):
     waits = []
 
-    async def note_wait(waiting, timeout):
-        waiting.close()
-        waits.append(timeout)
+    async def note_wait(seconds, stopping):
+        waits.append(seconds)
 
-    monkeypatch.setattr("asyncio.wait_for", note_wait)
+    monkeypatch.setattr("evalkit.systems.calls.retries.pause", note_wait)
     server.reply = lambda request: (429, {"error": {"message": "slow down"}}, headers)
     assert "slow down (after 3 attempts)" in candidate(evaluate(server, retries=2)).error
     assert waits == [seconds] * 2

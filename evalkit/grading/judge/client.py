@@ -14,6 +14,8 @@ from evalkit.records.judgments import Judgment
 from evalkit.records.trials import Slot
 from evalkit.systems.base import System
 from evalkit.systems.calls.retries import Caller
+from evalkit.systems.limits.budget import cost_of
+from evalkit.systems.limits.shared import SharedLimits
 from evalkit.util.encoding import digest, parse_json
 from evalkit.util.errors import InputError
 
@@ -26,10 +28,15 @@ UNUSABLE_IN_A_ROW = 20
 
 class JudgeClient:
     def __init__(
-        self, role: str, system: System, journal: Journal[Judgment], tolerated_failures: int
+        self,
+        role: str,
+        system: System,
+        journal: Journal[Judgment],
+        limits: SharedLimits,
+        tolerated_failures: int,
     ) -> None:
         self.role, self.system, self._journal = role, system, journal
-        self._caller = Caller(system, asyncio.Event(), tolerated_failures)
+        self._caller = Caller(role, system, limits, asyncio.Event(), tolerated_failures)
         self._identity = {name: component.hash for name, component in system.components.items()}
         self._replies = {
             stored.key: stored.reply for stored in journal if stored.reply is not None and not stored.error
@@ -113,7 +120,8 @@ class JudgeClient:
                 read(text)
             except JudgeError as unusable:
                 fault = str(unusable)
-            stored = self._journal.append(Judgment(key, task, text, fault, trial.calls))
+            cost = cost_of(trial.output, self.system.prices)
+            stored = self._journal.append(Judgment(key, task, text, fault, trial.calls, cost))
             if not fault:
                 self._replies[key], self._unusable = stored.reply or "", 0
                 return

@@ -16,6 +16,7 @@ from evalkit.records.outputs import Output
 from evalkit.records.parameters import Parameters
 from evalkit.systems.base import System
 from evalkit.systems.components import without_own_state
+from evalkit.systems.limits.shared import SharedLimits
 from evalkit.util.errors import Problems
 from evalkit.util.event_loop import run_sync
 
@@ -50,13 +51,14 @@ class JudgeModels:
             )
 
     @contextmanager
-    def open(self, journal: Journal[Judgment]) -> Iterator[None]:
+    def open(self, journal: Journal[Judgment], limits: SharedLimits | None = None) -> Iterator[None]:
         """Lets requests be sent. A model is connected only when a reply is not in the journal."""
         tolerated = self._parameters.gates.invalid_pairs
         if journal is not self._journal:
             self._journal = journal
             self.clients = {
-                role: JudgeClient(role, model, journal, tolerated) for role, model in self.models.items()
+                role: JudgeClient(role, model, journal, limits or SharedLimits(), tolerated)
+                for role, model in self.models.items()
             }
         try:
             yield

@@ -12,6 +12,7 @@ from evalkit.records.trials import Slot, Trial
 from evalkit.systems.base import System
 from evalkit.systems.calls.retries import Caller
 from evalkit.systems.limits.open_files import calls_that_fit
+from evalkit.systems.limits.shared import SharedLimits
 from evalkit.util.event_loop import run_sync
 
 T = TypeVar("T")
@@ -29,7 +30,11 @@ class Plan(Protocol):
 
 
 def dispatch(
-    plan: Plan, systems: Mapping[Side, System], concurrency: int, tolerated_failures: int
+    plan: Plan,
+    systems: Mapping[Side, System],
+    concurrency: int,
+    tolerated_failures: int,
+    limits: SharedLimits | None = None,
 ) -> str | None:
     """Make the plan's calls. Returns why it stopped early, if it did."""
     if any(system.spec.serial for system in systems.values()):
@@ -37,7 +42,9 @@ def dispatch(
     # One more for the judge, which grades re-runs as they arrive.
     concurrency = calls_that_fit(concurrency, 1 + sum(system.open_files for system in systems.values()))
     with _progress(plan.label, plan.size, "call") as advance:
-        return run_sync(_dispatch(plan, systems, concurrency, tolerated_failures, advance))
+        return run_sync(
+            _dispatch(plan, systems, concurrency, tolerated_failures, limits or SharedLimits(), advance)
+        )
 
 
 async def _dispatch(
@@ -45,10 +52,11 @@ async def _dispatch(
     systems: Mapping[Side, System],
     concurrency: int,
     tolerated: int,
+    limits: SharedLimits,
     advance: Callable[[], object],
 ) -> str | None:
     stopping, arrival = asyncio.Event(), asyncio.Event()
-    callers = {side: Caller(system, stopping, tolerated) for side, system in systems.items()}
+    callers = {side: Caller(side, system, limits, stopping, tolerated) for side, system in systems.items()}
     slots, in_flight = asyncio.Semaphore(concurrency), 0
 
     async def work() -> None:
@@ -77,6 +85,8 @@ async def _dispatch(
             stack.push_async_callback(system.close)
         # Re-runs wait for their grades, so extra workers keep the slots busy meanwhile.
         await _run_workers(work, concurrency * (1 if plan.size else 3))
+    if limits.budget and limits.budget.stopped:
+        return limits.budget.stopped
     return next((f"the {side} failed with {c.given_up}" for side, c in callers.items() if c.given_up), None)
 
 

@@ -1,17 +1,23 @@
-"""Decides when a failed call is retried and when a system is given up, and keeps to its rate limit."""
+"""Decides when a failed call is retried and when a system is given up, and keeps to the run's limits."""
 
 import asyncio
 import random
 import time
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 
 from evalkit.records.cases import Case
 from evalkit.records.outputs import Failure, Output
 from evalkit.records.trials import Slot, Trial
-from evalkit.systems.base import CallError, System
+from evalkit.systems.base import System
+from evalkit.systems.call_errors import RATE_LIMITED, CallError
 from evalkit.systems.calls.attempt import attempt
 from evalkit.systems.calls.conversation import Attempt, Called, converse
+from evalkit.systems.limits.budget import OVER_BUDGET, cost_of
+from evalkit.systems.limits.shared import SharedLimits
+from evalkit.systems.limits.throttle import Throttle, now, pause
+from evalkit.systems.remote import RemoteSystem
 
 # With one call in five failing, ten attempts lose one trial in ten million.
 REMOTE_RETRIES = 9
@@ -19,18 +25,40 @@ REMOTE_RETRIES = 9
 RETRIES_BEFORE_FIRST_CONTACT = 3
 # Exponential backoff, in seconds.
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
-# This many failed trials in a row mean an outage, not bad cases.
+# How long a system may answer nothing, in seconds: a minute's limit or outage, and a margin.
+LONGEST_OUTAGE = 90
+# A call that fails this often while others are answered has a fault of its own.
+FAILURES_AMONG_ANSWERS = 3
+# Shorter waits, in seconds, are not announced.
+NOTICEABLE_WAIT = 1
+# This many failed trials in a row mean that the system is down, not that the cases are bad.
 FAILURES_IN_A_ROW = 20
 
 
+@dataclass
+class _Attempts:
+    """The attempts to get one answer."""
+
+    made: int = 0
+    started: float = 0.0
+    failures_among_answers: int = 0
+    # How many answers the system had given when the last attempt failed.
+    answers_seen: int | None = None
+
+
 class Caller:
-    def __init__(self, system: System, stopping: asyncio.Event, tolerated_failures: int) -> None:
-        self.system, self.spec = system, system.spec
+    def __init__(
+        self,
+        role: str,
+        system: System,
+        limits: SharedLimits,
+        stopping: asyncio.Event,
+        tolerated_failures: int,
+    ) -> None:
+        self.role, self.system, self.spec, self._limits = role, system, system.spec, limits
         # The reason that calls were stopped, or None.
         self.given_up: str | None = None
         self._stopping = stopping
-        default_retries = REMOTE_RETRIES if system.remote else 0
-        self._retries = default_retries if self.spec.retries is None else self.spec.retries
         self._concurrency = (
             asyncio.Semaphore(self.spec.concurrency) if self.spec.concurrency else nullcontext()
         )
@@ -39,7 +67,9 @@ class Caller:
         # Calls that queued on a cluster would start there in a burst.
         self._free_thread = executor.threads if executor and self.spec.rate_limit else nullcontext()
         self._next_start = 0.0
-        self._reached = False
+        self._answers = 0
+        # When each attempt failed, since the last answer.
+        self._failed_at: list[float] = []
         self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
 
     async def trial(self, case: Case, slot: Slot) -> Trial:
@@ -54,52 +84,121 @@ class Caller:
             slot.side, output, slot.rerun, calls, round(started, 6), bool(output.error and self.given_up)
         )
 
-    async def _call(self, attempt: Attempt, case: Case) -> Called:
-        """Gets one answer, within the rate limit and with retries."""
-        calls = 0
-        while True:
-            calls += 1
-            try:
-                async with self._free_thread:
-                    await self._wait_for_rate_limit()
-                    started = time.time()
-                    output = await attempt(case)
-                self._reached, self._failures = True, 0
-                return output, calls, started
-            except CallError as error:
-                if not await self._wait_to_retry(error, calls):
-                    return self._failed(case, error, calls), calls, started
-
     def give_up(self, reason: str) -> None:
         self.given_up = self.given_up or reason
         self._stopping.set()
 
+    async def _call(self, attempt: Attempt, case: Case) -> Called:
+        """Gets one answer, within the limits and with retries."""
+        attempts, budget = _Attempts(started=time.time()), self._limits.budget
+        while True:
+            try:
+                async with budget.reserved(self.role) if budget else nullcontext():
+                    output = await self._attempt_in_turn(attempt, case, attempts)
+                    # A provider's filter may answer without counting tokens.
+                    if budget and (output.usage or output.cost or output.finish != "filtered"):
+                        budget.charge(self.role, cost_of(output, self.system.prices))
+            except CallError as error:
+                if not await self._wait_to_retry(error, attempts):
+                    return self._failed(case, error, attempts.made), attempts.made, attempts.started
+            else:
+                self._answers, self._failures, self._failed_at = self._answers + 1, 0, []
+                self._limits.reached.add(self._server)
+                return output, attempts.made, attempts.started
+
+    async def _attempt_in_turn(self, attempt: Attempt, case: Case, attempts: _Attempts) -> Output:
+        """All waiting comes before the attempt, and so is no part of the answer's latency."""
+        async with self._free_thread:
+            await self._wait_for_rate_limit()
+            throttle = self._throttle
+            turn = await throttle.turn(self._stopping)
+            if self._stopping.is_set() and throttle.is_slowing:
+                raise CallError("stopped", "not called")
+            attempts.made, attempts.started = attempts.made + 1, time.time()
+            try:
+                return await attempt(case)
+            except CallError as error:
+                if error.server:
+                    self._limits.servers[self.role] = error.server
+                if error.type == RATE_LIMITED and error.retryable and not self._is_down:
+                    self._throttle.refused(turn, error.retry_after)
+                raise
+
+    @property
+    def _server(self) -> str:
+        """Functions count as one server, until their errors say which they call."""
+        return (
+            self.system.server if isinstance(self.system, RemoteSystem) else self._limits.servers[self.role]
+        )
+
+    @property
+    def _throttle(self) -> Throttle:
+        return self._limits.throttles[self._server]
+
+    @property
+    def _seconds_failing(self) -> float:
+        return now() - self._failed_at[0] if self._failed_at else 0
+
+    @property
+    def _is_down(self) -> bool:
+        return self._seconds_failing > LONGEST_OUTAGE and len(self._failed_at) > REMOTE_RETRIES
+
     async def _wait_for_rate_limit(self) -> None:
         if self.spec.rate_limit:
-            now = time.monotonic()
-            start = max(now, self._next_start)
+            start = max(now(), self._next_start)
             self._next_start = start + 1 / self.spec.rate_limit
-            await asyncio.sleep(start - now)
+            await asyncio.sleep(start - now())
 
-    async def _wait_to_retry(self, error: CallError, calls: int) -> bool:
+    async def _wait_to_retry(self, error: CallError, attempts: _Attempts) -> bool:
         """Whether to try again. If so, it first waits for the backoff or the server's Retry-After."""
-        self._reached |= error.type != "unreachable"
-        retries = self._retries if self._reached else min(self._retries, RETRIES_BEFORE_FIRST_CONTACT)
-        # Local code cannot say whether its failure is temporary, so it is retried only if the user asks.
-        if calls > retries or (self.system.remote and not error.retryable):
+        if error.type not in ("unreachable", "connection", "timeout", OVER_BUDGET):
+            self._limits.reached.add(self._server)
+        if error.retryable:
+            self._failed_at.append(now())
+        attempts.failures_among_answers += attempts.answers_seen not in (None, self._answers)
+        attempts.answers_seen = self._answers
+        if self._stopping.is_set() or not self._may_retry(error, attempts):
             return False
-        backoff = min(FIRST_PAUSE * 2 ** min(calls - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(
-                self._stopping.wait(),
-                error.retry_after if error.retry_after and error.retry_after > 0 else backoff,
-            )
+        is_paced = error.type == RATE_LIMITED and self._throttle.is_slowing
+        backoff = min(FIRST_PAUSE * 2 ** min(attempts.made - 1, 10), LONGEST_PAUSE) * random.uniform(0.75, 1)
+        wait = (
+            error.retry_after if error.retry_after and error.retry_after > 0 else 0 if is_paced else backoff
+        )
+        if is_paced or max(wait, self._seconds_failing) >= NOTICEABLE_WAIT:
+            self._announce(error)
+        await pause(wait, self._stopping)
         return not self._stopping.is_set()
+
+    def _may_retry(self, error: CallError, attempts: _Attempts) -> bool:
+        retries, is_servers = self.spec.retries, self.system.remote or error.type == RATE_LIMITED
+        # Local code cannot say whether its failure is temporary, so it is retried only if the user asks.
+        if error.fatal or not is_servers:
+            return not error.fatal and attempts.made <= (retries or 0)
+        if not error.retryable or (self._is_mistyped(error) and attempts.made > RETRIES_BEFORE_FIRST_CONTACT):
+            return False
+        if retries is not None:
+            return attempts.made <= retries
+        # A timeout has had its wait already.
+        if error.type == "timeout" or self._server not in self._limits.reached:
+            return attempts.made <= REMOTE_RETRIES
+        is_own_fault = attempts.failures_among_answers >= FAILURES_AMONG_ANSWERS
+        return not self._is_down and not (is_own_fault and attempts.made > REMOTE_RETRIES)
+
+    def _is_mistyped(self, error: CallError) -> bool:
+        return error.type == "unreachable" and self._server not in self._limits.reached
+
+    def _announce(self, error: CallError) -> None:
+        server = f"the {self.role}'s server"
+        if error.type == RATE_LIMITED:
+            notice = f"{server} limits the rate of calls (HTTP 429). The run waits, and calls it more slowly"
+        else:
+            notice = f"{server} does not answer ({error.type}). The run waits, and tries again"
+        self._limits.announce(notice)
 
     def _failed(self, case: Case, error: CallError, calls: int) -> Output:
         failure = Failure(error.type, error.message + (f" (after {calls} attempts)" if calls > 1 else ""))
-        if self.system.remote:
+        if self.system.remote or error.type == RATE_LIMITED:
             self._failures += 1
-        if error.fatal or not self._reached or self._failures >= self._most_failures:
+        if error.fatal or self._is_mistyped(error) or self._failures >= self._most_failures:
             self.give_up(str(failure))
         return Output(case.id, error=failure)
