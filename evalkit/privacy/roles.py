@@ -12,17 +12,18 @@ from evalkit.records.validation import normalize_key
 # kept: evalkit's own words, hashes and times, which are never hidden.
 # id: a case's id.
 # label: a name, hidden only where a pattern matches.
+# gate: a gate's name, which is kept except for the label of the tag or suite that it may end in.
 # code: a label from a system's reply, which is also hidden with its case unless it is a usual one.
 # text: anything that a user or a model wrote.
 # free: text in keys and values of any shape.
-Role = Literal["kept", "id", "label", "code", "text", "free"]
+Role = Literal["kept", "id", "label", "gate", "code", "text", "free"]
 
 _KEPT = """
     Adjudication.pair Adjudication.run_id Adjudication.time CaseResult.baseline_output_hash
     CaseResult.candidate_output_hash CaseResult.decision CaseResult.failed_checks CaseResult.grades_hash
-    Check.type CheckResult.kind Component.hash Decision.commit Decision.gate Decision.outputs Decision.run_id
+    Check.type CheckResult.kind Component.hash Decision.commit Decision.outputs Decision.run_id
     Decision.time FrozenCases.hash FrozenEvaluator.hash FrozenEvaluator.judged FrozenGates.hash
-    FrozenGates.noise_run FrozenSystem.hash GateResult.name Grade.grader Judgment.key Judgment.task
+    FrozenGates.noise_run FrozenSystem.hash Grade.grader Judgment.key Judgment.task
     Manifest.created_at Manifest.evalkit_version Manifest.git_commit Manifest.redaction Manifest.run_id
     Metric.name Policy.commit Preference.pair Verdict.created_at Verdict.run_id Vote.pair Vote.time
     Decision.draft_id Decision.seen Unblinding.time Health.language Trial.remembered_from
@@ -36,14 +37,15 @@ _IDS = """
 _LABELS = """
     Adjudication.by Case.group Case.revision Case.suite Case.tags CaseResult.group CaseResult.suite
     CaseResult.tags Component.parts Decision.by FrozenSystem.name Output.time ToolCall.name Vote.by
-    Unblinding.by
+    Unblinding.by Gates.tags Gates.suites
 """
+_GATES = "Decision.gate GateResult.name"
 _CODES = "Failure.type Output.finish_reason Output.model"
 USUAL_CODE = re.compile(
     r"stop|length|max_tokens|end_turn|tool_calls|tool_use|content_filter|error|exception|exit|timeout|quota"
     r"|connection|unreachable|aborted|bad_reply|reply_too_large|cannot_start|http_\d{3}"
 )
-_LISTED: dict[Role, str] = {"kept": _KEPT, "id": _IDS, "label": _LABELS, "code": _CODES}
+_LISTED: dict[Role, str] = {"kept": _KEPT, "id": _IDS, "label": _LABELS, "gate": _GATES, "code": _CODES}
 ROLES = {name: role for role, names in _LISTED.items() for name in names.split()}
 
 

@@ -100,6 +100,10 @@ class Walk:
     def _text(self, text: str, path: Path, role: Role, is_source: bool) -> str:
         if role == "id":
             redacted = self.rename(text)
+        elif role == "gate":
+            redacted = re.sub(
+                r"(:tag:|:suite:)(.+)", lambda found: found[1] + self.patterns.hide(found[2]), text
+            )
         elif role == "code" and self.withholds_sources:
             redacted = text if USUAL_CODE.fullmatch(text) else MARK
         elif role in ("label", "code"):

@@ -264,6 +264,23 @@ class Metric(Record):
         return -1 if better == "lower" else 1
 
 
+class Limits(Record):
+    """The limits for the cases of one tag or suite.
+
+    Args:
+        min_pass_rate: The share of them that the candidate must pass, from 0 to 1.
+        regressions: How many of them may regress, whatever their risk.
+
+    Example:
+        >>> gates = evalkit.Gates(tags={"billing": evalkit.Limits(min_pass_rate=0.95, regressions=0)})
+    """
+
+    form: ClassVar[str] = "limits, such as {min_pass_rate: 0.95, regressions: 0}"
+
+    min_pass_rate: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    regressions: Count | None = None
+
+
 class Gates(Record, omit_defaults=False):
     """The limits that a candidate must stay within. docs/gates.md explains each.
 
@@ -274,6 +291,8 @@ class Gates(Record, omit_defaults=False):
         read_dropped_cases, min_reviewed_cases, min_judge_agreement: What people must have checked.
         false_alarm_rate: How often a statistical gate may stop an unchanged system.
         ignore_health: Health signals not to gate.
+        min_pass_rate: The share of the cases that the candidate must pass, from 0 to 1.
+        tags, suites: `Limits` for the cases of a tag or suite, by its name.
 
     Example:
         >>> gates = evalkit.Gates(high_risk_regressions=1)
@@ -296,6 +315,9 @@ class Gates(Record, omit_defaults=False):
     min_reviewed_cases: Count = 0
     min_judge_agreement: Annotated[float, msgspec.Meta(ge=-1, le=1)] = 0.4
     ignore_health: list[HealthName] = field(default_factory=list)
+    min_pass_rate: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    tags: dict[str, Limits] = field(default_factory=dict)
+    suites: dict[str, Limits] = field(default_factory=dict)
 
 
 class Parameters(Record):

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from evalkit.grading.matching.phrases import mentions, states
 from evalkit.records.cases import RISKS, Case, Check, Expectations, alternatives
 from evalkit.records.manifest import FrozenGates, Manifest
-from evalkit.records.parameters import Metric
+from evalkit.records.parameters import Gates, Limits, Metric
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.encoding import digest, to_json
 from evalkit.util.wording import listing
+from evalkit.verdict.gates.named_limits import limited_parts
 
 _CEILINGS = (
     "high_risk_regressions", "medium_risk_regressions", "invalid_pairs",
@@ -32,6 +33,7 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
         is_looser = _ceiling(new) > _ceiling(old) if name in _CEILINGS else new < old
         if is_looser:
             yield f"{name} went from {to_json(old)} to {to_json(new)}"
+    yield from _loosened_limits(before.limits, after.limits)
     if dropped := sorted(set(before.limits.must_fix) - set(after.limits.must_fix)):
         yield f"must_fix lost {listing(dropped)}"
     if ignored := [name for name in after.limits.ignore_health if name not in before.limits.ignore_health]:
@@ -46,6 +48,27 @@ def loosened_gates(before: FrozenGates, after: FrozenGates) -> Iterator[str]:
         if getattr(before, name) != getattr(after, name):
             yield f"{name} changed"
     yield from _loosened_metrics(before.metrics, after.metrics)
+
+
+def _loosened_limits(before: Gates, after: Gates) -> Iterator[str]:
+    kept = {(part.kind, part.name): part.limits for part in limited_parts(after)}
+    pairs = [("", Limits(before.min_pass_rate), Limits(after.min_pass_rate))]
+    for kind, name, limits in limited_parts(before):
+        pairs.append((f" of the {kind} {name}", limits, kept.get((kind, name), Limits())))
+    for where, old, new in pairs:
+        if (new.min_pass_rate or 0) < (old.min_pass_rate or 0):
+            yield f"min_pass_rate{where} went from {old.min_pass_rate} to {to_json(new.min_pass_rate)}"
+        if _ceiling(new.regressions) > _ceiling(old.regressions):
+            yield f"regressions{where} went from {old.regressions} to {to_json(new.regressions)}"
+
+
+def regrouped(gates: Gates, before: Case, after: Case) -> Iterator[str]:
+    """A case that leaves a tag or suite escapes its limits. An easy one that joins raises its pass rate."""
+    for part in limited_parts(gates):
+        if part.holds(before) and not part.holds(after):
+            yield f"{before.id} left the {part.kind} {part.name}, which has limits"
+        elif part.limits.min_pass_rate and part.holds(after) and not part.holds(before):
+            yield f"{before.id} joined the {part.kind} {part.name}, and so changes its pass rate"
 
 
 def _loosened_metrics(before: Sequence[Metric], after: Sequence[Metric]) -> Iterator[str]:

@@ -19,7 +19,13 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.wording import listing
 from evalkit.verdict.frozen_gates import freeze_gates
-from evalkit.verdict.gates.loosening import lacks_any, loosened_gates, lowered_shared_checks, weakened_case
+from evalkit.verdict.gates.loosening import (
+    lacks_any,
+    loosened_gates,
+    lowered_shared_checks,
+    regrouped,
+    weakened_case,
+)
 from evalkit.workflows.baseline.approved import snapshot_folder
 from evalkit.workflows.baseline.case_prompts import files_behind, prompt_config
 
@@ -77,7 +83,8 @@ def apply_policy(
     if baseline and from_git:
         baseline.git = baseline.git or revision
     more_checks = lacks_any(parameters.checks, trusted.checks)
-    kept = ((case, by_id[case.id]) for case in trusted_cases if case.id in by_id)
+    kept = [(case, by_id[case.id]) for case in trusted_cases if case.id in by_id]
+    weakened += (change for old, new in kept for change in regrouped(trusted.gates, old, new))
     tightened = [
         old.id for old, new in kept if more_checks or digest(old.expectations) != digest(new.expectations)
     ]

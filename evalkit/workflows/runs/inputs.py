@@ -21,7 +21,7 @@ from evalkit.records.cases import Case
 from evalkit.records.judgments import Adjudication
 from evalkit.records.manifest import Policy
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.parameters import Parameters, SystemSpec
+from evalkit.records.parameters import Gates, Limits, Parameters, SystemSpec
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system
 from evalkit.systems.prompts import problem_asking
@@ -31,6 +31,7 @@ from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.util.names import normalize_name
 from evalkit.util.project import locate, project_folder, scratch_folder
+from evalkit.verdict.gates.named_limits import limited_parts
 from evalkit.workflows.baseline.approved import Approved, resolve_approved
 from evalkit.workflows.baseline.case_prompts import give_own_prompt
 from evalkit.workflows.baseline.main_branch import baseline_from_main_branch
@@ -188,6 +189,9 @@ def _cases(
             if all_were_read and case_id not in case_places:
                 advice = suggest(case_id, case_places)
                 problems.append(f"{places.of('gates', 'must_fix')}: there is no case {case_id!r}; {advice}")
+        parameters.gates.tags = {normalize_name(tag): given for tag, given in parameters.gates.tags.items()}
+        if all_were_read:
+            problems += _faulty_limits(parameters.gates, cases, places)
         return cases, case_places, [n for n in notes if not (parameters.metrics and n == ONLY_A_REFERENCE)]
     return [], {}, []
 
@@ -198,6 +202,19 @@ def _secret_ids(cases: list[Case], hidden: secrets.Secrets) -> list[str]:
     if hidden.hide(together := "\n".join(ids)) == together:
         return []
     return [case_id for case_id in ids if hidden.hide(case_id) != case_id]
+
+
+def _faulty_limits(gates: Gates, cases: list[Case], places: SourceLocations) -> Iterator[str]:
+    for part in limited_parts(gates):
+        place = places.of("gates", f"{part.kind}s", part.name)
+        if part.limits == Limits():
+            yield f"{place}: expected {Limits.form}"
+        if not (part.is_default or any(map(part.holds, cases))):
+            names = {
+                name for case in cases for name in (case.tags if part.kind == "tag" else [case.suite]) if name
+            }
+            advice = suggest(part.name, names) if names else f"none of them has a {part.kind}"
+            yield f"{place}: no case has the {part.kind} {part.name!r}; {advice}"
 
 
 def _check_variables(side: str, spec: SystemSpec, places: SourceLocations, problems: Problems) -> None:

@@ -13,7 +13,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.secrets.marks import without_keys
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.system_changes import changes, ignoring_own_state
-from evalkit.verdict.gates.loosening import loosened_gates, lowered_demands, lowered_shared_checks
+from evalkit.verdict.gates.loosening import loosened_gates, lowered_demands, lowered_shared_checks, regrouped
 from evalkit.workflows.baseline.recipe import resumed
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.setup_checks.answer_cache import CACHE_GATE
@@ -148,7 +148,9 @@ def _loosened_grading(
     for version in {version.cases.hash: version for version in versions}.values():
         if version.cases.hash != manifest.cases.hash:
             before = {case.id: case for case in folder.cases(version)}
-            yield from (change for case in cases for change in lowered_demands(before[case.id], case))
+            for case in cases:
+                yield from lowered_demands(before[case.id], case)
+                yield from regrouped(version.gates.limits, before[case.id], case)
     code = manifest.evaluator.code
     checks = [without_keys(check, folder.secrets.hide) for check in manifest.evaluator.checks]
     for version in versions:

@@ -40,7 +40,7 @@ from evalkit.workflows.runs.session import RunSession
 
 _OFFLINE_GATES = (
     "must_fix", "min_fixed", "max_cost_per_case", "max_cost_increase", "read_dropped_cases",
-    "min_reviewed_cases",
+    "min_reviewed_cases", "min_pass_rate", "tags", "suites",
 )  # fmt: skip
 
 

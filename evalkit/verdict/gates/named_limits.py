@@ -1,0 +1,125 @@
+"""The limits that a team names: a least pass rate, and limits for one tag or suite."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from evalkit.records.cases import Case
+from evalkit.records.parameters import Gates, Limits
+from evalkit.records.results import CaseResult, GateResult
+from evalkit.util.wording import counted, listing, told_apart
+from evalkit.verdict.gates.compared_run import ComparedRun
+from evalkit.verdict.gates.noise_rule import ROUNDING
+
+MIN_PASS_RATE = "min_pass_rate"
+# The tag of a case whose expectations `evalkit cases draft` wrote.
+DRAFT_TAG = "evalkit-draft"
+# Nobody has judged a drafted case's risk, so by default none may regress.
+DRAFT_LIMITS = Limits(regressions=0)
+
+
+class Part(NamedTuple):
+    """The cases of one tag or suite, and their limits."""
+
+    kind: str
+    name: str
+    limits: Limits
+
+    @property
+    def is_default(self) -> bool:
+        return self.limits is DRAFT_LIMITS
+
+    def holds(self, case: Case | CaseResult) -> bool:
+        return self.name in case.tags if self.kind == "tag" else self.name == case.suite
+
+    def gate(self, limit: str) -> str:
+        return f"{limit}:{self.kind}:{self.name}"
+
+
+class RegressionLimit(NamedTuple):
+    gate: str
+    allowed: int
+
+
+def limited_parts(gates: Gates) -> list[Part]:
+    named = (("tag", {DRAFT_TAG: DRAFT_LIMITS} | gates.tags), ("suite", gates.suites))
+    return [Part(kind, name, limits) for kind, by_name in named for name, limits in by_name.items()]
+
+
+def regression_limits(limits: Gates, case: Case | CaseResult) -> list[RegressionLimit]:
+    """The limits of tags and suites that a regression of this case counts against."""
+    return [
+        RegressionLimit(part.gate("regressions"), part.limits.regressions)
+        for part in limited_parts(limits)
+        if part.limits.regressions is not None and part.holds(case)
+    ]
+
+
+def counts_first_trials(gate_name: str) -> bool:
+    return gate_name.partition(":")[0] == MIN_PASS_RATE
+
+
+def named_limit_gates(run: ComparedRun) -> Iterator[GateResult]:
+    if (floor := run.limits.min_pass_rate) is not None:
+        yield _pass_rate(MIN_PASS_RATE, run, run.results, floor, "")
+    for part in limited_parts(run.limits):
+        results = list(filter(part.holds, run.results))
+        if not results and part.is_default:
+            continue
+        where = f" of the {part.kind} {part.name}"
+        if part.limits.min_pass_rate is not None:
+            yield _pass_rate(part.gate(MIN_PASS_RATE), run, results, part.limits.min_pass_rate, where)
+        if part.limits.regressions is not None:
+            yield _regressions(part.gate("regressions"), results, part.limits.regressions, where)
+
+
+def _pass_rate(
+    name: str, run: ComparedRun, results: Sequence[CaseResult], floor: float, where: str
+) -> GateResult:
+    """The floor is on the candidate's first trials as measured, whatever the baseline does."""
+    kept = [result for result in results if not result.waived]
+    if results and not kept:
+        return GateResult(name, "pass", f"every case{where} is waived")
+    unknown = [result.case_id for result in kept if "pass_rate" not in result.candidate]
+    # A case that nothing can fail would raise the rate.
+    graded = [r for r in kept if "pass_rate" in r.candidate and _can_fail(run, r.case_id)]
+    if not graded:
+        return GateResult(name, "review", f"no case{where} has a pass or a failure, so there is no pass rate")
+    rates = [result.candidate["pass_rate"] for result in graded]
+    shown, wanted = told_apart(100 * fmean(rates), 100 * floor)
+    cases = counted(len(graded), "case") + where + (" not waived" if len(kept) < len(results) else "")
+    detail = f"the candidate passes {shown}% of {cases}, with at least {wanted}% wanted"
+    missing = floor * (len(graded) + len(unknown)) - sum(rates)
+    if missing <= ROUNDING:
+        return GateResult(name, "pass", detail)
+    failing = [result.case_id for result in graded if result.candidate["pass_rate"] < 1]
+    if missing <= len(unknown) + ROUNDING:
+        detail += f"; it depends on {counted(len(unknown), 'case')} with no grade: {listing(unknown)}"
+        return GateResult(name, "review", detail, failing + unknown)
+    if before := [result.baseline["pass_rate"] for result in graded if "pass_rate" in result.baseline]:
+        detail += f" (the baseline passes {fmean(before):.1%})"
+    return GateResult(name, "block", f"{detail}; it fails {listing(failing)}", failing)
+
+
+def _can_fail(run: ComparedRun, case_id: str) -> bool:
+    grades = (graded.grade for graded in run.evidence[case_id].candidate if graded.grade)
+    return any(grade.checks or grade.outcome == "fail" for grade in grades)
+
+
+def _regressions(name: str, results: Sequence[CaseResult], allowed: int, where: str) -> GateResult:
+    if not results:
+        return GateResult(name, "review", f"there is no case{where}")
+    regressed, doubtful = (
+        [result.case_id for result in results if result.movement in movements and not result.waived]
+        for movements in (("regressed",), ("suspect", "incomparable"))
+    )
+    cases = counted(len(results), "case") + where
+    detail = f"{len(regressed):,} of {cases} regressed, with {allowed or 'none'} allowed"
+    if regressed:
+        detail += f": {listing(regressed)}"
+    if doubtful:
+        detail += f"; {len(doubtful):,} could not be cleared: {listing(doubtful)}"
+    if len(regressed) > allowed:
+        return GateResult(name, "block", detail, regressed + doubtful)
+    could_be_over = len(regressed) + len(doubtful) > allowed
+    return GateResult(name, "review" if could_be_over else "pass", detail, regressed + doubtful)
