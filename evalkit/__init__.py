@@ -9,14 +9,16 @@ if TYPE_CHECKING:
     from evalkit import notebook, plots, review, stats
     from evalkit.analysis.causes import Cause
     from evalkit.analysis.noise import NoiseStudy
+    from evalkit.api.auditing import audit
     from evalkit.api.live import canary, shadow
     from evalkit.api.offline import compare, evaluate, measure_noise, sweep
     from evalkit.api.run import ReleaseNotPassed, Run, load_run, require_pass
     from evalkit.api.trying import Try, try_cases
+    from evalkit.records.audit import Audit
     from evalkit.records.cases import Case, Check
     from evalkit.records.decisions import Decision
     from evalkit.records.outputs import Output, Passage, ToolCall, Usage
-    from evalkit.records.parameters import Gates, JudgeSpec, Metric, SystemSpec
+    from evalkit.records.parameters import Gates, JudgeSpec, Limits, Metric, SystemSpec
     from evalkit.records.redaction import Redaction
     from evalkit.records.results import GateResult, MetricResult, Verdict
     from evalkit.records.votes import Vote
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from evalkit.workflows.promote import promote
 
 __all__ = [
+    "Audit",
     "Bridge",
     "Case",
     "Cause",
@@ -40,6 +43,7 @@ __all__ = [
     "History",
     "InputError",
     "JudgeSpec",
+    "Limits",
     "Metric",
     "MetricResult",
     "NoiseStudy",
@@ -57,6 +61,7 @@ __all__ = [
     "Vote",
     "__version__",
     "add_case",
+    "audit",
     "bridge",
     "canary",
     "compare",
@@ -81,14 +86,16 @@ _SUBMODULES = ("notebook", "plots", "review", "stats")
 _NAMES_BY_MODULE = {
     "analysis.causes": ["Cause"],
     "analysis.noise": ["NoiseStudy"],
+    "api.auditing": ["audit"],
     "api.live": ["canary", "shadow"],
     "api.offline": ["compare", "evaluate", "measure_noise", "sweep"],
     "api.run": ["ReleaseNotPassed", "Run", "load_run", "require_pass"],
     "api.trying": ["Try", "try_cases"],
+    "records.audit": ["Audit"],
     "records.cases": ["Case", "Check"],
     "records.decisions": ["Decision"],
     "records.outputs": ["Output", "Passage", "ToolCall", "Usage"],
-    "records.parameters": ["Gates", "JudgeSpec", "Metric", "SystemSpec"],
+    "records.parameters": ["Gates", "JudgeSpec", "Limits", "Metric", "SystemSpec"],
     "records.redaction": ["Redaction"],
     "records.results": ["GateResult", "MetricResult", "Verdict"],
     "records.votes": ["Vote"],

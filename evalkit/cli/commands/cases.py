@@ -1,17 +1,22 @@
-"""cases import, export, add and schema."""
+"""audit, and cases import, export, draft, add and schema."""
 
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
 from evalkit.cli.commands import AddCommand, add_command, role_and_name, say
 from evalkit.util.errors import InputError
-from evalkit.util.project import output_path
+from evalkit.util.project import locate, output_path
 from evalkit.util.wording import listing
 
 
 def register(add: AddCommand) -> None:
+    auditing = add("audit", "list the cases whose checks would miss a wrong answer; calls no model", audit)
+    auditing.add_argument("folder", metavar="DIR", help="a release or a try")
+    auditing.add_argument(
+        "--python", action="store_true", help="also run your Python checks, if they call no model"
+    )
     # Each action's own handler replaces this one.
-    parser = add("cases", "import, export and add to a case set", lambda arguments: 0)
+    parser = add("cases", "import, export, draft and add to a case set", lambda arguments: 0)
     action = partial(add_command, parser.add_subparsers(required=True, metavar="ACTION"))
     importing = action("import", "write cases from a file or a run folder as JSON Lines", import_cases)
     forms = "a table, YAML, JSON, a text file of questions, a promptfoo config, a Langfuse export or a run"
@@ -35,7 +40,15 @@ def register(add: AddCommand) -> None:
     exporting = action("export", "write cases for another tool, redacted as reports are", export_cases)
     exporting.add_argument("source", metavar="SOURCE", help="a case file, a parameter file or a run folder")
     exporting.add_argument("--to", required=True, choices=["promptfoo", "ragas", "deepeval"])
-    for command in (importing, exporting):
+    drafting = action("draft", "write cases that expect what a run's answers agree on", draft_cases)
+    drafting.add_argument("source", metavar="DIR", help="a try, or any other run")
+    drafting.add_argument(
+        "--side", choices=["baseline", "candidate"], help="of a release (default: baseline)"
+    )
+    drafting.add_argument(
+        "--judge", metavar="PARAMS", help="let the judge of this parameter file add statements"
+    )
+    for command in (importing, exporting, drafting):
         command.add_argument("--out", required=True, metavar="FILE")
         command.add_argument("--replace", action="store_true", help="write over --out if it exists")
     _add_options(action("add", "turn a reported failure or a logged request into a new case", add_case))
@@ -81,6 +94,29 @@ def export_cases(arguments: Namespace) -> int:
     from evalkit.workflows.cases import convert
 
     say(*convert.export_cases(arguments.source, arguments.to, arguments.out, arguments.replace))
+    return 0
+
+
+def draft_cases(arguments: Namespace) -> int:
+    from evalkit.workflows.cases import draft
+
+    say(
+        *draft.draft_cases(
+            arguments.source, arguments.out, arguments.side, arguments.judge, arguments.replace
+        )
+    )
+    return 0
+
+
+def audit(arguments: Namespace) -> int:
+    from evalkit.analysis.run_data import RunData
+    from evalkit.files.store import RunFolder
+    from evalkit.report.audit_text import audit_lines
+    from evalkit.workflows.cases import audit as workflow
+
+    folder = RunFolder(locate(arguments.folder))
+    found = workflow.audit(RunData.open(folder), arguments.python)
+    say(*audit_lines(found), "", f"Wrote {folder}/audit.json, which lists them all.")
     return 0
 
 

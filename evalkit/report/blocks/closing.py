@@ -8,6 +8,7 @@ from markupsafe import Markup
 from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
+from evalkit.report.audit_text import audit_line
 from evalkit.report.markup import Block, bullets, definitions, table, tag, with_code
 from evalkit.util.wording import counted, shorten
 
@@ -16,6 +17,7 @@ _FILES = {
     "summary.md": "a comment for the pull request",
     "junit.xml": "each gate and case, for the CI's test view",
     "results.parquet": "one row a case",
+    "audit.json": "the wrong answers that the checks would miss",
     "manifest.json": "what was frozen before the systems ran",
     "trials.jsonl": "every output",
     "grades.jsonl": "every grade, with its reasons",
@@ -79,6 +81,8 @@ def _limits(run: RunData) -> Iterator[str]:
         f"The verdict is based on {counted(run.verdict.compared, 'compared case')} and on what their checks "
         "look for. It says nothing about behaviour that no case tests."
     )
+    if run.manifest.stage == "offline" and (audited := audit_line(run)):
+        yield audited
     if run.redactor:
         yield (
             "Texts marked [redacted] are hidden here, and from the search for causes. "

@@ -57,7 +57,7 @@ def inputs_grading_as(
             with ExitStack() as stack:
                 stack.enter_context(chdir(folder))
                 try:
-                    _refuse_foreign_code(run, given, folder)
+                    refuse_foreign_code(run, given, folder)
                     inputs = stack.enter_context(read_inputs(source, with_keys=False))
                 except InputError as error:
                     reasons.append(error.problems[0])
@@ -77,7 +77,7 @@ def inputs_grading_as(
     )
 
 
-def _refuse_foreign_code(run: RunData, given: Mapping[str, Any], project: Path) -> None:
+def refuse_foreign_code(run: RunData, given: Mapping[str, Any], project: Path) -> None:
     """A run folder may be untrusted, so it may name only the project's own modules."""
     manifest = run.manifest
     expectations = (expected for known in run.evidence.values() for expected in known.case.all_expectations)

@@ -45,7 +45,7 @@ def import_cases(
     cases, notes = _loaded(
         path, partial(import_from, keep_unsupported=keep_unsupported, roles=columns, sheets=sheets)
     )
-    return notes + _write(cases, "evalkit", output_path(out), replace)
+    return notes + write_cases(cases, "evalkit", output_path(out), replace)
 
 
 def export_cases(source: str, tool: str, out: str, replace: bool) -> list[str]:
@@ -68,7 +68,7 @@ def export_cases(source: str, tool: str, out: str, replace: bool) -> list[str]:
             notes.append(
                 f"Redacted by the rules of {display_path(file)}. A redacted expectation cannot hold."
             )
-    return notes + _write(cases, tool, output_path(out), replace)
+    return notes + write_cases(cases, tool, output_path(out), replace)
 
 
 def _loaded(source: Any, load: Callable[[Any, Problems], LoadedCases]) -> tuple[list[Case], list[str]]:
@@ -109,9 +109,13 @@ def _rules_for(case_file: Path) -> dict[Path, Redaction | None]:
     return found
 
 
-def _write(cases: list[Case], tool: str, path: Path, replace: bool) -> list[str]:
+def refuse_to_overwrite(path: Path, replace: bool) -> None:
     if path.exists() and not replace:
         raise InputError(f"{display_path(path)} exists; choose another name, or pass --replace")
+
+
+def write_cases(cases: list[Case], tool: str, path: Path, replace: bool) -> list[str]:
+    refuse_to_overwrite(path, replace)
     text, notes = export_text(cases, tool, path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, Secrets().hide(text).encode()):

@@ -1,0 +1,1 @@
+"""What stored answers say about their cases: expectations to draft, and wrong answers that would pass."""

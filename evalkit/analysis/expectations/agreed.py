@@ -1,0 +1,156 @@
+"""The expectations that all of a case's answers meet, and that a rewording would meet too."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from evalkit.analysis.expectations.specifics import UNITS, Vocabulary, specifics, yes_or_no
+from evalkit.grading.checks.record_checks import refusal_in
+from evalkit.grading.matching.phrases import mentions, states
+from evalkit.records.cases import Case, Check, Expectations, ExpectedCall, alternatives
+from evalkit.records.outputs import Output
+from evalkit.util.encoding import to_json
+
+_JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "number", float: "number"}
+_FENCED = re.compile(r"\s*```(?:json)?\s*\n(.*)```\s*", re.DOTALL)
+_DEEPEST_SHAPE = 4
+# A longer text in JSON, or in a tool's arguments, may be reworded.
+_MOST_WORDS_OF_VALUE = 2
+
+
+def question_of(case: Case) -> str:
+    return case.input.question or " ".join(map(str, case.input.vars.values()))
+
+
+def agreed_expectations(case: Case, outputs: Sequence[Output], vocabulary: Vocabulary) -> Expectations:
+    texts = [output.text or "" for output in outputs]
+    refusals = [refusal_in(output, output.text or "", is_required=True)[0] for output in outputs]
+    if all(refusals):
+        return Expectations(must_refuse=True)
+    expected = Expectations()
+    _add_tool_calls(expected, outputs)
+    fenced = [_FENCED.fullmatch(text) for text in texts]
+    documents = [_document(found[1] if found else text) for found, text in zip(fenced, texts, strict=True)]
+    if all(document is not None for document in documents):
+        expected.checks.append(Check("contains-json" if any(fenced) else "is-json", _shape(documents)))
+        prose = []
+        for path, values in _leaves(documents, "$"):
+            if _is_fixed(values) and not any(fenced):
+                expected.checks.append(Check("json-field", values[0], path=path))
+            else:
+                prose.append(str(values[0]))
+        source = "\n".join(prose) + "\n" * bool(prose)
+    else:
+        source = texts[0]
+        if (word := yes_or_no(source)) and all(yes_or_no(text) == word for text in texts):
+            expected.checks.append(opposite_is_forbidden(word))
+    _add_facts(expected, source, texts, question_of(case), vocabulary)
+    return expected
+
+
+def opposite_is_forbidden(word: str) -> Check:
+    """A rewording may leave out the yes or no, but may not turn it round."""
+    opposite = "no" if word == "yes" else "yes"
+    return Check(
+        "not-regex", rf"^\W*{opposite}\b\W*?([,.!;:—-]|$)", f"does not answer {opposite}", ignore_case=True
+    )
+
+
+def _add_facts(
+    expected: Expectations, source: str, texts: Sequence[str], question: str, vocabulary: Vocabulary
+) -> None:
+    other_units = []
+    for specific in specifics(source, question, vocabulary):
+        if not all(states(text, specific.fact) for text in texts):
+            continue
+        if specific.fact not in expected.required_facts:
+            expected.required_facts.append(specific.fact)
+        # "30 days" would fail "30 calendar days", so require the figure alone, and forbid other units.
+        family = next((units for units in UNITS if specific.unit in units), ())
+        other_units += [
+            f"{alternatives(specific.fact)[0]} {unit}" for unit in family if unit != specific.unit
+        ]
+    if unseen := [
+        phrase for phrase in other_units if not any(mentions(text, phrase) for text in (question, *texts))
+    ]:
+        expected.checks.append(Check("not-phrase", list(dict.fromkeys(unseen)), "figures keep their units"))
+
+
+def _add_tool_calls(expected: Expectations, outputs: Sequence[Output]) -> None:
+    for name in dict.fromkeys(call.name for call in outputs[0].tool_calls):
+        by_trial = [[call.input for call in output.tool_calls if call.name == name] for output in outputs]
+        if not all(by_trial):
+            continue
+        calls = []
+        # Sorted, since calls that are made at once come in any order.
+        for inputs in zip(*(sorted(trial, key=to_json) for trial in by_trial), strict=False):
+            if (fixed := _fixed_arguments(inputs)) and ExpectedCall(name, fixed) not in calls:
+                calls.append(ExpectedCall(name, fixed))
+        expected.required_tool_calls += calls
+        if not calls:
+            expected.required_tool_names.append(name)
+
+
+def _fixed_arguments(inputs: Sequence[Any]) -> dict[str, Any]:
+    fixed = {}
+    for key in _shared_keys(inputs):
+        values = [given[key] for given in inputs]
+        if isinstance(values[0], dict):
+            fixed |= {key: inner} if (inner := _fixed_arguments(values)) else {}
+        elif _is_fixed(values) and not re.search("query|search|keyword|^q$", key, re.IGNORECASE):
+            fixed[key] = values[0]
+    return fixed
+
+
+def _is_fixed(values: Sequence[Any]) -> bool:
+    """Whether every trial has the same value, and it is no prose."""
+    first = values[0]
+    items = first if isinstance(first, list) else [first]
+    is_plain = all(
+        isinstance(item, int | float) or (isinstance(item, str) and len(item.split()) <= _MOST_WORDS_OF_VALUE)
+        for item in items
+    )
+    return is_plain and all(value == first for value in values)
+
+
+def _document(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text) if text.lstrip().startswith(("{", "[")) else None
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _shared_keys(values: Sequence[Any]) -> list[str]:
+    if not all(isinstance(value, dict) for value in values):
+        return []
+    return [key for key in values[0] if all(key in value for value in values)]
+
+
+def _shape(values: Sequence[Any], depth: int = 1) -> dict[str, Any]:
+    """A JSON Schema of the types and keys that all the values have."""
+    kinds = {_JSON_TYPES.get(type(value)) for value in values}
+    if len(kinds) > 1 or None in kinds:
+        return {}
+    schema: dict[str, Any] = {"type": kinds.pop()}
+    if depth < _DEEPEST_SHAPE:
+        if keys := _shared_keys(values):
+            properties = {key: _shape([value[key] for value in values], depth + 1) for key in keys}
+            schema |= {"required": keys, "properties": properties}
+        elif schema["type"] == "array" and (items := [item for value in values for item in value]):
+            schema["items"] = _shape(items, depth + 1)
+    return schema
+
+
+def _leaves(values: Sequence[Any], path: str) -> Iterator[tuple[str, Sequence[Any]]]:
+    keys = _shared_keys(values)
+    if (
+        not keys
+        or not all(key.isidentifier() and key.isascii() for key in keys)
+        or path.count(".") >= _DEEPEST_SHAPE
+    ):
+        yield path, values
+        return
+    for key in keys:
+        yield from _leaves([value[key] for value in values], f"{path}.{key}")
