@@ -13,6 +13,7 @@ from evalkit.records.approval import Approval, changed_inputs, comparability_has
 from evalkit.records.cases import Case
 from evalkit.records.manifest import ApprovedScore, Component, Manifest
 from evalkit.records.parameters import SystemSpec
+from evalkit.records.validation import as_given
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.recorded import Recorded
 from evalkit.util import git
@@ -138,9 +139,7 @@ class Approved:
 def resolve_approved(given: SystemSpec, trusted: SourceTree) -> Approved:
     """`trusted` is the revision that the gates come from, or else the working tree."""
     assert given.approved
-    settings = msgspec.structs.asdict(given)
-    keys = {key for key, value in settings.items() if value not in (None, {}, False)}
-    if extra := keys - {"approved", *_MAY_BE_SET}:
+    if extra := as_given(given).keys() - {"approved", *_MAY_BE_SET}:
         raise InputError(f"{listing(sorted(extra))} cannot go with `approved`, which is the system as it was")
     # The change that brings the first approval has to use its own, and goes to review for it.
     home = trusted if trusted.path(given.approved).is_file() else SourceTree(trusted.project)
