@@ -334,6 +334,12 @@ def message_text(message: Mapping[str, Any]) -> str:
     return str(content)
 
 
+def files_in(message: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The parts of its content that are not text."""
+    parts = content if isinstance(content := message.get("content"), list) else []
+    return [part for part in parts if isinstance(part, dict) and "text" not in part]
+
+
 def around_last_user_message(messages: Messages) -> tuple[Messages, dict[str, Any], Messages]:
     """Those before it, itself, and those after it. If there is none, an empty one is added at the end."""
     last = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=None)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from evalkit.records.cases import around_last_user_message, files_in
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import SystemSpec
@@ -83,6 +84,10 @@ def taking_requests(function: Callable[..., Any]) -> Callable[[Request], Any]:
         part = getattr(request, field)
         if not request.messages:
             raise TypeError(f"it takes the {field}, and this case has only vars; have it take `request`")
+        if field == "question" and files_in(around_last_user_message(request.messages)[1]):
+            raise TypeError(
+                "it takes the question, and would not get this case's files; have it take `messages`"
+            )
         try:
             yield part
         except AttributeError as error:

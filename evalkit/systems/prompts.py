@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from evalkit.files.readers.text_files import read_text
-from evalkit.records.cases import Case, around_last_user_message, last_question
+from evalkit.records.cases import Case, around_last_user_message, files_in, last_question
 from evalkit.records.conversations import input_of_turn
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems import components
@@ -87,9 +87,7 @@ def _with_prompt(system: System, request: Request) -> Request:
 
 def _with_question(messages: list[dict[str, Any]], text: str) -> list[dict[str, Any]]:
     before, message, after = around_last_user_message(messages)
-    content = message.get("content")
-    parts = content if isinstance(content, list) else []
-    files = [part for part in parts if isinstance(part, dict) and "text" not in part]
+    files = files_in(message)
     return [
         *before,
         message | {"content": [{"type": "text", "text": text}, *files] if files else text},

@@ -113,3 +113,8 @@ def test_a_service_that_would_not_get_them_is_refused(files, server):
     service = {"http": {"url": server.url, "request": {"q": "{{question}}"}}}
     with pytest.raises(evalkit.InputError, match="attachments: would not reach"):
         evalkit.try_cases(cases=[case("a", attachments=["scan.png"])], candidate=service)
+
+
+def test_a_function_that_takes_only_the_question_is_told_so(files):
+    tried = evalkit.try_cases(cases=[case("a", attachments=["scan.png"])], candidate=lambda question: "ok")
+    assert "would not get this case's files" in tried.outputs["error"][0]
