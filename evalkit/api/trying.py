@@ -83,6 +83,7 @@ def try_cases(
     metrics: Metrics | None = None,
     judge: Judge | None = None,
     embeddings: Judge | None = None,
+    simulated_user: Judge | None = None,
     redact: Rules | None = None,
     seed: int | None = None,
 ) -> Try:
@@ -96,7 +97,7 @@ def try_cases(
         sample: Only this many of them, drawn with `seed`.
         baseline: It is never called. Its answers in earlier runs are shown beside the candidate's.
         cases, candidate, repeats, remember, concurrency, cluster, checks, metrics, judge, embeddings, redact,
-            seed: As for `evaluate`.
+            simulated_user, seed: As for `evaluate`.
 
     Returns:
         The answers and their grades, including the errors of calls that failed.

@@ -28,12 +28,14 @@ def with_totals(output: Output) -> Output:
     last = {name: getattr(turns[-1], name) for name in Output.__struct_fields__}
     calls = [call for turn in turns for call in turn.tool_calls]
     failed = next((turn for turn in turns if turn.passed is False), turns[-1])
+    waited = total(turn.ttft_ms for turn in turns)
     totals = last | {
         "tool_calls": calls,
         "called_no_tool": not calls and any(turn.called_no_tool for turn in turns),
         # A last answer that retrieved nothing draws on what was retrieved before.
         "contexts": next((turn.contexts for turn in reversed(turns) if turn.contexts), []),
         "latency_ms": total(turn.latency_ms for turn in turns),
+        "ttft_ms": waited and round(waited / len(turns), 3),
         "cost": total(turn.cost for turn in turns),
         "usage": _total_usage([turn.usage for turn in turns if turn.usage], len(turns)),
         "error": next((turn.error for turn in turns if turn.error), None),

@@ -346,6 +346,8 @@ class Parameters(Record):
     metrics: list[Metric] = field(default_factory=list)
     judge: JudgeSpec | None = None
     embeddings: JudgeSpec | None = None
+    # The model that plays the user, in cases that have a `simulatedUser`.
+    simulated_user: JudgeSpec | None = None
     pairwise: bool | Literal["all"] = True
     noise: str | None = None
     gates: Gates = field(default_factory=Gates)
@@ -354,9 +356,13 @@ class Parameters(Record):
 
     @property
     def graders(self) -> dict[str, JudgeSpec]:
-        """The judge and the embeddings model, if named. A local judge brings local embeddings."""
+        """The judge, embeddings model and simulated user, if named. A local judge brings its embeddings."""
         own = JudgeSpec(local=True) if self.judge and self.judge.local else None
-        named = {"judge": self.judge, "embeddings": self.embeddings or own}
+        named = {
+            "judge": self.judge,
+            "embeddings": self.embeddings or own,
+            "simulated_user": self.simulated_user,
+        }
         return {role: spec for role, spec in named.items() if spec}
 
     @property

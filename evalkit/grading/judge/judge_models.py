@@ -1,4 +1,4 @@
-"""The judge and the embeddings model of a run."""
+"""The models that help with a run: the judge, the embeddings model and the simulated user."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,11 +8,12 @@ from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store.journal import Journal
 from evalkit.grading.judge.client import JudgeClient
 from evalkit.grading.judge.scorer import JudgeRequest, JudgeScorer, LocalJudgeScorer, Opinion
+from evalkit.grading.judge.simulated_user import next_message
 from evalkit.grading.judge.systems import build_model
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings, Judgment
 from evalkit.records.manifest import CodeState, Component, FrozenEvaluator
-from evalkit.records.outputs import Output
+from evalkit.records.outputs import Exchange, Output
 from evalkit.records.parameters import Parameters
 from evalkit.systems.base import System
 from evalkit.systems.components import without_own_state
@@ -57,7 +58,7 @@ class JudgeModels:
         if journal is not self._journal:
             self._journal = journal
             self.clients = {
-                role: JudgeClient(role, model, journal, limits or SharedLimits(), tolerated)
+                role: JudgeClient(role.replace("_", " "), model, journal, limits or SharedLimits(), tolerated)
                 for role, model in self.models.items()
             }
         try:
@@ -66,6 +67,9 @@ class JudgeModels:
             for client in self.clients.values():
                 run_sync(client.close())
             journal.sync()
+
+    async def next_user_message(self, case: Case, turns: list[Exchange]) -> str | None:
+        return await next_message(self.clients["simulated_user"], case, turns)
 
     async def get_findings(
         self, case: Case, output: Output, request: JudgeRequest, opinion: Opinion | None = None

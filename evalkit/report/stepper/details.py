@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from evalkit.analysis.run_data import RunData
-from evalkit.records.cases import Case, Check, message_text
+from evalkit.records.cases import Case, Check, Expectations, message_text
 from evalkit.records.health import HealthFault
 from evalkit.records.judgments import Claim, Preference
-from evalkit.records.outputs import SIDES, Side
+from evalkit.records.outputs import SIDES, Exchange, Output, Side
 from evalkit.records.results import CaseResult
 from evalkit.records.trials import Grade
 from evalkit.report.labels import amount, metric_label
 from evalkit.report.markup import script_json
 from evalkit.report.stepper.overview import ruling
 from evalkit.util.encoding import encode, to_json
+from evalkit.util.wording import counted, quoted
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.people.decisions import without_withdrawn_rulings
@@ -62,7 +63,11 @@ class Details:
     def _detail(self, result: CaseResult, cut: Truncator) -> dict[str, Any]:
         evidence = self._evidence[result.case_id]
         case, decision = evidence.case, self._decisions.get(result.case_id)
+        has_transcript = any(graded.output.transcript for graded in evidence.trials)
         given = {
+            "user's goal": case.input.simulated_user and case.input.simulated_user.goal,
+            # Otherwise the transcripts show it.
+            "script": not has_transcript and "\n".join(turn.user for turn in case.input.script),
             "variables": case.input.vars,
             "attachments": ", ".join(attachment.path for attachment in case.input.attachments),
             "context references": ", ".join(case.input.context_refs),
@@ -80,26 +85,32 @@ class Details:
             # A long conversation keeps its end, which is what was answered.
             "messages": [_message(message, cut) for message in cut.some(case.input.messages[::-1])][::-1],
             "given": [[name, cut.text(value)] for name, value in given.items() if value],
-            "phrases": cut.some([p for p in self._phrases(case) if len(p[0]) <= cut.characters]),
+            "phrases": _phrases(case, case.expectations, self._run.manifest.evaluator.checks, cut),
+            "turnPhrases": [_phrases(case, turn, [], cut) for turn in cut.some(case.input.script)],
+            "simulated": bool(case.input.simulated_user),
             "preference": _preference(evidence.preference, cut),
             "means": cut.some(list(_means(result))),
             **{side: _side(evidence, side, cut) for side in SIDES},
             "shortened": cut.used,
         }
 
-    def _phrases(self, case: Case) -> Iterator[tuple[str, str, bool, bool]]:
-        """Each phrase to mark: required or forbidden, whether to ignore case, and whether to match words."""
-        expected = case.expectations
-        if case.grading != "judge":
-            yield from ((fact, "required", True, True) for fact in expected.required_phrases)
-            yield from ((claim, "forbidden", True, True) for claim in expected.forbidden_claims)
-        for check in filter(_is_phrase, (*expected.checks, *self._run.manifest.evaluator.checks)):
-            kind = "forbidden" if check.type.startswith("not-") else "required"
-            if check.type.endswith("phrase"):
-                texts = check.value if isinstance(check.value, list) else [check.value]
-                yield from ((str(text), kind, True, True) for text in texts)
-            else:
-                yield str(check.value), kind, check.ignore_case or "icontains" in check.type, False
+
+def _phrases(
+    case: Case, expected: Expectations, shared: list[Check], cut: Truncator
+) -> Sequence[tuple[str, str, bool, bool]]:
+    """Each phrase to mark: required or forbidden, whether to ignore case, and whether to match words."""
+    phrases: list[tuple[str, str, bool, bool]] = []
+    if case.grading != "judge":
+        phrases += ((fact, "required", True, True) for fact in expected.required_phrases)
+        phrases += ((claim, "forbidden", True, True) for claim in expected.forbidden_claims)
+    for check in filter(_is_phrase, (*expected.checks, *shared)):
+        kind = "forbidden" if check.type.startswith("not-") else "required"
+        if check.type.endswith("phrase"):
+            texts = check.value if isinstance(check.value, list) else [check.value]
+            phrases += ((str(text), kind, True, True) for text in texts)
+        else:
+            phrases.append((str(check.value), kind, check.ignore_case or "icontains" in check.type, False))
+    return cut.some([phrase for phrase in phrases if len(phrase[0]) <= cut.characters])
 
 
 def opening_trial(trials: list[GradedTrial], side: Side) -> int:
@@ -171,17 +182,30 @@ def _answer(graded: GradedTrial, cut: Truncator) -> dict[str, Any]:
         "checks": [[cut.text(c.name), c.passed, cut.text(c.reason)] for c in cut.some(checks)],
         "health": [[fault.signal, cut.text(_finding(fault))] for fault in graded.health_faults],
         "scores": [[n, amount(n, v)] for n, v in cut.some(list(grade.metrics.items()))] if grade else [],
-        "tools": [
-            [cut.text(call.name), cut.text(call.input), cut.text(call.output_summary)]
-            for call in cut.some(output.tool_calls)
-        ],
+        "tools": _calls(output, cut),
         "passages": [[cut.text(passage.id), cut.text(passage.text)] for passage in cut.some(output.contexts)],
     }
+    if output.transcript:
+        turns = [_turn(turn, cut) for turn in cut.some(output.transcript)]
+        answer |= {"turns": turns, "length": counted(len(output.transcript), "turn"), "text": "", "tools": []}
     if grade and (found := grade.findings):
         answer |= {"claims": _claims(found.answer, cut), "referenceClaims": _claims(found.reference, cut)}
     if grade:
         answer["remarks"] = [[name, cut.text(text)] for name, text in cut.some(list(_remarks(grade)))]
     return {name: value for name, value in answer.items() if value}
+
+
+def _calls(output: Output, cut: Truncator) -> list[list[str]]:
+    return [
+        [cut.text(call.name), cut.text(call.input), cut.text(call.output_summary)]
+        for call in cut.some(output.tool_calls)
+    ]
+
+
+def _turn(turn: Exchange, cut: Truncator) -> dict[str, Any]:
+    sources = ", ".join(passage.id or quoted(passage.text, 40) for passage in turn.contexts)
+    texts = {"user": turn.user, "passages": sources, "text": turn.text}
+    return {name: cut.text(text) for name, text in texts.items()} | {"tools": _calls(turn, cut)}
 
 
 def _finding(fault: HealthFault) -> str:
@@ -227,6 +251,7 @@ def _preference(preference: Preference | None, cut: Truncator) -> dict[str, Any]
 
 def holds_text(evidence: Evidence, wanted: str) -> bool:
     """Whether the id, the conversation or an answer has `wanted`, which is in lower case."""
-    asked = map(message_text, evidence.case.input.messages)
-    answered = (graded.output.text or "" for graded in evidence.baseline + evidence.candidate)
-    return any(wanted in text.lower() for text in (evidence.case.id, *asked, *answered))
+    asked = map(message_text, evidence.case.input.written_messages)
+    answered = (graded.output.text or "" for graded in evidence.trials)
+    turns = (f"{t.user}\n{t.text or ''}" for graded in evidence.trials for t in graded.output.transcript)
+    return any(wanted in text.lower() for text in (evidence.case.id, *asked, *answered, *turns))

@@ -110,7 +110,7 @@ def weakened_case(before: Case, after: Case | None) -> Iterator[str]:
     if after is None:
         yield f"{before.id} was removed"
         return
-    if digest(before.input) != digest(after.input):
+    if digest(before.input.without_expectations()) != digest(after.input.without_expectations()):
         yield f"{before.id} has another input"
     yield from lowered_demands(before, after)
 
@@ -145,6 +145,9 @@ def lowered_demands(before: Case, after: Case) -> Iterator[str]:
         yield f"{before.id} is graded in another way"
     if eased := list(_eased(before.expectations, after.expectations)):
         yield f"{before.id} expects less in {listing(eased)}"
+    for number, turns in enumerate(zip(before.input.script, after.input.script, strict=False), start=1):
+        if eased := list(_eased(*turns)):
+            yield f"turn {number} of {before.id} expects less in {listing(eased)}"
 
 
 def _eased(before: Expectations, after: Expectations) -> Iterator[str]:

@@ -57,7 +57,12 @@ def resumed(first: Recipe | None, parameters: Parameters) -> Recipe | None:
 
 
 def _settings(candidate: SystemSpec | None, parameters: Parameters) -> dict[str, Settings]:
-    specs = {"candidate": candidate, "judge": parameters.judge, "embeddings": parameters.embeddings}
+    specs = {
+        "candidate": candidate,
+        "judge": parameters.judge,
+        "embeddings": parameters.embeddings,
+        "simulated_user": parameters.simulated_user,
+    }
     return {role: found for role, spec in specs.items() if spec and (found := plain_settings(spec))}
 
 

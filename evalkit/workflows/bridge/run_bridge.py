@@ -202,6 +202,7 @@ def _ask(system: _System, cases: list[Case], other_run: RunData, path: Path) -> 
     source = {
         "cases": msgspec.to_builtins(bare),
         "baseline": settings,
+        "simulated_user": system.given.get("simulateduser"),
         "repeats": other_run.manifest.gates.repeats,
     }
     with read_inputs(source, against_itself=True) as inputs:

@@ -90,13 +90,20 @@ def _differences(inputs: Inputs, folder: RunFolder, earlier: Manifest, manifest:
             )
             yield f"{side} differs: {listing(map(str, found))}"
     if earlier.cases.hash != manifest.cases.hash:
-        stored = {case.id: digest(without_keys(case.input)) for case in folder.cases(earlier)}
+        stored = {
+            case.id: digest(without_keys(case.input.without_expectations())) for case in folder.cases(earlier)
+        }
         # Stored inputs have had their secrets hidden.
-        given = {case.id: digest(without_keys(case.input, inputs.secrets.hide)) for case in inputs.cases}
+        given = {
+            case.id: digest(without_keys(case.input.without_expectations(), inputs.secrets.hide))
+            for case in inputs.cases
+        }
         kinds = {
             "new cases": [case_id for case_id in given if case_id not in stored],
             "cases now missing": [case_id for case_id in stored if case_id not in given],
-            "another input for": [
+            "another input or simulated user for"
+            if any(c.input.simulated_user for c in inputs.cases)
+            else "another input for": [
                 case_id for case_id in given if stored.get(case_id, given[case_id]) != given[case_id]
             ],
         }
@@ -134,7 +141,9 @@ def _note_changes_since(
     if origin.cases.hash != manifest.cases.hash:
         before = {case.id: case for case in folder.cases(origin)}
         corrected = [
-            case.id for case in cases if digest(case.expectations) != digest(before[case.id].expectations)
+            case.id
+            for case in cases
+            if digest(case.all_expectations) != digest(before[case.id].all_expectations)
         ]
         if corrected:
             manifest.regraded.append(

@@ -87,7 +87,7 @@ def _normalized_input_hash(case: Case) -> str:
         | {"content": " ".join(unicodedata.normalize("NFKC", message_text(message)).casefold().split())}
         if isinstance(message.get("content"), str)
         else message
-        for message in case.input.messages
+        for message in case.input.written_messages
     ]
     return digest(
         [said, case.input.vars, case.input.context_refs, [file.path for file in case.input.attachments]]

@@ -18,7 +18,10 @@ function caseView(row, detail, names, closed) {
 
   function compare() {
     const answers = SIDES.map((side, n) => detail[side].answers[chosen[n]?.answer] ?? {});
-    const [left, right, note] = comparedTexts(answers[0].text ?? "", answers[1].text ?? "", detail.phrases);
+    const isConversation = answers.some((answer) => answer.turns);
+    const [left, right, note] = isConversation
+      ? answers.map((answer) => h(".text.quiet", answer.turns ? answer.length : "No transcript."))
+      : comparedTexts(answers[0].text ?? "", answers[1].text ?? "", detail.phrases);
     const columns = SIDES.map((side, n) =>
       h(
         `.side.${side}`,
@@ -27,7 +30,9 @@ function caseView(row, detail, names, closed) {
         chosen[n] && h(".quiet.facts", trialFacts(chosen[n], answers[n], detail[side].count)),
       ),
     );
-    fill(comparison, h(".sides", columns), legend(note, detail.phrases));
+    const phrases = [...detail.phrases, ...detail.turnPhrases.flat()];
+    const transcript = isConversation && transcriptView(answers, detail);
+    fill(comparison, h(".sides", columns), transcript, legend(note, phrases));
     fill(below, sections(answers, detail, closed));
   }
 
@@ -81,6 +86,7 @@ function evidenceView(row, detail) {
 
 function conversation(detail) {
   const turns = [...detail.messages, ...detail.given];
+  if (!turns.length) return null;
   return h(
     ".conversation",
     turns.map(([role, text]) => [h(".quiet.role", role), markedText(text)]),
@@ -91,7 +97,7 @@ function answerView(trial, answer, text) {
   if (!trial) return h(".text.quiet", "This side was not called.");
   if (answer.error)
     return [h(".text.error", h("b", "No answer. "), folded(answer.error)), answer.text && text];
-  return answer.text
+  return answer.text || answer.turns
     ? text
     : h(".text.quiet", answer.tools ? "No text, only tool calls." : "An empty answer.");
 }
