@@ -255,8 +255,8 @@ class Evaluator:
         weighted = [
             *_with_binding(expected),
             *of_turns,
-            *_with_binding(own, case.expectations.threshold),
-            *_with_binding(shared),
+            *(own and _with_binding(own, case.expectations.threshold)),
+            *(shared and _with_binding(shared)),
         ]
         grade.checks = [result for _, result in weighted]
         passed = {result.passed for result in grade.checks if result.binding}

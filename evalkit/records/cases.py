@@ -297,6 +297,8 @@ class Case(Record, rename="camel", metaclass=_FlatKeywords):
             >>> [expected.required_facts for expected in case.all_expectations]
             [[], ['Hello']]
         """
+        if not self.input.script:
+            return [self.expectations]
         return [self.expectations, *(turn.expectations for turn in self.input.script)]
 
     @classmethod
