@@ -67,6 +67,12 @@ def find_drift(evidence: Collection[Evidence]) -> str | None:
     return _other_model(pairs) or _drift_in_sample(sample) or _failing_on_both_sides(pairs, evidence)
 
 
+def candidate_drift(evidence: Iterable[Evidence]) -> str | None:
+    """The same test, for a candidate that should be the system whose trials the baseline holds."""
+    pairs = [Pair(case.candidate[0], case.first("baseline"), None) for case in evidence]
+    return _other_model(pairs) or _drift_in_sample(pairs)
+
+
 def is_in_doubt(sample: Iterable[Evidence]) -> bool:
     """Whether the pass rate has moved enough that a wider sample is worth its calls."""
     return _shift(list(_pairs(sample)), _passed) <= LEVEL_OF_DOUBT

@@ -9,7 +9,7 @@ from evalkit.records.outputs import Side
 from evalkit.records.trials import Trial
 from evalkit.verdict.trials.drift import SMALLEST_SAMPLE
 from evalkit.workflows.runs.inputs import Inputs
-from evalkit.workflows.runs.memory.recall import Recalled, hides_as_much, recall
+from evalkit.workflows.runs.memory.recall import Recalled, earlier_runs, hides_as_much, recall
 from evalkit.workflows.runs.memory.sameness import Sameness, can_be_recognised, repository_hash, settings_hash
 from evalkit.workflows.runs.used_files.watch import FileWatch
 
@@ -74,6 +74,20 @@ class RunMemory:
             return False
         return hides_as_much(self._manifest.redaction, earlier.redaction)
 
+    def is_candidate(self, folder: RunFolder, side: Side) -> bool:
+        """Whether that side of an earlier run is today's candidate."""
+        if not self._inputs.parameters.remember or "candidate" not in self._settings:
+            return False
+        earlier = folder.manifest()
+        # The copy of an approved run has only its outputs, so look for the run itself too.
+        for run, record in (
+            (folder, folder.memory()),
+            *earlier_runs(self._inputs.project, self._folder.path),
+        ):
+            if record and record.run_id == earlier.run_id and side in record.sides:
+                return self._sameness("candidate").holds_for(run, earlier, side, record.sides[side])
+        return False
+
     def note_drift(self, drift: str) -> None:
         self._record.drift = drift
         self._folder.write_memory(self._record)
@@ -99,6 +113,6 @@ class RunMemory:
         if used.any_file_in is not None:
             known.any_file_in, known.repository = used.any_file_in, used.repository
 
-    def _sameness(self) -> Sameness:
-        system, settings = self._inputs.systems["baseline"], self._settings["baseline"]
-        return Sameness(system, self._manifest.baseline, self._manifest, settings, self._files.is_setting)
+    def _sameness(self, side: Side = "baseline") -> Sameness:
+        system, settings = self._inputs.systems[side], self._settings[side]
+        return Sameness(system, self._manifest.system(side), self._manifest, settings, self._files.is_setting)
