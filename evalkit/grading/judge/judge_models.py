@@ -46,7 +46,8 @@ class JudgeModels:
 
     def resume(self, earlier: FrozenEvaluator, state: Mapping[str, CodeState]) -> None:
         """Keeps a Python judge's hash the same when only its own caches and counters have changed."""
-        for role, model in self.models.items():
+        for role in self.models.keys() - {"simulated_user"}:
+            model = self.models[role]
             model.components = without_own_state(
                 getattr(earlier, role), state.get(role, {}), model.components
             )

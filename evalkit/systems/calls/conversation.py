@@ -48,7 +48,8 @@ async def _next_message(system: System, case: Case, turns: list[Exchange]) -> st
         return case.input.script[len(turns)].user
     if len(turns) == case.input.most_turns:
         return None
-    raise CallError("simulated_user", "the parameters name no `simulated_user`")
+    assert system.simulated_user
+    return await system.simulated_user(case, turns)
 
 
 class _Session:

@@ -16,6 +16,7 @@ from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store import RunFolder
 from evalkit.grading.evaluator import Evaluator
 from evalkit.grading.judge.judge_models import JudgeModels
+from evalkit.grading.judge.simulated_user import played_by
 from evalkit.grading.metrics.definitions import metric_name, misspelling_of
 from evalkit.records.cases import Case
 from evalkit.records.judgments import Adjudication
@@ -125,6 +126,8 @@ def read_inputs(
         for metric in parameters.metrics:
             metric.name = metric_name(metric.name)
         panel = JudgeModels(parameters, project, scratch, places, problems)
+        if parameters.simulated_user:
+            cases = [played_by(case, panel.components("simulated_user")) for case in cases]
         evaluator = Evaluator(parameters, places, cases, case_places, project, panel, problems)
         rulings = {} if to_try else read_adjudications(trusted.folder, problems)
         inputs = Inputs(
@@ -147,6 +150,8 @@ def read_inputs(
             spec = inputs.systems["baseline"].spec
             inputs.systems["candidate"] = build_system("baseline", spec, project, scratch, places)
             give_own_prompt(inputs.systems["candidate"], parameters)
+        for system in inputs.systems.values():
+            system.simulated_user = panel.next_user_message
         if parameters.cluster:
             inputs = replace(inputs, cluster=cache(partial(_cluster, inputs, stack)))
         yield inputs
@@ -226,6 +231,10 @@ def _check_variables(side: str, spec: SystemSpec, places: SourceLocations, probl
 
 def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, valid_suite: list[Case]) -> None:
     """Whether each system can answer each case, and each listed metric can be computed."""
+    simulated = next((case for case in inputs.cases if case.input.simulated_user), None)
+    if simulated and inputs.live_systems and not inputs.parameters.simulated_user:
+        advice = "name it in the parameters, as in simulated_user: {endpoint: ..., model: ...}"
+        problems.append(f"{inputs.case_places[simulated.id]}: input.simulatedUser: needs a model; {advice}")
     if inputs.systems and not any(system.may_bring_grades for system in inputs.systems.values()):
         for place, metric in enumerate(inputs.parameters.metrics):
             if metric.rubric or metric.name in inputs.evaluator.python_scores:

@@ -25,7 +25,7 @@ from evalkit.util.wording import listing
 
 # For each part of a case, the columns that give it, with their values.
 Given = dict[str, list[tuple[str, Any]]]
-_INPUTS = {"input", "messages", "vars", "attachments", "turns", "turn"}
+_INPUTS = {"input", "messages", "vars", "attachments", "turns", "turn", "script", "simulatedUser"}
 _COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 ONLY_A_REFERENCE = (
     "An expected answer (`reference`) grades nothing until you say how. For short answers, name its column"
@@ -46,7 +46,10 @@ class Columns:
         """A table may have columns of its own, unless one looks as if it should grade or gate a case."""
         self._trims, meant = trims, set(map(meaning, headers))
         for header in headers:
-            if part := SECOND_CHOICES.get(normalize_key(header)):
+            # Beside a question, a script is something else, such as an alphabet.
+            if meaning(header) == "script" and "input" in meant:
+                self._table[header] = "extra"
+            elif part := SECOND_CHOICES.get(normalize_key(header)):
                 self._table[header] = "extra" if part in meant else part
                 if part not in meant:
                     self.notes[f"{file}: the column {header!r} is read as `{part}`."] = None
@@ -98,6 +101,8 @@ class Columns:
             case["tags"] = [tag for key, value in tags for tag in _listed(key, value, "\n|;,")]
         if files := given.pop("attachments", None):
             case["attachments"] = _listed(*files[0], "\n|;")
+        if script := given.pop("script", None):
+            case["script"] = _listed(*script[0], "\n|")
         if risk := given.pop("risk", None):
             case["risk"] = risk_in(risk[0][1]) or risk[0][1]
         extra = dict(given.pop("extra", ()))
