@@ -60,9 +60,10 @@ def _request_part(
     role, content = message["role"], message.get("content")
     if role in ("system", "developer"):
         return parts.SystemPromptPart(message_text(message))
+    if role == "user" and isinstance(content, list):
+        return parts.UserPromptPart([_content(part, api) for part in content])
     if role == "user":
-        is_list = isinstance(content, list)
-        return parts.UserPromptPart([_content(p, api) for p in content] if is_list else message_text(message))
+        return parts.UserPromptPart(message_text(message))
     if role not in ("tool", "function"):
         raise ValueError(f"it has a message with the role {role!r}")
     call = next((c for c in unanswered if message.get("tool_call_id") in (c.tool_call_id, None)), None)
@@ -89,8 +90,8 @@ def _content(part: Any, api: str) -> parts.UserContent:
             return _file(url, None)
         case {"input_audio": {"data": str(data), "format": str(kind)}}:
             return _file(f"data:audio/{'mpeg' if kind == 'mp3' else kind};base64,{data}", None)
-    kind = part.get("type") if isinstance(part, dict) else type(part).__name__
-    raise ValueError(f"it has a part of the type {kind!r}, which holds no text, image or file")
+    given = part.get("type") if isinstance(part, dict) else type(part).__name__
+    raise ValueError(f"it has a part of the type {given!r}, which holds no text, image or file")
 
 
 def _file(url: str, hints: dict[str, Any] | None) -> parts.BinaryContent:
