@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from openai.types.chat import ChatCompletionUserMessageParam
 from pydantic import TypeAdapter
-from support import case
+from support import case, commit_all, write_parameters
 
 import evalkit
 
@@ -118,3 +118,15 @@ def test_a_service_that_would_not_get_them_is_refused(files, server):
 def test_a_function_that_takes_only_the_question_is_told_so(files):
     tried = evalkit.try_cases(cases=[case("a", attachments=["scan.png"])], candidate=lambda question: "ok")
     assert "would not get this case's files" in tried.outputs["error"][0]
+
+
+@pytest.mark.slow
+def test_trusted_gates_notice_a_replaced_file_and_accept_one_that_git_ignores(files, server):
+    Path(".gitignore").write_text("outputs\nterms.pdf\n")
+    cases = [case("a", attachments=["scan.png", "terms.pdf"])]
+    parameters = write_parameters(cases=cases, baseline=server.side("old"), candidate=server.side("new"))
+    commit_all()
+    assert evalkit.evaluate(parameters, gates_from="main").manifest.policy.weakened == []
+    Path("scan.png").write_bytes(PNG + b"!")
+    run = evalkit.evaluate(parameters, gates_from="main")
+    assert run.verdict.status == "review" and "input" in run.manifest.policy.weakened[0]

@@ -77,6 +77,7 @@ def apply_policy(
         for case in trusted_cases:
             if case.id in by_id:
                 case.input.messages = by_id[case.id].input.messages
+    _hash_unchanged_attachments(trusted_cases, cases, home)
     weakened += (change for case in trusted_cases for change in weakened_case(case, by_id.get(case.id)))
     weakened += _changed_setup(trusted, parameters, home)
     weakened += _changed_checks(trusted, parameters, trusted_cases, by_id, home)
@@ -89,6 +90,14 @@ def apply_policy(
         old.id for old, new in kept if more_checks or digest(old.expectations) != digest(new.expectations)
     ]
     return Policy(revision, commit, weakened, tightened)
+
+
+def _hash_unchanged_attachments(trusted: list[Case], given: list[Case], home: SourceTree) -> None:
+    """A file that the change has replaced gets no hash, so its case counts as having another input."""
+    hashes = {file.path: file.hash for case in given for file in case.input.attachments}
+    unchanged = {path: content for path, content in hashes.items() if not _differs(path, home)}
+    for file in (file for case in trusted for file in case.input.attachments):
+        file.hash = unchanged.get(file.path, "")
 
 
 def _changed_setup(trusted: Parameters, given: Parameters, home: SourceTree) -> Iterator[str]:

@@ -139,7 +139,7 @@ def release_folder(given: str) -> RunFolder:
         release = release_of(named)
     except InputError as error:
         raise InputError(f"release: {error}") from None
-    if release is None:
+    if release is None or release.manifest().kind == "try":
         raise InputError(f"release: {named} follows no offline run; name the offline gate's run folder")
     return release
 

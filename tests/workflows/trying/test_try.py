@@ -82,6 +82,10 @@ def test_a_try_is_never_a_release(project):
     with pytest.raises(evalkit.InputError, match="holds a try"):
         evalkit.promote(folder, by="QA", reason="It looks fine")
     with pytest.raises(evalkit.InputError, match="holds a try"):
+        evalkit.compare(folder)
+    with pytest.raises(evalkit.InputError, match="name the offline gate's run folder"):
+        evalkit.shadow(baseline=sides["baseline"], candidate=recorded({"a": "P"}), release=str(folder))
+    with pytest.raises(evalkit.InputError, match="holds a try"):
         evalkit.evaluate(**sides, out=folder, reuse=True)
 
 

@@ -14,6 +14,8 @@ from evalkit.util.errors import InputError
 
 def read(folder: RunFolder) -> Results:
     manifest, trials, grades = folder.manifest(), folder.current_trials(), folder.current_grades()
+    if manifest.kind == "try":
+        raise InputError(f"{folder} holds a try, which judges no release; run `evalkit gate`")
     cases = {case.id: case for case in folder.cases(manifest)}
     if any(slot not in grades and not trial.output.error for slot, trial in trials.items()) or (
         len({slot[:2] for slot in trials}) < len(SIDES) * len(cases)
