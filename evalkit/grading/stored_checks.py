@@ -35,5 +35,5 @@ class StoredChecks(Evaluator):
         own = (CompiledCheck(check, self._project)(output, case) for check in case.expectations.checks)
         return all(result.passed for result in (*check_expectations(case, output, None), *own))
 
-    def _health(self, *_: Any) -> Health:  # type: ignore[override]
+    def _health(self, *_: Any) -> Health:
         return Health()

@@ -20,6 +20,8 @@ class Decision(Record, rename="camel"):
         note: Why.
         case_id, gate: What it is about; give one of them.
         side, grade: For "grader-wrong", whose answer it is, and whether that should "pass" or "fail".
+        wording: For "grader-wrong", the answer's own words for the required phrase that it lacks. They are
+            added to the case file as an alternative.
 
     Example:
         >>> run.decide(evalkit.Decision("regression", by="QA", note="It is 30 days", case_id="refund"))
@@ -48,6 +50,9 @@ class Decision(Record, rename="camel"):
     # For `withdrawn`: the lines of decisions.jsonl that it takes back. With none, it takes back the ruling
     # that was kept from an earlier run.
     withdraws: list[int] = field(default_factory=list)
+    wording: str | None = None
+    # The required phrase that the wording stands for.
+    fact: str | None = None
 
     @property
     def subject(self) -> str:

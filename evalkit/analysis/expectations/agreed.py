@@ -94,7 +94,7 @@ def _add_tool_calls(expected: Expectations, outputs: Sequence[Output]) -> None:
 
 
 def _fixed_arguments(inputs: Sequence[Any]) -> dict[str, Any]:
-    fixed = {}
+    fixed: dict[str, Any] = {}
     for key in _shared_keys(inputs):
         values = [given[key] for given in inputs]
         if isinstance(values[0], dict):

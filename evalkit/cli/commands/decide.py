@@ -5,7 +5,7 @@ from argparse import Namespace
 from evalkit.cli.commands import AddCommand, say
 from evalkit.util.errors import InputError
 from evalkit.util.project import locate
-from evalkit.util.wording import counted
+from evalkit.util.wording import counted, quoted
 
 
 def register(add: AddCommand) -> None:
@@ -27,6 +27,9 @@ def register(add: AddCommand) -> None:
         help="for grader-wrong (default: candidate), or to withdraw that side's grade",
     )
     parser.add_argument("--grade", choices=["pass", "fail"], help="for grader-wrong (default: the opposite)")
+    parser.add_argument(
+        "--wording", metavar="TEXT", help="for grader-wrong: the answer's own words, to add to the case file"
+    )
 
 
 def decide(arguments: Namespace) -> int:
@@ -52,12 +55,20 @@ def decide(arguments: Namespace) -> int:
         common = Decision(
             arguments.decision, arguments.by, arguments.note, side=arguments.side, grade=arguments.grade
         )
+        common.wording = arguments.wording
         drafts = [replace(common, case_id=case_id) for case_id in dict.fromkeys(arguments.case or ())]
         drafts += [replace(common, gate=name) for name in dict.fromkeys(arguments.gate or ())]
     folder = RunFolder(locate(arguments.folder))
     had_page = folder.report("report.html").exists()
     renewed, recorded, applied_before, skipped = record.decide(folder, drafts, skip_stale=True)
     print(f"Recorded {counted(len(recorded), 'decision')}.")
+    for decision in recorded:
+        if decision.wording:
+            say(
+                renewed.publishable(
+                    f"Added {quoted(decision.wording)} to {decision.case_id} in its case file."
+                )
+            )
     if applied_before:
         print(f"Skipped {counted(len(applied_before), 'draft')} that had been applied before.")
     for reason in skipped:

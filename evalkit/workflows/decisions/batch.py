@@ -15,6 +15,7 @@ from evalkit.util.errors import InputError, suggest
 from evalkit.util.names import normalize_name
 from evalkit.verdict.people.decisions import has_expired, kept_ruling, not_overruled
 from evalkit.workflows.decisions.drafts import NewerDecisions, StaleDraft
+from evalkit.workflows.decisions.wordings import with_reworded_fact
 
 
 class Batch:
@@ -60,6 +61,7 @@ class Batch:
             draft = replace(draft, cases=draft.cases if draft.run_id and draft.seen else named)
         else:
             draft = _with_grade(draft, self._run, self._results[draft.case_id])
+        draft = with_reworded_fact(draft, self._run)
         decision = replace(
             draft, outputs=outputs, run_id=manifest.run_id, commit=manifest.git_commit, time=now(), seen=None
         )

@@ -16,6 +16,7 @@ from evalkit.verdict.stage_statuses import held_by
 from evalkit.workflows.decisions.batch import Batch
 from evalkit.workflows.decisions.drafts import StaleDraft
 from evalkit.workflows.decisions.owed_reruns import rerun_command
+from evalkit.workflows.decisions.wordings import update_case_file
 from evalkit.workflows.runs.judging.adjudications import keep_adjudications
 from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS, changing_verdict
 from evalkit.workflows.runs.verdict_files import write_verdict
@@ -57,6 +58,7 @@ def decide(folder: RunFolder, drafts: Sequence[Decision], skip_stale: bool = Fal
                 else:
                     problems.extend(error.problems)
         problems.raise_if_any()
+        update_case_file(run, recorded)
         return Additions(recorded)
 
     return Receipt(renew(folder, add_drafts), recorded, applied_before, skipped)

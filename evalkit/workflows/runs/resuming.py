@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from evalkit.files.interop.cases.editing import with_wording
 from evalkit.files.store import RunFolder
 from evalkit.records.cases import Case
 from evalkit.records.manifest import Manifest, RunKind, metric_code_key
@@ -14,6 +15,7 @@ from evalkit.util.secrets.marks import without_keys
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.system_changes import changes, ignoring_own_state
 from evalkit.verdict.gates.loosening import loosened_gates, lowered_demands, lowered_shared_checks, regrouped
+from evalkit.verdict.people.decisions import not_withdrawn
 from evalkit.workflows.baseline.recipe import resumed
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.setup_checks.answer_cache import CACHE_GATE
@@ -157,6 +159,10 @@ def _loosened_grading(
     for version in {version.cases.hash: version for version in versions}.values():
         if version.cases.hash != manifest.cases.hash:
             before = {case.id: case for case in folder.cases(version)}
+            # A wording that a person added with a decision on this run is approved already.
+            for ruling in not_withdrawn(list(folder.decisions)):
+                if ruling.fact and ruling.wording and (old := before.get(ruling.case_id or "")):
+                    before[old.id] = with_wording(old, ruling.fact, ruling.wording) or old
             for case in cases:
                 yield from lowered_demands(before[case.id], case)
                 yield from regrouped(version.gates.limits, before[case.id], case)

@@ -6,7 +6,7 @@ import scripted_judge
 from playwright.sync_api import expect
 from scripted_judge import disputed
 from stepper_page import draft, expect_case, show
-from support import case, command, data_of, recorded, scripted, verdict_in
+from support import case, command, data_of, recorded, scripted, verdict_in, write_lines
 from traffic import first, log, sides
 
 import evalkit
@@ -257,3 +257,20 @@ def test_a_ruling_from_an_earlier_run_is_withdrawn_by_a_draft(page, project, ser
     show(page, evalkit.load_run("run"))
     expect(page.locator(".eks-case")).not_to_contain_text("It is fine")
     assert disputed(server).verdict.status == "review"
+
+
+def test_a_rewording_is_added_to_the_case_from_the_stepper(page, presenting):
+    write_lines("cases.jsonl", [case("refund", "high", expectations={"requiredFacts": ["30 days"]})])
+    old, new = ({"recorded": [{"caseId": "refund", "text": text}]} for text in ("30 days.", "About a month."))
+    given = {"cases": "cases.jsonl", "baseline": old, "candidate": new}
+    evalkit.evaluate(given, "run")
+    with presenting() as address:
+        page.goto(address, wait_until="commit")
+        expect_case(page, "refund", "1 of 1")
+        wording = page.get_by_label("Wording to add to the case")
+        expect(wording).to_be_hidden()
+        fill_in(page, "grader-wrong", "Ann", "The same period")
+        wording.fill("a month")
+        page.get_by_role("button", name="Record").click()
+        expect(page.locator(".eks-outcome")).to_contain_text("Recorded: grader")
+    assert evalkit.evaluate(given).verdict.status == "pass"

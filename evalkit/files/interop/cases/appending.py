@@ -32,19 +32,25 @@ def append_case(path: Path, case: Case) -> None:
         raise InputError(cannot)
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
+    with locked(path):
+        before, places = valid_cases(path) if path.exists() else ([], {})
+        _refuse_duplicate(case, before, places)
+        with replacing(path, _with_case(path, case)) as draft:
+            after = None
+            with suppress(InputError):
+                after = valid_cases(draft)[0]
+            if digest(after) != digest([*before, case]):
+                raise InputError(cannot)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
     try:
         with filelock.SoftFileLock(path.with_name(f".{path.name}.lock"), timeout=SECONDS_TO_WAIT):
-            before, places = _valid_cases(path) if path.exists() else ([], {})
-            _refuse_duplicate(case, before, places)
-            with replacing(path, _with_case(path, case)) as draft:
-                after = None
-                with suppress(InputError):
-                    after = _valid_cases(draft)[0]
-                if digest(after) != digest([*before, case]):
-                    raise InputError(cannot)
+            yield
     except filelock.Timeout as error:
         raise InputError(
-            f"another command is adding to {file}; if none is, remove {error.lock_file}"
+            f"another command is adding to {display_path(path)}; if none is, remove {error.lock_file}"
         ) from None
 
 
@@ -65,7 +71,7 @@ def replacing(path: Path, content: bytes) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _valid_cases(path: Path) -> tuple[list[Case], dict[str, str]]:
+def valid_cases(path: Path) -> tuple[list[Case], dict[str, str]]:
     problems = Problems()
     cases, places, _ = load_cases(path, problems)
     problems.raise_if_any()

@@ -36,13 +36,13 @@ class Drafts {
     const batches = this.#open();
     if (!batches.length) return null;
     const lines = batches.map((batch) => {
-      const { decision, side, grade, by, note } = batch.shared;
+      const { decision, side, grade, by, note, wording } = batch.shared;
       const change = batch.subjects.map((subject) => this.#changeSince(batch.shared, subject)).find(Boolean);
       const cells = [
         grade ? `${decision}: ${side} graded ${grade}` : [decision, side && `: the ${side}'s grade`],
         subjectWords(batch.subjects),
         by,
-        [note, change && h(".fail", `Since this was drafted, ${change}`)],
+        [note, wording && h("", `Adds the wording "${wording}".`), change && h(".fail", `Since this was drafted, ${change}`)],
       ];
       return h(
         "tr",

@@ -20,6 +20,13 @@ function subjectWords(subjects) {
   return subjects.length > 1 ? counted(subjects.length, "case") : (caseId ?? `gate ${gate}`);
 }
 
+/** A wording can be added to the case for one missing phrase. */
+function onlyMissingFact({ answers }) {
+  const failed = answers.flatMap(({ checks = [] }) => checks.filter(([, passed]) => passed === false));
+  const facts = new Set(failed.map(([name]) => name).filter((name) => name.startsWith("required fact")));
+  return facts.size === 1 && [...facts][0];
+}
+
 /**
  * What is typed belongs to the case that was on the screen. It is saved on leaving that case, and
  * restored on coming back, also after a reload.
@@ -43,6 +50,11 @@ class DecisionForm {
     const words = { required: true, pattern: ".*\\S.*", autocomplete: "off" };
     this.by = h("input.by", { ariaLabel: "Your name", placeholder: "Your name", ...words });
     this.note = h("input.note", { ariaLabel: "Note", placeholder: "Why", ...words });
+    this.wording = h("input.wording", {
+      ariaLabel: "Wording to add to the case",
+      placeholder: "Wording to accept (optional)",
+      autocomplete: "off",
+    });
     this.submit = h("button.primary", { type: "submit" });
     this.hint = h("p.quiet.hint");
     this.outcome = h("p.outcome", { role: "status" });
@@ -57,7 +69,11 @@ class DecisionForm {
     this.element = h(
       "form.decide",
       { onsubmit: (event) => this.#send(event), oninput },
-      h(".fields", this.scope, this.kind, this.grade, this.target, this.by, this.note, this.submit),
+      h(
+        ".fields",
+        [this.scope, this.kind, this.grade, this.wording, this.target],
+        [this.by, this.note, this.submit],
+      ),
       this.hint,
       this.news,
       this.outcome,
@@ -112,13 +128,12 @@ class DecisionForm {
   #putAway() {
     const { row } = this.#shown;
     if (!row) return;
-    const [scope, kind, grade, by, note] = [this.scope, this.kind, this.grade, this.by, this.note].map(
-      (field) => field.value,
-    );
-    this.#unsent.set(row.id, this.hasNote ? { scope, kind, grade, by, note, begun: this.#begun } : null);
+    const names = ["scope", "kind", "grade", "wording", "by", "note"];
+    const typed = Object.fromEntries(names.map((name) => [name, this[name].value]));
+    this.#unsent.set(row.id, this.hasNote ? { ...typed, begun: this.#begun } : null);
   }
 
-  #fillIn({ scope = "case", kind = "", grade = GRADES[0][0], by = "", note = "", begun = null } = {}) {
+  #fillIn({ scope = "case", kind = "", grade = GRADES[0][0], wording, by = "", note = "", begun } = {}) {
     // The filters may have changed since, and with them the cases that "all" means.
     const isOffered = scope !== "set" && [...this.scope.options].some((option) => option.value === scope);
     this.scope.value = isOffered ? scope : "case";
@@ -127,7 +142,8 @@ class DecisionForm {
     this.grade.value = grade;
     this.by.value ||= by;
     this.note.value = note;
-    this.#begun = begun;
+    this.wording.value = wording ?? "";
+    this.#begun = begun ?? null;
   }
 
   #gate() {
@@ -166,15 +182,20 @@ class DecisionForm {
   }
 
   #refresh() {
-    const { hindrance, row } = this.#shown;
+    const { hindrance, row, current } = this.#shown;
     this.#offerKinds();
     this.grade.hidden = this.kind.value !== "grader-wrong";
+    const [side, grade] = this.grade.value.split(" ");
+    const isPassingCase = !this.grade.hidden && grade === "pass" && this.scope.value === "case";
+    const lacking = isPassingCase && current && onlyMissingFact(current.detail[side]);
+    this.wording.hidden = !lacking;
     this.target.hidden = this.kind.value !== "withdrawn" || this.scope.value === "set";
     setOptions(this.target, this.target.hidden ? [] : [...this.#chosen()[0].withdrawable].reverse());
     const count = this.#subjects().length;
     this.submit.disabled = this.#isSaving || Boolean(hindrance) || !count;
     fill(this.submit, count > 1 ? `${this.verb} for ${counted(count, "case")}` : this.verb);
-    fill(this.hint, hindrance || EFFECTS[this.kind.value]);
+    const offer = lacking && ` Give its own words for the ${lacking} to add them to the case file.`;
+    fill(this.hint, hindrance || [EFFECTS[this.kind.value], offer]);
     const unsent = [...this.#unsent.read().keys()].filter((id) => id !== row?.id);
     const links = unsent.slice(-MOST_UNSENT_LISTED).map((id) => button(id, () => this.goTo(id)));
     fill(this.unsentList, unsent.length && [`${counted(unsent.length, "unsent note")}, kept with:`, links]);
@@ -187,6 +208,7 @@ class DecisionForm {
     const [decision, by, note] = [this.kind, this.by, this.note].map((field) => field.value.trim());
     const shared = { decision, by, note, runId: overview.runId, seen, time };
     if (!this.grade.hidden) [shared.side, shared.grade] = this.grade.value.split(" ");
+    if (!this.wording.hidden && this.wording.value.trim()) shared.wording = this.wording.value;
     if (!this.target.hidden && this.target.value) shared.side = this.target.value;
     const batch = { shared, subjects: this.#subjects() };
     // A button that is disabled loses the focus, and the arrow keys with it.

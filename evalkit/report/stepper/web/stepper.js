@@ -249,7 +249,7 @@ class Stepper {
     }
     show(...caseView(row, detail, this.overview.names, this.closedSections));
     fill(parts.title, caseTitle(row, detail, this.drafted.get(row.id)));
-    this.current = { id: row.id, outputs: detail.outputs };
+    this.current = { id: row.id, outputs: detail.outputs, detail };
     this.showStanding();
     // Prefetch the next cases.
     for (const coming of rows.slice(at + 1, at + 1 + CASES_AHEAD)) source.detail(coming.id);
