@@ -87,7 +87,9 @@ def apply_policy(
     kept = [(case, by_id[case.id]) for case in trusted_cases if case.id in by_id]
     weakened += (change for old, new in kept for change in regrouped(trusted.gates, old, new))
     tightened = [
-        old.id for old, new in kept if more_checks or digest(old.expectations) != digest(new.expectations)
+        old.id
+        for old, new in kept
+        if more_checks or digest(old.all_expectations) != digest(new.all_expectations)
     ]
     return Policy(revision, commit, weakened, tightened)
 
@@ -159,7 +161,7 @@ def _cases_matching(rules: list[str], cases: list[Case]) -> set[str]:
 
 def _keep_graders(trusted: Parameters, given: Parameters, home: SourceTree) -> Iterator[str]:
     """A changed judge is used, since the old one may be gone, but a person must accept the change."""
-    for role in ("judge", "embeddings"):
+    for role in ("judge", "embeddings", "simulated_user"):
         before, after = getattr(trusted, role), getattr(given, role)
         if before and not after:
             setattr(given, role, before)
@@ -212,7 +214,7 @@ def _changed_checks(
     modules = set(shared)
     is_scored = trusted.judge or trusted.metrics
     for case in cases:
-        own = {*shared, *check_modules(case.expectations.checks)}
+        own = {*shared, *check_modules([check for e in case.all_expectations for check in e.checks])}
         modules |= own
         if own and case.id in by_id and _given_to_checks(case) != _given_to_checks(by_id[case.id]):
             yield f"{case.id} gives its Python check or metric another reference or metadata"
