@@ -14,6 +14,9 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _as_json_value(value: Any) -> Any:
+    if isinstance(value, str):
+        # A subclass, such as the text that LangChain returns, which is also callable.
+        return str.__str__(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     if is_runnable(value):

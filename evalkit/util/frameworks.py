@@ -2,13 +2,6 @@
 
 from typing import Any
 
-_PACKAGES = ("langchain", "langgraph", "pydantic_ai")
-
-
-def is_framework_code(definition: Any) -> bool:
-    """Whether a class or function belongs to one of them, or to an integration such as langchain_openai."""
-    return str(getattr(definition, "__module__", "")).startswith(_PACKAGES)
-
 
 def is_chain(value: Any) -> bool:
     """A LangChain runnable, which may be a model, a chain or a graph."""
@@ -17,7 +10,8 @@ def is_chain(value: Any) -> bool:
 
 def is_agent(value: Any) -> bool:
     """A pydantic-ai agent."""
-    return hasattr(type(value), "run_sync") and any(map(is_framework_code, type(value).__mro__))
+    bases = type(value).__mro__
+    return hasattr(bases[0], "run_sync") and any(base.__module__.startswith("pydantic_ai.") for base in bases)
 
 
 def is_runnable(value: Any) -> bool:

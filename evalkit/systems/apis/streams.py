@@ -32,10 +32,10 @@ class Reply(NamedTuple):
 def timed_reply(completion: Any, chunks: Sequence["Chunk"], tokens: Sequence[Token] | None) -> Reply:
     """`tokens` is None unless a stream was asked for. With no token, the user waits until the end."""
     end = round(chunks[-1].milliseconds, 3)
-    return Reply(completion, end, None if tokens is None else round(_first_token(tokens) or end, 3))
+    return Reply(completion, end, None if tokens is None else round(first_token(tokens) or end, 3))
 
 
-def _first_token(tokens: Sequence[Token]) -> float | None:
+def first_token(tokens: Sequence[Token]) -> float | None:
     """Thinking and white space do not count, since a user sees nothing of them."""
     text = "".join(token.text or "" for token in tokens)
     answer = split_text(text)[1].lstrip()

@@ -4,7 +4,7 @@ import sys
 import uuid
 from collections.abc import Awaitable, Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_origin
 
 from evalkit.records.cases import last_question, message_text
 from evalkit.systems.functions.library_replies import as_answer, library_record
@@ -13,7 +13,8 @@ from evalkit.util.frameworks import is_agent, is_chain
 Messages = list[dict[str, Any]]
 Answer = Callable[[Messages, dict[str, Any]], Awaitable[Any]]
 _QUESTIONS = ("question", "input", "query", "user_input", "message", "prompt", "text")
-_HISTORIES = ("chat_history", "history")
+_HISTORIES = ("messages", "chat_history", "history")
+_SCRATCHPAD = "agent_scratchpad"
 _WRITE_A_FUNCTION = "name a function that takes `request` and calls it"
 
 
@@ -34,76 +35,104 @@ class _Inputs(NamedTuple):
 
     keys: list[str]
     required: list[str]
+    # The keys that its prompts fill with messages.
+    slots: list[str]
+    # Those that it declares as text.
+    as_text: list[str]
     takes_list: bool = False
 
 
 def _inputs_of(chain: Any) -> _Inputs:
     if builder := getattr(chain, "builder", None):
         # A graph's state need not have a JSON schema.
-        return _Inputs(list(builder.schemas[builder.input_schema]), [])
+        keys = list(builder.schemas[builder.input_schema])
+        return _Inputs(keys, [], [], [])
     schema = chain.get_input_jsonschema()
     schema = schema["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    # LangChain calls an input that it knows nothing about `root`.
     keys = [key for key in schema.get("properties", ()) if key != "root"]
-    takes_list = any(form.get("type") == "array" for form in schema.get("anyOf", [schema]))
-    if not keys and schema.get("type") == "object":
-        return _Inputs([key for prompt in chain.get_prompts() for key in prompt.input_variables], [])
+    if not keys and dict not in (chain.InputType, get_origin(chain.InputType)):
+        return _Inputs(
+            [], [], [], [], any(form.get("type") == "array" for form in schema.get("anyOf", [schema]))
+        )
     # A first step that passes its input on does not declare what the prompts after it take.
-    slots = (
-        (slot for prompt in chain.get_prompts() for slot in getattr(prompt, "messages", ())) if keys else ()
-    )
-    passed_on = [slot.variable_name for slot in slots if hasattr(slot, "variable_name")]
-    return _Inputs([*keys, *passed_on], schema.get("required", []), takes_list)
+    prompts = chain.get_prompts()
+    keys = keys or [key for prompt in prompts for key in prompt.input_variables] or ["question"]
+    parts = (part for prompt in prompts for part in getattr(prompt, "messages", ()))
+    slots = [key for part in parts if (key := getattr(part, "variable_name", _SCRATCHPAD)) != _SCRATCHPAD]
+    required = [key for key in schema.get("required", ()) if key != "root"]
+    as_text = [key for key, form in schema.get("properties", {}).items() if form.get("type") == "string"]
+    return _Inputs(list(dict.fromkeys(keys + slots)), required, slots, as_text)
 
 
 def _chain_caller(chain: Any, arguments: dict[str, Any]) -> Answer:
-    # Found at the first call, where a failure is reported as the user's code's.
+    # Found at the first call, where a failure is reported as an error of the user's code.
     inputs = cache(lambda: _inputs_of(chain))
-    ends_with_parser = hasattr(getattr(chain, "last", None), "parse_result")
 
     async def answer(messages: Messages, variables: dict[str, Any]) -> Any:
         # Each call is a new session, so that nothing that the chain remembers reaches another trial.
-        session = uuid.uuid4().hex
-        converted = sys.modules["langchain_core.messages"].convert_to_messages(messages)
+        session, values = uuid.uuid4().hex, variables | arguments
         if hasattr(chain, "get_session_history"):
             # It takes the earlier messages from its own store, whatever its input holds.
-            await chain.get_session_history(session).aadd_messages(converted[:-1])
-            messages, converted = messages[-1:], converted[-1:]
+            await chain.get_session_history(session).aadd_messages(_converted(messages[:-1]))
             key = chain.input_messages_key
-            given = variables | arguments | {key: last_question(messages)} if key else converted
+            given = values | {key: _lone_question(messages[-1:])} if key else _converted(messages[-1:])
         else:
-            given = _chain_input(inputs(), messages, converted, variables | arguments)
+            given = _chain_input(inputs(), messages, values) if messages else values
         reply = await chain.ainvoke(given, {"configurable": {"thread_id": session, "session_id": session}})
-        is_data = isinstance(reply, dict | list | int | float) and (
-            ends_with_parser or not (library_record(reply) or (isinstance(reply, dict) and "text" in reply))
-        )
-        return as_answer(reply) if is_data and (ends_with_parser or not _echoes(reply, given)) else reply
+        return _chain_reply(chain, reply, given)
 
     return answer
 
 
-def _echoes(reply: Any, given: Any) -> bool:
-    """Whether it is a state that holds the input too, which must not be graded as the answer."""
-    return isinstance(reply, dict) and isinstance(given, dict) and not given.keys().isdisjoint(reply)
+def _converted(messages: Messages) -> Any:
+    return sys.modules["langchain_core.messages"].convert_to_messages(messages)
 
 
-def _chain_input(inputs: _Inputs, messages: Messages, converted: list[Any], values: dict[str, Any]) -> Any:
-    if not messages:
-        return values
+def _chain_reply(chain: Any, reply: Any, given: Any) -> Any:
+    """Data that is neither an output record nor a known state is the answer itself, as JSON."""
+    if not isinstance(reply, dict | list | int | float):
+        return reply
+    if hasattr(getattr(chain, "last", None), "parse_result"):
+        return as_answer(reply)
+    if not (isinstance(reply, dict) and isinstance(given, dict) and given.keys() & reply.keys()):
+        is_known = library_record(reply) or (isinstance(reply, dict) and "text" in reply)
+        return reply if is_known else as_answer(reply)
+    # A state holds the input too, which must not be graded as the answer.
+    added = {key: value for key, value in reply.items() if key not in given or value != given[key]}
+    if library_record(added) or "text" in added:
+        return added
+    if len(added) != 1 or "messages" in added:
+        raise TypeError(f"it is not clear which of {', '.join(reply)} is the answer; {_WRITE_A_FUNCTION}")
+    return as_answer(*added.values())
+
+
+def _chain_input(inputs: _Inputs, messages: Messages, values: dict[str, Any]) -> Any:
     if not inputs.keys:
-        return converted if inputs.takes_list else _lone_question(messages)
+        return _converted(messages) if inputs.takes_list else _lone_question(messages)
     free = [key for key in inputs.keys if key not in values]
-    history = next((key for key in _HISTORIES if key in free), None)
-    others = [key for key in inputs.required or free if key in free and key not in (history, "messages")]
+    history = next((key for key in (*_HISTORIES, *inputs.slots) if key in free), None)
+    others = [key for key in inputs.required or free if key in free and key != history]
     question = next((key for key in _QUESTIONS if key in free), None)
-    if "messages" in free:
-        return values | {"messages": converted} | ({question: last_question(messages)} if question else {})
-    if question is None and len(set(others)) != 1:
+    if history and (not (question or others) or (history == "messages" and not inputs.required)):
+        # A graph keeps the question among its messages, even if its state has a key for it too.
+        return (
+            values
+            | {history: _converted(messages)}
+            | ({question: last_question(messages)} if question else {})
+        )
+    if question is None and len(others) != 1:
         raise TypeError(
             f"it is not clear which of the chain's inputs ({', '.join(inputs.keys)}) takes the question; "
             f"give the others as vars or arguments, or {_WRITE_A_FUNCTION}"
         )
-    given = {question or others[0]: _lone_question(messages[-1:] if history else messages)}
-    return values | given | ({history: converted[:-1]} if history else {})
+    given = values | {question or others[0]: _lone_question(messages[-1:] if history else messages)}
+    if history is None:
+        return given
+    earlier = _converted(messages[:-1])
+    if history in inputs.as_text and history not in inputs.slots:
+        earlier = sys.modules["langchain_core.messages"].get_buffer_string(earlier)
+    return given | {history: earlier}
 
 
 def _lone_question(messages: Messages) -> str:

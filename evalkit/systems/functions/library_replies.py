@@ -31,6 +31,10 @@ def library_record(reply: Any) -> Json | None:
         return _from_agent_run(reply)
     if _is_ai_message(reply):
         return _from_ai_messages([reply])
+    if isinstance(reply, list):
+        return _from_state({"messages": reply})
+    if getattr(reply, "kind", None) == "response":
+        return _from_model_response(reply)
     if isinstance(reply, Mapping):
         is_body = "choices" in reply or is_responses_reply(reply) or reply.keys() >= {"role", "content"}
         if is_body and not isinstance(reply.get("text"), str):
@@ -117,6 +121,17 @@ def _from_state(state: Mapping[str, Any]) -> Json | None:
 def _passages(documents: Any) -> list[Json]:
     found = documents if isinstance(documents, list) else []
     return [passage_record(vars(document)) for document in found if hasattr(document, "page_content")]
+
+
+def _from_model_response(response: Any) -> Json:
+    """One reply from pydantic-ai's direct API."""
+    return {
+        "text": response.text or "",
+        "toolCalls": [{"name": call.tool_name, "args": call.args} for call in response.tool_calls],
+        "finishReason": response.finish_reason,
+        "model": response.model_name,
+        "usage": read_usage(response.usage),
+    }
 
 
 def _from_agent_run(run: Any) -> Json:

@@ -9,6 +9,7 @@ from evalkit.files.interop.spans.span import Span
 from evalkit.files.interop.spans.trace import Trace
 from evalkit.records.outputs import Output
 from evalkit.records.validation import validate
+from evalkit.systems.apis.streams import Token, first_token
 from evalkit.systems.base import CallError, Request, as_output
 from evalkit.systems.functions.library_replies import library_record
 from evalkit.systems.functions.streams import joined
@@ -20,10 +21,8 @@ _UNREADABLE = (LookupError, TypeError, AttributeError, ValueError, RecursionErro
 
 
 class Reply(NamedTuple):
-    # For a stream, the list of its pieces.
     value: Any
     milliseconds: float
-    is_stream: bool = False
 
 
 def read_to_the_end(function: Callable[[Request], Any]) -> Callable[[Request], Any]:
@@ -48,25 +47,34 @@ async def _awaited(value: Any, start: float) -> Reply:
     value = await value if inspect.isawaitable(value) else value
     if not isinstance(value, AsyncIterable):
         return _drained(value, start)
-    pieces: list[Any] = []
+    stream = _Stream(start)
     async for piece in value:
-        _add(pieces, piece)
-    return Reply(pieces, _since(start), is_stream=True)
+        stream.add(piece)
+    return Reply(stream, _since(start))
 
 
 def _drained(value: Any, start: float) -> Reply:
     if not isinstance(value, Iterator):
         return Reply(value, _since(start))
-    pieces: list[Any] = []
+    stream = _Stream(start)
     for piece in value:
-        _add(pieces, piece)
-    return Reply(pieces, _since(start), is_stream=True)
+        stream.add(piece)
+    return Reply(stream, _since(start))
 
 
-def _add(pieces: list[Any], piece: Any) -> None:
-    if len(pieces) == MOST_PIECES:
-        raise ValueError(f"its stream had not ended after {MOST_PIECES:,} pieces")
-    pieces.append(piece)
+class _Stream:
+    def __init__(self, start: float) -> None:
+        self.start = start
+        self.pieces: list[Any] = []
+        # Those of the pieces that are plain text, with their times.
+        self.tokens: list[Token] = []
+
+    def add(self, piece: Any) -> None:
+        if len(self.pieces) == MOST_PIECES:
+            raise ValueError(f"its stream had not ended after {MOST_PIECES:,} pieces")
+        self.pieces.append(piece)
+        if isinstance(piece, str):
+            self.tokens.append(Token(_since(self.start), piece))
 
 
 def _since(start: float) -> float:
@@ -74,13 +82,14 @@ def _since(start: float) -> float:
 
 
 def output_of(reply: Reply, request: Request, spans: list[Span]) -> Output:
+    stream = reply.value if isinstance(reply.value, _Stream) else None
     try:
-        value = joined(reply.value) if reply.is_stream else reply.value
+        value = joined(stream.pieces) if stream else reply.value
         record = None if isinstance(value, str | Output) else library_record(value)
     except _UNREADABLE as error:
-        raise CallError("bad_reply", f"cannot read the {type(reply.value).__name__}: {error!r}") from None
-    if reply.is_stream and value is None:
-        kinds = ", ".join(sorted({type(piece).__name__ for piece in reply.value}))
+        raise CallError("bad_reply", f"it is not in the form that its library gives: {error!r}") from None
+    if stream and value is None:
+        kinds = ", ".join(sorted({type(piece).__name__ for piece in stream.pieces}))
         raise CallError("bad_reply", f"expected a stream of text, or a library's whole stream, got {kinds}")
     if record and not record.get("toolCalls"):
         # A model's last reply does not show what the function did before it.
@@ -88,6 +97,8 @@ def output_of(reply: Reply, request: Request, spans: list[Span]) -> Output:
     output = as_output(record or value, request)
     if output.latency_ms is None:
         output.latency_ms = reply.milliseconds
+    if stream and stream.tokens:
+        output.ttft_ms = first_token(stream.tokens) or reply.milliseconds
     if spans:
         _add_trace(output, Trace(spans), is_own_record=record is None)
     return output

@@ -26,8 +26,11 @@ def joined(pieces: list[Any]) -> Any:
         return _chat_completion(events)
     if events[0].get("type") == "message_start":
         return _anthropic_message(events)
-    # The Responses API ends with the whole response.
-    return events[-1].get("response")
+    # A graph's stream of values ends with its whole state, and the Responses API with the whole response.
+    last = events[-1]
+    if str(last.get("type")).startswith("response."):
+        return last.get("response")
+    return last if "messages" in last else None
 
 
 def _chat_completion(chunks: list[Json]) -> Json:

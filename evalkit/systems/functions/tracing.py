@@ -94,8 +94,7 @@ def _wrap_tracer(module: ModuleType) -> None:
     @wraps(start_span)
     def start_watched_span(self: Any, name: str, context: Any = None, *more: Any, **options: Any) -> Any:
         span = start_span(self, name, context, *more, **options)
-        call, parent = getattr(api.get_current_span(context), _OWNER, (None, None))
-        thread = None
+        call, parent, thread = getattr(api.get_current_span(context), _OWNER, (None, None, None))
         if not (call and call.is_open):
             call, thread = _running_call()
         if not (call and call.is_open):
@@ -103,7 +102,7 @@ def _wrap_tracer(module: ModuleType) -> None:
         if not span.is_recording() or hasattr(span, _OWNER):
             attributes = options.get("attributes", more[1] if len(more) > 1 else None)
             span = _unexported_span_class(api)(span.get_span_context(), name, attributes or {})
-        setattr(span, _OWNER, (call, span))
+        setattr(span, _OWNER, (call, span, thread))
         call.started.append((span, parent, thread))
         return span
 

@@ -16,7 +16,6 @@ from typing import Any
 
 from evalkit.systems.usercode.modules import import_roots, is_installed, module_files
 from evalkit.util.encoding import digest
-from evalkit.util.frameworks import is_framework_code
 from evalkit.util.secrets import is_secret
 
 # Stops the walk through objects that make new attributes without end.
@@ -28,6 +27,8 @@ _PLAIN = (str, bytes, int, float, complex, type(None), PurePath, enum.Enum, rang
 _FRAMEWORK_STATE = re.compile(
     r"checkpointer|cache|_name|_\w*(cache|memo|count|lock|stack|loop)|(root_|_)?(async_)?client"
 )
+# A document's embedding follows from its text and the model, and a provider's differs from call to call.
+_VECTOR = "vector"
 _UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _CONTAINERS = (Mapping, list, tuple, set, frozenset, deque)
 
@@ -62,7 +63,7 @@ class _Walk:
         while isinstance(function, partial):
             function = function.func
         self.project = project
-        self.own_module = "" if is_framework_code(function) else getattr(function, "__module__", None) or ""
+        self.own_module = "" if _is_framework_code(function) else getattr(function, "__module__", None) or ""
         self.roots = list(dict.fromkeys([*import_roots(project), *_root_of(self.own_module)]))
         self.parts: dict[str, str] = {}
         self.modules: set[str] = set()
@@ -102,10 +103,8 @@ class _Walk:
             return [
                 [self._stable(repr(k)), self.describe(v, name)]
                 for k, v in list(value.items())
-                if not is_secret(str(k), v)
+                if not (is_secret(str(k), v) or (self.framework_depth and k == _VECTOR))
             ]
-        if self.framework_depth and isinstance(value, list) and value and isinstance(value[0], float):
-            return digest(value)  # An embedding, which would be slow to describe number by number.
         if isinstance(value, list | tuple | deque):
             return [self.describe(item, name) for item in list(value)]
         if isinstance(value, partial):
@@ -146,7 +145,7 @@ class _Walk:
                 self._class(definition)
             else:
                 self._function(definition)
-        elif self.framework_depth and isinstance(definition, FunctionType) and is_framework_code(definition):
+        elif self.framework_depth and isinstance(definition, FunctionType) and _is_framework_code(definition):
             # A ready-made agent keeps its model and prompt in the closures of its steps.
             self._framework_parts(definition.__name__, _closure(definition))
         return definition.__qualname__
@@ -194,7 +193,7 @@ class _Walk:
             return (
                 repr(value.tolist()) if value.dtype.hasobject else hashlib.sha256(value.tobytes()).hexdigest()
             )
-        if any(map(is_framework_code, kind.__mro__)):
+        if any(map(_is_framework_code, kind.__mro__)):
             self.numbers[id(value)] = len(self.numbers)
             self._framework_parts(kind.__name__, _settings_of(value))
             return self.describe(kind, name)
@@ -218,6 +217,14 @@ class _Walk:
             if part is not None:
                 self.add_value(f"{owner}.{key}", part)
         self.framework_depth -= 1
+
+
+def _is_framework_code(definition: Any) -> bool:
+    """Whether it belongs to LangChain, LangGraph, pydantic-ai or an integration such as langchain_openai."""
+    module = str(getattr(definition, "__module__", ""))
+    if not module.startswith(("langchain", "langgraph", "pydantic_ai")):
+        return False
+    return is_installed(Path(getattr(sys.modules.get(module), "__file__", None) or ""))
 
 
 def _settings_of(value: Any) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from evalkit.systems.usercode.modules import find_module, import_roots, is_insta
 from evalkit.util.encoding import replace_surrogates
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.frameworks import is_runnable
+from evalkit.util.project import PACKAGE_FOLDER
 from evalkit.util.secrets import scrub
 from evalkit.util.wording import shorten
 
@@ -93,6 +94,7 @@ def describe_exception(error: BaseException) -> str:
     """The exception in one line, with the innermost place in the user's own code."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
     own = [f for f in frames if not f.filename.startswith("<frozen") and not is_installed(Path(f.filename))]
+    own = [frame for frame in own if not Path(frame.filename).is_relative_to(PACKAGE_FOLDER / "systems")]
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
     return replace_surrogates(
         shorten(scrub(f"{type(error).__name__}: {error}"), 2000) + place + _advice(error)

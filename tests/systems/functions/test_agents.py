@@ -67,6 +67,10 @@ def piped(url, system="In {lang}.", name="m"):
     return prompt_with(system) | chat_model(url, name)
 
 
+def with_other_names(url, system="In {lang}.", name="m"):
+    return prompt_with(system, "past", "topic") | chat_model(url, name)
+
+
 def with_retrieval(url, system="In {lang}.", name="m", passage="30 days"):
     from langchain_core.embeddings import DeterministicFakeEmbedding
     from langchain_core.output_parsers import StrOutputParser
@@ -127,7 +131,7 @@ def instructed(url, system="In Dutch.", name="m"):
     return agent(url, system, name, "instructions")
 
 
-BUILDERS = [piped, with_retrieval, with_memory, ready_made, graph, agent, instructed]
+BUILDERS = [piped, with_other_names, with_retrieval, with_memory, ready_made, graph, agent, instructed]
 
 
 @pytest.mark.parametrize("build", BUILDERS)
@@ -205,3 +209,40 @@ def test_one_agent_on_both_sides_tests_no_change(server):
     built = agent(server.url)
     run = evalkit.evaluate(cases=[case("a")], baseline=built, candidate=built.run_sync)
     assert gate_named(run, "sides_differ").status == "review"
+
+
+def test_a_graphs_input_is_never_graded_as_its_answer():
+    from langgraph.graph import StateGraph
+
+    class State(TypedDict):
+        question: str
+        draft: str
+        final: str
+
+    def writing(**update):
+        return StateGraph(State).add_node("write", lambda _: update).set_entry_point("write").compile()
+
+    assert output_of(writing(final="Soon."), TURNS[-1:]).text == "Soon."
+    assert (
+        "which of question, draft, final"
+        in output_of(writing(draft="A", final="B"), TURNS[-1:]).error.message
+    )
+
+
+def test_a_variable_that_passes_through_a_chain_is_not_its_answer():
+    from langchain_core.runnables import RunnablePassthrough
+
+    chain = RunnablePassthrough.assign(final=lambda given: given["question"].upper())
+    side = {"python": chain, "arguments": {"answer": "ok"}}
+    assert output_of(side, TURNS[-1:]).text == "WHERE IS ORDER 7?"
+
+
+def test_a_chain_that_passes_its_input_on_gets_the_bare_question(server):
+    from langchain_core.prompts import ChatPromptTemplate
+    from langchain_core.runnables import RunnablePassthrough
+
+    start = {"context": lambda question: "None. ", "question": RunnablePassthrough()}
+    output_of(
+        start | ChatPromptTemplate.from_template("{context}{question}") | chat_model(server.url), TURNS[-1:]
+    )
+    assert sent(server) == [("user", "None. Where is order 7?")]

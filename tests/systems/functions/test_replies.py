@@ -90,7 +90,17 @@ async def async_words(question):
 
 @pytest.mark.parametrize("function", [words, async_words])
 def test_a_generator_is_read_to_its_end(function):
-    assert outputs(function)[0].text == TEXT
+    (output,) = outputs(function)
+    assert output.text == TEXT
+    assert output.ttft_ms is not None
+
+
+def test_a_subclass_of_text_is_stored_as_its_text():
+    class Accessor(str):
+        def __call__(self):
+            return self
+
+    assert outputs(lambda question: Accessor("ok"))[0].text == "ok"
 
 
 def test_a_generator_that_breaks_or_never_ends_is_an_error(monkeypatch):

@@ -1,9 +1,7 @@
 """One span, and what it says in OpenTelemetry's GenAI conventions or in OpenInference."""
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from math import nan
 from typing import Any, Literal
 
@@ -35,7 +33,7 @@ REQUEST_IDS = (
 )  # fmt: skip
 
 
-@dataclass
+@dataclass(slots=True)
 class Span:
     attributes: Json
     name: str = ""
@@ -48,6 +46,15 @@ class Span:
     is_server: bool = False
     # None unless its status is an error.
     status_message: str | None = None
+    kind: Kind = field(init=False)
+    # The model's choices, in the form of `asked`. Empty if the span leaves its content out.
+    answers: list[Json] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.kind = _kind_of(self.attributes)
+        self.answers = (
+            self._messages("output", "gen_ai.completion.") if self.kind in ("model", "agent") else []
+        )
 
     def get(self, *names: str) -> Any:
         """The first of these attributes that it has."""
@@ -61,16 +68,6 @@ class Span:
         found = self.get(*names)
         return next(iter(found), None) if isinstance(found, list | tuple) else found
 
-    @cached_property
-    def kind(self) -> Kind:
-        if kind := self.get("openinference.span.kind"):
-            return _OPENINFERENCE.get(str(kind).upper(), "other")
-        if operation := self.get("gen_ai.operation.name"):
-            return _OPERATIONS.get(str(operation), "model")
-        if self.get("gen_ai.tool.name"):
-            return "tool"
-        return "model" if any(key.startswith("gen_ai.") for key in self.attributes) else "other"
-
     @property
     def error(self) -> Json | None:
         if (kind := self.get("error.type")) or self.status_message is not None:
@@ -81,7 +78,7 @@ class Span:
     def model(self) -> str | None:
         return (name := self.get("gen_ai.response.model", "llm.model_name")) and str(name)
 
-    @cached_property
+    @property
     def usage(self) -> Usage | None:
         prefixes = ("gen_ai.usage.", "llm.token_count.")
         return read_usage(
@@ -113,11 +110,6 @@ class Span:
         if messages and (instructions := _text(self._records("gen_ai.system_instructions"))):
             messages.insert(0, {"role": "system", "content": instructions, "calls": []})
         return messages
-
-    @cached_property
-    def answers(self) -> list[Json]:
-        """The model's choices, in the same form. Empty if the span leaves its content out."""
-        return self._messages("output", "gen_ai.completion.") if self.kind in ("model", "agent") else []
 
     @property
     def text(self) -> str | None:
@@ -159,11 +151,23 @@ class Span:
         return _dicts(parsed(self.get(name)))
 
 
+def _kind_of(attributes: Json) -> Kind:
+    if kind := attributes.get("openinference.span.kind"):
+        return _OPENINFERENCE.get(str(kind).upper(), "other")
+    if operation := attributes.get("gen_ai.operation.name"):
+        return _OPERATIONS.get(str(operation), "model")
+    if "gen_ai.tool.name" in attributes:
+        return "tool"
+    return "model" if any(key.startswith("gen_ai.") for key in attributes) else "other"
+
+
 def parsed(value: Any) -> Any:
     """What a text holds, if that is a JSON object or list."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
+        try:
             return msgspec.json.decode(value)
+        except (ValueError, RecursionError):
+            return value
     return value
 
 

@@ -37,9 +37,9 @@ def split(export: dict[str, Any], id_attribute: str | None, with_servers: bool) 
 
 def facts(record: dict[str, Any]) -> RequestFacts:
     span: Span = record["span"]
-    error = failure(span.error).type if span.error else ""
+    error, text = failure(span.error).type if span.error else "", span.text
     finish = max(span.finish_reasons, key=_severity, default=None)
-    blank = None if span.text is None else not (span.text.strip() or _has_calls(span.answers))
+    blank = None if text is None else not (text.strip() or _has_calls(span.answers))
     return record["id"], span.start / 1e9, (span.end - span.start) / 1e6, (error, finish, blank)
 
 
