@@ -1,0 +1,4 @@
+# May the agent keep only the last two questions, to save tokens? docs/functions.md shows how to run this.
+cases: examples/pydantic_agent/cases.yaml
+baseline: {name: ten questions, python: "examples.pydantic_agent.app:released"}
+candidate: {name: two questions, python: "examples.pydantic_agent.app:proposed"}
