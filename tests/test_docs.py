@@ -178,12 +178,25 @@ def test_a_schema_comment_names_a_schema(found):
 @each("json")
 def test_a_case_or_an_output_record_is_read(found, project):
     record = json.loads(found.text)
+    if found.page == "conversations":
+        return check_conversation(record)
     if "caseId" in record:
         given, output = case(record["caseId"], expectations={"requiredFacts": [record["text"]]}), record
     else:
         given, output = record, {"caseId": record["id"], "text": "Yes, within 30 days."}
     sides = {"baseline": {"recorded": [output]}, "candidate": {"recorded": [output | {"text": "No."}]}}
     assert evalkit.evaluate({"cases": [given], **sides}).results.movement.tolist() == ["regressed"]
+    return None
+
+
+def check_conversation(record):
+    """The page's transcript passes each of its cases, and fails them once it has a refund."""
+    script, _, output = map(json.loads, examples("conversations", "json"))
+    given = script if "caseId" in record else record
+    good = output | {"caseId": given["id"]}
+    bad = good | {"transcript": [turn | {"toolCalls": ["refund"]} for turn in good["transcript"]]}
+    run = evalkit.evaluate(cases=[given], baseline={"recorded": [good]}, candidate={"recorded": [bad]})
+    assert run.results.movement.tolist() == ["regressed"]
 
 
 def check_papermill(arguments):
