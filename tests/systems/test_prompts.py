@@ -5,9 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import case, commit_all, completion, git, write_parameters
 
 import evalkit
+from evalkit.systems.base import SourceTree, System
+from evalkit.systems.prompts import add_template, as_sent
 
 ROWS = [
     {"id": "fr", "vars": {"lang": "French", "text": "{{id}} cat"}, "requiredFacts": ["ok"], "risk": "high"},
@@ -75,7 +79,7 @@ def test_an_edit_of_the_file_is_the_change_under_test_and_an_approval_keeps_its_
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("prompt", "message"),
     [
         (
             {"prompt": "{{vars.tone}} {{question}}"},
@@ -91,9 +95,9 @@ def test_an_edit_of_the_file_is_the_change_under_test_and_an_approval_keeps_its_
         ({"prompt": "{% if vars.a %}{{question}}{% endif %}"}, "fills only placeholders"),
     ],
 )
-def test_a_faulty_prompt_is_refused_before_any_call(project, server, settings, message):
+def test_a_faulty_prompt_is_refused_before_any_call(project, server, prompt, message):
     with pytest.raises(evalkit.InputError, match=re.escape(message)):
-        evalkit.evaluate(cases=[case("a")], baseline=server.side("a"), candidate=server.side("b", **settings))
+        evalkit.evaluate(cases=[case("a")], baseline=server.side("a"), candidate=server.side("b", **prompt))
     assert server.requests == []
 
 
@@ -106,3 +110,14 @@ def test_recorded_outputs_and_judges_take_no_prompt(project, server):
             judge=server.side("j", prompt="{{question}}"),
         )
     assert all(f"{role}.prompt: applies only to" in str(refused.value) for role in ("baseline", "judge"))
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["{{vars.a}}", "{{question}}", "\\", "\\1", "{", "}}", "é\n"])).map("".join))
+def test_a_cases_text_reaches_the_system_as_it_was_written(text):
+    system = System(evalkit.SystemSpec(prompt="<{{question}}|{{vars.a}}>"), SourceTree(Path()))
+    add_template(system)
+    asked = evalkit.Case("a", [{"role": "user", "content": text}], vars={"a": text})
+    request = evalkit.Request("a", asked.input.messages, vars=asked.input.vars)
+    assert as_sent(system, request, asked).question == f"<{text}|{text}>"
+    assert request.question == text

@@ -163,6 +163,7 @@ def test_a_table_with_expectations_is_not_taken_for_an_export(imported):
     assert imported("c.csv")[0]["expectations"] == {"requiredFacts": ["ok"]}
 
 
+@pytest.mark.slow
 def test_a_run_gives_its_cases_redacted_and_its_table_of_outputs_each_question_once(imported):
     cases, side = (
         [case("a", question="Mail me at a@example.com"), case("b")],

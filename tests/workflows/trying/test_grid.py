@@ -13,6 +13,7 @@ from evalkit.cli import main
 CASES = [case(f"c{n}") for n in range(4)]
 
 
+@pytest.mark.slow
 def test_the_command_tries_each_prompt_with_each_model_against_the_candidate_as_written(
     project, server, capsys
 ):
@@ -33,6 +34,7 @@ def test_the_command_tries_each_prompt_with_each_model_against_the_candidate_as_
     assert not list(Path("outputs").rglob("verdict.json"))
 
 
+@pytest.mark.slow
 def test_a_nested_setting_keeps_its_neighbours_and_long_values_keep_apart(project):
     def answer(question, k, tone):
         return "ok" if (k, tone, question[-1]) == (2, "warm", "b") else "no"
@@ -44,6 +46,7 @@ def test_a_nested_setting_keeps_its_neighbours_and_long_values_keep_apart(projec
     assert table["candidate"][0].startswith("arguments.k=2, prompt 2 (")
 
 
+@pytest.mark.slow
 def test_a_candidate_that_never_answers_is_named_and_its_error_redacted(project, server, capsys):
     server.reply = lambda r: (
         (404, {"error": "Ask a@example.com"}, {}) if r["body"].get("seed") else completion()

@@ -45,12 +45,14 @@ def test_the_command_prints_answers_and_reasons_and_needs_no_baseline(project, s
         ({"tag": "billing", "sample": 9}, "ab"),
     ],
 )
+@pytest.mark.slow
 def test_ids_and_tags_add_up_and_the_other_options_narrow_them(project, options, expected):
     sides = [recorded(dict(zip("abcd", letters, strict=True))) for letters in ("FPFP", "PFFE")]
     evalkit.evaluate(cases=CASES, baseline=sides[0], candidate=sides[1], out="outputs/release")
     assert tried(evalkit.try_cases(cases=CASES, candidate=sides[1], **options)) == list(expected)
 
 
+@pytest.mark.slow
 def test_a_sample_is_the_same_each_time_and_a_long_try_shows_only_what_did_not_pass(project):
     cases = [case(f"n{n}") for n in range(60)]
     first, again, other = (
@@ -90,6 +92,7 @@ def test_a_try_is_never_a_release(project):
 
 
 @pytest.mark.parametrize("step", ["capture", "gate"])
+@pytest.mark.slow
 def test_it_leaves_a_releases_folder_as_it_is(project, server, step, capsys):
     parameters = write_parameters(cases=CASES, baseline=server.side("old"), candidate=server.side("new"))
     main([step, parameters, "--out", "outputs/release"])

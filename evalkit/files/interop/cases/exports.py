@@ -86,7 +86,7 @@ def _decoded(value: Any) -> Any:
     """A CSV export holds JSON in its cells, and a JSON export may hold it in strings."""
     while isinstance(value, str) and value[:1] + value[-1:] in ("{}", "[]", '""'):
         try:
-            value = parse_json(value)
+            value = parse_json(str(value))
         except ValueError:
             break
     if isinstance(value, Cell):
