@@ -89,6 +89,11 @@ def test_a_recorded_output_that_is_not_the_whole_conversation_is_not_graded(outp
     assert reason in trial.reason
 
 
+def test_an_output_s_own_text_does_not_hide_its_last_turn():
+    output = {"text": "Bye", "transcript": conversation("Hello", "Your PIN is 1. Bye")}
+    assert graded(["", ""], output=output, checks=[NO_PIN]).passed is False
+
+
 def test_a_transcript_may_be_chat_messages():
     call = {"id": "1", "type": "function", "function": {"name": "find", "arguments": "{}"}}
     messages = [

@@ -38,7 +38,10 @@ def check_conversation(
 
 def run_on_every_turn(check: CompiledCheck, last: CheckResult, case: Case, output: Output) -> CheckResult:
     """For a check that forbids something. `last` is its result on the last answer."""
-    earlier = [without_thinking(answer) for answer in output.transcript[:-1]]
+    *earlier, final = map(without_thinking, output.transcript)
+    if last.passed and final.text != output.text:
+        # A recorded output may give a text of its own, which is only the end of its last turn.
+        last = check(final, case)
     # An earlier answer need not have the part that the check looks at, such as a field of the final JSON.
     results = [check(answer, case) if check.applies_to(answer, case) else None for answer in earlier]
     return _first_failure([*results, last])
