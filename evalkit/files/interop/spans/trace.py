@@ -1,5 +1,6 @@
 """What the spans of one request add up to: its tool calls, passages and usage."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from math import isnan
 
@@ -41,7 +42,17 @@ class Trace:
     def _innermost(self, spans: list[Span]) -> list[Span]:
         """A framework and the SDK under it may both report one call, and an agent the sum of its calls."""
         outer = {id(ancestor) for span in spans for ancestor in self.ancestors(span)}
-        return [span for span in spans if id(span) not in outer]
+        inner = [span for span in spans if id(span) not in outer]
+        # The SDK's span is not always the framework's child, but it has the same counts and lies within it.
+        keys = [repr(span.usage) for span in inner]
+        alike = defaultdict[str, list[Span]](list)
+        for key, span in zip(keys, inner, strict=True):
+            alike[key] += [span] if span.usage else []
+        return [
+            span
+            for key, span in zip(keys, inner, strict=True)
+            if not any(_lies_within(other, span) for other in alike[key])
+        ]
 
     def _usage(self) -> Usage | None:
         counted = self._innermost([span for span in self.of_kind("model", "agent") if span.usage])
@@ -90,6 +101,11 @@ class Trace:
         return list(
             {(found["id"], found["text"]): found for span in spans for found in span.passages}.values()
         )
+
+
+def _lies_within(inner: Span, outer: Span) -> bool:
+    """Spans of one name come from one instrument, and so are separate calls."""
+    return inner.name != outer.name and outer.start < inner.start and inner.end <= outer.end
 
 
 def _request_for(ran: Json, waiting: list[Json]) -> Json | None:
