@@ -150,7 +150,7 @@ def _flattened(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _fields(value: Any) -> Mapping[str, Any] | None:
-    if isinstance(value, (dict, Mapping)):
+    if isinstance(value, dict | Mapping):
         return value
     if isinstance(value, Usage):
         return as_given(value)
