@@ -105,11 +105,14 @@ class Throttle:
             gap = even
         # Calls that started about as late as this one may still be refused.
         settled = turn.start - (now() - turn.start) / 2
-        if self._known.update([other for other in self._turns if other.start < settled or other.refused_at]):
-            gap = 0
-        if self._known.rate:
-            gap = min(gap or 1 / self._known.rate, 1 / self._known.rate)
-        self._gap = gap or self._gap or max(FIRST_PAUSE, self._refusal_takes) / 2
+        turns = [other for other in self._turns if other.start < settled or other.refused_at]
+        allows_less = self._known.update(turns)
+        if gap and not allows_less:
+            self._gap = min(gap, 1 / self._known.rate) if self._known.rate else gap
+        elif self._known.rate:
+            self._gap = 1 / self._known.rate
+        elif not self._gap:
+            self._gap = max(FIRST_PAUSE, self._refusal_takes) / 2
 
     def _schedule_next(self) -> None:
         self._since_pause += 1

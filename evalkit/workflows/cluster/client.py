@@ -28,6 +28,7 @@ from evalkit.util.frameworks import is_runnable
 from evalkit.util.secrets import scrub
 from evalkit.version import __version__
 from evalkit.workflows.cluster import worker
+from evalkit.workflows.cluster.batches import Batches
 from evalkit.workflows.cluster.project_bundle import ProjectBundle, archive, pickled
 
 # Generous round figures: they only keep a run from waiting for ever.
@@ -106,6 +107,8 @@ class Cluster:
         threads: dict[str, int] = await self._client.nthreads()
         self.threads = sum(threads.values())
         slots = asyncio.Semaphore(self.threads)
+        self._batches = Batches(self._attempt_all, self.threads)
+        self._stack.callback(self._batches.cancel)
         for role, system in self._systems.items():
             config = _system_config(role, system)
             arguments = pickled((config,), _functions(config))
@@ -114,16 +117,26 @@ class Cluster:
 
     async def _attempt(self, config: worker.SystemConfig, case: Case) -> Output:
         # A system must not see the case's expectations.
-        arguments = pickled((config, Case(case.id, case.input)), _functions(config))
+        call = config, Case(case.id, case.input)
         try:
-            output: Output = await self._run("attempt", arguments)
+            result = await self._batches.call(call)
         except CallError as error:
             if error.type != "worker_died":
                 raise
             # Dask blames every job that a dying worker held. One at a time, only the culprit fails again.
             async with self._retry_lock:
-                output = await self._run("attempt", arguments)
-        return output
+                (result,), _ = await self._attempt_all([call])
+        if isinstance(result, Output):
+            return result
+        raise CallError(*result)
+
+    async def _attempt_all(self, calls: list[worker.Call]) -> tuple[list[worker.Answer], float]:
+        configs = {config.id: config for config, _ in calls}.values()
+        functions = [function for config in configs for function in _functions(config)]
+        found: tuple[list[worker.Answer], float] = await self._run(
+            "attempt_all", pickled((calls,), functions)
+        )
+        return found
 
     async def _run(self, job: str, arguments: bytes, address: str | None = None) -> Any:
         # Dask gives a dead worker's job to another, and its result arrives once.

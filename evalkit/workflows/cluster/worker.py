@@ -8,6 +8,7 @@ import sys
 import tarfile
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, nullcontext
 from dataclasses import astuple, dataclass
@@ -42,6 +43,11 @@ class SystemConfig:
     spec: SystemSpec
     # The hashes that its components have on the client. They must be the same on the worker.
     expected: dict[str, str]
+
+
+Call = tuple[SystemConfig, Case]
+# An output, or the fields of a CallError.
+Answer = Output | tuple[Any, ...]
 
 
 class WorkerState:
@@ -99,15 +105,24 @@ class WorkerState:
             is_local_model = isinstance(config.spec, JudgeSpec) and config.spec.local
             self._systems[config.id] = system, asyncio.Lock() if is_local_model else nullcontext()
 
-    def attempt(self, config: SystemConfig, case: Case) -> Output:
-        self.prepare(config)
-        system, lock = self._systems[config.id]
+    def attempt_all(self, calls: list[Call]) -> tuple[list[Answer], float]:
+        """Makes the calls one after another. Also returns the seconds that they took."""
+        for config, _ in calls:
+            self.prepare(config)
 
-        async def call() -> Output:
-            async with lock:
-                return await attempt(system, case)
+        async def answer(config: SystemConfig, case: Case) -> Answer:
+            system, lock = self._systems[config.id]
+            try:
+                async with lock:
+                    return await attempt(system, case)
+            except CallError as error:
+                return astuple(error)
 
-        return run_sync(call())
+        async def answer_all() -> list[Answer]:
+            return [await answer(*call) for call in calls]
+
+        start = time.perf_counter()
+        return run_sync(answer_all()), time.perf_counter() - start
 
     def grade(self, parameters: Parameters, batch: list[ToGrade]) -> list[Grade]:
         cases, problems, project = {case.id: case for case, *_ in batch}, Problems(), self._trees[PROJECT]

@@ -97,7 +97,7 @@ def release(function="answer", cases=24, **more):
 
 
 def test_results_equal_a_local_runs_with_no_shared_disk(dask):
-    parameters = release(checks=[{"type": "python", "value": "app:where"}], confirm="all")
+    parameters = release(checks=[{"type": "python", "value": "app:where"}], confirm="all", remember=False)
     parameters["candidate"] = {"python": "app:answer", "arguments": {"mood": "bad"}}
     Path(".env").write_text("KEY=1")
 
@@ -223,3 +223,21 @@ def test_losing_the_scheduler_stops_the_run_and_it_resumes(project, tmp_path_fac
 
     assert (gate.returncode, "the scheduler was lost" in said, "Traceback" in said) == (2, True, False), said
     assert command("gate", file, "--out", "run").returncode == 0
+
+
+def test_quick_calls_share_tasks_and_each_keeps_its_own_outcome(dask, monkeypatch):
+    from evalkit.workflows.cluster.client import Cluster
+
+    def answer(request):
+        if request.id == "150":
+            raise ValueError("only this one")
+        return f"ok {request.id}"
+
+    sizes, send = [], Cluster._attempt_all
+    monkeypatch.setattr(
+        Cluster, "_attempt_all", lambda self, calls: sizes.append(len(calls)) or send(self, calls)
+    )
+    run = evalkit.evaluate(release(cases=200, cluster=dask.address, confirm=False) | {"candidate": answer})
+    texts = run.outputs.query("side == 'candidate' and error.isna()").set_index("case_id").text
+    assert texts.to_dict() == {str(n): f"ok {n}" for n in range(200) if n != 150}
+    assert len(sizes) < sum(sizes) == 400
