@@ -71,6 +71,7 @@ def outputs(run: RunData) -> pd.DataFrame:
                         "side": side,
                         "trial": number,
                         "rerun": graded.trial.rerun,
+                        "remembered_from": graded.trial.remembered_from,
                         "question": question,
                         "text": output.text,
                         "passed": graded.passed,

@@ -61,6 +61,7 @@ def _trial_counts(run: RunData, side: Side) -> dict[str, str]:
     trials = [graded for case in cases for graded in case]
     counts = {
         "Outputs": len(trials),
+        "Outputs remembered from earlier runs": sum(graded.is_remembered for graded in trials),
         "Model calls": sum(graded.trial.calls for graded in trials),
         "Calls that were re-runs": sum(graded.trial.calls for graded in trials if graded.trial.rerun),
         "Cases with no output": cases.count([]),

@@ -162,6 +162,7 @@ def _trial(graded: GradedTrial, number: int, answer: int | None) -> dict[str, An
         "answer": answer,
         "passed": graded.passed,
         "rerun": graded.trial.rerun or None,
+        "remembered": graded.trial.remembered_from,
         "latency": None if output.latency_ms is None else amount("latency_ms", output.latency_ms),
         "cost": None if output.cost is None else amount("cost", output.cost),
         "tokens": output.usage and [output.usage.input_tokens, output.usage.output_tokens],

@@ -47,7 +47,8 @@ function caseView(row, detail, names, closed) {
       .sort((a, b) => a.number - b.number)
       .map((trial) => {
         const { css, sign, word } = OUTCOMES[trial.passed ?? null];
-        const title = `Trial ${trial.number}${trial.rerun ? ", a re-run," : ""} ${word}`;
+        const kind = trial.remembered ? ", remembered," : trial.rerun ? ", a re-run," : "";
+        const title = `Trial ${trial.number}${kind} ${word}`;
         const more = {
           title,
           ariaLabel: title,
@@ -106,6 +107,7 @@ function trialFacts(trial, answer, count) {
   const [tokensIn, tokensOut] = (trial.tokens ?? []).map((n) => (n === null ? "unknown" : figure(n)));
   return [
     `trial ${trial.number} of ${figure(count)}${trial.rerun ? " (a re-run)" : ""} ${OUTCOMES[trial.passed ?? null].word}`,
+    trial.remembered && `remembered from run ${trial.remembered}`,
     trial.latency ? `${trial.latency} ms` : "latency unknown",
     `cost ${trial.cost ?? "unknown"}`,
     trial.tokens && `tokens ${tokensIn} in, ${tokensOut} out`,
