@@ -62,7 +62,7 @@ def test_the_search_finds_every_kind_of_marker_in_a_run_without_rules(project):
 @pytest.mark.parametrize("rules", [RULES, {"everything": True, "patterns": ["email"]}])
 def test_redaction_changes_no_verdict(project, rules):
     plain = evalkit.evaluate(plant(redact=None), "plain")
-    done = command("gate", plant(redact=rules), "--out", "out")
+    done = command("gate", plant(redact=rules, remember=False), "--out", "out")
     run = evalkit.load_run("out")
     assert done.returncode == 1
     assert run.verdict.movement == plain.verdict.movement

@@ -96,6 +96,9 @@ def hides_as_much(now: Redaction | None, earlier: Redaction | None) -> bool:
 def _sources(project: Path, manifest: Manifest, out: Path, sameness: Sameness) -> Iterator[Source]:
     """The newest first, back to the run that last found the baseline changed."""
     for folder, record in earlier_runs(project, out):
+        # The gates take their noise from that run, and must not count its trials a second time.
+        if record.run_id == manifest.gates.noise_run:
+            continue
         try:
             if not any(used.settings == sameness.settings for used in record.sides.values()):
                 continue
