@@ -6,6 +6,7 @@ from evalkit.analysis.expectations.audit import Auditor
 from evalkit.analysis.run_data import RunData
 from evalkit.records.audit import Audit, Gap
 from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, quoted, shorten
 
 MOST_LISTED = 10
@@ -17,7 +18,11 @@ def audit_line(run: RunData) -> str | None:
     """None if no case can be audited."""
     # The checks saw the texts whole. The line holds only counts.
     raw = RunData.open(run.folder) if run.redactor else run
-    tally, cases = Auditor(raw).tally(CASES_FOR_PAGE)
+    try:
+        tally, cases = Auditor(raw).tally(CASES_FOR_PAGE)
+    except InputError:
+        # An earlier evalkit may have stored checks that this one refuses, and its page must still open.
+        return None
     if not tally.spoilt:
         return None
     return (

@@ -111,6 +111,7 @@ def test_easing_a_limit_after_capture_gives_review(changes, message):
     assert message in gate_named(evalkit.evaluate(given | changes, "run", reuse=True), "gates_frozen").detail
 
 
+@pytest.mark.slow
 def test_a_pull_request_cannot_drop_a_limit_or_a_tag():
     write_lines("cases.jsonl", CASES)
     settings = {"cases": "cases.jsonl", **sides(after={"b0": "F", "b1": "F"})}
@@ -122,6 +123,7 @@ def test_a_pull_request_cannot_drop_a_limit_or_a_tag():
     assert "b0 left the tag billing" in gate_named(run, "cases_kept").detail
 
 
+@pytest.mark.slow
 def test_compare_applies_the_limits():
     for name, failed in (("old", ()), ("new", (0,))):
         rows = [f"c{n},{'billing' if n < 4 else 'other'},low,{name},{n not in failed}" for n in range(20)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from evalkit.analysis.expectations.specifics import UNITS, Vocabulary, specifics, yes_or_no
+from evalkit.analysis.expectations.specifics import UNITS, Specific, Vocabulary, specifics, yes_or_no
 from evalkit.grading.checks.record_checks import refusal_in
 from evalkit.grading.matching.phrases import mentions, states
 from evalkit.records.cases import Case, Check, Expectations, ExpectedCall, alternatives
@@ -24,7 +24,9 @@ def question_of(case: Case) -> str:
     return case.input.question or " ".join(map(str, case.input.vars.values()))
 
 
-def agreed_expectations(case: Case, outputs: Sequence[Output], vocabulary: Vocabulary) -> Expectations:
+def agreed_expectations(
+    case: Case, outputs: Sequence[Output], vocabulary: Vocabulary, with_units: bool = True
+) -> Expectations:
     texts = [output.text or "" for output in outputs]
     refusals = [refusal_in(output, output.text or "", is_required=True)[0] for output in outputs]
     if all(refusals):
@@ -45,12 +47,16 @@ def agreed_expectations(case: Case, outputs: Sequence[Output], vocabulary: Vocab
     else:
         source = texts[0]
         if (word := yes_or_no(source)) and all(yes_or_no(text) == word for text in texts):
-            expected.checks.append(opposite_is_forbidden(word))
-    _add_facts(expected, source, texts, question_of(case), vocabulary)
+            expected.checks.append(_opposite_is_forbidden(word))
+    question = question_of(case)
+    kept = [s for s in specifics(source, question, vocabulary) if all(states(text, s.fact) for text in texts)]
+    expected.required_facts = list({str(specific.fact): specific.fact for specific in kept}.values())
+    if with_units and (wrong := _in_other_units(kept, [question, *texts])):
+        expected.checks.append(Check("not-phrase", wrong, "figures keep their units"))
     return expected
 
 
-def opposite_is_forbidden(word: str) -> Check:
+def _opposite_is_forbidden(word: str) -> Check:
     """A rewording may leave out the yes or no, but may not turn it round."""
     opposite = "no" if word == "yes" else "yes"
     return Check(
@@ -58,24 +64,17 @@ def opposite_is_forbidden(word: str) -> Check:
     )
 
 
-def _add_facts(
-    expected: Expectations, source: str, texts: Sequence[str], question: str, vocabulary: Vocabulary
-) -> None:
-    other_units = []
-    for specific in specifics(source, question, vocabulary):
-        if not all(states(text, specific.fact) for text in texts):
-            continue
-        if specific.fact not in expected.required_facts:
-            expected.required_facts.append(specific.fact)
-        # "30 days" would fail "30 calendar days", so require the figure alone, and forbid other units.
-        family = next((units for units in UNITS if specific.unit in units), ())
-        other_units += [
-            f"{alternatives(specific.fact)[0]} {unit}" for unit in family if unit != specific.unit
-        ]
-    if unseen := [
-        phrase for phrase in other_units if not any(mentions(text, phrase) for text in (question, *texts))
-    ]:
-        expected.checks.append(Check("not-phrase", list(dict.fromkeys(unseen)), "figures keep their units"))
+def _in_other_units(kept: Sequence[Specific], texts: Sequence[str]) -> list[str]:
+    """Requiring "30 days" would fail "30 calendar days". So 30 is required, and "30 weeks" forbidden."""
+    phrases = dict.fromkeys(
+        f"{alternatives(specific.fact)[0]} {unit}"
+        for specific in kept
+        for family in UNITS
+        if specific.unit in family
+        for unit in family
+        if unit != specific.unit
+    )
+    return [phrase for phrase in phrases if not any(mentions(text, phrase) for text in texts)]
 
 
 def _add_tool_calls(expected: Expectations, outputs: Sequence[Output]) -> None:

@@ -48,6 +48,8 @@ class Auditor:
             for case_id, trials in self._trials.items()
             if trials
         ]
+        # The same for every case, so that the matcher reads each of them once.
+        self._others = random.Random(0).sample(self._answered, min(_MOST_OTHERS, len(self._answered)))
 
     def tally(self, most_cases: int) -> tuple[Tally, int]:
         """The count alone, and how many cases it is from. They are drawn at random from a larger suite."""
@@ -118,17 +120,17 @@ class Auditor:
     def _outcomes(self, case: Case) -> Iterator[tuple[Spoilt, bool]]:
         """Each wrong answer, and whether the checks catch it."""
         right, dice = self._right[case.id][0], random.Random(case.id)
-        if other := self._other_answers(case, right, dice):
+        if other := self._other_answers(case, right):
             yield other
         for spoilt in spoilt_copies(right, question_of(case), dice):
             # A refusal with another figure in it is still the right answer.
             if spoilt.kind in UNRELATED or not case.expectations.must_refuse:
                 yield spoilt, not self._checks.passes(case, spoilt.output)
 
-    def _other_answers(self, case: Case, right: Output, dice: random.Random) -> tuple[Spoilt, bool] | None:
+    def _other_answers(self, case: Case, right: Output) -> tuple[Spoilt, bool] | None:
         """They count as one wrong answer, which is missed if most of them pass."""
         by_outcome: dict[bool, list[Output]] = {True: [], False: []}
-        for other, answer in dice.sample(self._answered, min(_MOST_OTHERS, len(self._answered))):
+        for other, answer in self._others:
             both_refuse = case.expectations.must_refuse and other.expectations.must_refuse
             if other.input == case.input or (case.group and other.group == case.group) or both_refuse:
                 continue
@@ -173,7 +175,7 @@ def _proposals(
 ) -> Iterator[Expectations]:
     """Single expectations, those that a rewording is surest to meet first."""
     if any(spoilt.kind != "a negation" for spoilt in missed) or not missed[0].phrase:
-        agreed = agreed_expectations(case, right, vocabulary)
+        agreed = agreed_expectations(case, right, vocabulary, with_units=False)
         for name in ("required_tool_calls", "required_tool_names", "required_facts", "checks"):
             yield from (Expectations(**{name: [item]}) for item in getattr(agreed, name))  # type: ignore[arg-type]
         if agreed.must_refuse:

@@ -33,11 +33,13 @@ _MONTHS = {name: number for number, name in enumerate(
 )}  # fmt: skip
 _MONTH, _DAY = "|".join(_MONTHS), r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b"
 _SPECIFIC = re.compile(
+    # The opening only saves time.
+    r"(?<![A-Za-z])(?=\S)(?:"
     r"(?P<address>https?://[^\s<>()\"']*[\w/]|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+)"
     rf"|(?P<date>\b\d{{4}}-\d\d-\d\d\b|\b(?:{_MONTH}) {_DAY}|\b{_DAY} (?:of )?(?:{_MONTH})\b)"
     r"|(?P<id>(?<![\w-])(?:[A-Za-z]+[_-]?\d|\d+[A-Za-z]+\d|[A-Za-z]+_[A-Za-z])(?:[\w.-]*\w)?)"
     rf"|(?P<figure>(?:(?<![\w%)-])-)?{numerals.IN_DIGITS}(?::\d\d|/\d+|(?:st|nd|rd|th|s|k|bn)\b|{numerals.SCALE})?"
-    rf"|\b(?i:{numerals.IN_WORDS}))",
+    rf"|\b(?i:{numerals.IN_WORDS})))",
     re.ASCII,
 )
 _WORD = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*")
@@ -55,6 +57,8 @@ _PRONOUNS = frozenset(
 )
 # An answer of so few words is a label or a name, which has no other wording.
 _MOST_WORDS_OF_LABEL = 3
+# A table of figures would otherwise give a case that nobody can read.
+_MOST_SPECIFICS = 40
 _YES_OR_NO = re.compile(r"\W*(yes|no)\b(?:[*_]*[,.!;:—]|[*_]* -|\W*\Z)", re.I)
 
 
@@ -103,7 +107,7 @@ def specifics(answer: str, question: str, vocabulary: Vocabulary) -> list[Specif
         *figures_and_ids(answer),
         *_names(_SPECIFIC.sub("0", _without_layout(plain)), question, vocabulary),
     ]
-    distinct = {(str(item.fact), item.unit): item for item in found}.values()
+    distinct = {(str(item.fact), item.unit): item for item in found[:_MOST_SPECIFICS]}.values()
     new = [item for item in distinct if not states(question, item.fact)]
     return new or list(_whole_point(plain, question, vocabulary))
 
@@ -164,6 +168,9 @@ def _names(text: str, question: str, vocabulary: Vocabulary) -> Iterator[Specifi
             or word.lower() in asked
             or vocabulary.is_everywhere(word)
         ):
+            continue
+        # A letter of an abbreviation, as in U.S., can be written in several ways.
+        if len(word) == 1 and re.match(r"\.[A-Z]", text[found.end() : found.end() + 2]):
             continue
         before = text[max(0, start - 12) : start]
         is_title = before.endswith(("Mr. ", "Mrs. ", "Ms. ", "Dr. ", "St. "))

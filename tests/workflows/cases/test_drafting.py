@@ -95,6 +95,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=8).map(" ".join),

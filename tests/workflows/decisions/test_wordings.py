@@ -52,6 +52,7 @@ def blocked(name="lines.jsonl"):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_nobody_rules_on_a_wording_twice(name):
     run = blocked(name)

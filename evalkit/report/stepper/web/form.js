@@ -194,7 +194,7 @@ class DecisionForm {
     const count = this.#subjects().length;
     this.submit.disabled = this.#isSaving || Boolean(hindrance) || !count;
     fill(this.submit, count > 1 ? `${this.verb} for ${counted(count, "case")}` : this.verb);
-    const offer = lacking && ` Give its own words for the ${lacking} to add them to the case file.`;
+    const offer = lacking && ` Add the answer's wording of the ${lacking}, and later runs accept it too.`;
     fill(this.hint, hindrance || [EFFECTS[this.kind.value], offer]);
     const unsent = [...this.#unsent.read().keys()].filter((id) => id !== row?.id);
     const links = unsent.slice(-MOST_UNSENT_LISTED).map((id) => button(id, () => this.goTo(id)));
