@@ -157,7 +157,7 @@ def _fields(value: Any) -> Mapping[str, Any] | None:
     if isinstance(value, str) or not hasattr(value, "__dict__"):
         return None
     # A pydantic model keeps apart the fields that its class does not declare.
-    return vars(value) | (getattr(value, "model_extra", None) or {})
+    return {**vars(value), **(getattr(value, "model_extra", None) or {})}
 
 
 def _count(value: Any) -> int | None:

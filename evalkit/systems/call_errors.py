@@ -109,7 +109,10 @@ def exception_error(raised: BaseException) -> CallError:
 def _limit_in(error: BaseException, message: str) -> CallError | None:
     response = getattr(error, "response", None)
     places = (error, "status_code"), (response, "status_code"), (error, "status"), (error, "code")
-    statuses = [*(getattr(*place, None) for place in places), _STATUS_NAMED.get(type(error).__name__)]
+    statuses = [
+        *(getattr(owner, name, None) for owner, name in places),
+        _STATUS_NAMED.get(type(error).__name__),
+    ]
     status = next((status for status in statuses if isinstance(status, int)), None)
     if status is None:
         return None
