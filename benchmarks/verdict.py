@@ -1,141 +1,132 @@
 """How often the verdict is right, and at what cost, on simulated releases.
 
-    EVALKIT_REFERENCE_DATA=... python benchmarks/verdict.py [--runs 200] [--systems tau-bench ...]
+    python benchmarks/verdict.py [--runs 200] [--cases 300] [--suites ...] [--releases ...]
 
-Each release has 300 cases (60 high, 120 medium and 120 low risk) whose pass rates are drawn from a real
-system's recorded trials, and goes through `evalkit.evaluate` with the default gates. The textbook rules are
-simulated beside it on the same rates.
+Each release goes through `evalkit.evaluate` with the default gates. A fifth of its cases are of high risk,
+and the rest are split between medium and low. Each case has a true pass rate, drawn anew for every release.
 """
 
 import argparse
-import json
 import os
 import random
 import tempfile
-from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-
-import numpy as np
+from statistics import fmean
+from typing import NamedTuple
 
 import evalkit
 
-RISKS = ["high"] * 60 + ["medium"] * 120 + ["low"] * 120
-CASES = [
-    {"id": str(n), "risk": risk, "input": "?", "requiredFacts": ["right"]} for n, risk in enumerate(RISKS)
-]
-FILES = {
-    "gpt-4": "cruxeval/gpt-4-0613.jsonl",
-    "gpt-4-cot": "cruxeval/gpt-4-0613-cot.jsonl",
-    "codellama": "cruxeval/codellama-13b.jsonl",
-    "codellama-python": "cruxeval/codellama-python-13b.jsonl",
-    "tau-bench": "tau-bench/gpt-4o.jsonl",
+# The first is fitted to GPT-4's trials on CRUXEval, and the last to a GPT-4o agent's on τ-bench.
+SUITES = {
+    "typical": lambda dice: dice.betavariate(0.211, 0.063),
+    "curated": lambda dice: dice.betavariate(1.2, 0.1),
+    "constant": lambda dice: 0.97,
+    "deterministic": lambda dice: float(dice.random() < 0.9),
+    "agent": lambda dice: dice.betavariate(0.64, 0.86),
 }
-MADE_UP = {"deterministic": [1.0] * 9 + [0.0], "every case at 0.97": [0.97]}
-# The cases that change, and their pass rate before and after.
+BLOCKED, HELD, PASSED = ("blocked", {"block"}), ("held", {"block", "review", "invalid"}), ("passed", {"pass"})
+
+
+class Release(NamedTuple):
+    counts: tuple[str, set[str]]
+    # Cases that are given a rate on each side: their risk, how many, and the two rates.
+    planted: tuple[str, int, float, float] | None = None
+    # The risks whose rates are multiplied for the candidate, and by what.
+    scaled: tuple[tuple[str, ...], float] = ((), 1)
+    # Trials of each case that an earlier run of the same baseline left.
+    remembered: int = 0
+    # What both sides' rates have been multiplied by since then.
+    drift: float = 1
+    # The share of cases that break, with `fail_fast`.
+    broken: float = 0
+
+
 RELEASES = {
-    "unchanged": ([], 1, 1),
-    "high 1 to 0": ([0], 1, 0),
-    "high 1 to 0.5": ([0], 1, 0.5),
-    "high 0.9 to 0": ([0], 0.9, 0),
-    "4 medium 1 to 0": ([60, 61, 62, 63], 1, 0),
-    "broad decline": None,
+    "unchanged": Release(HELD),
+    "high-1-0.5": Release(BLOCKED, ("high", 1, 1, 0.5)),
+    "high-0.9-0": Release(PASSED, ("high", 1, 0.9, 0)),
+    "high-1-0.8": Release(HELD, ("high", 1, 1, 0.8)),
+    "4-medium": Release(BLOCKED, ("medium", 4, 1, 0)),
+    "rest-0.95": Release(HELD, scaled=(("medium", "low"), 0.95)),
+    "high-0.9": Release(HELD, scaled=(("high",), 0.9)),
+    "later-unchanged": Release(HELD, remembered=1),
+    "later-high-1-0.5": Release(BLOCKED, ("high", 1, 1, 0.5), remembered=1),
+    "later-rest-0.85": Release(HELD, scaled=(("medium", "low"), 0.85), remembered=5),
+    "later-drift": Release(BLOCKED, remembered=5, drift=0.85),
+    "fail-fast": Release(BLOCKED, broken=0.5),
 }
-COLUMNS = [
-    ("unchanged", "blocked", {"block"}),
-    ("unchanged", "not passed", {"block", "review", "invalid"}),
-    ("high 1 to 0", "blocked", {"block"}),
-    ("high 1 to 0.5", "blocked", {"block"}),
-    ("high 0.9 to 0", "passed", {"pass"}),
-    ("4 medium 1 to 0", "blocked", {"block"}),
-    ("broad decline", "blocked", {"block"}),
-]
-TEXTBOOK = {"one trial": 1, "majority of 5": 5, "15 trials, exact test": 15}
+# The hosted model behind both sides, which can change while they stay the same systems.
+WORLD = {}
 
 
-def recorded_rates(system):
-    if system in MADE_UP:
-        return MADE_UP[system]
-    trials = defaultdict(list)
-    for line in Path(os.environ["EVALKIT_REFERENCE_DATA"], FILES[system]).read_text().splitlines():
-        row = json.loads(line)
-        trials[row["caseId"]].append(row["pass"] if "pass" in row else row["scores"]["reward"])
-    return [sum(grades) / len(grades) for grades in trials.values()]
+async def baseline(request):
+    return _answer("baseline", request)
 
 
-def draw_release(rates, release, dice):
-    baseline = dice.choices(rates, k=len(RISKS))
-    if RELEASES[release] is None:
-        return baseline, [
-            rate * (1 if risk == "high" else 0.85) for rate, risk in zip(baseline, RISKS, strict=True)
-        ]
-    candidate, (changed, before, after) = list(baseline), RELEASES[release]
-    for case in changed:
-        baseline[case], candidate[case] = before, after
-    return baseline, candidate
+async def candidate(request):
+    return _answer("candidate", request)
 
 
-def system_with(rates, dice):
-    async def answer(request):
-        return "right" if dice.random() < rates[int(request.id)] else "wrong"
-
-    return answer
+def _answer(side, request):
+    world = globals()["WORLD"]
+    return "right" if world["dice"].random() < world[side][int(request.id)] else "wrong"
 
 
-def textbook_verdict(baseline, candidate, trials, seed):
-    """No high-risk regression and at most two of medium risk, each case judged alone on a fixed count."""
-    before, after = np.random.default_rng(seed).binomial(trials, [baseline, candidate]).tolist()
-    regressed = Counter(
-        risk
-        for risk, b, c in zip(RISKS, before, after, strict=True)
-        if (evalkit.stats.count_test(b, trials, c, trials) <= 0.005 if trials > 5 else c < trials / 2 < b)
-    )
-    return "block" if regressed["high"] or regressed["medium"] > 2 else "pass"
-
-
-def simulate(job):
-    system, rates, release, seed = job
-    dice = random.Random(f"{system} {release} {seed}")
-    baseline, candidate = draw_release(rates, release, dice)
-    sides = {"baseline": system_with(baseline, dice), "candidate": system_with(candidate, dice)}
-    with tempfile.TemporaryDirectory() as out:
-        verdict = evalkit.evaluate({"cases": CASES, **sides}, out).verdict
-    others = {rule: (textbook_verdict(baseline, candidate, n, seed), n) for rule, n in TEXTBOOK.items()}
-    return {"evalkit": (verdict.status, sum(verdict.calls.values()) / (2 * len(CASES)))} | others
-
-
-def row(label, outcomes, rule):
-    shares = [
-        np.mean([one[rule][0] in counted for one in outcomes[release]]) for release, _, counted in COLUMNS
+def draw_rates(suite, release, risks, dice):
+    before = [SUITES[suite](dice) for _ in risks]
+    scaled, factor = release.scaled
+    after = [
+        rate * (factor if risk in scaled else 1) * (dice.random() >= release.broken)
+        for rate, risk in zip(before, risks, strict=True)
     ]
-    calls = [np.mean([one[rule][1] for one in runs]) for runs in outcomes.values()]
-    cells = [label, *(f"{share:.1%}" for share in shares), f"{calls[0]:.2f}×", f"{max(calls):.2f}×"]
-    return f"| {' | '.join(cells)} |"
+    if release.planted:
+        risk, count, old, new = release.planted
+        for case in dice.sample([n for n, own in enumerate(risks) if own == risk], count):
+            before[case], after[case] = old, new
+    return before, after
+
+
+def simulate(suite, name, size, seed):
+    """The verdict, and the calls as a multiple of one trial a side."""
+    release, dice = RELEASES[name], random.Random(f"{suite} {name} {seed}")
+    risks = [("high", "medium", "low", "medium", "low")[n % 5] for n in range(size)]
+    cases = [
+        {"id": str(n), "risk": risk, "input": f"Question {n}", "requiredFacts": ["right"]}
+        for n, risk in enumerate(risks)
+    ]
+    before, after = draw_rates(suite, release, risks, dice)
+    sides = {"cases": cases, "baseline": baseline, "candidate": candidate}
+    with tempfile.TemporaryDirectory() as folder:
+        if release.remembered:
+            WORLD.update(dice=dice, baseline=before, candidate=before)
+            evalkit.evaluate(out=Path(folder, "earlier"), repeats=release.remembered, confirm=False, **sides)
+        before, after = ([rate * release.drift for rate in rates] for rates in (before, after))
+        WORLD.update(dice=dice, baseline=before, candidate=after)
+        verdict = evalkit.evaluate(out=Path(folder, "now"), fail_fast=bool(release.broken), **sides).verdict
+    return verdict.status, sum(verdict.calls.values()) / (2 * size)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--runs", type=int, default=200, help="of each change; twice as many are unchanged")
-    parser.add_argument("--systems", nargs="+", choices=[*FILES, *MADE_UP], default=[*FILES, *MADE_UP])
+    parser.add_argument("--runs", type=int, default=200, help="of each release on each suite")
+    parser.add_argument("--cases", type=int, default=300)
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--releases", nargs="+", choices=RELEASES, default=list(RELEASES))
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
-    head = ["", *(f"{release}: {what}" for release, what, _ in COLUMNS), "calls, unchanged", "calls, highest"]
-    print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|")
-    pooled = defaultdict(list)
+    print(f"| Release | {' | '.join(arguments.suites)} |\n{'|---' * (1 + len(arguments.suites))}|")
     with ProcessPoolExecutor(arguments.workers) as pool:
-        for system in arguments.systems:
-            rates, outcomes = recorded_rates(system), {}
-            for release in RELEASES:
-                seeds = range(arguments.runs * (2 if release == "unchanged" else 1))
-                outcomes[release] = list(
-                    pool.map(simulate, [(system, rates, release, seed) for seed in seeds])
-                )
-                pooled[release] += outcomes[release] if system in FILES else []
-            print(row(system, outcomes, "evalkit"), flush=True)
-    for rule in ("evalkit", *TEXTBOOK) if pooled["unchanged"] else ():
-        print(row(f"the real systems together: {rule}", pooled, rule))
+        for name in arguments.releases:
+            word, statuses = RELEASES[name].counts
+            cells = []
+            for suite in arguments.suites:
+                jobs = [pool.submit(simulate, suite, name, arguments.cases, n) for n in range(arguments.runs)]
+                verdicts, calls = zip(*(job.result() for job in jobs), strict=True)
+                cells.append(f"{fmean(status in statuses for status in verdicts):.1%}, {fmean(calls):.2f}×")
+            print(f"| {name}: {word} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ def evaluate(
     confirm: Extent | None = None,
     rerun_budget: int | None = None,
     remember: bool | None = None,
+    fail_fast: bool | None = None,
     concurrency: int | None = None,
     cluster: str | None = None,
     checks: Checks | None = None,
@@ -67,6 +68,7 @@ def evaluate(
         confirm: Whether to run cases that moved again, to tell a change from chance; by default True.
         rerun_budget: The most calls to spend on that.
         remember: Whether to use the baseline's trials from earlier runs; by default True.
+        fail_fast: Whether to stop at the first block that is certain.
         concurrency: The most calls at a time; by default 16.
         cluster: The address of a Dask scheduler to make the calls on.
         checks: Checks for every case.

@@ -151,6 +151,8 @@ class Manifest(Struct, kw_only=True):
     set_up_doubts: dict[str, str] = field(default_factory=dict)
     # Why the result files that brought the cases are not enough to pass a release.
     result_gaps: list[str] = field(default_factory=list)
+    # Whether `fail_fast` ended the run before every case was called.
+    stopped_at_block: bool = False
 
     def system(self, side: Side) -> FrozenSystem:
         return self.baseline if side == "baseline" else self.candidate
@@ -158,6 +160,11 @@ class Manifest(Struct, kw_only=True):
     @property
     def runs_baseline_twice(self) -> bool:
         return self.baseline.hash == self.candidate.hash and self.is_live("candidate")
+
+    @property
+    def can_rerun(self) -> bool:
+        """Whether a case that moved can be run again on both sides."""
+        return bool(self.gates.confirm) and self.is_live("baseline") and self.is_live("candidate")
 
     def is_live(self, side: Side) -> bool:
         return self.system(side).kind != "recorded"

@@ -340,6 +340,7 @@ class Parameters(Record):
     rerun_budget: Count | None = None
     # Whether to use the baseline's trials from earlier runs.
     remember: bool = True
+    fail_fast: bool = False
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 16
     cluster: str | None = None
     checks: list[Check] = field(default_factory=list)

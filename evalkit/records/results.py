@@ -27,6 +27,8 @@ MOVEMENTS: tuple[Movement, ...] = get_args(Movement)
 BUILT_IN_METRICS = ("pass_rate", "latency_ms", "cost")
 # The gates by which the other stages of a release hold a verdict back.
 EARLIER_STAGES, LATER_STAGES = "earlier_stages", "later_stages"
+# The gate of a run that `fail_fast` ended. Like an invalid one, it cannot be waived.
+STOPPED_EARLY = "stopped_early"
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "block": 1, "invalid": 2, "review": 3}
 
 

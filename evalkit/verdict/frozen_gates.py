@@ -9,7 +9,7 @@ from evalkit.util.encoding import digest
 
 # The default budget. benchmarks/verdict.py measures the error rates and calls that it gives.
 LEAST_RERUN_BUDGET = 300
-BUDGET_FOR_HIGH_RISK_CASE = 10
+BUDGET_FOR_CASE, BUDGET_FOR_HIGH_RISK_CASE = 4, 15
 CONFIRM_ALL_FACTOR = 3
 
 
@@ -17,7 +17,7 @@ def freeze_gates(parameters: Parameters, cases: Sequence[Case], noise_run: str |
     budget = parameters.rerun_budget
     if budget is None:
         high_risk = sum(case.tier == "high" for case in cases)
-        budget = max(LEAST_RERUN_BUDGET, 2 * len(cases), BUDGET_FOR_HIGH_RISK_CASE * high_risk)
+        budget = max(LEAST_RERUN_BUDGET, BUDGET_FOR_CASE * len(cases), BUDGET_FOR_HIGH_RISK_CASE * high_risk)
         if parameters.confirm == "all":
             budget *= CONFIRM_ALL_FACTOR
     frozen = FrozenGates(

@@ -13,16 +13,26 @@ from evalkit.records.votes import Vote
 from evalkit.util.clock import now
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.copies import copied_regressions
+from evalkit.verdict.evidence.means import MetricPairs, summarise
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.gates import coverage, judged, regressions, validity
 from evalkit.verdict.gates.blind_review import people_gates
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.health import health_gates
+from evalkit.verdict.gates.large_loss import large_loss
 from evalkit.verdict.gates.loosening import rules_kept
 from evalkit.verdict.gates.means import gate_means, has_pass_grades
+from evalkit.verdict.gates.pass_rate import pass_rate
 from evalkit.verdict.gates.sides import side_gates
-from evalkit.verdict.movement.classify import compare_cases, graded_metrics, mark_decided
+from evalkit.verdict.movement.classify import (
+    compare_cases,
+    graded_metrics,
+    mark_decided,
+    mark_flips_as_suspect,
+)
+from evalkit.verdict.movement.regression_test import RegressionTest
 from evalkit.verdict.people import decisions as decided
 from evalkit.verdict.people.waiver_wording import describe_waivers
 
@@ -34,23 +44,25 @@ def reach_verdict(
     evidence = decided.without_withdrawn_rulings(evidence, decisions, manifest.run_id)
     plan = TestPlan.of(manifest, evidence.values())
     metrics = plan.applied(graded_metrics(list(evidence.values()), manifest.gates.metrics))
-    results = compare_cases(list(evidence.values()), metrics, stored_noise)
+    test = RegressionTest(evidence.values(), manifest.gates.limits)
+    results = compare_cases(list(evidence.values()), metrics, stored_noise, test=test)
     # Computed before any decision is applied, since none may clear them.
-    valid = [
-        validity.invalid_pairs(manifest, results, evidence),
-        validity.protects_something(results, evidence),
-    ]
+    valid = validity.validity_gates(manifest, results, evidence)
 
     in_force = decided.in_force(decisions, manifest, results)
     ruled = {decision.subject for decision in in_force}
     expired = {decision.subject for decision in decided.expired(decisions, manifest, results)} - ruled
     if overruled := {decision.case_id for decision in in_force if decision.decision == "grader-wrong"}:
         evidence = decided.with_peoples_grades(evidence, in_force)
-        results = compare_cases(list(evidence.values()), metrics, stored_noise, overruled)
+        results = compare_cases(list(evidence.values()), metrics, stored_noise, overruled, test)
     mark_decided(results, in_force)
+    if manifest.can_rerun:
+        mark_flips_as_suspect(results, evidence, manifest.gates.limits.false_alarm_rate)
 
     if manifest.stage == "offline":
-        run = ComparedRun(manifest, results, evidence, stored_noise)
+        run = ComparedRun(
+            manifest, results, evidence, stored_noise, test.model, copied_regressions(results, evidence)
+        )
         means, gates = _offline_gates(run, plan, metrics, verdict_inputs.votes)
         if not has_pass_grades(evidence):
             _remove_pass_rates(results)
@@ -93,12 +105,15 @@ def _offline_gates(
     run: ComparedRun, plan: TestPlan, metrics: Mapping[str, Metric], votes: Sequence[Vote]
 ) -> tuple[dict[str, MetricResult], list[GateResult | None]]:
     """Each metric's means, and every gate that a person may waive. A gate that does not apply is None."""
+    if run.manifest.stopped_at_block:
+        return _gates_on_called_cases(run)
     means, on_means = gate_means(run, plan, metrics)
+    on_regressions = [regressions.high_risk(run), regressions.medium_risk(run)]
     return means, [
-        regressions.high_risk(run.limits, run.results),
-        regressions.medium_risk(run.limits, run.results),
+        *on_regressions,
         *health_gates(run),
         *on_means,
+        large_loss(run, [*on_regressions, *on_means]),
         coverage.failing_cases(run),
         coverage.cases_graded(run),
         judged.plan_tests_something(run, plan, metrics),
@@ -109,6 +124,14 @@ def _offline_gates(
         *rules_kept(run.manifest, run.results),
         *side_gates(run),
     ]
+
+
+def _gates_on_called_cases(run: ComparedRun) -> tuple[dict[str, MetricResult], list[GateResult | None]]:
+    """Part of a suite can only show that too much has regressed."""
+    run = run._replace(results=[result for result in run.results if run.evidence[result.case_id].candidate])
+    rate = summarise(MetricPairs.of(run.results, "pass_rate"), "pass_rate", run.manifest.gates.seed)
+    broad = pass_rate(run, run.limits.false_alarm_rate, rate)
+    return {"pass_rate": rate}, [regressions.high_risk(run), regressions.medium_risk(run), broad]
 
 
 def _remove_pass_rates(results: Sequence[CaseResult]) -> None:

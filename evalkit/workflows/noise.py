@@ -6,17 +6,13 @@ from pathlib import Path
 import msgspec
 
 from evalkit.analysis.noise import NoiseStudy
-from evalkit.analysis.noise.simulated_releases import SimulatedRelease
 from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
 from evalkit.records.manifest import Manifest
-from evalkit.records.outputs import SIDES
 from evalkit.records.results import Verdict
 from evalkit.util.errors import InputError
-from evalkit.util.event_loop import run_sync
 from evalkit.util.project import locate
-from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, RerunScheduler, rerun_rounds
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.opening import open_run
 from evalkit.workflows.runs.session import RunSession
@@ -47,7 +43,7 @@ def measure_noise(
         verdict = _collect(session)
         run = RunData(session.folder, manifest, verdict, [], session.evidence()).published()
         session.folder.write_verdict(run.verdict, [])
-    return NoiseStudy(run, _rerun)
+    return NoiseStudy(run)
 
 
 def load_noise(path: str | Path) -> NoiseStudy:
@@ -63,7 +59,7 @@ def load_noise(path: str | Path) -> NoiseStudy:
         >>> evalkit.load_noise(study.path).flaky
         []
     """
-    return NoiseStudy(RunData.open(RunFolder(locate(path))).published(), _rerun)
+    return NoiseStudy(RunData.open(RunFolder(locate(path))).published())
 
 
 def _to_call(inputs: Inputs) -> Inputs:
@@ -101,14 +97,3 @@ def _collect(session: RunSession) -> Verdict:
         reason = stopped.replace("the candidate", "the baseline", 1)
         verdict.notes.append(f"Calls were stopped early: {reason}")
     return verdict
-
-
-def _rerun(release: SimulatedRelease) -> None:
-    """Give a simulated release the re-runs that a real one would get."""
-
-    async def follow(plan: RerunScheduler) -> None:
-        while job := plan.next_trial():
-            await plan.arrived(release.trial(job[1]))
-
-    for plan in rerun_rounds(release.manifest, release.evidence(), SIDES, release.graded, BeforeReruns()):
-        run_sync(follow(plan))

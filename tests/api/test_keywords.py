@@ -13,13 +13,16 @@ from evalkit.workflows.compare.comparison import Comparison
 from evalkit.workflows.rollout.settings import RolloutParameters
 
 # Each function's record of parameters, and those of them that mean nothing to it.
-OFFLINE_ONLY = "cases target repeats confirm rerun_budget remember cluster pairwise noise"
+OFFLINE_ONLY = "cases target repeats confirm rerun_budget fail_fast remember cluster pairwise noise"
 UNUSED = {
     "evaluate": (Parameters, ""),
-    "compare": (Parameters, "target repeats confirm rerun_budget remember concurrency cluster"),
-    "measure_noise": (Parameters, "candidate target allow_self_comparison noise remember"),
-    "sweep": (Parameters, "target allow_self_comparison noise confirm rerun_budget pairwise gates"),
-    "try_cases": (Parameters, "target allow_self_comparison noise confirm rerun_budget pairwise gates"),
+    "compare": (Parameters, "target repeats confirm rerun_budget fail_fast remember concurrency cluster"),
+    "measure_noise": (Parameters, "candidate target allow_self_comparison noise remember fail_fast"),
+    "sweep": (Parameters, "target allow_self_comparison noise confirm rerun_budget fail_fast pairwise gates"),
+    "try_cases": (
+        Parameters,
+        "target allow_self_comparison noise confirm rerun_budget fail_fast pairwise gates",
+    ),
     "shadow": (RolloutParameters, f"{OFFLINE_ONLY} canary"),
     "canary": (
         RolloutParameters,

@@ -7,7 +7,6 @@ from support import case, commit_all, gate_named, recorded, scripted, write_line
 
 import evalkit
 from evalkit.records.results import GateResult
-from evalkit.verdict.gates.named_limits import regression_limits
 from evalkit.verdict.gates.rerun_effect import rerun_can_change
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -86,10 +85,6 @@ def test_faulty_limits_are_refused(gates, message):
 
 
 def test_only_regression_limits_depend_on_reruns():
-    gates = evalkit.Gates(tags={"billing": evalkit.Limits(regressions=2)})
-    limited, other = (evalkit.Case("a", "Question?", tags=[tag]) for tag in ("billing", "other"))
-    assert regression_limits(gates, limited) == [("regressions:tag:billing", 2)]
-    assert regression_limits(gates, other) == []
     assert rerun_can_change(GateResult("regressions:tag:billing", "review", ""))
     assert not rerun_can_change(GateResult("min_pass_rate:tag:billing", "block", ""))
 

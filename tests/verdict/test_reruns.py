@@ -18,11 +18,11 @@ def evaluate(risks, baseline, candidate, out=None, reuse=False, **parameters):
 @pytest.mark.parametrize(
     ("baseline", "candidate", "movement", "status", "evidence"),
     [
-        ("P", "P", "preserved_pass", "pass", "baseline 1 of 1, candidate 5 of 5"),
-        ("P", "F", "regressed", "block", "baseline 5 of 5, candidate 0 of 5"),
+        ("P", "P", "preserved_pass", "pass", "baseline 1 of 1, candidate 6 of 6"),
+        ("P", "F", "regressed", "block", "baseline 4 of 4, candidate 0 of 3"),
         ("P", "PPP|FP", "regressed", "block", None),
-        ("P", "F|P", "suspect", "review", "baseline 80 of 80, candidate 11 of 12"),
-        ("PF", "FP", "flaky", "pass", "baseline 1 of 2, candidate 1 of 2"),
+        ("P", "F|P", "suspect", "review", "baseline 150 of 150, candidate 17 of 18"),
+        ("PF", "FP", "flaky", "pass", None),
         ("F|P", "F", "regressed", "block", None),
         ("PF|P", "F", "regressed", "block", None),
         ("F", "F", "still_failing", "pass", "baseline 0 of 2, candidate 0 of 1"),
@@ -54,8 +54,8 @@ def test_flaky_medium_risk_cases_do_not_use_up_the_budget():
 
 @pytest.mark.parametrize(("candidate", "movement"), [("F", "regressed"), ("F|P", "suspect")])
 def test_the_budget_caps_the_calls_and_clears_nothing(candidate, movement):
-    run = evaluate({"x": "high"}, scripted(), scripted(x=candidate), rerun_budget=5)
-    assert run.verdict.reruns == 4
+    run = evaluate({"x": "high"}, scripted(), scripted(x=candidate), rerun_budget=3)
+    assert run.verdict.reruns == 3
     assert (run.results.movement[0], run.results.confirmed[0]) == (movement, False)
 
 
@@ -66,7 +66,7 @@ def test_reruns_stop_once_the_verdict_is_certain_unless_all_are_wanted():
     assert evaluate(risks, scripted(), scripted(**broken), confirm="all").results.confirmed.sum() == 30
 
     run = evaluate({"x": "high", "y": "high"}, scripted(), scripted(x="F", y="F|P"))
-    assert run.results.movement.tolist()[:2] == ["regressed", "suspect"]
+    assert run.results.confirmed.tolist()[:2] == [True, False]
     assert run.verdict.reruns <= 16
 
 
@@ -74,8 +74,8 @@ def test_reruns_are_stored_and_resumed_and_a_second_gate_cannot_clear_a_suspect(
     sides = scripted(), scripted(x="FPPE|P")
     assert evaluate({"x": "high"}, *sides, "run").verdict.status == "invalid"
     resumed = evaluate({"x": "high"}, *sides, "run")
-    assert resumed.results.evidence[0] == "baseline 80 of 80, candidate 11 of 12"
-    assert resumed.verdict.calls["candidate"] == 5 + 13
+    assert resumed.results.evidence[0] == "baseline 150 of 150, candidate 17 of 18"
+    assert resumed.verdict.calls["candidate"] == 5 + 19
     again = evaluate({"x": "high"}, *sides, "run", reuse=True)
     assert (again.verdict.status, again.verdict.calls) == ("review", resumed.verdict.calls)
 
@@ -139,10 +139,11 @@ def test_high_risk_cases_are_probed_even_under_a_block_that_a_person_may_waive()
     risks = {"x": "high", "y": "medium"} | dict.fromkeys(broken, "low")
     sides = scripted(y="PF"), scripted(x="PP|FP", y="FP", **broken)
     run = evaluate(risks, *sides, "run", gates={"medium_risk_regressions": 0})
-    assert run.results.movement.tolist()[:2] == ["suspect", "regressed"]
-    assert run.verdict.reruns == 2
+    assert run.results.movement.tolist()[:2] == ["regressed", "regressed"]
+    assert run.results.confirmed.tolist()[:2] == [True, False]
 
     run.decide({"gate": "pass_rate", "decision": "accepted", "by": "me", "note": "known"})
+    run.decide({"case_id": "x", "decision": "accepted", "by": "me", "note": "known"})
     resumed = evaluate(risks, *sides, "run", reuse=True, gates={"medium_risk_regressions": 0})
     assert resumed.results.movement.tolist()[:2] == ["regressed", "flaky"]
     assert gate_named(resumed, "pass_rate").waived

@@ -47,7 +47,7 @@ def test_repeats_are_trials_a_side_and_leave_the_releases_gates_alone(own, asked
 def test_a_release_takes_its_noise_from_the_folder_that_its_own_parameters_name():
     parameters = {"cases": CASES, "baseline": scored, "candidate": scored, "noise": "outputs/noise/prod"}
     study = measure_noise(parameters, "outputs/noise/prod")
-    quality = evalkit.evaluate(parameters).verdict.metrics["quality"]
+    quality = evalkit.evaluate(parameters, remember=False).verdict.metrics["quality"]
     promised = study.detectable[1]
     assert quality.noise_source == "noise run"
     assert (quality.noise, quality.detectable) == pytest.approx((promised.band, promised.drop), rel=0.05)

@@ -1,7 +1,7 @@
 """Simulated releases of an unchanged system, put through the real re-runs and gates."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -13,14 +13,16 @@ from evalkit.analysis.noise.repeated import Repeated
 from evalkit.analysis.noise.true_rates import TrueRates
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Output
-from evalkit.records.results import Status
+from evalkit.records.results import Status, Verdict
 from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.util.event_loop import run_sync
 from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.means import StoredNoise
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
+from evalkit.verdict.trials.rerun_rounds import RerunRounds
 
 # The default number of releases is what this many first trials a side allow, within these limits.
 TRIALS_TO_SIMULATE, FEWEST_RELEASES, MOST_RELEASES = 45_000, 4, 400
@@ -86,11 +88,20 @@ class SimulatedRelease:
     def evidence(self) -> dict[str, Evidence]:
         return self._evidence
 
-    async def graded(self, trial: Trial) -> GradedTrial:
+    async def reach_verdict(self, noise: StoredNoise) -> Verdict:
+        """After the re-runs that a real release would get."""
+        while True:
+            trials = len(self.trials)
+            verdict, results = reach_verdict(self.manifest, self._evidence, VerdictInputs(noise))
+            if self.manifest.gates.confirm:
+                for plan in RerunRounds(self.manifest, verdict, results, self._evidence, SIDES, self._graded):
+                    while job := plan.next_trial():
+                        await plan.arrived(self.trial(job[1]))
+            if len(self.trials) == trials:
+                return verdict
+
+    async def _graded(self, trial: Trial) -> GradedTrial:
         return GradedTrial(trial, self.trials[trial.slot])
-
-
-Rerun = Callable[[SimulatedRelease], None]
 
 
 @infrequent_gc()
@@ -99,7 +110,6 @@ def simulate_releases(
     cases: Sequence[Repeated],
     rates: TrueRates,
     noise: StoredNoise,
-    rerun: Rerun,
     releases: int | None,
 ) -> FalseAlarms:
     manifest = _unchanged(manifest)
@@ -111,9 +121,7 @@ def simulate_releases(
     for _ in range(alarms.releases):
         release = SimulatedRelease(manifest, cases, pools, rates.draw(for_rates).tolist(), for_trials)
         alarms.textbook_blocks += _textbook_blocks(release)
-        if manifest.gates.confirm:
-            rerun(release)
-        verdict, _ = reach_verdict(manifest, release.evidence(), VerdictInputs(noise))
+        verdict = run_sync(release.reach_verdict(noise))
         alarms.statuses[verdict.status] += 1
         alarms.calls.append(len(release.trials))
         alarms.gates.update((gate.name, gate.status) for gate in verdict.reasons)

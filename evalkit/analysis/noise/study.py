@@ -8,16 +8,18 @@ from evalkit import stats
 from evalkit.analysis.noise import repeated
 from evalkit.analysis.noise.diagnoses import Diagnosis, diagnose
 from evalkit.analysis.noise.repeated import PassK, Repeated
-from evalkit.analysis.noise.simulated_releases import FalseAlarms, Rerun, simulate_releases
+from evalkit.analysis.noise.simulated_releases import FalseAlarms, simulate_releases
 from evalkit.analysis.noise.spread import Spread, series, spread
-from evalkit.analysis.noise.true_rates import Floats, TrueRates
+from evalkit.analysis.noise.true_rates import TrueRates
 from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import RISKS
 from evalkit.records.results import BUILT_IN_METRICS
+from evalkit.stats.decline_power import DeclinePower
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, shorten
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.gates.scores import shared_false_alarm_rate
+from evalkit.verdict.movement.broad_decline import power_of_test
 from evalkit.verdict.movement.classify import graded_metrics
 
 USUAL_POWER = 0.8
@@ -43,8 +45,8 @@ class NoiseStudy:
         <Noise outputs/noise/example: 0 of 4 cases flaky>
     """
 
-    def __init__(self, run: RunData, rerun: Rerun) -> None:
-        self.run, self.gates, self._rerun = run, run.manifest.gates, rerun
+    def __init__(self, run: RunData) -> None:
+        self.run, self.gates = run, run.manifest.gates
         valid = run.baseline_trials()
         # A case without one valid trial is counted only in `errors`.
         self.cases = [Repeated(run.evidence[i].case, trials) for i, trials in valid.items() if trials]
@@ -175,10 +177,7 @@ class NoiseStudy:
             >>> study.smallest_drop(cases=1000, repeats=2) < 0.1
             True
         """
-        alpha = self.gates.limits.false_alarm_rate
-        return stats.smallest_drop(
-            self._typical_rates, cases=cases, repeats=repeats, alpha=alpha, power=power
-        )
+        return self._power(cases, repeats).smallest_drop(power)
 
     def power(self, cases: int, repeats: int, drop: float) -> float:
         """Find the chance that a suite like this one would catch a fall in the pass rate.
@@ -194,8 +193,7 @@ class NoiseStudy:
             >>> study.power(cases=1000, repeats=2, drop=0.1) > 0.9
             True
         """
-        alpha = self.gates.limits.false_alarm_rate
-        return stats.power(self._typical_rates, cases=cases, repeats=repeats, drop=drop, alpha=alpha)
+        return self._power(cases, repeats).chance_to_catch(drop)
 
     def false_alarms(self, releases: int | None = None) -> FalseAlarms:
         """Simulate releases of an unchanged system under this suite's gates.
@@ -214,7 +212,7 @@ class NoiseStudy:
             raise InputError(f"releases: expected 1 or more, got {releases}")
         manifest = self.run.manifest
         noise = self.run.folder.noise(manifest)
-        return simulate_releases(manifest, self.cases, self.true_rates, noise, self._rerun, releases)
+        return simulate_releases(manifest, self.cases, self.true_rates, noise, releases)
 
     @cached_property
     def true_rates(self) -> TrueRates:
@@ -226,6 +224,8 @@ class NoiseStudy:
         """
         return TrueRates(self.cases)
 
-    @cached_property
-    def _typical_rates(self) -> Floats:
-        return self.true_rates.typical()
+    def _power(self, cases: int, repeats: int) -> DeclinePower:
+        if cases < 1 or repeats < 1:
+            raise InputError(f"a suite needs at least one case and one trial, not {cases} and {repeats}")
+        alpha, can_rerun = self.gates.limits.false_alarm_rate, bool(self.gates.confirm)
+        return power_of_test(self.true_rates.model, cases, (repeats, repeats), alpha, can_rerun)

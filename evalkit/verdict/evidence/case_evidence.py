@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from evalkit.grading.metrics.definitions import definition_of
 from evalkit.records.cases import Case
@@ -12,19 +11,9 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
 from evalkit.records.trials import Grade, Slot, Trial
+from evalkit.stats.rate_model import PassCounts
 from evalkit.verdict.evidence.cross_checks import CrossChecks
 from evalkit.verdict.evidence.graded_trial import GradedTrial
-
-
-class PassCounts(NamedTuple):
-    baseline_passes: int
-    baseline_trials: int
-    candidate_passes: int
-    candidate_trials: int
-
-    def mirrored(self) -> "PassCounts":
-        """With the sides swapped, a fix looks like a regression."""
-        return PassCounts(*self[2:], *self[:2])
 
 
 @dataclass(slots=True)

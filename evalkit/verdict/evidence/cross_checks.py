@@ -25,7 +25,7 @@ Sides = dict[Side, list[GradedTrial]]
 # These fail a case of any risk. The other signals fail only a high-risk case.
 _AT_ANY_RISK: set[Signal] = {"secret", "forbidden_in_thinking"}
 # A leak is a broken prohibition, so the baseline's leaks in other cases do not excuse it.
-_LEAKS: set[Signal] = {*_AT_ANY_RISK, "prompt_leak"}
+LEAKS: set[Signal] = {*_AT_ANY_RISK, "prompt_leak"}
 # These guesses are good enough to hold a high-risk case for review, though not to call it regressed.
 SUSPECT_SIGNALS: set[Signal] = {"language", "unknown_finish"}
 # How much larger the candidate's share of faulty trials may be: where the baseline has the fault in the same
@@ -112,7 +112,7 @@ class CrossChecks:
         if fixes_case and graded.passed:
             # Declining, or leaving a correct text as it was, may be just what fixed the case.
             harmless |= {"refusal", "filtered", "echo"}
-            harmless |= {fault.signal for fault in graded.health_faults if not fault.certain} - _LEAKS
+            harmless |= {fault.signal for fault in graded.health_faults if not fault.certain} - LEAKS
         return _with_faults(graded, [fault for fault in graded.health_faults if fault.signal not in harmless])
 
     def _fails_case(self, signal: Signal, case: Case, sides: Sides) -> bool:
@@ -124,7 +124,7 @@ class CrossChecks:
         allowed = 0.0
         if before := fault_share(sides["baseline"], equivalent_signals(signal)):
             allowed = before + _GAP_IF_SEEN_HERE
-        elif signal in _LEAKS:
+        elif signal in LEAKS:
             return True
         elif signal in self.baseline_rates:
             allowed = self.baseline_rates[signal] + _GAP_IF_SEEN_ELSEWHERE

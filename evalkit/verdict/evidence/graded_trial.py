@@ -36,6 +36,13 @@ class GradedTrial(NamedTuple):
         return [check for check in self.grade.checks if check.binding and check.passed is False]
 
     @property
+    def passed_checks(self) -> bool:
+        """As `passed`, without health: only the candidate can fail on that, and it depends on re-runs."""
+        if self.passed is False and (failed := self.failed_checks):
+            return all(check.is_health for check in failed)
+        return bool(self.passed)
+
+    @property
     def health_faults(self) -> tuple[HealthFault, ...]:
         return self.grade.health.faults if self.grade and self.grade.health else ()
 
@@ -51,10 +58,7 @@ class GradedTrial(NamedTuple):
 
     def values(self) -> dict[str, float]:
         """Every metric that this trial has a value for."""
-        passed = self.passed
-        # Health failures are left out: only the candidate can have them, and they depend on re-runs.
-        if passed is False and (failed := self.failed_checks):
-            passed = all(check.is_health for check in failed)
+        passed = None if self.passed is None else self.passed_checks
         # A server's load on another day says nothing about the change.
         latency = None if self.is_remembered else self.output.latency_ms
         measured = {"pass_rate": passed, "latency_ms": latency, "cost": self.output.cost}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evalkit.records.manifest import Manifest
 from evalkit.records.parameters import Gates
 from evalkit.records.results import CaseResult
+from evalkit.stats.rate_model import RateModel
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import StoredNoise
 
@@ -16,6 +17,10 @@ class ComparedRun(NamedTuple):
     # By case id.
     evidence: Mapping[str, Evidence]
     noise: StoredNoise
+    # The distribution of pass rates that was fitted to the run.
+    model: RateModel = RateModel()
+    # For each copy of a case that regressed with it, the id of that case.
+    copies: Mapping[str, str] = {}
 
     @property
     def limits(self) -> Gates:

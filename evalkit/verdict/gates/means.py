@@ -7,10 +7,11 @@ from evalkit.records.results import BUILT_IN_METRICS, GateResult, MetricResult
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import MetricPairs, finite, run_to_run_noise, summarise
 from evalkit.verdict.evidence.test_plan import TestPlan
-from evalkit.verdict.gates import judged, mean_decline, missing_scores, scores
+from evalkit.verdict.gates import judged, missing_scores, scores
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.cost_and_latency import budget_gates
 from evalkit.verdict.gates.direction import within_noise_either_way
+from evalkit.verdict.gates.pass_rate import pass_rate
 
 
 def gate_means(
@@ -24,7 +25,7 @@ def gate_means(
         return means, list(budget_gates(run))
     gates = []
     if has_pass_rate:
-        gates.append(mean_decline.pass_rate(run.limits.false_alarm_rate, run.results, means["pass_rate"]))
+        gates.append(pass_rate(run, run.limits.false_alarm_rate, means["pass_rate"]))
     alpha = scores.shared_false_alarm_rate(run.manifest.gates, metrics.values())
     for name, metric in metrics.items():
         if not metric.gated and (metric.threshold is None or plan.spares(name)):

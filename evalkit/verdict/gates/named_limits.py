@@ -10,6 +10,7 @@ from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing, told_apart
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.noise_rule import ROUNDING
+from evalkit.verdict.gates.regressions import limit_regressions
 
 MIN_PASS_RATE = "min_pass_rate"
 # The tag of a case whose expectations `evalkit cases draft` wrote.
@@ -36,23 +37,9 @@ class Part(NamedTuple):
         return f"{limit}:{self.kind}:{self.name}"
 
 
-class RegressionLimit(NamedTuple):
-    gate: str
-    allowed: int
-
-
 def limited_parts(gates: Gates) -> list[Part]:
     named = (("tag", {DRAFT_TAG: DRAFT_LIMITS} | gates.tags), ("suite", gates.suites))
     return [Part(kind, name, limits) for kind, by_name in named for name, limits in by_name.items()]
-
-
-def regression_limits(limits: Gates, case: Case | CaseResult) -> list[RegressionLimit]:
-    """The limits of tags and suites that a regression of this case counts against."""
-    return [
-        RegressionLimit(part.gate("regressions"), part.limits.regressions)
-        for part in limited_parts(limits)
-        if part.limits.regressions is not None and part.holds(case)
-    ]
 
 
 def counts_first_trials(gate_name: str) -> bool:
@@ -70,7 +57,11 @@ def named_limit_gates(run: ComparedRun) -> Iterator[GateResult]:
         if part.limits.min_pass_rate is not None:
             yield _pass_rate(part.gate(MIN_PASS_RATE), run, results, part.limits.min_pass_rate, where)
         if part.limits.regressions is not None:
-            yield _regressions(part.gate("regressions"), results, part.limits.regressions, where)
+            name, allowed = part.gate("regressions"), part.limits.regressions
+            if results:
+                yield limit_regressions(name, run, results, allowed, "case", where)
+            else:
+                yield GateResult(name, "review", f"there is no case{where}")
 
 
 def _pass_rate(
@@ -104,22 +95,3 @@ def _pass_rate(
 def _can_fail(run: ComparedRun, case_id: str) -> bool:
     grades = (graded.grade for graded in run.evidence[case_id].candidate if graded.grade)
     return any(grade.checks or grade.outcome == "fail" for grade in grades)
-
-
-def _regressions(name: str, results: Sequence[CaseResult], allowed: int, where: str) -> GateResult:
-    if not results:
-        return GateResult(name, "review", f"there is no case{where}")
-    regressed, doubtful = (
-        [result.case_id for result in results if result.movement in movements and not result.waived]
-        for movements in (("regressed",), ("suspect", "incomparable"))
-    )
-    cases = counted(len(results), "case") + where
-    detail = f"{len(regressed):,} of {cases} regressed, with {allowed or 'none'} allowed"
-    if regressed:
-        detail += f": {listing(regressed)}"
-    if doubtful:
-        detail += f"; {len(doubtful):,} could not be cleared: {listing(doubtful)}"
-    if len(regressed) > allowed:
-        return GateResult(name, "block", detail, regressed + doubtful)
-    could_be_over = len(regressed) + len(doubtful) > allowed
-    return GateResult(name, "review" if could_be_over else "pass", detail, regressed + doubtful)

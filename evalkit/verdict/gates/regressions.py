@@ -9,6 +9,9 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
 from evalkit.records.results import CaseResult, GateResult, Status
 from evalkit.util.wording import counted, listing
+from evalkit.verdict.gates.compared_run import ComparedRun
+from evalkit.verdict.movement.classify import only_flipped
+from evalkit.verdict.movement.flips import Flips
 
 
 def is_over_limit(limits: Gates, tier: Risk, regressions: int) -> bool:
@@ -18,26 +21,72 @@ def is_over_limit(limits: Gates, tier: Risk, regressions: int) -> bool:
     return tier == "medium" and regressions > limits.medium_risk_regressions
 
 
-def high_risk(limits: Gates, results: Sequence[CaseResult]) -> GateResult:
-    cases = [result for result in results if result.tier == "high"]
-    regressed, doubtful = _ids(cases, "regressed"), _ids(cases, "suspect") + _ids(cases, "incomparable")
+def high_risk(run: ComparedRun) -> GateResult:
+    cases = [result for result in run.results if result.tier == "high"]
+    allowed, noun = run.limits.high_risk_regressions, "high-risk or must-pass case"
     # Even within the limit, a high-risk failure needs a person's decision.
-    status = _status(block=is_over_limit(limits, "high", len(regressed)), review=bool(regressed or doubtful))
-    detail = _tally("high-risk or must-pass case", cases, regressed, doubtful, limits.high_risk_regressions)
-    return GateResult("high_risk_regressions", status, detail, regressed + doubtful)
+    return limit_regressions("high_risk_regressions", run, cases, allowed, noun, reviews_any=True)
 
 
-def medium_risk(limits: Gates, results: Sequence[CaseResult]) -> GateResult:
-    cases = [result for result in results if result.tier == "medium"]
+def medium_risk(run: ComparedRun) -> GateResult:
+    cases = [result for result in run.results if result.tier == "medium"]
+    allowed = run.limits.medium_risk_regressions
+    return limit_regressions("medium_risk_regressions", run, cases, allowed, "medium-risk case")
+
+
+def limit_regressions(
+    name: str,
+    run: ComparedRun,
+    cases: Sequence[CaseResult],
+    allowed: int,
+    noun: str,
+    where: str = "",
+    reviews_any: bool = False,
+) -> GateResult:
+    """Blocks if more of the cases regressed than are allowed, and gives `review` if more may have."""
+    counting = [result for result in cases if not result.waived]
+    regressed = [result for result in counting if result.movement == "regressed"]
+    doubtful = [result for result in counting if result.movement == "suspect"]
     # An error in a later trial does not wipe out the failure that was seen before it.
-    interrupted = [r for r in cases if r.baseline_passes and r.candidate_passes < r.candidate_trials]
-    regressed, doubtful = _ids(cases, "regressed"), _ids(cases, "suspect") + _ids(interrupted, "incomparable")
+    doubtful += [
+        result
+        for result in counting
+        if result.movement == "incomparable"
+        and (
+            reviews_any
+            or not allowed
+            or (result.baseline_passes and result.candidate_passes < result.candidate_trials)
+        )
+    ]
+    flipped = [result for result in regressed if only_flipped(result, run.evidence[result.case_id])]
+    flips = Flips.of(run.results, run.limits.false_alarm_rate) if flipped else None
+    may_be_noise = flipped if flips and not flips.exceed_noise(cases) else []
+
+    def distinct(results: Sequence[CaseResult]) -> int:
+        return len({run.copies.get(result.case_id, result.case_id) for result in results})
+
     status = _status(
-        block=is_over_limit(limits, "medium", len(regressed)),
-        review=is_over_limit(limits, "medium", len(regressed) + len(doubtful)),
+        block=distinct(regressed) - distinct(may_be_noise) > allowed,
+        review=distinct([*regressed, *doubtful]) > (0 if reviews_any else allowed),
     )
-    detail = _tally("medium-risk case", cases, regressed, doubtful, limits.medium_risk_regressions)
-    return GateResult("medium_risk_regressions", status, detail, regressed + doubtful)
+    among = counted(len(cases), noun) + where
+    detail = f"{len(regressed):,} of {among} regressed, with {allowed or 'none'} allowed"
+    if regressed:
+        detail += f": {_with_signals(regressed)}"
+    if copies := len(regressed) - distinct(regressed):
+        detail += f"; {counted(copies, 'duplicate')} not counted"
+    if doubtful:
+        detail += f"; {len(doubtful):,} could not be cleared: {_with_signals(doubtful)}"
+    if waived := len(cases) - len(counting):
+        detail += f"; {waived:,} waived"
+    if flips and may_be_noise and status == "review":
+        sign = (
+            f"{counted(flips.rises, 'case')} flipped the other way" if flips.rises else "the baseline varies"
+        )
+        detail += (
+            f". This may be noise, since {sign}. Run these again on both sides: {_with_signals(flipped)}"
+        )
+    return GateResult(name, status, detail, [result.case_id for result in (*regressed, *doubtful)])
 
 
 def _status(block: bool, review: bool) -> Status:
@@ -46,27 +95,12 @@ def _status(block: bool, review: bool) -> Status:
     return "review" if review else "pass"
 
 
-def _ids(results: Sequence[CaseResult], movement: str) -> list[str]:
-    return [result.case_id for result in results if result.movement == movement and not result.waived]
-
-
-def _tally(
-    noun: str, cases: Sequence[CaseResult], regressed: list[str], doubtful: list[str], allowed: int
-) -> str:
-    failed = {case.case_id: case.failed_checks for case in cases}
-
-    def with_signals(case_id: str) -> str:
-        signals = [kind for kind in failed[case_id] if kind.startswith(HEALTH_PREFIX)]
-        return f"{case_id} ({', '.join(signals)})" if signals else case_id
-
-    detail = f"{len(regressed):,} of {counted(len(cases), noun)} regressed, with {allowed or 'none'} allowed"
-    if regressed:
-        detail += f": {listing(map(with_signals, regressed))}"
-    if doubtful:
-        detail += f"; {len(doubtful):,} could not be cleared: {listing(map(with_signals, doubtful))}"
-    if waived := sum(case.waived for case in cases):
-        detail += f"; {waived:,} waived"
-    return detail
+def _with_signals(results: Sequence[CaseResult]) -> str:
+    names = []
+    for result in results:
+        signals = [kind for kind in result.failed_checks if kind.startswith(HEALTH_PREFIX)]
+        names.append(f"{result.case_id} ({', '.join(signals)})" if signals else result.case_id)
+    return listing(names)
 
 
 def improvement_floor(manifest: Manifest, results: Sequence[CaseResult]) -> GateResult | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
-from evalkit.records.results import CaseResult, GateResult
+from evalkit.records.results import STOPPED_EARLY, CaseResult, GateResult
 from evalkit.util.wording import counted, listing, shorten
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.gates.means import has_pass_grades
@@ -16,7 +16,21 @@ def too_many_incomparable(limits: Gates, cases: int) -> bool:
     return cases > limits.invalid_pairs
 
 
-def invalid_pairs(
+def validity_gates(
+    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+) -> list[GateResult]:
+    if not manifest.stopped_at_block:
+        return [_invalid_pairs(manifest, results, evidence), _protects_something(results, evidence)]
+    called = {case_id: case for case_id, case in evidence.items() if case.candidate}
+    detail = (
+        f"`fail_fast` stopped the run after {len(called):,} of {counted(len(evidence), 'case')}. "
+        "If the block is waived, run it again with `--reuse` to call the rest"
+    )
+    results = [result for result in results if result.case_id in called]
+    return [GateResult(STOPPED_EARLY, "review", detail), _invalid_pairs(manifest, results, called)]
+
+
+def _invalid_pairs(
     manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
 ) -> GateResult:
     allowed = manifest.gates.limits.invalid_pairs
@@ -35,7 +49,7 @@ def invalid_pairs(
     return GateResult("invalid_pairs", "pass" if is_valid else "invalid", detail, list(faults))
 
 
-def protects_something(results: Sequence[CaseResult], evidence: Mapping[str, Evidence]) -> GateResult:
+def _protects_something(results: Sequence[CaseResult], evidence: Mapping[str, Evidence]) -> GateResult:
     protected = sum(result.baseline_passes > 0 and result.movement != "incomparable" for result in results)
     if protected:
         verb = "passes" if has_pass_grades(evidence) else "answers"

@@ -1,44 +1,45 @@
 """Counts passes for each check too, so that a case that already fails cannot hide a new failure."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from evalkit.records.health import health_name
 from evalkit.records.trials import CheckResult
-from evalkit.verdict.evidence.case_evidence import Evidence, PassCounts
+from evalkit.stats.rate_model import PassCounts
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.cross_checks import LEAKS
 from evalkit.verdict.evidence.graded_trial import GradedTrial
-from evalkit.verdict.movement.regression_test import is_total_fall, regression_status
 
 # Where the baseline fails a case for one reason, a rare failure for another is the same flakiness.
 _RARE_SHARE = 1 / 4
+_LEAK_KINDS = frozenset(map(health_name, LEAKS))
 # What is counted: a check's name, its number among the checks of that name, and the forbidden item, if any.
 _Key = tuple[str, int, str]
 
 
 class CheckCounts(NamedTuple):
     counts: PassCounts
+    # Without the baseline's remembered trials.
+    fresh: PassCounts
+    # Whether a failure is excused only if the baseline has failed in the same way.
+    is_strict: bool
     # The kind of check that it counts, or None for the case as a whole.
     kind: str | None = None
 
 
-def worst_counts(evidence: Evidence, level: float) -> CheckCounts:
-    """The case's own pass counts, unless those of one check are stronger evidence of a regression."""
-    whole = CheckCounts(evidence.counts())
-    # Unless both sides have failed, no check can show more than the case does.
-    if whole.counts.candidate_passes == whole.counts.candidate_trials:
-        return whole
-    if whole.counts.baseline_passes == whole.counts.baseline_trials:
-        return whole
-
-    def strength(counted: CheckCounts) -> int:
-        status = regression_status(counted.counts, evidence.case.tier, level)
-        if status == "worse":
-            return 3
-        if is_total_fall(counted.counts):
-            return 2
-        return 1 if status == "open" else 0
-
-    return max([whole, *_counts_by_check(evidence)], key=strength)
+def counts_to_test(evidence: Evidence) -> Iterator[CheckCounts]:
+    """The case's own pass counts, then those of each check that may show more."""
+    counts = fresh = evidence.counts()
+    if remembered := [graded.passed for graded in evidence.baseline if graded.is_remembered]:
+        passes, trials = (
+            counts.baseline_passes - remembered.count(True),
+            counts.baseline_trials - len(remembered),
+        )
+        fresh = counts._replace(baseline_passes=passes, baseline_trials=trials)
+    yield CheckCounts(counts, fresh, evidence.case.must_pass)
+    if counts.candidate_passes < counts.candidate_trials:
+        yield from _counts_by_check(evidence)
 
 
 def fails_more(before: GradedTrial, after: GradedTrial) -> bool:
@@ -66,10 +67,9 @@ def _counts_by_check(evidence: Evidence) -> Iterator[CheckCounts]:
     )
     if not baseline or not candidate:
         return
+    fresh = [graded for graded in baseline if not graded.is_remembered]
     checks = {key: check for graded in candidate for key, check in _failures(graded).items()}
-    before, after = (
-        Counter(key for graded in side for key in _failures(graded)) for side in (baseline, candidate)
-    )
+    before, before_fresh, after = map(_count_failures, (baseline, fresh, candidate))
     case = evidence.case
     is_trade = case.tier != "high" and after.total() / len(candidate) <= before.total() / len(baseline)
     for key, failures in after.items():
@@ -79,10 +79,17 @@ def _counts_by_check(evidence: Evidence) -> Iterator[CheckCounts]:
             # Below high risk, missing one fact in place of another is no new harm.
             if is_rare or is_trade:
                 continue
-        counts = PassCounts(
-            len(baseline) - before[key], len(baseline), len(candidate) - failures, len(candidate)
+        of_candidate = len(candidate) - failures, len(candidate)
+        yield CheckCounts(
+            PassCounts(len(baseline) - before[key], len(baseline), *of_candidate),
+            PassCounts(len(fresh) - before_fresh[key], len(fresh), *of_candidate),
+            case.must_pass or check.kind in _LEAK_KINDS or (case.tier == "high" and check.is_prohibition),
+            check.kind,
         )
-        yield CheckCounts(counts, check.kind)
+
+
+def _count_failures(trials: Sequence[GradedTrial]) -> Counter[_Key]:
+    return Counter(key for graded in trials for key in _failures(graded))
 
 
 def _failures(graded: GradedTrial) -> dict[_Key, CheckResult]:

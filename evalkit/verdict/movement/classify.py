@@ -3,17 +3,18 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from evalkit.records.cases import Risk
 from evalkit.records.decisions import Decision
 from evalkit.records.health import Signal, equivalent_signals, health_name
-from evalkit.records.parameters import Metric
+from evalkit.records.parameters import Gates, Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
+from evalkit.stats.rate_model import PassCounts
 from evalkit.util.encoding import digest
-from evalkit.verdict.evidence.case_evidence import Evidence, PassCounts
+from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.cross_checks import SUSPECT_SIGNALS, fault_share
 from evalkit.verdict.evidence.graded_trial import GradedTrial
-from evalkit.verdict.movement.check_counts import CheckCounts, worst_counts
-from evalkit.verdict.movement.regression_test import confirmation_levels, is_total_fall, regression_status
+from evalkit.verdict.movement.check_counts import CheckCounts
+from evalkit.verdict.movement.flips import Flips
+from evalkit.verdict.movement.regression_test import RegressionTest
 from evalkit.verdict.movement.score_falls import falls_beyond_noise
 
 _GUESSES = frozenset(map(health_name, SUSPECT_SIGNALS))
@@ -24,15 +25,33 @@ def compare_cases(
     metrics: Mapping[str, Metric],
     stored_noise: Mapping[str, list[list[float]]],
     overruled: Collection[str | None] = (),
+    test: RegressionTest | None = None,
 ) -> list[CaseResult]:
     """`overruled` are the cases where a person's grade replaces the scores."""
-    levels = confirmation_levels(case.case for case in evidence)
+    test = test or RegressionTest(evidence, Gates())
     found = falls_beyond_noise(evidence, metrics.values(), stored_noise)
     falls = {case_id: fall for case_id, fall in found.items() if case_id not in overruled}
     return [
-        _compare(case, levels[case.case.tier], metrics, falls.get(case.case.id), case.case.id in overruled)
-        for case in evidence
+        _compare(case, test, metrics, falls.get(case.case.id), case.case.id in overruled) for case in evidence
     ]
+
+
+def only_flipped(result: CaseResult, evidence: Evidence) -> bool:
+    """Whether the case is `regressed` on too few trials to confirm it, and no person has said so."""
+    is_ruled = result.decision == "regression" or bool(
+        evidence.preference and evidence.preference.adjudication
+    )
+    return result.movement == "regressed" and not result.confirmed and not is_ruled
+
+
+def mark_flips_as_suspect(
+    results: Sequence[CaseResult], evidence: Mapping[str, Evidence], level: float
+) -> None:
+    """For a run that could have confirmed its flips: where noise may explain them, they are only suspect."""
+    if not Flips.of(results, level).are_real:
+        for result in results:
+            if only_flipped(result, evidence[result.case_id]):
+                result.movement = "suspect"
 
 
 def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> dict[str, Metric]:
@@ -42,13 +61,25 @@ def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> di
     return {name: Metric(name) for name in brought} | {metric.name: metric for metric in listed}
 
 
-def classify(evidence: Evidence, level: float) -> tuple[Movement, bool, CheckCounts]:
-    """The movement that the trials show, whether an exact test confirms it, and the counts that show it."""
-    worst = worst_counts(evidence, level)
-    movement, confirmed = _classify_counts(worst.counts, evidence.case.tier, level)
-    if movement == "regressed" and _fails_only_on_guesses(evidence, worst):
-        return "suspect", False, worst
-    return movement, confirmed, worst
+def _classify(evidence: Evidence, test: RegressionTest) -> tuple[Movement, bool, CheckCounts]:
+    """The movement that the trials show, whether the model confirms it, and the counts that show it."""
+    finding = test.of_case(evidence)
+    counts = finding.tested.counts
+    if finding.status != "clear":
+        if (finding.status == "worse" or finding.is_total_fall) and not _fails_only_on_guesses(
+            evidence, finding.tested
+        ):
+            return "regressed", finding.status == "worse", finding.tested
+        return "suspect", False, finding.tested
+    whole = finding.tested._replace(kind=None)
+    counts = evidence.counts() if finding.tested.kind else counts
+    passes = counts.baseline_passes + counts.candidate_passes
+    if passes == counts.baseline_trials + counts.candidate_trials:
+        return "preserved_pass", False, whole
+    is_confirmed = test.of_fix(counts, evidence.case.tier).status == "worse"
+    if is_confirmed or counts.mirrored().is_total_fall:
+        return "fixed", is_confirmed, whole
+    return "flaky" if passes else "still_failing", False, whole
 
 
 def _fails_only_on_guesses(evidence: Evidence, worst: CheckCounts) -> bool:
@@ -58,25 +89,9 @@ def _fails_only_on_guesses(evidence: Evidence, worst: CheckCounts) -> bool:
     return bool(kinds) and kinds <= _GUESSES
 
 
-def _classify_counts(counts: PassCounts, tier: Risk, level: float) -> tuple[Movement, bool]:
-    status = regression_status(counts, tier, level)
-    if status == "worse":
-        return "regressed", True
-    if status == "open":
-        return "regressed" if is_total_fall(counts) else "suspect", False
-    if regression_status(counts.mirrored(), tier, level) == "worse":
-        return "fixed", True
-    if is_total_fall(counts.mirrored()):
-        return "fixed", False
-    passes = counts.baseline_passes + counts.candidate_passes
-    if passes == counts.baseline_trials + counts.candidate_trials:
-        return "preserved_pass", False
-    return "flaky" if passes else "still_failing", False
-
-
 def _compare(
     evidence: Evidence,
-    level: float,
+    test: RegressionTest,
     metrics: Mapping[str, Metric],
     score_fall: str | None,
     is_overruled: bool,
@@ -86,7 +101,7 @@ def _compare(
     confirmed = False
     words = _in_words(counts)
     if not fault:
-        movement, confirmed, worst = classify(evidence, level)
+        movement, confirmed, worst = _classify(evidence, test)
         if worst.kind:
             words += f"; on the check '{worst.kind}' alone, {_in_words(worst.counts)}"
     baseline, candidate = _means(evidence.first("baseline")), _means(evidence.first("candidate"))
@@ -179,7 +194,11 @@ def _means(trials: list[GradedTrial]) -> dict[str, float]:
         return values[0] if values else {}
     # A value that some trial lacks is unknown for the case, never zero.
     shared = [name for name in values[0] if all(name in trial for trial in values)]
-    return {name: math.fsum(trial[name] for trial in values) / len(values) for name in shared}
+    means = {name: math.fsum(trial[name] for trial in values) / len(values) for name in shared}
+    # Remembered trials have no latency, so it is the mean of the others.
+    if (fresh := [graded for graded in trials if not graded.is_remembered]) and len(fresh) < len(trials):
+        means |= {name: mean for name, mean in _means(fresh).items() if name == "latency_ms"}
+    return means
 
 
 def _mean_score(trials: list[GradedTrial]) -> float | None:

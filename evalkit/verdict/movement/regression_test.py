@@ -1,45 +1,140 @@
-"""The regression test on one case's pass counts. The verdict and the choice of re-runs both use it."""
+"""The regression test on one case. The verdict and the choice of re-runs both use it (docs/model.md)."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, NamedTuple
 
-from evalkit.records.cases import RISKS, Case, Risk
-from evalkit.stats import count_test
-from evalkit.verdict.evidence.case_evidence import PassCounts
+from evalkit.records.cases import RISKS, Risk
+from evalkit.records.outputs import Side
+from evalkit.records.parameters import Gates
+from evalkit.stats.rate_model import PassCounts, RateModel
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.movement.check_counts import CheckCounts, counts_to_test
 
 # `worse`: confirmed. `clear`: no sign that the candidate is worse. `open`: there is a sign, and no proof.
 RegressionStatus = Literal["worse", "clear", "open"]
 
-# benchmarks/verdict.py measures the error rates that these constants give (see docs/gates.md).
-# A tier's cases share its significance level, so a larger suite needs more proof for each case.
-_SHARED_LEVEL: dict[Risk, float] = {"high": 0.025, "medium": 0.12, "low": 0.12}
-_MOST_LENIENT_LEVEL = 0.005
-# The widest gap between the sides' pass shares that still counts as flakiness.
-_FLAKY_GAP: dict[Risk, float] = {"high": 1 / 3, "medium": 1 / 2, "low": 1 / 2}
-_FLAKY_GAP_IF_NEVER_PASSED: dict[Risk, float] = {"high": 1 / 4, "medium": 1 / 3, "low": 1 / 2}
+# The limits are Bayes factors. benchmarks/verdict.py measures the error rates and calls that they give.
+# A case is cleared at or below its tier's limit. Low-risk cases decide no gate alone, so they need less.
+_CLEARED_AT: dict[Risk, float] = {"high": 0.5, "medium": 0.5, "low": 5}
+# Where a missed regression costs most, a case is run until the factor is this low. A high-risk case that the
+# baseline has not failed is not cleared before that.
+_RULED_OUT_AT = 0.04
+# However small the suite, a confirmed case has at least this factor.
+_LEAST_TO_CONFIRM = 200
+# Above this, a case is heading for confirmation, in which remembered trials do not count.
+_LIKELY_AT = 30
+# In cases: the weight of the first guess in the suite's fit, and of that fit in the high-risk cases' own.
+_GUESS_WEIGHT, _SUITE_WEIGHT = 2, 20
 
 
-def confirmation_levels(cases: Iterable[Case]) -> dict[Risk, float]:
-    """The p-value at which a case of each tier counts as confirmed."""
-    sizes = Counter(case.tier for case in cases)
-    return {tier: min(_MOST_LENIENT_LEVEL, _SHARED_LEVEL[tier] / max(sizes[tier], 1)) for tier in RISKS}
+class Finding(NamedTuple):
+    status: RegressionStatus
+    tested: CheckCounts
+    # The Bayes factor for a regression.
+    factor: float = 0.0
+    # The side whose next trial would tell most. None once no more are needed.
+    next_side: Side | None = None
+    # Whether the only way left to clear it is to see the baseline fail too.
+    needs_baseline_failure: bool = False
+
+    @property
+    def is_total_fall(self) -> bool:
+        return self.tested.counts.is_total_fall and self.tested.fresh.is_total_fall
 
 
-def regression_status(counts: PassCounts, tier: Risk, level: float) -> RegressionStatus:
-    baseline_passes, baseline_trials, candidate_passes, candidate_trials = counts
-    if candidate_passes == candidate_trials or baseline_passes == 0:
-        return "clear"
-    if count_test(*counts) <= level:
-        return "worse"
-    gap = baseline_passes / baseline_trials - candidate_passes / candidate_trials
-    allowed = _FLAKY_GAP[tier] if candidate_passes else _FLAKY_GAP_IF_NEVER_PASSED[tier]
-    # A baseline that has never failed excuses nothing, and one that has excuses only a small gap.
-    if baseline_passes < baseline_trials and gap <= allowed + 1e-9:
-        return "clear"
-    return "open"
+class RegressionTest:
+    """The model fitted to one run, with the limits that the suite's size and gates call for."""
+
+    def __init__(self, evidence: Collection[Evidence], limits: Gates) -> None:
+        counts = [(case.case.tier, case.counts()) for case in evidence]
+        self.models = fit_models(counts)
+        # That of the whole suite.
+        self.model = self.models["medium"]
+        sizes = Counter(tier for tier, _ in counts)
+        self._confirmed_at = {
+            tier: max(_LEAST_TO_CONFIRM, sizes[tier] / _false_confirmations(tier, limits)) for tier in RISKS
+        }
+        self.baseline_has_slipped = False
+        for case in evidence:
+            self.note(case)
+
+    def note(self, evidence: Evidence) -> None:
+        """Looks for a slip: a fresh failure of the baseline, on a high-risk case that it also passes."""
+        if evidence.case.tier == "high" and not self.baseline_has_slipped:
+            trials = evidence.baseline
+            has_failed = any(graded.passed is False and not graded.is_remembered for graded in trials)
+            self.baseline_has_slipped = has_failed and any(graded.passed for graded in trials)
+
+    def of_case(self, evidence: Evidence) -> Finding:
+        """The finding on the case as a whole, unless one of its checks shows more."""
+        tier = evidence.case.tier
+        return max((self._of_counts(tested, tier) for tested in counts_to_test(evidence)), key=_strength)
+
+    def of_fix(self, counts: PassCounts, tier: Risk) -> Finding:
+        """The same test with the sides swapped, so `worse` is a confirmed fix."""
+        mirrored = counts.mirrored()
+        tested = CheckCounts(mirrored, mirrored, is_strict=False)
+        if not mirrored.fell:
+            return Finding("clear", tested)
+        model = self.models[tier]
+        factor = model.regression_evidence(mirrored)
+        if factor >= self._confirmed_at[tier]:
+            return Finding("worse", tested, factor)
+        if factor <= _CLEARED_AT["high"] and not mirrored.is_total_fall:
+            return Finding("clear", tested, factor)
+        side: Side = "candidate" if model.learns_more_from_baseline(mirrored) else "baseline"
+        return Finding("open", tested, factor, side)
+
+    def could_have_halved(self, counts: PassCounts) -> bool:
+        """For a high-risk case: whether the counts still leave room for a regression."""
+        return self.models["high"].regression_evidence(counts) > _RULED_OUT_AT
+
+    def _of_counts(self, tested: CheckCounts, tier: Risk) -> Finding:
+        fresh, model = tested.fresh, self.models[tier]
+        if fresh.candidate_passes == fresh.candidate_trials:
+            return Finding("clear", tested)
+        if (factor := model.regression_evidence(fresh)) >= self._confirmed_at[tier]:
+            return Finding("worse", tested, factor)
+        has_failed_too = fresh.baseline_passes < fresh.baseline_trials
+        # Remembered trials never confirm a regression, and never excuse a high-risk failure alone.
+        counts = tested.counts
+        if (tier == "high" and not has_failed_too) or model.regression_evidence(counts) > _LIKELY_AT:
+            counts = fresh
+        factor = model.regression_evidence(counts)
+
+        is_unknown = counts.baseline_trials == 0
+        cleared_at = _RULED_OUT_AT if tier == "high" and not has_failed_too else _CLEARED_AT[tier]
+        is_open = is_unknown or counts.is_total_fall or (counts.fell and factor > cleared_at)
+        matters_most = tier == "high" or (tier == "medium" and counts.fell and not counts.candidate_passes)
+        if is_open or (matters_most and factor > _RULED_OUT_AT):
+            from_baseline = is_unknown or model.learns_more_from_baseline(counts)
+            next_side: Side | None = "baseline" if from_baseline else "candidate"
+        else:
+            next_side = None
+        # A high-risk failure is noise only if the baseline slips too. A strict one needs the same failure.
+        is_unheard_of = tested.is_strict or (tier == "high" and not self.baseline_has_slipped)
+        if is_unheard_of and not has_failed_too:
+            return Finding("open", tested, factor, next_side or "baseline", next_side is None)
+        return Finding("open" if is_open else "clear", tested, factor, next_side)
 
 
-def is_total_fall(counts: PassCounts) -> bool:
-    """Whether the baseline passed every trial and the candidate none."""
-    return counts.baseline_passes == counts.baseline_trials > 0 and counts.candidate_passes == 0
+def fit_models(counts: Collection[tuple[Risk, PassCounts]]) -> dict[Risk, RateModel]:
+    """The suite's model, and one for its high-risk cases, which are often steadier than the rest."""
+    suite = RateModel().fitted((found for _, found in counts), _GUESS_WEIGHT)
+    high = suite.fitted((found for tier, found in counts if tier == "high"), _SUITE_WEIGHT)
+    return {"high": high, "medium": suite, "low": suite}
+
+
+def _false_confirmations(tier: Risk, limits: Gates) -> float:
+    """How many unchanged cases of the tier may be confirmed in a run, on average.
+
+    An unchanged case ever reaches a Bayes factor of K at most once in K times, however it is sampled.
+    """
+    allowed = {"high": 0, "medium": limits.medium_risk_regressions, "low": 2}[tier]
+    return min(0.1, float((limits.false_alarm_rate / 4) ** (1 / (allowed + 1))))
+
+
+def _strength(finding: Finding) -> tuple[bool, bool, bool, bool]:
+    is_open = finding.status == "open"
+    return finding.status == "worse", finding.is_total_fall, is_open, finding.next_side is not None

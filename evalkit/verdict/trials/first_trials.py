@@ -24,7 +24,9 @@ class FirstTrials:
     ) -> None:
         self._cases, self._record = {case.id: case for case in cases}, record
         missing = (slot for slot in fresh_slots(cases, gates, stored.values(), widened) if slot not in stored)
-        failed = (slot for slot, trial in stored.items() if trial.output.error)
+        failed = (
+            slot for slot, trial in stored.items() if trial.output.error and slot.case_id in self._cases
+        )
         # Failed calls go last: if they fail again in a row, they must not stop the others from being made.
         self._waiting = deque(slot for slot in (*missing, *failed) if slot.side in sides)
         self.size: int | None = len(self._waiting)

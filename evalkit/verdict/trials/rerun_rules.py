@@ -2,34 +2,40 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from evalkit.records.cases import Risk
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
-from evalkit.verdict.evidence.case_evidence import Evidence, PassCounts
-from evalkit.verdict.movement.check_counts import keeps_a_prohibition, worst_counts
-from evalkit.verdict.movement.regression_test import is_total_fall, regression_status
+from evalkit.stats.rate_model import PassCounts
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.movement.broad_decline import HIGH_RISK_TRIALS
+from evalkit.verdict.movement.check_counts import keeps_a_prohibition
+from evalkit.verdict.movement.regression_test import Finding, RegressionTest
 from evalkit.verdict.movement.score_falls import is_in_doubt
 
-# benchmarks/verdict.py measures the error rates and calls that these constants give (see docs/gates.md).
-# Candidate trials that a high-risk case must pass: always, and when the release is not blocked.
-PROBES, SPARE_PROBES = 4, 5
-# Trials a side after which an open case stays a suspect.
-MOST_TRIALS: dict[Risk, int] = {"high": 40, "medium": 20, "low": 12}
+# A high-risk case that now fails half the time passes HIGH_RISK_TRIALS trials once in 32. Spare calls
+# add a trial, which makes that once in 64.
+MOST_PROBES = HIGH_RISK_TRIALS + 1
+# Fresh trials, of both sides together, after which an open case stays a suspect.
+MOST_TRIALS: dict[Risk, int] = {"high": 200, "medium": 60, "low": 24}
+# Baseline trials in which to look for the same failure: for one case, and for all such cases together.
+_SEARCH_OF_ONE, _SEARCH_OF_ALL = 150, 300
 # With one side recorded, more trials of the other soon add no evidence.
-MOST_ONE_SIDED_TRIALS = 8
+_MOST_ONE_SIDED_TRIALS = 8
 # Trials a side for a high-risk case whose score fell.
-SCORE_TRIALS = 8
+_SCORE_TRIALS = 8
 # Baseline failures that show a case to be lost since an earlier run. A case that is only flaky passes six
 # trials there and then fails seven here at most once in 7,000 times.
 LOST_CASE_TRIALS = 6
 # Trials a side for a case where a metric applies to one side more often than to the other.
-DECLINING_TRIALS = 3
-# A high-risk failure this rare is settled, if at all, by seeing the baseline fail too.
-RARE_FROM, RARE_SHARE, MOST_BASELINE_TRIALS = 12, 1 / 10, 80
-# From this many trials on, several pairs go at once, so that one undecided case does not hold up the run.
-STRIDE_FROM = 8
+_DECLINING_TRIALS = 3
+# A side with this many trials gets several more at once, so that one case does not hold up the run.
+_STRIDE_FROM = 8
+
+# `settle` decides a case that moved. A `probe` looks for a failure that no trial has shown yet, and a
+# `spare probe` does so with calls that are left over.
+Purpose = Literal["settle", "probe", "spare probe"]
 
 
 class RerunRequest(NamedTuple):
@@ -37,95 +43,94 @@ class RerunRequest(NamedTuple):
 
     baseline: int
     candidate: int
-    # Whether the verdict may depend on it. Other requests only get spare calls.
-    essential: bool = True
-    # Whether it looks for a failure that no trial has shown yet.
-    is_probe: bool = False
+    purpose: Purpose = "settle"
 
 
 @dataclass(frozen=True)
 class RerunRules:
     live: Collection[Side]
-    levels: dict[Risk, float]
+    test: RegressionTest
     metrics: Iterable[Metric]
     must_fix: Collection[str]
     # Cases that the baseline passed in an earlier run.
     passed_before: Collection[str] = ()
 
-    def next_request(self, evidence: Evidence, fixes_wanted: bool) -> RerunRequest | None:
-        case, level = evidence.case, self.levels[evidence.case.tier]
-        counts = worst_counts(evidence, level).counts
-        status = regression_status(counts, case.tier, level)
-        must_fix = case.id in self.must_fix
-        if status == "worse":
+    def next_request(
+        self, evidence: Evidence, finding: Finding, fixes_wanted: bool, searches: int
+    ) -> RerunRequest | None:
+        """`searches` is how many cases are waiting to see the baseline fail too."""
+        case, must_fix = evidence.case, evidence.case.id in self.must_fix
+        if finding.status == "worse":
             return None
-        if status == "open":
-            if case.tier == "high" and "baseline" in self.live and _is_rare_failure(counts):
-                return _more_baseline_trials(counts)
-            return self._more_pairs(counts, MOST_TRIALS[case.tier], essential=case.tier != "low" or must_fix)
-        if (fixes_wanted or must_fix) and regression_status(counts.mirrored(), case.tier, level) == "open":
-            return self._more_pairs(counts, MOST_TRIALS["medium"], essential=True)
-        may_decline = any(_may_decline_by_chance(evidence, metric) for metric in self.metrics)
-        if may_decline and (request := self._towards(DECLINING_TRIALS, evidence)):
+        if finding.needs_baseline_failure:
+            most = min(_SEARCH_OF_ONE, max(MOST_PROBES, _SEARCH_OF_ALL // searches))
+            tried = finding.tested.fresh.baseline_trials
+            return self._on_live_sides(min(_stride(tried), max(most - tried, 0)), 0)
+        if request := self._settle(finding.next_side, finding.tested.fresh, case.tier):
             return request
-        if (case.tier == "high" or must_fix) and (probe := self._probe(evidence, counts)):
-            return probe._replace(is_probe=True)
-        return None
+        if fixes_wanted or must_fix:
+            fix = self.test.of_fix(evidence.counts(), case.tier)
+            if request := self._settle(fix.next_side, evidence.counts(), "medium"):
+                return request
+        may_decline = any(_may_decline_by_chance(evidence, metric) for metric in self.metrics)
+        if may_decline and (request := self._towards(_DECLINING_TRIALS, evidence)):
+            return request
+        return self._probe(evidence) if case.tier == "high" or must_fix else None
 
-    def _more_pairs(self, counts: PassCounts, most: int, essential: bool) -> RerunRequest | None:
-        baseline, candidate = counts.baseline_trials, counts.candidate_trials
+    def _settle(self, side: Side | None, counts: PassCounts, tier: Risk) -> RerunRequest | None:
+        if side is None:
+            return None
+        trials = {"baseline": counts.baseline_trials, "candidate": counts.candidate_trials}
+        room = MOST_TRIALS[tier] - sum(trials.values())
         if len(self.live) == 1:
-            own, recorded = (baseline, candidate) if "baseline" in self.live else (candidate, baseline)
+            (side,) = self.live
+            recorded = sum(trials.values()) - trials[side]
             # Against one recorded trial, more trials add nothing once the live side's have varied.
-            if recorded == 1 and not (is_total_fall(counts) or is_total_fall(counts.mirrored())):
+            if recorded == 1 and (counts.baseline_varies or counts.mirrored().baseline_varies):
                 return None
-            enough = own >= min(most, max(MOST_ONE_SIDED_TRIALS, 3 * recorded))
-            return None if enough else self._on_live_sides(1, 1, essential)
-        if baseline != candidate:
-            # The side that is behind catches up first: one baseline failure often settles the case.
-            if min(baseline, candidate) >= most:
-                return None
-            return RerunRequest(1, 0, essential) if baseline < candidate else RerunRequest(0, 1, essential)
-        pairs = min(baseline // 4 if baseline >= STRIDE_FROM else 1, most - baseline)
-        return RerunRequest(pairs, pairs, essential) if pairs > 0 else None
+            room = min(MOST_TRIALS[tier], max(_MOST_ONE_SIDED_TRIALS, 3 * recorded)) - trials[side]
+        more = min(_stride(trials[side]), max(room, 0))
+        return self._on_live_sides(more, 0) if side == "baseline" else self._on_live_sides(0, more)
 
-    def _probe(self, evidence: Evidence, counts: PassCounts) -> RerunRequest | None:
+    def _probe(self, evidence: Evidence) -> RerunRequest | None:
         """Looks for a fall that the first trials may have missed by luck."""
         score_fell = any(is_in_doubt(evidence, metric) for metric in self.metrics)
-        if score_fell and (request := self._towards(SCORE_TRIALS, evidence)):
+        if score_fell and (request := self._towards(_SCORE_TRIALS, evidence, "probe")):
             return request
+        counts = evidence.counts()
         never_passed = counts.baseline_passes == counts.candidate_passes == 0
         enough = LOST_CASE_TRIALS if evidence.case.id in self.passed_before else 2
         if never_passed and counts.baseline_trials < enough and "baseline" in self.live:
-            return RerunRequest(1, 0)
-        passing = counts.baseline_passes > 0 and counts.candidate_passes == counts.candidate_trials
-        if counts.candidate_trials < SPARE_PROBES and (passing or keeps_a_prohibition(evidence)):
-            return self._on_live_sides(0, 1, essential=counts.candidate_trials < PROBES)
-        return None
+            return RerunRequest(1, 0, "probe")
+        if counts.candidate_trials >= MOST_PROBES:
+            return None
+        is_passing = counts.candidate_passes == counts.candidate_trials
+        worked = counts.baseline_passes == counts.baseline_trials or self.test.could_have_halved(counts)
+        if not (is_passing and worked) and not keeps_a_prohibition(evidence):
+            return None
+        if counts.candidate_trials < HIGH_RISK_TRIALS:
+            return self._on_live_sides(0, HIGH_RISK_TRIALS - counts.candidate_trials, "probe")
+        return self._on_live_sides(0, 1, "spare probe")
 
-    def _towards(self, trials: int, evidence: Evidence) -> RerunRequest | None:
+    def _towards(self, trials: int, evidence: Evidence, purpose: Purpose = "settle") -> RerunRequest | None:
         """One more trial on each side that has fewer than this."""
         baseline, candidate = (1 if len(evidence.side(side)) < trials else 0 for side in SIDES)
-        return self._on_live_sides(baseline, candidate)
+        return self._on_live_sides(baseline, candidate, purpose)
 
-    def _on_live_sides(self, baseline: int, candidate: int, essential: bool = True) -> RerunRequest | None:
+    def _on_live_sides(
+        self, baseline: int, candidate: int, purpose: Purpose = "settle"
+    ) -> RerunRequest | None:
         if "baseline" not in self.live:
             baseline = 0
         if "candidate" not in self.live:
             candidate = 0
-        return RerunRequest(baseline, candidate, essential) if baseline or candidate else None
+        return RerunRequest(baseline, candidate, purpose) if baseline or candidate else None
+
+
+def _stride(trials: int) -> int:
+    return trials // 4 if trials >= _STRIDE_FROM else 1
 
 
 def _may_decline_by_chance(evidence: Evidence, metric: Metric) -> bool:
     matters = metric.gated or metric.threshold is not None
     return matters and evidence.does_not_apply(metric.name) and evidence.scored_less_often(metric.name) != 0
-
-
-def _is_rare_failure(counts: PassCounts) -> bool:
-    trials = counts.candidate_trials
-    return trials >= RARE_FROM and trials - counts.candidate_passes <= RARE_SHARE * trials
-
-
-def _more_baseline_trials(counts: PassCounts) -> RerunRequest | None:
-    more = min(max(counts.baseline_trials // 4, 1), MOST_BASELINE_TRIALS - counts.baseline_trials)
-    return RerunRequest(more, 0) if more > 0 else None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from evalkit.analysis.run_data import RunData
 from evalkit.privacy import Redactor
 from evalkit.records.decisions import Decision
-from evalkit.records.results import CaseResult, GateResult
+from evalkit.records.results import STOPPED_EARLY, CaseResult, GateResult
 from evalkit.records.votes import normalize_reviewer
 from evalkit.util.clock import now
 from evalkit.util.errors import InputError, suggest
@@ -127,6 +127,8 @@ class Batch:
             raise self._refusal(draft, problem)
         if gate not in self._run.verdict.own_gates:
             raise self._refusal(draft, f"{gate.name} belongs to another stage; decide in that stage's folder")
+        if gate.name == STOPPED_EARLY:
+            raise InputError("cases that were never called cannot be waived; run it again with `--reuse`")
         if gate.status == "invalid":
             problem = f"{gate.name} makes the run invalid, which no decision clears; fix it and run again"
             raise self._refusal(draft, problem)

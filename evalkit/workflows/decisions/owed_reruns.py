@@ -10,7 +10,7 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.trials import Trial
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
-from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, rerun_rounds
+from evalkit.verdict.trials.rerun_rounds import RerunRounds
 
 
 def rerun_command(run: RunData, known: VerdictInputs) -> str:
@@ -41,9 +41,11 @@ def _owed_cases(run: RunData) -> set[str]:
     live = [side for side in SIDES if run.manifest.is_live(side)]
     if not (live and run.manifest.gates.confirm):
         return set()
-    settled = BeforeReruns.of(run.verdict, run.case_results, has_decisions=True)
-    plans = rerun_rounds(run.manifest, run.evidence, live, _never_called, settled)
-    return {case.id for plan in plans for case, _ in iter(plan.next_trial, None)}
+    plan = next(
+        iter(RerunRounds(run.manifest, run.verdict, run.case_results, run.evidence, live, _never_called)),
+        None,
+    )
+    return {case.id for case, _ in iter(plan.next_trial, None)} if plan else set()
 
 
 async def _never_called(trial: Trial) -> NoReturn:

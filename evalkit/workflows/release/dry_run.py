@@ -15,7 +15,7 @@ from evalkit.systems.recorded import Recorded
 from evalkit.util.project import output_path
 from evalkit.verdict.frozen_gates import freeze_gates
 from evalkit.verdict.trials.first_trials import fresh_slots
-from evalkit.verdict.trials.rerun_rules import SPARE_PROBES
+from evalkit.verdict.trials.rerun_rules import MOST_PROBES
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.judging.pairs import deciding_wins, repeats_among
 from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
@@ -48,7 +48,7 @@ def estimate(source: ParameterSource, gates_from: str | None = None, out: str | 
         probes = 0
         if reruns and "candidate" in live:
             high_risk = sum(case.tier == "high" for case in cases)
-            probes = min(reruns, max(0, SPARE_PROBES - gates.repeats) * high_risk)
+            probes = min(reruns, max(0, MOST_PROBES - gates.repeats) * high_risk)
         costs += [
             Cost("candidate", "further trials of high-risk cases", probes),
             Cost(" or ".join(live), "re-runs, only of cases that move", reruns - probes),

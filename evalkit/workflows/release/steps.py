@@ -8,7 +8,7 @@ from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
-from evalkit.verdict.trials.rerun_scheduler import BeforeReruns, rerun_rounds
+from evalkit.workflows.release.fail_fast import find_first_block
 from evalkit.workflows.release.target import compare_with_target
 from evalkit.workflows.runs.inputs import read_inputs
 from evalkit.workflows.runs.opening import open_run
@@ -50,15 +50,9 @@ def gate(
         read_inputs(source, gates_from=gates_from, with_keys=not reuse) as inputs,
         open_run(inputs, out, "release", reuse) as session,
     ):
-        stopped = session.capture()
-        session.grade_all()
-        run = session.reach_verdict()
-        may_rerun = session.manifest.gates.confirm and inputs.live_systems and not stopped
-        if may_rerun and run.verdict.status != "invalid":
-            first_trials = len(session.trials)
-            stopped = _rerun(session, run)
-            if len(session.trials) > first_trials:
-                run = session.reach_verdict()
+        run, stopped = _call_and_judge(session)
+        if not stopped and not run.manifest.stopped_at_block and session.forget_if_drifted(run.evidence):
+            run, stopped = _call_and_judge(session)
         if run.verdict.status != "invalid" and session.look_for_rewordings(run.case_results, run.evidence):
             run = session.reach_verdict()
         if stopped:
@@ -68,14 +62,25 @@ def gate(
         return run
 
 
-def _rerun(session: RunSession, run: RunData) -> str | None:
-    """Make the re-runs that the verdict so far calls for. Returns why they stopped early, if they did."""
-    settled = BeforeReruns.of(run.verdict, run.case_results, any(run.folder.decisions))
-    live = session.inputs.live_systems
-    plans = rerun_rounds(
-        session.manifest, run.evidence, live, session.add_and_grade, settled, session.settle_grades
-    )
-    for plan in plans:
-        if stopped := session.follow(plan):
-            return stopped
-    return None
+def _call_and_judge(session: RunSession) -> tuple[RunData, str | None]:
+    """Make the first trials and the re-runs. Also returns why the calls stopped early, if they did."""
+    stopped = None
+    if session.inputs.parameters.fail_fast and "candidate" in session.inputs.live_systems:
+        stopped = find_first_block(session)
+    if session.manifest.stopped_at_block:
+        return session.reach_verdict(), None
+    stopped = stopped or session.capture()
+    session.grade_all()
+    run = session.reach_verdict()
+    while (
+        session.manifest.gates.confirm
+        and session.inputs.live_systems
+        and not stopped
+        and run.verdict.status != "invalid"
+    ):
+        trials = len(session.trials)
+        stopped = session.follow_all(session.rerun_rounds(run))
+        if len(session.trials) == trials:
+            break
+        run = session.reach_verdict()
+    return run, stopped

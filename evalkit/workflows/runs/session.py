@@ -26,6 +26,8 @@ from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.trials.drift import drift_sample, find_drift, is_in_doubt
 from evalkit.verdict.trials.first_trials import FirstTrials
+from evalkit.verdict.trials.rerun_rounds import RerunRounds
+from evalkit.verdict.trials.rerun_scheduler import Scope
 from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.judging.pairs import judge_pairs, with_rulings
@@ -142,22 +144,26 @@ class RunSession:
         trial = self.add(trial)
         return GradedTrial(trial, None if trial.output.error else await self._grade(trial))
 
-    def capture(self, sides: Collection[Side] = SIDES) -> str | None:
-        """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
+    def prepare(self) -> None:
+        """Store the trials that take no call: recorded and remembered ones."""
         self.add_recorded()
         if (self.manifest.kind, self.manifest.stage) == ("release", "offline"):
             self.recall()
-        stopped = self._make_first_trials(sides)
+
+    def capture(self, sides: Collection[Side] = SIDES) -> str | None:
+        """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
+        self.prepare()
+        stopped = self.make_first_trials(sides)
         if stopped or not self._remembered_slots() or "baseline" not in self.inputs.live_systems:
             return stopped
         self._grade_due()
         evidence, sample = self.evidence(), drift_sample(self.trials.values(), self.manifest.gates)
         if is_in_doubt(evidence[case_id] for case_id in sample):
-            if stopped := self._make_first_trials(sides, widened=True):
+            if stopped := self.make_first_trials(sides, widened=True):
                 return stopped
             self._grade_due()
             evidence = self.evidence()
-        return self._make_first_trials(sides) if self.forget_if_drifted(evidence) else None
+        return self.make_first_trials(sides) if self.forget_if_drifted(evidence) else None
 
     def recall(self) -> None:
         """Copy in the baseline's trials from earlier runs, unless the folder already has some of its own."""
@@ -190,9 +196,13 @@ class RunSession:
     def _remembered_slots(self) -> set[Slot]:
         return {slot for slot, trial in self.trials.items() if trial.remembered_from}
 
-    def _make_first_trials(self, sides: Collection[Side], widened: bool = False) -> str | None:
+    def make_first_trials(
+        self, sides: Collection[Side] = SIDES, widened: bool = False, only: Collection[str] | None = None
+    ) -> str | None:
+        """`only` names the cases to call, if not all."""
         live = [side for side in self.inputs.live_systems if side in sides]
-        plan = FirstTrials(self.inputs.cases, live, self.manifest.gates, self.trials, self.add, widened)
+        cases = [case for case in self.inputs.cases if only is None or case.id in only]
+        plan = FirstTrials(cases, live, self.manifest.gates, self.trials, self.add, widened)
         if not plan.size:
             return None
         began = time.time()
@@ -202,6 +212,25 @@ class RunSession:
             self.manifest.set_up_doubts[CACHE_GATE] = doubt
             self.folder.freeze(self.manifest, self.inputs.cases)
         return stopped
+
+    def rerun_rounds(self, run: RunData, scope: Scope = "report") -> RerunRounds:
+        live = self.inputs.live_systems if self.manifest.gates.confirm else {}
+        return RerunRounds(
+            run.manifest,
+            run.verdict,
+            run.case_results,
+            run.evidence,
+            live,
+            self.add_and_grade,
+            self.settle_grades,
+            scope,
+        )
+
+    def follow_all(self, plans: Iterable[Plan]) -> str | None:
+        for plan in plans:
+            if stopped := self.follow(plan):
+                return stopped
+        return None
 
     def follow(self, plan: Plan) -> str | None:
         parameters, systems = self.inputs.parameters, self.inputs.live_systems

@@ -22,7 +22,7 @@ def test_a_deterministic_system_is_not_stopped_and_costs_what_a_real_release_doe
         return "ok"
 
     cases = [case(f"c{number}", "high" if number < 10 else "low") for number in range(50)]
-    parameters = {"cases": cases, "baseline": steady, "candidate": steady}
+    parameters = {"cases": cases, "baseline": steady, "candidate": steady, "remember": False}
     alarms = measure_noise(parameters).false_alarms(20)
     assert alarms.statuses == {"pass": 20}
     assert alarms.textbook_blocks == 0
@@ -37,7 +37,7 @@ def test_the_simulation_agrees_with_real_releases():
 
     # So small a budget leaves cases unsettled, which makes alarms common enough to compare.
     parameters = {"cases": [case(f"c{n}", "high") for n in range(4)], "rerun_budget": 12, "concurrency": 1}
-    parameters |= {"baseline": flaky, "candidate": flaky, "allow_self_comparison": True}
+    parameters |= {"baseline": flaky, "candidate": flaky, "allow_self_comparison": True, "remember": False}
     alarms = measure_noise(parameters, repeats=40).false_alarms(300)
     real = [evalkit.evaluate(parameters).verdict for _ in range(60)]
     assert 0.1 < alarms.share("pass") < 0.9
@@ -46,10 +46,10 @@ def test_the_simulation_agrees_with_real_releases():
     assert alarms.textbook_blocks / 300 == pytest.approx(1 - (1 - 0.7 * 0.3) ** 4, abs=0.1)
 
 
-def test_without_reruns_the_gates_block_as_the_textbook_does():
+def test_without_reruns_the_gates_hold_what_the_textbook_blocks():
     patterns = ["PPPFPP"] * 10
     plain, confirmed = (studied(patterns, confirm=confirm).false_alarms(60) for confirm in (False, True))
-    assert plain.statuses["block"] == plain.textbook_blocks > 30
+    assert plain.statuses["block"] + plain.statuses["review"] == plain.textbook_blocks > 30
     assert set(plain.calls) == {20}
     assert confirmed.statuses["block"] < 10
     assert fmean(confirmed.calls) > 20

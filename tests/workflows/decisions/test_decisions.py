@@ -65,7 +65,7 @@ def test_the_latest_decision_counts_and_reading_takes_nothing_back():
 
 
 def test_every_dropped_case_must_be_read_when_the_gate_is_on():
-    run = stored("low", {"read_dropped_cases": True}, a="F", b="F")
+    run = stored("low", {"read_dropped_cases": True}, a="F", b="F", c="P")
     run.decide(decision("read", case_id="a"))
     assert (run.verdict.status, gate_named(run, "read_dropped_cases").cases) == ("review", ["b"])
     run.decide(decision("read", case_id="b"))

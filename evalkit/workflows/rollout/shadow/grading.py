@@ -16,9 +16,10 @@ from evalkit.stats.exact_tests import paired_rise
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import MetricPairs, summarise
-from evalkit.verdict.gates import mean_decline
 from evalkit.verdict.gates.compared_run import ComparedRun
+from evalkit.verdict.gates.large_loss import large_loss
 from evalkit.verdict.gates.means import metric_gate
+from evalkit.verdict.gates.pass_rate import pass_rate
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.rollout.examples import SAMPLE, Example, whole_answer
 from evalkit.workflows.rollout.settings import RolloutParameters
@@ -123,6 +124,8 @@ def sample_findings(
         not_gated = GateResult(f"metric:{name}", "pass", f"{name} is measured, and not gated")
         yield ShadowGateResult(gate or not_gated, metrics={name: summary})
     if checked:
-        gate = mean_decline.pass_rate(alpha_each, results, MetricResult())
+        gate = pass_rate(run, alpha_each, MetricResult())
+        # The sample may be too small for the test, or its requests may share a few sessions.
+        gate = large_loss(run, [gate]) or gate
         regressed = [result.case_id for result in results if result.movement == "regressed"]
         yield ShadowGateResult(replace(gate, name="checks", cases=regressed))

@@ -1,0 +1,54 @@
+"""The gate on a broad fall in the pass rate."""
+
+import math
+from statistics import median_low
+
+from evalkit.records.outputs import SIDES
+from evalkit.records.results import GateResult, MetricResult
+from evalkit.util.wording import counted, p_value
+from evalkit.verdict.evidence.means import finite, group_label
+from evalkit.verdict.gates.compared_run import ComparedRun
+from evalkit.verdict.movement.broad_decline import DeclineTest, power_of_test
+
+PASS_RATE = "pass_rate"
+
+
+def decline_test(run: ComparedRun, alpha: float) -> DeclineTest:
+    return DeclineTest(run.model, run.counted, run.evidence, run.copies, alpha, run.manifest.gates.repeats)
+
+
+def pass_rate(run: ComparedRun, alpha: float, summary: MetricResult) -> GateResult:
+    """Also notes in `summary` the smallest fall that the test would have caught."""
+    test = decline_test(run, alpha)
+    if not test.results:
+        return GateResult(PASS_RATE, "review", "there is no pass rate to compare")
+    detectable = _smallest_drop(run, test)
+    summary.detectable = finite(detectable)
+    decline = test.run()
+    reading = decline.reading if decline.is_found else test.first_reading
+    cases = counted(reading.cases, "high-risk case" if decline.among_high_risk else "case")
+    rates = f"{reading.baseline / reading.cases:.1%} → {reading.candidate / reading.cases:.1%} on {cases}"
+    if any(result.waived for result in run.results):
+        rates += " not waived"
+    if not decline.is_found:
+        missed = f"a drop under {detectable * 100:.1f} points would be missed"
+        if not math.isfinite(detectable):
+            missed = "with so few cases any drop would be missed"
+        return GateResult(PASS_RATE, "pass", f"no broad fall in the pass rate: {rates}; {missed}")
+    basis = "paired test" if reading is test.first_reading else "paired test with re-runs"
+    detail = f"the pass rate fell broadly: {rates} ({basis}, {p_value(reading.p)})"
+    if decline.rests_on_memory:
+        return GateResult(PASS_RATE, "review", f"{detail}, but fresh baseline trials alone do not confirm it")
+    return GateResult(PASS_RATE, "block", detail)
+
+
+def _smallest_drop(run: ComparedRun, test: DeclineTest) -> float:
+    """Cases of one group are taken to fall together."""
+    units = len({group_label(result.case_id, result.group) for result in test.results})
+    # A sample is enough to find the usual number of trials.
+    cases = [run.evidence[result.case_id] for result in test.results[:: 1 + len(test.results) // 200]]
+    baseline, candidate = (median_low(len(case.first(side)) for case in cases) for side in SIDES)
+    power = power_of_test(
+        run.model, units, (baseline, candidate), test.false_alarm_rate, run.manifest.can_rerun
+    )
+    return power.smallest_drop()

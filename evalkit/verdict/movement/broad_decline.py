@@ -1,0 +1,210 @@
+"""The test for a broad decline. It takes up to three looks, and a later one only if the last left doubt.
+
+Each look reads a set of trials by a rule that does not favour either side, so its sign-flip test stays valid
+although the re-runs depend on outcomes. The model only weights the cases (docs/model.md).
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from evalkit import stats
+from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import CaseResult
+from evalkit.stats.decline_power import DeclinePower
+from evalkit.stats.rate_model import PassCounts, RateModel
+from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
+from evalkit.verdict.evidence.means import group_label
+
+# For each case, how many more trials it needs on each side.
+Missing = dict[str, dict[Side, int]]
+
+
+class Look(NamedTuple):
+    # Trials a side, as a multiple of `repeats`.
+    passes: int
+    # Whether the side that is ahead on a case is read on until it fails, to see if the case is steady.
+    follows_flips: bool
+    # The share of the false alarm rate at which it finds a decline, and the p-value that calls for the next.
+    share: float
+    goes_on_at: float = 0.0
+
+
+# benchmarks/verdict.py measures the error rates and calls that these give.
+_LOOKS = (Look(1, False, 0.05, 0.3), Look(1, True, 0.2, 0.05), Look(2, True, 0.5))
+_STEADY_TRIALS = 9
+# The same test on the high-risk cases alone, once the baseline has as many trials there as the candidate.
+HIGH_RISK_TRIALS = 5
+_HIGH_RISK_SHARE, _HIGH_RISK_DOUBT = 0.15, 0.02
+# A decline that remembered trials show must also show in fresh ones at this level, or the baseline drifted.
+_FRESH_LEVEL = 0.1
+
+
+@dataclass
+class Reading:
+    """What one look found."""
+
+    cases: int = 0
+    # The sums of the cases' pass rates.
+    baseline: float = 0.0
+    candidate: float = 0.0
+    p: float = 1.0
+    # The same without the confirmed regressions, about which more trials would tell nothing.
+    p_of_unconfirmed: float = 1.0
+    missing: Missing = field(default_factory=dict)
+
+
+class Decline(NamedTuple):
+    reading: Reading
+    is_found: bool = False
+    # Whether it is found only with the help of remembered trials.
+    rests_on_memory: bool = False
+    among_high_risk: bool = False
+    # The trials that the next look needs.
+    missing: Missing | None = None
+
+
+@dataclass(frozen=True)
+class DeclineTest:
+    model: RateModel
+    results: Sequence[CaseResult]
+    evidence: Mapping[str, Evidence]
+    # For each copy of a case, the id of the case that it counts as.
+    copies: Mapping[str, str]
+    false_alarm_rate: float
+    repeats: int = 1
+
+    @cached_property
+    def first_reading(self) -> Reading:
+        """Of the first trials alone."""
+        return self._read(self.results, (1, 1))
+
+    def run(self) -> Decline:
+        decline = self._look_at_all()
+        if decline.is_found or decline.missing:
+            return decline
+        # The candidate has several trials of each high-risk case, which may show it slipping more often.
+        high = [result for result in self.results if result.tier == "high" and not result.confirmed]
+        if self._read(high, (1, HIGH_RISK_TRIALS)).p > _HIGH_RISK_DOUBT:
+            return decline
+        reading = self._read(high, (HIGH_RISK_TRIALS, HIGH_RISK_TRIALS))
+        if reading.missing:
+            return decline._replace(missing=reading.missing)
+        found = self._decide(reading, _HIGH_RISK_SHARE * self.false_alarm_rate, high, HIGH_RISK_TRIALS)
+        return found._replace(among_high_risk=True)
+
+    def _look_at_all(self) -> Decline:
+        reading = self.first_reading
+        for look in _LOOKS:
+            if look.follows_flips:
+                trials = look.passes * self.repeats
+                last, reading = reading, self._read(self.results, (trials, trials), follows_flips=True)
+                if reading.missing:
+                    # If those trials are never made, the last look stands, at the whole false alarm rate.
+                    return self._decide(last, self.false_alarm_rate)._replace(missing=reading.missing)
+            decline = self._decide(reading, look.share * self.false_alarm_rate)
+            if decline.is_found or reading.p > look.goes_on_at:
+                break
+            if look.follows_flips and reading.p_of_unconfirmed > look.goes_on_at:
+                return self._decide(reading, self.false_alarm_rate)
+        return decline
+
+    def _decide(
+        self, reading: Reading, level: float, results: Sequence[CaseResult] | None = None, trials: int = 1
+    ) -> Decline:
+        if reading.p > level or reading.candidate >= reading.baseline:
+            return Decline(reading)
+        results = results or self.results
+        if not any(graded.is_remembered for r in results for graded in self.evidence[r.case_id].baseline):
+            return Decline(reading, is_found=True)
+        fresh = self._read(results, (trials, trials), only_fresh=True)
+        rests_on_memory = bool(fresh.missing) or fresh.p > _FRESH_LEVEL
+        return Decline(reading, True, rests_on_memory, missing=fresh.missing)
+
+    def _read(
+        self,
+        results: Sequence[CaseResult],
+        trials: tuple[int, int],
+        follows_flips: bool = False,
+        only_fresh: bool = False,
+    ) -> Reading:
+        reading = Reading(len(results))
+        scores, unconfirmed = defaultdict[str, float](float), defaultdict[str, float](float)
+        for result in results:
+            case = self.evidence[result.case_id]
+            baseline = [graded for graded in case.baseline if not (only_fresh and graded.is_remembered)]
+            read = _ReadCase(baseline, case.candidate, trials)
+            if read.counts.baseline_trials and not _passes_by_declining(result):
+                reading.baseline += read.counts.baseline_passes / read.counts.baseline_trials
+                reading.candidate += read.counts.candidate_passes / read.counts.candidate_trials
+                if follows_flips:
+                    read.follow_flip()
+                if score := self.model.decline_score(read.counts, read.was_followed):
+                    unit = group_label(self.copies.get(result.case_id, result.case_id), result.group)
+                    scores[unit] += score
+                    unconfirmed[unit] += 0.0 if result.confirmed else score
+            # More trials would make a person's decision on the case expire.
+            if read.missing and not result.decision:
+                reading.missing[result.case_id] = read.missing
+        reading.p, reading.p_of_unconfirmed = _p_value(scores.values()), _p_value(unconfirmed.values())
+        return reading
+
+
+class _ReadCase:
+    """The trials of one case that a look reads: all first trials, and re-runs up to a number a side."""
+
+    __slots__ = ("_trials", "counts", "missing", "was_followed")
+
+    def __init__(
+        self, baseline: list[GradedTrial], candidate: list[GradedTrial], least: tuple[int, int]
+    ) -> None:
+        self._trials: dict[Side, list[GradedTrial]] = {"baseline": baseline, "candidate": candidate}
+        self.missing: dict[Side, int] = {}
+        self.was_followed = False
+        counts: list[int] = []
+        for side, wanted in zip(SIDES, least, strict=True):
+            trials = self._trials[side]
+            read = [graded for index, graded in enumerate(trials) if index < wanted or not graded.trial.rerun]
+            counts += sum(graded.passed_checks for graded in read), len(read)
+            if len(read) < wanted:
+                self.missing[side] = wanted - len(read)
+        self.counts = PassCounts(*counts)
+
+    def follow_flip(self) -> None:
+        """If one side passed all its trials and the other did not, reads that side on until it fails."""
+        counts = self.counts if self.counts.fell else self.counts.mirrored()
+        side: Side = "baseline" if self.counts.fell else "candidate"
+        passes = trials = counts.baseline_trials
+        if self.missing or not counts.fell or not counts.baseline_passes == counts.candidate_trials == trials:
+            return
+        while passes == trials < _STEADY_TRIALS:
+            if trials == len(self._trials[side]):
+                self.missing[side] = 1
+                break
+            passes += self._trials[side][trials].passed_checks
+            trials += 1
+        counts = counts._replace(baseline_passes=passes, baseline_trials=trials)
+        self.counts, self.was_followed = counts if side == "baseline" else counts.mirrored(), True
+
+
+def power_of_test(
+    model: RateModel, cases: int, trials: tuple[int, int], false_alarm_rate: float, can_rerun: bool
+) -> DeclinePower:
+    """For each "would be missed" figure and the planner. `trials` are each side's first trials."""
+    if not can_rerun:
+        return DeclinePower(model, cases, trials, false_alarm_rate)
+    last = _LOOKS[-1]
+    read = last.passes * trials[1]
+    return DeclinePower(model, cases, (max(trials[0], read), read), last.share * false_alarm_rate)
+
+
+def _passes_by_declining(result: CaseResult) -> bool:
+    """Such a case is no gain: it passes only because a metric no longer applies."""
+    return result.movement == "still_failing" and result.candidate_passes > 0
+
+
+def _p_value(scores: Collection[float]) -> float:
+    return stats.paired_test(list(scores), [0.0] * len(scores)) if scores else 1.0
