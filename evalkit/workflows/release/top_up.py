@@ -46,7 +46,9 @@ def top_up(session: RunSession) -> str | None:
     if lost["high"] or lost["medium"] > limits.medium_risk_regressions:
         return None
     if any(map(_was_flaky, evidence)):
-        systems = session.inputs.systems | {"baseline": copy.copy(session.inputs.systems["candidate"])}
+        systems = dict(session.inputs.systems)
+        # A copy, since each side opens and closes a connection of its own.
+        systems["baseline"] = copy.copy(systems["candidate"])
         session.inputs = dataclasses.replace(session.inputs, systems=systems)
         session.manifest.notes.append(
             "The candidate is the recorded system and still fits the recording, so re-runs call it for the "
