@@ -46,6 +46,7 @@ def evaluate(
     metrics: Metrics | None = None,
     judge: Judge | None = None,
     embeddings: Judge | None = None,
+    simulated_user: Judge | None = None,
     pairwise: Extent | None = None,
     noise: str | Path | None = None,
     gates: GateLimits | None = None,
@@ -75,6 +76,7 @@ def evaluate(
         metrics: Scores to compute and to gate.
         judge: The model or function that grades what checks cannot.
         embeddings: The model for metrics that need embeddings.
+        simulated_user: The model or function that plays the user, in cases that have a `simulatedUser`.
         pairwise: Whether the judge also compares the two sides' answers; by default True.
         noise: The folder of a noise run, which says how far metrics move by chance.
         gates: The limits that the candidate must stay within.
@@ -184,6 +186,7 @@ def measure_noise(
     metrics: Metrics | None = None,
     judge: Judge | None = None,
     embeddings: Judge | None = None,
+    simulated_user: Judge | None = None,
     pairwise: Extent | None = None,
     gates: GateLimits | None = None,
     redact: Rules | None = None,
@@ -198,7 +201,7 @@ def measure_noise(
         repeats: Trials for each case and side in this study; by default the parameters' own if that is
             above 1, else 3. The study's advice is for releases with the parameters' own.
         cases, baseline, confirm, rerun_budget, concurrency, cluster, checks, metrics, judge, embeddings,
-            pairwise, gates, redact, seed, reuse: As for `evaluate`.
+            simulated_user, pairwise, gates, redact, seed, reuse: As for `evaluate`.
 
     Returns:
         The study. Give its `path` to a release as `noise`.
@@ -229,6 +232,7 @@ def sweep(
     metrics: Metrics | None = None,
     judge: Judge | None = None,
     embeddings: Judge | None = None,
+    simulated_user: Judge | None = None,
     redact: Rules | None = None,
     sample: int | None = None,
     out: str | Path | None = None,
@@ -245,8 +249,8 @@ def sweep(
         sample: How many cases to draw; by default all are used.
         out: The folder; by default a new one under outputs/sweeps/.
         seed: For the sample and the intervals.
-        cases, baseline, repeats, remember, concurrency, cluster, checks, metrics, judge, embeddings, redact:
-            As for `evaluate`.
+        cases, baseline, repeats, remember, concurrency, cluster, checks, metrics, judge, embeddings,
+            simulated_user, redact: As for `evaluate`.
 
     Returns:
         One row a candidate, best first, with intervals and p-values corrected for the number tried.

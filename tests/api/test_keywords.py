@@ -13,10 +13,15 @@ from evalkit.workflows.compare.comparison import Comparison
 from evalkit.workflows.rollout.settings import RolloutParameters
 
 # Each function's record of parameters, and those of them that mean nothing to it.
-OFFLINE_ONLY = "cases target repeats confirm rerun_budget fail_fast remember cluster pairwise noise"
+OFFLINE_ONLY = (
+    "cases target repeats confirm rerun_budget fail_fast remember cluster pairwise noise simulated_user"
+)
 UNUSED = {
     "evaluate": (Parameters, ""),
-    "compare": (Parameters, "target repeats confirm rerun_budget fail_fast remember concurrency cluster"),
+    "compare": (
+        Parameters,
+        "target repeats confirm rerun_budget fail_fast remember concurrency cluster simulated_user",
+    ),
     "measure_noise": (Parameters, "candidate target allow_self_comparison noise remember fail_fast"),
     "sweep": (Parameters, "target allow_self_comparison noise confirm rerun_budget fail_fast pairwise gates"),
     "try_cases": (

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from evalkit.grading.checks.tool_checks import TOOL_CHECK_KINDS
 from evalkit.grading.health import wrong_language
-from evalkit.records.cases import Case, last_question
+from evalkit.records.cases import Case
 from evalkit.records.health import SIGNALS, HealthFault, Signal, equivalent_signals, health_name
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
@@ -95,7 +95,7 @@ class CrossChecks:
         languages = {side: list(map(_language, trials)) for side, trials in sides.items()}
         if len({*languages["baseline"], *languages["candidate"]} - {""}) < 2:
             return
-        question = last_question(case.input.messages)
+        question = case.input.question
         for side, other in permutations(SIDES):
             for index, graded in enumerate(sides[side]):
                 own = languages[side][index]

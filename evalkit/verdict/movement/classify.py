@@ -181,7 +181,20 @@ def _passes_by_declining(evidence: Evidence, metrics: Mapping[str, Metric]) -> b
 def _outputs_hash(trials: list[GradedTrial]) -> str:
     """Leaves out latency and cost, so that equal answers have equal hashes."""
     outputs = (graded.output for graded in trials)
-    return digest([(o.text, o.tool_calls, o.contexts, o.error, o.passed, o.scores) for o in outputs])
+    return digest(
+        [
+            (
+                o.text,
+                o.tool_calls,
+                o.contexts,
+                o.error,
+                o.passed,
+                o.scores,
+                *((t.user, t.text) for t in o.transcript),
+            )
+            for o in outputs
+        ]
+    )
 
 
 def _failed_checks(graded: GradedTrial) -> list[str]:

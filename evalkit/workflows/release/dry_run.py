@@ -1,7 +1,6 @@
 """The calls that a release would cost, worked out without making any."""
 
 import operator
-from collections import Counter
 from typing import NamedTuple
 
 from evalkit.files.readers.parameter_files import ParameterSource
@@ -39,19 +38,27 @@ def estimate(source: ParameterSource, gates_from: str | None = None, out: str | 
         cases, gates = inputs.cases, freeze_gates(inputs.parameters, inputs.cases)
         live = inputs.live_systems
         remembered = _remembered(inputs, out)
-        fresh = Counter(slot.side for slot in fresh_slots(cases, gates, remembered) if slot.side in live)
-        costs = [Cost(side, "first trials", fresh[side], True) for side in SIDES]
+        turns = {case.id: case.input.most_turns for case in cases}
+        simulated = {c.id: turns[c.id] - len(c.input.script) for c in cases if c.input.simulated_user}
+        slots = [slot for slot in fresh_slots(cases, gates, remembered) if slot.side in live]
+        fresh = {side: sum(turns[slot.case_id] for slot in slots if slot.side == side) for side in SIDES}
+        costs = [Cost(side, "first trials", fresh[side], not simulated) for side in SIDES]
         if remembered:
-            saved = len(cases) * gates.repeats - fresh["baseline"]
+            saved = sum(turns.values()) * gates.repeats - fresh["baseline"]
             costs.append(Cost("baseline", "first trials that are remembered, only if it has changed", saved))
         reruns = gates.rerun_budget if gates.confirm and live else 0
         probes = 0
         if reruns and "candidate" in live:
             high_risk = sum(case.tier == "high" for case in cases)
             probes = min(reruns, max(0, MOST_PROBES - gates.repeats) * high_risk)
+        longest = max(turns.values(), default=1)
+        by_user = _over_all_trials(
+            [simulated.get(slot.case_id, 0) for slot in slots], [1] * len(slots), reruns
+        )
         costs += [
-            Cost("candidate", "further trials of high-risk cases", probes),
-            Cost(" or ".join(live), "re-runs, only of cases that move", reruns - probes),
+            Cost("candidate", "further trials of high-risk cases", probes * longest),
+            Cost(" or ".join(live), "re-runs, only of cases that move", (reruns - probes) * longest),
+            Cost("simulated user", "all trials", by_user),
         ]
         firsts = [sum(_first_trials(inputs, side, case) for side in SIDES) for case in cases]
         once, each, embedded = (
@@ -87,7 +94,9 @@ def _follow_ups(inputs: Inputs, gates: FrozenGates, firsts: list[int], reruns: i
     # Whether a case's outputs will bring grades of their own is not known yet.
     deciding = [deciding_wins(case, not inputs.evaluator.can_fail(case)) for case in cases]
     pairs = sum(map(bool, deciding)) if gates.pairwise else 0
-    with_phrases = sum(bool(case.expectations.required_facts) and case.grading != "judge" for case in cases)
+    with_phrases = sum(
+        any(e.required_facts for e in case.all_expectations) and case.grading != "judge" for case in cases
+    )
     return [
         Cost("judge", "second opinions, if it is torn on every answer", on_answers + 2 * further * pairs),
         Cost("judge", "looking for rewordings, only in cases that regress", with_phrases),
