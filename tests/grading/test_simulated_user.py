@@ -9,7 +9,7 @@ from support import completion, data_of
 import evalkit
 from evalkit.util.errors import InputError
 
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = [pytest.mark.usefixtures("project"), pytest.mark.slow]
 CASE = {
     "id": "cancel",
     "risk": "high",
@@ -87,7 +87,6 @@ def test_its_failure_makes_the_case_incomparable_and_the_run_can_resume(server, 
     assert run_with(server, out="outputs/one").verdict.status == "pass"
 
 
-@pytest.mark.slow
 def test_trials_are_neither_resumed_nor_remembered_under_another_model(server):
     server.reply = customer
     cases = [CASE | {"risk": "low", "id": name} for name in ("cancel", *map(str, range(14)))]
