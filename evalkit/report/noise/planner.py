@@ -25,7 +25,7 @@ def detectable_table(study: NoiseStudy) -> Block:
         [
             labels.metric_label(detectable.metric),
             tag("strong", size(detectable.metric, detectable.drop)),
-            "paired test over cases"
+            "the test for a broad decline"
             if detectable.band is None
             else with_code(
                 f"noise gate: with this run as `noise`, it allows {size(detectable.metric, detectable.band)}"

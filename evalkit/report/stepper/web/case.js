@@ -76,7 +76,7 @@ function evidenceView(row, detail) {
     h(
       "p.evidence",
       `Trials passed: ${detail.evidence}. `,
-      h("b", detail.confirmed ? "Confirmed by an exact test." : doubt),
+      h("b", detail.confirmed ? "Confirmed: chance does not explain it." : doubt),
     ),
     detail.fault && h("p.notice.warning", `It cannot be compared. ${detail.fault}`),
     preferenceView(detail.preference),
