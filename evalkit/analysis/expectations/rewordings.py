@@ -14,7 +14,8 @@ from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 _ON_WORDING = re.compile(r"required fact|phrase|equals|i?contains(-any|-all)?|starts-with|regex|levenshtein")
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.IGNORECASE)
-# Two answers with no figure or name in them must share this much of their words.
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+# Two texts with no figure or name in them must share this much of their words.
 _LEAST_OVERLAP = 0.5
 
 
@@ -27,7 +28,12 @@ def failed_rewordings(
     for graded in trials:
         failed = graded.failed_checks
         if failed and all(_ON_WORDING.fullmatch(check.kind) for check in failed):
-            alike = (right for right in passing if _say_the_same(right, graded.output, question, vocabulary))
+            alike = (
+                right
+                for right in passing
+                if _say_the_same(right, graded.output, question, vocabulary)
+                and not _leaves_out(case, right.text or "", graded.output.text or "", vocabulary)
+            )
             if right := next(alike, None):
                 yield graded, right
 
@@ -43,11 +49,26 @@ def _say_the_same(right: Output, other: Output, question: str, vocabulary: Vocab
         return False
     if ours:
         return {item.unit for item in ours} == {item.unit for item in theirs}
-    words, other_words = ({word[:5] for word in split_words(text)} for text in (first, second))
+    words, other_words = _stems(first), _stems(second)
     # One word in the place of another is more likely another fact, as "blue" is for "green".
     pairs = zip(split_words(first), split_words(second), strict=False)
     is_swap = sum(one[:4] != two[:4] for one, two in pairs) == 1 and len(words) == len(other_words)
     return not is_swap and len(words & other_words) >= _LEAST_OVERLAP * max(len(words), len(other_words), 1)
+
+
+def _leaves_out(case: Case, right: str, other: str, vocabulary: Vocabulary) -> bool:
+    """Whether the other answer has nothing in place of a sentence that holds a required phrase."""
+    lacking = [fact for fact in case.expectations.required_facts if not states(other, fact)]
+    for sentence in _SENTENCE_END.split(right):
+        if any(states(sentence, fact) for fact in lacking) and not specifics(sentence, "", vocabulary):
+            stems = _stems(sentence)
+            if len(stems & _stems(other)) < _LEAST_OVERLAP * len(stems):
+                return True
+    return False
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in split_words(text)}
 
 
 def _stance(output: Output) -> tuple[bool, bool, list[str]]:

@@ -89,7 +89,8 @@ def _negated(text: str) -> tuple[str, str] | None:
     phrase = ""
     if found := _VERB.search(text):
         verb, negation = found[1], found[2]
-        phrase = found[0].replace(verb + (negation or ""), verb if negation else f"{verb} not", 1)
+        turned = verb if negation else f"{verb} not".replace("can not", "cannot")
+        phrase = found[0].replace(verb + (negation or ""), turned, 1)
         text = text[: found.start()] + phrase + text[found.end() :]
     if word := yes_or_no(text):
         return re.sub(word, "No" if word == "yes" else "Yes", text, count=1, flags=re.IGNORECASE), phrase

@@ -97,6 +97,9 @@ def _marked(case: Case, run_id: str, trials: int) -> Case:
 
 
 def _summary(trials: Sequence[int]) -> Iterator[str]:
+    if not trials:
+        yield "No expectations were drafted."
+        return
     yield (
         f"Drafted expectations for {len(trials):,} of them. They hold what the system said, which no "
         "person has checked, and the gate blocks if any of them regresses."

@@ -64,7 +64,8 @@ def test_a_rewording_that_fails_is_brittle_and_a_wrong_answer_is_not():
         "c1": ["It takes 21 days.", "It takes 9 days."],
     }
     answers["c2"] = ["It takes 22 days.", "It takes 22 weeks."]
-    found = evalkit.audit(release(answers=answers, repeats=2))
+    answers["c3"] = ["It takes 23 days. Postage is free.", "It takes 23 days."]
+    found = evalkit.audit(release({"c3": {"requiredFacts": ["free"]}}, answers, repeats=2))
     assert [(c.case_id, c.check, c.failed) for c in found.brittle_checks] == [
         ("c0", 'required fact "20 days"', "Allow 20 calendar days.")
     ]
