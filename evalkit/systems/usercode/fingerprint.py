@@ -232,10 +232,9 @@ def _settings_of(value: Any) -> dict[str, Any]:
     slots = (slot for base in kind.__mro__ for slot in getattr(base, "__slots__", ()) if slot[:2] != "__")
     found = {slot: getattr(value, slot, None) for slot in slots} | getattr(value, "__dict__", {})
     found |= getattr(value, "__pydantic_private__", None) or {}
-    clients = (part for key, part in found.items() if key.endswith("client"))
-    return {
-        "address": sorted({str(client.base_url) for client in clients if hasattr(client, "base_url")}) or None
-    } | {
+    clients: list[Any] = [part for key, part in found.items() if key.endswith("client")]
+    addresses = sorted({str(client.base_url) for client in clients if hasattr(client, "base_url")})
+    return {"address": addresses or None} | {
         key: part
         for key, part in found.items()
         if not (_FRAMEWORK_STATE.fullmatch(key) or isinstance(getattr(kind, key, None), cached_property))
