@@ -24,7 +24,10 @@ Movement = Literal[
 STATUSES: tuple[Status, ...] = get_args(Status)
 MOVEMENTS: tuple[Movement, ...] = get_args(Movement)
 # Measured on every run. Any other metric is a graded one, brought by the outputs' `scores`.
-BUILT_IN_METRICS = ("pass_rate", "latency_ms", "cost")
+# Every run's table of results has columns for these.
+STANDARD_METRICS = ("pass_rate", "latency_ms", "cost")
+TTFT = "ttft_ms"
+BUILT_IN_METRICS = (*STANDARD_METRICS, TTFT)
 # The gates by which the other stages of a release hold a verdict back.
 EARLIER_STAGES, LATER_STAGES = "earlier_stages", "later_stages"
 # The gate of a run that `fail_fast` ended. Like an invalid one, it cannot be waived.

@@ -36,7 +36,12 @@ NOTHING_KNOWN_DIFFERS = (
 NEEDS_ATTENTION: tuple[Movement, ...] = ("regressed", "suspect", "incomparable")
 METRIC_COLUMNS = ["Metric", "Baseline", "Candidate", "Difference (95% interval)", "Cases"]
 CAUSE_KINDS = {"cases": "Which cases", "answers": "In the answers"}
-_METRIC_NAMES = {"pass_rate": "pass rate", "latency_ms": "latency (ms)", "cost": "cost a case"}
+_METRIC_NAMES = {
+    "pass_rate": "pass rate",
+    "latency_ms": "latency (ms)",
+    "ttft_ms": "time to first token (ms)",
+    "cost": "cost a case",
+}
 
 
 def headline(verdict: Verdict) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from evalkit.records.outputs import SIDES
-from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Verdict
+from evalkit.records.results import STANDARD_METRICS, CaseResult, Verdict
 from evalkit.util.encoding import encode
 
 _ROWS_AT_ONCE = 5000
@@ -47,7 +47,7 @@ def results_schema(*metrics: str) -> Any:
     """The columns of results.parquet, for a run with these metrics."""
     import pyarrow as pa
 
-    means = {f"{side}_{metric}": "double" for metric in (*BUILT_IN_METRICS, *metrics) for side in SIDES}
+    means = {f"{side}_{metric}": "double" for metric in (*STANDARD_METRICS, *metrics) for side in SIDES}
     special = {"strings": pa.list_(pa.string()), "time": pa.timestamp("ms", tz="UTC")}
     kinds = _COLUMNS | means
     return pa.schema({name: special.get(kind) or pa.type_for_alias(kind) for name, kind in kinds.items()})
@@ -95,7 +95,7 @@ def from_arrow(table: Any, verdict: Verdict) -> list[CaseResult]:
     rows = table.drop_columns("created_at").to_pylist()
     for row in rows:
         for side in SIDES:
-            means = {metric: row[f"{side}_{metric}"] for metric in (*BUILT_IN_METRICS, *verdict.metrics)}
+            means = {metric: row[f"{side}_{metric}"] for metric in (*STANDARD_METRICS, *verdict.metrics)}
             row[side] = {metric: mean for metric, mean in means.items() if mean is not None}
     return msgspec.convert(rows, list[CaseResult])
 

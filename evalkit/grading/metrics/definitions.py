@@ -12,12 +12,12 @@ from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Metric
-from evalkit.records.results import BUILT_IN_METRICS
+from evalkit.records.results import STANDARD_METRICS
 
 # Two passages count as the same from this similarity on, as in Ragas.
 SAME_PASSAGE = 0.5
 # Names that results.parquet already uses after `baseline_` and `candidate_`.
-_RESERVED_NAMES = {*BUILT_IN_METRICS, "pass", "passes", "trials", "output_hash"}
+_RESERVED_NAMES = {*STANDARD_METRICS, "pass", "passes", "trials", "output_hash"}
 
 
 class DoesNotApply(Exception):

@@ -47,8 +47,9 @@ def planned_tests(run: RunData) -> Block:
 
 
 def _coverage(run: RunData, side: Side, metric: str) -> Markup:
-    grades = [graded.grade for case in run.evidence.values() for graded in case.first(side)]
-    scored = sum(bool(grade and metric in grade.metrics) for grade in grades)
+    trials = [graded for case in run.evidence.values() for graded in case.first(side)]
+    grades = [graded.grade for graded in trials]
+    scored = sum(metric in graded.values() for graded in trials)
     reasons = Counter(
         grade.inapplicable[metric] for grade in grades if grade and metric in grade.inapplicable
     )

@@ -102,8 +102,8 @@ class StreamedAnswer:
         self.tokens: list[Token] = []
         self.finish_reason: str | None = None
         self._texts: dict[str, list[str]] = {"content": [], "refusal": []}
-        self._calls: list[dict[str, str]] = []
-        self._call_at: dict[Any, dict[str, str]] = {}
+        self._calls: list[dict[str, Any]] = []
+        self._call_at: dict[Any, dict[str, Any]] = {}
         self._totals: dict[str, Any] = {}
 
     def add(self, event: dict[str, Any], milliseconds: float) -> None:

@@ -62,5 +62,7 @@ class GradedTrial(NamedTuple):
         # A server's load on another day says nothing about the change.
         latency = None if self.is_remembered else self.output.latency_ms
         measured = {"pass_rate": passed, "latency_ms": latency, "cost": self.output.cost}
+        if self.output.ttft_ms is not None and not self.is_remembered:
+            measured["ttft_ms"] = self.output.ttft_ms
         known = {name: float(value) for name, value in measured.items() if value is not None}
         return known | (self.grade.metrics if self.grade else {})

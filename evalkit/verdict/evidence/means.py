@@ -8,10 +8,10 @@ from typing import Literal
 
 from evalkit import stats
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.results import CaseResult, MetricResult
+from evalkit.records.results import BUILT_IN_METRICS, CaseResult, MetricResult
 from evalkit.verdict.evidence.case_evidence import Evidence
 
-BOUNDS = {"pass_rate": (0.0, 1.0), "latency_ms": (0.0, math.inf), "cost": (0.0, math.inf)}
+BOUNDS = dict.fromkeys(BUILT_IN_METRICS, (0.0, math.inf)) | {"pass_rate": (0.0, 1.0)}
 NoiseSource = Literal["repeats", "noise run"]
 # For each metric, each case's values over repeated trials of the baseline.
 StoredNoise = Mapping[str, list[list[float]]]

@@ -1,14 +1,15 @@
-"""The gates on cost and latency. A shadow run uses the same rule for latency."""
+"""The gates on cost, latency and the time to first token. A shadow run uses the same rule for latency."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.parameters import Gates
-from evalkit.records.results import STATUSES, GateResult, Status
+from evalkit.records.parameters import Gates, Metric
+from evalkit.records.results import STATUSES, TTFT, GateResult, Status
 from evalkit.stats.changes import least_rise_of_mean, least_rise_of_quantile, quantile, rise
 from evalkit.util.wording import counted, told_apart
 from evalkit.verdict.evidence.case_evidence import Evidence
@@ -19,16 +20,19 @@ from evalkit.verdict.gates.noise_rule import ROUNDING, Worsening, weigh
 
 Values = NDArray[np.float64]
 Finding = tuple[Status, str]
-COST, LATENCY = "cost", "latency"
+COST, LATENCY, FIRST_TOKEN = "cost", "latency", f"metric:{TTFT}"
 LATENCY_QUANTILES = {"latency_p50_ms": ("median", 0.5), "latency_p95_ms": ("95th percentile", 0.95)}
 # A measured rise of this share is never put down to chance. benchmarks/latency.py shows what that costs.
 LARGE_RISE = 0.5
 # With fewer values the interval is too wide to excuse any rise over the budget.
 FEWEST_VALUES = 10
+# Without a margin, the first token may come later by this share, or by milliseconds that nobody would notice.
+USUAL_BUDGET, UNNOTICED_MS = 0.2, 20
 # For each gate, the metric that it reads and how to supply that.
 _NEEDS = {
     COST: ("cost", "have the system report `cost`, or set its `prices`"),
     LATENCY: ("latency_ms", "record `latencyMs` with each output"),
+    FIRST_TOKEN: (TTFT, "set `stream: true`, or record `ttftMs` with each output"),
 }
 
 
@@ -47,6 +51,26 @@ def budget_gates(run: ComparedRun) -> Iterator[GateResult]:
         yield _missing_values(COST, cases, limits.max_cost_increase) or _cost(cases, limits)
     if limits.max_latency_p95_ms is not None or limits.max_latency_increase is not None:
         yield _missing_values(LATENCY, cases, limits.max_latency_increase) or _latency(cases, limits)
+    if (metric := first_token_metric(run)) and (metric.gated or metric.threshold is not None):
+        increase = USUAL_BUDGET if metric.gated else None
+        yield _missing_values(FIRST_TOKEN, cases, increase) or _first_token(cases, metric, limits)
+
+
+def first_token_metric(run: ComparedRun) -> Metric | None:
+    """The time to first token, if it is listed. A score of that name is gated as any other score."""
+    listed = next((metric for metric in run.manifest.gates.metrics if metric.name == TTFT), None)
+    grades = (graded.grade for case in run.evidence.values() for graded in case.trials)
+    return listed if listed and not any(grade and TTFT in grade.metrics for grade in grades) else None
+
+
+def _first_token(cases: list[Evidence], metric: Metric, limits: Gates) -> GateResult:
+    before = [timing for case in trial_values(cases, "baseline", TTFT) for timing in case]
+    median = max(quantile(np.array(before), 0.5), 1) if before else 1
+    budget = metric.margin / median or max(USUAL_BUDGET, UNNOTICED_MS / median)
+    limits = replace(
+        limits, max_latency_p95_ms=metric.threshold, max_latency_increase=budget if metric.gated else None
+    )
+    return replace(_latency(cases, limits, TTFT), name=FIRST_TOKEN)
 
 
 def _missing_values(gate: str, cases: list[Evidence], increase: float | None) -> GateResult | None:
@@ -57,7 +81,8 @@ def _missing_values(gate: str, cases: list[Evidence], increase: float | None) ->
         timed = ((g for g in case.first(side) if gate == COST or not g.is_remembered) for case in cases)
         unknown = sum(any(metric not in graded.values() for graded in trials) for trials in timed)
         if unknown or not cases:
-            detail = f"the {side}'s {gate} is unknown for {unknown:,} of {counted(len(cases), 'case')}"
+            what = gate.removeprefix("metric:")
+            detail = f"the {side}'s {what} is unknown for {unknown:,} of {counted(len(cases), 'case')}"
             return GateResult(gate, "review", f"{detail}; {advice}")
     return None
 
@@ -83,8 +108,8 @@ def cost_gate(before: Values, after: Values, limits: Gates) -> GateResult:
     return _gate(COST, counted(len(after), "case"), found)
 
 
-def _latency(cases: list[Evidence], limits: Gates) -> GateResult:
-    baseline, candidate = (trial_values(cases, side, "latency_ms") for side in SIDES)
+def _latency(cases: list[Evidence], limits: Gates, metric: str = "latency_ms") -> GateResult:
+    baseline, candidate = (trial_values(cases, side, metric) for side in SIDES)
     if limits.max_latency_increase is None:
         baseline = candidate
     # A case whose baseline trials are all remembered has no timing to compare with.

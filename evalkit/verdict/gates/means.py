@@ -9,7 +9,7 @@ from evalkit.verdict.evidence.means import MetricPairs, finite, run_to_run_noise
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.gates import judged, missing_scores, scores
 from evalkit.verdict.gates.compared_run import ComparedRun
-from evalkit.verdict.gates.cost_and_latency import budget_gates
+from evalkit.verdict.gates.cost_and_latency import budget_gates, first_token_metric
 from evalkit.verdict.gates.direction import within_noise_either_way
 from evalkit.verdict.gates.pass_rate import pass_rate
 
@@ -27,8 +27,9 @@ def gate_means(
     if has_pass_rate:
         gates.append(pass_rate(run, run.limits.false_alarm_rate, means["pass_rate"]))
     alpha = scores.shared_false_alarm_rate(run.manifest.gates, metrics.values())
+    timed = first_token_metric(run)
     for name, metric in metrics.items():
-        if not metric.gated and (metric.threshold is None or plan.spares(name)):
+        if metric == timed or (not metric.gated and (metric.threshold is None or plan.spares(name))):
             continue
         if gate := metric_gate(run, metric, alpha, means[name]):
             gates.append(gate)

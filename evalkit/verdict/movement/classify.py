@@ -208,9 +208,9 @@ def _means(trials: list[GradedTrial]) -> dict[str, float]:
     # A value that some trial lacks is unknown for the case, never zero.
     shared = [name for name in values[0] if all(name in trial for trial in values)]
     means = {name: math.fsum(trial[name] for trial in values) / len(values) for name in shared}
-    # Remembered trials have no latency, so it is the mean of the others.
+    # Remembered trials have no timings, so those are the means of the others.
     if (fresh := [graded for graded in trials if not graded.is_remembered]) and len(fresh) < len(trials):
-        means |= {name: mean for name, mean in _means(fresh).items() if name == "latency_ms"}
+        means |= {name: mean for name, mean in _means(fresh).items() if name in ("latency_ms", "ttft_ms")}
     return means
 
 

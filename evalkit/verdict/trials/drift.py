@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evalkit import stats
 from evalkit.records.manifest import FrozenGates
+from evalkit.records.results import TTFT
 from evalkit.records.trials import Trial
 from evalkit.stats.exact_tests import sign_test
 from evalkit.util.encoding import digest
@@ -37,7 +38,7 @@ def drift_sample(trials: Iterable[Trial], gates: FrozenGates, widened: bool = Fa
     size = max(SMALLEST_SAMPLE, min(USUAL_SAMPLE, ceil(len(latest) / 3)), ceil(len(latest) / 10))
     if widened:
         size *= WIDER_SAMPLE
-    if gates.limits.max_latency_increase is not None:
+    if gates.limits.max_latency_increase is not None or any(m.name == TTFT for m in gates.metrics):
         size = max(size, PAIRS_FOR_LATENCY)
     return set(sorted(latest, key=lambda case_id: (latest[case_id], digest([gates.seed, case_id])))[:size])
 
