@@ -25,6 +25,7 @@ def shadow(
     id_attribute: str | None = None,
     allow_self_comparison: bool | None = None,
     concurrency: int | None = None,
+    max_spend: float | None = None,
     checks: Checks | None = None,
     metrics: Metrics | None = None,
     judge: Judge | None = None,
@@ -46,8 +47,8 @@ def shadow(
         served_as: The candidate's model name in live traffic, if it differs from the one that was gated.
         publish_text: Whether reports may show live text; by default False.
         id_attribute: The span attribute that holds the request id, if it is not the usual one.
-        allow_self_comparison, concurrency, checks, metrics, judge, embeddings, gates, redact, seed, reuse:
-            As for `evaluate`.
+        allow_self_comparison, concurrency, max_spend, checks, metrics, judge, embeddings, gates, redact,
+            seed, reuse: As for `evaluate`.
 
     Returns:
         The stage's run.

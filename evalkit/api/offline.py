@@ -41,6 +41,7 @@ def evaluate(
     remember: bool | None = None,
     fail_fast: bool | None = None,
     concurrency: int | None = None,
+    max_spend: float | None = None,
     cluster: str | None = None,
     checks: Checks | None = None,
     metrics: Metrics | None = None,
@@ -71,6 +72,7 @@ def evaluate(
         remember: Whether to use the baseline's trials from earlier runs; by default True.
         fail_fast: Whether to stop at the first block that is certain.
         concurrency: The most calls at a time; by default 16.
+        max_spend: The most that the run may spend, in the unit of the prices.
         cluster: The address of a Dask scheduler to make the calls on.
         checks: Checks for every case.
         metrics: Scores to compute and to gate.
@@ -181,6 +183,7 @@ def measure_noise(
     confirm: Extent | None = None,
     rerun_budget: int | None = None,
     concurrency: int | None = None,
+    max_spend: float | None = None,
     cluster: str | None = None,
     checks: Checks | None = None,
     metrics: Metrics | None = None,
@@ -200,8 +203,8 @@ def measure_noise(
         out: The folder; by default a new one under outputs/noise/.
         repeats: Trials for each case and side in this study; by default the parameters' own if that is
             above 1, else 3. The study's advice is for releases with the parameters' own.
-        cases, baseline, confirm, rerun_budget, concurrency, cluster, checks, metrics, judge, embeddings,
-            simulated_user, pairwise, gates, redact, seed, reuse: As for `evaluate`.
+        cases, baseline, confirm, rerun_budget, concurrency, max_spend, cluster, checks, metrics, judge,
+            embeddings, simulated_user, pairwise, gates, redact, seed, reuse: As for `evaluate`.
 
     Returns:
         The study. Give its `path` to a release as `noise`.
@@ -227,6 +230,7 @@ def sweep(
     repeats: int | None = None,
     remember: bool | None = None,
     concurrency: int | None = None,
+    max_spend: float | None = None,
     cluster: str | None = None,
     checks: Checks | None = None,
     metrics: Metrics | None = None,
@@ -249,8 +253,8 @@ def sweep(
         sample: How many cases to draw; by default all are used.
         out: The folder; by default a new one under outputs/sweeps/.
         seed: For the sample and the intervals.
-        cases, baseline, repeats, remember, concurrency, cluster, checks, metrics, judge, embeddings,
-            simulated_user, redact: As for `evaluate`.
+        cases, baseline, repeats, remember, concurrency, max_spend, cluster, checks, metrics, judge,
+            embeddings, simulated_user, redact: As for `evaluate`.
 
     Returns:
         One row a candidate, best first, with intervals and p-values corrected for the number tried.

@@ -78,6 +78,7 @@ def try_cases(
     repeats: int | None = None,
     remember: bool | None = None,
     concurrency: int | None = None,
+    max_spend: float | None = None,
     cluster: str | None = None,
     checks: Checks | None = None,
     metrics: Metrics | None = None,
@@ -96,8 +97,8 @@ def try_cases(
         failed: Only those that failed in this folder, which holds a try or a release.
         sample: Only this many of them, drawn with `seed`.
         baseline: It is never called. Its answers in earlier runs are shown beside the candidate's.
-        cases, candidate, repeats, remember, concurrency, cluster, checks, metrics, judge, embeddings, redact,
-            simulated_user, seed: As for `evaluate`.
+        cases, candidate, repeats, remember, concurrency, max_spend, cluster, checks, metrics, judge,
+            embeddings, redact, simulated_user, seed: As for `evaluate`.
 
     Returns:
         The answers and their grades, including the errors of calls that failed.

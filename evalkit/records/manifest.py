@@ -151,6 +151,8 @@ class Manifest(Struct, kw_only=True):
     set_up_doubts: dict[str, str] = field(default_factory=dict)
     # Why the result files that brought the cases are not enough to pass a release.
     result_gaps: list[str] = field(default_factory=list)
+    # Why `max_spend` stopped the latest command's calls.
+    out_of_money: str | None = None
     # Whether `fail_fast` ended the run before every case was called.
     stopped_at_block: bool = False
 

@@ -342,6 +342,8 @@ class Parameters(Record):
     remember: bool = True
     fail_fast: bool = False
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 16
+    # The most that the run may spend, in the unit of the prices.
+    max_spend: Amount | None = None
     cluster: str | None = None
     checks: list[Check] = field(default_factory=list)
     metrics: list[Metric] = field(default_factory=list)

@@ -142,6 +142,7 @@ class Verdict(Struct):
         movement: How many cases regressed, were fixed, and so on.
         metrics: Each metric's `MetricResult`.
         calls, reruns: The calls to each model, and how many of them were re-runs.
+        spend, unpriced: What the calls to each model cost, and how many replies have no known cost.
         notes: What a reader should know that no gate says.
 
     Example:
@@ -168,6 +169,8 @@ class Verdict(Struct):
     other_waivers: str = ""
     # Set when a block stopped the re-runs and was then waived, and only those re-runs prevent a pass.
     rerun_command: str = ""
+    spend: dict[str, float] = field(default_factory=dict)
+    unpriced: int = 0
 
     @classmethod
     def invalid(cls, gate: str, detail: str) -> "Verdict":

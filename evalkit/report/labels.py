@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from evalkit.records.results import MOVEMENTS, MetricResult, Movement, Stage, Status, Verdict
 from evalkit.records.stages import STAGE_NAMES
-from evalkit.util.wording import told_apart
+from evalkit.util.wording import counted, told_apart
 
 HEADLINES: dict[Status, str] = {
     "pass": "Every gate holds: this change may ship",
@@ -91,6 +91,16 @@ def amount(metric: str, value: float | None, sign: str = "") -> str:
     if metric == "pass_rate":
         return f"{value * 100:+.1f}" if sign else f"{value:.1%}"
     return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{Decimal(f'{value:.3g}'):{sign}f}"
+
+
+def spend(verdict: Verdict) -> str:
+    """Such as "0.42 (baseline 0.1, candidate 0.3, judge 0.02)". Empty if no call has a known cost."""
+    if not verdict.spend:
+        return ""
+    spent = sorted(verdict.spend.items())
+    parts = ", ".join(f"{role.replace('_', ' ')} {amount('cost', cost)}" for role, cost in spent)
+    unknown = f", without {counted(verdict.unpriced, 'answer')} of unknown cost" if verdict.unpriced else ""
+    return f"{amount('cost', sum(verdict.spend.values()))} ({parts}){unknown}"
 
 
 def change(metric: str, value: float) -> str:

@@ -123,7 +123,8 @@ def _decisions_and_gates(run: RunData) -> Iterator[str]:
     commit = f", commit {escape(manifest.git_commit[:10])}" if manifest.git_commit else ""
     calls = counted(sum(verdict.calls.values()), "model call")
     cost = f": {calls}, {verdict.reruns:,} of them re-runs" if any(verdict.calls.values()) else ""
-    yield f"Run {escape(manifest.run_id)}{commit}{cost}."
+    spend = f" Total cost {labels.spend(verdict)}." if verdict.spend else ""
+    yield f"Run {escape(manifest.run_id)}{commit}{cost}.{spend}"
 
 
 def _bullets(lines: Iterable[str]) -> str:

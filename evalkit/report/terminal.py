@@ -24,6 +24,8 @@ def verdict_text(verdict: Verdict) -> str:
         graded = {name: m for name, m in verdict.metrics.items() if m.cases and name not in BUILT_IN_METRICS}
         lines += ["{} {} → {}: {}".format(*row) for row in labels.metric_rows(graded)[:MOST_METRICS]]
         lines.append(labels.movement_counts(verdict.movement))
+    if verdict.spend:
+        lines.append(f"Total cost {labels.spend(verdict)}")
     if verdict.stages:
         lines.append(labels.stage_statuses(verdict))
     lines += [f"Note: {note}" for note in verdict.notes]

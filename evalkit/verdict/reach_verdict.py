@@ -15,6 +15,7 @@ from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.copies import copied_regressions
 from evalkit.verdict.evidence.means import MetricPairs, summarise
+from evalkit.verdict.evidence.spend import total_spend, trial_charges
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.gates import coverage, judged, regressions, validity
@@ -82,6 +83,7 @@ def reach_verdict(
     movement = Counter(result.movement for result in results)
     trials = [graded.trial for case in evidence.values() for graded in case.trials]
     preferences = {case_id: found.preference for case_id, found in evidence.items() if found.preference}
+    spend, unpriced = total_spend([*trial_charges(trials), *verdict_inputs.judge_charges])
     verdict = Verdict(
         status=min((gate.status for gate in checked), key=STATUSES.index),
         gates=checked,
@@ -92,6 +94,8 @@ def reach_verdict(
             **verdict_inputs.judge_calls,
         },
         reruns=sum(trial.calls for trial in trials if trial.rerun),
+        spend=spend,
+        unpriced=unpriced,
         notes=notes,
         stage=manifest.stage,
         run_id=manifest.run_id,

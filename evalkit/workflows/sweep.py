@@ -108,7 +108,9 @@ def _read_all(stack: ExitStack, source: ParameterSource, candidates: Mapping[str
     if not all(inputs.cases for inputs in found.values()):
         problems.append("parameters: cases: there are none")
     problems.raise_if_any()
-    return found
+    # One budget, and one rate for each server, for the whole sweep.
+    limits = next(iter(found.values())).limits
+    return {name: replace(inputs, limits=limits) for name, inputs in found.items()}
 
 
 def _sampled(inputs: Inputs, options: _Options) -> Inputs:

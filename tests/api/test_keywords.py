@@ -20,7 +20,7 @@ UNUSED = {
     "evaluate": (Parameters, ""),
     "compare": (
         Parameters,
-        "target repeats confirm rerun_budget fail_fast remember concurrency cluster simulated_user",
+        "target repeats confirm rerun_budget fail_fast remember concurrency max_spend cluster simulated_user",
     ),
     "measure_noise": (Parameters, "candidate target allow_self_comparison noise remember fail_fast"),
     "sweep": (Parameters, "target allow_self_comparison noise confirm rerun_budget fail_fast pairwise gates"),
@@ -31,7 +31,7 @@ UNUSED = {
     "shadow": (RolloutParameters, f"{OFFLINE_ONLY} canary"),
     "canary": (
         RolloutParameters,
-        f"{OFFLINE_ONLY} shadow allow_self_comparison concurrency checks metrics judge embeddings",
+        f"{OFFLINE_ONLY} shadow allow_self_comparison concurrency max_spend checks metrics judge embeddings",
     ),
 }
 BLOCKED = {"cases": [case("a", "high")], "baseline": recorded({"a": "P"}), "candidate": recorded({"a": "F"})}

@@ -132,9 +132,9 @@ class RunFolder(RunReader):
         self._replace("preferences.json", to_json(preferences))
 
     def judge_calls(self) -> dict[str, int]:
-        calls, models = Counter(judge=0), {"similarity": "embeddings", "user_turn": "simulated_user"}
+        calls = Counter(judge=0)
         for judgment in self.judgments:
-            calls[models.get(judgment.task, "judge")] += judgment.calls
+            calls[judgment.role] += judgment.calls
         return dict(calls)
 
     def traffic_summary(self) -> TrafficSummary | None:

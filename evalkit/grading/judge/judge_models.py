@@ -53,13 +53,13 @@ class JudgeModels:
             )
 
     @contextmanager
-    def open(self, journal: Journal[Judgment], limits: SharedLimits | None = None) -> Iterator[None]:
+    def open(self, journal: Journal[Judgment], limits: SharedLimits) -> Iterator[None]:
         """Lets requests be sent. A model is connected only when a reply is not in the journal."""
         tolerated = self._parameters.gates.invalid_pairs
         if journal is not self._journal:
             self._journal = journal
             self.clients = {
-                role: JudgeClient(role.replace("_", " "), model, journal, limits or SharedLimits(), tolerated)
+                role: JudgeClient(role.replace("_", " "), model, journal, limits, tolerated)
                 for role, model in self.models.items()
             }
         try:

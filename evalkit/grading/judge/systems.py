@@ -12,7 +12,8 @@ from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.grading.judge.prompts import PROMPT_HASHES, USER_PROMPT_HASHES
 from evalkit.records.cases import message_text
 from evalkit.records.outputs import Output
-from evalkit.records.parameters import JudgeSpec, SystemSpec
+from evalkit.records.parameters import JudgeSpec, Prices, SystemSpec
+from evalkit.records.usage import read_usage, reported_cost
 from evalkit.systems import components
 from evalkit.systems.base import CallError, Request, SourceTree, System, as_output, call_user_function
 from evalkit.systems.build import build_system
@@ -122,7 +123,11 @@ class EmbeddingsEndpoint(RemoteSystem):
             vectors = [row["embedding"] for row in sorted(reply["data"], key=lambda row: row.get("index", 0))]
         except (LookupError, TypeError, AttributeError):
             raise CallError("bad_reply", "the reply holds no embeddings") from None
-        return _cosines(vectors, request)
+        output = _cosines(vectors, request)
+        output.usage, output.cost = read_usage(reply.get("usage")), reported_cost(reply.get("usage"))
+        if output.usage:
+            output.usage.output_tokens = 0
+        return output
 
 
 class EmbeddingsFunction(Function):
@@ -137,6 +142,7 @@ class LocalModel(System):
 
         super().__init__(spec, tree)
         name = str(tree.path(spec.model)) if spec.model and tree.path(spec.model).is_dir() else spec.model
+        self.prices = Prices(0, 0)
         self._embeds = role != "judge"
         self._model: Any = local.Entailment(name) if role == "judge" else local.Sentences(name)
         self.components = {part: components.of_text(text) for part, text in self._model.identity.items()}

@@ -45,6 +45,8 @@ def provenance(run: RunData) -> Block:
         "Evaluator": _hashed(manifest.evaluator.hash, ""),
         "Gates": _hashed(manifest.gates.hash, f"from {manifest.policy.revision}" if manifest.policy else ""),
     }
+    if run.verdict.spend:
+        facts["Total cost"] = labels.spend(run.verdict)
     sides = [_trial_counts(run, side) for side in SIDES]
     rows = [[name, *(side[name] for side in sides)] for name in sides[0]]
     return Block.of(

@@ -34,7 +34,7 @@ def dispatch(
     systems: Mapping[Side, System],
     concurrency: int,
     tolerated_failures: int,
-    limits: SharedLimits | None = None,
+    limits: SharedLimits,
 ) -> str | None:
     """Make the plan's calls. Returns why it stopped early, if it did."""
     if any(system.spec.serial for system in systems.values()):
@@ -42,9 +42,7 @@ def dispatch(
     # One more for the judge, which grades re-runs as they arrive.
     concurrency = calls_that_fit(concurrency, 1 + sum(system.open_files for system in systems.values()))
     with _progress(plan.label, plan.size, "call") as advance:
-        return run_sync(
-            _dispatch(plan, systems, concurrency, tolerated_failures, limits or SharedLimits(), advance)
-        )
+        return run_sync(_dispatch(plan, systems, concurrency, tolerated_failures, limits, advance))
 
 
 async def _dispatch(

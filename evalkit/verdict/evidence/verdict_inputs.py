@@ -9,6 +9,7 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.stages import TrafficSummary
 from evalkit.records.votes import Vote
 from evalkit.verdict.evidence.means import StoredNoise
+from evalkit.verdict.evidence.spend import Charge, judge_charges
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,10 @@ class VerdictInputs:
     judge_calls: Mapping[str, int] = field(default_factory=lambda: {"judge": 0})
     # For a shadow or canary stage.
     measured: TrafficSummary | None = None
+    judge_charges: Sequence[Charge] = ()
 
     @classmethod
     def of(cls, folder: RunFolder, manifest: Manifest) -> "VerdictInputs":
         people = list(folder.decisions), list(folder.votes)
-        return cls(folder.noise(manifest), *people, folder.judge_calls(), folder.traffic_summary())
+        charges = judge_charges(folder.judgments)
+        return cls(folder.noise(manifest), *people, folder.judge_calls(), folder.traffic_summary(), charges)

@@ -43,6 +43,9 @@ def _invalid_pairs(
     causes = Counter(shorten(fault, 240) for fault in faults.values() if not fault.endswith(": not called"))
     detail += "".join(f". {count:,} × {cause.rstrip('.')}" for cause, count in causes.most_common(3))
     stopped = any(graded.trial.stopped_run for case in evidence.values() for graded in case.trials)
+    if manifest.out_of_money:
+        detail = f"calls were stopped, since {manifest.out_of_money}"
+        return GateResult("invalid_pairs", "invalid", detail, list(faults))
     if short or stopped:
         detail += ". The run stopped before it had all its trials; run it again to resume"
     is_valid = not (short or stopped or too_many_incomparable(manifest.gates.limits, len(faults)))

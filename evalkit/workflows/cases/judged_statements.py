@@ -20,6 +20,7 @@ from evalkit.records.cases import Case, Check
 from evalkit.records.judgments import Judgment
 from evalkit.records.outputs import SIDES, Output
 from evalkit.records.parameters import Parameters
+from evalkit.systems.limits.shared import SharedLimits
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.event_loop import run_sync
 from evalkit.util.project import project_folder, scratch_folder
@@ -59,7 +60,7 @@ def add_statements(
                     raise result
             return [result for result in found if isinstance(result, list)]
 
-        with models.open(journal):
+        with models.open(journal, SharedLimits(parameters.max_spend)):
             judged = [
                 _judged(case, said) for case, said in zip(prose, run_sync(for_all()), strict=True) if said
             ]

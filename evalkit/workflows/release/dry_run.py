@@ -10,6 +10,7 @@ from evalkit.records.cases import Case
 from evalkit.records.manifest import FrozenGates
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.trials import Trial
+from evalkit.systems.base import System
 from evalkit.systems.recorded import Recorded
 from evalkit.util.project import output_path
 from evalkit.verdict.frozen_gates import freeze_gates
@@ -21,6 +22,7 @@ from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
 from evalkit.workflows.runs.manifest import build_manifest, origin_of
 from evalkit.workflows.runs.memory.run_memory import RunMemory
 from evalkit.workflows.runs.opening import new_run_id
+from evalkit.workflows.runs.spending import cost_of_a_call
 from evalkit.workflows.runs.used_files.watch import FileWatch
 
 
@@ -30,6 +32,8 @@ class Cost(NamedTuple):
     purpose: str
     calls: int
     is_exact: bool = False
+    # A rough estimate of what these calls cost. None where the prices are not known.
+    spend: float | None = None
 
 
 def estimate(source: ParameterSource, gates_from: str | None = None, out: str | None = None) -> list[Cost]:
@@ -75,7 +79,20 @@ def estimate(source: ParameterSource, gates_from: str | None = None, out: str | 
         ]
         if inputs.parameters.has_llm_judge:
             costs += _follow_ups(inputs, gates, firsts, reruns)
-    return [cost for cost in costs if cost.calls or cost.is_exact]
+        return _with_spend(inputs, [cost for cost in costs if cost.calls or cost.is_exact])
+
+
+def _with_spend(inputs: Inputs, costs: list[Cost]) -> list[Cost]:
+    systems = dict[str, System]([*inputs.live_systems.items(), *inputs.evaluator.judge_models.models.items()])
+    a_call = {role: cost_of_a_call(role, system, inputs.cases) for role, system in systems.items()}
+
+    def spend(cost: Cost) -> float | None:
+        # A re-run may go to either side.
+        each = [price for role, price in a_call.items() if role in cost.model.split()]
+        known = [price for price in each if price is not None]
+        return cost.calls * max(known, default=0) if known == each else None
+
+    return [cost._replace(spend=spend(cost)) for cost in costs]
 
 
 def _remembered(inputs: Inputs, out: str | None) -> list[Trial]:

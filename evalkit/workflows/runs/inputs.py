@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Gates, Limits, Parameters, SystemSpec
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system
+from evalkit.systems.limits.shared import SharedLimits
 from evalkit.systems.prompts import problem_asking
 from evalkit.systems.recorded import Recorded
 from evalkit.util import git, secrets
@@ -38,6 +39,7 @@ from evalkit.workflows.baseline.case_prompts import give_own_prompt
 from evalkit.workflows.baseline.main_branch import baseline_from_main_branch
 from evalkit.workflows.baseline.trusted_gates import apply_policy
 from evalkit.workflows.runs.judging.adjudications import read_adjudications
+from evalkit.workflows.runs.spending import unknown_prices
 
 if TYPE_CHECKING:
     from evalkit.workflows.cluster.client import Cluster
@@ -59,6 +61,7 @@ class Inputs:
     notes: list[str]
     approved: Approved | None
     parameter_file: Path | None
+    limits: SharedLimits = field(default_factory=SharedLimits)
     # Connects when first called. Gives None for a run without a cluster.
     cluster: Callable[[], "Cluster | None"] = lambda: None
 
@@ -115,6 +118,7 @@ def read_inputs(
         specs = {side: spec for side in SIDES if (spec := getattr(parameters, side))}
         named = dict[str, SystemSpec]([*specs.items(), *parameters.graders.items()])
         hidden = secrets.Secrets(name for spec in named.values() for name in spec.secret_variables)
+        limits = SharedLimits(parameters.max_spend)
         stack.enter_context(privacy.muted(parameters.redact))
         with problems.collecting(places.of("redact")):
             privacy.check_rules(parameters.redact, None if problems else suite)
@@ -132,7 +136,7 @@ def read_inputs(
         rulings = {} if to_try else read_adjudications(trusted.folder, problems)
         inputs = Inputs(
             project, parameters, cases, case_places, evaluator, {},
-            policy, hidden, rulings, notes, approved, file,
+            policy, hidden, rulings, notes, approved, file, limits,
         )  # fmt: skip
         cases_are_valid = not problems
         if with_systems and with_keys:
@@ -141,6 +145,9 @@ def read_inputs(
         if with_systems:
             _build_systems(inputs, specs, scratch, places, problems)
         _check_fit(inputs, places, problems, suite if cases_are_valid else [])
+        if limits.budget:
+            called = dict[str, System]([*inputs.live_systems.items(), *panel.models.items()])
+            problems += (f"{places.of('max_spend')}: {problem}" for problem in unknown_prices(called))
         if parameters.noise:
             with problems.collecting(places.of("noise")):
                 RunFolder(locate(parameters.noise)).manifest()

@@ -21,6 +21,7 @@ from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
 from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
 from evalkit.verdict.evidence.graded_trial import GradedTrial
+from evalkit.verdict.evidence.spend import judge_charges, trial_charges
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.reach_verdict import reach_verdict
@@ -57,6 +58,8 @@ class RunSession:
         self.memory = RunMemory(inputs, folder, manifest, self._files)
         self._prompts = system_prompts(inputs, manifest)
         self._unmasked = UnmaskedAnswers(folder.secrets)
+        if budget := inputs.limits.budget:
+            budget.add_earlier([*trial_charges(self.trials.values()), *judge_charges(folder.judgments)])
 
     def add(self, trial: Trial) -> Trial:
         self._files.after_call()
@@ -236,7 +239,9 @@ class RunSession:
         parameters, systems = self.inputs.parameters, self.inputs.live_systems
         try:
             with self._judging(), self._files.watching():
-                stopped = dispatch(plan, systems, parameters.concurrency, parameters.gates.invalid_pairs)
+                stopped = dispatch(
+                    plan, systems, parameters.concurrency, parameters.gates.invalid_pairs, self.inputs.limits
+                )
         finally:
             self.folder.trials.sync()
             self._note_code_state(systems.items())
@@ -333,10 +338,13 @@ class RunSession:
         # Connect to the cluster, if there is one, before any call is sent to it.
         self.inputs.cluster()
         try:
-            with panel.open(self.folder.judgments):
+            with panel.open(self.folder.judgments, self.inputs.limits):
                 yield
         finally:
             self._note_code_state(panel.models.items())
+            if (budget := self.inputs.limits.budget) and budget.stopped != self.manifest.out_of_money:
+                self.manifest.out_of_money = budget.stopped
+                self.folder.freeze(self.manifest, self.inputs.cases)
 
     def _note_code_state(self, systems: Iterable[tuple[str, System]]) -> None:
         """So that a notebook can resume although the calls have filled a function's caches and counters."""

@@ -7,7 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from limited_server import LimitedServer, skipping_waits, token_bucket
+from limited_server import LimitedServer, per_minute, skipping_waits, token_bucket
 from support import case, completion, gate_named
 
 import evalkit
@@ -38,10 +38,27 @@ def test_it_finds_the_rate_of_a_token_bucket(clock, capsys, header):
     assert "limits the rate of calls (HTTP 429). The run waits" in capsys.readouterr().err
 
 
+def test_it_waits_out_a_limit_by_the_minute_and_says_so_under_redaction(clock, capsys):
+    with LimitedServer(per_minute(25)) as server:
+        run = evaluate(server.url, redact={"patterns": ["Question"]})
+    assert run.verdict.status == "pass"
+    assert 120 < server.seconds < 140
+    assert capsys.readouterr().err.count("The run waits") > 4
+
+
 def test_no_call_starts_while_the_server_has_asked_all_to_wait(clock):
     with LimitedServer(lambda now: max(30 - now, 0), "Retry-After") as server:
         assert evaluate(server.url, cases=10).verdict.status == "pass"
     assert [time for time in server.requests if 1 < time < 30] == []
+
+
+def test_the_judge_starts_at_the_rate_that_the_sides_found(clock):
+    with LimitedServer(token_bucket(2, 2)) as server:
+        judge = {"endpoint": server.url, "model": "judge"}
+        run = evaluate(server.url, judge=judge, metrics=[{"name": "clarity", "rubric": "It is clear."}])
+    assert run.verdict.status == "pass"
+    judged = server.requests[-run.verdict.calls["judge"] :]
+    assert judged[5] - judged[0] > 1
 
 
 @pytest.mark.slow

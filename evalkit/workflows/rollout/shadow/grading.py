@@ -26,7 +26,7 @@ from evalkit.workflows.rollout.settings import RolloutParameters
 from evalkit.workflows.rollout.shadow.gate_result import ShadowGateResult
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 
-_PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "seed", "pairwise")
+_PASSED_ON = ("judge", "embeddings", "metrics", "gates", "concurrency", "max_spend", "seed", "pairwise")
 
 
 def usual_metrics(parameters: RolloutParameters, sample: Sequence[Example]) -> list[Metric]:

@@ -1,0 +1,28 @@
+"""What a run's own calls cost. Recorded and remembered outputs took no call, and are left out."""
+
+from collections.abc import Iterable
+
+from evalkit.records.judgments import Judgment
+from evalkit.records.trials import Trial
+
+# The model that gave a reply, and its cost if that is known.
+Charge = tuple[str, float | None]
+
+
+def trial_charges(trials: Iterable[Trial]) -> list[Charge]:
+    return [(t.side, t.output.cost) for t in trials if t.calls and (t.output.cost or not t.output.error)]
+
+
+def judge_charges(judgments: Iterable[Judgment]) -> list[Charge]:
+    return [(made.role, made.cost) for made in judgments if made.calls and made.reply is not None]
+
+
+def total_spend(charges: Iterable[Charge]) -> tuple[dict[str, float], int]:
+    """The total for each model, and how many replies have no cost."""
+    spend, unpriced = dict[str, float](), 0
+    for role, cost in charges:
+        if cost is None:
+            unpriced += 1
+        else:
+            spend[role] = spend.get(role, 0) + cost
+    return spend, unpriced
