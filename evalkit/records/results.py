@@ -43,7 +43,7 @@ class CaseResult(Struct):
     tags: list[str]
     group: str | None
     movement: Movement
-    # Whether an exact test backs `regressed` or `fixed`; one trial a side never does.
+    # Whether the trials confirm `regressed` or `fixed`; one trial a side never does.
     confirmed: bool
     evidence: str
     # The kinds of check that the candidate failed.

@@ -17,9 +17,10 @@ RegressionStatus = Literal["worse", "clear", "open"]
 # The limits are Bayes factors. benchmarks/verdict.py measures the error rates and calls that they give.
 # A case is cleared at or below its tier's limit. Low-risk cases decide no gate alone, so they need less.
 _CLEARED_AT: dict[Risk, float] = {"high": 0.5, "medium": 0.5, "low": 5}
-# Where a missed regression costs most, a case is run until the factor is this low. A high-risk case that the
-# baseline has not failed is not cleared before that.
-_RULED_OUT_AT = 0.04
+# A high-risk case that both sides pass and fail is run until the factor is this low.
+_FLAKY_AT = 0.12
+# Otherwise it is run until the factor has fallen to this share of what it is before any trial.
+_RULED_OUT_SHARE = 1 / 30
 # However small the suite, a confirmed case has at least this factor.
 _LEAST_TO_CONFIRM = 200
 # Above this, a case is heading for confirmation, in which remembered trials do not count.
@@ -88,7 +89,10 @@ class RegressionTest:
 
     def could_have_halved(self, counts: PassCounts) -> bool:
         """For a high-risk case: whether the counts still leave room for a regression."""
-        return self.models["high"].regression_evidence(counts) > _RULED_OUT_AT
+        return self.models["high"].regression_evidence(counts) > self._ruled_out_at("high")
+
+    def _ruled_out_at(self, tier: Risk) -> float:
+        return _RULED_OUT_SHARE * self.models[tier].regression_evidence(PassCounts(0, 0, 0, 0))
 
     def _of_counts(self, tested: CheckCounts, tier: Risk) -> Finding:
         fresh, model = tested.fresh, self.models[tier]
@@ -103,15 +107,19 @@ class RegressionTest:
             counts = fresh
         factor = model.regression_evidence(counts)
 
+        cleared_at = run_until = _CLEARED_AT[tier]
+        if tier == "high" and not has_failed_too:
+            cleared_at = run_until = self._ruled_out_at(tier)
+        elif not counts.candidate_passes and (tier == "high" or (tier == "medium" and counts.fell)):
+            run_until = self._ruled_out_at(tier)
+        elif tier == "high":
+            run_until = _FLAKY_AT
+
         is_unknown = counts.baseline_trials == 0
-        cleared_at = _RULED_OUT_AT if tier == "high" and not has_failed_too else _CLEARED_AT[tier]
         is_open = is_unknown or counts.is_total_fall or (counts.fell and factor > cleared_at)
-        matters_most = tier == "high" or (tier == "medium" and counts.fell and not counts.candidate_passes)
-        if is_open or (matters_most and factor > _RULED_OUT_AT):
-            from_baseline = is_unknown or model.learns_more_from_baseline(counts)
-            next_side: Side | None = "baseline" if from_baseline else "candidate"
-        else:
-            next_side = None
+        next_side: Side | None = None
+        if is_open or (factor > run_until and (counts.fell or tier == "high")):
+            next_side = "baseline" if is_unknown or model.learns_more_from_baseline(counts) else "candidate"
         # A high-risk failure is noise only if the baseline slips too. A strict one needs the same failure.
         is_unheard_of = tested.is_strict or (tier == "high" and not self.baseline_has_slipped)
         if is_unheard_of and not has_failed_too:
