@@ -1,6 +1,8 @@
 """Collects and grades a run's trials, and stores each as it arrives."""
 
 import asyncio
+import copy
+import dataclasses
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +31,7 @@ from evalkit.verdict.trials.drift import drift_sample, find_drift, is_in_doubt
 from evalkit.verdict.trials.first_trials import FirstTrials
 from evalkit.verdict.trials.rerun_rounds import RerunRounds
 from evalkit.verdict.trials.rerun_scheduler import Scope
+from evalkit.verdict.trials.top_up import RecordingCheck
 from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.judging.pairs import judge_pairs, with_rulings
@@ -150,13 +153,16 @@ class RunSession:
     def prepare(self) -> None:
         """Store the trials that take no call: recorded and remembered ones."""
         self.add_recorded()
-        if (self.manifest.kind, self.manifest.stage) == ("release", "offline"):
+        if self._is_release:
             self.recall()
 
     def capture(self, sides: Collection[Side] = SIDES) -> str | None:
         """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
         self.prepare()
         stopped = self.make_first_trials(sides)
+        may_rerun = self._is_release and self.manifest.gates.confirm and not stopped
+        if may_rerun and self.memory.is_recording_of_candidate():
+            return self._top_up_recording()
         if stopped or not self._remembered_slots() or "baseline" not in self.inputs.live_systems:
             return stopped
         self._grade_due()
@@ -195,6 +201,27 @@ class RunSession:
                 "Its remembered trials were forgotten, and it was called again."
             )
             self.folder.freeze(self.manifest, self.inputs.cases)
+
+    def _top_up_recording(self) -> str | None:
+        """Lets re-runs call the candidate's system for the baseline too, if the recording still fits it."""
+        self._grade_due()
+        check = RecordingCheck(self.evidence().values(), self.manifest.gates, self.add_and_grade)
+        stopped = self.follow(check) if check.has_work else None
+        if check.fits and not stopped:
+            systems = dict(self.inputs.systems)
+            # A copy, since each side opens and closes a connection of its own.
+            systems["baseline"] = copy.copy(systems["candidate"])
+            self.inputs = dataclasses.replace(self.inputs, systems=systems)
+            self.manifest.notes.append(
+                "The candidate is the recorded system and still fits the recording, so re-runs call it for "
+                "the baseline too. To compare with the recording alone, set `remember: false`."
+            )
+            self.folder.freeze(self.manifest, self.inputs.cases)
+        return stopped
+
+    @property
+    def _is_release(self) -> bool:
+        return (self.manifest.kind, self.manifest.stage) == ("release", "offline")
 
     def _remembered_slots(self) -> set[Slot]:
         return {slot for slot, trial in self.trials.items() if trial.remembered_from}

@@ -1,6 +1,7 @@
 """One run's use of earlier runs' trials, and the record that lets later runs use its own."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from evalkit.files.store import RunFolder
 from evalkit.records.manifest import Manifest
@@ -74,9 +75,15 @@ class RunMemory:
             return False
         return hides_as_much(self._manifest.redaction, earlier.redaction)
 
-    def is_candidate(self, folder: RunFolder, side: Side) -> bool:
-        """Whether that side of an earlier run is today's candidate."""
+    def is_recording_of_candidate(self) -> bool:
+        """Whether the baseline is a side of an earlier run, and that side was today's candidate."""
         if not self._inputs.parameters.remember or "candidate" not in self._settings:
+            return False
+        baseline = self._inputs.systems["baseline"]
+        source, side = baseline.spec.recorded, baseline.spec.side
+        if not (side and isinstance(source, str | Path)):
+            return False
+        if not (folder := RunFolder(baseline.source_tree.path(source))).holds_run:
             return False
         earlier = folder.manifest()
         # The copy of an approved run has only its outputs, so look for the run itself too.

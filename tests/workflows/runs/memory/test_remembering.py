@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import shutil
 from collections import Counter
@@ -46,6 +47,7 @@ def test_a_later_run_calls_the_baseline_on_a_sample_and_says_what_it_saved(proje
     assert calls(release(remember=False)) == 30
 
 
+@pytest.mark.slow
 def test_each_trial_is_taken_once_and_the_sample_moves_through_the_suite(project):
     shutil.copytree(release().path, "outputs/copy")
     for _ in range(3):
@@ -53,6 +55,7 @@ def test_each_trial_is_taken_once_and_the_sample_moves_through_the_suite(project
     assert set(Counter(g.output.case_id for g in remembered(release())).values()) == {2}
 
 
+@pytest.mark.slow
 def test_a_case_keeps_its_twelve_newest_trials(project):
     release(cases=CASES[:11], repeats=14)
     assert len(remembered(release(cases=CASES[:11]))) == 11 * 12
@@ -66,6 +69,7 @@ def test_new_inputs_are_called_and_new_expectations_are_graded_anew(project):
     assert {g.output.case_id: g.passed for g in remembered(run)} == {f"c{n}": n != 1 for n in range(1, 30)}
 
 
+@pytest.mark.slow
 def test_a_candidate_that_became_the_baseline_and_a_noise_run_are_remembered(project):
     release()
     assert {g.output.text for g in remembered(release(baseline=new, candidate=old))} == {"ok, then"}
@@ -89,9 +93,8 @@ def test_a_function_that_counts_its_calls_stays_the_same_system(project):
     assert [calls(release(counting)) for _ in range(3)] == [30, SAMPLE, SAMPLE]
 
 
+@pytest.mark.slow
 def test_another_closure_file_or_variable_is_another_system(project, monkeypatch):
-    import os
-
     def make(word):
         return lambda request: f"ok {word} {Path('prompt.txt').read_text()} {os.getenv('TONE')}"
 
@@ -104,6 +107,7 @@ def test_another_closure_file_or_variable_is_another_system(project, monkeypatch
     assert calls(run) == 30 and not run.verdict.notes
 
 
+@pytest.mark.slow
 def test_a_file_that_only_an_earlier_run_opened_still_counts(project):
     def answer(request):
         return Path("texts", request.id).read_text()
@@ -117,6 +121,7 @@ def test_a_file_that_only_an_earlier_run_opened_still_counts(project):
     assert not remembered(release(answer))
 
 
+@pytest.mark.slow
 def test_a_service_is_remembered_only_under_a_label(project, server):
     server.reply = lambda request: {"text": "ok"}
     assert [calls(release({"http": server.url})) for _ in range(2)] == [30, 30]
@@ -124,6 +129,7 @@ def test_a_service_is_remembered_only_under_a_label(project, server):
     assert [calls(release(side)) for side in labelled] == [30, SAMPLE, 30]
 
 
+@pytest.mark.slow
 def test_errors_are_not_remembered(project, server):
     server.reply = lambda r: (400, {}, {}) if "c3'" in str(r["body"]) else completion()
     release(server.side("m1"))
@@ -135,11 +141,13 @@ def test_errors_are_not_remembered(project, server):
 @pytest.mark.parametrize(
     "name", ["trials.jsonl", "grades.jsonl", "manifest.json", "memory.json", "state.json"]
 )
+@pytest.mark.slow
 def test_a_damaged_run_is_skipped(project, name):
     (release().path / name).write_bytes(b"\xff[\n")
     assert calls(release()) == 30
 
 
+@pytest.mark.slow
 def test_an_edited_run_is_not_used_even_after_it_is_resumed(project):
     first = release()
     trials = first.path / "trials.jsonl"
@@ -148,12 +156,14 @@ def test_an_edited_run_is_not_used_even_after_it_is_resumed(project):
     assert not remembered(release())
 
 
+@pytest.mark.slow
 def test_a_committed_run_is_not_used(project):
     release()
     commit_all()
     assert not remembered(release())
 
 
+@pytest.mark.slow
 def test_outputs_are_remembered_only_under_rules_that_hide_as_much(project):
     rules, tagged = {"patterns": ["email"], "cases": ["private"]}, case("c0", "low", tags=["private"])
     release(cases=[tagged, *CASES[1:]], redact=rules)
@@ -172,6 +182,7 @@ def test_outputs_are_remembered_only_under_rules_that_hide_as_much(project):
         (completion("ok") | {"model": "m1-june"}, "it is served by m1-june"),
     ],
 )
+@pytest.mark.slow
 def test_a_changed_baseline_is_forgotten_for_good(project, server, after, said):
     release(server.side("m1"))
     server.reply = lambda request: after
@@ -184,6 +195,7 @@ def test_a_changed_baseline_is_forgotten_for_good(project, server, after, said):
     }
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes_with_its_memory_and_reuse_makes_no_call(project, server):
     release(server.side("m1"))
     server.reply = lambda request: (401, {}, {})
@@ -194,6 +206,7 @@ def test_a_stopped_run_resumes_with_its_memory_and_reuse_makes_no_call(project, 
         assert (run.verdict.status, len(server.requests), len(remembered(run))) == ("pass", SAMPLE, 30)
 
 
+@pytest.mark.slow
 def test_the_judge_does_not_grade_remembered_trials_again(project):
     def judge(request):
         return json.dumps({"reason": "fine", "score": 5})
@@ -208,6 +221,7 @@ def test_the_judge_does_not_grade_remembered_trials_again(project):
     assert release(varied, **graded).verdict.calls["judge"] <= 2 * 30 + SAMPLE
 
 
+@pytest.mark.slow
 def test_a_dry_run_and_a_sweep_use_the_memory(project):
     parameters = {"cases": CASES, "baseline": old, "candidate": new}
     evalkit.sweep(parameters, {"a": new, "b": lambda request: "no"})
@@ -217,6 +231,7 @@ def test_a_dry_run_and_a_sweep_use_the_memory(project):
     assert len(remembered(release())) == 30 + SAMPLE
 
 
+@pytest.mark.slow
 def test_latency_is_compared_on_fresh_pairs(project, server):
     def side(name):
         return {"http": f"{server.url}/{name}", "model": name}
@@ -228,6 +243,7 @@ def test_latency_is_compared_on_fresh_pairs(project, server):
     assert release(side("a"), side("b"), cases).verdict.status == "pass"
     budgeted = release(side("a"), side("b"), cases, gates={"max_latency_increase": 0.2})
     assert (calls(budgeted), gate_named(budgeted, "latency").status) == (100, "pass")
+    assert budgeted.verdict.metrics["latency_ms"].baseline == 5000
 
 
 APP = "def answer(request):\n    return 'ok ' + open('prom' + 'pt').read()\n"
@@ -280,6 +296,7 @@ def test_a_command_in_another_folder_or_beside_a_new_file_is_another_system(proj
     assert not remembered(gate("a"))
 
 
+@pytest.mark.slow
 def test_an_approved_candidate_is_remembered(project, server):
     evalkit.promote(release(old, server.side("m2", system_prompt="Be brief.")).path, by="QA")
     assert calls(release("approved")) == SAMPLE
