@@ -8,7 +8,7 @@ from statistics import fmean
 from evalkit import stats
 from evalkit.records.manifest import FrozenGates
 from evalkit.records.parameters import Metric
-from evalkit.records.results import GateResult, MetricResult
+from evalkit.records.results import CaseResult, GateResult, MetricResult
 from evalkit.stats.changes import least_fall_of_mean
 from evalkit.util.wording import counted, figure, listing, told_apart
 from evalkit.verdict.evidence.means import MetricPairs, finite, group_label, run_to_run_noise
@@ -40,9 +40,13 @@ def shared_false_alarm_rate(gates: FrozenGates, metrics: Iterable[Metric]) -> fl
 def within_noise(run: ComparedRun, metric: Metric, alpha: float, summary: MetricResult) -> GateResult:
     """Also notes in `summary` the noise that it allowed, and the smallest fall that it would have caught."""
     name = f"metric:{metric.name}"
-    pairs, gap = MetricPairs.of(run.counted, metric.name), gaps(run, metric)
-    if gap and not pairs:
-        return gap
+    # Where scores alone grade a case, a person's grade replaces them.
+    counted_results = [
+        r for r in run.counted if not (r.decision == "grader-wrong" and run.evidence[r.case_id].only_metrics)
+    ]
+    pairs, gap = MetricPairs.of(counted_results, metric.name), gaps(run, metric)
+    if not pairs:
+        return gap or GateResult(name, "pass", f"people have graded every case that has {metric.name}")
     before, after = fmean(pairs.baseline), fmean(pairs.candidate)
     allowed = max(metric.margin, NEGLIGIBLE * abs(before))
     fall, detectable, method = _fall(run, metric, pairs, alpha, summary)
@@ -59,7 +63,7 @@ def within_noise(run: ComparedRun, metric: Metric, alpha: float, summary: Metric
     if status == "review":
         doubt = "more cases or `repeats` would tell whether that is beyond noise and the margin"
         return GateResult(name, status, f"{metric.name} got worse: {means} ({method}); {doubt}")
-    if found := _collapse(run, metric, scale, allowed, alpha):
+    if found := _collapse(counted_results, metric, scale, allowed, alpha):
         where, ids = found
         detail = f"{metric.name} got worse by over half of its scale on {where}: {listing(ids)}"
         return GateResult(name, "review", f"{detail}; the mean is {means}", ids)
@@ -93,10 +97,10 @@ def _fall(
 
 
 def _collapse(
-    run: ComparedRun, metric: Metric, scale: float, allowed: float, alpha: float
+    results: list[CaseResult], metric: Metric, scale: float, allowed: float, alpha: float
 ) -> tuple[str, list[str]] | None:
     """Where many cases collapsed, which gains elsewhere can hide in the mean, and those cases."""
-    scored = [r for r in run.counted if metric.name in r.baseline and metric.name in r.candidate]
+    scored = [r for r in results if metric.name in r.baseline and metric.name in r.candidate]
     moves = {r.case_id: (r.candidate[metric.name] - r.baseline[metric.name]) * metric.sign for r in scored}
     jumps = {case_id: move if abs(move) > COLLAPSE * scale else 0.0 for case_id, move in moves.items()}
     if min(jumps.values()) >= 0:
