@@ -25,6 +25,7 @@ from evalkit.verdict.gates.health import health_gates
 from evalkit.verdict.gates.large_loss import large_loss
 from evalkit.verdict.gates.loosening import rules_kept
 from evalkit.verdict.gates.means import gate_means, has_pass_grades
+from evalkit.verdict.gates.named_limits import named_limit_gates
 from evalkit.verdict.gates.pass_rate import pass_rate
 from evalkit.verdict.gates.sides import side_gates
 from evalkit.verdict.movement.classify import (
@@ -115,6 +116,7 @@ def _offline_gates(
     on_regressions = [regressions.high_risk(run), regressions.medium_risk(run)]
     return means, [
         *on_regressions,
+        *named_limit_gates(run),
         *health_gates(run),
         *on_means,
         large_loss(run, [*on_regressions, *on_means]),

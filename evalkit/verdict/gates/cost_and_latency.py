@@ -15,7 +15,6 @@ from evalkit.util.wording import counted, told_apart
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import trial_values
 from evalkit.verdict.gates.compared_run import ComparedRun
-from evalkit.verdict.gates.named_limits import named_limit_gates
 from evalkit.verdict.gates.noise_rule import ROUNDING, Worsening, weigh
 
 Values = NDArray[np.float64]
@@ -42,7 +41,6 @@ def counts_first_trials(gate_name: str) -> bool:
 
 def budget_gates(run: ComparedRun) -> Iterator[GateResult]:
     """Each applies only if a budget is set."""
-    yield from named_limit_gates(run)
     # Accepting every case's answer does not accept what the release costs.
     results = run.counted or [result for result in run.results if result.movement != "incomparable"]
     cases = [run.evidence[result.case_id] for result in results]
