@@ -52,6 +52,7 @@ def test_no_call_starts_while_the_server_has_asked_all_to_wait(clock):
     assert [time for time in server.requests if 1 < time < 30] == []
 
 
+@pytest.mark.slow
 def test_the_judge_starts_at_the_rate_that_the_sides_found(clock):
     with LimitedServer(token_bucket(2, 2)) as server:
         judge = {"endpoint": server.url, "model": "judge"}
@@ -77,6 +78,7 @@ def test_refusals_at_random_do_not_bring_the_run_to_a_crawl(clock):
     assert server.seconds < 3 * 600 * 0.3 / 16
 
 
+@pytest.mark.slow
 def test_it_waits_out_a_minute_of_errors(clock, capsys):
     with LimitedServer(lambda now: now < 60) as server:
         server.refusal = 503
@@ -101,6 +103,7 @@ def test_and_a_minute_in_which_the_server_is_gone(clock):
     assert 60 < server.seconds < 75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_server_that_never_recovers_ends_the_run(clock, status):
     with LimitedServer(lambda now: 1) as server:
@@ -139,6 +142,7 @@ def test_a_function_s_rate_limit_error_slows_the_calls_too(server, sdk):
     assert run.verdict.calls["candidate"] == len(server.requests) == 20
 
 
+@pytest.mark.slow
 def test_functions_share_a_limit_and_their_other_errors_are_not_retried(clock):
     class RateLimitError(Exception):
         status_code = 429
