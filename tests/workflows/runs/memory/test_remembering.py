@@ -24,6 +24,8 @@ def new(request):
 
 
 def release(baseline=old, candidate=new, cases=CASES, **more):
+    # Some tests compare a function with a server, which is many times slower.
+    more.setdefault("gates", {"ignore_health": ["latency"]})
     return evalkit.evaluate(cases=cases, baseline=baseline, candidate=candidate, confirm=False, **more)
 
 
@@ -240,7 +242,7 @@ def test_latency_is_compared_on_fresh_pairs(project, server):
     cases = [case(f"c{n}", "low") for n in range(120)]
     release(side("a"), side("b"), cases)
     server.reply = lambda request: {"text": "ok", "latencyMs": 5000}
-    assert release(side("a"), side("b"), cases).verdict.status == "pass"
+    assert release(side("a"), side("b"), cases, gates={}).verdict.status == "pass"
     budgeted = release(side("a"), side("b"), cases, gates={"max_latency_increase": 0.2})
     assert (calls(budgeted), gate_named(budgeted, "latency").status) == (100, "pass")
     assert budgeted.verdict.metrics["latency_ms"].baseline == 5000
