@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from evalkit.analysis.causes import Cause
     from evalkit.analysis.noise import NoiseStudy
     from evalkit.api.auditing import audit
+    from evalkit.api.blaming import blame
     from evalkit.api.live import canary, shadow
     from evalkit.api.offline import compare, evaluate, measure_noise, sweep
     from evalkit.api.run import ReleaseNotPassed, Run, load_run, require_pass
     from evalkit.api.trying import Try, try_cases
     from evalkit.records.audit import Audit
+    from evalkit.records.blame import Blame
     from evalkit.records.cases import Case, Check
     from evalkit.records.decisions import Decision
     from evalkit.records.outputs import Output, Passage, ToolCall, Usage
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Audit",
+    "Blame",
     "Bridge",
     "Case",
     "Cause",
@@ -62,6 +65,7 @@ __all__ = [
     "__version__",
     "add_case",
     "audit",
+    "blame",
     "bridge",
     "canary",
     "compare",
@@ -87,11 +91,13 @@ _NAMES_BY_MODULE = {
     "analysis.causes": ["Cause"],
     "analysis.noise": ["NoiseStudy"],
     "api.auditing": ["audit"],
+    "api.blaming": ["blame"],
     "api.live": ["canary", "shadow"],
     "api.offline": ["compare", "evaluate", "measure_noise", "sweep"],
     "api.run": ["ReleaseNotPassed", "Run", "load_run", "require_pass"],
     "api.trying": ["Try", "try_cases"],
     "records.audit": ["Audit"],
+    "records.blame": ["Blame"],
     "records.cases": ["Case", "Check"],
     "records.decisions": ["Decision"],
     "records.outputs": ["Output", "Passage", "ToolCall", "Usage"],

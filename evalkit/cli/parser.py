@@ -6,6 +6,7 @@ from functools import partial
 from evalkit.cli.commands import (
     add_command,
     baseline,
+    blame,
     cases,
     compare,
     decide,
@@ -28,6 +29,7 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     # A command that gives a verdict leaves an `invalid` one in its --out when it fails.
     parser.set_defaults(gives_verdict=False)
-    for group in (release, trying, compare, decide, review, workspace, cases, baseline, history, rollout):
+    groups = release, trying, blame, compare, decide, review, workspace, cases, baseline, history, rollout
+    for group in groups:
         group.register(partial(add_command, commands))
     return parser

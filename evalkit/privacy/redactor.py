@@ -85,6 +85,11 @@ class Redactor:
         redacted: T = self._walk(withheld, withheld, finds_quotes=True).copy(record)
         return redacted
 
+    def prompt(self, text: str) -> str:
+        """For a system's prompt, or the value of one of its settings."""
+        redacted: str = self._walk(self._rules.everything, self._rules.everything).copy(text, ("prompts",))
+        return redacted
+
     def manifest(self, manifest: Manifest) -> Manifest:
         cases = replace(manifest.cases, revisions={})
         redacted = self.sentences(replace(manifest, cases=cases, recipe=None))

@@ -8,7 +8,7 @@ from evalkit.analysis.causes import find_causes
 from evalkit.analysis.origins import find_origins
 from evalkit.analysis.run_data import RunData
 from evalkit.records.results import Verdict
-from evalkit.report import labels, target
+from evalkit.report import blame_text, labels, target
 from evalkit.report.junit import escape_controls
 from evalkit.util.wording import counted, shorten
 from evalkit.verdict.evidence.system_changes import known_differences
@@ -24,12 +24,18 @@ _ACTIVE = re.compile(r"(@|[#!](?=\d)|:(?=//)|www(?=\.))")
 
 
 def escape(text: str, most: int = 600) -> str:
-    plain = html.escape(_MARKUP.sub(r"\\\g<0>", escape_controls(shorten(text, most))), quote=False)
+    return _escaped(escape_controls(shorten(text, most)))
+
+
+def _escaped(text: str) -> str:
+    plain = html.escape(_MARKUP.sub(r"\\\g<0>", text), quote=False)
     return _ACTIVE.sub("\\1\N{ZERO WIDTH SPACE}", plain)
 
 
 def summary(verdict: Verdict, run: RunData | None) -> str:
     blocks = [f"## evalkit: {verdict.status.upper()}. {_headline(verdict)}"]
+    if run and run.case_results:
+        blocks += _culprits(run)
     reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
     blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
     blocks.append(labels.stage_statuses(verdict))
@@ -54,6 +60,26 @@ def _headline(verdict: Verdict) -> str:
         words, command, _ = headline.split("`")
         return f"{escape(words)} `{escape_controls(command)}`"
     return escape(headline, MOST_HEADLINE_CHARACTERS)
+
+
+def _culprits(run: RunData) -> Iterator[str]:
+    if found := blame_text.stored_blame(run):
+        yield from (_with_code(sentence) for sentence, _ in blame_text.findings(found))
+        for setting in found.diffs:
+            # Backticks that are indented this far cannot end the block.
+            lines = (f"{line[0]}    {line[2:]}" for line in blame_text.marked_diff(found, setting))
+            yield "\n".join(["```diff", *map(escape_controls, lines), "```"])
+        yield escape(
+            " ".join([*blame_text.remarks(found), blame_text.method(found)]), MOST_HEADLINE_CHARACTERS
+        )
+
+
+def _with_code(sentence: str) -> str:
+    """Backticks mark code, where they come in pairs."""
+    pieces = escape_controls(shorten(sentence, MOST_HEADLINE_CHARACTERS)).split("`")
+    if len(pieces) % 2 == 0 or "``" in sentence:
+        return escape(sentence, MOST_HEADLINE_CHARACTERS)
+    return "".join(f"`{piece}`" if place % 2 else _escaped(piece) for place, piece in enumerate(pieces))
 
 
 def _details(run: RunData) -> Iterator[str]:

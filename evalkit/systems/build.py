@@ -72,7 +72,7 @@ def build_system(
         else:
             problems.append(f"{places.of(side, 'fresh_folder')}: expected true, or a folder to copy")
     with problems.collecting(places.of(side, spec.kinds[0])):
-        system = (kind or _construct)(spec, tree)
+        system = (kind or construct)(spec, tree)
         _add_hooks(system)
         if spec.prompt is not None or spec.prompt_file:
             with problems.collecting(places.of(side, "prompt_file" if spec.prompt_file else "prompt")):
@@ -147,7 +147,7 @@ def _absent_at_revision(spec: SystemSpec, tree: SourceTree) -> str | None:
     return name
 
 
-def _construct(spec: SystemSpec, tree: SourceTree) -> System:
+def construct(spec: SystemSpec, tree: SourceTree) -> System:
     if spec.http:
         return Service(spec, tree, spec.http)
     if spec.python is not None:

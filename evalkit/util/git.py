@@ -44,8 +44,15 @@ def files_at(top: Path, commit: str) -> dict[str, str]:
     return {path: about.split()[2] for about, path in entries}
 
 
-def edited_files(top: Path, since: str = "HEAD") -> list[str]:
-    return _listed(top, "diff", "--name-only", "--no-renames", since, "--")
+def edited_files(top: Path, since: str = "HEAD", until: str | None = None) -> list[str]:
+    """Between two commits, or between one and the working tree."""
+    return _listed(top, "diff", "--name-only", "--no-renames", since, *filter(None, [until]), "--")
+
+
+def commits_between(top: Path, older: str, newer: str) -> dict[str, str]:
+    """The subject of each commit after `older`, oldest first. A merge stands for all that it brings."""
+    entries = _listed(top, "log", "--first-parent", "--reverse", "--format=%H:%s", f"{older}..{newer}", "--")
+    return {commit: subject for commit, _, subject in (entry.partition(":") for entry in entries)}
 
 
 def untracked_files(top: Path, scope: Iterable[str] = ()) -> list[str]:

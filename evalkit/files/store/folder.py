@@ -30,7 +30,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import display_path
 from evalkit.util.secrets import Secrets
 
-Report = Literal["summary.md", "junit.xml", "release.ipynb", "report.html", "audit.json"]
+Report = Literal["summary.md", "junit.xml", "release.ipynb", "report.html", "audit.json", "blame.json"]
 # The verdict is first: it is removed before anything that was derived with it.
 _DERIVED = ("verdict.json", "summary.md", "junit.xml", "report.html", "release.ipynb", "results.parquet")
 _LOCK = ".evalkit.lock"

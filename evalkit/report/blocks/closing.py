@@ -17,6 +17,7 @@ _FILES = {
     "summary.md": "a comment for the pull request",
     "junit.xml": "each gate and case, for the CI's test view",
     "results.parquet": "one row a case",
+    "blame.json": "which change broke which cases",
     "audit.json": "the wrong answers that the checks would miss",
     "manifest.json": "what was frozen before the systems ran",
     "trials.jsonl": "every output",

@@ -8,6 +8,7 @@ from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import Side
 from evalkit.records.results import STATUSES, GateResult, Verdict
 from evalkit.report import labels
+from evalkit.report.blocks.culprits import culprits
 from evalkit.report.case_links import buttons
 from evalkit.report.markup import Block, bullets, key_figure, table, tag, with_code
 from evalkit.report.terminal import verdict_text
@@ -32,6 +33,7 @@ def verdict_banner(verdict: Verdict, run: RunData | None = None) -> Block:
     )
     parts = [tag("header", title, _sides(run) if run else ""), tag("ul", *reasons, css="ek-reasons")]
     if run and run.case_results and verdict.stage == "offline":
+        parts.insert(1, culprits(run))
         parts += [*_caveats(run), tag("div", _main_figure(verdict), _movement(verdict), css="ek-figures")]
     return Block(tag("section", *parts, css=f"ek-banner ek-{verdict.status}"), verdict_text(verdict))
 

@@ -9,6 +9,7 @@ from evalkit.records.cases import Case
 from evalkit.records.manifest import Manifest, RunKind, metric_code_key
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
+from evalkit.systems.base import System
 from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError
 from evalkit.util.secrets.marks import without_keys
@@ -41,6 +42,13 @@ def resume(inputs: Inputs, folder: RunFolder, earlier: Manifest, manifest: Manif
         manifest.baseline_doubts = list(dict.fromkeys(earlier.baseline_doubts + manifest.baseline_doubts))
     if "candidate" in manifest.reused and CACHE_GATE in earlier.set_up_doubts:
         manifest.set_up_doubts[CACHE_GATE] = earlier.set_up_doubts[CACHE_GATE]
+
+
+def note_code_state(folder: RunFolder, systems: Iterable[tuple[str, System]]) -> None:
+    """So that a notebook can resume although the calls have filled a function's caches and counters."""
+    state = {key: {name: now() for name, now in system.fingerprints.items()} for key, system in systems}
+    if any(state.values()):
+        folder.write_code_state(state)
 
 
 def ignore_changes_made_by_calls(

@@ -18,7 +18,6 @@ from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
-from evalkit.systems.base import System
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
 from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
@@ -38,6 +37,7 @@ from evalkit.workflows.runs.judging.pairs import judge_pairs, with_rulings
 from evalkit.workflows.runs.judging.rewordings import with_judges_view
 from evalkit.workflows.runs.judging.second_opinions import SecondOpinions
 from evalkit.workflows.runs.memory.run_memory import RunMemory
+from evalkit.workflows.runs.resuming import note_code_state
 from evalkit.workflows.runs.setup_checks.answer_cache import CACHE_GATE, replayed_answers
 from evalkit.workflows.runs.system_prompts import system_prompts
 from evalkit.workflows.runs.unmasked_answers import UnmaskedAnswers
@@ -271,7 +271,7 @@ class RunSession:
                 )
         finally:
             self.folder.trials.sync()
-            self._note_code_state(systems.items())
+            note_code_state(self.folder, systems.items())
             self._note_baseline_doubts()
         return stopped and self.inputs.secrets.hide(stopped)
 
@@ -368,16 +368,10 @@ class RunSession:
             with panel.open(self.folder.judgments, self.inputs.limits):
                 yield
         finally:
-            self._note_code_state(panel.models.items())
+            note_code_state(self.folder, panel.models.items())
             if (budget := self.inputs.limits.budget) and budget.stopped != self.manifest.out_of_money:
                 self.manifest.out_of_money = budget.stopped
                 self.folder.freeze(self.manifest, self.inputs.cases)
-
-    def _note_code_state(self, systems: Iterable[tuple[str, System]]) -> None:
-        """So that a notebook can resume although the calls have filled a function's caches and counters."""
-        state = {key: {name: now() for name, now in system.fingerprints.items()} for key, system in systems}
-        if any(state.values()):
-            self.folder.write_code_state(state)
 
     def _note_baseline_doubts(self) -> None:
         if "baseline" not in self.inputs.systems:

@@ -1,0 +1,1 @@
+"""`evalkit blame`: finds by experiment which change broke which cases."""
