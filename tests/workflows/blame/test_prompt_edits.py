@@ -11,7 +11,7 @@ WRAPPED = "If the passages do not hold the answer to the question, then say so, 
     ("before", "after", "edits"),
     [
         ("Help. Be kind.", "Help. Be brief. Be kind.", [("", "Be brief.")]),
-        ("Help.\nUse 5 words.", "Help.\nSign off.\nUse 9 words.", [("", "Sign off."), ("Use 5 words.", "Use 9 words.")]),
+        ("Hi.\nUse 5 tips.", "Hi.\nSign.\nUse 9 tips.", [("", "Sign."), ("Use 5 tips.", "Use 9 tips.")]),
         ("Help.\nCite it.", "Help.\nNever guess.", [("Cite it.", ""), ("", "Never guess.")]),
         ("Help.", f"Help.\n\n{WRAPPED}", [("", WRAPPED)]),
         ("be kind", "be kind\nsign off\nnever guess", [("", "sign off"), ("", "never guess")]),
