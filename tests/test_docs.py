@@ -81,7 +81,13 @@ def printed_by_bridge(server):
 
 
 def printed_by_compare(server):
-    Path("results.csv").write_text("question,model,pass\nWhy?,gpt-4o,yes\nWhy?,sonnet,no\n")
+    rows = [
+        "Why?,gpt-4o,no,high\n",
+        "Why?,sonnet,yes,high\n",
+        "How?,gpt-4o,yes,high\n",
+        "How?,sonnet,yes,high\n",
+    ]
+    Path("results.csv").write_text("question,model,pass,risk\n" + "".join(rows))
     return "$ evalkit compare results.csv " + command("compare", "results.csv").stderr
 
 

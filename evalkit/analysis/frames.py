@@ -50,11 +50,11 @@ def results(run: RunData) -> pd.DataFrame:
         frame[column] = frame[column].map(list)
     try:
         # This frame is often exported, so its metadata and vars follow the run's redaction rules.
-        own = cases(run.published()).drop(columns=_CASE_COLUMNS).set_index([[case.id for case in run.cases]])
+        own = cases(run.published()).drop(columns=_CASE_COLUMNS)
     except InputError:
         # A folder that CI has published has the results, and not the cases.
         return frame
-    return frame.join(own, on="case_id")
+    return frame.join(own.set_index(pd.Index([case.id for case in run.cases])), on="case_id")
 
 
 @infrequent_gc()

@@ -41,7 +41,7 @@ def low_risk(count, **more):
 )
 def test_a_large_loss_cannot_pass(cases, broken, fixed, live):
     verdict = release(cases, broken, fixed, live).verdict
-    assert verdict.status == "block" if live or not fixed else verdict.status in ("block", "review")
+    assert verdict.status in ("block", "review")
     assert [gate.name for gate in verdict.reasons] in (["large_loss"], ["pass_rate"])
 
 
@@ -65,13 +65,16 @@ def test_cases_with_one_input_that_move_apart_are_not_copies():
     assert release(cases, numbered(0, 7)).verdict.status == "block"
 
 
-@pytest.mark.parametrize(("falls", "rises", "status"), [(1, 0, "block"), (2, 3, "review"), (8, 2, "block")])
+@pytest.mark.parametrize(
+    ("falls", "rises", "status"),
+    [(1, 0, "block"), (1, 1, "review"), (2, 1, "block"), (2, 3, "review"), (8, 2, "block")],
+)
 def test_flips_the_other_way_measure_the_noise_of_single_recorded_trials(falls, rises, status):
     cases = [case(name, "high" if int(name) < 20 else "low") for name in numbered(0, 100)]
     run = release(cases, numbered(0, falls), numbered(50, 50 + rises))
     assert run.verdict.status == status
     assert (run.verdict.movement["regressed"], run.verdict.movement["fixed"]) == (falls, rises)
-    assert ("Run these again on both sides: 0, 1" in run.verdict.reasons[0].detail) == (status == "review")
+    assert ("Run these again on both sides: 0" in run.verdict.reasons[0].detail) == (status == "review")
 
 
 def test_an_unchanged_system_with_flaky_cases_is_not_blocked_on_single_recorded_trials():

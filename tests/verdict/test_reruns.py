@@ -21,7 +21,7 @@ def evaluate(risks, baseline, candidate, out=None, reuse=False, **parameters):
         ("P", "P", "preserved_pass", "pass", "baseline 1 of 1, candidate 6 of 6"),
         ("P", "F", "regressed", "block", "baseline 4 of 4, candidate 0 of 3"),
         ("P", "PPP|FP", "regressed", "block", None),
-        ("P", "F|P", "suspect", "review", "baseline 150 of 150, candidate 17 of 18"),
+        ("P", "F|P", "suspect", "review", "baseline 150 of 150, candidate 21 of 22"),
         ("PF", "FP", "flaky", "pass", None),
         ("F|P", "F", "regressed", "block", None),
         ("PF|P", "F", "regressed", "block", None),

@@ -7,8 +7,6 @@ from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.pass_rate import PASS_RATE
-from evalkit.verdict.movement.classify import only_flipped
-from evalkit.verdict.movement.flips import Flips
 
 LARGE_LOSS = "large_loss"
 # A loss is large from three cases on, if they are a quarter of the whole run or over half of a tag or suite.
@@ -30,9 +28,8 @@ def large_loss(run: ComparedRun, others: Sequence[GateResult]) -> GateResult | N
     named = {case_id for gate in failed for case_id in gate.cases}
     if any(gate.name == PASS_RATE for gate in failed):
         return None
-    losses = (_loss_in(name, part, run) for name, part in _parts(worked))
-    found = [gate for gate in losses if gate and not named.issuperset(gate.cases)]
-    return min(found, key=lambda gate: gate.status != "block", default=None)
+    losses = (_loss_in(name, part) for name, part in _parts(worked))
+    return next((gate for gate in losses if gate and not named.issuperset(gate.cases)), None)
 
 
 def _parts(worked: Sequence[CaseResult]) -> Iterator[tuple[str, Sequence[CaseResult]]]:
@@ -45,7 +42,7 @@ def _parts(worked: Sequence[CaseResult]) -> Iterator[tuple[str, Sequence[CaseRes
     yield from parts.items()
 
 
-def _loss_in(name: str, worked: Sequence[CaseResult], run: ComparedRun) -> GateResult | None:
+def _loss_in(name: str, worked: Sequence[CaseResult]) -> GateResult | None:
     def is_large(lost: int) -> bool:
         if name:
             return lost >= _FEWEST_CASES and lost > _SHARE_OF_PART * len(worked)
@@ -63,12 +60,9 @@ def _loss_in(name: str, worked: Sequence[CaseResult], run: ComparedRun) -> GateR
     ]
     if not is_large(len(lost)):
         return None
-    sure = [result for result in lost if result.movement == "regressed"]
-    if not Flips.of(run.results, run.limits.false_alarm_rate).exceed_noise(worked):
-        sure = [result for result in sure if not only_flipped(result, run.evidence[result.case_id])]
     ids = [result.case_id for result in lost]
     where = f" in {name}" if name else ""
     detail = f"the candidate fails {len(lost):,} of the {counted(len(worked), 'case')} that worked{where}"
-    if is_large(len(sure)):
-        return GateResult(LARGE_LOSS, "block", f"{detail}: {listing(ids)}", ids)
-    return GateResult(LARGE_LOSS, "review", f"{detail}, which may be noise. Run again: {listing(ids)}", ids)
+    if not any(result.confirmed for result in lost):
+        detail += ", on too few trials to rule out chance"
+    return GateResult(LARGE_LOSS, "review", f"{detail}: {listing(ids)}", ids)

@@ -32,6 +32,9 @@ class Flips(NamedTuple):
     def are_real(self) -> bool:
         """Whether the run shows no noise, or so little that nearly every fall is a regression."""
         falls, noise = self.falls, self._noise
+        # Most changes set out to fix something, so a single rise shows noise only if it balances the falls.
+        if self.rises == 1 and falls > 1 and not self.some_vary:
+            return True
         return not noise or (falls >= _LOPSIDED * noise and sign_test(falls, noise) <= self.level)
 
     def exceed_noise(self, among: Collection[CaseResult]) -> bool:

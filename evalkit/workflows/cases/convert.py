@@ -25,7 +25,7 @@ from evalkit.util.wording import counted
 
 # These name their cases by id alone, so they stand for their folder.
 _RUN_FILES = ("trials.jsonl", "grades.jsonl", "results.parquet", "manifest.json", "verdict.json")
-_MAY_HOLD_RULES = re.compile(r"""redact["']?\s*:""", re.IGNORECASE)
+_MAY_HOLD_RULES = re.compile(r"""(^|[{,])[ \t"']*redact["']?\s*:""", re.IGNORECASE | re.MULTILINE)
 
 
 def import_cases(

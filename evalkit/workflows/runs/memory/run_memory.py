@@ -46,6 +46,10 @@ class RunMemory:
         """Reads earlier runs, and changes nothing."""
         if why_not_remembered(self._inputs) or self.drift or "baseline" not in self._settings:
             return Recalled()
+        # Without re-runs, a failure could not be checked against a fresh trial of the baseline.
+        gates = self._manifest.gates
+        if self._manifest.kind == "release" and not (gates.confirm and gates.rerun_budget):
+            return Recalled()
         return recall(self._inputs, self._manifest, self._folder.path, self._sameness())
 
     def store(self, recalled: Recalled) -> list[Trial]:

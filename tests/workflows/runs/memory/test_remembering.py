@@ -26,7 +26,7 @@ def new(request):
 def release(baseline=old, candidate=new, cases=CASES, **more):
     # Some tests compare a function with a server, which is many times slower.
     more.setdefault("gates", {"ignore_health": ["latency"]})
-    return evalkit.evaluate(cases=cases, baseline=baseline, candidate=candidate, confirm=False, **more)
+    return evalkit.evaluate(cases=cases, baseline=baseline, candidate=candidate, **more)
 
 
 def calls(run):
