@@ -59,7 +59,9 @@ def limit_regressions(
         )
     ]
     flipped = [result for result in regressed if only_flipped(result, run.evidence[result.case_id])]
-    flips = Flips.of(run.results, run.limits.false_alarm_rate) if flipped else None
+    # Where both sides can be called, re-runs settle a flip, unless the user has chosen to take it as it is.
+    is_recorded = not all(map(run.manifest.is_live, SIDES))
+    flips = Flips.of(run.results, run.limits.false_alarm_rate) if flipped and is_recorded else None
     may_be_noise = flipped if flips and not flips.exceed_noise(cases) else []
 
     def distinct(results: Sequence[CaseResult]) -> int:

@@ -46,10 +46,10 @@ def test_the_simulation_agrees_with_real_releases():
     assert alarms.textbook_blocks / 300 == pytest.approx(1 - (1 - 0.7 * 0.3) ** 4, abs=0.1)
 
 
-def test_without_reruns_the_gates_hold_what_the_textbook_blocks():
+def test_without_reruns_the_gates_block_as_the_textbook_does():
     patterns = ["PPPFPP"] * 10
     plain, confirmed = (studied(patterns, confirm=confirm).false_alarms(60) for confirm in (False, True))
-    assert plain.statuses["block"] + plain.statuses["review"] == plain.textbook_blocks > 30
+    assert plain.statuses["block"] == plain.textbook_blocks > 30
     assert set(plain.calls) == {20}
     assert confirmed.statuses["block"] < 10
     assert fmean(confirmed.calls) > 20
