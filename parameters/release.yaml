@@ -1,4 +1,4 @@
-# The demo: does it hurt to cut the policy texts into smaller chunks?
+# The demo: smaller chunks of the policy texts, a sign-off and a prompt. Does any of that hurt?
 cases: parameters/cases.jsonl
 
 baseline:
@@ -17,6 +17,11 @@ candidate:
   python: "evalkit.demo.assistant:answer"
   arguments:
     chunk_words: 45
+    sign_off: "Glad to be of service!"
+    prompt: |
+      Answer from the policies alone.
+      Quote at most 3 sentences of a passage.
+      Cite the passage that you quote.
   revisions:
     retrieval: "chunks of 45 words"
   prices:

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from contextlib import suppress
 
 from evalkit.analysis.run_data import RunData
@@ -16,9 +17,11 @@ from evalkit.workflows.runs.linked_stages import linked_folders, update_linked_v
 from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 
 
-def announce(finished: RunData, with_page: bool) -> int:
+def announce(finished: RunData, with_page: bool, more: Iterable[str] = ()) -> int:
     finished = finished.published()
     print(verdict_text(finished.verdict), flush=True)
+    if text := "\n".join(more):
+        print(f"\n{printable(text)}", flush=True)
     if with_page:
         from evalkit.workflows.publishing import publish
 

@@ -73,7 +73,8 @@ class Blame(Struct):
 class MixTrial(Struct):
     """One trial of a mixed system. Its answer is not kept."""
 
-    # A hash of the sides and of the changes that were applied.
+    # Hashes: of the sides, the cases and their grading, and of the changes that were applied.
+    experiment: str
     mix: str
     case_id: str
     # None if the call or its grading failed.

@@ -54,15 +54,13 @@ def find_causes(
     groups = _split(list(range(changes)), _MOST_GROUPS)
     while falls and groups:
         search = _Search(groups, falls, sum(min(group) < in_order for group in groups), seed)
-        is_finished = search.run(try_mix)
-        too_wide: set[Mix] = set()
-        for case, cause in search.causes.items():
-            if wide := {groups[index] for part in cause for index in part if len(groups[index]) > 1}:
-                too_wide |= wide
-            else:
-                found[case] = tuple(map(search.changes_in, cause))
-        falls = {case: falls[case] for case in search.causes if is_finished and case not in found}
-        groups = list(_narrowed(groups, too_wide))
+        may_go_on = search.run(try_mix)
+        found |= search.causes
+        unfinished = (
+            {*search.open, *search.suspected_groups} if may_go_on and search.suspected_groups else set()
+        )
+        falls = {case: fall for case, fall in falls.items() if case in unfinished}
+        groups = list(_narrowed(groups, set().union(*search.suspected_groups.values())))
     return found
 
 
@@ -100,35 +98,39 @@ class _Search:
         self._trials: dict[str, list[tuple[int, bool]]] = {case: [] for case in falls}
         self._calls = Counter[str]()
         # The cases that are not settled, clearest fall first.
-        self._open = sorted(
-            falls, key=lambda case: -falls[case].model.regression_evidence(falls[case].counts)
-        )
+        self.open = sorted(falls, key=lambda case: -falls[case].model.regression_evidence(falls[case].counts))
         self._found = np.zeros(len(self._possible))
         self.causes: dict[str, Cause] = {}
+        # For the cases whose cause lies in groups of several changes, those groups.
+        self.suspected_groups: dict[str, set[Mix]] = {}
+        self._is_narrowing = False
 
     def run(self, try_mix: TryMix) -> bool:
         """Returns False if it was told to stop."""
-        while self._open and self._worth.any() and self._failed.sum() < _MOST_FAILED_MIXES:
-            cases = self._open[: min(_FIRST_CASES + 2 * len(self.causes), _MOST_CASES)]
+        while self.open and self._worth.any() and self._failed.sum() < _MOST_FAILED_MIXES:
+            # The clearest case is followed down to single changes first. The others then only confirm it.
+            if not self.causes and self._is_narrowing:
+                break
+            cases = self.open[: min(_FIRST_CASES + 2 * len(self.causes), _MOST_CASES)]
             beliefs = [self._belief(case) for case in cases]
             settled = [
                 case for case, belief in zip(cases, beliefs, strict=True) if self._settle(case, belief)
             ]
             if settled:
-                self._open = [case for case in self._open if case not in settled]
+                self.open = [case for case in self.open if case not in settled]
                 continue
             gains = np.array([self._information(belief) for belief in beliefs]) * self._worth
             mix = int(gains.sum(axis=0).argmax())
             # A case that would learn much more from another mix waits for that one.
             share = gains[:, mix] / np.maximum(gains.max(axis=1), 1e-12)
             chosen = [case for case, own in zip(cases, share, strict=True) if own >= share.max() / 2]
-            passed = try_mix(self.changes_in(Mix(np.flatnonzero(self._mixes[mix]).tolist())), chosen)
+            passed = try_mix(self._changes_in(Mix(np.flatnonzero(self._mixes[mix]).tolist())), chosen)
             if passed is None:
                 return False
             self._record(mix, chosen, passed)
         return True
 
-    def changes_in(self, groups: Mix) -> Mix:
+    def _changes_in(self, groups: Mix) -> Mix:
         return Mix().union(*(self._groups[index] for index in groups))
 
     def _mixes_with(self, cause: Cause) -> NDArray[np.bool_]:
@@ -179,7 +181,12 @@ class _Search:
         smallest = [self._possible[i] for i in alike[self._prior[alike] == self._prior[alike].max()]]
         together = Mix().union(*(part for cause in smallest for part in cause))
         if len(together) <= max(_PRIOR_OF_ALL):
-            self.causes[case] = smallest[0] if len(smallest) == 1 else (together,)
+            if wide := {self._groups[index] for index in together if len(self._groups[index]) > 1}:
+                self.suspected_groups[case] = wide
+                self._is_narrowing |= case == self.open[0]
+            else:
+                cause = smallest[0] if len(smallest) == 1 else (together,)
+                self.causes[case] = tuple(map(self._changes_in, cause))
             self._found[alike] += self._prior[alike] / self._prior[alike].sum()
         return True
 

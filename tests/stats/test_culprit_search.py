@@ -41,8 +41,11 @@ def test_a_known_cause_is_confirmed_on_further_cases_in_a_few_calls():
     assert found == truth and len(calls) < 60 * 13
 
 
-def test_one_change_among_hundreds():
-    assert search({"a": cause([211])}, changes=400)[0] == {"a": cause([211])}
+def test_two_changes_among_hundreds():
+    truth = {str(n): cause([211 if n % 4 else 30]) for n in range(24)}
+    found, calls = search(truth, changes=400)
+
+    assert found == truth and len(calls) < 650
 
 
 def test_changes_that_run_only_together_are_named_together():

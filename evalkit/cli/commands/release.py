@@ -124,10 +124,14 @@ def report(arguments: Namespace) -> int:
 def demo(arguments: Namespace) -> int:
     from evalkit.cli.exit_status import announce
     from evalkit.records.results import EXIT_STATUS
+    from evalkit.report.blame_text import blame_lines
+    from evalkit.workflows.blame.run_blame import blame
     from evalkit.workflows.demo_parameters import demo_parameters
     from evalkit.workflows.release import steps
 
     parameters = demo_parameters("harmless" if arguments.harmless else "release")
     # The demo costs nothing, so a folder that it has finished is simply judged again.
-    status = announce(steps.gate(parameters, arguments.out, reuse=True), with_page=True)
+    run = steps.gate(parameters, arguments.out, reuse=True)
+    found = blame(parameters, run.path, lambda cost: None) if run.verdict.status == "block" else None
+    status = announce(run, with_page=True, more=blame_lines(found) if found else ())
     return status if status == EXIT_STATUS["invalid"] else 0

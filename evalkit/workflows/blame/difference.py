@@ -1,5 +1,6 @@
 """Splits the difference between the two sides into changes, and builds a system with any mix of them."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,21 +14,24 @@ from evalkit.systems.base import SourceTree, System
 from evalkit.systems.build import build_system, construct
 from evalkit.util import git, secrets
 from evalkit.util.encoding import to_json
+from evalkit.util.errors import InputError
 from evalkit.util.project import locate
 from evalkit.util.wording import listing, quoted, shorten
 from evalkit.workflows.blame import revisions
 from evalkit.workflows.blame.prompt_edits import Edit, PromptEdits
-from evalkit.workflows.blame.settings import Key, differing, is_connection, is_plain, settings_of, spec_of
+from evalkit.workflows.blame.settings import Key, differing, inseparable, is_plain, settings_of, spec_of
 from evalkit.workflows.runs.inputs import Inputs
 
 _PROMPTS: dict[Key, str] = {("system_prompt",): "the system prompt", ("prompt",): "the prompt"}
 _UNCHANGED_LINES_SHOWN = 2
+# One pair of braces also finds {{question}}, beside the fields of a prompt that a function fills itself.
+_PLACEHOLDER = re.compile(r"\{\s*([\w.]+)\s*\}")
 
 
 @dataclass
 class Change:
-    # Both are redacted.
-    name: str
+    # Several names are settings that cannot be mixed apart. The texts in both fields are redacted.
+    names: list[str]
     description: str
     # What applying it takes from the candidate.
     settings: list[Key] = field(default_factory=list)
@@ -62,7 +66,7 @@ class Difference:
         self.in_order = len(self.changes) if by_commit else 0
         self.changes += self._changed_settings()
         if not by_commit and self._baseline.own_messages != self._candidate.own_messages:
-            self.changes.append(Change("cases.prompts", "the prompt of the cases", is_prompt_of_cases=True))
+            self.changes.append(Change(["cases.prompts"], "the prompt of the cases", is_prompt_of_cases=True))
 
     def build(self, mix: Collection[int], scratch: Path) -> System:
         """The baseline with those changes. Raises InputError if they make no system."""
@@ -72,6 +76,8 @@ class Difference:
         settings = {key: source[key] for key, source in sources.items() if key in source}
         for key, edits in self._prompts.items():
             settings[key] = edits.text_with({c.edit[1] for c in applied if c.edit and c.edit[0] == key})
+            if lost := _lost_placeholders(edits, settings[key]):
+                raise InputError(f"this mix of the prompt has no {listing(lost)}, which both sides have")
             if not settings[key] and not (key in self._before and key in self._after):
                 del settings[key]
         spec = spec_of(settings, [self._baseline.spec, self._candidate.spec])
@@ -119,11 +125,11 @@ class Difference:
     def _commits(self) -> Iterator[Change]:
         for commit, subject in revisions.commits_between(self._top, self._baseline, self._candidate).items():
             description = f"commit {commit[:10]} ({quoted(self._hide(subject))})"
-            yield Change(f"commit: {commit}", description, commit=commit)
+            yield Change([f"commit: {commit}"], description, commit=commit)
         if not self._candidate.spec.git:
             edited = {*git.edited_files(self._top), *self.files.keys() & git.untracked_files(self._top)}
             if edited:
-                yield Change("commit: uncommitted", "the uncommitted edits", files=sorted(edited))
+                yield Change(["commit: uncommitted"], "the uncommitted edits", files=sorted(edited))
 
     def _changed_settings(self) -> Iterator[Change]:
         keys = differing(self._before, self._after)
@@ -132,19 +138,13 @@ class Difference:
         if baseline.kinds != candidate.kinds:
             joined = [key for key in keys if key != ("prompt",)]
             description = f"the move from `{baseline.kinds[0]}` to `{candidate.kinds[0]}`"
-            yield Change(candidate.kinds[0], description, joined)
-        # Addresses and keys go together, so that no mix sends one side's key to the other side's server.
-        elif joined := [
-            key
-            for key in keys
-            if any(is_connection(key, side.get(key), variables) for side in (self._before, self._after))
-            and key not in _PROMPTS
-        ]:
+            yield Change([candidate.kinds[0]], description, joined)
+        elif joined := inseparable(keys, [self._before, self._after], variables):
             names = [".".join(key) for key in joined]
-            yield Change(names[0], f"the change of {listing(f'`{name}`' for name in names)}", joined)
+            yield Change(names, f"the change of {listing(f'`{name}`' for name in names)}", joined)
         for key in keys:
             if key not in joined:
-                yield from self._edits(key) or [Change(".".join(key), self._described(key), [key])]
+                yield from self._edits(key) or [Change([".".join(key)], self._described(key), [key])]
 
     def _edits(self, key: Key) -> list[Change]:
         """Empty unless the setting is a prompt, or an argument of several lines."""
@@ -165,7 +165,7 @@ class Difference:
                 description = f"adding {quoted(new, 200)} to {where}"
             else:
                 description = f"removing {quoted(old, 200)} from {where}"
-            changes[edit.text] = Change(f"{setting}: {new or old}", description, edit=(key, edit.text))
+            changes[edit.text] = Change([f"{setting}: {new or old}"], description, edit=(key, edit.text))
         if changes:
             self._prompts[key] = edits
         return list(changes.values())
@@ -192,5 +192,10 @@ class Difference:
         return shorten(self._hide(value if value and isinstance(value, str) else text), 80).replace("`", "'")
 
 
+def _lost_placeholders(edits: PromptEdits, mixed: str) -> list[str]:
+    before, after, kept = (set(_PLACEHOLDER.findall(text)) for text in (edits.before, edits.after, mixed))
+    return sorted((before & after) - kept)
+
+
 def _file_change(name: str) -> Change:
-    return Change(f"file: {name}", f"the change to `{name}`", files=[name])
+    return Change([f"file: {name}"], f"the change to `{name}`", files=[name])

@@ -49,7 +49,7 @@ class Experiment:
         # The search is seeded, so a resumed one asks for the same trials, and gets these before any call.
         self._stored = defaultdict[tuple[str, str], deque[bool]](deque)
         self.calls = 0
-        for trial in self.journal:
+        for trial in (trial for trial in self.journal if trial.experiment == key):
             self.calls += trial.calls
             if trial.passed is not None:
                 self._stored[trial.mix, trial.case_id].append(trial.passed)
@@ -77,7 +77,7 @@ class Experiment:
             self._failures_in_a_row = 0
             if self.try_mix(Mix(range(len(self._difference.changes))), case_ids[:1]) == {}:
                 self.stopped = f"the candidate itself gives no answer that can be graded: {self.last_error}"
-        mix_id = digest([self._key, sorted(mix)])
+        mix_id = digest(sorted(mix))
         passed = {case: stored.popleft() for case in case_ids if (stored := self._stored[mix_id, case])}
         if due := [self._cases[case] for case in case_ids if case not in passed]:
             if not self.stopped and self.calls + sum(case.input.most_turns for case in due) > self.budget:
@@ -102,7 +102,7 @@ class Experiment:
                 outcome = await self._outcome(trial)
             finally:
                 self.calls += trial.calls
-                self.journal.append(MixTrial(mix_id, case_id, outcome, trial.calls, cost))
+                self.journal.append(MixTrial(self._key, mix_id, case_id, outcome, trial.calls, cost))
             if outcome is not None:
                 passed[case_id] = outcome
 

@@ -14,7 +14,7 @@ from evalkit.privacy import Redactor
 from evalkit.records.blame import Blame, Culprit, Passes, Variant, rules_of
 from evalkit.records.outputs import SIDES
 from evalkit.stats.culprit_search import Cause, Fall, Mix, find_causes, has_cause
-from evalkit.util.encoding import digest, encode
+from evalkit.util.encoding import digest, encode, replace_surrogates
 from evalkit.util.errors import InputError
 from evalkit.util.project import locate
 from evalkit.util.wording import counted, figure
@@ -30,8 +30,8 @@ from evalkit.workflows.runs.resuming import note_code_state, resume
 from evalkit.workflows.runs.spending import cost_of_a_call
 from evalkit.workflows.runs.verdict_files import write_text_reports
 
-# The default budget, in trials: about three times what benchmarks/blame.py measures for two changes together.
-_TRIALS_TO_FIND_CAUSES, _TRIALS_A_CASE, _MOST_TRIALS = 300, 20, 5000
+# The default budget, in trials: about three times the mean for two changes that fail only together.
+_TRIALS_TO_FIND_CAUSES, _TRIALS_A_CASE, _MOST_TRIALS = 300, 20, 10_000
 # The candidate without the culprits is tried on a case until it has passed or failed this often.
 _TRIALS_TO_AGREE = 2
 
@@ -203,11 +203,11 @@ class _Study:
         return Variant(*(list(map(self._redactor.case_id, group)) for group in groups))
 
     def _names(self, mix: Mix | None) -> list[str]:
-        changes = enumerate(self._difference.changes)
-        return [self._publishable(change.name) for index, change in changes if mix is None or index in mix]
+        chosen = (change for n, change in enumerate(self._difference.changes) if mix is None or n in mix)
+        return [self._publishable(name) for change in chosen for name in change.names]
 
     def _publishable(self, text: str) -> str:
-        return self._run.publishable(self._inputs.secrets.hide(text))
+        return self._run.publishable(self._inputs.secrets.hide(replace_surrogates(text)))
 
     def _count_earlier_spending(self) -> None:
         """`max_spend` is for all that the folder has cost, the gate included."""

@@ -1,5 +1,6 @@
 """Takes a side's settings apart, so that each can be mixed alone, and puts them together again."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -21,7 +22,9 @@ Settings = dict[Key, Any]
 _NO_CHANGES = {"name", "revisions", "approved", "git", "prices"}
 _NO_CHANGES |= {"timeout", "retries", "rate_limit", "concurrency", "serial"}
 _WITH_ENTRIES = {"sampling", "extra_body", "arguments", "env", "headers", "http"}
-_CONNECTION = {"endpoint", "api", "api_key_env", "api_key_header", "aws_keys_env", "headers"}
+_FOR_KEYS = {"api_key_env", "api_key_header", "aws_keys_env"}
+# The endings of settings that may decide which server is called.
+_FOR_PLACES = ("url", "uri", "host", "endpoint", "_base", "provider", "api", "python", "command")
 
 
 def settings_of(system: System, read_files: bool) -> Settings:
@@ -74,13 +77,24 @@ def differing(before: Mapping[Key, Any], after: Mapping[Key, Any]) -> list[Key]:
     return [key for key in keys if not (key in before and key in after and _equal(before[key], after[key]))]
 
 
-def is_connection(key: Key, value: Any, secret_variables: list[str]) -> bool:
-    """Whether the setting says where calls go, or holds a key for them."""
-    text = to_json(value) if is_plain(value) else ""
-    is_address = isinstance(value, str) and "://" in value and len(value.split()) == 1
-    is_key = secrets.is_secret(key[-1], value) or any(name in text for name in secret_variables)
-    names_place = key[-1].lower().endswith(("url", "host", "endpoint", "_base"))
-    return key[0] in _CONNECTION or is_address or is_key or (names_place and isinstance(value, str))
+def inseparable(changed: list[Key], sides: list[Settings], secret_variables: list[str]) -> list[Key]:
+    """Changed keys go with changed addresses, so that no mix sends one side's key to the other's server."""
+
+    def holds_secret(key: Key) -> bool:
+        values = [side[key] for side in sides if key in side and is_plain(side[key])]
+        named = any(name in secret_variables for name in secrets.references(to_json(values)))
+        return named or key[0] in _FOR_KEYS or any(secrets.is_secret(key[-1], value) for value in values)
+
+    def is_place(key: Key) -> bool:
+        # In a function's own settings, the model's name often chooses the provider.
+        is_model = key[0] in ("arguments", "env") and key[-1].lower().endswith("model")
+        is_address = any(
+            re.fullmatch(r"\w+://\S+", v) for side in sides if isinstance(v := side.get(key), str)
+        )
+        return is_model or is_address or key[-1].lower().endswith(_FOR_PLACES)
+
+    places, keys = list(filter(is_place, changed)), list(filter(holds_secret, changed))
+    return list(dict.fromkeys(places + keys)) if places and keys else []
 
 
 def is_plain(value: Any) -> bool:

@@ -248,6 +248,27 @@ def test_a_key_goes_only_to_its_own_server(server, monkeypatch):
     assert not any(b"made-up" in file.read_bytes() for file in Path("run").iterdir())
 
 
+def test_a_mix_that_loses_the_question_is_skipped(server):
+    def reply(request):
+        asked = request["body"]["messages"][-1]["content"]
+        return completion("ok" if "Why?" in asked and "Rhyme" not in asked else "no")
+
+    server.reply = reply
+    parameters = {
+        "cases": [
+            case("a", "high", input={"messages": [{"role": "user", "content": "Why?"}], "vars": {"n": 1}})
+        ],
+        "baseline": server.side("m", prompt="Give {{vars.n}}.\nQuestion: {{question}}"),
+        "candidate": server.side(
+            "m", prompt="Give {{vars.n}}.\nRhyme.\nThe customer asks this: {{question}}"
+        ),
+    }
+    evalkit.evaluate(parameters, "run")
+
+    assert named(evalkit.blame(parameters, "run")) == {("prompt: Rhyme.",): ["a"]}
+    assert all("Why?" in request["body"]["messages"][-1]["content"] for request in server.requests)
+
+
 def test_a_server_that_refuses_everything_ends_it_soon(endpoints, server):
     evalkit.evaluate(endpoints, "run")
     server.requests.clear()

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import case, commit_all, git, write_parameters
+from support import case, commit_all, completion, git, write_parameters
 
 import evalkit
 
@@ -61,6 +61,21 @@ def test_a_file_is_blamed_and_the_working_tree_is_left_alone(parameters):
     ]
     assert sorted(found.variant.recovered) == ["a", "b"]
     assert working_tree() == before
+
+
+def test_a_line_of_a_prompt_file_is_blamed_where_both_sides_name_that_file(project, server):
+    server.reply = lambda request: completion("no" if "Rhyme" in str(request["body"]) else "ok")
+    Path("system.md").write_text("Help.\nBe kind.\n")
+    side = server.side("m", system_prompt_file="system.md")
+    file = write_parameters(cases=[case("a", "high")], baseline=side, candidate=dict(side))
+    commit_all()
+    Path("system.md").write_text("Help.\nRhyme.\nSign off.\n")
+    evalkit.evaluate(file, "outputs/run")
+
+    found = evalkit.blame(file, "outputs/run")
+
+    assert found.changes == [f"system_prompt: {line}" for line in ("Be kind.", "Rhyme.", "Sign off.")]
+    assert found.culprits[0].changes == ["system_prompt: Rhyme."]
 
 
 def test_a_commit_is_blamed(parameters):
