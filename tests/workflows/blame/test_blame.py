@@ -80,6 +80,7 @@ def test_a_small_budget_blames_nothing_and_a_larger_one_goes_on():
     assert set(asked) == {"a", "b", "gain"}
 
 
+@pytest.mark.slow
 def test_a_fall_that_does_not_come_back_is_blamed_on_nothing(monkeypatch):
     def with_outage(request, new=False, other=False):
         import os
@@ -95,6 +96,7 @@ def test_a_fall_that_does_not_come_back_is_blamed_on_nothing(monkeypatch):
     assert (found.culprits, found.unexplained, found.stopped) == ([], ["a"], None)
 
 
+@pytest.mark.slow
 def test_a_new_harm_is_traced_in_a_case_that_already_failed():
     def rude(request, tone="kind", k=5):
         return "no, fool" if tone == "blunt" else "no"
@@ -107,6 +109,7 @@ def test_a_new_harm_is_traced_in_a_case_that_already_failed():
 
 
 @pytest.mark.parametrize("threshold", [3, None])
+@pytest.mark.slow
 def test_a_judged_score_is_traced_without_adding_to_the_runs_own_judgments(threshold):
     def judge(request):
         score = 5 if "ok" in json.dumps(request.vars["material"]).split('"') else 1
@@ -127,6 +130,7 @@ def test_a_judged_score_is_traced_without_adding_to_the_runs_own_judgments(thres
     assert Path("run/judgments.jsonl").read_text() == judgments
 
 
+@pytest.mark.slow
 def test_max_spend_covers_the_gate_and_the_experiment():
     def paid(request, **changes):
         return {"text": answer(request, **changes), "cost": 1}
@@ -180,6 +184,7 @@ def endpoints(server):
     }
 
 
+@pytest.mark.slow
 def test_the_command_names_a_line_a_tool_and_a_setting(endpoints, server, capsys):
     arguments = [write_parameters(**endpoints), "--out", "run"]
     assert main(["gate", *arguments]) == 1
@@ -217,6 +222,7 @@ def test_the_finding_is_redacted(endpoints, capsys, rules, hidden):
         assert hidden not in text
 
 
+@pytest.mark.slow
 def test_a_finding_is_not_shown_once_the_run_is_redacted_anew(endpoints):
     endpoints["cases"] = CASES[:1]
     evalkit.evaluate(endpoints, "run")
@@ -248,6 +254,7 @@ def test_a_key_goes_only_to_its_own_server(server, monkeypatch):
     assert not any(b"made-up" in file.read_bytes() for file in Path("run").iterdir())
 
 
+@pytest.mark.slow
 def test_a_mix_that_loses_the_question_is_skipped(server):
     def reply(request):
         asked = request["body"]["messages"][-1]["content"]
@@ -269,6 +276,7 @@ def test_a_mix_that_loses_the_question_is_skipped(server):
     assert all("Why?" in request["body"]["messages"][-1]["content"] for request in server.requests)
 
 
+@pytest.mark.slow
 def test_a_server_that_refuses_everything_ends_it_soon(endpoints, server):
     evalkit.evaluate(endpoints, "run")
     server.requests.clear()

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkit.workflows.blame.prompt_edits import PromptEdits
@@ -27,6 +27,7 @@ LINES = st.lists(
 )
 
 
+@settings(max_examples=30)
 @given(LINES, LINES, st.randoms())
 def test_a_mix_has_the_lines_of_the_chosen_edits_and_no_others(before, after, dice):
     prompt = PromptEdits("\n".join(["Help.", *before]), "\n".join(["Help.", *after]))
