@@ -189,7 +189,7 @@ class Difference:
 
     def _value(self, value: Any) -> str:
         text = to_json(value) if is_plain(value) else function_name(value) or type(value).__name__
-        return shorten(self._hide(value if value and isinstance(value, str) else text), 80).replace("`", "'")
+        return shorten(self._hide(value if isinstance(value, str) and value else text), 80).replace("`", "'")
 
 
 def _lost_placeholders(edits: PromptEdits, mixed: str) -> list[str]:

@@ -34,6 +34,8 @@ def settings_of(system: System, read_files: bool) -> Settings:
         given |= {"python": function.func, "arguments": function.keywords | given["arguments"]}
     given["http"] = msgspec.structs.asdict(given["http"]) if given["http"] else {}
     settings: Settings = {}
+    if isinstance(request := given["http"].get("request"), dict) and request:
+        settings |= {("http", "request", entry): item for entry, item in given["http"].pop("request").items()}
     if read_files:
         given |= {"prompt": system.prompt_template or None, "prompt_file": None}
         if isinstance(system, Endpoint):
@@ -54,12 +56,21 @@ def spec_of(settings: Settings, sides: list[SystemSpec]) -> SystemSpec:
     """It is called within the limits of both sides, since it may use the server of either."""
     given: dict[str, Any] = {}
     for key, value in settings.items():
-        if len(key) == 1:
-            given[key[0]] = value
-        elif key[0] == "tools":
+        if key[0] == "tools" and len(key) > 1:
             given.setdefault("tools", []).append(value)
-        else:
-            given.setdefault(key[0], {})[key[1]] = value
+            continue
+        holder = given
+        for name in key[:-1]:
+            # Copied, since the other side may have given this entry whole.
+            holder[name] = dict(holder[name]) if isinstance(holder.get(name), dict) else {}
+            holder = holder[name]
+        holder[key[-1]] = value
+    if callable(given.get("python")) and any(isinstance(side.python, partial) for side in sides):
+        # A partial's keywords are bound again. As `arguments`, one that holds a key would be refused.
+        written = {name for side in sides for name in side.arguments}
+        arguments = given.get("arguments", {})
+        bound = {name: arguments.pop(name) for name in arguments.keys() - written}
+        given["python"] = partial(given["python"], **bound)
     if "http" in given:
         given["http"] = HttpSpec(**given["http"])
     return SystemSpec(

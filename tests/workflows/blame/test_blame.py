@@ -4,6 +4,7 @@ import json
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import case, completion, recorded, write_parameters
 
@@ -142,6 +143,29 @@ def test_max_spend_covers_the_gate_and_the_experiment():
 
     assert (found.calls, found.culprits) == (4, [])
     assert "max_spend" in found.stopped
+
+
+def test_a_partial_may_hold_a_key_and_an_array():
+    def with_index(request, api_key, vectors, k=5):
+        return answer(request, k)
+
+    old = partial(with_index, api_key="made-up-Value-123456", vectors=np.zeros(3))
+    parameters = {"cases": CASES[:1], "baseline": old, "candidate": partial(old, vectors=np.ones(3), k=2)}
+    evalkit.evaluate(parameters, "run")
+
+    assert named(evalkit.blame(parameters, "run")) == {("arguments.k",): ["a"]}
+
+
+def test_one_field_of_a_services_request_is_blamed(server):
+    server.reply = lambda request: {"text": "ok" if request["body"]["k"] == 5 else "no"}
+    old, new = (
+        {"http": {"url": server.url, "request": {"q": "{{question}}", "k": k, "n": k}, "text": "text"}}
+        for k in (5, 2)
+    )
+    parameters = {"cases": CASES[:1], "baseline": old, "candidate": new}
+    evalkit.evaluate(parameters, "run")
+
+    assert named(evalkit.blame(parameters, "run")) == {("http.request.k",): ["a"]}
 
 
 def test_other_systems_than_the_gated_ones_are_refused():
