@@ -1,6 +1,7 @@
 """Decides when a failed call is retried and when a system is given up, and keeps to the run's limits."""
 
 import asyncio
+import math
 import random
 import time
 from contextlib import nullcontext
@@ -44,6 +45,7 @@ class _Attempts:
     failures_among_answers: int = 0
     # How many answers the system had given when the last attempt failed.
     answers_seen: int | None = None
+    first_failure: float = math.inf
 
 
 class Caller:
@@ -70,6 +72,9 @@ class Caller:
         self._answers = 0
         # When each attempt failed, since the last answer.
         self._failed_at: list[float] = []
+        self._failing_cases: set[str] = set()
+        # When the latest of the answered attempts started.
+        self._last_answered = 0.0
         self._failures, self._most_failures = 0, max(FAILURES_IN_A_ROW, tolerated_failures + 1)
 
     async def trial(self, case: Case, slot: Slot) -> Trial:
@@ -80,6 +85,9 @@ class Caller:
             else:
                 output, calls, started = await self._call(self._attempt, case)
         output.trial = slot.number
+        if output.error:
+            # A conversation's earlier turns were paid for, which still counts once this trial is replaced.
+            output.cost = cost_of(output, self.system.prices)
         return Trial(
             slot.side, output, slot.rerun, calls, round(started, 6), bool(output.error and self.given_up)
         )
@@ -99,10 +107,14 @@ class Caller:
                     if budget and (output.usage or output.cost or output.finish != "filtered"):
                         budget.charge(self.role, cost_of(output, self.system.prices))
             except CallError as error:
+                if error.retryable:
+                    self._failed_at.append(now())
+                    self._failing_cases.add(case.id)
                 if not await self._wait_to_retry(error, attempts):
                     return self._failed(case, error, attempts.made), attempts.made, attempts.started
             else:
                 self._answers, self._failures, self._failed_at = self._answers + 1, 0, []
+                self._failing_cases.clear()
                 self._limits.reached.add(self._server)
                 return output, attempts.made, attempts.started
 
@@ -116,13 +128,15 @@ class Caller:
                 raise CallError("stopped", "not called")
             attempts.made, attempts.started = attempts.made + 1, time.time()
             try:
-                return await attempt(case)
+                output = await attempt(case)
             except CallError as error:
                 if error.server:
                     self._limits.servers[self.role] = error.server
                 if error.type == RATE_LIMITED and error.retryable and not self._is_down:
                     self._throttle.refused(turn, error.retry_after)
                 raise
+            self._last_answered = max(self._last_answered, turn.start)
+            return output
 
     @property
     def _server(self) -> str:
@@ -153,8 +167,7 @@ class Caller:
         """Whether to try again. If so, it first waits for the backoff or the server's Retry-After."""
         if error.type not in ("unreachable", "connection", "timeout", OVER_BUDGET):
             self._limits.reached.add(self._server)
-        if error.retryable:
-            self._failed_at.append(now())
+        attempts.first_failure = min(attempts.first_failure, now())
         attempts.failures_among_answers += attempts.answers_seen not in (None, self._answers)
         attempts.answers_seen = self._answers
         if self._stopping.is_set() or not self._may_retry(error, attempts):
@@ -181,8 +194,16 @@ class Caller:
         # A timeout has had its wait already.
         if error.type == "timeout" or self._server not in self._limits.reached:
             return attempts.made <= REMOTE_RETRIES
-        is_own_fault = attempts.failures_among_answers >= FAILURES_AMONG_ANSWERS
-        return not self._is_down and not (is_own_fault and attempts.made > REMOTE_RETRIES)
+        return not self._is_down and not (
+            attempts.made > REMOTE_RETRIES and self._is_own_fault(error, attempts)
+        )
+
+    def _is_own_fault(self, error: CallError, attempts: _Attempts) -> bool:
+        """Whether the call fails for what it asks, so that there is no outage to wait out."""
+        # A server that is down seldom says HTTP 500, and one that breaks on a request usually does.
+        if error.type == "http_500":
+            return len(self._failing_cases) == 1 or self._last_answered > attempts.first_failure
+        return attempts.failures_among_answers >= FAILURES_AMONG_ANSWERS
 
     def _is_mistyped(self, error: CallError) -> bool:
         return error.type == "unreachable" and self._server not in self._limits.reached

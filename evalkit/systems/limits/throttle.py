@@ -10,14 +10,22 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 
-# So many refusals in a row, or among the remembered calls, show a limit. Fewer may be chance.
-REFUSALS_IN_A_ROW, REFUSALS_IN_ALL = 4, 8
+# A limit shows as so many refusals more than this share of the latest calls. Fewer may be chance, and
+# calling those again costs less than slowing down all.
+EXCESS_REFUSALS, TOLERATED_SHARE = 3.5, 0.24
+# The more calls a server refuses by chance, the longer its streaks, so each refusal raises the first number.
+ALLOWED_FOR_A_REFUSAL = 0.14
+# After so many pauses in a row, all calls wait as long as the server says.
+REFUSALS_IN_A_ROW = 4
 REMEMBERED_CALLS = 200
 # The least share by which each call is faster than the last, and the share of its rate that a refusal leaves.
 SPEED_UP, SLOW_DOWN = 0.004, 0.8
 # So many slowdowns, with fewer than this many accepted calls among them, put the known rate in doubt.
 SLOWDOWNS, FEW_CALLS = 4, 24
+# Retry-After counts whole seconds, so this share of the first wait may be rounding.
+ROUNDED_UP = 0.9
 # In seconds, where the server does not say how long to wait.
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 8.0
 
@@ -46,6 +54,8 @@ class Throttle:
         self._refusal_takes = 0.0
         # Calls since the last pause, and since the gap was last a guess.
         self._since_pause = self._since_guess = 0
+        # The seconds of the last pause that say nothing about the rate.
+        self._rounding = 0.0
 
     @property
     def is_slowing(self) -> bool:
@@ -84,6 +94,7 @@ class Throttle:
             if not self._known.rate:
                 self._gap, self._since_guess = max(self._gap, self._pause / 4), 0
         self._paused_at, self._since_pause = now(), 0
+        self._rounding = ROUNDED_UP * retry_after if is_first and retry_after else 0
         # The refused call always waits as it is told. All others do once it is plain that they must.
         if retry_after and (is_first or self._pauses >= REFUSALS_IN_A_ROW or retry_after < self._gap):
             self._next_start = now() + retry_after
@@ -92,14 +103,14 @@ class Throttle:
 
     def _shows_a_limit(self, turn: Turn) -> bool:
         up_to_it = [other for other in self._turns if other.start <= turn.start or other.refused_at]
-        last = up_to_it[-REFUSALS_IN_A_ROW:]
-        all_refused = len(last) == REFUSALS_IN_A_ROW and not _accepted(last)
-        return all_refused or len(up_to_it) - len(_accepted(up_to_it)) >= REFUSALS_IN_ALL
+        excess = accumulate(bool(other.refused_at) - TOLERATED_SHARE for other in reversed(up_to_it))
+        refusals = len(up_to_it) - len(_accepted(up_to_it))
+        return max(excess) >= EXCESS_REFUSALS + ALLOWED_FOR_A_REFUSAL * refusals
 
     def _slow_down(self, turn: Turn, accepted: int) -> None:
-        gap = turn.gap / SLOW_DOWN
+        gap, seconds = turn.gap / SLOW_DOWN, turn.start - self._paused_at - self._rounding
         # One or two calls between refusals: the calls are far too fast.
-        if gap and accepted <= 2 and (even := (turn.start - self._paused_at) / (accepted + 1)) > gap:
+        if gap and accepted <= 2 and (even := seconds / (accepted + 1)) > gap:
             if even > 2 * gap:
                 self._since_guess = 0
             gap = even

@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 from limited_server import LimitedServer, per_minute, skipping_waits, token_bucket
 from support import case, completion, gate_named
 
@@ -71,19 +72,36 @@ def test_it_follows_a_limit_that_falls(clock):
 
 
 @pytest.mark.slow
-def test_refusals_at_random_do_not_bring_the_run_to_a_crawl(clock):
+def test_refusals_at_random_are_not_taken_for_a_limit(clock):
     dice = random.Random(0)
     with LimitedServer(lambda now: dice.random() < 0.2) as server:
         assert evaluate(server.url, cases=300).verdict.status == "pass"
-    assert server.seconds < 3 * 600 * 0.3 / 16
+    assert server.seconds < 1.4 * 600 * 0.3 / 16
 
 
 @pytest.mark.slow
-def test_it_waits_out_a_minute_of_errors(clock, capsys):
-    with LimitedServer(lambda now: now < 60) as server:
-        server.refusal = 503
-        assert evaluate(server.url, cases=4).verdict.status == "pass"
-    assert "server does not answer (http_503). The run waits" in capsys.readouterr().err
+@pytest.mark.parametrize("broken", [["2"], ["0", "1"]])
+def test_a_case_that_breaks_the_server_is_no_outage(clock, broken):
+    class Breaking(LimitedServer):
+        async def _answer(self, request):
+            if (await request.json())["messages"][0]["content"].split()[-1] in broken:
+                return web.Response(status=500)
+            return await super()._answer(request)
+
+    with Breaking(lambda now: 0, latency=0.001, trip=0.001) as server:
+        began = clock()
+        run = evaluate(server.url, cases=6, concurrency=6)
+    assert gate_named(run, "invalid_pairs").cases == broken
+    assert clock() - began < 25
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("status", [500, 503])
+def test_it_waits_out_a_minute_of_errors(clock, capsys, status):
+    with LimitedServer(lambda now: 0.5 < now < 60) as server:
+        server.refusal = status
+        assert evaluate(server.url, cases=12, concurrency=4).verdict.status == "pass"
+    assert f"server does not answer (http_{status}). The run waits" in capsys.readouterr().err
 
 
 def test_and_a_minute_in_which_the_server_is_gone(clock):
