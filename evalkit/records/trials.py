@@ -33,6 +33,8 @@ class Trial(Struct, rename="camel", omit_defaults=True):
     stopped_run: bool = False
     # The id of the earlier run that made it. This run then made no call for it.
     remembered_from: str | None = None
+    # What the failed trials that it replaced had cost, as a conversation's first turns do.
+    cost_of_failed: float = 0.0
 
     @property
     def slot(self) -> Slot:
@@ -40,10 +42,11 @@ class Trial(Struct, rename="camel", omit_defaults=True):
 
 
 def keep_trial(trials: dict[Slot, Trial], trial: Trial) -> None:
-    """A trial replaces an earlier, failed one in its slot, and adds that one's calls to its own."""
+    """A trial replaces an earlier, failed one in its slot, and takes over that one's calls and cost."""
     slot = trial.slot
     if failed := trials.get(slot):
         trial.calls += failed.calls
+        trial.cost_of_failed += failed.cost_of_failed + (failed.output.cost or 0)
     trials[slot] = trial
 
 

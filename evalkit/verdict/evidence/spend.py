@@ -10,7 +10,9 @@ Charge = tuple[str, float | None]
 
 
 def trial_charges(trials: Iterable[Trial]) -> list[Charge]:
-    return [(t.side, t.output.cost) for t in trials if t.calls and (t.output.cost or not t.output.error)]
+    called = [trial for trial in trials if trial.calls]
+    replaced: list[Charge] = [(t.side, t.cost_of_failed) for t in called if t.cost_of_failed]
+    return replaced + [(t.side, t.output.cost) for t in called if t.output.cost or not t.output.error]
 
 
 def judge_charges(judgments: Iterable[Judgment]) -> list[Charge]:

@@ -125,3 +125,12 @@ def test_a_provider_s_own_address_has_its_list_prices_offline(server, capsys, mo
         found, _ = estimated(release(server, baseline=old, candidate=new), capsys)
         # Ten answers of 300 tokens from each, at 0.6 and 10 dollars a million.
         assert (found[0] == pytest.approx(0.032, rel=0.02)) if is_priced else found is None
+
+
+def test_the_turns_of_a_conversation_that_was_stopped_still_count(server):
+    talk = {"id": "a", "input": {"script": ["One", "Two", "Three"]}, "requiredFacts": ["ok"]}
+    parameters = release(server, cases=[talk], remember=False)
+    for most in (4, 5, 30):
+        verdict = evalkit.evaluate(parameters, "run", max_spend=most).verdict
+        assert sum(verdict.spend.values()) == len(server.requests) <= most
+    assert verdict.status == "pass"
