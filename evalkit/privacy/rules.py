@@ -22,7 +22,13 @@ _OTHER_NAMES = {
 }
 # A `fields` rule may start with one of these, or with any field inside a case or an output.
 _RECORDS = {"case": Case, "output": Output}
-_QUESTION = ("case", "input", "messages", "content")
+# A rule that covers one of these hides the user's turns wherever a conversation keeps them.
+_USERS_WORDS = (
+    ("case", "input", "messages", "content"),
+    ("case", "input", "script", "user"),
+    ("case", "input", "simulateduser", "goal"),
+    ("output", "transcript", "user"),
+)
 _OTHER_FIELDS = ("note", "prompts", "reason", "findings")
 
 
@@ -33,8 +39,12 @@ def field_path(name: str) -> Path:
 def in_every_turn(rule: Path) -> Iterator[Path]:
     """The rule, and the places where a conversation keeps the same texts."""
     yield rule
-    if any(_QUESTION[at : at + len(rule)] == rule for at in range(len(_QUESTION))):
+    covers_user = any(path[at : at + len(rule)] == rule for path in _USERS_WORDS for at in range(len(path)))
+    if covers_user and rule != ("output",):
         yield from (("script", "user"), ("transcript", "user"), ("simulateduser", "goal"))
+    if "transcript" in rule[:2] and rule[0] in ("output", "transcript"):
+        # The output repeats the last answer, and every turn's tool calls.
+        yield ("output", *rule[rule.index("transcript") + 1 :])
     if rule[0] == "output":
         yield ("transcript", *rule[1:])
     if rule[-1] == "expectations":

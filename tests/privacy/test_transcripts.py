@@ -13,7 +13,11 @@ from evalkit.util.encoding import to_json
         ({"fields": ["messages"]}, ["asked-first"]),
         ({"fields": ["case.input"]}, ["asked-first", "wanted-first"]),
         ({"fields": ["output.text"]}, ["said-first"]),
-        ({"fields": ["transcript"]}, ["said-first"]),
+        ({"fields": ["transcript"]}, ["said-first", "asked-first", "passed-first", "said-last"]),
+        ({"fields": ["transcript.user"]}, ["asked-first"]),
+        ({"fields": ["output.transcript.text"]}, ["said-first", "said-last"]),
+        ({"fields": ["script"]}, ["asked-first", "wanted-first"]),
+        ({"fields": ["input.script.user"]}, ["asked-first"]),
         ({"fields": ["output.toolCalls"]}, ["passed-first"]),
         ({"fields": ["expectations"]}, ["wanted-first"]),
         ({"patterns": [r"\w+-first"]}, ["asked-first", "said-first", "passed-first", "wanted-first"]),
@@ -23,7 +27,7 @@ from evalkit.util.encoding import to_json
 def test_a_rule_reaches_the_earlier_turns(project, rules, hidden):
     def answer(messages):
         first = {"text": "said-first", "toolCalls": [{"name": "find", "input": {"order": "passed-first"}}]}
-        return first if len(messages) == 1 else "ok"
+        return first if len(messages) == 1 else "said-last"
 
     case = {"id": "a", "script": [{"user": "asked-first", "requiredFacts": ["wanted-first"]}, "And?"]}
     run = evalkit.evaluate(
