@@ -32,6 +32,7 @@ class Recorded(System):
         self._inputs: dict[str, str] | None = None
         # For another tool's file or a table: what it says of each output's case.
         self._results: Results | None = None
+        self._is_try = False
         has_options = bool(spec.select or spec.columns)
         if is_path and RunFolder(source).holds_run:
             if has_options:
@@ -91,6 +92,7 @@ class Recorded(System):
             raise InputError(
                 f"side: is missing; say whether to take the baseline or the candidate of {folder}"
             )
+        self._is_try = manifest.kind == "try"
         self.label = f"the {side} of run {manifest.run_id}"
         self.components |= manifest.system(side).components
         self.prices = self.prices or manifest.system(side).prices
@@ -113,6 +115,9 @@ class Recorded(System):
             self._index([(row.output, row.rerun) for row in self._results.rows])
         ids = {case.id for case in cases}
         missing = [case.id for case in cases if case.id not in self._outputs]
+        # No allowance for errors covers these: whoever ran the try chose to leave them out.
+        if missing and self._is_try:
+            raise InputError(f"{self.label} is a try that left out {listing(missing, 10)}; try all the cases")
         # An earlier run may rightly hold more cases than this one asks about.
         unknown = [] if self._inputs else [case_id for case_id in self._outputs if case_id not in ids]
         if unknown or len(missing) > most_missing:

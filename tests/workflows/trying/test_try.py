@@ -198,3 +198,13 @@ def test_a_judge_grades_a_try_and_is_not_paid_again_in_the_same_folder(project, 
     asked = len(server.requests)
     assert evalkit.try_cases(**given, out="outputs/t").failed == []
     assert len(server.requests) == asked > 0
+
+
+def test_a_try_of_some_cases_cannot_stand_in_for_the_candidate(project):
+    release = {"cases": CASES, "candidate": {"recorded": "tried", "side": "candidate"}}
+    evalkit.try_cases(cases=CASES, candidate=scripted(), sample=3, out="tried")
+    for baseline in (scripted(), recorded(dict.fromkeys("abcd", "P"))):
+        with pytest.raises(evalkit.InputError, match="is a try that left out"):
+            evalkit.evaluate(**release, baseline=baseline, gates={"invalid_pairs": 2})
+    evalkit.try_cases(cases=CASES, candidate=scripted(), out="tried")
+    assert evalkit.evaluate(**release, baseline=baseline).verdict.status == "pass"
