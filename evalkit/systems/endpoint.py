@@ -124,7 +124,9 @@ class Endpoint(RemoteSystem):
         return event
 
     def body(self, request: Request, messages: list[dict[str, Any]]) -> dict[str, Any]:
-        return (replayed(request.vars) if self.sends_vars else {}) | self.fixed | {"messages": messages}
+        return (replayed(request.vars, self.fixed) if self.sends_vars else self.fixed) | {
+            "messages": messages
+        }
 
     def _messages(self, request: Request, passages: list[Passage]) -> list[dict[str, Any]]:
         if not self.prompt and not passages:

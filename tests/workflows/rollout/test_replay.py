@@ -29,7 +29,8 @@ def test_the_logged_settings_are_passed_on_and_a_logged_key_is_not(project, serv
     production = [as_chat(record) | {"tenant_id": "t1"} for record in log(20)]
     for line in production:
         line["request"] |= {"max_tokens": 64, "temperature": 1, "stream": True, "api_key": "a-key"}
-    replay(production, server.side("new", sampling={"temperature": 0}))
+        line["request"] |= {"top_k": 20, "repetition_penalty": 1.1, "min_p": 0.1}
+    replay(production, server.side("new", sampling={"temperature": 0, "min_p": None}))
     body = server.requests[0]["body"] | {"messages": None}
     assert body == {
         "model": "new",
@@ -37,6 +38,8 @@ def test_the_logged_settings_are_passed_on_and_a_logged_key_is_not(project, serv
         "user": "u1",
         "max_tokens": 64,
         "temperature": 0,
+        "top_k": 20,
+        "repetition_penalty": 1.1,
     }
 
 
