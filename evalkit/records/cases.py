@@ -328,6 +328,14 @@ def is_chat(value: Any) -> bool:
     return bool(value) and isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
+def expects_something(case: "Case") -> bool:
+    """In any turn. A reference answer alone grades nothing."""
+    return any(
+        replace(expected, reference=None, reference_contexts=[]) != Expectations()
+        for expected in case.all_expectations
+    )
+
+
 def message_text(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
     if isinstance(content, list):

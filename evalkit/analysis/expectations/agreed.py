@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from evalkit.analysis.expectations.specifics import UNITS, Specific, Vocabulary, specifics, yes_or_no
+from evalkit.analysis.expectations.specifics import HIDDEN, UNITS, Specific, Vocabulary, specifics, yes_or_no
 from evalkit.grading.checks.record_checks import refusal_in
 from evalkit.grading.matching.phrases import mentions, states
 from evalkit.records.cases import Case, Check, Expectations, ExpectedCall, alternatives
@@ -22,6 +23,25 @@ _MOST_WORDS_OF_VALUE = 2
 
 def question_of(case: Case) -> str:
     return case.input.question or " ".join(map(str, case.input.vars.values()))
+
+
+def with_agreed(case: Case, outputs: Sequence[Output], vocabulary: Vocabulary) -> Case:
+    """The case with what its answers agree on. In a script, each turn gets what its own answers do."""
+    given, expected = case.expectations, agreed_expectations(case, outputs, vocabulary)
+    script = []
+    for number, turn in enumerate(case.input.script):
+        answers = [output.transcript[number] for output in outputs]
+        own = agreed_expectations(Case(case.id, turn.user), answers, vocabulary)
+        script.append(
+            replace(turn, required_facts=own.required_facts, checks=own.checks, must_refuse=own.must_refuse)
+        )
+    if case.input.is_conversation:
+        # The case's own checks that forbid something would apply to every answer.
+        expected.checks = []
+        if not case.input.simulated_user:
+            expected.required_facts, expected.must_refuse = [], None
+    expected = replace(expected, reference=given.reference, reference_contexts=given.reference_contexts)
+    return replace(case, input=replace(case.input, script=script), expectations=expected)
 
 
 def agreed_expectations(
@@ -111,7 +131,7 @@ def _is_fixed(values: Sequence[Any]) -> bool:
         isinstance(item, int | float) or (isinstance(item, str) and len(item.split()) <= _MOST_WORDS_OF_VALUE)
         for item in items
     )
-    return is_plain and all(value == first for value in values)
+    return is_plain and not HIDDEN.search(to_json(first)) and all(value == first for value in values)
 
 
 def _document(text: str) -> Any:
@@ -124,7 +144,7 @@ def _document(text: str) -> Any:
 def _shared_keys(values: Sequence[Any]) -> list[str]:
     if not all(isinstance(value, dict) for value in values):
         return []
-    return [key for key in values[0] if all(key in value for value in values)]
+    return [key for key in values[0] if all(key in value for value in values) and not HIDDEN.search(key)]
 
 
 def _shape(values: Sequence[Any], depth: int = 1) -> dict[str, Any]:

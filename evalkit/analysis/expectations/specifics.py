@@ -22,10 +22,13 @@ _UNIT = re.compile(
     rf"[ -]?(?:(?:business|working|calendar) )?({'|'.join(unit for family in UNITS for unit in family)})s?\b",
     re.I,
 )
+# What stands in place of a secret or a redacted text. No real answer has it, so no case may expect it.
+HIDDEN = re.compile(r"\[(?:redacted|(?:secret|key) hidden)[^\]\n]{0,200}\]")
 # Headings, the numbers and labels of list items, citations, and the marks of hidden text.
 _LAYOUT = re.compile(
-    r"^ *#+ .*$(?=\n)|^[ >*-]*(?:(?:step )?\d{1,2}[.):](?= |\*))|^[ \d.>*-]*[^\W\d][^\d\n:.]{0,30}:(?=[ *\n])"
-    r"|\[(?:\^?\d+(?:, ?\d+)*|redacted|(?:secret|key) hidden)[^\]\n]{0,40}\]",
+    r"^ *#+ .*$(?=\n)|^[ >*-]*(?:(?:step )?\d{1,2}[.):](?= |\*))"
+    r"|^[ \d.>*-]*[^\W\d][^\d\n:.[]{0,30}:(?=[ *\n])"
+    rf"|\[\^?\d+(?:, ?\d+)*[^\]\n]{{0,40}}\]|{HIDDEN.pattern}",
     re.I | re.M,
 )
 _MONTHS = {name: number for number, name in enumerate(

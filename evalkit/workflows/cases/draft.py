@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from evalkit.analysis.expectations.agreed import agreed_expectations
+from evalkit.analysis.expectations.agreed import with_agreed
 from evalkit.analysis.expectations.answers import usual_trials
 from evalkit.analysis.expectations.specifics import Vocabulary
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
-from evalkit.records.cases import Case, Expectations
+from evalkit.records.cases import Case, expects_something
+from evalkit.records.conversations import transcript_problem
 from evalkit.records.outputs import Output, Side
 from evalkit.systems.thinking import without_thinking
 from evalkit.util.errors import InputError
@@ -21,7 +22,7 @@ from evalkit.verdict.gates.named_limits import DRAFT_TAG
 from evalkit.workflows.cases.convert import refuse_to_overwrite, write_cases
 from evalkit.workflows.cases.judged_statements import add_statements
 
-_LEFT_OUT = "Left out, because redaction changes their input"
+_LEFT_OUT = "Left out, because redaction changes their input or expectations"
 _HAD_EXPECTATIONS = "Kept as they were, because they have expectations"
 _NO_ANSWER = "Left without expectations, because they got no sound answer"
 _NOTHING_AGREED = "Left without expectations, because their answers share no figure, name, id or tool call"
@@ -36,59 +37,50 @@ def draft_cases(source: str, out: str, side: Side | None, judge: str | None, rep
         raise InputError(f"{run.folder} holds a try, which has only a candidate")
     # A case file goes into git, so it is drafted from what may be published.
     shown = run.published()
-    answers = {case_id: _sound(trials) for case_id, trials in usual_trials(shown, side).items()}
+    trials = usual_trials(shown, side)
+    answers = {case.id: _sound(case, trials[case.id]) for case in shown.cases}
     if not any(answers.values()):
         raise InputError(f"{run.folder} holds no sound answer to draft cases from")
     vocabulary = Vocabulary(outputs[0].text or "" for outputs in answers.values() if outputs)
     cases, drafts, remarks = [], {}, defaultdict(list)
     for original, case in zip(run.cases, shown.cases, strict=True):
-        if case.input != original.input:
+        if case.input != original.input or (
+            expects_something(case) and case.expectations != original.expectations
+        ):
             remarks[_LEFT_OUT].append(case.id)
             continue
         cases.append(case)
-        if _has_expectations(case):
+        if expects_something(case):
             remarks[_HAD_EXPECTATIONS].append(case.id)
         elif not answers[case.id]:
             remarks[_NO_ANSWER].append(case.id)
         else:
-            expected = agreed_expectations(case, answers[case.id], vocabulary)
-            given = case.expectations
-            expected = replace(
-                expected, reference=given.reference, reference_contexts=given.reference_contexts
-            )
-            drafts[case.id] = replace(case, expectations=expected)
+            drafts[case.id] = with_agreed(case, answers[case.id], vocabulary)
     if not cases:
         raise InputError(f"the redaction rules of {run.folder} hide the input of every case")
     notes = add_statements(drafts, answers, judge, run.folder) if judge else []
-    remarks[_NOTHING_AGREED] = [case_id for case_id, case in drafts.items() if not _has_expectations(case)]
+    remarks[_NOTHING_AGREED] = [case_id for case_id, case in drafts.items() if not expects_something(case)]
     drafts = {
         case_id: _marked(case, run.manifest.run_id, len(answers[case_id]))
         for case_id, case in drafts.items()
-        if _has_expectations(case)
+        if expects_something(case)
     }
     written = write_cases([drafts.get(case.id, case) for case in cases], "evalkit", path, replace_file)
     lists = [f"{remark} ({len(ids):,}): {listing(ids)}." for remark, ids in remarks.items() if ids]
     return [*written, *_summary([len(answers[case_id]) for case_id in drafts]), *lists, *notes]
 
 
-def _sound(trials: Sequence[GradedTrial]) -> list[Output]:
+def _sound(case: Case, trials: Sequence[GradedTrial]) -> list[Output]:
     """An answer that is cut off or otherwise broken must not become the standard."""
     return [
         without_thinking(graded.output)
         for graded in trials
         if graded.passed is not False
+        and not transcript_problem(case, graded.output)
         and not any(
             f.certain and f.signal not in ("refusal", "filtered", "thinking") for f in graded.health_faults
         )
     ]
-
-
-def _has_expectations(case: Case) -> bool:
-    """A reference answer alone grades nothing."""
-    return any(
-        replace(expected, reference=None, reference_contexts=[]) != Expectations()
-        for expected in (case.expectations, *(turn.expectations for turn in case.input.script))
-    )
 
 
 def _marked(case: Case, run_id: str, trials: int) -> Case:

@@ -133,7 +133,7 @@ def test_hidden_text_reaches_no_draft():
     answers = {"a": "Call 555-0100 within 30 days.", "b": "It was until 2020."}
     rows, said = drafted(answers, cases, redact={"patterns": [r"555-\d+"]})
     assert (list(rows), rows["a"]["expectations"]["requiredFacts"]) == (["a"], ["30"])
-    assert "redaction changes their input (1): b" in said
+    assert "redaction changes their input or expectations (1): b" in said
 
 
 JUDGE = """
@@ -205,3 +205,31 @@ def test_from_a_text_file_of_questions_to_a_gate_in_three_commands():
         )
         assert command("gate", file, "--out", f"outputs/{name}").returncode == status
         assert verdict_in(f"outputs/{name}")["movement"]["regressed"] == status
+
+
+def test_no_draft_expects_the_mark_of_hidden_text():
+    answers = {
+        "a": calling("send", to="555-0100", count=4),
+        "b": '{"phone": "555-0100", "555-0101": 1, "n": 2}',
+    }
+    cases = [
+        *(case(name, expectations={}) for name in answers),
+        case("c", expectations={"requiredFacts": ["555-0102"]}),
+    ]
+    rows, said = drafted(answers | {"c": "555-0102"}, cases, redact={"patterns": [r"555-\d+"]})
+    assert rows["a"]["expectations"]["requiredToolCalls"] == [{"name": "send", "input": {"count": 4}}]
+    assert "redacted" not in json.dumps(rows) and "or expectations (1): c" in said
+    assert accepts("Which?", ["Use the code [secret hidden: SHOP_API_KEY] for 12 days."], "For 12 days.")
+
+
+def test_each_turn_of_a_script_gets_its_own_draft():
+    def system(days):
+        answers = {"Is it late?": f"No, it takes {days} days.", "Is there a fee?": "Yes, it is $15."}
+        return lambda question: answers[question]
+
+    tried = evalkit.try_cases(
+        cases=[{"id": "a", "script": ["Is it late?", "Is there a fee?"]}], candidate=system(30)
+    )
+    draft_cases(str(tried.path), "cases.jsonl", None, None, False)
+    failed = [evalkit.try_cases(cases="cases.jsonl", candidate=system(days)).failed for days in (30, 14)]
+    assert failed == [[], ["a"]]
