@@ -80,6 +80,7 @@ def outputs(run: RunData) -> pd.DataFrame:
                         "finish_reason": output.finish_reason,
                         "tool_calls": msgspec.to_builtins(output.tool_calls),
                         "contexts": msgspec.to_builtins(output.contexts),
+                        "transcript": msgspec.to_builtins(output.transcript),
                         "latency_ms": output.latency_ms,
                         "ttft_ms": output.ttft_ms,
                         "cost": output.cost,

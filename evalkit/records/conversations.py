@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evalkit.records.cases import Case, CaseInput, Expectations
 from evalkit.records.outputs import Exchange, Output
-from evalkit.records.usage import Usage
+from evalkit.records.usage import total_usage
 from evalkit.records.validation import as_given, fields_of, normalize_key
 from evalkit.util.encoding import to_json
 from evalkit.util.wording import counted
@@ -37,7 +37,7 @@ def with_totals(output: Output) -> Output:
         "latency_ms": total(turn.latency_ms for turn in turns),
         "ttft_ms": waited and round(waited / len(turns), 3),
         "cost": total(turn.cost for turn in turns),
-        "usage": _total_usage([turn.usage for turn in turns if turn.usage], len(turns)),
+        "usage": total_usage(turn.usage for turn in turns) if all(turn.usage for turn in turns) else None,
         "error": next((turn.error for turn in turns if turn.error), None),
         "passed": failed.passed,
         "pass_reason": failed.pass_reason,
@@ -51,12 +51,6 @@ def total(amounts: Iterable[Any]) -> Any:
     """Unknown if any of them is. A missing amount is not 0."""
     listed = list(amounts)
     return None if None in listed else round(sum(listed), 12)
-
-
-def _total_usage(usages: list[Usage], turns: int) -> Usage | None:
-    if len(usages) < turns:
-        return None
-    return Usage(*(total(getattr(usage, name) for usage in usages) for name in Usage.__struct_fields__))
 
 
 def input_of_turn(given: CaseInput, earlier: Sequence[Exchange], user: str) -> CaseInput:

@@ -57,10 +57,13 @@ def _movement(case: Evidence) -> str:
 
 def _case_lines(case: Evidence, in_full: bool) -> Iterator[str]:
     trials, given = case.candidate, case.case.input
-    heading = f"{_outcome(trials)}  {case.case.id}"
-    remarks = [_movement(case), _passes(trials) if len(trials) > 1 else "", *_measures(trials)]
+    outcome = _outcome(trials)
+    heading = f"{outcome}  {case.case.id}"
+    passes = _passes(trials) if len(trials) > 1 and outcome != "UNCHECKED" else ""
+    remarks = [_movement(case), passes, *_measures(trials)]
     yield heading + (f"  ({', '.join(filter(None, remarks))})" if any(remarks) else "")
-    yield _field("Asked", shorten(given.question or to_json(given.vars), LONGEST_LINE))
+    asked = given.script[0].user if given.script else given.question or to_json(given.vars)
+    yield _field("Asked", shorten(asked, LONGEST_LINE))
     if not trials:
         yield _field("Reason", "it was not called")
     worst_first = sorted(trials, key=lambda graded: bool(graded.passed))

@@ -10,6 +10,7 @@ from evalkit.files.readers.text_files import read_text
 from evalkit.records.cases import Case, around_last_user_message, files_in, last_question
 from evalkit.records.conversations import input_of_turn
 from evalkit.records.parameters import SystemSpec
+from evalkit.records.validation import normalize_key
 from evalkit.systems import components
 from evalkit.systems.attachments import with_attachments
 from evalkit.systems.base import CallError, Request, SourceTree, System
@@ -51,13 +52,16 @@ def add_template(system: System) -> None:
 
 def problem_asking(system: System, case: Case) -> str | None:
     """Why the system cannot be asked the case, with its prompt filled in."""
-    if case.input.is_conversation and system.spec.recorded is None:
+    is_conversation = case.input.is_conversation
+    if is_conversation and system.spec.recorded is None:
         case = replace(case, input=input_of_turn(case.input, [], case.input.question))
     if not system.prompt_template:
         return system.problem_with(case)
     names = placeholders_in(system.prompt_template)
     if name := unfilled(names, case):
         return f"input.{name}: is missing, and the prompt needs it"
+    if is_conversation and not {"question", "messages"}.intersection(map(normalize_key, names)):
+        return "input: the prompt would leave out the user's turns; put {{question}} in the prompt"
     messages = case.input.messages
     has_question = bool(last_question(messages).strip())
     if not names and (has_question or not (messages or case.input.attachments)):

@@ -141,3 +141,13 @@ def test_a_cost_that_one_turn_lacks_is_unknown_for_the_conversation():
 def test_a_stored_conversation_serves_as_a_recorded_side():
     output = json.loads(evalkit.util.encoding.to_json(trial_of(run_with(lambda request: "Three")).output))
     assert run_with({"recorded": [output]}).verdict.status == "pass"
+
+
+def test_the_outputs_have_the_transcript_also_when_saved():
+    sides = {"baseline": lambda question: question, "candidate": lambda question: f"Re: {question}"}
+    outputs = evalkit.evaluate(cases=[SCRIPT], **sides).outputs
+    turns = outputs.query("side == 'candidate'").transcript.iloc[0]
+    assert [turn[key] for turn in turns for key in ("user", "text")] == [*HISTORY, "Re: Three"]
+    outputs.to_csv("saved.csv", index=False)
+    saved = {side: {"recorded": "saved.csv", "side": side} for side in sides}
+    assert evalkit.evaluate(cases=[SCRIPT], **saved).verdict.status == "pass"

@@ -121,3 +121,9 @@ def test_a_cases_text_reaches_the_system_as_it_was_written(text):
     request = evalkit.Request("a", asked.input.messages, vars=asked.input.vars)
     assert as_sent(system, request, asked).question == f"<{text}|{text}>"
     assert request.question == text
+
+
+def test_a_prompt_that_would_drop_a_conversation_s_turns_is_refused(project, server):
+    talk = {"id": "a", "input": {"script": ["One", "Two"], "vars": {"lang": "French"}}}
+    with pytest.raises(evalkit.InputError, match="would leave out the user's turns"):
+        evalkit.try_cases(cases=[talk], candidate=server.side("b", prompt="Speak {{vars.lang}}"))

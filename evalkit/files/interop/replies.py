@@ -61,7 +61,8 @@ def _call(call: Mapping[str, Any]) -> Json:
         (call[key] for key in ("arguments", "args", "input", "action", "queries") if key in call), None
     )
     # A provider's own tool, such as `web_search_call`, has only its type.
-    return {"name": call.get("name") or str(call.get("type")).removesuffix("_call"), "arguments": given}
+    kind = call.get("type")
+    return {"name": call.get("name") or (kind and str(kind).removesuffix("_call")), "arguments": given}
 
 
 def _from_responses(reply: Mapping[str, Any]) -> Json:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalkit.files.interop.replies import content_text
+from evalkit.files.interop.replies import message_record
 from evalkit.records.finish_reasons import is_server_failure
 from evalkit.records.outputs import Output
 from evalkit.records.usage import read_usage, reported_cost
@@ -16,18 +16,18 @@ def read_completion(reply: Any, request: Request) -> Output:
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
     if is_server_failure(finish and str(finish)):
         raise CallError("aborted", f"the server ended the answer with {finish!r}", retryable=True)
-    text = content_text(message.get("content")) or message.get("refusal") or ""
+    said = message_record(message)
     output = Output(
         request.id, finish_reason=finish and str(finish), model=reply.get("model") and str(reply["model"])
     )
-    if calls := message.get("tool_calls") or message.get("function_call"):
+    if calls := said["toolCalls"]:
         output.tool_calls = as_output({"toolCalls": calls}, request).tool_calls
     output.called_no_tool = not output.tool_calls
     # An error that is left here is the model's own, such as a malformed tool call.
     said_nothing = output.finish in ("stop", "error") and output.called_no_tool
-    if text or said_nothing or message.get("content") is not None:
-        output.text = replace_surrogates(text)
-    output.refused = bool(message.get("refusal")) or output.finish == "filtered"
+    if said["text"] or said_nothing or message.get("content") is not None:
+        output.text = replace_surrogates(said["text"])
+    output.refused = said["refused"] or output.finish == "filtered"
     if output.is_blank:
         raise LookupError
     usage = reply.get("usage") or reply.get("usageMetadata")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evalkit.files.interop.results.model import Results, Row
 from evalkit.files.interop.results.values import canonical_text
-from evalkit.records.cases import RISKS, Case, CaseInput, Expectations, last_question, message_text
+from evalkit.records.cases import RISKS, Case, CaseInput, expects_something, last_question, message_text
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, quoted
 
@@ -117,15 +117,11 @@ def match_to_cases(results: Results, cases: Sequence[Case]) -> None:
     found = {ids[0]: case_id for case_id, ids in claims.items() if len(ids) == 1}
     for row in results.rows:
         row.output.case_id = found.get(row.case.id, row.case.id)
-        if results.regradable and (own := known.get(row.output.case_id)) and _expects_something(own):
+        if results.regradable and (own := known.get(row.output.case_id)) and expects_something(own):
             row.output.passed = row.output.pass_reason = None
             row.output.scores = {
                 name: score for name, score in row.output.scores.items() if score is not None
             }
-
-
-def _expects_something(case: Case) -> bool:
-    return replace(case.expectations, reference=None, reference_contexts=[]) != Expectations()
 
 
 def _answers(row: Row, case: Case) -> bool:
@@ -145,7 +141,11 @@ def _answers(row: Row, case: Case) -> bool:
 
 
 def _turns(given: CaseInput) -> list[str]:
-    return [canonical_text(message_text(message)) for message in given.messages if message["role"] == "user"]
+    return [
+        canonical_text(message_text(message))
+        for message in given.written_messages
+        if message["role"] == "user"
+    ]
 
 
 def _wordings(given: CaseInput, more: Iterable[str] = ()) -> set[str]:

@@ -88,6 +88,7 @@ def to_row(where: str, row: Cells, roles: Roles) -> Row:
         "calledNoTool": "tool_calls" in roles and not value("tool_calls", _list),
         "finishReason": value("finish_reason"),
         "refused": value("refused", _verdict),
+        "transcript": _structured(row.get("transcript")) if "rerun" in roles else None,
     }
     result = new_row(
         where,
