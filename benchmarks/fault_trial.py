@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from faulty_server import FaultyServer
+from msgspec.structs import replace
 
 import evalkit
 from evalkit.analysis.run_data import data_of
@@ -69,7 +70,9 @@ class Release:
         ]
         first = run.outputs.query("not rerun")[["case_id", "side", "text", "passed"]].to_numpy().tolist()
         gates = [(gate.name, gate.status, gate.cases) for gate in run.verdict.gates]
-        return run.verdict.status, gates, run.verdict.metrics["pass_rate"], cases, first
+        # The smallest detectable drop depends a little on which re-runs were made.
+        rate = replace(run.verdict.metrics["pass_rate"], detectable=None)
+        return run.verdict.status, gates, rate, cases, first
 
     def inspect(self) -> int:
         """Fails unless the folder is sound. Returns how many more calls were paid for and not stored."""

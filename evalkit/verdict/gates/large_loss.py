@@ -28,8 +28,8 @@ def large_loss(run: ComparedRun, others: Sequence[GateResult]) -> GateResult | N
     named = {case_id for gate in failed for case_id in gate.cases}
     if any(gate.name == PASS_RATE for gate in failed):
         return None
-    losses = (_loss_in(name, part) for name, part in _parts(worked))
-    return next((gate for gate in losses if gate and not named.issuperset(gate.cases)), None)
+    losses = (_loss_in(name, part, named) for name, part in _parts(worked))
+    return next(filter(None, losses), None)
 
 
 def _parts(worked: Sequence[CaseResult]) -> Iterator[tuple[str, Sequence[CaseResult]]]:
@@ -42,7 +42,7 @@ def _parts(worked: Sequence[CaseResult]) -> Iterator[tuple[str, Sequence[CaseRes
     yield from parts.items()
 
 
-def _loss_in(name: str, worked: Sequence[CaseResult]) -> GateResult | None:
+def _loss_in(name: str, worked: Sequence[CaseResult], named: set[str]) -> GateResult | None:
     def is_large(lost: int) -> bool:
         if name:
             return lost >= _FEWEST_CASES and lost > _SHARE_OF_PART * len(worked)
@@ -53,6 +53,7 @@ def _loss_in(name: str, worked: Sequence[CaseResult]) -> GateResult | None:
         result
         for result in worked
         if not result.waived
+        and result.case_id not in named
         and (
             result.movement == "regressed"
             or (result.movement == "suspect" and 2 * result.candidate_passes <= result.candidate_trials)
