@@ -110,6 +110,8 @@ def _details(run: RunData) -> Iterator[str]:
         yield escape(origins.sentence)
 
     worse = [r for r in run.worst_first if r.movement in labels.NEEDS_ATTENTION]
+    if run.manifest.stopped_at_block:
+        worse = [r for r in worse if run.evidence[r.case_id].candidate]
     if worse:
         yield "### Cases to look at"
         rows = [

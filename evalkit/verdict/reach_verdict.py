@@ -38,6 +38,9 @@ from evalkit.verdict.movement.regression_test import RegressionTest
 from evalkit.verdict.people import decisions as decided
 from evalkit.verdict.people.waiver_wording import describe_waivers
 
+# A case asks for several re-runs at once, so the last few of the budget may be left over.
+_SPENT_SHARE = 0.9
+
 
 def reach_verdict(
     manifest: Manifest, evidence: Mapping[str, Evidence], verdict_inputs: VerdictInputs
@@ -68,8 +71,9 @@ def reach_verdict(
         means, gates = _offline_gates(run, plan, metrics, verdict_inputs.votes)
         if not has_pass_grades(evidence):
             _remove_pass_rates(results)
-        notes = [*_notes(manifest, results, sorted(expired)), *judged.notes(run, plan, metrics)]
-        notes += _note_on_memory(evidence.values(), manifest.gates.repeats)
+        notes = [*_notes(manifest, results, evidence, sorted(expired)), *judged.notes(run, plan, metrics)]
+        called = [case for case in evidence.values() if case.candidate]
+        notes += _note_on_memory(called, manifest.gates.repeats)
     else:
         # The cases are only examples from the traffic, so no gate counts them.
         traffic = verdict_inputs.measured or TrafficSummary(
@@ -167,7 +171,13 @@ def _note_on_memory(evidence: Collection[Evidence], repeats: int) -> Iterator[st
     )
 
 
-def _notes(manifest: Manifest, results: Sequence[CaseResult], expired: list[str]) -> Iterator[str]:
+def _reruns_made(evidence: Collection[Evidence]) -> int:
+    return sum(bool(graded.trial.rerun and graded.trial.calls) for case in evidence for graded in case.trials)
+
+
+def _notes(
+    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence], expired: list[str]
+) -> Iterator[str]:
     if expired:
         yield f"Decisions have expired, because their outputs or grades changed: {listing(expired, 20)}."
     high = [result for result in results if result.tier == "high" and result.movement != "incomparable"]
@@ -180,8 +190,15 @@ def _notes(manifest: Manifest, results: Sequence[CaseResult], expired: list[str]
             f"One that now fails half the time would slip through {0.5 ** min(tried):.0%} of the time."
         )
     unconfirmed = Counter(r.movement for r in results if not r.confirmed and not r.decision)
+    budget = manifest.gates.rerun_budget
+    is_spent = manifest.can_rerun and _reruns_made(evidence.values()) >= _SPENT_SHARE * budget
+    if is_spent and (suspects := unconfirmed["suspect"]):
+        yield (
+            f"The budget of {counted(budget, 're-run')} ran out with {counted(suspects, 'case')} still "
+            "suspect. To go on, raise `rerun_budget` and run it again with `--reuse`."
+        )
     if doubts := [f"{unconfirmed[name]:,} {name}" for name in ("regressed", "fixed") if unconfirmed[name]]:
-        can_rerun = all(map(manifest.is_live, SIDES)) and manifest.gates.confirm != "all"
+        can_rerun = all(map(manifest.is_live, SIDES)) and manifest.gates.confirm != "all" and not is_spent
         advice = " `confirm: all` re-runs them until they are settled." if can_rerun else ""
         yield f"Too few trials to rule out chance for single cases: {' and '.join(doubts)}.{advice}"
     if reused := [

@@ -114,6 +114,11 @@ def _open_promotable(folder: RunFolder, manifest: Manifest, reason: str) -> RunD
         raise InputError(
             f"{folder} holds no finished comparison; `evalkit gate` with that --out finishes one"
         )
+    if manifest.stopped_at_block:
+        raise InputError(
+            f"`fail_fast` stopped {folder} before it had called every case. To finish it, set "
+            "`fail_fast: false` and run `evalkit gate` with that --out and --reuse"
+        )
     if verdict.status != "pass" and not reason:
         raise InputError(
             f"{folder} did not pass: its verdict is {verdict.status}. "

@@ -43,3 +43,21 @@ def test_waiving_the_block_does_not_pass_the_cases_that_were_never_called():
         run.decide({"gate": "stopped_early", "decision": "accepted", "by": "me", "note": "in a hurry"})
     resumed = evalkit.evaluate(cases=cases, out="run", reuse=True, **sides)
     assert (resumed.verdict.status, resumed.verdict.compared) == ("pass", 201)
+
+
+def test_after_a_waiver_all_the_rest_is_called_at_once():
+    cases, broken = suite("low")[:120], range(0, 120, 2)
+    run = gate(cases, broken, out="run")
+    run.decide({"gate": "pass_rate", "decision": "accepted", "by": "me", "note": "expected"})
+    resumed = gate(cases, broken, out="run", reuse=True)
+    assert (resumed.verdict.status, resumed.verdict.compared) == ("block", 120)
+
+
+def test_cases_that_were_never_called_are_not_listed_counted_as_saved_or_promoted():
+    cases = suite("high", "medium")[:30]
+    gate(cases, [])
+    run = gate(cases, range(30))
+    summary = (run.path / "summary.md").read_text()
+    assert "not called" not in summary and "trials of 8 cases from 1 earlier run" in summary
+    with pytest.raises(evalkit.InputError, match="before it had called every case"):
+        evalkit.promote(run.path, by="me", reason="in a hurry")

@@ -37,6 +37,11 @@ class Evidence:
         """The trials that are not re-runs. Re-runs depend on the outcome, so they would bias a mean."""
         return [graded for graded in self.side(side) if not graded.trial.rerun]
 
+    def without_memory(self) -> "Evidence":
+        """With only the trials that this run made."""
+        fresh = [graded for graded in self.baseline if not graded.is_remembered]
+        return Evidence(self.case, fresh, self.candidate, self.preference)
+
     def scores(self, side: Side, metric: str) -> list[float]:
         grades = (graded.grade for graded in self.side(side))
         return [grade.metrics[metric] for grade in grades if grade and metric in grade.metrics]

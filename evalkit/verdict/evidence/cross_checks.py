@@ -121,8 +121,12 @@ class CrossChecks:
         after = fault_share(sides["candidate"], {signal}, only_certain=signal not in SUSPECT_SIGNALS)
         if not after:
             return False
+        # Remembered trials alone excuse no fault. Failing the case gets the baseline called on it.
+        fresh = [graded for graded in sides["baseline"] if not graded.is_remembered]
+        if not fresh:
+            return True
         allowed = 0.0
-        if before := fault_share(sides["baseline"], equivalent_signals(signal)):
+        if before := fault_share(fresh, equivalent_signals(signal)):
             allowed = before + _GAP_IF_SEEN_HERE
         elif signal in LEAKS:
             return True

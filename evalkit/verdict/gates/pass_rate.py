@@ -38,7 +38,8 @@ def pass_rate(run: ComparedRun, alpha: float, summary: MetricResult) -> GateResu
     basis = "paired test" if reading is test.first_reading else "paired test with re-runs"
     detail = f"the pass rate fell broadly: {rates} ({basis}, {p_value(reading.p)})"
     if decline.rests_on_memory:
-        return GateResult(PASS_RATE, "review", f"{detail}, but fresh baseline trials alone do not confirm it")
+        doubt = "too few have been made to confirm it" if decline.missing else "those do not confirm it"
+        return GateResult(PASS_RATE, "review", f"{detail}. Only fresh baseline trials can block, and {doubt}")
     return GateResult(PASS_RATE, "block", detail)
 
 

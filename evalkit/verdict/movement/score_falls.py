@@ -20,9 +20,15 @@ _ENOUGH_FREEDOM = 6
 _MAD_TO_SD = 1.4826
 
 
+def _scores(evidence: Evidence, metric: Metric) -> tuple[list[float], list[float]]:
+    """Of each side. Remembered scores count only until the baseline has a fresh one."""
+    baseline = evidence.without_memory().scores("baseline", metric.name)
+    return baseline or evidence.scores("baseline", metric.name), evidence.scores("candidate", metric.name)
+
+
 def _fall(evidence: Evidence, metric: Metric) -> float:
     """How far the mean over all trials fell, minus the metric's margin."""
-    baseline, candidate = (evidence.scores(side, metric.name) for side in SIDES)
+    baseline, candidate = _scores(evidence, metric)
     if not baseline or not candidate:
         return 0.0
     before, after = statistics.fmean(baseline), statistics.fmean(candidate)
@@ -38,9 +44,7 @@ def is_in_doubt(evidence: Evidence, metric: Metric) -> bool:
         return _fall(evidence, metric) > 0
     if not evidence.is_judged(metric):
         return False
-    return (
-        _fall(evidence, metric) > abs(statistics.fmean(evidence.scores("baseline", metric.name) or [0])) / 2
-    )
+    return _fall(evidence, metric) > abs(statistics.fmean(_scores(evidence, metric)[0] or [0])) / 2
 
 
 def falls_beyond_noise(
@@ -77,7 +81,7 @@ def _falls_of_metric(
     for case in watched:
         if not is_in_doubt(case, metric):
             continue
-        baseline, candidate = (case.scores(side, metric.name) for side in SIDES)
+        baseline, candidate = _scores(case, metric)
         spread, freedom = _pooled_spread([baseline, candidate])
         if freedom < _ENOUGH_FREEDOM:
             spread, freedom = max(spread, usual_spread), usual_freedom

@@ -102,6 +102,8 @@ def _other_measures(pairs: Sequence[Pair]) -> Iterator[tuple[str, Measure]]:
 
     for name in sorted({name for pair in pairs for name in _scores(pair.fresh)}):
         yield f"its {name} changed", score(name)
+    if any(pair.fresh.output.cost is not None for pair in pairs):
+        yield "its cost changed", lambda graded, _: graded.output.cost
     yield "the length of its answers changed", lambda graded, _: len(graded.output.text or "")
     # This also finds a change that breaks as many cases as it fixes.
     yield "its answers changed", _likeness

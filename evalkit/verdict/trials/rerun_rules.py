@@ -94,6 +94,10 @@ class RerunRules:
 
     def _probe(self, evidence: Evidence) -> RerunRequest | None:
         """Looks for a fall that the first trials may have missed by luck."""
+        # A score that is as low as the remembered ones may be a fall from what the baseline scores today.
+        is_scored = any(metric.gated and evidence.scores("baseline", metric.name) for metric in self.metrics)
+        if is_scored and evidence.only_metrics and not evidence.without_memory().baseline:
+            return self._on_live_sides(1, 0, "probe")
         score_fell = any(is_in_doubt(evidence, metric) for metric in self.metrics)
         if score_fell and (request := self._towards(_SCORE_TRIALS, evidence, "probe")):
             return request
@@ -113,8 +117,10 @@ class RerunRules:
         return self._on_live_sides(0, 1, "spare probe")
 
     def _towards(self, trials: int, evidence: Evidence, purpose: Purpose = "settle") -> RerunRequest | None:
-        """One more trial on each side that has fewer than this."""
-        baseline, candidate = (1 if len(evidence.side(side)) < trials else 0 for side in SIDES)
+        """One more trial on each side that has fewer fresh ones than this."""
+        baseline, candidate = (
+            1 if len(evidence.without_memory().side(side)) < trials else 0 for side in SIDES
+        )
         return self._on_live_sides(baseline, candidate, purpose)
 
     def _on_live_sides(

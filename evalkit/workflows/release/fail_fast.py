@@ -25,7 +25,13 @@ def find_first_block(session: RunSession) -> str | None:
         session.grade_all()
         # While this is set, the verdict covers only the cases that have been called.
         manifest.stopped_at_block = True
-        rounds = session.rerun_rounds(session.reach_verdict(), "first block")
+        run = session.reach_verdict()
+        if run.verdict.waivers and run.verdict.status != "block":
+            # People have lifted a block. To stop at the next one would make them decide batch by batch.
+            manifest.stopped_at_block = False
+            session.folder.freeze(manifest, cases)
+            return None
+        rounds = session.rerun_rounds(run, "first block")
         stopped = session.follow_all(rounds)
         if not stopped and rounds.is_blocked and session.reach_verdict().verdict.status == "block":
             session.folder.freeze(manifest, cases)

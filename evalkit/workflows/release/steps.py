@@ -72,6 +72,8 @@ def _call_and_judge(session: RunSession) -> tuple[RunData, str | None]:
     stopped = stopped or session.capture()
     session.grade_all()
     run = session.reach_verdict()
+    if not stopped and session.forget_if_relied_on(run.verdict):
+        return _call_and_judge(session)
     while (
         session.manifest.gates.confirm
         and session.inputs.live_systems

@@ -16,14 +16,16 @@ from evalkit.grading.judge.replies import JudgeError
 from evalkit.records.judgments import Findings
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.results import CaseResult
+from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
+from evalkit.util.wording import listing
 from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.spend import judge_charges, trial_charges
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
+from evalkit.verdict.gates.rerun_effect import may_rest_on_memory
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.trials.drift import drift_sample, find_drift, is_in_doubt
@@ -187,6 +189,19 @@ class RunSession:
             return False
         self.memory.note_drift(drift)
         self.forget()
+        return True
+
+    def forget_if_relied_on(self, verdict: Verdict) -> bool:
+        """Remembered trials alone must not hold a release. If it forgets, `capture` again."""
+        gates = [gate.name for gate in verdict.gates if may_rest_on_memory(gate)]
+        if not gates or verdict.status == "invalid" or not self._remembered_slots():
+            return False
+        self.forget()
+        self.manifest.notes.append(
+            f"The baseline's remembered trials would have held the release on {listing(gates)}, "
+            "so it was called on every case instead."
+        )
+        self.folder.freeze(self.manifest, self.inputs.cases)
         return True
 
     def forget(self) -> None:

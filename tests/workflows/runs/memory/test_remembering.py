@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import case, commit_all, completion, data_of, gate_named, git
+from support import case, commit_all, completion, data_of, gate_named, git, scripted
 
 import evalkit
 from evalkit.workflows.release.dry_run import estimate
@@ -302,3 +302,72 @@ def test_a_command_in_another_folder_or_beside_a_new_file_is_another_system(proj
 def test_an_approved_candidate_is_remembered(project, server):
     evalkit.promote(release(old, server.side("m2", system_prompt="Be brief.")).path, by="QA")
     assert calls(release("approved")) == SAMPLE
+
+
+def hosted(server, **answers):
+    """Sides whose answers, by a case's number, can change where evalkit cannot see it."""
+    server.reply = lambda request: answers[request["path"].strip("/")](int(request["body"]["id"][1:]))
+    return [{"http": f"{server.url}/{name}", "model": name} for name in answers]
+
+
+def outside_the_sample():
+    """The numbers of the cases that the run after the first does not call the baseline on."""
+    release()
+    known = data_of(release())
+    shutil.rmtree("outputs")
+    return [int(case_id[1:]) for case_id, one in known.evidence.items() if len(one.first("baseline")) == 1]
+
+
+WHOLE, CUT_OFF = {"text": "ok"}, {"text": "ok", "finish_reason": "length"}
+GOOD, POOR = ({"text": "ok", "scores": {"accuracy": score}} for score in (0.9, 0.2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("before", "after"), [(WHOLE, CUT_OFF), (GOOD, POOR)])
+def test_a_change_under_both_sides_that_the_sample_misses_holds_no_release(project, server, before, after):
+    changed = outside_the_sample()
+
+    def now(n):
+        return after if n in changed else before
+
+    release(*hosted(server, old=lambda n: before, new=lambda n: before))
+    run = release(*hosted(server, old=now, new=now))
+    assert (run.verdict.status, calls(run)) == ("pass", 30)
+    assert any("called on every case instead" in note for note in run.verdict.notes)
+    made = len(server.requests)
+    release(*hosted(server, old=now, new=now), out=run.path, reuse=True)
+    assert len(server.requests) == made
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("good", "bad", "expected"), [(WHOLE, CUT_OFF, None), (GOOD, POOR, {})])
+def test_memory_alone_does_not_excuse_a_high_risk_case(project, server, good, bad, expected):
+    hurt = outside_the_sample()[0]
+    cases = [case(f"c{n}", "high" if n == hurt else "low", expectations=expected) for n in range(30)]
+
+    def faulty(n):
+        return bad if n == hurt else good
+
+    release(*hosted(server, old=faulty, new=faulty), cases)
+    run = release(*hosted(server, old=lambda n: good, new=faulty), cases)
+    gate = gate_named(run, "high_risk_regressions")
+    assert remembered(run) and gate.status != "pass" and gate.cases == [f"c{hurt}"]
+
+
+@pytest.mark.slow
+def test_a_remembered_price_does_not_hide_a_rise_in_cost(project, server):
+    def costing(cost):
+        return lambda n: {"text": "ok", "cost": cost}
+
+    release(*hosted(server, old=costing(2), new=costing(2)))
+    run = release(*hosted(server, old=costing(1), new=costing(2)), gates={"max_cost_increase": 0.2})
+    assert gate_named(run, "cost").status == "block"
+
+
+def test_a_spent_budget_is_named_and_a_larger_one_goes_on(project):
+    release()
+    broken = scripted(**{f"c{n}": "F" for n in range(12)})
+    run = release(candidate=broken, rerun_budget=1)
+    assert any("The budget of 1 re-run ran out" in note for note in run.verdict.notes)
+    resumed = release(candidate=broken, rerun_budget=200, out=run.path, reuse=True)
+    assert (resumed.verdict.status, resumed.verdict.movement["suspect"]) == ("block", 0)
