@@ -136,3 +136,21 @@ def test_a_private_tag_is_hidden_in_what_is_published():
         for name in ("verdict.json", "summary.md", "junit.xml")
         if "billing" in (run.path / name).read_text()
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        # A flaky case with an unlucky start, which is enough to confirm it where two may regress.
+        ("PPPPP|PF", "FFFF|PF", "pass"),
+        # A case that now mostly fails, whose second trial would clear it at low risk.
+        ("P", "FPP|F", "block"),
+    ],
+)
+def test_a_tags_cases_are_tested_as_strictly_as_its_limit_needs(before, after, status):
+    cases = [case(f"b{n}", "low", tags=["billing"]) for n in range(20)]
+    gates = {"tags": {"billing": {"regressions": 0}}}
+    run = evalkit.evaluate(
+        cases=cases, baseline=scripted(b0=before), candidate=scripted(b0=after), gates=gates
+    )
+    assert gate_named(run, "regressions:tag:billing").status == status

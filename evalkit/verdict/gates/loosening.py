@@ -14,7 +14,7 @@ from evalkit.records.parameters import Gates, Limits, Metric
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.encoding import digest, to_json
 from evalkit.util.wording import listing
-from evalkit.verdict.gates.named_limits import limited_parts
+from evalkit.verdict.evidence.limited_parts import limited_parts
 
 _CEILINGS = (
     "high_risk_regressions", "medium_risk_regressions", "invalid_pairs",

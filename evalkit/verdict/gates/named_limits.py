@@ -2,44 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
-from evalkit.records.cases import Case
-from evalkit.records.parameters import Gates, Limits
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing, told_apart
+from evalkit.verdict.evidence.limited_parts import limited_parts
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.noise_rule import ROUNDING
 from evalkit.verdict.gates.regressions import limit_regressions
 
 MIN_PASS_RATE = "min_pass_rate"
-# The tag of a case whose expectations `evalkit cases draft` wrote.
-DRAFT_TAG = "evalkit-draft"
-# Nobody has judged a drafted case's risk, so by default none may regress.
-DRAFT_LIMITS = Limits(regressions=0)
-
-
-class Part(NamedTuple):
-    """The cases of one tag or suite, and their limits."""
-
-    kind: str
-    name: str
-    limits: Limits
-
-    @property
-    def is_default(self) -> bool:
-        return self.limits is DRAFT_LIMITS
-
-    def holds(self, case: Case | CaseResult) -> bool:
-        return self.name in case.tags if self.kind == "tag" else self.name == case.suite
-
-    def gate(self, limit: str) -> str:
-        return f"{limit}:{self.kind}:{self.name}"
-
-
-def limited_parts(gates: Gates) -> list[Part]:
-    named = (("tag", {DRAFT_TAG: DRAFT_LIMITS} | gates.tags), ("suite", gates.suites))
-    return [Part(kind, name, limits) for kind, by_name in named for name, limits in by_name.items()]
 
 
 def counts_first_trials(gate_name: str) -> bool:

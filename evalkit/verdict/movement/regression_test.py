@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from evalkit.records.cases import RISKS, Risk
+from evalkit.records.cases import RISKS, Case, Risk
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import Gates
 from evalkit.stats.rate_model import PassCounts, RateModel
 from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.limited_parts import limited_parts
 from evalkit.verdict.movement.check_counts import CheckCounts, counts_to_test
 
 # `worse`: confirmed. `clear`: no sign that the candidate is worse. `open`: there is a sign, and no proof.
@@ -53,9 +54,15 @@ class RegressionTest:
         # That of the whole suite.
         self.model = self.models["medium"]
         sizes = Counter(tier for tier, _ in counts)
-        self._confirmed_at = {
-            tier: max(_LEAST_TO_CONFIRM, sizes[tier] / _false_confirmations(tier, limits)) for tier in RISKS
-        }
+        allowed = {"high": 0, "medium": limits.medium_risk_regressions, "low": 2}
+        self._confirmed_at = {tier: _factor_to_confirm(sizes[tier], allowed[tier], limits) for tier in RISKS}
+        # By case id, for the cases of a tag or suite that has its own limit on regressions.
+        self._limited: dict[str, float] = {}
+        for part in limited_parts(limits):
+            if part.limits.regressions is not None:
+                ids = [case.case.id for case in evidence if part.holds(case.case)]
+                factor = _factor_to_confirm(len(ids), part.limits.regressions, limits)
+                self._limited |= {case_id: max(factor, self._limited.get(case_id, 0)) for case_id in ids}
         self.baseline_has_slipped = False
         for case in evidence:
             self.note(case)
@@ -67,10 +74,18 @@ class RegressionTest:
             has_failed = any(graded.passed is False and not graded.is_remembered for graded in trials)
             self.baseline_has_slipped = has_failed and any(graded.passed for graded in trials)
 
+    def tier_of(self, case: Case) -> Risk:
+        """A low-risk case that counts against a limit is tested as thoroughly as one of medium risk."""
+        return "medium" if case.tier == "low" and case.id in self._limited else case.tier
+
     def of_case(self, evidence: Evidence) -> Finding:
         """The finding on the case as a whole, unless one of its checks shows more."""
-        tier = evidence.case.tier
-        return max((self._of_counts(tested, tier) for tested in counts_to_test(evidence)), key=_strength)
+        case = evidence.case
+        confirmed_at = max(self._confirmed_at[case.tier], self._limited.get(case.id, 0))
+        found = (
+            self._of_counts(tested, self.tier_of(case), confirmed_at) for tested in counts_to_test(evidence)
+        )
+        return max(found, key=_strength)
 
     def of_fix(self, counts: PassCounts, tier: Risk) -> Finding:
         """The same test with the sides swapped, so `worse` is a confirmed fix."""
@@ -94,11 +109,11 @@ class RegressionTest:
     def _ruled_out_at(self, tier: Risk) -> float:
         return _RULED_OUT_SHARE * self.models[tier].regression_evidence(PassCounts(0, 0, 0, 0))
 
-    def _of_counts(self, tested: CheckCounts, tier: Risk) -> Finding:
+    def _of_counts(self, tested: CheckCounts, tier: Risk, confirmed_at: float) -> Finding:
         fresh, model = tested.fresh, self.models[tier]
         if fresh.candidate_passes == fresh.candidate_trials:
             return Finding("clear", tested)
-        if (factor := model.regression_evidence(fresh)) >= self._confirmed_at[tier]:
+        if (factor := model.regression_evidence(fresh)) >= confirmed_at:
             return Finding("worse", tested, factor)
         has_failed_too = fresh.baseline_passes < fresh.baseline_trials
         # Remembered trials never confirm a regression, and never excuse a high-risk failure alone.
@@ -134,13 +149,13 @@ def fit_models(counts: Collection[tuple[Risk, PassCounts]]) -> dict[Risk, RateMo
     return {"high": high, "medium": suite, "low": suite}
 
 
-def _false_confirmations(tier: Risk, limits: Gates) -> float:
-    """How many unchanged cases of the tier may be confirmed in a run, on average.
+def _factor_to_confirm(cases: int, allowed: int, limits: Gates) -> float:
+    """The Bayes factor at which chance seldom confirms more of these cases than are allowed to regress.
 
     An unchanged case ever reaches a Bayes factor of K at most once in K times, however it is sampled.
     """
-    allowed = {"high": 0, "medium": limits.medium_risk_regressions, "low": 2}[tier]
-    return min(0.1, float((limits.false_alarm_rate / 4) ** (1 / (allowed + 1))))
+    false_confirmations = min(0.1, float((limits.false_alarm_rate / 4) ** (1 / (allowed + 1))))
+    return max(_LEAST_TO_CONFIRM, cases / false_confirmations)
 
 
 def _strength(finding: Finding) -> tuple[bool, bool, bool, bool]:

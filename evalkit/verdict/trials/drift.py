@@ -75,8 +75,11 @@ def candidate_drift(evidence: Iterable[Evidence]) -> str | None:
 
 
 def is_in_doubt(sample: Iterable[Evidence]) -> bool:
-    """Whether the pass rate has moved enough that a wider sample is worth its calls."""
-    return _shift(list(_pairs(sample)), _passed) <= LEVEL_OF_DOUBT
+    """Whether the sample has moved enough that a wider one is worth its calls."""
+    pairs = list(_pairs(sample))
+    # The other measures share their level, which the smallest sample cannot reach even if every case moved.
+    has_moved = any(_shift(pairs, measure) <= LEVEL for _, measure in _other_measures(pairs))
+    return has_moved or _shift(pairs, _passed) <= LEVEL_OF_DOUBT
 
 
 def _drift_in_sample(pairs: Sequence[Pair]) -> str | None:

@@ -66,7 +66,7 @@ class RerunRules:
             most = min(_SEARCH_OF_ONE, max(MOST_PROBES, _SEARCH_OF_ALL // searches))
             tried = finding.tested.fresh.baseline_trials
             return self._on_live_sides(min(_stride(tried), max(most - tried, 0)), 0)
-        if request := self._settle(finding.next_side, finding.tested.fresh, case.tier):
+        if request := self._settle(finding.next_side, finding.tested.fresh, self.test.tier_of(case)):
             return request
         if fixes_wanted or must_fix:
             fix = self.test.of_fix(evidence.counts(), case.tier)

@@ -18,7 +18,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import locate, output_path
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.graded_trial import GradedTrial
-from evalkit.verdict.gates.named_limits import DRAFT_TAG
+from evalkit.verdict.evidence.limited_parts import DRAFT_TAG
 from evalkit.workflows.cases.convert import refuse_to_overwrite, write_cases
 from evalkit.workflows.cases.judged_statements import add_statements
 

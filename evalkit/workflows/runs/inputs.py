@@ -33,7 +33,7 @@ from evalkit.util.errors import InputError, Problems, suggest
 from evalkit.util.garbage_collection import infrequent_gc
 from evalkit.util.names import normalize_name
 from evalkit.util.project import locate, project_folder, scratch_folder
-from evalkit.verdict.gates.named_limits import limited_parts
+from evalkit.verdict.evidence.limited_parts import limited_parts
 from evalkit.workflows.baseline.approved import Approved, resolve_approved
 from evalkit.workflows.baseline.case_prompts import give_own_prompt
 from evalkit.workflows.baseline.main_branch import baseline_from_main_branch

@@ -306,7 +306,7 @@ def test_an_approved_candidate_is_remembered(project, server):
 
 def hosted(server, **answers):
     """Sides whose answers, by a case's number, can change where evalkit cannot see it."""
-    server.reply = lambda request: answers[request["path"].strip("/")](int(request["body"]["id"][1:]))
+    server.reply = lambda request: answers[request["path"].split("/")[-1]](int(request["body"]["id"][1:]))
     return [{"http": f"{server.url}/{name}", "model": name} for name in answers]
 
 
