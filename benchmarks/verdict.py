@@ -36,6 +36,8 @@ class Release(NamedTuple):
     scaled: tuple[tuple[str, ...], float] = ((), 1)
     # Trials of each case that an earlier run of the same baseline left.
     remembered: int = 0
+    # Ordinary releases with the same baseline that came before.
+    earlier_runs: int = 0
     # What both sides' rates have been multiplied by since then.
     drift: float = 1
     # The share of cases that break, with `fail_fast`.
@@ -50,8 +52,8 @@ RELEASES = {
     "4-medium": Release(BLOCKED, ("medium", 4, 1, 0)),
     "rest-0.95": Release(HELD, scaled=(("medium", "low"), 0.95)),
     "high-0.9": Release(HELD, scaled=(("high",), 0.9)),
-    "later-unchanged": Release(HELD, remembered=1),
-    "later-high-1-0.5": Release(BLOCKED, ("high", 1, 1, 0.5), remembered=1),
+    "later-unchanged": Release(HELD, earlier_runs=2),
+    "later-high-1-0.5": Release(BLOCKED, ("high", 1, 1, 0.5), earlier_runs=2),
     "later-rest-0.85": Release(HELD, scaled=(("medium", "low"), 0.85), remembered=5),
     "later-drift": Release(BLOCKED, remembered=5, drift=0.85),
     "fail-fast": Release(BLOCKED, broken=0.5),
@@ -98,8 +100,10 @@ def simulate(suite, name, size, seed):
     before, after = draw_rates(suite, release, risks, dice)
     sides = {"cases": cases, "baseline": baseline, "candidate": candidate}
     with tempfile.TemporaryDirectory() as folder:
+        WORLD.update(dice=dice, baseline=before, candidate=before)
+        for number in range(release.earlier_runs):
+            evalkit.evaluate(out=Path(folder, f"run-{number}"), **sides)
         if release.remembered:
-            WORLD.update(dice=dice, baseline=before, candidate=before)
             evalkit.evaluate(out=Path(folder, "earlier"), repeats=release.remembered, confirm=False, **sides)
         before, after = ([rate * release.drift for rate in rates] for rates in (before, after))
         WORLD.update(dice=dice, baseline=before, candidate=after)

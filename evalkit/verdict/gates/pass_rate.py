@@ -1,9 +1,7 @@
 """The gate on a broad fall in the pass rate."""
 
 import math
-from statistics import median_low
 
-from evalkit.records.outputs import SIDES
 from evalkit.records.results import GateResult, MetricResult
 from evalkit.util.wording import counted, p_value
 from evalkit.verdict.evidence.means import finite, group_label
@@ -46,10 +44,5 @@ def pass_rate(run: ComparedRun, alpha: float, summary: MetricResult) -> GateResu
 def _smallest_drop(run: ComparedRun, test: DeclineTest) -> float:
     """Cases of one group are taken to fall together."""
     units = len({group_label(result.case_id, result.group) for result in test.results})
-    # A sample is enough to find the usual number of trials.
-    cases = [run.evidence[result.case_id] for result in test.results[:: 1 + len(test.results) // 200]]
-    baseline, candidate = (median_low(len(case.first(side)) for case in cases) for side in SIDES)
-    power = power_of_test(
-        run.model, units, (baseline, candidate), test.false_alarm_rate, run.manifest.can_rerun
-    )
+    power = power_of_test(run.model, units, test.usual_trials, test.false_alarm_rate, run.manifest.can_rerun)
     return power.smallest_drop()

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import median_low
 from typing import NamedTuple
 
 from evalkit import stats
@@ -36,11 +37,12 @@ class Look(NamedTuple):
 # benchmarks/verdict.py measures the error rates and calls that these give.
 _LOOKS = (Look(1, False, 0.05, 0.3), Look(1, True, 0.2, 0.05), Look(2, True, 0.5))
 _STEADY_TRIALS = 9
+# Where the baseline has trials to spare, as remembered ones, the last look takes half of the calls, and the
+# test is on the safe side, since a failure of the candidate's weighs more than one of the baseline's.
+_LOOKS_WITH_SPARE_TRIALS = (Look(1, False, 0.05, 0.3), Look(1, True, 0.2, 0.15), Look(2, True, 1))
 # The same test on the high-risk cases alone, once the baseline has as many trials there as the candidate.
 HIGH_RISK_TRIALS = 5
 _HIGH_RISK_SHARE, _HIGH_RISK_DOUBT = 0.15, 0.02
-# A decline that remembered trials show must also show in fresh ones at this level, or the baseline drifted.
-_FRESH_LEVEL = 0.1
 
 
 @dataclass
@@ -82,6 +84,13 @@ class DeclineTest:
         """Of the first trials alone."""
         return self._read(self.results, (1, 1))
 
+    @property
+    def usual_trials(self) -> tuple[int, int]:
+        """Each side's first trials in the typical case. A sample is enough to find them."""
+        cases = [self.evidence[result.case_id] for result in self.results[:: 1 + len(self.results) // 200]]
+        baseline, candidate = (median_low([len(case.first(side)) for case in cases] or [1]) for side in SIDES)
+        return baseline, candidate
+
     def run(self) -> Decline:
         decline = self._look_at_all()
         if decline.is_found or decline.missing:
@@ -98,7 +107,7 @@ class DeclineTest:
 
     def _look_at_all(self) -> Decline:
         reading = self.first_reading
-        for look in _LOOKS:
+        for look in _looks(self.usual_trials):
             if look.follows_flips:
                 trials = look.passes * self.repeats
                 last, reading = reading, self._read(self.results, (trials, trials), follows_flips=True)
@@ -121,7 +130,7 @@ class DeclineTest:
         if not any(graded.is_remembered for r in results for graded in self.evidence[r.case_id].baseline):
             return Decline(reading, is_found=True)
         fresh = self._read(results, (trials, trials), only_fresh=True)
-        rests_on_memory = bool(fresh.missing) or fresh.p > _FRESH_LEVEL
+        rests_on_memory = bool(fresh.missing) or fresh.p > self.false_alarm_rate
         return Decline(reading, True, rests_on_memory, missing=fresh.missing)
 
     def _read(
@@ -196,9 +205,14 @@ def power_of_test(
     """For each "would be missed" figure and the planner. `trials` are each side's first trials."""
     if not can_rerun:
         return DeclinePower(model, cases, trials, false_alarm_rate)
-    last = _LOOKS[-1]
+    last = _looks(trials)[-1]
     read = last.passes * trials[1]
     return DeclinePower(model, cases, (max(trials[0], read), read), last.share * false_alarm_rate)
+
+
+def _looks(trials: tuple[int, int]) -> tuple[Look, ...]:
+    baseline, candidate = trials
+    return _LOOKS_WITH_SPARE_TRIALS if baseline > 2 * candidate else _LOOKS
 
 
 def _passes_by_declining(result: CaseResult) -> bool:
