@@ -71,6 +71,7 @@ async def candidate(request):
 
 
 def _answer(side, request):
+    # Looked up by name, so that evalkit does not see it, as it would not see a hosted model.
     world = globals()["WORLD"]
     return "right" if world["dice"].random() < world[side][int(request.id)] else "wrong"
 
