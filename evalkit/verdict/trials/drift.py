@@ -64,7 +64,9 @@ def _pairs(evidence: Iterable[Evidence]) -> Iterator[Pair]:
 def find_drift(evidence: Collection[Evidence]) -> str | None:
     """How the baseline's fresh trials differ from its remembered ones, if by more than chance."""
     pairs = list(_pairs(evidence))
-    sample = [pair for pair in pairs if not pair.fresh.trial.rerun]
+    # Re-runs go to cases that failed, so they are a fair sample only once every case has had one.
+    is_whole = len(pairs) == sum(any(graded.is_remembered for graded in case.baseline) for case in evidence)
+    sample = [pair for pair in pairs if is_whole or not pair.fresh.trial.rerun]
     return _other_model(pairs) or _drift_in_sample(sample) or _failing_on_both_sides(pairs, evidence)
 
 

@@ -61,6 +61,7 @@ class RerunRounds:
             self._copies,
         )
         self._tests_decline = any(gate.name == PASS_RATE and not gate.waived for gate in verdict.gates)
+        self._needs_fresh_baseline = any(g.name == PASS_RATE and g.status == "review" for g in verdict.gates)
         self._has_declined = any(gate.name == PASS_RATE and gate.status == "block" for gate in verdict.gates)
 
     @property
@@ -73,6 +74,11 @@ class RerunRounds:
         if self._has_declined and not self._decline_test(test).run().missing:
             self._shared.is_blocked = True
         before = self._shared.spent
+        if self._needs_fresh_baseline and self._shared.scope != "first block":
+            # This comes first, since the baseline may have drifted, and then no case is worth a re-run yet.
+            yield from self._for_decline(self._decline_test(test))
+            if self._shared.spent > before:
+                return
         while plan := self._for_cases(test):
             yield plan
             # The model is fitted again, and so some cases may need a few more trials.

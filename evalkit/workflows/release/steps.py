@@ -51,8 +51,6 @@ def gate(
         open_run(inputs, out, "release", reuse) as session,
     ):
         run, stopped = _call_and_judge(session)
-        if not stopped and not run.manifest.stopped_at_block and session.forget_if_drifted(run.evidence):
-            run, stopped = _call_and_judge(session)
         if run.verdict.status != "invalid" and session.look_for_rewordings(run.case_results, run.evidence):
             run = session.reach_verdict()
         if stopped:
@@ -85,4 +83,6 @@ def _call_and_judge(session: RunSession) -> tuple[RunData, str | None]:
         if len(session.trials) == trials:
             break
         run = session.reach_verdict()
+        if not stopped and session.forget_if_drifted(run.evidence):
+            return _call_and_judge(session)
     return run, stopped

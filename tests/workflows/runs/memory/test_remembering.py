@@ -371,3 +371,24 @@ def test_a_spent_budget_is_named_and_a_larger_one_goes_on(project):
     assert any("The budget of 1 re-run ran out" in note for note in run.verdict.notes)
     resumed = release(candidate=broken, rerun_budget=200, out=run.path, reuse=True)
     assert (resumed.verdict.status, resumed.verdict.movement["suspect"]) == ("block", 0)
+
+
+def test_a_drift_that_the_sample_missed_is_found_before_it_holds_the_release(project, server):
+    cases = [case(f"c{n}", "low") for n in range(90)]
+    sides = {"baseline": server.side("old"), "candidate": server.side("new"), "cases": cases}
+    server.reply = lambda request: completion("ok")
+    first = release(**sides)
+    sampled = {
+        g.output.case_id
+        for known in data_of(release(**sides)).evidence.values()
+        for g in known.baseline
+        if not g.is_remembered
+    }
+    shutil.rmtree(max(path for path in first.path.parent.iterdir() if path.is_dir()))
+    broken = {f"Question {row['id']}" for row in cases if row["id"] not in sampled}
+    server.reply = lambda request: completion(
+        "no" if request["body"]["messages"][-1]["content"] in sorted(broken)[:20] else "ok"
+    )
+    run = release(**sides)
+    assert (run.verdict.status, remembered(run)) == ("pass", [])
+    assert run.verdict.calls["candidate"] == 90
