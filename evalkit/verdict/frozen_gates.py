@@ -9,7 +9,7 @@ from evalkit.util.encoding import digest
 
 # The default budget. benchmarks/verdict.py measures the error rates and calls that it gives.
 LEAST_RERUN_BUDGET = 300
-BUDGET_FOR_CASE, BUDGET_FOR_HIGH_RISK_CASE = 4, 15
+BUDGET_FOR_CASE, BUDGET_FOR_HIGH_RISK_CASE = 6, 25
 CONFIRM_ALL_FACTOR = 3
 
 
