@@ -86,7 +86,9 @@ class Endpoint(RemoteSystem):
         else:
             from evalkit.systems.apis.library.provider import Provider
 
-            self._ask = Provider(self.spec, self.url, self.transport).ask
+            provider = Provider(self.spec, self.url, self.transport)
+            await provider.warm_up()
+            self._ask = provider.ask
 
     async def answer(self, request: Request) -> Output:
         passages = [Passage(ref, self.corpus[ref]) for ref in request.context_refs] if self.corpus else []

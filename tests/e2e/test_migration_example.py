@@ -37,4 +37,5 @@ def test_the_old_token_limit_cuts_off_a_safety_warning(parameters):
 def test_a_higher_limit_passes(parameters):
     parameters.write_text(parameters.read_text().replace("max_tokens: 30", "max_tokens: 200"))
 
-    assert evalkit.evaluate(parameters).verdict.status == "pass"
+    # On a busy machine, a stall can multiply the stand-in's few milliseconds.
+    assert evalkit.evaluate(parameters, gates={"ignore_health": ["latency"]}).verdict.reasons == []

@@ -1,6 +1,7 @@
 """Sends an OpenAI chat request to another API, and gives the reply back as a chat completion."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -29,6 +30,15 @@ class Provider:
         self._model = MODELS[spec.api](spec.model or "", requests.profile_of(spec.sampling))
         self._sampling = sampling.placed(spec.api, spec.sampling)
         self._extra_body = secrets.expand_all(spec.extra_body)
+
+    async def warm_up(self) -> None:
+        """Writes one request and sends nothing. An SDK's first request is slow, and delays timed calls."""
+
+        async def refuse(route: str, body: dict[str, Any]) -> list[Chunk]:
+            raise CallError("not_sent", "this request only warms up the SDK")
+
+        with Exchange(refuse) as exchange, suppress(Exception):
+            await self._respond({"messages": [{"role": "user", "content": "Hello"}]}, exchange, [])
 
     async def ask(self, body: Mapping[str, Any]) -> Reply:
         tokens: list[Token] = []
