@@ -30,6 +30,18 @@ STATUS: dict[Status, str] = {"pass": "#00785a", "block": "#b8430a", "review": "#
 INK = "#777d86"
 GRID = "rgba(128, 134, 143, 0.22)"
 
+# Each is mixed with the colour of the text around it, so it suits a light theme, a dark one and paper.
+_THEMED = {
+    "paper": "var(--jp-layout-color0, var(--paper, Canvas))",
+    "soft": "color-mix(in srgb, currentColor 74%, transparent)",
+    "line": "color-mix(in srgb, currentColor 20%, transparent)",
+    "edge": "color-mix(in srgb, currentColor 50%, transparent)",
+    "tint": "color-mix(in srgb, currentColor 6%, transparent)",
+    "good": f"color-mix(in srgb, {BETTER} 70%, currentColor)",
+    "bad": f"color-mix(in srgb, {WORSE} 72%, currentColor)",
+    "focus": BETTER,
+}
+
 
 def faded(colour: str, opacity: float) -> str:
     red, green, blue = bytes.fromhex(colour[1:])
@@ -38,5 +50,5 @@ def faded(colour: str, opacity: float) -> str:
 
 def css_variables() -> str:
     """Declarations of `--ek-regressed`, `--ek-block`, `--ek-baseline` and so on."""
-    colours = [*MOVEMENT.items(), *SIDE.items(), *STATUS.items()]
+    colours = [*MOVEMENT.items(), *SIDE.items(), *STATUS.items(), *_THEMED.items()]
     return "".join(f"--ek-{name}:{colour};" for name, colour in colours)
