@@ -9,6 +9,7 @@ from plotly.graph_objects import Figure
 
 from evalkit.analysis.run_data import data_of
 from evalkit.report import charts
+from evalkit.report.charts import styled as own_figures
 
 if TYPE_CHECKING:
     from evalkit.analysis.noise import NoiseStudy
@@ -31,9 +32,31 @@ __all__ = [
     "risk_by_tag",
     "shadow_latency",
     "slices",
+    "styled",
     "tradeoffs",
     "trend",
 ]
+
+
+def styled(figure: Figure, empty: str = "There is nothing to draw.") -> Figure:
+    """Give a figure of your own the style of evalkit's, which suits light and dark pages.
+
+    A movement, a side or a verdict gets its usual colour, unless you chose one. Labels are shown as plain
+    text, and long ones are shortened. The figure has no button that uploads it.
+
+    Args:
+        figure: Any plotly figure.
+        empty: What to say in its place if it has no points.
+
+    Returns:
+        A styled copy.
+
+    Example:
+        >>> import plotly.express as px
+        >>> evalkit.plots.styled(px.bar(x=["billing"], y=[3])).layout.height
+        360
+    """
+    return own_figures.styled(figure, empty)
 
 
 def differences(run: "Run") -> Figure:

@@ -3,12 +3,15 @@ import doctest
 import pickle
 import shutil
 
+import plotly.express as px
 import plotly.graph_objects as go
 import pytest
 from support import REPOSITORY, case, recorded
 
 import evalkit
 from evalkit import plots
+from evalkit.report import palette
+from evalkit.report.cell_outputs import redact_output
 
 OF_A_RUN = [
     plots.differences,
@@ -53,6 +56,19 @@ def test_a_redacted_run_is_drawn_redacted(project):
 def test_an_unknown_metric_is_refused_with_the_known_ones(project):
     with pytest.raises(evalkit.InputError, match="pass_rate"):
         plots.slices(one_case("F"), "passrate")
+
+
+def test_a_figure_of_ones_own_gets_the_colours_and_keeps_its_labels_as_text():
+    link = "<a href='x'>$5</a>"
+    figure = plots.styled(px.bar(y=[link, "b"], x=[1, 2], color=["regressed", link], hover_name=[link] * 2))
+    assert [trace.marker.color for trace in figure.data] == [palette.MOVEMENT["regressed"], palette.WORSE]
+    shown = [figure.layout.yaxis.labelalias[link], figure.data[1].name, *figure.data[0].hovertext]
+    assert not set("<$") & set("".join(shown))
+    output = {"data": figure._repr_mimebundle_()}
+    redact_output(output, lambda text: text.replace("href", "[redacted]"))
+    assert "href" not in str(output)
+    nothing = plots.styled(px.scatter(x=[1.0], y=[float("nan")]), "No latency is known.")
+    assert nothing.layout.annotations[0].text == "No latency is known."
 
 
 @pytest.mark.slow
