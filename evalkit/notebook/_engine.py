@@ -11,7 +11,9 @@ from nbformat.v4 import new_code_cell
 from papermill.engines import NBClientEngine
 from papermill.translators import PythonTranslator
 
+from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.notebook._papermill_arguments import as_written
+from evalkit.notebook._project import is_complete, parameter_files
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, fit_to_publish, redact_message, rules_in
 from evalkit.records.redaction import Redaction
 from evalkit.util.errors import InputError
@@ -25,12 +27,12 @@ class PublishingEngine(NBClientEngine):  # type: ignore[misc]
     @classmethod
     def execute_notebook(cls, nb: Any, kernel_name: str, **options: Any) -> Any:
         given = msgspec.to_builtins(nb.metadata.papermill.get("parameters") or {}, enc_hook=str)
+        rules = _rules_for(given)
         for cell in nb.cells:
             if _holds_parameters(cell, given):
-                options |= _hooks(cell, _withhold_parameters(nb, cell, given))
+                options |= _hooks(cell, _withhold_parameters(nb, cell, given, rules))
         if is_outdated(nb):
             _refuse_outdated(nb, given)
-        rules = rules_in(given.get("parameters_file") or given)
         return super().execute_notebook(nb, kernel_name, rules=rules, **options)
 
     @classmethod
@@ -60,6 +62,23 @@ class PublishingEngine(NBClientEngine):  # type: ignore[misc]
         return super().execute_managed_notebook(nb_man, kernel_name, **options)
 
 
+def _rules_for(given: Mapping[str, Any]) -> Redaction | None:
+    """What a notebook is not given may come from any of the project's files, so all their rules hold."""
+    sources: list[ParameterSource] = [given]
+    if given.get("parameters_file"):
+        sources.append(given["parameters_file"])
+    elif not (given.get("stored_run") or is_complete(given, "release")):
+        sources += parameter_files()
+    found = [rules for rules in map(rules_in, sources) if rules]
+    together = Redaction(
+        patterns=[pattern for rules in found for pattern in rules.patterns],
+        fields=[field for rules in found for field in rules.fields],
+        cases=[case for rules in found for case in rules.cases],
+        everything=any(rules.everything for rules in found),
+    )
+    return together or None
+
+
 def _refuse_outdated(nb: Any, given: Mapping[str, Any]) -> None:
     """Fail in a first cell, with advice, before the notebook can fail at its imports."""
     message = outdated_message("this notebook")
@@ -80,11 +99,11 @@ def _holds_parameters(cell: Any, given: Mapping[str, Any]) -> bool:
     return "papermill" not in cell.metadata or bool(cell.source == PythonTranslator.codify(given))
 
 
-def _withhold_parameters(nb: Any, cell: Any, given: Mapping[str, Any]) -> str:
+def _withhold_parameters(nb: Any, cell: Any, given: Mapping[str, Any], rules: Redaction | None) -> str:
     """Leave in the notebook only what may be published. Returns the code for the kernel to run."""
     try:
         values = as_written(given)
-        shown = fit_to_publish(values, _declared(nb))
+        shown = fit_to_publish(values, _declared(nb), rules)
         code = _assignments(values)
     except InputError as error:
         shown = dict.fromkeys(filter(_is_name, given), WITHHELD)

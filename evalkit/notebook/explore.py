@@ -6,15 +6,12 @@ from typing import Any
 import pandas as pd
 
 from evalkit.analysis import coverage as analysis
-from evalkit.api.run import Run
-from evalkit.files.store import RunFolder
+from evalkit.api.run import Run, load_run
 from evalkit.notebook._display import RunSections, display, show_section
-from evalkit.notebook._parameters import read_options
-from evalkit.notebook.release import open_release
+from evalkit.notebook._parameters import read_options, run_to_read
 from evalkit.records.validation import Record
 from evalkit.report import explore
 from evalkit.report.stepper import Stepper
-from evalkit.util.project import output_path
 
 __all__ = ["coverage", "filters_for", "open_run", "preview", "show"]
 
@@ -34,7 +31,7 @@ class _Options(Record):
 
 
 def open_run(namespace: Mapping[str, Any]) -> Run:
-    """Open `stored_run`, or else the latest run under outputs/, or else run the demo.
+    """Open `stored_run`, or else the latest run, or else run the project's parameter file, or else the demo.
 
     Args:
         namespace: The notebook's `globals()`, which hold its parameters.
@@ -46,10 +43,7 @@ def open_run(namespace: Mapping[str, Any]) -> Run:
         >>> open_run({}).path.name
         'example'
     """
-    stored_run = read_options(namespace, _Options).stored_run
-    if not stored_run and (latest := RunFolder.latest(output_path("outputs"))):
-        stored_run = str(latest.path)
-    return open_release({"stored_run": stored_run})
+    return load_run(run_to_read(read_options(namespace, _Options).stored_run)).published()
 
 
 def show(run: Run, section: str, stepper: Stepper | None = None) -> None:

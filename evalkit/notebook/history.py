@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import field
 
 from evalkit.notebook._display import display, section_named
-from evalkit.notebook._parameters import read_options
+from evalkit.notebook._parameters import read_options, say_demo
 from evalkit.records.validation import Record
 from evalkit.report.captioned_table import CaptionedTable, as_block
 from evalkit.report.markup import Block
@@ -34,7 +34,7 @@ class _Options(Record):
 
 
 def open_history(namespace: Mapping[str, Any]) -> tuple[History, _Options]:
-    """Load the runs in `folders` or outputs/. If outputs/ has fewer than two, say so and load the demo's.
+    """Load the runs in `folders` or outputs/. If outputs/ has none, say so and load the demo's.
 
     Args:
         namespace: The notebook's `globals()`, which hold its parameters.
@@ -49,14 +49,11 @@ def open_history(namespace: Mapping[str, Any]) -> tuple[History, _Options]:
     """
     options = read_options(namespace, _Options)
     history = load_history(*options.folders)
-    if options.folders or len(history) >= 2:
+    if options.folders or len(history):
         return history, options
-    notices = [
-        CaptionedTable("This is the demo's history, since `outputs/` holds fewer than two finished runs.")
-    ]
+    say_demo("no finished run")
     if history.skipped:
-        notices.append(CaptionedTable("Skipped there:", ["Folder", "Why"], history.skipped))
-    display(as_block(*notices))
+        display(as_block(CaptionedTable("Skipped in `outputs/`:", ["Folder", "Why"], history.skipped)))
     return load_history(demo_history()), options
 
 

@@ -34,7 +34,7 @@ class _Options(RunOptions):
 
 
 def open_study(namespace: Mapping[str, Any]) -> tuple[NoiseStudy, FalseAlarms]:
-    """Open a stored noise run, or make a new one. With no parameters, study the demo's baseline.
+    """Open a stored noise run, or make a new one. Missing parameters come from the project, as for a release.
 
     Args:
         namespace: The notebook's `globals()`, which hold its parameters.
@@ -47,7 +47,7 @@ def open_study(namespace: Mapping[str, Any]) -> tuple[NoiseStudy, FalseAlarms]:
         >>> alarms.share("block")
         0.0
     """
-    options, source = options_and_source(namespace, _Options)
+    options, source = options_and_source(namespace, _Options, "noise")
     if options.stored_run:
         study = load_noise(options.stored_run)
     else:

@@ -39,7 +39,10 @@ class _Options(RunOptions):
 
 
 def open_release(namespace: Mapping[str, Any]) -> Run:
-    """Open a stored run, or make a new one and render its page. With no parameters, run the demo.
+    """Open a stored run, or make a new one and render its page.
+
+    What the parameters leave open comes from the project's parameter file. Without one, this opens the
+    project's latest run, or else runs the demo, and says so.
 
     Args:
         namespace: The notebook's `globals()`, which hold its parameters.

@@ -3,13 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalkit.api.offline import evaluate
-from evalkit.files.store import RunFolder
-from evalkit.notebook._parameters import read_options
+from evalkit.notebook._parameters import read_options, run_to_read
 from evalkit.records.validation import Positive, Record
 from evalkit.review import BlindReview
-from evalkit.util.project import output_path
-from evalkit.workflows.demo_parameters import demo_parameters
 
 __all__ = ["open_review"]
 
@@ -22,7 +18,9 @@ class _Options(Record):
 
 
 def open_review(namespace: Mapping[str, Any]) -> BlindReview:
-    """Start a blind review of `stored_run`, or else of the latest run under outputs/, or else of the demo.
+    """Start a blind review of `stored_run`, or else of the latest run.
+
+    Where there is no run, this makes one from the project's parameter file, or else from the demo.
 
     Args:
         namespace: The notebook's `globals()`, which hold its parameters.
@@ -35,6 +33,4 @@ def open_review(namespace: Mapping[str, Any]) -> BlindReview:
         <BlindReview of outputs/example>
     """
     options = read_options(namespace, _Options)
-    latest = RunFolder.latest(output_path("outputs"))
-    run = options.stored_run or (latest.path if latest else evaluate(demo_parameters()))
-    return BlindReview(run, options.size, options.reviewer, options.unblind)
+    return BlindReview(run_to_read(options.stored_run), options.size, options.reviewer, options.unblind)

@@ -8,6 +8,7 @@ from evalkit.api.run import Run, load_run
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.notebook._display import RunSections, display, show_section
 from evalkit.notebook._parameters import RunOptions, errors_published, options_and_source
+from evalkit.notebook._project import Job
 from evalkit.notebook._report import render_report
 from evalkit.report import blocks
 from evalkit.report.markup import Block, tag
@@ -18,7 +19,6 @@ from evalkit.workflows.rollout import progress, views
 from evalkit.workflows.rollout.canary import views as canary_views
 from evalkit.workflows.rollout.settings import RolloutParameters, read_rollout_parameters
 from evalkit.workflows.rollout.simulated import demo_stages
-from evalkit.workflows.runs.opening import new_run_id
 
 __all__ = ["open_stages", "show"]
 
@@ -57,7 +57,8 @@ def open_stages(namespace: Mapping[str, Any]) -> dict[str, Run]:
         >>> list(open_stages({"stored_run": stage.path}))
         ['shadow']
     """
-    options, source = options_and_source(namespace, _Options, RolloutParameters, dict)
+    job: Job = "canary" if namespace.get("stage") == "canary" or namespace.get("canary") else "shadow"
+    options, source = options_and_source(namespace, _Options, job, RolloutParameters)
     if options.stored_run:
         runs = [load_run(options.stored_run)]
         if runs[0].manifest.stage == "offline":
@@ -65,7 +66,7 @@ def open_stages(namespace: Mapping[str, Any]) -> dict[str, Run]:
     elif source:
         runs = [_new_stage(source, options)]
     else:
-        runs = [Run(data) for data in demo_stages(output_path(options.out or f"outputs/{new_run_id()}"))]
+        runs = [Run(data) for data in demo_stages(output_path(str(options.out)))]
         display(Block.of(tag("p", _SIMULATED, css="ek-caveat")))
     return {run.manifest.stage: run if options.show_text else run.published() for run in runs}
 

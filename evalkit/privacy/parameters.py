@@ -51,10 +51,12 @@ def redact_message(message: str, rules: Redaction | None) -> str:
     return Patterns(rules.patterns).hide(message, True)
 
 
-def fit_to_publish(parameters: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+def fit_to_publish(
+    parameters: Mapping[str, Any], known: Collection[str], rules: Redaction | None = None
+) -> dict[str, Any]:
     """The parameters, with WITHHELD for each that holds a secret or that `redact` may cover."""
     # An unknown name may be a misspelt `redact`, or a key that was put in the wrong place.
-    is_private = _setting(parameters, "redact") is not None or not set(parameters) <= set(known)
+    is_private = rules or _setting(parameters, "redact") is not None or not set(parameters) <= set(known)
     secrets = Secrets()
 
     def may_show(name: str, value: Any) -> bool:

@@ -17,6 +17,8 @@ FORMAT_VERSION = 1
 # A try runs the candidate alone, on some of the cases.
 # Only a release can pass. The others store `invalid` or no verdict, so that CI cannot take them for one.
 RunKind = Literal["release", "noise", "measurement", "try"]
+# A label in the `revisions` of the demo that a notebook runs where a project has nothing of its own.
+NOTEBOOK_DEMO = "notebook_demo"
 
 
 class Component(Struct, omit_defaults=True):
@@ -158,6 +160,10 @@ class Manifest(Struct, kw_only=True):
 
     def system(self, side: Side) -> FrozenSystem:
         return self.baseline if side == "baseline" else self.candidate
+
+    @property
+    def is_notebook_demo(self) -> bool:
+        return NOTEBOOK_DEMO in self.baseline.components
 
     @property
     def runs_baseline_twice(self) -> bool:

@@ -15,9 +15,9 @@ from evalkit.util.errors import InputError
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import shorten
 
-DEMO_HISTORY, TRIES, MEMORY = "demo-history", "tries", "memory"
+DEMO_HISTORY, NOTEBOOK_DEMOS, TRIES, MEMORY = "demo-history", "notebook-demos", "tries", "memory"
 # Where evalkit puts folders that hold no release.
-_NO_RELEASES = {"noise", "sweeps", "bridges", TRIES, MEMORY, DEMO_HISTORY}
+_NO_RELEASES = {"noise", "sweeps", "bridges", TRIES, MEMORY, DEMO_HISTORY, NOTEBOOK_DEMOS}
 _SIGNS_OF_A_RUN = {"manifest.json", "verdict.json", "results.parquet", "trials.jsonl", ".evalkit"}
 # Threads for an object store, which answers slowly but takes many requests at a time.
 _READERS = 16
@@ -137,6 +137,8 @@ def _open_run(folder: ListedFolder, revisions: dict[str, dict[str, str]]) -> Cat
             raise InputError(f"it is a {manifest.stage} stage, on live traffic")
         if manifest.kind == "try":
             raise InputError("it is a try, which judges no release")
+        if manifest.is_notebook_demo:
+            raise InputError("it is the demo, which a notebook ran for lack of parameters")
         verdict = folder.verdict()
         if verdict is None:
             raise InputError("it is unfinished: it has no verdict")

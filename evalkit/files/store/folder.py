@@ -18,9 +18,9 @@ from evalkit.files.store.reader import RunReader, cases_file
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
 from evalkit.records.judgments import Judgment, Preference
-from evalkit.records.manifest import CodeState, Manifest
+from evalkit.records.manifest import CodeState, Manifest, RunKind
 from evalkit.records.memory import MEMORY_FILE, MemoryRecord
-from evalkit.records.results import CaseResult, Verdict
+from evalkit.records.results import CaseResult, Stage, Verdict
 from evalkit.records.stages import StageRun, TrafficSummary
 from evalkit.records.trials import Grade, Slot, Trial, keep_trial
 from evalkit.records.used_files import UsedFile
@@ -68,10 +68,15 @@ class RunFolder(RunReader):
         return str(self.path / name)
 
     @classmethod
-    def latest(cls, parent: Path) -> "RunFolder | None":
+    def latest(
+        cls, parent: Path, stage: Stage | None = None, kind: RunKind = "release"
+    ) -> "RunFolder | None":
         manifests = sorted(parent.glob("*/manifest.json"), key=lambda path: path.stat().st_mtime)
-        folders = (cls(manifest.parent) for manifest in reversed(manifests))
-        return next((folder for folder in folders if folder.manifest().kind != "try"), None)
+        for folder in (cls(path.parent) for path in reversed(manifests)):
+            manifest = folder.manifest()
+            if manifest.kind == kind and stage in (None, manifest.stage) and not manifest.is_notebook_demo:
+                return folder
+        return None
 
     @contextmanager
     def writing(self, wait: float = 0) -> Iterator[None]:

@@ -12,7 +12,7 @@ from msgspec import to_builtins
 from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.workflows.demo_parameters import demo_parameters
+from evalkit.workflows.demo_parameters import notebook_demo_parameters
 from evalkit.workflows.release import steps
 from evalkit.workflows.rollout.canary.job import canary
 from evalkit.workflows.rollout.shadow.job import shadow
@@ -25,7 +25,7 @@ _SECONDS, _LOOKS = 600, 12
 
 def demo_stages(folder: Path) -> list[RunData]:
     """Gates the demo's harmless change offline, and takes it through both later stages."""
-    offline = steps.gate(demo_parameters("harmless"), folder / "offline", reuse=True)
+    offline = steps.gate(notebook_demo_parameters("harmless"), folder / "offline", reuse=True)
     cases, random = list(offline.evidence.values()), Random(0)
 
     def parameters(*logs: Iterable[dict[str, Any]]) -> dict[str, Any]:

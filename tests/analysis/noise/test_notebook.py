@@ -66,8 +66,6 @@ def test_it_opens_a_stored_run_or_a_parameter_file():
     [
         ({"noise_repeats": 0}, "noise_repeats"),
         ({"releases": "many"}, "releases"),
-        ({"parameters_file": "x", "repeats": 5}, "cannot go with parameters_file"),
-        ({"parameters_file": "x", "seed": 5}, "cannot go with parameters_file"),
         ({"cases": [case("a")]}, "baseline: is missing"),
     ],
 )

@@ -210,5 +210,5 @@ def test_the_notebook_runs_the_demos_history_and_refuses_a_misspelt_parameter(pr
     done = command(notebook, "out.ipynb", program="papermill")
     assert done.returncode == 0, done.stderr
     shown = Path("out.ipynb").read_text()
-    assert all(text in shown for text in ("the demo's history", "judge changed", "case set changed", "hurt"))
+    assert all(text in shown for text in ("evalkit's demo", "judge changed", "case set changed", "hurt"))
     assert len(evalkit.load_history()) == 0
