@@ -14,7 +14,10 @@ from evalkit.util.wording import counted, shorten
 # For the case ids of one block or chart, so that the page stays small however many cases moved.
 MOST_BYTES = 120_000
 _QUOTES_AND_COMMA = len("&#34;&#34;,")
-_NARROW = "document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail: JSON.parse(this.dataset.link)}))"
+_NARROW = (
+    "this.dispatchEvent(new CustomEvent('evalkit:narrow', "
+    "{bubbles: true, detail: JSON.parse(this.dataset.link)}))"
+)
 
 # A label, and the ids of its cases.
 Group = tuple[str, Sequence[str]]
@@ -40,7 +43,9 @@ def links(run: RunData, groups: Sequence[Group]) -> list[dict[str, Any]]:
 
 def buttons(run: RunData, groups: Sequence[Group]) -> list[Markup]:
     """A button for each group; nothing for an empty one."""
-    shown = []
+    shown, present = [], {result.case_id for result in run.case_results}
+    # Where filters have left some of a run's cases, a button leads to those alone.
+    groups = [(label, [i for i in ids if i in present]) for label, ids in groups]
     for (_, ids), link in zip(groups, links(run, groups), strict=True):
         kept = len(link["caseIds"])
         caption = (

@@ -48,10 +48,13 @@ class Stepper(anywidget.AnyWidget):
     _css = assets.styles()
     # Goes up whenever the verdict may have changed.
     revision = traitlets.Int(0).tag(sync=True)
+    # By which the outputs that follow this stepper find it in the browser.
+    _name = traitlets.Unicode().tag(sync=True)
     _narrowing = traitlets.Dict().tag(sync=True)
 
     def __init__(self, run: AnyRun, reviewer: Reviewer | None = None) -> None:
         super().__init__()
+        self._name = self.model_id
         self._source, self._reviewer = run, reviewer
         self._verdict_was_missing = False
         self._refresh()

@@ -13,7 +13,7 @@ function createFilters(search, onChange) {
   ].map((menu) => ({ ...menu, select: h("select", { ariaLabel: menu.name, onchange: () => onChange() }) }));
   const text = h("input.search", { type: "search", placeholder: "Search text", ariaLabel: "Search" });
   const narrowed = h(".narrowed");
-  let [found, wanted, typing] = [null, null, 0];
+  let [found, wanted, wantedLabel, typing] = [null, null, "", 0];
 
   text.oninput = () => {
     clearTimeout(typing);
@@ -40,7 +40,7 @@ function createFilters(search, onChange) {
   /** Clears every filter, then shows only these ids, if any are given. */
   function reset(ids = null, label = "") {
     for (const control of [text, ...menus.map((menu) => menu.select)]) control.value = "";
-    [found, wanted] = [null, ids && new Set(ids)];
+    [found, wanted, wantedLabel] = [null, ids && new Set(ids), label || "the chosen cases"];
     const widen = () => {
       wanted = null;
       fill(narrowed);
@@ -48,7 +48,7 @@ function createFilters(search, onChange) {
     };
     fill(
       narrowed,
-      ids && [h("span", "Only: ", h("b", label || "the chosen cases")), button("Show all cases", widen)],
+      ids && [h("span", "Only: ", h("b", wantedLabel)), button("Show all cases", widen)],
     );
   }
 
@@ -60,6 +60,15 @@ function createFilters(search, onChange) {
     );
   }
 
+  /** The filters in words. Empty if there is none. */
+  function describe() {
+    const chosen = menus
+      .filter(({ select }) => select.value)
+      .map(({ name, select, word = String }) => `${name.toLowerCase()}: ${word(select.value)}`);
+    const searched = found && `text: ${text.value.trim()}`;
+    return [wanted && wantedLabel, ...chosen, searched].filter(Boolean).join(" and ");
+  }
+
   const element = h(
     "",
     h(
@@ -69,5 +78,5 @@ function createFilters(search, onChange) {
     ),
     narrowed,
   );
-  return { element, offer, reset, apply };
+  return { element, offer, reset, apply, describe };
 }

@@ -21,6 +21,8 @@ class Stepper {
   // The cases of the person's own last decision, until the run has been read again.
   justDecided = new Set();
   turn = 0;
+  // Called whenever the filters have been applied again.
+  onFiltered = () => {};
 
   constructor(root, source, signal) {
     this.source = source;
@@ -61,8 +63,11 @@ class Stepper {
     addEventListener("hashchange", () => this.followLink(), { signal });
     document.addEventListener(
       "evalkit:narrow",
-      ({ detail }) => {
-        if (detail.runId === this.overview?.runId) this.narrowInView(detail);
+      ({ detail, target }) => {
+        // JupyterLab's tabs share one document, and another notebook may show the same run.
+        if (target.closest?.(".jp-Notebook")?.contains(root) === false || !this.isAbout(detail)) return;
+        if (detail.stayInPlace) this.narrow(detail);
+        else this.narrowInView(detail);
       },
       { signal },
     );
@@ -85,7 +90,13 @@ class Stepper {
     this.filters.offer(this.overview);
     this.keepPlace();
     this.showAll();
+    this.onFiltered();
     if (isFirst) this.followLink();
+  }
+
+  /** A user's own figure names no run, and its marks may hold something other than case ids. */
+  isAbout({ runId, caseIds }) {
+    return runId ? runId === this.overview?.runId : caseIds.some((id) => this.ranks.has(id));
   }
 
   /** Only the user's own decision removes a case from their screen. A colleague's shows a notice. */
@@ -153,6 +164,7 @@ class Stepper {
     this.notify();
     this.form.forgetOutcome();
     this.showCase();
+    this.onFiltered();
   }
 
   go(at) {

@@ -6,6 +6,7 @@ export default {
     const root = h("", { className: "eks mathjax_ignore tex2jax_ignore" });
     const source = new LiveSource(model, () => !document.hidden && root.offsetParent !== null, stop.signal);
     const stepper = new Stepper(root, source, stop.signal);
+    stepper.onFiltered = () => shareChoice(model.get("_name"), stepper);
     const narrow = () => stepper.narrow(model.get("_narrowing"));
     model.on("change:_narrowing", narrow);
     model.on("change:revision", () => source.ping());
@@ -19,3 +20,14 @@ export default {
     return () => stop.abort();
   },
 };
+
+/** Tells the outputs that follow this stepper which cases pass its filters. Each browser tab has its own. */
+function shareChoice(name, stepper) {
+  (globalThis.evalkitChoices ??= new Map()).set(name, {
+    label: stepper.filters.describe(),
+    caseIds: stepper.filtered.map((row) => row.id),
+    showAll: () => stepper.narrow({}),
+    reveal: () => reveal(stepper.app),
+  });
+  document.dispatchEvent(new CustomEvent("evalkit:choice", { detail: name }));
+}
