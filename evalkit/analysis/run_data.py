@@ -1,11 +1,12 @@
 """A run folder, opened for reading."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, Self
 
 from evalkit.files.store import RunFolder
-from evalkit.privacy import Redactor
+from evalkit.privacy import PUBLISHING, Redactor
 from evalkit.records.cases import RISKS, Case
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
@@ -71,6 +72,9 @@ class RunData:
     @cached_property
     @infrequent_gc()
     def _view(self) -> Self:
+        if listing := os.environ.get(PUBLISHING):
+            with Path(listing).open("a", encoding="utf-8") as file:
+                print(self.path.absolute(), file=file)
         redactor = Redactor.of(self.manifest)
         evidence = {
             case_evidence.case.id: case_evidence

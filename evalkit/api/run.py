@@ -34,7 +34,7 @@ class Run:
     """
 
     def __init__(self, _data: RunData) -> None:
-        self._data = _data
+        self._data = _data.published() if PUBLISHING in os.environ else _data
 
     def __dir__(self) -> list[str]:
         return [name for name in vars(Run) if not name.startswith("_")]
@@ -261,14 +261,13 @@ def load_run(path: str | Path) -> Run:
 
     Returns:
         The run, with its texts whole. `published()` applies its redaction rules.
-        In a cell that is run to make report.html, they are applied already.
+        In a cell that is run to make a page, they are applied already.
 
     Example:
         >>> evalkit.load_run("outputs/example").verdict.status
         'block'
     """
-    data = RunData.open(RunFolder(locate(path)))
-    return Run(data.published() if PUBLISHING in os.environ else data)
+    return Run(RunData.open(RunFolder(locate(path))))
 
 
 class ReleaseNotPassed(Exception):

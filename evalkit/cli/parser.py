@@ -11,6 +11,7 @@ from evalkit.cli.commands import (
     compare,
     decide,
     history,
+    page,
     release,
     review,
     rollout,
@@ -29,7 +30,9 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     # A command that gives a verdict leaves an `invalid` one in its --out when it fails.
     parser.set_defaults(gives_verdict=False)
-    groups = release, trying, blame, compare, decide, review, workspace, cases, baseline, history, rollout
+    groups = (
+        release, trying, blame, compare, decide, review, workspace, page, cases, baseline, history, rollout
+    )  # fmt: skip
     for group in groups:
         group.register(partial(add_command, commands))
     return parser

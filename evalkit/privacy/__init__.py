@@ -5,7 +5,8 @@ from evalkit.privacy.redactor import Redactor, redact_cases
 from evalkit.privacy.rules import check_rules
 from evalkit.privacy.streams import muted
 
-# An environment variable, set in the kernel that makes the page. There, `load_run` gives the redacted run.
+# An environment variable, set in a kernel that makes a page. There, every `Run` is the redacted one.
+# It names a file that lists the runs that were redacted, so that the outputs can be searched for their text.
 PUBLISHING = "EVALKIT_PUBLISHING"
 
 __all__ = [

@@ -25,7 +25,16 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 # A text between tags, or a quoted attribute other than an embedded file.
 _HTML_TEXT = re.compile(r"""(?:^|(?<=>))[^<]+|(?<==")(?!data:)[^"]+|(?<==')(?!data:)[^']+""")
 
-markdown = mistune.create_markdown(escape=True, plugins=["table"])
+_FRAME = '<div class="frame" tabindex="0" role="group" aria-label="Table">{}</div>'
+_NUMBER = re.compile(r"[-+]?[\d,]*\.?\d+(e[-+]?\d+)?%?|NaN|&lt;NA&gt;|\.\.\.")
+# A longer text in a table may wrap.
+_LONGEST_UNWRAPPED = 30
+
+_markdown = mistune.create_markdown(escape=True, plugins=["table"])
+
+
+def markdown(source: str) -> str:
+    return re.sub("(?s)<table>.*?</table>", lambda found: _FRAME.format(found[0]), str(_markdown(source)))
 
 
 def output_html(output: Json) -> str:
@@ -40,7 +49,9 @@ def output_html(output: Json) -> str:
         return f'<div class="chart"></div><script>{draw}</script>'
     if "text/html" in data:
         html = "".join(data["text/html"])
-        return "" if html == Block.of().html else html
+        if html.startswith(_OWN_HTML):
+            return "" if html == Block.of().html else html
+        return _framed(html) if "<table" in html else html
     if "text/markdown" in data:
         return f'<div class="markdown">{markdown("".join(data["text/markdown"]))}</div>'
     for kind in (_SVG, *_IMAGES):
@@ -50,6 +61,29 @@ def output_html(output: Json) -> str:
         return tag("pre", json.dumps(data["application/json"], indent=2, ensure_ascii=False))
     text = "".join(data.get("text/latex") or data.get("text/plain", ""))
     return tag("pre", text) if text else ""
+
+
+def _framed(html: str) -> str:
+    """A table in a box that scrolls. A DataFrame's columns of numbers, with their names, are set right."""
+    if 'class="dataframe"' not in html:
+        return _FRAME.format(html)
+    rows = [re.findall("<td>(.*?)</td>", row) for row in html.split("<tr")]
+    columns = zip(*(reversed(row) for row in rows if row), strict=False)
+    # Counted from the right, since the index takes a varying number of cells on the left.
+    numeric = [all(map(_NUMBER.fullmatch, column)) for column in columns]
+
+    def styled(row: str) -> str:
+        start, *cells = re.split("(?=<t[dh][ >])", row)
+        for place, is_numeric in zip(reversed(range(len(cells))), numeric, strict=False):
+            is_long = len(cells[place].strip()) > _LONGEST_UNWRAPPED + len("<td></td>")
+            if cells[place][3] == ">" and (is_numeric or is_long):
+                cells[place] = (
+                    f'{cells[place][:3]} class="{"number" if is_numeric else "long"}"{cells[place][3:]}'
+                )
+        return "".join([start, *cells])
+
+    plain = re.sub("(?s)<style scoped>.*?</style>", "", html)
+    return _FRAME.format("</tr>".join(map(styled, plain.split("</tr>"))))
 
 
 def _image(kind: str, content: str, width: int | None) -> str:

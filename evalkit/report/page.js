@@ -3,13 +3,33 @@
 const PRINT_WIDTH = 1040;
 const charts = new Map();
 
+// Called while the page is being read. The chart keeps its place until plotly has been unpacked.
 function drawChart(element, figure) {
   charts.set(element, figure);
-  plot(element, figure, screenScale(), null);
-  element.on("plotly_click", ({ points }) => {
-    const link = points[0]?.customdata ?? points[0]?.data.meta;
-    if (link?.caseIds?.length) document.dispatchEvent(new CustomEvent("evalkit:narrow", { detail: link }));
-  });
+  element.style.height = `${(figure.layout?.height ?? 450) * screenScale()}px`;
+}
+
+async function drawCharts() {
+  const bytes = atob(document.querySelector("#plotly script").textContent);
+  const packed = new Uint8Array(bytes.length);
+  for (let at = 0; at < bytes.length; at++) packed[at] = bytes.charCodeAt(at);
+  const code = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+  document.head.append(Object.assign(document.createElement("script"), { textContent: code }));
+  for (const [element, figure] of charts) {
+    // Between two charts, the browser can paint and answer the reader.
+    if (!document.hidden) await new Promise((resume) => setTimeout(resume));
+    try {
+      plot(element, figure, screenScale(), null);
+      element.on("plotly_click", narrowToMark);
+    } catch (error) {
+      element.textContent = `This chart could not be drawn: ${error.message}`;
+    }
+  }
+}
+
+function narrowToMark({ points }) {
+  const link = points[0]?.customdata ?? points[0]?.data.meta;
+  if (link?.caseIds?.length) document.dispatchEvent(new CustomEvent("evalkit:narrow", { detail: link }));
 }
 
 function screenScale() {
@@ -31,9 +51,20 @@ function plot(element, { data, layout: given = {}, config, frames }, scale, widt
 }
 
 function redraw(scale, width) {
+  if (!window.Plotly) return;
   for (const [element, figure] of charts) plot(element, figure, scale, width);
 }
 
+addEventListener("DOMContentLoaded", () => {
+  if (!charts.size) return;
+  // A frame that is still open delays the load event, at which tools print a page or take its picture.
+  const frame = document.body.appendChild(Object.assign(document.createElement("iframe"), { hidden: true }));
+  frame.contentDocument.open();
+  drawCharts().finally(() => {
+    frame.contentDocument.close();
+    frame.remove();
+  });
+});
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details:has(.ek-diff)")) details.open = true;
   redraw(1, PRINT_WIDTH);

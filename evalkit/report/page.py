@@ -1,7 +1,14 @@
 """Renders an executed notebook as one page that works offline, without its code."""
 
+import base64
+import gzip
 import html
+import re
+from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
+from itertools import product
+from threading import Thread
 from typing import Any
 
 from markupsafe import Markup
@@ -9,8 +16,9 @@ from markupsafe import Markup
 from evalkit.records.results import Verdict
 from evalkit.report import palette
 from evalkit.report.blocks import verdict_banner
-from evalkit.report.cell_outputs import markdown, output_html
+from evalkit.report.cell_outputs import Hide, markdown, output_html, redact_output
 from evalkit.report.markup import PLOTLY, asset, tag
+from evalkit.util.secrets import Secrets
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 # With this policy the browser refuses every request, whatever a cell put on the page.
@@ -20,7 +28,8 @@ _POLICY = (
 )
 
 
-def render_page(notebook: dict[str, Any], verdict: Verdict) -> str:
+def render_page(notebook: dict[str, Any], verdict: Verdict | None = None, untitled: str = "Notebook") -> str:
+    """The page is named after the verdict, or else the notebook's first heading, or else `untitled`."""
     parts, sections, has_chart = [], [], False
     for cell in notebook["cells"]:
         if "not-published" in cell["metadata"].get("tags", ()):
@@ -33,9 +42,9 @@ def render_page(notebook: dict[str, Any], verdict: Verdict) -> str:
         parts.append(content)
         has_chart |= any(PLOTLY in output.get("data", ()) for output in cell.get("outputs", ()))
     body = "\n".join(filter(None, parts))
-    return offline_page(
-        verdict.status.upper(), f"{_navigation(verdict, sections)}\n<main>{body}</main>", has_chart
-    )
+    heading = re.search("<h1>(.*?)</h1>", body)
+    title = verdict.status.upper() if verdict else Markup(heading[1]).striptags() if heading else untitled
+    return offline_page(title, f"{_navigation(verdict, sections)}\n<main>{body}</main>", has_chart)
 
 
 def _cell_html(cell: dict[str, Any]) -> str:
@@ -48,7 +57,17 @@ def _cell_html(cell: dict[str, Any]) -> str:
             source = source.replace(
                 f"(attachment:{name})", f"(data:{kind};base64,{''.join(''.join(content).split())})"
             )
-    return str(markdown(source))
+    return markdown(source)
+
+
+def fit_to_publish(notebook: dict[str, Any], secrets: Secrets, hiders: Sequence[Hide]) -> dict[str, Any]:
+    """The notebook without its widgets' state, any secret, or what `hiders` find in its outputs."""
+    drop_widgets(notebook)
+    notebook = secrets.hide_all(notebook)
+    for cell in notebook["cells"]:
+        for output, hide in product(cell.get("outputs", ()), hiders):
+            redact_output(output, hide)
+    return notebook
 
 
 def drop_widgets(notebook: dict[str, Any]) -> None:
@@ -75,25 +94,32 @@ def offline_page(title: str, body: str, has_chart: bool = False) -> str:
 <title>{html.escape(title)} · evalkit</title>
 <link rel="icon" href="data:,">
 <style>{asset("page.css")}</style>
-<script>{_plotly_js() if has_chart else ""}</script>
 <script>{asset("page.js")}</script>
 </head>
 <body>
 {body}
+{f'<div id="plotly" hidden>{_packed_plotly()}</div>' if has_chart else ""}
 </body>
 </html>
 """
 
 
-def _navigation(verdict: Verdict, sections: list[str]) -> Markup:
+def _navigation(verdict: Verdict | None, sections: list[str]) -> str:
     """A bar that stays on screen, with the status and a link to each section."""
-    colour = f"background: {palette.STATUS[verdict.status]}"
-    links = (tag("a", name, href=f"#{name}") for name in sections)
-    return tag(
-        "nav", tag("div", tag("a", verdict.status.upper(), css="status", href="#top", style=colour), *links)
-    )
+    links = [tag("a", name, href=f"#{name}") for name in sections]
+    if verdict:
+        colour = f"background: {palette.STATUS[verdict.status]}"
+        links.insert(0, tag("a", verdict.status.upper(), css="status", href="#top", style=colour))
+    return tag("nav", tag("div", *links)) if links else ""
 
 
-def _plotly_js() -> str:
+def pack_plotly_meanwhile() -> None:
+    """Compressing takes about 0.1 s, which a thread can spend while this process waits for a kernel."""
+    Thread(target=_packed_plotly, daemon=True).start()
+
+
+@cache
+def _packed_plotly() -> Markup:
     # Read as a file, since importing plotly.offline takes longer than rendering the whole page.
-    return files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
+    code = files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+    return tag("script", base64.b64encode(gzip.compress(code, 6, mtime=0)).decode(), type="application/gzip")

@@ -1,31 +1,16 @@
-"""Executes the release notebook on a stored run with papermill, and renders it as one page."""
+"""Executes a stage's notebook on a stored run, and renders it as the run's page."""
 
 import json
-import logging
 from pathlib import Path
 
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
-from evalkit.privacy import PUBLISHING
-from evalkit.report.cell_outputs import redact_output
-from evalkit.report.page import drop_widgets, render_page
+from evalkit.report.page import fit_to_publish, pack_plotly_meanwhile, render_page
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, project_folder, scratch_folder
+from evalkit.workflows.executing import execute, failure_in
 from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS
 from evalkit.workflows.runs.verdict_files import write_text_reports
-
-_ERROR_BANNER = "papermill-error-cell-tag"
-_KERNEL_ENVIRONMENT = {
-    PUBLISHING: "1",
-    # Otherwise the user's own settings could send a figure to a window, or nowhere, instead of the page.
-    "PLOTLY_RENDERER": "plotly_mimetype",
-    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-}
-_KERNEL_ARGUMENTS = [
-    "--IPKernelApp.log_level=ERROR",
-    "--HistoryManager.enabled=False",
-    f"--IPKernelApp.exec_lines=__import__('os').environ.update({_KERNEL_ENVIRONMENT!r})",
-]
 
 
 def publish(folder: RunFolder) -> Path:
@@ -36,41 +21,19 @@ def publish(folder: RunFolder) -> Path:
         if project.resolve().is_relative_to(folder.path.resolve()):
             # A kernel imports from its working folder, and a run folder may be untrusted.
             project, stored_run = scratch, str(folder.path)
-        executed = scratch / "release.ipynb"
         name = f"notebooks/{'release' if run.manifest.stage == 'offline' else 'rollout'}.ipynb"
-        failure = _execute(name, project, stored_run, executed)
-        notebook = json.loads(folder.secrets.hide(executed.read_text("utf-8")))
-        cells = notebook["cells"]
-        notebook["cells"] = [cell for cell in cells if _ERROR_BANNER not in cell["metadata"].get("tags", ())]
+        source = next(path for path in (project / name, bundled_folder() / name) if path.exists())
+        folder.report("report.html").unlink(missing_ok=True)
+        pack_plotly_meanwhile()
+        notebook = execute(source, {"stored_run": stored_run}, project).notebook
         notebook["metadata"]["papermill"] |= {"input_path": name, "output_path": "release.ipynb"}
-        drop_widgets(notebook)
-        if run.manifest.redaction:
-            for cell in notebook["cells"]:
-                for output in cell.get("outputs", ()):
-                    redact_output(output, run.publishable)
+        notebook = fit_to_publish(
+            notebook, folder.secrets, [run.publishable] if run.manifest.redaction else []
+        )
         folder.write_report("release.ipynb", json.dumps(notebook, indent=1))
         folder.write_report("report.html", render_page(notebook, run.verdict))
         if not (folder.report("summary.md").exists() and folder.report("junit.xml").exists()):
             write_text_reports(folder, run.verdict, run.published())
-    if failure:
-        raise InputError(run.publishable(failure))
+    if failure := failure_in(notebook):
+        raise InputError(f"{display_path(source)} {failure}")
     return folder.report("report.html")
-
-
-def _execute(name: str, project: Path, stored_run: str, executed: Path) -> str | None:
-    """Returns what went wrong in the notebook, if anything did."""
-    import papermill
-
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    source = next(path for path in (project / name, bundled_folder() / name) if path.exists())
-    try:
-        papermill.execute_notebook(
-            source, executed, {"stored_run": stored_run},
-            cwd=project, progress_bar=False, request_save_on_cell_execute=False, autosave_cell_every=0,
-            shutdown_kernel="immediate", coalesce_streams=True, extra_arguments=list(_KERNEL_ARGUMENTS),
-        )  # fmt: skip
-    except papermill.PapermillExecutionError as error:
-        # The last cell fails on purpose unless the verdict is `pass`.
-        if error.ename != "ReleaseNotPassed":
-            return f"{display_path(source)} failed: {error.ename}: {error.evalue}"
-    return None
