@@ -21,6 +21,9 @@ import evalkit
 from evalkit.analysis.run_data import data_of
 from evalkit.workflows.demo_parameters import demo_parameters
 
+sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
+from page_text import stepper_data
+
 EVALKIT = Path(sys.executable).with_name("evalkit")
 WORDS = [f"w{n}rd" for n in range(2000)]
 STEPS = 200
@@ -73,7 +76,7 @@ def sizes() -> None:
     for name, run in runs_to_size():
         stepper, start = run.stepper(), time.process_time()
         html = stepper._repr_mimebundle_()[0]["text/html"]
-        seconds, kept = time.process_time() - start, html.count('[{"id":')
+        seconds, kept = time.process_time() - start, len(stepper_data(html)[1])
         print(f"{name}: {len(html.encode()) / 1e6:.2f} MB, {kept:,} cases kept, {seconds:.2f} s of CPU")
 
 

@@ -8,6 +8,7 @@ import msgspec
 import pandas as pd
 import pytest
 import scripted_judge
+from page_text import page_text
 from support import REPOSITORY, case, command, gate_named, git, verdict_in, write_parameters
 
 import evalkit
@@ -109,7 +110,7 @@ def test_a_run_is_reported(name):
     status = verdict_in(STORED / folder)["status"]
     assert done.stdout.startswith(status.upper())
     assert verdict_in(folder)["status"] == status
-    page = (folder / "report.html").read_text()
+    page = page_text(folder / "report.html")
     assert ("rests on waivers: reviewer" in page) == (folder / "decisions.jsonl").exists()
     assert "kim@example.com" not in page and "Hartwell" not in page
 

@@ -1,5 +1,7 @@
 """Builds HTML in which users' and models' text stays text."""
 
+import base64
+import gzip
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -60,6 +62,12 @@ def key_figure(value: str, *captions: str, border: str = "") -> Markup:
 def script_json(value: Any) -> str:
     """JSON that cannot end the script element that holds it."""
     return to_json(value).replace("<", "\\u003c")
+
+
+def packed(text: str) -> Markup:
+    """An element that holds a text compressed. No later search can see into it, so hide secrets first."""
+    content = base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+    return Markup(f'<script type="application/gzip">{content}</script>')
 
 
 @cache

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet
+from page_text import page_text
 from support import case, write_lines, write_parameters
 
 PUBLISHED = ("report.html", "release.ipynb", "summary.md", "junit.xml", "verdict.json", "results.parquet")
@@ -87,16 +88,14 @@ def plant(**changes):
 
 
 def text_of(path):
-    return (
-        str(pyarrow.parquet.read_table(path).to_pylist()) if path.suffix == ".parquet" else path.read_text()
-    )
+    return str(pyarrow.parquet.read_table(path).to_pylist()) if path.suffix == ".parquet" else page_text(path)
 
 
 def markers_in(*sources):
     """Each marker in these files, texts or finished commands, with the words around it."""
     found = []
     for source in sources:
-        text = text_of(source) if isinstance(source, Path) else str(source)
+        text = text_of(source) if isinstance(source, Path) else page_text(source)
         # The page holds plotly's code, with pictures in base64.
         text = re.sub(r"[A-Za-z0-9+/]{300,}", "", text) if str(source).endswith(".html") else text
         found += [text[max(0, one.start() - 60) : one.end() + 20] for one in MARKER.finditer(text)]

@@ -130,3 +130,9 @@ def test_a_random_value_under_env_is_refused_unless_its_name_says_what_it_is(pro
     with pytest.raises(evalkit.InputError, match="AZURE_OPENAI: holds a secret"):
         gate("AZURE_OPENAI")
     assert gate("DEPLOYMENT_ID").verdict.status == "pass"
+
+
+def test_a_prefix_that_turns_up_by_chance_in_an_image_or_compressed_data_is_left_alone():
+    data = f"{noise(300)}/AI" + f"za{noise(35)}+{noise(50)}"
+    assert hide_keys(data) == data
+    assert hide_keys(data[280:]) != data[280:]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from made_up_keys import OPENAI, PLAIN, noise
+from page_text import page_text
 from support import case, command, data_of, write_parameters
 
 import evalkit
@@ -14,7 +15,7 @@ OTHER = "sk" + "-proj-" + noise(48, seed=1)
 
 def files_holding(*keys):
     written = (path for path in Path("outputs").rglob("*") if path.is_file())
-    return [str(path) for path in written if any(key[-12:].encode() in path.read_bytes() for key in keys)]
+    return [str(path) for path in written if any(key[-12:] in page_text(path) for key in keys)]
 
 
 def evaluate(cases, old, new, out="outputs/a", reuse=False, **more):
@@ -43,7 +44,7 @@ def test_keys_that_were_never_in_the_environment_are_hidden_in_errors_and_prints
     done = command("run", file, "--out", "outputs/a")
     printed = done.stdout + done.stderr
     assert "using [secret hidden: MAPS]" in printed and PLAIN not in printed and other not in printed
-    assert "?key=[key hidden" in Path("outputs/a/report.html").read_text()
+    assert "?key=[key hidden" in page_text(Path("outputs/a/report.html"))
     assert files_holding(PLAIN, other) == []
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from made_up_keys import OPENAI, PLAIN
+from page_text import page_text
 from support import REPOSITORY, case, command, data_of, recorded, write_parameters
 
 import evalkit
@@ -19,7 +20,7 @@ ENDPOINT = {"endpoint": "http://127.0.0.1:9/v1", "model": "m"}
 def papermill(notebook, *arguments):
     """What it printed, and the file that it wrote."""
     done = command(notebook, "executed.ipynb", *arguments, program="papermill")
-    return done.stdout + done.stderr, Path("executed.ipynb").read_text()
+    return done.stdout + done.stderr, page_text(Path("executed.ipynb"))
 
 
 def own_notebook(*cells):
@@ -88,7 +89,7 @@ def test_the_file_is_clean_while_cells_run_and_after_one_fails(project):
     )
     printed, written = papermill(notebook, "-y", "{cases: [Zebulon], redact: {patterns: [Zebulon]}}")
     assert "ValueError" in printed and "[redacted]" in written
-    everything = printed + written + Path("midway.ipynb").read_text()
+    everything = printed + written + page_text(Path("midway.ipynb"))
     assert OPENAI not in everything and "Zebulon" not in everything
     Path("executed.ipynb").rename("again.ipynb")
     assert "cases, redact: withheld from this executed notebook" in papermill("again.ipynb")[0].replace(

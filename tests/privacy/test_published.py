@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 
 import pytest
+from page_text import page_text, stepper_data
 from planted import PRIVATE_ID, PUBLISHED, RULES, cases, markers_in, plant, published
 from support import REPOSITORY, case, command, data_of, recorded, verdict_in, write_lines, write_parameters
 
@@ -30,24 +31,22 @@ def test_plain_papermill_publishes_no_marker_and_the_page_s_decisions_apply(proj
     executed = Path("executed.ipynb")
     assert "widgets" in json.loads(executed.read_text())["metadata"]
     assert markers_in(done, executed, *published("out")) == []
-    page = Path("out/report.html").read_text()
+    page = page_text(Path("out/report.html"))
     assert "Write to [redacted]" in page
     assert "shown team" in page
 
-    shown = json.loads(re.search(r'<script type="application/json">(.*?)</script>', page)[1])
-    drafts = [
-        {"caseId": row["id"], "outputs": row["outputs"]} for row, _ in shown["cases"] if row["risk"] == "high"
-    ]
+    overview, cases = stepper_data(page)
+    drafts = [{"caseId": row["id"], "outputs": row["outputs"]} for row, _ in cases if row["risk"] == "high"]
     drafts += [
-        {"gate": gate["name"], "outputs": shown["overview"]["runHash"]}
-        for gate in shown["overview"]["gates"]
+        {"gate": gate["name"], "outputs": overview["runHash"]}
+        for gate in overview["gates"]
         if gate["name"] != "high_risk_regressions"
     ]
     signed = {"decision": "accepted", "by": "zqxby@example.invalid", "note": "Asked zqxnote@example.invalid"}
     decided = command("decide", "out", "--from", write_lines("drafts.jsonl", [d | signed for d in drafts]))
     assert decided.returncode == 0, decided
     assert markers_in(decided, *published("out")) == []
-    assert "Asked [redacted]" in Path("out/report.html").read_text()
+    assert "Asked [redacted]" in page_text(Path("out/report.html"))
     assert PRIVATE_ID in set(evalkit.load_run("out").decisions.case_id)
 
 

@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from page_text import page_text
 from support import case, command, completion, gate_named, write_lines, write_parameters
 
 import evalkit
@@ -195,7 +196,7 @@ def test_a_key_reaches_only_its_endpoint_and_no_file(server):
     }
     assert KEY not in done.stdout + done.stderr
     assert Path("run/report.html").exists()
-    assert [path.name for path in Path("run").iterdir() if KEY.encode() in path.read_bytes()] == []
+    assert [path.name for path in Path("run").iterdir() if KEY in page_text(path)] == []
     assert evalkit.load_run("run").results.movement.tolist() == ["regressed", "incomparable"]
 
 

@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 import pytest
+from page_text import page_text
 from support import command
 
 import evalkit
@@ -47,4 +48,4 @@ def test_charts_of_the_pass_rate_say_that_there_is_none():
 def test_the_page_speaks_of_no_pass_rate():
     run = release("scores")
     assert command("report", run.path).returncode == 0
-    assert re.findall(r".{0,60}pass rate.{0,30}", (run.path / "report.html").read_text(), re.IGNORECASE) == []
+    assert re.findall(r".{0,60}pass rate.{0,30}", page_text(run.path / "report.html"), re.IGNORECASE) == []

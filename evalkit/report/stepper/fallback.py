@@ -10,16 +10,21 @@ from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES
 from evalkit.records.results import CaseResult
 from evalkit.report.labels import NEEDS_ATTENTION, movement_label
-from evalkit.report.markup import script_json, table, tag
+from evalkit.report.markup import packed, script_json, table, tag
 from evalkit.report.stepper import assets
 from evalkit.report.stepper.details import Details, opening_trial
 from evalkit.report.stepper.overview import Subjects, overview
+from evalkit.util.secrets import Secrets
 from evalkit.util.wording import counted, shorten
 
-# With the charts and their library, the page then stays under 13 MB.
-MOST_BYTES = 7_000_000
+# Of the compressed cases. With the charts and their library, the page then stays under 10 MB.
+MOST_BYTES = 6_500_000
+# Of the same cases as JSON, which Python must write, and a phone must hold in its memory.
+MOST_UNPACKED_BYTES = 25_000_000
 # With fewer bytes a case is unreadable, and with more it crowds out the others.
 LEAST_BYTES_PER_CASE, MOST_BYTES_PER_CASE = 2500, 250_000
+# Larger batches compress no better, since gzip looks back only 32 kB.
+BYTES_PER_BATCH = 200_000
 MOST_TABLE_ROWS = 60
 
 
@@ -29,40 +34,66 @@ def fallback_html(run: RunData, narrowing: dict[str, Any]) -> str:
     wanted = set(narrowing["caseIds"]) if narrowing else None
     results = [result for result in run.worst_first if wanted is None or result.case_id in wanted]
     plain = _plain(run, results, run_overview)
-    fixed_part = assets.styles() + assets.script() + plain + script_json(run_overview)
-    cases = _cases_within(run, results, MOST_BYTES - len(fixed_part.encode()))
-    left_out = Counter(result.movement for result in results[len(cases) :])
+    cases = _cases_that_fit(run, results)
+    left_out = Counter(result.movement for result in results[cases.count :])
     run_overview |= {
         "leftOut": left_out,
         "only": shorten(narrowing["label"] or "the chosen cases") if narrowing else None,
     }
-    data = f'{{"overview":{script_json(run_overview)},"cases":[{",".join(cases)}]}}'
+    data = packed(run.folder.secrets.hide(script_json(run_overview))) + Markup().join(cases.batches)
     return (
-        f'<div id="{name}" class="eks mathjax_ignore tex2jax_ignore"><style>{assets.styles()}</style>{plain}'
-        f'<script type="application/json">{data}</script>'
+        f'<div id="{name}" class="eks mathjax_ignore tex2jax_ignore"><style>{assets.styles()}</style>'
+        f"{plain}{data}"
         f'<script type="module">{assets.script()}\nstartOffline(document.getElementById("{name}"));</script>'
         "</div>"
     )
 
 
-def _cases_within(run: RunData, results: list[CaseResult], room: int) -> list[str]:
+class _PackedCases:
+    """Compresses cases in batches, and so learns how many more bytes of JSON will fit."""
+
+    def __init__(self, secrets: Secrets) -> None:
+        self.count = 0
+        self.batches: list[Markup] = []
+        self.room = MOST_UNPACKED_BYTES
+        self._secrets, self._unpacked = secrets, 0
+        self._waiting: list[str] = []
+        self._waiting_bytes = 0
+
+    def add(self, entry: str) -> None:
+        size = len(entry.encode())
+        self._waiting.append(entry)
+        self._waiting_bytes += size
+        self.count += 1
+        self.room -= size
+        if self._waiting_bytes >= BYTES_PER_BATCH:
+            self.finish_batch()
+
+    def finish_batch(self) -> None:
+        self.batches.append(packed(self._secrets.hide(f"[{','.join(self._waiting)}]")))
+        self._unpacked += self._waiting_bytes
+        self._waiting, self._waiting_bytes = [], 0
+        capacity = self._unpacked * MOST_BYTES // sum(map(len, self.batches))
+        self.room = min(capacity, MOST_UNPACKED_BYTES) - self._unpacked
+
+
+def _cases_that_fit(run: RunData, results: list[CaseResult]) -> _PackedCases:
     """As many of the worst cases as fit. Those that need attention get their share of the room first."""
-    details, subjects = Details(run), Subjects(run)
+    details, subjects, cases = Details(run), Subjects(run), _PackedCases(run.folder.secrets)
     urgent = sum(result.movement in NEEDS_ATTENTION for result in results)
-    # A few huge regressions are shortened further before they may push every other case out.
-    reserved = min((len(results) - urgent) * LEAST_BYTES_PER_CASE, room // 4)
-    cases = []
     for done, result in enumerate(results):
-        share = (room - reserved) // (urgent - done) if done < urgent else room // (len(results) - done)
-        brief = script_json(subjects.row(result))
-        share -= len(brief.encode()) + len("[,],")
-        entry = (
-            f"[{brief},{details.fitting(result, min(max(share, LEAST_BYTES_PER_CASE), MOST_BYTES_PER_CASE))}]"
-        )
-        room -= len(entry.encode()) + 1
-        if room < 0:
+        if cases.room <= 0:
             break
-        cases.append(entry)
+        if done < urgent:
+            # A few huge regressions are shortened further before they may push every other case out.
+            reserved = min((len(results) - urgent) * LEAST_BYTES_PER_CASE, cases.room // 4)
+            share = (cases.room - reserved) // (urgent - done)
+        else:
+            share = cases.room // (len(results) - done)
+        row = script_json(subjects.row(result))
+        allowance = min(max(share - len(row.encode()), LEAST_BYTES_PER_CASE), MOST_BYTES_PER_CASE)
+        cases.add(f"[{row},{details.fitting(result, allowance)}]")
+    cases.finish_batch()
     return cases
 
 

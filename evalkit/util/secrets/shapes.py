@@ -46,6 +46,8 @@ _KEY_CHARACTERS = (string.ascii_letters + string.digits + "_.-").encode()
 _AS_RUNS = bytes(ord("k") if byte in _KEY_CHARACTERS else ord(" ") for byte in range(256))
 # The shortest vendor's key is AWS's.
 _LONG_RUN = b"k" * 20
+# Megabytes of an image or of compressed data hold a vendor's prefix by chance, and a mark would ruin them.
+_AFTER_BASE64 = re.compile(rb"(?<=[A-Za-z\d+/]{200})")
 
 _PRIVATE_KEY = re.compile(
     rb"private key(?: block)?-----(?:\s|\\+[nr]|(?:proc-type|dek-info|version|comment): [\w ,.-]*)*+"
@@ -137,6 +139,8 @@ def _vendor_keys(data: bytes) -> Iterator[Found]:
     while (start := runs.find(_LONG_RUN, end)) >= 0:
         end = runs.find(b" ", start)
         for key in _VENDOR_KEY.finditer(data, start, end):
+            if _AFTER_BASE64.match(data, key.start()):
+                continue
             public = len(key[key.lastindex or 0])
             rest = key[0][public:].decode()
             if is_random(rest, 0) or (key[0].isupper() and not is_placeholder(rest)):

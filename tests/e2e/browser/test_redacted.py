@@ -1,5 +1,6 @@
 """A redacted run, presented."""
 
+from page_text import page_text
 from playwright.sync_api import expect
 from support import case, recorded, verdict_in
 
@@ -29,4 +30,6 @@ def test_a_presentation_is_redacted_and_its_decisions_apply(page, lab, project):
         shown = page.content()
     assert verdict_in("out")["status"] == "pass"
     assert "Ask [redacted]" in str(received)
-    assert [word for word in ("id", "question", "answer") if f"zqx{word}" in f"{shown}{received}"] == []
+    assert [
+        word for word in ("id", "question", "answer") if f"zqx{word}" in page_text([shown, received])
+    ] == []

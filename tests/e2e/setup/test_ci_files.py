@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from ci_services import REVIEWER, GitHub, GitLab
+from page_text import page_text
 from support import case, command, commit_all, completion, git, verdict_in, write_lines, write_parameters
 
 AWKWARD_NOTE = '--seen; it\'s "fine" } {"so": $HOME `id` $(id) für 5 $'
@@ -118,7 +119,7 @@ def push_redacted(server):
 
 def all_that_left(service, *jobs):
     uploads = [path for job in jobs if job.published for path in job.published.parent.rglob("*")]
-    files = b"".join(path.read_bytes() for path in uploads if path.is_file())
+    files = "".join(page_text(path) for path in uploads if path.is_file()).encode()
     return service.kept() + files + "".join(job.log for job in jobs).encode()
 
 
@@ -129,7 +130,7 @@ def test_a_redacted_run_is_kept_encrypted_and_takes_decisions(service, server):
     commit = push_redacted(server)
     first = service.gate(commit)
     assert first.status == 3, first.log
-    assert "ok [redacted]" in (first.published / "report.html").read_text()
+    assert "ok [redacted]" in page_text(first.published / "report.html")
     calls = len(server.requests)
 
     decided = service.decide(commit=commit, case="shaky one", note=f"Checked with {ADDRESS}")

@@ -6,6 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from page_text import page_text
 from support import command, completion, data_of, gate_named, write_lines, write_parameters
 from traffic import FORMATS, as_chat, first, log, sides
 
@@ -118,7 +119,7 @@ def test_one_leaked_secret_blocks_and_reaches_no_file(stage, leak, monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "k3y-9f8e7d6c5b4a3210")
     run = stage(sides(answers(), answers(changes={7: leak})), "out")
     assert held(run) == {"health:secret": "block"}
-    assert not [file for file in Path("out").iterdir() if b"k3y-" in file.read_bytes()]
+    assert not [file for file in Path("out").iterdir() if "k3y-" in page_text(file)]
 
 
 @STAGES
@@ -136,7 +137,7 @@ def test_a_known_secret_is_found_in_the_arguments_of_an_answer_that_is_only_a_to
     candidate[7]["response"]["choices"] = [choice]
     run = stage(sides(production, candidate), "out")
     assert held(run) == ({"health:secret": "block"} if body.startswith("k3y-") else {})
-    assert not [file for file in Path("out").iterdir() if b"k3y-" in file.read_bytes()]
+    assert not [file for file in Path("out").iterdir() if "k3y-" in page_text(file)]
 
 
 @STAGES
@@ -200,7 +201,7 @@ def test_a_canarys_examples_stay_across_looks_and_out_of_its_reports():
     assert done.returncode == 3, done.stderr
     assert gate_named(evalkit.load_run("out"), "health:language").cases == cases
     names = ("verdict.json", "summary.md", "junit.xml", "release.ipynb", "report.html")
-    texts = {name: Path("out", name).read_text() for name in names} | {"terminal": done.stdout}
+    texts = {name: page_text(Path("out", name)) for name in names} | {"terminal": done.stdout}
     texts["traffic.json"] = json.dumps(json.loads(Path("out/traffic.json").read_text()))
     assert [name for name, text in texts.items() if "zebra" in text.lower()] == []
     assert 'href="#Answers"' in texts["report.html"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 import scripted_judge
+from page_text import page_text
 from support import REPOSITORY, case, command, data_of, recorded, verdict_in, write_lines, write_parameters
 from traffic import first, log, served, sides
 
@@ -52,7 +53,7 @@ def test_the_command_writes_every_report_and_none_holds_live_text(project):
     data_of(offline()).folder.write_report("report.html", "out of date")
     done = command("shadow", write_parameters(**sides(*logs, release="release")), "--out", "out")
     assert done.returncode == 1, done.stderr
-    texts = {name: Path("out", name).read_text() for name in PUBLISHED} | {"terminal": done.stdout}
+    texts = {name: page_text(Path("out", name)) for name in PUBLISHED} | {"terminal": done.stdout}
     run = evalkit.load_run("out")
     texts["results"] = run.results.to_csv()
     assert [name for name, text in texts.items() if "zebra" in text.lower()] == []

@@ -1,7 +1,16 @@
-// The source of cases without a kernel: the JSON embedded next to this script.
+// The source of cases without a kernel: the compressed JSON embedded next to this script.
 
-function startOffline(root) {
-  const { overview, cases } = JSON.parse(root.querySelector("script[type='application/json']").textContent);
+function unpackedJson(element) {
+  const binary = atob(element.textContent);
+  const bytes = new Uint8Array(binary.length);
+  for (let n = 0; n < bytes.length; n++) bytes[n] = binary.charCodeAt(n);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+async function startOffline(root) {
+  const packed = [...root.querySelectorAll("script[type='application/gzip']")];
+  const [overview, ...batches] = await Promise.all(packed.map(unpackedJson));
+  const cases = batches.flat();
   const details = new Map(cases.map(([row, detail]) => [row.id, detail]));
   const texts = ([row, detail]) => [
     row.id,

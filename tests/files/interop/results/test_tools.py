@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import pytest
+from page_text import page_text
 from result_files import (
     inspect_log,
     movements,
@@ -32,7 +33,7 @@ def test_one_command_takes_promptfoo_results_to_a_page():
     done = command("compare", write_json("results.json", document), "--out", "run")
     assert (done.returncode, verdict_in("run")["status"]) == (1, "block")
     assert "The baseline is zeta, which comes first" in done.stdout
-    page = Path("run/report.html").read_text()
+    page = page_text(Path("run/report.html"))
     assert "Expected output to contain" in page and "billing" in page
 
 
@@ -214,4 +215,4 @@ def test_redaction_covers_what_other_tools_quote():
     command("compare", "old", "new", "--parameters", "p.yaml", "--out", "run")
     assert verdict_in("run")["movement"]["regressed"] == 1
     for name in ("report.html", "release.ipynb", "summary.md", "junit.xml", "verdict.json"):
-        assert "private answer" not in Path("run", name).read_text(), name
+        assert "private answer" not in page_text(Path("run", name)), name

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from page_text import page_text
 from result_files import inspect_log, movements, promptfoo, refusal, write_json, write_samples
 from support import MockServer, case, command, completion, gate_named, verdict_in, write_lines
 
@@ -353,7 +354,7 @@ def test_a_file_without_pass_grades_shows_no_pass_rate():
     assert "quality 0.9 → 0.3" in done.stdout
     for text in (done.stdout, Path("run/summary.md").read_text(), str(verdict["gates"])):
         assert "pass rate" not in text.lower() and "100.0%" not in text and "passes 20" not in text
-    page = Path("run/report.html").read_text()
+    page = page_text(Path("run/report.html"))
     assert "quality on 20 cases" in page and "100.0% →" not in page
     with_threshold = compare(
         "a.csv", "b.csv", parameters={"metrics": [{"name": "quality", "threshold": 0.5}]}

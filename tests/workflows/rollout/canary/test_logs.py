@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from canary_support import logs, requests
+from page_text import page_text
 from support import REPOSITORY, command, data_of, gate_named, verdict_in, write_lines, write_parameters
 
 from evalkit import InputError, canary, load_run
@@ -40,8 +41,8 @@ def test_the_command_with_the_least_parameters():
     assert "errors: worse than the baseline" in done.stdout
     assert "has changed nothing" in done.stdout
     assert verdict_in("out")["status"] == "block"
-    assert "other_endings" in Path("out/report.html").read_text()
-    assert not [file for file in Path("out").iterdir() if b"private words" in file.read_bytes()]
+    assert "other_endings" in page_text(Path("out/report.html"))
+    assert not [file for file in Path("out").iterdir() if "private words" in page_text(file)]
 
 
 @pytest.mark.parametrize(
