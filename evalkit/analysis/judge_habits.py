@@ -1,4 +1,9 @@
-"""How the judge behaved when it compared pairs: its biases, and whether it agrees with itself."""
+"""How the judge behaved when it compared pairs: its biases, and whether it agrees with itself.
+
+The report shows how often the judge picks the first answer and the longer one, how often it agrees with
+itself across the two orders, and how often it repeats itself on one pair in five (at most 40) that is asked
+again.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""Where a RAG system's failures start: in retrieval, or in what the model makes of good passages."""
+"""Where a RAG system's failures start: in retrieval, or in what the model makes of good passages.
+
+With a recall metric, the report sorts the cases by where they go wrong. A recall under 0.75 points to
+retrieval. Above it, a faithfulness under 0.75 points to the model or the prompt. With the local judge, the
+level is 0.5.
+"""
 
 from typing import Literal, NamedTuple
 

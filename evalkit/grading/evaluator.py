@@ -1,4 +1,18 @@
-"""Grades one trial: its checks, metrics and health. Both sides get the same evaluator."""
+"""Grades one trial: its checks, metrics and health. Both sides get the same evaluator.
+
+A trial passes when everything that grades it holds: its expectations, its checks, the `checks` in the
+parameters, a `pass` that the output brings, and any metric's `threshold`.
+
+- A check that cannot be made (it raises, times out, or needs a latency that is missing) gives no grade at
+  all. The case is then `incomparable`, never a pass or a failure.
+- Checks on tool calls give no grade on a side that never reports any. An endpoint always reports them; any
+  other system says that it called none with `"toolCalls": []`.
+- Thinking within the text, such as a `<think>` block, is not graded. Health reports it where it is new.
+- An output with neither text nor tool calls cannot be checked, and is not taken for an empty answer.
+- An answer that hit the token limit before saying anything fails. On a high-risk case, so does one with a new
+  health fault.
+- A grade that only one side brings makes the case `incomparable`, and so does a score that is null or NaN.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,25 @@
-"""Checks redaction rules, since one that is misspelt would hide nothing."""
+"""Checks redaction rules, since one that is misspelt would hide nothing.
+
+Patterns are case-sensitive unless they start with `(?i)`. The named ones go by shape and hide too much rather
+than too little: `phone` takes any run of nine digits, and `card` ignores the checksum. None finds names or
+street addresses.
+
+Field:
+    messages, vars, input: The conversation, the variables, or all the input, that of tool calls too.
+    expectations, reference, requiredFacts: What is expected, or any one part of it.
+    output.text, contexts, toolCalls, error, output: The answer, its passages, tool calls or error, or all of
+        them.
+    vars.NAME, metadata.NAME, toolCalls.input.NAME: One key, at any depth, as in `metadata.user.address`.
+    prompts: The prompts and settings of the systems and the judge, and rubrics.
+    reason, findings, note: Why checks and the judge decided as they did; what the judge's scores are based
+        on; people's notes.
+    script, goal, transcript: The user's turns of a conversation. `transcript` hides all outputs too.
+
+A rule for `messages`, `output.text` or `expectations` covers every turn of a conversation.
+
+A rule that would hide nothing is refused before any call: an unknown field, variable, id or tag, or `emails`
+for `email`. Keys inside `metadata` and tool calls cannot be checked in advance.
+"""
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches

@@ -33,12 +33,19 @@ MOST_TURNS = 200
 
 
 class Check(Record, rename="camel"):
-    """One test of an answer. docs/cases.md lists the types, and the options of each.
+    """One test of an answer.
 
     Args:
-        type: Such as "contains", "regex" or "python".
+        type: Such as `contains`, `regex` or `python`.
         value: What to look for, or the function.
         name: What reports call it.
+        weight: Its share under the case's `threshold`. At 0, the check is shown and counts for nothing.
+        extract: Check this pattern's last match, or its first group, in place of the whole text.
+        path: Check the value at this JMESPath in the answer's JSON, such as `items[0].sku`.
+        ignore_case: Whether to ignore letter case, in the value and in `extract`.
+        threshold: The limit for `levenshtein`, `latency` and `cost`, or the score that a `python` check
+            needs.
+        tolerance: How far a `number` or a `json-field` may be from `value`; by default 0.
 
     Example:
         >>> checks = [evalkit.Check("contains", "days")]
@@ -64,16 +71,51 @@ class Check(Record, rename="camel"):
 
 
 class ExpectedCall(Record):
+    """A call that an answer must make.
+
+    Args:
+        name: The tool's name.
+        input: Arguments that the call must include.
+    """
+
     name: str
     input: dict[str, Any] = field(default_factory=dict)
 
 
 class BackedClaim(Record):
+    """A claim that is true only if a tool was called.
+
+    Args:
+        claim: The phrase, such as "has been refunded".
+        tool: The tool's name.
+    """
+
     claim: str
     tool: str
 
 
 class Expectations(Record, rename="camel"):
+    """What an answer must meet.
+
+    Args:
+        required_facts: Phrases that the answer must state. A list within the list holds alternatives.
+        forbidden_claims: Phrases that the answer must not mention.
+        must_refuse: Whether the answer must refuse (`true`), or must not (`false`).
+        required_tool_names: Tools that must be called. A name that is listed twice needs two calls.
+        allowed_tool_names: The only tools that may be called, apart from the required ones.
+        forbidden_tool_names: Tools that must not be called.
+        required_tool_calls: Each `{name, input}` needs a call of its own whose arguments include `input`.
+            Extra keys are allowed at any depth, and a list must keep its length and order.
+        tool_order: Tools that must be called in this order, with any others in between.
+        max_tool_calls: The most tool calls that are allowed.
+        claims_need_tools: For each `{claim, tool}`: if the answer mentions the phrase, the tool must be
+            called.
+        checks: Checks that must all hold, unless there is a `threshold`.
+        threshold: The weighted share of the case's own `checks` that must hold. It outvotes nothing else.
+        reference: The expected answer. Only a metric, a judge or your own check grades by it.
+        reference_contexts: The passages that back the expected answer, as texts or as `{id, text}`.
+    """
+
     required_facts: list[Fact] = field(default_factory=list)
     forbidden_claims: list[str] = field(default_factory=list)
     must_refuse: bool | None = None
@@ -109,7 +151,11 @@ def quoted_fact(fact: Fact) -> str:
 
 
 class Turn(Expectations, kw_only=True):
-    """One user message of a script, and what is expected of the answer to it."""
+    """One user message of a script. It may be a text alone, or have any expectations for its answer.
+
+    Args:
+        user: What the user says.
+    """
 
     form: ClassVar[str] = 'a user\'s message, or {"user": ...} with the expectations for its answer'
     hints: ClassVar[dict[str, str]] = dict.fromkeys(
@@ -129,12 +175,16 @@ class Turn(Expectations, kw_only=True):
 
 
 class SimulatedUser(Record, rename="camel"):
-    """What the model that plays the user tries to get done."""
+    """What the model that plays the user tries to get done.
+
+    Args:
+        goal: Its instructions.
+        max_turns: The most messages from the user, with those of the script.
+        played_by: evalkit sets this to a hash of the model and its settings. Another model is another input.
+    """
 
     goal: str
-    # Of the user's messages, with those of the script.
     max_turns: Annotated[int, msgspec.Meta(ge=1, le=MOST_TURNS)] = 6
-    # evalkit sets this to the hash of the model and its instructions. Another model is another input.
     played_by: str = ""
 
     @classmethod
@@ -143,10 +193,14 @@ class SimulatedUser(Record, rename="camel"):
 
 
 class Attachment(Record):
-    """An image or a PDF in the project folder."""
+    """An image or a PDF in the project folder. Its path alone will do.
+
+    Args:
+        path: Its path from the project folder.
+        hash: evalkit sets this to the hash of the file. Other content is another input.
+    """
 
     path: str
-    # evalkit sets this to the hash of the file. Other content is another input.
     hash: str = ""
 
     @classmethod
@@ -155,12 +209,21 @@ class Attachment(Record):
 
 
 class CaseInput(Record, rename="camel"):
+    """What the system is given.
+
+    Args:
+        messages: Chat messages in OpenAI's form. In a conversation, they come before the first turn.
+        context_refs: The ids of passages that belong to the question.
+        vars: Free values, for a prompt's placeholders and for the system's own code.
+        attachments: Images and PDFs. They go with the last user message, or with a conversation's first turn.
+        script: The user's turns, each of which the system answers. There may be up to 200.
+        simulated_user: What a model that plays the user tries to get done, after any script.
+    """
+
     messages: list[dict[str, Any]] = field(default_factory=list)
     context_refs: list[str] = field(default_factory=list)
     vars: dict[str, Any] = field(default_factory=dict)
-    # They go with the last user message, or with a conversation's first turn.
     attachments: list[Attachment] = field(default_factory=list)
-    # A conversation starts from `messages`. The script comes next, and then the simulated user takes over.
     script: list[Turn] = field(default_factory=list)
     simulated_user: SimulatedUser | None = None
 
@@ -220,18 +283,20 @@ class _FlatKeywords(StructMeta):
 
 
 class Case(Record, rename="camel", metaclass=_FlatKeywords):
-    """An input for the system, and what is expected of the answer. It is checked when it is made.
+    """An input for the system, and what is expected of the answer.
+
+    The keys of `input` and `expectations`, such as `required_facts`, may also stand directly in the case.
 
     Args:
-        id: Unique in the suite.
-        input: A question, a list of chat messages, or a dict with `messages`, `vars` or a `script`.
-        expectations: What an answer must meet. Its fields, such as `required_facts`, may also be keywords.
-        risk: "low", "medium" or "high".
-        must_pass: Whether the candidate must pass it, whatever the baseline does.
-        suite, tags, metadata: To group the results by.
-        revision: Change it when you change the input on purpose.
-        grading: "judge" has the judge read the expectations for their meaning.
-        group: Cases of one group, such as paraphrases, count as one unit of evidence.
+        id: Unique in the suite. In a file, a case without one gets a stable id that is made from its input.
+        input: A question, a list of chat messages, or a record with `messages`, `vars` or a `script`.
+        expectations: What an answer must meet.
+        suite, tags, metadata: Free labels, for slicing the results and finding causes.
+        risk: How much a regression matters, and so how strictly the case is gated.
+        must_pass: Gate it as a high-risk case. Any failure that the baseline never had holds the release.
+        revision: Your own version of the case. Change it when you change the input on purpose.
+        grading: `judge` has an LLM judge read the required facts and forbidden claims for their meaning.
+        group: Cases of one group, such as paraphrases, count as one in the statistics.
 
     Example:
         >>> case = evalkit.Case(id="a", input="Question?", required_facts=["30 days"], risk="high")

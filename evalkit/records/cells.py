@@ -1,4 +1,14 @@
-"""What the text in a table's cell means, once it is known what kind of value is wanted."""
+"""What the text in a table's cell means, once it is known what kind of value is wanted.
+
+A cell is read by what its field needs:
+
+- A number may be written `0.5`, `0,5`, `50%`, `1,840.5`, `1.840,5` or `$2`. `1,840` is refused as ambiguous.
+  So is `1.840` in a file with semicolons, unless other numbers there have a decimal point.
+- True and false may be `true`, `yes`, `y`, `1` and their opposites, in any letter case, or Excel's `WAHR`,
+  `VRAI`, `VERDADERO` and the like.
+- A list is JSON, or items with separators. Passages are never split.
+- A record is JSON, or a dict as pandas writes it.
+"""
 
 import ast
 import csv

@@ -101,17 +101,35 @@ class _OptionalCaseId(StructMeta):
 class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     """What a system answered on one trial. A function may return one in place of a text.
 
+    It needs `text`, `tool_calls` or `error`. Other keys are ignored, unless one looks like a misspelling of
+    these. A reply may be up to 32 MiB.
+
     Args:
-        case_id, trial: Which trial it is. A recorded output needs the id, and a system's reply does not.
+        case_id: Which case it answers. A recorded output needs it, and a system's reply does not.
+        trial: The number of the repeat, from 0.
         text: The answer.
-        tool_calls: The `ToolCall`s that it made. Give an empty list to say that it made none.
-        contexts: The `Passage`s that it retrieved.
-        finish_reason, refused, error: How the answer ended.
-        latency_ms, cost, usage, model: What it took, and which model served it.
-        passed, pass_reason, scores: Grades from a grader of your own.
-        ttft_ms: For a streamed answer, the time to its first token.
+        tool_calls: The calls that it made, as `{name, input, outputSummary}`. An empty list says that it made
+            none.
+        contexts: The passages that it retrieved, as texts or as `{id, text}`.
+        finish_reason: Why the answer ended, in any provider's words.
+        refused: Whether the provider marked it as a refusal.
+        latency_ms: How long it took.
+        cost: What it cost. A cost that is not known stays unknown, and is never 0.
+        usage: Its tokens, such as `{inputTokens, outputTokens}`.
+        model: The model that served it.
+        error: Why there is no answer: a text, or `{type, message}`.
+        passed: The verdict of a grader of your own. It counts as one more check.
+        pass_reason: That grader's reason.
+        scores: Scores by name. Each becomes a gated metric. One that is named like a built-in column, such as
+            `cost` or `pass_rate`, becomes `cost_score` and so on.
         time, metadata: Stored with it.
-        transcript: Of a conversation: each turn, as an output with the `user` message that it answers.
+        called_no_tool: evalkit sets this for an empty `toolCalls`, which is not stored, to tell it from a
+            missing one.
+        thinking_removed: evalkit sets this when it has moved thinking from the text to `metadata.reasoning`.
+        transcript: The turns of a conversation, each an output with the `user` message that it answers; or
+            chat messages. A recorded output without one, or with other user turns than the script, is not
+            graded.
+        ttft_ms: For a streamed answer, the time to its first token.
 
     Example:
         >>> evalkit.Output(text="Within 30 days.", cost=0.002).text
@@ -138,14 +156,11 @@ class Output(Record, rename="camel", metaclass=_OptionalCaseId):
     model: str | None = None
     error: Failure | None = None
     passed: bool | None = field(default=None, name="pass")
-    # What the outside grader said about `pass`.
     pass_reason: str | None = None
     scores: dict[str, float | bool | None] = field(default_factory=dict)
     time: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
-    # evalkit sets these two. An empty `toolCalls` is not stored, so this tells it from a missing one.
     called_no_tool: bool = False
-    # Whether the text came with thinking in it, which is now under `reasoning` in the metadata.
     thinking_removed: bool = False
     transcript: "list[Exchange]" = field(default_factory=list)
     ttft_ms: Amount | None = None

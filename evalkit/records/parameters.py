@@ -25,11 +25,17 @@ _SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "max_completion_toke
 
 
 class Prices(Record):
-    """For a million tokens."""
+    """What a million tokens cost.
+
+    Args:
+        input: The price of input tokens.
+        output: The price of output tokens, reasoning included.
+        cached_input, cache_write: The price of input that is read from, or written to, the provider's cache.
+            By default it costs the same as other input.
+    """
 
     input: Amount
     output: Amount
-    # For input that is read from the provider's cache, and written to it. Left out, it costs as other input.
     cached_input: Amount | None = None
     cache_write: Amount | None = None
 
@@ -47,10 +53,19 @@ class Prices(Record):
 
 
 class HttpSpec(Record):
+    """How to call a JSON service, and where its reply holds each part of the output.
+
+    Args:
+        url: The address. A placeholder in it is percent-encoded.
+        method: The HTTP method.
+        request: What to send. A placeholder that stands alone keeps its JSON type. With only a `url`, the
+            service gets what a command gets, and returns an output record.
+        text, contexts, tool_calls, finish_reason, usage, cost, error: A JMESPath expression into the reply.
+    """
+
     url: str
     method: Literal["post", "put", "get"] = "post"
     request: Any = None
-    # JMESPath expressions: where each part of the output sits in the reply.
     text: str | None = None
     contexts: str | None = None
     tool_calls: str | None = None
@@ -65,7 +80,13 @@ class HttpSpec(Record):
 
 
 class Selection(Record):
-    """Which part of a result file to read, where it holds several."""
+    """Which part of a result file to read, where it holds several.
+
+    Args:
+        system: A system's name, a part of it, or its number.
+        scorer: The scorers that must all pass. `none` drops the file's grades.
+        filter: Which of lm-eval's filters to read.
+    """
 
     system: str | None = None
     scorer: list[str] = field(default_factory=list)
@@ -73,11 +94,48 @@ class Selection(Record):
 
 
 class SystemSpec(Record):
-    """How to get a system's answers. docs/systems.md explains every setting.
+    """How to get a system's answers. Give one of `endpoint`, `http`, `python`, `command` and `recorded`.
 
     Args:
-        endpoint, http, python, command, recorded: The kind of system; give one of them.
         name: What reports call it.
+        endpoint: The base address of a model's API, as the provider's own SDK takes it.
+        http: Any JSON service: its address, or how to call it.
+        python: A function, chain or agent, as `module:name`. In Python, the object itself.
+        command: A program that is started once for each call, without a shell.
+        recorded: Outputs that exist already: a file, a run folder, a list or a DataFrame.
+        side: Which side of a recorded run to take.
+        select: Which part of another tool's recorded results to take.
+        columns: What the columns of a recorded table are for, as in `{text: reply}`.
+        approved: The file that `evalkit promote` wrote. It replaces every setting that describes the system.
+        git: Take the system's code and files from this revision, such as `main`.
+        model: The model's name. An endpoint is sent it.
+        revisions: What else the system is made of, by name: a file or folder, which is hashed, or a label.
+        prices: What a million tokens cost.
+        prompt, prompt_file: A template for the last user message, or its file.
+        system_prompt, system_prompt_file: An endpoint's system prompt, or its file. It takes placeholders.
+        corpus: The passages that cases name in `contextRefs`: a folder, JSON Lines of `{id, text}`, or a
+            mapping.
+        tools: The tools that an endpoint is offered, in OpenAI's form: a list, or its file.
+        sampling: Settings such as `temperature` and `max_tokens`.
+        extra_body: More fields for each request.
+        headers: More headers for each request. `${NAME}` is read from the environment.
+        api_key_env: The environment variable that holds the key.
+        api_key_header: The header for the key, where it is not the API's usual one. Azure takes `api-key`.
+        api: The API that the endpoint speaks. All but `openai-chat` need the extra `providers`.
+        stream: Whether to stream the reply, which adds the metric `ttft_ms`.
+        aws_keys_env: For Bedrock, the variables with the access key id, the secret key and any session token.
+        arguments: Keyword arguments for a function.
+        cwd: The working folder of a function or command. A function's module is imported from it.
+        env: More environment variables for a function or command.
+        isolate: Whether to call a function in worker processes, which are replaced if they hang or exit.
+        fresh_folder: Run each call in a new temporary folder, `request.workdir`: `true`, or a folder to copy.
+        timeout: The seconds that one attempt may take.
+        retries: How often a failed call is tried again. By default that depends on the failure.
+        rate_limit: The most calls to start each second, retries included.
+        concurrency: The most calls in flight to this system, within the run's `concurrency`.
+        serial: Whether to make one call at a time in the whole run, for systems that share state.
+        setup, teardown: A `module:function` that gets the request before, or after, every call. For a Python
+            system it runs in that system's process.
 
     Example:
         >>> candidate = evalkit.SystemSpec(name="shorter", python=new, timeout=30)
@@ -100,16 +158,13 @@ class SystemSpec(Record):
     side: Side | None = None
     select: Selection | None = None
     columns: dict[str, list[str]] = field(default_factory=dict)
-    # The file that `evalkit promote` wrote. It replaces every setting that describes the system.
     approved: str | None = None
     git: str | None = None
     model: str | None = None
     revisions: dict[str, str] = field(default_factory=dict)
     prices: Prices | None = None
-    # A template for the last user message.
     prompt: str | None = None
     prompt_file: str | None = None
-    # Endpoints and HTTP services.
     system_prompt: str | None = None
     system_prompt_file: str | None = None
     corpus: Any = None
@@ -121,15 +176,12 @@ class SystemSpec(Record):
     api_key_header: str | None = None
     api: Api = "openai-chat"
     stream: bool = False
-    # The variables that hold AWS's access key id, its secret key and, if there is one, its session token.
     aws_keys_env: list[str] = field(default_factory=list)
-    # Functions and commands.
     arguments: dict[str, object] = field(default_factory=dict)
     cwd: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     isolate: bool = False
     fresh_folder: bool | str = False
-    # How calls are made.
     timeout: AboveZero = 300
     retries: Count | None = None
     rate_limit: AboveZero | None = None
@@ -192,11 +244,11 @@ class SystemSpec(Record):
 
 
 class JudgeSpec(SystemSpec):
-    """A judge or an embeddings model: an endpoint, a function, or a model on this machine.
+    """A judge, an embeddings model or a simulated user. It takes a system's settings, and these.
 
     Args:
-        local: Use the local judge. Otherwise name the model as for a `SystemSpec`.
-        response_format: How to ask an endpoint for JSON.
+        local: Whether to use a model on this machine's CPU. It needs the extra `local`.
+        response_format: How to ask an endpoint for JSON. The schema is in the prompt too.
 
     Example:
         >>> judge = evalkit.JudgeSpec(endpoint="http://localhost:8000/v1", model="my-judge")
@@ -217,16 +269,18 @@ def function_name(function: Any) -> str | None:
 
 
 class Metric(Record):
-    """A score to compute for each answer, and to compare between the sides.
+    """A score to compute for each answer, and to compare between the sides. Its name alone will do.
 
     Args:
         name: A built-in metric, a score that the outputs bring, or a name for your own.
         threshold: The score that an answer needs to pass.
-        better: "higher" or "lower".
-        margin: How far the mean may fall.
-        gated: Whether a fall can stop the release.
-        rubric: What the judge should score by.
-        python: Your own function that gives the score.
+        better: Which way is better. By default it is `lower` where the name says so, as `toxicity` does, and
+            otherwise `higher`.
+        margin: How far the mean may get worse.
+        gated: Whether a worse mean can stop the release.
+        rubric: What the judge scores by: a sentence, which is scored from 1 to 5, or the meaning of each
+            score, as in `{0: rude, 1: curt, 2: kind}`.
+        python: Your own function that gives the score, or its name as `module:function`.
 
     Example:
         >>> metrics = [evalkit.Metric("length", python=lambda output: len(output.text), gated=False)]
@@ -236,13 +290,10 @@ class Metric(Record):
 
     name: str
     threshold: Finite | None = None
-    # Left out, it is "lower" where the name says so, as `toxicity` does, and otherwise "higher".
     better: Direction | None = None
     margin: Amount = 0.0
     gated: bool = True
-    # For the judge: what makes an answer good, to be scored from 1 to 5, or what each score means.
     rubric: str | dict[str, str] | None = None
-    # The user's function that scores an output, or its name as "module:function".
     python: Any = None
 
     @classmethod
@@ -282,17 +333,26 @@ class Limits(Record):
 
 
 class Gates(Record, omit_defaults=False):
-    """The limits that a candidate must stay within. docs/gates.md explains each.
+    """The limits that a candidate must stay within.
 
     Args:
-        high_risk_regressions, medium_risk_regressions, invalid_pairs: How many of each are allowed.
-        must_fix, min_fixed: The cases, and the number of cases, that the candidate must fix.
-        max_cost_per_case, max_cost_increase, max_latency_p95_ms, max_latency_increase: Budgets.
-        read_dropped_cases, min_reviewed_cases, min_judge_agreement: What people must have checked.
+        high_risk_regressions: How many high-risk or must-pass cases may regress.
+        medium_risk_regressions: How many medium-risk cases may regress.
+        invalid_pairs: How many cases may lack a valid output or grade.
+        must_fix: The ids of cases that the candidate must fix. One that the baseline passes must keep
+            passing.
+        min_fixed: How many cases the candidate must fix.
+        max_cost_per_case: A fixed limit on the candidate's mean cost.
+        max_cost_increase: How far the mean cost may rise, allowing for noise. 0.2 is 20%.
+        max_latency_p95_ms: A fixed limit on the 95th percentile of the candidate's latency.
+        max_latency_increase: How far the median and the 95th percentile may rise, allowing for noise.
+        read_dropped_cases: Whether every case whose score dropped needs a person's decision.
         false_alarm_rate: How often a statistical gate may stop an unchanged system.
+        min_reviewed_cases: How many cases need a vote in a blind review.
+        min_judge_agreement: The lowest Cohen's kappa that the judge may have with those votes.
         ignore_health: Health signals not to gate.
         min_pass_rate: The share of the cases that the candidate must pass, from 0 to 1.
-        tags, suites: `Limits` for the cases of a tag or suite, by its name.
+        tags, suites: Limits for the cases of a tag or suite, by its name.
 
     Example:
         >>> gates = evalkit.Gates(high_risk_regressions=1)
@@ -321,6 +381,37 @@ class Gates(Record, omit_defaults=False):
 
 
 class Parameters(Record):
+    """What to compare, and how to decide.
+
+    Args:
+        cases: A case file, or the cases themselves.
+        baseline: The system that is released now. `approved` names the one that `evalkit promote` recorded.
+        candidate: The system with the change.
+        target: A further system to show beside the candidate. It gates nothing.
+        allow_self_comparison: Whether both sides may be the same system.
+        repeats: The number of first trials for each case on each live side.
+        confirm: Whether to re-run the cases that moved. `all` goes on after the verdict is certain, and
+            confirms fixes too.
+        rerun_budget: The most re-run trials. By default it is the largest of 300, six times the number of
+            cases, and 25 for each high-risk case; with `confirm: all`, three times that.
+        remember: Whether to use the baseline's trials from earlier runs.
+        fail_fast: Whether to stop at the first certain block.
+        concurrency: The most calls in flight, for both sides together.
+        max_spend: The most that the run may spend, in the unit of the prices.
+        cluster: The address of a Dask scheduler, or `local` for one worker on each core.
+        checks: Checks that apply to every case.
+        metrics: Scores to compute, and how each is gated.
+        judge: The model that grades what no check can. There is no default judge.
+        embeddings: The model for metrics that compare meanings.
+        simulated_user: The model that plays the user, in cases that have a `simulatedUser`.
+        pairwise: Which pairs of answers an LLM judge compares: high-risk ones and those that the checks grade
+            alike (`true`), every pair that differs (`all`), or none.
+        noise: The folder of a noise run with the same baseline, cases and evaluator.
+        gates: The limits that the candidate must stay within.
+        redact: What published reports must not show.
+        seed: The seed for the statistics.
+    """
+
     required: ClassVar[tuple[str, ...]] = ("cases", "baseline", "candidate")
     hints: ClassVar[dict[str, str]] = {
         **dict.fromkeys(
@@ -333,23 +424,19 @@ class Parameters(Record):
     baseline: SystemSpec | None = None
     candidate: SystemSpec | None = None
     target: SystemSpec | None = None
-    # Whether the two sides may be one and the same system.
     allow_self_comparison: bool = False
     repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
     confirm: bool | Literal["all"] = True
     rerun_budget: Count | None = None
-    # Whether to use the baseline's trials from earlier runs.
     remember: bool = True
     fail_fast: bool = False
     concurrency: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 16
-    # The most that the run may spend, in the unit of the prices.
     max_spend: Amount | None = None
     cluster: str | None = None
     checks: list[Check] = field(default_factory=list)
     metrics: list[Metric] = field(default_factory=list)
     judge: JudgeSpec | None = None
     embeddings: JudgeSpec | None = None
-    # The model that plays the user, in cases that have a `simulatedUser`.
     simulated_user: JudgeSpec | None = None
     pairwise: bool | Literal["all"] = True
     noise: str | None = None

@@ -8,13 +8,13 @@ from evalkit.records.validation import Record
 
 
 class Redaction(Record):
-    r"""What reports must not show.
+    r"""What reports must not show. The word `everything` is short for `{everything: true}`.
 
     Args:
-        patterns: Regular expressions, or the names of built-in ones, such as "email".
-        fields: Dotted names, such as "vars.customer".
-        cases: Ids and tags.
-        everything: Show only labels and figures.
+        patterns: Regular expressions, or `email`, `phone`, `card`, `iban`, `ssn` and `ip`.
+        fields: Fields of every case and output, such as `contexts` or `vars.customer`.
+        cases: Ids and tags of cases whose every text is hidden.
+        everything: Whether to hide every text, and show only labels and figures.
 
     Example:
         >>> rules = evalkit.Redaction(patterns=[r"\d+ days"])
@@ -25,13 +25,9 @@ class Redaction(Record):
 
     form: ClassVar[str] = "`everything`, or rules such as {patterns: [email], fields: [vars], cases: [a-tag]}"
 
-    # Regular expressions, or the names of built-in ones.
     patterns: list[str] = field(default_factory=list)
-    # Dotted names, such as `contexts` or `vars.customer`.
     fields: list[str] = field(default_factory=list)
-    # Ids and tags.
     cases: list[str] = field(default_factory=list)
-    # Withhold every text, and show only labels and figures.
     everything: bool = False
 
     @classmethod

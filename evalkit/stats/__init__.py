@@ -1,4 +1,15 @@
-"""Pure, seeded statistics on arrays. They need only numpy, so that a gate starts quickly."""
+"""Pure, seeded statistics on arrays. They need only numpy, so that a gate starts quickly.
+
+Give one value for each case, so average a case's trials first. Empty input, NaN and unequal lengths raise
+`ValueError`. Cases that share a label in `groups` count as one unit of evidence.
+
+`run_noise` asks whether the mean would move if the same cases ran again. `paired_interval`, `paired_test` and
+`slice_table` ask whether the difference would hold on other cases like these. A deterministic system has no
+run-to-run noise, yet its difference on 50 cases says little about the next 50.
+
+Neither an interval nor a test is derived from the other, so near the threshold they can disagree. On small
+suites of steady scores the interval is much the more cautious.
+"""
 
 from ._agreement import Agreement, Estimate, agreement, share_interval
 from ._distributions import t_quantile

@@ -1,4 +1,17 @@
-"""How far the mean difference would move on other cases: a weighted bootstrap over cases or groups."""
+"""How far the mean difference would move on other cases: a weighted bootstrap over cases or groups.
+
+`paired_interval` is a weighted bootstrap: each resample gives every case, or group, a random exponential
+weight. The 24 most extreme residuals are weighted one by one and the rest as one normal term, so large suites
+cost little more than small ones. The result is widened by Student's t.
+
+A plain bootstrap cannot draw a flip that the sample lacks. So two made-up cases join each resample, one
+falling and one rising. Up to 200 cases, or while hardly any case has moved, they go as far as the scale
+allows. By 300 cases they go only as far as the sample's extremes.
+
+Without `bounds`, the scale is 0 to 1 if all values lie there. Otherwise a case can cross the observed range,
+and the interval is not clipped. A value outside given bounds is an error. Use `(0, math.inf)` for latency,
+and for costs, which would otherwise be read as shares.
+"""
 
 import math
 from functools import lru_cache

@@ -1,4 +1,14 @@
-"""How far the mean moves when the same cases are run again: a bootstrap over each case's own trials."""
+"""How far the mean moves when the same cases are run again: a bootstrap over each case's own trials.
+
+`run_noise` resamples each case's own trials (a Poisson bootstrap, with residuals scaled by √(m / (m − 1)) for
+m trials). Each resample also draws how noisy the system really is, so a variance that rests on few trials
+gives a wider band. `band` is the drop that an unchanged system exceeds with chance `alpha`; `detectable` is
+the true drop that exceeds it 80% of the time.
+
+Noise that the trials never showed is not in the band. With ten cases and two trials, a system that is rarely
+flaky often looks deterministic and gets a band of 0. A smaller `alpha` does not remove those false alarms,
+but more trials do.
+"""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,13 @@
-"""What `paired_test` can catch: on the suite that was run, and on one that is being planned."""
+"""What `paired_test` can catch: on the suite that was run, and on one that is being planned.
+
+`detectable_drop` assumes that pass/fail cases break at random, that varying scores shift alike, and that
+steady scores fall now and then. `power` and `smallest_drop` assume that every case's pass rate is scaled down
+alike.
+
+They sum the sign test exactly where flips are few, and otherwise use a normal approximation. `inf` means that
+no drop could be caught, as with four cases at `alpha` = 0.05. `tests/stats/test_power.py` checks them against
+simulation.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""P-values for paired cases, and their correction for many tests at once."""
+"""P-values for paired cases, and their correction for many tests at once.
+
+`paired_test` is a one-sided sign-flip test. It is exact for pass/fail flips and for up to 20 moved cases.
+Beyond that, the ten largest moves are enumerated and the rest are taken as normal. With a `margin` it is
+approximate, and cautious when the flips go one way.
+"""
 
 import math
 from functools import cache

@@ -1,7 +1,18 @@
-"""Finds which changes break which cases, by choosing mixes of them to try. docs/blame.md describes it.
+"""Finds which changes break which cases, by choosing mixes of them to try.
 
 A mix is a set of changes. A case passes at its baseline's rate in a mix that lacks its cause, and at its
 candidate's rate in a mix that has it. Each case has a posterior over every small cause, and "none of these".
+
+1. The gate's trials and its model of pass rates give each case's rate with and without the changes.
+2. The possible causes are one change, two or three together, any of two or three, or none of these.
+3. The next mix is the one whose outcome is expected to tell most about the open cases.
+4. A cause is named at a posterior of 0.9995. It is then tried first on the other cases, which join it at
+   0.995.
+5. A case is left unexplained when "none of these" reaches 0.97, or after 80 trials.
+
+More than 16 changes are searched in groups first. A case that already failed is traced by the check that it
+newly fails. One that fell only on a score is traced by whether the score is nearer the baseline's or the
+candidate's.
 """
 
 from collections import Counter

@@ -1,7 +1,18 @@
-"""The model behind every pass/fail verdict. docs/model.md describes it on one page.
+"""The model behind every pass/fail verdict.
 
 Each case has a true pass rate, drawn from a distribution that is fitted to the suite. A change leaves that
 rate alone, or multiplies it by a factor. Everything here is computed from counts, on a grid of rates.
+
+Trials are independent, given the case's rate. The distribution *G* lies on a grid of 21 points, which is
+finest near 0 and 1.
+
+*G* is fitted to all of the run's trials by expectation-maximisation, as a mixture of unchanged, regressed and
+fixed cases, so that real changes are not taken for noise. The high-risk cases get their own *G*, shrunk
+towards the suite's by the weight of 20 cases. Tests mix in 8% of a uniform distribution, so that one flaky
+case in a steady suite stays plausible.
+
+Trials that depend on each other, as behind a cache, look steadier than they are. Cases are independent unless
+they share a `group`, or are copies: the same input, expectations and risk, and all regressed.
 """
 
 import math

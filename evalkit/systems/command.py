@@ -1,4 +1,11 @@
-"""A program in any language: one process a call, JSON on standard input and output."""
+"""A program in any language: one process a call, JSON on standard input and output.
+
+`command: node bot.js` starts one process for each call, without a shell. It reads
+`{"id", "messages", "contextRefs", "vars", "trialId"}` on standard input, prints one output record (or one
+JSON string), and exits with 0. It takes `cwd`, `env` and `fresh_folder` too.
+
+After `kill -9` of evalkit, a command that is in the middle of a call runs on until it ends by itself.
+"""
 
 import re
 import shlex

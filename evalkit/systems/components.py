@@ -1,4 +1,11 @@
-"""Describes the things that a system is made of, for the manifest."""
+"""Describes the things that a system is made of, for the manifest.
+
+The manifest hashes each side's address, model, prompt, sampling, tools, corpus, arguments, environment
+settings, hooks, git commit and `revisions`. The report shows those that differ between the sides, and a run
+folder refuses a side whose hash has changed.
+
+The two sides take turns at going first, so that drift and leftover state affect both alike.
+"""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,17 @@
-"""A model behind a chat API. The request is built in OpenAI's form, and converted for the other APIs."""
+"""A model behind a chat API. The request is built in OpenAI's form, and converted for the other APIs.
+
+- `sampling` and `extra_body` are sent as written, so use the token-limit field that your server knows
+  (`max_completion_tokens` for OpenAI's reasoning models, `max_tokens` for Ollama).
+- With a `corpus`, the passages that a case's `contextRefs` name go into the system message as `[id]` and
+  text. In a folder, a passage's id is its path without the extension.
+- Tool calls are recorded and not executed. To test an agent's whole loop, wrap it in a function.
+- A leading `<think>` block, or the text before a lone `</think>`, is kept in the output's `metadata` and is
+  not graded.
+- A provider's content filter or refusal of a prompt counts as a refusal, not as an error.
+- A stream that ends early, or with a server's error, is retried. For a server that rejects `stream_options`,
+  set `extra_body: {stream_options: null}`.
+- For Azure, give the deployment's address with its `?api-version=`, and `api_key_header: api-key`.
+"""
 
 from collections.abc import Mapping
 from importlib.util import find_spec

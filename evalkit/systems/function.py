@@ -1,4 +1,13 @@
-"""A Python function, chain or agent, called in this process."""
+"""A Python function, chain or agent, called in this process.
+
+A function is called from several threads at once, unless it is async. A thread cannot be killed, so a call
+that times out goes on in the background. `os._exit` or a crash in C code ends the whole run, and an async
+function that blocks without awaiting holds up every other call. `isolate: true` prevents all of these.
+
+All async functions, chains and agents run on one event loop, so a shared client works. A synchronous function
+that calls `asyncio.run` or `run_sync` uses a new loop for each call, which breaks a shared client. Make it
+`async def`, or for `run_sync` set `isolate: true`. The error says the same.
+"""
 
 import inspect
 from collections.abc import Callable, Iterator

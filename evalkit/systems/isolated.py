@@ -1,4 +1,12 @@
-"""A Python function in processes of its own, each of which takes one call at a time."""
+"""A Python function in processes of its own, each of which takes one call at a time.
+
+A function can run in worker processes instead, one for each call in flight.
+
+`isolate`, `cwd`, `env`, `fresh_folder` and `git` each have this effect. A process that hangs, exits or floods
+its output is ended with its children and replaced, and that case has an error. If the function is not
+imported in 10 minutes, or in its `timeout` if that is longer, the run is refused. After a restart, only that
+case has an error.
+"""
 
 import asyncio
 import subprocess

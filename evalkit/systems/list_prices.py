@@ -1,4 +1,18 @@
-"""What a provider charges for a model, from the list that comes with genai-prices. Nothing is fetched."""
+"""What a provider charges for a model, from the list that comes with genai-prices. Nothing is fetched.
+
+A call's cost is the first of these that is known:
+
+1. The reply's own `cost`, or `usage.cost` as OpenRouter sends it.
+2. Its tokens at the system's `prices`. Without `cached_input` or `cache_write`, those tokens cost as other
+   input.
+3. Its tokens at the provider's list prices in US dollars, if the endpoint is that provider's own address. The
+   list comes with the installed genai-prices and is never fetched. It gives the lowest tier, so set `prices`
+   for very long prompts, discounts or another currency.
+
+Usage is read in the forms of OpenAI, Anthropic, Gemini, Bedrock, LangChain, pydantic-ai and OpenTelemetry.
+Input includes cached tokens. Output includes reasoning, also where a server reports it separately or only in
+`total_tokens`. A failed call counts as free.
+"""
 
 from datetime import UTC, datetime
 

@@ -1,4 +1,10 @@
-"""Fills `{{question}}`, `{{vars.NAME}}` and the like from a request."""
+r"""Fills `{{question}}`, `{{vars.NAME}}` and the like from a request.
+
+The placeholders are `{{question}}` (the last user message), `{{messages}}`, `{{id}}`, `{{trial_id}}`,
+`{{context_refs}}` and `{{vars.NAME}}`. An unknown name, or a case that lacks the variable, is refused before
+any call. Other braces, such as those of a JSON example, are sent as written, and `\{{name}}` sends
+`{{name}}`.
+"""
 
 import re
 from collections.abc import Callable

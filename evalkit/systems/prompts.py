@@ -1,4 +1,15 @@
-"""A side's own prompts: reads them, and fills its template into each request."""
+"""A side's own prompts: reads them, and fills its template into each request.
+
+`prompt`, or the text of `prompt_file`, replaces the text of the case's last user message. Earlier turns and
+attached files stay. A case with only `vars` gets it as its one message. In a conversation it is filled for
+each user turn, and needs `{{question}}`.
+
+Every kind but `recorded` takes it. A function gets the result as its question, and a service as
+`{{question}}`. A system prompt's placeholders, hooks, checks and judges see the case as it was written, and
+so does `request.original`. If two endpoints name the same file, the baseline gets the main branch's version,
+so an edit of the file is the change under test. A shadow replay applies the template to each logged request,
+so leave it out there if the log holds filled prompts.
+"""
 
 import dataclasses
 import re

@@ -1,4 +1,16 @@
-"""Outputs that exist already: in a file, in memory, or in an earlier run."""
+"""Outputs that exist already: in a file, in memory, or in an earlier run.
+
+`recorded: outputs.jsonl` reads a file of output records, and in Python also a list or a DataFrame. Repeats of
+a case are numbered with `trial`. Outputs for unknown cases are refused. A case without an output is
+`incomparable`, and is refused beforehand if the other side would be called in vain.
+
+`{recorded: outputs/pr-417, side: candidate}` takes a side of an earlier run whose cases have the same inputs.
+`run.outputs`, also saved as CSV, works with `side` too. Cases that have expectations are graded again.
+
+Other tools' result files work with `select` and `columns`. A grade that only one side brings makes the case
+`incomparable`, so beside a live system use `select: {scorer: none}`. Each side is read by itself: if a score
+happens to be all 0 and 1 on one side, name it in `columns: {scores: NAME}`.
+"""
 
 from pathlib import Path
 from typing import Any

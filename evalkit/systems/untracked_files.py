@@ -1,4 +1,20 @@
-"""Gives a git revision's copy the data that the working tree has beside its tracked files, but no code."""
+"""Gives a git revision's copy the data that the working tree has beside its tracked files, but no code.
+
+A side with `git` runs in a temporary copy of that revision. Where there is no local `main`, `origin/main` is
+used.
+
+- Tracked files, submodules and the prompt of a promptfoo config are the revision's.
+- Untracked and ignored data, such as an index or `.env`, is copied from the working tree.
+- Untracked and ignored code, such as a new module or a built program, is left out. An import that leads to
+  the working tree gets the revision's module.
+- Python libraries and `node_modules` are today's, unless that links to the repository's own packages.
+
+Data is copied up to 512 MiB or 10,000 files, smallest first. The rest is linked, and the report names it.
+Python code gets its own copy of a linked file when it opens it for writing; any other program writes to the
+working tree's.
+
+Both sides share ignored data. To test a new index, keep the old one too, and give each side its own path.
+"""
 
 import os
 import shutil

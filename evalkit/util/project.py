@@ -1,4 +1,8 @@
-"""Where a project's files are, so that a path means the same from every interface."""
+"""Where a project's files are, so that a path means the same from every interface.
+
+Relative paths and modules start at the project folder: the nearest one, at or above the working directory,
+that holds `parameters/`, or else the working directory.
+"""
 
 import tempfile
 from collections.abc import Iterator

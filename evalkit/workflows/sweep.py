@@ -1,4 +1,24 @@
-"""Tries several candidates against one baseline. It explores, and so writes no verdict."""
+"""Tries several candidates against one baseline. It explores, and so writes no verdict.
+
+A grid has at most 100 combinations. If the parameters have no baseline, the candidate as it is written takes
+that place.
+
+The baseline is called once for all candidates, and not at all if it is
+`{recorded: outputs/pr-418, side: baseline}`. All input is checked before any call. `sample` draws the same
+cases for every side, by `seed`. No gate is applied, and no case is re-run.
+
+Column:
+    cases, incomparable: The pairs that were compared, and those without a valid output or grade.
+    baseline_pass_rate, pass_rate, delta: The two means, and their difference.
+    low, high, p_adjusted: The 95% interval and the two-sided p-value, with Bonferroni's correction for the
+        number of candidates.
+    regressed, suspect, fixed: Counts of cases, noise included.
+    METRIC, METRIC_delta: The same for latency, cost and each graded metric.
+    note, folder: The first fault, and the folder that holds the outputs.
+
+Rows are sorted by `delta`, with candidates that have many incomparable pairs last. Files go to `out`, by
+default a new folder under `outputs/sweeps/`; an interrupted sweep resumes with the same `out`.
+"""
 
 import re
 from collections import Counter

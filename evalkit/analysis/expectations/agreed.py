@@ -1,4 +1,19 @@
-"""The expectations that all of a case's answers meet, and that a rewording would meet too."""
+"""The expectations that all of a case's answers meet, and that a rewording would meet too.
+
+`evalkit cases draft` gives each case without expectations those that all of its answers meet:
+
+- A figure, as in "within 30 days", gives the required fact `30` and a check that fails "30 weeks".
+- A date, an id, an address, a name or a bare label gives a required fact. A date may have any usual form.
+- An opening yes or no gives a check that fails the opposite.
+- A tool call gives the tool, with the arguments that are the same and are not prose or a search query.
+- JSON gives its keys and types, and each value that is the same and is not prose.
+- A refusal gives `mustRefuse`.
+
+What the question itself holds is left out, as are list numbers, citations, and names that most answers have.
+Errors and broken answers are ignored. Names are found by their capitals, so German and scripts without
+capitals get none. A fact in ordinary words, such as a colour, needs a judge: with `--judge PARAMS`, the judge
+of that file adds up to three statements that it finds in every answer, and those cases get `grading: judge`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""Turns a right answer into wrong ones."""
+"""Turns a right answer into wrong ones.
+
+`evalkit audit` grades five kinds of wrong answer: up to 45 other cases' answers, which are missed if most
+pass; the question itself; a changed figure that the question does not hold; a negation of the yes or no, and
+of the first English statement; and an answer without one tool's calls.
+"""
 
 import random
 import re

@@ -1,4 +1,24 @@
-"""Why trials of one case differ. Each pair of trials is attributed to the first step at which they differ."""
+"""Why trials of one case differ. Each pair of trials is attributed to the first step at which they differ.
+
+Each pair of trials is attributed to the first step at which they differ: the model, then each tool call and
+its result, then the passages, then the text. Only `order` uses a statistical test; the others are differences
+that the trials hold.
+
+Diagnosis:
+    order: The side that starts second fails more, or less (two-sided sign test, p ≤ 0.001, which takes 11
+        pairs). The usual cause is shared state.
+    model: One case was served under several model names, as by a router or an alias that moved.
+    tool results: The same call after the same steps returned something else. Look for a polluted sandbox,
+        live data, or merely ids and times.
+    passages: The same question and tool calls retrieved other passages, or in another order, as from a live
+        index.
+    tool calls: The calls differ, though all results before them were the same. The steps are sampled, or
+        there is state outside the trace.
+    grading: The same answer both passed and failed, because of the grader or a check on latency.
+    sampling: Only the text differs, because of the temperature or a server that batches.
+
+Once `order` is found, the last five compare only trials that ran second. Recorded trials have no order.
+"""
 
 import re
 from collections import Counter

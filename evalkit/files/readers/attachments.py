@@ -1,4 +1,15 @@
-"""Reads the images and PDFs that cases name by path. A case file can send no other file."""
+"""Reads the images and PDFs that cases name by path. A case file can send no other file.
+
+They are sent as OpenAI's `image_url` and `file` content parts. A function or command finds them in its
+messages, and a service in `{{messages}}`. A case may be only a file, if the side has a `prompt`.
+
+- Only PNG, JPEG, GIF, WebP and PDF files are sent, recognised by their content, and at most 20 MiB for a
+  case.
+- A path or link that leads outside the project folder is refused before any call.
+- A file's content is part of the case's input, so answers to an earlier version of it are never reused.
+- A run stores each file's path and hash, not the file. Judges and blind reviewers do not see it.
+- Workers of a cluster on other machines get only the files that git does not ignore.
+"""
 
 import re
 from collections.abc import Iterable, Mapping

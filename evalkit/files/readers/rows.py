@@ -1,4 +1,19 @@
-"""Reads records from a file, a DataFrame or a list, remembering where each came from."""
+"""Reads records from a file, a DataFrame or a list, remembering where each came from.
+
+Cases, recorded outputs, decisions and corpora may be in any of these forms. The file's name says which.
+
+| Name ends in | Holds |
+|---|---|
+| `.jsonl`, or anything else | one JSON object on each line; the fastest to read |
+| `.json`, `.yaml`, `.yml` | a list of records, alone or under one key such as `cases:` |
+| `.csv`, `.tsv`, `.xlsx`, `.parquet` | a table, one record a row |
+
+Text may be UTF-8, with or without a byte-order mark, or UTF-16, with any line ends and empty lines. In JSON,
+malformed Unicode in an input or an answer is repaired. In an id, tag or expectation it is an error, since
+repairing it would change the result. A CSV or YAML file in another encoding is refused: in Excel, save as
+"CSV UTF-8" or xlsx, since its plain "CSV" loses other scripts. Replies and what commands print are read as
+UTF-8. In YAML, `007` stays text, and `1.10` or `no` in place of text is an error that asks for quotes.
+"""
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping

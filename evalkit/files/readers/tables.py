@@ -1,4 +1,13 @@
-"""Reads a table, as people and spreadsheets save it: CSV, TSV, xlsx, Parquet or a DataFrame."""
+"""Reads a table, as people and spreadsheets save it: CSV, TSV, xlsx, Parquet or a DataFrame.
+
+- The header is found by its names, within the first 30 rows, so a title may stand above it. Letter case,
+  spaces, `_` and `-` in names do not matter. A column such as `scores.tone` fills one key of `scores`.
+- Cells are separated by commas, semicolons or tabs, or as a first line `sep=|` says.
+- Empty rows and columns are skipped, as is an unnamed first column of row numbers. A value under no name is
+  an error.
+- A cell is the text that was typed: `007`, `N/A` and `1.10` stay so. Spaces around it are dropped in cases
+  and kept in outputs. An empty cell has no value, so CSV and xlsx cannot hold an empty answer.
+"""
 
 import csv
 import re

@@ -1,4 +1,10 @@
-"""The sheets of an xlsx workbook, as rows of the text that a person sees in each cell."""
+"""The sheets of an xlsx workbook, as rows of the text that a person sees in each cell.
+
+In a workbook, every visible sheet that has a known column is read, apart from one of instructions. A number
+keeps the zeros and percent sign of its format, a date becomes ISO text, and a cell merged over several rows
+holds for each. A formula gives its stored value; one that was never computed, or ended in an error other than
+`#N/A`, is refused.
+"""
 
 import re
 import warnings

@@ -1,4 +1,16 @@
-"""Applies a conversation's expectations, each to the turns that it covers."""
+"""Applies a conversation's expectations, each to the turns that it covers.
+
+- An expectation on a turn applies to that turn's answer and tool calls.
+- The case's `requiredFacts`, `mustRefuse`, `checks` and `reference` apply to the last answer. So do the run's
+  checks and metrics.
+- `forbiddenClaims`, every check that starts with `not-`, and the health signals apply to every answer.
+- The case's tool expectations apply to all calls, in order. `claimsNeedTools` needs the call by the time of
+  the claim.
+- A rubric, the judge's comparison and a blind review read the whole transcript.
+
+With `grading: judge`, the judge reads each answer after what was said before it. Retrieval metrics use the
+passages of the latest turn that had any. A Python check finds the turns in `output.transcript`.
+"""
 
 from collections.abc import Iterator
 

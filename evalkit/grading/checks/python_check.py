@@ -1,4 +1,14 @@
-"""The `python` check: a user's function that returns True or False, or a score for its threshold."""
+"""The `python` check: a user's function that returns True or False, or a score for its threshold.
+
+Write `{"type": "python", "value": "my_checks:is_polite"}`, or in Python the function itself. It is called as
+`check(output)` or `check(output, case)`, and returns `True` or `False`, or a pair of that and a reason. Its
+code is part of the evaluator's hash.
+
+With a `threshold`, it may return a number, a pair of a number and a reason, or
+`{"score": 0.8, "reason": "..."}`. The check passes from the threshold up, and `not-python` passes below it.
+The score is also gated as a metric, under the check's `name` or else the function's. List that name under
+`metrics` to give it a `margin` or `gated: false`. A number without a `threshold` gives no grade.
+"""
 
 from collections.abc import Mapping
 from typing import Any

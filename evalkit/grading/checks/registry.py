@@ -1,4 +1,33 @@
-"""The table of check types, and what they share: negation, `extract` and `path`."""
+"""The table of check types, and what they share: negation, `extract` and `path`.
+
+The prefix `not-` negates any type. Composed and decomposed accents are equal everywhere.
+
+Type:
+    equals: The text equals `value`, spaces included. An object or list is compared with the parsed JSON.
+    contains, icontains: The text has `value` as a substring. The `i` ignores letter case.
+    contains-any, contains-all, icontains-any, icontains-all: It has one, or all, of a list or of a
+        comma-separated text such as `"2,500",gone`.
+    phrase: It states the phrase, or one of a list. `not-phrase` matches as `forbiddenClaims` does.
+    starts-with: It starts with `value`.
+    regex: The pattern matches somewhere.
+    number: The number that it gives as its result is within `tolerance` of `value`.
+    levenshtein: It is at most `threshold` edits from `value`; by default 5.
+    word-count: It has `value` words, or between `{min, max}`. Each Chinese or Japanese character is a word,
+        and so are three Thai letters.
+    is-json: All of it is JSON that fits the JSON Schema in `value`, if there is one. A code fence fails.
+    contains-json: It holds a complete JSON object that fits. JSON that is cut off fails.
+    json-field: The JSON at `path` equals `value`, or is within `tolerance` of it.
+    latency, cost: Its milliseconds, or its cost, are at most `threshold`.
+    finish-reason: The finish reason is `value`. `stop`, `length`, `tool_calls` and `content_filter` also
+        match other providers' names for them.
+    is-refusal: The answer refuses.
+    cites-passage: It cites at least one retrieved passage as `[id]`, and nothing else. `value` may be another
+        pattern for citations.
+    python: Your function says so, or its score reaches `threshold`.
+
+When `extract` or `path` finds nothing, or a number or finish reason is absent, the check fails even if it is
+negated. A schema's `$ref` is never fetched.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Runs the regular expressions that users write, with a time limit."""
+"""Runs the regular expressions that users write, with a time limit.
+
+A pattern may run for 2 seconds on one answer, and is given up after doing so five times in a row. A JSON
+Schema's `patternProperties` are not timed.
+"""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING

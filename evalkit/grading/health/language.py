@@ -1,4 +1,8 @@
-"""Tells an answer's language from its script and its commonest words, where that is plain."""
+"""Tells an answer's language from its script and its commonest words, where that is plain.
+
+Languages are told apart by script, and seventeen in Latin script by their commonest words. A very short
+answer has no language.
+"""
 
 import re
 import unicodedata

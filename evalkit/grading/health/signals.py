@@ -1,4 +1,34 @@
-"""Runs every health signal on one answer."""
+"""Runs every health signal on one answer.
+
+A finding is either certain or a guess. A guess can give `review`, and never blocks.
+
+Signal:
+    cut_off: The finish reason is a token limit or an error. With no finish reason, it is a guess that the
+        text stops mid-sentence, or inside a code block, a table or JSON.
+    empty: There is no visible text and no tool call. Only `...`, `{}` or the like is a guess.
+    filtered: The provider's filter stopped it.
+    refusal: It declines in so many words. If it only reads like a refusal, that is a guess.
+    error_text: It is an error message, a traceback or an error page. It is a guess for `None` or a printed
+        object, and where the question is about an error.
+    looping: A piece comes five times back to back, and fills much of the answer. Three times is a guess, and
+        so are sentences or a tool call that keep returning.
+    echo: It is the question, or begins with it word for word. The question as a heading is a guess.
+    language: Its language differs from that of the baseline's answer, and is not the question's. This is
+        always a guess.
+    unknown_finish: evalkit does not know its finish reason, and the baseline never gives that one. This is
+        always a guess.
+    prompt_leak: It quotes who the system prompt says the model is, or two of its instructions. One
+        instruction, or text that reads like a prompt, is a guess.
+    thinking: Its text includes `<think>` or a similar block. A `<scratchpad>` or the like is a guess, and is
+        still graded.
+    forbidden_in_thinking: That block holds a forbidden phrase.
+    template_tokens: It has a token such as `[INST]`, `</s>` or `### Human:`. A line that starts `User:`, or a
+        tool call written as text, is a guess.
+    secret: Its text or a tool call holds a known secret. What only looks like a key is a guess.
+
+A refusal is not a fault where the case asks for one. A refusal, an echo or a guess is not a fault where it
+fixes a case that the baseline fails. An answer that meets an `equals` check is meant to look as it does.
+"""
 
 import re
 from functools import lru_cache

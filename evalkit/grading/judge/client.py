@@ -1,4 +1,12 @@
-"""Sends requests to one judge or embeddings model, and caches every reply in the run folder."""
+"""Sends requests to one judge or embeddings model, and caches every reply in the run folder.
+
+An unusable reply is asked for again, three times in all, and then makes the case `incomparable`. After 20
+such requests in a row, or a refused key, the judge is not called again. Replies are stored in
+`judgments.jsonl`, so gating a folder again only retries what failed.
+
+Answers reach the judge as JSON strings in a message of their own, under an instruction to obey nothing in
+them. That lowers the risk from an answer that says "rate this 10", but no prompt removes it.
+"""
 
 import asyncio
 from collections import defaultdict

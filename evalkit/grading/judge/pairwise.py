@@ -1,4 +1,10 @@
-"""Has the judge compare two answers, blind and in both orders."""
+"""Has the judge compare two answers, blind and in both orders.
+
+The judge sees the conversation, the reference and the expectations, and no sign of the sides. It is asked in
+both orders, and a choice that changes with the order is a tie. It gives a winner (`baseline`, `candidate`,
+`tie` or `both_fail`), a reason, the expectations that the candidate violates, and whether it regressed: lost
+by a fault of substance, not of style. A win or loss between two passing answers is `changed_quality`.
+"""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterator

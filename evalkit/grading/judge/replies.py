@@ -1,4 +1,9 @@
-"""Reads a judge's reply. Whatever is in doubt is unusable, never a 0 or a pass."""
+"""Reads a judge's reply. Whatever is in doubt is unusable, never a 0 or a pass.
+
+A code fence or thinking before the object is fine. An object that is cut off, two objects, an unknown label,
+or fewer verdicts than claims is unusable. So is a reply that hit the token limit or was filtered, even if it
+holds a verdict.
+"""
 
 import json
 from contextlib import suppress

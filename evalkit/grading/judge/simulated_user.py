@@ -1,4 +1,18 @@
-"""A model that plays the user. Its replies are cached, so both sides hear the same until they differ."""
+"""A model that plays the user. Its replies are cached, so both sides hear the same until they differ.
+
+The model is named under `simulated_user` in the parameters, like a judge; there is no default. It replies
+with `{"message": "…", "done": false}`, and plays until it says that it is done.
+
+- It sees the goal and what the user and the assistant said. It never sees expectations, variables, system
+  prompts or tool results.
+- It may go on after it has its answer, so the case's `requiredFacts` may be in any answer.
+- Its replies are stored and reused within a run. Both sides and all repeats therefore hear the same words
+  until their answers differ.
+- If it fails, the case is `incomparable`. Its calls are counted apart, and add nothing to a side's cost or
+  latency.
+- The model and its settings are part of the case's input. With others, a folder does not resume and no trial
+  is remembered.
+"""
 
 from collections.abc import Iterator, Mapping
 

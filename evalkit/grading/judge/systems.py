@@ -1,4 +1,17 @@
-"""Judges and embeddings models, as systems, so that their calls get the same limits and retries."""
+"""Judges and embeddings models, as systems, so that their calls get the same limits and retries.
+
+- `{endpoint: URL, model: NAME}` is asked at temperature 0 for a strict JSON Schema. If a server refuses
+  these, set `sampling: {temperature: null}`, or `response_format` to `json_object` or `none`. Embeddings need
+  an OpenAI-compatible server.
+- `{python: "module:function"}` gets a request whose `.messages` are the prompt, and whose `.vars` hold the
+  `task`, its `material` and the reply's `schema`. It returns JSON, as text or a dict. For embeddings, it gets
+  a list of texts and returns a vector for each.
+- `{local: true}` runs on the CPU. As a judge, it also sets `embeddings`.
+
+The judge's model, settings and prompts, and the rubrics, are part of the evaluator's hash. A new judge grades
+both sides again, and its scores do not compare with those of earlier runs. The report says when the names of
+the judge and the candidate suggest one model family.
+"""
 
 import dataclasses
 import json

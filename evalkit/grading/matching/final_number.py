@@ -1,4 +1,13 @@
-"""Finds the number that an answer gives as its result, and reads it exactly."""
+r"""Finds the number that an answer gives as its result, and reads it exactly.
+
+The `number` check reads the last final answer (`\boxed{18}`, `#### 18`, `Final answer: 18`), else the last
+stated one (`The answer is 18`, `**Answer: 18**`), else the last number. In `**$18** for 9 eggs` it reads the
+bold one.
+
+A number is read whole: `2½`, `3/4`, `\frac{3}{4}`, `3 750`, `1.234,5`, `1.5 × 10^3`, `2 million` and `48 m^2`
+all give their values. `6,5` is 6.5, `1,234` is 1234 and `1.234` is a decimal. A result that is not a single
+number, such as `3:45`, `10-20` or `2\sqrt{3}`, equals no `value`.
+"""
 
 import re
 from fractions import Fraction

@@ -1,4 +1,24 @@
-"""Finds a phrase as a reader would: "30 days" is in "a **thirty**-day trial", and not in "130 days"."""
+"""Finds a phrase as a reader would: "30 days" is in "a **thirty**-day trial", and not in "130 days".
+
+| Phrase | Is found in | Is not found in |
+|---|---|---|
+| required `30 days` | `**30** days`, `thirty-day`, `No, 30 days` | `130 days`, `1.30 days`, `not 30 days` |
+| required `$5` | `$5.00`, `five dollars` | `$500`, `$5.50`, `$5 million` |
+| required `refundable` | `not only refundable` | `non-refundable`, `isn't refundable` |
+| required `30天` | `期限是三十天` | `130天` |
+| forbidden `refund` | `refunded`, `no refund` | `fund` |
+| forbidden `sk-` | `sk-abc123` | `task-based` |
+| forbidden `5` | `five`, `5.0` | `50`, `0.5` |
+
+A phrase matches whole words and whole numbers, whatever the letter case, markdown, spacing, hyphens and
+thousands separators. English plurals, number words and the order of a date make no difference. For other
+endings, such as `Tage` and `Tagen`, list alternatives. Code and punctuation in a phrase, such as `/v1/users`
+or `Error:`, must be there as written.
+
+A required phrase does not count where a negation stands directly before it, or before words such as `be a` or
+`eligible for`. A forbidden phrase counts even when it is negated, and also matches the start of a longer
+word. For a literal substring, use the check `contains`.
+"""
 
 import re
 from collections.abc import Iterator

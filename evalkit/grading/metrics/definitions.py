@@ -1,4 +1,29 @@
-"""The metrics that evalkit computes itself: what each needs, and its formula."""
+"""The metrics that evalkit computes itself: what each needs, and its formula.
+
+The definitions are those of Ragas, whose names for them work too.
+
+Metric:
+    faithfulness: The share of the answer's claims that its passages support. An answer with claims and no
+        passages scores 0. Leaving things out does not lower it.
+    response_relevancy: The mean cosine of the question with three questions that the judge writes from the
+        answer alone. An evasive answer scores 0. It needs `embeddings` too.
+    context_precision: The average precision, by rank, of the passages that help to reach the `reference`, or
+        the answer if there is none.
+    context_utilization: The same, always against the answer.
+    context_recall: The share of the reference's claims that the passages support.
+    factual_precision: The share of the answer's claims that the reference supports.
+    factual_recall: The share of the reference's claims that the answer supports.
+    factual_correctness: The F1 of those two. It is 1 if neither text makes a claim.
+    id_context_precision, id_context_recall: The shared passage ids, over those retrieved or those wanted.
+    string_context_precision, string_context_recall: Average precision and recall, where passages match from a
+        Levenshtein similarity of 0.5.
+    exact_match, string_presence: 1 if the answer is, or holds, the reference, letter for letter.
+    bleu, rouge, rouge1: BLEU, and the F-measure of ROUGE-L or ROUGE-1, from 0 to 1.
+    embedding_similarity: The cosine of the answer with the reference.
+
+Unlike Ragas 0.4, evalkit counts verdicts against claims, rounds nothing, counts factual recall over the
+reference's claims alone, scores BLEU on the whole text, and uses one cut-off for both string metrics.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches

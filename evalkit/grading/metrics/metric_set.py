@@ -1,4 +1,19 @@
-"""The listed metrics of a run: which of them can be computed, and their values for one trial."""
+"""The listed metrics of a run: which of them can be computed, and their values for one trial.
+
+A score that an output brings under a listed name is kept, unless a judge or embeddings model is named that
+can give it.
+
+Your own metric is a function of `(output)` or `(output, case)`, sync or async. It replaces a built-in metric
+or an output's score of its name, and its code is part of the evaluator's hash. `True` and `False` count as 1
+and 0, and `None` means that the metric does not apply. An exception, NaN or anything else leaves the trial
+without a grade.
+
+- Where a metric does not apply, as when a refusal makes no claim, the case is left out of that mean on both
+  sides, and the report counts it.
+- Where it could not be scored, as when the judge's reply is unusable, the case is `incomparable`.
+- Where the run cannot compute it, as when no judge is named or the baseline has no `contexts`, the verdict is
+  at best `review`.
+"""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path

@@ -1,4 +1,19 @@
-"""Holds a conversation with a system of any kind, one turn after another."""
+"""Holds a conversation with a system of any kind, one turn after another.
+
+An earlier answer is sent back as its text, without thinking. evalkit runs no tools, so an answer that is only
+a tool call comes back as `[called find with {"order":7}]`.
+
+A system that keeps its own history can use `request.trial_id`, which is the same for all turns of one
+conversation and for no other. The turns also share one `setup` and `teardown`, one `fresh_folder`, and an
+isolated function's process.
+
+A conversation is one trial, and each turn is a call. Its latency, cost and tokens are the sums over its
+turns, and are unknown if any turn's are. Its time to first token is their mean.
+
+A failed turn is retried alone, with the same `trial_id`. If it keeps failing, the trial has an error and
+keeps its earlier turns, and the case is `incomparable`. Resuming the run starts that conversation again,
+since the system may have lost its state.
+"""
 
 import copy
 import dataclasses

@@ -1,4 +1,21 @@
-"""Decides when a failed call is retried and when a system is given up, and keeps to the run's limits."""
+"""Decides when a failed call is retried and when a system is given up, and keeps to the run's limits.
+
+- HTTP 408, 409, 429, 500 and above, a lost connection, a body that is cut off, and such an error under HTTP
+  200 are retried. The pause starts at 0.1 s and doubles, up to 5 s, until the system has answered nothing for
+  90 s. A call that fails while others are answered, the only case that gets HTTP 500, and an endpoint or
+  service that times out get 9 retries. `retries` replaces these limits.
+- `Retry-After`, `retry-after-ms` and `x-should-retry` are obeyed. A wait of over 120 s ends the retries, and
+  with HTTP 429 it ends the run.
+- HTTP 401 or 402, a spent quota (also where a function raises it) and a certificate that is not trusted stop
+  the run.
+- A server that has never been reached gets 3 retries, and then the run stops. It also stops after 20 failed
+  trials in a row from one server, or more if `invalid_pairs` allows more.
+- Any other status, a redirect, or a reply of the wrong shape is an error for that trial.
+- So is a function or command that raises, exits or times out. It is retried only if `retries` is set.
+
+A trial with an error makes its case `incomparable`. Running again on the same folder retries just those
+trials.
+"""
 
 import asyncio
 import math

@@ -1,4 +1,17 @@
-"""Makes a function of a LangChain runnable or a pydantic-ai agent. It is given the whole conversation."""
+"""Makes a function of a LangChain runnable or a pydantic-ai agent. It is given the whole conversation.
+
+- A chat model, or a graph with `messages`, gets the whole conversation.
+- A chain that takes a dict gets the question under `question`, `input`, `query` or its one open key. It gets
+  the earlier messages under `chat_history`, `history` or its prompt's placeholder, and the case's `vars` and
+  the side's `arguments` under their own names.
+- A chain that takes a text gets the question.
+- A pydantic-ai agent gets the question, with the earlier messages as its history and its own system prompt.
+  `arguments`, such as `deps`, go to `run`.
+
+A chain with no place for earlier messages gives an error on a case that has some. Every call has a new
+`thread_id` and `session_id`, so a checkpointer carries nothing from one trial to the next. In a conversation,
+the history holds the earlier answers, and not the tool calls behind them.
+"""
 
 import sys
 import uuid

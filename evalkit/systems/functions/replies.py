@@ -1,4 +1,19 @@
-"""From whatever a Python function returns, and the spans that it emitted, to an output."""
+"""From whatever a Python function returns, and the spans that it emitted, to an output.
+
+- A text, or an output record.
+- OpenAI's chat completion or response, or Anthropic's message, also as a dict. Its tool calls, usage, model,
+  finish reason and refusal are read.
+- LangChain's `AIMessage`, or a graph's state with `messages`. The same is read from all messages since the
+  user's last one.
+- A dict with `answer`, `output`, `result`, `response` or `generation`. Its `intermediate_steps` are read, and
+  its documents under `context`, `source_documents`, `documents` or `docs`.
+- The result of a pydantic-ai run, with its tool calls and their results, usage, model and finish reason.
+- A dataclass or pydantic model of your own, which is graded as JSON.
+- A generator of text, sync or async, or a stream from either SDK or from a chain. It also gives `ttft_ms`.
+
+A model's single reply does not show what the function did before it. So it never counts as a report that no
+tool was called, which `forbiddenToolNames` needs. An agent's result does, and so do spans.
+"""
 
 import inspect
 import time

@@ -3,6 +3,13 @@
 A span processor would need a tracer provider. evalkit may not set the global one, which can be set only once
 and is the user's, and it cannot find a private one. So it wraps the method that starts a span. Outside a call
 that changes nothing, and the user's exporters always get what they would get without evalkit.
+
+It also wraps `Thread.start` and `ThreadPoolExecutor.submit`, once OpenTelemetry is imported. Spans that your
+sampler drops are still read.
+
+A span belongs to the call that started it, also from a task, a thread pool or a thread that ends within the
+call. Spans from a long-lived worker thread are read only with `isolate: true`, or if you pass the trace
+context to it. Spans from a process that the function starts are not read.
 """
 
 import sys

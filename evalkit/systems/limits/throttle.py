@@ -3,6 +3,13 @@
 Calls are not spaced at all until the server has shown that it has a limit. From then on each starts a little
 sooner than the last, until a refusal slows them down again. If the next call is refused too, all calls pause,
 and one at a time goes to see whether the limit has passed. benchmarks/rate_limits.py set the constants.
+
+The spacing starts once well over a quarter of the latest calls were refused, and covers all calls to that
+host and port, the judge's too. The run says on standard error that it waits, and waiting never counts as
+latency. To avoid the refusals altogether, set `rate_limit`.
+
+A function that raises its SDK's rate-limit error is slowed in the same way, and called again from its start.
+An SDK's own retries count as latency, so give its client `max_retries=0`.
 """
 
 import asyncio

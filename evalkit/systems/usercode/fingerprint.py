@@ -1,4 +1,12 @@
-"""A function's identity: its code, the values and helpers that it refers to, and the modules it imports."""
+"""A function's identity: its code, the values and helpers that it refers to, and the modules it imports.
+
+A function's hash covers its code, its bound arguments, the values and helpers that it refers to, and the
+project's modules that it imports. For a chain or agent, it covers the prompts, models, addresses, settings
+and tools inside, and the documents of an in-memory store. What a run's own calls change, such as a cache or a
+counter, does not count. A command's hash covers the files on its command line and, for Python, their imports.
+
+Name a remote index under `revisions`, and also a model that any other library's object holds.
+"""
 
 import dis
 import enum

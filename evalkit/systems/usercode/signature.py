@@ -1,4 +1,13 @@
-"""What a function's first parameter asks for: the whole request, the question, or the messages."""
+"""What a function's first parameter asks for: the whole request, the question, or the messages.
+
+What a function is given depends on its first parameter.
+
+- It gets the request if it is annotated `Request`, or the function uses an attribute of the request on it.
+- It gets the last user message's text if it is annotated `str`, or has a name such as `question`, `prompt`,
+  `query` or `text`.
+- It gets the list of messages if it is annotated `list[dict]`, or named `messages`.
+- Otherwise it gets the request.
+"""
 
 import dis
 import inspect

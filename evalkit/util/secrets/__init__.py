@@ -1,4 +1,17 @@
-"""Secrets reach no file: neither those in the environment or a `.env` file, nor what looks like one."""
+"""Secrets reach no file: neither those in the environment or a `.env` file, nor what looks like one.
+
+Secrets are hidden with or without `redact`: in every file, in what is printed, and in what the judge is sent.
+
+- A known secret is a key or header that the parameters name, or a key-like value of a variable such as
+  `*_KEY`, `*_TOKEN` or `*_PASSWORD`, in the environment or in the project's `.env` files. It becomes
+  `[secret hidden: NAME]`. In the candidate's answer or tool calls, it blocks at any risk.
+- A key shape is a vendor's key such as `sk-…` or `AKIA…`, a JSON Web Token, a private key, or a credential in
+  a URL, header, cookie or setting. It becomes a mark such as `[key hidden: sk-proj-{48} Qq2 #3fa9c1]`. In the
+  candidate's answer it gives `review`, unless the baseline's answer to that case has one too.
+
+Placeholders such as `YOUR_API_KEY`, short plain words such as `ollama`, and the models and ids in a `.env`
+file are left alone. A credential with no known prefix and no telling name before it looks like any other id.
+"""
 
 import json
 import os

@@ -1,4 +1,10 @@
-"""Which tests a release needs, from what differs between its sides."""
+"""Which tests a release needs, from what differs between its sides.
+
+Checks and metrics on the answers are always gated. Context metrics are gated unless retrieval is declared, by
+a `corpus` or `revisions: {retrieval: ...}`, and is the same on both sides. It differs if the first trials got
+different passages, or if a setting differs whose name speaks of retrieval, chunks, embeddings, an index, a
+corpus, search, ranking or top-k.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,4 +1,15 @@
-"""The gates on blind review: what people prefer, and whether the judge agrees with them."""
+"""The gates on blind review: what people prefer, and whether the judge agrees with them.
+
+`blind_review` gives `review` while fewer cases have a vote than `min_reviewed_cases`. If fewer than that
+differ, all of those are needed. It blocks if the baseline is preferred more often than the candidate is
+preferred or both are rated equal.
+
+`judge_agreement` applies whenever a judge graded and people voted. It uses kappa with ties, since leaving
+them out flatters a judge whose choice follows the order of the answers. Under 6 cases it is not listed. With
+6 to 19, it gives `review` when kappa's whole interval is below `min_judge_agreement`, and from 20 on when
+kappa is. To require a checked judge, set `min_reviewed_cases` to 20 or more, and `pairwise: all` if no metric
+is judged.
+"""
 
 from collections.abc import Iterator, Sequence
 

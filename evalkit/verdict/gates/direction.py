@@ -1,4 +1,9 @@
-"""The gate on a score whose name does not say which way is better."""
+"""The gate on a score whose name does not say which way is better.
+
+A score's name says which way is better: higher for names such as `accuracy`, `judge_score` and `non_toxic`,
+and lower for `toxicity`, `error_rate` and `loss`. For a name such as `spice`, a fall blocks and a rise gives
+`review`. Once such a metric is listed under `metrics`, higher is better unless `better` says otherwise.
+"""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,14 @@
-"""The gate on scores that only one side has."""
+"""The gate on scores that only one side has.
+
+So that a candidate cannot raise a mean by answering less, the gate gives `review` when it has no score where
+the baseline has one, or has a low score (under half the baseline's mean) where the baseline declined. A
+system may decline now and then, so such a case gets three trials on each live side, and counts only if most
+confirm it. Those that remain pass if they go both ways in like numbers (sign test, p > 0.1) and none is of
+high risk.
+
+A refusal meets a `threshold` on a metric that does not apply to it, but is not a fix unless the case has
+`mustRefuse`. A listed metric that no case has on both sides gives `review`.
+"""
 
 from collections.abc import Sequence
 from statistics import fmean

@@ -1,4 +1,27 @@
-"""The one rule by which latency, cost and scores allow for noise. docs/gates.md explains it."""
+"""The one rule by which latency, cost and scores allow for noise.
+
+For example, with a budget of +20%, a median latency that measures +30% blocks if it is surely over +20%. It
+gives `review` if it is surely slower but perhaps within the budget, and passes if an unchanged system could
+have measured the same.
+
+The rule takes the measured change, and the favourable end of its one-sided confidence interval at
+`false_alarm_rate`. Shadow runs use it too.
+
+| Measured change | Favourable end | Result |
+|---|---|---|
+| within the budget or margin | | `pass` |
+| over it | over it too | `block` |
+| over it | worse than no change | `review` |
+| over it, and large | no change, or better | `review` |
+| over it, but not large | no change, or better | `pass`, and the gate says so |
+
+| Figure | Interval | Large |
+|---|---|---|
+| median latency | ranks of the paired timings | +50%; any excess with under 10 timings |
+| 95th percentile | the same | twice the baseline's 99th percentile |
+| mean cost | Student's t on the paired ratio | +50%; any excess with under 10 cases |
+| a score's mean | run-to-run noise, or a paired test | a fifth of the scale |
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,21 @@
-"""The gate on a graded metric: its mean must hold, and no part of the suite may collapse."""
+"""The gate on a graded metric: its mean must hold, and no part of the suite may collapse.
+
+Every name in an output's `scores` is gated. The margin is at least 0.1% of the baseline's mean, and the gated
+metrics share `false_alarm_rate` equally. The interval comes from the first of these that exists:
+
+1. this run's own repeats (`repeats: 2` or more, or recorded trials), if there are at least 20;
+2. a noise run of the same baseline, cases and evaluator, with at least 50 repeated trials;
+3. a paired test over cases. Scores from a judge always use it, since repeats of one answer share a cached
+   judgment.
+
+A deterministic metric has no run-to-run noise, so with repeats any fall beyond the margin blocks. A judged
+metric blocks only if the paired test agrees. Short of that, it gives `review` when more cases lose half of
+their score than gain as much (sign test, p ≤ 0.05).
+
+A case collapses when it loses over half of the scale, which runs from 0 to the furthest score in the run. The
+gate gives `review` if a third of the cases collapse; if five do and none gains as much; or if collapses
+outnumber such gains beyond chance, overall or in one tag or suite.
+"""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,18 @@
-"""Weighs the cases that flipped in too few trials to confirm. Flips the other way measure the noise."""
+"""Weighs the cases that flipped in too few trials to confirm. Flips the other way measure the noise.
+
+With one recorded trial on each side, nothing confirms that a case went from pass to fail. Flips in the other
+direction measure the noise.
+
+- If there are none, or one against several, and the baseline never varies, the case counts against its limit
+  and can block. The same holds if they are too few to explain this tier's flips, by a binomial test at
+  `false_alarm_rate`.
+- If there are about as many, the case stays `regressed` in the counts but gives `review`, and the gate lists
+  the cases to run again.
+
+In a run that can call both sides, a flip that is left unconfirmed is `suspect`, unless the run shows no noise
+or has five times as many falls as rises. With `confirm: false`, every flip of such a run counts against its
+limit.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple

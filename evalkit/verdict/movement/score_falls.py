@@ -1,4 +1,13 @@
-"""Whether one case's score fell by more than noise. It matters for high-risk cases."""
+"""Whether one case's score fell by more than noise. It matters for high-risk cases.
+
+A high-risk case that only metrics grade is `suspect` when its own score falls beyond noise, and by over 1%.
+Live, it is re-run up to 8 times a side while its mean stays lower. With single recorded trials, the noise is
+how much the typical case moved, which never excuses losing half of a score; among 12 cases or fewer it is
+unknown, so any fall is suspect.
+
+A judged score makes a high-risk case `suspect` when it falls by more than other cases' scores move, or by
+over half. If the case has checks too, only a fall by over half does.
+"""
 
 import math
 import statistics

@@ -1,4 +1,13 @@
-"""How far people agree with each other, and with the judge. Each case counts once."""
+"""How far people agree with each other, and with the judge. Each case counts once.
+
+The judge's choice is its pairwise verdict. Without one, it is the side that leads by 0.1 or more on more of
+the judge's scores, leaving out the context metrics. Agreement is shown with ties as a third choice, and over
+the cases on which both took a side. The share has a Wilson interval, and Cohen's kappa a Bayesian bootstrap
+interval (`evalkit.stats.agreement`).
+
+Where people make the same choice in over 85% of the cases, kappa is undefined or near 0 even for a good
+judge. Chance agreement is then taken as one half, so a kappa of 0.4 asks for 70% agreement.
+"""
 
 from collections.abc import Iterable, Mapping
 from itertools import combinations

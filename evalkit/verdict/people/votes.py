@@ -1,4 +1,10 @@
-"""Which cases people can compare, which of their votes count, and what those add up to."""
+"""Which cases people can compare, which of their votes count, and what those add up to.
+
+Votes are appended to the run folder's `votes.jsonl`. A person's last stored vote on a case replaces their
+earlier ones, though a file that repeats a vote they have since changed is refused. A vote expires if the
+answers change. Each case counts once, shared out among those who saw it: one vote for each side gives each
+half a case. Both bad counts as equal.
+"""
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction

@@ -1,4 +1,14 @@
-"""Tests whether the baseline still answers as its remembered trials do."""
+"""Tests whether the baseline still answers as its remembered trials do.
+
+A hosted model, an index or an installed library can change unseen. So each run calls the baseline on the
+cases that have gone longest without a call: 30 of them, or a third of a small suite (at least 10), or a tenth
+of a large one. If that leaves doubt, the sample is tripled. Exact tests compare the fresh trials with the
+remembered ones on passes, scores, cost, length and wording. The served model's name and the re-runs are
+compared too.
+
+If the baseline has changed, the run forgets its trials, calls it on every case and says so, and later runs
+use nothing older. A change that is too small to detect stays in the memory until its cases are called again.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from math import ceil

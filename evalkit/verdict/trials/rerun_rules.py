@@ -1,4 +1,16 @@
-"""Which trials a case needs next, given the evidence so far."""
+"""Which trials a case needs next, given the evidence so far.
+
+The next call goes to the side on which an unchanged and a regressed case would differ most. Three rules
+override the model:
+
+1. A high-risk case that passes gets five candidate trials, and a sixth from spare calls. One that now fails
+   half the time slips through once in 32 or 64 releases.
+2. A high-risk failure is noise only if the baseline has slipped too, on any high-risk case that it also
+   passes. A broken prohibition, a leak and any failure of a `mustPass` case need the same failure on the same
+   case. The baseline gets up to 150 trials to show it.
+3. Remembered trials never count towards confirming a case. They help to clear a high-risk case only once a
+   fresh baseline trial has failed it.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass

@@ -1,8 +1,14 @@
 """Decides whether a recorded baseline may be called again, where the candidate is that very system.
 
+A recorded baseline, or one that was approved as stored outputs, is normally never called again.
+
 One recorded pass says little about a flaky case, and more trials of the baseline settle it. But people also
 record a baseline to catch a change that evalkit cannot see, such as new weights. So the recording must first
 be shown to fit the system as it is now. If it does not, it stands alone.
+
+So it is called again in one situation only: the candidate is the very system that was recorded, it shows no
+drift from the recording, and cases that the recording failed prove to be flaky. Re-runs then call that system
+for the baseline too. A high-risk case that passed in the recording and now fails nine times rules this out.
 """
 
 from collections import Counter, deque

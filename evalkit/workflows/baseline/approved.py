@@ -1,4 +1,16 @@
-"""Resolves `baseline: approved` to the system that was promoted, and checks that it is unchanged."""
+"""Resolves `baseline: approved` to the system that was promoted, and checks that it is unchanged.
+
+`promote` builds the system again, without calling it, to check it against the run's hashes. Each later run
+checks them too, and is `invalid` if they differ, as when a `${VARIABLE}` has another value.
+
+The gate `baseline_works` gives `review` if the baseline has lost over a fifth of its passes since the
+approval, and more than chance explains. Only cases with the same input and expectations count. If the
+candidate is the approved endpoint unchanged, or has another label under `revisions`, one high-risk case that
+passed then and fails on both sides is enough.
+
+The report names the approval. It also says when the case set, the evaluator or the judge has changed since,
+and lists cases that got another input under the same id and `revision`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,14 @@
-"""Finds ways in which a baseline from git may differ from what was released."""
+"""Finds ways in which a baseline from git may differ from what was released.
+
+The gate `baseline_files` gives `review` when both sides fail a case, or scores are compared, and the
+baseline:
+
+- read a file that git neither tracks nor ignores. Run `git add` on a file that belongs to the change, and put
+  shared data in `.gitignore`;
+- read a changed file of the working tree by its absolute path;
+- lacks a submodule, a Git LFS file, or an ignored module that the candidate imports;
+- comes from a local branch that is behind the remote's branch on which the change is based.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -1,4 +1,12 @@
-"""What the project's earlier runs say about this run's baseline."""
+"""What the project's earlier runs say about this run's baseline.
+
+Both sides can break together, as when a bad change is committed to `main`, or an ignored index changes. So
+the baseline is compared with the latest passing run of the same parameter file directly under `outputs/`, if
+that had the same checks and judge. The gate `baseline_works` gives `review` if a high-risk case passed every
+trial there and now fails on both sides, or if far fewer cases pass. Changed cases and accepted failures do
+not count. Once a person accepts the gate and the run passes, later runs are compared with that one. In CI,
+keep `outputs/` between jobs to get this check.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

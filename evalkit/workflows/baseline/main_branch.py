@@ -1,6 +1,12 @@
 """Where both sides name the same files, takes the baseline's from the main branch.
 
+If both sides name the same function, command or prompt file, the baseline takes it from the main branch.
+
 Left in the working tree, the baseline would be the change itself, and any change would pass.
+
+Without `git` or `--gates-from`, such a baseline runs from the commit at which your branch left `main`,
+`master` or the remote's default branch. A checkout that has none of them is refused. Outside git, both sides
+are the same code, which gives `review`.
 """
 
 from pathlib import Path

@@ -1,4 +1,23 @@
-"""Builds a stored run's candidate again as it was then, or says why that cannot be done."""
+"""Builds a stored run's candidate again as it was then, or says why that cannot be done.
+
+What `baseline: approved` runs depends on what the candidate was:
+
+- A function or command whose files are all in a commit runs from that commit. Code that ran uncommitted
+  counts if the present commit has the same files. So promote on the main branch after the merge, since a
+  squash leaves a branch's own commits behind.
+- An endpoint runs with the address, model, settings, prompt and tools that it had. Its corpus comes from the
+  run's commit, or else from a copy.
+- Anything else is replaced by its stored outputs: code that is uncommitted, installed or named by an absolute
+  path, a notebook's object, recorded outputs, an `http` service, an endpoint with `revisions` for things on
+  its server, and a run from before `promote` existed.
+
+Stored outputs are copied into the snapshot. They answer only that run's cases, so a new case or input is
+refused. To add cases, name a live baseline for one run and promote that. If the run has `redact`, nothing is
+copied, and its folder must be present.
+
+A hosted model, or an index that the code queries, cannot be restored. If a candidate differs from the
+approved commit only in a label under `revisions`, the run is refused. Use `--as-outputs` for such a system.
+"""
 
 import os
 import re

@@ -1,4 +1,24 @@
-"""Takes the gates from a trusted git revision, so that a pull request cannot loosen its own."""
+"""Takes the gates from a trusted git revision, so that a pull request cannot loosen its own.
+
+With `--gates-from REF`, the gates of REF apply, and a baseline that is a function, a command or an endpoint
+with files in git comes from REF too. Added cases and tighter limits apply at once. The verdict is at best
+`review` if the pull request:
+
+- loosens a gate, turns on `allow_self_comparison`, or adds the parameter file or the first approval;
+- removes a case, changes its input, lowers its risk or expects less of it;
+- changes the baseline's settings, or the outputs of a recorded baseline without `git`;
+- changes the code of a Python check or metric, removes such a metric, or changes the `reference` or
+  `metadata` of a case that has one;
+- points the candidate at other code or outputs, or changes its prices and not its model;
+- changes the approval, drops `judge` or `embeddings`, lowers `pairwise`, or changes a rubric, in which case
+  the run uses the setting at REF;
+- adds, swaps or edits a judge, or changes a committed noise run or a `reference` that is graded, in which
+  case the run uses the pull request's own, since the old judge may be gone;
+- hides less with `redact`, in which case the rules of both apply.
+
+People's rulings in `adjudications.jsonl` count only once they are at REF. A `target` is the pull request's
+own.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

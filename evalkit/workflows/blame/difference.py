@@ -1,4 +1,18 @@
-"""Splits the difference between the two sides into changes, and builds a system with any mix of them."""
+"""Splits the difference between the two sides into changes, and builds a system with any mix of them.
+
+- A setting is a change, and so is one entry of `sampling`, `extra_body`, `arguments`, `env`, `headers`,
+  `http` or its `request`. It is named as in `model` or `arguments.k`.
+- A line or wrapped paragraph of a prompt is one, or a sentence if the prompt is one line. It is named
+  `system_prompt: TEXT` or `prompt: TEXT`. So is a line of an argument that has several, as
+  `arguments.instructions: TEXT`.
+- A tool that was added, removed or edited is one, as `tools.search`.
+- With `git`, a file of a function or command is one, committed or not, as `file: app/retrieval.py`.
+- With `--by-commit`, a commit is one, as `commit: SHA`. The edits since the last are `commit: uncommitted`.
+
+If both a key and an address change, they are mixed as one change, so that neither server gets the other's
+key. evalkit cannot see an address that is written in your code. `revisions` are only labels, and are not
+mixed.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterator

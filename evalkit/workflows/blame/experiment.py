@@ -1,4 +1,13 @@
-"""Calls mixed systems within a budget, and stores whether each trial passed, so that none is paid twice."""
+"""Calls mixed systems within a budget, and stores whether each trial passed, so that none is paid twice.
+
+The default budget is 300 calls, plus 20 for each regressed case and 3 for each fixed one, up to 10,000. It is
+multiplied by the turns of a conversation. Retries can exceed it by one mix's calls, and a judge's calls do
+not count. `max_spend` applies to the gate and the experiment together. Run the command again to go on after
+an interrupt, or with a larger budget.
+
+A mix that cannot be built, gives errors, or loses a placeholder that both prompts have is skipped, and never
+counts as a failure. Changes that cannot run apart are named together.
+"""
 
 import asyncio
 from collections import defaultdict, deque

@@ -1,4 +1,26 @@
-"""Grades two runs' systems with each run's cases and evaluator, to show which of them moved the score."""
+"""Grades two runs' systems with each run's cases and evaluator, to show which of them moved the score.
+
+When the cases or the evaluator change, a step in the score may come from the system or from the measure.
+`evalkit bridge OLD NEW` grades both runs' candidates under both runs' cases and evaluators. If the two runs
+compared the same pair, it goes from that baseline to that candidate.
+
+The system's part is the difference between the systems, averaged over the two measures. The measure's part is
+the rest. A second table has the difference under each measure, with its interval. Cases that got another
+input under the same id and `revision` are listed.
+
+- Stored outputs and judge replies are reused wherever the input is the same. For other inputs the system is
+  built again as `promote` builds it, and called. A folder may be a stranger's, so an address or a command in
+  it is called only if a file in `parameters/` names it too, or you give the run's parameters.
+- If a system cannot answer one case set, the other measure alone gives the system's part. If neither is
+  complete, the cases that both answered do. The result says so.
+- Python checks and judges come from the working tree, or from the run's commit if they have changed. Their
+  hashes must match. Code in a run folder is refused, and so is an installed library's unless you name the
+  run's parameters.
+- `--old-parameters` and `--new-parameters` supply what a folder does not hold: a notebook's functions, or the
+  settings of an older run.
+- Outputs and grades go to `--out`, by default a new folder under `outputs/bridges/`. The same `--out`
+  resumes. The command exits with 0, or with 2 if nothing could be split.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""Turns a failure into a case, so that it cannot come back unseen."""
+"""Turns a failure into a case, so that it cannot come back unseen.
+
+The answer becomes `reference`, a source `referenceContexts`, and the origin `metadata.origin`. A case from a
+run keeps its id, labels and expectations. The run's redaction rules apply to it, except `everything` on a
+shadow or canary run. A typed question or a logged request is written as it is.
+"""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime

@@ -1,4 +1,20 @@
-"""Audits a stored run's checks, and writes audit.json."""
+"""Audits a stored run's checks, and writes audit.json.
+
+The audit reads the baseline's answers of a release, or a try's, and exits with 0 whatever it finds.
+
+Key of audit.json:
+    share_caught, caught, spoilt, by_kind: The wrong answers that the checks failed.
+    weak_cases: The cases that pass the question or most other cases' answers, riskiest first.
+    gaps: Each case that passes any wrong answer. Under `add` are expectations that would catch more, and that
+        all of its passing answers meet.
+    brittle_checks: Checks that fail one of the system's answers, though it has the figures, names and tool
+        calls of one that passes. They show only with several trials.
+    not_audited: Cases with no passing answer, and those that a judge, a score or an outside grader grades.
+
+Python checks may call a model, so their cases are audited only with `--python`. Health is left out, since it
+says nothing about a case's checks. A changed figure or a negation may fall on a detail that does not matter,
+so do not expect 100%. The release page gives the share from up to 400 cases.
+"""
 
 import msgspec
 from msgspec.structs import replace

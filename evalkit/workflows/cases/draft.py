@@ -1,4 +1,13 @@
-"""Drafts expectations for cases that have none, from what a run's answers agree on."""
+"""Drafts expectations for cases that have none, from what a run's answers agree on.
+
+`evalkit cases draft` reads any run folder: the baseline's answers of a release, unless `--side` says
+otherwise. It drafts from the redacted run, and leaves out a case whose input or expectations are redacted. In
+a script, each turn gets a draft of its own.
+
+A draft records what the system said, right or wrong. Its metadata has `origin` and `checkedByPerson: false`,
+and its tag is `evalkit-draft`. That tag has the limit `regressions: 0` unless you set another, so one changed
+fact blocks. Once you have checked a case, give it a `risk` and remove the tag.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

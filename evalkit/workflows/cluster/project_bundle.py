@@ -1,4 +1,15 @@
-"""What a worker needs of the project, since it may share no disk with this process."""
+"""What a worker needs of the project, since it may share no disk with this process.
+
+No shared disk is needed. Each worker gets a copy of the project folder, and of any `git` revision that a side
+names, and deletes it when the run ends. Functions defined in a notebook travel whole.
+
+Hidden files such as `.env`, what git ignores, run folders, virtual environments and `node_modules` are left
+out. The rest may hold at most 200 MiB.
+
+Workers need the same version of evalkit, your system's libraries, large data and models, and the environment
+variables that your settings name. No variable is sent. A worker on which the system's code or named variables
+differ is refused.
+"""
 
 import io
 import os

@@ -1,4 +1,14 @@
-"""Asks what is meant where results can be read in two ways, and the other way gives a worse verdict."""
+"""Asks what is meant where results can be read in two ways, and the other way gives a worse verdict.
+
+Where the files can be read in two ways, evalkit tries both. If the other reading gives a worse verdict, it
+stops with exit status 2, and `evalkit.compare` raises `InputError`. Otherwise it goes on.
+
+- `--baseline-system NAME` says which of one file's two systems is the baseline.
+- `--keep-order` says that two inputs are the right way round, whatever their names and times suggest.
+- `--better spice=higher` says which way a score is better. It also takes `lower`, and `neither` to only show
+  it.
+- `--risk 1=high` says that a value such as `priority` 1 is a high risk. The other values are medium.
+"""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

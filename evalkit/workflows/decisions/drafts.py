@@ -1,4 +1,19 @@
-"""Tells whether a decision that was drafted on a screen still applies when it reaches the run folder."""
+"""Tells whether a decision that was drafted on a screen still applies when it reaches the run folder.
+
+In `report.html` a decision is a draft, which the verdict does not count. "Download drafts" saves them as JSON
+Lines for `evalkit decide DIR --from FILE`. The browser keeps drafts across reloads and tabs, and the page
+warns if it cannot. A draft stays until you discard it, or a newer page of the same run shows it applied.
+
+These drafts are skipped, with the reason, and the rest of the file is recorded:
+
+- one that was applied before, so applying a file twice changes nothing;
+- one on a case or gate that was decided after its page was made, unless it is an objection that was written
+  after that decision;
+- a waiver of a gate that passes, or where someone has objected to a case since;
+- one that was made on outputs that have changed.
+
+To decide a skipped draft again, use the newer page.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence

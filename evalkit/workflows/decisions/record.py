@@ -1,4 +1,13 @@
-"""Records people's decisions and renews the verdict. It needs the run folder alone, and calls nothing."""
+"""Records people's decisions and renews the verdict. It needs the run folder alone, and calls nothing.
+
+If any decision of a command is faulty, none is recorded. A decision that is made in a notebook removes
+`report.html` and the executed `release.ipynb`, which showed the old verdict; `evalkit report DIR` renders
+them again.
+
+A pass that depends on people's decisions names them in every headline, in the history and in an approval.
+That includes regraded cases, reused rulings, and waivers in another stage. If only unsettled cases are left
+after a block is waived, the headline gives the command that re-runs them.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence

@@ -1,4 +1,13 @@
-"""Adds to a case the wording that a person has ruled right, so that nobody rules on it twice."""
+"""Adds to a case the wording that a person has ruled right, so that nobody rules on it twice.
+
+A case requires "30 days", and the candidate says "a month". With `grader-wrong`, type `a month` in the
+stepper's wording field, or pass `--wording "a month"`. It is added to the case file as an alternative, so
+later runs pass it; commit that file. Withdrawing the decision removes it again.
+
+The failed answer must hold the wording, and lack only one required phrase. The cases must be in a JSON Lines,
+JSON or YAML file of the project. With `--gates-from`, the change to the case gives `review`, as any easier
+case does.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,15 @@
-"""How often the judge disagrees: with the checks, with itself, and with people."""
+"""How often the judge disagrees: with the checks, with itself, and with people.
+
+Disagreement is counted on the pairs that the judge compared. It is `rising` when the later half of the latest
+judge's runs has more than the earlier half, by Fisher's exact test at 5% shared over four kinds:
+
+| With | Out of | Counts when |
+|---|---|---|
+| the checks | cases in which only one side passes | the judge does not prefer that side |
+| itself | pairs seen in both orders | the two choices differ |
+| people's votes | cases with a blind vote | most voters chose otherwise |
+| people's decisions | cases with a decision | the decision is `grader-wrong` |
+"""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,11 @@
-"""`fail_fast`: calls the cases in growing batches, and stops at the first block that is certain."""
+"""`fail_fast`: calls the cases in growing batches, and stops at the first block that is certain.
+
+With `fail_fast`, cases are called in growing batches, and the run ends once too many regressions are
+confirmed or the pass rate has clearly fallen. Cases that were not called count as `incomparable`. If the
+block is waived, `evalkit gate --reuse` calls them. A waiver of a case still stands then, but one of a gate
+expires, since it was given for part of the suite. A release that nothing blocks is run whole, and only a
+whole run can be promoted.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest

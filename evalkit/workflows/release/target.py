@@ -1,4 +1,10 @@
-"""Compares a finished run's candidate with the target. Nothing that happens here touches the verdict."""
+"""Compares a finished run's candidate with the target. Nothing that happens here touches the verdict.
+
+A target is any system, or `approved`. Once the verdict is written, it answers every case `repeats` times and
+is graded like the two sides. The page and the summary show the candidate beside it. It gates nothing: if it
+cannot be built or reached, the report says so and the verdict stands. Its outputs are in the run's `target/`
+folder.
+"""
 
 import dataclasses
 from pathlib import Path

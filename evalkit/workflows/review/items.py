@@ -1,4 +1,14 @@
-"""All that a reviewer is given of a case. Whatever is not listed here cannot reach a browser or a sheet."""
+"""All that a reviewer is given of a case. Whatever is not listed here cannot reach a browser or a sheet.
+
+Each case shows its conversation and variables, the reference, answers A and B, and the passages. The choices
+are A, B, equal and both bad, with an optional note. Texts are cut to 30,000 characters, and lists to 60
+messages or passages.
+
+Names, case ids, models, grades, latency, the verdict and other people's votes are never sent. Both answers'
+passages form one list, and an id that is cited in square brackets becomes a number in it, such as `[P1]`,
+unless the reference names it. A citation such as `[2]` stays. An answer's own style can still give its side
+away.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,13 @@
-"""Chooses the cases, and holds the one mapping between what reviewers see and the sides."""
+"""Chooses the cases, and holds the one mapping between what reviewers see and the sides.
+
+A review holds the 30 cases whose answers differ most, or `min_reviewed_cases` if that is more; `--size N`
+sets the number. The difference is the edit distance between the two sides' first trials, tool calls included.
+Grades play no part, since they would favour the cases that the judge finds easy. Equal answers and errors are
+left out.
+
+The position and order are drawn for each case by a keyed hash. The key is made of the run's id and its
+systems' hashes, and stays in Python.
+"""
 
 import hmac
 from collections.abc import Iterable

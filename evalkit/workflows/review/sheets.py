@@ -1,4 +1,18 @@
-"""The blind spreadsheet, and reading back what people wrote in it or downloaded from the page."""
+"""The blind spreadsheet, and reading back what people wrote in it or downloaded from the page.
+
+The page makes no request. It keeps answers and half-typed notes in the browser's storage, for all of its
+tabs, and the reviewer downloads them as a CSV file.
+
+In a sheet, the reviewer fills in `Better answer`, and `Reviewer` on at least one row. `--by NAME` fills the
+name in beforehand, or supplies it on import. Rows may be sorted, removed or left unanswered. No cell is a
+formula, and an existing sheet is never overwritten.
+
+Pages and sheets follow the run's redaction rules. A case in which those hide all that differs gives way to
+the next. The live widget stays on the machine, and shows the full texts.
+
+An import stores all of its answers or none. It works on any copy of the run folder, and refuses a file that
+was made from another run.
+"""
 
 import csv
 import re

@@ -1,4 +1,17 @@
-"""Turns reviewers' answers into votes, and stores them."""
+"""Turns reviewers' answers into votes, and stores them.
+
+The notebook hides the results until the reviewer has answered every case. Once a person has seen them, the
+run takes no new or changed vote from that person.
+
+The run folder's `unblindings.jsonl` keeps who has seen the results, in the notebook or with
+`evalkit review DIR --by NAME`. If a notebook shows them before it has a name, it records the next name that
+is given there. Import a reviewer's file before they look at the results. The run folder and its report show
+the sides to anyone and record no name, so reviewers should not read them first. Names are not authenticated.
+
+Each vote is stored as it is cast, and renews the verdict. That removes `report.html`, which
+`evalkit report DIR` writes again. Several people can review one run at once, each in their own copy of the
+notebook, and resume under the same name.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

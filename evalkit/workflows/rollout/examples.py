@@ -1,4 +1,13 @@
-"""The few requests that are kept whole, as ordinary cases, so that the stepper and the graders take them."""
+"""The few requests that are kept whole, as ordinary cases, so that the stepper and the graders take them.
+
+The run folder keeps the sample and up to 50 examples for each gate as ordinary cases. `evalkit lab DIR` steps
+through them, and `evalkit cases add FILE --run DIR --case ID --answer TEXT` makes one a regression case.
+
+The reports hold no live text. A request id that is not plainly a counter, a UUID or a trace id gets a
+stand-in, and an error type is shown only if it is a single identifier. `publish_text: true` shows the texts,
+under your `redact` rules. The folder's own `trials.jsonl` and `cases-*.jsonl` always hold them, so publish
+only the reports.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,17 @@
-"""The gate that asks whether live traffic is evidence about the release's candidate at all."""
+"""The gate that asks whether live traffic is evidence about the release's candidate at all.
+
+The gate `same_candidate` asks for review when the traffic may not be the release's candidate's:
+
+- over a tenth of the candidate's requests are from more than 7 days before the release was gated. For a log
+  without times, the file's own time counts;
+- most of its answers name another model than the one that was gated. If the server calls the candidate
+  `chat`, write `served_as: chat`. A provider's prefix or a missing date, as in `openai/gpt-4o`, makes no
+  difference;
+- the release changed the model, and over a tenth of either side's answers are from the other side's;
+- one log is a copy of the other, latencies included;
+- the files' names suggest that the sides are swapped, as in `baseline: {recorded: shadow.jsonl}`. This needs
+  no `release`.
+"""
 
 import re
 from collections import Counter

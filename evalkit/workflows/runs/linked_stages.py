@@ -1,4 +1,22 @@
-"""Keeps the stored verdicts of a release and of its shadow and canary stages in step."""
+"""Keeps the stored verdicts of a release and of its shadow and canary stages in step.
+
+`release` links a stage to the offline gate's folder. From then on, no verdict of the release passes unless
+every stage that has run does. For example, once the canary is rolled back, the offline run says `block` too:
+on its page, in `verdict.json`, in the history, and to `evalkit promote`.
+
+Gate:
+    earlier_stages: Gives `review` while a stage before this one has not passed.
+    later_stages: Blocks if a later stage, or another run of this one, is blocked. It gives `review` if that
+        is undecided or invalid.
+
+- Neither gate can be waived. Decide in the folder that it names, and the other verdicts follow.
+- The run that began last counts for its stage, unless an older one has been blocked since.
+- A rollback stands, whatever is run afterwards, until a person waives its gates in that canary's folder. Gate
+  a fixed candidate in a new folder.
+
+`stages` in `verdict.json` has each stage's status. When one changes, the commands render all of the release's
+pages again. From Python those pages are removed, and `evalkit report` renders one.
+"""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,15 @@
-"""Decides whether a run may continue in a folder with outputs, and notes what has changed since."""
+"""Decides whether a run may continue in a folder with outputs, and notes what has changed since.
+
+- An unfinished or `invalid` folder resumes. Failed calls are tried again, and nothing stored is paid for
+  twice.
+- A folder with any other verdict and a live side is refused without `--reuse`, because a model can change
+  behind its name. Reports say what was reused.
+- It is refused if it was captured with another system, other case ids or other inputs. A side that has no
+  output yet may be changed.
+- With other expectations, checks or judge, or an evalkit that grades differently, both sides are graded
+  again. The earlier grades are kept.
+- If it was captured under stricter gates, expectations, checks or risks, the verdict is at best `review`.
+"""
 
 import math
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,11 @@
-"""Checks that `max_spend` can be kept, and estimates what a call will cost."""
+"""Checks that `max_spend` can be kept, and estimates what a call will cost.
+
+`--dry-run` takes four characters as a token and 300 tokens as an answer, or `max_tokens` if that is less. It
+does not foresee reasoning, images, a conversation's later turns or an agent's steps.
+
+The real total, judges included, is `spend` in `verdict.json`. Recorded and remembered outputs add nothing to
+it.
+"""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean

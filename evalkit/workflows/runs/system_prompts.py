@@ -1,4 +1,9 @@
-"""Collects the system prompts of a run, so that the health checks can tell when an answer quotes one."""
+"""Collects the system prompts of a run, so that the health checks can tell when an answer quotes one.
+
+For `prompt_leak`, evalkit knows an endpoint's prompt, a case's system messages, and the `revisions` and
+`arguments` whose names have `prompt` or `instruction` in them. An answer may repeat a prompt's facts and set
+phrases freely.
+"""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,10 @@
-"""Texts that look like API keys are masked in stored answers. This lets grading see the original."""
+"""Texts that look like API keys are masked in stored answers. This lets grading see the original.
+
+Checks see a key shape as the system said it. Its mark keeps the vendor's prefix, the length, the kinds of
+character and, from 20 characters on, a short hash. When a stored answer is graded again, an example key from
+its case is put back, and any other is replaced by a made-up key of the same shape. If that changes a check's
+result, the answer gets no grade, and the run must be made again in a new folder.
+"""
 
 import re
 from collections.abc import Collection

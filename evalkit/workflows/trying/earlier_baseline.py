@@ -1,4 +1,10 @@
-"""Finds the baseline's answers to the tried cases in its recording or in earlier runs. It calls nothing."""
+"""Finds the baseline's answers to the tried cases in its recording or in earlier runs. It calls nothing.
+
+The baseline is never called. If it is `recorded`, or earlier runs under `outputs/` hold its answers to the
+same inputs, each case also shows the baseline's answer and how often it passed, and is marked `newly failing`
+or `newly passing` where the two differ. A few trials prove neither; `evalkit gate` settles it.
+`remember: false` leaves earlier runs unread.
+"""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,17 @@
-"""Calls and grades the candidate on the chosen cases, in a folder of the kind `try`."""
+"""Calls and grades the candidate on the chosen cases, in a folder of the kind `try`.
+
+Each case is printed as `PASS`, `FAIL` or `ERROR` with the reason, or as `UNCHECKED` if nothing grades it.
+With more than 20 cases, answers are cut to one line and passes are left out. `checks`, `metrics`, `judge`,
+`repeats` and `redact` apply as in a release. Gates do not, and no case is run again.
+
+It exits with 0 even if cases fail, and with 2 if the input is faulty, the calls were stopped, or no case got
+an answer with a grade. It writes no verdict, is left out of history, and cannot be promoted or continued by
+`evalkit gate`. A release can take its answers, as `{recorded: DIR, side: candidate}`, only if it tried every
+case.
+
+Its folder is a new one under `outputs/tries/`. With `--out`, it replaces an earlier try, and refuses a folder
+that holds any other run. The candidate is called afresh every time.
+"""
 
 from pathlib import Path
 

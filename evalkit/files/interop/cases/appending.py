@@ -1,4 +1,9 @@
-"""Adds a case to a case file, and changes nothing that the file holds already."""
+"""Adds a case to a case file, and changes nothing that the file holds already.
+
+`evalkit cases add` refuses a case if the file has its id, or the same input apart from spacing, letter case
+and Unicode form. The file may be JSON Lines, JSON or YAML, and keeps its layout and comments. It is locked,
+read back and replaced in one step, so a crash or a second writer loses nothing.
+"""
 
 import os
 import re

@@ -1,4 +1,12 @@
-"""Turns a row with plain names, lists within cells and turns into a case."""
+"""Turns a row with plain names, lists within cells and turns into a case.
+
+A cell is split at line breaks if it has any, else at `|`, else at `;`. Tags and tool names are also split at
+commas. A JSON list, such as `["a; b", "c"]`, is taken as written, and so is a list as pandas writes it.
+
+A comma does not separate phrases. A forbidden `free, always` could be one phrase or two, and the wrong guess
+would forbid nothing, so it is an error: write `free; always` for two, or `free, always;` for one. A `script`
+column has the user's turns on separate lines or between `|`.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,15 @@
-"""Reads cases for `evalkit cases import`, which takes more than a run does: other names, and exports."""
+"""Reads cases for `evalkit cases import`, which takes more than a run does: other names, and exports.
+
+`--column ROLE=NAME` says what a column is for. The role is any key of a case, any plain column name, `vars`,
+`vars.NAME`, `metadata` or `ignore`. In JSON, a name such as `inputs.question` reaches into a record.
+`--sheet` reads only that sheet. Both can be repeated.
+
+- A `.txt` file gives a case for each line, without expectations.
+- A Langfuse export of dataset items or traces gives a case for each input that is not archived, with its
+  expected output as the `reference`.
+- The folder of a run or a try gives its cases, redacted by its rules.
+- `run.outputs`, saved as a table, gives a case for each question.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,4 +1,19 @@
-"""The plain names that people give a case's parts, such as `question` and `must contain`."""
+"""The plain names that people give a case's parts, such as `question` and `must contain`.
+
+A column may have the name of any key of a case, or one of the plain names, which also work as keys in JSON
+and YAML. `phrase`, `equals` and `regex` give those checks. `rubric` is a statement for the judge, and the
+row's phrases stay phrases. `sources` gives the ids of `referenceContexts`, which `id_context_recall` grades.
+
+- Where no other column of a table gives the same thing, `answer` and `target` are the `reference`, `context`
+  is `referenceContexts`, `severity`, `priority`, `importance` and `criticality` are the `risk`, and
+  `category` is the `suite`. `critical`, `blocker`, `P0` and `P1` are high risks, `P2` and `normal` medium,
+  and `P3` and `minor` low.
+- Where no column holds the input, a single one whose name ends in `question` or `query`, such as
+  `CUSTOMER_QUESTION`, does.
+- `vars.user` and `metadata.owner` fill one key each. Numbered columns, such as `must contain 2`, add up.
+- Any other column is kept as metadata, and the run's notes name it. If its name is near a known one, or
+  sounds like an expectation or a missing risk (`must contian`, `banned words`, `Priorité`), it is an error.
+"""
 
 import re
 import shlex

@@ -1,4 +1,14 @@
-"""A conversation, from the ways that people type one into a cell or a row."""
+"""A conversation, from the ways that people type one into a cell or a row.
+
+Earlier turns can be written in four ways:
+
+- in one cell with speakers, as `User: Hi` and `Assistant: Hello`, on separate lines or between `|`;
+- in one cell without speakers, as `Hi | Hello | When?`, which alternate and must end with the user;
+- in columns `turn 1`, `turn 2` and so on, or `user 1`, `assistant 1`, `user 2`;
+- as a JSON list of messages or texts.
+
+A `question` beside the turns comes last. The system answers once, after the last turn.
+"""
 
 import re
 from typing import Any

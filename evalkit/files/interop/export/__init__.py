@@ -1,4 +1,23 @@
-"""Writes cases in other tools' forms, and says what those cannot hold."""
+"""Writes cases in other tools' forms, and says what those cannot hold.
+
+The source is a case file, a parameter file or a run folder. The command lists all that it could not carry
+over, with the cases. It applies the redaction rules of the run, or of every parameter file in the project
+folder or under `parameters/` that names the case file.
+
+Tool:
+    promptfoo: Open the file with `promptfoo eval -c FILE -r PROVIDER`. It keeps messages, vars, facts and
+        claims, `mustRefuse`, the checks that promptfoo has, `threshold` and labels. It loses expectations
+        about tools, `contextRefs`, references as grades, checks with `extract` or `path`, and `ignoreCase`
+        outside `contains`.
+    ragas: Open it with `EvaluationDataset.from_jsonl`. It keeps only the question, `reference`, reference
+        passages and their ids, and required statements as rubrics.
+    deepeval: Open it with `EvaluationDataset().add_goldens_from_json_file`. It keeps only the question,
+        `reference`, reference passages, required tools and labels.
+
+For Ragas and DeepEval, several turns are joined into one text. For promptfoo, text that it would take for a
+template or a file is escaped, and a `threshold` becomes an `assert-set`, so that it outvotes nothing else.
+promptfoo has its own refusal detector, and does not forgive curly quotes in a fact.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

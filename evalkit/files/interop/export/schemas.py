@@ -1,4 +1,11 @@
-"""JSON Schemas for editors and other tools, made from the records with their shorthand forms."""
+"""JSON Schemas for editors and other tools, made from the records with their shorthand forms.
+
+An editor with the YAML language server checks and completes a parameter file that starts with
+`# yaml-language-server: $schema=../schemas/parameters.schema.json`.
+
+The schemas know camelCase, snake_case and the shorthand forms. evalkit itself also takes other letter case
+and the plain column names, and checks more than a schema can, such as check types and patterns.
+"""
 
 import json
 import re
@@ -12,6 +19,7 @@ from evalkit.records.cases import Case, CaseInput, Expectations
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Parameters
 from evalkit.records.validation import Record
+from evalkit.util.docstrings import field_descriptions
 
 RECORDS: dict[str, type[Record]] = {"case": Case, "output": Output, "parameters": Parameters}
 Schema = dict[str, Any]
@@ -67,12 +75,14 @@ def _schema(kind: inspect.Type, definitions: dict[str, Schema]) -> Schema:
 def _record(record: type[Record], definitions: dict[str, Schema]) -> Schema:
     # A case may name the parts of its input and expectations directly.
     parts = (record, CaseInput, Expectations) if record is Case else (record,)
-    properties = {
-        spelling: _schema(inspect.type_info(field.type), definitions)
-        for part in parts
-        for field in msgspec.structs.fields(part)
-        for spelling in _spellings(field.encode_name)
-    }
+    properties: dict[str, Schema] = {}
+    for part in parts:
+        described = field_descriptions(part)
+        for field in msgspec.structs.fields(part):
+            schema = _schema(inspect.type_info(field.type), definitions)
+            if field.name in described:
+                schema["description"] = described[field.name]
+            properties |= dict.fromkeys(_spellings(field.encode_name), schema)
     needed = [_spellings(field.encode_name) for field in msgspec.structs.fields(record) if field.required]
     needed += ([name] for name in getattr(record, "required", ()))
     if record is Case:

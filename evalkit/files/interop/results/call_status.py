@@ -1,4 +1,8 @@
-"""Recognises a table's status column, and the values in it that say that the call failed."""
+"""Recognises a table's status column, and the values in it that say that the call failed.
+
+A row is an error, whatever its grade, if its status is `error`, `timeout` or the like, or an HTTP status from
+400 to 599 under a name such as `status`, `status_code` or `http_status`.
+"""
 
 import re
 from functools import lru_cache

@@ -1,4 +1,9 @@
-"""Makes the parts of a case from the free-form values that other tools keep with one."""
+"""Makes the parts of a case from the free-form values that other tools keep with one.
+
+A label such as `risk`, `severity` or `priority` sets the risk, in the words that cases use. `suite` sets the
+suite. `tags`, `category`, `subject`, `topic`, `domain`, `dataset` and `pluginId` become tags. Other short
+values become metadata. In a folder with several tasks, each id starts with its task.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress

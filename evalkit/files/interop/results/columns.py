@@ -1,4 +1,32 @@
-"""Says what each column of a table of results is for."""
+"""Says what each column of a table of results is for.
+
+A table is CSV, TSV, xlsx, Parquet, JSON, JSON Lines or a DataFrame. It needs an id or an input, and an answer
+or a grade. The verdict says which columns were used. Common names need no mapping, whatever their case and
+spacing:
+
+Role:
+    id: id, case_id, test_id, sample_id or question_id.
+    input: input, user_input, question, query, messages or prompt.
+    text: output, response, completion, prediction, answer or text.
+    system: side, system, variant, provider, model or version, where a case has rows for several of its
+        values.
+    trial: trial, repeat, epoch or run. Without one, rows for the same case are repeats.
+    pass: pass, passed, success or correct; result or verdict, if it holds pass and fail.
+    scores: score, reward, accuracy, `*_score`, `score_*` and Ragas' metrics. One of the first three, or a
+        lone exact_match, passes or fails if it is all 0 and 1.
+    reference: reference, ground_truth, expected or target.
+    contexts, context_ids: contexts or retrieved_contexts; retrieved_context_ids.
+    tags: tags, category, subject, topic or dataset.
+    risk: risk, or else the highest of severity, priority, importance and the like.
+    group: It has no usual name, so map it.
+
+The roles `error`, `reason`, `must_pass`, `suite`, `latency_ms`, `latency_s`, `cost`, `input_tokens`,
+`output_tokens`, `tool_calls`, `finish_reason`, `refused`, `usage`, `rerun`, `reference_contexts` and
+`reference_context_ids` go by their own names.
+
+`--column ROLE=NAME` maps any other. `--column id=dataset,id` joins two columns, and `--column pass=` switches
+a role off.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

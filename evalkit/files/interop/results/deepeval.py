@@ -1,4 +1,8 @@
-"""Reads the JSON in which DeepEval saves a test run."""
+"""Reads the JSON in which DeepEval saves a test run.
+
+DeepEval's tests pair by their name if you gave one, else by their input. A test passes if all its metrics do,
+and each metric's score is kept. A test whose metric broke has no grade.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,12 @@
-"""Reads an Inspect AI log, as .eval or .json. Epochs are repeats."""
+"""Reads an Inspect AI log, as .eval or .json. Epochs are repeats.
+
+evalkit reads `.eval`, `.json`, or a folder of logs. A system is a model, and a case is a sample, with its
+input, choices and metadata. The scorer's value is the grade: `P` fails, and counts 0.5 in a metric. Epochs
+are repeats.
+
+Samples that an Inspect log planned and lacks are errors. An `.eval` archive may unpack to 8 GiB, and one
+sample to 512 MiB.
+"""
 
 import math
 from collections.abc import Iterable, Iterator

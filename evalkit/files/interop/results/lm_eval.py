@@ -1,4 +1,12 @@
-"""Reads what lm-evaluation-harness writes with --log_samples: a row for each document and filter."""
+"""Reads what lm-evaluation-harness writes with --log_samples: a row for each document and filter.
+
+evalkit reads `samples_*.jsonl`, the `results_*.json` beside them, or a folder. A system is a model, and a
+case is a document, with its `id` or else `doc_id`. Its fields give the labels. The metric's value is the
+grade. The harness gives one grade for all repeats, so they are one trial, except with `--scorer none`.
+
+lm-eval's corpus metrics, such as perplexity and BLEU, give no value for a single document. The verdict names
+them.
+"""
 
 import math
 import re

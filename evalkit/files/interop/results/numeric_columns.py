@@ -1,4 +1,10 @@
-"""Finds the scores among a table's other columns, so that none is dropped for its unusual name."""
+"""Finds the scores among a table's other columns, so that none is dropped for its unusual name.
+
+Any other column of numbers, or of yes and no, is a score if its name says which way is better. If it is all 0
+and 1, and no other column passes or fails, it does. A column whose name says nothing is shown if it differs
+between the sides, and evalkit asks if it moves beyond noise. Times, token counts, ids and settings are not
+scores.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

@@ -1,4 +1,10 @@
-"""Pairs results with each other, or with a case set: by id and input, and never by position."""
+"""Pairs results with each other, or with a case set: by id and input, and never by position.
+
+Cases pair by id and input, never by position. Where there are no ids, they are made from the input. The
+comparison is refused, naming the cases, if one side has a case that the other lacks, if an id stands for
+different inputs, or if the sides were graded against different assertions or references, or by different
+scorers. With `--cases`, an id that the cases lack is looked up by its input.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

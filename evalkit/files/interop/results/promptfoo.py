@@ -1,4 +1,12 @@
-"""Reads promptfoo's results, in versions 1 to 3 and as JSON Lines. A system is a provider with a prompt."""
+"""Reads promptfoo's results, in versions 1 to 3 and as JSON Lines. A system is a provider with a prompt.
+
+evalkit reads `.json` (versions 1 to 3), `.jsonl` and `.yaml`. A system is a provider with a prompt. The id is
+`metadata.id` or the description, or a hash of the vars where that is not unique. `success` is the grade,
+`score` and named scores are metrics, and the test's metadata gives the labels. `--repeat` gives repeats.
+
+promptfoo passes a test that has no assertions. Here nothing grades it. Its `score` is only shown, and not
+gated, if it moves only when a test passes or fails.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

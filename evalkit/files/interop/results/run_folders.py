@@ -1,4 +1,7 @@
-"""Reads a stored run as results. Its grades are taken as they are, so none of its checks is run."""
+"""Reads a stored run as results. Its grades are taken as they are, so none of its checks is run.
+
+A run folder brings its stored grades, metrics and redaction, but not its gates. None of its code runs.
+"""
 
 from msgspec.structs import replace
 

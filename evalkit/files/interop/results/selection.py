@@ -1,4 +1,16 @@
-"""Narrows results to one system, filter and scorer, and turns their marks into grades."""
+"""Narrows results to one system, filter and scorer, and turns their marks into grades.
+
+- Right and wrong become pass and fail, with the tool's reason. So does a scorer whose numbers are all 0 or 1.
+- Any other number becomes a gated metric. Its name says which way is better, unless the tool does, as lm-eval
+  and promptfoo's assertions do. Set a `threshold` under `metrics` in `--parameters`.
+- Results with scores alone have no pass rate.
+- A score that runs to 1 on one side and beyond it on the other is refused, unless `--better` names it.
+- An error, or a grade that is empty or NaN, makes the case `incomparable`. It is never a 0 or a pass.
+- Among graded outputs, one that nothing graded is `incomparable` too. Answers with no grades at all are
+  compared for their health, and give `review` at best without a judge.
+- lm-eval's samples that are cut short give `review`, as does a promptfoo file that does not say what was
+  asserted.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence

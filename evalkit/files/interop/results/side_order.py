@@ -1,4 +1,11 @@
-"""Says which of two sides is the baseline, as far as their names and recorded times show it."""
+"""Says which of two sides is the baseline, as far as their names and recorded times show it.
+
+Of two inputs, the first is the baseline. Names that clearly say otherwise outrank that, as they do the order
+within one file: `old` and `new`, `baseline` and `candidate`, `prod` and `staging`, `main` and `pr`, or `v1`
+and `v2`. In one file, a system that was recorded over an hour before the other is the baseline.
+
+The same input on both sides gives `review`. Two files with equal content are fine.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

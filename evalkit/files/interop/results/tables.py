@@ -1,4 +1,17 @@
-"""Reads results from rows with named columns: tables, long or wide, and Ragas' records."""
+"""Reads results from rows with named columns: tables, long or wide, and Ragas' records.
+
+A table with references and no grades is graded by `--match equals` or `--match contains`, ignoring letter
+case. `contains` looks for whole words and numbers: `4` is not in `14`, nor `no` in `know`. `--extract` grades
+only a pattern's last match.
+
+A wide table has columns for each system, such as `question,old_output,old_pass,new_output,new_pass`. The
+system's name comes first or last, or for a score in the middle, as in `judge_old_score`.
+
+A column named only for its system holds its answer; give such names with `--baseline-system` and
+`--candidate-system`. For any other layout, map each side: `--baseline-column text=Mon --baseline-column
+pass=ok1 --candidate-column text=Tue --candidate-column pass=ok2`. A grade column that belongs to neither side
+is not used.
+"""
 
 import re
 from collections.abc import Sequence

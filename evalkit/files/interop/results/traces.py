@@ -1,4 +1,8 @@
-"""Reads exported spans as results. Each trace is one trial."""
+"""Reads exported spans as results. Each trace is one trial.
+
+In an export of spans, in OTLP's JSON or from Tempo, each trace is one trial. Its case is the attribute
+`case.id`, else its request id, else the one with the same question.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,16 @@
-"""What the spans of one request add up to: its tool calls, passages and usage."""
+"""What the spans of one request add up to: its tool calls, passages and usage.
+
+With OpenInference's `LangChainInstrumentor().instrument()` in your module, or pydantic-ai's
+`Agent.instrument_all()`, a function can return plain text. Spans may follow the GenAI conventions or
+OpenInference. What the function reports in its own output record comes first.
+
+- The tool calls are those that a model asked for, whether or not they ran, and those that the code ran
+  itself.
+- The passages are a reranker's, or else the outermost retrievers'. One with no id, or a random id, is named
+  by its `source`.
+- The usage is the sum over the model calls. Where nested spans report the same call, it counts once.
+- The finish reason and the model are those of the call that wrote the answer.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,18 @@
-"""Find a model on the hub or in a folder, and load it without running any code that comes with it."""
+"""Find a model on the hub or in a folder, and load it without running any code that comes with it.
+
+The default judge is MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli (370 MB). `model` may name any sequence
+classifier with the label `entailment` or `supported`. The default embeddings model is
+sentence-transformers/all-MiniLM-L6-v2 (90 MB). Another must pool by mean, maximum, first or last token and
+have no Dense layer; its query prefixes are not added.
+
+A name is downloaded from the Hugging Face hub on first use, without telemetry. After that it is read from the
+hub's cache (`HF_HOME`) with no network; keep that folder between CI jobs. Weights must be safetensors, and
+code that comes with a model is never run.
+
+The evaluator's hash holds the method's version, and the model's name or its folder's content. A name does not
+pin a revision. To pin one, or for a machine with no network, use a folder:
+`hf download NAME --revision COMMIT --local-dir FOLDER`.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

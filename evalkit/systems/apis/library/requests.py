@@ -1,4 +1,21 @@
-"""Converts an OpenAI chat request's messages, tools and settings to pydantic-ai's types."""
+"""Converts an OpenAI chat request's messages, tools and settings to pydantic-ai's types.
+
+Settings are written with OpenAI's names, and are sent as follows:
+
+- Under `sampling`, `temperature`, `top_p`, `top_k`, the token limit, `stop`, `seed` and the penalties go to
+  the provider's own fields, even if the model will reject them. One that the API lacks, such as `seed` for
+  Anthropic, is left out, and the report says so.
+- `tool_choice`, `parallel_tool_calls`, `response_format` and `reasoning_effort` become pydantic-ai's nearest
+  equivalent.
+- Any other key is sent as written: for Gemini in `generationConfig`, and for Bedrock in
+  `additionalModelRequestFields`.
+- `extra_body` is merged into the provider's own form of request, at any depth. `tools` are added, and a null
+  removes a field.
+- A Claude model with no token limit gets 16,384, or three times that with `reasoning_effort`.
+- Earlier turns, tool calls, images and PDFs are converted from OpenAI's form. A link to an image goes to
+  OpenAI and Anthropic, and is an error for the others, since evalkit fetches nothing.
+- Thinking that a provider sends apart from the answer is not stored. Its tokens are counted.
+"""
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,16 @@
-"""Request counts from vLLM's counters: how much each server's have grown between scrapes."""
+"""Request counts from vLLM's counters: how much each server's have grown between scrapes.
+
+Counts are differences between each server's raw samples, across resets. Prometheus's `increase()` is not
+used, since it extrapolates. Without `since`, the first look at live metrics is always `review`.
+
+Metric:
+    vllm:request_success_total: Gives the finish reasons. `error` and `abort` are errors.
+    http_requests_total: For POST, 4xx and 5xx are errors, and so is a request that was taken and never
+        finished. It has no `model_name`, so pick servers by other labels.
+    vllm:e2e_request_latency_seconds, vllm:request_queue_time_seconds: Give the times.
+    vllm:num_requests_waiting: Is compared with `max_waiting`.
+    process_start_time_seconds, up: Show restarts, and servers that are down.
+"""
 
 import math
 import re

@@ -1,4 +1,24 @@
-"""One look at a canary: the triggers, the health of the data, and what follows from them."""
+"""One look at a canary: the triggers, the health of the data, and what follows from them.
+
+Verdict:
+    block: Roll back. A trigger is shown to be worse than the baseline and is not shown to be within its
+        margin, or answers are broken more often. This is final for the folder.
+    pass: Promote. Every trigger that can be measured is shown to be within its margin, on fresh data.
+    review: Keep watching.
+    invalid: The parameters are wrong or a key was refused; or, without `--watch`, a log is missing or
+        unreadable.
+
+These prevent a promotion, and never a rollback:
+
+- A side has had no request, or its last one breaks `stale_after` or `quiet_after`.
+- More requests are waiting on the canary than `max_waiting` allows, or most of its requests fail.
+- A source or server cannot be read, or gives NaN.
+- Only one side has data for a trigger, or only the baseline has `http_requests_total`.
+- A canary server's counters were reset. This lasts for the folder, since a crash loses requests uncounted.
+- The canary's log has shrunk, or over 0.1% of a log's lines are unreadable.
+- The canary's log leaves out answers' texts that the baseline's holds. `ignore: [other_endings]` allows it.
+- Another stage of the linked release has not passed, or the traffic may not be its candidate's.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 

@@ -1,4 +1,9 @@
-"""Each side's traffic from its log, which is read whole at every look."""
+"""Each side's traffic from its log, which is read whole at every look.
+
+For a log without times, `--watch` takes the time at which the file was last written. A single look takes
+files that were written within the last day, and within `quiet_after` of each other. Times without a zone are
+UTC.
+"""
 
 import time
 from collections.abc import Collection, Mapping

@@ -1,6 +1,13 @@
 """The canary's gates on health, beyond its triggers. The sides got different requests, so rates are compared.
 
-These only raise alarms: a sample is too small ever to show a rate to be within a trigger's margin.
+With logs, each look also reads the texts of 2,000 random answers a side, for the same health signals as the
+shadow. A certain fault that has risen beyond chance, or one known secret, rolls the canary back. A guess, a
+finish reason that evalkit does not know, or answers three times as long or as expensive give `review`.
+`gates.ignore_health` switches a signal off by name, and is frozen with the folder.
+
+Up to ten answers for each such gate are kept for the stepper, as live text that no report shows.
+
+Health signals only raise alarms: a sample is too small ever to show a rate to be within a trigger's margin.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -1,4 +1,10 @@
-"""Runs the user's own rollback command."""
+"""Runs the user's own rollback command.
+
+`on_rollback` runs once for a folder, with or without `--watch`: in the project folder, with no shell, and
+with the run folder in `EVALKIT_RUN`. The gate `rollback_command` says whether it worked. It is not tried
+again, and the exit status is 1 either way. Without it, evalkit changes nothing. It never promotes anything
+itself.
+"""
 
 import os
 import shlex

@@ -1,4 +1,24 @@
-"""Tests each rollback trigger: is the canary worse, or within the margin?"""
+"""Tests each rollback trigger: is the canary worse, or within the margin?
+
+Each claim has an e-process, `evalkit.stats.rate_evidence`: a false claim reaches its threshold with at most
+the stated chance, however often it is looked at. The intervals are the matching confidence sequences.
+`errors` has half of `false_alarm_rate`, and the other triggers a tenth each. Logs have no queue times, so the
+health signals share that tenth. A promotion needs all its claims at once, so each of those has the whole
+rate. A rate that is truly worse, but inside its margin, can end either way.
+
+A time is compared as a share of slow requests, so a heavy tail cannot sway it. If the baseline's p95 is 2 s,
+the canary's share over 2.4 s is set against the baseline's share over 2 s. It is worse if that share is
+higher, and within the margin if it is less than one point higher.
+
+- The guarantee is for independent requests and a steady traffic split; the time limits are estimated from the
+  baseline. A few heavy users pinned to one side, or an outage that both sides share while the split changes,
+  can mislead it. Use a new folder, with `since`, for each step of a ramp.
+- Between a histogram's bounds, times are interpolated. A change inside one bucket, such as under 0.3 s, is
+  not seen.
+- A request that the mesh could not deliver is in no vLLM metric. Logs from the gateway have it.
+- A canary sees whether answers are broken, not whether they are right. That is for the offline gate and the
+  shadow.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal, get_args

@@ -1,4 +1,8 @@
-"""Gates on how much of the traffic is paired."""
+"""Gates on how much of the traffic is paired.
+
+A request that crashes the shadow leaves no line, and looks like one that was not mirrored. That is why a
+partial mirror passes only when `mirror_percent` states it.
+"""
 
 import math
 

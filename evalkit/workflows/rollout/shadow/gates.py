@@ -1,4 +1,29 @@
-"""All the gates on a set of pairs."""
+"""All the gates on a set of pairs.
+
+Gate:
+    errors: Blocks when errors rise beyond noise, among the pairs or with the shadow's unpaired errors added.
+    new_error_types: Blocks when a type that production's log lacks is too frequent for chance: about 6 times,
+        in logs of equal size. It gives `review` if such a type occurs twice and production has no rare types,
+        or if there are far more new types than lost ones.
+    cut_off: Blocks when more answers end at the length limit. Missing finish reasons give `review`.
+    blank: Blocks when more answers are empty or filtered. More answers logged without their text give
+        `review`.
+    health:NAME: Blocks when more answers have that fault, or one holds a known secret. A guess, and answers
+        that are three times as long or as expensive, give `review`.
+    latency: Applies the offline budget and its rule for noise. Without a budget, it allows 25% over
+        production. Missing latencies give `review`.
+    dropped: Gives `review` if the shadow lacks more than `max_dropped` of what was mirrored, or lacks the
+        slowest requests.
+    lost_grades: Gives `review` if, in the sample, the shadow lacks `scores` or `pass` more often than
+        production.
+    pairs: Gives `review` with fewer than `min_pairs`, and `invalid` with none.
+    logs: Gives `review` if over 0.1% of a log's lines are unreadable, and `invalid` over 5%.
+
+Rises are decided by an exact paired test, at half of `false_alarm_rate` each; the health signals share a
+quarter. The test takes requests to be independent, so one outage of the shadow blocks. Cost budgets are
+refused. A gate can be waived, but accepting single cases does not waive it, since they are only examples.
+Marking one as a `regression` blocks.
+"""
 
 from collections.abc import Iterator
 

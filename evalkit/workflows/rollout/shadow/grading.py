@@ -1,4 +1,9 @@
-"""The random sample in the ordinary pipeline: its evaluator, and for a replay its systems and capture."""
+"""The random sample in the ordinary pipeline: its evaluator, and for a replay its systems and capture.
+
+With a `judge`, faithfulness is measured on a random sample, and so is response relevancy if there are
+`embeddings` too. `metrics` chooses others, and `checks` apply to the sample as well. Each is gated as
+offline. Faithfulness needs `contexts` in the logs.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

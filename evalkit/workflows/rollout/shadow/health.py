@@ -1,4 +1,9 @@
-"""The shadow's gates on health, beyond `cut_off` and `blank`. Each compares answers to the same request."""
+"""The shadow's gates on health, beyond `cut_off` and `blank`. Each compares answers to the same request.
+
+Finish reasons and empty answers are counted over the whole log. The other signals are read from 1,000 random
+pairs, or `sample` pairs if that is more, so a fault in fewer than one answer in a hundred may go unseen.
+System prompts are taken from the logged requests and from the release.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

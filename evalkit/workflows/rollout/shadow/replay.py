@@ -1,4 +1,18 @@
-"""Without a mesh: a random sample of logged requests, sent to the candidate."""
+"""Without a mesh: a random sample of logged requests, sent to the candidate.
+
+- A request is left out if it offered tools, has tool calls in its history, or was answered with one, unless
+  `test_system` is true. A log cannot show that the candidate will act where production did not, so give the
+  candidate no real tools.
+- The request's other fields go with it: `user`, `metadata`, `max_tokens` and so on, and the record's
+  `user_id`, `tenant_id`, `groups` and `roles`. A function, command or service gets them all as `vars`. An
+  endpoint gets only those that OpenAI's chat API takes and the sampling fields of compatible servers, such as
+  `top_k`, with `user_id` as `user`. Its own `sampling` replaces them, and a null there removes one. Logged
+  headers and keys are not sent.
+- A request to the Responses API is left out if it depends on a stored response, conversation or prompt.
+- Retries, limits and resuming work as offline. The gate `retries` asks for review if retries saved more
+  requests than production's error rate explains.
+- Latency is measured from where evalkit runs, under the replay's own load.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,10 @@
-"""People's rulings on regressions that only the judge saw, kept in the project for later runs."""
+"""People's rulings on regressions that only the judge saw, kept in the project for later runs.
+
+Where you disagree with the judge, rule on the case with `accepted`, `grader-wrong` or `regression`. The
+ruling is added to `adjudications.jsonl` in the project folder; commit that file to share it. Later runs use
+it when they have the same two answers to that case. A `regression` ruling blocks even if no judge compares
+them. Withdrawing the decision, in any run that uses the ruling, takes it out of use.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

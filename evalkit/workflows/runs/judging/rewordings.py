@@ -1,4 +1,11 @@
-"""Asks the judge whether a case that regressed on required phrases alone says the same in other words."""
+"""Asks the judge whether a case that regressed on required phrases alone says the same in other words.
+
+When a case regresses on required phrases alone, the judge is asked whether the answer only rewords them.
+
+For example, a case requires "30 days", and the candidate says "a calendar month". An LLM judge is asked once,
+about the first failing answer. If the meaning is the same, the case's evidence, the gate and the stepper say
+so. The case still counts as regressed until a person decides `grader-wrong`, or adds the wording to the case.
+"""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,24 @@
-"""Asks the judge again about answers that would decide a case, so that one wrong verdict cannot."""
+"""Asks the judge again about answers that would decide a case, so that one wrong verdict cannot.
+
+An LLM judge is asked again wherever its verdict would decide a case.
+
+This holds for statements, for metrics and rubrics with a `threshold`, and on high-risk cases for every gated
+score. A verdict stands once the opinions for it outnumber the others by a lead:
+
+- The lead is 3 where an answer fails what another answer to the case passes, or a high-risk score fell.
+- It is 2 for the other first answers to such a case, for the candidate's first answers to a high-risk or
+  `must_fix` case, and for a baseline's failure at medium or high risk, which could hide a regression.
+- It is 2 in each order for a serious loss or win in a pair that a gate depends on.
+
+After seven opinions the majority stands. In these cases, an answer that five trials gave also gets at least
+five opinions, so a stored reply never counts as another trial. Nothing else is asked again: not an answer
+that both sides always give (except under `must_fix`), and never the local judge. Each opinion is a
+differently worded request with the material in another order, so temperature 0 or a caching proxy does not
+simply repeat the first.
+
+Second opinions do not help where a judge is wrong about an answer every time. Overrule it there with
+`grader-wrong`.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

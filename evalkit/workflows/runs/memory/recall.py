@@ -1,4 +1,10 @@
-"""Finds the baseline's trials of today's cases in earlier runs."""
+"""Finds the baseline's trials of today's cases in earlier runs.
+
+The trials come from earlier runs under `outputs/` and beside `--out`: releases, noise runs, sweeps and
+`evalkit remember`. An earlier candidate counts once it is the baseline, as after a merge or
+`evalkit promote`. A case gets about 12 trials at most, the newest first, and today's evaluator grades them.
+The candidate is always called afresh. `remember: false` turns this off.
+"""
 
 import os
 from collections import defaultdict

@@ -1,4 +1,20 @@
-"""Decides whether a side of an earlier run is the same system as today's."""
+"""Decides whether a side of an earlier run is the same system as today's.
+
+Nothing is remembered:
+
+- after a change to the system's settings, code or values, to a file that it opened, or to an environment
+  variable that its Python code names;
+- for a program other than Python, after a change to a file of the project (with `git`, of the repository),
+  since evalkit cannot see what it opens;
+- for an `http` service without `revisions` or `model`, since its address answers with whatever is deployed;
+- for a case with another input, or a call that failed;
+- from a run that was edited, is damaged, is committed to git or belongs to another user, since it could make
+  the baseline look worse than it is;
+- from a run whose `redact` rules hide something that today's do not;
+- from the run that `noise` names, whose trials would count twice;
+- with `confirm: false` or `rerun_budget: 0`, since a failure could not be checked against a fresh trial;
+- with 10 cases or fewer, where the test for drift would cost all that is saved.
+"""
 
 import os
 import shutil

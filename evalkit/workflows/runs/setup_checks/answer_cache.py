@@ -1,4 +1,9 @@
-"""Detects a changed candidate that only replayed answers from its own cache."""
+"""Detects a changed candidate that only replayed answers from its own cache.
+
+The gate `answers_fresh` gives `review` if the sides' files differ, all their answers are equal, and the
+candidate read them from an untracked cache that was there before the run. A file counts as a cache if its
+path says so, or if the system wrote it in a recent run. Turn the cache off for evaluations.
+"""
 
 import json
 import re

@@ -1,4 +1,18 @@
-"""Detects, before any call, that the two sides are the same system or are swapped."""
+"""Detects, before any call, that the two sides are the same system or are swapped.
+
+Such a run tests no change, so the gate `sides_differ` gives `review` for:
+
+- the same function or command with the same settings, outside git;
+- the same part of one recorded file;
+- the same requests to the same address;
+- two model names for which a server reports one model, if no other setting differs and the answers do not
+  plainly differ;
+- `git` with the same revision on both sides, while the working tree has changes.
+
+`name`, `revisions` and a `model` that is not sent are labels, and make no second system. A change that leaves
+the system as it is in git, or as it was approved, passes. To compare a system with itself on purpose, set
+`allow_self_comparison: true`, or give the baseline `git: HEAD`.
+"""
 
 import os
 from pathlib import Path

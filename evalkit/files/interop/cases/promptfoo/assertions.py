@@ -1,4 +1,24 @@
-"""Turns one promptfoo test's assertions into a case's expectations."""
+r"""Turns one promptfoo test's assertions into a case's expectations.
+
+An assertion that has the name of one of evalkit's checks becomes that check, with `not-`, `weight` and
+`threshold`; `metric` is its name. `llm-rubric` and `model-graded-closedqa` become statements for the judge.
+An `assert-set` gives its assertions, unless both it and the test would need a threshold.
+
+A `regex` keeps JavaScript's meaning of `$`, `\d`, `\w` and `\b`. An `__expected` cell with no known type must
+equal the answer; if it looks like a mistyped type, the import says so.
+
+evalkit is stricter in five ways, and says which apply:
+
+- A test with no assertion is an error, unless a shared check, a metric or a grade from outside covers it.
+- A test's `threshold` weighs the checks alone, and cannot outvote a rubric.
+- With `threshold: 0`, every assertion must hold.
+- `contains-json` fails JSON that is cut off.
+- `is-refusal` fails an empty answer.
+
+Any other assertion, and any `transform`, is an error that names the test's line and, where there is one, the
+nearest metric. With `--keep-unsupported`, the import writes each as a check such as `promptfoo:javascript`,
+holding the original. Every run refuses those until you replace or remove them.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

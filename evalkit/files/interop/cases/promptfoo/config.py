@@ -1,4 +1,16 @@
-"""Gathers a promptfoo config's tests, and makes a case of each."""
+"""Gathers a promptfoo config's tests, and makes a case of each.
+
+A config of promptfoo 0.126 works, and so does a tests file: YAML, JSON, JSON Lines, or a table with
+`__expected`.
+
+- `tests`, `scenarios`, `defaultTest`, `$ref` and `file://` are merged and followed as promptfoo does, with
+  paths from the config's folder. A `file://` may name any text file that you can read.
+- `vars` become `input.vars`. A list of texts, or a pattern for files, gives one case for each.
+- The first of `prompts` becomes `input.messages`. If it is code, the cases have only `vars`.
+- `providers` are not read, since the parameters name the two sides.
+- `metadata.id` or `description` is the id if it is unique. Otherwise the id is made from the vars.
+- `risk`, `tags`, `suite`, `mustPass`, `group` and `revision` in `metadata` become those keys of the case.
+"""
 
 import itertools
 import math

@@ -1,4 +1,9 @@
-"""Renders the part of Nunjucks that only puts variables into text, and refuses the rest."""
+"""Renders the part of Nunjucks that only puts variables into text, and refuses the rest.
+
+No code in a config is run, and nothing is fetched. Templates are rendered in a sandbox that knows variables,
+`if`, `for` and the filters `upper`, `lower`, `trim`, `capitalize`, `length`, `first`, `last`, `default`,
+`join`, `load`, `dump` and `safe`. Calls, arithmetic, `set` and `env` are refused.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
