@@ -33,6 +33,19 @@ EARLIER_STAGES, LATER_STAGES = "earlier_stages", "later_stages"
 # The gate of a run that `fail_fast` ended. Like an invalid one, it cannot be waived.
 STOPPED_EARLY = "stopped_early"
 EXIT_STATUS: dict[Status, int] = {"pass": 0, "block": 1, "invalid": 2, "review": 3}
+_METRIC_GATES = {
+    "pass_rate": "pass_rate",
+    "cost": "cost",
+    "health:cost": "cost",
+    "latency": "latency_ms",
+    "health:latency": "latency_ms",
+}
+
+
+def gated_metric(gate_name: str) -> str:
+    """The metric that a gate is on. Empty for a gate that is on none."""
+    kind, _, name = gate_name.partition(":")
+    return name if kind == "metric" else _METRIC_GATES.get(gate_name, "")
 
 
 class CaseResult(Struct):
@@ -203,7 +216,7 @@ class Verdict(Struct):
 
     @property
     def main_metric(self) -> str:
-        """The pass rate, or where scores alone grade the cases, the one whose gate did worst.
+        """The metric whose gate did worst, or else the pass rate, or a score if only scores grade the cases.
 
         Example:
             >>> run.verdict.main_metric
@@ -211,9 +224,11 @@ class Verdict(Struct):
         """
         measured = [name for name, result in self.metrics.items() if result.cases]
         scores = [name for name in measured if name not in BUILT_IN_METRICS]
+        failed = [gated_metric(gate.name) for gate in self.reasons]
+        if failed and failed[0] in measured:
+            return failed[0]
         if "pass_rate" in measured or not scores:
             return "pass_rate"
-        failed = (gate.name.removeprefix("metric:") for gate in self.reasons)
         return next((name for name in failed if name in scores), scores[0])
 
     @property

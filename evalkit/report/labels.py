@@ -1,11 +1,11 @@
 """The words and number formats that every view shares."""
 
 from collections.abc import Mapping
-from decimal import Decimal
 
 from evalkit.records.results import MOVEMENTS, MetricResult, Movement, Stage, Status, Verdict
 from evalkit.records.stages import STAGE_NAMES
-from evalkit.util.wording import counted, told_apart
+from evalkit.util.units import Unit, in_units, money, unit_for
+from evalkit.util.wording import counted
 
 HEADLINES: dict[Status, str] = {
     "pass": "Every gate holds: this change may ship",
@@ -38,9 +38,8 @@ METRIC_COLUMNS = ["Metric", "Baseline", "Candidate", "Difference (95% interval)"
 CAUSE_KINDS = {"cases": "Which cases", "answers": "In the answers"}
 _METRIC_NAMES = {
     "pass_rate": "pass rate",
-    "latency_ms": "latency (ms)",
-    "ttft_ms": "time to first token (ms)",
-    "cost": "cost a case",
+    "latency_ms": "latency",
+    "ttft_ms": "time to first token",
 }
 
 
@@ -76,6 +75,13 @@ def metric_label(metric: str) -> str:
     return _METRIC_NAMES.get(metric, metric)
 
 
+def axis_label(metric: str, unit: Unit | None = None) -> str:
+    """Such as "latency (s)". Without a unit, it is that of the stored values."""
+    unit = unit or unit_for(metric)
+    symbol = unit.currency or unit.time
+    return metric_label(metric) + unit.per + (f" ({symbol})" if symbol else "")
+
+
 def movement_label(movement: str) -> str:
     return movement.replace("_", " ")
 
@@ -90,7 +96,8 @@ def amount(metric: str, value: float | None, sign: str = "") -> str:
         return "unknown"
     if metric == "pass_rate":
         return f"{value * 100:+.1f}" if sign else f"{value:.1%}"
-    return f"{value:{sign},.0f}" if abs(value) >= 100 else f"{Decimal(f'{value:.3g}'):{sign}f}"
+    unit = unit_for(metric, value)
+    return unit.write(value, signed=bool(sign)) + unit.per
 
 
 def spend(verdict: Verdict) -> str:
@@ -98,9 +105,9 @@ def spend(verdict: Verdict) -> str:
     if not verdict.spend:
         return ""
     spent = sorted(verdict.spend.items())
-    parts = ", ".join(f"{role.replace('_', ' ')} {amount('cost', cost)}" for role, cost in spent)
+    parts = ", ".join(f"{role.replace('_', ' ')} {money(cost)}" for role, cost in spent)
     unknown = f", without {counted(verdict.unpriced, 'answer')} of unknown cost" if verdict.unpriced else ""
-    return f"{amount('cost', sum(verdict.spend.values()))} ({parts}){unknown}"
+    return f"{money(sum(verdict.spend.values()))} ({parts}){unknown}"
 
 
 def change(metric: str, value: float) -> str:
@@ -110,15 +117,27 @@ def change(metric: str, value: float) -> str:
 
 def before_and_after(metric: str, result: MetricResult) -> str:
     if metric != "pass_rate" and result.baseline is not None and result.candidate is not None:
-        return " → ".join(told_apart(result.baseline, result.candidate))
+        return in_units(metric, "{} → {}", result.baseline, result.candidate)
     return f"{amount(metric, result.baseline)} → {amount(metric, result.candidate)}"
 
 
 def difference(metric: str, result: MetricResult) -> str:
     if result.delta is None:
         return "unknown"
-    low, high = amount(metric, result.low, "+"), amount(metric, result.high, "+")
-    return f"{change(metric, result.delta)} ({low} to {high})"
+    if metric == "pass_rate":
+        low, high = amount(metric, result.low, "+"), amount(metric, result.high, "+")
+        return f"{change(metric, result.delta)} ({low} to {high})"
+    unit = unit_of(metric, result)
+    sizes = result.delta, result.low, result.high
+    written = ("unknown" if size is None else unit.write(size, signed=True) for size in sizes)
+    return "{} ({} to {})".format(*written) + unit.per
+
+
+def unit_of(metric: str, result: MetricResult) -> Unit:
+    """For the change in a metric. Money keeps the unit of its means, so that they can be compared."""
+    if metric == "cost":
+        return unit_for(metric, result.baseline, result.candidate)
+    return unit_for(metric, result.delta, result.low, result.high)
 
 
 def shown_metrics(metrics: dict[str, MetricResult]) -> dict[str, MetricResult]:

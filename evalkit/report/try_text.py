@@ -91,7 +91,7 @@ def _measures(trials: Sequence[GradedTrial]) -> Iterator[str]:
     for name in dict.fromkeys(name for known in values for name in known if name != "pass_rate"):
         found = [known[name] for known in values if name in known]
         amount = labels.amount(name, sum(found) / len(found))
-        yield f"{amount} ms" if name == "latency_ms" else f"{name} {amount}"
+        yield amount if name == "latency_ms" else f"{labels.metric_label(name)} {amount}"
 
 
 def _answer(graded: GradedTrial, in_full: bool) -> str:

@@ -13,6 +13,7 @@ from evalkit.grading.refusal import read_refusal
 from evalkit.records.cases import Check
 from evalkit.records.finish_reasons import finish_of
 from evalkit.records.outputs import Output
+from evalkit.util.units import in_units
 from evalkit.util.wording import listing, quoted
 
 # Square brackets that are not the text of a Markdown link.
@@ -20,14 +21,14 @@ _BRACKETS = re.compile(r"\[([^\[\]\n]{1,300})\](?!\()")
 
 
 def latency_or_cost(check: Check) -> CheckFunction:
-    field, unit = ("latency_ms", " ms") if check.type.endswith("latency") else ("cost", "")
+    field = "latency_ms" if check.type.endswith("latency") else "cost"
     most = number_value(check.value if check.threshold is None else check.threshold, "threshold")
 
     def run(answer: CheckInput) -> CheckOutcome:
         measured = getattr(answer.output, field)
         if measured is None:
             raise CannotGrade(f"the output has no {check.type.removeprefix('not-')}")
-        return CheckOutcome(measured <= most, f"it was {measured:g}{unit}; the limit is {most:g}{unit}")
+        return CheckOutcome(measured <= most, in_units(field, "it was {}; the limit is {}", measured, most))
 
     return run
 

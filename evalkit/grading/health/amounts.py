@@ -7,12 +7,15 @@ from typing import NamedTuple
 from evalkit.grading.health.rise import LEAST_TOKEN_GROWTH
 from evalkit.records.health import Growth
 from evalkit.records.outputs import Output
+from evalkit.records.results import STANDARD_METRICS
 from evalkit.systems.thinking import split_thinking
+from evalkit.util.units import in_units
 
 
 class Amount(NamedTuple):
     growth: Growth
     label: str
+    # A metric, which has its own units, or else the words that follow the figure.
     unit: str
     read: Callable[[Output], float | None]
     least: float | None = None
@@ -21,11 +24,8 @@ class Amount(NamedTuple):
 def growth_text(amount: Amount, olds: Sequence[float], news: Sequence[float]) -> str:
     before, after = fmean(olds), fmean(news)
     factor = f" ({after / before:,.1f} times as much)" if before else ""
-    return f"{amount.label} went from {_figure(before)} to {_figure(after)}{amount.unit}{factor}"
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    words = "" if amount.unit in STANDARD_METRICS else f" {amount.unit}"
+    return f"{amount.label} went {in_units(amount.unit, 'from {} to {}', before, after)}{words}{factor}"
 
 
 def _tokens(output: Output) -> float | None:
@@ -42,8 +42,10 @@ def _length(output: Output) -> float | None:
 
 
 AMOUNTS = (
-    Amount("latency", "mean latency", " ms", lambda output: None if output.error else output.latency_ms),
-    Amount("cost", "mean cost", " a case", lambda output: output.cost),
-    Amount("cost", "mean usage", " tokens a case", _tokens, LEAST_TOKEN_GROWTH),
-    Amount("length", "mean answer length", " characters", _length),
+    Amount(
+        "latency", "mean latency", "latency_ms", lambda output: None if output.error else output.latency_ms
+    ),
+    Amount("cost", "mean cost", "cost", lambda output: output.cost),
+    Amount("cost", "mean usage", "tokens a case", _tokens, LEAST_TOKEN_GROWTH),
+    Amount("length", "mean answer length", "characters", _length),
 )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from evalkit.records.outputs import Output
 from evalkit.records.parameters import Prices
 from evalkit.systems.call_errors import CallError
+from evalkit.util.units import money
 
 OVER_BUDGET = "max_spend"
 # Allows for rounding, so that a limit of exactly ten calls' cost pays for ten.
@@ -70,8 +71,8 @@ class Budget:
         usual = account.total / max(account.replies, 1)
         if not self.stopped and self.spent + usual > self.most * _ROUNDING:
             self.stopped = (
-                f"the run has spent {self.spent:.4g}, and another call would take it past `max_spend` "
-                f"({self.most:g}). Raise that, and run it again in the same folder to go on"
+                f"the run has spent {money(self.spent)}, and another call would take it past `max_spend` "
+                f"({money(self.most)}). Raise that, and run it again in the same folder to go on"
             )
         if self.stopped:
             raise CallError(OVER_BUDGET, self.stopped, fatal=True)

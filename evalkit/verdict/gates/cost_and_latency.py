@@ -11,7 +11,8 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Gates, Metric
 from evalkit.records.results import STATUSES, TTFT, GateResult, Status
 from evalkit.stats.changes import least_rise_of_mean, least_rise_of_quantile, quantile, rise
-from evalkit.util.wording import counted, told_apart
+from evalkit.util.units import in_units
+from evalkit.util.wording import counted
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.means import trial_values
 from evalkit.verdict.gates.compared_run import ComparedRun
@@ -97,11 +98,11 @@ def cost_gate(before: Values, after: Values, limits: Gates) -> GateResult:
     found: list[Finding] = []
     new = float(after.mean())
     if (most := limits.max_cost_per_case) is not None:
-        found.append(_against_limit("the mean cost a case", new, most, ""))
+        found.append(_against_limit("the mean cost", COST, new, most))
     if (budget := limits.max_cost_increase) is not None:
         old = float(before.mean())
         change = Worsening(rise(old, new), least_rise_of_mean(before, after, limits.false_alarm_rate / 2))
-        words = "the mean cost a case went from {} to {}".format(*told_apart(old, new))
+        words = in_units(COST, "the mean cost went from {} to {}", old, new)
         found.append(_against_budget(words, change, budget, _large_rise(after)))
     return _gate(COST, counted(len(after), "case"), found)
 
@@ -138,7 +139,7 @@ def latency_gate(
     found: list[Finding] = [("review", doubt)] if doubt else []
     if (most := limits.max_latency_p95_ms) is not None:
         p95 = quantile(after if every_timing is None else every_timing, 0.95)
-        found.append(_against_limit("the 95th percentile", p95, most, " ms"))
+        found.append(_against_limit("the 95th percentile", "latency_ms", p95, most))
     if (budget := limits.max_latency_increase) is not None:
         alpha = limits.false_alarm_rate / len(LATENCY_QUANTILES)
         for label, share in LATENCY_QUANTILES.values():
@@ -146,7 +147,7 @@ def latency_gate(
             change = Worsening(rise(old, new), least_rise_of_quantile(before, after, share, alpha))
             # A few slow calls decide the 95th percentile, so it must be double nearly all of the baseline's.
             large = _large_rise(after) if share == 0.5 else rise(old, 2 * quantile(before, 0.99))
-            words = "the {} went from {} to {} ms".format(label, *told_apart(old, new))
+            words = f"the {label} went " + in_units("latency_ms", "from {} to {}", old, new)
             found.append(_against_budget(words, change, budget, large))
     return _gate(LATENCY, basis, found)
 
@@ -155,11 +156,10 @@ def _large_rise(values: Values) -> float:
     return LARGE_RISE if len(values) >= FEWEST_VALUES else 0.0
 
 
-def _against_limit(what: str, value: float, most: float, unit: str) -> Finding:
+def _against_limit(what: str, metric: str, value: float, most: float) -> Finding:
     """A fixed limit is on the figure as measured."""
     status: Status = "block" if value > most * (1 + ROUNDING) else "pass"
-    shown, limit = told_apart(value, most)
-    return status, f"{what} is {shown}{unit}, of {limit} allowed"
+    return status, f"{what} is " + in_units(metric, "{}, and the limit is {}", value, most)
 
 
 def _against_budget(words: str, change: Worsening, budget: float, large: float) -> Finding:

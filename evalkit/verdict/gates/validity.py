@@ -57,6 +57,8 @@ def _protects_something(results: Sequence[CaseResult], evidence: Mapping[str, Ev
     if protected:
         verb = "passes" if has_pass_grades(evidence) else "answers"
         detail = f"the baseline {verb} {protected:,} of {counted(len(results), 'case')}"
+        if any(0 < result.baseline_passes < result.baseline_trials for result in results):
+            detail += " in at least one trial"
         return GateResult("protects_something", "pass", detail)
     cause = "the baseline passes no case that could be compared" if results else "there are no cases"
     return GateResult("protects_something", "invalid", f"{cause}, so this run protects nothing")

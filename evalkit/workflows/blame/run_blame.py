@@ -17,7 +17,8 @@ from evalkit.stats.culprit_search import Cause, Fall, Mix, find_causes, has_caus
 from evalkit.util.encoding import digest, encode, replace_surrogates
 from evalkit.util.errors import InputError
 from evalkit.util.project import locate
-from evalkit.util.wording import counted, figure
+from evalkit.util.units import money
+from evalkit.util.wording import counted
 from evalkit.verdict.evidence.spend import judge_charges, trial_charges
 from evalkit.verdict.movement.classify import graded_metrics
 from evalkit.verdict.movement.regression_test import RegressionTest
@@ -129,7 +130,7 @@ class _Study:
         return (
             f"{counted(len(self._difference.changes), 'change')} and "
             f"{counted(len(self._regressed), 'regressed case')}: at most {counted(left, 'call')}"
-            + (f", costing about {figure(left * price, 2)}" if price and left else "")
+            + (f", costing about {money(left * price)}" if price and left else "")
             + (f", after the {made:,} already made" if made else "")
             + (". The judge's calls come on top." if self._inputs.parameters.judge and left else ".")
         )

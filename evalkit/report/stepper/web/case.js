@@ -108,7 +108,7 @@ function trialFacts(trial, answer, count) {
   return [
     `trial ${trial.number} of ${figure(count)}${trial.rerun ? " (a re-run)" : ""} ${OUTCOMES[trial.passed ?? null].word}`,
     trial.remembered && `remembered from run ${trial.remembered}`,
-    trial.latency ? `${trial.latency} ms` : "latency unknown",
+    trial.latency ?? "latency unknown",
     `cost ${trial.cost ?? "unknown"}`,
     trial.tokens && `tokens ${tokensIn} in, ${tokensOut} out`,
     ...(answer.scores ?? []).map((score) => score.join(" ")),

@@ -6,17 +6,13 @@ from msgspec.structs import replace
 
 from evalkit.records.results import GateResult, MetricResult
 from evalkit.records.stages import TrafficSummary
-from evalkit.report.labels import amount
 from evalkit.stats import rate_difference
+from evalkit.util.units import duration
 from evalkit.util.wording import counted, listing
 from evalkit.workflows.rollout.canary.decision import LookResult
 from evalkit.workflows.rollout.canary.state import CanaryState
 from evalkit.workflows.rollout.canary.traffic import share_text
 from evalkit.workflows.rollout.canary.triggers import TriggerResult
-
-
-def time_text(milliseconds: float) -> str:
-    return f"{amount('latency_ms', milliseconds)} ms"
 
 
 def traffic_summary(state: CanaryState) -> TrafficSummary:
@@ -71,7 +67,7 @@ def _detail(trigger: TriggerResult) -> str:
         shares += f". The canary's: {', '.join(f'{name} {n:,}' for name, n in trigger.faults.items())}"
     if not (trigger.slow_ms and trigger.quantile_ms):
         return f"{outcome}: {shares}"
-    old, new, old_limit, new_limit = map(time_text, (*trigger.quantile_ms, *trigger.slow_ms))
+    old, new, old_limit, new_limit = map(duration, (*trigger.quantile_ms, *trigger.slow_ms))
     slow = f"Slow, which is over {new_limit} on the canary and {old_limit} on the baseline"
     return f"{outcome}: about {new} against {old}. {slow}: {shares}"
 

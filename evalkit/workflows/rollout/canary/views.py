@@ -11,7 +11,7 @@ from evalkit.report.charts.chart import Chart, Spec, annotation, dashed_line
 from evalkit.report.markup import Block, table, tag
 from evalkit.stats import rate_difference
 from evalkit.util.errors import InputError
-from evalkit.workflows.rollout.canary import summary
+from evalkit.util.units import duration
 from evalkit.workflows.rollout.canary.decision import LookResult
 from evalkit.workflows.rollout.canary.state import CanaryState
 from evalkit.workflows.rollout.canary.triggers import TriggerResult
@@ -85,10 +85,10 @@ def _row(trigger: TriggerResult) -> list[Markup]:
     old, new = trigger.baseline, trigger.candidate
     cells = [_cell(tag("code", trigger.name)), tag("span", trigger.state, css=f"ek-pill ek-{trigger.status}")]
     if trigger.slow_ms and trigger.quantile_ms:
-        times = ", against ".join(map(summary.time_text, reversed(trigger.quantile_ms)))
+        times = ", against ".join(map(duration, reversed(trigger.quantile_ms)))
         cells[0] = _cell(tag("code", trigger.name), times)
     for rate, limit in zip((old, new), trigger.slow_ms or (None, None), strict=True):
-        slow = f" over {summary.time_text(limit)}" if limit is not None else ""
+        slow = f" over {duration(limit)}" if limit is not None else ""
         counts = f"{rate.events:,.0f} of {rate.total:,.0f}"
         cells.append(_cell(f"{rate.share:.2%}{slow}", counts) if rate.total else _cell("no data"))
     if old.share is None or new.share is None:
