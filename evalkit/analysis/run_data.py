@@ -11,7 +11,8 @@ from evalkit.records.cases import RISKS, Case
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
-from evalkit.records.results import MOVEMENTS, CaseResult, Verdict
+from evalkit.records.parameters import Metric
+from evalkit.records.results import MOVEMENTS, CaseResult, Verdict, gated_metric
 from evalkit.records.votes import Vote
 from evalkit.util.errors import InputError
 from evalkit.util.garbage_collection import infrequent_gc
@@ -20,6 +21,9 @@ from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.people.decisions import in_force, run_hash
 from evalkit.verdict.people.waiver_wording import describe_waivers
 from evalkit.verdict.stage_statuses import with_release_status
+
+# A score falls a little on many cases. After this many, regressions matter more than those.
+MOST_LEADING_LOSSES = 20
 
 
 class RunData:
@@ -139,11 +143,51 @@ class RunData:
 
     @cached_property
     def worst_first(self) -> list[CaseResult]:
-        def severity(result: CaseResult) -> tuple[int, int, bool, bool]:
-            rank = MOVEMENTS.index(result.movement), RISKS.index(result.tier)
-            return *rank, not result.confirmed, not result.dropped
+        """The cases that hold the release, and then the rest by movement and risk."""
+        leading = {case_id: place for place, case_id in enumerate(self.leading_cases)}
+        losses = self.losses
+
+        def severity(result: CaseResult) -> tuple[int, int, int, bool, float, bool]:
+            rank = MOVEMENTS.index(result.movement), RISKS.index(result.tier), not result.confirmed
+            place = leading.get(result.case_id, len(leading))
+            return place, *rank, -losses.get(result.case_id, 0), not result.dropped
 
         return sorted(self.case_results, key=severity)
+
+    @cached_property
+    def leading_cases(self) -> list[str]:
+        """The cases behind the gate that did worst, unless it is one that counts regressions by risk."""
+        gate = next(iter(self.verdict.reasons), None)
+        if gate is None or gate.name in ("high_risk_regressions", "medium_risk_regressions"):
+            return []
+        named = set(gate.cases)
+        if gated_metric(gate.name) and (worse := [i for i in self.losses if not named or i in named]):
+            return worse[:MOST_LEADING_LOSSES]
+        # A case that is waived keeps its place, since someone may be stepping through them.
+        results = [
+            result for result in self.case_results if result.case_id in named or (named and result.waived)
+        ]
+        results.sort(key=lambda result: (MOVEMENTS.index(result.movement), RISKS.index(result.tier)))
+        return [result.case_id for result in results]
+
+    @cached_property
+    def losses(self) -> dict[str, float]:
+        """By how much each case got worse on the main metric, most first. Empty if that is the pass rate."""
+        name = self.verdict.main_metric
+        if name == "pass_rate":
+            return {}
+        sign = self.sign_of(name)
+        changes = {
+            result.case_id: (result.baseline[name] - result.candidate[name]) * sign
+            for result in self.case_results
+            if name in result.baseline and name in result.candidate
+        }
+        return {i: changes[i] for i in sorted(changes, key=lambda i: -changes[i]) if changes[i] > 0}
+
+    def sign_of(self, metric: str) -> int:
+        """1 where higher is better, else -1."""
+        listed = {setting.name: setting for setting in self.manifest.gates.metrics}
+        return -1 if metric in ("latency_ms", "cost") else listed.get(metric, Metric(metric)).sign
 
     def baseline_trials(self, valid: bool = True) -> dict[str, list[GradedTrial]]:
         """Each case's valid, or invalid, first trials of the baseline, on whichever sides it ran."""

@@ -54,7 +54,7 @@ def gate(arguments: Namespace) -> int:
 
 
 def _dry_run(arguments: Namespace) -> int:
-    from evalkit.report.labels import amount
+    from evalkit.util.units import money
     from evalkit.workflows.release.dry_run import estimate
     from evalkit.workflows.runs.spending import ANSWER_TOKENS
 
@@ -63,13 +63,13 @@ def _dry_run(arguments: Namespace) -> int:
     print("Dry run: nothing was called, and there is no verdict. In a new folder, without retries:")
     for cost in costs:
         bound = "" if cost.is_exact else "at most"
-        spend = f", about {amount('cost', cost.spend)}" if cost.spend else ""
+        spend = f", about {money(cost.spend)}" if cost.spend else ""
         print(f"  {bound:<7} {cost.calls:>9,} calls  {cost.model}: {cost.purpose}{spend}")
     print(f"  at most {sum(cost.calls for cost in costs):>9,} calls in all")
     if most := sum(cost.spend or 0 for cost in costs):
         least = sum(cost.spend or 0 for cost in costs if cost.is_exact)
         print(
-            f"Estimated cost: {amount('cost', least)} for the first trials, and {amount('cost', most)} "
+            f"Estimated cost: {money(least)} for the first trials, and {money(most)} "
             f"if every call is made. That is from the length of the prompts, with up to {ANSWER_TOKENS} "
             "tokens an answer; reasoning and an agent's further steps cost more."
         )

@@ -7,7 +7,6 @@ import plotly.graph_objects as go
 
 from evalkit.analysis.run_data import RunData
 from evalkit.analysis.slices import compare_slices, slice_members
-from evalkit.records.parameters import Metric
 from evalkit.records.results import MetricResult
 from evalkit.report import labels, palette
 from evalkit.report.case_links import links
@@ -40,7 +39,7 @@ def differences(run: RunData) -> Chart:
         "showlegend": False,
     }
     for panel, (name, result) in enumerate(shown.items(), start=1):
-        x, y, sign, scale = f"x{panel}", f"y{panel}", _sign(run, name), _scale(name)
+        x, y, sign, scale = f"x{panel}", f"y{panel}", run.sign_of(name), _scale(name)
         sizes = result.delta, result.low, result.high, result.noise, result.detectable
         limit = 1.15 * scale * max(abs(size or 0) for size in sizes) or 1
         top = 1 - (panel - 1) / len(shown)
@@ -68,7 +67,7 @@ def slices(run: RunData, metric: str | None = None) -> Chart:
     by_size = sorted(members, key=lambda name: (name[0] != "risk", -len(members[name])))
     tested = set(by_size[:MOST_SLICES_TESTED])
     table = compare_slices(run, metric, pairs, {name: members[name] for name in members if name in tested})
-    sign, scale = _sign(run, metric), _scale(metric)
+    sign, scale = run.sign_of(metric), _scale(metric)
     risks = [row for row in table if row.name[0] == "risk"]
     others = sorted((row for row in table if row.name[0] != "risk"), key=lambda row: (row.p, -row.cases))
     rows = risks + sorted(
@@ -98,12 +97,6 @@ def slices(run: RunData, metric: str | None = None) -> Chart:
         names, "Slice (cases)", _difference_axis(metric, sign, limit), row_height=26, note=note
     )
     return Chart(traces, dict(layout, showlegend=True))
-
-
-def _sign(run: RunData, metric: str) -> int:
-    """1 where higher is better, else -1."""
-    listed = {setting.name: setting for setting in run.manifest.gates.metrics}
-    return -1 if metric in ("latency_ms", "cost") else listed.get(metric, Metric(metric)).sign
 
 
 def _scale(metric: str) -> int:

@@ -31,7 +31,7 @@ def judged(server):
 def test_reports_give_the_total_with_the_judge(server, capsys):
     main(["gate", write_parameters(**release(server, **judged(server))), "--out", "run"])
     assert verdict_in("run")["spend"] == {"baseline": 10, "candidate": 10, "judge": 5}
-    total = "Total cost 25 (baseline 10, candidate 10, judge 5)"
+    total = "Total cost $25.00 (baseline $10.00, candidate $10.00, judge $5.00)"
     assert total in capsys.readouterr().out
     assert total in Path("run/summary.md").read_text()
 
@@ -40,7 +40,7 @@ def test_recorded_outputs_cost_nothing_and_unknown_costs_are_counted(server, cap
     baseline = {"recorded": [{"caseId": one["id"], "text": "ok", "cost": 9} for one in CASES]}
     server.reply = lambda request: completion() | ({"usage": None} if "Question 3" in str(request) else {})
     main(["gate", write_parameters(**release(server, baseline=baseline))])
-    assert "Total cost 9 (candidate 9), without 1 answer of unknown cost" in capsys.readouterr().out
+    assert "Total cost $9.00 (candidate $9.00), without 1 answer of unknown cost" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("most", [7.5, 22])
@@ -99,7 +99,7 @@ def test_a_sweep_has_one_budget(server):
 def estimated(parameters, capsys):
     assert main(["gate", write_parameters(**parameters), "--dry-run"]) == 0
     printed = capsys.readouterr().out
-    found = re.search(r"Estimated cost: ([\d.,]+) for the first trials, and ([\d.,]+) if every", printed)
+    found = re.search(r"Estimated cost: \$([\d.,]+) for the first trials, and \$([\d.,]+) if", printed)
     return found and [float(cost.replace(",", "")) for cost in found.groups()], printed
 
 

@@ -33,10 +33,10 @@ ONE, IN_A_ROW = [(2, 50)], [(2, 50), (50, 98), (98, 146)]
 @pytest.mark.parametrize(
     ("production", "shadow", "status", "figures"),
     [
-        (traces(ONE, 52), traces(IN_A_ROW, 148), "block", "52 to 148 ms"),
-        (traces(ONE), traces(IN_A_ROW), "block", "48 to 144 ms"),
-        (traces(ONE, 52), traces(ONE, 148), "block", "52 to 148 ms"),
-        (traces(ONE, 52), traces(ONE * 3, 52), "pass", "52 to 52 ms"),
+        (traces(ONE, 52), traces(IN_A_ROW, 148), "block", "52 ms to 148 ms"),
+        (traces(ONE), traces(IN_A_ROW), "block", "48 ms to 144 ms"),
+        (traces(ONE, 52), traces(ONE, 148), "block", "52 ms to 148 ms"),
+        (traces(ONE, 52), traces(ONE * 3, 52), "pass", "52 ms to 52 ms"),
     ],
     ids=["calls in a row", "no server span", "slower between calls", "calls at once"],
 )
