@@ -61,7 +61,7 @@ NOTEBOOKS = {
     "noise": "-p parameters_file live.yaml -p noise_repeats 1 -p out noise",
     "review": "-p stored_run outputs/run",
     "history": "-p folders outputs",
-    "rollout": "-p stored_run shadow",
+    "shadow": "-p stored_run shadow",
 }
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import nbformat
 
 from evalkit.files.store import RunFolder
+from evalkit.records.stages import notebook_of
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, locate, output_path, project_folder
 from evalkit.workflows.old_notebooks.detect import is_outdated, outdated_message
@@ -26,7 +27,7 @@ def open_lab(
     run = RunFolder(locate(folder)) if folder else RunFolder.latest(output_path("outputs"))
     if run is None:
         raise InputError("there is no run under outputs/; name a run folder, or make one with `evalkit demo`")
-    notebooks = NOTEBOOKS if run.manifest().stage == "offline" else ("rollout.ipynb",)
+    notebooks = NOTEBOOKS if run.manifest().stage == "offline" else (notebook_of(run.manifest().stage),)
     if port is not None:
         _check_port(port)
     print(f"Opening {run} …", flush=True)

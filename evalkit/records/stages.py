@@ -32,3 +32,8 @@ class StageRun(Struct):
     # From its own gates.
     status: Status
     time: str
+
+
+def notebook_of(stage: Stage) -> str:
+    """The notebook that shows a run of this stage."""
+    return f"{'release' if stage == 'offline' else stage}.ipynb"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
+from evalkit.records.stages import notebook_of
 from evalkit.report.page import fit_to_publish, pack_plotly_meanwhile, render_page
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, project_folder, scratch_folder
@@ -21,7 +22,7 @@ def publish(folder: RunFolder) -> Path:
         if project.resolve().is_relative_to(folder.path.resolve()):
             # A kernel imports from its working folder, and a run folder may be untrusted.
             project, stored_run = scratch, str(folder.path)
-        name = f"notebooks/{'release' if run.manifest.stage == 'offline' else 'rollout'}.ipynb"
+        name = f"notebooks/{notebook_of(run.manifest.stage)}"
         source = next(path for path in (project / name, bundled_folder() / name) if path.exists())
         folder.report("report.html").unlink(missing_ok=True)
         pack_plotly_meanwhile()

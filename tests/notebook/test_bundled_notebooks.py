@@ -1,4 +1,4 @@
-"""The six notebooks rely on the public API alone, and declare every parameter."""
+"""The notebooks rely on the public API alone, and declare every parameter."""
 
 import ast
 from importlib import import_module
@@ -11,9 +11,14 @@ from support import REPOSITORY
 from evalkit.records.parameters import Parameters
 from evalkit.workflows.rollout.settings import RolloutParameters
 
-FILE_PARAMETERS = {"release": Parameters, "noise": Parameters, "rollout": RolloutParameters}
+FILE_PARAMETERS = {
+    "release": Parameters,
+    "noise": Parameters,
+    "shadow": RolloutParameters,
+    "canary": RolloutParameters,
+}
 each_notebook = pytest.mark.parametrize(
-    "name", ["release", "explore", "noise", "history", "review", "rollout"]
+    "name", ["release", "explore", "noise", "history", "review", "shadow", "canary"]
 )
 
 
@@ -36,7 +41,10 @@ def test_it_uses_only_public_names(name):
 
 @each_notebook
 def test_its_parameters_cell_has_every_parameter(name):
-    expected = set(import_module(f"evalkit.notebook.{name}")._Options.__struct_fields__)
+    module = import_module(f"evalkit.notebook.{name}")
+    expected = set((getattr(module, "StageOptions", None) or module._Options).__struct_fields__)
+    # The same `out` always carries a canary on.
+    expected -= {"reuse"} if name == "canary" else set()
     if name in FILE_PARAMETERS:
         expected.update(FILE_PARAMETERS[name].__struct_fields__)
     assert {line.targets[0].id for line in code_cells(name)["parameters"].body} == expected

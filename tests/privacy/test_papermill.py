@@ -43,10 +43,10 @@ def test_a_run_with_redact_and_inline_cases_publishes_neither(project, name):
     assert json.loads(written)["metadata"]["papermill"]["parameters"]["out"] == "out"
 
 
-@pytest.mark.parametrize("name", ["release", "noise", "rollout"])
+@pytest.mark.parametrize("name", ["release", "noise", "shadow"])
 def test_an_inline_key_is_refused_and_is_not_in_the_failed_notebook(project, name):
     system = ENDPOINT | {"headers": {"Authorization": "opensesame"}}
-    given = {"shadow": {"replay": True}} if name == "rollout" else {"cases": [case("a")]}
+    given = {"shadow": {"replay": True}} if name == "shadow" else {"cases": [case("a")]}
     file = write_parameters(**given, baseline=system)
     candidate = json.dumps({"candidate": ENDPOINT | {"api_key": PLAIN}})
     printed, written = papermill(NOTEBOOKS / f"{name}.ipynb", "-f", file, "-y", candidate)
@@ -55,12 +55,10 @@ def test_an_inline_key_is_refused_and_is_not_in_the_failed_notebook(project, nam
 
 
 @pytest.mark.parametrize("stage", ["shadow", "canary"])
-def test_an_input_error_in_the_rollout_notebook_is_redacted(project, stage):
+def test_an_input_error_in_a_live_stages_notebook_is_redacted(project, stage):
     logs = {side: {"recorded": f"Zebulon-{side}.jsonl"} for side in SIDES}
     file = write_parameters(**logs, redact={"patterns": ["Zebulon"]})
-    printed, written = papermill(
-        NOTEBOOKS / "rollout.ipynb", "-f", file, "-p", "stage", stage, "-p", "out", "out"
-    )
+    printed, written = papermill(NOTEBOOKS / f"{stage}.ipynb", "-f", file, "-p", "out", "out")
     texts = [printed, written, Path("out/verdict.json").read_text()]
     assert all("there is no log at" in text for text in texts)
     assert not any("Zebulon" in text for text in texts)

@@ -23,34 +23,40 @@ _TIMEOUTS, _CUT_OFFS = 0.004, 0.008
 _SECONDS, _LOOKS = 600, 12
 
 
-def demo_stages(folder: Path) -> list[RunData]:
-    """Gates the demo's harmless change offline, and takes it through both later stages."""
-    offline = steps.gate(notebook_demo_parameters("harmless"), folder / "offline", reuse=True)
-    cases, random = list(offline.evidence.values()), Random(0)
-
-    def parameters(*logs: Iterable[dict[str, Any]]) -> dict[str, Any]:
-        sides = {
-            side: {"name": f"{offline.manifest.system(side).name} (simulated)", "recorded": list(log)}
-            for side, log in zip(SIDES, logs, strict=True)
-        }
-        # About one offline run in sixty is a false alarm, which would keep both later stages from passing.
-        release = str(offline.path) if offline.verdict.status == "pass" else None
-        return sides | {"release": release, "publish_text": True}
-
-    asked = list(enumerate(random.choices(cases, k=_MIRRORED)))
+def demo_shadow(folder: Path) -> RunData:
+    """Gates the demo's harmless change offline, and mirrors simulated requests to it."""
+    offline, random = _offline_gate(folder), Random(0)
+    asked = list(enumerate(random.choices(list(offline.evidence.values()), k=_MIRRORED)))
     mirrored = [request for request in asked if random.random() * 100 < _MIRROR_PERCENT]
-    given = parameters(_log("baseline", asked, random), _log("candidate", mirrored, random))
-    shadow_run = shadow(given | {"shadow": {"mirror_percent": _MIRROR_PERCENT}}, folder / "shadow")
+    given = _parameters(offline, _log("baseline", asked, random), _log("candidate", mirrored, random))
+    return shadow(given | {"shadow": {"mirror_percent": _MIRROR_PERCENT}}, folder / "shadow")
 
-    logs = [list(_canary_log(side, cases, random)) for side in SIDES]
+
+def demo_canary(folder: Path) -> RunData:
+    """Gates the demo's harmless change offline, and watches simulated traffic until that is decided."""
+    offline, random = _offline_gate(folder), Random(0)
+    logs = [list(_canary_log(side, list(offline.evidence.values()), random)) for side in SIDES]
     for look in range(1, _LOOKS + 1):
-        canary_run = canary(
-            parameters(*(log[: len(log) * look // _LOOKS] for log in logs)), folder / "canary"
+        run = canary(
+            _parameters(offline, *(log[: len(log) * look // _LOOKS] for log in logs)), folder / "canary"
         )
-        if canary_run.verdict.status != "review":
+        if run.verdict.status != "review":
             break
-    # Opened again, since the canary has changed the release's status.
-    return [RunData.open(shadow_run.folder), canary_run]
+    return run
+
+
+def _offline_gate(folder: Path) -> RunData:
+    return steps.gate(notebook_demo_parameters("harmless"), folder / "offline", reuse=True)
+
+
+def _parameters(offline: RunData, *logs: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    sides = {
+        side: {"name": f"{offline.manifest.system(side).name} (simulated)", "recorded": list(log)}
+        for side, log in zip(SIDES, logs, strict=True)
+    }
+    # About one offline run in sixty is a false alarm, which would keep the later stage from passing.
+    release = str(offline.path) if offline.verdict.status == "pass" else None
+    return sides | {"release": release, "publish_text": True}
 
 
 def _log(side: Side, asked: list[tuple[int, Evidence]], random: Random) -> Iterator[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The rollout notebook's own blocks and charts."""
+"""The shadow notebook's blocks and chart, and those that it shares with the canary's."""
 
 import shlex
 
@@ -69,14 +69,18 @@ def figures(run: RunData) -> Block:
     return Block.of(table(["Measure", *_SIDE_NAMES.values(), "Difference (95% interval)", "Pairs"], rows))
 
 
-def about_cases(run: RunData) -> str:
+def about_cases(run: RunData) -> Block:
+    if not run.manifest.cases.count:
+        return Block.of(
+            tag("p", "No answers were kept: there was no fault to give an example of, or no text.")
+        )
     kept = counted(run.manifest.cases.count, "request")
     words = f"{kept} were kept: a random sample, and examples of each difference. Worst first."
     if run.manifest.stage == "canary":
         words = f"{kept} were kept as examples of what the gates found. The baseline got other requests."
     if run.redactor and run.manifest.redaction and run.manifest.redaction.everything:
         words += " Their text is withheld here; evalkit lab shows it to whoever holds the run folder."
-    return words
+    return Block.of(tag("p", words))
 
 
 def next_action(run: RunData) -> Block:
@@ -87,7 +91,7 @@ def next_action(run: RunData) -> Block:
         step, can_waive = labels.HELD_ADVICE, False
     command = tag("pre", _WAIVE.format(shlex.quote(str(run.folder)))) if can_waive else ""
     where = f" Run {run.manifest.run_id}, in `{run.folder}`."
-    return Block.of(tag("p", tag("b", f"{stage.capitalize()}. "), with_code(step + where)), command)
+    return Block.of(tag("p", with_code(step + where)), command)
 
 
 def _log_summaries(run: RunData) -> dict[Side, LogSummary]:

@@ -152,12 +152,15 @@ def test_bad_input_is_named(project, parameters, message):
 
 
 @pytest.mark.slow
-def test_the_notebook_takes_the_demo_through_both_stages(project):
+@pytest.mark.parametrize(
+    ("stage", "statuses"), [("shadow", ["pass", "not run"]), ("canary", ["not run", "pass"])]
+)
+def test_the_notebook_takes_the_demo_through_its_stage(project, stage, statuses):
     done = command(
-        REPOSITORY / "notebooks/rollout.ipynb", "done.ipynb", "-p", "out", "demo", program="papermill"
+        REPOSITORY / f"notebooks/{stage}.ipynb", "done.ipynb", "-p", "out", "demo", program="papermill"
     )
     assert done.returncode == 0, done.stderr
-    assert standing("demo/canary")[1:] == ["pass", "pass"]
+    assert standing(f"demo/{stage}")[1:] == statuses
     assert "are simulated" in json.dumps(json.loads(Path("done.ipynb").read_text())["cells"])
 
 
