@@ -5,7 +5,6 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - aiohttp>=3.10
   - anywidget>=0.9
   - click>=8.0
   - python-duckdb>=1.1.1
@@ -30,6 +29,7 @@ dependencies:
   - plotly>=6.0
   - prometheus_client>=0.20
   - pyarrow>=17
+  - pycurl>=7.47
   - pyyaml>=6.0
   - rapidfuzz>=3.9
   - regex>=2024.4

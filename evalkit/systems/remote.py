@@ -1,7 +1,6 @@
 """What endpoints and HTTP services share: an address, headers and a connection."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -11,11 +10,9 @@ from evalkit.systems import components
 from evalkit.systems.base import SourceTree, System
 from evalkit.systems.call_errors import server_of
 from evalkit.systems.list_prices import list_prices
+from evalkit.systems.transport import Transport
 from evalkit.util import secrets
 from evalkit.util.errors import InputError
-
-if TYPE_CHECKING:
-    from evalkit.systems.transport import Transport
 
 # The other APIs take a bearer token.
 _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
@@ -23,7 +20,7 @@ _KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
 
 class RemoteSystem(System):
     remote = True
-    transport: "Transport"
+    transport: Transport
     # What an OpenAI-compatible server's address needs at its end.
     route = ""
     # Its host and port, once it is open.
@@ -42,9 +39,6 @@ class RemoteSystem(System):
             self.components["headers"] = components.of_settings(spec.headers)
 
     async def open(self) -> None:
-        # aiohttp is slow to import, and grading stored outputs does not need it.
-        from evalkit.systems.transport import Transport
-
         self.url = secrets.expand(self.address)
         self.server = server_of(self.url)
         if self.route:

@@ -1,4 +1,3 @@
-import socket
 import subprocess
 from pathlib import Path
 
@@ -61,8 +60,6 @@ def test_so_does_one_that_a_function_raises(isolate):
 
 def test_a_proxy_may_be_named_without_a_scheme(monkeypatch):
     # The name is never looked up: all goes to the proxy.
-    real = socket.getaddrinfo
-    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *more, **named: real("127.0.0.1", *more, **named))
     for name in ("no_proxy", "NO_PROXY", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
     with MockServer() as proxy:

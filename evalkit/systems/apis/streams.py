@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from evalkit.files.interop.replies import content_text
 from evalkit.systems.call_errors import CallError
+from evalkit.systems.http_client import Chunk
 from evalkit.systems.thinking import split_text
-
-if TYPE_CHECKING:
-    from evalkit.systems.transport import Chunk
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
@@ -29,7 +27,7 @@ class Reply(NamedTuple):
     ttft_ms: float | None = None
 
 
-def timed_reply(completion: Any, chunks: Sequence["Chunk"], tokens: Sequence[Token] | None) -> Reply:
+def timed_reply(completion: Any, chunks: Sequence[Chunk], tokens: Sequence[Token] | None) -> Reply:
     """`tokens` is None unless a stream was asked for. With no token, the user waits until the end."""
     end = round(chunks[-1].milliseconds, 3)
     return Reply(completion, end, None if tokens is None else round(first_token(tokens) or end, 3))
@@ -47,7 +45,7 @@ def first_token(tokens: Sequence[Token]) -> float | None:
     return None
 
 
-def is_whole(chunks: Iterable["Chunk"]) -> bool:
+def is_whole(chunks: Iterable[Chunk]) -> bool:
     """Whether the reply is one JSON document. Some servers ignore `stream`, or answer with an error."""
     return next((start[:1] for chunk in chunks if (start := chunk.data.lstrip())), b"{") in b"{[<"
 
@@ -56,7 +54,7 @@ def cut_off() -> CallError:
     return CallError("bad_reply", "the stream ended before the answer did", retryable=True)
 
 
-def events(chunks: Iterable["Chunk"]) -> Iterator[tuple[float, bytes]]:
+def events(chunks: Iterable[Chunk]) -> Iterator[tuple[float, bytes]]:
     """The data of each server-sent event, with the time at which its last line arrived."""
     unfinished, data = bytearray(), list[bytes]()
     arrived = now = 0.0
@@ -80,7 +78,7 @@ def events(chunks: Iterable["Chunk"]) -> Iterator[tuple[float, bytes]]:
         yield now, b"\n".join(data).strip()
 
 
-def read_stream(chunks: Sequence["Chunk"], parse: Callable[[bytes], Any]) -> Reply:
+def read_stream(chunks: Sequence[Chunk], parse: Callable[[bytes], Any]) -> Reply:
     if is_whole(chunks):
         return timed_reply(parse(b"".join(chunk.data for chunk in chunks)), chunks, [])
     answer = StreamedAnswer()

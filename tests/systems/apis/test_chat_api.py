@@ -9,7 +9,7 @@ from support import case, completion
 
 import evalkit
 from evalkit.systems.apis.streams import read_stream
-from evalkit.systems.transport import Chunk
+from evalkit.systems.http_client import Chunk
 
 pytestmark = pytest.mark.usefixtures("project")
 DONE = b"data: [DONE]\n\n"

@@ -396,7 +396,8 @@ def test_a_stream_that_breaks_off_is_retried(server, api):
 
 @every_api
 def test_the_first_token_is_the_first_of_the_answer(server, api, monkeypatch):
-    from evalkit.systems.transport import Chunk, Transport
+    from evalkit.systems.http_client import Chunk
+    from evalkit.systems.transport import Transport
 
     events = streamed(api, Answer(("\n", "Within ", "30 days."), thinking="Hmm."))
 

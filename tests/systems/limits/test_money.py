@@ -9,6 +9,7 @@ from support import case, completion, recorded, verdict_in, write_parameters
 
 import evalkit
 from evalkit.cli import main
+from evalkit.systems.http_client import HttpClient
 
 pytestmark = pytest.mark.usefixtures("project")
 # The server's replies have ten tokens in, so each costs 1.
@@ -120,6 +121,7 @@ def test_a_provider_s_own_address_has_its_list_prices_offline(server, capsys, mo
 
     monkeypatch.setattr(socket, "getaddrinfo", offline)
     monkeypatch.setattr(socket.socket, "connect", offline)
+    monkeypatch.setattr(HttpClient, "request", offline)
     for address, is_priced in (("https://api.openai.com/v1", True), ("https://models.invalid/v1", False)):
         old, new = ({"endpoint": address, "model": model} for model in ("gpt-4o-mini", "gpt-4o"))
         found, _ = estimated(release(server, baseline=old, candidate=new), capsys)

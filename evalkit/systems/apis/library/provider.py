@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from pydantic_ai import messages as parts
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError
-from yarl import URL
 
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.apis import sampling, streams
@@ -18,7 +17,8 @@ from evalkit.systems.apis.library.models import MODELS
 from evalkit.systems.apis.library.relay import Exchange
 from evalkit.systems.apis.streams import Reply, Token
 from evalkit.systems.call_errors import CallError, status_error
-from evalkit.systems.transport import Chunk, Transport
+from evalkit.systems.http_client import Chunk, as_sent
+from evalkit.systems.transport import Transport
 from evalkit.util import secrets
 from evalkit.util.encoding import as_text, replace_surrogates, to_json
 from evalkit.util.wording import shorten
@@ -134,8 +134,8 @@ def _joined(address: str, route: str) -> str:
     beginnings = ("/".join(steps[:count]) for count in range(len(steps), 0, -1))
     shared = next(beginning for beginning in beginnings if start.endswith(beginning))
     query = "&".join(filter(None, [base.query, query]))
-    # As aiohttp will write it, since that is what a signature must cover.
-    return str(URL(base._replace(path=start.removesuffix(shared) + path, query=query).geturl()))
+    # As it will be sent, since that is what a signature must cover.
+    return as_sent(base._replace(path=start.removesuffix(shared) + path, query=query).geturl())
 
 
 def _as_completion(response: parts.ModelResponse, custom_calls: list[dict[str, Any]]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 import httpx2
 
 from evalkit.systems.call_errors import CallError
-from evalkit.systems.transport import Chunk
+from evalkit.systems.http_client import Chunk
 from evalkit.util.encoding import parse_json
 
 # What the SDKs are given. No name under `.invalid` exists.

@@ -4,6 +4,7 @@ import asyncio
 
 from evalkit.records.parameters import SystemSpec
 from evalkit.systems.base import CallError
+from evalkit.systems.transport import Transport
 from evalkit.util import secrets
 from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_sync
@@ -19,9 +20,6 @@ def is_address(text: str) -> bool:
 
 
 def http_get(access: HttpAccess, address: str, query: str = "") -> bytes:
-    # aiohttp is slow to import, and logs do not need it.
-    from evalkit.systems.transport import Transport
-
     url = secrets.expand(address)
 
     async def get() -> bytes:
