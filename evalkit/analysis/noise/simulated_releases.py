@@ -152,11 +152,7 @@ def _unchanged(manifest: Manifest) -> Manifest:
 
 
 def _pool(repeated: Repeated) -> _Pool:
-    seen = [
-        (Output(repeated.case.id, latency_ms=graded.output.latency_ms, cost=graded.output.cost), graded.grade)
-        for graded in repeated.trials
-        if graded.grade
-    ]
+    seen = [(_without_texts(graded.output), graded.grade) for graded in repeated.trials if graded.grade]
     failed, passed = (
         [(output, grade) for output, grade in seen if grade.outcome == outcome]
         # An outcome that the case has not shown yet borrows the other's measurements.
@@ -164,6 +160,12 @@ def _pool(repeated: Repeated) -> _Pool:
         for outcome in ("fail", "pass")
     )
     return failed, passed
+
+
+def _without_texts(output: Output) -> Output:
+    """Hashing them would take most of the time. The verdict must still see that tool calls are reported."""
+    reports_tools = bool(output.tool_calls) or output.called_no_tool
+    return replace(output, text=None, contexts=[], tool_calls=[], transcript=[], called_no_tool=reports_tools)
 
 
 def _textbook_blocks(release: SimulatedRelease) -> bool:
