@@ -8,7 +8,7 @@ from evalkit.version import __version__
 if TYPE_CHECKING:
     from evalkit import notebook, plots, review, stats
     from evalkit.analysis.causes import Cause
-    from evalkit.analysis.noise import NoiseStudy
+    from evalkit.analysis.noise import NoiseStudy, Plan
     from evalkit.api.auditing import audit
     from evalkit.api.blaming import blame
     from evalkit.api.live import canary, shadow
@@ -52,6 +52,7 @@ __all__ = [
     "NoiseStudy",
     "Output",
     "Passage",
+    "Plan",
     "Redaction",
     "ReleaseNotPassed",
     "Request",
@@ -89,7 +90,7 @@ __all__ = [
 _SUBMODULES = ("notebook", "plots", "review", "stats")
 _NAMES_BY_MODULE = {
     "analysis.causes": ["Cause"],
-    "analysis.noise": ["NoiseStudy"],
+    "analysis.noise": ["NoiseStudy", "Plan"],
     "api.auditing": ["audit"],
     "api.blaming": ["blame"],
     "api.live": ["canary", "shadow"],

@@ -6,7 +6,7 @@ from typing import Any
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.simulated_releases import FalseAlarms
 from evalkit.notebook._display import display, section_named
-from evalkit.notebook._parameters import RunOptions, errors_published, options_and_source
+from evalkit.notebook._parameters import RunOptions, errors_published, options_and_source, say
 from evalkit.records.validation import Positive
 from evalkit.report import noise
 from evalkit.workflows.noise import load_noise, measure_noise
@@ -17,13 +17,11 @@ _SECTIONS: dict[str, Callable[..., object]] = {
     "headline": noise.headline,
     "health": noise.health,
     "spread": noise.spread_table,
-    "pass_k": noise.pass_k_table,
     "diagnoses": noise.diagnoses,
     "flaky_cases": noise.flaky_cases,
     "false_alarms": lambda study, alarms: noise.false_alarm_table(alarms),
     "detectable": noise.detectable_table,
     "planner": noise.Planner,
-    "plan_table": noise.plan_table,
     "next_steps": noise.next_steps,
 }
 
@@ -36,6 +34,9 @@ class _Options(RunOptions):
 def open_study(namespace: Mapping[str, Any]) -> tuple[NoiseStudy, FalseAlarms]:
     """Open a stored noise run, or make a new one. Missing parameters come from the project, as for a release.
 
+    It says how many calls it will make before it makes them. A notebook that takes the project's parameters
+    shows the latest noise run again while that measured the same, unless `reuse` is False.
+
     Args:
         namespace: The notebook's `globals()`, which hold its parameters.
 
@@ -44,6 +45,7 @@ def open_study(namespace: Mapping[str, Any]) -> tuple[NoiseStudy, FalseAlarms]:
 
     Example:
         >>> study, alarms = open_study({"cases": cases, "baseline": old, "releases": 5})
+        This makes 24 calls to the baseline: 4 cases, 6 times each.
         >>> alarms.share("block")
         0.0
     """
@@ -51,8 +53,18 @@ def open_study(namespace: Mapping[str, Any]) -> tuple[NoiseStudy, FalseAlarms]:
     if options.stored_run:
         study = load_noise(options.stored_run)
     else:
+        is_unedited = all(
+            namespace.get(name) is None for name in ("out", "reuse", "baseline", "parameters_file")
+        )
         with errors_published(source):
-            study = measure_noise(source, options.out, repeats=options.noise_repeats, reuse=options.reuse)
+            study = measure_noise(
+                source,
+                options.out,
+                repeats=options.noise_repeats,
+                reuse=options.reuse,
+                reuse_latest=is_unedited,
+                announce=say,
+            )
         # Read back, because storing removes secrets from the cases.
         study = load_noise(study.path)
     return study, study.false_alarms(options.releases)
@@ -63,9 +75,10 @@ def show(study: NoiseStudy, section: str, **options: Any) -> None:
 
     Args:
         study: The study.
-        section: headline, health, spread, pass_k, diagnoses, flaky_cases, false_alarms, detectable, planner,
-            plan_table or next_steps.
+        section: headline, health, spread, diagnoses, flaky_cases, false_alarms, detectable, planner or
+            next_steps.
         options: headline and false_alarms need `alarms`. flaky_cases takes `most`, the number to list.
+            planner takes `plan`, whose question it starts with.
 
     Example:
         >>> show(study, "flaky_cases", most=5)

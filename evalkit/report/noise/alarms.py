@@ -2,41 +2,11 @@
 
 from statistics import fmean
 
-import plotly.graph_objects as go
-
 from evalkit.analysis.noise.simulated_releases import FalseAlarms
-from evalkit.records.results import Status
-from evalkit.report import palette
-from evalkit.report.charts import Chart
 from evalkit.report.markup import Block, note, table, tag
 from evalkit.util.wording import counted, listing
 
-# The statuses' own colours are too alike in lightness to lie side by side.
-_OUTCOMES: dict[Status, tuple[str, str]] = {
-    "block": ("blocked", palette.MOVEMENT["regressed"]),
-    "review": ("sent to review", palette.MOVEMENT["suspect"]),
-    "invalid": ("invalid", palette.MOVEMENT["incomparable"]),
-    "pass": ("passed", palette.MOVEMENT["preserved_pass"]),
-}
 _RULES = ["This suite's gates", "Textbook: one trial a side"]
-
-
-def false_alarm_chart(alarms: FalseAlarms) -> Chart:
-    textbook = {"block": alarms.textbook_blocks, "pass": alarms.releases - alarms.textbook_blocks}
-    bars = []
-    for status, (name, colour) in _OUTCOMES.items():
-        shares = [alarms.share(status), textbook.get(status, 0) / alarms.releases]
-        if any(shares):
-            text = [f"{share:.0%}" if share >= 0.04 else "" for share in shares]
-            bar = go.Bar(
-                name=name, orientation="h", x=shares, y=_RULES, marker_color=colour, hovertemplate="%{x:.1%}"
-            )
-            bar.update(text=text, textposition="inside", insidetextanchor="middle", textangle=0)
-            bars.append(bar.update(textfont_color="#000000"))
-    x_axis = {"title_text": "releases of an unchanged system", "tickformat": ".0%", "range": [0, 1]}
-    y_axis = {"autorange": "reversed", "ticklabelstandoff": 8}
-    axes = {"xaxis": x_axis | {"fixedrange": True}, "yaxis": y_axis | {"fixedrange": True}}
-    return Chart(bars, axes | {"barmode": "stack", "height": 190, "showlegend": True})
 
 
 def false_alarm_table(alarms: FalseAlarms) -> Block:

@@ -2,7 +2,7 @@
 
 import math
 
-import numpy as np
+from evalkit.util.units import unit_for
 
 
 def size(metric: str, value: float) -> str:
@@ -11,4 +11,5 @@ def size(metric: str, value: float) -> str:
         return "none"
     if metric == "pass_rate":
         return f"{value * 100:.1f} points"
-    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
+    unit = unit_for(metric, value)
+    return unit.write(value, digits=2) + unit.per

@@ -20,10 +20,8 @@ _figure = partial(key_figure, border="line")
 
 
 def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
-    # Where scores alone grade the cases, the pass rate is always 100% and says nothing.
-    only_scores = len(study.detectable) > 1 and not any(repeated.can_fail for repeated in study.cases)
-    main = study.detectable[1] if only_scores else study.detectable[0]
-    name = main.metric
+    name = study.main_metric
+    main = next(detectable for detectable in study.detectable if detectable.metric == name)
     spread = next(spread for spread in study.spreads if spread.metric == name)
     high = sum(repeated.case.tier == "high" for repeated in study.flaky)
     figures = (

@@ -81,3 +81,11 @@ def test_every_gate_takes_part_except_the_improvement_floor():
 def test_the_same_study_gives_the_same_figures():
     study = studied(["PPF", "PPP", "FPF"])
     assert study.false_alarms(20) == study.false_alarms(20)
+
+
+def test_a_system_that_reports_its_tool_calls_is_not_taken_for_one_that_hides_them():
+    async def agent(request):
+        return {"text": "ok", "toolCalls": ["search"]}
+
+    cases = [case("a", "high", expectations={"forbiddenToolNames": ["refund"]})]
+    assert measure_noise({"cases": cases, "baseline": agent}).false_alarms(5).share("invalid") == 0

@@ -3,16 +3,13 @@ from html import escape
 from pathlib import Path
 
 import pytest
+from notebook_cells import Cells
 from support import REPOSITORY, case, command, recorded, write_lines, write_parameters
 
 import evalkit
 from evalkit.notebook.noise import open_study
-from evalkit.report import noise as views
-from evalkit.workflows.noise import measure_noise
 
 pytestmark = pytest.mark.usefixtures("project")
-BLOCKS = (views.health, views.spread_table, views.pass_k_table, views.diagnoses, views.flaky_cases,
-          views.detectable_table, views.plan_table, views.next_steps)  # fmt: skip
 
 
 def executed(*arguments):
@@ -29,16 +26,9 @@ def executed(*arguments):
 
 
 def of_patterns(patterns):
-    return measure_noise({"cases": [case(case_id) for case_id in patterns], "baseline": recorded(patterns)})
-
-
-def test_by_default_it_measures_the_demo(project):
-    shown = executed()
-    assert "cases are flaky" in shown["answer"]
-    assert "Sampling" in shown["diagnoses"]
-    assert "(this suite)" in shown["plan-table"]
-    [folder] = (project / "outputs/noise").iterdir()
-    assert f'noise: "outputs/noise/{folder.name}"' in shown["next"]
+    return Cells(
+        "noise", cases=[case(case_id) for case_id in patterns], baseline=recorded(patterns), releases=2
+    )
 
 
 def test_it_takes_a_releases_parameter_file(server):
@@ -74,50 +64,70 @@ def test_unsound_parameters_are_errors(given, problem):
         open_study(given)
 
 
-def test_the_planners_sliders_move_each_other_and_the_answer():
-    study = of_patterns({f"c{number}": "PPPF" if number % 4 else "PPPP" for number in range(100)})
-    planner = views.Planner(study)
-    assert f"{study.detectable[0].drop * 100:.1f} points" in planner.summary.value
-    planner.repeats.value = 5
-    assert planner.calls.value == 1000
-    planner.calls.value = 4000
-    planner.power.value = 0.9
-    assert planner.cases.value == 400
-    drop = study.smallest_drop(400, 5, 0.9)
-    assert f"{drop * 100:.1f} points" in planner.summary.value
-    assert study.power(400, 5, drop) == pytest.approx(0.9, abs=0.01)
-    assert drop < study.detectable[0].drop / 2
-
-
-@pytest.mark.parametrize(
-    "patterns", [{"a": "PP"}, {"a": "FF"}, {"a": "PF", "b": "P", "c": "F"}, {"a": "PF" * 600}]
-)
-def test_odd_suites_draw_and_say_no_nonsense(patterns):
-    study = of_patterns(patterns)
-    alarms = study.false_alarms(3)
-    blocks = [views.headline(study, alarms), views.false_alarm_table(alarms), *(b(study) for b in BLOCKS)]
-    assert not {"nan", "inf", "None", "nan%"} & {word for block in blocks for word in block.text.split()[1:]}
-    for chart in (views.spread_chart(study), views.pass_k_chart(study), views.false_alarm_chart(alarms)):
-        assert chart.data
-    assert "no fall" in views.Planner(study).summary.value
-
-
-def test_a_suite_that_only_scores_grade_leads_with_its_score():
-    rows = [{"caseId": "a", "trial": n, "scores": {"quality": score}} for n, score in enumerate((0.6, 0.8))]
-    study = measure_noise({"cases": [case("a", expectations={})], "baseline": {"recorded": rows}})
-    assert views.headline(study, study.false_alarms(1)).text.startswith("0.7\nquality")
-    assert study.true_rates.typical().min() == 1
-
-
-def test_users_text_stays_text():
-    text = "<img src=x>"
-    rows = [
-        {"caseId": text, "text": "ok", "model": text, "scores": {text: 0.5}},
-        {"caseId": text, "trial": 1, "text": text, "model": "m", "scores": {text: 0.1}, "toolCalls": [text]},
-        {"caseId": text, "trial": 2, "error": text},
+def test_unedited_it_says_its_calls_first_and_does_not_pay_twice(server, monkeypatch):
+    said = []
+    monkeypatch.setattr("evalkit.notebook.noise.say", lambda text: said.append((text, len(server.requests))))
+    write_lines("cases.jsonl", [case("a"), case("b")])
+    write_parameters(cases="cases.jsonl", baseline=server.side("old"), candidate=server.side("new"))
+    for given in ({}, {}, {"noise_repeats": 4}, {"reuse": False}):
+        open_study({"releases": 1} | given)
+    write_lines("cases.jsonl", [case("a")])
+    open_study({"releases": 1})
+    assert [(" ".join(text.split()[2:4]), calls_before) for text, calls_before in said] == [
+        ("12 calls", 0),
+        ("no call", 12),
+        ("4 calls", 12),
+        ("12 calls", 16),
+        ("6 calls", 28),
     ]
+    assert [request["body"]["model"] for request in server.requests] == ["old"] * 34
+
+
+def test_the_tag_can_be_swapped_for_any_column():
+    own = [{"team": "a", "year": 2024, "trial": "x"}, {"team": "b", "langs": ["de", "fr"]}, {}]
+    cases = [case(str(n), tags=["t"] * n, metadata=metadata) for n, metadata in enumerate(own)]
+    cells = Cells("noise", cases=cases, baseline=recorded({"0": "PF", "1": "PP", "2": "PE"}), releases=1)
+
+    def shares(column):
+        (bars,) = cells.run("slices", 'by = "tags"', f"by = {column!r}")[0].data
+        return dict(zip(bars.y, bars.x, strict=True))
+
+    assert shares("tags") == {"t": 0, "(none)": 1}
+    assert shares("team") == {"a": 1, "b": 0, "(none)": 0}
+    assert shares("langs") == {"de": 0, "fr": 0, "(none)": 0.5}
+    assert shares("case.trial") == {"x": 1, "(none)": 0}
+    assert len(shares("year")) == 2
+
+
+@pytest.mark.parametrize("patterns", [{"a": "PP"}, {"a": "FF"}, {"a": "PF" * 600, "b": "P", "c": "EE"}])
+def test_odd_suites_draw_and_say_no_nonsense(patterns):
+    cells = of_patterns(patterns)
+    assert cells.nonsense() == []
+    assert all(cells.shown[name][0].data for name in ("spread", "slices", "pass-k", "alarms", "detectable"))
+    assert not cells.variables["plan"].repeats_suffice
+
+
+def test_a_suite_that_only_scores_grade_is_about_its_score():
+    rows = [{"caseId": "a", "trial": n, "scores": {"quality": score}} for n, score in enumerate((0.6, 0.8))]
+    cells = Cells("noise", cases=[case("a", expectations={})], baseline={"recorded": rows}, releases=1)
+    assert cells.text("answer").startswith("0.7\nquality")
+    assert list(cells.shown["spread"][0].data[0].y) == [0.6, 0.8]
+    assert "a drop of 0.01 in quality" in cells.text("plan")
+    assert "No check can fail" in cells.text("pass-k") and "pass rate" not in cells.text("detectable")
+    assert cells.nonsense() == []
+
+
+def test_users_text_stays_text_and_private_text_is_hidden():
+    text, private = "<img src=x>", "kim@example.com"
+    rows = [
+        {"caseId": text, "text": f"ok {private}", "model": text, "scores": {text: 0.5}},
+        {"caseId": text, "trial": 1, "text": text, "model": "m", "scores": {text: 0.1}, "toolCalls": [text]},
+        {"caseId": text, "trial": 2, "error": f"{text} {private}"},
+    ]
+    cases = [case(text, "high", question=text, tags=[text, private], metadata={"who": private})]
     baseline = {"recorded": rows, "name": text}
-    study = measure_noise({"cases": [case(text, "high", question=text)], "baseline": baseline})
-    html = "".join(block(study).html for block in BLOCKS)
-    assert escape(text) in html
-    assert "<img" not in html + json.dumps(views.spread_chart(study).to_dict())
+    cells = Cells("noise", cases=cases, baseline=baseline, redact={"patterns": ["email"]}, releases=1)
+    html = "".join(value.html for shown in cells.shown.values() for value in shown if hasattr(value, "html"))
+    assert escape(text) in html and "<img" not in html
+    assert cells.shown["slices"][0].layout.yaxis.labelalias[text] == escape(text)
+    assert private not in cells.text() + cells.variables["trials"].to_csv()

@@ -1,0 +1,72 @@
+"""How likely each gate is to catch a drop, in a suite of any size with cases like the measured ones."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import ClassVar
+
+from evalkit import stats
+from evalkit.stats.decline_power import DeclinePower
+from evalkit.stats.rate_model import RateModel
+from evalkit.verdict.movement.broad_decline import power_of_test
+
+
+@dataclass(frozen=True)
+class PassRateSensitivity:
+    """Of the test for a broad decline."""
+
+    # A pass rate is read in points of its own.
+    scale: ClassVar[None] = None
+    model: RateModel
+    false_alarm_rate: float
+    can_rerun: bool
+    # Cases of one group count as one. This is the number of groups and other cases, over that of all cases.
+    independent_share: float
+    # Whether every case gave one answer in all its trials. Another trial of such a case is no new evidence.
+    is_deterministic: bool
+
+    def smallest_drop(self, cases: int, repeats: int, power: float) -> float:
+        return self._test(cases, repeats).smallest_drop(power)
+
+    def power(self, cases: int, repeats: int, drop: float) -> float:
+        return self._test(cases, repeats).chance_to_catch(drop)
+
+    def _test(self, cases: int, repeats: int) -> DeclinePower:
+        units = max(1, round(cases * self.independent_share))
+        if self.is_deterministic:
+            return power_of_test(self.model, units, (1, 1), self.false_alarm_rate, can_rerun=False)
+        return power_of_test(self.model, units, (repeats, repeats), self.false_alarm_rate, self.can_rerun)
+
+
+@dataclass(frozen=True)
+class ScoreSensitivity:
+    """Of a score's noise gate, in a release that takes its noise from a noise run."""
+
+    # The score's range.
+    scale: float
+    noise: stats.Noise
+    # The cases times the repeats that `noise` is for.
+    trials: int
+    # The fall that the gate allows beside noise.
+    margin: float
+    false_alarm_rate: float
+
+    @property
+    def is_deterministic(self) -> bool:
+        return not self.noise.sd
+
+    def smallest_drop(self, cases: int, repeats: int, power: float) -> float:
+        band, sd = self._noise(cases * repeats)
+        return self.margin + band + NormalDist().inv_cdf(power) * sd
+
+    def power(self, cases: int, repeats: int, drop: float) -> float:
+        band, sd = self._noise(cases * repeats)
+        beyond = drop - self.margin - band
+        return NormalDist().cdf(beyond / sd) if sd else float(beyond > 0)
+
+    def _noise(self, trials: int) -> tuple[float, float]:
+        factor = math.sqrt(self.trials / trials)
+        return self.noise.band * factor, self.noise.sd * factor
+
+
+Sensitivity = PassRateSensitivity | ScoreSensitivity
