@@ -12,28 +12,20 @@ from evalkit.report import charts
 from evalkit.report.charts import styled as own_figures
 
 if TYPE_CHECKING:
-    from evalkit.analysis.noise import NoiseStudy
-    from evalkit.analysis.noise.simulated_releases import FalseAlarms
     from evalkit.api.run import Run
     from evalkit.workflows.history import History
 
 __all__ = [
     "canary_evidence",
     "differences",
-    "false_alarms",
     "flow",
-    "judge_disagreement",
     "movement_by_risk",
     "movement_by_tag",
-    "noise_spread",
-    "pass_k",
     "quality_within_budget",
-    "regressing_tags",
     "risk_by_tag",
     "shadow_latency",
     "slices",
     "styled",
-    "tradeoffs",
     "trend",
 ]
 
@@ -176,70 +168,16 @@ def quality_within_budget(run: "Run") -> Figure:
     return explore.quality_within_budget(data_of(run).published())
 
 
-def noise_spread(study: "NoiseStudy") -> Figure:
-    """Draw how much each metric varies when nothing has changed.
-
-    Args:
-        study: The result of `evalkit.measure_noise` or `evalkit.load_noise`.
-
-    Returns:
-        A panel for each metric: its spread over runs of the same cases, and its 95% interval over cases.
-
-    Example:
-        >>> study = evalkit.measure_noise("parameters/release.yaml", repeats=3)
-        >>> figure = evalkit.plots.noise_spread(study)
-    """
-    from evalkit.report import noise
-
-    return noise.spread_chart(study)
-
-
-def pass_k(study: "NoiseStudy") -> Figure:
-    """Draw the chance that any of k tries passes (pass@k), and that all of them do (pass^k).
-
-    Args:
-        study: The result of `evalkit.measure_noise` or `evalkit.load_noise`.
-
-    Returns:
-        The two curves, beside a histogram of how often each case passed.
-
-    Example:
-        >>> study = evalkit.measure_noise("parameters/release.yaml", repeats=3)
-        >>> evalkit.plots.pass_k(study).data[0].name
-        'pass@k'
-    """
-    from evalkit.report import noise
-
-    return noise.pass_k_chart(study)
-
-
-def false_alarms(alarms: "FalseAlarms") -> Figure:
-    """Draw how often an unchanged system would be stopped.
-
-    Args:
-        alarms: The result of a noise study's `false_alarms`.
-
-    Returns:
-        A stacked bar of verdicts for the suite's gates, and one for a rule that takes one trial a side.
-
-    Example:
-        >>> study = evalkit.measure_noise("parameters/release.yaml", repeats=3)
-        >>> figure = evalkit.plots.false_alarms(study.false_alarms(releases=5))
-    """
-    from evalkit.report import noise
-
-    return noise.false_alarm_chart(alarms)
-
-
-def trend(history: "History", metric: str = "pass_rate") -> Figure:
+def trend(history: "History", metric: str | None = None) -> Figure:
     """Draw a metric over the releases.
 
     Args:
         history: The result of `evalkit.load_history`.
-        metric: One of `history.metrics`.
+        metric: One of `history.metrics`; by default its `main_metric`.
 
     Returns:
         Lines for the baseline and the candidate, which break wherever the cases or the evaluator changed.
+        A run whose candidate was promoted has a ring.
 
     Example:
         >>> run = evalkit.evaluate("parameters/release.yaml")
@@ -249,64 +187,6 @@ def trend(history: "History", metric: str = "pass_rate") -> Figure:
     from evalkit.workflows.history import charts
 
     return charts.trend(history, metric)
-
-
-def regressing_tags(history: "History") -> Figure:
-    """Draw the tags whose cases regress most often.
-
-    Args:
-        history: The result of `evalkit.load_history`.
-
-    Returns:
-        For each tag, bars of the cases that regressed and that were fixed, summed over the runs.
-
-    Example:
-        >>> run = evalkit.evaluate("parameters/release.yaml")
-        >>> history = evalkit.load_history("outputs")
-        >>> figure = evalkit.plots.regressing_tags(history)
-    """
-    from evalkit.workflows.history import charts
-
-    return charts.regressing_tags(history)
-
-
-def judge_disagreement(history: "History") -> Figure:
-    """Draw how often the judge disagrees, over the releases.
-
-    Args:
-        history: The result of `evalkit.load_history`.
-
-    Returns:
-        A line with 95% intervals for each kind of disagreement.
-
-    Example:
-        >>> run = evalkit.evaluate("parameters/release.yaml")
-        >>> history = evalkit.load_history("outputs")
-        >>> evalkit.plots.judge_disagreement(history).layout.annotations[0].text
-        'There is no judged run to draw.'
-    """
-    from evalkit.workflows.history import charts
-
-    return charts.judge_disagreement(history)
-
-
-def tradeoffs(history: "History") -> Figure:
-    """Draw each release's change in pass rate against its change in latency and cost.
-
-    Args:
-        history: The result of `evalkit.load_history`.
-
-    Returns:
-        A mark for each run, in one panel for latency and one for cost.
-
-    Example:
-        >>> run = evalkit.evaluate("parameters/release.yaml")
-        >>> history = evalkit.load_history("outputs")
-        >>> figure = evalkit.plots.tradeoffs(history)
-    """
-    from evalkit.workflows.history import charts
-
-    return charts.tradeoffs(history)
 
 
 def shadow_latency(run: "Run") -> Figure:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from msgspec import field
+from msgspec.structs import replace
 
 from evalkit.notebook._display import display, section_named
 from evalkit.notebook._parameters import read_options, say_demo
@@ -18,23 +18,23 @@ __all__ = ["open_history", "show"]
 _SECTIONS: dict[str, Callable[..., Block]] = {
     "overview": answers.overview,
     "trend": answers.trend,
-    "regressing_tags": answers.regressing_tags,
     "prompt_revisions": answers.prompt_revisions,
     "judge_disagreement": answers.judge_disagreement,
-    "tradeoffs": answers.tradeoffs,
     "first_break": answers.first_break,
 }
 
 
 class _Options(Record):
-    folders: list[str] = field(default_factory=list)
-    metric: str = "pass_rate"
+    folders: list[str] | None = None
+    metric: str | None = None
     case_id: str | None = None
     export_to: str | None = None
 
 
 def open_history(namespace: Mapping[str, Any]) -> tuple[History, _Options]:
     """Load the runs in `folders` or outputs/. If outputs/ has none, say so and load the demo's.
+
+    With `export_to`, or an empty list of `folders`, the demo's never stands in for the project's.
 
     Args:
         namespace: The notebook's `globals()`, which hold its parameters.
@@ -48,13 +48,13 @@ def open_history(namespace: Mapping[str, Any]) -> tuple[History, _Options]:
         (1, 'pass_rate')
     """
     options = read_options(namespace, _Options)
-    history = load_history(*options.folders)
-    if options.folders or len(history):
-        return history, options
-    say_demo("no finished run")
-    if history.skipped:
-        display(as_block(CaptionedTable("Skipped in `outputs/`:", ["Folder", "Why"], history.skipped)))
-    return load_history(demo_history()), options
+    history = load_history(*options.folders or ())
+    if options.folders is None and not options.export_to and not len(history):
+        say_demo("no finished run")
+        if history.skipped:
+            display(as_block(CaptionedTable("Skipped in `outputs/`:", ["Folder", "Why"], history.skipped)))
+        history = load_history(demo_history())
+    return history, replace(options, metric=options.metric or history.main_metric)
 
 
 def show(history: History, section: str, **options: Any) -> None:
@@ -62,8 +62,7 @@ def show(history: History, section: str, **options: Any) -> None:
 
     Args:
         history: The history.
-        section: overview, trend, regressing_tags, prompt_revisions, judge_disagreement, tradeoffs or
-            first_break.
+        section: overview, trend, prompt_revisions, judge_disagreement or first_break.
         options: trend takes `metric`, and first_break takes `case_id`.
 
     Example:

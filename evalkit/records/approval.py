@@ -10,6 +10,8 @@ from evalkit.util.encoding import digest
 from evalkit.util.secrets.marks import without_keys
 
 APPROVED_FILE = "parameters/approved.json"
+# In the folder of a run that was promoted.
+PROMOTION_FILE = "promoted.json"
 # A system's parameters, as a parameter file would give them.
 Settings = dict[str, Any]
 
@@ -66,6 +68,14 @@ class Approval(Struct, kw_only=True, forbid_unknown_fields=True):
     components: dict[str, str]
     # The hash and summary of each of the `revisions` that only named a file now in the snapshot.
     labels: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+class Promotion(Struct):
+    """The part of an approval that stays with its run, since the next approval replaces the rest."""
+
+    run_id: str
+    by: str
+    time: str
 
 
 def input_hashes(cases: Iterable[Case]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import getpass
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,15 @@ import msgspec
 
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
-from evalkit.records.approval import APPROVED_FILE, Approval, Settings, comparability_hash, input_hashes
+from evalkit.records.approval import (
+    APPROVED_FILE,
+    PROMOTION_FILE,
+    Approval,
+    Promotion,
+    Settings,
+    comparability_hash,
+    input_hashes,
+)
 from evalkit.records.manifest import Manifest
 from evalkit.systems.endpoint import Endpoint
 from evalkit.util import git
@@ -100,6 +108,11 @@ def promote(
         shutil.rmtree(snapshot, ignore_errors=True)
         shutil.copytree(draft, snapshot)
     _write(file, approval)
+    # Only the history reads it, so a folder that is read-only can still be promoted.
+    with suppress(OSError):
+        # A downloaded folder may hold a link of this name.
+        (folder.path / PROMOTION_FILE).unlink(missing_ok=True)
+        _write(folder.path / PROMOTION_FILE, Promotion(approval.run_id, approval.by, approval.time))
     return Promoted(approval, file, obstacle)
 
 

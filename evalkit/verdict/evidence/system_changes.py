@@ -22,6 +22,15 @@ class Change(NamedTuple):
         before, after = self.before.parts, self.after.parts
         return [name for name in before | after if before.get(name) != after.get(name)]
 
+    @property
+    def values(self) -> list[str]:
+        """The names of the values that differ, where nothing else of a function does.
+
+        An argument that is not a number or a text, such as a list, is hashed with the code.
+        """
+        names = [part.removeprefix("value ") for part in self.parts if part.startswith("value ")]
+        return names if self.name == "code" and len(names) == len(self.parts) else []
+
     def summaries(self) -> tuple[str, str]:
         before, after = (side.summary if side else "not set" for side in (self.before, self.after))
         if before == after:
@@ -29,6 +38,8 @@ class Change(NamedTuple):
         return before, after
 
     def __str__(self) -> str:
+        if self.values:
+            return f"the value of {listing(self.values)}"
         return "{}: {} → {}".format(self.name, *self.summaries())
 
 

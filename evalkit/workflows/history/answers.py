@@ -32,6 +32,8 @@ def overview(history: History) -> Block:
         summary = f"{counted(len(runs), 'run')} {when}: {verdicts}."
         if "invalid" in verdicts:
             summary += " Invalid runs are in the tables for SQL, and in no answer below."
+        for run in _rows(runs.dropna(subset="promoted").tail(1)):
+            summary += f" Run {_run(run)} was promoted on {run.promoted}."
         parts = [CaptionedTable(summary)]
     if len(waived := runs[runs["waivers"].notna()]):
         rows = [[_run(run), run.waivers] for run in _rows(waived.tail(MOST_ROWS))]
@@ -56,14 +58,18 @@ def overview(history: History) -> Block:
     return as_block(*parts)
 
 
-def trend(history: History, metric: str = "pass_rate") -> Block:
+def trend(history: History, metric: str | None = None) -> Block:
+    metric = metric or history.main_metric
     table, runs = history.trend(metric), history.runs
+    if table.empty:
+        return Block.of()
     waived = set(runs["number"][runs["waivers"].notna()])
     rows = [
         [
             _run(run),
             f"{run.started_at:%Y-%m-%d %H:%M}",
-            "pass, on waivers" if run.number in waived else run.status,
+            ("pass, on waivers" if run.number in waived else run.status)
+            + (", promoted" if isinstance(run.promoted, str) else ""),
             _figure(metric, run.baseline),
             f"{_figure(metric, run.mean)} ({_figure(metric, run.low)} to {_figure(metric, run.high)})",
             f"{run.cases:,}",
@@ -157,7 +163,9 @@ def tradeoffs(history: History) -> Block:
         for run in _rows(table.tail(MOST_ROWS))
     ]
     opening = f"Each candidate's means, with the change on its own baseline{_latest_runs_note(table)}."
-    columns = ["Run", "Pass rate", "Latency (ms)", "Cost a case", "Cases / timed / priced"]
+    if (table["timed_cases"].between(1, table["cases"] - 1)).any():
+        opening += " Latency is that of the cases that were timed on both sides."
+    columns = ["Run", "Pass rate", "Latency", "Cost", "Cases / timed / priced"]
     return as_block(CaptionedTable(" ".join([opening, *_correlations(table)]), columns, rows))
 
 
@@ -225,7 +233,7 @@ def _cause(history: History, run: Any) -> str:
     return f"{cause} It ran from commit {commit}." if commit else cause
 
 
-def everything(history: History, metric: str) -> str:
+def everything(history: History, metric: str | None = None) -> str:
     """Every answer, as text for the terminal."""
     parts = [overview(history).text]
     if (history.runs["status"] != "invalid").any():

@@ -13,6 +13,7 @@ from evalkit.util.project import display_path, locate, output_path
 from evalkit.util.secrets import scrub
 from evalkit.workflows.history import disagreement, export, regressions, trends
 from evalkit.workflows.history.database import Database
+from evalkit.workflows.history.result_frame import result_frame
 
 RUNS_FOLDER = "outputs"
 
@@ -48,11 +49,36 @@ class History:
     def runs(self) -> pd.DataFrame:
         """One row a run. Scores compare only within one `line`, and `line_break` says what began it.
 
+        `promoted` says when and by whom the run's candidate was made the approved baseline.
+
         Example:
             >>> list(history.runs.folder)
             ['outputs/example']
         """
         return self.sql("from eval_runs order by number")
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """One row for each case that a valid run compared, with the case's metadata and vars.
+
+        It has the run's `number`, `candidate`, `status` and `line`, and each metric on both sides, as
+        `baseline_NAME` and `candidate_NAME`. A key whose name is taken is `metadata.KEY` or `vars.KEY`.
+
+        Example:
+            >>> list(history.results.query("movement == 'regressed'").case_id)
+            ['refund']
+        """
+        return result_frame(self.database)
+
+    @property
+    def main_metric(self) -> str:
+        """`pass_rate`, or the first score if no run has a pass rate.
+
+        Example:
+            >>> history.main_metric
+            'pass_rate'
+        """
+        return trends.main_metric(self.database)
 
     @property
     def metrics(self) -> list[str]:
@@ -98,20 +124,21 @@ class History:
         export.export(table, output_path(path))
         return len(table)
 
-    def trend(self, metric: str = "pass_rate") -> pd.DataFrame:
+    def trend(self, metric: str | None = None) -> pd.DataFrame:
         """How has quality moved?
 
         Args:
-            metric: One of `metrics`.
+            metric: One of `metrics`; by default `main_metric`.
 
         Returns:
-            One row a run: the candidate's mean with its 95% interval, and the baseline's mean.
+            One row a run: the candidate's mean with its 95% interval, and the baseline's mean. Both
+            are of the cases that have the metric on both sides, if any has.
 
         Example:
             >>> list(history.trend()["mean"])
             [0.75]
         """
-        return trends.trend(self.database, metric)
+        return trends.trend(self.database, metric or self.main_metric)
 
     def regressing_tags(self) -> pd.DataFrame:
         """Which tags regress most?
@@ -153,7 +180,8 @@ class History:
         """How do latency and cost move with quality?
 
         Returns:
-            One row a run: the candidate's means, and their changes from the baseline's.
+            One row a run: the candidate's means, and their changes from the baseline's. A mean and its
+            change are of the same cases. With a remembered baseline, few cases are timed on both sides.
 
         Example:
             >>> len(history.tradeoffs())

@@ -15,6 +15,7 @@ from evalkit.util.wording import shorten
 from evalkit.verdict.people.decisions import in_force
 from evalkit.verdict.people.waiver_wording import describe_waivers
 from evalkit.workflows.baseline.recipe import scoring_setup_of
+from evalkit.workflows.history.promotions import promotions
 from evalkit.workflows.history.redaction import HistoryRedactor
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ _RUNS = pa.schema(
         "line_break": pa.string(),
         "folder": pa.string(),
         "waivers": pa.string(),
+        "promoted": pa.string(),
     }
 )
 # The results that the answers use. An invalid run may lack any of its cases.
@@ -52,6 +54,7 @@ class Database:
     def __init__(self, found: Sequence[CatalogedRun | LeftOut]) -> None:
         # Oldest first. A run's `number` is its position here, from 1.
         self.runs, left_out = _without_copies(found)
+        self._promotions = promotions(run for run in found if isinstance(run, CatalogedRun))
         self.redactor = HistoryRedactor([run.manifest for run in self.runs])
         self.left_out = [LeftOut(*map(self.redactor.text, folder)) for folder in left_out]
         self.manifests = [self.redactor.manifest(run.manifest) for run in self.runs]
@@ -109,6 +112,7 @@ class Database:
                 *(redacted.git_commit, measure.cases, measure.evaluator, measure.judge),
                 *(line, " and ".join(changed) or None, self.redactor.text(run.folder.name)),
                 self.redactor.text(_waivers(run)) or None,
+                self.redactor.text(self._promotions.get(run.manifest.run_id, "")) or None,
             )
             rows.append(dict(zip(_RUNS.names, values, strict=True)))
         return rows

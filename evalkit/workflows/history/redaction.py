@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from evalkit.privacy import Redactor
 from evalkit.privacy.patterns import Patterns
+from evalkit.records.cases import Case
 from evalkit.records.manifest import Manifest
 from evalkit.records.redaction import Redaction
+from evalkit.verdict.evidence.case_evidence import Evidence
 
 
 class HistoryRedactor:
@@ -18,6 +20,7 @@ class HistoryRedactor:
         self._rules = Redaction(
             patterns=sorted({pattern for rules in all_rules for pattern in rules.patterns}),
             fields=sorted({field for rules in all_rules for field in rules.fields}),
+            cases=sorted({name for rules in all_rules for name in rules.cases}),
             everything=any(rules.everything for rules in all_rules),
         )
         case_sets = (
@@ -34,6 +37,9 @@ class HistoryRedactor:
 
     def text(self, text: str) -> str:
         return self._patterns.hide(text)
+
+    def case(self, case: Case) -> Case:
+        return self._redactor.evidence(Evidence(case)).case if self._rules else case
 
     def manifest(self, manifest: Manifest) -> Manifest:
         if not self._rules:

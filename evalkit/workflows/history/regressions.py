@@ -68,12 +68,8 @@ def prompt_revisions(database: Database) -> pd.DataFrame:
             continue
         interval = stats.paired_interval(before, after, groups=groups, bounds=(0.0, 1.0))
         # The same prompt may be named twice, by its file and under `revisions`.
-        prompt = min(prompts, key=lambda change: (change.name == "arguments", -len(change.name)))
-        others = [change.name for change in changes if change not in prompts]
-        arguments = (
-            argument for change in prompts if change.name == "arguments" for argument in change.parts
-        )
-        others += (argument for argument in arguments if "prompt" not in argument.lower())
+        prompt = min(prompts, key=lambda change: (change.name in ("arguments", "code"), -len(change.name)))
+        others = [name for change in changes for name in _names(change) if "prompt" not in name.lower()]
         revisions = (_revision(prompt.name, side) for side in (prompt.before, prompt.after))
         rows.append(
             [
@@ -87,20 +83,25 @@ def prompt_revisions(database: Database) -> pd.DataFrame:
 
 
 def _is_prompt(change: Change) -> bool:
+    return any("prompt" in name.lower() for name in _names(change))
+
+
+def _names(change: Change) -> list[str]:
+    """Those of the arguments or values that changed, or else the component's own."""
     if change.name == "arguments":
         sides = [side for side in (change.before, change.after) if side]
-        names = change.parts if len(sides) == 2 else [name for side in sides for name in side.parts]
-        return any("prompt" in name.lower() for name in names)
-    return "prompt" in change.name.lower()
+        return change.parts if len(sides) == 2 else [name for side in sides for name in side.parts]
+    return change.values or [change.name]
 
 
 def _revision(name: str, prompt: Component | None) -> str:
     """With its hash, since a file keeps its name from one revision to the next."""
     if prompt is None:
         return "none"
-    if name != "arguments":
+    if name not in ("arguments", "code"):
         return f"{shorten(prompt.summary, 50)} ({prompt.hash[:6]})"
-    hashes = [part for key, part in prompt.parts.items() if "prompt" in key.lower()]
+    keys = (key for key in prompt.parts if name == "arguments" or key.startswith("value "))
+    hashes = [prompt.parts[key] for key in keys if "prompt" in key.lower()]
     written = re.search(r'(?i)prompt\w*=("(?:[^"\\]|\\.)*"?)', prompt.summary)
     return f"{shorten(written[1], 50) if written else 'an argument'} ({hashes[0][:6]})" if hashes else "none"
 

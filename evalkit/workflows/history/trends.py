@@ -7,17 +7,34 @@ import numpy as np
 import pandas as pd
 
 from evalkit import stats
+from evalkit.records.results import BUILT_IN_METRICS
 from evalkit.util.errors import InputError, suggest
 from evalkit.verdict.evidence.means import BOUNDS
 from evalkit.workflows.history.database import Database
 
-_RUN = ["number", "run_id", "started_at", "candidate", "status", "line", "line_break"]
+_RUN = ["number", "run_id", "started_at", "candidate", "status", "line", "line_break", "promoted"]
 
 
 def metrics(database: Database) -> list[str]:
     return list(
         dict.fromkeys(["pass_rate", *(name for run in database.runs for name in run.verdict.metrics)])
     )
+
+
+def main_metric(database: Database) -> str:
+    """The pass rate, unless scores alone grade every run."""
+    measured = [name for run in database.runs for name, mean in run.verdict.metrics.items() if mean.cases]
+    scores = (name for name in measured if name not in BUILT_IN_METRICS)
+    return "pass_rate" if "pass_rate" in measured else next(scores, "pass_rate")
+
+
+def _is_paired(baseline: str, candidate: str) -> str:
+    """Whether a case counts in its run's means. They are of the cases that both sides have, if there are any.
+
+    A remembered baseline has no latency, so it is timed only on the few cases on which it is called again.
+    """
+    in_both = f"count({candidate} - {baseline}) over (partition by run_id)"
+    return f"({candidate} is not null and ({baseline} is not null or {in_both} = 0))"
 
 
 def trend(database: Database, metric: str) -> pd.DataFrame:
@@ -28,10 +45,13 @@ def trend(database: Database, metric: str) -> pd.DataFrame:
         f"""
         select {", ".join(_RUN)}, coalesce(cases, 0) as cases, baseline_mean as baseline, mean, scores, groups
         from eval_runs left join (
-            select run_id, count(*) as cases, avg({baseline}) as baseline_mean, avg({candidate}) as mean,
-                list({candidate}) as scores,
+            select run_id, count(*) as cases, avg(score_before) as baseline_mean, avg(score_after) as mean,
+                list(score_after) as scores,
                 list(hash("group", case when "group" is null then case_id end)) as groups
-            from compared where {candidate} is not null group by run_id
+            from (
+                from (select *, {baseline} as score_before, {candidate} as score_after from compared)
+                qualify {_is_paired("score_before", "score_after")}
+            ) group by run_id
         ) using (run_id)
         where status != 'invalid' order by number
         """
@@ -66,18 +86,23 @@ def _interval(scores: Any, groups: Any, metric: str) -> tuple[float, float]:
 
 
 def tradeoffs(database: Database) -> pd.DataFrame:
+    latency, cost = (
+        f"if({_is_paired(f'baseline_{name}', f'candidate_{name}')}, candidate_{name}, null)"
+        for name in ("latency_ms", "cost")
+    )
     return database.frame(
-        """
+        f"""
         select number, run_id, candidate, status, line, count(*) as cases,
             avg(candidate_pass_rate) as pass_rate,
-            avg(candidate_latency_ms) as latency_ms,
-            quantile_cont(candidate_latency_ms, 0.95) as latency_p95_ms,
-            avg(candidate_cost) as cost,
+            avg(paired_latency) as latency_ms,
+            quantile_cont(paired_latency, 0.95) as latency_p95_ms,
+            avg(paired_cost) as cost,
             avg(candidate_pass_rate - baseline_pass_rate) as pass_rate_delta,
             avg(latency_delta_ms) as latency_ms_delta,
             avg(cost_delta_units) as cost_delta,
-            count(candidate_latency_ms) as timed_cases,
-            count(candidate_cost) as priced_cases
-        from compared group by all order by number
+            count(paired_latency) as timed_cases,
+            count(paired_cost) as priced_cases
+        from (select *, {latency} as paired_latency, {cost} as paired_cost from compared)
+        group by all order by number
         """
     )

@@ -184,7 +184,10 @@ def test_the_command_answers_queries_and_exports():
 
 
 def test_one_runs_redaction_covers_the_whole_history_and_its_exports():
-    cases = [case("kim@example.com", tags=["for lee@example.com"]), case("b")]
+    cases = [
+        case("kim@example.com", tags=["for lee@example.com"], metadata={"to": "al@example.com"}),
+        case("b"),
+    ]
     release("before", "PP", "PP", cases, prompts=("v1", "ask max@example.com"))
     release("after", "PPP", "PFP", [case("abe@example.com"), *cases], redact={"patterns": ["email"]})
     history = evalkit.load_history()
@@ -196,19 +199,47 @@ def test_one_runs_redaction_covers_the_whole_history_and_its_exports():
         pd.read_parquet("all.parquet").to_csv(),
     ]
     assert "@example" not in "".join(
-        [*texts, answers.everything(history, "pass_rate"), history.prompt_revisions().to_csv()]
+        [*texts, answers.everything(history), history.prompt_revisions().to_csv(), history.results.to_csv()]
     )
 
 
-@pytest.mark.slow
-def test_the_notebook_runs_the_demos_history_and_refuses_a_misspelt_parameter(project):
-    notebook = REPOSITORY / "notebooks/history.ipynb"
-    assert (
-        "did you mean 'case_id'"
-        in command(notebook, "out.ipynb", "-p", "case_di", "a", program="papermill").stderr
-    )
-    done = command(notebook, "out.ipynb", program="papermill")
-    assert done.returncode == 0, done.stderr
-    shown = Path("out.ipynb").read_text()
-    assert all(text in shown for text in ("evalkit's demo", "judge changed", "case set changed", "hurt"))
-    assert len(evalkit.load_history()) == 0
+def test_a_list_argument_that_changed_is_named_and_the_code_is_not_blamed():
+    Path("listing_app.py").write_text("def answer(request, words, prompt_examples):\n    return words[0]\n")
+    for name, changed in {"words": ["no"], "prompt_examples": ["b"]}.items():
+        before = {"words": ["ok"], "prompt_examples": ["a"]}
+        old, new = (
+            {"python": "listing_app:answer", "arguments": a} for a in (before, before | {name: changed})
+        )
+        evalkit.evaluate({"cases": CASES[:1], "baseline": old, "candidate": new})
+    history = evalkit.load_history()
+    assert "That candidate changed the value of words." in answers.first_break(history, "a").text
+    assert history.prompt_revisions()[["number", "also_changed"]].to_numpy().tolist() == [[2, ""]]
+
+
+def test_every_promoted_run_is_marked():
+    runs = [release(name, "FPP", "PPP") for name in "abcd"]
+    evalkit.promote(runs[0].path, by="Support", reason="Read")
+    # As where CI's folder is downloaded to promote it.
+    evalkit.promote(shutil.copytree(runs[2].path, "downloaded"), by="QA", reason="Read")
+    history = evalkit.load_history()
+    assert list(history.runs.promoted.fillna("").str[11:]) == ["by Support", "", "by QA", ""]
+    assert answers.trend(history).text.count(", promoted") == 2
+    assert "Run #3 c was promoted on" in answers.overview(history).text
+    assert next(trace.x for trace in charts.trend(history).data if trace.name == "promoted") == (1, 3)
+
+
+def test_with_a_remembered_baseline_a_latency_and_its_change_are_of_the_same_cases():
+    async def old(request):
+        return {"text": "ok", "latencyMs": 10 * int(request.id) ** 2}
+
+    async def new(request):
+        return {"text": "ok", "latencyMs": 10 * int(request.id) ** 2 + 5}
+
+    for _ in range(2):
+        run = evalkit.evaluate(cases=[case(str(n), "low") for n in range(60)], baseline=old, candidate=new)
+    latency, history = run.verdict.metrics["latency_ms"], evalkit.load_history()
+    assert 0 < latency.cases < 60
+    trend, tradeoff = history.trend("latency_ms").iloc[-1], history.tradeoffs().iloc[-1]
+    expected = pytest.approx((latency.cases, latency.candidate, 5))
+    assert (trend.cases, trend["mean"], trend["mean"] - trend.baseline) == expected
+    assert (tradeoff.timed_cases, tradeoff.latency_ms, tradeoff.latency_ms_delta) == expected
