@@ -31,6 +31,7 @@ def finish_of(reason: str | None) -> Finish:
     return _FINISHES.get(_normalize(reason) or "none", "unknown")
 
 
+@lru_cache(maxsize=256)
 def is_server_failure(reason: str | None) -> bool:
     """Whether a retry is fair. Retrying a malformed tool call would hide the model's mistake."""
     return _normalize(reason) in _SERVER_FAILURES.split()

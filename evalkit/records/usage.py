@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from msgspec.structs import astuple
@@ -72,10 +73,10 @@ class Usage(Record, rename="camel"):
 def read_usage(reported: Any) -> Usage | None:
     """From a mapping or an SDK's object. A count that makes no sense is unknown. None if there is none."""
     counts: dict[str, int] = {}
-    for name, value in _flattened(_in_common_form(_fields(reported) or {})):
-        if (kind := _COUNT_NAMED.get(name)) and (count := _count(value)) is not None:
-            counts[kind] = max(count, counts.get(kind, 0))
-    if not counts.keys() & {"input", "output", "total"}:
+    for kind, value in _named_counts(_in_common_form(_fields(reported) or {})):
+        if kind and (count := _count(value)) is not None and count >= counts.get(kind, 0):
+            counts[kind] = count
+    if counts.keys().isdisjoint(("input", "output", "total")):
         return None
     read, written = counts.get("input"), counts.get("output")
     cached, cache_write = counts.get("cached", 0), counts.get("written", 0)
@@ -122,8 +123,8 @@ def _in_common_form(given: Mapping[str, Any]) -> Mapping[str, Any]:
         # Google's SDK spells the keys of its API in snake case.
         camel = {re.sub(r"_(.)", lambda found: found[1].upper(), key): value for key, value in given.items()}
         return _as_provider_counts("google", camel)
-    for provider, (input_key, *cache_keys) in _PROVIDER_KEYS.items():
-        if input_key in given and any(map(given.get, cache_keys)):
+    for provider, (input_key, cache_read_key, cache_write_key) in _PROVIDER_KEYS.items():
+        if input_key in given and (given.get(cache_read_key) or given.get(cache_write_key)):
             return _as_provider_counts(provider, given)
     return given
 
@@ -140,13 +141,17 @@ def _as_provider_counts(provider: str, given: Mapping[str, Any]) -> Mapping[str,
     return {}
 
 
-def _flattened(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _named_counts(given: Mapping[str, Any]) -> Iterator[tuple[str | None, Any]]:
     for key, value in given.items():
-        name = normalize_key(key).replace(".", "")
         if type(value) is not int and (details := _fields(value)):
-            yield from ((name + normalize_key(inner), count) for inner, count in details.items())
+            yield from ((_count_named(key, inner), count) for inner, count in details.items())
         else:
-            yield name, value
+            yield _count_named(key), value
+
+
+@lru_cache(maxsize=256)
+def _count_named(key: str, inner_key: str = "") -> str | None:
+    return _COUNT_NAMED.get(normalize_key(key).replace(".", "") + normalize_key(inner_key))
 
 
 def _fields(value: Any) -> Mapping[str, Any] | None:

@@ -70,7 +70,8 @@ async def _dispatch(
                 advance()
                 arrival.set()
                 # A system that never waits would otherwise keep the loop from seeing an interrupt.
-                await asyncio.sleep(0)
+                if not systems[trial.side].remote or trial.output.error:
+                    await asyncio.sleep(0)
             elif in_flight:
                 arrival.clear()
                 await arrival.wait()
