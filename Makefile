@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
 
-.PHONY: demo test test-slow lint compiled
+.PHONY: demo test test-slow lint docs compiled
 
 demo: $(INSTALLED)
 	$(BIN)/evalkit demo
@@ -23,6 +23,12 @@ lint: $(INSTALLED)-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+docs: $(INSTALLED)-docs
+	$(BIN)/python docs/make_reference.py
+	$(BIN)/evalkit cases schema
+	$(BIN)/mkdocs build
+	@echo "The site is in site/. To read and search it, run: $(BIN)/mkdocs serve"
 
 # pip is the last thing that venv writes, so an interrupted start is made again.
 $(BIN)/pip:

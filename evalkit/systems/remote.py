@@ -1,4 +1,10 @@
-"""What endpoints and HTTP services share: an address, headers and a connection."""
+"""What endpoints and HTTP services share: an address, headers and a connection.
+
+A key is sent only to the system whose `api_key_env` names it; `OPENAI_API_KEY` is not picked up by itself.
+`${NAME}` in an address, `headers`, `extra_body`, `request`, `env` or a text in `arguments` is replaced from
+the environment. A secret written into the parameters is refused. Redirects are never followed. `HTTPS_PROXY`,
+`NO_PROXY` and `SSL_CERT_FILE` are honoured, and loopback addresses never go through a proxy.
+"""
 
 from contextlib import suppress
 from urllib.parse import urlsplit

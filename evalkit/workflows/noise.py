@@ -1,4 +1,18 @@
-"""Runs the baseline against itself, and leaves a folder that a release can take its noise from."""
+"""Runs the baseline against itself, and leaves a folder that a release can take its noise from.
+
+A noise run calls the baseline as both sides, or reads its recorded trials.
+
+It takes a release's parameters, and ignores `candidate` and `noise`. The gates, `repeats` and `confirm`
+describe the release that the figures are about. The baseline's `rate_limit` and `concurrency` hold for both
+sides together. A noise run that was interrupted, or has failed calls, resumes.
+
+Name its folder in a release as `noise: outputs/noise/prod`, and the gates on scores take their noise from
+there. That needs the same baseline, cases and evaluator. The folder's own verdict is always `invalid`, so
+that nothing takes it for a release that passed.
+
+A trial with an error, or without a valid grade, is counted and listed. It is in no mean, and never makes a
+case flaky. Trials that are made in one sitting do not show drift over days.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress

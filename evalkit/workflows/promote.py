@@ -1,4 +1,16 @@
-"""Records a run's candidate as the approved baseline."""
+"""Records a run's candidate as the approved baseline.
+
+`evalkit promote` records the run's candidate, with who, when and why, in `parameters/approved.json`. Beside
+it, `parameters/approved.snapshot/` holds a hash of each case's input, its pass rate, and any copies that are
+needed. Commit both.
+
+Neither holds a secret, and the run's redaction applies to the names and the reason. An endpoint's prompt is
+kept whole, since it must run again. The last approval counts, whatever its score, and git's log of the file
+lists the earlier ones.
+
+For a project with several systems, use `--to FILE` and `baseline: {approved: FILE}`. Beside `approved`, a
+baseline can set `name`, `prices`, `timeout`, `retries`, `rate_limit`, `concurrency` and `serial`.
+"""
 
 import getpass
 import shutil

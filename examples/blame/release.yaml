@@ -1,4 +1,5 @@
-# Five edits in one pull request. Which of them broke it? docs/blame.md shows how to run this.
+# Five edits in one pull request. Which of them broke it?
+# docs/guides/examples.md shows how to run this.
 cases:
   - {id: delivery, input: "How many days is delivery?", requiredFacts: ["3 days"]}
   - {id: capital, input: "What is the capital of France?", requiredFacts: ["Paris"]}

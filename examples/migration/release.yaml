@@ -1,4 +1,5 @@
-# May a support assistant move from OpenAI to Anthropic? docs/providers.md shows how to run this.
+# May a support assistant move from OpenAI to Anthropic?
+# docs/guides/examples.md shows how to run this.
 cases: examples/migration/cases.jsonl
 
 baseline: &assistant

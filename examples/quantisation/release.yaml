@@ -1,4 +1,5 @@
-# May 2-bit weights replace 8-bit ones? docs/real-model.md shows how to start the two servers.
+# May 2-bit weights replace 8-bit ones?
+# docs/guides/examples.md shows how to start the two servers.
 cases: examples/quantisation/cases.jsonl
 
 baseline: &server
@@ -13,7 +14,7 @@ baseline: &server
     cache_prompt: false  # with the cache, temperature 0 does not repeat
     # Damaged weights can write broken UTF-8, which the server answers with HTTP 500. ASCII cannot break.
     grammar: "root ::= [ -~]+"
-  concurrency: 1
+  concurrency: 1  # the server has one slot, and time in its queue would count as latency
 
 candidate:
   <<: *server

@@ -45,9 +45,9 @@ def public_names():
 
 @pytest.fixture(scope="module")
 def example_project(tmp_path_factory):
-    """The folder that the first example of docs/api.md leaves, and its variables."""
+    """The folder that the first example of docs/reference/python.md leaves, and its variables."""
     folder, variables = tmp_path_factory.mktemp("example"), {}
-    code = example("api", "python", "ANSWERS")
+    code = example("reference/python", "python", "ANSWERS")
     with chdir(folder):
         Path("parameters").mkdir()
         Path("example_app.py").write_text(code.partition("\npaid, free")[0])

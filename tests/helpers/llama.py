@@ -19,7 +19,7 @@ def models():
         pytest.skip("needs llama.cpp's llama-server on PATH")
     folder = os.environ.get("EVALKIT_TEST_MODELS")
     if not folder or not all(Path(folder, f"{name}.gguf").exists() for name in ("Q8_0", "Q2_K")):
-        pytest.skip("needs Q8_0.gguf and Q2_K.gguf (docs/real-model.md) in the folder EVALKIT_TEST_MODELS")
+        pytest.skip("needs Q8_0.gguf and Q2_K.gguf (docs/guides/examples.md) in EVALKIT_TEST_MODELS")
     return Path(folder)
 
 

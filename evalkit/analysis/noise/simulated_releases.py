@@ -1,4 +1,25 @@
-"""Simulated releases of an unchanged system, put through the real re-runs and gates."""
+"""Simulated releases of an unchanged system, put through the real re-runs and gates.
+
+Each simulated release draws a pass rate for every case, draws trials at that rate, and goes through the code
+that plans a real release's re-runs and judges it. Scores, latency and cost are resampled from the case's own
+trials. Both sides are taken to be live, no call fails, and `must_fix` and `min_fixed` are left out. A noise
+run's releases have no `noise` of their own.
+
+The rates are not the observed shares, since six passes in six do not show that a case never fails. The
+verdict's own model is fitted to the trials, and each case's rate is drawn from that, given its trials. The
+planner uses the same fit.
+
+By default 45,000 ÷ (cases × repeats) releases are simulated, at least 4 and at most 400. The time grows with
+cases × releases.
+
+- The interval beside a false-alarm rate is the simulation's own. It leaves out the doubt about the rates,
+  which is largest where high-risk cases fail about one time in fifty. The notebook says how many alarms came
+  from cases that look steady.
+- Above about 2,000 cases the default number of releases gives a rough figure only. Raise `releases`.
+- Resampled scores vary a little less than fresh ones, so alarms from a fixed limit on latency or cost are
+  understated.
+- The planner covers the pass rate. It takes cases as independent, and a drop as spread over all of them.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -49,7 +49,7 @@ def register(add: AddCommand) -> None:
         "--judge", metavar="PARAMS", help="let the judge of this parameter file add statements"
     )
     for command in (importing, exporting, drafting):
-        command.add_argument("--out", required=True, metavar="FILE")
+        command.add_argument("--out", required=True, metavar="FILE", help="the file to write")
         command.add_argument("--replace", action="store_true", help="write over --out if it exists")
     _add_options(action("add", "turn a reported failure or a logged request into a new case", add_case))
     schema = action("schema", "write the JSON Schemas of cases, outputs and parameters", write_schemas)
@@ -78,7 +78,7 @@ def _add_options(parser: ArgumentParser) -> None:
             option, action="append", default=[], metavar="TEXT", help=f"{meaning}; repeatable"
         )
     parser.add_argument("--judge", action="store_true", help="let the judge check the phrases by meaning")
-    parser.add_argument("--risk", choices=["low", "medium", "high"])
+    parser.add_argument("--risk", choices=["low", "medium", "high"], help="the new case's risk")
     parser.add_argument("--id", help="the new case's id (default: the run's, or made from the input)")
 
 

@@ -32,7 +32,7 @@ def register(add: AddCommand) -> None:
 
     option = command.add_argument_group("where a file holds several").add_argument
     option("--baseline-system", metavar="NAME", help="its name, part of it or its number")
-    option("--candidate-system", metavar="NAME")
+    option("--candidate-system", metavar="NAME", help="the same, for the candidate")
     for flag, meaning in (
         ("--scorer", "repeat to require several; `none` drops the grades"),
         ("--filter", "one of lm-eval's filters"),

@@ -33,7 +33,7 @@ Row = tuple[str, dict[str, Any]]
 Line = tuple[int, dict[int, str]]
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES, ".parquet", ".xls", ".ods", ".numbers")
-# Room for a title and notes above the header. docs/files.md states this limit.
+# Room for a title and notes above the header.
 _HEADER_WITHIN = 30
 _TITLE_OF_PROSE = re.compile(
     r"instruction|read ?me|how to|guide|legend|\b(about|notes|help)\b", re.IGNORECASE

@@ -1,4 +1,14 @@
-"""Keeps what a run spends within `max_spend`, although a call's cost is known only once it is answered."""
+"""Keeps what a run spends within `max_spend`, although a call's cost is known only once it is answered.
+
+With `max_spend`, a call starts only if the money left covers it and all calls in flight, going by the earlier
+replies. The total can pass the limit only where the last replies cost more than those before. When the money
+runs out, the verdict is `invalid`. Raise `max_spend` and run again in the same folder: what was spent still
+counts, and no finished trial is paid for twice. A sweep has one limit for all its candidates.
+
+An endpoint or judge with no known prices is then refused before any call; write
+`prices: {input: 0, output: 0}` for a free one. A function, command or service may report its own cost, so the
+run stops after its first reply if that has none.
+"""
 
 import asyncio
 from collections import defaultdict

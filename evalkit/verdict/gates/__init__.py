@@ -47,7 +47,9 @@ Gate:
         as after a withdrawn waiver or a canary's rollback.
     answers_fresh: Gives `review` if the candidate replayed its answers from a cache.
     baseline_files: Gives `review` if the files that a baseline from git had may have hidden a regression.
+    results_complete: Gives `review` if another tool's result file is cut short, or omits what was asserted.
     stopped_early: Gives `review` if `fail_fast` left cases uncalled. It cannot be waived.
     invalid_pairs: Gives `invalid` above its limit of incomparable cases, or if the run stopped early.
     protects_something: Gives `invalid` if there are no cases, or the baseline passes none.
+    no_release: Is always `invalid`, in the folder of a target or a bridge, which judges no release.
 """

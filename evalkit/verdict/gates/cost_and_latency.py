@@ -1,4 +1,14 @@
-"""The gates on cost, latency and the time to first token. A shadow run uses the same rule for latency."""
+"""The gates on cost, latency and the time to first token. A shadow run uses the same rule for latency.
+
+`ttft_ms` is the time from the request to the first token of the answer or of a tool call. Thinking and white
+space do not count. It is always shown, and is gated like latency once it is listed under `metrics`.
+
+Key of its entry:
+    margin: The milliseconds by which the median may rise; by default 20% or 20 ms, whichever is more. The
+        95th percentile may rise by the same share.
+    threshold: A fixed limit on the 95th percentile. With `gated: false`, only this applies, and the baseline
+        need not stream.
+"""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean

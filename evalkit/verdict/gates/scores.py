@@ -41,7 +41,7 @@ LARGE_FALL, COLLAPSE = 0.2, 0.5
 MANY_CASES = 1 / 3
 # Five moves all go down by chance one time in 32.
 MANY_WITH_NO_GAIN = 5
-# A noise band from fewer repeated trials is often too narrow (docs/statistics.md).
+# A noise band from fewer repeated trials is often too narrow (docs/measurements.md).
 FEWEST_REPEATS = 20
 
 

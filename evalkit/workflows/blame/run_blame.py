@@ -1,4 +1,29 @@
-"""Runs the experiment on a finished release, and writes blame.json. Nothing here touches the verdict."""
+"""Runs the experiment on a finished release, and writes blame.json. Nothing here touches the verdict.
+
+Blame builds systems that have only some of the changes, called mixes, and calls them on the regressed and
+suspect cases. Then it tries the candidate without the culprits on those cases and the fixed ones.
+
+The finding goes to `blame.json`, and to the top of `summary.md` and of the page, with the prompt's diff
+marked. All three are redacted. The verdict and the working tree are left alone. The command exits with 0
+whether or not it blames anything, and with 2 on bad input or if no mix can run. In Python,
+`evalkit.blame(parameters, out)` returns the same finding.
+
+Key of blame.json:
+    culprits: For each, its `changes`, its `cases`, and the trials that passed `with_it` and `without_it`.
+        Changes that fail only together share one entry. If either of two breaks a case, the case is in both.
+    unexplained: The regressed and suspect cases for which nothing is blamed.
+    variant: The cases that the candidate without the culprits `recovered` or is `still_failing`, and its
+        `gains_kept` and `gains_lost`.
+    calls, changes, skipped_mixes, stopped: What was tried, and why it ended early if it did.
+
+- Both sides must be live, and the same as when the release was gated.
+- A cause of four or more changes is not looked for. Nor is a change that only undoes another's harm.
+- A case that the gate did not flag is not tried, and neither is a rise in cost or latency, or a loss in the
+  judge's comparison alone.
+- Commits are tried in their order, so `--by-commit` names the first bad one, and tries no variant unless that
+  is the last.
+- Mixes run on this machine, even with a `cluster`.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping

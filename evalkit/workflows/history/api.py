@@ -1,4 +1,14 @@
-"""`load_history`, and the `History` that it returns."""
+"""`load_history`, and the `History` that it returns.
+
+Folders are searched to any depth, except `noise/`, `sweeps/`, `tries/`, `bridges/` and `demo-history/`.
+
+- A damaged or unfinished folder, or a shadow or canary stage, is named and skipped (`history.skipped`).
+- Copies of a run count once, as the one with the latest verdict.
+- An `invalid` run is in the two tables, and in no answer.
+
+Any fsspec address works once its package is installed, such as `s3fs` or `gcsfs`. Credentials come from that
+package's usual places, or from `load_history(address, storage_options={...})`.
+"""
 
 import re
 from collections.abc import Mapping

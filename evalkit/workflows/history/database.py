@@ -1,4 +1,16 @@
-"""DuckDB over the runs' own results. It lives in memory, so the folders stay the only copy."""
+"""DuckDB over the runs' own results. It lives in memory, so the folders stay the only copy.
+
+Table:
+    eval_case_results: One row for each `run_id` and `case_id`, with the columns of `results.parquet`. A
+        metric that a run lacks is null.
+    eval_runs: One row for each `run_id`, with `number`, `started_at`, `status`, `baseline`, `candidate`,
+        `baseline_hash`, `candidate_hash`, `git_commit`, the hashes `case_set`, `evaluator` and `judge`,
+        `line`, `line_break`, `folder`, and the `waivers` that a pass depends on.
+
+A query is one SELECT, and cannot reach files, addresses or DuckDB's extensions. In an exported CSV file, text
+that a spreadsheet would run as a formula gets a leading `'`. If any run has redaction rules, they apply to
+the whole history.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime

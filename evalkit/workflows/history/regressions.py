@@ -1,4 +1,10 @@
-"""Which tags regress, which prompts helped, and when a case broke."""
+"""Which tags regress, which prompts helped, and when a case broke.
+
+A trend's line breaks at every change of case set, evaluator or judge. A prompt is an endpoint's system
+prompt, or an entry of `revisions` or `arguments` with `prompt` in its name. It `helped` or `hurt` when the
+interval excludes zero. A case breaks when it is `regressed`, is `suspect` with its first trials failing, or
+passed in one run and fails on both sides of the next.
+"""
 
 import re
 

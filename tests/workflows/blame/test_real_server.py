@@ -1,4 +1,4 @@
-"""The example of docs/blame.md, against a real llama.cpp server."""
+"""examples/blame, against a real llama.cpp server."""
 
 import json
 from pathlib import Path

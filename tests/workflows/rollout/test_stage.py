@@ -3,7 +3,6 @@ import re
 import shutil
 from pathlib import Path
 
-import msgspec
 import pytest
 import scripted_judge
 from page_text import page_text
@@ -12,7 +11,6 @@ from traffic import first, log, served, sides
 
 import evalkit
 from evalkit.workflows.rollout.progress import stages
-from evalkit.workflows.rollout.settings import ShadowSettings
 
 PUBLISHED = ("verdict.json", "summary.md", "junit.xml", "release.ipynb", "report.html", "traffic.json")
 CUT = {"finish": "length"}
@@ -162,11 +160,6 @@ def test_the_notebook_takes_the_demo_through_its_stage(project, stage, statuses)
     assert done.returncode == 0, done.stderr
     assert standing(f"demo/{stage}")[1:] == statuses
     assert "are simulated" in json.dumps(json.loads(Path("done.ipynb").read_text())["cells"])
-
-
-def test_every_setting_is_documented():
-    words = set(re.findall(r"\w+", (REPOSITORY / "docs/rollout.md").read_text()))
-    assert {field.name for field in msgspec.structs.fields(ShadowSettings)} <= words
 
 
 def without_text(records, key=None, count=None):

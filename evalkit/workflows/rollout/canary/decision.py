@@ -8,7 +8,8 @@ Verdict:
     invalid: The parameters are wrong or a key was refused; or, without `--watch`, a log is missing or
         unreadable.
 
-These prevent a promotion, and never a rollback:
+The gate `triggers` gives `review` if none can be measured. The gate `data` does so for these findings, which
+prevent a promotion and never a rollback:
 
 - A side has had no request, or its last one breaks `stale_after` or `quiet_after`.
 - More requests are waiting on the canary than `max_waiting` allows, or most of its requests fail.
@@ -17,7 +18,6 @@ These prevent a promotion, and never a rollback:
 - A canary server's counters were reset. This lasts for the folder, since a crash loses requests uncounted.
 - The canary's log has shrunk, or over 0.1% of a log's lines are unreadable.
 - The canary's log leaves out answers' texts that the baseline's holds. `ignore: [other_endings]` allows it.
-- Another stage of the linked release has not passed, or the traffic may not be its candidate's.
 """
 
 from collections.abc import Collection, Iterator, Mapping

@@ -1,8 +1,8 @@
 """What a canary's run folder carries from one look to the next.
 
 All of `triggers` is frozen at the first look. Tighter ones apply later. If any is looser, or
-`false_alarm_rate` differs, the frozen ones apply and the verdict is at best `review`. A different `since` or
-metrics source is refused.
+`false_alarm_rate` differs, the frozen ones apply and the gate `triggers_frozen` gives `review`. A different
+`since` or metrics source is refused.
 """
 
 import msgspec

@@ -18,11 +18,14 @@ Gate:
         production.
     pairs: Gives `review` with fewer than `min_pairs`, and `invalid` with none.
     logs: Gives `review` if over 0.1% of a log's lines are unreadable, and `invalid` over 5%.
+    graded: Gives `invalid` if too much of the sample could not be graded, and `review` if none was.
+    replay: Passes only if every request of a replay was sent.
+    marked_regressions: Blocks if a person marks one of the examples as a `regression`.
+    traffic: Gives `invalid` if the folder holds no measurements.
 
 Rises are decided by an exact paired test, at half of `false_alarm_rate` each; the health signals share a
 quarter. The test takes requests to be independent, so one outage of the shadow blocks. Cost budgets are
 refused. A gate can be waived, but accepting single cases does not waive it, since they are only examples.
-Marking one as a `regression` blocks.
 """
 
 from collections.abc import Iterator

@@ -171,7 +171,7 @@ def test_any_row_with_plain_names_gives_a_case_or_a_problem(row, as_frame):
 
 
 def test_every_plain_name_is_documented():
-    page = (REPOSITORY / "docs/cases.md").read_text()
+    page = (REPOSITORY / "docs/reference/cases.md").read_text()
     names = [name for names in (*PLAIN_NAMES.values(), SECOND_CHOICES) for name in names]
     assert [name for name in names if f"`{name}`" not in page] == []
 

@@ -115,22 +115,6 @@ def test_importing_the_demo_changes_no_case(project):
     assert load_cases(project / "out.jsonl", Problems())[0] == load_cases(demo, Problems())[0]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("answers", "status", "said"), [("P", 0, "1 passed"), ("F", 1, "the verdict is block")]
-)
-def test_the_documented_way_to_gate_from_pytest(project, answers, status, said):
-    page = (REPOSITORY / "docs/other-tools.md").read_text()
-    Path("test_release.py").write_text(
-        re.search(r"```python\n(import evalkit\n\n\ndef test_.*?)```", page, re.S)[1]
-    )
-    write_parameters(
-        cases=[case("a", "high")], baseline=recorded({"a": "P"}), candidate=recorded({"a": answers})
-    )
-    done = command("-q", program="pytest", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
-    assert (done.returncode, said in done.stdout) == (status, True)
-
-
 def test_the_starter_projects_cases_can_be_exported(project):
     assert main(["init", "."]) == 0
     assert main(["cases", "export", "parameters/release.yaml", "--to", "ragas", "--out", "out.jsonl"]) == 0

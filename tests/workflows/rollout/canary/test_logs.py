@@ -1,20 +1,17 @@
 """A canary that is watched through its logs."""
 
 import os
-import re
 import sys
 import time
 from pathlib import Path
 
 import pytest
-import yaml
 from canary_support import logs, requests
 from page_text import page_text
-from support import REPOSITORY, command, data_of, gate_named, verdict_in, write_lines, write_parameters
+from support import command, data_of, gate_named, verdict_in, write_lines, write_parameters
 
 from evalkit import InputError, canary, load_run
 from evalkit.workflows.rollout.canary import views
-from evalkit.workflows.rollout.settings import read_rollout_parameters
 
 pytestmark = pytest.mark.usefixtures("project")
 COUNT_RUNS = [sys.executable, "-c", "import os; open('ran', 'a').write(os.environ['EVALKIT_RUN'] + '\\n')"]
@@ -249,10 +246,3 @@ def test_a_look_that_fails_leaves_no_promotion_behind():
 def test_bad_parameters_are_named(change, message):
     with pytest.raises(InputError, match=message):
         canary(logs([], []) | change)
-
-
-def test_the_examples_in_the_docs_are_valid_parameters():
-    examples = re.findall(r"```yaml\n(.*?)```", (REPOSITORY / "docs/canary.md").read_text(), re.DOTALL)
-    settings = [read_rollout_parameters(yaml.safe_load(example))[0].canary for example in examples]
-    assert [one.on_rollback[0] for one in settings if one.on_rollback] == ["kubectl"]
-    assert any(one.prometheus and one.began for one in settings)
