@@ -1,7 +1,8 @@
 """A stored run as tidy DataFrames."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 import msgspec
 import pandas as pd
@@ -10,6 +11,7 @@ from evalkit.analysis.causes import find_causes
 from evalkit.analysis.coverage import NONE
 from evalkit.analysis.run_data import RunData
 from evalkit.analysis.slices import SliceName, compare_slices, slice_members
+from evalkit.analysis.subset import Subset
 from evalkit.files.store import results_table
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
@@ -20,6 +22,38 @@ _CASE_FIELDS = ("suite", "risk", "must_pass", "tags", "group", "revision")
 _CASE_COLUMNS = ["case_id", "question", *_CASE_FIELDS]
 
 
+def _made_once(make: Callable[[RunData], pd.DataFrame]) -> Callable[[RunData], pd.DataFrame]:
+    """A notebook asks for these frames in every cell. A subset gets the whole run's, and so every column."""
+    made: WeakKeyDictionary[RunData, pd.DataFrame] = WeakKeyDictionary()
+
+    def frame_of(run: RunData) -> pd.DataFrame:
+        whole = run.whole if isinstance(run, Subset) else run
+        if whole not in made:
+            made[whole] = make(whole)
+        return _rows_in(made[whole], run).reset_index(drop=True)
+
+    return frame_of
+
+
+def _rows_in(frame: pd.DataFrame, run: RunData) -> pd.DataFrame:
+    if not isinstance(run, Subset):
+        return frame
+    return frame[frame["case_id"].isin([result.case_id for result in run.case_results])]
+
+
+def brought_up_to_date(frame: Any, made_from: RunData, run: RunData) -> pd.DataFrame:
+    """A user's frame with only the rows of `run`'s cases. Columns copied from `results` are copied again."""
+    if run is made_from or not isinstance(frame, pd.DataFrame) or not frame.columns.is_unique:
+        return cast(pd.DataFrame, frame)
+    before, now = (results(data).set_index("case_id") for data in (made_from, run))
+    rows = _rows_in(frame, run).copy()
+    for column in frame.columns.intersection(now.columns).intersection(before.columns):
+        if frame[column].equals(frame["case_id"].map(before[column])):
+            rows[column] = rows["case_id"].map(now[column])
+    return rows
+
+
+@_made_once
 def cases(run: RunData) -> pd.DataFrame:
     listed = run.cases
     rows = [
@@ -43,6 +77,7 @@ def cases(run: RunData) -> pd.DataFrame:
     return frame
 
 
+@_made_once
 def results(run: RunData) -> pd.DataFrame:
     """The rows of results.parquet, with each case's metadata and vars."""
     frame: pd.DataFrame = results_table.to_arrow(run.case_results, run.verdict).to_pandas()
@@ -116,19 +151,29 @@ def _members_by(run: RunData, columns: Sequence[str], case_ids: list[str]) -> di
     frame.loc[frame["must_pass"].astype(bool), "risk"] = "high"
     members: dict[SliceName, list[int]] = {}
     for column in dict.fromkeys("tag" if name == "tags" else name for name in columns):
-        if column not in frame and column.startswith(("metadata.", "vars.")):
-            column = column.partition(".")[2]
-        if column not in frame:
-            raise InputError(f"no case has {column!r}; {suggest(column, list(frame.columns))}")
+        column = column_named(column, frame)
         for position, cell in enumerate(frame[column]):
-            values = cell if isinstance(cell, list) and cell else [cell]
-            for label in dict.fromkeys(map(_label, values)):
+            for label in labels_of(cell):
                 members.setdefault((column, label), []).append(position)
     return members
 
 
+def column_named(name: str, frame: pd.DataFrame) -> str:
+    """A key of the metadata or the vars may be written with or without that prefix."""
+    if name not in frame and name.startswith(("metadata.", "vars.")):
+        name = name.partition(".")[2]
+    if name not in frame:
+        raise InputError(f"no case has {name!r}; {suggest(name, list(map(str, frame.columns)))}")
+    return name
+
+
+def labels_of(cell: Any) -> list[str]:
+    """A cell's value as text, or each of its values if it holds a list."""
+    return list(dict.fromkeys(map(_label, cell if isinstance(cell, list) and cell else [cell])))
+
+
 def _label(value: Any) -> str:
-    if value is None or value != value or value in ("", []):
+    if value is None or value is pd.NA or value != value or value in ("", []):
         return NONE
     # Pandas makes floats of whole numbers where a case lacks the key.
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 RunSections = Mapping[str, Callable[[RunData], Block]]
 View = TypeVar("View")
 
+# The other sections are about the verdict, which no filter changes.
+_FOLLOW_FILTERS = ("causes", "culprits")
+
 display: Callable[..., Any] = IPython.display.display
 
 
@@ -32,4 +35,4 @@ def show_section(sections: RunSections, name: str, run: Run, stepper: "Stepper |
     if stepper is None:
         display(view(data_of(run)))
     else:
-        follow(view, run, stepper)
+        follow(view, run, stepper, filters=name in _FOLLOW_FILTERS)

@@ -12,6 +12,7 @@ from evalkit.api.offline import evaluate
 from evalkit.files.readers.parameter_files import ParameterSource, override
 from evalkit.files.store.catalog import NOTEBOOK_DEMOS
 from evalkit.notebook._display import display
+from evalkit.notebook._failed_cells import forget_last_run_on_failure
 from evalkit.notebook._project import Job, is_complete, latest_run, parameter_file
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, private_settings, rules_in
 from evalkit.records.parameters import Parameters
@@ -126,6 +127,8 @@ def errors_published(source: ParameterSource, out: str | None = None) -> Iterato
 
 def given_parameters(namespace: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """The parameters that are not None. A misspelt one is refused, where papermill only warns."""
+    if "get_ipython" in namespace:
+        forget_last_run_on_failure(namespace["get_ipython"](), names)
     for name in _injected_names(namespace):
         if name not in names:
             advice = Parameters.hints.get(name.replace("_", "")) or suggest(name, names)

@@ -1,20 +1,32 @@
-"""Displays a run in a live notebook, where the verdict follows the decisions made in the stepper."""
+"""Displays a run in a live notebook, where outputs follow the stepper's filters and decisions."""
 
+import json
+from base64 import b64encode
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from importlib.resources import files
+from typing import Any
 
+import anywidget
 import ipywidgets
+import traitlets
+from IPython.core.formatters import DisplayFormatter
+from IPython.core.getipython import get_ipython
 from IPython.display import display
-from plotly.graph_objects import Figure
 
-from evalkit.analysis.run_data import AnyRun, data_of
+from evalkit.analysis.run_data import AnyRun, RunData, data_of
+from evalkit.analysis.subset import Subset
 from evalkit.report import blocks, charts
-from evalkit.report.markup import Block, tag
+from evalkit.report.cell_outputs import output_html
+from evalkit.report.markup import PLOTLY, Block, asset, tag
+from evalkit.report.stepper import Stepper
+from evalkit.report.stepper.widget import reply_to
+from evalkit.util.encoding import encode
 
-if TYPE_CHECKING:
-    from evalkit.report.stepper import Stepper
+View = Callable[[RunData], object]
+# What a cell displays, by media type, and the metadata of each.
+Bundle = tuple[dict[str, Any], dict[str, Any]]
 
-_OUT_OF_DATE = "This output is from before a decision. Run its cell again, or reload a presented page."
 _CHARTS = {
     "Differences, with 95% intervals": charts.differences,
     "Movement by risk": charts.movement_by_risk,
@@ -23,62 +35,124 @@ _CHARTS = {
     "From baseline to candidate": charts.flow,
     "Slices, with 95% intervals": charts.slices,
 }
+_display: Callable[..., Any] = display
 
 
-def show(run: AnyRun, stepper: "Stepper") -> None:
+def show(run: AnyRun, stepper: Stepper) -> None:
     """The verdict, the charts and the stepper."""
     follow(blocks.verdict, run, stepper)
     for heading, chart in _CHARTS.items():
         _display(Block.of(tag("h3", heading)))
-        follow(chart, run, stepper)
+        follow(chart, run, stepper, filters=True)
     data = data_of(run)
     _display(blocks.planned_tests(data), blocks.failure_origins(data), blocks.judge_record(data), stepper)
 
 
-def follow(view: object, run: AnyRun, stepper: "Stepper") -> None:
-    """Display `view(data_of(run))`, or `view` itself if it is not a function.
+def follow(view: View, run: AnyRun, stepper: Stepper, *, filters: bool = False) -> None:
+    """Display `view(data_of(run))`, and draw it again after each decision.
 
-    A block is redrawn after each decision. Any other output gets a note that it is out of date.
+    With `filters`, it is drawn for the cases that pass the stepper's filters. A verdict must not be.
     """
-    first = view(data_of(run)) if callable(view) else view
+    first = view(data_of(run))
     if first is None:
         return
-    # Other outputs could be redrawn in an Output widget, but those often stop Voila from showing the stepper.
-    live = _LiveBlock(first if isinstance(first, Block) else Block.of())
-    handle = _display(live, display_id=True)
-    if not isinstance(first, Block):
+    if isinstance(first, ipywidgets.Widget):
         _display(first)
+        return
+    output = LiveOutput(first, view, run, stepper, filters)
+    handle = _display(output, display_id=True)
 
     def redraw(_: object) -> None:
-        latest = view(data_of(run)) if callable(view) and isinstance(first, Block | Figure) else None
-        if isinstance(latest, Block):
-            live.draw(latest)
-        elif isinstance(latest, Figure) and latest.to_json() == Figure.to_json(first):
-            live.draw(Block.of())
-        else:
-            live.draw(Block.of(tag("p", tag("b", _OUT_OF_DATE))))
         # The widget reaches Voila and a reloaded tab; this updates the copy that the notebook saves.
+        if output.draw_again() and handle:
+            handle.update(output)
+
+    def remove(_: object) -> None:
+        output.close()
         if handle:
-            handle.update(live)
+            handle.update(Block.of())
 
     stepper.observe(redraw, "revision")
+    # A widget that is closed loses its `comm`.
+    stepper.observe(remove, "comm")
 
 
-_display: Callable[..., Any] = display
+class LiveOutput(anywidget.AnyWidget):
+    """A widget where there is a kernel, and the plain output of the whole run where there is none.
 
+    Filters belong to a browser tab, so each tab asks for its own drawing, and none is stored.
+    """
 
-class _LiveBlock(ipywidgets.HTML):  # type: ignore[misc]
-    """A widget where there is a kernel, and plain HTML where there is none."""
+    _esm = asset("chart_links.js") + asset("live.js")
+    _css = asset("live.css")
+    _output = traitlets.Dict().tag(sync=True)
+    _stepper = traitlets.Unicode().tag(sync=True)
+    _follows_filters = traitlets.Bool().tag(sync=True)
 
-    def __init__(self, block: Block) -> None:
-        super().__init__(layout={"margin": "0"})
-        self.draw(block)
-
-    def draw(self, block: Block) -> None:
-        self._text, self.value = block.text, block.html
+    def __init__(self, first: object, view: View, run: AnyRun, stepper: Stepper, filters: bool) -> None:
+        self._value, self._view, self._run, self._bundle = first, view, run, _bundle(first)
+        super().__init__(_output=_drawing(self._bundle), _stepper=stepper.model_id, _follows_filters=filters)
+        self.on_msg(self._answer)
 
     def __repr__(self) -> str:
-        return self._text
+        return repr(self._value)
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return {**super()._repr_mimebundle_(**options), "text/html": self.value, "text/plain": repr(self)}
+    def _repr_mimebundle_(self, **options: Any) -> Bundle:
+        as_widget, _ = super()._repr_mimebundle_(**options) or ({}, {})
+        data, metadata = self._bundle
+        return as_widget | data, metadata
+
+    def draw_again(self) -> bool:
+        """Returns whether the output has changed."""
+        before, self._bundle = self._bundle, self._bundle_for(data_of(self._run))
+        self._output = _drawing(self._bundle)
+        return self._bundle != before
+
+    def _bundle_for(self, run: RunData) -> Bundle:
+        try:
+            return _bundle(self._view(run))
+        except Exception as error:
+            # No cell is running, so there is nowhere else for the error to show.
+            return _bundle(Block.of(tag("p", f"This could not be drawn. {type(error).__name__}: {error}")))
+
+    def _answer(self, _widget: object, request: dict[str, Any], _buffers: object) -> None:
+        reply, value = reply_to(request, {"draw": self._drawing_of, "plotly": _plotly_script})
+        self.send(reply, [encode(value)])
+
+    def _drawing_of(self, case_ids: list[str]) -> dict[str, Any] | None:
+        """None if leaving out the other cases makes no difference."""
+        if not case_ids:
+            return _drawing(_bundle(Block.of(tag("p", "No case passes these filters."))))
+        bundle = self._bundle_for(_subset(data_of(self._run), frozenset(case_ids)))
+        return None if bundle == self._bundle else _drawing(bundle)
+
+
+# Every output asks for the same cases in turn.
+@lru_cache(maxsize=1)
+def _subset(run: RunData, case_ids: frozenset[str]) -> Subset:
+    return Subset(run, [place for place, result in enumerate(run.case_results) if result.case_id in case_ids])
+
+
+def _bundle(value: Any) -> Bundle:
+    if value is None:
+        return {}, {}
+    if hasattr(type(value), "to_plotly_json") and getattr(value, "_ipython_display_", None):
+        # Plotly's own display depends on the user's settings, and has a button that uploads the chart.
+        figure = json.loads(value.to_json()) | {"config": {"showSendToCloud": False, "responsive": True}}
+        return {PLOTLY: figure, "text/plain": "<Figure>"}, {}
+    shell = get_ipython()  # type: ignore[no-untyped-call]
+    formatter = shell.display_formatter if shell else DisplayFormatter()
+    data, metadata = formatter.format(value)
+    # An image may come as bytes, which a notebook holds in base 64.
+    return {kind: b64encode(v).decode() if isinstance(v, bytes) else v for kind, v in data.items()}, metadata
+
+
+def _drawing(bundle: Bundle) -> dict[str, Any]:
+    data, metadata = bundle
+    if PLOTLY in data:
+        return {"figure": data[PLOTLY]}
+    return {"html": str(output_html({"output_type": "display_data", "data": data, "metadata": metadata}))}
+
+
+def _plotly_script(_: None) -> str:
+    return files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")

@@ -20,16 +20,11 @@ async function drawCharts() {
     if (!document.hidden) await new Promise((resume) => setTimeout(resume));
     try {
       plot(element, figure, screenScale(), null);
-      element.on("plotly_click", narrowToMark);
+      linkMarks(element);
     } catch (error) {
       element.textContent = `This chart could not be drawn: ${error.message}`;
     }
   }
-}
-
-function narrowToMark({ points }) {
-  const link = points[0]?.customdata ?? points[0]?.data.meta;
-  if (link?.caseIds?.length) document.dispatchEvent(new CustomEvent("evalkit:narrow", { detail: link }));
 }
 
 function screenScale() {

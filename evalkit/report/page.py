@@ -94,7 +94,7 @@ def offline_page(title: str, body: str, has_chart: bool = False) -> str:
 <title>{html.escape(title)} · evalkit</title>
 <link rel="icon" href="data:,">
 <style>{asset("page.css")}</style>
-<script>{asset("page.js")}</script>
+<script>{asset("chart_links.js")}{asset("page.js")}</script>
 </head>
 <body>
 {body}

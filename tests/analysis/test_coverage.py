@@ -33,7 +33,6 @@ def test_counts_what_each_slice_protects(run):
     assert list(table.loc["risk", "low"]) == [0, 0, 0]
     assert list(table.loc["metadata.language", "(none)"]) == [3, 3, 0]
     assert list(table.loc["check", "required fact"]) == [5, 4, 1]
-    assert "risk low (0), high (1)" in explore.coverage(data_of(run)).text
 
 
 def test_finds_near_duplicates_and_says_whether_they_are_grouped(run):
@@ -51,19 +50,6 @@ def test_a_shared_system_prompt_makes_no_duplicates(tmp_path):
     assert near_duplicates(run_of(tmp_path, cases, "PP", "PP")).empty
 
 
-def test_filters_combine_and_refuse_what_is_not_there(run):
-    filters = explore.Filters(run, run.stepper())
-    filters.choose("tag", "billing")
-    assert filters.case_ids == ["a", "b"]
-    filters.choose("metadata.language", "de")
-    assert filters.case_ids == ["b"]
-    with pytest.raises(evalkit.InputError, match="did you mean 'billing'"):
-        filters.choose("tag", "biling")
-    filters.clear()
-    assert len(filters.case_ids) == 5
-    assert "<b>x</b>" not in filters._repr_mimebundle_()[0]["text/html"]
-
-
 def test_a_budget_curve_rises_to_the_pass_rate(tmp_path):
     def side(*answers):
         rows = [{"caseId": str(n), "text": text, "latencyMs": ms} for n, (text, ms) in enumerate(answers)]
@@ -73,4 +59,3 @@ def test_a_budget_curve_rises_to_the_pass_rate(tmp_path):
     run = evalkit.evaluate({"cases": [case("0"), case("1")], **sides}, tmp_path)
     baseline, candidate = explore.quality_within_budget(data_of(run)).data
     assert (baseline.x, baseline.y, candidate.y) == ((10, 20, 40), (0, 0.5, 1), (0.5, 0.5, 0.5))
-    assert "40 → 10 (-75%)" in explore.spending_by_movement(data_of(run)).text

@@ -8,6 +8,7 @@ from evalkit.analysis.causes.contrast import Contrast, Direction, Pair, contrast
 from evalkit.analysis.causes.what_changed import what_changed
 from evalkit.analysis.causes.which_cases import which_cases
 from evalkit.analysis.run_data import RunData
+from evalkit.analysis.subset import Subset
 from evalkit.records.cases import RISKS
 from evalkit.util.garbage_collection import infrequent_gc
 
@@ -30,6 +31,10 @@ _FOUND: WeakKeyDictionary[RunData, list[Cause]] = WeakKeyDictionary()
 
 def find_causes(run: RunData) -> list[Cause]:
     """Best first: broken answers, then those of regressions and suspects, of lower scores, and of fixes."""
+    if isinstance(run, Subset):
+        # Filters often leave only cases that moved, among which a search would have nothing to compare.
+        present = {result.case_id for result in run.case_results}
+        return [cause for cause in find_causes(run.whole) if not present.isdisjoint(cause.case_ids)]
     if run not in _FOUND:
         _FOUND[run] = _search(run)
     return _FOUND[run]

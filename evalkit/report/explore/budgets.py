@@ -1,18 +1,13 @@
 """Latency and cost against quality."""
 
-from statistics import median
-
 import numpy as np
 import plotly.graph_objects as go
 
 from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.results import MOVEMENTS, CaseResult
-from evalkit.report import labels, palette
-from evalkit.report.case_links import buttons
+from evalkit.records.results import CaseResult
+from evalkit.report import palette
 from evalkit.report.charts.chart import Chart, Spec, chart_text
-from evalkit.report.explore.pieces import block
-from evalkit.report.markup import Block, note, table, tag
 
 _AXES = {"latency_ms": "Latency allowed (ms)", "cost": "Cost allowed for a case"}
 _MOST_POINTS = 300
@@ -68,34 +63,6 @@ def _curve(
     )
 
 
-def spending_by_movement(run: RunData) -> Block:
-    """Whether the cases that got worse are also the ones that got faster or cheaper."""
-    metrics = [metric for metric in _AXES if _measured(run.case_results, metric)]
-    if not metrics:
-        return block(
-            note("Outputs bring these as latencyMs and cost; a system's prices turn tokens into cost.")
-        )
-    groups = {labels.movement_label(m): [r for r in run.case_results if r.movement == m] for m in MOVEMENTS}
-    groups = {name: results for name, results in groups.items() if results and name != "incomparable"}
-    case_buttons = buttons(run, [(name, [r.case_id for r in results]) for name, results in groups.items()])
-    rows = [
-        [name, *(_medians(results, metric) for metric in metrics), button]
-        for (name, results), button in zip(groups.items(), case_buttons, strict=True)
-    ]
-    columns = ["Movement", *(f"Median {labels.metric_label(metric)}" for metric in metrics), ""]
-    return block(tag("div", table(columns, rows), css="ekx-table"))
-
-
 def _measured(results: list[CaseResult], metric: str) -> list[CaseResult]:
     compared = (result for result in results if result.movement != "incomparable")
     return [result for result in compared if metric in result.baseline and metric in result.candidate]
-
-
-def _medians(results: list[CaseResult], metric: str) -> str:
-    known = _measured(results, metric)
-    if not known:
-        return "unknown"
-    before, after = (median(getattr(result, side)[metric] for result in known) for side in SIDES)
-    change = f" ({after / before - 1:+.0%})" if before else ""
-    part = f", known for {len(known):,}" if len(known) < len(results) else ""
-    return f"{labels.amount(metric, before)} → {labels.amount(metric, after)}{change}{part}"

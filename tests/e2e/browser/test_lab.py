@@ -1,6 +1,7 @@
 """`evalkit lab`, and the live stepper in JupyterLab and in Voila."""
 
 import json
+import re
 import socket
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ import nbformat
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
-from support import case, command, commit_all, completion, data_of, verdict_in
+from support import REPOSITORY, case, command, commit_all, completion, data_of, verdict_in
 
 import evalkit
 
@@ -138,18 +139,49 @@ def test_presenting_hides_code_and_runs_nothing_from_the_run_folder(page, lab, r
     assert verdict_in(run.path)["status"] == "pass"
 
 
-def test_no_cause_or_chart_stays_as_it_was_after_a_decision_while_presenting(page, lab, run):
-    by_risk = page.locator(".jp-RenderedPlotly", has_text="Share of the cases at that risk")
+def test_charts_and_causes_follow_filters_and_decisions_while_presenting(page, lab, run):
+    by_risk = page.locator(".ekl", has_text="Share of the cases at that risk")
     with lab("outputs/pr", "--present") as address:
         page.goto(address)
-        expect(by_risk).to_contain_text("2 of 2 regressed")
-        expect(page.locator(".jp-RenderedPlotly").first).to_be_visible()
-        page.get_by_label("Movement").select_option("regressed")
+        expect(by_risk).to_contain_text("0 of 1 regressed")
+        by_risk.locator(".bars .point path").first.click(force=True)
+        expect(page.locator(".eks-position")).to_have_text("1 of 2")
+        expect(by_risk).to_contain_text("Only 2 cases: high risk: regressed")
+        expect(by_risk).not_to_contain_text("0 of 1 regressed")
         record(page, "grader-wrong", scope="set")
-        expect(page.locator('[id="cell-id=risk"]')).to_contain_text("from before a decision")
-        expect(page.get_by_text("no case regressed, so there is no fall to explain")).to_be_visible()
+        expect(by_risk).to_contain_text("0 of 2 regressed")
         expect(page.locator(".ek-banner")).to_contain_text("people's grades for 2 cases")
         expect(page.get_by_role("button", name="Record")).to_be_in_viewport()
+        by_risk.get_by_role("button", name="Show all cases").click()
+        expect(page.locator(".eks-position")).to_contain_text("of 3")
+        expect(by_risk).to_contain_text("0 of 1 regressed")
+
+
+def test_after_a_misspelt_candidate_no_cell_shows_the_last_run(page, lab, run, project):
+    run.decide(
+        *(evalkit.Decision("accepted", by="QA", note="Agreed", case_id=i) for i in ("first", "second"))
+    )
+    notebook = nbformat.read(REPOSITORY / "notebooks/release.ipynb", as_version=4)
+    notebook.cells.insert(2, nbformat.v4.new_code_cell("# My settings"))
+    (project / "notebooks").mkdir()
+    nbformat.write(notebook, project / "notebooks/release.ipynb")
+    outputs = page.locator(".jp-OutputArea-output")
+    page.set_viewport_size({"width": 1366, "height": 6000})
+    with lab() as address:
+        page.goto(address)
+        expect(page.locator(".eks-verdict .eks-status")).to_have_text("pass")
+        page.locator(".cm-line", has_text="# My settings").click()
+        page.keyboard.press("End")
+        page.keyboard.insert_text("\nstored_run, candidate = None, {'python': 'aplication:answer'}")
+        page.get_by_role("menuitem", name="Run", exact=True).click()
+        page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
+        expect(outputs.first).to_contain_text("cases: is missing")
+        expect(outputs.filter(has_text=re.compile("pass|ship", re.IGNORECASE))).to_have_count(0)
+
+        # Nor does a later cell that is run by itself.
+        page.locator(".cm-line", has_text=re.compile("^stepper$")).click()
+        page.keyboard.press("Control+Enter")
+        expect(outputs.filter(has_text="'stepper' is not defined")).to_have_count(1)
 
 
 def test_the_projects_notebook_is_run_and_trusted_and_edits_are_kept(lab, run, project):
