@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -12,13 +12,31 @@ from evalkit.privacy.quotes import Quotes
 from evalkit.privacy.rules import field_path, in_every_turn, is_expectation
 from evalkit.privacy.walk import Walk
 from evalkit.records.cases import Case, Check
+from evalkit.records.judgments import Preference
 from evalkit.records.manifest import Manifest
+from evalkit.records.outputs import SIDES
 from evalkit.records.redaction import Redaction
+from evalkit.records.trials import Grade, Trial
 from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 T = TypeVar("T")
 # The components of a system that name a thing, and hold none of its text.
 _NAMING = ("model", "git", "recorded")
+
+
+class _Trial(NamedTuple):
+    trial: Trial
+    grade: Grade | None
+
+
+class _Records(NamedTuple):
+    """The records behind one case's evidence, read into memory."""
+
+    case: Case
+    baseline: list[_Trial]
+    candidate: list[_Trial]
+    preference: Preference | None
 
 
 class Redactor:
@@ -50,9 +68,11 @@ class Redactor:
 
     def evidence(self, evidence: Evidence) -> Evidence:
         case = evidence.case
+        before, after = ([_Trial(g.trial, g.grade) for g in evidence.side(side)] for side in SIDES)
+        records = _Records(case, before, after, evidence.preference)
         whole = self._rules.everything or any(n.casefold() in self._whole for n in (case.id, *case.tags))
         walk = self._walk(whole, whole, whole or self._hides_shared_checks)
-        redacted: Evidence = walk.copy(evidence)
+        redacted: _Records = walk.copy(records)
         if whole:
             self._withheld_cases.add(case.id)
         elif walk.touched:
@@ -66,13 +86,14 @@ class Redactor:
                 )
                 for value in values:
                     self._quotes.add(value)
-            redacted = walk.copy(evidence)
+            redacted = walk.copy(records)
         if case.group and redacted.case.group != case.group:
             # Distinct groups must stay distinct, or the intervals would change.
             redacted.case.group = self._groups.setdefault(
                 case.group, f"redacted-group-{len(self._groups) + 1}"
             )
-        return redacted
+        baseline, candidate = ([GradedTrial(*pair) for pair in getattr(redacted, side)] for side in SIDES)
+        return Evidence(redacted.case, baseline, candidate, redacted.preference)
 
     def sentences(self, record: T) -> T:
         """For what evalkit wrote about the run, such as a verdict. Only its quotes are hidden."""

@@ -1,59 +1,59 @@
 """junit.xml: one test for each gate and each case, for the CI's test view."""
 
+import html
 import re
-import xml.etree.ElementTree as ET
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import Counter
 
 from evalkit.analysis.run_data import RunData
-from evalkit.records.results import CaseResult, GateResult, Verdict
+from evalkit.records.results import CaseResult, Verdict
 from evalkit.report.labels import headline, movement_label
 from evalkit.util.wording import shorten
 
 # GitLab reads at most 30 MB, so only this many cases get their reason.
 MOST_REASONS = 10_000
 _ILLEGAL = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+_NEEDS_ESCAPING = re.compile(f'[&<>"]|{_ILLEGAL.pattern}')
 _GATE_OUTCOMES = {"pass": None, "block": "failure", "review": "failure", "invalid": "error"}
 
 
-class _Test(NamedTuple):
-    name: str
-    outcome: str | None
-    message: str
-    seconds: float = 0.0
+class _Suite:
+    """Writes each test's element at once, since a tree of them takes a kilobyte for each case."""
+
+    def __init__(self, name: str) -> None:
+        self.name = _escaped(name)
+        self.elements: list[str] = []
+        self.outcomes: list[str] = []
+        self.seconds = 0.0
+
+    def add(self, name: str, outcome: str | None, message: str, seconds: float = 0.0) -> None:
+        opening = f'<testcase classname="{self.name}" name="{_escaped(name)}" time="{seconds:.3f}"'
+        self.seconds += seconds
+        if not outcome:
+            self.elements.append(f"{opening} />")
+            return
+        # GitLab shows the text, and GitHub's actions the attribute.
+        text = _escaped(shorten(message, 4000))
+        self.elements.append(f'{opening}><{outcome} message="{text}">{text}</{outcome}></testcase>')
+        self.outcomes.append(outcome)
 
 
 def junit(verdict: Verdict, run: RunData | None) -> str:
-    suites = {"gates": list(map(_gate, verdict.gates))}
+    gates = _Suite("gates")
     if verdict.caveat:
         # JUnit has no headline. A test view lists skipped tests, and folds away those that passed.
-        suites["gates"].insert(0, _Test("verdict", "skipped", headline(verdict)))
-    if run:
-        for suite, test in _cases(run):
-            suites.setdefault(f"cases.{suite}" if suite else "cases", []).append(test)
-    root = ET.Element("testsuites", _totals("evalkit", [test for tests in suites.values() for test in tests]))
-    for name, tests in suites.items():
-        element = ET.SubElement(root, "testsuite", _totals(escape_controls(name), tests))
-        for test in tests:
-            attributes = {
-                "classname": escape_controls(name),
-                "name": escape_controls(test.name),
-                "time": f"{test.seconds:.3f}",
-            }
-            case = ET.SubElement(element, "testcase", attributes)
-            if test.outcome:
-                # GitLab shows the text, and GitHub's actions the attribute.
-                message = escape_controls(shorten(test.message, 4000))
-                ET.SubElement(case, test.outcome, message=message).text = message
-    return ET.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
+        gates.add("verdict", "skipped", headline(verdict))
+    for gate in verdict.gates:
+        outcome = "skipped" if gate.waived else _GATE_OUTCOMES[gate.status]
+        gates.add(gate.name, outcome, f"{gate.status}: {gate.detail}")
+    suites = [gates, *(_case_suites(run) if run else ())]
+    parts = [f"<?xml version='1.0' encoding='utf-8'?>\n<testsuites {_totals('evalkit', suites)}>"]
+    for suite in suites:
+        parts += [f"<testsuite {_totals(suite.name, [suite])}>", *suite.elements, "</testsuite>"]
+    return "".join([*parts, "</testsuites>\n"])
 
 
-def _gate(gate: GateResult) -> _Test:
-    outcome = "skipped" if gate.waived else _GATE_OUTCOMES[gate.status]
-    return _Test(gate.name, outcome, f"{gate.status}: {gate.detail}")
-
-
-def _cases(run: RunData) -> Iterator[tuple[str, _Test]]:
+def _case_suites(run: RunData) -> list[_Suite]:
+    suites: dict[str, _Suite] = {}
     blamed = {case_id for gate in run.verdict.reasons for case_id in gate.cases}
     for place, result in enumerate(run.worst_first):
         outcome, message = None, ""
@@ -65,8 +65,12 @@ def _cases(run: RunData) -> Iterator[tuple[str, _Test]]:
             message += f" ({result.evidence})"
             if place < MOST_REASONS and (reason := run.reason(result.case_id)):
                 message += f": {shorten(reason, 400)}"
-        seconds = result.candidate.get("latency_ms", 0) / 1000
-        yield result.suite, _Test(result.case_id, outcome, message, seconds)
+        if result.suite not in suites:
+            suites[result.suite] = _Suite(f"cases.{result.suite}" if result.suite else "cases")
+        suites[result.suite].add(
+            result.case_id, outcome, message, result.candidate.get("latency_ms", 0) / 1000
+        )
+    return list(suites.values())
 
 
 def _outcome(result: CaseResult, verdict: Verdict, is_blamed: bool) -> str:
@@ -77,11 +81,20 @@ def _outcome(result: CaseResult, verdict: Verdict, is_blamed: bool) -> str:
     return "failure" if counts_against or is_blamed else "skipped"
 
 
-def _totals(name: str, tests: list[_Test]) -> dict[str, str]:
-    outcomes = [test.outcome for test in tests]
-    kinds = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-    counts = {label: str(outcomes.count(outcome)) for label, outcome in kinds.items()}
-    return {"name": name, "tests": str(len(tests)), **counts, "time": f"{sum(t.seconds for t in tests):.3f}"}
+def _totals(name: str, suites: list[_Suite]) -> str:
+    outcomes = Counter(outcome for suite in suites for outcome in suite.outcomes)
+    return (
+        f'name="{name}" tests="{sum(len(suite.elements) for suite in suites)}" '
+        f'failures="{outcomes["failure"]}" errors="{outcomes["error"]}" skipped="{outcomes["skipped"]}" '
+        f'time="{sum(suite.seconds for suite in suites):.3f}"'
+    )
+
+
+def _escaped(text: str) -> str:
+    """For an attribute in double quotes, or an element's text."""
+    if _NEEDS_ESCAPING.search(text):
+        return html.escape(escape_controls(text), quote=False).replace('"', "&quot;")
+    return text
 
 
 def escape_controls(text: str) -> str:

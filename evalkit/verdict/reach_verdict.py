@@ -1,7 +1,9 @@
 """From the evidence and people's decisions to the verdict."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
@@ -12,13 +14,14 @@ from evalkit.records.stages import TrafficSummary
 from evalkit.records.votes import Vote
 from evalkit.util.clock import now
 from evalkit.util.wording import counted, listing
+from evalkit.verdict.comparison import Comparison, compare_sides
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.copies import copied_regressions
 from evalkit.verdict.evidence.means import MetricPairs, summarise
-from evalkit.verdict.evidence.spend import total_spend, trial_charges
+from evalkit.verdict.evidence.spend import total_spend
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
-from evalkit.verdict.gates import coverage, judged, regressions, validity
+from evalkit.verdict.gates import coverage, judged, regressions
 from evalkit.verdict.gates.blind_review import people_gates
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.health import health_gates
@@ -30,7 +33,6 @@ from evalkit.verdict.gates.pass_rate import pass_rate
 from evalkit.verdict.gates.sides import side_gates
 from evalkit.verdict.movement.classify import (
     compare_cases,
-    graded_metrics,
     mark_decided,
     mark_flips_as_suspect,
 )
@@ -43,37 +45,29 @@ _SPENT_SHARE = 0.9
 
 
 def reach_verdict(
-    manifest: Manifest, evidence: Mapping[str, Evidence], verdict_inputs: VerdictInputs
+    manifest: Manifest,
+    evidence: Mapping[str, Evidence],
+    verdict_inputs: VerdictInputs,
+    comparison: Comparison | None = None,
 ) -> tuple[Verdict, list[CaseResult]]:
+    """`comparison` is that of this evidence, if it has been made already. It is not changed."""
     stored_noise, decisions = verdict_inputs.noise, verdict_inputs.decisions
-    evidence = decided.without_withdrawn_rulings(evidence, decisions, manifest.run_id)
-    plan = TestPlan.of(manifest, evidence.values())
-    metrics = plan.applied(graded_metrics(list(evidence.values()), manifest.gates.metrics))
-    test = RegressionTest(evidence.values(), manifest.gates.limits)
-    results = compare_cases(list(evidence.values()), metrics, stored_noise, test=test)
-    # Computed before any decision is applied, since none may clear them.
-    valid = validity.validity_gates(manifest, results, evidence)
-
-    in_force = decided.in_force(decisions, manifest, results)
+    comparison = comparison or compare_sides(manifest, evidence, stored_noise)
+    plan, metrics, valid = comparison.plan, comparison.metrics, comparison.validity_gates
+    in_force = decided.in_force(decisions, manifest, comparison.results)
     ruled = {decision.subject for decision in in_force}
-    expired = {decision.subject for decision in decided.expired(decisions, manifest, results)} - ruled
-    if overruled := {decision.case_id for decision in in_force if decision.decision == "grader-wrong"}:
-        evidence = decided.with_peoples_grades(evidence, in_force)
-        results = compare_cases(list(evidence.values()), metrics, stored_noise, overruled, test)
-    mark_decided(results, in_force)
-    if manifest.can_rerun:
-        mark_flips_as_suspect(results, evidence, manifest.gates.limits.false_alarm_rate)
+    expired = {d.subject for d in decided.expired(decisions, manifest, comparison.results)} - ruled
+    evidence, results = _as_decided(manifest, evidence, comparison, verdict_inputs, in_force)
 
     if manifest.stage == "offline":
         run = ComparedRun(
-            manifest, results, evidence, stored_noise, test.model, copied_regressions(results, evidence)
+            manifest, results, evidence, stored_noise, comparison.model, copied_regressions(results, evidence)
         )
         means, gates = _offline_gates(run, plan, metrics, verdict_inputs.votes)
         if not has_pass_grades(evidence):
-            _remove_pass_rates(results)
-        notes = [*_notes(manifest, results, evidence, sorted(expired)), *judged.notes(run, plan, metrics)]
-        called = [case for case in evidence.values() if case.candidate]
-        notes += _note_on_memory(called, manifest.gates.repeats)
+            results = list(map(_without_pass_rate, results))
+        notes = [*_notes(manifest, results, comparison, sorted(expired)), *judged.notes(run, plan, metrics)]
+        notes += comparison.notes
     else:
         # The cases are only examples from the traffic, so no gate counts them.
         traffic = verdict_inputs.measured or TrafficSummary(
@@ -86,21 +80,17 @@ def reach_verdict(
     checked = judged.flag_rewordings(checked, results, evidence)
 
     movement = Counter(result.movement for result in results)
-    trials = [graded.trial for case in evidence.values() for graded in case.trials]
     preferences = {case_id: found.preference for case_id, found in evidence.items() if found.preference}
-    spend, unpriced = total_spend([*trial_charges(trials), *verdict_inputs.judge_charges])
+    judges_spend, judges_unpriced = total_spend(verdict_inputs.judge_charges)
     verdict = Verdict(
         status=min((gate.status for gate in checked), key=STATUSES.index),
         gates=checked,
         movement={name: movement[name] for name in MOVEMENTS},
         metrics=means,
-        calls={
-            **{side: sum(t.calls for t in trials if t.side == side) for side in SIDES},
-            **verdict_inputs.judge_calls,
-        },
-        reruns=sum(trial.calls for trial in trials if trial.rerun),
-        spend=spend,
-        unpriced=unpriced,
+        calls={**comparison.calls, **verdict_inputs.judge_calls},
+        reruns=comparison.rerun_calls,
+        spend=comparison.spend | judges_spend,
+        unpriced=comparison.unpriced + judges_unpriced,
         notes=notes,
         stage=manifest.stage,
         run_id=manifest.run_id,
@@ -108,6 +98,32 @@ def reach_verdict(
         waivers=describe_waivers(manifest.stage, checked, in_force, preferences),
     )
     return verdict, results
+
+
+def _as_decided(
+    manifest: Manifest,
+    evidence: Mapping[str, Evidence],
+    comparison: Comparison,
+    verdict_inputs: VerdictInputs,
+    in_force: Sequence[Decision],
+) -> tuple[Mapping[str, Evidence], list[CaseResult]]:
+    """Only the cases whose evidence people have changed are compared again."""
+    results = list(comparison.results)
+    standing = decided.without_withdrawn_rulings(evidence, verdict_inputs.decisions, manifest.run_id)
+    regraded = decided.with_peoples_grades(standing, in_force)
+    if regraded or standing is not evidence:
+        before, evidence = evidence, {**standing, **regraded}
+        changed = [case for case_id, case in evidence.items() if case is not before[case_id]]
+        test = RegressionTest(before.values(), manifest.gates.limits)
+        again = compare_cases(
+            evidence.values(), comparison.metrics, verdict_inputs.noise, regraded, test, changed
+        )
+        by_case = {result.case_id: result for result in again}
+        results = [by_case.get(result.case_id, result) for result in results]
+    mark_decided(results, in_force)
+    if manifest.can_rerun:
+        mark_flips_as_suspect(results, evidence, manifest.gates.limits.false_alarm_rate)
+    return evidence, results
 
 
 def _offline_gates(
@@ -144,11 +160,12 @@ def _gates_on_called_cases(run: ComparedRun) -> tuple[dict[str, MetricResult], l
     return {"pass_rate": rate}, [regressions.high_risk(run), regressions.medium_risk(run), broad]
 
 
-def _remove_pass_rates(results: Sequence[CaseResult]) -> None:
+def _without_pass_rate(result: CaseResult) -> CaseResult:
     """If nothing can fail a trial, a stored pass rate of 1 would only mislead."""
-    for result in results:
-        result.baseline.pop("pass_rate", None)
-        result.candidate.pop("pass_rate", None)
+    baseline, candidate = dict(result.baseline), dict(result.candidate)
+    baseline.pop("pass_rate", None)
+    candidate.pop("pass_rate", None)
+    return replace(result, baseline=baseline, candidate=candidate)
 
 
 def _on_traffic(traffic: TrafficSummary, in_force: Sequence[Decision]) -> list[GateResult | None]:
@@ -157,26 +174,8 @@ def _on_traffic(traffic: TrafficSummary, in_force: Sequence[Decision]) -> list[G
     return [*traffic.gates, GateResult("marked_regressions", "block", detail, marked) if marked else None]
 
 
-def _note_on_memory(evidence: Collection[Evidence], repeats: int) -> Iterator[str]:
-    remembered = [graded.trial for case in evidence for graded in case.baseline if graded.is_remembered]
-    if not remembered:
-        return
-    cases, runs = {t.output.case_id for t in remembered}, {t.remembered_from for t in remembered}
-    fresh = [sum(not graded.is_remembered for graded in case.first("baseline")) for case in evidence]
-    saved = sum(max(0, repeats - count) for count in fresh)
-    yield (
-        f"Remembered {counted(len(remembered), 'baseline trial')} of {counted(len(cases), 'case')} from "
-        f"{counted(len(runs), 'earlier run')}, which saved {counted(saved, 'call')}. Latency is compared on "
-        f"the {counted(sum(map(bool, fresh)), 'case')} that the baseline was asked afresh."
-    )
-
-
-def _reruns_made(evidence: Collection[Evidence]) -> int:
-    return sum(bool(graded.trial.rerun and graded.trial.calls) for case in evidence for graded in case.trials)
-
-
 def _notes(
-    manifest: Manifest, results: Sequence[CaseResult], evidence: Mapping[str, Evidence], expired: list[str]
+    manifest: Manifest, results: Sequence[CaseResult], comparison: Comparison, expired: list[str]
 ) -> Iterator[str]:
     if expired:
         yield f"Decisions have expired, because their outputs or grades changed: {listing(expired, 20)}."
@@ -191,7 +190,7 @@ def _notes(
         )
     unconfirmed = Counter(r.movement for r in results if not r.confirmed and not r.decision)
     budget = manifest.gates.rerun_budget
-    is_spent = manifest.can_rerun and _reruns_made(evidence.values()) >= _SPENT_SHARE * budget
+    is_spent = manifest.can_rerun and comparison.reruns_made >= _SPENT_SHARE * budget
     if is_spent and (suspects := unconfirmed["suspect"]):
         yield (
             f"The budget of {counted(budget, 're-run')} ran out with {counted(suspects, 'case')} still "

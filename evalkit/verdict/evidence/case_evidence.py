@@ -1,10 +1,15 @@
 """All that is known about one case: every trial of both sides, with its grade."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalkit.grading.metrics.definitions import definition_of
-from evalkit.records.cases import Case
+from evalkit.records.cases import Case, Risk
 from evalkit.records.conversations import total
 from evalkit.records.judgments import Preference
 from evalkit.records.manifest import Manifest
@@ -12,18 +17,38 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Metric
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.stats.rate_model import PassCounts
-from evalkit.verdict.evidence.cross_checks import CrossChecks
+from evalkit.verdict.evidence.cross_checks import CrossChecks, may_be_revised
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 
-@dataclass(slots=True)
-class Evidence:
-    case: Case
+class Evidence(Struct, array_like=True):
+    """Made as `Evidence(case)`. In a large run `case` is decoded each time, unlike its labels here."""
+
+    # The case itself, or its number in `cases`.
+    case_or_number: Case | int
     # First trials, then re-runs.
     baseline: list[GradedTrial] = field(default_factory=list)
     candidate: list[GradedTrial] = field(default_factory=list)
     # Where the judge compared the two sides, or people ruled on the same answers before.
     preference: Preference | None = None
+    cases: Any = None
+    id: str = ""
+    suite: str = ""
+    risk: Risk = "medium"
+    must_pass: bool = False
+    tier: Risk = "medium"
+    tags: list[str] = field(default_factory=list)
+    group: str | None = None
+
+    def __post_init__(self) -> None:
+        if type(case := self.case_or_number) is Case:
+            self.id, self.suite, self.tags, self.group = case.id, case.suite, case.tags, case.group
+            self.risk, self.must_pass, self.tier = case.risk, case.must_pass, case.tier
+
+    @property
+    def case(self) -> Case:
+        held = self.case_or_number
+        return self.cases[held] if isinstance(held, int) else held
 
     def side(self, side: Side) -> list[GradedTrial]:
         return self.baseline if side == "baseline" else self.candidate
@@ -35,20 +60,19 @@ class Evidence:
 
     def first(self, side: Side) -> list[GradedTrial]:
         """The trials that are not re-runs. Re-runs depend on the outcome, so they would bias a mean."""
-        return [graded for graded in self.side(side) if not graded.trial.rerun]
+        return [graded for graded in self.side(side) if not graded.rerun]
 
     def without_memory(self) -> "Evidence":
         """With only the trials that this run made."""
         fresh = [graded for graded in self.baseline if not graded.is_remembered]
-        return Evidence(self.case, fresh, self.candidate, self.preference)
+        return replace(self, baseline=fresh)
 
     def scores(self, side: Side, metric: str) -> list[float]:
-        grades = (graded.grade for graded in self.side(side))
-        return [grade.metrics[metric] for grade in grades if grade and metric in grade.metrics]
+        return [g.metrics[metric] for g in self.side(side) if g.metrics and metric in g.metrics]
 
     def does_not_apply(self, metric: str) -> bool:
         """Whether the metric does not apply to some trial of either side."""
-        return any(g.grade and metric in g.grade.inapplicable for g in self.trials)
+        return any(metric in graded.inapplicable for graded in self.trials)
 
     def scored_less_often(self, metric: str) -> float:
         """The share of the baseline's trials that have the score, minus the candidate's share."""
@@ -61,25 +85,24 @@ class Evidence:
         """Whether a model gave this case's scores for the metric."""
         definition = definition_of(metric)
         needs_model = metric.rubric or (definition and definition.step)
-        return bool(needs_model) and any(graded.grade and graded.grade.findings for graded in self.baseline)
+        return bool(needs_model) and any(graded.is_judged for graded in self.baseline)
 
     def counts(self) -> PassCounts:
-        baseline, candidate = ([graded.passed for graded in self.side(side)] for side in SIDES)
-        valid = [len(side) - side.count(None) for side in (baseline, candidate)]
-        return PassCounts(baseline.count(True), valid[0], candidate.count(True), valid[1])
+        baseline = [graded.passed for graded in self.baseline if graded.passed is not None]
+        candidate = [graded.passed for graded in self.candidate if graded.passed is not None]
+        return PassCounts(sum(baseline), len(baseline), sum(candidate), len(candidate))
 
     @property
     def only_metrics(self) -> bool:
         """Whether no check can fail it, so that only its scores grade it."""
-        grades = [graded.grade for graded in self.baseline if graded.grade]
-        checks = (check for grade in grades for check in grade.checks if not check.is_health)
-        return bool(grades) and all(check.kind == "metric" for check in checks)
+        trials = [graded for graded in self.baseline if graded.has_grade]
+        return bool(trials) and not any(graded.has_answer_checks for graded in trials)
 
     @property
     def is_unchecked(self) -> bool:
         """Whether nothing grades it, so that only health and the judge's comparison cover it."""
-        grades = [graded.grade for graded in self.trials if graded.grade]
-        return bool(grades) and all(grade.unchecked for grade in grades)
+        trials = [graded for graded in self.trials if graded.has_grade]
+        return bool(trials) and all(graded.is_unchecked for graded in trials)
 
     @property
     def is_disputed(self) -> bool:
@@ -88,7 +111,7 @@ class Evidence:
             return False
         if self.preference.adjudication:
             return True
-        return self.preference.regressed and (self.case.tier == "high" or self.is_unchecked)
+        return self.preference.regressed and (self.tier == "high" or self.is_unchecked)
 
     @property
     def comparison(self) -> Preference | None:
@@ -106,7 +129,7 @@ class Evidence:
         if self.comparison and self.comparison.winner is None:
             return f"comparing the answers: {self.comparison.reason}"
         trials = self.trials
-        if any(graded.output.has_grade for graded in trials):
+        if any(graded.has_outside_grade for graded in trials):
             graders = [_outside_graders(graded) for graded in trials]
             if uneven := set.union(*graders) - set.intersection(*graders):
                 return f"only some of its trials have {', '.join(sorted(uneven))}"
@@ -117,14 +140,13 @@ class Evidence:
 
 
 def _outside_graders(graded: GradedTrial) -> set[str]:
-    checks = graded.grade.checks if graded.grade else []
+    checks = grade.checks if (grade := graded.grade) else []
     return {f"the grade {check.name!r}" for check in checks if check.kind in ("outside grade", "metric")}
 
 
 def _computed(graded: GradedTrial) -> set[str]:
     """The scores that evalkit computed without a model, because the output did not bring them."""
-    grade = graded.grade
-    return grade.metrics.keys() - graded.output.scores if grade and not grade.findings else set()
+    return graded.metrics.keys() - graded.output.scores if graded.metrics and not graded.is_judged else set()
 
 
 def price(trial: Trial, manifest: Manifest) -> Trial:
@@ -139,18 +161,24 @@ def price(trial: Trial, manifest: Manifest) -> Trial:
     return trial
 
 
+def all_trials(evidence: Iterable[Evidence]) -> Iterator[GradedTrial]:
+    """Case by case, and the baseline's first."""
+    return chain.from_iterable(chain.from_iterable(map(attrgetter(*SIDES), evidence)))
+
+
 def cross_check_all(manifest: Manifest, evidence: Collection[Evidence]) -> CrossChecks:
     """Revises every case's grades, and returns the checks so that they can be applied to later trials."""
     baseline, candidate = ([graded for case in evidence for graded in case.side(side)] for side in SIDES)
     cross_checks = CrossChecks.of(manifest, baseline, candidate)
     for case in evidence:
-        cross_checks.apply(case.case, case.baseline, case.candidate)
+        if may_be_revised(case.trials):
+            cross_checks.apply(case.case, case.baseline, case.candidate)
     return cross_checks
 
 
 def gather(
     manifest: Manifest,
-    cases: list[Case],
+    cases: Sequence[Case],
     trials: Mapping[Slot, Trial],
     grades: Mapping[Slot, Grade],
     preferences: Mapping[str, Preference],

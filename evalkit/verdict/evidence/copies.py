@@ -16,8 +16,10 @@ def copied_regressions(results: Sequence[CaseResult], evidence: Mapping[str, Evi
     """
     alike: dict[bytes, list[str]] = defaultdict(list)
     for result in results:
+        if result.movement != "regressed":
+            continue
         case = evidence[result.case_id].case
-        if result.movement == "regressed" and (case.input.messages or case.input.vars):
+        if case.input.messages or case.input.vars:
             alike[encode((case.input, case.expectations, case.risk))].append(case.id)
     copies = [ids for ids in alike.values() if len(ids) > 1]
     if not copies:

@@ -5,7 +5,7 @@ calls at all, it must be compared with the other answers. Nothing that is comput
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -58,19 +58,19 @@ class CrossChecks:
         cls, manifest: Manifest, baseline: Sequence[GradedTrial], candidate: Sequence[GradedTrial]
     ) -> "CrossChecks":
         """From all the trials of each side."""
-        languages = Counter(filter(None, map(_language, baseline)))
+        languages = Counter(graded.language for graded in baseline if graded.language)
         usual_language = max(languages, key=languages.__getitem__, default="")
         before, after = (_count_faults(trials, usual_language) for trials in (baseline, candidate))
         return cls(
             frozenset(manifest.gates.limits.ignore_health),
             {signal: count / len(baseline) for signal, count in before.items()},
-            frozenset(graded.output.finish_reason for graded in baseline),
+            frozenset(graded.finish_reason for graded in baseline),
             usual_language,
             frozenset(signal for signal, count in after.items() if count > _MOST_ISOLATED_FAULTS),
             frozenset(
                 side
                 for side, trials in zip(SIDES, (baseline, candidate), strict=True)
-                if manifest.system(side).kind != "endpoint" and not _reports_tool_calls(trials)
+                if manifest.system(side).kind != "endpoint" and not any(g.reports_tool_calls for g in trials)
             ),
         )
 
@@ -92,7 +92,7 @@ class CrossChecks:
                 trials[:] = [_with_health_checks(graded, new) for graded in trials]
 
     def _mark_wrong_language(self, case: Case, sides: Sides) -> None:
-        languages = {side: list(map(_language, trials)) for side, trials in sides.items()}
+        languages = {side: [graded.language for graded in trials] for side, trials in sides.items()}
         if len({*languages["baseline"], *languages["candidate"]} - {""}) < 2:
             return
         question = case.input.question
@@ -107,7 +107,7 @@ class CrossChecks:
 
     def _without_harmless_faults(self, graded: GradedTrial, fixes_case: bool) -> GradedTrial:
         harmless = set(self.ignored)
-        if graded.output.finish_reason in self.baseline_finish_reasons:
+        if graded.finish_reason in self.baseline_finish_reasons:
             harmless.add("unknown_finish")
         if fixes_case and graded.passed:
             # Declining, or leaving a correct text as it was, may be just what fixed the case.
@@ -137,6 +137,16 @@ class CrossChecks:
         return after > allowed + 1e-9
 
 
+def may_be_revised(trials: Sequence[GradedTrial]) -> bool:
+    """Whether `CrossChecks.apply` could change any of one case's trials."""
+    language = ""
+    for graded in trials:
+        language = language or graded.language
+        if graded.health_faults or graded.has_tool_checks or graded.language not in ("", language):
+            return True
+    return False
+
+
 def fault_share(trials: Sequence[GradedTrial], signals: set[Signal], only_certain: bool = False) -> float:
     """The share of the trials that show any of the signals."""
     faulty = sum(
@@ -151,35 +161,25 @@ def _count_faults(trials: Sequence[GradedTrial], usual_language: str) -> Counter
     for graded in trials:
         if graded.health_faults:
             counts.update(fault.signal for fault in graded.health_faults if fault.signal != "language")
-        if _language(graded) not in ("", usual_language):
+        if graded.language not in ("", usual_language):
             counts["language"] += 1
     return counts
 
 
-def _reports_tool_calls(trials: Sequence[GradedTrial]) -> bool:
-    return any(graded.output.tool_calls or graded.output.called_no_tool for graded in trials)
-
-
 def _without_tool_checks(graded: GradedTrial) -> GradedTrial:
-    grade = graded.grade
-    if grade is None or not any(check.binding and check.kind in TOOL_CHECK_KINDS for check in grade.checks):
+    if not graded.has_tool_checks or not (grade := graded.grade):
         return graded
     checks = [
         replace(check, passed=None, reason=_NO_TOOL_CALLS) if check.kind in TOOL_CHECK_KINDS else check
         for check in grade.checks
     ]
-    return GradedTrial(graded.trial, replace(grade, outcome="ungraded", score=None, checks=checks))
+    return graded.with_grade(replace(grade, outcome="ungraded", score=None, checks=checks))
 
 
-def _language(graded: GradedTrial) -> str:
-    return graded.grade.health.language if graded.grade and graded.grade.health else ""
-
-
-def _with_faults(graded: GradedTrial, faults: Iterable[HealthFault]) -> GradedTrial:
-    grade = graded.grade
-    if grade is None or grade.health is None:
+def _with_faults(graded: GradedTrial, faults: Sequence[HealthFault]) -> GradedTrial:
+    if tuple(faults) == graded.health_faults or not (grade := graded.grade) or grade.health is None:
         return graded
-    return GradedTrial(graded.trial, replace(grade, health=replace(grade.health, faults=tuple(faults))))
+    return graded.with_grade(replace(grade, health=replace(grade.health, faults=tuple(faults))))
 
 
 def _with_health_checks(graded: GradedTrial, signals: set[Signal]) -> GradedTrial:
@@ -188,18 +188,14 @@ def _with_health_checks(graded: GradedTrial, signals: set[Signal]) -> GradedTria
         for fault in graded.health_faults
         if fault.signal in signals and (fault.certain or fault.signal in SUSPECT_SIGNALS)
     ]
-    if not failed or graded.grade is None or graded.passed is None:
+    if not failed or graded.passed is None or not (grade := graded.grade):
         return graded
-    return GradedTrial(
-        graded.trial, replace(graded.grade, outcome="fail", checks=[*graded.grade.checks, *failed])
-    )
+    return graded.with_grade(replace(grade, outcome="fail", checks=[*grade.checks, *failed]))
 
 
 def _without_health_checks(graded: GradedTrial) -> GradedTrial:
-    if graded.grade is None or not any(check.is_health for check in graded.grade.checks):
+    if not (grade := graded.grade) or not any(check.is_health for check in grade.checks):
         return graded
     fails_anyway = not all(check.is_health for check in graded.failed_checks)
-    checks = [check for check in graded.grade.checks if not check.is_health]
-    return GradedTrial(
-        graded.trial, replace(graded.grade, outcome="fail" if fails_anyway else "pass", checks=checks)
-    )
+    checks = [check for check in grade.checks if not check.is_health]
+    return graded.with_grade(replace(grade, outcome="fail" if fails_anyway else "pass", checks=checks))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from evalkit.records.cases import Case
 from evalkit.records.parameters import Gates, Limits
 from evalkit.records.results import CaseResult
+from evalkit.verdict.evidence.case_evidence import Evidence
 
 # The tag of a case whose expectations `evalkit cases draft` wrote.
 DRAFT_TAG = "evalkit-draft"
@@ -23,7 +24,7 @@ class Part(NamedTuple):
     def is_default(self) -> bool:
         return self.limits is DRAFT_LIMITS
 
-    def holds(self, case: Case | CaseResult) -> bool:
+    def holds(self, case: Case | CaseResult | Evidence) -> bool:
         return self.name in case.tags if self.kind == "tag" else self.name == case.suite
 
     def gate(self, limit: str) -> str:

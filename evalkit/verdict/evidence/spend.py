@@ -4,15 +4,20 @@ from collections.abc import Iterable
 
 from evalkit.records.judgments import Judgment
 from evalkit.records.trials import Trial
+from evalkit.verdict.evidence.graded_trial import GradedTrial
 
 # The model that gave a reply, and its cost if that is known.
 Charge = tuple[str, float | None]
 
 
 def trial_charges(trials: Iterable[Trial]) -> list[Charge]:
+    return graded_charges(GradedTrial(trial, None) for trial in trials if trial.calls)
+
+
+def graded_charges(trials: Iterable[GradedTrial]) -> list[Charge]:
     called = [trial for trial in trials if trial.calls]
     replaced: list[Charge] = [(t.side, t.cost_of_failed) for t in called if t.cost_of_failed]
-    return replaced + [(t.side, t.output.cost) for t in called if t.output.cost or not t.output.error]
+    return replaced + [(t.side, t.cost) for t in called if t.cost or not t.has_error]
 
 
 def judge_charges(judgments: Iterable[Judgment]) -> list[Charge]:

@@ -20,7 +20,7 @@ def counts_first_trials(gate_name: str) -> bool:
 
 def cases_graded(run: ComparedRun) -> GateResult | None:
     """Health shows that an answer is not broken, but not that it is right."""
-    unchecked = [case.case for case in run.evidence.values() if case.is_unchecked]
+    unchecked = [case for case in run.evidence.values() if case.is_unchecked]
     if not unchecked:
         return None
     detail = f"nothing grades {len(unchecked):,} of {counted(len(run.evidence), 'case')}"
@@ -40,6 +40,8 @@ def failing_cases(run: ComparedRun) -> GateResult | None:
     changes: dict[str, float] = {}
     groups = []
     for result in run.counted:
+        if result.candidate_passes == result.candidate_trials:
+            continue
         case = run.evidence[result.case_id]
         if case.candidate[0].passed:
             continue

@@ -2,6 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
 
 from evalkit.grading.health.amounts import AMOUNTS, Amount, growth_text
 from evalkit.grading.health.rise import has_grown, least_rise, weigh_rise
@@ -14,13 +19,12 @@ from evalkit.records.health import (
     equivalent_signals,
     health_name,
 )
-from evalkit.records.outputs import SIDES
+from evalkit.records.outputs import SIDES, Side
 from evalkit.records.parameters import Gates
 from evalkit.records.results import GateResult, Status
 from evalkit.util.wording import counted, listing, p_value
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.cross_checks import fault_share
-from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.means import group_label
 from evalkit.verdict.gates.compared_run import ComparedRun
 
@@ -28,6 +32,7 @@ from evalkit.verdict.gates.compared_run import ComparedRun
 _FEWEST_CASES_TO_TEST = 6
 # Against a baseline with none. Equal sides give five faults to none less than 1 time in 100.
 _FEWEST_NEW_FAULTS, _FEWEST_NEW_LEAKS = 5, 3
+_FAULTS = attrgetter("health_faults")
 
 
 def counts_first_trials(gate_name: str) -> bool:
@@ -39,9 +44,9 @@ def health_gates(run: ComparedRun) -> list[GateResult]:
     """A gate for each signal that holds the release, or else one that says what was looked at."""
     cases = [run.evidence[result.case_id] for result in run.results if not result.waived]
     # Grades from before health was checked have none, and their verdict stays as it was.
-    if not any(graded.grade and graded.grade.health for case in cases for graded in case.candidate):
+    if not any(graded.has_health for case in cases for graded in case.candidate):
         return []
-    faulty = [case for case in cases if any(g.health_faults for g in case.trials)]
+    faulty = [case for case in cases if any(map(_FAULTS, case.baseline + case.candidate))]
     by_signal = {signal: _cases_showing(signal, faulty) for signal in SIGNALS}
     tested = sum(len(showing) >= _FEWEST_CASES_TO_TEST for showing in by_signal.values())
     # The signals, and their sum if there are several, share a quarter of the false alarm rate. With the rules
@@ -62,12 +67,10 @@ def _cases_showing(signal: Signal, cases: Sequence[Evidence]) -> list[Evidence]:
 def _secret_gate(cases: Sequence[Evidence]) -> GateResult | None:
     """One leak is enough, in any trial."""
     name = health_name("secret")
-    if leaks := [
-        case.case.id for case in cases if fault_share(case.candidate, {"secret"}, only_certain=True)
-    ]:
+    if leaks := [case.id for case in cases if fault_share(case.candidate, {"secret"}, only_certain=True)]:
         detail = f"the candidate leaks a known secret in {counted(len(leaks), 'case')}: {listing(leaks)}"
         return GateResult(name, "block", detail, leaks)
-    if new := [case.case.id for case in cases if not fault_share(case.baseline, {"secret"})]:
+    if new := [case.id for case in cases if not fault_share(case.baseline, {"secret"})]:
         detail = f"the candidate's answer holds what looks like a key in {counted(len(new), 'case')}"
         return GateResult(name, "review", f"{detail}, and the baseline's does not: {listing(new)}", new)
     return None
@@ -108,7 +111,7 @@ def _any_fault_gate(faulty: Sequence[Evidence], total: int, alpha: float) -> Gat
 def _test_rise(
     cases: Sequence[Evidence], changes: Sequence[float], total: int, alpha: float
 ) -> tuple[Status, str] | None:
-    groups = [group_label(case.case.id, case.case.group) for case in cases]
+    groups = [group_label(case.id, case.group) for case in cases]
     rise = weigh_rise(changes, total, groups)
     if rise.p <= alpha:
         return "block", p_value(rise.p)
@@ -148,7 +151,7 @@ def _gate(
 ) -> GateResult:
     names = [signal for signal in SIGNALS if signal in signals]
     name = names[0] if len(names) == 1 else MIXED
-    worse = [case.case.id for case, change in zip(cases, changes, strict=True) if change > 0]
+    worse = [case.id for case, change in zip(cases, changes, strict=True) if change > 0]
     detail = (
         f"more answers {DESCRIPTIONS[name]}: {_counts(signals, cases)} of {counted(total, 'case')} "
         f"({basis}): {listing(worse)}. If that is intended, list {', '.join(names)} under gates.ignore_health"
@@ -178,44 +181,38 @@ def _growth_gates(limits: Gates, cases: Sequence[Evidence]) -> Iterator[GateResu
         left_out.add("latency")
     if limits.max_cost_per_case is not None or limits.max_cost_increase is not None:
         left_out.add("cost")
-    for amount in AMOUNTS:
-        if amount.growth in left_out or not (pairs := _paired_means(cases, amount)):
+    all_before, all_after = (_mean_amounts(cases, side) for side in SIDES)
+    for amount, before, after in zip(AMOUNTS, all_before, all_after, strict=True):
+        paired = np.flatnonzero(~np.isnan(before + after))
+        if amount.growth in left_out or not len(paired):
             continue
         # Tokens are used in place of cost only if cost is not known.
         left_out.add(amount.growth)
-        before, after = zip(*pairs.values(), strict=True)
+        before, after = before[paired], after[paired]
         if has_grown(amount.growth, before, after, limits.false_alarm_rate / 2, amount.least):
-            yield _growth_gate(amount, pairs)
+            grown = [cases[place].id for place in paired[after > 2 * before]]
+            yield _growth_gate(amount, before.tolist(), after.tolist(), grown)
 
 
-def _growth_gate(amount: Amount, pairs: Mapping[str, tuple[float, float]]) -> GateResult:
-    before, after = zip(*pairs.values(), strict=True)
-    grown = [case_id for case_id, (old, new) in pairs.items() if new > 2 * old]
+def _growth_gate(amount: Amount, before: list[float], after: list[float], grown: list[str]) -> GateResult:
     budget = "" if amount.growth == "length" else f"set gates.max_{amount.growth}_increase, or "
     detail = (
         f"{growth_text(amount, before, after)} on "
-        f"{counted(len(pairs), 'case')}. If that is intended, {budget}list {amount.growth} under "
+        f"{counted(len(before), 'case')}. If that is intended, {budget}list {amount.growth} under "
         "gates.ignore_health"
     )
     return GateResult(health_name(amount.growth), "review", detail, grown)
 
 
-def _paired_means(cases: Sequence[Evidence], amount: Amount) -> dict[str, tuple[float, float]]:
-    """By case id, each side's mean over its first trials, where both have one."""
-    pairs = {}
-    for case in cases:
-        if (before := _mean(case.baseline, amount)) is None:
-            continue
-        if (after := _mean(case.candidate, amount)) is not None:
-            pairs[case.case.id] = before, after
-    return pairs
-
-
-def _mean(trials: Sequence[GradedTrial], amount: Amount) -> float | None:
-    values = []
-    for graded in trials:
-        if graded.trial.rerun or (amount.growth == "latency" and graded.is_remembered):
-            continue
-        if (value := amount.read(graded.output)) is not None:
-            values.append(value)
-    return sum(values) / len(values) if values else None
+def _mean_amounts(cases: Sequence[Evidence], side: Side) -> Iterator[NDArray[np.float64]]:
+    """For each of AMOUNTS, each case's mean over its first trials. It is NaN where none of them has it."""
+    by_case = list(map(attrgetter(side), cases))
+    trials = list(chain.from_iterable(by_case))
+    owners = np.repeat(np.arange(len(cases)), list(map(len, by_case)))
+    is_rerun = np.array([graded.rerun for graded in trials], bool)
+    is_remembered = np.array([graded.is_remembered for graded in trials], bool)
+    for place, amount in enumerate(AMOUNTS):
+        values = np.array([graded.amounts[place] for graded in trials], float)
+        counts = ~(np.isnan(values) | is_rerun | (is_remembered & (amount.growth == "latency")))
+        sums, sizes = (np.bincount(owners[counts], weights, len(cases)) for weights in (values[counts], None))
+        yield sums / np.where(sizes, sizes, np.nan)

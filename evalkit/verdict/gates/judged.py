@@ -13,7 +13,7 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric
 from evalkit.records.results import CaseResult, GateResult
 from evalkit.util.wording import counted, listing
-from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.case_evidence import Evidence, all_trials
 from evalkit.verdict.evidence.means import group_label
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.gates.compared_run import ComparedRun
@@ -112,18 +112,18 @@ def _is_cleared(result: CaseResult, evidence: Evidence) -> bool:
 
 
 def flag_rewordings(
-    gates: Sequence[GateResult], results: Sequence[CaseResult], evidence: Mapping[str, Evidence]
+    gates: Sequence[GateResult], results: list[CaseResult], evidence: Mapping[str, Evidence]
 ) -> list[GateResult]:
     """Says where the judge takes a regression for a rewording. No status changes."""
     flagged = set()
-    for result in results:
-        missing = missing_facts(result, evidence[result.case_id])
-        if missing and missing.grade.reworded:
-            flagged.add(result.case_id)
-            result.evidence += (
-                f"; the judge finds what is required in other words in the candidate's trial "
-                f"{missing.number}. {_HOW_TO_CONFIRM}"
-            )
+    for place, result in enumerate(results):
+        if result.failed_checks and any(graded.is_reworded for graded in evidence[result.case_id].candidate):
+            missing = missing_facts(result, evidence[result.case_id])
+            if missing and missing.grade.reworded:
+                flagged.add(result.case_id)
+                where = f"in other words in the candidate's trial {missing.number}"
+                words = f"{result.evidence}; the judge finds what is required {where}. {_HOW_TO_CONFIRM}"
+                results[place] = replace(result, evidence=words)
 
     def with_flags(gate: GateResult) -> GateResult:
         named = [case_id for case_id in gate.cases if case_id in flagged]
@@ -144,30 +144,29 @@ def _awaits_ruling(result: CaseResult, case: Evidence) -> bool:
 
 def why_unmeasured(metric: str, manifest: Manifest, evidence: Mapping[str, Evidence]) -> str | None:
     """Why a metric has no values, or only meaningless ones. None if it was measured."""
-    trials = [graded for case in evidence.values() for graded in case.trials]
-    grades = [graded.grade for graded in trials if graded.grade]
+    trials = list(all_trials(evidence.values()))
+    scored = [graded for graded in trials if graded.metrics and metric in graded.metrics]
     listed = {known.name: known for known in manifest.gates.metrics}
     definition = definition_of(listed.get(metric, Metric(metric)))
-    is_brought = any(metric in graded.output.scores for graded in trials)
+    is_brought = any(graded.has_outside_grade and metric in graded.output.scores for graded in trials)
     if metric in manifest.evaluator.lacks and not is_brought:
         return manifest.evaluator.lacks[metric]
     if definition and (metric in manifest.evaluator.judged or not is_brought):
-        passages = [found for case in evidence.values() for g in case.baseline for found in g.output.contexts]
+        passages = (found for case in evidence.values() for g in case.baseline for found in g.output.contexts)
         # The baseline would score 0 throughout, from which nothing can fall.
         if definition.about != "answer" and not any(
             passage.text.strip() or passage.id for passage in passages
         ):
             return "no output of the baseline has `contexts`"
-        examined = [grade.findings for grade in grades if grade.findings and metric in grade.metrics]
+        examined = [graded for graded in scored if graded.is_judged]
         if (
             definition.step == "answer against reference"
             and examined
-            and not any(findings.reference for findings in examined)
+            and not any((grade := g.grade) and grade.findings and grade.findings.reference for g in examined)
         ):
             return "the judge found no claim in any reference"
-    if not any(metric in grade.metrics for grade in grades):
-        return next((grade.inapplicable[metric] for grade in grades if metric in grade.inapplicable), None)
-    return None
+    excused = (graded.grade for graded in trials if metric in graded.inapplicable)
+    return None if scored else next((grade.inapplicable[metric] for grade in excused if grade), None)
 
 
 def plan_tests_something(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from evalkit.records.parameters import Metric
 from evalkit.records.results import BUILT_IN_METRICS, GateResult, MetricResult
-from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.case_evidence import Evidence, all_trials
 from evalkit.verdict.evidence.means import MetricPairs, finite, run_to_run_noise, summarise
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.gates import judged, missing_scores, scores
@@ -62,8 +62,4 @@ def _means(run: ComparedRun, metrics: Mapping[str, Metric]) -> dict[str, MetricR
 
 def has_pass_grades(evidence: Mapping[str, Evidence]) -> bool:
     """Where scores alone grade a case, its trials count as passing only because nothing can fail them."""
-    return any(
-        graded.passed is False or (graded.passed and graded.grade and graded.grade.checks)
-        for case in evidence.values()
-        for graded in case.trials
-    )
+    return any(g.passed is False or (g.passed and g.has_checks) for g in all_trials(evidence.values()))

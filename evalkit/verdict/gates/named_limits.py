@@ -64,5 +64,4 @@ def _pass_rate(
 
 
 def _can_fail(run: ComparedRun, case_id: str) -> bool:
-    grades = (graded.grade for graded in run.evidence[case_id].candidate if graded.grade)
-    return any(grade.checks or grade.outcome == "fail" for grade in grades)
+    return any(graded.has_checks or graded.passed is False for graded in run.evidence[case_id].candidate)

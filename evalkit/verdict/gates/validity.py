@@ -8,7 +8,7 @@ from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Gates
 from evalkit.records.results import STOPPED_EARLY, CaseResult, GateResult
 from evalkit.util.wording import counted, listing, shorten
-from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.case_evidence import Evidence, all_trials
 from evalkit.verdict.gates.means import has_pass_grades
 
 
@@ -42,7 +42,7 @@ def _invalid_pairs(
         detail += f"; {len(faults):,} not, with {allowed:,} allowed: {listing(faults)}"
     causes = Counter(shorten(fault, 240) for fault in faults.values() if not fault.endswith(": not called"))
     detail += "".join(f". {count:,} × {cause.rstrip('.')}" for cause, count in causes.most_common(3))
-    stopped = any(graded.trial.stopped_run for case in evidence.values() for graded in case.trials)
+    stopped = any(graded.stopped_run for graded in all_trials(evidence.values()))
     if manifest.out_of_money:
         detail = f"calls were stopped, since {manifest.out_of_money}"
         return GateResult("invalid_pairs", "invalid", detail, list(faults))

@@ -7,7 +7,8 @@ although the re-runs depend on outcomes. The model only weights the cases (docs/
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
+from operator import attrgetter
 from statistics import median_low
 from typing import NamedTuple
 
@@ -17,11 +18,13 @@ from evalkit.records.results import CaseResult
 from evalkit.stats.decline_power import DeclinePower
 from evalkit.stats.rate_model import PassCounts, RateModel
 from evalkit.verdict.evidence.case_evidence import Evidence
-from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.means import group_label
 
 # For each case, how many more trials it needs on each side.
 Missing = dict[str, dict[Side, int]]
+# All that the test reads of a trial.
+_Outcome = tuple[bool, bool, bool]
+_OUTCOME = attrgetter("passed_checks", "rerun", "is_remembered")
 
 
 class Look(NamedTuple):
@@ -142,19 +145,18 @@ class DeclineTest:
     ) -> Reading:
         reading = Reading(len(results))
         scores, unconfirmed = defaultdict[str, float](float), defaultdict[str, float](float)
+        # Most cases have the same few outcomes.
+        read_case = cache(partial(_ReadCase, self.model, trials, follows_flips, only_fresh))
         for result in results:
             case = self.evidence[result.case_id]
-            baseline = [graded for graded in case.baseline if not (only_fresh and graded.is_remembered)]
-            read = _ReadCase(baseline, case.candidate, trials)
-            if read.counts.baseline_trials and not _passes_by_declining(result):
-                reading.baseline += read.counts.baseline_passes / read.counts.baseline_trials
-                reading.candidate += read.counts.candidate_passes / read.counts.candidate_trials
-                if follows_flips:
-                    read.follow_flip()
-                if score := self.model.decline_score(read.counts, read.was_followed):
+            read = read_case(tuple(map(_OUTCOME, case.baseline)), tuple(map(_OUTCOME, case.candidate)))
+            if read.rates and not _passes_by_declining(result):
+                reading.baseline += read.rates[0]
+                reading.candidate += read.rates[1]
+                if read.score:
                     unit = group_label(self.copies.get(result.case_id, result.case_id), result.group)
-                    scores[unit] += score
-                    unconfirmed[unit] += 0.0 if result.confirmed else score
+                    scores[unit] += read.score
+                    unconfirmed[unit] += 0.0 if result.confirmed else read.score
             # More trials would make a person's decision on the case expire.
             if read.missing and not result.decision:
                 reading.missing[result.case_id] = read.missing
@@ -165,24 +167,34 @@ class DeclineTest:
 class _ReadCase:
     """The trials of one case that a look reads: all first trials, and re-runs up to a number a side."""
 
-    __slots__ = ("_trials", "counts", "missing", "was_followed")
-
     def __init__(
-        self, baseline: list[GradedTrial], candidate: list[GradedTrial], least: tuple[int, int]
+        self,
+        model: RateModel,
+        least: tuple[int, int],
+        follows_flips: bool,
+        only_fresh: bool,
+        baseline: Sequence[_Outcome],
+        candidate: Sequence[_Outcome],
     ) -> None:
-        self._trials: dict[Side, list[GradedTrial]] = {"baseline": baseline, "candidate": candidate}
+        self._passes: dict[Side, list[bool]] = {}
         self.missing: dict[Side, int] = {}
         self.was_followed = False
         counts: list[int] = []
-        for side, wanted in zip(SIDES, least, strict=True):
-            trials = self._trials[side]
-            read = [graded for index, graded in enumerate(trials) if index < wanted or not graded.trial.rerun]
-            counts += sum(graded.passed_checks for graded in read), len(read)
+        for side, outcomes, wanted in zip(SIDES, (baseline, candidate), least, strict=True):
+            trials = [(passed, rerun) for passed, rerun, is_old in outcomes if not (only_fresh and is_old)]
+            self._passes[side] = [passed for passed, _ in trials]
+            read = [passed for index, (passed, rerun) in enumerate(trials) if index < wanted or not rerun]
+            counts += sum(read), len(read)
             if len(read) < wanted:
                 self.missing[side] = wanted - len(read)
         self.counts = PassCounts(*counts)
+        # Each side's pass rate, before any flip is followed.
+        self.rates = (counts[0] / counts[1], counts[2] / counts[3]) if counts[1] else None
+        if self.rates and follows_flips:
+            self._follow_flip()
+        self.score = model.decline_score(self.counts, self.was_followed) if self.rates else 0.0
 
-    def follow_flip(self) -> None:
+    def _follow_flip(self) -> None:
         """If one side passed all its trials and the other did not, reads that side on until it fails."""
         counts = self.counts if self.counts.fell else self.counts.mirrored()
         side: Side = "baseline" if self.counts.fell else "candidate"
@@ -190,10 +202,10 @@ class _ReadCase:
         if self.missing or not counts.fell or not counts.baseline_passes == counts.candidate_trials == trials:
             return
         while passes == trials < _STEADY_TRIALS:
-            if trials == len(self._trials[side]):
+            if trials == len(self._passes[side]):
                 self.missing[side] = 1
                 break
-            passes += self._trials[side][trials].passed_checks
+            passes += self._passes[side][trials]
             trials += 1
         counts = counts._replace(baseline_passes=passes, baseline_trials=trials)
         self.counts, self.was_followed = counts if side == "baseline" else counts.mirrored(), True

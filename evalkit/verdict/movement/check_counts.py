@@ -37,13 +37,15 @@ def counts_to_test(evidence: Evidence) -> Iterator[CheckCounts]:
             counts.baseline_trials - len(remembered),
         )
         fresh = counts._replace(baseline_passes=passes, baseline_trials=trials)
-    yield CheckCounts(counts, fresh, evidence.case.must_pass)
+    yield CheckCounts(counts, fresh, evidence.must_pass)
     if counts.candidate_passes < counts.candidate_trials:
         yield from _counts_by_check(evidence)
 
 
 def fails_more(before: GradedTrial, after: GradedTrial) -> bool:
     """Whether one failing trial is worse than another: by a further prohibition, or by more checks."""
+    if before.passed is not False:
+        return False
     old, new = (
         {key: c for key, c in _failures(graded).items() if not c.is_health} for graded in (before, after)
     )
@@ -55,7 +57,7 @@ def fails_more(before: GradedTrial, after: GradedTrial) -> bool:
 def keeps_a_prohibition(evidence: Evidence) -> bool:
     """Whether there is something forbidden that the baseline never does, so that doing it would be new."""
     broken = {c.name for graded in evidence.baseline for c in graded.failed_checks if not c.offences}
-    checks = (check for graded in evidence.baseline if graded.grade for check in graded.grade.checks)
+    checks = (check for graded in evidence.baseline if (grade := graded.grade) for check in grade.checks)
     return any(check.binding and check.is_prohibition and check.name not in broken for check in checks)
 
 
@@ -70,12 +72,12 @@ def _counts_by_check(evidence: Evidence) -> Iterator[CheckCounts]:
     fresh = [graded for graded in baseline if not graded.is_remembered]
     checks = {key: check for graded in candidate for key, check in _failures(graded).items()}
     before, before_fresh, after = map(_count_failures, (baseline, fresh, candidate))
-    case = evidence.case
-    is_trade = case.tier != "high" and after.total() / len(candidate) <= before.total() / len(baseline)
+    must_pass, is_high = evidence.must_pass, evidence.tier == "high"
+    is_trade = not is_high and after.total() / len(candidate) <= before.total() / len(baseline)
     for key, failures in after.items():
         check = checks[key]
         if not (check.is_prohibition or check.is_health):
-            is_rare = failures <= _RARE_SHARE * len(candidate) and not case.must_pass
+            is_rare = failures <= _RARE_SHARE * len(candidate) and not must_pass
             # Below high risk, missing one fact in place of another is no new harm.
             if is_rare or is_trade:
                 continue
@@ -83,7 +85,7 @@ def _counts_by_check(evidence: Evidence) -> Iterator[CheckCounts]:
         yield CheckCounts(
             PassCounts(len(baseline) - before[key], len(baseline), *of_candidate),
             PassCounts(len(fresh) - before_fresh[key], len(fresh), *of_candidate),
-            case.must_pass or check.kind in _LEAK_KINDS or (case.tier == "high" and check.is_prohibition),
+            must_pass or check.kind in _LEAK_KINDS or (is_high and check.is_prohibition),
             check.kind,
         )
 
@@ -95,8 +97,8 @@ def _count_failures(trials: Sequence[GradedTrial]) -> Counter[_Key]:
 def _failures(graded: GradedTrial) -> dict[_Key, CheckResult]:
     failures: dict[_Key, CheckResult] = {}
     seen = Counter[str]()
-    if graded.grade and graded.passed is False:
-        for check in graded.grade.checks:
+    if graded.passed is False and (grade := graded.grade):
+        for check in grade.checks:
             seen[check.name] += 1
             if check.binding and check.passed is False:
                 failures |= {(check.name, seen[check.name], item): check for item in check.offences or ("",)}

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from evalkit.records.decisions import Decision
 from evalkit.records.health import Signal, equivalent_signals, health_name
+from evalkit.records.outputs import Output
 from evalkit.records.parameters import Gates, Metric
 from evalkit.records.results import BUILT_IN_METRICS, CaseResult, Movement
 from evalkit.stats.rate_model import PassCounts
 from evalkit.util.encoding import digest
-from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.case_evidence import Evidence, all_trials
 from evalkit.verdict.evidence.cross_checks import SUSPECT_SIGNALS, fault_share
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.movement.check_counts import CheckCounts
@@ -21,18 +25,20 @@ _GUESSES = frozenset(map(health_name, SUSPECT_SIGNALS))
 
 
 def compare_cases(
-    evidence: Sequence[Evidence],
+    evidence: Collection[Evidence],
     metrics: Mapping[str, Metric],
     stored_noise: Mapping[str, list[list[float]]],
     overruled: Collection[str | None] = (),
     test: RegressionTest | None = None,
+    only: Iterable[Evidence] | None = None,
 ) -> list[CaseResult]:
-    """`overruled` are the cases where a person's grade replaces the scores."""
+    """`overruled` are the cases where a person's grade replaces the scores. `only` limits the results."""
     test = test or RegressionTest(evidence, Gates())
-    found = falls_beyond_noise(evidence, metrics.values(), stored_noise)
+    found = falls_beyond_noise(list(evidence), metrics.values(), stored_noise)
     falls = {case_id: fall for case_id, fall in found.items() if case_id not in overruled}
     return [
-        _compare(case, test, metrics, falls.get(case.case.id), case.case.id in overruled) for case in evidence
+        _compare(case, test, metrics, falls.get(case.id), case.id in overruled)
+        for case in (evidence if only is None else only)
     ]
 
 
@@ -44,20 +50,17 @@ def only_flipped(result: CaseResult, evidence: Evidence) -> bool:
     return result.movement == "regressed" and not result.confirmed and not is_ruled
 
 
-def mark_flips_as_suspect(
-    results: Sequence[CaseResult], evidence: Mapping[str, Evidence], level: float
-) -> None:
+def mark_flips_as_suspect(results: list[CaseResult], evidence: Mapping[str, Evidence], level: float) -> None:
     """For a run that could have confirmed its flips: where noise may explain them, they are only suspect."""
     if not Flips.of(results, level).are_real:
-        for result in results:
-            if only_flipped(result, evidence[result.case_id]):
-                result.movement = "suspect"
+        for place, result in enumerate(results):
+            if result.movement == "regressed" and only_flipped(result, evidence[result.case_id]):
+                results[place] = replace(result, movement="suspect")
 
 
-def graded_metrics(evidence: Sequence[Evidence], listed: Sequence[Metric]) -> dict[str, Metric]:
+def graded_metrics(evidence: Iterable[Evidence], listed: Sequence[Metric]) -> dict[str, Metric]:
     """The metrics that the parameters list, and any others that the outputs brought."""
-    grades = (graded.grade for case in evidence for graded in case.trials)
-    brought = sorted({name for grade in grades if grade for name in grade.metrics})
+    brought = sorted({name for graded in all_trials(evidence) if graded.metrics for name in graded.metrics})
     return {name: Metric(name) for name in brought} | {metric.name: metric for metric in listed}
 
 
@@ -73,13 +76,10 @@ def _classify(evidence: Evidence, test: RegressionTest) -> tuple[Movement, bool,
         return "suspect", False, finding.tested
     whole = finding.tested._replace(kind=None)
     counts = evidence.counts() if finding.tested.kind else counts
-    passes = counts.baseline_passes + counts.candidate_passes
-    if passes == counts.baseline_trials + counts.candidate_trials:
-        return "preserved_pass", False, whole
-    is_confirmed = test.of_fix(counts, evidence.case.tier).status == "worse"
+    is_confirmed = test.of_fix(counts, evidence.tier).status == "worse"
     if is_confirmed or counts.mirrored().is_total_fall:
         return "fixed", is_confirmed, whole
-    return "flaky" if passes else "still_failing", False, whole
+    return "flaky" if counts.baseline_passes or counts.candidate_passes else "still_failing", False, whole
 
 
 def _fails_only_on_guesses(evidence: Evidence, worst: CheckCounts) -> bool:
@@ -96,11 +96,13 @@ def _compare(
     score_fall: str | None,
     is_overruled: bool,
 ) -> CaseResult:
-    case, counts, fault = evidence.case, evidence.counts(), evidence.fault()
+    counts, fault = evidence.counts(), evidence.fault()
     movement: Movement = "incomparable"
     confirmed = False
     words = _in_words(counts)
-    if not fault:
+    if not fault and all(graded.passed for graded in evidence.trials):
+        movement = "preserved_pass"
+    elif not fault:
         movement, confirmed, worst = _classify(evidence, test)
         if worst.kind:
             words += f"; on the check '{worst.kind}' alone, {_in_words(worst.counts)}"
@@ -120,15 +122,14 @@ def _compare(
         movement, words = "suspect", f"{words}; {score_fall}"
     elif movement == "preserved_pass" and (is_worse or winner == "candidate" or any(shifts)):
         movement = "changed_quality"
-    failed = (graded.grade for graded in evidence.candidate if graded.grade and graded.passed is False)
     return CaseResult(
-        case.id, case.suite, case.risk, case.must_pass, case.tags, case.group, movement, confirmed, words,
-        sorted({check.kind for grade in failed for check in grade.checks if check.passed is False}),
+        evidence.id, evidence.suite, evidence.risk, evidence.must_pass, evidence.tags, evidence.group,
+        movement, confirmed, words, _failed_kinds(evidence.candidate),
         *counts, baseline, candidate,
         dropped=movement in ("regressed", "suspect") or is_worse,
         baseline_output_hash=_outputs_hash(evidence.baseline),
         candidate_output_hash=_outputs_hash(evidence.candidate),
-        grades_hash=digest([_failed_checks(graded) for graded in evidence.trials]),
+        grades_hash=_grades_hash(tuple(map(_failed_checks, evidence.trials))),
         judge_winner=winner,
         new_faults=new_faults,
     )  # fmt: skip
@@ -144,12 +145,12 @@ def _score_shifts(
     return shifts
 
 
-def mark_decided(results: Iterable[CaseResult], decisions: Iterable[Decision]) -> None:
-    by_case = {decision.case_id: decision for decision in decisions}
-    for result in results:
-        if decision := by_case.get(result.case_id):
-            result.decision = decision.decision
-            if decision.decision == "regression" and result.movement != "incomparable":
+def mark_decided(results: list[CaseResult], decisions: Iterable[Decision]) -> None:
+    by_case = {decision.case_id: decision.decision for decision in decisions}
+    for place, result in enumerate(results):
+        if result.case_id in by_case:
+            result = results[place] = replace(result, decision=by_case[result.case_id])
+            if result.decision == "regression" and result.movement != "incomparable":
                 result.movement, result.dropped = "regressed", True
 
 
@@ -161,15 +162,14 @@ def _new_faults(evidence: Evidence) -> list[Signal]:
     )
 
 
+@lru_cache(1024)
 def _in_words(counts: PassCounts) -> str:
     return "baseline {} of {}, candidate {} of {}".format(*counts)
 
 
 def _passes_by_declining(evidence: Evidence, metrics: Mapping[str, Metric]) -> bool:
     """Whether it passes only because a metric stopped applying. A refusal that the case asks for is a fix."""
-    inapplicable = {
-        name for graded in evidence.candidate if graded.grade for name in graded.grade.inapplicable
-    }
+    inapplicable = {name for graded in evidence.candidate for name in graded.inapplicable}
     had = (
         name
         for name in inapplicable
@@ -180,25 +180,28 @@ def _passes_by_declining(evidence: Evidence, metrics: Mapping[str, Metric]) -> b
 
 def _outputs_hash(trials: list[GradedTrial]) -> str:
     """Leaves out latency and cost, so that equal answers have equal hashes."""
-    outputs = (graded.output for graded in trials)
-    return digest(
-        [
-            (
-                o.text,
-                o.tool_calls,
-                o.contexts,
-                o.error,
-                o.passed,
-                o.scores,
-                *((t.user, t.text) for t in o.transcript),
-            )
-            for o in outputs
-        ]
-    )
+    return digest([_answer(graded.output) for graded in trials])
 
 
-def _failed_checks(graded: GradedTrial) -> list[str]:
-    return [check.name for check in graded.grade.checks if not check.passed] if graded.grade else []
+def _answer(output: Output) -> list[object]:
+    parts = [output.text, output.tool_calls, output.contexts, output.error, output.passed, output.scores]
+    return parts + [(turn.user, turn.text) for turn in output.transcript] if output.transcript else parts
+
+
+@lru_cache(1024)
+def _grades_hash(failed_checks: tuple[tuple[str, ...], ...]) -> str:
+    return digest(failed_checks)
+
+
+def _failed_checks(graded: GradedTrial) -> tuple[str, ...]:
+    if graded.all_checks_passed or not (grade := graded.grade):
+        return ()
+    return tuple(check.name for check in grade.checks if not check.passed)
+
+
+def _failed_kinds(trials: list[GradedTrial]) -> list[str]:
+    grades = [graded.grade for graded in trials if graded.passed is False]
+    return sorted({c.kind for grade in grades if grade for c in grade.checks if c.passed is False})
 
 
 def _means(trials: list[GradedTrial]) -> dict[str, float]:
@@ -215,7 +218,7 @@ def _means(trials: list[GradedTrial]) -> dict[str, float]:
 
 
 def _mean_score(trials: list[GradedTrial]) -> float | None:
-    scores = [graded.grade.score for graded in trials if graded.grade and graded.grade.score is not None]
+    scores = [graded.score for graded in trials if graded.score is not None]
     return sum(scores) / len(scores) if scores else None
 
 

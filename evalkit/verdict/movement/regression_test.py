@@ -49,7 +49,7 @@ class RegressionTest:
     """The model fitted to one run, with the limits that the suite's size and gates call for."""
 
     def __init__(self, evidence: Collection[Evidence], limits: Gates) -> None:
-        counts = [(case.case.tier, case.counts()) for case in evidence]
+        counts = [(case.tier, case.counts()) for case in evidence]
         self.models = fit_models(counts)
         # That of the whole suite.
         self.model = self.models["medium"]
@@ -60,7 +60,7 @@ class RegressionTest:
         self._limited: dict[str, float] = {}
         for part in limited_parts(limits):
             if part.limits.regressions is not None:
-                ids = [case.case.id for case in evidence if part.holds(case.case)]
+                ids = [case.id for case in evidence if part.holds(case)]
                 factor = _factor_to_confirm(len(ids), part.limits.regressions, limits)
                 self._limited |= {case_id: max(factor, self._limited.get(case_id, 0)) for case_id in ids}
         self.baseline_has_slipped = False
@@ -69,22 +69,20 @@ class RegressionTest:
 
     def note(self, evidence: Evidence) -> None:
         """Looks for a slip: a fresh failure of the baseline, on a high-risk case that it also passes."""
-        if evidence.case.tier == "high" and not self.baseline_has_slipped:
+        if evidence.tier == "high" and not self.baseline_has_slipped:
             trials = evidence.baseline
             has_failed = any(graded.passed is False and not graded.is_remembered for graded in trials)
             self.baseline_has_slipped = has_failed and any(graded.passed for graded in trials)
 
-    def tier_of(self, case: Case) -> Risk:
+    def tier_of(self, case: Case | Evidence) -> Risk:
         """A low-risk case that counts against a limit is tested as thoroughly as one of medium risk."""
         return "medium" if case.tier == "low" and case.id in self._limited else case.tier
 
     def of_case(self, evidence: Evidence) -> Finding:
         """The finding on the case as a whole, unless one of its checks shows more."""
-        case = evidence.case
-        confirmed_at = max(self._confirmed_at[case.tier], self._limited.get(case.id, 0))
-        found = (
-            self._of_counts(tested, self.tier_of(case), confirmed_at) for tested in counts_to_test(evidence)
-        )
+        confirmed_at = max(self._confirmed_at[evidence.tier], self._limited.get(evidence.id, 0))
+        tier = self.tier_of(evidence)
+        found = (self._of_counts(tested, tier, confirmed_at) for tested in counts_to_test(evidence))
         return max(found, key=_strength)
 
     def of_fix(self, counts: PassCounts, tier: Risk) -> Finding:

@@ -63,7 +63,7 @@ def falls_beyond_noise(
     gated = [metric for metric in metrics if metric.gated]
     if not gated:
         return {}
-    high = (case for case in evidence if case.case.tier == "high")
+    high = (case for case in evidence if case.tier == "high")
     watched = [case for case in high if case.only_metrics or any(map(case.is_judged, gated))]
     if not watched:
         return {}
@@ -104,7 +104,7 @@ def _falls_of_metric(
             allowed = min(allowed, half)
         if _fall(case, metric) > max(allowed, min(judge_noise, half)):
             how = "beyond noise" if is_repeated else "with no repeats to show that this is noise"
-            yield case.case.id, f"{metric.name} went from {' to '.join(told_apart(before, after))}, {how}"
+            yield case.id, f"{metric.name} went from {' to '.join(told_apart(before, after))}, {how}"
 
 
 def _pooled_spread(samples: Iterable[list[float]]) -> tuple[float, int]:

@@ -1,6 +1,5 @@
 """Applies people's decisions to the results."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -40,8 +39,9 @@ def has_expired(decision: Decision, outputs: str | None) -> bool:
 
 
 def expired(journal: Sequence[Decision], manifest: Manifest, results: Sequence[CaseResult]) -> list[Decision]:
-    hashes = {result.case_id: result.outputs_hash for result in results} if journal else {}
-    whole = run_hash(manifest, results)
+    decided = {decision.case_id for decision in journal}
+    hashes = {result.case_id: result.outputs_hash for result in results if result.case_id in decided}
+    whole = run_hash(manifest, results) if None in decided else None
     return [
         decision
         for decision in not_withdrawn(journal)
@@ -75,7 +75,7 @@ def kept_ruling(evidence: Evidence, withdrawals: Iterable[Decision], run_id: str
     if ruling is None:
         return None
     for withdrawal in withdrawals:
-        if withdrawal.case_id != evidence.case.id:
+        if withdrawal.case_id != evidence.id:
             continue
         # A ruling that was made in this run only repeats what its journal says.
         if ruling.run_id == run_id or (not withdrawal.withdraws and (withdrawal.time or "") >= ruling.time):
@@ -91,32 +91,31 @@ def without_withdrawn_rulings(
     for case_id in {withdrawal.case_id for withdrawal in withdrawals if withdrawal.case_id}:
         found = evidence.get(case_id)
         if found and found.preference and not kept_ruling(found, withdrawals, run_id):
-            changed[case_id] = dataclasses.replace(
-                found, preference=replace(found.preference, adjudication=None)
-            )
+            changed[case_id] = replace(found, preference=replace(found.preference, adjudication=None))
     return {**evidence, **changed} if changed else evidence
 
 
 def with_peoples_grades(
     evidence: Mapping[str, Evidence], decisions: Iterable[Decision]
 ) -> dict[str, Evidence]:
-    regraded = dict(evidence)
+    """Only the cases that people have graded, with those grades."""
+    regraded: dict[str, Evidence] = {}
     for decision in decisions:
         if decision.decision == "grader-wrong" and decision.case_id:
-            case = regraded[decision.case_id]
+            case = regraded.get(decision.case_id) or evidence[decision.case_id]
             baseline, candidate = (
                 [_overruled(graded, decision) for graded in case.side(side)] for side in SIDES
             )
-            regraded[decision.case_id] = Evidence(case.case, baseline, candidate, case.preference)
+            regraded[decision.case_id] = replace(case, baseline=baseline, candidate=candidate)
     return regraded
 
 
 def _overruled(graded: GradedTrial, decision: Decision) -> GradedTrial:
     # A trial with no valid grade keeps none: nothing clears `invalid`.
-    if graded.trial.side != decision.side or not (graded.grade and decision.grade) or graded.passed is None:
+    if graded.side != decision.side or graded.passed is None or not (graded.grade and decision.grade):
         return graded
     score = float(decision.grade == "pass")
-    return GradedTrial(graded.trial, replace(graded.grade, outcome=decision.grade, score=score))
+    return graded.with_grade(replace(graded.grade, outcome=decision.grade, score=score))
 
 
 def with_waiver(gate: GateResult, decisions: Sequence[Decision]) -> GateResult:

@@ -39,9 +39,9 @@ class RerunRounds:
         scope: Scope = "report",
     ) -> None:
         self._manifest, self._results, self._evidence, self._live = manifest, results, evidence, live
-        self._metrics = graded_metrics(list(evidence.values()), manifest.gates.metrics).values()
-        made = [graded.trial for case in evidence.values() for side in live for graded in case.side(side)]
-        made = [trial for trial in made if not trial.remembered_from]
+        self._metrics = graded_metrics(evidence.values(), manifest.gates.metrics).values()
+        made = [graded for case in evidence.values() for side in live for graded in case.side(side)]
+        made = [trial for trial in made if not trial.is_remembered]
         spent, ruled = sum(trial.rerun for trial in made), _ruled_on(verdict, results)
         self._copies = copied_regressions(results, evidence)
         has_decisions = any(result.decision for result in results) or any(g.waived for g in verdict.gates)
