@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
@@ -16,8 +17,13 @@ from evalkit.util.secrets import Secrets
 from evalkit.workflows.runs.linked_stages import linked_folders, update_linked_verdicts
 from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 
+if TYPE_CHECKING:
+    from evalkit.workflows.kernel import Kernel
 
-def announce(finished: RunData, with_page: bool, more: Iterable[str] = ()) -> int:
+
+def announce(
+    finished: RunData, with_page: bool, more: Iterable[str] = (), kernel: "Kernel | None" = None
+) -> int:
     finished = finished.published()
     print(verdict_text(finished.verdict), flush=True)
     if text := "\n".join(more):
@@ -26,7 +32,7 @@ def announce(finished: RunData, with_page: bool, more: Iterable[str] = ()) -> in
         from evalkit.workflows.publishing import publish
 
         update_linked_verdicts(finished.folder)
-        print(f"\nPage: {publish(finished.folder)}")
+        print(f"\nPage: {publish(finished.folder, kernel)}")
     else:
         print(f"\nRun folder: {finished.path}")
     _renew_linked_pages(finished.folder)

@@ -6,18 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalkit.privacy import PUBLISHING
+from jupyter_client.kernelspec import NoSuchKernel
+
 from evalkit.util.errors import InputError
-from evalkit.util.project import scratch_folder
 from evalkit.util.wording import shorten
+from evalkit.workflows.kernel import USUAL_KERNEL, Kernel, started_kernel
 
 Notebook = dict[str, Any]
-
-_KERNEL_ENVIRONMENT = {
-    # Otherwise the user's own settings could send a figure to a window, or nowhere, instead of the page.
-    "PLOTLY_RENDERER": "plotly_mimetype",
-    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-}
 
 
 class Execution(NamedTuple):
@@ -26,40 +21,45 @@ class Execution(NamedTuple):
     redacted_runs: set[Path]
 
 
-def execute(source: Path, parameters: Mapping[str, Any], working_folder: Path) -> Execution:
-    """A cell's error ends the execution and stays in the notebook, where `failure_in` finds it."""
+def execute(
+    source: Path, parameters: Mapping[str, Any], working_folder: Path, kernel: Kernel | None = None
+) -> Execution:
+    """A cell's error ends the execution and stays in the notebook, where `failure_in` finds it.
+
+    `kernel` is one that was started earlier. It is used if it is the one that the notebook needs.
+    """
+    name = read_notebook(source)["metadata"].get("kernelspec", {}).get("name", USUAL_KERNEL)
+    if kernel and (kernel.kernel_name, kernel.working_folder) == (name, working_folder):
+        return _execute_in(kernel, source, parameters)
+    try:
+        with started_kernel(name, working_folder) as own:
+            return _execute_in(own, source, parameters)
+    except NoSuchKernel:
+        raise InputError(
+            f"{source.name} asks for the kernel {name}, which is not installed; "
+            "install it, or save the notebook with the kernel python3"
+        ) from None
+
+
+def _execute_in(kernel: Kernel, source: Path, parameters: Mapping[str, Any]) -> Execution:
     import papermill
-    from jupyter_client.kernelspec import NoSuchKernel
     from nbclient.exceptions import DeadKernelError
 
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    kernel = read_notebook(source)["metadata"].get("kernelspec", {}).get("name", "python3")
-    with scratch_folder() as scratch:
-        executed, opened = scratch / "executed.ipynb", scratch / "opened"
-        opened.touch()
-        environment = _KERNEL_ENVIRONMENT | {PUBLISHING: str(opened)}
-        arguments = [
-            "--IPKernelApp.log_level=ERROR",
-            "--HistoryManager.enabled=False",
-            f"--IPKernelApp.exec_lines=__import__('os').environ.update({environment!r})",
-        ]
-        try:
-            papermill.execute_notebook(
-                source, executed, dict(parameters), kernel_name=kernel, language="python",
-                cwd=working_folder, progress_bar=False, request_save_on_cell_execute=False,
-                autosave_cell_every=0, shutdown_kernel="immediate", coalesce_streams=True,
-                extra_arguments=arguments,
-            )  # fmt: skip
-        except papermill.PapermillExecutionError:
-            pass
-        except NoSuchKernel:
-            raise InputError(
-                f"{source.name} asks for the kernel {kernel}, which is not installed; "
-                "install it, or save the notebook with the kernel python3"
-            ) from None
-        except DeadKernelError:
-            raise InputError(f"{source.name} failed: its kernel died, perhaps for lack of memory") from None
-        return Execution(read_notebook(executed), set(map(Path, opened.read_text("utf-8").splitlines())))
+    executed = kernel.opened.with_name("executed.ipynb")
+    try:
+        papermill.execute_notebook(
+            source, executed, dict(parameters), kernel_name=kernel.kernel_name, language="python", km=kernel,
+            cwd=kernel.working_folder, progress_bar=False, request_save_on_cell_execute=False,
+            autosave_cell_every=0, coalesce_streams=True, store_widget_state=False,
+        )  # fmt: skip
+    except papermill.PapermillExecutionError:
+        pass
+    except DeadKernelError:
+        raise InputError(f"{source.name} failed: its kernel died, perhaps for lack of memory") from None
+    finally:
+        kernel.end()
+    return Execution(read_notebook(executed), set(map(Path, kernel.opened.read_text("utf-8").splitlines())))
 
 
 def read_notebook(path: Path) -> Notebook:

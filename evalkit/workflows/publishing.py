@@ -10,11 +10,12 @@ from evalkit.report.page import fit_to_publish, pack_plotly_meanwhile, render_pa
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, project_folder, scratch_folder
 from evalkit.workflows.executing import execute, failure_in
+from evalkit.workflows.kernel import Kernel
 from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS
 from evalkit.workflows.runs.verdict_files import write_text_reports
 
 
-def publish(folder: RunFolder) -> Path:
+def publish(folder: RunFolder, kernel: Kernel | None = None) -> Path:
     """Uses the project's own notebook if it has one. Returns the page's path."""
     with folder.writing(wait=SECONDS_TO_WAIT_FOR_OTHERS), scratch_folder() as scratch:
         run = RunData.open(folder)
@@ -26,7 +27,7 @@ def publish(folder: RunFolder) -> Path:
         source = next(path for path in (project / name, bundled_folder() / name) if path.exists())
         folder.report("report.html").unlink(missing_ok=True)
         pack_plotly_meanwhile()
-        notebook = execute(source, {"stored_run": stored_run}, project).notebook
+        notebook = execute(source, {"stored_run": stored_run}, project, kernel).notebook
         notebook["metadata"]["papermill"] |= {"input_path": name, "output_path": "release.ipynb"}
         notebook = fit_to_publish(
             notebook, folder.secrets, [run.publishable] if run.manifest.redaction else []

@@ -2,10 +2,14 @@
 
 from argparse import Namespace
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from evalkit.cli.commands import NEW_FOLDER, AddCommand, say
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted
+
+if TYPE_CHECKING:
+    from evalkit.workflows.kernel import Kernel
 
 
 def register(add: AddCommand) -> None:
@@ -44,13 +48,22 @@ def register(add: AddCommand) -> None:
 
 
 def gate(arguments: Namespace) -> int:
+    if arguments.dry_run:
+        return _dry_run(arguments)
+    if arguments.command == "gate":
+        return _gate_and_announce(arguments)
+    from evalkit.workflows.kernel import kernel_for_release
+
+    with kernel_for_release() as kernel:
+        return _gate_and_announce(arguments, kernel)
+
+
+def _gate_and_announce(arguments: Namespace, kernel: "Kernel | None" = None) -> int:
     from evalkit.cli.exit_status import announce
     from evalkit.workflows.release import steps
 
-    if arguments.dry_run:
-        return _dry_run(arguments)
     finished = steps.gate(arguments.parameters, arguments.out, arguments.reuse, arguments.gates_from)
-    return announce(finished, with_page=arguments.command == "run")
+    return announce(finished, with_page=arguments.command == "run", kernel=kernel)
 
 
 def _dry_run(arguments: Namespace) -> int:
