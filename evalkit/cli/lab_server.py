@@ -11,10 +11,13 @@ import signal
 import sys
 import warnings
 import webbrowser
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import nbformat
+from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 from jupyterlab.labapp import LabApp
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
@@ -36,35 +39,68 @@ _PAGE_CONFIG = {
 }
 
 
-def serve(scratch: Path, notebooks: list[str], present: bool, port: int | None, open_browser: bool) -> None:
-    """Opens the first of the notebooks, and returns when the person stops the server."""
+class Serving(NamedTuple):
+    present: bool
+    port: int | None
+    open_browser: bool
+
+
+class _RunningContents(AsyncLargeFileManager):
+    """Runs a notebook once, and holds back its content until then. JupyterLab loads in the meantime."""
+
+    to_run: Collection[str] = ()
+    _runs: dict[str, asyncio.Task[None]]
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._runs = {}
+
+    async def run(self, name: str) -> None:
+        if name in self.to_run:
+            if name not in self._runs:
+                self._runs[name] = asyncio.create_task(
+                    _run_in_session(self.parent, Path(self.root_dir, name))
+                )
+            await self._runs[name]
+
+    async def get(self, path: str, content: bool = True, *arguments: Any, **options: Any) -> Any:
+        if content:
+            await self.run(path.strip("/"))
+        return await super().get(path, content, *arguments, **options)
+
+
+def serve(
+    scratch: Path, first: str, to_run: Collection[str], serving: Serving, on_save: Callable[[Path], None]
+) -> None:
+    """Opens the notebook `first`, and returns when the person stops the server."""
     _install(scratch / ".jupyter")
-    page = f"/{'voila/render' if present else 'lab/tree'}/{notebooks[0]}"
+    page = f"/{'voila/render' if serving.present else 'lab/tree'}/{quote(first)}"
     # Jupyter warns of its own deprecated settings, which no user can fix.
     with warnings.catch_warnings(record=True):
-        server = LabApp.initialize_server(argv=[], config=_settings(scratch, page, port))
+        server = LabApp.initialize_server(argv=[], config=_settings(scratch, page, serving))
     # With neither set, Voila uses its own copy of MathJax in place of a CDN's.
     server.web_app.settings.update(mathjax_url=None, mathjax_config=None)
+    contents = server.contents_manager
+    # Voila runs a notebook itself, for each visit.
+    contents.to_run = () if serving.present else to_run
+    contents.register_post_save_hook(lambda os_path, **_: on_save(Path(os_path)))
 
-    async def get_ready() -> None:
-        try:
-            # Voila runs a notebook itself, for each visit.
-            if not present:
-                await asyncio.gather(*(_run_in_session(server, scratch / name) for name in notebooks))
-        finally:
-            address = f"http://127.0.0.1:{server.port}{page}?token={server.identity_provider.token}"
-            print(f"Ready at {address}\nPress Ctrl-C to stop.", flush=True)
-            if open_browser:
-                # This file redirects to the address, which keeps the token out of the list of processes.
-                await asyncio.to_thread(webbrowser.open, Path(server.browser_open_file).as_uri())
+    async def announce() -> None:
+        address = f"http://127.0.0.1:{server.port}{page}?token={server.identity_provider.token}"
+        print(f"Ready at {address}\nPress Ctrl-C to stop.", flush=True)
+        if serving.open_browser:
+            # This file redirects to the address, which keeps the token out of the list of processes.
+            await asyncio.to_thread(webbrowser.open, Path(server.browser_open_file).as_uri())
 
     # One Ctrl-C then stops the kernels and the server, with no question asked.
     signal.signal(signal.SIGINT, signal.getsignal(signal.SIGTERM))
-    server.io_loop.add_callback(get_ready)
+    server.io_loop.add_callback(announce)
+    server.io_loop.add_callback(contents.run, first)
     server.start()
 
 
-def _settings(scratch: Path, page: str, port: int | None) -> Config:
+def _settings(scratch: Path, page: str, serving: Serving) -> Config:
+    port = serving.port
     settings: dict[str, dict[str, Any]] = {
         "ServerApp": {
             "ip": "127.0.0.1",
@@ -73,6 +109,12 @@ def _settings(scratch: Path, page: str, port: int | None) -> Config:
             "open_browser": False,
             "allow_root": True,
             "log_level": "ERROR",
+            "contents_manager_class": _RunningContents,
+            "jpserver_extensions": {
+                "voila.server_extension": serving.present,
+                "jupyter_lsp": False,
+                "notebook_shim": False,
+            },
             **({} if port is None else {"port": port, "port_retries": 0}),
         },
         "IdentityProvider": {"token": secrets.token_hex(24)},
@@ -85,12 +127,25 @@ def _settings(scratch: Path, page: str, port: int | None) -> Config:
             "extension_manager": "readonly",
             "workspaces_dir": str(scratch / ".jupyter/workspaces"),
         },
-        "MappingKernelManager": {"transport_encryption": "auto"},
+        "MappingKernelManager": {
+            "transport_encryption": "auto",
+            # A presented page that crashed cannot end its kernel, and nobody can come back to that kernel.
+            "cull_idle_timeout": 600 if serving.present else 0,
+        },
         # The copies are trusted for as long as this server runs, and no longer.
         "NotebookNotary": {"db_file": ":memory:"},
-        "VoilaConfiguration": {"template": "evalkit", "show_tracebacks": True},
+        "VoilaConfiguration": {
+            "template": "evalkit",
+            "show_tracebacks": True,
+            "prelaunch_hook": _set_xsrf_cookie,
+        },
     }
     return Config(settings)
+
+
+def _set_xsrf_cookie(request: Any, notebook: Any, cwd: str) -> None:
+    """Voila never sets this cookie, without which a closed or reloaded page may not end its kernel."""
+    request.xsrf_token  # noqa: B018
 
 
 def _install(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """`evalkit init`: writes a starter project, and leaves every file that exists as it is."""
 
 import shlex
+from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,29 +14,43 @@ if TYPE_CHECKING:
     from evalkit.workflows.old_notebooks.renew import Renewal
 
 _TEMPLATES = Path(__file__).parent.parent / "starter"
-_IGNORES_OUTPUTS = {"outputs", "outputs/", "outputs/*", "/outputs", "/outputs/", "/outputs/*"}
+# Each line for .gitignore, with the lines that would do its job already.
+_IGNORED = {
+    "/outputs/": {"outputs", "outputs/", "outputs/*", "/outputs", "/outputs/*"},
+    "__pycache__/": {"__pycache__", "*.pyc", "*.py[cod]"},
+    ".ipynb_checkpoints/": {".ipynb_checkpoints"},
+}
+_CI_FILE = {"github": ".github/workflows/evalkit.yml", "gitlab": ".gitlab-ci.yml"}
 _NEXT_STEPS = """
 Next:
   1. Try it: {change_folder}evalkit run parameters/release.yaml
   2. Put your own system in parameters/release.yaml, and your own cases in parameters/cases.jsonl.
-  3. Keep the files for your CI service, delete the others, and follow the steps at their top.
-     CI installs evalkit from the URL in the variable EVALKIT_SOURCE, which you must set."""
+  3. Look into a run with `evalkit lab`.
+  4. To gate pull requests, run `evalkit init --ci github` or `evalkit init --ci gitlab`."""
+_CI_STEPS = """
+For CI, follow the steps at the top of {file}.
+CI installs evalkit from the URL in the variable EVALKIT_SOURCE, which you must set."""
 _NOT_AT_THE_TOP = """
 CI services read their files only at the top of a repository, so those written here will not run.
-To gate pull requests, run `evalkit init` in {top}."""
+To gate pull requests, run this command in {top}."""
 
 
-def write_starter(folder: str) -> int:
+def write_starter(folder: str, services: Sequence[str] = ()) -> int:
     project = Path(folder).expanduser()
-    outcomes = {name: _copy(source, project / name) for name, source in _sources().items()}
-    outcomes[".gitignore"] = _ignore_outputs(project / ".gitignore")
+    is_new = not (project / "parameters/release.yaml").exists()
+    outcomes = {name: _copy(source, project / name) for name, source in _sources(is_new, services).items()}
+    outcomes[".gitignore"] = _add_ignored(project / ".gitignore")
     for name, outcome in outcomes.items():
         print(f"{outcome:<9}{project / name}")
-    if "kept" in outcomes.values():
-        print("\nFiles marked `kept` were there already. To see evalkit's own, run this in an empty folder.")
-    is_here = project.resolve() == Path.cwd()
-    print(_NEXT_STEPS.format(change_folder="" if is_here else f"cd {shlex.quote(str(project))} && "))
-    if (top := git.repository(project.resolve())) != project.resolve():
+    if is_new or not services:
+        is_here = project.resolve() == Path.cwd()
+        steps = _NEXT_STEPS.format(change_folder="" if is_here else f"cd {shlex.quote(str(project))} && ")
+        print(steps.rpartition("\n")[0] if services else steps)
+    for service in services:
+        print(_CI_STEPS.format(file=project / _CI_FILE[service]))
+        if outcomes[_CI_FILE[service]] == "kept":
+            print("That file was there already. To see evalkit's own, run this in an empty folder.")
+    if services and (top := git.repository(project.resolve())) != project.resolve():
         print(_NOT_AT_THE_TOP.format(top=top))
     return 0
 
@@ -66,14 +81,16 @@ def _describe_renewal(path: Path, renewal: "Renewal | None") -> str:
     return line
 
 
-def _sources() -> dict[str, Path]:
-    groups = {
-        "notebooks": (bundled_folder() / "notebooks").glob("*.ipynb"),
-        "parameters": filter(Path.is_file, (_TEMPLATES / "parameters").iterdir()),
-        ".github/workflows": (_TEMPLATES / "github").iterdir(),
-    }
-    sources = {f"{place}/{path.name}": path for place, paths in groups.items() for path in sorted(paths)}
-    return sources | {".gitlab-ci.yml": _TEMPLATES / "gitlab-ci.yml"}
+def _sources(is_new: bool, services: Sequence[str]) -> dict[str, Path]:
+    """A project that has its own parameters does not get the stand-in system and its cases again."""
+    sources = {"notebooks/release.ipynb": bundled_folder() / "notebooks/release.ipynb"}
+    for name in ("release.yaml", "cases.jsonl", "stand_in.py") if is_new else ("release.yaml",):
+        sources[f"parameters/{name}"] = _TEMPLATES / "parameters" / name
+    if "github" in services:
+        sources |= {f".github/workflows/{path.name}": path for path in sorted(_TEMPLATES.glob("github/*"))}
+    if "gitlab" in services:
+        sources[".gitlab-ci.yml"] = _TEMPLATES / "gitlab-ci.yml"
+    return sources
 
 
 def _copy(source: Path, target: Path) -> str:
@@ -86,10 +103,11 @@ def _copy(source: Path, target: Path) -> str:
     return "wrote"
 
 
-def _ignore_outputs(path: Path) -> str:
+def _add_ignored(path: Path) -> str:
     text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
-    if _IGNORES_OUTPUTS & set(text.splitlines()):
+    missing = [line for line, alike in _IGNORED.items() if not {line, *alike} & set(text.splitlines())]
+    if not missing:
         return "kept"
     with path.open("a") as file:
-        file.write("/outputs/\n" if text.endswith("\n") or not text else "\n/outputs/\n")
+        file.write(("" if text.endswith("\n") or not text else "\n") + "\n".join(missing) + "\n")
     return "added to" if text else "wrote"

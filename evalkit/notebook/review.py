@@ -12,6 +12,7 @@ __all__ = ["open_review"]
 
 class _Options(Record):
     stored_run: str | None = None
+    parameters_file: str | None = None
     reviewer: str = ""
     size: Positive | None = None
     unblind: bool = False
@@ -33,4 +34,5 @@ def open_review(namespace: Mapping[str, Any]) -> BlindReview:
         <BlindReview of outputs/example>
     """
     options = read_options(namespace, _Options)
-    return BlindReview(run_to_read(options.stored_run), options.size, options.reviewer, options.unblind)
+    run = run_to_read(options.stored_run, options.parameters_file)
+    return BlindReview(run, options.size, options.reviewer, options.unblind)

@@ -89,7 +89,7 @@ def test_the_demo_says_so_and_stays_apart_from_the_projects_runs(project, said, 
     assert RunFolder.latest(project / "outputs") is None
     assert len(evalkit.load_history()) == 0
     asked_for = evalkit.evaluate(demo_parameters())
-    assert not any(trial.remembered_from for trial in RunFolder(asked_for.path).trials.read())
+    assert not any(trial.remembered_from for trial in RunFolder(asked_for.path).trials)
     assert RunFolder.latest(project / "outputs").path == asked_for.path
     assert len(evalkit.load_history()) == 1
 

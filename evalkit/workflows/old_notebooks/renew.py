@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import nbformat
 from nbformat.v4 import new_code_cell
 
+from evalkit.files.readers.notebooks import read_notebook
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path
 from evalkit.workflows.old_notebooks.detect import OLD_IMPORT, RENEWED, is_outdated
@@ -45,11 +46,11 @@ class _Original(NamedTuple):
 
 def renew(path: Path) -> Renewal | None:
     """None if the notebook needs no renewal."""
-    notebook = _read(path)
+    notebook = read_notebook(path)
     if not is_outdated(notebook):
         return None
     original = _closest_original(notebook, path)
-    current = _read(bundled_folder() / "notebooks" / original.name)
+    current = read_notebook(bundled_folder() / "notebooks" / original.name)
     notebook.cells = _merged(notebook.cells, original, current.cells)
     notebook.metadata[RENEWED] = True
     notebook.nbformat_minor = max(notebook.nbformat_minor, current.nbformat_minor)
@@ -67,13 +68,6 @@ def renew(path: Path) -> Renewal | None:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.strip().encode(errors="replace")).hexdigest()[:8]
-
-
-def _read(path: Path) -> Any:
-    try:
-        return nbformat.read(path, as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError):
-        raise InputError(f"{display_path(path)} cannot be read as a notebook") from None
 
 
 def _closest_original(notebook: Any, path: Path) -> _Original:

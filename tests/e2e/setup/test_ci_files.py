@@ -18,7 +18,7 @@ CASES = [case("shaky one", "high"), case("steady", "high"), case("extra", "low")
 @pytest.fixture(params=[GitHub, GitLab])
 def service(request, project, server, tmp_path_factory):
     """A project on `main`, whose candidate fails one high-risk case once: a suspect."""
-    command("init")
+    command("init", "--ci", "github", "--ci", "gitlab")
     Path("prompt.md").write_text("old")
     sides = {"endpoint": server.url, "system_prompt_file": "prompt.md"}
     write_parameters(cases="parameters/cases.jsonl", baseline=sides | {"git": "main"}, candidate=sides)

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import REPOSITORY, command, commit_all, git, verdict_in
+from support import command, commit_all, git, verdict_in
 
 
 @pytest.fixture
@@ -24,21 +24,21 @@ def edit(path, old, new):
     Path(path).write_text(text.replace(old, new))
 
 
-def test_it_has_every_notebook_and_passes_without_git(starter):
-    notebooks = {path.name for path in (REPOSITORY / "notebooks").glob("*.ipynb")}
-    assert {path.name for path in Path("notebooks").iterdir()} == notebooks
+def test_it_writes_only_what_a_first_run_needs_and_passes_without_git(starter):
+    written = {path.name for path in Path().rglob("*") if path.is_file()}
+    assert written == {".gitignore", "release.ipynb", "release.yaml", "cases.jsonl", "stand_in.py"}
     assert gate() == 0
     assert verdict_in("outputs/run")["metrics"]["pass_rate"]["candidate"] == 1
 
 
 def test_no_file_is_overwritten(project):
     Path(".gitlab-ci.yml").write_text("ours")
-    Path(".gitignore").write_text("*.log")
+    Path(".gitignore").write_text("*.pyc")
 
-    first, second = command("init").stdout, command("init").stdout
+    first, second = (command("init", "--ci", "gitlab").stdout for _ in range(2))
 
     assert Path(".gitlab-ci.yml").read_text() == "ours"
-    assert Path(".gitignore").read_text() == "*.log\n/outputs/\n"
+    assert Path(".gitignore").read_text() == "*.pyc\n/outputs/\n.ipynb_checkpoints/\n"
     assert "kept     .gitlab-ci.yml" in first
     assert "wrote    parameters/release.yaml" in first
     assert "wrote" not in second
@@ -84,13 +84,16 @@ def test_a_branch_that_drops_or_weakens_a_case_needs_review(branch, old, new):
 
 def test_below_the_top_of_a_repository_it_says_that_ci_will_not_find_its_files(project):
     git("init")
-    assert "will not run" in command("init", "evals").stdout
-    assert "will not run" not in command("init").stdout
+    assert "will not run" in command("init", "evals", "--ci", "github").stdout
+    assert "will not run" not in command("init", "--ci", "github").stdout
 
 
 def test_the_github_workflows_pass_actionlint(starter):
     if not shutil.which("actionlint"):
         pytest.skip("needs actionlint on PATH")
+    Path("parameters/stand_in.py").unlink()
+    command("init", "--ci", "github")
+    assert not Path("parameters/stand_in.py").exists()
     workflows = list(Path(".github/workflows").iterdir())
     done = subprocess.run(["actionlint", *workflows], capture_output=True, text=True)
     assert len(workflows) == 3

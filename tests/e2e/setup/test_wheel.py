@@ -41,6 +41,6 @@ def test_the_wheel_runs_the_demo_and_the_starter(tmp_path):
 
     run("evalkit", "init", "ours")
     notebooks = {path.name for path in (REPOSITORY / "notebooks").glob("*.ipynb")}
-    assert {path.name for path in (work / "ours/notebooks").iterdir()} == notebooks
+    assert {path.name for path in packages.glob("evalkit/bundled/notebooks/*")} == notebooks
     assert "PASS" in run("evalkit", "run", "parameters/release.yaml", cwd=work / "ours")
     assert len(list(work.glob("ours/outputs/*/report.html"))) == 1
