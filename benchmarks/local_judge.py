@@ -1,6 +1,8 @@
 """How well the local judge agrees with people on MTRAG, how it treats altered claims, and its speed.
 
-Usage: EVALKIT_REFERENCE_DATA=FOLDER python benchmarks/local_judge.py [MODEL]
+Usage: EVALKIT_REFERENCE_DATA=FOLDER python benchmarks/local_judge.py [--speed] [MODEL]
+
+With --speed it only times every twentieth answer. Set PYTHONPATH to time another checkout.
 """
 
 import hashlib
@@ -112,8 +114,9 @@ def report_alterations(judge: Entailment, answers: list[Answer]) -> None:
         print(f"{alter.__name__}: {caught} of {len(sample)} supported claims become unsupported", flush=True)
 
 
-def main(model: str | None = None) -> None:
+def main(model: str | None, only_speed: bool) -> None:
     answers = read_answers(Path(os.environ["EVALKIT_REFERENCE_DATA"]) / "mtrag")
+    answers = answers[::20] if only_speed else answers
     judge = Entailment(model)
     judge.support(["The model is loaded."], ["Loading is not timed."])
     started = time.process_time()
@@ -123,6 +126,8 @@ def main(model: str | None = None) -> None:
         answer.support = {claim: support for claim, (support, _) in zip(claims, found, strict=True)}
     seconds, claim_count = time.process_time() - started, sum(len(answer.support) for answer in answers)
     print(judge.identity, f"{seconds / len(answers):.2f} CPU seconds an answer, {claim_count} claims")
+    if only_speed:
+        return
     for name, parts in (("development", [False]), ("held out", [True]), ("all", [False, True])):
         part = [answer for answer in answers if answer.held_out in parts]
         print(f"{name}, with claims: {agreement([answer for answer in part if answer.support])}")
@@ -131,4 +136,4 @@ def main(model: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(next((word for word in sys.argv[1:] if word != "--speed"), None), "--speed" in sys.argv)

@@ -1,8 +1,9 @@
 """Ask an entailment model how well passages support claims."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from evalkit.grading.judge.local.contradictions import flips_negation, has_new_number
+from evalkit.grading.judge.local.deberta import skip_needless_work
 from evalkit.grading.judge.local.models import Loaded, ModelSource
 from evalkit.grading.judge.local.premises import Premises
 from evalkit.grading.matching.words import stems
@@ -20,6 +21,8 @@ class Entailment:
 
     def __init__(self, model: str | None = None) -> None:
         self._source = ModelSource(model or DEFAULT_MODEL)
+        # Answers to one question often share sentences, on both sides and in re-runs.
+        self._probability = lru_cache(maxsize=4096)(self._entails)
 
     @cached_property
     def identity(self) -> dict[str, str]:
@@ -38,7 +41,7 @@ class Entailment:
             return 0.0, None
         if has_new_number(claim, f"{premise.text}\n{question}") or flips_negation(claim, premise.text):
             return 0.0, premise.passage
-        return self._entails(premise.text, claim), premise.passage
+        return self._probability(premise.text, claim), premise.passage
 
     def _entails(self, premise: str, claim: str) -> float:
         """A pair too long for the model is halved: all of the claim must follow from some of the premise."""
@@ -62,6 +65,7 @@ class Entailment:
         # Three times as fast where the processor has this type, and far slower where it has not.
         if hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16"):
             model.network.bfloat16()
+        skip_needless_work(model.network)
         return model
 
     @cached_property

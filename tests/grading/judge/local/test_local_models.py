@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from evalkit.grading.judge.local import Entailment, Sentences
+from evalkit.grading.judge.local.deberta import skip_needless_work
 from evalkit.util.errors import InputError
 
 pytest.importorskip("transformers", reason='needs the extra "local"')
@@ -149,3 +150,28 @@ print(len(model.embed(["owls"])[0]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "384\n", "")
+
+
+@pytest.mark.parametrize("tokens", [2, 9, 40])
+def test_the_shortcuts_for_deberta_leave_its_scores_as_they_are(tokens):
+    """With 8 buckets, the longer texts reach the distances that share a bucket, and those past the last."""
+    import torch
+    from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
+
+    torch.manual_seed(0)
+    size = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 32, "pooler_hidden_size": 16}
+    config = DebertaV2Config(
+        num_hidden_layers=2, num_attention_heads=2, relative_attention=True, share_att_key=True,
+        pos_att_type=["p2c", "c2p"], position_buckets=8, max_relative_positions=20, initializer_range=0.5,
+        **size,
+    )  # fmt: skip
+    network, text = DebertaV2ForSequenceClassification(config).eval(), torch.randint(50, (1, tokens))
+    with torch.inference_mode():
+        expected = network(text).logits
+        skip_needless_work(network)
+        # If transformers renames what is replaced, it will project the distances again.
+        projected = []
+        query = network.base_model.encoder.layer[0].attention.self.query_proj
+        query.register_forward_hook(lambda *_: projected.append(1))
+        assert torch.allclose(network(text).logits, expected, atol=1e-5)
+    assert len(projected) == 1
