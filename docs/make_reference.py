@@ -129,6 +129,7 @@ def commands(parser=None):
         if action.help
     ]
     parts = [f"## {parser.prog}", parser.description, f"```text\n{usage}\n```"]
+    parts += [group.description for group in parser._action_groups]
     return "\n\n".join(filter(None, [*parts, rows and table(("Argument", "Meaning"), rows), parser.epilog]))
 
 
@@ -181,6 +182,15 @@ def notebook_api():
     return api("evalkit.notebook", *(f"evalkit.notebook.{name}" for name in names if name[0] != "_"))
 
 
+def notebook_parameters():
+    parts = []
+    for path in sorted(DOCS.parent.glob("notebooks/*.ipynb")):
+        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+        (cell,) = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+        parts += [f"### {path.name}", f"```python\n{''.join(cell['source'])}\n```"]
+    return "\n\n".join(parts)
+
+
 def find(source):
     module, _, name = source.partition(":")
     found = import_module(f"evalkit.{module}")
@@ -221,9 +231,9 @@ def contents():
 
 def pages():
     """The text of each page, by its path."""
-    texts = {DOCS / "reference/index.md": f"{NOTICE}\n\n# Reference\n\n{contents()}\n"}
+    texts = {DOCS / "reference/index.md": f"# Reference\n\n{NOTICE}\n\n{contents()}\n"}
     for name, page in outline().items():
-        parts = [NOTICE, f"# {page['title']}", page["intro"].strip()]
+        parts = [f"# {page['title']}", NOTICE, page["intro"].strip()]
         for heading, sources in page["sections"].items():
             parts += [heading and f"## {heading}", *map(render, sources)]
         texts[DOCS / "reference" / f"{name}.md"] = "\n\n".join(filter(None, parts)) + "\n"

@@ -38,7 +38,7 @@ parameters:
       - workflows.rollout.canary_settings:TimeMargin
     "`canary.prometheus`": ["workflows.rollout.canary_settings:Prometheus"]
     "`canary.scrapes`": ["workflows.rollout.canary_settings:Scrapes"]
-    "`canary.prometheus` and `canary.scrapes` both": ["workflows.rollout.canary_settings:HttpAccess"]
+    Access to either source: ["workflows.rollout.canary_settings:HttpAccess"]
 
 cases:
   title: Cases and outputs
@@ -175,8 +175,9 @@ baseline:
 ci:
   title: CI
   intro: >
-    `evalkit init` writes `evalkit.yml`, `evalkit-decide.yml` and `evalkit-memory.yml` for GitHub Actions, and
-    `.gitlab-ci.yml` for GitLab 17.11 or newer. [The guide](../guides/ci.md) has the set-up.
+    `evalkit init --ci github` writes `evalkit.yml`, `evalkit-decide.yml` and `evalkit-memory.yml` for GitHub
+    Actions. `--ci gitlab` writes `.gitlab-ci.yml`, for GitLab 17.11 or newer. [The guide](../guides/ci.md) has
+    the set-up.
   sections:
     "What `--gates-from` guards": [workflows.baseline.trusted_gates]
     What the jobs do: [starter]
@@ -366,10 +367,11 @@ plots-and-stats:
     "": [plots_and_stats_api()]
 
 notebooks:
-  title: Notebook functions
-  covers: The functions of `evalkit.notebook`
+  title: Notebooks
+  covers: "`evalkit lab` · Pages · Each notebook's parameters · The functions of `evalkit.notebook`"
   intro: >
     Each notebook has a module of its name. The examples start from the variables of [the Python
     API](python.md).
   sections:
+    Parameters: [notebook_parameters()]
     "": [notebook_api()]

@@ -1,4 +1,9 @@
-"""What the suite covers, and which of its cases are near-duplicates."""
+"""What the suite covers, and which of its cases are near-duplicates.
+
+`coverage(run)` gives how many cases of each slice the baseline passes, and which slices are thin.
+`near_duplicates(run)` gives sets of inputs that share 70% of their words and word pairs, system prompts
+aside. Both are in `evalkit.analysis.coverage`, and return DataFrames.
+"""
 
 import zlib
 from collections import Counter, defaultdict

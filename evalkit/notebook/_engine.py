@@ -1,4 +1,14 @@
-"""Executes one of evalkit's notebooks: the kernel gets the parameters whole, and the file does not."""
+"""Executes one of evalkit's notebooks: the kernel gets the parameters whole, and the file does not.
+
+Papermill copies its parameters into the notebook that it writes. For evalkit's notebooks and copies of them,
+an engine that is installed with evalkit puts `[withheld]` in the place of each parameter that holds a
+credential. With `redact`, or an unknown parameter, it withholds all but a few such as `out`. The run still
+gets the whole values, read as `evalkit run` reads them, so `007` stays `007`. Outputs and tracebacks are
+cleaned before each save.
+
+`papermill --prepare-only` and `--engine NAME` bypass evalkit's engine, and copy the parameters into the
+notebook. With those, give `-p parameters_file FILE`, which copies only the name.
+"""
 
 import keyword
 import pickle

@@ -1,4 +1,20 @@
-"""Applies one set of rules to the records of one run."""
+"""Applies one set of rules to the records of one run.
+
+- Once anything in a case is hidden, so are its checks' reasons, its error messages and the judge's words on
+  it. They can hold a piece or a paraphrase that no pattern finds. Checks keep their names, unless something
+  in the expectations is hidden too.
+- A withheld value of `vars` or `metadata`, of three characters or more, is hidden where that case's texts
+  repeat it.
+- Where an error message or a summary was cut short, what might be the start of a match is hidden.
+- A gate's detail loses the withheld texts that it quotes. An error about input loses every quoted value when
+  there are rules other than patterns.
+- Causes are searched for in the redacted texts, so some are missed.
+- What your functions print is dropped, unless it goes to a terminal.
+
+Labels are shown unless a pattern matches them: ids, tags, suites, groups, and the names of systems, tools and
+people. A case whose id matches is called `redacted-case-1` and so on. Decisions on that name, and all others
+made from a redacted page, apply to the run.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -15,7 +15,7 @@ from evalkit.workflows.rollout.settings import read_rollout_parameters
 
 EXAMPLES = [found for page in WRITTEN_PAGES for found in examples_on(page)]
 # The tutorial's test runs some of these. The others need a network or a model.
-OTHER_PROGRAMS = {"cd", "echo", "gh", "git", "head", "hf", "llama-quantize", "llama-server", "python", "sed"}
+OTHER_PROGRAMS = {"cd", "gh", "git", "head", "hf", "llama-quantize", "llama-server", "python", "sed"}
 
 
 def each(language):

@@ -1,4 +1,19 @@
-"""Runs both searches, ranks what they find, and counts it over the whole run."""
+"""Runs both searches, ranks what they find, and counts it over the whole run.
+
+- A cause must pass Fisher's exact test, corrected for every feature and pair that could have been picked. The
+  tests share a 4% chance of a false cause. The cases of a `group` count for less the more they move together.
+- The failure itself is not a cause: not a phrase that a check looks for, not broken JSON under `is-json`, and
+  not the way in which the baseline already fails other cases. A phrase found only in failing answers counts
+  if it was added beside the rest of the answer, or if the baseline's own failures show that it is new.
+- A change across the run, such as code fences on nearly every answer, leaves few cases to compare with. It
+  counts if more cases moved one way than the other, beyond chance, and a third of those that could move with
+  it did. Unless it is a phrase, a third of those in the best `cases` cause will do.
+- An explanation that adds nothing to a better one is dropped, or kept in that one's `also`.
+
+The search reads a seeded sample of at most 1,400 cases, and the first 3,000 and last 1,000 characters of a
+text, so it can miss a cause of a few cases in a very large run. The counts in a sentence are always of the
+whole run.
+"""
 
 from weakref import WeakKeyDictionary
 

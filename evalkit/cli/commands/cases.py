@@ -39,7 +39,7 @@ def register(add: AddCommand) -> None:
     )
     exporting = action("export", "write cases for another tool, redacted as reports are", export_cases)
     exporting.add_argument("source", metavar="SOURCE", help="a case file, a parameter file or a run folder")
-    exporting.add_argument("--to", required=True, choices=["promptfoo", "ragas", "deepeval"])
+    exporting.add_argument("--to", required=True, choices=["promptfoo", "ragas", "deepeval"], help="the tool")
     drafting = action("draft", "write cases that expect what a run's answers agree on", draft_cases)
     drafting.add_argument("source", metavar="DIR", help="a try, or any other run")
     drafting.add_argument(

@@ -1,4 +1,18 @@
-"""Gates on health: faults that any answer can have, and a several-fold rise in time, cost or length."""
+"""Gates on health: faults that any answer can have, and a several-fold rise in time, cost or length.
+
+- If a signal is more common on the candidate's first trials, by a paired test, `health:NAME` blocks, or gives
+  `review` for a guess. The signals share a quarter of `false_alarm_rate`. Healthy models differ a little, so
+  refusals must rise by more than 3% of the cases, and a guess by more than 1%.
+- If only the certain faults together rose that much, refusals aside, `health:mixed` blocks.
+- With too few cases or groups for that test, it gives `review` if the rise is plain trial by trial, or covers
+  a quarter to a half of a small suite.
+- It gives `review` if the baseline has no certain fault, and the candidate has five, or three leaks of its
+  prompt.
+- If any trial of the candidate leaks a known secret, `health:secret` blocks.
+- It gives `review` if the mean `latency`, `cost` or `length` is three times the baseline's, not because of a
+  few answers, and no budget is set for it. A rise under 50 ms or 100 characters an answer is ignored. Where
+  cost is unknown, tokens take its place.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,11 @@
-"""Gates on what the judge found, and on what the listed metrics could not measure."""
+"""Gates on what the judge found, and on what the listed metrics could not measure.
+
+`judge_ungraded` looks at the cases that nothing else grades. It gives `review` if the candidate:
+
+- has more serious losses than serious wins, by a tenth of the cases or beyond chance;
+- has three or more serious losses, and they are a third of the cases or it has no serious win;
+- loses half of the cases, and at least three, and wins none.
+"""
 
 import re
 from collections import Counter

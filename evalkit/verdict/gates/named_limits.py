@@ -1,4 +1,17 @@
-"""The limits that a team names: a least pass rate, and limits for one tag or suite."""
+"""The limits that a team names: a least pass rate, and limits for one tag or suite.
+
+These limits apply on top of the other gates, also in `evalkit compare --parameters`. A name that no case has
+is an error.
+
+- `min_pass_rate` is a fixed limit on the candidate's first trials, so leave room for a flaky system's noise.
+  Accepted cases, and cases that nothing can fail, are left out. It gives `review` if the result depends on
+  cases that ended in an error.
+- `regressions` counts regressed cases of any risk. It gives `review` if suspect or incomparable cases would
+  break the limit.
+- Each limit is a gate of its own, and is waived by its name. Easing one after capture, or against
+  `--gates-from`, gives `review`. So does moving a case out of a limited tag or suite, or into one that has a
+  `min_pass_rate`.
+"""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean

@@ -1,7 +1,28 @@
 """The test for a broad decline. It takes up to three looks, and a later one only if the last left doubt.
 
 Each look reads a set of trials by a rule that does not favour either side, so its sign-flip test stays valid
-although the re-runs depend on outcomes. The model only weights the cases (docs/model.md).
+although the re-runs depend on outcomes. The model only weights the cases.
+
+Each case gets a score: the log of how much likelier its counts are if all rates fell a little than if they
+rose. A failure on a steady case weighs much more than one on a flaky case. A sign-flip test then compares the
+sum with zero, over cases or their groups. Both sides are treated alike, or else the score is centred by
+permutation. So the false alarm rate does not depend on *G*, and the test needs at least six cases or groups
+that fell.
+
+| Look | Reads | Blocks at | Goes on at |
+|---|---|---|---|
+| 1 | the first trials | *p* ≤ α/20 | *p* ≤ 0.3 |
+| 2 | also, for each flip, the side that passed, until it fails (up to 9) | *p* ≤ α/5 | *p* ≤ 0.05 |
+| 3 | twice the first trials of every case, and flips as in look 2 | *p* ≤ α/2 | |
+
+α is `false_alarm_rate`. Where the next look cannot be taken, or confirmed regressions alone explain the fall,
+the last one decides at α. If the candidate seems to slip more often on high-risk cases, they get the same
+test at five trials a side and 0.15α. Where the baseline has over twice the candidate's trials, look 3 follows
+at *p* ≤ 0.15 and decides at α. A decline that remembered trials show blocks only if fresh ones alone show it
+at α, and otherwise gives `review`.
+
+The smallest drop that would be caught is a normal approximation to the power of the last look, with rates
+from *G*.
 """
 
 from collections import defaultdict

@@ -1,4 +1,9 @@
-"""Counts passes for each check too, so that a case that already fails cannot hide a new failure."""
+"""Counts passes for each check too, so that a case that already fails cannot hide a new failure.
+
+A case that fails on both sides still regresses if it breaks a prohibition that the baseline kept (a forbidden
+phrase or tool, a missing refusal, or a `not-` check), or if it fails a further check in more than a quarter
+of its trials. Below high risk, failing one requirement in place of another does not count.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,19 @@
-"""Gives each case its movement class, and says on what evidence."""
+"""Gives each case its movement class, and says on what evidence.
+
+Movement:
+    regressed: The baseline passes and the candidate fails. Either the model confirms it, or every trial shows
+        it and it cannot be run again or explained by noise.
+    suspect: The candidate did worse, and the trials neither confirm nor clear it.
+    incomparable: A trial of either side has no valid output or grade.
+    flaky: The trials vary, with no evidence that the candidate is worse.
+    changed_quality: Both pass, but a score or the judge's choice moved, or there is a new health fault.
+    still_failing: Both fail.
+    fixed: The baseline fails and the candidate passes, on the same evidence as for `regressed`.
+    preserved_pass: Both pass.
+
+Each case carries its evidence in words, such as "baseline 7 of 7, candidate 0 of 7", and `confirmed` says
+whether the model confirms it. One trial on each side neither confirms a regression nor clears it.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence

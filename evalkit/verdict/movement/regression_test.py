@@ -1,4 +1,25 @@
-"""The regression test on one case. The verdict and the choice of re-runs both use it (docs/model.md)."""
+"""The regression test on one case. The verdict and the choice of re-runs both use it.
+
+The test weighs two hypotheses about a case whose baseline passes at the rate *p*. If the case is unchanged,
+the candidate's rate is *p*, with the prior *G*(*p*). If it regressed, the rate is *r* · *p*, with the prior
+*G*(*p*) · *p*⁶, and *r* is 0, ¼, ½, 0.7 or 0.85 at weights 0.5, 0.15, 0.347, 0.0027 and 0.0003.
+
+The factor *p*⁶ says which regressions matter: those of cases that worked. The Bayes factor *K* of the two
+hypotheses is the case's evidence. For an unchanged case *K* is a supermartingale, so it ever reaches *T* with
+a chance of at most 1/*T*, however the trials were chosen. That bound takes *G* as right.
+
+- A case is confirmed as `regressed` when *K* ≥ *n*/*λ*, and at least 200. *n* is the size of its risk tier,
+  and *λ* the false confirmations that are allowed in a run: a quarter of `false_alarm_rate` for high risk,
+  and up to 0.1 for a tier that allows regressions.
+- It is cleared when *K* ≤ 0.5, or 5 at low risk. A high-risk case that the baseline has not failed needs a
+  thirtieth of the *K* that it had before any trial. While calls remain, one that the candidate never passed
+  is run that far too, and any other to 0.12.
+- It is `suspect` if neither holds after 200 fresh trials in all (60 at medium risk, 24 at low), or when the
+  budget ends.
+
+A tag or suite with a limit on `regressions` counts as a further tier, whose cases are tested at medium risk
+or above.
+"""
 
 from collections import Counter
 from collections.abc import Collection

@@ -1,4 +1,25 @@
-"""Applies people's decisions to the results."""
+"""Applies people's decisions to the results.
+
+Decision:
+    accepted: The case or gate no longer counts against the release, and reports list it as waived.
+    grader-wrong: Your grade replaces the grader's, for all of one side's trials of the case.
+    regression: The case counts as `regressed`.
+    read: It satisfies the gate `read_dropped_cases`, and nothing else.
+    withdrawn: It takes back the latest decision on the case or gate. An objection that this decision had
+        overruled counts again, and a waiver does not.
+
+An objection is a `regression`, or a grade that fails the candidate or passes the baseline.
+
+- A gate can only be `accepted`, or its waiver `withdrawn`. Nothing clears `invalid`.
+- Decisions are appended to `decisions.jsonl` in the run folder. A later one on the same case overrules an
+  earlier one, except that `read` takes nothing back, and each side keeps its latest `grader-wrong`.
+- A decision on a case is tied to the outputs that were on the screen and the checks that they failed. It is
+  refused if the folder holds others, and expires if they change. An objection never expires.
+- A waiver of a gate covers only the cases that the gate named, and expires if the cases, checks or gates
+  change. A later objection to one of those cases outranks it, and the gate blocks. If the gate names no case,
+  as `pass_rate` and `cost` do, an objection to any case does. Accept the gate again if it should still be
+  waived.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,4 +1,25 @@
-"""The rounds of re-runs that a verdict calls for: for single cases first, and then for a broad decline."""
+"""The rounds of re-runs that a verdict calls for: for single cases first, and then for a broad decline.
+
+After the first trials, evalkit makes calls only where they can change the verdict:
+
+1. A case with a candidate failure is run again, on the side that would tell most, until the model confirms or
+   clears it. Among 60 high-risk cases, a clean break takes about five trials a side.
+2. A high-risk case that passed gets five or six candidate trials in all. One that failed on both sides gets a
+   second baseline trial, and those candidate trials too if the baseline keeps a prohibition.
+3. If the first trials hint at a broad decline, the flipped cases are run again, and then, if doubt remains,
+   all cases.
+
+The means in a report use first trials only, so the choice of what to re-run does not bias them.
+
+- After a block, step 2 goes on, so that waiving the block never passes a high-risk case that was not
+  examined. Step 1 goes on with half of the budget, for flips that may be noise. Once a block is waived,
+  `evalkit gate --reuse` makes the re-runs that the verdict then depends on.
+- If `rerun_budget` runs out, the report says so. Raise it, and `--reuse` goes on from there.
+- Fixes are re-run only for `must_fix`, `min_fixed` or `confirm: all`. Where a side is recorded, a fix must
+  hold in every trial.
+- A recorded side is judged on the trials that it has, and a live side opposite is re-run alone. One recorded
+  trial cannot show that the baseline is flaky, so record several.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
