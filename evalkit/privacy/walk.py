@@ -11,9 +11,10 @@ from evalkit.privacy.patterns import MARK, Patterns
 from evalkit.privacy.quotes import Quotes
 from evalkit.privacy.roles import USUAL_CODE, Role, is_record, text_fields
 from evalkit.records.cases import Case, Check
-from evalkit.records.outputs import Output
+from evalkit.records.outputs import Failure, Output
 from evalkit.records.trials import CheckResult
 from evalkit.records.validation import normalize_key
+from evalkit.util.error_kinds import error_kind
 
 Path = tuple[str, ...]
 # These fields of an output are remarks about it.
@@ -77,6 +78,14 @@ class Walk:
                 else self._hide_matches(record.name, is_source=False)
             )
             changes["name"] = name
+        if (
+            isinstance(record, Failure)
+            and changes.get("type") in (MARK, "error")
+            and MARK in changes.values()
+        ):
+            # The kind of fault is in evalkit's own words, so it can be named where the error is withheld.
+            named = error_kind(str(record))
+            changes["type"] = f"an error about {named}" if named else changes["type"]
         if isinstance(record, msgspec.Struct):
             return msgspec.structs.replace(record, **changes)
         if hasattr(record, "_replace"):

@@ -10,6 +10,7 @@ from typing import Any
 from evalkit.records.outputs import Failure
 from evalkit.util.clock import epoch_seconds
 from evalkit.util.encoding import replace_surrogates
+from evalkit.util.error_kinds import error_kind
 from evalkit.util.wording import listing
 
 # Marks an error type that was taken from a message, and so may hold live text.
@@ -69,7 +70,10 @@ def error_type(kind: str) -> str:
 
 def publishable_error_type(kind: str) -> str:
     """An error's type as reports show it. One that was taken from a message may hold live text."""
-    return "one known only by its message" if kind.startswith(UNTYPED) else kind
+    if not kind.startswith(UNTYPED):
+        return kind
+    named = error_kind(kind)
+    return f"a message about {named}" if named else "one known only by its message"
 
 
 def publishable_finish_reasons(reasons: Iterable[str]) -> str:
@@ -91,6 +95,8 @@ def _type_in(message: str) -> str:
 
 def _untyped(message: str) -> str:
     """Messages with the same first words are one type. Quotations and numbers, except codes, are ignored."""
-    return UNTYPED + " ".join(
-        _QUOTES_AND_NUMBERS.sub("", replace_surrogates(message[:200])).lower().split()[:4]
-    )
+    opening = replace_surrogates(message[:200])
+    words = " ".join(_QUOTES_AND_NUMBERS.sub("", opening).lower().split()[:4])
+    # The fault may be named only further on, as in "Call to the backend failed: out of memory".
+    named = "" if error_kind(words) else error_kind(re.sub(r"""(['"]).*?(\1|$)""", "", opening))
+    return f"{UNTYPED}{words} ({named})" if named else UNTYPED + words
