@@ -14,6 +14,7 @@ def script() -> str:
 
 @cache
 def styles() -> str:
+    """In the order of their names, by which phone.css comes after the rules that it replaces."""
     return f".eks{{{palette.css_variables()}}}\n{_joined('.css')}"
 
 

@@ -1,9 +1,12 @@
 """All that the stepper shows of one case, cut down to a given size."""
 
+import math
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from evalkit.analysis.run_data import RunData
+from evalkit.privacy.patterns import MARK
 from evalkit.records.cases import Case, Check, Expectations, message_text
 from evalkit.records.health import HealthFault
 from evalkit.records.judgments import Claim, Preference
@@ -12,8 +15,10 @@ from evalkit.records.results import CaseResult
 from evalkit.records.trials import Grade
 from evalkit.report.labels import amount, metric_label
 from evalkit.report.markup import script_json
+from evalkit.report.stepper.markdown import Node, NotRendered, markdown_tree, may_be_markdown
 from evalkit.report.stepper.overview import ruling
 from evalkit.util.encoding import encode, to_json
+from evalkit.util.units import money
 from evalkit.util.wording import counted, quoted
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.evidence.graded_trial import GradedTrial
@@ -24,6 +29,8 @@ T = TypeVar("T")
 _LIMITS = ((2_000_000, 1000), (100_000, 200), (20_000, 100), (5000, 40), (1500, 20), (500, 8), (150, 3))
 # A trial's outcome is much smaller than its answer, so more trials than answers are kept.
 _TRIALS_PER_ANSWER = 10
+# Of a side's different answers, so that a case with many trials opens quickly.
+_MOST_RENDERED_ANSWERS = 12
 _PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains", "phrase", "not-phrase")
 
 
@@ -47,18 +54,58 @@ class Truncator:
 
 
 class Details:
-    def __init__(self, run: RunData) -> None:
-        self._run = run
+    """`most_markdown` is how many characters to render in all. Later answers are only raw."""
+
+    def __init__(self, run: RunData, most_markdown: float = math.inf) -> None:
+        self._run, self._markdown_left = run, most_markdown
         self._decisions = {decision.case_id: decision for decision in run.decisions_in_force}
         self._evidence = without_withdrawn_rulings(run.evidence, run.all_decisions, run.manifest.run_id)
 
     def fitting(self, result: CaseResult, allowance: int) -> str:
         """JSON of the case, shortened just enough to fit in `allowance` bytes, or as far as it can be."""
         for limits in [limits for limits in _LIMITS if limits[0] < allowance] or _LIMITS[-1:]:
-            detail = script_json(self._detail(result, Truncator(*limits)))
-            if len(detail.encode()) <= allowance:
+            detail = self._detail(result, Truncator(*limits))
+            if len(script_json(detail).encode()) <= allowance:
                 break
-        return detail
+        for side in SIDES:
+            for number, answer in enumerate(detail[side]["answers"]):
+                for said in answer.get("turns", [answer]):
+                    if rendered := self._rendered(said.get("text", ""), number):
+                        said["markdown"] = rendered
+        return script_json(detail)
+
+    def _rendered(self, text: str, number: int) -> list[Node] | str:
+        """The tree of a text's markdown, or why it has none. Empty for plain text."""
+        if not may_be_markdown(text):
+            return ""
+        if number >= _MOST_RENDERED_ANSWERS:
+            return f"only {_MOST_RENDERED_ANSWERS} answers of a side are rendered"
+        if self._markdown_left <= 0:
+            return "to stay quick, this page renders only its worst cases"
+        try:
+            # Markdown could split a secret, which no later search would find.
+            tree = markdown_tree(self._run.folder.secrets.hide(text))
+        except NotRendered as reason:
+            return str(reason)
+        self._markdown_left -= len(text)
+        return tree
+
+    def _withheld(self, evidence: Evidence) -> str:
+        """If redaction took a whole answer or question away, says so, and how to read it."""
+        texts = (evidence.case.input.question, *(graded.output.text for graded in evidence.trials))
+        if not (self._run.redactor and MARK in texts):
+            return ""
+        folder = str(self._run.folder)
+        manifest = self._run.manifest
+        if manifest.stage == "offline" or not (manifest.redaction and manifest.redaction.everything):
+            return (
+                "Text is withheld here by the run's `redact` rules. Whoever holds the run folder can read it "
+                f"in a notebook, with `evalkit.load_run({folder!r}).stepper()`."
+            )
+        return (
+            f"Live text is withheld here. Whoever holds the run folder can read it with `evalkit lab "
+            f"{shlex.quote(folder)}`. To have it in reports, set `publish_text: true`."
+        )
 
     def _detail(self, result: CaseResult, cut: Truncator) -> dict[str, Any]:
         evidence = self._evidence[result.case_id]
@@ -91,6 +138,7 @@ class Details:
             "preference": _preference(evidence.preference, cut),
             "means": cut.some(list(_means(result))),
             **{side: _side(evidence, side, cut) for side in SIDES},
+            "withheld": self._withheld(evidence),
             "shortened": cut.used,
         }
 
@@ -164,7 +212,7 @@ def _trial(graded: GradedTrial, number: int, answer: int | None) -> dict[str, An
         "rerun": graded.trial.rerun or None,
         "remembered": graded.trial.remembered_from,
         "latency": None if output.latency_ms is None else amount("latency_ms", output.latency_ms),
-        "cost": None if output.cost is None else amount("cost", output.cost),
+        "cost": None if output.cost is None else money(output.cost),
         "tokens": output.usage and [output.usage.input_tokens, output.usage.output_tokens],
     }
     return {name: value for name, value in trial.items() if value is not None}

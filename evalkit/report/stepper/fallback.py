@@ -1,13 +1,15 @@
 """The stepper without a kernel: its script and the cases in one piece of HTML, of bounded size."""
 
+import re
 import uuid
 from collections import Counter
+from itertools import takewhile
 from typing import Any
 
 from markupsafe import Markup
 
 from evalkit.analysis.run_data import RunData
-from evalkit.records.outputs import SIDES
+from evalkit.records.outputs import SIDES, Output
 from evalkit.records.results import CaseResult
 from evalkit.report.labels import NEEDS_ATTENTION, movement_label
 from evalkit.report.markup import packed, script_json, table, tag
@@ -25,7 +27,10 @@ MOST_UNPACKED_BYTES = 25_000_000
 LEAST_BYTES_PER_CASE, MOST_BYTES_PER_CASE = 2500, 250_000
 # Larger batches compress no better, since gzip looks back only 32 kB.
 BYTES_PER_BATCH = 200_000
-MOST_TABLE_ROWS = 60
+# Parsing this much takes about a second.
+MOST_MARKDOWN_CHARACTERS = 1_000_000
+MOST_TABLE_ROWS, MOST_CELL_LINES, MOST_CELL_CHARACTERS = 60, 8, 240
+_MOST_READ_CHARACTERS = 20_000
 
 
 def fallback_html(run: RunData, narrowing: dict[str, Any]) -> str:
@@ -79,8 +84,10 @@ class _PackedCases:
 
 def _cases_that_fit(run: RunData, results: list[CaseResult]) -> _PackedCases:
     """As many of the worst cases as fit. Those that need attention get their share of the room first."""
-    details, subjects, cases = Details(run), Subjects(run), _PackedCases(run.folder.secrets)
-    urgent = sum(result.movement in NEEDS_ATTENTION for result in results)
+    details, subjects = Details(run, MOST_MARKDOWN_CHARACTERS), Subjects(run)
+    cases = _PackedCases(run.folder.secrets)
+    leading = set(run.leading_cases)
+    urgent = sum(result.movement in NEEDS_ATTENTION or result.case_id in leading for result in results)
     for done, result in enumerate(results):
         if cases.room <= 0:
             break
@@ -101,7 +108,9 @@ def _plain(run: RunData, results: list[CaseResult], run_overview: dict[str, Any]
     """For paper, and for a notebook that is not trusted, whose scripts are removed."""
     moved = [result for result in results if result.movement not in ("preserved_pass", "still_failing")]
     shown = moved[:MOST_TABLE_ROWS]
-    summary = f"Verdict: {run.verdict.status}. {run_overview['headline']}. "
+    summary = f"Verdict: {run.verdict.status}. " + (
+        f"{run_overview['headline']}. " if run.verdict.caveat else ""
+    )
     summary += f"{len(moved):,} of {counted(len(results), 'case')} moved."
     if len(shown) < len(moved):
         summary += f" These are the worst {len(shown)}."
@@ -118,8 +127,29 @@ def _plain(run: RunData, results: list[CaseResult], run_overview: dict[str, Any]
 def _plain_row(run: RunData, result: CaseResult) -> list[str]:
     evidence = run.evidence[result.case_id]
     sides = [(evidence.side(side), side) for side in SIDES]
-    answers = [trials[opening_trial(trials, side)].output.text if trials else "" for trials, side in sides]
+    outputs = [trials[opening_trial(trials, side)].output if trials else Output() for trials, side in sides]
+    answers = [f"No answer: {output.error}" if output.error else output.text or "" for output in outputs]
     status = f"{movement_label(result.movement)}, {result.tier} risk; {shorten(result.evidence)}"
-    texts = (evidence.case.input.question, *answers, run.reason(result.case_id))
+    # A secret that is cut in two could not be found later.
+    question, *answers, reason = (
+        run.folder.secrets.hide((text or "")[:_MOST_READ_CHARACTERS])
+        for text in (evidence.case.input.question, *answers, run.reason(result.case_id))
+    )
+    texts = (question, *_from_first_difference(answers), reason)
     name = tag("div", tag("b", shorten(result.case_id)), tag("div", status))
-    return [name, *(shorten(text or "", 240) for text in texts)]
+    return [name, *map(_opening, texts)]
+
+
+def _opening(text: str) -> Markup:
+    """With its lines and its code kept apart, or a right-to-left text would mirror the code."""
+    kept = "\n".join(text[:MOST_CELL_CHARACTERS].split("\n")[:MOST_CELL_LINES])
+    parts = re.split(r"(`[^`\n]+`)", kept if kept == text else f"{kept}…")
+    return Markup().join(tag("code", part) if n % 2 else part for n, part in enumerate(parts))
+
+
+def _from_first_difference(answers: list[str]) -> list[str]:
+    """Paper cannot scroll, so a long opening that both answers share is left out."""
+    shared = sum(takewhile(bool, map(str.__eq__, *answers)))
+    lines_before = answers[0][:shared].split("\n")[-MOST_CELL_LINES // 2 :]
+    start = shared - min(len("\n".join(lines_before)), MOST_CELL_CHARACTERS // 2)
+    return [f"…{answer[start:]}" for answer in answers] if start and answers[0] != answers[1] else answers

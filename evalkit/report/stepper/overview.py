@@ -9,6 +9,7 @@ from evalkit.records.cases import RISKS
 from evalkit.records.decisions import Decision, journal_mark
 from evalkit.records.health import health_name
 from evalkit.records.results import MOVEMENTS, CaseResult, GateResult
+from evalkit.report.gate_titles import gate_title
 from evalkit.report.labels import headline
 from evalkit.util.wording import listing, shorten
 from evalkit.verdict.people.decisions import kept_ruling
@@ -75,6 +76,7 @@ class Subjects:
     def gate(self, gate: GateResult) -> dict[str, Any]:
         return {
             "name": gate.name,
+            "title": gate_title(gate.name),
             "status": gate.status,
             "detail": shorten(gate.detail, 1000),
             "waived": gate.waived,

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from evalkit.report.markup import script_json
+from evalkit.report import palette
+from evalkit.report.markup import asset, script_json
 from evalkit.report.page import offline_page
 from evalkit.workflows.review.items import BlindItem
 from evalkit.workflows.review.sheets import CHOICE
@@ -22,7 +23,8 @@ def script() -> str:
 
 @cache
 def styles() -> str:
-    return files("evalkit.workflows.review").joinpath("web", "review.css").read_text("utf-8")
+    own = files("evalkit.workflows.review").joinpath("web", "review.css").read_text("utf-8")
+    return f".ekr{{{palette.css_variables()}}}\n{asset('stepper/web/text.css')}\n{own}"
 
 
 def blind_page(name: str, items: Sequence[BlindItem], reviewer: str) -> str:

@@ -7,22 +7,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 from rapidfuzz.distance import LCSseq
-from stepper_page import draft, expect_case, show
+from stepper_page import draft, evaluate, expect_case, one_case, show
 from support import case, command, data_of, recorded, verdict_in
 
 import evalkit
 from evalkit.report.stepper import Stepper, assets, fallback
 
 AWKWARD = 'a<b </script><!--<script> <img src=x onerror="document.title=1"> $5 or $6 &amp;'
-
-
-def evaluate(cases, baseline, candidate, **more):
-    sides = [side if isinstance(side, dict) else {"recorded": side} for side in (baseline, candidate)]
-    return evalkit.evaluate({"cases": cases, "baseline": sides[0], "candidate": sides[1], **more}, out="run")
-
-
-def one_case(baseline, candidate, **settings):
-    return evaluate([case("a", **settings)], [{"caseId": "a", **baseline}], [{"caseId": "a", **candidate}])
 
 
 @pytest.fixture(autouse=True)
@@ -134,7 +125,7 @@ def test_compares_words_checks_tools_passages_and_measures(page):
     expect(page.locator(".eks-tools td")).to_contain_text(["look_up", "not called", "refund", "refund"])
     expect(page.locator(".eks-tools .eks-added")).to_have_text("50")
     expect(page.locator(".eks-passages td")).to_contain_text(["terms lost", "", "2. cards", "1. cards"])
-    means = ["latency (ms)", "800", "900", "+100", "cost a case", "0.25", "unknown", "unknown"]
+    means = ["latency", "800 ms", "900 ms", "+100 ms", "cost", "$0.25 a case", "unknown", "unknown"]
     expect(page.locator(".eks-means td")).to_have_text(means)
 
 
@@ -234,6 +225,67 @@ def test_a_large_run_keeps_its_regressions_and_says_what_it_left_out(page, monke
     notice = page.locator(".eks-left-out").inner_text().replace(",", "")
     kept, left_out = re.search(r"worst (\d+) cases and leaves out (\d+) preserved pass", notice).groups()
     assert int(kept) + int(left_out) == len(ids)
+    page.get_by_label("Search").fill("ok")
+    expect(page.locator(".eks-search-warning")).to_contain_text(
+        f"{left_out} cases left out and 5 cases shortened"
+    )
+
+
+def test_a_search_of_1500_long_answers_finds_every_match(page):
+    draw = random.Random(0)
+    words = [draw.randbytes(3).hex() for _ in range(3000)]
+
+    def answers(needle):
+        texts = (" ".join(draw.choices(words, k=150)) for _ in range(3000))
+        return [
+            {"caseId": f"c{n}", "text": f"ok {next(texts)} {'' if n % 10 else needle} {next(texts)}"}
+            for n in range(1500)
+        ]
+
+    show(page, evaluate([case(f"c{n}") for n in range(1500)], answers(""), answers("Needle")))
+    page.get_by_label("Search").fill("needle")
+    expect(page.locator(".eks-position")).to_have_text("1 of 150")
+    expect(page.locator(".eks-search-warning")).to_be_hidden()
+
+
+def test_a_case_is_read_and_decided_by_keyboard_alone(page, run):
+    show(page, run)
+    page.keyboard.press("Tab")
+    while not page.evaluate("document.activeElement.matches('.eks-app')"):
+        page.keyboard.press("Tab")
+    page.keyboard.type("/no such text")
+    page.get_by_role("button", name="Clear them").press("Enter")
+    page.keyboard.press("ArrowRight")
+    expect_case(page, "minor", "2 of 4")
+    page.keyboard.type("da")
+    for words in ("Ann", "Fine"):
+        page.keyboard.press("Tab")
+        page.keyboard.type(words)
+    page.keyboard.press("Enter")
+    expect(page.locator(".eks-drafts td")).to_contain_text(["accepted", "minor", "Ann", "Fine"])
+    page.get_by_role("button", name="Discard").press("Enter")
+    page.keyboard.press("ArrowLeft")
+    expect_case(page, "grave #1&2", "1 of 4")
+
+
+def test_a_case_is_read_and_decided_on_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.emulate_media(color_scheme="dark")
+    table = "|" + " a wide column |" * 9 + "\n|" + "-|" * 9
+    more = {"toolCalls": [{"name": "look_up", "input": "x" * 300}], "contexts": [{"text": "A passage"}]}
+    show(page, one_case({"text": f"ok\n\n{table}", **more}, {"text": "y" * 300, **more}, risk="high"))
+    page.get_by_role("button", name="Render markdown").click()
+    draft(page, "accepted", scope="gate high_risk_regressions")
+    page.locator(".eks-gates summary").click()
+    expect(page.locator(".eks-drafts")).to_contain_text("1 draft decision")
+
+    above, below, form = (
+        page.locator(f".eks-{part}").bounding_box() for part in ("baseline", "candidate", "decide")
+    )
+    assert above["width"] > 330 and above["y"] + above["height"] <= below["y"] <= form["y"] - below["height"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    sizes = page.locator(".eks-fields > :visible").evaluate_all("all => all.map(one => one.offsetHeight)")
+    assert min(sizes) >= 40
 
 
 def test_a_long_text_shows_its_one_difference_and_unfolds(page):

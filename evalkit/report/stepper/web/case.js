@@ -6,6 +6,8 @@ const OUTCOMES = {
   false: { css: "fail", sign: "✗", word: "failed" },
   null: { css: "unknown", sign: "?", word: "has no grade" },
 };
+// Whether the person reads answers as rendered markdown. Raw is what the graders saw.
+const RENDERS_KEY = "evalkit-renders-markdown";
 
 /**
  * The question with its answers, and the sections that go below them.
@@ -15,13 +17,15 @@ function caseView(row, detail, names, closed) {
   // Python sends the trial to show first at the start of the list.
   const chosen = SIDES.map((side) => detail[side].trials[0]);
   const [comparison, below] = [h(".comparison"), h("")];
+  const renders = new Kept(RENDERS_KEY, false);
+  const treeOf = (said) => (renders.read() && Array.isArray(said?.markdown) ? said.markdown : undefined);
 
   function compare() {
     const answers = SIDES.map((side, n) => detail[side].answers[chosen[n]?.answer] ?? {});
     const isConversation = answers.some((answer) => answer.turns);
     const [left, right, note] = isConversation
       ? answers.map((answer) => h(".text.quiet", answer.turns ? answer.length : "No transcript."))
-      : comparedTexts(answers[0].text ?? "", answers[1].text ?? "", detail.phrases);
+      : comparedTexts(answers[0].text ?? "", answers[1].text ?? "", detail.phrases, answers.map(treeOf));
     const columns = SIDES.map((side, n) =>
       h(
         `.side.${side}`,
@@ -30,10 +34,28 @@ function caseView(row, detail, names, closed) {
         chosen[n] && h(".quiet.facts", trialFacts(chosen[n], answers[n], detail[side].count)),
       ),
     );
+    const isWithheld = answers.some(({ text }) => text === WITHHELD);
     const phrases = [...detail.phrases, ...detail.turnPhrases.flat()];
-    const transcript = isConversation && transcriptView(answers, detail);
-    fill(comparison, h(".sides", columns), transcript, legend(note, phrases));
+    const transcript = isConversation && transcriptView(answers, detail, treeOf);
+    const said = answers.flatMap((answer) => answer.turns ?? answer);
+    const reasons = new Set(said.map(({ markdown }) => markdown).filter((why) => typeof why === "string"));
+    const notes = [note, ...[...reasons].map((why) => renders.read() && `An answer is shown raw: ${why}.`)];
+    const controls = h(
+      ".reading",
+      nextDifferenceButton([left, right]),
+      said.some(({ markdown }) => markdown) && markdownButton(),
+    );
+    fill(comparison, h(".sides", columns), !isWithheld && legend(notes, phrases, controls), transcript);
     fill(below, sections(answers, detail, closed));
+  }
+
+  function markdownButton() {
+    const toggle = () => {
+      renders.update((was) => !was);
+      compare();
+      comparison.querySelector(".eks-markdown").focus({ preventScroll: true });
+    };
+    return button("Render markdown", toggle, "markdown", { ariaPressed: renders.read(), ...shortcut("m") });
   }
 
   function chips(n) {
@@ -48,6 +70,7 @@ function caseView(row, detail, names, closed) {
       .map((trial) => {
         const { css, sign, word } = OUTCOMES[trial.passed ?? null];
         const kind = trial.remembered ? ", remembered," : trial.rerun ? ", a re-run," : "";
+        const shape = `${trial.rerun ? "rerun" : ""}.${trial.remembered ? "remembered" : ""}`;
         const title = `Trial ${trial.number}${kind} ${word}`;
         const more = {
           title,
@@ -55,7 +78,7 @@ function caseView(row, detail, names, closed) {
           ariaPressed: trial === chosen[n],
           disabled: !("answer" in trial),
         };
-        return button(sign, () => choose(trial), `trial.${css}.${trial.rerun ? "rerun" : ""}`, more);
+        return button(sign, () => choose(trial), `trial.${css}.${shape}`, more);
       });
     return h(
       ".trials",
@@ -68,19 +91,31 @@ function caseView(row, detail, names, closed) {
   return [[evidenceView(row, detail), conversation(detail), comparison], below];
 }
 
+/** Offered only where a box cannot show all of its differences at once. */
+function nextDifferenceButton(boxes) {
+  const more = { hidden: true, ...shortcut("n") };
+  const next = button("Next difference", () => scrollToNextDifference(boxes), "", more);
+  const resized = new ResizeObserver(() => (next.hidden = boxes.every(showsAllDifferences)));
+  for (const box of boxes) resized.observe(box);
+  return next;
+}
+
 function evidenceView(row, detail) {
   const doubt =
     ["regressed", "fixed", "suspect"].includes(row.movement) && "Not confirmed: chance is not ruled out.";
+  const remembered = detail.baseline.trials.filter((trial) => trial.remembered).length;
   const [ruling, by, note] = detail.decision ?? [];
   return [
     h(
       "p.evidence",
       `Trials passed: ${detail.evidence}. `,
       h("b", detail.confirmed ? "Confirmed: chance does not explain it." : doubt),
+      remembered && h("span.quiet", ` Remembered from earlier runs: ${counted(remembered, "baseline trial")}, shown dashed.`),
     ),
     detail.fault && h("p.notice.warning", `It cannot be compared. ${detail.fault}`),
     preferenceView(detail.preference),
     ruling && h("p.notice.decided", h("b", `${by} decided: ${ruling}. `), note),
+    detail.withheld && h("p.notice.withheld", withCode(detail.withheld)),
     detail.shortened && h("p.notice", "This case is too large to show whole. The run folder has all of it."),
   ];
 }
@@ -96,8 +131,10 @@ function conversation(detail) {
 
 function answerView(trial, answer, text) {
   if (!trial) return h(".text.quiet", "This side was not called.");
-  if (answer.error)
-    return [h(".text.error", h("b", "No answer. "), folded(answer.error)), answer.text && text];
+  if (answer.error) {
+    return h(".failed", h(".text.error", h("b", "No answer. "), folded(answer.error)), answer.text && text);
+  }
+  if (answer.text === WITHHELD) return h(".text.quiet", "The answer is withheld.");
   return answer.text || answer.turns
     ? text
     : h(".text.quiet", answer.tools ? "No text, only tool calls." : "An empty answer.");
@@ -106,7 +143,7 @@ function answerView(trial, answer, text) {
 function trialFacts(trial, answer, count) {
   const [tokensIn, tokensOut] = (trial.tokens ?? []).map((n) => (n === null ? "unknown" : figure(n)));
   return [
-    `trial ${trial.number} of ${figure(count)}${trial.rerun ? " (a re-run)" : ""} ${OUTCOMES[trial.passed ?? null].word}`,
+    `trial ${trial.number} of ${figure(count)}${trial.rerun && !trial.remembered ? " (a re-run)" : ""} ${OUTCOMES[trial.passed ?? null].word}`,
     trial.remembered && `remembered from run ${trial.remembered}`,
     trial.latency ?? "latency unknown",
     `cost ${trial.cost ?? "unknown"}`,
@@ -119,13 +156,14 @@ function trialFacts(trial, answer, count) {
     .join(" · ");
 }
 
-function legend(note, phrases) {
+function legend(notes, phrases, controls) {
   const kinds = ["required", "forbidden"].filter((kind) => phrases.some((phrase) => phrase[1] === kind));
   return h(
     ".legend.quiet",
     h("span.removed", "only in the baseline"),
     h("span.added", "only in the candidate"),
     kinds.map((kind) => h(`span.${kind}`, `${kind} phrase`)),
-    note && h("b", note),
+    notes.map((note) => note && h("b", note)),
+    controls,
   );
 }

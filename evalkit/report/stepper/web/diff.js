@@ -3,8 +3,18 @@
 const MOST_EDITS = 1200;
 const MOST_COMPARISONS = 3_000_000;
 const MOST_DIFFED_CHARACTERS = 150_000;
-const WORD = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]|[\p{L}\p{N}\p{M}_]+|\S/gu;
-const SENTENCE = /[^\s.!?][^\n.!?]*[.!?]*/g;
+// Scripts that put no space between words. The browser's dictionary finds the words in a run of them.
+const UNSPACED = String.raw`[ー\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]`;
+// An indent counts as a word, since it changes what code and lists mean.
+const WORD = new RegExp(
+  String.raw`^[^\S\r\n]+|(${UNSPACED}{1,200})|(?:(?!${UNSPACED})[\p{L}\p{N}\p{M}_])+|\S`,
+  "gmu",
+);
+const WORD_OR_SPACE = /\S+|\s/g;
+const SENTENCE = /[^\s.!?。][^\n.!?。]*[.!?。]*/g;
+const BETWEEN_WORDS = /[\s、。，！？]/;
+const INDENT = /[^\S\r\n]/;
+const WITHHELD = "[redacted]";
 
 /** The index pairs of a longest common subsequence, by Myers' method; null if that takes too much work. */
 function commonPairs(a, b) {
@@ -51,18 +61,22 @@ function aligned(left, right, key) {
 }
 
 /** For each text, the [start, end] ranges that the other lacks, and a note where the ranges mislead. */
-function textDifference(a, b) {
-  if (a === b) return { ranges: [[], []], note: a && "The two texts are the same." };
+function textDifference(a, b, marksSpace = true) {
+  if (a === b) return { ranges: [[], []], note: sameTextsNote(a) };
   const [head, tail] = sharedEnds(a, b);
-  const middles = [a, b].map((text) => text.slice(head, text.length - tail));
-  const tooLong = middles.some((middle) => middle.length > MOST_DIFFED_CHARACTERS);
-  for (const pattern of tooLong ? [] : [WORD, SENTENCE]) {
-    const tokens = middles.map((middle) => [...middle.matchAll(pattern)]);
-    const pairs = commonPairs(...tokens.map((found) => found.map((token) => token[0])));
-    if (!pairs) continue;
-    const ranges = tokens.map((found, side) => unmatched(found, new Set(pairs.map((p) => p[side])), head));
-    if (pattern === SENTENCE) return { ranges, note: "Compared by sentence, since so many words differ." };
-    return { ranges, note: ranges.flat().length ? "" : "The two texts differ only in white space." };
+  const rangesBy = (pattern) => {
+    const tokens = [a, b].map((text) => tokensOf(text.slice(0, text.length - tail), head, pattern));
+    const pairs = commonPairs(...tokens.map((found) => found.map(({ segment }) => segment)));
+    return pairs && tokens.map((found, side) => unmatched(found, new Set(pairs.map((pair) => pair[side]))));
+  };
+  if (Math.max(a.length, b.length) - head - tail <= MOST_DIFFED_CHARACTERS) {
+    const words = rangesBy(WORD);
+    const isInSpace = words && a.replace(/\s/g, "") === b.replace(/\s/g, "");
+    const note = isInSpace ? "The two texts differ only in white space." : "";
+    const spaces = marksSpace && words?.flat().length === 0 && rangesBy(WORD_OR_SPACE);
+    if (words) return { ranges: spaces || words, note };
+    const ranges = rangesBy(SENTENCE);
+    if (ranges) return { ranges, note: "Compared by sentence, since so many words differ." };
   }
   return {
     ranges: [a, b].map((text) => [[head, text.length - tail]]),
@@ -70,25 +84,41 @@ function textDifference(a, b) {
   };
 }
 
-/** How many characters both texts start with and end with, in whole words. */
+function sameTextsNote(text) {
+  if (!text || text === WITHHELD) return "";
+  return `The two texts are the same${text.includes(WITHHELD) ? ", but what is withheld may differ" : ""}.`;
+}
+
+function tokensOf(text, from, pattern) {
+  const dictionary = new Intl.Segmenter(undefined, { granularity: "word" });
+  pattern.lastIndex = from;
+  return [...text.matchAll(pattern)].flatMap(({ 0: whole, 1: unspaced, index: start }) =>
+    unspaced
+      ? Array.from(dictionary.segment(unspaced), ({ segment, index }) => ({ segment, index: start + index }))
+      : { segment: whole, index: start },
+  );
+}
+
+/** How many characters both texts start with and end with, in whole words and whole indents. */
 function sharedEnds(a, b) {
   const most = Math.min(a.length, b.length);
   let [head, tail] = [0, 0];
   while (head < most && a.charCodeAt(head) === b.charCodeAt(head)) head++;
-  while (head && a.charCodeAt(head - 1) > 32) head--;
+  while (head && !BETWEEN_WORDS.test(a[head - 1])) head--;
+  while (head && INDENT.test(a[head - 1])) head--;
   while (tail < most - head && a.charCodeAt(a.length - 1 - tail) === b.charCodeAt(b.length - 1 - tail))
     tail++;
-  while (tail && a.charCodeAt(a.length - tail) > 32) tail--;
+  while (tail && INDENT.test(a.at(-tail))) tail--;
+  while (tail && !BETWEEN_WORDS.test(a.at(-tail))) tail--;
   return [head, tail];
 }
 
-function unmatched(tokens, matched, offset) {
+function unmatched(tokens, matched) {
   const ranges = [];
-  tokens.forEach((token, n) => {
+  tokens.forEach(({ segment, index }, n) => {
     if (matched.has(n)) return;
-    const [start, end] = [offset + token.index, offset + token.index + token[0].length];
-    if (n && !matched.has(n - 1)) ranges.at(-1)[1] = end;
-    else ranges.push([start, end]);
+    if (n && !matched.has(n - 1)) ranges.at(-1)[1] = index + segment.length;
+    else ranges.push([index, index + segment.length]);
   });
   return ranges;
 }

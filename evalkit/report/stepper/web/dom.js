@@ -24,7 +24,9 @@ function button(label, onclick, css = "", more = {}) {
   return h(`button.${css}`, { type: "button", onclick, ...more }, label);
 }
 
+/** Each cell knows its column's name, which a phone shows in place of the table's head. */
 function tableOf(css, columns, rows) {
+  for (const row of rows) [...row.cells].forEach((cell, n) => (cell.dataset.column = columns[n]));
   return h(
     `table.${css}`,
     h(

@@ -57,7 +57,7 @@ class Drafts {
         h("b", `${counted(this.count, "draft decision")}, not yet applied. `),
         "The verdict does not count them.",
       ),
-      tableOf("", ["Draft", "On", "By", "Note", ""], lines),
+      tableOf("stacks", ["Draft", "On", "By", "Note", ""], lines),
       h(
         "p",
         button("Download drafts", () => this.#download(), "primary"),

@@ -2,8 +2,8 @@
 
 const TYPING_PAUSE_MS = 150;
 
-/** `search(text)` resolves to the ids of the cases that hold the text. */
-function createFilters(search, onChange) {
+/** `source.search(text)` resolves to the ids of the cases that hold the text. */
+function createFilters(source, onChange) {
   const menus = [
     { name: "Movement", all: "Any movement", of: (row) => [row.movement], order: "movements", word: spaced },
     { name: "Risk", all: "Any risk", of: (row) => [row.risk], order: "risks" },
@@ -11,7 +11,8 @@ function createFilters(search, onChange) {
     { name: "Failed check", all: "Any check", of: (row) => row.failed },
     { name: "Decided", all: "Decided or not", of: (row) => [row.decision ?? "undecided"] },
   ].map((menu) => ({ ...menu, select: h("select", { ariaLabel: menu.name, onchange: () => onChange() }) }));
-  const text = h("input.search", { type: "search", placeholder: "Search text", ariaLabel: "Search" });
+  const text = h("input.search", { type: "search", placeholder: "Search text", ariaLabel: "Search", ...shortcut("/") });
+  const warning = h("p.notice.warning.search-warning", { role: "status" });
   const narrowed = h(".narrowed");
   let [found, wanted, wantedLabel, typing] = [null, null, "", 0];
 
@@ -19,7 +20,7 @@ function createFilters(search, onChange) {
     clearTimeout(typing);
     typing = setTimeout(async () => {
       const asked = text.value;
-      const ids = asked.trim() ? new Set(await search(asked.trim().toLowerCase())) : null;
+      const ids = asked.trim() ? new Set(await source.search(asked.trim().toLowerCase())) : null;
       if (asked !== text.value) return;
       found = ids;
       onChange();
@@ -53,6 +54,7 @@ function createFilters(search, onChange) {
   }
 
   function apply(rows) {
+    fill(warning, found && source.searchWarning);
     const chosen = menus.map(({ select, of }) => [select.value, of]).filter(([value]) => value);
     const sets = [found, wanted].filter(Boolean);
     return rows.filter(
@@ -77,6 +79,7 @@ function createFilters(search, onChange) {
       text,
     ),
     narrowed,
+    warning,
   );
   return { element, offer, reset, apply, describe };
 }

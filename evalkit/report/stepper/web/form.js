@@ -44,7 +44,7 @@ class DecisionForm {
   constructor(verb, save, goTo) {
     Object.assign(this, { verb, save, goTo });
     this.scope = h("select.scope", { ariaLabel: "Decide on" });
-    this.kind = h("select", { ariaLabel: "Decision", required: true });
+    this.kind = h("select", { ariaLabel: "Decision", required: true, ...shortcut("d") });
     this.grade = h("select", { ariaLabel: "Your grade" });
     this.target = h("select", { ariaLabel: "What to withdraw" });
     const words = { required: true, pattern: ".*\\S.*", autocomplete: "off" };
@@ -95,7 +95,7 @@ class DecisionForm {
     setOptions(this.scope, [
       ["case", "This case"],
       ["set", `All ${figure(state.rows.length)} filtered`],
-      ...gates.map(({ name }) => [`gate ${name}`, `Gate ${name}`]),
+      ...gates.map(({ name, title }) => [`gate ${name}`, `Gate: ${title}`]),
     ]);
     // A decision meant for a gate that someone else has cleared must not be applied to the case instead.
     if (this.scope.value !== meant) this.kind.value = "";

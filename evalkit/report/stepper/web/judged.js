@@ -47,7 +47,7 @@ function claimsTable(sides, passages, other) {
     );
   };
   const rows = aligned(...sides, ([text]) => text).map((pair) => h("tr", pair.map(cell)));
-  return tableOf("claims", ["Baseline", "Candidate"], rows);
+  return tableOf("claims.stacks", ["Baseline", "Candidate"], rows);
 }
 
 function remarksTable(heading, baseline, candidate) {
@@ -58,5 +58,5 @@ function remarksTable(heading, baseline, candidate) {
       pair.map((remark) => h("td", remark && folded(remark[1]))),
     ),
   );
-  return tableOf("checks", [heading, "Baseline", "Candidate"], rows);
+  return tableOf("checks.stacks", [heading, "Baseline", "Candidate"], rows);
 }

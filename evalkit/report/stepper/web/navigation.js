@@ -1,15 +1,26 @@
 // Ways to reach a case: the keyboard, a link, and the list beside the case.
 
 const STEP_KEYS = { ArrowLeft: -1, k: -1, ArrowRight: 1, j: 1 };
+const KEYS_IN_WORDS = "Keys: ← and → step, / searches, n finds the next difference, m renders markdown, d decides.";
 const [SETTLING_TURNS, SETTLING_TURN_MS] = [12, 100];
 const LISTED_CASES = 16;
 
+/** The attribute by which a key presses a button, or moves to a field. */
+function shortcut(key) {
+  return { "aria-keyshortcuts": key };
+}
+
 function listenForKeys(app, step, signal) {
   const stepFor = (event) => {
-    if (!Object.hasOwn(STEP_KEYS, event.key) || event.shiftKey) return;
+    const control = app.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
+    if (control?.matches("button")) control.click();
+    else if (control) control.focus();
+    else if (Object.hasOwn(STEP_KEYS, event.key) && !event.shiftKey) step(STEP_KEYS[event.key]);
+    else return;
     event.preventDefault();
-    step(STEP_KEYS[event.key]);
   };
+  // A button that removes itself would take the focus, and the keys, out of the stepper.
+  app.addEventListener("click", () => document.activeElement === document.body && app.focus({ preventScroll: true }));
   const isPlain = (event) => !(event.ctrlKey || event.metaKey || event.altKey);
   app.addEventListener("keydown", (event) => {
     if (!isPlain(event) || event.key === "Escape" || (event.key === "Enter" && event.shiftKey)) return;

@@ -14,11 +14,14 @@ async function startOffline(root) {
   const details = new Map(cases.map(([row, detail]) => [row.id, detail]));
   const texts = ([row, detail]) => [
     row.id,
-    ...detail.messages.map(([, text]) => text),
-    ...SIDES.flatMap((side) => detail[side].answers.map((answer) => answer.text ?? "")),
+    ...[...detail.messages, ...detail.given.filter(([name]) => name === "script")].map(([, text]) => text),
+    ...SIDES.flatMap((side) => detail[side].answers)
+      .flatMap((answer) => [answer, ...(answer.turns ?? [])])
+      .flatMap(({ user, text }) => [user ?? "", text ?? ""]),
   ];
   const source = {
     isLive: false,
+    searchWarning: searchWarning(overview, [...details.values()]),
     overview: async () => ({ ...overview, rows: cases.map(([row]) => row) }),
     detail: async (id) => details.get(id),
     search: async (wanted) =>
@@ -28,6 +31,17 @@ async function startOffline(root) {
   };
   root.classList.add("eks-started");
   new Stepper(root, source).load();
+}
+
+/** A search of the page finds only what the page holds. */
+function searchWarning({ leftOut }, details) {
+  const gaps = {
+    "left out": Object.values(leftOut).reduce((sum, count) => sum + count, 0),
+    shortened: details.filter((detail) => detail.shortened).length,
+    withheld: details.filter((detail) => detail.withheld).length,
+  };
+  const named = Object.entries(gaps).flatMap(([how, count]) => (count ? `${counted(count, "case")} ${how}` : []));
+  return named.length && `The search may miss matches, since this page has ${named.join(" and ")}.`;
 }
 
 function leftOutNotice({ leftOut, only, rows, folder }) {

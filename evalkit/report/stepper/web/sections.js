@@ -68,16 +68,16 @@ function checksTable(baseline, candidate) {
     return h("td", h(`b.${css}`, `${sign} ${word}`), check[2] && [": ", folded(check[2])]);
   };
   return tableOf(
-    "checks",
+    "checks.stacks",
     ["Check", "Baseline", "Candidate"],
     rows.map((pair) => h("tr", h("td", (pair[0] ?? pair[1])[0]), pair.map(cell))),
   );
 }
 
 /** Two texts compared, or the one that there is. */
-function bothOrOne(pair, part, phrases = []) {
-  if (pair.every(Boolean)) return comparedTexts(pair[0][part], pair[1][part], phrases);
-  return pair.map((item) => item && markedText(item[part], phraseMarks(item[part], phrases)));
+function bothOrOne(pair, part, phrases = [], trees = []) {
+  if (pair.every(Boolean)) return comparedTexts(pair[0][part], pair[1][part], phrases, trees);
+  return pair.map((item, side) => item && phrasedText(item[part], phrases, trees[side]));
 }
 
 function loneMark(pair, side) {
@@ -101,13 +101,14 @@ function toolsTable(baseline, candidate) {
       ),
     );
   });
-  return tableOf("tools", ["Baseline", "Candidate"], rows);
+  return tableOf("tools.stacks", ["Baseline", "Candidate"], rows);
 }
 
 function passagesSummary(rows) {
   const both = rows.filter((pair) => pair.every(Boolean));
   const counts = {
-    "the same": both.filter(([a, b]) => a[1] === b[1]).length,
+    "the same": both.filter(([a, b]) => a[1] === b[1] && a[1] !== WITHHELD).length,
+    withheld: both.filter(([a, b]) => a[1] === b[1] && a[1] === WITHHELD).length,
     changed: both.filter(([a, b]) => a[1] !== b[1]).length,
     lost: rows.filter((pair) => !pair[1]).length,
     new: rows.filter((pair) => !pair[0]).length,
@@ -138,7 +139,7 @@ function passagesTable(rows, passages, detail) {
         );
   const kept = rows.filter((pair) => pair.every(Boolean));
   return tableOf(
-    "passages",
+    "passages.stacks",
     ["Baseline", "Candidate"],
     [...swapped, ...kept].map((pair, n) => {
       const texts = bothOrOne(pair, 1, detail.phrases);

@@ -26,10 +26,7 @@ class Stepper {
 
   constructor(root, source, signal) {
     this.source = source;
-    this.filters = createFilters(
-      (text) => source.search(text),
-      () => this.refilter(),
-    );
+    this.filters = createFilters(source, () => this.refilter());
     this.form = new DecisionForm(
       source.isLive ? "Record" : "Add draft",
       (batch) => this.save(batch),
@@ -39,13 +36,15 @@ class Stepper {
     this.next = button("Next →", () => this.go(this.at + 1), "", { title: "→ or j" });
     const names = ["verdict", "notices", "position", "title", "list", "case", "sections", "panels"];
     const parts = (this.parts = Object.fromEntries(names.map((name) => [name, h(`.${name}`)])));
+    parts.position.ariaLive = "polite";
     this.body = h(
       "",
       { hidden: true },
       this.filters.element,
       h(".bar", this.previous, parts.position, this.next, parts.title),
       // The form sticks to the window only within its parent, so it cannot rise over the answers.
-      h(".columns", parts.list, h(".main", parts.case, h("", parts.sections, this.form.element))),
+      h(".columns", parts.list, h(".main", parts.case, h(".below", parts.sections, this.form.element))),
+      h("p.quiet.keys", KEYS_IN_WORDS),
     );
     this.app = h(
       ".app",
@@ -204,7 +203,8 @@ class Stepper {
 
   showAll() {
     this.drafted = this.drafts?.byCase() ?? this.drafted;
-    const gates = gatesView(this.overview, (narrowing) => this.narrowInView(narrowing));
+    const wasOpen = this.parts.panels.querySelector(".eks-gates")?.open;
+    const gates = gatesView(this.overview, wasOpen, (narrowing) => this.narrowInView(narrowing));
     fill(
       this.parts.panels,
       this.drafts?.view(),

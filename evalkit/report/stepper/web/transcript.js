@@ -1,6 +1,6 @@
 // Both sides' conversations, turn by turn, with the first step at which they differ.
 
-function transcriptView(answers, detail) {
+function transcriptView(answers, detail, treeOf) {
   const turns = answers.map((answer) => answer.turns ?? []);
   const length = Math.max(...turns.map((side) => side.length));
   const steps = Array.from({ length }, (_, n) => stepsOf(turns[0][n], turns[1][n], n)).flat();
@@ -8,7 +8,7 @@ function transcriptView(answers, detail) {
   const rows = steps.map((step) => [
     step.kind === "user" && h(".turn-number.quiet", `Turn ${step.turn + 1}`),
     step === first && h(".first-label", "First difference"),
-    h(`.step.${step.kind}.${step === first ? "first" : ""}`, stepCells(step, turns, detail)),
+    h(`.step.${step.kind}.${step === first ? "first" : ""}`, stepCells(step, turns, detail, treeOf)),
   ]);
   const summary = turns.every((side) => side.length) && differenceInWords(first, steps, detail);
   return [summary && h("p.notice.difference", summary), h(".transcript", rows)];
@@ -37,7 +37,9 @@ function differs({ pair }) {
 }
 
 function differenceInWords(first, steps, detail) {
-  if (!first) return `The two conversations are the same${detail.shortened ? ", as far as shown" : ""}.`;
+  const isPartial = detail.shortened || JSON.stringify(steps).includes(WITHHELD);
+  if (!first && detail.withheld) return "";
+  if (!first) return `The two conversations are the same${isPartial ? ", as far as shown" : ""}.`;
   const inTools = steps.find((step) => step.kind === "tool" && differs(step));
   return [
     h("b", `They first differ in turn ${first.turn + 1}: `),
@@ -57,7 +59,7 @@ function whatDiffers({ kind, pair }) {
   return `${before[0]} ${before[1] === after[1] ? "returns something else" : "gets other arguments"}`;
 }
 
-function stepCells(step, turns, detail) {
+function stepCells(step, turns, detail, treeOf) {
   const { kind, pair, turn } = step;
   if (kind === "user" && !differs(step)) return h(".cell", h(".quiet", "User"), markedText(pair[0][1]));
   const isLast = turns.some((side) => side.length === turn + 1);
@@ -65,10 +67,11 @@ function stepCells(step, turns, detail) {
     ...detail.phrases.filter((phrase) => phrase[1] === "forbidden" || isLast || detail.simulated),
     ...(detail.turnPhrases[turn] ?? []),
   ];
-  const texts = bothOrOne(pair, 1, kind === "answer" ? phrases : []);
+  const trees = turns.map((side) => treeOf(side[turn]));
+  const texts = kind === "answer" ? bothOrOne(pair, 1, phrases, trees) : bothOrOne(pair, 1);
   const results = kind === "tool" && bothOrOne(pair, 2);
   return pair.map((own, side) => {
-    const cell = (...content) => h(`.cell.${SIDES[side]}`, content);
+    const cell = (...content) => h(`.cell.${SIDES[side]}`, { "data-side": SIDES[side] }, content);
     if (!own) return turn < turns[side].length ? cell(h(".quiet", ABSENT_STEPS[kind])) : h("");
     if (kind !== "tool") return cell(h(".quiet", STEP_LABELS[kind] ?? SIDES[side]), texts[side]);
     const mark = pair[0]?.[0] === pair[1]?.[0] ? "" : ["removed", "added"][side];

@@ -26,10 +26,11 @@ function hindrance(overview, source) {
   return "Python is not answering, so nothing can be recorded. If its kernel is not just busy, run the notebook again (or reload a presented page).";
 }
 
-function gatesView({ gates, rows }, narrow) {
+/** Folded, since the verdict above the stepper says the same. */
+function gatesView({ gates, rows }, open = !rows.length, narrow) {
   const here = new Set(rows.map((row) => row.id));
   const failing = gates.filter(({ status, waived }) => status !== "pass" || waived);
-  const lines = failing.map(({ name, status, detail, waived, cases }) => {
+  const lines = failing.map(({ name, title, status, detail, waived, cases }) => {
     const caseIds = cases.filter((id) => here.has(id));
     const opener =
       caseIds.length &&
@@ -37,11 +38,12 @@ function gatesView({ gates, rows }, narrow) {
     return h(
       "tr",
       h("td", statusPill(status, waived ? "waived" : status)),
-      h("td", h("b", name), ": ", detail),
+      h("td", h("b", title), " ", h("code", name), h("", detail)),
       h("td", opener),
     );
   });
-  return lines.length && h(".panel.gates", h("b", "Gates that do not hold"), h("table", h("tbody", lines)));
+  const summary = h("summary", h("b", `Gates that do not hold (${lines.length})`));
+  return lines.length && h("details.panel.gates", { open }, summary, h("table", h("tbody", lines)));
 }
 
 function signOffView({ signOff, signOffLeftOut }) {
@@ -56,7 +58,7 @@ function signOffView({ signOff, signOffLeftOut }) {
     ".panel.sign-off",
     h("b", "Sign-off"),
     lines.length
-      ? tableOf("", ["Decision", "On", "By", "When", "Commit", "Note"], lines)
+      ? tableOf("stacks", ["Decision", "On", "By", "When", "Commit", "Note"], lines)
       : h("p.quiet", "No decision has been recorded."),
     signOffLeftOut &&
       h("p.quiet", `${counted(signOffLeftOut, "more line")} left out; run.decisions has every decision.`),

@@ -197,7 +197,8 @@ function itemView({ question, reference, answers, passages }, choices) {
   const { ranges } = textDifference(...answers);
   const marked = ranges.flat().reduce((sum, [start, end]) => sum + end - start, 0);
   const helps = marked <= MOST_MARKED_SHARE * answers.join("").length;
-  const marks = ranges.map((found) => (helps ? found.map((range) => [...range, "differs"]) : []));
+  const texts = answers.map((text, n) => markedText(text, differenceMarks(text, helps ? ranges[n] : [], "differs")));
+  openAtFirstDifference(texts);
   const given = [...question, ...(reference ? [["reference", reference]] : [])];
   return [
     h(
@@ -206,7 +207,7 @@ function itemView({ question, reference, answers, passages }, choices) {
     ),
     h(
       ".answers",
-      answers.map((text, n) => h(".answer", h("b", `Answer ${"AB"[n]}`), markedText(text, marks[n]))),
+      texts.map((text, n) => h(".answer", h("b", `Answer ${"AB"[n]}`), text)),
     ),
     choices,
     passages.length &&
