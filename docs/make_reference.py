@@ -183,11 +183,12 @@ def notebook_api():
 
 
 def notebook_parameters():
-    parts = []
+    parts = ["A notebook that makes a run also takes the keys of [a parameter file](parameters.md)."]
     for path in sorted(DOCS.parent.glob("notebooks/*.ipynb")):
         cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
         (cell,) = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
-        parts += [f"### {path.name}", f"```python\n{''.join(cell['source'])}\n```"]
+        explained = re.findall(r"^(\w+) = .*  # (?!ignored)(.*)", "".join(cell["source"]), re.MULTILINE)
+        parts += [f"### {path.name}", table(("Parameter", "Meaning"), [(code(n), t) for n, t in explained])]
     return "\n\n".join(parts)
 
 

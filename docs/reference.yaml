@@ -370,8 +370,11 @@ notebooks:
   title: Notebooks
   covers: "`evalkit lab` · Pages · Each notebook's parameters · The functions of `evalkit.notebook`"
   intro: >
-    Each notebook has a module of its name. The examples start from the variables of [the Python
-    API](python.md).
+    [The guide](../guides/notebooks.md) introduces the notebooks. Each has a module of its name in
+    `evalkit.notebook`, whose examples start from the variables of [the Python API](python.md).
   sections:
+    "`evalkit lab`": [cli.lab]
+    In a project: [notebook._project]
+    Pages: [report.page]
     Parameters: [notebook_parameters()]
     "": [notebook_api()]

@@ -1,4 +1,16 @@
-"""`evalkit lab`: serves scratch copies of the notebooks, pointed at a stored run."""
+"""`evalkit lab`: serves scratch copies of the notebooks, pointed at a stored run.
+
+It never calls your models. With no run to show, the notebook opens unexecuted, and Run All makes one. A
+notebook comes from the project's `notebooks/`, or else from evalkit, and never from the run folder. One whose
+`parameters` cell lacks `stored_run` cannot be pointed at a run.
+
+You edit a scratch copy. With `--keep`, each save also writes it to `notebooks/`, without its outputs or the
+run's path. Otherwise the copy is deleted when you press Ctrl-C, unless you changed it, in which case its
+place is printed.
+
+The server listens on 127.0.0.1, needs the token in the printed address, and asks no other host for news,
+updates, extensions or fonts. With `--present`, add `&theme=dark` to the address for a dark room.
+"""
 
 # Jupyter's libraries lack annotations.
 # mypy: allow-untyped-calls

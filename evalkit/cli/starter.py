@@ -77,7 +77,7 @@ def _describe_renewal(path: Path, renewal: "Renewal | None") -> str:
     line = f"renewed  {display_path(path)} (backup: {renewal.backup.name})"
     if renewal.cells_to_edit:
         cells = ", ".join(map(str, renewal.cells_to_edit))
-        line += f"\n         Your own code uses names that are gone, in cell {cells}. See docs/api.md."
+        line += f"\n         Your own code uses names that are gone, in cell {cells}. See CHANGELOG.md."
     return line
 
 

@@ -1,4 +1,17 @@
-"""Finds the project's own parameter file and latest run, for a notebook that names neither."""
+"""Finds the project's own parameter file and latest run, for a notebook that names neither.
+
+An unedited notebook takes its parameters from `parameters/release.yaml`. The noise notebook prefers
+`noise.yaml`, and the shadow and canary notebooks use `shadow.yaml` and `canary.yaml`. Failing that, it takes
+the only YAML file that fits, in `parameters/` or at the top of the project. If several fit, set
+`parameters_file`.
+
+Parameters that are given in part, as in `-p repeats 3`, replace those top-level keys of the file. A whole
+set, as `-f` gives, stands alone.
+
+The explore and review notebooks open the latest release, and make one only if there is none. Only a project
+with neither parameters nor runs gets the demo. That run is not in the history, is never the latest run, and
+is not remembered.
+"""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path

@@ -84,7 +84,7 @@ def _closest_original(notebook: Any, path: Path) -> _Original:
     if closeness(closest) < 2:
         raise InputError(
             f"{display_path(path)} is not a copy of one of evalkit's notebooks. "
-            "Change its imports by hand to those in docs/api.md"
+            "Change its imports by hand to those in docs/reference/notebooks.md"
         )
     return closest
 
