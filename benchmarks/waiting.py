@@ -1,6 +1,8 @@
 """Time that is not spent on work: starting up, idle connections, and idle workers.
 
-Usage: python benchmarks/waiting.py [start] [lines] [cluster]
+Usage: python benchmarks/waiting.py [start] [lines] [cluster] [batches]
+
+Set PYTHONPATH to time another checkout.
 """
 
 import json
@@ -9,13 +11,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, chdir
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 
 import workload
 
 BIN = Path(sys.executable).parent
 IN_FLIGHT, SECONDS_A_CALL = 64, 0.2
+OWN_CODE = {side: {"python": "system:answer"} for side in workload.SIDES} | {"confirm": False}
 BUSY_SYSTEM = "def answer(request):\n    return f'right {sum(n * n for n in range(3_000_000))}'\n"
 
 
@@ -73,13 +77,10 @@ def lines() -> None:
         print(f"{name}: {len(made):,} calls in {length:.1f} s, lines {busy:.0%} busy")
 
 
-def cluster() -> None:
-    workload.write_inputs(60, workload.SHAPES["short"])
-    Path("busy.py").write_text(BUSY_SYSTEM)
+@contextmanager
+def dask_cluster(workers: int) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"tcp://127.0.0.1:{free.getsockname()[1]}"
-    parameters = {side: {"python": "busy:answer"} for side in workload.SIDES} | {"confirm": False}
-    took = []
     with ExitStack() as stack:
 
         def dask(ready: str, *words: str) -> None:
@@ -89,21 +90,32 @@ def cluster() -> None:
             next(said for said in process.stderr or () if ready in said)
 
         dask("Scheduler at", "scheduler", "--host", address)
-        for workers in (1, 2):
+        for _ in range(workers):
             dask("Registered to", "worker", address, "--no-nanny", "--nthreads", "1", "--host", "127.0.0.1")
-            took.append(gate({**parameters, "cluster": address}))
-            print(f"{workers} worker(s): {took[-1]:.1f} s, {took[0] / took[-1]:.2f}× as fast as one")
-        Path("busy.py").write_text("def answer(request):\n    return 'right'\n")
-        workload.write_inputs(2000, workload.SHAPES["short"])
-        rate = 4000 / gate({**parameters, "cluster": address})
-        print(f"a system that takes no time: {rate:.0f} calls a second")
+        yield address
+
+
+def cluster() -> None:
     workload.write_inputs(60, workload.SHAPES["short"])
-    Path("busy.py").write_text(BUSY_SYSTEM)
-    print(f"no cluster: {gate(parameters):.1f} s")
+    Path("system.py").write_text(BUSY_SYSTEM)
+    print(f"no cluster: {gate(OWN_CODE):.1f} s")
+    for workers in (1, 2):
+        with dask_cluster(workers) as address:
+            print(f"{workers} worker(s): {gate({**OWN_CODE, 'cluster': address}):.1f} s")
+
+
+def batches() -> None:
+    """The time is that of the whole command, with its start, its grading and its reports."""
+    Path("system.py").write_text("def answer(request):\n    return 'right'\n")
+    with dask_cluster(2) as address:
+        for cases in (2000, 10_000):
+            workload.write_inputs(cases, workload.SHAPES["short"])
+            rate = 2 * cases / gate({**OWN_CODE, "cluster": address})
+            print(f"{cases:,} cases on a system that takes no time: {rate:.0f} calls a second", flush=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, lines, cluster)}
+    parts = {part.__name__: part for part in (start, lines, cluster, batches)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             (parts.get(name) or sys.exit(__doc__))()

@@ -108,6 +108,8 @@ class RemoteExecutor(NamedTuple):
     attempt: Callable[[Case], Awaitable[Output]]
     # Its free threads.
     threads: AbstractAsyncContextManager[object]
+    # How many calls it could put into batches now. They wait their turn, and do not run at once.
+    calls_to_queue: Callable[[], int]
 
 
 class System:

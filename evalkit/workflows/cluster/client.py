@@ -45,7 +45,7 @@ class Cluster:
         graders = {role: JudgeSpec(local=spec.local) for role, spec in parameters.graders.items()}
         self._grading = replace(Parameters(checks=parameters.checks, metrics=parameters.metrics), **graders)
         self._stack, self._retry_lock = AsyncExitStack(), asyncio.Lock()
-        self.threads = 0
+        self.threads, self._concurrency = 0, parameters.concurrency
 
     @contextmanager
     def connected(self) -> Iterator["Cluster"]:
@@ -107,13 +107,15 @@ class Cluster:
         threads: dict[str, int] = await self._client.nthreads()
         self.threads = sum(threads.values())
         slots = asyncio.Semaphore(self.threads)
-        self._batches = Batches(self._attempt_all, self.threads)
+        self._batches = Batches(self._attempt_all, self.threads, self._concurrency)
         self._stack.callback(self._batches.cancel)
         for role, system in self._systems.items():
             config = _system_config(role, system)
             arguments = pickled((config,), _functions(config))
             await asyncio.gather(*(self._run("prepare", arguments, address) for address in threads))
-            system.remote_executor = RemoteExecutor(partial(self._attempt, config), slots)
+            system.remote_executor = RemoteExecutor(
+                partial(self._attempt, config), slots, self._batches.calls_to_queue
+            )
 
     async def _attempt(self, config: worker.SystemConfig, case: Case) -> Output:
         # A system must not see the case's expectations.

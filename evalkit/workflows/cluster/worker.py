@@ -30,6 +30,7 @@ from evalkit.systems.usercode.modules import import_roots
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.event_loop import run_sync
 from evalkit.version import __version__
+from evalkit.workflows.cluster.batches import SECONDS_A_BATCH
 from evalkit.workflows.cluster.project_bundle import ProjectBundle
 
 PROJECT = "project"
@@ -106,7 +107,7 @@ class WorkerState:
             self._systems[config.id] = system, asyncio.Lock() if is_local_model else nullcontext()
 
     def attempt_all(self, calls: list[Call]) -> tuple[list[Answer], float]:
-        """Makes the calls one after another. Also returns the seconds that they took."""
+        """Makes the calls one after another, until it is out of time. Also returns the seconds that took."""
         for config, _ in calls:
             self.prepare(config)
 
@@ -119,7 +120,13 @@ class WorkerState:
                 return astuple(error)
 
         async def answer_all() -> list[Answer]:
-            return [await answer(*call) for call in calls]
+            answers = []
+            for call in calls:
+                answers.append(await answer(*call))
+                # The rest go back, so that calls that have turned slow do not wait for one worker.
+                if time.perf_counter() - start > 2 * SECONDS_A_BATCH:
+                    break
+            return answers
 
         start = time.perf_counter()
         return run_sync(answer_all()), time.perf_counter() - start

@@ -240,4 +240,5 @@ def test_quick_calls_share_tasks_and_each_keeps_its_own_outcome(dask, monkeypatc
     run = evalkit.evaluate(release(cases=200, cluster=dask.address, confirm=False) | {"candidate": answer})
     texts = run.outputs.query("side == 'candidate' and error.isna()").set_index("case_id").text
     assert texts.to_dict() == {str(n): f"ok {n}" for n in range(200) if n != 150}
-    assert len(sizes) < sum(sizes) == 400
+    assert len(sizes) < 400 <= sum(sizes)
+    assert run.verdict.calls["candidate"] == 200
