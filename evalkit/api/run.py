@@ -41,7 +41,8 @@ class Run:
 
     # An executed notebook is often published, so a run displays itself with its redaction rules applied.
     def __repr__(self) -> str:
-        return verdict_text(self._data.published().verdict)
+        shown = self._data.published()
+        return verdict_text(shown.verdict, shown)
 
     def _repr_html_(self) -> str:
         from evalkit.report import blocks
@@ -215,9 +216,9 @@ class Run:
             >>> run.show()
             BLOCK: ...
         """
-        from evalkit.report.live import show
+        from evalkit.report.sections import show_run
 
-        show(self, self.stepper())
+        show_run(self, self.stepper())
 
     def decide(self, *decisions: Decision | dict[str, Any]) -> None:
         """Record people's decisions, all or none, and update the verdict.

@@ -25,7 +25,7 @@ def announce(
     finished: RunData, with_page: bool, more: Iterable[str] = (), kernel: "Kernel | None" = None
 ) -> int:
     finished = finished.published()
-    print(verdict_text(finished.verdict), flush=True)
+    print(verdict_text(finished.verdict, finished), flush=True)
     if text := "\n".join(more):
         print(f"\n{printable(text)}", flush=True)
     if with_page:

@@ -1,24 +1,25 @@
 """What release.ipynb calls."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from evalkit.api.offline import evaluate
 from evalkit.api.run import Run, load_run
-from evalkit.notebook._display import RunSections, show_section
+from evalkit.notebook._display import RunSections, section_named, show_section
 from evalkit.notebook._parameters import RunOptions, errors_published, options_and_source
 from evalkit.notebook._report import render_report
-from evalkit.report import blocks
+from evalkit.report import blocks, sections
 from evalkit.report.stepper import Stepper
 from evalkit.report.target import target
 from evalkit.workflows.review.results import people_section
 from evalkit.workflows.rollout.progress import stages
 
-__all__ = ["open_release", "show"]
+__all__ = ["open_release", "section", "show"]
 
 _SECTIONS: RunSections = {
     "verdict": blocks.verdict,
     "stages": stages,
+    "worst_case": blocks.worst_case,
     "causes": blocks.causes,
     "failure_origins": blocks.failure_origins,
     "what_differs": blocks.what_differs,
@@ -69,8 +70,8 @@ def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
 
     Args:
         run: The run.
-        section: verdict, stages, causes, failure_origins, what_differs, planned_tests, gates, target, judge,
-            people, provenance, limits, next_action or files.
+        section: verdict, stages, worst_case, causes, failure_origins, what_differs, planned_tests, gates,
+            target, judge, people, provenance, limits, next_action or files.
         stepper: With this, the section is updated after each decision that is made in it.
 
     Example:
@@ -78,3 +79,33 @@ def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
         Do not ship...
     """
     show_section(_SECTIONS, section, run, stepper)
+
+
+def section(
+    run: Run,
+    content: str | Callable[[Run], Any],
+    stepper: Stepper,
+    title: str,
+    about: str = "",
+    *,
+    folded: bool = False,
+) -> None:
+    """Display a chart or a part of the report under a heading. With nothing to show, the heading goes too.
+
+    Args:
+        run: The run.
+        content: A name that `show` takes, or a function from a run to a plotly figure, as in `evalkit.plots`.
+        stepper: The widget whose decisions the section follows. A chart follows its filters too.
+        title: The heading.
+        about: A paragraph on how to read it.
+        folded: Whether only the heading shows until the reader opens it. It is always printed.
+
+    Example:
+        >>> section(run, "limits", run.stepper(), "What can this run not tell?", folded=True)
+        What can this run not tell?...
+    """
+    heading = sections.Heading(title, about, folded)
+    if isinstance(content, str):
+        sections.show_block(section_named(content, _SECTIONS), run, stepper, heading)
+    else:
+        sections.show_chart(lambda data: content(Run(data)), run, stepper, heading)

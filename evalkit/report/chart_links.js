@@ -14,6 +14,22 @@ function linkMarks(chart) {
   chart.on("plotly_selected", (selection) => (selection?.range || selection?.lassoPoints) && follow(selection.points));
 }
 
+/** Under a chart, a folded list of buttons that do what a click on each mark does, for the keyboard. */
+function listMarks(chart) {
+  if (chart.nextElementSibling?.matches(".ek-marks")) chart.nextElementSibling.remove();
+  const held = chart.data.flatMap(({ customdata, meta }) => [customdata, meta].flat(2));
+  const marks = held.filter((link) => link?.caseIds?.length && link.label);
+  if (!marks.length) return;
+  const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+  const buttons = marks.map((link) => {
+    const onclick = () => chart.dispatchEvent(new CustomEvent("evalkit:narrow", { bubbles: true, detail: { ...link } }));
+    return make("button", { textContent: `${link.label} (${link.caseIds.length.toLocaleString("en")})`, onclick });
+  });
+  const list = make("details", { className: "ek ek-marks" });
+  list.append(make("summary", { textContent: "Choose from a list" }), ...buttons);
+  chart.after(list);
+}
+
 /** evalkit's own charts hold links. A user's figure holds an id or a list of ids, as its first `custom_data`. */
 function linkOfMark({ customdata, data }) {
   const held = customdata ?? data.meta;

@@ -2,7 +2,16 @@
 
 from collections.abc import Mapping
 
-from evalkit.records.results import MOVEMENTS, MetricResult, Movement, Stage, Status, Verdict
+from evalkit.records.results import (
+    MOVEMENTS,
+    CaseResult,
+    MetricResult,
+    Movement,
+    Stage,
+    Status,
+    Verdict,
+    gated_metric,
+)
 from evalkit.records.stages import STAGE_NAMES
 from evalkit.util.units import Unit, in_units, money, unit_for
 from evalkit.util.wording import counted
@@ -121,6 +130,10 @@ def before_and_after(metric: str, result: MetricResult) -> str:
     return f"{amount(metric, result.baseline)} → {amount(metric, result.candidate)}"
 
 
+def case_means(metric: str, result: CaseResult) -> str:
+    return in_units(metric, "{} → {}", result.baseline[metric], result.candidate[metric])
+
+
 def difference(metric: str, result: MetricResult) -> str:
     if result.delta is None:
         return "unknown"
@@ -145,6 +158,24 @@ def shown_metrics(metrics: dict[str, MetricResult]) -> dict[str, MetricResult]:
     if not any(result.cases for result in metrics.values()):
         return metrics
     return {name: result for name, result in metrics.items() if result.cases or name != "pass_rate"}
+
+
+def leading_metrics(verdict: Verdict) -> list[str]:
+    """The main metric, and any other whose gate fails. A pass rate that held explains no failed gate."""
+    failed = [gated_metric(gate.name) for gate in verdict.reasons]
+    return [
+        name
+        for name in dict.fromkeys([verdict.main_metric, *failed, "pass_rate"])
+        if name in verdict.metrics and verdict.metrics[name].cases
+        if name in failed or verdict.metrics[name].delta or not verdict.reasons
+    ]
+
+
+def unseen_fall(verdict: Verdict) -> str:
+    """Empty if the smallest fall that the run would catch is not known."""
+    if not (detectable := verdict.metrics["pass_rate"].detectable):
+        return ""
+    return f"A broad fall of under {detectable * 100:.1f} points in the pass rate could go unseen."
 
 
 def metric_rows(metrics: dict[str, MetricResult]) -> list[list[str]]:

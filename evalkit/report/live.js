@@ -3,6 +3,7 @@
 // Python draws one output at a time, so the stepper's own requests never wait behind all of them.
 const shared = (globalThis.evalkitOutputs ??= { queue: Promise.resolve(), plotly: null });
 const LONGEST_TURN_MS = 5000;
+const USUAL_WIDTH = 900;
 const OFF_SCREEN_DELAY_MS = 100;
 
 function render({ model, el }) {
@@ -57,6 +58,7 @@ function render({ model, el }) {
     [drawn, drawnFor] = [output, chosen];
     caption.replaceChildren(...(chosen ? describe(chosen) : []));
     if (wasChart && !output.figure) Plotly.purge(content);
+    el.querySelector(".ek-marks")?.remove();
     if (!output.figure) {
       content.className = "ekl-text jp-RenderedHTMLCommon";
       content.style.height = "";
@@ -64,8 +66,14 @@ function render({ model, el }) {
       return content.replaceChildren(document.createRange().createContextualFragment(output.html));
     }
     if (!wasChart) Object.assign(content, { className: "", textContent: "" });
-    content.style.height = `${output.figure.layout?.height ?? 450}px`;
-    return Plotly.react(content, structuredClone(output.figure)).then(() => wasChart || linkMarks(content));
+    return plot().then(() => wasChart || linkMarks(content));
+  }
+
+  function plot() {
+    // JupyterLab draws an output before it gives it a width.
+    const figure = fitFigure(drawn.figure, { width: el.clientWidth || USUAL_WIDTH, ink: getComputedStyle(el).color });
+    content.style.height = `${figure.layout.height}px`;
+    return Plotly.react(content, figure).then(() => listMarks(content));
   }
 
   // A mark of a filtered output holds filtered cases, so its label adds to the filter's.
@@ -74,9 +82,7 @@ function render({ model, el }) {
     detail.label = [...new Set(parts)].join(" and ");
     detail.stayInPlace = target === content;
   });
-  // JupyterLab draws an output before it gives it a width.
-  const resizing = new ResizeObserver(() => drawn?.figure && content.offsetWidth && Plotly.Plots.resize(content));
-  resizing.observe(el);
+  const stopFitting = watchFit(el, () => drawn?.figure && plot());
   const onChoice = ({ detail }) => detail === model.get("_stepper") && refresh();
   document.addEventListener("evalkit:choice", onChoice, { signal: stop.signal });
   model.on("msg:custom", receive);
@@ -84,7 +90,7 @@ function render({ model, el }) {
   draw(model.get("_output"), null).then(refresh);
   return () => {
     stop.abort();
-    resizing.disconnect();
+    stopFitting();
     model.off("msg:custom", receive);
     model.off("change:_output", refresh);
     if (drawn?.figure) Plotly.purge(content);

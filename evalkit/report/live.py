@@ -16,7 +16,6 @@ from IPython.display import display
 
 from evalkit.analysis.run_data import AnyRun, RunData, data_of
 from evalkit.analysis.subset import Subset
-from evalkit.report import blocks, charts
 from evalkit.report.cell_outputs import output_html
 from evalkit.report.markup import PLOTLY, Block, asset, tag
 from evalkit.report.stepper import Stepper
@@ -27,25 +26,7 @@ View = Callable[[RunData], object]
 # What a cell displays, by media type, and the metadata of each.
 Bundle = tuple[dict[str, Any], dict[str, Any]]
 
-_CHARTS = {
-    "Differences, with 95% intervals": charts.differences,
-    "Movement by risk": charts.movement_by_risk,
-    "Movement by tag": charts.movement_by_tag,
-    "Movement by risk and tag": charts.risk_by_tag,
-    "From baseline to candidate": charts.flow,
-    "Slices, with 95% intervals": charts.slices,
-}
 _display: Callable[..., Any] = display
-
-
-def show(run: AnyRun, stepper: Stepper) -> None:
-    """The verdict, the charts and the stepper."""
-    follow(blocks.verdict, run, stepper)
-    for heading, chart in _CHARTS.items():
-        _display(Block.of(tag("h3", heading)))
-        follow(chart, run, stepper, filters=True)
-    data = data_of(run)
-    _display(blocks.planned_tests(data), blocks.failure_origins(data), blocks.judge_record(data), stepper)
 
 
 def follow(view: View, run: AnyRun, stepper: Stepper, *, filters: bool = False) -> None:
@@ -83,7 +64,7 @@ class LiveOutput(anywidget.AnyWidget):
     Filters belong to a browser tab, so each tab asks for its own drawing, and none is stored.
     """
 
-    _esm = asset("chart_links.js") + asset("live.js")
+    _esm = asset("chart_fit.js") + asset("chart_links.js") + asset("live.js")
     _css = asset("live.css")
     _output = traitlets.Dict().tag(sync=True)
     _stepper = traitlets.Unicode().tag(sync=True)

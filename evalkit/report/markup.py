@@ -39,6 +39,12 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
     return tag("table", head, tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows)))
 
 
+def fold(title: str, *parts: str, is_open: bool = False, css: str = "") -> Markup:
+    """A section of which only the heading shows, until the reader opens it."""
+    summary = tag("summary", tag("h2", title))
+    return tag("details", summary, *parts, css=f"ek-fold {css}".strip(), open="open" if is_open else "")
+
+
 def note(sentence: str) -> Markup:
     """Small print."""
     return tag("p", with_code(sentence), css="ek-muted")
@@ -88,14 +94,18 @@ class Block:
     def of(cls, *parts: str) -> "Block":
         """A block whose plain text is its HTML without the tags."""
         content = tag("div", *parts)
-        lines = re.sub(r"</(p|li|tr|div|dd|summary)>", "\n", re.sub(r"</(td|th|dt)>", "  ", content))
+        lines = re.sub(r"</(p|li|tr|div|dd|summary|h3)>", "\n", re.sub(r"</(td|th|dt)>", "  ", content))
         return cls(content, printable(unescape(re.sub("<[^>]*>", "", lines)).strip()))
 
     @property
     def html(self) -> str:
         # Without the last two classes, JupyterLab typesets "$5 or $6" as maths.
         content = tag("div", self.content, css="ek mathjax_ignore tex2jax_ignore")
-        return f"<style>.ek{{{palette.css_variables()}}}{asset('blocks.css')}</style>{content}"
+        return f"{self.styles()}{content}"
+
+    @staticmethod
+    def styles() -> str:
+        return f"<style>.ek{{{palette.css_variables()}}}{asset('blocks.css')}</style>"
 
     def _repr_html_(self) -> str:
         return self.html

@@ -1,4 +1,4 @@
-// Draws the published page's charts, and fits them to a projector and to paper.
+// Draws the published page's charts, and opens what is folded for a link to it and for paper.
 
 const PRINT_WIDTH = 1040;
 const charts = new Map();
@@ -15,12 +15,14 @@ async function drawCharts() {
   for (let at = 0; at < bytes.length; at++) packed[at] = bytes.charCodeAt(at);
   const code = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
   document.head.append(Object.assign(document.createElement("script"), { textContent: code }));
-  for (const [element, figure] of charts) {
+  for (const element of charts.keys()) {
     // Between two charts, the browser can paint and answer the reader.
     if (!document.hidden) await new Promise((resume) => setTimeout(resume));
     try {
-      plot(element, figure, screenScale(), null);
+      plot(element);
       linkMarks(element);
+      listMarks(element);
+      watchFit(element, () => plot(element));
     } catch (error) {
       element.textContent = `This chart could not be drawn: ${error.message}`;
     }
@@ -28,26 +30,18 @@ async function drawCharts() {
 }
 
 function screenScale() {
-  return parseFloat(getComputedStyle(document.documentElement).fontSize) / 16;
+  return Math.max(1, parseFloat(getComputedStyle(document.documentElement).fontSize) / 16);
 }
 
-function plot(element, { data, layout: given = {}, config, frames }, scale, width) {
-  const layout = structuredClone(given);
-  layout.height = (layout.height ?? 450) * scale;
-  if (width) layout.width = width;
-  const axes = layout.template?.layout;
-  for (const font of [layout.font, axes?.xaxis?.title?.font, axes?.yaxis?.title?.font]) {
-    if (font?.size) font.size *= scale;
-  }
-  for (const edge of "lrtb") if (layout.margin?.[edge]) layout.margin[edge] *= scale;
-  for (const note of layout.annotations ?? []) if (note.yshift) note.yshift *= scale;
-  element.style.height = `${layout.height}px`;
-  Plotly.react(element, { data, layout, frames, config: { responsive: true, ...config, showSendToCloud: false } });
+function plot(element, { width = element.clientWidth, ink = getComputedStyle(element).color, scale = screenScale() } = {}) {
+  const figure = fitFigure(charts.get(element), { width, ink, scale });
+  element.style.height = `${figure.layout.height}px`;
+  Plotly.react(element, figure);
 }
 
-function redraw(scale, width) {
+function redraw(look) {
   if (!window.Plotly) return;
-  for (const [element, figure] of charts) plot(element, figure, scale, width);
+  for (const element of charts.keys()) plot(element, look);
 }
 
 addEventListener("DOMContentLoaded", () => {
@@ -60,11 +54,21 @@ addEventListener("DOMContentLoaded", () => {
     frame.remove();
   });
 });
-addEventListener("beforeprint", () => {
-  for (const details of document.querySelectorAll("details:has(.ek-diff)")) details.open = true;
-  redraw(1, PRINT_WIDTH);
+
+// A link to a section opens it, if it is folded.
+addEventListener("click", ({ target }) => {
+  const section = target.closest("nav a") && document.getElementById(decodeURIComponent(target.hash.slice(1)));
+  const fold = section?.querySelector(":scope > .ek > div > .ek-fold");
+  if (fold) fold.open = true;
 });
-addEventListener("afterprint", () => redraw(screenScale(), null));
-matchMedia("(min-width: 1700px)").addEventListener("change", () => {
-  if (!matchMedia("print").matches) redraw(screenScale(), null);
+
+let openedForPrint = [];
+addEventListener("beforeprint", () => {
+  openedForPrint = [...document.querySelectorAll(".ek details:not([open])")];
+  for (const details of openedForPrint) details.open = true;
+  redraw({ width: PRINT_WIDTH, ink: "black", scale: 1 });
+});
+addEventListener("afterprint", () => {
+  for (const details of openedForPrint) details.open = false;
+  redraw();
 });

@@ -17,7 +17,7 @@ from evalkit.records.results import Verdict
 from evalkit.report import palette
 from evalkit.report.blocks import verdict_banner
 from evalkit.report.cell_outputs import Hide, markdown, output_html, redact_output
-from evalkit.report.markup import PLOTLY, asset, tag
+from evalkit.report.markup import PLOTLY, Block, asset, tag
 from evalkit.util.secrets import Secrets
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -32,16 +32,20 @@ def render_page(notebook: dict[str, Any], verdict: Verdict | None = None, untitl
     """The page is named after the verdict, or else the notebook's first heading, or else `untitled`."""
     parts, sections, has_chart = [], [], False
     for cell in notebook["cells"]:
-        if "not-published" in cell["metadata"].get("tags", ()):
+        tags = cell["metadata"].get("tags", ())
+        if "not-published" in tags:
             continue
         content = _cell_html(cell)
-        # A cell that has nothing to say gets no link.
-        if content and (section := cell["metadata"].get("section")):
-            sections.append(section)
-            parts.append(str(tag("div", id=section)))
-        parts.append(content)
+        # A cell that has nothing to say takes no room, and gets no link.
+        if content:
+            section = cell["metadata"].get("section", "")
+            sections += filter(None, [section])
+            css = "cell half" if "half-width" in tags else "cell"
+            parts.append(tag("div", Markup(content), css=css, id=section, tabindex="-1" if section else ""))
         has_chart |= any(PLOTLY in output.get("data", ()) for output in cell.get("outputs", ()))
-    body = "\n".join(filter(None, parts))
+    # Every block brings the same styles, and a page needs them once.
+    before, styles, after = "".join(parts).partition(Block.styles())
+    body = before + styles + (after.replace(styles, "") if styles else "")
     heading = re.search("<h1>(.*?)</h1>", body)
     title = verdict.status.upper() if verdict else Markup(heading[1]).striptags() if heading else untitled
     return offline_page(title, f"{_navigation(verdict, sections)}\n<main>{body}</main>", has_chart)
@@ -94,7 +98,7 @@ def offline_page(title: str, body: str, has_chart: bool = False) -> str:
 <title>{html.escape(title)} · evalkit</title>
 <link rel="icon" href="data:,">
 <style>{asset("page.css")}</style>
-<script>{asset("chart_links.js")}{asset("page.js")}</script>
+<script>{asset("chart_links.js")}{asset("chart_fit.js")}{asset("page.js")}</script>
 </head>
 <body>
 {body}
@@ -110,6 +114,8 @@ def _navigation(verdict: Verdict | None, sections: list[str]) -> str:
     if verdict:
         colour = f"background: {palette.STATUS[verdict.status]}"
         links.insert(0, tag("a", verdict.status.upper(), css="status", href="#top", style=colour))
+    if "Cases" in sections:
+        links.insert(0, tag("a", "Skip to the cases", css="skip", href="#Cases"))
     return tag("nav", tag("div", *links)) if links else ""
 
 

@@ -4,11 +4,13 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from evalkit.analysis.causes import find_causes
+from evalkit.analysis.causes import leading_causes
 from evalkit.analysis.origins import find_origins
 from evalkit.analysis.run_data import RunData
-from evalkit.records.results import Verdict
+from evalkit.records.health import health_name
+from evalkit.records.results import CaseResult, Verdict
 from evalkit.report import blame_text, labels, target
+from evalkit.report.gate_titles import gate_title
 from evalkit.report.junit import escape_controls
 from evalkit.util.wording import counted, shorten
 from evalkit.verdict.evidence.system_changes import known_differences
@@ -36,7 +38,7 @@ def summary(verdict: Verdict, run: RunData | None) -> str:
     blocks = [f"## evalkit: {verdict.status.upper()}. {_headline(verdict)}"]
     if run and run.case_results:
         blocks += _culprits(run)
-    reasons = [(gate.name, line) for gate in verdict.reasons for line in gate.detail.splitlines()]
+    reasons = [(gate_title(gate.name), line) for gate in verdict.reasons for line in gate.detail.splitlines()]
     blocks.append("\n".join(f"- **{escape(name)}**: {escape(line)}" for name, line in reasons[:MOST_ROWS]))
     blocks.append(labels.stage_statuses(verdict))
     if run and verdict.stage != "offline":
@@ -83,11 +85,11 @@ def _with_code(sentence: str) -> str:
 
 
 def _details(run: RunData) -> Iterator[str]:
-    verdict, manifest = run.verdict, run.manifest
+    verdict, manifest, main = run.verdict, run.manifest, run.verdict.main_metric
     moved = labels.movement_counts(verdict.movement)
     sides = f"**{escape(manifest.baseline.name)}** → **{escape(manifest.candidate.name)}**"
     yield f"{sides} on {counted(manifest.cases.count, 'case')}: {moved}."
-    yield _table(labels.METRIC_COLUMNS, labels.metric_rows(verdict.metrics))
+    yield _table(labels.METRIC_COLUMNS, labels.metric_rows({main: verdict.metrics[main]} | verdict.metrics))
 
     if comparison := target.compare_with_target(run):
         yield f"### {target.HEADING}"
@@ -102,14 +104,15 @@ def _details(run: RunData) -> Iterator[str]:
     elif not found:
         yield labels.NOTHING_KNOWN_DIFFERS
 
-    if causes := find_causes(run)[:MOST_CAUSES]:
+    if causes := leading_causes(run)[:MOST_CAUSES]:
         yield "### Why cases may have moved"
         yield _bullets(found.cause for found in causes)
 
     if origins := find_origins(run):
         yield escape(origins.sentence)
 
-    worse = [r for r in run.worst_first if r.movement in labels.NEEDS_ATTENTION]
+    leading = set(run.leading_cases)
+    worse = [r for r in run.worst_first if r.movement in labels.NEEDS_ATTENTION or r.case_id in leading]
     if run.manifest.stopped_at_block:
         worse = [r for r in worse if run.evidence[r.case_id].candidate]
     if worse:
@@ -120,7 +123,7 @@ def _details(run: RunData) -> Iterator[str]:
                 r.tier,
                 f"{r.movement} (waived)" if r.waived else r.movement,
                 r.evidence,
-                shorten(run.reason(r.case_id), 160),
+                shorten(_why(run, r), 160),
             ]
             for r in worse[:MOST_ROWS]
         ]
@@ -129,6 +132,18 @@ def _details(run: RunData) -> Iterator[str]:
             yield f"{len(worse) - MOST_ROWS:,} more are in report.html and results.parquet."
 
     yield from _decisions_and_gates(run)
+
+
+def _why(run: RunData, result: CaseResult) -> str:
+    if reason := run.reason(result.case_id):
+        return reason
+    if result.case_id in run.losses:
+        metric = run.verdict.main_metric
+        return f"{labels.metric_label(metric)} {labels.case_means(metric, result)}"
+    preference = run.evidence[result.case_id].preference
+    if preference and result.judge_winner == "baseline":
+        return f"the judge prefers the baseline: {preference.reason}"
+    return ", ".join(map(health_name, result.new_faults))
 
 
 def _decisions_and_gates(run: RunData) -> Iterator[str]:
@@ -144,9 +159,11 @@ def _decisions_and_gates(run: RunData) -> Iterator[str]:
         yield _table(["On", "By", "When", "Note"], rows[-MOST_ROWS:])
 
     yield "### Gates"
-    yield _table(
-        ["Gate", "Status", "Detail"], [[gate.name, gate.status, gate.detail] for gate in verdict.gates]
-    )
+    rows = [
+        [gate_title(gate.name), gate.name, gate.status, gate.detail if gate.status == "pass" else "see above"]
+        for gate in verdict.gates
+    ]
+    yield _table(["Gate", "Name", "Status", "Detail"], rows)
     yield _bullets(verdict.notes)
     commit = f", commit {escape(manifest.git_commit[:10])}" if manifest.git_commit else ""
     calls = counted(sum(verdict.calls.values()), "model call")

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store.catalog import target_folder
 from evalkit.report import labels
-from evalkit.report.markup import Block, table, tag
+from evalkit.report.markup import Block, fold, table, tag
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, shorten
 
-HEADING = "TargetComparison the target"
+HEADING = "Beside the target"
 COLUMNS = ["Metric", "Target", *labels.METRIC_COLUMNS[2:]]
 
 
@@ -47,6 +47,4 @@ def target(run: RunData) -> Block:
     """Empty for a run without a target."""
     if (found := compare_with_target(run)) is None:
         return Block.of()
-    return Block.of(
-        tag("h3", HEADING), tag("p", found.sentence), table(COLUMNS, found.rows) if found.rows else ""
-    )
+    return Block.of(fold(HEADING, tag("p", found.sentence), table(COLUMNS, found.rows) if found.rows else ""))

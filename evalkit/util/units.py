@@ -19,7 +19,9 @@ class Unit(NamedTuple):
     per: str = ""
 
     def write(self, value: float, signed: bool = False, digits: int = 3) -> str:
-        number = figure(abs(value) * self.factor, digits)
+        size = abs(value) * self.factor
+        # Otherwise money would be given to a tenth of a cent.
+        number = figure(size, digits - bool(self.currency and size < 1))
         if self.currency and "." in number:
             number = number.ljust(number.index(".") + len(".00"), "0")
         sign = "-" if value < 0 else "+" if signed else ""
@@ -58,7 +60,7 @@ def money(total: float) -> str:
     """To the cent, or to two digits if it is under ten cents."""
     if 10 * _CENT <= total < 100:
         return f"{_currency()}{total:.2f}"
-    return Unit(currency=_currency()).write(total, digits=2)
+    return Unit(currency=_currency()).write(total)
 
 
 def _currency() -> str:

@@ -35,3 +35,17 @@ def add_cells(*cells):
     ]
     Path("notebooks").mkdir(exist_ok=True)
     nbformat.write(notebook, "notebooks/release.ipynb")
+
+
+_FRAME = """import plotly.express as px
+rows = pd.DataFrame({"n": range(24), "score": [n * 7 % 10 for n in range(24)]})
+rows["team"] = [f"The team that looks after {name}" for name in ("billing", "shipping", "accounts")] * 8
+rows["side"] = ["baseline", "candidate"] * 12"""
+# Figures as people make them, with no thought for a phone or a dark theme.
+PLAIN_FIGURES = [
+    _FRAME,
+    "px.bar(rows, x='score', y='team', color='side', width=1000, "
+    "title='The score of each of the teams, on each of the two sides')",
+    "px.scatter(rows, x='n', y='score', color='team', facet_col='side').add_hline(5, line_color='black')",
+    "px.imshow(pd.crosstab(rows.team, rows.side), text_auto=True)",
+]

@@ -92,8 +92,8 @@ def test_the_flow_accounts_for_every_case(project):
     traces = charts.flow(data_of(run)).data
     bands = zip(traces[::2], traces[1::2], strict=True)
     assert {marks["meta"]["label"]: shape["y"][-1] - shape["y"][0] for shape, marks in bands} == {
-        "regressed: pass → fail": 2,
-        "fixed: fail → pass": 1,
+        "regressed: always pass → always fail": 2,
+        "fixed: always fail → always pass": 1,
         "flaky: vary → vary": 1,
         "incomparable: not compared → not compared": 1,
     }

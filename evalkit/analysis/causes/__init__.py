@@ -15,6 +15,7 @@ cases are in no comparison.
 """
 
 from evalkit.analysis.causes.cause import Cause
+from evalkit.analysis.causes.leading import leading_causes
 from evalkit.analysis.causes.search import find_causes
 
-__all__ = ["Cause", "find_causes"]
+__all__ = ["Cause", "find_causes", "leading_causes"]

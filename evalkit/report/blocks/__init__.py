@@ -4,6 +4,7 @@ from evalkit.report.blocks.closing import files_written, limits, next_action, pr
 from evalkit.report.blocks.outcome import gates, verdict, verdict_banner
 from evalkit.report.blocks.quality import failure_origins, judge_record, planned_tests
 from evalkit.report.blocks.why import causes, what_differs
+from evalkit.report.blocks.worst_case import worst_case
 
 __all__ = [
     "causes",
@@ -18,4 +19,5 @@ __all__ = [
     "verdict",
     "verdict_banner",
     "what_differs",
+    "worst_case",
 ]

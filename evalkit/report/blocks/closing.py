@@ -7,10 +7,11 @@ from markupsafe import Markup
 
 from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
+from evalkit.records.results import STOPPED_EARLY
 from evalkit.report import labels
 from evalkit.report.audit_text import audit_line
-from evalkit.report.markup import Block, bullets, definitions, table, tag, with_code
-from evalkit.util.wording import counted, shorten
+from evalkit.report.markup import Block, bullets, definitions, note, table, tag, with_code
+from evalkit.util.wording import counted, listing, shorten
 
 _FILES = {
     "verdict.json": "the status, gates and metrics, for programs",
@@ -36,8 +37,8 @@ def provenance(run: RunData) -> Block:
         commit += ", with changes not committed"
     facts = {
         "Run": tag("code", manifest.run_id),
-        "Started": manifest.created_at,
-        "Verdict given": run.verdict.created_at or "not yet",
+        "Started": _moment(manifest.created_at),
+        "Verdict given": _moment(run.verdict.created_at) or "not yet",
         "Commit": commit or "none known",
         "evalkit": manifest.evalkit_version,
         "Cases": _hashed(
@@ -53,6 +54,10 @@ def provenance(run: RunData) -> Block:
     return Block.of(
         tag("div", definitions(facts), table(["", "Baseline", "Candidate"], rows), css="ek-columns")
     )
+
+
+def _moment(timestamp: str) -> str:
+    return timestamp.replace("T", " ").replace("Z", " UTC")
 
 
 def _hashed(content_hash: str, about: str) -> Markup:
@@ -92,9 +97,8 @@ def _limits(run: RunData) -> Iterator[str]:
             "Texts marked [redacted] are hidden here, and from the search for causes. "
             "The checks saw them whole, as the run's owner can with `evalkit.load_run(FOLDER).show()`."
         )
-    if rate.detectable:
-        points = labels.amount("pass_rate", rate.detectable, "+").lstrip("+")
-        yield f"A broad fall of under {points} points in the pass rate could go unseen."
+    if unseen := labels.unseen_fall(run.verdict):
+        yield unseen
     if rate.cases and rate.noise is None:
         yield "Run-to-run noise was not measured. `repeats: 2` or more, or a stored `noise` run, measures it."
     if recorded := [side for side in SIDES if not run.manifest.is_live(side)]:
@@ -130,7 +134,12 @@ def next_action(run: RunData) -> Block:
     makes_calls = any(map(run.manifest.is_live, SIDES)) or run.manifest.evaluator.judge
     if run.verdict.status == "invalid" and not makes_calls:
         steps[1], command = "Then compare the corrected files in a new folder.", ""
-    return Block.of(tag("p", " ".join(steps)), tag("pre", command) if command else "")
+    waiver = ""
+    if command == decide and (failed := [g.name for g in run.verdict.reasons if g.name != STOPPED_EARLY]):
+        waiver = note(
+            f"To waive a whole gate, use `--gate NAME`, where NAME is one of: {listing(failed, 8)}."
+        )
+    return Block.of(tag("p", " ".join(steps)), tag("pre", command) if command else "", waiver)
 
 
 def files_written(run: RunData) -> Block:

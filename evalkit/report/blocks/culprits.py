@@ -11,11 +11,11 @@ from evalkit.report.markup import note, tag, with_code
 _LINE_STYLES = {"+": "ek-added", "-": "ek-removed", " ": "ek-muted"}
 
 
-def culprits(run: RunData) -> Markup:
-    """Empty if the experiment has not been run."""
+def culprits(run: RunData) -> tuple[list[Markup], list[Markup]]:
+    """The findings, and how they were reached. Both are empty if the experiment has not been run."""
     found = blame_text.stored_blame(run)
     if found is None:
-        return Markup()
+        return [], []
     findings = blame_text.findings(found)
     parts = [
         tag("p", with_code(sentence), button, css="ek-led")
@@ -24,9 +24,8 @@ def culprits(run: RunData) -> Markup:
     for setting in found.diffs:
         lines = map(_line, blame_text.shown_lines(found, setting))
         parts.append(tag("div", tag("div", tag("b", setting)), *lines, css="ek-diff"))
-    parts += (tag("p", remark) for remark in blame_text.remarks(found))
-    heading = tag("p", tag("b", blame_text.HEADING))
-    return tag("div", heading, *parts, note(blame_text.method(found)), css="ek-culprits")
+    remarks = [tag("p", remark) for remark in blame_text.remarks(found)]
+    return [tag("div", *parts, css="ek-culprits")], [*remarks, note(blame_text.method(found))]
 
 
 def _line(line: DiffLine) -> Markup:

@@ -1,6 +1,6 @@
 """Graded quality: the tests that the change needs, where failures start, and the judge's own record.
 
-Each block has its heading, and is empty for a run that has nothing to show in it.
+Each block is folded under its heading, and is empty for a run that has nothing to show in it.
 """
 
 from collections import Counter
@@ -14,7 +14,7 @@ from evalkit.records.judgments import Winner
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, note, table, tag, with_code
+from evalkit.report.markup import Block, fold, note, table, tag, with_code
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.movement.classify import graded_metrics
@@ -43,7 +43,7 @@ def planned_tests(run: RunData) -> Block:
         )
     ]
     columns = ["Test", "Plan", "Why", "Baseline's first trials", "Candidate's first trials"]
-    return Block.of(tag("h2", "Which tests does this change need?"), table(columns, rows))
+    return Block.of(fold("Which tests does this change need?", table(columns, rows)))
 
 
 def _coverage(run: RunData, side: Side, metric: str) -> Markup:
@@ -80,12 +80,8 @@ def failure_origins(run: RunData) -> Block:
     if "faithfulness" not in run.verdict.metrics:
         rows = rows[:1]
         reading += " `faithfulness` would show the model's part."
-    return Block.of(
-        tag("h2", "Where do failures start?"),
-        tag("p", found.sentence),
-        table(["Points to", "Sign", "Baseline", "Candidate", "New in the candidate"], rows),
-        note(reading),
-    )
+    counts = table(["Points to", "Sign", "Baseline", "Candidate", "New in the candidate"], rows)
+    return Block.of(fold("Where do failures start?", tag("p", found.sentence), counts, note(reading)))
 
 
 def judge_record(run: RunData) -> Block:
@@ -96,11 +92,9 @@ def judge_record(run: RunData) -> Block:
         evaluator.judge[name].summary for name in ("model", "code", "address") if name in evaluator.judge
     )
     calls = counted(run.verdict.calls["judge"], "call")
-    return Block.of(
-        tag("h2", "What did the judge say, and can it be trusted?"),
-        tag("p", f"The judge ({judge}) took {calls}."),
-        *_pairwise_results(run),
-    )
+    parts = [tag("p", f"The judge ({judge}) took {calls}."), *_pairwise_results(run)]
+    is_at_issue = any(gate.name.startswith("judge_") for gate in run.verdict.reasons)
+    return Block.of(fold("What did the judge say, and can it be trusted?", *parts, is_open=is_at_issue))
 
 
 def _pairwise_results(run: RunData) -> list[Markup]:

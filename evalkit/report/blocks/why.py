@@ -6,15 +6,16 @@ from itertools import islice
 
 from markupsafe import Markup
 
-from evalkit.analysis.causes import find_causes
+from evalkit.analysis.causes import Cause, find_causes, leading_causes
 from evalkit.analysis.run_data import RunData
 from evalkit.records.manifest import FrozenSystem
 from evalkit.records.outputs import SIDES
 from evalkit.report import labels
-from evalkit.report.blocks.outcome import side_name
+from evalkit.report.blocks.culprits import culprits
+from evalkit.report.blocks.sides import side_name
 from evalkit.report.case_links import buttons
 from evalkit.report.markup import Block, note, table, tag, with_code
-from evalkit.util.wording import counted, shorten
+from evalkit.util.wording import counted, listing, shorten
 from evalkit.verdict.evidence.system_changes import Change, known_differences
 
 MOST_CAUSES = 5
@@ -24,19 +25,54 @@ _MOST_OPEN_LINES = 30
 _LINE_STYLES = {"+": "ek-added", "-": "ek-removed", "@": "ek-muted"}
 
 
+def cause_in_brief(run: RunData) -> Markup:
+    """For the verdict's banner: the best evidence of why cases got worse, with the rest folded away."""
+    if run.verdict.status == "invalid":
+        return Markup()
+    blamed, method = culprits(run)
+    is_held = run.verdict.status != "pass"
+    stated = [set(gate.cases) for gate in run.verdict.reasons]
+    found = [
+        cause
+        for cause in leading_causes(run)[:MOST_CAUSES]
+        if cause.explains != "broken answers" or set(cause.case_ids) not in stated
+    ]
+    best = [cause for cause in found if is_held and cause.explains != "fixes"][: 1 if blamed else 2]
+    parts = [*blamed, _cause_list(run, best) if best else ""]
+    changed = known_differences(run.manifest.baseline, run.manifest.candidate)
+    if changed and not blamed:
+        words = listing((shorten(str(change), 140) for change in changed), 3)
+        parts.append(tag("p", "What changed: " if best else "", words))
+    if is_held and not blamed:
+        parts.append(unexplained(run))
+    if others := [cause for cause in found if cause not in best]:
+        method.append(_cause_list(run, others))
+    if method:
+        reading = note("A pattern among cases is an association, not proof: read its cases.") if found else ""
+        parts.append(tag("details", tag("summary", "More on why cases moved"), *method, reading))
+    if not any(parts):
+        return Markup()
+    heading = "Cause" if blamed else "Likely cause" if best else "What changed" if changed else "Causes"
+    return tag("div", tag("h3", heading), tag("div", *parts), css="ek-part")
+
+
 def causes(run: RunData) -> Block:
-    found = find_causes(run) if run.case_results else []
+    found = leading_causes(run) if run.case_results else []
     if not found:
         return Block.of(tag("p", _why_no_cause(run)))
     best = found[:MOST_CAUSES]
-    case_buttons = buttons(run, [(cause.label, cause.case_ids) for cause in best])
-    items = []
-    for cause, button in zip(best, case_buttons, strict=True):
-        kind = tag("span", labels.CAUSE_KINDS[cause.kind], css="ek-muted")
-        items.append(tag("li", kind, " ", tag("span", cause.cause), " ", button))
     more = f" `run.causes` has {len(found) - len(best):,} more." if len(found) > len(best) else ""
     reading = note(f"Best first. Each is an association, not proof: read its cases.{more}")
-    return Block.of(unexplained(run), tag("ol", *items, css="ek-causes"), reading)
+    return Block.of(unexplained(run), _cause_list(run, best), reading)
+
+
+def _cause_list(run: RunData, found: list[Cause]) -> Markup:
+    case_buttons = buttons(run, [(cause.label, cause.case_ids) for cause in found])
+    items = (
+        tag("li", tag("span", cause.cause), " ", button, css="ek-led")
+        for cause, button in zip(found, case_buttons, strict=True)
+    )
+    return tag("ol", *items, css="ek-causes")
 
 
 def unexplained(run: RunData) -> str:
@@ -52,7 +88,7 @@ def _why_no_cause(run: RunData) -> str:
     movement = run.verdict.movement
     if not run.verdict.compared:
         return "No cause was found: no case has a result on both sides."
-    if not movement["regressed"] + movement["suspect"]:
+    if not movement["regressed"] + movement["suspect"] and not (run.verdict.reasons and run.losses):
         return "No cause was found: no case regressed, so there is no fall to explain."
     return "No cause was found: nothing sets the cases that moved apart from the rest, beyond chance."
 

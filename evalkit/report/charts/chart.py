@@ -35,6 +35,7 @@ _DEFAULT_LAYOUT: Spec = {
     "legend": {
         "orientation": "h",
         "x": 0,
+        "xref": "container",
         "y": 1,
         "yref": "container",
         "yanchor": "top",

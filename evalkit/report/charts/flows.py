@@ -14,13 +14,16 @@ from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult, Movement
 from evalkit.report import palette
 from evalkit.report.case_links import links
-from evalkit.report.charts.chart import NOTHING_COMPARED, Chart, chart_text
-from evalkit.report.labels import movement_label
+from evalkit.report.charts.chart import NOTHING_COMPARED, Chart, Spec, annotation
+from evalkit.report.labels import amount, movement_label
+from evalkit.util.wording import counted
 
-_OUTCOMES = ("pass", "vary", "fail", "not compared")
+_OUTCOMES = ("always pass", "vary", "always fail", "not compared")
 _UNCHANGED = ("preserved_pass", "changed_quality", "still_failing")
 # Between two outcomes, as a share of all the cases.
 _GAP = 0.1
+# In pixels, for a label such as "10,000 always pass".
+_LABEL_WIDTH = 135
 _X_STEPS = [step / 20 for step in range(21)]
 
 
@@ -46,14 +49,17 @@ def flow(run: RunData) -> Chart:
     members = defaultdict(list)
     for result in run.worst_first:
         members[_band(result)].append(result.case_id)
+    if all(band.movement in _UNCHANGED for band in members):
+        return Chart.empty("Nothing to draw: every case passes or fails as it did with the baseline.")
     sizes = {band: len(ids) for band, ids in members.items()}
     tops = {side: _stack(sizes, side) for side in SIDES}
     depth = max(tops[side][band] + size for side in SIDES for band, size in sizes.items())
     bare = {"showgrid": False, "zeroline": False, "fixedrange": True}
-    names = [_side_name(run, side) for side in SIDES]
-    layout = {
+    names = [side.capitalize() for side in SIDES]
+    layout: Spec = {
         "height": 380,
-        "xaxis": dict(bare, range=[-0.24, 1.24], tickvals=[0, 1], ticktext=names, ticklabelstandoff=8),
+        "margin": dict.fromkeys("lr", _LABEL_WIDTH),
+        "xaxis": dict(bare, range=[-0.04, 1.04], tickvals=[0, 1], ticktext=names, ticklabelstandoff=8),
         "yaxis": dict(bare, range=[depth * 1.04, -depth * 0.04], showticklabels=False),
         "hovermode": "closest",
         "hoverdistance": 120,
@@ -78,10 +84,31 @@ def flow(run: RunData) -> Chart:
             showlegend=False,
         )
         traces.append(markers)
+    if note := _beside_pass_rate(run, sizes):
+        layout |= {
+            "annotations": [
+                annotation(
+                    note, x=1, y=0, yanchor="top", yshift=-36, xshift=_LABEL_WIDTH - 10, xanchor="right"
+                )
+            ]
+        }
+        layout["margin"]["b"] = 70
     chart = Chart(traces, layout)
     for side in SIDES:
         _add_totals(chart, side, sizes, tops[side])
     return chart
+
+
+def _beside_pass_rate(run: RunData, sizes: dict[_Band, int]) -> str:
+    """Relates the baseline's counts to its other figures in the report. Empty where they agree."""
+    always, vary = (sum(size for band, size in sizes.items() if band.baseline == index) for index in (0, 1))
+    rate = amount("pass_rate", run.verdict.metrics["pass_rate"].baseline)
+    return (
+        f"The baseline passes {counted(always, 'case')} in every trial, {always + vary:,} in at least one, "
+        f"and {rate} of its first trials."
+        if vary
+        else ""
+    )
 
 
 def _band(result: CaseResult) -> _Band:
@@ -89,8 +116,8 @@ def _band(result: CaseResult) -> _Band:
         if result.movement == "incomparable":
             return _OUTCOMES.index("not compared")
         if passes == trials:
-            return _OUTCOMES.index("pass")
-        return _OUTCOMES.index("vary" if passes else "fail")
+            return _OUTCOMES.index("always pass")
+        return _OUTCOMES.index("vary" if passes else "always fail")
 
     before = outcome(result.baseline_passes, result.baseline_trials)
     return _Band(before, outcome(result.candidate_passes, result.candidate_trials), result.movement)
@@ -137,10 +164,5 @@ def _add_totals(chart: Chart, side: Side, sizes: dict[_Band, int], tops: dict[_B
             chart.add_shape(x0=x, x1=x + outward * 0.02, y0=top, y1=top + size, **look)
             label = f"<b>{size:,}</b> {outcome}"
             chart.add_annotation(
-                text=label, x=x + outward * 0.03, y=top + size / 2, xanchor=anchor, showarrow=False
+                text=label, x=x, xref="paper", y=top + size / 2, xanchor=anchor, showarrow=False
             )
-
-
-def _side_name(run: RunData, side: Side) -> str:
-    name = run.manifest.system(side).name
-    return side.capitalize() + ("" if name == side else f" <b>{chart_text(name, 30)}</b>")

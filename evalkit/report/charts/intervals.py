@@ -12,13 +12,15 @@ from evalkit.report import labels, palette
 from evalkit.report.case_links import links
 from evalkit.report.charts.chart import NOTHING_COMPARED, Chart, Spec, annotation, chart_text
 from evalkit.report.charts.rows import left_out_note, row_layout
+from evalkit.util.units import Unit
 from evalkit.util.wording import counted
 
 MOST_METRICS = 40
 MOST_SLICES = 18
 # Nearly unique tags would cost a bootstrap each. Choosing the largest slices favours no outcome.
 MOST_SLICES_TESTED = 500
-_PANEL_HEIGHT = 112
+# A panel holds a caption, the mark and its axis. These are the shares of its height above the last two.
+_PANEL_HEIGHT, _ABOVE_MARK, _ABOVE_AXIS = 165, 0.44, 0.64
 _MARKERS = {
     "worse": (palette.WORSE, "diamond"),
     "better": (palette.BETTER, "circle"),
@@ -39,16 +41,17 @@ def differences(run: RunData) -> Chart:
         "showlegend": False,
     }
     for panel, (name, result) in enumerate(shown.items(), start=1):
-        x, y, sign, scale = f"x{panel}", f"y{panel}", run.sign_of(name), _scale(name)
+        x, y, sign, unit = f"x{panel}", f"y{panel}", run.sign_of(name), _unit(name, result)
+        scale = unit.factor
         sizes = result.delta, result.low, result.high, result.noise, result.detectable
         limit = 1.15 * scale * max(abs(size or 0) for size in sizes) or 1
         top = 1 - (panel - 1) / len(shown)
-        x_axis = _difference_axis(name, sign, limit)
-        layout[f"xaxis{panel}"] = dict(x_axis, anchor=y, domain=[0.44, 1], visible=result.delta is not None)
-        domain = [top - 0.42 / len(shown), top]
+        x_axis = _difference_axis(name, unit, sign, limit)
+        layout[f"xaxis{panel}"] = dict(x_axis, anchor=y, visible=result.delta is not None)
+        domain = [top - share / len(shown) for share in (_ABOVE_AXIS, _ABOVE_MARK)]
         layout[f"yaxis{panel}"] = {"domain": domain, "range": [-1, 1], "visible": False, "fixedrange": True}
         caption = _caption(name, result, sign)
-        notes.append(annotation(caption, x=0, y=top, xanchor="left", yanchor="top", align="left"))
+        notes.append(annotation(caption, x=0, y=domain[1], xanchor="left", yanchor="bottom", align="left"))
         if shape := _noise_shape(result, sign, scale):
             shapes.append(dict(shape, xref=x, yref=y, y0=-1, y1=1))
         traces.append(_metric_point(result, sign, scale, limit).update(xaxis=x, yaxis=y, hoverinfo="skip"))
@@ -67,7 +70,10 @@ def slices(run: RunData, metric: str | None = None) -> Chart:
     by_size = sorted(members, key=lambda name: (name[0] != "risk", -len(members[name])))
     tested = set(by_size[:MOST_SLICES_TESTED])
     table = compare_slices(run, metric, pairs, {name: members[name] for name in members if name in tested})
-    sign, scale = run.sign_of(metric), _scale(metric)
+    if list(pairs.baseline) == list(pairs.candidate):
+        return Chart.empty(f"Nothing to draw: no case's {labels.metric_label(metric)} changed.")
+    sign, unit = run.sign_of(metric), _unit(metric, run.verdict.metrics[metric])
+    scale = unit.factor
     risks = [row for row in table if row.name[0] == "risk"]
     others = sorted((row for row in table if row.name[0] != "risk"), key=lambda row: (row.p, -row.cases))
     rows = risks + sorted(
@@ -94,13 +100,13 @@ def slices(run: RunData, metric: str | None = None) -> Chart:
         note += " run.slices() has them all."
     names = [f"{row.name[0]}: {chart_text(row.name[1])} ({row.cases:,})" for row in rows]
     layout = row_layout(
-        names, "Slice (cases)", _difference_axis(metric, sign, limit), row_height=26, note=note
+        names, "Slice (cases)", _difference_axis(metric, unit, sign, limit), row_height=26, note=note
     )
     return Chart(traces, dict(layout, showlegend=True))
 
 
-def _scale(metric: str) -> int:
-    return 100 if metric == "pass_rate" else 1
+def _unit(metric: str, result: MetricResult) -> Unit:
+    return Unit(100) if metric == "pass_rate" else labels.unit_of(metric, result)
 
 
 def _direction(is_significant: bool, delta: float, sign: int) -> str:
@@ -109,11 +115,11 @@ def _direction(is_significant: bool, delta: float, sign: int) -> str:
     return "better" if delta * sign > 0 else "worse"
 
 
-def _difference_axis(metric: str, sign: int, limit: float) -> Spec:
-    unit = "pass rate (points)" if metric == "pass_rate" else chart_text(labels.metric_label(metric), 30)
+def _difference_axis(metric: str, unit: Unit, sign: int, limit: float) -> Spec:
+    what = "pass rate (points)" if metric == "pass_rate" else chart_text(labels.axis_label(metric, unit), 36)
     left, right = ("worse", "better") if sign > 0 else ("better", "worse")
     return {
-        "title_text": f"← {left}  ·  change in {unit}  ·  {right} →",
+        "title_text": f"← {left}  ·  change in {what}  ·  {right} →",
         "range": [-limit, limit],
         "zerolinewidth": 2,
         "exponentformat": "none",
@@ -123,7 +129,7 @@ def _difference_axis(metric: str, sign: int, limit: float) -> Spec:
     }
 
 
-def _metric_point(result: MetricResult, sign: int, scale: int, limit: float) -> go.Scatter:
+def _metric_point(result: MetricResult, sign: int, scale: float, limit: float) -> go.Scatter:
     if result.delta is None:
         return go.Scatter(x=[])
     low = -math.inf if result.low is None else result.low
@@ -135,7 +141,7 @@ def _metric_point(result: MetricResult, sign: int, scale: int, limit: float) -> 
 
 
 def _points(
-    rows: list[tuple[int, float, float, float]], direction: str, scale: int, limit: float
+    rows: list[tuple[int, float, float, float]], direction: str, scale: float, limit: float
 ) -> go.Scatter:
     """Each row is (y, difference, low, high). An unbounded interval runs off the chart."""
     colour, symbol = _MARKERS[direction]
@@ -154,7 +160,7 @@ def _points(
     )
 
 
-def _noise_shape(result: MetricResult, sign: int, scale: int) -> Spec | None:
+def _noise_shape(result: MetricResult, sign: int, scale: float) -> Spec | None:
     """The noise band if it is known, or else a line at the smallest detectable change."""
     if result.noise is not None:
         band = {"type": "rect", "x0": -result.noise * scale, "x1": result.noise * scale, "layer": "below"}
@@ -166,7 +172,7 @@ def _noise_shape(result: MetricResult, sign: int, scale: int) -> Spec | None:
 
 
 def _change(metric: str, result: MetricResult) -> str:
-    return f"{labels.before_and_after(metric, result)}<br>{labels.difference(metric, result)}"
+    return chart_text(f"{labels.before_and_after(metric, result)}: {labels.difference(metric, result)}", 200)
 
 
 def _caption(metric: str, result: MetricResult, sign: int) -> str:
@@ -181,5 +187,7 @@ def _caption(metric: str, result: MetricResult, sign: int) -> str:
     if result.detectable:
         size = labels.change(metric, result.detectable).lstrip("+")
         missed = f"{'fall' if sign > 0 else 'rise'} under {size} could be missed"
-        noise += f"<br>Dotted line: a {missed}" if result.noise is None else f"<br>A {missed}"
-    return f"{name}  {_change(metric, result)} on {counted(result.cases, 'case')}<br>{noise}"
+        noise += f". Dotted line: a {missed}" if result.noise is None else f". A {missed}"
+    return (
+        f"{name}  {_change(metric, result)}, on {counted(result.cases, 'case')}<br>{chart_text(noise, 200)}"
+    )

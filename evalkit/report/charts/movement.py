@@ -54,7 +54,7 @@ def movement_by_risk(run: RunData) -> Chart:
         for name, cases in rows.items()
     ]
     x_axis = {"title_text": "Share of the cases at that risk", "tickformat": ".0%", "range": [0, 1.001]}
-    return Chart(bars, row_layout(labels, "Risk", x_axis, row_height=56) | _STACKED)
+    return Chart(bars, row_layout(labels, "Risk", x_axis, row_height=62) | _STACKED)
 
 
 def movement_by_tag(run: RunData) -> Chart:
@@ -69,13 +69,13 @@ def movement_by_tag(run: RunData) -> Chart:
     step = _tick_step(limit)
     ticks = range(-(limit // step) * step, limit + 1, step)
     x_axis = {
-        "title_text": "← cases worse, or not cleared  ·  cases fixed →",
+        "title_text": "← worse, or not cleared  ·  fixed →",
         "range": [-limit * 1.05, limit * 1.05],
         "tickvals": list(ticks),
         "ticktext": [f"{abs(tick):,}" for tick in ticks],
     }
     labels = [f"{_tag_label(tag)} ({len(cases):,})" for tag, cases in rows.items()]
-    return Chart(bars, row_layout(labels, "Tag (cases)", x_axis, row_height=28, note=note) | _STACKED)
+    return Chart(bars, row_layout(labels, "Tag (cases)", x_axis, row_height=25, note=note) | _STACKED)
 
 
 def risk_by_tag(run: RunData) -> Chart:

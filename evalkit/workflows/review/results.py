@@ -9,7 +9,8 @@ from markupsafe import Markup
 from evalkit.analysis.run_data import RunData
 from evalkit.records.votes import Vote, normalize_reviewer
 from evalkit.report import palette
-from evalkit.report.markup import Block, table, tag, with_code
+from evalkit.report.gate_titles import gate_title
+from evalkit.report.markup import Block, fold, table, tag, with_code
 from evalkit.report.stepper.details import Truncator
 from evalkit.stats import Agreement, Estimate
 from evalkit.util.wording import counted, listing
@@ -57,7 +58,7 @@ class VoteResults:
         for gate in self.published_run.verdict.gates:
             if gate.name == name:
                 pill = tag("span", gate.status, css=f"ek-pill ek-{gate.status}")
-                return tag("p", pill, " ", tag("code", name), " ", with_code(gate.detail))
+                return tag("p", pill, " ", tag("b", f"{gate_title(name)}: "), with_code(gate.detail))
         return None
 
 
@@ -190,7 +191,8 @@ def people_section(run: RunData) -> Block:
     """With its heading, and empty for a run that nobody has voted on."""
     if not run.votes:
         return Block.of()
-    return Block.of(tag("h2", "What did people say, blind?"), what_people_said(run).content)
+    is_at_issue = any(gate.name in (BLIND_REVIEW, JUDGE_AGREEMENT) for gate in run.verdict.reasons)
+    return Block.of(fold("What did people say, blind?", what_people_said(run).content, is_open=is_at_issue))
 
 
 def what_people_said(run: RunData) -> Block:

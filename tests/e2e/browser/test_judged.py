@@ -1,4 +1,5 @@
 import scripted_judge
+from page_layout import unfold
 from playwright.sync_api import expect
 from support import case, command, write_parameters
 
@@ -30,5 +31,6 @@ def test_the_page_shows_each_claim_its_verdict_and_its_passage(project, server, 
     expect(page.get_by_text("The judge prefers the baseline, and sees a regression")).to_be_visible()
     for heading in ("Which tests does this change need?", "Where do failures start?", "can it be trusted?"):
         expect(page.get_by_role("heading", name=heading)).to_be_visible()
+    unfold(page)
     expect(page.get_by_role("row", name="Position: picks")).to_contain_text("1 of 2")
     assert page.errors == page.network == []

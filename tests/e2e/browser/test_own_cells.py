@@ -12,7 +12,7 @@ def test_a_users_figures_and_images_are_drawn_and_nothing_is_fetched(project, pa
     page.goto((project / "out/report.html").as_uri())
     expect(page.locator(".xtick", has_text="my bar")).to_be_visible()
     expect(page.locator(".gtitle", has_text="my title")).to_be_visible()
-    widths = page.locator("main > img").evaluate_all("images => images.map(image => image.naturalWidth)")
+    widths = page.locator(".cell > img").evaluate_all("images => images.map(image => image.naturalWidth)")
     assert widths == [1, 9, 0]
     assert server.requests == []
     assert [error for error in page.errors if "Content Security Policy" not in error] == []

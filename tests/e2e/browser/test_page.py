@@ -1,9 +1,13 @@
 """The release notebook as people see it: the published page, and live."""
 
+import contextlib
 import json
 import re
 
 import pytest
+from held_runs import RUNS, WORST
+from own_cells import PLAIN_FIGURES, add_cells
+from page_layout import layout_faults, unfold, weak_texts
 from playwright.sync_api import expect
 from support import case, command, data_of, recorded, write_lines, write_parameters
 
@@ -31,7 +35,12 @@ def test_the_demo_page_opens_offline_with_its_verdict_first_and_every_chart_draw
     page.goto(demo_page.as_uri())
     expect(page.locator(".ek-banner")).to_contain_text("BLOCK")
     expect(page.locator(".ek-banner")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".ek-answers")).to_be_in_viewport(ratio=1)
     expect(page.locator(".chart")).to_have_count(6)
+    expect(page.locator(".chart:visible")).to_have_count(2)
+    assert page.evaluate("document.body.scrollHeight") < 3500
+    assert page.locator("main").inner_text().count("high-risk or must-pass cases regressed") == 1
+    unfold(page)
     for chart in page.locator(".chart").all():
         expect(chart.locator(".point:visible, .hm image").first).to_be_visible()
     assert "release_run" not in page.locator("main").inner_text()
@@ -54,6 +63,7 @@ def test_a_cause_a_bar_and_a_band_lead_to_their_cases(page, demo_page):
     ]
     expect(position).to_have_text(f"1 of {len(worst)}")
 
+    page.get_by_text("How many cases always pass").click()
     click_mark(page.locator(".chart").filter(has_text="Baseline").locator(".point").last)
     expect(position).to_have_text(f"1 of {run.verdict.movement['preserved_pass']}")
 
@@ -73,12 +83,78 @@ def test_the_decision_form_stays_in_reach_and_never_covers_the_question_or_answe
         page.get_by_role("button", name="Next").click()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_chart_text_has_the_colour_of_the_pages_text(page, demo_page, scheme):
-    page.emulate_media(color_scheme=scheme)
+@pytest.fixture(scope="module")
+def score_page(tmp_path_factory):
+    """A run that a score alone blocks, with figures that a user added."""
+    folder = tmp_path_factory.mktemp("score")
+    with contextlib.chdir(folder):
+        add_cells(*PLAIN_FIGURES)
+        done = command("run", write_parameters("release.yaml", **RUNS["score"]), "--out", "run")
+    assert done.returncode == 1, done.stderr
+    return folder / "run/report.html"
+
+
+def test_a_score_that_blocks_leads_the_page_and_the_stepper(page, score_page):
+    page.goto(score_page.as_uri())
+    expect(page.locator(".ek-value").first).to_have_text("0.9 → 0.791")
+    expect(page.locator(".eks-case-id")).to_have_text(WORST)
+    shown = page.locator("main").inner_text()
+    for idle in ("100.0% → 100.0%", "no fall to explain", "Nothing to draw", "Under which tags", "not run"):
+        assert idle not in shown
+    assert "Which slices moved" in shown
+
+
+def test_the_verdict_the_cause_and_both_answers_need_no_script(browser, demo_page):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(demo_page.as_uri())
+        expect(page.locator(".ek-culprits")).to_contain_text("chunk_words: 120 → 45")
+        for answer in page.locator(".ek-answers > div").all():
+            expect(answer).to_be_visible()
+        expect(page.locator(".ek-answers .ek-detail")).to_contain_text(["account credit", "full refund"])
+
+
+@pytest.mark.parametrize("name", ["demo_page", "score_page"])
+def test_the_page_can_be_read_on_a_phone_and_a_laptop_in_both_themes(page, request, name):
+    page.goto(request.getfixturevalue(name).as_uri())
+    unfold(page)
+    for width, scheme in ((1366, "light"), (390, "dark")):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        page.wait_for_function("[...charts.keys()].every((chart) => chart.layout.width <= chart.clientWidth)")
+        assert layout_faults(page) == []
+        assert weak_texts(page) == []
+    backgrounds = page.locator(".main-svg:first-child").evaluate_all(
+        "all => all.map((svg) => svg.style.background)"
+    )
+    assert set(backgrounds) == {"rgba(0, 0, 0, 0)"}
+    assert page.errors == []
+
+
+def test_the_keyboard_reaches_the_cases_and_those_of_a_bar(page, demo_page):
     page.goto(demo_page.as_uri())
-    ink = page.evaluate("getComputedStyle(document.body).color")
-    expect(page.locator(".ytick text").first).to_have_css("fill", ink)
+    page.keyboard.press("Tab")
+    expect(page.locator(":focus")).to_have_text("Skip to the cases")
+    expect(page.locator(":focus")).to_have_css("outline-style", "solid")
+    page.keyboard.press("Enter")
+    expect(page.locator(".eks-position")).to_be_in_viewport()
+    page.locator(".ek-marks summary").first.press("Enter")
+    page.keyboard.press("Tab")
+    count = re.fullmatch(r"high risk: regressed \((\d+)\)", page.locator(":focus").inner_text())[1]
+    page.keyboard.press("Enter")
+    expect(page.locator(".eks-position")).to_have_text(f"1 of {count}")
+
+
+def test_paper_gets_what_is_folded_in_dark_ink(page, demo_page):
+    page.emulate_media(color_scheme="dark")
+    page.goto(demo_page.as_uri())
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.locator(".chart:visible")).to_have_count(6)
+    expect(page.locator(".ek-gates")).to_be_visible()
+    assert weak_texts(page) == []
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    expect(page.locator(".ek-fold[open]")).to_have_count(0)
 
 
 def test_users_text_stays_text(page, project):
@@ -97,8 +173,8 @@ def test_users_text_stays_text(page, project):
     page.goto((project / "run/report.html").as_uri())
     expect(page.locator(".ek-banner header")).to_contain_text(f"{HOSTILE[0]} → Candidate {HOSTILE[1]}")
     expect(page.locator(".ek-added")).to_have_text(f"+{HOSTILE[1]}")
+    expect(page.locator(".ek-worst")).to_contain_text(f"Question {HOSTILE[0]}")
     for text in HOSTILE:
-        expect(page.locator(".ek-gates")).to_contain_text(text)
         expect(page.locator(".ytick text").filter(has_text=text)).to_have_count(4)
     expect(page.locator(".chart a, .ek-banner a")).to_have_count(0)
     page.locator(".ek-banner button").first.click()
@@ -130,7 +206,7 @@ def test_the_live_verdict_follows_a_decision(page, lab, project, monkeypatch, op
         page.goto(address)
         expect(page.locator(".jupyter-widgets .ek-banner")).to_contain_text("BLOCK")
         expect(page.locator(".eks-position")).to_have_text(re.compile("^1 of"))
-        page.locator(".ek-banner button").click()
+        page.locator(".ek-banner button").first.click()
         expect(page.locator(".eks-position")).to_be_in_viewport()
         page.get_by_label("Decision", exact=True).select_option("accepted")
         page.get_by_label("Your name").fill("A reviewer")
