@@ -72,6 +72,11 @@ def spans(address: str) -> list[tuple[str, int, float, float]]:
         return [tuple(span) for span in json.load(reply)]
 
 
+def gets_worse(question: str) -> bool:
+    """Whether a model with `-worse` in its name fails it, as it does one question in 25."""
+    return zlib.crc32(question.encode()) % 25 == 0
+
+
 async def _serve(seconds_a_call: float) -> None:
     from aiohttp import web
 
@@ -88,6 +93,7 @@ async def _serve(seconds_a_call: float) -> None:
         else:
             # With `-flaky`, one case in seven passes only three times in five.
             fails = "flaky" in model and zlib.crc32(question.encode()) % 7 == 0 and draw.random() < 0.4
+            fails = fails or ("worse" in model and gets_worse(question))
             text = " ".join([*draw.choices(WORDS, k=int(model.split("-")[0])), "wrong" if fails else "right"])
         calls.append((model, earlier, start, time.monotonic()))
         return web.json_response({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]})
