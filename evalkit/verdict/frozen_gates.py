@@ -13,13 +13,16 @@ BUDGET_FOR_CASE, BUDGET_FOR_HIGH_RISK_CASE = 6, 25
 CONFIRM_ALL_FACTOR = 3
 
 
+def default_rerun_budget(cases: int, high_risk: int, confirms_all: bool) -> int:
+    budget = max(LEAST_RERUN_BUDGET, BUDGET_FOR_CASE * cases, BUDGET_FOR_HIGH_RISK_CASE * high_risk)
+    return budget * CONFIRM_ALL_FACTOR if confirms_all else budget
+
+
 def freeze_gates(parameters: Parameters, cases: Sequence[Case], noise_run: str | None = None) -> FrozenGates:
     budget = parameters.rerun_budget
     if budget is None:
         high_risk = sum(case.tier == "high" for case in cases)
-        budget = max(LEAST_RERUN_BUDGET, BUDGET_FOR_CASE * len(cases), BUDGET_FOR_HIGH_RISK_CASE * high_risk)
-        if parameters.confirm == "all":
-            budget *= CONFIRM_ALL_FACTOR
+        budget = default_rerun_budget(len(cases), high_risk, parameters.confirm == "all")
     frozen = FrozenGates(
         "",
         parameters.gates,

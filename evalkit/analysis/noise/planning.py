@@ -156,6 +156,7 @@ class Planning:
             yield f"With {suite}, the release's own `repeats: {self.repeats}` is enough."
         elif other := self._fewest_cases(self.repeats):
             yield f"Or keep the release's own repeats, and run {other}."
+            yield "That is the safer way, since repeats do not help if only a few cases break."
         yield "These figures are for the system's first trials on both sides, without re-runs or a judge."
         if chosen.seconds is not None:
             yield f"The time is for {counted(self.price.concurrency, 'call')} at once."

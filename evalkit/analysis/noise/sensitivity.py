@@ -1,6 +1,7 @@
 """How likely each gate is to catch a drop, in a suite of any size with cases like the measured ones."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import ClassVar
@@ -19,7 +20,8 @@ class PassRateSensitivity:
     scale: ClassVar[None] = None
     model: RateModel
     false_alarm_rate: float
-    can_rerun: bool
+    # The re-runs that a release with this many cases may make.
+    rerun_budget: Callable[[int], int]
     # Cases of one group count as one. This is the number of groups and other cases, over that of all cases.
     independent_share: float
     # Whether every case gave one answer in all its trials. Another trial of such a case is no new evidence.
@@ -34,8 +36,9 @@ class PassRateSensitivity:
     def _test(self, cases: int, repeats: int) -> DeclinePower:
         units = max(1, round(cases * self.independent_share))
         if self.is_deterministic:
-            return power_of_test(self.model, units, (1, 1), self.false_alarm_rate, can_rerun=False)
-        return power_of_test(self.model, units, (repeats, repeats), self.false_alarm_rate, self.can_rerun)
+            return power_of_test(self.model, units, (1, 1), self.false_alarm_rate, reruns_a_case=0)
+        reruns = self.rerun_budget(cases) / cases
+        return power_of_test(self.model, units, (repeats, repeats), self.false_alarm_rate, reruns)
 
 
 @dataclass(frozen=True)

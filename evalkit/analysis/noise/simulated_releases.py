@@ -18,7 +18,6 @@ cases × releases.
 - Above about 2,000 cases the default number of releases gives a rough figure only. Raise `releases`.
 - Resampled scores vary a little less than fresh ones, so alarms from a fixed limit on latency or cost are
   understated.
-- The planner covers the pass rate. It takes cases as independent, and a drop as spread over all of them.
 """
 
 from collections import Counter

@@ -26,6 +26,7 @@ from evalkit.util.errors import InputError, suggest
 from evalkit.util.wording import counted, listing, shorten
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.means import group_label
+from evalkit.verdict.frozen_gates import default_rerun_budget
 from evalkit.verdict.gates.scores import NEGLIGIBLE, shared_false_alarm_rate
 from evalkit.verdict.movement.classify import graded_metrics
 from evalkit.verdict.movement.regression_test import RegressionTest
@@ -214,6 +215,7 @@ class NoiseStudy:
 
         It assumes that new cases behave like these, and that the drop is spread over all cases. If a few
         cases break outright instead, repeats help less. For a deterministic system they do not help at all.
+        It allows for the re-runs that `rerun_budget` pays for, and counts the cases of one group as one.
 
         Args:
             drop: The fall to catch, as 0.03, "3%" or "3 points". A score's point is a hundredth of its range.
@@ -327,10 +329,25 @@ class NoiseStudy:
         return PassRateSensitivity(
             model,
             limits.false_alarm_rate,
-            bool(self.gates.confirm),
+            self._rerun_budget,
             len(units) / len(self.cases),
             self.is_deterministic,
         )
+
+    def _rerun_budget(self, cases: int) -> int:
+        """The default budget grows with the suite, and one that the parameters set does not."""
+        if not self.gates.confirm:
+            return 0
+        own, high_risk = len(self.run.evidence), self._high_risk_cases
+        now, then = (
+            default_rerun_budget(size, high_risk * size // own, self.gates.confirm == "all")
+            for size in (own, cases)
+        )
+        return then if now == self.gates.rerun_budget else self.gates.rerun_budget
+
+    @cached_property
+    def _high_risk_cases(self) -> int:
+        return sum(evidence.case.tier == "high" for evidence in self.run.evidence.values())
 
     @cached_property
     def _score_gates(self) -> dict[str, ScoreSensitivity]:

@@ -1,10 +1,14 @@
 """How far each metric's mean moves, and the smallest drop that each gate can tell from that."""
 
+import math
+
 from evalkit.analysis.noise import NoiseStudy
+from evalkit.analysis.noise.spread import Spread
 from evalkit.analysis.noise.study import USUAL_POWER
 from evalkit.report import labels
 from evalkit.report.markup import Block, note, table, tag, with_code
 from evalkit.report.noise.formats import size
+from evalkit.util.units import in_units
 from evalkit.util.wording import counted
 
 
@@ -15,14 +19,21 @@ def spread_table(study: NoiseStudy) -> Block:
             labels.metric_label(spread.metric),
             labels.amount(spread.metric, spread.mean),
             "unknown" if spread.run_sd is None else f"±{size(spread.metric, 1.96 * spread.run_sd)}",
-            f"−{size(spread.metric, spread.mean - spread.low).removesuffix(' points')} to "
-            f"+{size(spread.metric, spread.high - spread.mean)}",
+            _interval(spread),
             f"{spread.cases:,}",
             f"{spread.trials:,}",
         ]
         for spread in study.spreads
     )
     return Block.of(table([*columns, "Cases", "Trials"], rows))
+
+
+def _interval(spread: Spread) -> str:
+    if not math.isfinite(spread.high - spread.low):
+        return "unknown"
+    if spread.metric == "pass_rate":
+        return f"{spread.low:.1%} to {spread.high:.1%}"
+    return in_units(spread.metric, "{} to {}", spread.low, spread.high)
 
 
 def detectable_table(study: NoiseStudy) -> Block:

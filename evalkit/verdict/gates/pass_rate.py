@@ -44,5 +44,8 @@ def pass_rate(run: ComparedRun, alpha: float, summary: MetricResult) -> GateResu
 def _smallest_drop(run: ComparedRun, test: DeclineTest) -> float:
     """Cases of one group are taken to fall together."""
     units = len({group_label(result.case_id, result.group) for result in test.results})
-    power = power_of_test(run.model, units, test.usual_trials, test.false_alarm_rate, run.manifest.can_rerun)
+    budget = run.manifest.gates.rerun_budget if run.manifest.can_rerun else 0
+    power = power_of_test(
+        run.model, units, test.usual_trials, test.false_alarm_rate, budget / len(test.results)
+    )
     return power.smallest_drop()

@@ -64,6 +64,8 @@ _STEADY_TRIALS = 9
 # Where the baseline has trials to spare, as remembered ones, the last look takes half of the calls, and the
 # test is on the safe side, since a failure of the candidate's weighs more than one of the baseline's.
 _LOOKS_WITH_SPARE_TRIALS = (Look(1, False, 0.05, 0.3), Look(1, True, 0.2, 0.15), Look(2, True, 1))
+# Re-runs of single cases come first, and spend some of the budget. benchmarks/planner.py checks this share.
+_BUDGET_LEFT_FOR_LAST_LOOK = 0.75
 # The same test on the high-risk cases alone, once the baseline has as many trials there as the candidate.
 HIGH_RISK_TRIALS = 5
 _HIGH_RISK_SHARE, _HIGH_RISK_DOUBT = 0.15, 0.02
@@ -233,13 +235,16 @@ class _ReadCase:
 
 
 def power_of_test(
-    model: RateModel, cases: int, trials: tuple[int, int], false_alarm_rate: float, can_rerun: bool
+    model: RateModel, cases: int, trials: tuple[int, int], false_alarm_rate: float, reruns_a_case: float
 ) -> DeclinePower:
-    """For each "would be missed" figure and the planner. `trials` are each side's first trials."""
-    if not can_rerun:
-        return DeclinePower(model, cases, trials, false_alarm_rate)
+    """For each "would be missed" figure and the planner.
+
+    `trials` are each side's first trials, and `reruns_a_case` is the re-run budget over the number of cases.
+    """
     last = _looks(trials)[-1]
     read = last.passes * trials[1]
+    if sum(max(read - made, 0) for made in trials) > _BUDGET_LEFT_FOR_LAST_LOOK * reruns_a_case:
+        return DeclinePower(model, cases, trials, false_alarm_rate)
     return DeclinePower(model, cases, (max(trials[0], read), read), last.share * false_alarm_rate)
 
 
