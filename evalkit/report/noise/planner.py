@@ -4,7 +4,7 @@ from typing import Any
 
 from evalkit.analysis.noise import NoiseStudy
 from evalkit.analysis.noise.planning import Plan
-from evalkit.report.markup import Block, note, tag, with_code
+from evalkit.report.markup import Block, tag, with_code
 from evalkit.util.errors import InputError
 
 
@@ -40,7 +40,8 @@ class Planner:
         ).html
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        static = Block.of(note("Run this notebook to ask the planner about other drops."))
+        """Where widgets are dropped, as on a page, nothing is left: the cell before it has the plan."""
+        static = Block.of()
         return dict(self.widget._repr_mimebundle_(**options)) | {
             "text/html": static.html,
             "text/plain": static.text,
