@@ -18,31 +18,41 @@ from evalkit.verdict.reach_verdict import reach_verdict
 
 GATE = ("gate", "release.yaml", "--out", "stored", "--reuse")
 RUN = ("run", *GATE[1:])
-_JOURNALS = ("trials.jsonl", "judgments.jsonl", "decisions.jsonl")
+BLAME = ("blame", "release.yaml", "--out", "stored")
+TURNS = 3
+_JOURNALS = ("trials.jsonl", "judgments.jsonl", "decisions.jsonl", "blame-trials.jsonl")
 _CHECK = "import sys\ndef check(output):\n    sys.audit('check')\n    return True\n"
 # How each report says that the release is blocked.
 _BLOCKS = {"summary.md": "evalkit: BLOCK", "junit.xml": '"block: ', "report.html": "<title>BLOCK"}
 
 
+def _case(number: int) -> dict[str, Any]:
+    question, risk = f"Case {number}", "low" if number % 5 else "high"
+    asked = question if number % 6 else {"script": [f"Turn {turn}: {question}" for turn in range(TURNS)]}
+    return {"id": str(number), "input": asked, "requiredFacts": "ok", "risk": risk}
+
+
 class Release:
-    """It is blocked by its high-risk cases alone, so that a decision on their gate changes the verdict."""
+    """It is blocked by its high-risk cases alone, so that a decision on their gate changes the verdict.
+
+    One case in six is a conversation. The candidate has four changes, of which its model does the harm.
+    """
 
     def __init__(self, project: Path, server: FaultyServer, cases: int, concurrency: int = 4) -> None:
-        self.project, self.server, self.concurrency = project, server, concurrency
+        self.project, self.server = project, server
+        # A stop loses the calls in flight, and the earlier turns of their conversations.
+        self.most_lost = concurrency * TURNS
         self.folder = RunFolder(project / "stored")
         self._stored = dict.fromkeys(_JOURNALS, b"")
         self._calls_before, self._unstored = server.calls, 0
         (project / "parameters").mkdir(parents=True)
         (project / "checks.py").write_text(_CHECK)
-        rows = [
-            {"id": str(n), "input": f"Case {n}", "requiredFacts": "ok", "risk": "low" if n % 5 else "high"}
-            for n in range(cases)
-        ]
-        (project / "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        (project / "cases.jsonl").write_text("\n".join(json.dumps(_case(n)) for n in range(cases)))
         models = {"baseline": "old", "candidate": "new", "judge": "judge"}
         parameters: dict[str, Any] = {
             role: {"endpoint": server.url, "model": model, "timeout": 2} for role, model in models.items()
         }
+        parameters["candidate"] |= {"system_prompt": "Be brief.\nBe kind.", "sampling": {"top_p": 0.9}}
         parameters |= {"cases": "cases.jsonl", "concurrency": concurrency, "confirm": "all"}
         parameters["checks"] = [{"type": "python", "value": "checks:check"}]
         parameters["metrics"] = [{"name": "tone", "rubric": "Is it kind?", "gated": False}]
@@ -60,6 +70,15 @@ class Release:
         assert "Traceback" not in said, said
         assert "internal error" not in said, said
         return said
+
+    def add_earlier_run(self) -> None:
+        """Gives the next gate a baseline to remember."""
+        self.finish(self.start("gate", "release.yaml", "--out", "outputs/earlier"))
+        self._calls_before = self.server.calls
+
+    def culprits(self) -> Any:
+        found = json.loads((self.folder.path / "blame.json").read_text())
+        return [(culprit["changes"], sorted(culprit["cases"])) for culprit in found["culprits"]]
 
     def outcome(self) -> Any:
         """All of the results that do not depend on the clock."""
@@ -86,6 +105,9 @@ class Release:
         assert max(Counter(keys).values(), default=1) == 1, "a stored reply was paid for again"
         self._inspect_reports()
         stored = sum(trial.calls for trial in trials) + sum(judgment.calls for judgment in judgments)
+        for path in self.folder.path.glob("blame-*.jsonl"):
+            # A line without its end was being written.
+            stored += sum(json.loads(line).get("calls", 0) for line in path.read_text().split("\n")[:-1])
         before_now, self._unstored = self._unstored, self.server.calls - self._calls_before - stored
         return self._unstored - before_now
 

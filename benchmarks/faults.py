@@ -1,6 +1,6 @@
 """Puts releases through faults, fails if one does harm, and prints what was survived.
 
-Usage: python benchmarks/faults.py [server | kill | ctrl-c | kernel | disk | rivals] ...
+Usage: python benchmarks/faults.py [server | kill | ctrl-c | kernel | disk | rivals | memory | blame] ...
 """
 
 import random
@@ -10,11 +10,11 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
-from fault_trial import GATE, RUN, Release
+from fault_trial import BLAME, GATE, RUN, Release
 from faulty_server import FaultyServer
 from jupyter_client.manager import start_new_kernel
 
@@ -52,7 +52,8 @@ def at_a_call(release: Release, stage: str, number: int, act: Callable[[], objec
 
     def on_call(model: str) -> None:
         later = "re-runs" if (release.folder.path / "preferences.json").exists() else None
-        if (later or ("judging" if model == "judge" else "capture")) == stage and next(calls) == number:
+        present = later or ("judging" if model == "judge" else "capture")
+        if stage in (present, "blame") and next(calls) == number:
             act()
 
     release.server.on_call = on_call
@@ -60,6 +61,8 @@ def at_a_call(release: Release, stage: str, number: int, act: Callable[[], objec
 
 def stopped_in(stage: str, release: Release, stop: int, draw: random.Random) -> "subprocess.Popen[str]":
     """Short stages are over before another process could aim at them, so there the command stops itself."""
+    if stage == "recall":
+        return release.start(*GATE, signal=stop, start="memory.json", steps=draw.randrange(1, 8))
     if stage == "grading":
         return release.start(*GATE, signal=stop, start="check", steps=draw.randrange(CASES // 2))
     if stage == "verdict":
@@ -106,7 +109,7 @@ def stops(scratch: Path, stop: signal.Signals, least: int, stages: tuple[str, ..
                 said = release.finish(process)
                 stopped[stage] += process.returncode == -stop or "interrupted" in said
                 repaid.append(release.inspect())
-                assert repaid[-1] <= release.concurrency
+                assert repaid[-1] <= release.most_lost
             assert_decisions_count(release)
             if stopped.total() >= least:
                 break
@@ -128,7 +131,7 @@ def kernel_interrupts(scratch: Path, rounds: int = 3) -> str:
                     assert reply.get("ename") == (None if stage == "none" else "KeyboardInterrupt"), reply
                     interrupts += stage != "none"
                     most = max(most, release.inspect())
-                assert most <= release.concurrency
+                assert most <= release.most_lost
                 assert release.outcome() == clean
         finally:
             client.stop_channels()
@@ -153,7 +156,7 @@ def full_disks(scratch: Path, rounds: int = 4) -> str:
         for _, release in zip(range(rounds), releases(scratch, server), strict=False):
             for low, high in ((100, 5000), (10_000, 20_000), (25_000, 45_000)):
                 most = max(most, fill(release, GATE, draw.randint(low, high)))
-            assert most <= release.concurrency
+            assert most <= release.most_lost
             fill(release, RUN, 2**20)
             assert resumed(release) == clean
             fill(release, waiver(release), draw.randint(1, 200))
@@ -180,6 +183,54 @@ def rivals(scratch: Path, rounds: int = 5, commands: int = 3) -> str:
     return f"{rounds} × {each}: {refused} gates refused, no call made twice, every decision kept"
 
 
+def memory(scratch: Path, rounds: int = 3) -> str:
+    """Kills a gate while it copies in the baseline's earlier trials, and in each stage after that."""
+    draw, kills, most = random.Random(0), 0, 0
+    with FaultyServer() as server:
+        clean, *others = islice(releases(scratch, server), rounds + 1)
+        clean.add_earlier_run()
+        expected, remembered = resumed(clean), remembered_trials(clean)
+        assert remembered
+        for release in others:
+            release.add_earlier_run()
+            for stage in ("recall", "capture", "judging", "re-runs", "verdict"):
+                server.on_call = lambda model: None
+                release.finish(process := stopped_in(stage, release, signal.SIGKILL, draw))
+                kills += process.returncode == -signal.SIGKILL
+                most = max(most, release.inspect())
+            assert most <= release.most_lost
+            assert (resumed(release), remembered_trials(release)) == (expected, remembered)
+    return f"{kills} kills with {remembered} trials remembered: the same results; at most {most} calls lost"
+
+
+def remembered_trials(release: Release) -> int:
+    return sum(bool(trial.remembered_from) for trial in release.folder.trials)
+
+
+def blame(scratch: Path, rounds: int = 3, kills_each: int = 3) -> str:
+    """Kills blame at random calls, and then lets it finish on a server that spoils its replies."""
+    draw, kills, most, found = random.Random(0), 0, 0, []
+    for number in range(rounds + 1):
+        with FaultyServer() as server:
+            release = Release(scratch / str(number), server, CASES)
+            gated = resumed(release)
+            # The first release is the clean one.
+            for _ in range(kills_each if number else 0):
+                process = release.start(*BLAME)
+                at_a_call(release, "blame", draw.randint(1, 12), process.kill)
+                release.finish(process)
+                kills += process.returncode == -signal.SIGKILL
+                most = max(most, release.inspect())
+            server.on_call, server.fault_rate = lambda model: None, 0.2 if number else 0
+            release.finish(release.start(*BLAME))
+            assert (release.inspect(), release.outcome()) == (0, gated)
+            assert most <= release.most_lost
+            found.append(release.culprits())
+    assert [changes for changes, _ in found[0]] == [["model"]]
+    assert all(culprits == found[0] for culprits in found)
+    return f"{kills} kills, then spoilt calls: the same culprit and verdict; at most {most} calls lost"
+
+
 SCENARIOS: dict[str, Callable[[Path], str]] = {
     "server": faulty_calls,
     "kill": lambda scratch: stops(scratch, signal.SIGKILL, 50),
@@ -187,6 +238,8 @@ SCENARIOS: dict[str, Callable[[Path], str]] = {
     "kernel": kernel_interrupts,
     "disk": full_disks,
     "rivals": rivals,
+    "memory": memory,
+    "blame": blame,
 }
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ class FaultyServer(ThreadingHTTPServer):
         self.calls, self.faults = 0, Counter[str]()
         # Told which model each call is for, before it is answered.
         self.on_call: Callable[[str], None] = lambda model: None
-        self._fault_rate, self._random, self._lock = fault_rate, random.Random(0), threading.Lock()
+        self.fault_rate, self._random, self._lock = fault_rate, random.Random(0), threading.Lock()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -42,7 +42,7 @@ class FaultyServer(ThreadingHTTPServer):
         with self._lock:
             self.calls += 1
             self.on_call(model)
-            if self._random.random() >= self._fault_rate:
+            if self._random.random() >= self.fault_rate:
                 return None
             fault = self._random.choice(FAULTS)
             self.faults[fault] += 1

@@ -30,6 +30,10 @@ def test_commands_at_once_on_one_folder(tmp_path):
     assert "every decision kept" in faults.rivals(tmp_path, rounds=1, commands=2)
 
 
+def test_a_killed_blame_goes_on_to_the_same_culprit(tmp_path):
+    assert faults.blame(tmp_path, rounds=1, kills_each=1).startswith("1 kills")
+
+
 @pytest.fixture
 def release(tmp_path):
     with FaultyServer() as server:
@@ -47,7 +51,7 @@ def test_a_kill_just_after_a_decision_is_stored_leaves_no_old_report(release):
 
 def test_a_full_disk_is_named_and_loses_nothing(release):
     assert ".jsonl: File too large" in release.finish(release.start(*GATE, largest_file=6000))
-    assert release.inspect() <= release.concurrency
+    assert release.inspect() <= release.most_lost
     assert faults.resumed(release)[0] == "block"
     assert "decisions.jsonl: File too large" in release.finish(
         release.start(*faults.waiver(release), largest_file=50)
