@@ -16,6 +16,8 @@ from evalkit.systems.http_client import HttpClient
 from evalkit.util.errors import InputError
 from evalkit.util.event_loop import run_sync
 
+pytestmark = pytest.mark.usefixtures("project")
+
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
