@@ -258,6 +258,8 @@ def sweep(
 
     Returns:
         One row a candidate, best first, with intervals and p-values corrected for the number tried.
+        Its `finding` is better, worse, mixed, no clear change or too few answers. `attrs["page"]` is the path
+        of sweep.html, an offline page with a grid of cases by candidates.
 
     Example:
         >>> len(evalkit.sweep(cases=cases, baseline=old, candidates={"same": old, "shorter": new}))

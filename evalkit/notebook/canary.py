@@ -32,7 +32,7 @@ def open_canary(namespace: Mapping[str, Any]) -> Run:
 
     Example:
         >>> log = {"recorded": [{"caseId": "request-1", "text": "Hello"}]}
-        >>> stage = evalkit.canary(baseline=log, candidate=log, allow_self_comparison=True)
+        >>> stage = evalkit.canary(baseline=log, candidate=log | {"name": "canary"})
         >>> open_canary({"stored_run": stage.path}).manifest.stage
         'canary'
     """
@@ -50,7 +50,7 @@ def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
         stepper: With this, the section is updated after each decision that is made in it.
 
     Example:
-        >>> show(run, "stages")
-        1. Offline...
+        >>> show(run, "verdict")
+        BLOCK...
     """
     show_section(_SECTIONS, section, run, stepper)

@@ -50,7 +50,7 @@ def show(run: Run, section: str, stepper: Stepper | None = None) -> None:
         stepper: With this, the section is updated after each decision that is made in it.
 
     Example:
-        >>> show(run, "stages")
-        1. Offline...
+        >>> show(run, "verdict")
+        BLOCK...
     """
     show_section(_SECTIONS, section, run, stepper)

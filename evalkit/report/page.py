@@ -1,7 +1,5 @@
 """Renders an executed notebook as one page that works offline, without its code."""
 
-import base64
-import gzip
 import html
 import re
 from collections.abc import Sequence
@@ -17,10 +15,12 @@ from evalkit.records.results import Verdict
 from evalkit.report import palette
 from evalkit.report.blocks import verdict_banner
 from evalkit.report.cell_outputs import Hide, markdown, output_html, redact_output
-from evalkit.report.markup import PLOTLY, Block, asset, tag
+from evalkit.report.markup import PLOTLY, Block, asset, packed, tag
 from evalkit.util.secrets import Secrets
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
+# How a progress bar's text ends, as in "[00:03<00:01, 9call/s]".
+_PROGRESS = re.compile(r"\[\d\d:\d\d.*\]$")
 # With this policy the browser refuses every request, whatever a cell put on the page.
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval' blob:; style-src 'unsafe-inline'; "
@@ -79,7 +79,10 @@ def drop_widgets(notebook: dict[str, Any]) -> None:
     notebook["metadata"].pop("widgets", None)
     for cell in notebook["cells"]:
         for output in cell.get("outputs", ()):
-            output.get("data", {}).pop(WIDGET, None)
+            data = output.get("data", {})
+            if data.pop(WIDGET, None) and data.keys() <= {"text/plain"}:
+                is_progress_bar = _PROGRESS.search("".join(data.get("text/plain", "")))
+                data["text/plain"] = "" if is_progress_bar else "[A widget that works only in Jupyter]"
 
 
 def failure_page(verdict: Verdict) -> str:
@@ -127,5 +130,4 @@ def pack_plotly_meanwhile() -> None:
 @cache
 def _packed_plotly() -> Markup:
     # Read as a file, since importing plotly.offline takes longer than rendering the whole page.
-    code = files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
-    return tag("script", base64.b64encode(gzip.compress(code, 6, mtime=0)).decode(), type="application/gzip")
+    return packed(files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"))

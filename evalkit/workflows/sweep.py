@@ -20,6 +20,7 @@ Rows are sorted by `delta`, with candidates that have many incomparable pairs la
 default a new folder under `outputs/sweeps/`; an interrupted sweep resumes with the same `out`.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -31,15 +32,19 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from evalkit import stats
+from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource, read_raw_parameters
 from evalkit.records.judgments import Judgment
-from evalkit.records.results import CaseResult
+from evalkit.records.parameters import Metric
+from evalkit.records.results import CaseResult, Verdict
 from evalkit.records.validation import Count, FieldError, Positive, Record, normalize_key, validate
 from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.project import display_path, output_path
+from evalkit.util.secrets import Secrets
 from evalkit.util.wording import counted
 from evalkit.verdict.evidence.means import BOUNDS, MetricPairs
+from evalkit.verdict.gates.means import has_pass_grades
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.opening import new_run_id, open_run
@@ -51,7 +56,8 @@ if TYPE_CHECKING:
 
 # The chance that any candidate's interval misses its true difference.
 ALPHA = 0.05
-_TABLE = "sweep.parquet"
+_TABLE, PAGE = "sweep.parquet", "sweep.html"
+_TOO_FEW = "too few answers"
 
 
 class _Options(Record):
@@ -71,6 +77,7 @@ def sweep(
 
     The baseline is called once for all of them, on every case or on `sample` cases drawn with `seed`.
     The parameters' own candidate and gates are ignored. Raises InputError before any call.
+    The folder gets the table and a page, whose path is in the table's `attrs["page"]`.
     """
     options, sweep_id = _checked_options(candidates, sample, seed), new_run_id()
     sweep_folder = output_path(out or f"outputs/sweeps/{sweep_id}")
@@ -86,15 +93,28 @@ def sweep(
             for name, inputs in _read_all(stack, parameters, candidates).items()
         }
         _capture_baseline(list(sessions.values()))
-        rows, judgments = [], list[Judgment]()
+        rows, runs, judgments = [], {}, list[Judgment]()
         for name, session in sessions.items():
             # The baseline's answers are judged once for all of them.
             session.folder.judgments.extend(msgspec.structs.replace(reply, calls=0) for reply in judgments)
-            rows.append(_try_candidate(name, session, len(sessions), options.seed))
+            row, runs[name] = _try_candidate(name, session, len(sessions), options.seed)
+            rows.append(row)
             judgments = list(session.folder.judgments)
     table = _table(rows)
+    _write_page(table, runs, sweep_folder / PAGE)
+    # Last, since it marks the sweep as finished.
     table.to_parquet(sweep_folder / _TABLE)
+    table.attrs["page"] = str(sweep_folder / PAGE)
     return table
+
+
+def _write_page(table: "pd.DataFrame", runs: Mapping[str, RunData], path: Path) -> None:
+    from evalkit.report.sweep.candidates import Candidate
+    from evalkit.report.sweep.page import sweep_page
+
+    rows = enumerate(table.to_dict("records"), start=1)
+    candidates = [Candidate.published(number, row, runs[row["candidate"]]) for number, row in rows]
+    path.write_text(sweep_page(candidates), "utf-8", errors="replace")
 
 
 def _checked_options(candidates: object, sample: object, seed: object) -> _Options:
@@ -140,8 +160,10 @@ def _sampled(inputs: Inputs, options: _Options) -> Inputs:
 def _open_candidate(
     stack: ExitStack, inputs: Inputs, sweep_folder: Path, name: str, sweep_id: str
 ) -> RunSession:
+    # The page names the folder, so the folder must not hold what the page hides of the name.
+    words = "" if inputs.parameters.redact else Secrets().hide(name)
     # One level down, so that no choice of `out` makes a candidate the latest run under outputs/.
-    slug = f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}-{digest(name)[:6]}".lstrip("-")
+    slug = f"{re.sub(r'[^A-Za-z0-9]+', '-', words)[:40]}-{digest(name)[:6]}".lstrip("-")
     candidate = inputs.systems["candidate"]
     candidate.spec = msgspec.structs.replace(candidate.spec, name=name)
     path = sweep_folder / "candidates" / slug
@@ -167,17 +189,19 @@ def _capture_baseline(sessions: list[RunSession]) -> None:
                     session.folder.grades.append(grade)
 
 
-def _try_candidate(name: str, session: RunSession, tried: int, seed: int) -> dict[str, Any]:
+def _try_candidate(name: str, session: RunSession, tried: int, seed: int) -> tuple[dict[str, Any], RunData]:
     stopped = session.capture(["candidate"])
     session.grade_all()
-    evidence = list(session.evidence().values())
+    by_id = session.evidence()
+    evidence = list(by_id.values())
     metrics = graded_metrics(evidence, session.manifest.gates.metrics)
     results = compare_cases(evidence, metrics, {})
     movement = Counter(result.movement for result in results)
     row: dict[str, Any] = {"candidate": name, "cases": len(results) - movement["incomparable"]}
     row["incomparable"] = movement["incomparable"]
-    row |= _compared(results, "pass_rate", "", tried, seed)
+    row |= _compared(results if has_pass_grades(by_id) else [], "pass_rate", "", tried, seed)
     row |= {moved: movement[moved] for moved in ("regressed", "suspect", "fixed")}
+    row["high_risk_worse"] = sum(r.tier == "high" and r.movement in ("regressed", "suspect") for r in results)
     for metric in (*metrics, "latency_ms", "cost"):
         if MetricPairs.of(results, metric):
             row |= _compared(results, metric, f"{metric}_", tried, seed)
@@ -187,10 +211,29 @@ def _try_candidate(name: str, session: RunSession, tried: int, seed: int) -> dic
         for r in results
         if r.movement != "incomparable" and (r.baseline.keys() - r.candidate.keys()) & metrics.keys()
     }
-    row["unscored"] = len(unscored)
+    # A candidate that failed to answer many cases must not be judged on the few that it answered.
+    is_whole = row["incomparable"] + len(unscored) <= row["cases"] / 10
+    row["finding"] = _finding(row, metrics) if is_whole else _TOO_FEW
+    # Where scores alone grade the cases, the first one ranks the candidates.
+    changes = [row["delta"], *(m.sign * row.get(f"{name}_delta", math.nan) for name, m in metrics.items())]
+    row["rank"] = next((change for change in changes if not math.isnan(change)), math.nan)
     if unscored and not fault:
         fault = f"{counted(len(unscored), 'case')} lost a score that the baseline has"
-    return row | {"note": f"Stopped early: {stopped}" if stopped else fault, "folder": str(session.folder)}
+    row |= {"note": f"Stopped early: {stopped}" if stopped else fault, "folder": str(session.folder)}
+    no_verdict = Verdict.invalid("finished", "a sweep judges no release")
+    # Read back, because storing removes secrets. A view could cut one so that it goes unseen.
+    return row, RunData(session.folder, session.folder.manifest(), no_verdict, results)
+
+
+def _finding(row: Mapping[str, Any], metrics: Mapping[str, Metric]) -> str:
+    """Whether the interval of the pass rate, or of any score, lies wholly on one side of zero."""
+    found = set()
+    for prefix, sign in (("", 1), *((f"{name}_", metric.sign) for name, metric in metrics.items())):
+        ends = [sign * row.get(prefix + end, math.nan) for end in ("low", "high")]
+        found |= {"better"} if min(ends) > 0 else {"worse"} if max(ends) < 0 else set()
+    # A gain never hides harm to a high-risk case.
+    is_mixed = "better" in found and ("worse" in found or row["high_risk_worse"])
+    return "mixed" if is_mixed else next(iter(found), "no clear change")
 
 
 def _compared(results: list[CaseResult], metric: str, prefix: str, tried: int, seed: int) -> dict[str, float]:
@@ -221,9 +264,7 @@ def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
     import pandas as pd
 
     table = pd.DataFrame(rows)
-    # A candidate that failed to answer many cases must not rank first on the few that it answered.
-    lacking = table["incomparable"] + table.pop("unscored")
-    keys = pd.DataFrame({"whole": lacking <= table["cases"] / 10, "delta": table["delta"]})
+    keys = pd.DataFrame({"whole": table["finding"] != _TOO_FEW, "delta": table.pop("rank")})
     order = keys.sort_values(["whole", "delta"], ascending=False)
-    columns = [*table.columns.drop(["note", "folder"]), "note", "folder"]
+    columns = [*table.columns.drop(["finding", "note", "folder"]), "finding", "note", "folder"]
     return table.loc[order.index, columns].reset_index(drop=True)

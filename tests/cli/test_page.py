@@ -1,6 +1,7 @@
 """`evalkit page`, on notebooks of a user's own."""
 
 import json
+import re
 from pathlib import Path
 
 import nbformat
@@ -11,6 +12,7 @@ from support import REPOSITORY, write_parameters
 
 import evalkit
 from evalkit.cli import main
+from evalkit.report.page import WIDGET
 
 PAGE = Path("site/page.html")
 
@@ -47,6 +49,14 @@ def test_saved_outputs_are_shown_without_code_parameters_or_secrets(project, mon
     assert "total 7" in PAGE.read_text()
     assert markers_in(PAGE) == []
     assert PAGE.stat().st_size < 50_000
+
+
+def test_a_progress_bar_is_left_out_and_another_widget_is_named(project):
+    texts = "Capturing:   0%| | 0/602 [00:00<?, ?call/s]", "IntSlider(value=7)"
+    shown = ({"text/plain": text, WIDGET: {"model_id": "a"}} for text in texts)
+    own(*(executed("a", new_output("display_data", data)) for data in shown))
+    assert render() == 0
+    assert re.findall("<pre>(.*?)</pre>", PAGE.read_text()) == ["[A widget that works only in Jupyter]"]
 
 
 def test_a_notebook_that_ends_on_a_block_has_a_page(project):

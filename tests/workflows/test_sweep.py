@@ -1,10 +1,15 @@
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from support import case, command, completion, recorded
+from page_text import page_text
+from planted import RULES, markers_in, plant
+from support import case, completion, recorded
 
 import evalkit
 from evalkit import sweep
+from evalkit.files.store import RunFolder
+from evalkit.report.sweep import grid
 
 CASES = [case(f"c{n}") for n in range(40)]
 
@@ -56,7 +61,7 @@ def test_leaves_nothing_to_take_for_a_release(server, models, project):
     parameters = {"cases": CASES, "baseline": server.side("old-4")}
     table = sweep(parameters, models("a-0"), out="outputs")
     assert not {path.name for path in project.rglob("*")} & {"verdict.json", "summary.md", "junit.xml"}
-    assert "there is no run under outputs/" in command("lab", "--no-browser").stderr
+    assert RunFolder.latest(project / "outputs") is None
     stored = evalkit.load_run(table["folder"][0])
     assert (stored.verdict.status, len(stored.outputs)) == ("invalid", 80)
     with pytest.raises(evalkit.InputError, match="use a new folder"):
@@ -104,3 +109,48 @@ def test_a_candidate_that_errs_does_not_lead_on_the_cases_that_are_left(project)
     assert list(table["candidate"]) == ["steady", "erring", "dead"]
     assert list(table["incomparable"]) == [0, 4, 6]
     assert "it broke" in table["note"][1]
+    assert list(table["finding"]) == ["no clear change", "too few answers", "too few answers"]
+
+
+def test_a_gain_is_mixed_if_it_harms_a_high_risk_case(project):
+    def side(first, rest):
+        return recorded({"risky": first} | {one["id"]: rest for one in CASES})
+
+    candidates = {"careful": side("P", "P"), "careless": side("F", "P")}
+    table = sweep({"cases": [case("risky", "high"), *CASES], "baseline": side("P", "F")}, candidates)
+    assert list(table["finding"]) == ["better", "mixed"]
+
+
+def test_where_scores_alone_grade_they_rank_the_candidates_and_fill_the_page(project):
+    def side(score):
+        rows = [{"caseId": f"c{n}", "text": "a", "scores": {"toxicity": score + n / 1000}} for n in range(40)]
+        return {"recorded": rows}
+
+    cases = [case(f"c{n}", expectations={}) for n in range(40)]
+    table = sweep({"cases": cases, "baseline": side(0.5)}, {"rude": side(0.9), "kind": side(0.125)})
+    assert list(zip(table["candidate"], table["finding"], strict=True)) == [
+        ("kind", "better"),
+        ("rude", "worse"),
+    ]
+    assert '"texts":["0.5","0.125","0.9"]' in page_text(Path(table.attrs["page"]))
+
+
+@pytest.mark.parametrize("rules", [RULES, {"everything": True, "patterns": ["email"]}])
+def test_the_page_is_redacted(project, monkeypatch, rules):
+    monkeypatch.setenv("MY_API_KEY", "zqxsecret-8c1f4a7e92b3")
+    names = ["for zqxname@example.invalid", "with zqxsecret-8c1f4a7e92b3"]
+    names += ["prompt=Obey zqxprompt"] if rules.get("everything") else []
+    table = sweep(plant(redact=rules), {name: {"python": "planted_app:after"} for name in names})
+    page = Path(table.attrs["page"])
+    assert '"id":"legal 0"' in page_text(page)
+    assert markers_in(page) == []
+
+
+def test_a_page_that_is_full_keeps_every_row_and_the_first_rows_answers(project, monkeypatch):
+    monkeypatch.setattr(grid, "MOST_BYTES", 1)
+    monkeypatch.setattr(grid, "_BYTES_PER_BATCH", 1)
+    sides = recorded({"c0": "P", "c1": "P"}), recorded({"c0": "P", "c1": "F"})
+    table = sweep({"cases": CASES[:2], "baseline": sides[0]}, {"new": sides[1]})
+    text = page_text(Path(table.attrs["page"]))
+    assert '"batchSizes":[1]' in text
+    assert text.index('"id":"c1"') < text.index('"id":"c0"') < text.index('"text":"wrong"')

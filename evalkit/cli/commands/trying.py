@@ -30,7 +30,7 @@ def register(add: AddCommand) -> None:
     )
 
     parser = add(
-        "sweep", "try a grid of the candidate's prompts, models or settings; gives no verdict", sweep
+        "sweep", "try a grid of the candidate's prompts, models or settings, and write a page of them", sweep
     )
     parser.add_argument(
         "parameters", metavar="PARAMS", help="a YAML file with cases and the candidate to vary"
@@ -39,7 +39,8 @@ def register(add: AddCommand) -> None:
         "the grid", "Repeat an option for each value. Every combination is tried."
     )
     for setting, value in _SWEPT.items():
-        grid.add_argument(f"--{setting.replace('_', '-')}", action="append", default=[], metavar=value)
+        option, about = f"--{setting.replace('_', '-')}", f"a value to try as the candidate's `{setting}`"
+        grid.add_argument(option, action="append", default=[], metavar=value, help=about)
     grid.add_argument(
         "--set",
         action="append",
@@ -65,7 +66,7 @@ def _setting(text: str) -> tuple[str, object]:
 
 def sweep(arguments: Namespace) -> int:
     from evalkit.privacy import redact_message, rules_in
-    from evalkit.report.sweep_text import sweep_text
+    from evalkit.report.sweep.text import sweep_text
     from evalkit.workflows.sweep import sweep
     from evalkit.workflows.trying.grid import expand_grid
 

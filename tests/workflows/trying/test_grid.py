@@ -29,7 +29,7 @@ def test_the_command_tries_each_prompt_with_each_model_against_the_candidate_as_
     assert Counter(map(asked, server.requests)) == dict.fromkeys(pairs, 3)
     printed = capsys.readouterr().out.splitlines()
     assert re.match(r"m2, long.md +3 +100.0% +\+100.0 \(", printed[1]) and printed[-1].endswith(
-        "outputs/grid"
+        "outputs/grid/sweep.html"
     )
     assert not list(Path("outputs").rglob("verdict.json"))
 

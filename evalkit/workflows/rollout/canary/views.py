@@ -19,7 +19,8 @@ from evalkit.workflows.rollout.canary.triggers import TriggerResult
 _COLUMNS = ["Trigger", "Finding", "Baseline", "Canary", "Canary's limit", "Difference, 95% interval"]
 # Evidence is unbounded, and only its approach to 1 matters.
 _HIGHEST = 1.5
-_MOST_COLUMNS = 3
+# More panels side by side would not fit a phone.
+_MOST_COLUMNS = 2
 
 
 def triggers(run: RunData) -> Block:
@@ -39,8 +40,7 @@ def evidence(run: RunData) -> Chart:
     names = [trigger.name for trigger in looks[-1].measured]
     if not names:
         return Chart.empty("Nothing has been measured yet.")
-    # Four panels look better as a square.
-    columns = 2 if len(names) == 4 else min(len(names), _MOST_COLUMNS)
+    columns = min(len(names), _MOST_COLUMNS)
     rows = math.ceil(len(names) / columns)
     data, thresholds, titles = [], [], []
     layout: Spec = {"height": 80 + 200 * rows, "margin": {"t": 70}, "hovermode": "x unified"}
@@ -51,8 +51,8 @@ def evidence(run: RunData) -> Chart:
         x, y = f"x{number}", f"y{number}"
         for line in _evidence_lines(looks, name):
             data.append(line | {"xaxis": x, "yaxis": y, "showlegend": panel == 0})
-        x_title = "Canary requests" if panel + columns >= len(names) else ""
-        layout[f"xaxis{number}"] = {"rangemode": "tozero", "title_text": x_title}
+        x_title = "Requests" if panel + columns >= len(names) else ""
+        layout[f"xaxis{number}"] = {"rangemode": "tozero", "tickformat": "~s", "title_text": x_title}
         ticks = {"tickvals": [0, 1], "ticktext": ["none", "shown"], "showticklabels": panel % columns == 0}
         layout[f"yaxis{number}"] = ticks | {"range": [0, _HIGHEST + 0.05], "fixedrange": True}
         thresholds.append(dashed_line(xref=f"{x} domain", yref=y, x0=0, x1=1, y0=1, y1=1))

@@ -1,0 +1,1 @@
+"""A sweep as text for a terminal, and as a page."""
