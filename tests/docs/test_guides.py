@@ -18,7 +18,7 @@ from evalkit.cli import main
 from evalkit.review import BlindReview
 
 pytestmark = pytest.mark.usefixtures("project")
-# The examples and `evalkit lab` have tests of their own, with the servers and browsers that they need.
+# The examples, `lab` and `page` have tests of their own, with the servers and kernels that they need.
 GUIDES = [page for page in WRITTEN_PAGES if page.startswith("guides/") and page != "guides/examples"]
 INVALID = 2
 CASES = [
@@ -72,7 +72,11 @@ def test_a_guides_commands_do_their_work(page, releases, capsys):
         if found.file:
             Path(found.file).write_text(found.text)
         for program, *arguments in commands_in(found.text if found.language == "sh" else ""):
-            if program == "evalkit" and arguments[0] != "lab":
+            if (
+                program == "evalkit"
+                and arguments[0] not in ("lab", "page")
+                and "history.html" not in arguments
+            ):
                 assert main(arguments) != INVALID, (arguments, capsys.readouterr())
 
 
