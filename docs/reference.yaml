@@ -147,7 +147,7 @@ systems:
     What a call costs: [systems.list_prices, systems.limits.budget, workflows.runs.spending]
     Keys and proxies: [systems.remote]
     What identifies a system: [systems.components, systems.usercode.fingerprint]
-    A Dask cluster: [workflows.cluster, workflows.cluster.project_bundle]
+    A Dask cluster: [workflows.cluster, workflows.cluster.project_bundle, workflows.cluster.batches]
 
 baseline:
   title: The baseline
@@ -194,6 +194,7 @@ explaining:
     What blame counts as a change: [workflows.blame.difference]
     How blame chooses its calls: [stats.culprit_search]
     Noise runs: [workflows.noise, analysis.noise.diagnoses, analysis.noise.simulated_releases]
+    The planner: [analysis.noise.planning]
     History:
       - workflows.history.api
       - workflows.history.regressions
@@ -375,6 +376,6 @@ notebooks:
   sections:
     "`evalkit lab`": [cli.lab]
     In a project: [notebook._project]
-    Pages: [report.page]
+    Pages: [report.page, workflows.notebook_page]
     Parameters: [notebook_parameters()]
     "": [notebook_api()]

@@ -1,4 +1,13 @@
-"""Renders an executed notebook as one page that works offline, without its code."""
+"""Renders an executed notebook as one page that works offline, without its code.
+
+A page holds the prose, and whatever a cell displays: a plotly figure, a DataFrame, an image, HTML, Markdown,
+a value or printed text. A widget shows only its HTML or text form. LaTeX, and HTML in a Markdown cell, are
+shown as they were typed. A cell that is tagged `not-published` is left out, and one with `"section": "Name"`
+in its metadata gets a link in the top bar.
+
+The page's content security policy forbids every request, so paste an image in and do not link to it. The page
+needs Chrome 80, Safari 16.4, Firefox 113 or later.
+"""
 
 import html
 import re

@@ -14,10 +14,17 @@ Column:
         number of candidates.
     regressed, suspect, fixed: Counts of cases, noise included.
     METRIC, METRIC_delta: The same for latency, cost and each graded metric.
+    high_risk_worse: The number of high-risk cases that did worse.
+    finding: `better` or `worse` if the corrected interval of the pass rate or a score excludes zero. `mixed`
+        is a gain with a loss in another score or any high-risk case. The others are `no clear change`, and
+        `too few answers` if over a tenth are lacking.
     note, folder: The first fault, and the folder that holds the outputs.
 
-Rows are sorted by `delta`, with candidates that have many incomparable pairs last. Files go to `out`, by
-default a new folder under `outputs/sweeps/`; an interrupted sweep resumes with the same `out`.
+Rows are sorted by `delta`, or by the first score if only scores grade the cases. Candidates with many
+incomparable pairs come last. An interrupted sweep resumes with the same `out`.
+
+The folder's `sweep.html` is a grid of cases by candidates, whose cells open both answers. It holds up to
+20 MB of compressed answers. It is redacted and fit to publish, and the rest of the folder is not.
 """
 
 import math

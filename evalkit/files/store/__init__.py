@@ -17,6 +17,7 @@ File:
     blame.json, blame-*.jsonl: What `evalkit blame` found, and its trials.
     stages.jsonl, traffic.json: A release's later stages; in a stage's own folder, what it measured.
     target/, noise.json: The comparison with the `target`, and a copy of the noise run's values.
+    audit.json, promoted.json: What `evalkit audit` found, and the mark that `evalkit promote` leaves.
     memory.json: What lets later runs remember its trials.
     files.jsonl, state.json: Hashes of the files that the calls used and of what they left in a function's
         variables, for resuming.

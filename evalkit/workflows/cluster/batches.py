@@ -1,4 +1,8 @@
-"""Sends quick calls to the workers several at a time, since each of Dask's tasks costs some milliseconds."""
+"""Sends quick calls to the workers several at a time, since each of Dask's tasks costs some milliseconds.
+
+A batch holds up to 128 calls, or 0.2 s of work. Batches fill only if `concurrency` is at least the number of
+the cluster's threads, and no system has its own `concurrency`, `rate_limit` or `serial`.
+"""
 
 import asyncio
 import math

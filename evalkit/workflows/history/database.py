@@ -5,7 +5,7 @@ Table:
         metric that a run lacks is null.
     eval_runs: One row for each `run_id`, with `number`, `started_at`, `status`, `baseline`, `candidate`,
         `baseline_hash`, `candidate_hash`, `git_commit`, the hashes `case_set`, `evaluator` and `judge`,
-        `line`, `line_break`, `folder`, and the `waivers` that a pass depends on.
+        `line`, `line_break`, `folder`, `promoted`, and the `waivers` that a pass depends on.
 
 A query is one SELECT, and cannot reach files, addresses or DuckDB's extensions. In an exported CSV file, text
 that a spreadsheet would run as a formula gets a leading `'`. If any run has redaction rules, they apply to
