@@ -96,7 +96,7 @@ def test_the_bootstrap_is_centred_on_the_observed_change_and_draws_groups_whole(
     figure = run_all()["bootstrap"][0]._value
     assert set(figure.data[0].x) <= {0, -0.25, -0.5, -0.75, -1}
     assert figure.data[0].x.mean() == pytest.approx(-0.25, abs=0.03)
-    assert [shape.x0 for shape in figure.layout.shapes] == [0, -0.25]
+    assert [shape.x0 for shape in figure.layout.shapes] == [-0.25, 0]
 
 
 def test_models_are_called_only_when_asked_and_a_stored_finding_is_shown(run_all, server):

@@ -38,6 +38,11 @@ def styled(figure: go.Figure, empty: str) -> Chart:
     if layout.get("margin") == {"t": 60} and not figure.layout.title.text:
         del layout["margin"]
     own = OwnFigure(figure.data, layout)
+    # Plotly Express gives these titles to a figure of several columns, and they tell a reader nothing.
+    for title in (own.layout.legend.title, own.layout.xaxis.title, own.layout.yaxis.title):
+        if title.text in ("variable", "value"):
+            title.text = None
+    own.update_shapes(line_color=palette.INK, selector=lambda shape: shape.line.color is None)
     labels: dict[str, set[str]] = {"x": set(), "y": set()}
     for trace in own.data:
         _recolour(trace)

@@ -21,8 +21,9 @@ def quality_within_budget(run: RunData) -> Chart:
     if not panels:
         return Chart.empty("Nothing to draw. No case has a latency or a cost on both sides.")
     traces = []
-    layout: Spec = {"height": 380, "showlegend": True, "hovermode": "x unified"}
-    domains = [(0, 1)] if len(panels) == 1 else [(0, 0.45), (0.55, 1)]
+    layout: Spec = {"height": 100 + 220 * len(panels), "showlegend": True, "hovermode": "x unified"}
+    # One above the other, so that they fit a phone.
+    domains = [(0, 1)] if len(panels) == 1 else [(0.59, 1), (0, 0.41)]
     for panel, (metric, results) in enumerate(panels.items(), start=1):
         x, y = f"x{panel}", f"y{panel}"
         spent = np.unique([getattr(result, side)[metric] for result in results for side in SIDES])
@@ -35,10 +36,11 @@ def quality_within_budget(run: RunData) -> Chart:
         x_axis: Spec = {"title_text": title, "rangemode": "tozero", "nticks": 6}
         if limits[0] > 0 and limits[-1] > 30 * limits[0]:
             x_axis = {"title_text": f"{title}, log scale", "type": "log", "dtick": 1}
-        x_axis.update(domain=domains[panel - 1], anchor=y, exponentformat="none", separatethousands=True)
+        x_axis.update(anchor=y, exponentformat="none", separatethousands=True)
         y_axis = {
             "title_text": "Cases passed within it",
             "anchor": x,
+            "domain": domains[panel - 1],
             "tickformat": ".0%",
             "range": [0, 1.02],
         }

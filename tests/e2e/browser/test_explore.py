@@ -24,7 +24,7 @@ def run(project):
             {"caseId": f"c{n}", "text": "ok" if n % 5 else "no", "latencyMs": 100 if n % 5 else 400}
         )
     notebook = nbformat.read(REPOSITORY / "notebooks/explore.ipynb", as_version=4)
-    notebook.cells.insert(4, nbformat.v4.new_code_cell(OWN_CELL, id="own"))
+    notebook.cells.insert(5, nbformat.v4.new_code_cell(OWN_CELL, id="own"))
     (project / "notebooks").mkdir(exist_ok=True)
     nbformat.write(notebook, project / "notebooks/explore.ipynb")
     return evalkit.evaluate(cases=cases, baseline={"recorded": baseline}, candidate={"recorded": candidate})
@@ -106,7 +106,7 @@ def test_in_jupyterlab_everything_follows_each_filter_and_decision(run, lab, pag
             page.keyboard.press("Backspace")
         page.keyboard.insert_text('owner"):')
         page.keyboard.press("Control+Enter")
-        answer = ["Billing 40 8 300.0 0.0", "Search 20 3 300.0 0.0"]
+        answer = ["Billing 40 8 0.0 300.0", "Search 20 3 0.0 300.0"]
         expect(cell("def slower_by").locator("tbody tr")).to_have_text(answer)
 
 

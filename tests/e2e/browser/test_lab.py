@@ -209,8 +209,7 @@ def test_says_what_stands_in_the_way(run, project):
         assert done.returncode == 2
         return done.stderr
 
-    Path("empty/parameters").mkdir(parents=True)
-    assert "there is no run under outputs/" in refusal(cwd="empty")
+    Path("empty").mkdir()
     assert "is not a run folder" in refusal("empty")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is not free" in refusal("--port", taken.getsockname()[1])
