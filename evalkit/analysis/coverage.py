@@ -86,9 +86,19 @@ def coverage(run: AnyRun) -> pd.DataFrame:
 
 
 def near_duplicates(run: AnyRun) -> pd.DataFrame:
-    """One row a set of cases whose inputs are nearly the same, largest first.
+    """Find the sets of cases whose inputs are nearly the same.
 
-    `grouped` says whether they share a `group`, so that the statistics already count them as one.
+    Args:
+        run: The run.
+
+    Returns:
+        One row a set, largest first. `grouped` says whether its cases share a `group`, so that the
+        statistics already count them as one.
+
+    Example:
+        >>> from evalkit.analysis.coverage import near_duplicates
+        >>> len(near_duplicates(run))
+        0
     """
     cases = [evidence.case for evidence in data_of(run).evidence.values()]
     texts = list(map(_asked, cases))

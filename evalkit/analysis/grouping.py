@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from evalkit.analysis.coverage import NONE
@@ -20,9 +21,9 @@ def is_worse(cases: pd.DataFrame) -> "pd.Series[bool]":
 
 def with_labels(cases: pd.DataFrame, name: str, column: str, most: int) -> pd.DataFrame:
     values = cases[column_named("tags" if column == "tag" and "tag" not in cases else column, cases)]
-    if values.dtype.kind in "iuf" and values.nunique() > most:
+    if values.dtype.kind in "iuf" and values.nunique() > most and not np.isinf(values).any():
         ranges = pd.qcut(values, _RANGES, duplicates="drop")
-        names = [f"{found.left:g} to {found.right:g}" for found in ranges.cat.categories]
+        names = [f"{found.left:.12g} to {found.right:.12g}" for found in ranges.cat.categories]
         labels = [[*names, NONE][code] for code in ranges.cat.codes]
         return _in_order(cases.assign(**{name: labels}), name, [*names, NONE])
     rows = cases.reset_index(drop=True).assign(**{name: list(map(labels_of, values))}).explode(name)

@@ -21,10 +21,11 @@ class _Opening:
 
     def _after_cell(self, result: Any) -> None:
         before, self._before = self._before, None
-        if result is None or not result.success:
-            if before is not None or (result and self._sets_parameters(result.info.raw_cell)):
-                self._forget()
-        elif before is not None:
+        has_failed = not (result and result.success)
+        has_bad_parameters = has_failed and result and self._sets_parameters(result.info.raw_cell)
+        if self._opened and (before is not None or has_bad_parameters):
+            self._close_last(forget=has_failed)
+        if before is not None and not has_failed:
             self._opened = {
                 name: value
                 for name, value in self._variables.items()
@@ -35,16 +36,16 @@ class _Opening:
         assigned = self._parameters.intersection(re.findall(r"^(\w+)\s*=", code, re.MULTILINE))
         return 2 * len(assigned) > len(self._parameters)
 
-    def _forget(self) -> None:
+    def _close_last(self, forget: bool) -> None:
         from ipywidgets import Widget
 
         for name, value in self._opened.items():
-            if self._variables.get(name) is value:
+            is_current = self._variables.get(name) is value
+            if forget and is_current:
                 del self._variables[name]
             # Closing a stepper takes it off the screen, with every output that follows it.
-            for part in value.values() if isinstance(value, dict) else [value]:
-                if isinstance(part, Widget):
-                    part.close()
+            if isinstance(value, Widget) and (forget or not is_current):
+                value.close()
         self._opened = {}
 
 

@@ -10,13 +10,18 @@ function render({ model, el }) {
   const stop = new AbortController();
   const [caption, content] = [document.createElement("div"), document.createElement("div")];
   const [name, pending] = [Math.random().toString(36).slice(2), new Map()];
-  const choice = () => globalThis.evalkitChoices?.get(model.get("_stepper"));
   let [turn, sent, drawn, drawnFor] = [0, 0, null, null];
   el.classList.add("ekl", "mathjax_ignore");
   caption.className = "ekl-caption";
   // Or JupyterLab takes Enter and Space for its own commands.
   el.dataset.lmSuppressShortcuts = "true";
   el.append(caption, content);
+
+  /** The stepper's filters in this browser tab, if it has any and this output follows them. */
+  function choice() {
+    const chosen = globalThis.evalkitChoices?.get(model.get("_stepper"));
+    return model.get("_follows_filters") && chosen?.label ? chosen : null;
+  }
 
   // Every view of the widget receives every reply, so each uses its own ids.
   function ask(kind, about) {
@@ -32,15 +37,15 @@ function render({ model, el }) {
 
   async function refresh() {
     const [mine, chosen] = [++turn, choice()];
-    el.ariaBusy = model.get("_follows_filters") && Boolean(chosen?.label);
+    el.ariaBusy = Boolean(chosen) || model.get("_is_behind");
     if (el.ariaBusy === "false") return draw(model.get("_output"), null);
     const { top, bottom } = el.getBoundingClientRect();
     if (bottom <= 0 || top >= innerHeight) await pause(OFF_SCREEN_DELAY_MS);
     const update = async () => {
       if (mine !== turn) return;
-      const output = await ask("draw", chosen.caseIds);
+      const output = await ask("draw", chosen?.caseIds);
       if (mine !== turn) return;
-      // Nothing comes back for an output that the filter does not change.
+      // Nothing comes back where the whole run's drawing is the right one.
       await (output ? draw(output, chosen) : draw(model.get("_output"), null));
       el.ariaBusy = false;
     };
@@ -86,13 +91,17 @@ function render({ model, el }) {
   const onChoice = ({ detail }) => detail === model.get("_stepper") && refresh();
   document.addEventListener("evalkit:choice", onChoice, { signal: stop.signal });
   model.on("msg:custom", receive);
-  model.on("change:_output", refresh);
+  // With a filter, the stepper announces its cases again after a decision.
+  const onChange = () => choice() || refresh();
+  model.on("change:_output change:_is_behind", onChange);
   draw(model.get("_output"), null).then(refresh);
   return () => {
     stop.abort();
     stopFitting();
     model.off("msg:custom", receive);
-    model.off("change:_output", refresh);
+    model.off("change:_output change:_is_behind", onChange);
+    turn++;
+    for (const resolve of pending.values()) resolve(null);
     if (drawn?.figure) Plotly.purge(content);
   };
 }

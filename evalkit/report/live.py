@@ -40,28 +40,14 @@ def follow(view: View, run: AnyRun, stepper: Stepper, *, filters: bool = False) 
     if isinstance(first, ipywidgets.Widget):
         _display(first)
         return
-    output = LiveOutput(first, view, run, stepper, filters)
-    handle = _display(output, display_id=True)
-
-    def redraw(_: object) -> None:
-        # The widget reaches Voila and a reloaded tab; this updates the copy that the notebook saves.
-        if output.draw_again() and handle:
-            handle.update(output)
-
-    def remove(_: object) -> None:
-        output.close()
-        if handle:
-            handle.update(Block.of())
-
-    stepper.observe(redraw, "revision")
-    # A widget that is closed loses its `comm`.
-    stepper.observe(remove, "comm")
+    LiveOutput(first, view, run, stepper, filters).show()
 
 
 class LiveOutput(anywidget.AnyWidget):
     """A widget where there is a kernel, and the plain output of the whole run where there is none.
 
-    Filters belong to a browser tab, so each tab asks for its own drawing, and none is stored.
+    Filters belong to a browser tab, so each tab asks for its own drawing, and none is stored. After a
+    decision a chart waits to be asked too, so that it delays no case, and costs nothing once it is cleared.
     """
 
     _esm = asset("chart_fit.js") + asset("chart_links.js") + asset("live.js")
@@ -69,11 +55,19 @@ class LiveOutput(anywidget.AnyWidget):
     _output = traitlets.Dict().tag(sync=True)
     _stepper = traitlets.Unicode().tag(sync=True)
     _follows_filters = traitlets.Bool().tag(sync=True)
+    _is_behind = traitlets.Bool().tag(sync=True)
+    _handle: Any = None
 
     def __init__(self, first: object, view: View, run: AnyRun, stepper: Stepper, filters: bool) -> None:
         self._value, self._view, self._run, self._bundle = first, view, run, _bundle(first)
         super().__init__(_output=_drawing(self._bundle), _stepper=stepper.model_id, _follows_filters=filters)
         self.on_msg(self._answer)
+        stepper.observe(self._after_decision, "revision")
+        # A widget that is closed loses its `comm`.
+        stepper.observe(self._remove, "comm")
+
+    def show(self) -> None:
+        self._handle = _display(self, display_id=True)
 
     def __repr__(self) -> str:
         return repr(self._value)
@@ -83,11 +77,24 @@ class LiveOutput(anywidget.AnyWidget):
         data, metadata = self._bundle
         return as_widget | data, metadata
 
-    def draw_again(self) -> bool:
-        """Returns whether the output has changed."""
+    def _after_decision(self, _change: object) -> None:
+        if self._follows_filters:
+            self._is_behind = True
+        else:
+            self._draw_again()
+
+    def _draw_again(self) -> None:
         before, self._bundle = self._bundle, self._bundle_for(data_of(self._run))
-        self._output = _drawing(self._bundle)
-        return self._bundle != before
+        with self.hold_sync():
+            self._output, self._is_behind = _drawing(self._bundle), False
+        # The widget reaches Voila and a reloaded tab; this updates the copy that the notebook saves.
+        if self._handle and self._bundle != before:
+            self._handle.update(self)
+
+    def _remove(self, _change: object) -> None:
+        self.close()
+        if self._handle:
+            self._handle.update(Block.of())
 
     def _bundle_for(self, run: RunData) -> Bundle:
         try:
@@ -100,8 +107,12 @@ class LiveOutput(anywidget.AnyWidget):
         reply, value = reply_to(request, {"draw": self._drawing_of, "plotly": _plotly_script})
         self.send(reply, [encode(value)])
 
-    def _drawing_of(self, case_ids: list[str]) -> dict[str, Any] | None:
-        """None if leaving out the other cases makes no difference."""
+    def _drawing_of(self, case_ids: list[str] | None) -> dict[str, Any] | None:
+        """None for the whole run's drawing: with no filter, or with one that makes no difference."""
+        if self._is_behind:
+            self._draw_again()
+        if case_ids is None:
+            return None
         if not case_ids:
             return _drawing(_bundle(Block.of(tag("p", "No case passes these filters."))))
         bundle = self._bundle_for(_subset(data_of(self._run), frozenset(case_ids)))

@@ -25,4 +25,5 @@ def culprits(run: RunData) -> Block:
         "No experiment has found a culprit for this run. To run one, set `find_culprits = True` "
         "in the first code cell, and run that cell and this one. It calls the models."
     )
-    return Block.of(found_culprits(run) or tag("p", with_code(advice)))
+    findings, remarks = found_culprits(run)
+    return Block.of(*findings, *remarks) if findings else Block.of(tag("p", with_code(advice)))

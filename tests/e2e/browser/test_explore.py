@@ -109,6 +109,13 @@ def test_in_jupyterlab_everything_follows_each_filter_and_decision(run, lab, pag
         answer = ["Billing 40 8 0.0 300.0", "Search 20 3 0.0 300.0"]
         expect(cell("def slower_by").locator("tbody tr")).to_have_text(answer)
 
+        # A cell that fails by itself leaves nothing of the run on the screen.
+        cell("open_run(globals())").locator(".cm-line").first.click()
+        page.keyboard.press("Home")
+        page.keyboard.insert_text("stored_run = 'misspelt'\n")
+        page.keyboard.press("Control+Enter")
+        expect(notebook.locator(".eks-app, .ekl")).to_have_count(0)
+
 
 def test_the_page_keeps_every_output_and_its_marks_lead_to_cases(run, project, page):
     done = command("page", "explore", "--out", "page.html")
