@@ -34,6 +34,8 @@ class Cells:
             patch(f"evalkit.notebook.{self.name}.display", shown.append),
             patch("evalkit.notebook._parameters.display", shown.append),
         ):
+            # Python shows no reader those of a library.
+            warnings.simplefilter("ignore", DeprecationWarning)
             exec(compile(tree, cell_id, "exec"), self.variables)
             if (value := eval(ast.unparse(last), self.variables)) is not None:
                 shown.append(value)

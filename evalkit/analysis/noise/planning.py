@@ -147,10 +147,10 @@ class Planning:
         suite = counted(self.cases, "case")
         if chosen.cases > self.cases:
             best = self.gate.smallest_drop(self.cases, most_repeats, self.power)
-            caught = f"no drop under {self._size(best)}" if math.isfinite(best) else "no broad drop"
-            why = f"even {most_repeats} repeats catch {caught}"
+            missed = f"a drop under {self._size(best)}" if math.isfinite(best) else "any broad drop"
+            why = f"even {most_repeats} of them would miss {missed}"
             if self.gate.is_deterministic:
-                why = f"the system gave the same result in every trial, and any number catches {caught}"
+                why = f"every trial gave the same result, so any number of them would miss {missed}"
             yield f"Repeats cannot reach that drop with {suite}: {why}."
         elif chosen.repeats <= self.repeats:
             yield f"With {suite}, the release's own `repeats: {self.repeats}` is enough."

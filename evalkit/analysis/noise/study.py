@@ -13,7 +13,12 @@ from evalkit.analysis.noise import repeated
 from evalkit.analysis.noise.diagnoses import Diagnosis, diagnose
 from evalkit.analysis.noise.planning import Plan, Planning, TrialPrice
 from evalkit.analysis.noise.repeated import PassK, Repeated
-from evalkit.analysis.noise.sensitivity import PassRateSensitivity, ScoreSensitivity, Sensitivity
+from evalkit.analysis.noise.sensitivity import (
+    DeterministicSensitivity,
+    PassRateSensitivity,
+    ScoreSensitivity,
+    Sensitivity,
+)
 from evalkit.analysis.noise.simulated_releases import FalseAlarms, simulate_releases
 from evalkit.analysis.noise.spread import Spread, series, spread
 from evalkit.analysis.noise.true_rates import TrueRates
@@ -320,19 +325,17 @@ class NoiseStudy:
         return gates[name]
 
     @cached_property
-    def _pass_rate_gate(self) -> PassRateSensitivity:
+    def _pass_rate_gate(self) -> Sensitivity:
         model, limits = self.true_rates.model, self.gates.limits
+        independent = len({group_label(each.case.id, each.case.group) for each in self.cases}) / len(
+            self.cases
+        )
+        if self.is_deterministic:
+            return DeterministicSensitivity(self.spreads[0].mean, limits.false_alarm_rate, independent)
         if self.run.case_results:
             # A release's own fit has its re-runs too, and gives the figure that is on its page.
             model = RegressionTest(self.run.evidence.values(), limits).model
-        units = {group_label(each.case.id, each.case.group) for each in self.cases}
-        return PassRateSensitivity(
-            model,
-            limits.false_alarm_rate,
-            self._rerun_budget,
-            len(units) / len(self.cases),
-            self.is_deterministic,
-        )
+        return PassRateSensitivity(model, limits.false_alarm_rate, self._rerun_budget, independent)
 
     def _rerun_budget(self, cases: int) -> int:
         """The default budget grows with the suite, and one that the parameters set does not."""

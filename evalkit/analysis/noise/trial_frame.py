@@ -1,5 +1,6 @@
 """A baseline's repeated trials as a tidy DataFrame."""
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -17,10 +18,13 @@ def trial_frame(run: RunData, metrics: Sequence[str], has_pass_rate: bool) -> pd
         )
         for number, graded in enumerate(trials, start=1):
             error = graded.reason if graded.passed is None else None
-            facts = {"case_id": case_id, "trial": number, "error": error, "text": graded.output.text}
-            rows.append(({} if graded.passed is None else graded.values()) | facts)
+            values = {} if graded.passed is None else graded.values()
+            measured = {name: values.get(name, math.nan) for name in metrics}
+            rows.append(
+                {"error": error, "text": graded.output.text, **measured, "case_id": case_id, "trial": number}
+            )
     frame = pd.DataFrame(rows, columns=list(dict.fromkeys(["case_id", "trial", *metrics, "error", "text"])))
     if not has_pass_rate:
-        frame["pass_rate"] = float("nan")
+        frame["pass_rate"] = math.nan
     cases = frames.cases(run).set_index("case_id")
     return frame.join(cases.rename(columns={name: f"case.{name}" for name in frame}), on="case_id")

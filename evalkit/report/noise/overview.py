@@ -1,5 +1,6 @@
 """The noise notebook's headline, the health of its data, and its next steps."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,9 @@ def headline(study: NoiseStudy, alarms: FalseAlarms) -> Block:
             f"±{size(name, 1.96 * (spread.run_sd or 0))} between runs",
         ),
         _figure(f"{len(study.flaky):,} of {len(study.cases):,}", "cases are flaky", f"({high:,} high-risk)"),
-        _figure(size(name, main.drop), "is the smallest broad", "drop that it catches"),
+        _figure(size(name, main.drop), "is the smallest broad", "drop that it catches")
+        if math.isfinite(main.drop)
+        else _figure("No broad drop", "is caught reliably", "by this suite"),
         _figure(
             f"{1 - alarms.share('pass'):.0%} stopped",
             f"if unchanged ({alarms.share('block'):.0%} blocked);",
@@ -60,6 +63,8 @@ def _warnings(study: NoiseStudy) -> Iterator[str]:
         )
     if missing := len(study.run.evidence) - len(study.cases):
         yield f"Left out of every figure for lack of a valid trial: {counted(missing, 'case')}."
+    if study.main_metric == "pass_rate" and not any(repeated.can_fail for repeated in study.cases):
+        yield "No check can fail a case and no score is gated, so the pass rate says nothing."
     if not study.spreads[0].mean:
         yield "The baseline passes no case, so this suite protects nothing."
 

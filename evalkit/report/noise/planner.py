@@ -16,7 +16,7 @@ class Planner:
 
         self._study = study
         plan = plan or study.plan("3 points")
-        drop = f"{plan.drop * 100:g} points" if study.main_metric == "pass_rate" else f"{plan.drop:g}"
+        drop = f"{plan.drop * 100:g}%" if study.main_metric == "pass_rate" else f"{plan.drop:g}"
         # A slider's own box would read "1,000" as 1.
         look = {"continuous_update": False, "layout": {"width": "16em"}}
         self.drop = widgets.Text(drop, description="Drop", **look)

@@ -3,21 +3,22 @@
 from contextlib import suppress
 
 import pandas as pd
+import pyarrow.compute
 
 from evalkit.records.cases import Case
 from evalkit.util.errors import InputError
 from evalkit.workflows.history.database import Database
 
-_RESULTS = """
-    select number, candidate, status, line, case_set,
-        r.* exclude (created_at, baseline_output_hash, candidate_output_hash, grades_hash)
-    from eval_case_results r join eval_runs using (run_id)
-    where status != 'invalid' and movement != 'incomparable' order by number, case_id
-"""
+_RUNS = "select run_id, number, candidate, status, line, case_set from eval_runs where status != 'invalid'"
+_LEFT_OUT = ["created_at", "baseline_output_hash", "candidate_output_hash", "grades_hash"]
 
 
 def result_frame(database: Database) -> pd.DataFrame:
-    results, cases = database.frame(_RESULTS), _cases(database)
+    # The table is in the order of the runs already. Sorting it again in SQL would double the memory.
+    table = database.results.drop_columns(_LEFT_OUT)
+    compared = table.filter(pyarrow.compute.field("movement") != "incomparable").to_pandas()
+    results = database.frame(f"{_RUNS} order by number").merge(compared, on="run_id")
+    cases = _cases(database)
     if not cases:
         return results
     index = pd.MultiIndex.from_tuples(cases, names=["case_set", "case_id"])

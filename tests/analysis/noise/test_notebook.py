@@ -117,6 +117,12 @@ def test_a_suite_that_only_scores_grade_is_about_its_score():
     assert cells.nonsense() == []
 
 
+def test_a_suite_that_nothing_grades_has_nothing_to_draw():
+    cells = Cells("noise", cases=[case("a", expectations={})], baseline=recorded({"a": "PF"}), releases=1)
+    assert not cells.shown["slices"][0].data and cells.nonsense() == []
+    assert "the pass rate says nothing" in cells.text("answer")
+
+
 def test_users_text_stays_text_and_private_text_is_hidden():
     text, private = "<img src=x>", "kim@example.com"
     rows = [

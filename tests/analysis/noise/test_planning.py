@@ -67,8 +67,10 @@ def test_a_second_round_of_trials_counts_only_if_the_budget_pays_for_it():
 def test_repeats_do_nothing_for_a_deterministic_system():
     study = studied(["PPP"] * 50)
     assert study.smallest_drop(50, 10) == study.smallest_drop(50, 1)
+    # Six cases must break, and 5% of 157 are six or more four times in five.
     plan = study.plan("5 points")
-    assert not plan.repeats_suffice and "same result in every trial" in str(plan)
+    assert plan.cases == 157
+    assert not plan.repeats_suffice and "every trial gave the same result" in str(plan)
     assert plan.cost is None and "do not give the cost" in str(plan)
 
 
