@@ -76,7 +76,7 @@ def short_names(candidates: Sequence[Candidate]) -> list[str]:
     words = [re.split(r"[\s,=]+", one.name) for one in candidates]
     is_long = any(len(one.name) > _SHORT_NAME for one in candidates)
     common = set.intersection(*map(set, words)) if is_long else set()
-    rests = (" ".join(word for word in own if word not in common) for own in words)
+    rests = (" · ".join(word for word in own if word not in common) for own in words)
     return [rest if common and rest else one.name for one, rest in zip(candidates, rests, strict=True)]
 
 
