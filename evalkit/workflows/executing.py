@@ -4,8 +4,9 @@ import json
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import msgspec
 from jupyter_client.kernelspec import NoSuchKernel
 
 from evalkit.util.errors import InputError
@@ -13,6 +14,22 @@ from evalkit.util.wording import shorten
 from evalkit.workflows.kernel import USUAL_KERNEL, Kernel, started_kernel
 
 Notebook = dict[str, Any]
+
+
+class _OutputShape(msgspec.Struct):
+    output_type: Literal["stream", "display_data", "execute_result", "error"]
+
+
+class _CellShape(msgspec.Struct):
+    cell_type: str
+    source: str | list[str]
+    metadata: dict[str, Any]
+    outputs: tuple[_OutputShape, ...] = ()
+
+
+class _NotebookShape(msgspec.Struct):
+    cells: list[_CellShape]
+    metadata: dict[str, Any]
 
 
 class Execution(NamedTuple):
@@ -66,14 +83,10 @@ def read_notebook(path: Path) -> Notebook:
     """Without the cells in which papermill announces an error."""
     try:
         notebook: Notebook = json.loads(path.read_bytes())
-        notebook["metadata"] = dict(notebook["metadata"])
-        notebook["cells"] = [
-            cell | {"source": cell["source"], "cell_type": cell["cell_type"]}
-            for cell in notebook["cells"]
-            if "papermill-error-cell-tag" not in cell["metadata"].get("tags", ())
-        ]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise InputError(f"{path.name} is not a Jupyter notebook in format 4; open it and save it") from None
+        msgspec.convert(notebook, _NotebookShape)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path.name} is not a Jupyter notebook in format 4: {error}") from None
+    notebook["cells"] = [cell for cell in notebook["cells"] if "papermill-error-cell-tag" not in _tags(cell)]
     return notebook
 
 
@@ -81,14 +94,18 @@ def failure_in(notebook: Notebook) -> str | None:
     """Why the notebook did not run to its end, if it did not."""
     for number, cell in enumerate(notebook["cells"], start=1):
         code = "".join(cell["source"]).strip()
-        if cell["cell_type"] != "code" or not code:
+        if cell["cell_type"] != "code" or not code or "skip-execution" in _tags(cell):
             continue
         errors = [output for output in cell.get("outputs", ()) if output["output_type"] == "error"]
         # `require_pass` fails on purpose unless the verdict is `pass`.
         if errors and errors[0]["ename"] == "ReleaseNotPassed":
             return None
-        if errors and "raises-exception" not in cell["metadata"].get("tags", ()):
+        if errors and "raises-exception" not in _tags(cell):
             return f"failed in cell {number}: {errors[0]['ename']}: {shorten(errors[0]['evalue'], 2000)}"
         if cell.get("execution_count") is None:
-            return f"was not run to its end: cell {number} was never executed"
+            return f"is unfinished: cell {number} was never executed. Run all its cells, and save it"
     return None
+
+
+def _tags(cell: dict[str, Any]) -> list[str]:
+    return list(cell["metadata"].get("tags", ()))

@@ -11,6 +11,7 @@ from evalkit.report import labels
 from evalkit.report.markup import asset, packed, script_json
 from evalkit.report.stepper import assets
 from evalkit.report.stepper.details import Details
+from evalkit.report.stepper.fallback import MOST_MARKDOWN_CHARACTERS
 from evalkit.report.sweep.candidates import Candidate, measured, short_names
 from evalkit.util.wording import shorten
 
@@ -18,8 +19,6 @@ from evalkit.util.wording import shorten
 MOST_BYTES = 20_000_000
 # Shared among the cells before compression, within the two limits below.
 _UNPACKED_BYTES, _LEAST_BYTES_PER_CELL, _MOST_BYTES_PER_CELL = 300_000_000, 5000, 250_000
-# Characters, in all. Rendering markdown is slow, so later answers are shown raw.
-_MOST_MARKDOWN = 2_000_000
 # The browser unpacks only the batch that holds the cell which is opened.
 _BYTES_PER_BATCH = 400_000
 
@@ -96,7 +95,7 @@ def _brief(row: _Row, question: str) -> dict[str, Any]:
 
 def _batches(candidates: Sequence[Candidate], rows: list[_Row]) -> Iterator[list[str]]:
     """Each row's details as JSON. They lie side by side, so that what they share is compressed away."""
-    details = [Details(one.run, _MOST_MARKDOWN / len(candidates)) for one in candidates]
+    details = [Details(one.run, MOST_MARKDOWN_CHARACTERS / len(candidates)) for one in candidates]
     share = _UNPACKED_BYTES // (len(rows) * len(candidates))
     allowance = min(max(share, _LEAST_BYTES_PER_CELL), _MOST_BYTES_PER_CELL)
     batch, size = [], 0

@@ -64,7 +64,7 @@ def figures(run: RunData) -> Block:
     for name, metric in run.verdict.metrics.items():
         form = "pass_rate" if name.endswith("_rate") else name
         before, after = (labels.amount(form, value) for value in (metric.baseline, metric.candidate))
-        label = "whole answers" if name == "pass_rate" else name.replace("_", " ")
+        label = "whole answers" if name == "pass_rate" else name.removesuffix("_ms").replace("_", " ")
         rows.append([label, before, after, labels.difference(form, metric), f"{metric.cases:,}"])
     return Block.of(table(["Measure", *_SIDE_NAMES.values(), "Difference (95% interval)", "Pairs"], rows))
 

@@ -43,7 +43,7 @@ def evidence(run: RunData) -> Chart:
     columns = min(len(names), _MOST_COLUMNS)
     rows = math.ceil(len(names) / columns)
     data, thresholds, titles = [], [], []
-    layout: Spec = {"height": 80 + 200 * rows, "margin": {"t": 70}, "hovermode": "x unified"}
+    layout: Spec = {"height": 80 + 200 * rows, "margin": {"t": 84}, "hovermode": "x unified"}
     layout["grid"] = {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.12, "ygap": 0.36}
     for panel, name in enumerate(names):
         # Plotly's first axes have no number.
