@@ -87,7 +87,7 @@ def _rules_of_project(given: Mapping[str, Any]) -> Iterator[Redaction]:
     """The redaction rules of the project's parameter files and runs, and of those that `given` names."""
     named = [locate(value) for value in given.values() if isinstance(value, str) and len(value) < 255]
     files = [*output_path("parameters").glob("*.y*ml"), *filter(Path.is_file, named)]
-    yield from filter(None, map(rules_in, (given, *files)))
+    yield from filter(None, [rules_in(given), *map(rules_in, files)])
     for path in (*(manifest.parent for manifest in output_path("outputs").rglob("manifest.json")), *named):
         with suppress(InputError):
             if rules := RunFolder(path).manifest().redaction:

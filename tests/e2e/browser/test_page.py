@@ -45,7 +45,7 @@ def test_the_demo_page_opens_offline_with_its_verdict_first_and_every_chart_draw
         expect(chart.locator(".point:visible, .hm image").first).to_be_visible()
     assert "release_run" not in page.locator("main").inner_text()
     assert (page.errors, page.network) == ([], [])
-    assert demo_page.stat().st_size < 8_000_000
+    assert demo_page.stat().st_size < 2_500_000
 
 
 def test_a_cause_a_bar_and_a_band_lead_to_their_cases(page, demo_page):
