@@ -39,7 +39,7 @@ _POLICY = (
 
 def render_page(notebook: dict[str, Any], verdict: Verdict | None = None, untitled: str = "Notebook") -> str:
     """The page is named after the verdict, or else the notebook's first heading, or else `untitled`."""
-    parts, sections, has_chart = [], [], False
+    parts, sections, has_chart = [], list[str](), False
     for cell in notebook["cells"]:
         tags = cell["metadata"].get("tags", ())
         if "not-published" in tags:
@@ -76,7 +76,7 @@ def _cell_html(cell: dict[str, Any]) -> str:
 def fit_to_publish(notebook: dict[str, Any], secrets: Secrets, hiders: Sequence[Hide]) -> dict[str, Any]:
     """The notebook without its widgets' state, any secret, or what `hiders` find in its outputs."""
     drop_widgets(notebook)
-    notebook = secrets.hide_all(notebook)
+    notebook = dict(secrets.hide_all(notebook))
     for cell in notebook["cells"]:
         for output, hide in product(cell.get("outputs", ()), hiders):
             redact_output(output, hide)

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from jupyter_client.kernelspec import NoSuchKernel
@@ -16,15 +16,29 @@ from evalkit.workflows.kernel import USUAL_KERNEL, Kernel, started_kernel
 Notebook = dict[str, Any]
 
 
-class _OutputShape(msgspec.Struct):
-    output_type: Literal["stream", "display_data", "execute_result", "error"]
+class _Stream(msgspec.Struct, tag_field="output_type", tag="stream"):
+    text: str | list[str]
+
+
+class _Error(msgspec.Struct, tag_field="output_type", tag="error"):
+    ename: str
+    evalue: str
+
+
+class _Display(msgspec.Struct, tag_field="output_type", tag="display_data"):
+    data: dict[str, Any]
+    metadata: dict[str, Any]
+
+
+class _Result(_Display, tag="execute_result"):
+    pass
 
 
 class _CellShape(msgspec.Struct):
     cell_type: str
     source: str | list[str]
     metadata: dict[str, Any]
-    outputs: tuple[_OutputShape, ...] = ()
+    outputs: tuple[_Stream | _Error | _Display | _Result, ...] = ()
 
 
 class _NotebookShape(msgspec.Struct):
@@ -92,7 +106,10 @@ def read_notebook(path: Path) -> Notebook:
 
 def failure_in(notebook: Notebook) -> str | None:
     """Why the notebook did not run to its end, if it did not."""
-    for number, cell in enumerate(notebook["cells"], start=1):
+    number = 0
+    for cell in notebook["cells"]:
+        # As numbered in the original, which lacks the cell that papermill adds.
+        number += "injected-parameters" not in _tags(cell)
         code = "".join(cell["source"]).strip()
         if cell["cell_type"] != "code" or not code or "skip-execution" in _tags(cell):
             continue
