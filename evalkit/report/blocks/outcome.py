@@ -138,14 +138,15 @@ def _main_figures(run: RunData) -> Iterator[Markup]:
 
 
 def _movement(run: RunData) -> Markup:
-    verdict = run.verdict
+    verdict, is_on_losses = run.verdict, bool(run.verdict.reasons and run.losses)
     counts = [
         key_figure(f"{count:,}", labels.movement_label(name), border=name)
         for name, count in verdict.movement.items()
         # Beside a verdict that rests on something else, "0 regressed" would seem to contradict it.
         if count or (name in _ALWAYS_COUNTED and (not verdict.reasons or verdict.movement["regressed"]))
+        if not (is_on_losses and name in ("changed_quality", "preserved_pass"))
     ]
-    if verdict.reasons and run.losses:
+    if is_on_losses:
         caption = f"worse in {shorten(labels.metric_label(verdict.main_metric), 30)}"
-        counts.insert(0, key_figure(f"{len(run.losses):,}", caption, border="regressed"))
+        counts.insert(0, key_figure(counted(len(run.losses), "case"), caption, border="regressed"))
     return tag("div", *counts, css="ek-movement")

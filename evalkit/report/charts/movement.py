@@ -49,12 +49,16 @@ def movement_by_risk(run: RunData) -> Chart:
         return Chart.empty(_NO_RESULTS)
     rows: Rows = {f"{risk} risk": cases for risk, cases in _by_risk(run.case_results).items() if cases}
     bars = _bars(run, rows, MOVEMENTS, lambda segment: len(segment.case_ids) / segment.row_size)
-    labels = [
-        f"<b>{name}</b><br>{sum(r.movement == 'regressed' for r in cases):,} of {len(cases):,} regressed"
-        for name, cases in rows.items()
-    ]
+    labels = [f"<b>{name}</b><br>{_how_many_worse(run, cases)}" for name, cases in rows.items()]
     x_axis = {"title_text": "Share of the cases at that risk", "tickformat": ".0%", "range": [0, 1.001]}
     return Chart(bars, row_layout(labels, "Risk", x_axis, row_height=62) | _STACKED)
+
+
+def _how_many_worse(run: RunData, cases: Sequence[CaseResult]) -> str:
+    regressed = sum(result.movement == "regressed" for result in cases)
+    if not regressed and run.verdict.reasons and run.losses:
+        return f"{sum(result.case_id in run.losses for result in cases):,} of {len(cases):,} got worse"
+    return f"{regressed:,} of {len(cases):,} regressed"
 
 
 def movement_by_tag(run: RunData) -> Chart:

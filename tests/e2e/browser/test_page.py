@@ -101,7 +101,7 @@ def test_a_score_that_blocks_leads_the_page_and_the_stepper(page, score_page):
     shown = page.locator("main").inner_text()
     for idle in ("100.0% → 100.0%", "no fall to explain", "Nothing to draw", "Under which tags", "not run"):
         assert idle not in shown
-    assert "Which slices moved" in shown
+    assert shown.index("At which risks and tags") < shown.index("What happened in each case")
 
 
 def test_the_verdict_the_cause_and_both_answers_need_no_script(browser, demo_page):
