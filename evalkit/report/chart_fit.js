@@ -107,31 +107,54 @@ function stackPanels({ layout }) {
 }
 
 /** Row labels get a third of the width, in up to two lines, and the other axis fewer ticks. */
-function narrowAxes({ data, layout, width, measure }) {
-  const fit = (label) => wrapped(label, width * 0.34, measure, 2);
+function narrowAxes(chart) {
+  const { data, layout, width, measure } = chart;
+  const grids = data.filter(({ type, texttemplate, text }) => type === "heatmap" && texttemplate && Array.isArray(text));
   for (const { name, axis } of axesOf(layout, "y")) {
-    const traces = data.filter((trace) => (trace.yaxis ?? "y") === name && Array.isArray(trace.y));
-    const named = new Set(traces.flatMap((trace) => trace.y).filter((y) => typeof y === "string"));
-    if (axis.ticktext) axis.ticktext = axis.ticktext.map((label) => fit(String(label)));
-    else axis.labelalias = Object.fromEntries([...named].map((label) => [label, fit(axis.labelalias?.[label] ?? label)]));
-    const labels = axis.ticktext ?? Object.values(axis.labelalias);
-    const cells = data.some(({ type, texttemplate, text }) => type === "heatmap" && texttemplate && text);
-    const rowHeight = cells ? 58 : labels.some((label) => label.includes("<br>")) ? 32 : 18;
+    const labels = relabel(data, name, axis, (label) => wrapped(label, width * 0.33, measure, 2));
+    const rowHeight = grids.length ? 58 : labels.some((label) => label.includes("<br>")) ? 32 : 18;
     const share = axis.domain ? axis.domain[1] - axis.domain[0] : 1;
     const wanted = (Math.min(labels.length, 40) * rowHeight) / share + layout.margin.t + layout.margin.b;
-    axis.automargin = true;
     layout.height = Math.max(layout.height, wanted);
+    axis.automargin = true;
+    // Rows that have names need no title.
+    if (axis.ticktext) delete axis.title;
   }
-  for (const { axis } of axesOf(layout, "x")) {
+  const room = plotWidth(chart);
+  for (const { name, axis } of axesOf(layout, "x")) {
     delete axis.tickangle;
-    Object.assign(axis, { automargin: true }, axis.nticks > 5 && { nticks: 5 });
+    axis.automargin = true;
+    if (axis.nticks > 4) axis.nticks = 4;
+    const count = relabel(data, name, axis, (label) => label).length;
+    // A few labels are wrapped. Plotly turns those that still do not fit.
+    if (count <= 4) relabel(data, name, axis, (label) => wrapped(label, room / count - 6, measure, 3));
+    if (count > 7 && axis.ticktext?.every((label) => /^[\d,.]+$/.test(label))) {
+      for (const key of ["tickvals", "ticktext"]) axis[key] = axis[key].filter((_, place) => (place - (count >> 1)) % 2 === 0);
+    }
   }
-  for (const trace of data) {
-    if (trace.type !== "heatmap" || !Array.isArray(trace.text)) continue;
-    const cell = (row) => (text) => wrapped(String(text ?? ""), (width * 0.6) / row.length, (line) => measure(line, 11), 4);
-    trace.textfont = { size: 11, ...trace.textfont };
-    trace.text = trace.text.map((row) => (Array.isArray(row) ? row.map(cell(row)) : row));
+  for (const grid of grids) {
+    const cell = (text, _, row) => wrapped(String(text ?? ""), room / row.length - 6, (line) => measure(line, 11), 4);
+    grid.textfont = { size: 11, ...grid.textfont };
+    grid.text = grid.text.map((row) => (Array.isArray(row) ? row.map(cell) : row));
   }
+}
+
+/** Changes the words on an axis, whether they are its own or its traces' categories. Returns the new ones. */
+function relabel(data, name, axis, change) {
+  if (axis.ticktext) return (axis.ticktext = axis.ticktext.map((label) => change(String(label))));
+  const letter = name[0];
+  const values = data.filter((trace) => (trace[`${letter}axis`] ?? letter) === name).flatMap((trace) => trace[letter]);
+  const categories = [...new Set(values)].filter((value) => typeof value === "string" && !/^\d{4}-\d\d-\d\d/.test(value));
+  axis.labelalias = Object.fromEntries(categories.map((label) => [label, change(axis.labelalias?.[label] ?? label)]));
+  return Object.values(axis.labelalias);
+}
+
+function plotWidth({ layout, width, measure }) {
+  const sides = axesOf(layout, "y").map(({ axis }) => {
+    const lines = (axis.ticktext ?? Object.values(axis.labelalias ?? {})).flatMap((label) => String(label).split("<br>"));
+    return Math.max(0, ...lines.slice(0, 200).map((line) => measure(line) + 14)) + (axis.title?.text ? 28 : 0);
+  });
+  return width - Math.max(layout.margin.l ?? 0, ...sides) - (layout.margin.r ?? 0);
 }
 
 /** The legend goes on top, in as many rows as it needs. A colour bar goes there too. */
@@ -156,25 +179,24 @@ function narrowKeys({ data, layout, width, measure }) {
   layout.margin.t = top;
   const place = { orientation: "h", xref: "container", x: 0, xanchor: "left", yref: "container", yanchor: "top", y: 1 - title / layout.height };
   layout.legend = { ...layout.legend, ...place, title: { ...layout.legend?.title, side: "top" } };
-  for (const owner of bars) owner.colorbar = { ...owner.colorbar, ...place, x: 0.1, thickness: 10, len: 0.8, nticks: 5, title: { ...owner.colorbar?.title, side: "top" } };
+  for (const owner of bars) owner.colorbar = { ...owner.colorbar, ...place, x: 0.1, thickness: 10, len: 0.8, nticks: 3, tickangle: 0, title: { ...owner.colorbar?.title, side: "top" } };
 }
 
 /** Titles and notes take more lines, where they would otherwise run off the chart. */
-function wrapTitles({ layout, width, measure }, isNarrow) {
-  const labels = axesOf(layout, "y").flatMap(({ axis }) => axis.ticktext ?? Object.values(axis.labelalias ?? {}));
-  const widest = Math.max(0, ...labels.flatMap((label) => String(label).split("<br>")).map((line) => measure(line)));
-  const plotWidth = width - Math.max(layout.margin.l ?? 0, widest ? widest + 40 : 0) - (layout.margin.r ?? 0);
+function wrapTitles(chart, isNarrow) {
+  const { layout, width, measure } = chart;
+  const across = plotWidth(chart);
   if (layout.title?.text) layout.title.text = wrapped(layout.title.text, width - 20, (text) => measure(text, layout.title.font?.size ?? 17));
   for (const { axis } of axesOf(layout, "x")) {
     if (!isNarrow || !axis.title?.text) continue;
-    axis.title = { ...axis.title, font: { ...axis.title.font, size: 12 }, text: wrapped(axis.title.text, plotWidth, measure) };
+    axis.title = { ...axis.title, font: { ...axis.title.font, size: 12 }, text: wrapped(axis.title.text, across, measure) };
   }
   const extraBelow = 15 * Math.max(...axesOf(layout, "x").map(({ axis }) => lineCount(axis.title?.text ?? "") - 1));
   let added = 0;
   for (const note of layout.annotations ?? []) {
     if (note.xref !== "paper" || note.yref !== "paper" || !note.text || note.textangle) continue;
     // A note at the right edge may run under the row labels.
-    const room = note.x >= 1 && note.xanchor !== "left" ? width - 30 : plotWidth - 10;
+    const room = note.x >= 1 && note.xanchor !== "left" ? width - 30 : across - 10;
     const text = wrapped(note.text, room, (line) => measure(line, note.font?.size));
     const more = 17 * (lineCount(text) - lineCount(note.text));
     note.text = text;

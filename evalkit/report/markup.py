@@ -39,6 +39,15 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
     return tag("table", head, tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows)))
 
 
+def wide_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
+    """On a phone, each row becomes a list in which every value has its column's name."""
+    named = (
+        [tag("div", cell, data_column=column) for column, cell in zip(columns, row, strict=True)]
+        for row in rows
+    )
+    return tag("div", table(columns, named), css="ek-wide")
+
+
 def fold(title: str, *parts: str, is_open: bool = False, css: str = "") -> Markup:
     """A section of which only the heading shows, until the reader opens it."""
     summary = tag("summary", tag("h2", title))

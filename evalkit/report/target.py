@@ -5,7 +5,7 @@ from typing import NamedTuple
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store.catalog import target_folder
 from evalkit.report import labels
-from evalkit.report.markup import Block, fold, table, tag
+from evalkit.report.markup import Block, fold, tag, wide_table
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, shorten
 
@@ -47,4 +47,6 @@ def target(run: RunData) -> Block:
     """Empty for a run without a target."""
     if (found := compare_with_target(run)) is None:
         return Block.of()
-    return Block.of(fold(HEADING, tag("p", found.sentence), table(COLUMNS, found.rows) if found.rows else ""))
+    return Block.of(
+        fold(HEADING, tag("p", found.sentence), wide_table(COLUMNS, found.rows) if found.rows else "")
+    )

@@ -14,7 +14,7 @@ from evalkit.records.judgments import Winner
 from evalkit.records.outputs import SIDES, Side
 from evalkit.report import labels
 from evalkit.report.case_links import buttons
-from evalkit.report.markup import Block, fold, note, table, tag, with_code
+from evalkit.report.markup import Block, fold, note, table, tag, wide_table, with_code
 from evalkit.util.wording import counted, listing
 from evalkit.verdict.evidence.test_plan import TestPlan
 from evalkit.verdict.movement.classify import graded_metrics
@@ -43,7 +43,7 @@ def planned_tests(run: RunData) -> Block:
         )
     ]
     columns = ["Test", "Plan", "Why", "Baseline's first trials", "Candidate's first trials"]
-    return Block.of(fold("Which tests does this change need?", table(columns, rows)))
+    return Block.of(fold("Which tests does this change need?", wide_table(columns, rows)))
 
 
 def _coverage(run: RunData, side: Side, metric: str) -> Markup:
@@ -80,7 +80,7 @@ def failure_origins(run: RunData) -> Block:
     if "faithfulness" not in run.verdict.metrics:
         rows = rows[:1]
         reading += " `faithfulness` would show the model's part."
-    counts = table(["Points to", "Sign", "Baseline", "Candidate", "New in the candidate"], rows)
+    counts = wide_table(["Points to", "Sign", "Baseline", "Candidate", "New in the candidate"], rows)
     return Block.of(fold("Where do failures start?", tag("p", found.sentence), counts, note(reading)))
 
 

@@ -67,6 +67,8 @@ def slices(run: RunData, metric: str | None = None) -> Chart:
     pairs, members = slice_members(run, metric)
     if not members or not run.verdict.metrics[metric].cases:
         return Chart.empty(NOTHING_COMPARED)
+    if all(len(places) == len(pairs) for places in members.values()):
+        return Chart.empty("Nothing to draw: all the cases have the same risk, suite and tags.")
     by_size = sorted(members, key=lambda name: (name[0] != "risk", -len(members[name])))
     tested = set(by_size[:MOST_SLICES_TESTED])
     table = compare_slices(run, metric, pairs, {name: members[name] for name in members if name in tested})
