@@ -124,10 +124,13 @@ function narrowAxes(chart) {
   for (const { name, axis } of axesOf(layout, "x")) {
     delete axis.tickangle;
     axis.automargin = true;
-    if (axis.nticks > 4) axis.nticks = 4;
+    if (axis.nticks > 5) axis.nticks = 5;
     const count = relabel(data, name, axis, (label) => label).length;
-    // A few labels are wrapped. Plotly turns those that still do not fit.
-    if (count <= 4) relabel(data, name, axis, (label) => wrapped(label, room / count - 6, measure, 3));
+    // A few labels are wrapped. Plotly turns them if there are more.
+    if (count && count <= 4) {
+      relabel(data, name, axis, (label) => wrapped(label, Math.max(room / count - 6, 64), measure, 3));
+      axis.tickangle = 0;
+    }
     if (count > 7 && axis.ticktext?.every((label) => /^[\d,.]+$/.test(label))) {
       for (const key of ["tickvals", "ticktext"]) axis[key] = axis[key].filter((_, place) => (place - (count >> 1)) % 2 === 0);
     }

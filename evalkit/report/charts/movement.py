@@ -111,7 +111,7 @@ def risk_by_tag(run: RunData) -> Chart:
         ygap=3,
         colorbar={"title_text": "Net share", "tickformat": "+.0%", "thickness": 12, "outlinewidth": 0},
     )
-    x_axis = {"title_text": "Risk", "showgrid": False, "ticks": ""}
+    x_axis = {"showgrid": False, "ticks": ""}
     return Chart([heatmap], row_layout(list(map(_tag_label, rows)), "Tag", x_axis, row_height=28, note=note))
 
 
