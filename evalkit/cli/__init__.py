@@ -8,7 +8,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from evalkit.cli.parser import build_parser
 from evalkit.util.errors import InputError
@@ -32,11 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
-    from evalkit.privacy.streams import secrets_hidden
-
     try:
         # The address that `lab` prints needs its token.
-        with nullcontext() if arguments.command == "lab" else secrets_hidden():
+        with nullcontext() if arguments.command == "lab" else _secrets_hidden():
             status: int = arguments.handler(arguments)
         return status
     except InputError as error:
@@ -52,10 +50,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Left alone, a crash would exit with 1, which means `block`.
     except (Exception, SystemExit) as error:
         if os.environ.get("EVALKIT_DEBUG"):
-            with secrets_hidden():
+            with _secrets_hidden():
                 traceback.print_exc()
         message = f"internal error: {type(error).__name__}: {error}. Set EVALKIT_DEBUG=1 for the traceback"
     from evalkit.cli.exit_status import fail
 
     fail(arguments, message)
     return INVALID
+
+
+def _secrets_hidden() -> AbstractContextManager[None]:
+    from evalkit.privacy.streams import secrets_hidden
+
+    return secrets_hidden()

@@ -28,11 +28,11 @@ from evalkit.cli.lab_copies import for_project, is_changed, scratch_copy, withou
 from evalkit.cli.lab_server import Serving, serve
 from evalkit.files.readers.notebooks import parameters_cell, read_notebook
 from evalkit.files.store import RunFolder
-from evalkit.notebook._project import Job, latest_run, parameter_files
 from evalkit.records.stages import notebook_of
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.project import bundled_folder, display_path, locate, output_path, project_folder
 from evalkit.workflows.old_notebooks.detect import is_outdated, outdated_message
+from evalkit.workflows.project import Job, latest_run, parameter_files
 
 _JOBS: dict[str, Job] = {"noise": "noise", "shadow": "shadow", "canary": "canary"}
 _NOT_RUN = "**This notebook has not been run**, since it may call your models. Choose Run > Run All Cells."

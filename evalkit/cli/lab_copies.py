@@ -21,7 +21,7 @@ def scratch_copy(
 ) -> Any:
     """The notebook with these values for its parameters, working in the project's folder."""
     notebook = deepcopy(original)
-    notebook.cells = [cell for cell in notebook.cells if not _is_left_out(cell)]
+    notebook.cells = [cell for cell in notebook.cells if not _is_left_out(cell, original)]
     lines = [f"{name} = {value!r}" for name, value in values.items()]
     if project:
         lines.append(f"import os; os.chdir({str(project)!r})")
@@ -54,7 +54,7 @@ def for_project(edited: Any, original: Any) -> Any:
     place = len(notebook.cells)
     ids = [cell.get("id") for cell in notebook.cells]
     for cell in reversed(original.cells):
-        if _is_left_out(cell):
+        if _is_left_out(cell, original):
             notebook.cells.insert(place, deepcopy(cell))
         elif cell.get("id") in ids:
             place = min(place, ids.index(cell.get("id")))
@@ -75,5 +75,7 @@ def is_changed(edited: Any, original: Any) -> bool:
     return before != after
 
 
-def _is_left_out(cell: Any) -> bool:
-    return "not-published" in cell.metadata.get("tags", ())
+def _is_left_out(cell: Any, notebook: Any) -> bool:
+    """In a notebook that fails on the verdict, the cells that are not published are the steps for CI."""
+    is_for_ci = any("require_pass(" in other.source for other in notebook.cells if other.cell_type == "code")
+    return is_for_ci and "not-published" in cell.metadata.get("tags", ())

@@ -23,8 +23,6 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from traitlets.config import Config
 
-from evalkit.report.terminal import printable
-
 # Voila's own template, without its links to a CDN's icon font.
 _TEMPLATE = """{%- extends "voila/templates/lab/index.html.j2" -%}
 {%- block notebook_css -%}
@@ -33,8 +31,18 @@ _TEMPLATE = """{%- extends "voila/templates/lab/index.html.j2" -%}
 <style>#rendered_cells { max-width: 100rem; margin: auto; }</style>
 {%- endblock notebook_css -%}
 """
+# These delay the first case, and have no use here. `evalkit page` takes the place of the export.
+_UNUSED = [
+    "@jupyterlab/apputils-extension:announcements",
+    "@jupyterlab/notebook-extension:export",
+    "@voila-dashboards/jupyterlab-preview",
+    *(
+        f"@jupyterlab/{name}-extension"
+        for name in ("debugger", "extensionmanager", "hub", "lsp", "pluginmanager")
+    ),
+]
 _PAGE_CONFIG = {
-    "disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True},
+    "disabledExtensions": dict.fromkeys(_UNUSED, True),
     "buildCheck": False,
 }
 
@@ -176,6 +184,8 @@ async def _run_in_session(server: Any, path: Path) -> None:
         for number, cell in enumerate(notebook.cells):
             await client.async_execute_cell(cell, number, client.code_cells_executed + 1)
     except CellExecutionError as error:
+        from evalkit.report.terminal import printable
+
         print(printable(f"{path.name} stopped at an error: {error.ename}: {error.evalue}"), file=sys.stderr)
     finally:
         channels.stop_channels()

@@ -66,15 +66,13 @@ def renew_notebooks(folder: str) -> int:
         problems = Problems()
         for path in sorted(paths):
             with problems.collecting():
-                print(_describe_renewal(path, renew(path)))
+                print("\n".join(map(_describe_renewal, renew(path))) or f"kept     {display_path(path)}")
     problems.raise_if_any()
     return 0
 
 
-def _describe_renewal(path: Path, renewal: "Renewal | None") -> str:
-    if renewal is None:
-        return f"kept     {display_path(path)}"
-    line = f"renewed  {display_path(path)} (backup: {renewal.backup.name})"
+def _describe_renewal(renewal: "Renewal") -> str:
+    line = f"renewed  {display_path(renewal.path)} (backup: {renewal.backup.name})"
     if renewal.cells_to_edit:
         cells = ", ".join(map(str, renewal.cells_to_edit))
         line += f"\n         Your own code uses names that are gone, in cell {cells}. See CHANGELOG.md."

@@ -23,13 +23,13 @@ from papermill.translators import PythonTranslator
 
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.notebook._papermill_arguments import as_written
-from evalkit.notebook._project import is_complete, parameter_files
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, fit_to_publish, redact_message, rules_in
 from evalkit.records.redaction import Redaction
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
 from evalkit.workflows.old_notebooks.detect import is_outdated, outdated_message
+from evalkit.workflows.project import is_complete, parameter_files
 from evalkit.workflows.runs.verdict_files import record_failure
 
 

@@ -13,7 +13,6 @@ from evalkit.files.readers.parameter_files import ParameterSource, override
 from evalkit.files.store.catalog import NOTEBOOK_DEMOS
 from evalkit.notebook._display import display
 from evalkit.notebook._failed_cells import forget_last_run_on_failure
-from evalkit.notebook._project import Job, is_complete, latest_run, parameter_file
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, private_settings, rules_in
 from evalkit.records.parameters import Parameters
 from evalkit.records.validation import FieldError, Record, validate
@@ -23,6 +22,7 @@ from evalkit.util.project import output_path, project_folder
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import listing
 from evalkit.workflows.demo_parameters import notebook_demo_parameters
+from evalkit.workflows.project import Job, is_complete, latest_run, parameter_file
 from evalkit.workflows.runs.opening import new_run_id
 from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 

@@ -11,11 +11,11 @@ from evalkit.api.run import Run, load_run
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.notebook._display import RunSections, show_section
 from evalkit.notebook._parameters import read_options, run_to_read
-from evalkit.notebook._project import parameter_file
 from evalkit.records.validation import Record
 from evalkit.report import blocks, explore
 from evalkit.util.errors import InputError
 from evalkit.workflows.demo_parameters import demo_parameters, notebook_demo_parameters
+from evalkit.workflows.project import parameter_file
 
 if TYPE_CHECKING:
     from evalkit.report.stepper import Stepper

@@ -11,9 +11,9 @@ import evalkit
 from evalkit.files.store import RunFolder
 from evalkit.notebook import _parameters
 from evalkit.notebook._parameters import RunOptions, options_and_source, run_to_read
-from evalkit.notebook._project import parameter_file
 from evalkit.notebook.history import open_history
 from evalkit.workflows.demo_parameters import demo_parameters
+from evalkit.workflows.project import parameter_file
 
 pytestmark = pytest.mark.usefixtures("project")
 SIDES = {"baseline": recorded({"a": "P"}), "candidate": recorded({"a": "PP"})}

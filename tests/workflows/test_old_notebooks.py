@@ -29,10 +29,10 @@ def sources(path):
     return [cell.source for cell in cells_of(path)]
 
 
-def edit(change):
-    notebook = nbformat.read(RELEASE, as_version=4)
+def edit(change, path=RELEASE):
+    notebook = nbformat.read(path, as_version=4)
     change(notebook.cells, {cell.id: cell for cell in notebook.cells})
-    nbformat.write(notebook, RELEASE)
+    nbformat.write(notebook, path)
 
 
 def renew():
@@ -67,7 +67,7 @@ def test_an_unedited_copy_becomes_the_bundled_notebook_once(renumbered):
     before = RELEASE.read_bytes()
     Path(f"{RELEASE}.bak").write_text("an earlier backup")
     assert renew() == renew() == 0
-    for name in ("release", "review"):
+    for name in ("release", "review", "shadow", "canary"):
         assert sources(f"notebooks/{name}.ipynb") == sources(REPOSITORY / f"notebooks/{name}.ipynb")
     backups = [path.read_bytes() for path in sorted(RELEASE.parent.glob("release.ipynb.bak*"))]
     assert backups == [b"an earlier backup", before]
@@ -98,6 +98,20 @@ def test_own_code_that_uses_old_names_is_kept_and_named(capsys):
     assert renew() == 0
     assert "in cell 4." in capsys.readouterr().out
     assert sources(RELEASE)[3] == "%time pass\nblocks.gates(run)"
+
+
+def test_rollout_becomes_two_notebooks_that_both_keep_the_user_s_work(capsys):
+    def change(cells, by_id):
+        by_id["parameters"].source = by_id["parameters"].source.replace("seed = None", "seed = 7")
+        cells[3:3] = [new_code_cell("print(run.path)"), new_code_cell("print(rollout.runs)")]
+
+    edit(change, "notebooks/rollout.ipynb")
+    assert renew() == 0
+    assert capsys.readouterr().out.count("in cell 5.") == 2
+    for name in ("shadow", "canary"):
+        _, parameters, opening, own, *_ = sources(f"notebooks/{name}.ipynb")
+        assert "seed = 7" in parameters and f"open_{name}(globals())" in opening and own == "print(run.path)"
+    assert [path.name for path in Path("notebooks").glob("rollout*")] == ["rollout.ipynb.bak"]
 
 
 def test_a_file_that_cannot_be_renewed_is_left_alone_and_stops_no_other(capsys):

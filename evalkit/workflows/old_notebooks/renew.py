@@ -4,10 +4,12 @@
 # mypy: allow-untyped-calls
 
 import ast
+import builtins
 import hashlib
 import json
 import re
 from collections.abc import Collection
+from copy import deepcopy
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -21,14 +23,13 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path
 from evalkit.workflows.old_notebooks.detect import OLD_IMPORT, RENEWED, is_outdated
 
-# The modules and variables that the old notebooks' first cells defined.
-_OLD_NAME = re.compile(
-    r"(?<![\w./'\"])(notebook|blocks|charts|report|views|canary_views|explore|answers|progress|rollout|coverage)"
-    r"\.\w+|\b(beside_target|people_section|what_people_said)\b"
-)
+_SUCCESSORS = {"rollout.ipynb": ("shadow.ipynb", "canary.ipynb")}
+# What IPython defines in every notebook.
+_ALWAYS_DEFINED = {"display", "get_ipython", "In", "Out", "_", *dir(builtins)}
 
 
 class Renewal(NamedTuple):
+    path: Path
     backup: Path
     # The numbers, from 1, of the user's cells that use names which are gone.
     cells_to_edit: list[int]
@@ -44,26 +45,37 @@ class _Original(NamedTuple):
     statements: list[str]
 
 
-def renew(path: Path) -> Renewal | None:
-    """None if the notebook needs no renewal."""
-    notebook = read_notebook(path)
-    if not is_outdated(notebook):
-        return None
-    original = _closest_original(notebook, path)
-    current = read_notebook(bundled_folder() / "notebooks" / original.name)
+def renew(path: Path) -> list[Renewal]:
+    """One for each notebook that takes this one's place, and none if it needs no renewal."""
+    old = read_notebook(path)
+    if not is_outdated(old):
+        return []
+    original = _closest_original(old, path)
+    targets = {original.name: path}
+    if original.name in _SUCCESSORS:
+        targets = {name: _successor_path(path, name) for name in _SUCCESSORS[original.name]}
+    renewed = {target: _renewed(deepcopy(old), original, name) for name, target in targets.items()}
+    backup = _back_up(path)
+    for target, notebook in renewed.items():
+        target.write_text(nbformat.writes(notebook) + "\n", "utf-8")
+    if path not in renewed:
+        path.unlink()
+    return [Renewal(target, backup, _cells_to_edit(notebook)) for target, notebook in renewed.items()]
+
+
+def _successor_path(path: Path, name: str) -> Path:
+    target = path.with_name(name if path.name in _SUCCESSORS else f"{path.stem}-{name}")
+    if target.exists():
+        raise InputError(f"{display_path(path)} would become {target.name}, which exists; rename one of them")
+    return target
+
+
+def _renewed(notebook: Any, original: _Original, name: str) -> Any:
+    current = read_notebook(bundled_folder() / "notebooks" / name)
     notebook.cells = _merged(notebook.cells, original, current.cells)
     notebook.metadata[RENEWED] = True
     notebook.nbformat_minor = max(notebook.nbformat_minor, current.nbformat_minor)
-    text = nbformat.writes(notebook) + "\n"
-    backup = _back_up(path)
-    path.write_text(text, "utf-8")
-    own = {cell.source for cell in notebook.cells} - {cell.source for cell in current.cells}
-    cells_to_edit = [
-        number
-        for number, cell in enumerate(notebook.cells, start=1)
-        if cell.cell_type == "code" and cell.source in own and _uses_old_names(cell.source)
-    ]
-    return Renewal(backup, cells_to_edit)
+    return notebook
 
 
 def digest(text: str) -> str:
@@ -90,32 +102,31 @@ def _closest_original(notebook: Any, path: Path) -> _Original:
 
 
 def _merged(cells: list[Any], original: _Original, current_cells: list[Any]) -> list[Any]:
-    """In the user's order. A cell that the user deleted stays deleted."""
+    """In today's order, each of the user's cells after the one that it followed. Deleted cells stay so."""
     current = {cell.id: cell for cell in current_cells}
     ids_by_text = {text: cell_id for cell_id, text in original.cells.items()}
-    merged: list[Any] = []
+    # What stands in the place of each of today's cells, after those that the user put first.
+    places: dict[str, list[Any]] = {"": []}
+    places |= {cell.id: [] if cell.id in original.cells else [cell] for cell in current_cells}
+    place = places[""]
     for cell in cells:
         # By its text first, since some tools renumber the ids.
         unedited_id = ids_by_text.get(digest(cell.source))
         cell_id = "parameters" if "parameters" in cell.metadata.get("tags", ()) else unedited_id
         new = current.pop(cell_id or cell.get("id"), None) or _opening_cell(cell, current)
-        if new is None:
-            if not unedited_id:
-                merged.append(cell)
-            continue
-        new.metadata |= cell.metadata
+        if new is not None:
+            place = places[new.id] = []
+            new.metadata |= {key: value for key, value in cell.metadata.items() if key != "section"}
         if unedited_id:
-            merged.append(new)
-        elif new.id == "parameters":
+            place += [new] if new else []
+        elif cell.cell_type != "code" or (new is None and cell.get("id") not in original.cells):
+            place.append(cell)
+        elif new and new.id == "parameters":
             new.source = _with_missing_parameters(cell.source, new.source)
-            merged.append(new)
-        elif cell.cell_type == "code":
-            merged += _with_own_code(cell.source, new, original.statements)
+            place.append(new)
         else:
-            merged.append(cell)
-    for position, cell in enumerate(current_cells):
-        if cell.id in current and cell.id not in original.cells:
-            merged.insert(_place_after(current_cells[:position], merged), cell)
+            place += _with_own_code(cell.source, new or new_code_cell(), original.statements)
+    merged = [cell for place in places.values() for cell in place]
     _make_ids_unique(merged)
     return merged
 
@@ -136,12 +147,7 @@ def _with_missing_parameters(edited: str, current: str) -> str:
 
 def _with_own_code(edited: str, new: Any, known: Collection[str]) -> list[Any]:
     """The new cell, with the lines that the user added to the old one in cells before and after it."""
-    # IPython's magics are not Python. Each becomes a statement that keeps its line.
-    code = re.sub(r"^(\s*)[%!].*", r"\1pass", edited, flags=re.MULTILINE)
-    try:
-        statements = [node for node in ast.parse(code).body if digest(ast.unparse(node)) in known]
-    except SyntaxError:
-        statements = []
+    statements = [node for node in _parsed(edited).body if digest(ast.unparse(node)) in known]
     replaced = {line for node in statements for line in range(node.lineno, (node.end_lineno or 0) + 1)}
     start = next((node.lineno for node in statements if not isinstance(node, ast.ImportFrom)), 0)
     own = [(number, line) for number, line in enumerate(edited.splitlines(), 1) if number not in replaced]
@@ -154,9 +160,12 @@ def _with_own_code(edited: str, new: Any, known: Collection[str]) -> list[Any]:
     return [cell for cell in cells if cell.source.strip()]
 
 
-def _place_after(predecessors: list[Any], cells: list[Any]) -> int:
-    ids = [cell.get("id") for cell in cells]
-    return next((ids.index(cell.id) + 1 for cell in reversed(predecessors) if cell.id in ids), 0)
+def _parsed(code: str) -> ast.Module:
+    try:
+        # IPython's magics are not Python. Each becomes a statement that keeps its line.
+        return ast.parse(re.sub(r"^(\s*)[%!].*", r"\1pass", code, flags=re.MULTILINE))
+    except SyntaxError:
+        return ast.parse("")
 
 
 def _make_ids_unique(cells: list[Any]) -> None:
@@ -167,9 +176,20 @@ def _make_ids_unique(cells: list[Any]) -> None:
         seen.add(cell["id"])
 
 
-def _uses_old_names(code: str) -> bool:
-    code = re.sub(r"#.*", "", code)
-    return bool(OLD_IMPORT.search(code) or _OLD_NAME.search(code))
+def _cells_to_edit(notebook: Any) -> list[int]:
+    """Those that import a module which is gone, or use a name that no cell up to them defines."""
+    defined, found = set(_ALWAYS_DEFINED), []
+    for number, cell in enumerate(notebook.cells, start=1):
+        nodes = list(ast.walk(_parsed(cell.source))) if cell.cell_type == "code" else []
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        defined |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        for node in nodes:
+            # An import, a function, a class, a parameter or a caught exception.
+            bound = next(filter(None, (getattr(node, key, None) for key in ("asname", "name", "arg"))), "")
+            defined.add(bound.partition(".")[0])
+        if nodes and (OLD_IMPORT.search(cell.source) or any(name.id not in defined for name in names)):
+            found.append(number)
+    return found
 
 
 def _back_up(path: Path) -> Path:
