@@ -89,9 +89,9 @@ def drop_widgets(notebook: dict[str, Any]) -> None:
     for cell in notebook["cells"]:
         for output in cell.get("outputs", ()):
             data = output.get("data", {})
-            if data.pop(WIDGET, None) and data.keys() <= {"text/plain"}:
-                is_progress_bar = _PROGRESS.search("".join(data.get("text/plain", "")))
-                data["text/plain"] = "" if is_progress_bar else "[A widget that works only in Jupyter]"
+            # A progress bar's text is that of its first moment.
+            if data.pop(WIDGET, None) and _PROGRESS.search("".join(data.get("text/plain", ""))):
+                data["text/plain"] = ""
 
 
 def failure_page(verdict: Verdict) -> str:

@@ -56,7 +56,7 @@ def test_a_progress_bar_is_left_out_and_another_widget_is_named(project):
     shown = ({"text/plain": text, WIDGET: {"model_id": "a"}} for text in texts)
     own(*(executed("a", new_output("display_data", data)) for data in shown))
     assert render() == 0
-    assert re.findall("<pre>(.*?)</pre>", PAGE.read_text()) == ["[A widget that works only in Jupyter]"]
+    assert re.findall("<pre>(.*?)</pre>", PAGE.read_text()) == ["IntSlider(value=7)"]
 
 
 def test_a_notebook_that_ends_on_a_block_has_a_page(project):
