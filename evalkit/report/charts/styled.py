@@ -72,7 +72,11 @@ def _texts(values: Any) -> list[str]:
 
 
 def _recolour(trace: Any) -> None:
-    for part in (getattr(trace, name, None) for name in ("marker", "line")):
+    for name in filter(trace.__contains__, ("error_x", "error_y")):
+        # Plotly's own colour for these does not show on a dark page.
+        if trace[name].array is not None and not trace[name].color:
+            trace[name].color = palette.INK
+    for part in (trace[name] for name in ("marker", "line") if name in trace):
         colour = getattr(part, "color", None)
         if isinstance(colour, str) and colour.upper() in qualitative.Plotly:
             part.color = _BY_NAME.get(trace.name) or _IN_PLACE_OF_PLOTLYS.get(colour.upper(), colour)
@@ -82,6 +86,6 @@ def _keep_text_plain(trace: Any) -> None:
     if trace.name:
         trace.name = chart_text(trace.name)
     for name in ("text", "hovertext"):
-        values = getattr(trace, name, None)
+        values: Any = getattr(trace, name, None)
         if not isinstance(values, str) and _texts(values):
             trace[name] = [chart_text(value, 80) if isinstance(value, str) else value for value in values]

@@ -36,7 +36,7 @@ def result_frame(database: Database) -> pd.DataFrame:
 
 def _cases(database: Database) -> dict[tuple[str, str], Case]:
     """By the hash of their set and their id. Of the runs on one set, the first that has them is read."""
-    found, read = {}, set()
+    found, read = dict[tuple[str, str], Case](), set[str]()
     for run in database.runs:
         if (case_set := run.manifest.cases.hash) not in read:
             # A folder that CI has published has the results, and not the cases.

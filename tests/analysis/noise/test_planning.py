@@ -55,13 +55,13 @@ def test_a_plan_is_the_least_that_catches_the_drop_and_has_its_price():
     assert "cannot drop by 95 points" in str(study.plan("95%"))
 
 
-def test_a_second_round_of_trials_counts_only_if_the_budget_pays_for_it():
+def test_a_second_round_of_trials_counts_as_far_as_the_budget_pays_for_it():
     def smallest(**settings):
         baseline = recorded({str(n): "PPPF" if n % 3 else "PPPP" for n in range(60)})
         study = evalkit.measure_noise(cases=[case(str(n)) for n in range(60)], baseline=baseline, **settings)
         return study.smallest_drop(200, repeats=5)
 
-    assert smallest(rerun_budget=5000) < smallest() == smallest(confirm=False)
+    assert smallest(rerun_budget=5000) < smallest() < smallest(confirm=False) == smallest(rerun_budget=10)
 
 
 def test_repeats_do_nothing_for_a_deterministic_system():
