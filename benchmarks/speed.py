@@ -1,6 +1,7 @@
 """Times every feature through every interface, and prints the table. It needs `chromium` on PATH.
 
 Usage: python benchmarks/speed.py [--cases 30 3000 100000] [--shapes short long] [--only WORD]
+`--only lab --cases 30 3000 --shapes short` times `evalkit lab` alone, in under a minute.
 """
 
 import argparse
@@ -92,7 +93,7 @@ def timed(*words: str | Path) -> str:
     return f"{seconds:.1f} / {peak / 1024:,.0f}"
 
 
-def in_browser() -> Iterator[tuple[str, str]]:
+def in_browser(evalkit: Path, with_page: bool) -> Iterator[tuple[str, str]]:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_default_timeout(300_000)
@@ -105,8 +106,10 @@ def in_browser() -> Iterator[tuple[str, str]]:
             page.wait_for_timeout(2000)
             yield f"{name}: a step (ms)", f"{statistics.median(page.evaluate(TIME_STEPS, STEPS)):.0f}"
 
-        yield from opened("page", Path("outputs/run/report.html").absolute().as_uri(), time.perf_counter())
-        start, line = time.perf_counter(), [BIN / "evalkit", "lab", "outputs/run", "--no-browser"]
+        if with_page:
+            file = Path("outputs/run/report.html").absolute()
+            yield from opened("page", file.as_uri(), time.perf_counter())
+        start, line = time.perf_counter(), [evalkit, "lab", "outputs/run", "--no-browser", "--port", "0"]
         with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as lab:
             try:
                 address = next(said for said in lab.stdout or () if said.startswith("Ready at")).split()[-1]
@@ -115,8 +118,8 @@ def in_browser() -> Iterator[tuple[str, str]]:
                 lab.terminate()
 
 
-def measure(only: str) -> Iterator[tuple[str, str]]:
-    jobs = {name: [BIN / "evalkit", *line.split()] for name, line in COMMANDS.items()}
+def measure(evalkit: Path, only: str) -> Iterator[tuple[str, str]]:
+    jobs = {name: [evalkit, *line.split()] for name, line in COMMANDS.items()}
     jobs |= {f"Python: {name}": [sys.executable, "-c", code] for name, code in CALLS.items()}
     for name, line in NOTEBOOKS.items():
         source = bundled_folder() / f"notebooks/{name}.ipynb"
@@ -130,8 +133,8 @@ def measure(only: str) -> Iterator[tuple[str, str]]:
     for place, (name, words) in enumerate(jobs.items()):
         if only in name or not place:
             yield name, timed(*words)
-    if not only:
-        yield from in_browser()
+    if only in ("", "lab"):
+        yield from in_browser(evalkit, with_page=not only)
 
 
 def main() -> None:
@@ -139,7 +142,9 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", type=int, default=[30, 3000, 100_000])
     parser.add_argument("--shapes", nargs="+", choices=list(workload.SHAPES), default=list(workload.SHAPES))
     parser.add_argument("--only", default="", help="only the rows whose name holds this, and the first")
+    parser.add_argument("--evalkit", type=Path, default=BIN / "evalkit", help="another release's command")
     arguments = parser.parse_args()
+    evalkit = arguments.evalkit.absolute()
     columns, cells = [], defaultdict[str, list[str]](list)
     for cases in arguments.cases:
         for shape in arguments.shapes:
@@ -147,7 +152,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as scratch, chdir(scratch), workload.server() as address:
                 workload.write_inputs(cases, workload.SHAPES[shape])
                 write_parameters(address, workload.SHAPES[shape])
-                for name, cell in measure(arguments.only):
+                for name, cell in measure(evalkit, arguments.only):
                     cells[name].append(cell)
                     print(f"{columns[-1]}: {name}: {cell}", file=sys.stderr, flush=True)
     rows = [

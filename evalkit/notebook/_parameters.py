@@ -23,7 +23,6 @@ from evalkit.util.secrets import Secrets
 from evalkit.util.wording import listing
 from evalkit.workflows.demo_parameters import notebook_demo_parameters
 from evalkit.workflows.project import Job, is_complete, latest_run, parameter_file
-from evalkit.workflows.runs.opening import new_run_id
 from evalkit.workflows.runs.verdict_files import publishable_error, record_failure
 
 
@@ -75,6 +74,8 @@ def options_and_source(
     if not (given or options.out) and (latest := latest_run(job)):
         say(f"The project has no parameter file for this notebook, so this is its latest run, {latest}.")
         return replace(options, stored_run=str(latest.path)), given
+    from evalkit.workflows.runs.opening import new_run_id
+
     say_demo(f"no parameter file for a {job} run")
     options.out = options.out or f"outputs/{NOTEBOOK_DEMOS}/{new_run_id()}"
     return options, notebook_demo_parameters() | given if job in ("release", "noise") else {}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from jupyter_client.kernelspec import NoSuchKernel
 
+from evalkit.report.page import pack_plotly_meanwhile
 from evalkit.util.errors import InputError
 from evalkit.util.wording import shorten
 from evalkit.workflows.kernel import USUAL_KERNEL, Kernel, started_kernel
@@ -77,6 +78,8 @@ def _execute_in(kernel: Kernel, source: Path, parameters: Mapping[str, Any]) -> 
     from nbclient.exceptions import DeadKernelError
 
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    # Only now, since until now both this process and the kernel were busy with imports.
+    pack_plotly_meanwhile()
     executed = kernel.opened.with_name("executed.ipynb")
     try:
         papermill.execute_notebook(

@@ -11,7 +11,7 @@ from evalkit.files.store import RunFolder
 from evalkit.privacy import rules_in
 from evalkit.privacy.patterns import Patterns
 from evalkit.records.redaction import Redaction
-from evalkit.report.page import fit_to_publish, pack_plotly_meanwhile, render_page
+from evalkit.report.page import fit_to_publish, render_page
 from evalkit.util.errors import InputError, suggest
 from evalkit.util.project import bundled_folder, display_path, locate, output_path, project_folder
 from evalkit.util.secrets import Secrets
@@ -36,7 +36,6 @@ def write_notebook_page(
     shown, redacted_runs = read_notebook(source), set[Path]()
     given = parameters or shown["metadata"].get("papermill", {}).get("parameters", {})
     rules = list(_rules_of_project(given))
-    pack_plotly_meanwhile()
     if afresh or parameters or not any(cell.get("outputs") for cell in shown["cells"]):
         _check_names(source, shown, parameters or {})
         shown, redacted_runs = execute(source, parameters or {}, project_folder())

@@ -6,7 +6,7 @@ from pathlib import Path
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.stages import notebook_of
-from evalkit.report.page import fit_to_publish, pack_plotly_meanwhile, render_page
+from evalkit.report.page import fit_to_publish, render_page
 from evalkit.util.errors import InputError
 from evalkit.util.project import bundled_folder, display_path, project_folder, scratch_folder
 from evalkit.workflows.executing import execute, failure_in
@@ -26,7 +26,6 @@ def publish(folder: RunFolder, kernel: Kernel | None = None) -> Path:
         name = f"notebooks/{notebook_of(run.manifest.stage)}"
         source = next(path for path in (project / name, bundled_folder() / name) if path.exists())
         folder.report("report.html").unlink(missing_ok=True)
-        pack_plotly_meanwhile()
         notebook = execute(source, {"stored_run": stored_run}, project, kernel).notebook
         notebook["metadata"]["papermill"] |= {"input_path": name, "output_path": "release.ipynb"}
         notebook = fit_to_publish(
