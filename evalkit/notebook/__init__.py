@@ -1,8 +1,8 @@
 """What the notebooks call, so that their cells stay short.
 
 Each notebook has a submodule of its name, with a function that opens what its parameters describe:
-`release`, `explore`, `noise`, `history`, `review` and `rollout`. They are separate so that a notebook
-imports only what it shows.
+`release`, `explore`, `noise`, `history`, `review`, `shadow` and `canary`. They are separate so that a
+notebook imports only what it shows.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,15 @@
-"""Renders any notebook as one page that works offline."""
+"""Renders any notebook as one page that works offline.
+
+`evalkit page` uses a notebook's saved outputs. It executes the notebook, from the project folder, if there
+are none, or with `-p` or `--execute`. The notebook's file never changes. A cell that failed or never ran is
+an error, and removes the older page. A `require_pass` that stops on a block is not a failure, so CI must take
+its status from the gate.
+
+While the page is made, every run is the redacted one, and the outputs are searched for hidden texts, the
+project's `redact` patterns and secrets. Pictures cannot be searched, and prose is searched only for secrets.
+In a project with any redaction, or with a shadow or canary run, saved outputs are refused unless the code is
+evalkit's own and shows no live text; use `--execute`.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

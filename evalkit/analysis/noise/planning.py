@@ -1,4 +1,12 @@
-"""Finds the cases and repeats with which a release would catch a given drop, and what they cost."""
+"""Finds the cases and repeats with which a release would catch a given drop, and what they cost.
+
+The planner counts first trials on both sides, with no re-runs, judge or remembered baseline. It assumes that
+new cases behave like the measured ones, and that the drop is spread over all of them. Cases of one group
+count as one. For a system that never varied, repeats add nothing.
+
+`python benchmarks/planner.py` checks plans for the pass rate against the real gate. A plan for a score is for
+a release that names the noise run as `noise`, and has not been checked by simulation.
+"""
 
 import math
 from bisect import bisect_left
