@@ -375,7 +375,7 @@ notebooks:
     `evalkit.notebook`, whose examples start from the variables of [the Python API](python.md).
   sections:
     "`evalkit lab`": [cli.lab]
-    In a project: [notebook._project]
+    In a project: [workflows.project]
     Pages: [report.page, workflows.notebook_page]
     Parameters: [notebook_parameters()]
     "": [notebook_api()]

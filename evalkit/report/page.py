@@ -3,7 +3,7 @@
 A page holds the prose, and whatever a cell displays: a plotly figure, a DataFrame, an image, HTML, Markdown,
 a value or printed text. A widget shows only its HTML or text form. LaTeX, and HTML in a Markdown cell, are
 shown as they were typed. A cell that is tagged `not-published` is left out, and one with `"section": "Name"`
-in its metadata gets a link in the top bar.
+in its metadata gets a link in the top bar. Two neighbours that are tagged `half-width` stand side by side.
 
 The page's content security policy forbids every request, so paste an image in and do not link to it. The page
 needs Chrome 80, Safari 16.4, Firefox 113 or later.
