@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Protocol, Self
 
 from evalkit.files.store import RunFolder
+from evalkit.files.store.cache import Cache
+from evalkit.files.store.on_disk import is_large
 from evalkit.privacy import PUBLISHING, Redactor
 from evalkit.records.cases import RISKS, Case
 from evalkit.records.decisions import Decision
@@ -16,11 +18,15 @@ from evalkit.records.results import MOVEMENTS, CaseResult, Verdict, gated_metric
 from evalkit.records.votes import Vote
 from evalkit.util.errors import InputError
 from evalkit.util.garbage_collection import infrequent_gc
-from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
+from evalkit.verdict.comparison import Comparison, compare_sides
+from evalkit.verdict.evidence.case_evidence import Evidence, read_evidence
 from evalkit.verdict.evidence.graded_trial import GradedTrial
+from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.people.decisions import in_force, run_hash
 from evalkit.verdict.people.waiver_wording import describe_waivers
+from evalkit.verdict.reach_verdict import as_decided
 from evalkit.verdict.stage_statuses import with_release_status
+from evalkit.verdict.stored_comparison import store_comparison, stored_comparison
 
 # A score falls a little on many cases. After this many, regressions matter more than those.
 MOST_LEADING_LOSSES = 20
@@ -39,12 +45,16 @@ class RunData:
     ) -> None:
         self.folder, self.manifest, self.verdict, self.case_results = folder, manifest, verdict, case_results
         self._evidence = evidence
+        self._comparison: Comparison | None = None
+        # Set for a large run, once it has its evidence.
+        self.cache: Cache | None = None
         # Set on a redacted view alone.
         self.redactor: Redactor | None = None
 
     @classmethod
     @infrequent_gc()
-    def open(cls, folder: RunFolder) -> Self:
+    def open(cls, folder: RunFolder, to_decide: bool = False) -> Self:
+        """With `to_decide`, a large run's results may lack what the gates add to them, and come sooner."""
         manifest = folder.manifest()
         unfinished = (
             f"{folder} has no verdict; if it is a release's, `evalkit gate` with that --out finishes it"
@@ -52,7 +62,18 @@ class RunData:
         if manifest.kind == "try":
             unfinished = f"{folder} holds a try, which judges no release"
         verdict = with_release_status(folder.verdict() or Verdict.invalid("finished", unfinished), folder)
-        run = cls(folder, manifest, verdict, folder.results(verdict))
+        run = cls(folder, manifest, verdict, [])
+        if (
+            to_decide
+            and not manifest.redaction
+            and any(verdict.movement.values())
+            and run.evidence
+            and run._comparison
+        ):
+            known = VerdictInputs.of(folder, manifest)
+            _, run.case_results = as_decided(manifest, run.evidence, run._comparison, known)
+        else:
+            run.case_results = folder.results(verdict)
         # The verdict and the results were stored as they are published.
         if manifest.redaction and (real_ids := Redactor.of(manifest).real_ids):
             for gate in verdict.gates:
@@ -81,7 +102,7 @@ class RunData:
                 print(self.path.absolute(), file=file)
         redactor = Redactor.of(self.manifest)
         evidence = {
-            case_evidence.case.id: case_evidence
+            case_evidence.id: case_evidence
             for case_evidence in map(redactor.evidence, self.evidence.values())
         }
         manifest, verdict = redactor.manifest(self.manifest), redactor.sentences(self.verdict)
@@ -109,12 +130,27 @@ class RunData:
     def evidence(self) -> dict[str, Evidence]:
         """By case id: the case, and every trial with the grader's grade. Read when first needed."""
         if self._evidence is None:
-            trials = {
-                slot: price(trial, self.manifest) for slot, trial in self.folder.current_trials().items()
-            }
-            cases, grades = self.folder.cases(self.manifest), self.folder.current_grades()
-            self._evidence = gather(self.manifest, cases, trials, grades, self.folder.preferences())
+            if is_large(self.manifest.cases.count):
+                self.cache = Cache(self.folder, self.manifest)
+                if stored := stored_comparison(self.cache, self.folder, self.manifest):
+                    self._evidence, self._comparison = stored
+                    return stored.evidence
+            self._evidence = read_evidence(self.folder, self.manifest)
         return self._evidence
+
+    def compare(self) -> Comparison:
+        """What the trials show before any decision. Call it only while holding the folder's lock."""
+        evidence = self.evidence
+        if self._comparison is None:
+            self._comparison = compare_sides(self.manifest, evidence, self.folder.noise(self.manifest))
+            if self.cache:
+                store_comparison(self.cache, evidence, self._comparison)
+        return self._comparison
+
+    def keep_comparison(self, comparison: Comparison) -> None:
+        """For a large run that is being made, whose folder holds just the trials that were compared."""
+        self.cache = Cache(self.folder, self.manifest)
+        store_comparison(self.cache, self.evidence, comparison)
 
     @property
     def cases(self) -> list[Case]:

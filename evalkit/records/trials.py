@@ -1,5 +1,7 @@
 """A trial: one stored output of one side, and the grade that it got."""
 
+import sys
+from collections.abc import MutableMapping
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -38,10 +40,11 @@ class Trial(Struct, rename="camel", omit_defaults=True):
 
     @property
     def slot(self) -> Slot:
-        return Slot(self.side, self.output.case_id, self.rerun, self.output.trial)
+        # Interned, since a large run holds several slots for each case.
+        return Slot(self.side, sys.intern(str(self.output.case_id)), self.rerun, self.output.trial)
 
 
-def keep_trial(trials: dict[Slot, Trial], trial: Trial) -> None:
+def keep_trial(trials: MutableMapping[Slot, Trial], trial: Trial) -> None:
     """A trial replaces an earlier, failed one in its slot, and takes over that one's calls and cost."""
     slot = trial.slot
     if failed := trials.get(slot):

@@ -12,6 +12,10 @@ Other tools' result files work with `select` and `columns`. A grade that only on
 happens to be all 0 and 1 on one side, name it in `columns: {scores: NAME}`.
 """
 
+import sys
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +23,9 @@ from msgspec.structs import replace
 
 from evalkit.files.interop.results.model import ReadOptions, Results
 from evalkit.files.interop.results.own_form import is_own_form
-from evalkit.files.readers.record_files import read_outputs
+from evalkit.files.readers.record_files import each_output
 from evalkit.files.store import RunFolder
+from evalkit.files.store.on_disk import Spool, is_large
 from evalkit.records.cases import Case
 from evalkit.records.manifest import Component
 from evalkit.records.outputs import Failure, Output, Side
@@ -28,7 +33,7 @@ from evalkit.records.parameters import Selection, SystemSpec
 from evalkit.records.trials import Trial
 from evalkit.systems import components
 from evalkit.systems.base import SourceTree, System
-from evalkit.util.encoding import digest
+from evalkit.util.encoding import digest, digest_of_list
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.secrets.marks import without_keys
 from evalkit.util.wording import listing
@@ -51,18 +56,19 @@ class Recorded(System):
                 raise InputError(
                     f"{self.label} is a run folder, which takes `side`, not `select` or `columns`"
                 )
-            outputs = self._from_run(RunFolder(source))
+            self._index(self._from_run(RunFolder(source)), may_move=True)
         elif not has_options and is_own_form(source):
             if spec.side:
                 raise InputError(f"side: {self.label} holds one system's outputs, and has no sides")
             problems = Problems()
-            outputs = [(output, False) for output in read_outputs(source, "recorded", problems)]
+            # Outputs that were given in memory may hold secrets that no file has.
+            self._index(((output, False) for output in each_output(source, "recorded", problems)), is_path)
             problems.raise_if_any()
         else:
-            outputs = self._from_results(source if isinstance(source, Results) else self._read(source))
-        self._index(outputs)
+            self._index(self._from_results(source if isinstance(source, Results) else self._read(source)))
+        in_order = (self._outputs[number] for number in self._numbers)
         # Without the flag that evalkit adds, so that a file has the hash that stored runs know it by.
-        content = digest([(replace(output, called_no_tool=False), rerun) for output, rerun in outputs])
+        content = digest_of_list((replace(output, called_no_tool=False), rerun) for output, rerun in in_order)
         # Equal for two sides that are the same part of the same file. Outputs in memory have none.
         self.origin: object = None
         place = source.origin if isinstance(source, Results) else source.resolve() if is_path else None
@@ -70,11 +76,19 @@ class Recorded(System):
             self.origin = place, self._results.name if self._results else spec.side, content
         self.components["recorded"] = Component(content, self.label)
 
-    def _index(self, outputs: list[tuple[Output, bool]]) -> None:
-        self._outputs: dict[str, list[tuple[Output, bool]]] = {}
-        outputs.sort(key=lambda pair: (pair[0].case_id, pair[1], pair[0].trial))
-        for pair in outputs:
-            self._outputs.setdefault(pair[0].case_id, []).append(pair)
+    def _index(self, outputs: Iterable[tuple[Output, bool]], may_move: bool = False) -> None:
+        """Each output comes with whether it is a re-run. With `may_move`, all but the first go to disk."""
+        self._outputs, order = Spool(tuple[Output, bool]), []
+        for number, (output, rerun) in enumerate(outputs):
+            self._outputs.append((output, rerun), move=may_move and is_large(number))
+            order.append((sys.intern(str(output.case_id)), rerun, output.trial, number))
+        order.sort()
+        # The outputs' numbers, and their case ids in the same order. A dict would take ten times the memory.
+        self._numbers, self._ids = array("q", [row[-1] for row in order]), [row[0] for row in order]
+
+    def _of_case(self, case_id: str) -> list[tuple[Output, bool]]:
+        numbers = self._numbers[bisect_left(self._ids, case_id) : bisect_right(self._ids, case_id)]
+        return [self._outputs[number] for number in numbers]
 
     def _read(self, source: Any) -> Results:
         from evalkit.files.interop.results.formats import read_results
@@ -98,7 +112,7 @@ class Recorded(System):
         self.components |= {name: components.of_text(text) for name, text in known.items() if text}
         return [(row.output, row.rerun) for row in results.rows]
 
-    def _from_run(self, folder: RunFolder) -> list[tuple[Output, bool]]:
+    def _from_run(self, folder: RunFolder) -> Iterator[tuple[Output, bool]]:
         manifest, side = folder.manifest(), self.spec.side
         if side is None:
             raise InputError(
@@ -108,41 +122,42 @@ class Recorded(System):
         self.label = f"the {side} of run {manifest.run_id}"
         self.components |= manifest.system(side).components
         self.prices = self.prices or manifest.system(side).prices
-        self._inputs = {case.id: _input_hash(case) for case in folder.cases(manifest)}
-        return [
-            (trial.output, trial.rerun) for trial in folder.current_trials().values() if trial.side == side
-        ]
+        self._inputs = {case.id: _input_hash(case) for case in folder.cases_on_disk(manifest)}
+        trials = folder.current_trials(on_disk=is_large(manifest.cases.count))
+        return ((trials[slot].output, slot.rerun) for slot in trials if slot.side == side)
 
     def problem_with(self, case: Case) -> str | None:
         if self._inputs and case.id in self._inputs and self._inputs[case.id] != _input_hash(case):
             return f"input: differs from the one that {self.label} answered; capture this side again"
         return None
 
-    def check_coverage(self, cases: list[Case], most_missing: int) -> None:
+    def check_coverage(self, cases: Sequence[Case], most_missing: int) -> None:
         """Also settles which case each imported output answers."""
         if self._results:
             from evalkit.files.interop.results.pairing import match_to_cases
 
             match_to_cases(self._results, cases)
             self._index([(row.output, row.rerun) for row in self._results.rows])
-        ids = {case.id for case in cases}
-        missing = [case.id for case in cases if case.id not in self._outputs]
+        ids, answered = dict.fromkeys(case.id for case in cases), dict.fromkeys(self._ids)
+        missing = [case_id for case_id in ids if case_id not in answered]
         # No allowance for errors covers these: whoever ran the try chose to leave them out.
         if missing and self._is_try:
             raise InputError(f"{self.label} is a try that left out {listing(missing, 10)}; try all the cases")
         # An earlier run may rightly hold more cases than this one asks about.
-        unknown = [] if self._inputs else [case_id for case_id in self._outputs if case_id not in ids]
+        unknown = [] if self._inputs else [case_id for case_id in answered if case_id not in ids]
         if unknown or len(missing) > most_missing:
             faults = [("outputs for unknown cases", unknown), ("no output for", missing)]
             detail = ", and ".join(f"{what} {listing(found, 10)}" for what, found in faults if found)
             raise InputError(f"{self.label} does not match the case set: it has {detail}")
 
     def outputs(self, case: Case) -> list[Output]:
-        return [output for output, _ in self._outputs.get(case.id, ())]
+        return [output for output, _ in self._of_case(case.id)]
 
-    def trials(self, side: Side, case: Case) -> list[Trial]:
-        absent = Output(case.id, error=Failure("missing", f"{self.label} has no output for this case"))
-        return [Trial(side, output, rerun) for output, rerun in self._outputs.get(case.id, [(absent, False)])]
+    def trials(self, side: Side, case_id: str) -> list[Trial]:
+        if found := self._of_case(case_id):
+            return [Trial(side, output, rerun) for output, rerun in found]
+        absent = Failure("missing", f"{self.label} has no output for this case")
+        return [Trial(side, Output(case_id, error=absent))]
 
 
 def _input_hash(case: Case) -> str:

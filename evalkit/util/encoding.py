@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,16 @@ def to_json(value: Any) -> str:
 def digest(value: Any) -> str:
     """A short hash of a value's content, whatever the order of its keys."""
     return hashlib.sha256(_encode_sorted(value)).hexdigest()[:16]
+
+
+def digest_of_list(values: Iterable[Any]) -> str:
+    """The `digest` of the values as a list, without holding them all."""
+    content, separator = hashlib.sha256(b"["), b""
+    for value in values:
+        content.update(separator + _encode_sorted(value))
+        separator = b","
+    content.update(b"]")
+    return content.hexdigest()[:16]
 
 
 def file_digest(path: Path) -> str:

@@ -57,7 +57,7 @@ def reach_verdict(
     in_force = decided.in_force(decisions, manifest, comparison.results)
     ruled = {decision.subject for decision in in_force}
     expired = {d.subject for d in decided.expired(decisions, manifest, comparison.results)} - ruled
-    evidence, results = _as_decided(manifest, evidence, comparison, verdict_inputs, in_force)
+    evidence, results = as_decided(manifest, evidence, comparison, verdict_inputs)
 
     if manifest.stage == "offline":
         run = ComparedRun(
@@ -100,15 +100,15 @@ def reach_verdict(
     return verdict, results
 
 
-def _as_decided(
+def as_decided(
     manifest: Manifest,
     evidence: Mapping[str, Evidence],
     comparison: Comparison,
     verdict_inputs: VerdictInputs,
-    in_force: Sequence[Decision],
 ) -> tuple[Mapping[str, Evidence], list[CaseResult]]:
     """Only the cases whose evidence people have changed are compared again."""
     results = list(comparison.results)
+    in_force = decided.in_force(verdict_inputs.decisions, manifest, results)
     standing = decided.without_withdrawn_rulings(evidence, verdict_inputs.decisions, manifest.run_id)
     regraded = decided.with_peoples_grades(standing, in_force)
     if regraded or standing is not evidence:

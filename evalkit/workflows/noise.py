@@ -105,7 +105,7 @@ def _latest_of_the_same(inputs: Inputs) -> Path | None:
 def _calls_ahead(session: RunSession) -> str:
     cases, gates = session.inputs.cases, session.manifest.gates
     made = {slot for slot, trial in session.trials.items() if not trial.output.error}
-    due = [session.cases[slot.case_id] for slot in fresh_slots(cases, gates, []) if slot not in made]
+    due = [session.cases[slot.case_id] for slot in fresh_slots(session.cases, gates, []) if slot not in made]
     if not due:
         return (
             f"This makes no call to the baseline: {session.folder} has its trials, from "

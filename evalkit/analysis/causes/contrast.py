@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evalkit.analysis.causes.words import spaced_words
 from evalkit.analysis.run_data import RunData
 from evalkit.records.cases import Case
+from evalkit.records.outputs import Output
 from evalkit.records.results import CaseResult
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 
@@ -25,9 +26,24 @@ class Pair:
 
     def __init__(self, case: Case, before: GradedTrial, after: GradedTrial) -> None:
         self.case, self.trials = case, (before, after)
-        self.before, self.after = before.trial.output, after.trial.output
-        self.text_before, self.text_after = self.before.text or "", self.after.text or ""
         self._words: list[str | None] = [None, None]
+
+    # Read when first needed, since a large run keeps them on disk.
+    @cached_property
+    def before(self) -> Output:
+        return self.trials[0].output
+
+    @cached_property
+    def after(self) -> Output:
+        return self.trials[1].output
+
+    @property
+    def text_before(self) -> str:
+        return self.before.text or ""
+
+    @property
+    def text_after(self) -> str:
+        return self.after.text or ""
 
     def words(self, after: bool) -> str:
         if (words := self._words[after]) is None:

@@ -15,7 +15,10 @@ text, so it can miss a cause of a few cases in a very large run. The counts in a
 whole run.
 """
 
+from contextlib import suppress
 from weakref import WeakKeyDictionary
+
+import msgspec
 
 from evalkit.analysis.causes.broken_answers import with_broken_answers
 from evalkit.analysis.causes.cause import FEWEST_CASES, Association, Cause
@@ -25,6 +28,7 @@ from evalkit.analysis.causes.which_cases import which_cases
 from evalkit.analysis.run_data import RunData
 from evalkit.analysis.subset import Subset
 from evalkit.records.cases import RISKS
+from evalkit.util.encoding import to_json
 from evalkit.util.garbage_collection import infrequent_gc
 
 # The chance of a false cause that each search is allowed: of the cases, and of the answers. In all, 4%.
@@ -51,8 +55,20 @@ def find_causes(run: RunData) -> list[Cause]:
         present = {result.case_id for result in run.case_results}
         return [cause for cause in find_causes(run.whole) if not present.isdisjoint(cause.case_ids)]
     if run not in _FOUND:
-        _FOUND[run] = _search(run)
+        _FOUND[run] = with_broken_answers(run, _cached_search(run))
     return _FOUND[run]
+
+
+def _cached_search(run: RunData) -> list[Cause]:
+    """Most decisions move no case, and so change no cause."""
+    if not run.cache:
+        return _search(run)
+    moves = [result.movement for result in run.case_results], [result.dropped for result in run.case_results]
+    with suppress(ValueError):
+        return msgspec.json.decode(b"".join(run.cache.read("causes", moves)), type=list[Cause])
+    causes = _search(run)
+    run.cache.write("causes", [run.folder.secrets.hide(to_json(causes)).encode()], moves)
+    return causes
 
 
 @infrequent_gc()
@@ -64,7 +80,7 @@ def _search(run: RunData) -> list[Cause]:
             cases = which_cases(contrast, of_cases)
             associations = _ranked(cases, what_changed(contrast, of_answers, next(iter(cases), None)))
             causes += _counted(contrast, associations[: _MOST[contrast.direction]]) if associations else []
-    return with_broken_answers(run, causes)
+    return causes
 
 
 def _ranked(cases: list[Association], answers: list[Association]) -> list[Association]:

@@ -24,7 +24,7 @@ _LONGEST_VALUE, _MOST_LIST_ITEMS = 80, 20
 
 
 def labels(pair: Pair) -> Iterator[Label]:
-    case, grade = pair.case, pair.trials[0].grade
+    case = pair.case
     for tag in case.tags:
         yield "tag", "", tag
     if case.suite:
@@ -41,7 +41,7 @@ def labels(pair: Pair) -> Iterator[Label]:
         len(said) > 1 and sum(message["role"] == "user" for message in said) > 1
     ):
         yield "turns", "", ""
-    if grade:
+    if grade := pair.trials[0].grade:
         yield from (("check", "", check.kind) for check in grade.checks)
 
 

@@ -1,7 +1,7 @@
 """Reads cases, outputs and decisions that are written in evalkit's own form."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -105,8 +105,12 @@ def _with_id(row: Any) -> Any:
 
 
 def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
+    return list(each_output(source, name, problems))
+
+
+def each_output(source: Any, name: str, problems: Problems) -> Iterator[Output]:
     """Invalid bytes in an answer are replaced, so that its case can still be graded."""
-    outputs, places = [], dict[tuple[str, int], str]()
+    places: dict[tuple[str, int], str] = {}
     for where, output in read_rows(source, Output, name, problems):
         output.case_id = normalize_name(output.case_id)
         if output.transcript:
@@ -125,8 +129,7 @@ def read_outputs(source: Any, name: str, problems: Problems) -> list[Output]:
             )
         else:
             places[key] = where
-            outputs.append(output)
-    return outputs
+            yield output
 
 
 def read_decisions(source: Any) -> list[Decision]:

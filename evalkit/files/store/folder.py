@@ -3,8 +3,9 @@
 import os
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 
 from evalkit.files.store import results_table
 from evalkit.files.store.journal import OWNER_ONLY, Journal, open_private
+from evalkit.files.store.on_disk import Lines, StoredDict
 from evalkit.files.store.reader import RunReader, cases_file
 from evalkit.records.cases import Case
 from evalkit.records.decisions import Decision
@@ -28,7 +30,8 @@ from evalkit.records.votes import Unblinding, Vote
 from evalkit.util.encoding import digest, encode, file_digest, to_json
 from evalkit.util.errors import InputError
 from evalkit.util.project import display_path
-from evalkit.util.secrets import Secrets
+from evalkit.util.secrets import HIDDEN_MARK, Secrets
+from evalkit.util.secrets.marks import KEY_MARK
 
 Report = Literal["summary.md", "junit.xml", "release.ipynb", "report.html", "audit.json", "blame.json"]
 # The verdict is first: it is removed before anything that was derived with it.
@@ -102,27 +105,38 @@ class RunFolder(RunReader):
             raise InputError(f"{self} is not a run folder: it has no manifest.json")
         return super().manifest()
 
-    def freeze(self, manifest: Manifest, cases: list[Case]) -> None:
+    def freeze(self, manifest: Manifest, cases: Iterable[Case]) -> None:
         """Make this manifest and these cases current. Earlier ones stay in the folder."""
         if not self.has(cases_file(manifest)):
-            self._replace(cases_file(manifest), "".join(f"{to_json(case)}\n" for case in cases))
+            self._replace(cases_file(manifest), _as_lines(cases))
         self.manifests.extend([manifest])
         self._replace("manifest.json", _indented(manifest), public=not manifest.redaction)
         # The redaction rules may be newer than the folder, or a copy may have lost the files' modes.
         if manifest.redaction:
-            for raw in self.path.glob("*.json*"):
+            for raw in (*self.path.glob("*.json*"), *self.path.glob("*.cache")):
                 if raw.name not in _DERIVED and not raw.is_symlink():
                     raw.chmod(OWNER_ONLY)
 
-    def current_trials(self) -> dict[Slot, Trial]:
-        """Each slot's last trial."""
-        trials: dict[Slot, Trial] = {}
-        for trial in self.trials:
-            keep_trial(trials, trial)
+    def current_trials(
+        self, on_disk: bool = False, finish: Callable[[Trial], Trial] = lambda trial: trial
+    ) -> StoredDict[Slot, Trial]:
+        """Each slot's last trial, passed through `finish`. With `on_disk`, each is read when asked for."""
+        trials = StoredDict[Slot, Trial](Lines(self.trials.path, Trial).reader(finish) if on_disk else None)
+        for line, trial in enumerate(self.trials):
+            keep_stored_trial(trials, finish(trial), line)
         return trials
 
-    def current_grades(self) -> dict[Slot, Grade]:
-        return {grade.slot: grade for grade in self.grades}
+    def current_grades(self, on_disk: bool = False) -> StoredDict[Slot, Grade]:
+        grades = StoredDict[Slot, Grade](Lines(self.grades.path, Grade).reader() if on_disk else None)
+        for line, grade in enumerate(self.grades):
+            grades.put(grade.slot, grade, line)
+        return grades
+
+    def cases_on_disk(self, manifest: Manifest) -> Lines[Case]:
+        name = cases_file(manifest)
+        cases = Lines(self.path / name, Case)
+        self._check_case_count(manifest, len(cases) if self.has(name) else 0)
+        return cases
 
     def noise(self, manifest: Manifest) -> dict[str, list[list[float]]]:
         """The copy of the noise run's values: for each metric, each case's trials."""
@@ -173,8 +187,7 @@ class RunFolder(RunReader):
         self.withdraw_verdict()
         for journal in (self.grades, self.trials):
             journal.close()
-            kept = "".join(f"{to_json(record)}\n" for record in journal if record.slot not in slots)
-            self._replace(journal.path.name, kept)
+            self._replace(journal.path.name, _as_lines(r for r in journal if r.slot not in slots))
 
     def results(self, verdict: Verdict) -> list[CaseResult]:
         if not any(verdict.movement.values()):
@@ -234,14 +247,24 @@ class RunFolder(RunReader):
     def write_report(self, name: Report, text: str) -> None:
         self._replace(name, text)
 
-    def _replace(self, name: str, content: str | bytes, public: bool = False) -> None:
+    def write_private(self, name: str, parts: Iterator[bytes]) -> None:
+        """For what was made from the stored records, whose secrets are hidden already."""
+        self._replace(name, parts)
+
+    def has_hidden_secrets_in_cases(self, manifest: Manifest) -> bool:
+        """If so, the stored cases differ from those that were given."""
+        with (self.path / cases_file(manifest)).open(encoding="utf-8") as file:
+            return any(KEY_MARK in line or HIDDEN_MARK in line for line in file)
+
+    def _replace(self, name: str, content: str | bytes | Iterator[str | bytes], public: bool = False) -> None:
         """Readers see the old file or the new one, never a part. Only reports are for others to read."""
         draft = self.path / f".{name}.{uuid.uuid4().hex[:8]}"
         # The page is mostly scripts, and its texts come from a notebook and a verdict that are clean.
         hide = self.secrets.hide_known if name == "report.html" else self.secrets.hide
         try:
             with open(draft, "xb", opener=None if public or name in _DERIVED else open_private) as file:
-                file.write(hide(content).encode() if isinstance(content, str) else content)
+                for part in [content] if isinstance(content, str | bytes) else content:
+                    file.write(hide(part).encode() if isinstance(part, str) else part)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path / name)
@@ -261,6 +284,21 @@ class RunFolder(RunReader):
                     raise InputError(
                         f"{self} holds a {path.name} that a run would replace; use an empty folder"
                     )
+
+
+def keep_stored_trial(trials: StoredDict[Slot, Trial], trial: Trial, line: int) -> None:
+    if (slot := trial.slot) in trials:
+        # It takes over the failed trial's calls, so it no longer equals its line.
+        keep_trial(trials, trial)
+    else:
+        trials.put(slot, trial, line)
+
+
+def _as_lines(records: Iterable[Any]) -> Iterator[str]:
+    """JSON Lines, a thousand at a time."""
+    remaining = iter(records)
+    while batch := list(islice(remaining, 1000)):
+        yield "".join(f"{to_json(record)}\n" for record in batch)
 
 
 def _indented(record: Any) -> str:

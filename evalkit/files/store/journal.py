@@ -32,9 +32,11 @@ def decode_lines(lines: Iterable[bytes], kind: type[T], file: object) -> Iterato
             try:
                 yield decode(line)
             except (ValueError, RecursionError) as error:
-                raise InputError(
-                    f"{file}:{number}: is damaged ({error}); restore the file from a copy"
-                ) from None
+                raise damaged(file, number, error) from None
+
+
+def damaged(file: object, line: int, error: Exception) -> InputError:
+    return InputError(f"{file}:{line}: is damaged ({error}); restore the file from a copy")
 
 
 def _in_batches(records: Iterable[T]) -> Iterator[list[T]]:
@@ -54,6 +56,8 @@ class Journal(Generic[T]):
         self.secrets = secrets
         self._file: BinaryIO | None = None
         self._synced = time.monotonic()
+        # Known once a record has been written.
+        self.line_count = 0
 
     def __iter__(self) -> Iterator[T]:
         if self.path.exists():
@@ -69,10 +73,15 @@ class Journal(Generic[T]):
 
     def extend(self, records: Iterable[T]) -> list[T]:
         """A sequence is stored whole or not at all, and an iterator's records some at a time."""
-        batches = [records] if isinstance(records, Sequence) else _in_batches(records)
-        stored = [record for batch in batches if batch for record in self._write(batch)]
+        return [record for _, record in self.store_each(records)]
+
+    def store_each(self, records: Iterable[T]) -> Iterator[tuple[int, T]]:
+        """As `extend`, while it is iterated. Yields each record as stored, after its line number from 0."""
+        for batch in [records] if isinstance(records, Sequence) else _in_batches(records):
+            if batch:
+                stored = self._write(batch)
+                yield from enumerate(stored, self.line_count - len(stored))
         self.sync()
-        return stored
 
     def sync(self) -> None:
         if self._file:
@@ -98,6 +107,7 @@ class Journal(Generic[T]):
             # The disk may have room again for the next record, which must not follow half of this one.
             file.truncate(os.fstat(file.fileno()).st_size - written)
             raise OSError(error.errno, error.strerror, str(self.path)) from None
+        self.line_count += len(records)
         if safe == lines:
             return list(records)
         return list(decode_lines(data.splitlines(keepends=True), self._kind, self.path))
@@ -109,5 +119,7 @@ class Journal(Generic[T]):
             # Unbuffered, so that a record whose writing failed cannot reach the file later.
             self._file = open(self.path, "ab", buffering=0, opener=open_private)  # noqa: SIM115
             with self.path.open("rb") as stored:
-                self._file.truncate(sum(len(line) for line in stored if line.endswith(b"\n")))
+                sizes = [len(line) for line in stored if line.endswith(b"\n")]
+            self._file.truncate(sum(sizes))
+            self.line_count = len(sizes)
         return self._file

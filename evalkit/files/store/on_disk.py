@@ -1,18 +1,28 @@
-"""Collections of records that stay in their files, so that a large run's texts take no memory."""
+"""Collections of records that stay in files, so that a large run's texts take no memory.
+
+Each access gives a new copy of the record, so changing it changes nothing.
+"""
 
 import os
+import tempfile
 import threading
 import weakref
 from array import array
-from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import accumulate, islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-K, T = TypeVar("K"), TypeVar("T")
-# Up to here a run takes about 50 MiB in memory, which is not worth the time to read records twice.
+from evalkit.files.store.journal import damaged
+from evalkit.util.encoding import encode
+
+K = TypeVar("K")
+T = TypeVar("T")
+# This many cases take about 40 MiB in memory, which is not worth the time to read records twice.
 MOST_CASES_IN_MEMORY = 5000
 
 
@@ -20,55 +30,106 @@ def is_large(cases: int) -> bool:
     return cases > MOST_CASES_IN_MEMORY
 
 
-class Lines(Generic[T]):
-    """The records of a JSON Lines file, by line number from 0. The file may grow, or be removed."""
+class Lines(Sequence[T]):
+    """The records of a JSON Lines file. Once it is open, the file may grow, or be removed or replaced."""
 
-    def __init__(self, file: Path | int, kind: type[T]) -> None:
-        """`file` is a path, or a descriptor that stays the caller's to close."""
-        self._descriptor = os.open(file, os.O_RDONLY) if isinstance(file, Path) else os.dup(file)
-        weakref.finalize(self, os.close, self._descriptor)
-        self.decode: Callable[[bytes], T] = msgspec.json.Decoder(kind).decode
+    def __init__(self, path: Path, kind: type[T]) -> None:
+        self._path, self._decode = path, msgspec.json.Decoder(kind).decode
         self._starts, self._lock = array("q", [0]), threading.Lock()
 
-    def __getitem__(self, number: int) -> T:
+    @cached_property
+    def file(self) -> BinaryIO:
+        return _closed_with(self, self._path.open("rb"))
+
+    def __getitem__(self, number: Any) -> Any:
         if number + 1 >= len(self._starts):
             self._find_new_lines()
         start = self._starts[number]
-        return self.decode(os.pread(self._descriptor, self._starts[number + 1] - start, start))
+        line = os.pread(self.file.fileno(), self._starts[number + 1] - start, start)
+        try:
+            return self._decode(line)
+        except (ValueError, RecursionError) as error:
+            raise damaged(self._path, number + 1, error) from None
+
+    def reader(self, finish: Callable[[T], T] | None = None) -> Callable[[int], T]:
+        """Reads a record by its line, and passes it through `finish`. A file that exists is opened now."""
+        with suppress(FileNotFoundError):
+            self.file.fileno()
+        return (lambda number: finish(self[number])) if finish else self.__getitem__
+
+    def __len__(self) -> int:
+        self._find_new_lines()
+        return len(self._starts) - 1
 
     def _find_new_lines(self) -> None:
-        with self._lock, open(self._descriptor, "rb", closefd=False) as file:
-            known = file.seek(self._starts[-1])
-            self._starts.extend(islice(accumulate(map(len, file), initial=known), 1, None))
+        with self._lock:
+            known = self.file.seek(self._starts[-1])
+            self._starts.extend(islice(accumulate(map(len, self.file), initial=known), 1, None))
             # A line without its end was being written when a process died, and will be replaced.
-            if self._starts[-1] > known and os.pread(self._descriptor, 1, self._starts[-1] - 1) != b"\n":
+            if self._starts[-1] > known and os.pread(self.file.fileno(), 1, self._starts[-1] - 1) != b"\n":
                 self._starts.pop()
 
 
+class Spool(Sequence[T]):
+    """A list that can move its records to a temporary file, which has no name."""
+
+    def __init__(self, kind: type[T]) -> None:
+        self._decode = msgspec.json.Decoder(kind).decode
+        self._held: dict[int, T] = {}
+        self._starts = array("q", [0])
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        return _closed_with(self, tempfile.TemporaryFile())
+
+    def append(self, record: T, move: bool) -> None:
+        size = 0
+        if move:
+            size = self._file.write(encode(record))
+        else:
+            self._held[len(self)] = record
+        self._starts.append(self._starts[-1] + size)
+
+    def survives(self, record: T) -> bool:
+        """Whether JSON leaves the record as it is, which it does not do with a date or a function."""
+        try:
+            return self._decode(encode(record)) == record
+        except (TypeError, ValueError):
+            return False
+
+    def __getitem__(self, number: Any) -> Any:
+        if number in self._held:
+            return self._held[number]
+        start = self._starts[number]
+        self._file.flush()
+        return self._decode(os.pread(self._file.fileno(), self._starts[number + 1] - start, start))
+
+    def __iter__(self) -> Iterator[T]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+
 class StoredDict(MutableMapping[K, T]):
-    """A dict that reads a value from its line in a file each time, or holds it if it has no such line."""
+    """A dict that can keep just a value's number, by which `read` gives it. Without `read`, it holds all."""
 
-    def __init__(self, open_lines: Callable[[], Lines[T]] | None = None) -> None:
-        """Without `open_lines`, it holds every value."""
+    def __init__(self, read: Callable[[int], T] | None = None) -> None:
+        self.read = read
         self.places: dict[K, T | int] = {}
-        self.lines: Lines[T] | None = None
-        self._open_lines = open_lines
 
-    def put(self, key: K, record: T, line: int) -> None:
-        """For a record that is on that line of the file."""
-        if self.lines is None and self._open_lines:
-            self.lines = self._open_lines()
-        self.places[key] = record if self.lines is None else line
+    def put(self, key: K, value: T, number: int) -> None:
+        self.places[key] = number if self.read else value
 
     def __getitem__(self, key: K) -> T:
         place = self.places[key]
-        if isinstance(place, int):
-            assert self.lines
-            return self.lines[place]
-        return place
+        if not isinstance(place, int):
+            return place
+        assert self.read
+        return self.read(place)
 
-    def __setitem__(self, key: K, record: T) -> None:
-        self.places[key] = record
+    def __setitem__(self, key: K, value: T) -> None:
+        self.places[key] = value
 
     def __delitem__(self, key: K) -> None:
         del self.places[key]
@@ -86,28 +147,6 @@ class StoredDict(MutableMapping[K, T]):
         return len(self.places)
 
 
-class Packed(Sequence[T]):
-    """Holds records as JSON, which takes a seventh of their memory. What JSON would change is held as is."""
-
-    def __init__(self, records: Iterable[T], kind: type[T]) -> None:
-        self._decode = msgspec.json.Decoder(kind).decode
-        self._items = list(map(self._pack, records))
-
-    def _pack(self, record: T) -> T | bytes:
-        try:
-            packed = msgspec.json.encode(record)
-            return packed if self._decode(packed) == record else record
-        except (TypeError, ValueError):
-            return record
-
-    def __getitem__(self, number: Any) -> Any:
-        if isinstance(number, slice):
-            return [self[place] for place in range(len(self))[number]]
-        item = self._items[number]
-        return self._decode(item) if isinstance(item, bytes) else item
-
-    def __iter__(self) -> Iterator[T]:
-        return (self._decode(item) if isinstance(item, bytes) else item for item in self._items)
-
-    def __len__(self) -> int:
-        return len(self._items)
+def _closed_with(owner: object, file: BinaryIO) -> BinaryIO:
+    weakref.finalize(owner, file.close)
+    return file

@@ -55,11 +55,14 @@ class RunReader(ABC):
         return manifest
 
     def cases(self, manifest: Manifest) -> list[Case]:
-        name = cases_file(manifest)
-        cases = self.read_lines(name, Case)
-        if len(cases) != manifest.cases.count:
-            raise InputError(f"{self.label(name)} is missing or cut short; restore it from a copy")
+        cases = self.read_lines(cases_file(manifest), Case)
+        self._check_case_count(manifest, len(cases))
         return cases
+
+    def _check_case_count(self, manifest: Manifest, count: int) -> None:
+        if count != manifest.cases.count:
+            file = self.label(cases_file(manifest))
+            raise InputError(f"{file} is missing or cut short; restore it from a copy")
 
     def verdict(self) -> Verdict | None:
         return self.read("verdict.json", Verdict)

@@ -64,13 +64,15 @@ def to_arrow(results: list[CaseResult], verdict: Verdict) -> Any:
     if not lines:
         return pa.Table.from_batches([], schema)
     one_block = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
-    return pyarrow.json.read_json(io.BytesIO(lines), one_block, options)
+    # Arrow's own allocator keeps 50 MiB that it no longer needs.
+    return pyarrow.json.read_json(io.BytesIO(lines), one_block, options, pa.system_memory_pool())
 
 
 def to_parquet(results: list[CaseResult], verdict: Verdict) -> bytes:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetWriter(out := io.BytesIO(), results_schema(*verdict.metrics)) as writer:
+    out, schema = io.BytesIO(), results_schema(*verdict.metrics)
+    with pyarrow.parquet.ParquetWriter(out, schema, memory_pool=pyarrow.system_memory_pool()) as writer:
         for start in range(0, len(results), _ROWS_AT_ONCE):
             writer.write_table(to_arrow(results[start : start + _ROWS_AT_ONCE], verdict))
     return out.getvalue()

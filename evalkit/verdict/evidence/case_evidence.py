@@ -1,6 +1,8 @@
 """All that is known about one case: every trial of both sides, with its grade."""
 
+import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -8,6 +10,8 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from evalkit.files.store import RunFolder
+from evalkit.files.store.on_disk import StoredDict, is_large
 from evalkit.grading.metrics.definitions import definition_of
 from evalkit.records.cases import Case, Risk
 from evalkit.records.conversations import total
@@ -18,20 +22,20 @@ from evalkit.records.parameters import Metric
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.stats.rate_model import PassCounts
 from evalkit.verdict.evidence.cross_checks import CrossChecks, may_be_revised
-from evalkit.verdict.evidence.graded_trial import GradedTrial
+from evalkit.verdict.evidence.graded_trial import GradedTrial, TrialFiles
 
 
 class Evidence(Struct, array_like=True):
     """Made as `Evidence(case)`. In a large run `case` is decoded each time, unlike its labels here."""
 
-    # The case itself, or its number in `cases`.
+    # The case itself, or the number by which `read_case` gives it.
     case_or_number: Case | int
     # First trials, then re-runs.
     baseline: list[GradedTrial] = field(default_factory=list)
     candidate: list[GradedTrial] = field(default_factory=list)
     # Where the judge compared the two sides, or people ruled on the same answers before.
     preference: Preference | None = None
-    cases: Any = None
+    read_case: Any = None
     id: str = ""
     suite: str = ""
     risk: Risk = "medium"
@@ -48,7 +52,7 @@ class Evidence(Struct, array_like=True):
     @property
     def case(self) -> Case:
         held = self.case_or_number
-        return self.cases[held] if isinstance(held, int) else held
+        return self.read_case(held) if isinstance(held, int) else held
 
     def side(self, side: Side) -> list[GradedTrial]:
         return self.baseline if side == "baseline" else self.candidate
@@ -179,12 +183,35 @@ def cross_check_all(manifest: Manifest, evidence: Collection[Evidence]) -> Cross
 def gather(
     manifest: Manifest,
     cases: Sequence[Case],
-    trials: Mapping[Slot, Trial],
-    grades: Mapping[Slot, Grade],
+    trials: StoredDict[Slot, Trial],
+    grades: StoredDict[Slot, Grade],
     preferences: Mapping[str, Preference],
 ) -> dict[str, Evidence]:
-    evidence = {case.id: Evidence(case, preference=preferences.get(case.id)) for case in cases}
-    for slot in sorted(trials, key=lambda slot: slot[2:]):
-        evidence[slot.case_id].side(slot.side).append(GradedTrial(trials[slot], grades.get(slot)))
+    """What is on disk is read once, and then left there."""
+    evidence, read_case, files = {}, cases.__getitem__, TrialFiles(trials.read, grades.read)
+    # Equal labels are held once.
+    tag_lists = cache(list[str])
+    for number, case in enumerate(cases):
+        found = Evidence(case, preference=preferences.get(case.id))
+        if trials.read:
+            found.case_or_number, found.read_case = number, read_case
+            found.id, found.suite = sys.intern(case.id), sys.intern(case.suite)
+            found.tags = tag_lists(tuple(map(sys.intern, case.tags)))
+        evidence[found.id] = found
+    for slot in sorted(sorted(trials, key=attrgetter("number")), key=attrgetter("rerun")):
+        graded = GradedTrial(trials[slot], grades.get(slot), files)
+        graded.trial_or_line, graded.grade_or_line = trials.places[slot], grades.places.get(slot)
+        evidence[slot.case_id].side(slot.side).append(graded)
     cross_check_all(manifest, evidence.values())
     return evidence
+
+
+def priced_trials(folder: RunFolder, manifest: Manifest, on_disk: bool = False) -> StoredDict[Slot, Trial]:
+    return folder.current_trials(on_disk, partial(price, manifest=manifest))
+
+
+def read_evidence(folder: RunFolder, manifest: Manifest) -> dict[str, Evidence]:
+    on_disk = is_large(manifest.cases.count)
+    trials = priced_trials(folder, manifest, on_disk)
+    cases = folder.cases_on_disk(manifest) if on_disk else folder.cases(manifest)
+    return gather(manifest, cases, trials, folder.current_grades(on_disk), folder.preferences())

@@ -1,11 +1,12 @@
 """One trial with its grade."""
 
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Callable
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from evalkit.files.store.on_disk import Lines
 from evalkit.grading.checks.tool_checks import TOOL_CHECK_KINDS
 from evalkit.grading.health.amounts import AMOUNTS
 from evalkit.records.health import HealthFault
@@ -13,9 +14,11 @@ from evalkit.records.outputs import Output, Side
 from evalkit.records.trials import CheckResult, Grade, Trial
 
 
-class TrialFiles(NamedTuple):
-    trials: Lines[Trial] | None
-    grades: Lines[Grade] | None
+class TrialFiles:
+    """Reads a trial or a grade by its line."""
+
+    def __init__(self, trial: Callable[[int], Trial] | None, grade: Callable[[int], Grade] | None) -> None:
+        self.trial, self.grade = trial, grade
 
 
 class GradedTrial(Struct, array_like=True, gc=False):
@@ -77,7 +80,8 @@ class GradedTrial(Struct, array_like=True, gc=False):
         output = trial.output
         self.side, self.rerun, self.calls = trial.side, trial.rerun, trial.calls
         self.is_remembered, self.stopped_run = trial.remembered_from is not None, trial.stopped_run
-        self.has_error, self.finish_reason = output.error is not None, output.finish_reason
+        self.has_error = output.error is not None
+        self.finish_reason = output.finish_reason and sys.intern(str(output.finish_reason))
         self.reports_tool_calls = bool(output.tool_calls or output.called_no_tool)
         self.has_outside_grade = output.has_grade
         self.latency_ms, self.ttft_ms = output.latency_ms, output.ttft_ms
@@ -110,7 +114,7 @@ class GradedTrial(Struct, array_like=True, gc=False):
     @property
     def trial(self) -> Trial:
         held = self.trial_or_line
-        return self.files.trials[held] if isinstance(held, int) else held
+        return self.files.trial(held) if isinstance(held, int) else held
 
     @property
     def output(self) -> Output:
@@ -119,7 +123,7 @@ class GradedTrial(Struct, array_like=True, gc=False):
     @property
     def grade(self) -> Grade | None:
         held = self.grade_or_line
-        return self.files.grades[held] if isinstance(held, int) else held
+        return self.files.grade(held) if isinstance(held, int) else held
 
     @property
     def has_grade(self) -> bool:

@@ -70,9 +70,9 @@ def run_to_run_noise(
     seed: int,
 ) -> tuple[stats.Noise, NoiseSource] | None:
     """From this run's repeats, else from a stored noise run; None when there is neither."""
-    cases = [evidence[case_id] for case_id in pairs.ids]
-    if not stored.get(metric) and not _mostly_repeated([case.baseline for case in cases]):
+    if not stored.get(metric) and 2 * sum(len(case.baseline) > 1 for case in evidence.values()) <= len(pairs):
         return None
+    cases = [evidence[case_id] for case_id in pairs.ids]
     baseline, candidate = (trial_values(cases, side, metric) for side in SIDES)
     repeats = min(map(len, baseline)), min(map(len, candidate))
     if not _mostly_repeated(baseline):

@@ -23,7 +23,7 @@ from evalkit.records.results import STATUSES, TTFT, GateResult, Status
 from evalkit.stats.changes import least_rise_of_mean, least_rise_of_quantile, quantile, rise
 from evalkit.util.units import in_units
 from evalkit.util.wording import counted
-from evalkit.verdict.evidence.case_evidence import Evidence
+from evalkit.verdict.evidence.case_evidence import Evidence, all_trials
 from evalkit.verdict.evidence.means import trial_values
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.gates.noise_rule import ROUNDING, Worsening, weigh
@@ -52,15 +52,19 @@ def counts_first_trials(gate_name: str) -> bool:
 
 def budget_gates(run: ComparedRun) -> Iterator[GateResult]:
     """Each applies only if a budget is set."""
+    limits, metric = run.limits, first_token_metric(run)
+    on_cost = limits.max_cost_per_case is not None or limits.max_cost_increase is not None
+    on_latency = limits.max_latency_p95_ms is not None or limits.max_latency_increase is not None
+    if not (on_cost or on_latency or metric):
+        return
     # Accepting every case's answer does not accept what the release costs.
     results = run.counted or [result for result in run.results if result.movement != "incomparable"]
     cases = [run.evidence[result.case_id] for result in results]
-    limits = run.limits
-    if limits.max_cost_per_case is not None or limits.max_cost_increase is not None:
+    if on_cost:
         yield _missing_values(COST, cases, limits.max_cost_increase) or _cost(cases, limits)
-    if limits.max_latency_p95_ms is not None or limits.max_latency_increase is not None:
+    if on_latency:
         yield _missing_values(LATENCY, cases, limits.max_latency_increase) or _latency(cases, limits)
-    if (metric := first_token_metric(run)) and (metric.gated or metric.threshold is not None):
+    if metric and (metric.gated or metric.threshold is not None):
         increase = USUAL_BUDGET if metric.gated else None
         yield _missing_values(FIRST_TOKEN, cases, increase) or _first_token(cases, metric, limits)
 
@@ -68,8 +72,8 @@ def budget_gates(run: ComparedRun) -> Iterator[GateResult]:
 def first_token_metric(run: ComparedRun) -> Metric | None:
     """The time to first token, if it is listed. A score of that name is gated as any other score."""
     listed = next((metric for metric in run.manifest.gates.metrics if metric.name == TTFT), None)
-    grades = (graded.grade for case in run.evidence.values() for graded in case.trials)
-    return listed if listed and not any(grade and TTFT in grade.metrics for grade in grades) else None
+    scores = (graded.metrics or () for graded in all_trials(run.evidence.values()))
+    return listed if listed and not any(TTFT in names for names in scores) else None
 
 
 def _first_token(cases: list[Evidence], metric: Metric, limits: Gates) -> GateResult:

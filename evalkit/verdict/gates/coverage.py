@@ -3,6 +3,7 @@
 from evalkit.grading.health.rise import weigh_rise
 from evalkit.records.results import GateResult
 from evalkit.util.wording import counted, listing, p_value
+from evalkit.verdict.evidence.case_evidence import all_trials
 from evalkit.verdict.evidence.means import group_label
 from evalkit.verdict.gates.compared_run import ComparedRun
 from evalkit.verdict.movement.check_counts import fails_more
@@ -20,8 +21,8 @@ def counts_first_trials(gate_name: str) -> bool:
 
 def cases_graded(run: ComparedRun) -> GateResult | None:
     """Health shows that an answer is not broken, but not that it is right."""
-    unchecked = [case for case in run.evidence.values() if case.is_unchecked]
-    if not unchecked:
+    has_any = any(graded.is_unchecked for graded in all_trials(run.evidence.values()))
+    if not has_any or not (unchecked := [case for case in run.evidence.values() if case.is_unchecked]):
         return None
     detail = f"nothing grades {len(unchecked):,} of {counted(len(run.evidence), 'case')}"
     if run.manifest.gates.pairwise:
@@ -43,7 +44,7 @@ def failing_cases(run: ComparedRun) -> GateResult | None:
         if result.candidate_passes == result.candidate_trials:
             continue
         case = run.evidence[result.case_id]
-        if case.candidate[0].passed:
+        if case.candidate[0].passed or case.baseline[0].passed:
             continue
         before, after = case.baseline[0], case.candidate[0]
         if change := fails_more(before, after) - fails_more(after, before):

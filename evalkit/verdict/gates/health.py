@@ -223,10 +223,13 @@ def _mean_amounts(cases: Sequence[Evidence], side: Side) -> Iterator[NDArray[np.
     by_case = list(map(attrgetter(side), cases))
     trials = list(chain.from_iterable(by_case))
     owners = np.repeat(np.arange(len(cases)), list(map(len, by_case)))
-    is_rerun = np.array([graded.rerun for graded in trials], bool)
-    is_remembered = np.array([graded.is_remembered for graded in trials], bool)
-    for place, amount in enumerate(AMOUNTS):
-        values = np.array([graded.amounts[place] for graded in trials], float)
+    is_rerun, is_remembered = (
+        np.fromiter(map(attrgetter(n), trials), bool) for n in ("rerun", "is_remembered")
+    )
+    table = np.fromiter(chain.from_iterable(map(attrgetter("amounts"), trials)), float).reshape(
+        -1, len(AMOUNTS)
+    )
+    for amount, values in zip(AMOUNTS, table.T, strict=True):
         counts = ~(np.isnan(values) | is_rerun | (is_remembered & (amount.growth == "latency")))
         sums, sizes = (np.bincount(owners[counts], weights, len(cases)) for weights in (values[counts], None))
         yield sums / np.where(sizes, sizes, np.nan)

@@ -18,6 +18,7 @@ whether the model confirms it. One trial on each side neither confirms a regress
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -37,6 +38,8 @@ from evalkit.verdict.movement.regression_test import RegressionTest
 from evalkit.verdict.movement.score_falls import falls_beyond_noise
 
 _GUESSES = frozenset(map(health_name, SUSPECT_SIGNALS))
+# Most results share this empty list, which nothing changes.
+_NONE: list[Any] = []
 
 
 def compare_cases(
@@ -139,14 +142,14 @@ def _compare(
         movement = "changed_quality"
     return CaseResult(
         evidence.id, evidence.suite, evidence.risk, evidence.must_pass, evidence.tags, evidence.group,
-        movement, confirmed, words, _failed_kinds(evidence.candidate),
+        movement, confirmed, words, _failed_kinds(evidence.candidate) or _NONE,
         *counts, baseline, candidate,
         dropped=movement in ("regressed", "suspect") or is_worse,
         baseline_output_hash=_outputs_hash(evidence.baseline),
         candidate_output_hash=_outputs_hash(evidence.candidate),
         grades_hash=_grades_hash(tuple(map(_failed_checks, evidence.trials))),
         judge_winner=winner,
-        new_faults=new_faults,
+        new_faults=new_faults or _NONE,
     )  # fmt: skip
 
 
@@ -199,8 +202,16 @@ def _outputs_hash(trials: list[GradedTrial]) -> str:
 
 
 def _answer(output: Output) -> list[object]:
-    parts = [output.text, output.tool_calls, output.contexts, output.error, output.passed, output.scores]
-    return parts + [(turn.user, turn.text) for turn in output.transcript] if output.transcript else parts
+    turns = [(turn.user, turn.text) for turn in output.transcript] if output.transcript else ()
+    return [
+        output.text,
+        output.tool_calls,
+        output.contexts,
+        output.error,
+        output.passed,
+        output.scores,
+        *turns,
+    ]
 
 
 @lru_cache(1024)

@@ -1,7 +1,7 @@
 """The plan for the trials that every case gets, and for calls that failed last time."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from evalkit.records.cases import Case
 from evalkit.records.manifest import FrozenGates
@@ -15,14 +15,14 @@ class FirstTrials:
 
     def __init__(
         self,
-        cases: Sequence[Case],
+        cases: Mapping[str, Case],
         sides: Collection[Side],
         gates: FrozenGates,
         stored: Mapping[Slot, Trial],
         record: Callable[[Trial], object],
         widened: bool = False,
     ) -> None:
-        self._cases, self._record = {case.id: case for case in cases}, record
+        self._cases, self._record = cases, record
         missing = (slot for slot in fresh_slots(cases, gates, stored.values(), widened) if slot not in stored)
         failed = (
             slot for slot, trial in stored.items() if trial.output.error and slot.case_id in self._cases
@@ -42,21 +42,21 @@ class FirstTrials:
 
 
 def fresh_slots(
-    cases: Sequence[Case], gates: FrozenGates, stored: Iterable[Trial], widened: bool = False
+    case_ids: Collection[str], gates: FrozenGates, stored: Iterable[Trial], widened: bool = False
 ) -> Iterator[Slot]:
     """Every first trial that takes a call. Remembered trials replace the baseline's, except on a sample."""
     remembered = [trial for trial in stored if trial.remembered_from and not trial.rerun]
     counts = Counter(trial.output.case_id for trial in remembered)
     sample = drift_sample(remembered, gates, widened)
-    for slot in _interleaved(cases, gates.repeats):
+    for slot in _interleaved(case_ids, gates.repeats):
         wanted = max(gates.repeats - counts[slot.case_id], slot.case_id in sample)
         if slot.side == "candidate" or slot.number < wanted:
             yield slot
 
 
-def _interleaved(cases: Sequence[Case], repeats: int) -> Iterator[Slot]:
+def _interleaved(case_ids: Collection[str], repeats: int) -> Iterator[Slot]:
     for number in range(repeats):
-        for index, case in enumerate(cases):
+        for index, case_id in enumerate(case_ids):
             # The sides take turns at going first, so that drift and leftover state hit both alike.
             for side in reversed(SIDES) if (index + number) % 2 else SIDES:
-                yield Slot(side, case.id, False, number)
+                yield Slot(side, case_id, False, number)

@@ -12,7 +12,7 @@ The report names the approval. It also says when the case set, the evaluator or 
 and lists cases that got another input under the same id and `revision`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -57,7 +57,7 @@ def read_approved_file(path: Path, kind: type[T]) -> T:
         raise InputError(f"{path.name} is not as `evalkit promote` wrote it ({error}); {advice}") from None
 
 
-def score_on(cases: list[Case], pass_rates: dict[str, float]) -> ApprovedScore | None:
+def score_on(cases: Sequence[Case], pass_rates: dict[str, float]) -> ApprovedScore | None:
     """`pass_rates` are an earlier run's, by `graded_as`. None if it had none of these cases."""
     rates = {case.id: pass_rates.get(comparability_hash(case)) for case in cases}
     known = [rate for rate in rates.values() if rate is not None]
@@ -77,7 +77,7 @@ class Approved:
     # What it scored on each case, by `graded_as`. Approvals written by an older evalkit have none.
     pass_rates: dict[str, float]
 
-    def score(self, manifest: Manifest, cases: list[Case]) -> ApprovedScore | None:
+    def score(self, manifest: Manifest, cases: Sequence[Case]) -> ApprovedScore | None:
         score = score_on(cases, self.pass_rates)
         # If both sides use today's model or index, a case that this broke fails on both. Only then must
         # single cases still pass.
@@ -101,7 +101,7 @@ class Approved:
             system.label = f"{approval.name} (approved as stored outputs)"
         system.components |= {name: Component(*label) for name, label in approval.labels.items()}
 
-    def notes(self, manifest: Manifest, cases: list[Case]) -> Iterator[str]:
+    def notes(self, manifest: Manifest, cases: Sequence[Case]) -> Iterator[str]:
         approval = self.approval
         name = "the one " if approval.name == UNNAMED else f"{approval.name}, "
         yield (

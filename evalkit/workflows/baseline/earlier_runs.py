@@ -8,7 +8,7 @@ not count. Once a person accepts the gate and the run passes, later runs are com
 keep `outputs/` between jobs to get this check.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def finished_runs(project: Path, *other_folders: Path) -> list[tuple[RunFolder, 
     return sorted(found, key=lambda run: run[1].run_id, reverse=True)
 
 
-def last_passing_score(project: Path, manifest: Manifest, cases: list[Case]) -> ApprovedScore | None:
+def last_passing_score(project: Path, manifest: Manifest, cases: Sequence[Case]) -> ApprovedScore | None:
     """A commit to main or a new index can break both sides. Only an earlier run's score shows that."""
     file = manifest.recipe and manifest.recipe.parameter_file
     if not file or "git" not in manifest.baseline.components:

@@ -65,7 +65,7 @@ def inputs_grading_as(
                 changed = differing(
                     _evaluator_hashes(manifest.evaluator), _evaluator_hashes(inputs.evaluator.frozen)
                 )
-                if digest(inputs.cases) != digest(cases):
+                if digest(list(inputs.cases)) != digest(cases):
                     changed.append("cases")
                 if not changed:
                     yield inputs

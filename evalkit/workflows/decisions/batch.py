@@ -25,7 +25,7 @@ class Batch:
         self._run, self._journal = run, list(run.all_decisions)
         self._results = {result.case_id: result for result in run.case_results}
         # A redacted page knows some cases by a placeholder id.
-        self._real_ids = Redactor.of(run.manifest).real_ids
+        self._real_ids = Redactor.of(run.manifest).real_ids if run.manifest.redaction else {}
         self.drafts = [self._with_real_ids(draft) for draft in drafts]
         own_ids = {draft.draft_id for draft in drafts if draft.draft_id}
         self._newer = NewerDecisions(run.all_decisions, own_ids)

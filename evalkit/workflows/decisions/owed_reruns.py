@@ -8,12 +8,13 @@ from evalkit.analysis.run_data import RunData
 from evalkit.records.decisions import Decision
 from evalkit.records.outputs import SIDES
 from evalkit.records.trials import Trial
+from evalkit.verdict.comparison import Comparison
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
 from evalkit.verdict.reach_verdict import reach_verdict
 from evalkit.verdict.trials.rerun_rounds import RerunRounds
 
 
-def rerun_command(run: RunData, known: VerdictInputs) -> str:
+def rerun_command(run: RunData, known: VerdictInputs, comparison: Comparison) -> str:
     """The command that makes the re-runs that are owed. Empty if none are, or they could not lift a block."""
     manifest, verdict = run.manifest, run.verdict
     if not known.decisions or verdict.stage != "offline" or verdict.own_status not in ("block", "review"):
@@ -27,7 +28,7 @@ def rerun_command(run: RunData, known: VerdictInputs) -> str:
         if result.case_id in owed
     ]
     at_best = dataclasses.replace(known, decisions=[*known.decisions, *cleared])
-    if reach_verdict(manifest, run.evidence, at_best)[0].status == "block":
+    if reach_verdict(manifest, run.evidence, at_best, comparison)[0].status == "block":
         return ""
     parameters = manifest.recipe.parameter_file if manifest.recipe else None
     words = ["evalkit", "gate", parameters or "PARAMS", "--out", str(run.folder), "--reuse"]

@@ -79,21 +79,22 @@ def renew(folder: RunFolder, change: Callable[[RunData], Additions]) -> RunData:
     # Refuse a path that is no run folder before locking creates it.
     folder.manifest()
     with changing_verdict(folder, wait=SECONDS_TO_WAIT_FOR_OTHERS):
-        run = RunData.open(folder)
+        run = RunData.open(folder, to_decide=True)
         if run.manifest.kind != "release" or (not run.case_results and run.verdict.stage == "offline"):
             raise InputError(f"there is nothing to decide: {run.verdict.gates[0].detail}")
         added, known = change(run), VerdictInputs.of(folder, run.manifest)
         if not (added.decisions or added.votes):
-            return run
+            return RunData.open(folder)
         known = dataclasses.replace(
             known, decisions=[*known.decisions, *added.decisions], votes=[*known.votes, *added.votes]
         )
         # Worked out before anything is removed, so that the folder lacks a verdict only for a moment.
-        verdict, results = reach_verdict(run.manifest, run.evidence, known)
+        verdict, results = reach_verdict(run.manifest, run.evidence, known, run.compare())
         # Keep the gates of linked stages, even if the release's folder has since been moved.
         verdict = held_by(verdict, [gate for gate in run.verdict.gates if gate not in run.verdict.own_gates])
         renewed = RunData(folder, run.manifest, verdict, results, run.evidence)
-        verdict.rerun_command = rerun_command(renewed, known)
+        renewed.cache = run.cache
+        verdict.rerun_command = rerun_command(renewed, known, run.compare())
         with folder.verdict_set_aside():
             folder.decisions.extend(added.decisions)
             folder.votes.extend(added.votes)

@@ -44,7 +44,7 @@ def estimate(source: ParameterSource, gates_from: str | None = None, out: str | 
         remembered = _remembered(inputs, out)
         turns = {case.id: case.input.most_turns for case in cases}
         simulated = {c.id: turns[c.id] - len(c.input.script) for c in cases if c.input.simulated_user}
-        slots = [slot for slot in fresh_slots(cases, gates, remembered) if slot.side in live]
+        slots = [slot for slot in fresh_slots(turns, gates, remembered) if slot.side in live]
         fresh = {side: sum(turns[slot.case_id] for slot in slots if slot.side == side) for side in SIDES}
         costs = [Cost(side, "first trials", fresh[side], not simulated) for side in SIDES]
         if remembered:

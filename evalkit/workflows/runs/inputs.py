@@ -1,6 +1,6 @@
 """Reads and checks everything that a run needs, before any model is called."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -14,6 +14,7 @@ from evalkit.files.readers.attachments import hash_attachments
 from evalkit.files.readers.parameter_files import Overridden, ParameterSource, read_parameters
 from evalkit.files.readers.yaml_files import SourceLocations
 from evalkit.files.store import RunFolder
+from evalkit.files.store.on_disk import Spool, is_large
 from evalkit.grading.evaluator import Evaluator
 from evalkit.grading.judge.judge_models import JudgeModels
 from evalkit.grading.judge.simulated_user import played_by
@@ -49,7 +50,8 @@ if TYPE_CHECKING:
 class Inputs:
     project: Path
     parameters: Parameters
-    cases: list[Case]
+    cases: Sequence[Case]
+    # Where each case is written, for the checks of the inputs. A large run drops it after those.
     case_places: dict[str, str]
     evaluator: Evaluator
     # Empty when only grading.
@@ -159,6 +161,10 @@ def read_inputs(
             give_own_prompt(inputs.systems["candidate"], parameters)
         for system in inputs.systems.values():
             system.simulated_user = panel.next_user_message
+        # Cases that were given in memory may hold secrets that no file has.
+        if isinstance(parameters.cases, str | Path) and is_large(len(cases)):
+            inputs = replace(inputs, cases=_spooled(cases), case_places={})
+            del cases, suite, case_places
         if parameters.cluster:
             inputs = replace(inputs, cluster=cache(partial(_cluster, inputs, stack)))
         yield inputs
@@ -208,6 +214,13 @@ def _cases(
     return [], {}, []
 
 
+def _spooled(cases: Sequence[Case]) -> Sequence[Case]:
+    spool = Spool(Case)
+    for case in cases:
+        spool.append(case, move=spool.survives(case))
+    return spool
+
+
 def _secret_ids(cases: list[Case], hidden: secrets.Secrets) -> list[str]:
     ids = [case.id for case in cases]
     # One search of all the ids is far quicker than a search of each.
@@ -236,7 +249,9 @@ def _check_variables(side: str, spec: SystemSpec, places: SourceLocations, probl
             secrets.from_environment(name)
 
 
-def _check_fit(inputs: Inputs, places: SourceLocations, problems: Problems, valid_suite: list[Case]) -> None:
+def _check_fit(
+    inputs: Inputs, places: SourceLocations, problems: Problems, valid_suite: Sequence[Case]
+) -> None:
     """Whether each system can answer each case, and each listed metric can be computed."""
     simulated = next((case for case in inputs.cases if case.input.simulated_user), None)
     if simulated and inputs.live_systems and not inputs.parameters.simulated_user:

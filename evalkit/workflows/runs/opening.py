@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from evalkit.files.store import RunFolder
+from evalkit.files.store.on_disk import is_large
 from evalkit.records.manifest import Manifest, RunKind
 from evalkit.util.encoding import digest
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
+from evalkit.verdict.evidence.case_evidence import priced_trials
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.linked_stages import changing_verdict
 from evalkit.workflows.runs.manifest import Origin, build_manifest, origin_of
@@ -47,8 +49,8 @@ def open_run(
         if earlier:
             refuse_other_kind(folder, earlier, kind)
             inputs.evaluator.judge_models.resume(earlier.evaluator, folder.code_state())
-        trials = folder.current_trials()
         manifest, noise = build_manifest(inputs, earlier, origin)
+        trials = priced_trials(folder, manifest, on_disk=is_large(len(inputs.cases)))
         # `evalkit score` has no systems, and grades a run of any kind.
         manifest.kind = earlier.kind if earlier and not inputs.systems else kind
         manifest.reused = dict(Counter(trial.side for trial in trials.values() if not trial.output.error))

@@ -12,7 +12,7 @@
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from evalkit.files.interop.cases.editing import with_wording
 from evalkit.files.store import RunFolder
@@ -140,7 +140,7 @@ def _edited_files(inputs: Inputs, folder: RunFolder, manifest: Manifest) -> Iter
 
 
 def _note_changes_since(
-    versions: list[Manifest], manifest: Manifest, cases: list[Case], folder: RunFolder
+    versions: list[Manifest], manifest: Manifest, cases: Sequence[Case], folder: RunFolder
 ) -> None:
     """`versions` are the folder's manifests, from the one under which its first output was stored."""
     origin = versions[0]
@@ -173,7 +173,7 @@ def _note_changes_since(
 
 
 def _loosened_grading(
-    versions: list[Manifest], manifest: Manifest, cases: list[Case], folder: RunFolder
+    versions: list[Manifest], manifest: Manifest, cases: Sequence[Case], folder: RunFolder
 ) -> Iterator[str]:
     for version in {version.cases.hash: version for version in versions}.values():
         if version.cases.hash != manifest.cases.hash:

@@ -3,25 +3,33 @@
 import asyncio
 import copy
 import dataclasses
+import sys
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
+from itertools import groupby, tee
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
+from evalkit.files.store.folder import keep_stored_trial
+from evalkit.files.store.on_disk import StoredDict
 from evalkit.grading.evaluator import ToGrade
 from evalkit.grading.judge.replies import JudgeError
+from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult, Verdict
-from evalkit.records.trials import Grade, Slot, Trial, keep_trial
+from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
 from evalkit.util.wording import listing
-from evalkit.verdict.evidence.case_evidence import Evidence, gather, price
+from evalkit.verdict.comparison import compare_sides
+from evalkit.verdict.evidence.case_evidence import Evidence, gather, price, priced_trials
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.spend import judge_charges, trial_charges
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
@@ -51,12 +59,15 @@ LARGEST_BATCH = 500
 
 class RunSession:
     def __init__(
-        self, inputs: Inputs, folder: RunFolder, manifest: Manifest, trials: dict[Slot, Trial]
+        self, inputs: Inputs, folder: RunFolder, manifest: Manifest, trials: StoredDict[Slot, Trial]
     ) -> None:
+        """Takes `priced_trials`. If they stay on disk, so do the grades and the cases."""
         self.inputs, self.folder, self.manifest = inputs, folder, manifest
-        self.trials = {slot: price(trial, manifest) for slot, trial in trials.items()}
-        self.grades: dict[Slot, Grade] = {}
-        self.cases = {case.id: case for case in inputs.cases}
+        self._on_disk = trials.read is not None
+        self._start_from(trials)
+        self.cases = StoredDict[str, Case](inputs.cases.__getitem__ if self._on_disk else None)
+        for number, case in enumerate(inputs.cases):
+            self.cases.put(sys.intern(str(case.id)), case, number)
         self._files = FileWatch(inputs, folder)
         for side in inputs.live_systems.keys() - manifest.reused.keys():
             self._files.forget(side)
@@ -66,23 +77,41 @@ class RunSession:
         if budget := inputs.limits.budget:
             budget.add_earlier([*trial_charges(self.trials.values()), *judge_charges(folder.judgments)])
 
+    def _start_from(self, trials: StoredDict[Slot, Trial]) -> None:
+        self.trials, self.grades = trials, StoredDict[Slot, Grade]()
+        # Kept apart, so that no trial has to be read to find them.
+        self.remembered: set[Slot] = set()
+        self._failed: set[Slot] = set()
+        for trial in trials.values():
+            self._note(trial)
+
     def add(self, trial: Trial) -> Trial:
         self._files.after_call()
-        stored = self._keep(self.folder.trials.append(trial))
+        stored = self._keep(self.folder.trials.append(trial), self.folder.trials.line_count - 1)
         # Grade a masked answer now: only this process has the original, and it may end before grading.
         if self._unmasked.keep(trial, stored) and not self.inputs.evaluator.judge_models.models:
-            grader = self.inputs.evaluator.grader_hash(self.cases[trial.output.case_id])
-            self.folder.grades.append(self._grade_here(self.trials[trial.slot], grader))
+            case = self.cases[trial.output.case_id]
+            grade = self._grade_here(case, stored, self.inputs.evaluator.grader_hash(case))
+            self.folder.grades.append(grade)
         return stored
 
     def add_recorded(self) -> None:
         for side, system in self.inputs.systems.items():
             if isinstance(system, Recorded):
-                trials = [trial for case in self.inputs.cases for trial in system.trials(side, case)]
-                for trial in self.folder.trials.extend(filter(self._is_new, trials)):
-                    self._keep(trial)
-                for trial in trials:
-                    self._unmasked.keep(trial, self.trials[trial.slot])
+                originals, to_store = tee(self._new_recorded_trials(side, system))
+                for (line, stored), trial in zip(
+                    self.folder.trials.store_each(to_store), originals, strict=True
+                ):
+                    self._unmasked.keep(trial, self._keep(stored, line))
+
+    def _new_recorded_trials(self, side: Side, system: Recorded) -> Iterator[Trial]:
+        for case_id in self.cases:
+            for trial in system.trials(side, case_id):
+                stored = self.trials.get(trial.slot)
+                if stored is None or (stored.output.error is not None and stored.output != trial.output):
+                    yield trial
+                else:
+                    self._unmasked.keep(trial, stored)
 
     def grade_all(self) -> int:
         """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
@@ -92,31 +121,37 @@ class RunSession:
         return graded
 
     def _grade_due(self) -> int:
-        evaluator, self.grades = self.inputs.evaluator, self.folder.current_grades()
-        graders = {case.id: evaluator.grader_hash(case) for case in self.inputs.cases}
+        evaluator, self.grades = self.inputs.evaluator, self.folder.current_grades(self._on_disk)
+        grader_of = cache(lambda case_id: evaluator.grader_hash(self.cases[case_id]))
 
         def is_due(slot: Slot) -> bool:
             grade = self.grades.get(slot)
-            return grade is None or grade.grader != graders[slot.case_id] or grade.outcome == "ungraded"
+            return grade is None or grade.grader != grader_of(slot.case_id) or grade.outcome == "ungraded"
 
-        due = [trial for slot, trial in self.trials.items() if not trial.output.error and is_due(slot)]
+        due = [slot for slot in self.trials if slot not in self._failed and is_due(slot)]
         if due:
             self.folder.withdraw_verdict()
         if due and evaluator.judge_models.models:
             with self._judging():
-                for_each(due, self._grade, self._judging_workers, "Judging")
+                for_each(due, lambda slot: self._grade(self.trials[slot]), self._judging_workers, "Judging")
         elif due and (cluster := self.inputs.cluster()):
             size = min(LARGEST_BATCH, 1 + len(due) // (4 * cluster.threads))
             batches = [due[start : start + size] for start in range(0, len(due), size)]
             for_each(batches, self._grade_on_cluster, 2 * cluster.threads, "Grading")
         else:
             # Case by case, so that what is found in one answer is still cached when an equal one comes.
-            due.sort(key=lambda trial: trial.output.case_id)
-            made = self.folder.grades.extend(
-                self._grade_here(trial, graders[trial.output.case_id]) for trial in due
-            )
-            self.grades |= {grade.slot: grade for grade in made}
+            due.sort(key=attrgetter("case_id"))
+            for (line, grade), slot in zip(
+                self.folder.grades.store_each(self._grades_of(due)), due, strict=True
+            ):
+                self.grades.put(slot, grade, line)
         return len(due)
+
+    def _grades_of(self, slots: Iterable[Slot]) -> Iterator[Grade]:
+        for case_id, of_case in groupby(slots, attrgetter("case_id")):
+            case = self.cases[case_id]
+            grader = self.inputs.evaluator.grader_hash(case)
+            yield from (self._grade_here(case, self.trials[slot], grader) for slot in of_case)
 
     async def settle_grades(self, evidence: Evidence) -> None:
         """Has the judge confirm the verdicts that decide the case, and brings `evidence` up to date."""
@@ -127,7 +162,7 @@ class RunSession:
             found = await opinions.settle(unsettled)
             revised = {g.trial.slot: await self._regrade(g.trial, found) for g in unsettled.answer.trials}
             for trials in (evidence.baseline, evidence.candidate):
-                trials[:] = [GradedTrial(g.trial, revised.get(g.trial.slot, g.grade)) for g in trials]
+                trials[:] = [g.with_grade(new) if (new := revised.get(g.trial.slot)) else g for g in trials]
 
     def look_for_rewordings(self, results: Iterable[CaseResult], evidence: Mapping[str, Evidence]) -> bool:
         """Asks about each case that regressed only on required phrases. Returns whether there was any."""
@@ -165,7 +200,7 @@ class RunSession:
         may_rerun = self._is_release and self.manifest.gates.confirm and not stopped
         if may_rerun and self.memory.is_recording_of_candidate():
             return self._top_up_recording()
-        if stopped or not self._remembered_slots() or "baseline" not in self.inputs.live_systems:
+        if stopped or not self.remembered or "baseline" not in self.inputs.live_systems:
             return stopped
         self._grade_due()
         evidence, sample = self.evidence(), drift_sample(self.trials.values(), self.manifest.gates)
@@ -180,12 +215,12 @@ class RunSession:
         """Copy in the baseline's trials from earlier runs, unless the folder already has some of its own."""
         has_baseline = any(slot.side == "baseline" for slot in self.trials)
         if not has_baseline and (recalled := self.memory.find()).trials:
-            for trial in self.memory.store(recalled):
-                self._keep(trial)
+            for line, trial in self.memory.store(recalled):
+                self._keep(trial, line)
 
     def forget_if_drifted(self, evidence: Mapping[str, Evidence] | None = None) -> bool:
         """Test the baseline's graded trials against the remembered ones. If it forgets, `capture` again."""
-        if not self._remembered_slots() or not (drift := find_drift((evidence or self.evidence()).values())):
+        if not self.remembered or not (drift := find_drift((evidence or self.evidence()).values())):
             return False
         self.memory.note_drift(drift)
         self.forget()
@@ -194,7 +229,7 @@ class RunSession:
     def forget_if_relied_on(self, verdict: Verdict) -> bool:
         """Remembered trials alone must not hold a release. If it forgets, `capture` again."""
         gates = [gate.name for gate in verdict.gates if may_rest_on_memory(gate)]
-        if not gates or verdict.status == "invalid" or not self._remembered_slots():
+        if not gates or verdict.status == "invalid" or not self.remembered:
             return False
         self.forget()
         self.manifest.notes.append(
@@ -205,11 +240,9 @@ class RunSession:
         return True
 
     def forget(self) -> None:
-        if slots := self._remembered_slots():
-            self.folder.remove_trials(slots)
-            for slot in slots:
-                del self.trials[slot]
-                self.grades.pop(slot, None)
+        if self.remembered:
+            self.folder.remove_trials(self.remembered)
+            self._start_from(priced_trials(self.folder, self.manifest, self._on_disk))
         if self.memory.drift and self.inputs.systems:
             self.manifest.notes.append(
                 f"The baseline has changed since its earlier runs: {self.memory.drift}. "
@@ -238,17 +271,14 @@ class RunSession:
     def _is_release(self) -> bool:
         return (self.manifest.kind, self.manifest.stage) == ("release", "offline")
 
-    def _remembered_slots(self) -> set[Slot]:
-        return {slot for slot, trial in self.trials.items() if trial.remembered_from}
-
     def make_first_trials(
         self, sides: Collection[Side] = SIDES, widened: bool = False, only: Collection[str] | None = None
     ) -> str | None:
         """`only` names the cases to call, if not all."""
         live = [side for side in self.inputs.live_systems if side in sides]
-        cases = [case for case in self.inputs.cases if only is None or case.id in only]
-        plan = FirstTrials(cases, live, self.manifest.gates, self.trials, self.add, widened)
-        if not plan.size:
+        cases = self.cases if only is None else {i: self.cases[i] for i in self.cases if i in only}
+        plan = FirstTrials(cases, live, self.manifest.gates, self.trials, self.add, widened) if live else None
+        if not (plan and plan.size):
             return None
         began = time.time()
         stopped = self.follow(plan)
@@ -296,12 +326,16 @@ class RunSession:
     def reach_verdict(self, known: VerdictInputs | None = None) -> RunData:
         """The run so far, with its verdict, which is not stored. `known` defaults to the folder's."""
         evidence = self.evidence()
+        may_cache = self._on_disk and self._is_release and not (known or self.manifest.stopped_at_block)
         known = known or VerdictInputs.of(self.folder, self.manifest)
-        verdict, results = reach_verdict(self.manifest, evidence, known)
-        return RunData(self.folder, self.manifest, verdict, results, evidence)
+        comparison = compare_sides(self.manifest, evidence, known.noise)
+        verdict, results = reach_verdict(self.manifest, evidence, known, comparison)
+        run = RunData(self.folder, self.manifest, verdict, results, evidence)
+        if may_cache and not self.folder.has_hidden_secrets_in_cases(self.manifest):
+            run.keep_comparison(comparison)
+        return run
 
-    def _grade_here(self, trial: Trial, grader: str) -> Grade:
-        case = self.cases[trial.output.case_id]
+    def _grade_here(self, case: Case, trial: Trial, grader: str) -> Grade:
         grade = self.inputs.evaluator.grade(case, self._unmasked.to_grade(case, trial), grader, self._prompts)
         return self._unmasked.to_store(grade, self.grades.get(grade.slot))
 
@@ -314,10 +348,10 @@ class RunSession:
             return self._keep_grade(await asyncio.to_thread(evaluator.grade, *task))
         return self._keep_grade(evaluator.grade(*task))
 
-    async def _grade_on_cluster(self, trials: list[Trial]) -> list[Grade]:
+    async def _grade_on_cluster(self, slots: list[Slot]) -> list[Grade]:
         cluster = self.inputs.cluster()
         assert cluster
-        tasks = [await self._grading_task(trial) for trial in trials]
+        tasks = [await self._grading_task(self.trials[slot]) for slot in slots]
         return [self._keep_grade(grade) for grade in await cluster.grade(tasks)]
 
     async def _grading_task(self, trial: Trial, found: Findings | JudgeError | None = None) -> ToGrade:
@@ -332,7 +366,8 @@ class RunSession:
 
     def _keep_grade(self, grade: Grade) -> Grade:
         grade = self._unmasked.to_store(grade, self.grades.get(grade.slot))
-        grade = self.grades[grade.slot] = self.folder.grades.append(grade)
+        grade = self.folder.grades.append(grade)
+        self.grades.put(grade.slot, grade, self.folder.grades.line_count - 1)
         return grade
 
     def _second_opinions(self, evidence: Evidence) -> SecondOpinions:
@@ -400,10 +435,15 @@ class RunSession:
             self.manifest.baseline_doubts += new
             self.folder.freeze(self.manifest, self.inputs.cases)
 
-    def _is_new(self, trial: Trial) -> bool:
-        stored = self.trials.get(trial.slot)
-        return stored is None or (stored.output.error is not None and stored.output != trial.output)
-
-    def _keep(self, trial: Trial) -> Trial:
-        keep_trial(self.trials, price(trial, self.manifest))
+    def _keep(self, trial: Trial, line: int) -> Trial:
+        keep_stored_trial(self.trials, price(trial, self.manifest), line)
+        self._note(trial)
         return trial
+
+    def _note(self, trial: Trial) -> None:
+        if trial.remembered_from:
+            self.remembered.add(trial.slot)
+        if trial.output.error:
+            self._failed.add(trial.slot)
+        elif self._failed:
+            self._failed.discard(trial.slot)

@@ -1,5 +1,6 @@
 """Takes run-to-run noise from an earlier run of the same baseline, cases and evaluator."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalkit.analysis.run_data import RunData
@@ -20,7 +21,7 @@ class NoiseRun(NamedTuple):
 
 
 def read_noise_run(
-    folder: RunFolder, baseline: FrozenSystem, cases: list[Case], evaluator: FrozenEvaluator
+    folder: RunFolder, baseline: FrozenSystem, cases: Sequence[Case], evaluator: FrozenEvaluator
 ) -> NoiseRun:
     run = RunData.open(folder)
     trials = run.baseline_trials()
@@ -42,5 +43,5 @@ def read_noise_run(
     return NoiseRun(None, {}, [f"The noise run in {folder} was not used, because {mismatch}."])
 
 
-def _graded_content(cases: list[Case]) -> dict[str, str]:
+def _graded_content(cases: Sequence[Case]) -> dict[str, str]:
     return {case.id: digest([case.input, case.expectations]) for case in cases}

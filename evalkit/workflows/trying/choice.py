@@ -1,6 +1,7 @@
 """Chooses some of a suite's cases: by id, by tag, by an earlier run's failures, or at random."""
 
 import random
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import field
@@ -60,7 +61,7 @@ class Choice(Record):
         return sample_of(cases, self.sample, seed)
 
 
-def sample_of(cases: list[Case], size: int | None, seed: int) -> list[Case]:
+def sample_of(cases: Sequence[Case], size: int | None, seed: int) -> list[Case]:
     """The same seed draws the same cases, so that two tries can be compared."""
     indexes = random.Random(seed).sample(range(len(cases)), min(size or len(cases), len(cases)))
     return [cases[index] for index in sorted(indexes)]

@@ -86,5 +86,5 @@ def _from_recording(system: Recorded, inputs: Inputs) -> Recalled:
     with suppress(InputError):
         system.check_coverage(inputs.cases, len(inputs.cases))
     answered = (case for case in inputs.cases if not system.problem_with(case))
-    trials = (trial for case in answered for trial in system.trials("baseline", case))
+    trials = (trial for case in answered for trial in system.trials("baseline", case.id))
     return Recalled([trial for trial in trials if not trial.output.error])

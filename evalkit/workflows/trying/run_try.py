@@ -24,6 +24,7 @@ from evalkit.records.results import Verdict
 from evalkit.systems.build import freeze_system
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
+from evalkit.verdict.evidence.case_evidence import priced_trials
 from evalkit.verdict.frozen_gates import freeze_gates
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.manifest import freeze_cases, origin_of
@@ -49,7 +50,7 @@ def run_try(source: ParameterSource, out: str | Path | None, choice: Choice) -> 
             folder.freeze(manifest, inputs.cases)
             folder.trials.extend(recalled.trials)
             folder.grades.extend(recalled.grades)
-            session = RunSession(inputs, folder, manifest, folder.current_trials())
+            session = RunSession(inputs, folder, manifest, priced_trials(folder, manifest))
             stopped = session.capture()
             session.grade_all()
     verdict = Verdict.invalid("no_release", "a try judges no release")

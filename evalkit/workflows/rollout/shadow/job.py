@@ -20,6 +20,7 @@ from evalkit.util.encoding import digest
 from evalkit.util.errors import InputError, Problems
 from evalkit.util.secrets import Secrets
 from evalkit.util.wording import counted
+from evalkit.verdict.evidence.case_evidence import priced_trials
 from evalkit.workflows.rollout import examples
 from evalkit.workflows.rollout.examples import SAMPLE, Example
 from evalkit.workflows.rollout.health import AnswerReader
@@ -158,7 +159,8 @@ def _opened(
         stage.freeze([example.case for example in kept])
         examples.store(stage.folder, kept)
         ids = {example.case.id for example in sample}
-        trials = {slot: t for slot, t in stage.folder.current_trials().items() if slot.case_id in ids}
+        trials = priced_trials(stage.folder, stage.manifest)
+        trials.places = {slot: trial for slot, trial in trials.items() if slot.case_id in ids}
         yield stage, RunSession(inputs, stage.folder, stage.manifest, trials) if inputs else None
 
 

@@ -52,11 +52,12 @@ class RunMemory:
             return Recalled()
         return recall(self._inputs, self._manifest, self._folder.path, self._sameness())
 
-    def store(self, recalled: Recalled) -> list[Trial]:
+    def store(self, recalled: Recalled) -> list[tuple[int, Trial]]:
+        """Returns the trials as stored, each after its line number."""
         for used in recalled.dependencies:
             self._add("baseline", used)
         self._folder.write_memory(self._record)
-        trials = self._folder.trials.extend(recalled.trials)
+        trials = list(self._folder.trials.store_each(recalled.trials))
         self._folder.grades.extend(recalled.grades)
         return trials
 
@@ -105,7 +106,7 @@ class RunMemory:
 
     def save(self, trials: Collection[Trial]) -> None:
         """Call it when the run has stopped writing."""
-        for side in self._settings.keys() & {trial.side for trial in trials if trial.calls}:
+        for side in (s for s in self._settings if any(trial.calls and trial.side == s for trial in trials)):
             system, used = self._inputs.systems[side], self._files.dependencies(side)
             used.commit = system.components["git"].hash if system.spec.git else None
             if used.any_file_in is not None and (system.spec.git or side == "candidate"):
