@@ -243,10 +243,10 @@ def power_of_test(
     """
     last = _looks(trials)[-1]
     # A look that the budget cannot pay for is left out, but the one before it re-runs the cases that moved.
-    # The test is then about as strong as with the trials a side that the budget would buy.
+    # That is worth the trials a side that the budget would buy, and at most two (benchmarks/planner.py).
     read = last.passes * trials[1]
     while sum(max(read - made, 0) for made in trials) > _BUDGET_LEFT_FOR_LAST_LOOK * reruns_a_case:
-        read -= 1
+        read = min(read - 1, trials[1] + 2)
     if read <= trials[1]:
         return DeclinePower(model, cases, trials, false_alarm_rate)
     return DeclinePower(model, cases, (max(trials[0], read), read), last.share * false_alarm_rate)
