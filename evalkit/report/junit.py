@@ -3,6 +3,7 @@
 import html
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 from evalkit.analysis.run_data import RunData
 from evalkit.records.results import CaseResult, Verdict
@@ -11,6 +12,7 @@ from evalkit.util.wording import shorten
 
 # GitLab reads at most 30 MB, so only this many cases get their reason.
 MOST_REASONS = 10_000
+_TESTS_AT_ONCE = 1000
 _ILLEGAL = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 _NEEDS_ESCAPING = re.compile(f'[&<>"]|{_ILLEGAL.pattern}')
 _GATE_OUTCOMES = {"pass": None, "block": "failure", "review": "failure", "invalid": "error"}
@@ -37,7 +39,8 @@ class _Suite:
         self.outcomes.append(outcome)
 
 
-def junit(verdict: Verdict, run: RunData | None) -> str:
+def junit(verdict: Verdict, run: RunData | None) -> Iterator[str]:
+    """The file in parts, each of whole elements."""
     gates = _Suite("gates")
     if verdict.caveat:
         # JUnit has no headline. A test view lists skipped tests, and folds away those that passed.
@@ -46,10 +49,13 @@ def junit(verdict: Verdict, run: RunData | None) -> str:
         outcome = "skipped" if gate.waived else _GATE_OUTCOMES[gate.status]
         gates.add(gate.name, outcome, f"{gate.status}: {gate.detail}")
     suites = [gates, *(_case_suites(run) if run else ())]
-    parts = [f"<?xml version='1.0' encoding='utf-8'?>\n<testsuites {_totals('evalkit', suites)}>"]
+    yield f"<?xml version='1.0' encoding='utf-8'?>\n<testsuites {_totals('evalkit', suites)}>"
     for suite in suites:
-        parts += [f"<testsuite {_totals(suite.name, [suite])}>", *suite.elements, "</testsuite>"]
-    return "".join([*parts, "</testsuites>\n"])
+        yield f"<testsuite {_totals(suite.name, [suite])}>"
+        for start in range(0, len(suite.elements), _TESTS_AT_ONCE):
+            yield "".join(suite.elements[start : start + _TESTS_AT_ONCE])
+        yield "</testsuite>"
+    yield "</testsuites>\n"
 
 
 def _case_suites(run: RunData) -> list[_Suite]:

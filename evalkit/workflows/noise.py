@@ -32,6 +32,7 @@ from evalkit.util.project import locate, output_path
 from evalkit.util.units import money
 from evalkit.util.wording import counted
 from evalkit.verdict.trials.first_trials import fresh_slots
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.manifest import build_manifest, origin_of
 from evalkit.workflows.runs.opening import open_run
@@ -146,7 +147,7 @@ def _with_repeats(manifest: Manifest, repeats: int | None) -> Manifest:
 
 def _collect(session: RunSession) -> Verdict:
     """Make and grade the trials. The verdict is `invalid`, so that no CI takes the folder for a release."""
-    stopped = session.capture()
+    stopped = first_calls.capture(session)
     session.grade_all()
     detail = "this folder holds a noise run, which judges no release; notebooks/noise.ipynb shows it"
     verdict = Verdict.invalid("noise_run", detail)

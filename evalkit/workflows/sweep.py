@@ -53,6 +53,7 @@ from evalkit.util.wording import counted
 from evalkit.verdict.evidence.means import BOUNDS, MetricPairs
 from evalkit.verdict.gates.means import has_pass_grades
 from evalkit.verdict.movement.classify import compare_cases, graded_metrics
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.opening import new_run_id, open_run
 from evalkit.workflows.runs.session import RunSession
@@ -182,13 +183,13 @@ def _capture_baseline(sessions: list[RunSession]) -> None:
     for session in sessions:
         session.add_recorded()
     furthest = max(sessions, key=lambda session: sum(slot.side == "baseline" for slot in session.trials))
-    furthest.recall()
-    if stopped := furthest.capture(["baseline"]):
+    first_calls.recall(furthest)
+    if stopped := first_calls.capture(furthest, ["baseline"]):
         raise InputError(f"no candidate was called, because {stopped}")
     answers = {slot: trial for slot, trial in furthest.trials.items() if slot.side == "baseline"}
     for session in sessions:
         if furthest.memory.drift and session is not furthest:
-            session.forget()
+            first_calls.forget(session)
         for slot, trial in answers.items():
             if slot not in session.trials or session.trials[slot].output != trial.output:
                 session.add(msgspec.structs.replace(trial, calls=0))
@@ -197,7 +198,7 @@ def _capture_baseline(sessions: list[RunSession]) -> None:
 
 
 def _try_candidate(name: str, session: RunSession, tried: int, seed: int) -> tuple[dict[str, Any], RunData]:
-    stopped = session.capture(["candidate"])
+    stopped = first_calls.capture(session, ["candidate"])
     session.grade_all()
     by_id = session.evidence()
     evidence = list(by_id.values())

@@ -244,7 +244,7 @@ class RunFolder(RunReader):
     def report(self, name: Report) -> Path:
         return self.path / name
 
-    def write_report(self, name: Report, text: str) -> None:
+    def write_report(self, name: Report, text: str | Iterator[str]) -> None:
         self._replace(name, text)
 
     def write_private(self, name: str, parts: Iterator[bytes]) -> None:

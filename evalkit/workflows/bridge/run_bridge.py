@@ -50,6 +50,7 @@ from evalkit.verdict.evidence.system_changes import known_differences
 from evalkit.workflows.baseline.rebuild_stored_system import as_spec, differing, identity, restore
 from evalkit.workflows.baseline.recipe import scoring_setup_of
 from evalkit.workflows.bridge.stored_evaluator import inputs_grading_as, refuse_unnamed
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import read_inputs
 from evalkit.workflows.runs.measurement import measure
 from evalkit.workflows.runs.opening import new_run_id, open_run
@@ -232,7 +233,7 @@ def _ask(system: _System, cases: list[Case], other_run: RunData, path: Path) -> 
             raise InputError(f"it has other {listing(found)} than in its run")
         with open_run(inputs, path, "measurement", reuse=True) as session:
             before = sum(trial.calls for trial in session.trials.values())
-            stopped = session.capture(["baseline"])
+            stopped = first_calls.capture(session, ["baseline"])
     system.learn(session.evidence(), "baseline")
     if stopped:
         raise InputError(stopped)

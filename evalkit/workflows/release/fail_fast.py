@@ -12,6 +12,7 @@ from itertools import zip_longest
 from random import Random
 
 from evalkit.records.cases import Case
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.session import RunSession
 
 # Each batch is twice as large as the one before. A small start wastes few calls when much is broken.
@@ -21,7 +22,7 @@ _FIRST_BATCH = 8
 def find_first_block(session: RunSession) -> str | None:
     """Sets the manifest's `stopped_at_block` if it finds one. Returns why the calls failed, if they did."""
     manifest, cases = session.manifest, session.inputs.cases
-    session.prepare()
+    first_calls.prepare(session)
     first_batch = max(_FIRST_BATCH, session.inputs.parameters.concurrency // 2)
     for batch in _batches(cases, first_batch, manifest.gates.seed):
         stopped = session.make_first_trials(only=batch)

@@ -7,6 +7,7 @@ from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store.catalog import MEMORY
 from evalkit.util.errors import InputError
 from evalkit.util.wording import counted
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import read_inputs
 from evalkit.workflows.runs.memory.run_memory import why_not_remembered
 from evalkit.workflows.runs.opening import new_run_id, open_run
@@ -19,8 +20,8 @@ def remember(source: ParameterSource, out: str | Path | None, gates_from: str | 
             return f"Nothing was called, because {reason}."
         run_id = new_run_id()
         with open_run(inputs, out or f"outputs/{MEMORY}/{run_id}", "measurement", False, run_id) as session:
-            session.recall()
-            if stopped := session.capture(["baseline"]):
+            first_calls.recall(session)
+            if stopped := first_calls.capture(session, ["baseline"]):
                 raise InputError(f"stopped early: {RunData.open(session.folder).publishable(stopped)}")
             session.grade_all()
     trials = session.trials.values()

@@ -10,6 +10,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.workflows.release.fail_fast import find_first_block
 from evalkit.workflows.release.target import compare_with_target
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import read_inputs
 from evalkit.workflows.runs.opening import open_run
 from evalkit.workflows.runs.session import RunSession
@@ -24,7 +25,7 @@ def capture(
         read_inputs(source, gates_from=gates_from) as inputs,
         open_run(inputs, out, "release", reuse) as session,
     ):
-        return session, session.capture()
+        return session, first_calls.capture(session)
 
 
 def score(source: ParameterSource, out: str | Path, gates_from: str | None = None) -> int:
@@ -67,10 +68,10 @@ def _call_and_judge(session: RunSession) -> tuple[RunData, str | None]:
         stopped = find_first_block(session)
     if session.manifest.stopped_at_block:
         return session.reach_verdict(), None
-    stopped = stopped or session.capture()
+    stopped = stopped or first_calls.capture(session)
     session.grade_all()
     run = session.reach_verdict()
-    if not stopped and session.forget_if_relied_on(run.verdict):
+    if not stopped and first_calls.forget_if_relied_on(session, run.verdict):
         return _call_and_judge(session)
     while (
         session.manifest.gates.confirm
@@ -83,6 +84,6 @@ def _call_and_judge(session: RunSession) -> tuple[RunData, str | None]:
         if len(session.trials) == trials:
             break
         run = session.reach_verdict()
-        if not stopped and session.forget_if_drifted(run.evidence):
+        if not stopped and first_calls.forget_if_drifted(session, run.evidence):
             return _call_and_judge(session)
     return run, stopped

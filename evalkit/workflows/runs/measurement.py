@@ -7,6 +7,7 @@ from evalkit.analysis.run_data import RunData
 from evalkit.files.store import RunFolder
 from evalkit.records.results import GateResult
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.opening import open_run
 
@@ -18,7 +19,7 @@ def measure(inputs: Inputs, path: Path, judged_in: Iterable[RunFolder]) -> RunDa
         known = {judgment.key for judgment in folder.judgments}
         for other in judged_in:
             folder.judgments.extend(judgment for judgment in other.judgments if judgment.key not in known)
-        stopped = session.capture()
+        stopped = first_calls.capture(session)
         session.grade_all()
         run = session.reach_verdict(VerdictInputs())
         fault = stopped or next(filter(None, (evidence.fault() for evidence in run.evidence.values())), None)

@@ -14,6 +14,7 @@ from evalkit.util.encoding import digest
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
 from evalkit.verdict.evidence.case_evidence import priced_trials
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.linked_stages import changing_verdict
 from evalkit.workflows.runs.manifest import Origin, build_manifest, origin_of
@@ -65,7 +66,7 @@ def open_run(
             folder.freeze(manifest, inputs.cases)
         session = RunSession(inputs, folder, manifest, trials)
         if earlier and not session.memory.resume(earlier):
-            session.forget()
+            first_calls.forget(session)
         try:
             yield session
         finally:

@@ -1,8 +1,6 @@
 """Collects and grades a run's trials, and stores each as it arrives."""
 
 import asyncio
-import copy
-import dataclasses
 import sys
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -23,24 +21,20 @@ from evalkit.records.cases import Case
 from evalkit.records.judgments import Findings
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES, Side
-from evalkit.records.results import CaseResult, Verdict
+from evalkit.records.results import CaseResult
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
-from evalkit.util.wording import listing
 from evalkit.verdict.comparison import compare_sides
 from evalkit.verdict.evidence.case_evidence import Evidence, gather, price, priced_trials
 from evalkit.verdict.evidence.graded_trial import GradedTrial
 from evalkit.verdict.evidence.spend import judge_charges, trial_charges
 from evalkit.verdict.evidence.verdict_inputs import VerdictInputs
-from evalkit.verdict.gates.rerun_effect import may_rest_on_memory
 from evalkit.verdict.movement.rewording import MissingFacts, missing_facts
 from evalkit.verdict.reach_verdict import reach_verdict
-from evalkit.verdict.trials.drift import drift_sample, find_drift, is_in_doubt
 from evalkit.verdict.trials.first_trials import FirstTrials
 from evalkit.verdict.trials.rerun_rounds import RerunRounds
 from evalkit.verdict.trials.rerun_scheduler import Scope
-from evalkit.verdict.trials.top_up import RecordingCheck
 from evalkit.workflows.baseline.doubts import files_of_the_change, stale_branch
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.judging.pairs import judge_pairs, with_rulings
@@ -87,7 +81,7 @@ class RunSession:
 
     def add(self, trial: Trial) -> Trial:
         self._files.after_call()
-        stored = self._keep(self.folder.trials.append(trial), self.folder.trials.line_count - 1)
+        stored = self.keep(self.folder.trials.append(trial), self.folder.trials.line_count - 1)
         # Grade a masked answer now: only this process has the original, and it may end before grading.
         if self._unmasked.keep(trial, stored) and not self.inputs.evaluator.judge_models.models:
             case = self.cases[trial.output.case_id]
@@ -102,7 +96,7 @@ class RunSession:
                 for (line, stored), trial in zip(
                     self.folder.trials.store_each(to_store), originals, strict=True
                 ):
-                    self._unmasked.keep(trial, self._keep(stored, line))
+                    self._unmasked.keep(trial, self.keep(stored, line))
 
     def _new_recorded_trials(self, side: Side, system: Recorded) -> Iterator[Trial]:
         for case_id in self.cases:
@@ -115,12 +109,12 @@ class RunSession:
 
     def grade_all(self) -> int:
         """Grade each output that lacks a valid grade from the present evaluator. Returns how many."""
-        graded = self._grade_due()
+        graded = self.grade_due()
         self._get_second_opinions()
         self._compare_pairs()
         return graded
 
-    def _grade_due(self) -> int:
+    def grade_due(self) -> int:
         evaluator, self.grades = self.inputs.evaluator, self.folder.current_grades(self._on_disk)
         grader_of = cache(lambda case_id: evaluator.grader_hash(self.cases[case_id]))
 
@@ -187,88 +181,16 @@ class RunSession:
         trial = self.add(trial)
         return GradedTrial(trial, None if trial.output.error else await self._grade(trial))
 
-    def prepare(self) -> None:
-        """Store the trials that take no call: recorded and remembered ones."""
-        self.add_recorded()
-        if self._is_release:
-            self.recall()
+    def remove_trials(self, slots: Collection[Slot]) -> None:
+        self.folder.remove_trials(slots)
+        self._start_from(priced_trials(self.folder, self.manifest, self._on_disk))
 
-    def capture(self, sides: Collection[Side] = SIDES) -> str | None:
-        """Get every first trial that is still lacking. Returns why it stopped early, if it did."""
-        self.prepare()
-        stopped = self.make_first_trials(sides)
-        may_rerun = self._is_release and self.manifest.gates.confirm and not stopped
-        if may_rerun and self.memory.is_recording_of_candidate():
-            return self._top_up_recording()
-        if stopped or not self.remembered or "baseline" not in self.inputs.live_systems:
-            return stopped
-        self._grade_due()
-        evidence, sample = self.evidence(), drift_sample(self.trials.values(), self.manifest.gates)
-        if is_in_doubt(evidence[case_id] for case_id in sample):
-            if stopped := self.make_first_trials(sides, widened=True):
-                return stopped
-            self._grade_due()
-            evidence = self.evidence()
-        return self.make_first_trials(sides) if self.forget_if_drifted(evidence) else None
-
-    def recall(self) -> None:
-        """Copy in the baseline's trials from earlier runs, unless the folder already has some of its own."""
-        has_baseline = any(slot.side == "baseline" for slot in self.trials)
-        if not has_baseline and (recalled := self.memory.find()).trials:
-            for line, trial in self.memory.store(recalled):
-                self._keep(trial, line)
-
-    def forget_if_drifted(self, evidence: Mapping[str, Evidence] | None = None) -> bool:
-        """Test the baseline's graded trials against the remembered ones. If it forgets, `capture` again."""
-        if not self.remembered or not (drift := find_drift((evidence or self.evidence()).values())):
-            return False
-        self.memory.note_drift(drift)
-        self.forget()
-        return True
-
-    def forget_if_relied_on(self, verdict: Verdict) -> bool:
-        """Remembered trials alone must not hold a release. If it forgets, `capture` again."""
-        gates = [gate.name for gate in verdict.gates if may_rest_on_memory(gate)]
-        if not gates or verdict.status == "invalid" or not self.remembered:
-            return False
-        self.forget()
-        self.manifest.notes.append(
-            f"The baseline's remembered trials would have held the release on {listing(gates)}, "
-            "so it was called on every case instead."
-        )
+    def add_note(self, note: str) -> None:
+        self.manifest.notes.append(note)
         self.folder.freeze(self.manifest, self.inputs.cases)
-        return True
-
-    def forget(self) -> None:
-        if self.remembered:
-            self.folder.remove_trials(self.remembered)
-            self._start_from(priced_trials(self.folder, self.manifest, self._on_disk))
-        if self.memory.drift and self.inputs.systems:
-            self.manifest.notes.append(
-                f"The baseline has changed since its earlier runs: {self.memory.drift}. "
-                "Its remembered trials were forgotten, and it was called again."
-            )
-            self.folder.freeze(self.manifest, self.inputs.cases)
-
-    def _top_up_recording(self) -> str | None:
-        """Lets re-runs call the candidate's system for the baseline too, if the recording still fits it."""
-        self._grade_due()
-        check = RecordingCheck(self.evidence().values(), self.manifest.gates, self.add_and_grade)
-        stopped = self.follow(check) if check.has_work else None
-        if check.fits and not stopped:
-            systems = dict(self.inputs.systems)
-            # A copy, since each side opens and closes a connection of its own.
-            systems["baseline"] = copy.copy(systems["candidate"])
-            self.inputs = dataclasses.replace(self.inputs, systems=systems)
-            self.manifest.notes.append(
-                "The candidate is the recorded system and still fits the recording, so re-runs call it for "
-                "the baseline too. To compare with the recording alone, set `remember: false`."
-            )
-            self.folder.freeze(self.manifest, self.inputs.cases)
-        return stopped
 
     @property
-    def _is_release(self) -> bool:
+    def is_release(self) -> bool:
         return (self.manifest.kind, self.manifest.stage) == ("release", "offline")
 
     def make_first_trials(
@@ -326,7 +248,7 @@ class RunSession:
     def reach_verdict(self, known: VerdictInputs | None = None) -> RunData:
         """The run so far, with its verdict, which is not stored. `known` defaults to the folder's."""
         evidence = self.evidence()
-        may_cache = self._on_disk and self._is_release and not (known or self.manifest.stopped_at_block)
+        may_cache = self._on_disk and self.is_release and not (known or self.manifest.stopped_at_block)
         known = known or VerdictInputs.of(self.folder, self.manifest)
         comparison = compare_sides(self.manifest, evidence, known.noise)
         verdict, results = reach_verdict(self.manifest, evidence, known, comparison)
@@ -435,7 +357,8 @@ class RunSession:
             self.manifest.baseline_doubts += new
             self.folder.freeze(self.manifest, self.inputs.cases)
 
-    def _keep(self, trial: Trial, line: int) -> Trial:
+    def keep(self, trial: Trial, line: int) -> Trial:
+        """Takes in a trial that is stored on that line of the journal."""
         keep_stored_trial(self.trials, price(trial, self.manifest), line)
         self._note(trial)
         return trial

@@ -26,6 +26,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.verdict.evidence.case_evidence import priced_trials
 from evalkit.verdict.frozen_gates import freeze_gates
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import Inputs, read_inputs
 from evalkit.workflows.runs.manifest import freeze_cases, origin_of
 from evalkit.workflows.runs.opening import new_run_id
@@ -51,7 +52,7 @@ def run_try(source: ParameterSource, out: str | Path | None, choice: Choice) -> 
             folder.trials.extend(recalled.trials)
             folder.grades.extend(recalled.grades)
             session = RunSession(inputs, folder, manifest, priced_trials(folder, manifest))
-            stopped = session.capture()
+            stopped = first_calls.capture(session)
             session.grade_all()
     verdict = Verdict.invalid("no_release", "a try judges no release")
     return RunData(folder, manifest, verdict, [], session.evidence()), stopped

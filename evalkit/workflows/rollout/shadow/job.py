@@ -35,6 +35,7 @@ from evalkit.workflows.rollout.shadow.log_summary import summarize_logs
 from evalkit.workflows.rollout.shadow.pairing import PairedLogs, in_window
 from evalkit.workflows.rollout.shadow.sampling import choose, read_pairs
 from evalkit.workflows.rollout.stage import OpenStage, failure_reported, open_stage, release_folder
+from evalkit.workflows.runs import first_calls
 from evalkit.workflows.runs.inputs import Inputs
 from evalkit.workflows.runs.resuming import ignore_changes_made_by_calls, refuse_finished
 from evalkit.workflows.runs.session import RunSession
@@ -106,7 +107,7 @@ def _replayed(parameters: RolloutParameters, production: Log, out: str | Path | 
     logs: dict[Side, Log] = {"baseline": production}
     with _opened(parameters, logs, sample, out, reuse) as (stage, session):
         assert session
-        session.capture()
+        first_calls.capture(session)
         for example in sample:
             if trial := session.trials.get(Slot("candidate", example.case.id, False, 0)):
                 example.outputs["candidate"] = trial.output
