@@ -84,6 +84,7 @@ def test_show_displays_the_verdict_the_charts_and_the_stepper_which_outlast_thei
     shown = [output.data for output in notebook.cells[0].outputs if "data" in output]
     pieces = [data["text/html"] for data in shown if "text/html" in data]
     assert "<strong>BLOCK</strong>" in pieces[0]
-    assert sum(PLOTLY in data for data in shown) == 6
+    # No case has a tag, so the two charts of tags are left out.
+    assert sum(PLOTLY in data for data in shown) == 4
     assert "Stepper" in shown[-1]["text/plain"]
     assert not any(WIDGET in data for data in shown)
