@@ -165,8 +165,14 @@ function narrowKeys({ data, layout, width, measure }) {
   const shown = data.filter(({ showlegend, type }) => showlegend !== false && type !== "heatmap");
   const names = shown.flatMap((trace, place) => (trace.type === "pie" ? (trace.labels ?? []) : (trace.name ?? `trace ${place}`)));
   const hasLegend = layout.showlegend ?? (names.length > 1 || shown.some(({ showlegend }) => showlegend));
-  const title = layout.title?.text ? 24 * lineCount(wrapped(layout.title.text, width - 20, (text) => measure(text, 15))) + 8 : 0;
-  if (title) Object.assign(layout.title, { x: 0, xanchor: "left", y: 1, yref: "container", yanchor: "top", pad: { t: 8, l: 4 }, font: { ...layout.title.font, size: 15 } });
+  const titleLines = layout.title?.text ? lineCount(wrapped(layout.title.text, width - 20, (text) => measure(text, 15))) : 0;
+  const title = titleLines && 22 * titleLines + 10;
+  if (title) {
+    // Plotly places a title of several lines by the foot of its first line, and one of a single line by its top.
+    const pad = { t: titleLines > 1 ? 22 : 8, l: 4 };
+    const font = { ...layout.title.font, size: 15 };
+    Object.assign(layout.title, { x: 0, xanchor: "left", y: 1, yref: "container", yanchor: "top", pad, font });
+  }
   const bars = [layout.coloraxis, ...data.filter(({ type, coloraxis }) => type === "heatmap" && !coloraxis)].filter((owner) => owner && owner.showscale !== false);
   let keys = bars.length ? 56 : 0;
   if (hasLegend && names.length) {

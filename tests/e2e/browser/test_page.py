@@ -204,7 +204,7 @@ def test_the_live_verdict_follows_a_decision(page, lab, project, monkeypatch, op
     monkeypatch.setenv("JUPYTERLAB_SETTINGS_DIR", str(project / "settings"))
     with lab("run", *options) as address:
         page.goto(address)
-        expect(page.locator(".jupyter-widgets .ek-banner")).to_contain_text("BLOCK")
+        expect(page.locator(".ekl .ek-banner")).to_contain_text("BLOCK")
         expect(page.locator(".eks-position")).to_have_text(re.compile("^1 of"))
         page.locator(".ek-banner button").first.click()
         expect(page.locator(".eks-position")).to_be_in_viewport()
