@@ -64,7 +64,7 @@ def test_the_command_writes_every_report_and_none_holds_live_text(project):
         in data_of(run).evidence[data_of(run).worst_first[0].case_id].case.input.messages[0]["content"]
     )
     assert re.search(r"Shadow</b> <span[^>]*>block<", Path("release/report.html").read_text())
-    assert re.findall(r'<a href="#(\w+)">', texts["report.html"]) == ["Shadow", "Requests", "Next"]
+    assert re.findall(r'<a href="#(\w+)">', texts["report.html"]) == ["Gates", "Figures", "Requests", "Next"]
 
 
 def test_text_is_published_when_asked_for_and_the_users_rules_still_hold(project):
