@@ -26,7 +26,8 @@ def with_labels(cases: pd.DataFrame, name: str, column: str, most: int) -> pd.Da
         names = [f"{found.left:.12g} to {found.right:.12g}" for found in ranges.cat.categories]
         labels = [[*names, NONE][code] for code in ranges.cat.codes]
         return _in_order(cases.assign(**{name: labels}), name, [*names, NONE])
-    rows = cases.reset_index(drop=True).assign(**{name: list(map(labels_of, values))}).explode(name)
+    listed = pd.Series(list(map(labels_of, values)), dtype=object)
+    rows = cases.reset_index(drop=True).assign(**{name: listed}).explode(name)
     counts = is_worse(rows).groupby(rows[name].to_numpy()).agg(["sum", "size"])
     kept = list(counts.sort_values(["sum", "size"], ascending=False, kind="stable").index[:most])
     rows[name] = rows[name].where(rows[name].isin(kept), OTHER)

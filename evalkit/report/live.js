@@ -4,6 +4,7 @@
 const shared = (globalThis.evalkitOutputs ??= { queue: Promise.resolve(), plotly: null });
 const LONGEST_TURN_MS = 5000;
 const USUAL_WIDTH = 900;
+const STEPPER_START_MS = 1500;
 const OFF_SCREEN_DELAY_MS = 100;
 
 function render({ model, el }) {
@@ -53,9 +54,23 @@ function render({ model, el }) {
   }
 
   async function draw(output, chosen) {
-    // JupyterLab and Voila have plotly already. Elsewhere Python sends it, so that no notebook stores it.
-    if (output.figure && !globalThis.Plotly) await (shared.plotly ??= ask("plotly").then(runScript));
+    while (output.figure && !globalThis.Plotly && !stop.signal.aborted) {
+      await (shared.plotly ??= loadPlotly());
+    }
+    if (stop.signal.aborted) return;
     if (output !== drawn) await keepingPlace(() => replace(output, chosen));
+  }
+
+  /** Where the editor has no plotly of its own, Python sends it, so that no notebook stores it. */
+  async function loadPlotly() {
+    // The stepper's first case goes first.
+    const started = new Promise((resume) => document.addEventListener("evalkit:choice", resume, { once: true }));
+    if (!globalThis.evalkitChoices) await Promise.race([started, pause(STEPPER_START_MS)]);
+    const textContent = !stop.signal.aborted && (await ask("plotly"));
+    if (textContent) document.head.append(Object.assign(document.createElement("script"), { textContent }));
+    // If this view has gone in the meantime, another one asks again.
+    shared.plotly = null;
+    if (textContent && !globalThis.Plotly) throw new Error("plotly could not be loaded");
   }
 
   function replace(output, chosen) {
@@ -78,7 +93,7 @@ function render({ model, el }) {
     // JupyterLab draws an output before it gives it a width.
     const figure = fitFigure(drawn.figure, { width: el.clientWidth || USUAL_WIDTH, ink: getComputedStyle(el).color });
     content.style.height = `${figure.layout.height}px`;
-    return Plotly.react(content, figure).then(() => listMarks(content));
+    return Plotly.react(content, figure).then(() => keepingPlace(() => listMarks(content)));
   }
 
   // A mark of a filtered output holds filtered cases, so its label adds to the filter's.
@@ -127,10 +142,6 @@ function describe({ caseIds, label, reveal, showAll }) {
 
 function pause(milliseconds) {
   return new Promise((resume) => setTimeout(resume, milliseconds));
-}
-
-function runScript(code) {
-  document.head.append(Object.assign(document.createElement("script"), { textContent: code }));
 }
 
 export default { render };

@@ -132,8 +132,8 @@ def _bundle(value: Any) -> Bundle:
         # Plotly's own display depends on the user's settings, and has a button that uploads the chart.
         figure = json.loads(value.to_json()) | {"config": {"showSendToCloud": False, "responsive": True}}
         return {PLOTLY: figure, "text/plain": "<Figure>"}, {}
-    shell = get_ipython()  # type: ignore[no-untyped-call]
-    formatter = shell.display_formatter if shell else DisplayFormatter()
+    shell = get_ipython()
+    formatter: Any = shell.display_formatter if shell else DisplayFormatter()
     data, metadata = formatter.format(value)
     # An image may come as bytes, which a notebook holds in base 64.
     return {kind: b64encode(v).decode() if isinstance(v, bytes) else v for kind, v in data.items()}, metadata

@@ -151,7 +151,7 @@ def test_charts_and_causes_follow_filters_and_decisions_while_presenting(page, l
         record(page, "grader-wrong", scope="set")
         expect(by_risk).to_contain_text("0 of 2 regressed")
         expect(page.locator(".ek-banner")).to_contain_text("people's grades for 2 cases")
-        expect(page.get_by_role("button", name="Record")).to_be_in_viewport()
+        expect(page.locator(".eks-position")).to_be_in_viewport()
         by_risk.get_by_role("button", name="Show all cases").click()
         expect(page.locator(".eks-position")).to_contain_text("of 3")
         expect(by_risk).to_contain_text("0 of 1 regressed")
