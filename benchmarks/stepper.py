@@ -5,6 +5,7 @@ Usage: python benchmarks/stepper.py sizes
 """
 
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -62,6 +63,11 @@ def synthetic_run(out: str, cases: int, trials: int = 1, words: int = 80) -> eva
 def runs_to_size() -> Iterator[tuple[str, evalkit.Run]]:
     yield "the demo", evalkit.evaluate(demo_parameters(), out="demo")
     yield "3,000 cases", synthetic_run("medium", 3000)
+    run = synthetic_run("markdown", 1500, words=300)
+    for one in data_of(run).evidence.values():
+        for graded in one.trials:
+            graded.output.text = re.sub(r"(\w+) ((?:\w+ ){14})", r"\n- **\1** \2", graded.output.text or "")
+    yield "1,500 cases, 2,200 characters of markdown a side", run
     yield "100,000 cases", synthetic_run("many", 100_000, words=10)
     yield "300 cases, 80 trials a side", synthetic_run("repeated", 300, trials=80)
     run, text = synthetic_run("long", 500), "many words " * 136_364

@@ -1,6 +1,5 @@
 """All that the stepper shows of one case, cut down to a given size."""
 
-import math
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
@@ -31,6 +30,8 @@ _LIMITS = ((2_000_000, 1000), (100_000, 200), (20_000, 100), (5000, 40), (1500, 
 _TRIALS_PER_ANSWER = 10
 # Of a side's different answers, so that a case with many trials opens quickly.
 _MOST_RENDERED_ANSWERS = 12
+# Parsing this much takes about a second, and a page pays that for all of its cases at once.
+_MOST_MARKDOWN_CHARACTERS = 1_000_000
 _PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains", "phrase", "not-phrase")
 
 
@@ -56,7 +57,7 @@ class Truncator:
 class Details:
     """`most_markdown` is how many characters to render in all. Later answers are only raw."""
 
-    def __init__(self, run: RunData, most_markdown: float = math.inf) -> None:
+    def __init__(self, run: RunData, most_markdown: float = _MOST_MARKDOWN_CHARACTERS) -> None:
         self._run, self._markdown_left = run, most_markdown
         self._decisions = {decision.case_id: decision for decision in run.decisions_in_force}
         self._evidence = without_withdrawn_rulings(run.evidence, run.all_decisions, run.manifest.run_id)
@@ -81,7 +82,7 @@ class Details:
         if number >= _MOST_RENDERED_ANSWERS:
             return f"only {_MOST_RENDERED_ANSWERS} answers of a side are rendered"
         if self._markdown_left <= 0:
-            return "to stay quick, this page renders only its worst cases"
+            return "to stay quick, this page renders only its first cases"
         try:
             # Markdown could split a secret, which no later search would find.
             tree = markdown_tree(self._run.folder.secrets.hide(text))

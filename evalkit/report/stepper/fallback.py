@@ -27,10 +27,9 @@ MOST_UNPACKED_BYTES = 25_000_000
 LEAST_BYTES_PER_CASE, MOST_BYTES_PER_CASE = 2500, 250_000
 # Larger batches compress no better, since gzip looks back only 32 kB.
 BYTES_PER_BATCH = 200_000
-# Parsing this much takes about a second.
-MOST_MARKDOWN_CHARACTERS = 1_000_000
 MOST_TABLE_ROWS, MOST_CELL_LINES, MOST_CELL_CHARACTERS = 60, 8, 240
 _MOST_READ_CHARACTERS = 20_000
+_CODE = re.compile(r"(```.*?(?:```|$)|`[^`\n]+`)", re.DOTALL)
 
 
 def fallback_html(run: RunData, narrowing: dict[str, Any]) -> str:
@@ -84,7 +83,7 @@ class _PackedCases:
 
 def _cases_that_fit(run: RunData, results: list[CaseResult]) -> _PackedCases:
     """As many of the worst cases as fit. Those that need attention get their share of the room first."""
-    details, subjects = Details(run, MOST_MARKDOWN_CHARACTERS), Subjects(run)
+    details, subjects = Details(run), Subjects(run)
     cases = _PackedCases(run.folder.secrets)
     leading = set(run.leading_cases)
     urgent = sum(result.movement in NEEDS_ATTENTION or result.case_id in leading for result in results)
@@ -143,7 +142,7 @@ def _plain_row(run: RunData, result: CaseResult) -> list[str]:
 def _opening(text: str) -> Markup:
     """With its lines and its code kept apart, or a right-to-left text would mirror the code."""
     kept = "\n".join(text[:MOST_CELL_CHARACTERS].split("\n")[:MOST_CELL_LINES])
-    parts = re.split(r"(`[^`\n]+`)", kept if kept == text else f"{kept}…")
+    parts = _CODE.split(kept if kept == text else f"{kept}…")
     return Markup().join(tag("code", part) if n % 2 else part for n, part in enumerate(parts))
 
 

@@ -1,5 +1,6 @@
 """The widget, and Python's answers to what the browser asks."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -76,7 +77,7 @@ class Stepper(anywidget.AnyWidget):
         return data | {"text/html": fallback_html(self._run, self._narrowing)}, metadata
 
     def _refresh(self) -> None:
-        self._verdict, self._details = self._run.verdict, Details(self._run)
+        self._verdict, self._details = self._run.verdict, Details(self._run, most_markdown=math.inf)
         self._results = {result.case_id: result for result in self._run.case_results}
 
     def _answer(self, _widget: object, request: dict[str, Any], _buffers: object) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
-from stepper_page import evaluate, show
+from stepper_page import evaluate, one_case, show
 from support import case
 from traffic import log, sides
 
@@ -90,6 +90,21 @@ def test_a_difference_is_marked_narrowly_and_in_view(page, open_case):
         expect(marks[1].nth(1 - place)).not_to_be_in_viewport()
 
 
+def test_paper_shows_a_late_difference_too(page, project):
+    show(
+        page,
+        one_case(
+            {"text": f"ok {LINES}"},
+            {"text": f"ok {LINES}".replace("41 has", "41 lacks")},
+            expectations={"forbiddenClaims": ["lacks"]},
+        ),
+    )
+    page.emulate_media(media="print")
+    expect(page.locator(".eks-plain td")).to_contain_text(
+        ["Line 41 has", "Line 41 lacks"], use_inner_text=True
+    )
+
+
 def test_code_in_an_arabic_answer_runs_left_to_right_raw_and_rendered(page, open_case):
     open_case("arabic")
     in_order = [("add(", ");`"), ("// ", "جمع"), ("sum(", ";\n```"), ("show(", "c);"), ("هنا", "إليك")]
@@ -128,7 +143,7 @@ def test_a_shadow_page_says_what_it_withholds_and_names_the_fault(page, project)
         record["error"] = "The call made for zebra failed: upstream timed out"
     run = evalkit.shadow(sides(log(), shadow), "out").published()
     show(page, run)
-    expect(page.locator(".eks-candidate")).to_contain_text("No answer. an error about a timeout")
+    expect(page.locator(".eks-candidate")).to_contain_text("No answer: an error about a timeout")
     expect(page.locator(".eks-gates")).to_contain_text("a message about a timeout (30)")
     expect(page.locator(".eks-withheld")).to_contain_text("evalkit lab out")
     expect(page.locator(".eks-withheld")).to_contain_text("publish_text: true")

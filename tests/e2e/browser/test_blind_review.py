@@ -27,8 +27,10 @@ def prefer(page, word):
 def test_an_expert_answers_on_the_page_and_the_answers_are_imported(page, project):
     run = reviewable_run(3, new=[HOSTILE] * 3, gates={"min_reviewed_cases": 3})
     assert command("review", run.path, "--page", "review.html").returncode == 0
+    page.set_viewport_size({"width": 390, "height": 844})
     page.goto((project / "review.html").as_uri())
     start(page, "Zoë")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
     expect(page.get_by_text(HOSTILE)).to_be_visible()
     expect(page.locator(".eks-passage .eks-text")).to_have_text(["A passage on apples", "A passage on pears"])
     page.get_by_label("Note").press_sequentially('=a "bad", x')

@@ -121,7 +121,8 @@ function evidenceView(row, detail) {
 }
 
 function conversation(detail) {
-  const turns = [...detail.messages, ...detail.given];
+  const isShown = ([, text]) => !detail.withheld || /[\p{L}\p{N}]/u.test(text.replaceAll(WITHHELD, ""));
+  const turns = [...detail.messages, ...detail.given].filter(isShown);
   if (!turns.length) return null;
   return h(
     ".conversation",
@@ -132,7 +133,7 @@ function conversation(detail) {
 function answerView(trial, answer, text) {
   if (!trial) return h(".text.quiet", "This side was not called.");
   if (answer.error) {
-    return h(".failed", h(".text.error", h("b", "No answer. "), folded(answer.error)), answer.text && text);
+    return h(".failed", h(".text.error", h("b", "No answer: "), folded(answer.error)), answer.text && text);
   }
   if (answer.text === WITHHELD) return h(".text.quiet", "The answer is withheld.");
   return answer.text || answer.turns
