@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalkit.report.stepper.markdown import NotRendered, markdown_tree
+from evalkit.report.stepper.markdown import NotRendered, markdown_tree, may_be_markdown
 
 ELEMENTS = "p div span blockquote em strong s ul ol li hr code pre table thead tbody tr th td"
 PIECES = [
@@ -49,6 +49,11 @@ def test_rendering_loses_no_letter_and_makes_only_harmless_elements(text):
 )
 def test_what_only_looks_like_markdown_stays_as_it_is(text):
     assert "".join(shown(markdown_tree(f"**Note**\n\n{text}"))) == f"Note\n{text}\n"
+
+
+def test_only_a_text_with_markdown_s_signs_is_worth_parsing():
+    assert all(map(may_be_markdown, ["a _b_", "a\n## b", "a\n2) b", "[a](b)", "~~a~~"]))
+    assert not may_be_markdown("See order_7 [refunds#annual], ~5 days - or 6.")
 
 
 def test_plain_text_needs_no_tree_and_a_long_one_gets_none():

@@ -18,7 +18,7 @@ Token = dict[str, Any]
 
 # Some versions of mistune take quadratic time on an answer that loops.
 MOST_CHARACTERS = 20_000
-_MAY_BE_MARKDOWN = re.compile(r"[*_`#|~]|\]\(|^ *(?:[-+>=]|\d+[.)])", re.MULTILINE)
+_MAY_BE_MARKDOWN = re.compile(r"[*`|]|~~|\b_|\]\(|^ *(?:[-+>=#]|\d+[.)])", re.MULTILINE)
 _SIGNS = re.compile(r"[\s*_`#|~>:+=!\\\[\]-]+")
 _NUMBER = re.compile(r"(\d+)[.)]")
 _LINK = r"(?P<image>!)?\[(?P<label>[^\[\]\n]{,500})\](?P<address>\((?:[^()\n]|\([^()\n]*\)){,2000}\))"
