@@ -25,6 +25,8 @@ from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.notebook._papermill_arguments import as_written
 from evalkit.privacy.parameters import KEPT_FROM_FILE, WITHHELD, fit_to_publish, redact_message, rules_in
 from evalkit.records.redaction import Redaction
+from evalkit.report.markup import PLOTLY
+from evalkit.report.page import WIDGET
 from evalkit.util.errors import InputError
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
@@ -158,6 +160,9 @@ def _hooks(injected: Any, code: str) -> dict[str, Callable[..., None]]:
 
 def _clean(output: Any, secrets: Secrets, rules: Redaction | None) -> None:
     output.update(secrets.hide_all(output))
+    # Viewers prefer a chart's widget, which needs a kernel, to the figure beside it.
+    if PLOTLY in output.get("data", ()):
+        output.data.pop(WIDGET, None)
     if output.output_type == "stream" and rules:
         output.text = redact_message(output.text, rules)
     # The verdict's reasons are redacted already.

@@ -121,6 +121,10 @@ def test_with_no_run_it_explains_the_demo_by_retrieval_and_stays_small(project):
     assert done.returncode == 0, done.stderr
     [causes] = (cell for cell in nbformat.read("out.ipynb", as_version=4).cells if cell.id == "causes")
     assert "retrieved passages" in causes.outputs[-1].data["text/plain"].split("against")[0]
+    [chart] = (
+        cell.outputs[0] for cell in nbformat.read("out.ipynb", as_version=4).cells if cell.id == "where"
+    )
+    assert chart.data.keys() == {"application/vnd.plotly.v1+json", "text/plain"}
     assert Path("out.ipynb").stat().st_size < 1_500_000
 
 
