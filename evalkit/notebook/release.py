@@ -6,7 +6,7 @@ from typing import Any
 from evalkit.api.offline import evaluate
 from evalkit.api.run import Run, load_run
 from evalkit.notebook._display import RunSections, section_named, show_section
-from evalkit.notebook._parameters import RunOptions, errors_published, options_and_source
+from evalkit.notebook._parameters import RunOptions, errors_published, options_and_source, say
 from evalkit.notebook._report import render_report
 from evalkit.report import blocks, sections
 from evalkit.report.stepper import Stepper
@@ -57,7 +57,10 @@ def open_release(namespace: Mapping[str, Any]) -> Run:
     """
     options, source = options_and_source(namespace, _Options)
     if options.stored_run:
-        return load_run(options.stored_run).published()
+        run = load_run(options.stored_run).published()
+        if run.manifest.is_notebook_demo:
+            say("This is evalkit's demo, not your system. A notebook ran it for lack of parameters.")
+        return run
     with errors_published(source, options.out):
         run = evaluate(source, options.out, reuse=options.reuse, gates_from=options.gates_from)
     render_report(run.path)

@@ -12,6 +12,7 @@ from evalkit.files.store import RunFolder
 from evalkit.notebook import _parameters
 from evalkit.notebook._parameters import RunOptions, options_and_source, run_to_read
 from evalkit.notebook.history import open_history
+from evalkit.notebook.release import open_release
 from evalkit.workflows.demo_parameters import demo_parameters
 from evalkit.workflows.project import parameter_file
 
@@ -84,8 +85,8 @@ def test_without_a_parameter_file_the_projects_one_run_is_shown(said):
 @pytest.mark.parametrize("out", [None, "outputs/mine"])
 def test_the_demo_says_so_and_stays_apart_from_the_projects_runs(project, said, out):
     options, source = options_and_source({"out": out}, RunOptions)
-    evalkit.evaluate(source, options.out)
-    assert "evalkit's demo, not your system" in said[0]
+    open_release({"stored_run": str(evalkit.evaluate(source, options.out).path)})
+    assert ["evalkit's demo, not your system" in text for text in said] == [True, True]
     assert RunFolder.latest(project / "outputs") is None
     assert len(evalkit.load_history()) == 0
     asked_for = evalkit.evaluate(demo_parameters())
