@@ -23,6 +23,10 @@ def papermill(notebook, *arguments):
     return done.stdout + done.stderr, page_text(Path("executed.ipynb"))
 
 
+def papermill_metadata():
+    return json.loads(Path("executed.ipynb").read_text())["metadata"]["papermill"]
+
+
 def own_notebook(*cells):
     cells = [nbformat.v4.new_code_cell(cell) for cell in ("cases = None\nredact = None\nout = None", *cells)]
     cells[0].metadata.tags = ["parameters"]
@@ -40,7 +44,7 @@ def test_a_run_with_redact_and_inline_cases_publishes_neither(project, name):
     printed, written = papermill(NOTEBOOKS / f"{name}.ipynb", "-f", file, "-p", "out", "out")
     assert "Zebulon" in Path("out/trials.jsonl").read_text()
     assert [word for word in ("Zebulon", "Quetzal") if word in printed + written] == []
-    assert json.loads(written)["metadata"]["papermill"]["parameters"]["out"] == "out"
+    assert papermill_metadata()["parameters"]["out"] == "out"
 
 
 @pytest.mark.parametrize("name", ["release", "noise", "shadow"])
@@ -50,7 +54,7 @@ def test_an_inline_key_is_refused_and_is_not_in_the_failed_notebook(project, nam
     file = write_parameters(**given, baseline=system)
     candidate = json.dumps({"candidate": ENDPOINT | {"api_key": PLAIN}})
     printed, written = papermill(NOTEBOOKS / f"{name}.ipynb", "-f", file, "-y", candidate)
-    assert "api_key" in printed and json.loads(written)["metadata"]["papermill"]["exception"]
+    assert "api_key" in printed and papermill_metadata()["exception"]
     assert [key for key in ("opensesame", PLAIN) if key in printed + written] == []
 
 
@@ -98,7 +102,7 @@ def test_the_file_is_clean_while_cells_run_and_after_one_fails(project):
 def test_a_notebook_that_is_not_evalkit_s_is_left_to_papermill(project):
     _, written = papermill(own_notebook("print(cases + 1, out)"), "-y", f"{{cases: 007, out: {OPENAI}}}")
     assert f"8 {OPENAI}" in written
-    assert json.loads(written)["metadata"]["papermill"]["parameters"] == {"cases": 7, "out": OPENAI}
+    assert papermill_metadata()["parameters"] == {"cases": 7, "out": OPENAI}
 
 
 def test_values_reach_the_run_as_they_were_written(project):
