@@ -5,6 +5,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from page_text import page_text
 from support import REPOSITORY, case, command, recorded, write_lines, write_parameters
 
 import evalkit
@@ -116,4 +117,4 @@ def test_the_projects_redaction_rules_cover_what_papermill_is_given():
     given = json.dumps({"cases": [case("a", question="I am someone@example.com")]})
     command(REPOSITORY / "notebooks/release.ipynb", "done.ipynb", "-y", given, program="papermill")
     assert len(evalkit.load_history()) == 1
-    assert "someone@example.com" not in Path("done.ipynb").read_text()
+    assert "someone@example.com" not in page_text(Path("done.ipynb"))

@@ -31,7 +31,7 @@ _TRIALS_PER_ANSWER = 10
 # Of a side's different answers, so that a case with many trials opens quickly.
 _MOST_RENDERED_ANSWERS = 12
 # Parsing this much takes about a second, and a page pays that for all of its cases at once.
-_MOST_MARKDOWN_CHARACTERS = 1_000_000
+MOST_MARKDOWN_CHARACTERS = 1_000_000
 _PHRASE_CHECKS = ("contains", "icontains", "not-contains", "not-icontains", "phrase", "not-phrase")
 
 
@@ -57,7 +57,7 @@ class Truncator:
 class Details:
     """`most_markdown` is how many characters to render in all. Later answers are only raw."""
 
-    def __init__(self, run: RunData, most_markdown: float = _MOST_MARKDOWN_CHARACTERS) -> None:
+    def __init__(self, run: RunData, most_markdown: float = MOST_MARKDOWN_CHARACTERS) -> None:
         self._run, self._markdown_left = run, most_markdown
         self._decisions = {decision.case_id: decision for decision in run.decisions_in_force}
         self._evidence = without_withdrawn_rulings(run.evidence, run.all_decisions, run.manifest.run_id)

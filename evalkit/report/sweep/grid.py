@@ -10,8 +10,7 @@ from evalkit.records.results import CaseResult
 from evalkit.report import labels
 from evalkit.report.markup import asset, packed, script_json
 from evalkit.report.stepper import assets
-from evalkit.report.stepper.details import Details
-from evalkit.report.stepper.fallback import MOST_MARKDOWN_CHARACTERS
+from evalkit.report.stepper.details import MOST_MARKDOWN_CHARACTERS, Details
 from evalkit.report.sweep.candidates import Candidate, measured, short_names
 from evalkit.util.wording import shorten
 
