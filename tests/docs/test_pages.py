@@ -61,7 +61,7 @@ def test_every_extra_and_file_that_is_named_exists():
     assert set(re.findall(r'"\.\[(\w+)\]"', text)) <= set(extras)
     paths = re.findall(r"(?<![\w/.])(?:tests|benchmarks|examples|notebooks|\.ci)/[\w/.-]*\w", text)
     assert {path for path in paths if not (REPOSITORY / path).exists()} == set()
-    sources = re.findall(r"`(\w[\w/]*/(?:\w+\.py)?)`", manual_text("CONTRIBUTING"))
+    sources = re.findall(r"`(\w[\w/]*/(?:\w+\.py)?)`", CODE_BLOCK.sub("", manual_text("CONTRIBUTING")))
     places = (REPOSITORY, REPOSITORY / "evalkit")
     assert [path for path in sources if not any((place / path).exists() for place in places)] == []
 
