@@ -1,4 +1,16 @@
-"""An append-only file of JSON lines that a crash cannot damage."""
+"""An append-only file of JSON lines that a crash cannot damage.
+
+Every output, judge reply and decision is appended as it arrives. The verdict and the reports are removed
+before anything that they depend on changes, and each is replaced in one step. So a folder holds a current
+verdict or none.
+
+- After Ctrl-C, SIGTERM, a full disk, `kill -9` or a kernel interrupt, only the calls in flight are lost. The
+  first three exit with status 2, and say why.
+- Decisions are stored whole or not at all. If the verdict is gone, `evalkit gate` with that `--out` writes it
+  again. If only the page is missing, `evalkit report` makes it.
+- A second run in a folder that is in use is refused. A decision waits up to a minute for its turn.
+- Outputs are forced to disk about once a second, so a power cut can lose the latest. That was not tried.
+"""
 
 import os
 import time

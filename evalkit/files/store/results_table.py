@@ -1,4 +1,9 @@
-"""results.parquet: one flat row for each case, without any text of the inputs or outputs."""
+"""results.parquet: one flat row for each case, without any text of the inputs or outputs.
+
+In `results.parquet`, `baseline_pass` and `candidate_pass` say whether most first trials passed, and
+`baseline_METRIC` is a mean over first trials. `baseline_passes` and `baseline_trials` count re-runs too.
+`judge_winner` is empty unless the pair was compared.
+"""
 
 import io
 from functools import lru_cache
