@@ -68,3 +68,13 @@ def test_a_later_runs_redaction_hides_an_earlier_runs_metadata(rules):
     assert "Zqx" in evalkit.load_history().results.to_csv()
     release([case("b"), *cases], "PP", "PF", redact=rules)
     assert "Zqx" not in evalkit.load_history().results.to_csv()
+
+
+def test_a_project_without_runs_gets_the_demo_with_every_figure_drawn():
+    cells = Cells("history")
+    assert all(
+        text in cells.text() for text in ("evalkit's demo", "judge changed", "case set changed", "hurt")
+    )
+    figures = ("trend", "tags", "when", "prompts", "judge", "tradeoffs", "breaks")
+    assert [name for name in figures if not cells.shown[name][0].data] == []
+    assert len(evalkit.load_history()) == 0
