@@ -259,6 +259,7 @@ files:
     Tables: [files.readers.tables, records.cells, files.readers.workbooks]
     Limits: [files.readers.limits]
     The run folder: [files.store, files.store.results_table]
+    Large runs: [files.store.on_disk]
     Resuming: [workflows.runs.resuming, workflows.runs.used_files]
     Crashes and interrupts: [files.store.journal]
     Importing cases: [files.interop.cases.importing]

@@ -6,7 +6,7 @@ shown as they were typed. A cell that is tagged `not-published` is left out, and
 in its metadata gets a link in the top bar. Two neighbours that are tagged `half-width` stand side by side.
 
 The page's content security policy forbids every request, so paste an image in and do not link to it. The page
-needs Chrome 80, Safari 16.4, Firefox 113 or later.
+needs Chrome 111, Safari 16.4, Firefox 125 or later. It is tested in Chromium and Firefox.
 """
 
 import html

@@ -21,6 +21,8 @@ File:
     memory.json: What lets later runs remember its trials.
     files.jsonl, state.json: Hashes of the files that the calls used and of what they left in a function's
         variables, for resuming.
+    comparison.cache, causes.cache: In a large run, what lets a decision avoid reading every output. They are
+        ignored once a stored file or evalkit changes, and may be deleted.
 
 The first four rows and `blame.json` are redacted, and fit to publish. `manifest.json` holds prompts and the
 rules, so it is fit to publish only without `redact`. The other files, `blame.json` and a redacted run's

@@ -1,7 +1,12 @@
 """Collections of records that stay in files, so that a large run's texts take no memory.
 
-Each access gives a new copy of the record, so changing it changes nothing.
+Above 5,000 cases, a run reads its cases, outputs and grades from disk as it needs them. Those that come from
+your files are copied to a temporary file in `TMPDIR`. These are still held in memory: cases and outputs that
+are given as Python objects, other tools' results, remembered trials while they are looked up, and the
+redacted copy of a run.
 """
+
+# Each access gives a new copy of the record, so changing it changes nothing.
 
 import os
 import tempfile

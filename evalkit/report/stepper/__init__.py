@@ -1,8 +1,12 @@
 """The case stepper: one widget that works live in a notebook and offline in the page.
 
-Previous and Next, ← and →, or `k` and `j` move between cases. In JupyterLab, click the stepper first. Link
-copies the address with `#case=ID`. From Python, `stepper.narrow(case_ids, "a label")` chooses the cases, and
-`stepper.narrow(None)` undoes it.
+← and →, or `k` and `j`, move between cases. `/` searches, `n` goes to the next difference, `m` renders
+markdown and `d` goes to the decision. In JupyterLab, click the stepper first. Link copies the address with
+`#case=ID`. Dashed marks are remembered trials, and round ones are re-runs.
+
+Answers are raw by default, as the graders saw them. In rendered markdown, HTML stays text, and links and
+images are not loaded. An answer stays raw if rendering would hide part of it, if it has over 20,000
+characters, or on a page after the first 1,000,000 characters of markdown.
 
 A case opens on a trial that the baseline passed beside one that the candidate failed, or on an error. The
 words that differ are marked. Past 1,200 differing words, the answers are compared by sentence, and past
@@ -15,9 +19,9 @@ theirs is refused once, with their name; send it again to overrule them. A note 
 you typed it, and the browser keeps it across reloads.
 
 In a notebook the stepper asks Python for each case as it is needed, and shortens only a case of over 8 MB or
-a text of over 2 million characters. In the page it takes at most 7 MB. To fit, it shortens long texts in the
-middle and keeps fewer of a case's answers, then leaves out the least worrying cases. The page says what was
-shortened or left out, and its search and filters cover only what it holds.
+a text of over 2 million characters. In a page the cases take at most 6.5 MB compressed, or 25 MB unpacked. To
+fit, long texts are shortened, and then the least worrying cases are left out. The page says so, and its
+search and filters cover only what it holds.
 """
 
 from evalkit.report.stepper.widget import Stepper
