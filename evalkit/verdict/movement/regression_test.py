@@ -25,7 +25,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from evalkit.records.cases import RISKS, Case, Risk
+from evalkit.records.cases import RISKS, Risk
 from evalkit.records.outputs import Side
 from evalkit.records.parameters import Gates
 from evalkit.stats.rate_model import PassCounts, RateModel
@@ -95,7 +95,7 @@ class RegressionTest:
             has_failed = any(graded.passed is False and not graded.is_remembered for graded in trials)
             self.baseline_has_slipped = has_failed and any(graded.passed for graded in trials)
 
-    def tier_of(self, case: Case | Evidence) -> Risk:
+    def tier_of(self, case: Evidence) -> Risk:
         """A low-risk case that counts against a limit is tested as thoroughly as one of medium risk."""
         return "medium" if case.tier == "low" and case.id in self._limited else case.tier
 

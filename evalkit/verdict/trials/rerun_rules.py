@@ -71,23 +71,23 @@ class RerunRules:
         self, evidence: Evidence, finding: Finding, fixes_wanted: bool, searches: int
     ) -> RerunRequest | None:
         """`searches` is how many cases are waiting to see the baseline fail too."""
-        case, must_fix = evidence.case, evidence.case.id in self.must_fix
+        must_fix = evidence.id in self.must_fix
         if finding.status == "worse":
             return None
         if finding.needs_baseline_failure:
             most = min(_SEARCH_OF_ONE, max(MOST_PROBES, _SEARCH_OF_ALL // searches))
             tried = finding.tested.fresh.baseline_trials
             return self._on_live_sides(min(_stride(tried), max(most - tried, 0)), 0)
-        if request := self._settle(finding.next_side, finding.tested.fresh, self.test.tier_of(case)):
+        if request := self._settle(finding.next_side, finding.tested.fresh, self.test.tier_of(evidence)):
             return request
         if fixes_wanted or must_fix:
-            fix = self.test.of_fix(evidence.counts(), case.tier)
+            fix = self.test.of_fix(evidence.counts(), evidence.tier)
             if request := self._settle(fix.next_side, evidence.counts(), "medium"):
                 return request
         may_decline = any(_may_decline_by_chance(evidence, metric) for metric in self.metrics)
         if may_decline and (request := self._towards(_DECLINING_TRIALS, evidence)):
             return request
-        return self._probe(evidence) if case.tier == "high" or must_fix else None
+        return self._probe(evidence) if evidence.tier == "high" or must_fix else None
 
     def _settle(self, side: Side | None, counts: PassCounts, tier: Risk) -> RerunRequest | None:
         if side is None:
@@ -115,7 +115,7 @@ class RerunRules:
             return request
         counts = evidence.counts()
         never_passed = counts.baseline_passes == counts.candidate_passes == 0
-        enough = LOST_CASE_TRIALS if evidence.case.id in self.passed_before else 2
+        enough = LOST_CASE_TRIALS if evidence.id in self.passed_before else 2
         if never_passed and counts.baseline_trials < enough and "baseline" in self.live:
             return RerunRequest(1, 0, "probe")
         if counts.candidate_trials >= MOST_PROBES:

@@ -76,11 +76,11 @@ class Reruns:
     async def arrived(self, trial: Trial) -> None:
         evidence, graded = self._shared.evidence[trial.output.case_id], await self._shared.record(trial)
         evidence.side(trial.side).append(graded)
-        self._in_flight[evidence.case.id] -= 1
-        if not self._in_flight[evidence.case.id]:
+        self._in_flight[evidence.id] -= 1
+        if not self._in_flight[evidence.id]:
             # In the order in which they were asked for, so that a slow answer is not always read last.
             for trials in (evidence.baseline, evidence.candidate):
-                trials.sort(key=lambda graded: (graded.trial.rerun, graded.output.trial))
+                trials.sort(key=lambda graded: (graded.rerun, graded.output.trial))
             if self._shared.revise:
                 await self._shared.revise(evidence)
             self._cross_checks.apply(evidence.case, evidence.baseline, evidence.candidate)
@@ -126,13 +126,11 @@ class RerunScheduler(Reruns):
             # The baseline may have slipped on another case since this was asked for.
             if finding.needs_baseline_failure and self._rules.test.of_case(evidence) != finding:
                 self._consider(evidence)
-            elif self._shared.spent + request.baseline + request.candidate <= self._limit(
-                evidence.case, request
-            ):
+            elif self._shared.spent + request.baseline + request.candidate <= self._limit(evidence, request):
                 self.start(case_id, request)
         return bool(self._ready)
 
-    def _limit(self, case: Case, request: RerunRequest) -> float:
+    def _limit(self, case: Evidence, request: RerunRequest) -> float:
         """The most re-runs that the run may have after this request."""
         shared, budget = self._shared, self._shared.gates.rerun_budget
         if shared.scope == "first block":
@@ -152,22 +150,26 @@ class RerunScheduler(Reruns):
         if evidence.fault():
             self._incomparable += 1
             return
-        case, test = evidence.case, self._rules.test
+        test = self._rules.test
         test.note(evidence)
         finding = test.of_case(evidence)
         if finding.needs_baseline_failure:
-            self._searching.add(case.id)
+            self._searching.add(evidence.id)
         fixes_wanted = self._settle_all or self._fixed < self._limits.min_fixed
         if request := self._rules.next_request(evidence, finding, fixes_wanted, len(self._searching)):
-            heapq.heappush(self._queue, (_priority(case, request, finding), case.id, request, finding))
-        elif finding.status == "worse" and case.id not in self._shared.copies:
-            self._confirmed[case.tier] += 1
-            self._shared.is_blocked |= is_over_limit(self._limits, case.tier, self._confirmed[case.tier])
+            heapq.heappush(
+                self._queue, (_priority(evidence, request, finding), evidence.id, request, finding)
+            )
+        elif finding.status == "worse" and evidence.id not in self._shared.copies:
+            self._confirmed[evidence.tier] += 1
+            self._shared.is_blocked |= is_over_limit(
+                self._limits, evidence.tier, self._confirmed[evidence.tier]
+            )
         elif fixes_wanted:
-            self._fixed += test.of_fix(evidence.counts(), case.tier).status == "worse"
+            self._fixed += test.of_fix(evidence.counts(), evidence.tier).status == "worse"
 
 
-def _priority(case: Case, request: RerunRequest, finding: Finding) -> tuple[int, int, float]:
+def _priority(case: Evidence, request: RerunRequest, finding: Finding) -> tuple[int, int, float]:
     """The lowest goes first."""
     if finding.needs_baseline_failure:
         # After the probes, and evenly over the cases, since a slip on any of them may end the search.
@@ -181,5 +183,5 @@ def _priority(case: Case, request: RerunRequest, finding: Finding) -> tuple[int,
 
 
 def _new_slots(evidence: Evidence, side: Side, count: int) -> list[Slot]:
-    first = 1 + max((graded.output.trial for graded in evidence.side(side) if graded.trial.rerun), default=-1)
-    return [Slot(side, evidence.case.id, True, number) for number in range(first, first + count)]
+    first = 1 + max((graded.output.trial for graded in evidence.side(side) if graded.rerun), default=-1)
+    return [Slot(side, evidence.id, True, number) for number in range(first, first + count)]

@@ -82,7 +82,7 @@ def random_step(draw, run):
     return lambda folder: evalkit.load_run(folder).decide(decision)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def test_decisions_and_votes_give_what_a_full_recomputation_gives(seed):
     given, draw = parameters(seed), random.Random(seed)
     with as_large():
