@@ -176,7 +176,8 @@ def test_after_a_misspelt_candidate_no_cell_shows_the_last_run(page, lab, run, p
         page.get_by_role("menuitem", name="Run", exact=True).click()
         page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
         expect(outputs.first).to_contain_text("cases: is missing")
-        expect(outputs.filter(has_text=re.compile("pass|ship", re.IGNORECASE))).to_have_count(0)
+        # Jupyter may still run some of the later cells, and then they find no run.
+        expect(outputs.filter(has_not_text=re.compile("is missing|is not defined"))).to_have_count(0)
 
         # Nor does a later cell that is run by itself.
         page.locator(".cm-line", has_text=re.compile("^stepper$")).click()
