@@ -4,7 +4,7 @@
 const shared = (globalThis.evalkitOutputs ??= { queue: Promise.resolve(), plotly: null });
 const LONGEST_TURN_MS = 5000;
 const USUAL_WIDTH = 900;
-const STEPPER_START_MS = 1500;
+const LOOKS_FOR_FIRST_CASE = 40;
 const OFF_SCREEN_DELAY_MS = 100;
 
 function render({ model, el }) {
@@ -54,6 +54,8 @@ function render({ model, el }) {
   }
 
   async function draw(output, chosen) {
+    // A chart that comes later must not push the stepper down.
+    if (output.figure && !drawn) content.style.height = `${output.figure.layout?.height}px`;
     while (output.figure && !globalThis.Plotly && !stop.signal.aborted) {
       await (shared.plotly ??= loadPlotly());
     }
@@ -63,9 +65,8 @@ function render({ model, el }) {
 
   /** Where the editor has no plotly of its own, Python sends it, so that no notebook stores it. */
   async function loadPlotly() {
-    // The stepper's first case goes first.
-    const started = new Promise((resume) => document.addEventListener("evalkit:choice", resume, { once: true }));
-    if (!globalThis.evalkitChoices) await Promise.race([started, pause(STEPPER_START_MS)]);
+    // Loading it takes a second, so the stepper's first case goes first.
+    for (let left = LOOKS_FOR_FIRST_CASE; left && !document.querySelector(".eks-sides"); left--) await pause(50);
     const textContent = !stop.signal.aborted && (await ask("plotly"));
     if (textContent) document.head.append(Object.assign(document.createElement("script"), { textContent }));
     // If this view has gone in the meantime, another one asks again.
