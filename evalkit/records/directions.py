@@ -32,10 +32,8 @@ _BAD = _any_word(
     hateful nsfw pii spam risk risky cost costs noise miss missed missing bad rude rudeness flagged ttft""",
 )
 # In `non_llm_context_recall` and `no_of_errors`, nothing is negated.
-_NEGATION = re.compile(
-    r"\b(non|not|no|without|anti|lack of|absence of) (?!llm|of |ref|context)"
-    r"| (free|absence|avoidance|resistance)\b(?! (form|text))"
-)
+_NEGATES_NEXT = re.compile(r"\b(non|not|no|without|anti|lack of|absence of) (?!llm|of |ref|context)")
+_NEGATES_PREVIOUS = re.compile(r" (free|absence(?! of)|avoidance|resistance)\b(?! (form|text))")
 _JOINED_NEGATION = re.compile(r"\bnon(?=\w{3})|(?<=\w{4})free\b")
 # These say that higher is better only if nothing in the name says what is scored, as in `judge_score`.
 _SCORE = _any_word("", "scores? ratings? grades?")
@@ -65,7 +63,24 @@ def direction_of(name: str) -> Direction | None:
     if _LOWER_PHRASES.search(text):
         is_good, is_bad = False, True
     if is_good != is_bad:
-        is_negated = bool(_NEGATION.search(" ".join(words)))
+        is_negated = _is_negated(" ".join(words), _GOOD if is_good else _BAD)
+        if is_negated is None:
+            return None
         return "higher" if is_good != is_negated else "lower"
     subject = [word for word in words if not _NEUTRAL.fullmatch(word)]
     return "higher" if subject and all(map(_SCORE.fullmatch, subject)) else None
+
+
+def _is_negated(text: str, telling: re.Pattern[str]) -> bool | None:
+    """Whether the words that tell the direction are negated. None where that cannot be told.
+
+    They are in `not_helpful`, and are not in `accuracy_no_tools`. `non_english_accuracy` has the same form
+    as `no_major_errors`, so neither says.
+    """
+    # For each negation, the words that it may apply to, the nearest first.
+    reaches = [text[found.end() :].split() for found in _NEGATES_NEXT.finditer(text)]
+    reaches += [text[: found.start()].split()[::-1] for found in _NEGATES_PREVIOUS.finditer(text)]
+    reaching = [words for words in reaches if any(map(telling.fullmatch, words))]
+    if not reaching:
+        return False
+    return True if len(reaching) == 1 and telling.fullmatch(reaching[0][0]) else None

@@ -10,11 +10,13 @@ pytestmark = pytest.mark.usefixtures("project")
 NAMES = {
     "higher": """accuracy quality faithfulness score reward helpfulness harmlessness f1 pass@1 rougeL
         bert_score LLMJudgeScore non_toxic nontoxic not_harmful toxicity_free errorFree no_hallucination
-        non_llm_context_recall factual_correctness(mode=f1) jailbreak_resistance""",
+        non_llm_context_recall factual_correctness(mode=f1) jailbreak_resistance accuracy_no_tools
+        reference_free_quality absence_of_bias""",
     "lower": """toxicity_score error_rate wer val_loss hallucination perplexity PIILeakage not_helpful
         no_of_errors noise_sensitivity(mode=relevant) attack_success_rate false_positive_rate
-        edit_distance""",
-    None: "length spice_score refusal_rate verbosity answer hallucination_accuracy power",
+        edit_distance latency_without_cache""",
+    None: """length spice_score refusal_rate verbosity answer hallucination_accuracy power
+        non_english_accuracy no_cache_latency""",
 }
 
 

@@ -89,8 +89,8 @@ class Reruns:
     def start(self, case_id: str, request: RerunRequest) -> None:
         evidence = self._shared.evidence[case_id]
         sides = [
-            _new_slots(evidence, "baseline", request.baseline),
-            _new_slots(evidence, "candidate", request.candidate),
+            new_slots(evidence, "baseline", request.baseline),
+            new_slots(evidence, "candidate", request.candidate),
         ]
         # The sides take turns at going first.
         if (len(evidence.baseline) + len(self._in_flight)) % 2:
@@ -182,6 +182,6 @@ def _priority(case: Evidence, request: RerunRequest, finding: Finding) -> tuple[
     )
 
 
-def _new_slots(evidence: Evidence, side: Side, count: int) -> list[Slot]:
+def new_slots(evidence: Evidence, side: Side, count: int) -> list[Slot]:
     first = 1 + max((graded.output.trial for graded in evidence.side(side) if graded.rerun), default=-1)
     return [Slot(side, evidence.id, True, number) for number in range(first, first + count)]

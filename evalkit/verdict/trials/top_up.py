@@ -20,7 +20,7 @@ from evalkit.records.trials import Slot, Trial
 from evalkit.stats.exact_tests import sign_test
 from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.verdict.trials.drift import candidate_drift
-from evalkit.verdict.trials.rerun_scheduler import Recorder
+from evalkit.verdict.trials.rerun_scheduler import Recorder, new_slots
 
 # A case that passes half the time gives this many failures in a row about once in 500 times.
 MOST_TRIALS = 9
@@ -64,8 +64,7 @@ class RecordingCheck:
         if not self.has_work:
             return None
         case, self._calls_left = self._waiting.popleft(), self._calls_left - 1
-        number = 1 + max((graded.output.trial for graded in case.candidate if graded.trial.rerun), default=-1)
-        return case.case, Slot("candidate", case.case.id, True, number)
+        return case.case, new_slots(case, "candidate", 1)[0]
 
     async def arrived(self, trial: Trial) -> None:
         case = self._flipped[trial.output.case_id]
