@@ -20,6 +20,7 @@ from evalkit.systems.untracked_files import UntrackedFiles
 from evalkit.systems.usercode import calling
 from evalkit.systems.usercode.opened_files import OpenedFiles
 from evalkit.util.encoding import replace_surrogates
+from evalkit.util.wording import listing
 
 LARGEST_REPLY = 32 * 2**20
 Hook = Literal["setup", "teardown"]
@@ -199,5 +200,8 @@ def as_output(reply: Any, request: Request) -> Output:
     if output.error:
         raise CallError(output.error.type, output.error.message)
     if output.is_blank and not output.has_grade:
-        raise CallError("bad_reply", 'the output record has no "text" or "toolCalls"')
+        keys = f", only {listing(map(str, own))}" if own else ""
+        raise CallError(
+            "bad_reply", f'the output record has no "text" or "toolCalls"{keys}. Put the answer under "text"'
+        )
     return output

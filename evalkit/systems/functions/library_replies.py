@@ -13,6 +13,7 @@ from evalkit.files.interop.replies import (
     passage_record,
     reply_record,
 )
+from evalkit.records.cases import is_chat, message_text
 from evalkit.records.usage import read_usage, total_usage
 from evalkit.systems.usercode.modules import is_installed
 from evalkit.util.encoding import to_json
@@ -47,6 +48,22 @@ def library_record(reply: Any) -> Json | None:
         return None
     fields = reply.model_dump(warnings=False)
     return reply_record({"choices": [fields]} if "finish_reason" in fields else fields)
+
+
+def chat_record(reply: Any, question: str) -> Json:
+    """The tool calls since the question in an agent loop's own messages, and the answer that ends them."""
+    messages = (reply.get("messages") or reply.get("transcript")) if isinstance(reply, Mapping) else reply
+    if not isinstance(messages, list) or any(map(_is_ai_message, messages)):
+        return {}
+    if not is_chat(messages := _plain(messages)):
+        return {}
+    # The user's role also carries Anthropic's tool results, which have no text, and a loop's own reminders.
+    said = {n: text for n, m in enumerate(messages) if m["role"] == "user" and (text := message_text(m))}
+    asked = [n for n, text in said.items() if question in text] or list(said)
+    turn = messages[asked[-1] + 1 :] if asked else messages
+    answers = [message_record(message) for message in turn if message["role"] == "assistant"]
+    last = answers[-1] if messages[-1]["role"] == "assistant" else {}
+    return last | {"toolCalls": [call for answer in answers for call in answer["toolCalls"]]}
 
 
 def as_answer(value: Any) -> str:

@@ -7,17 +7,20 @@
   user's last one.
 - A dict with `answer`, `output`, `result`, `response` or `generation`. Its `intermediate_steps` are read, and
   its documents under `context`, `source_documents`, `documents` or `docs`.
+- The list of messages of your own agent loop, in OpenAI's chat form or Anthropic's. The last is the answer,
+  and the tool calls since the question are read. They are also read from a dict's `messages` or `transcript`.
 - The result of a pydantic-ai run, with its tool calls and their results, usage, model and finish reason.
 - A dataclass or pydantic model of your own, which is graded as JSON.
 - A generator of text, sync or async, or a stream from either SDK or from a chain. It also gives `ttft_ms`.
 
-A model's single reply does not show what the function did before it. So it never counts as a report that no
-tool was called, which `forbiddenToolNames` needs. An agent's result does, and so do spans.
+A model's reply or your own list of messages may not show all that the function did. So neither counts as a
+report that no tool was called, which `forbiddenToolNames` needs. An agent's result does, and so do spans.
 """
 
 import inspect
 import time
 from collections.abc import AsyncIterable, Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from evalkit.files.interop.spans.span import Span
@@ -26,7 +29,7 @@ from evalkit.records.outputs import Output
 from evalkit.records.validation import validate
 from evalkit.systems.apis.streams import Token, first_token
 from evalkit.systems.base import CallError, Request, as_output
-from evalkit.systems.functions.library_replies import library_record
+from evalkit.systems.functions.library_replies import chat_record, library_record
 from evalkit.systems.functions.streams import joined
 
 # A thread that has timed out cannot be stopped, so an endless generator would otherwise fill the memory.
@@ -106,17 +109,35 @@ def output_of(reply: Reply, request: Request, spans: list[Span]) -> Output:
     if stream and value is None:
         kinds = ", ".join(sorted({type(piece).__name__ for piece in stream.pieces}))
         raise CallError("bad_reply", f"expected a stream of text, or a library's whole stream, got {kinds}")
+    chat: dict[str, Any] = {}
+    # A record may keep anything under `messages`.
+    with suppress(*_UNREADABLE):
+        chat = chat_record(value, request.question) if isinstance(value, list | dict) else {}
+    # Beside other keys, the last message may not be what the user was shown.
+    if "text" in chat and (isinstance(value, list) or len(value) == 1):
+        record = chat
     if record and not record.get("toolCalls"):
         # A model's last reply does not show what the function did before it.
         record.pop("toolCalls", None)
     output = as_output(record or value, request)
+    reports_tools = output.tool_calls or output.called_no_tool
     if output.latency_ms is None:
         output.latency_ms = reply.milliseconds
     if stream and stream.tokens:
         output.ttft_ms = first_token(stream.tokens) or reply.milliseconds
     if spans:
         _add_trace(output, Trace(spans), is_own_record=record is None)
+    if chat.get("toolCalls") and not reports_tools:
+        _add_calls(output, chat["toolCalls"], request)
     return output
+
+
+def _add_calls(output: Output, calls: list[dict[str, Any]], request: Request) -> None:
+    """Adds the calls of the tools that the spans did not show."""
+    seen = {call.name for call in output.tool_calls}
+    if unseen := [call for call in calls if call["name"] and call["name"] not in seen]:
+        output.tool_calls += as_output({"toolCalls": unseen}, request).tool_calls
+        output.called_no_tool = False
 
 
 def _add_trace(output: Output, trace: Trace, is_own_record: bool) -> None:

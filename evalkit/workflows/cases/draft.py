@@ -35,6 +35,7 @@ _LEFT_OUT = "Left out, because redaction changes their input or expectations"
 _HAD_EXPECTATIONS = "Kept as they were, because they have expectations"
 _NO_ANSWER = "Left without expectations, because they got no sound answer"
 _NOTHING_AGREED = "Left without expectations, because their answers share no figure, name, id or tool call"
+_NO_TOOLS = "No answer reports a tool call. If the system has tools, return `toolCalls` and draft again."
 
 
 def draft_cases(source: str, out: str, side: Side | None, judge: str | None, replace_file: bool) -> list[str]:
@@ -76,6 +77,8 @@ def draft_cases(source: str, out: str, side: Side | None, judge: str | None, rep
     }
     written = write_cases([drafts.get(case.id, case) for case in cases], "evalkit", path, replace_file)
     lists = [f"{remark} ({len(ids):,}): {listing(ids)}." for remark, ids in remarks.items() if ids]
+    if not any(output.tool_calls or output.called_no_tool for given in answers.values() for output in given):
+        lists.append(_NO_TOOLS)
     return [*written, *_summary([len(answers[case_id]) for case_id in drafts]), *lists, *notes]
 
 

@@ -71,6 +71,53 @@ def test_a_models_last_reply_does_not_claim_that_no_tool_was_called():
     assert not output_of(chat()).called_no_tool
 
 
+def openai_turn(question, tool):
+    call = {"id": "1", "type": "function", "function": {"name": tool, "arguments": '{"order": 7}'}}
+    return [
+        {"role": "user", "content": question},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "shipped"},
+        {"role": "user", "content": "Be brief."},
+        {"role": "assistant", "content": "It has shipped."},
+    ]
+
+
+def anthropic_turn(question, tool):
+    call = {"type": "tool_use", "id": "1", "name": tool, "input": {"order": 7}}
+    return [
+        {"role": "user", "content": [{"type": "text", "text": question}]},
+        {"role": "assistant", "content": [{"type": "text", "text": "Let me see."}, call]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "shipped"}]},
+        {"role": "assistant", "content": [{"type": "text", "text": "It has shipped."}]},
+    ]
+
+
+@pytest.mark.parametrize("turn", [openai_turn, anthropic_turn])
+def test_the_messages_of_an_agents_own_loop_give_its_answer_and_tool_calls(turn):
+    messages = turn("Hello", "greet") + turn("Where is it?", "look_up")
+    request = evalkit.Request("a", [{"role": "user", "content": "Where is it?"}])
+    for value, text in [
+        (messages, "It has shipped."),
+        ({"messages": messages}, "It has shipped."),
+        ({"text": "Shown.", "messages": messages}, "Shown."),
+        ({"answer": "Shown.", "messages": messages}, "Shown."),
+        ({"text": "Shown.", "transcript": messages}, "Shown."),
+    ]:
+        output = replies.output_of(replies.Reply(value, 1), request, [])
+        assert (output.text, output.tool_calls) == (text, [evalkit.ToolCall("look_up", {"order": 7})])
+
+
+def test_messages_do_not_overrule_a_record_or_stand_in_for_an_unknown_answer():
+    messages = anthropic_turn("Where is it?", "look_up")
+    assert not output_of({"text": "Shown.", "toolCalls": [], "messages": messages}).tool_calls
+    assert output_of({"text": "Shown.", "messages": [{"role": "assistant", "tool_calls": 2}]}).text
+    assert not output_of(messages[-1:]).called_no_tool
+    with pytest.raises(CallError, match=r'only shown, messages\. Put the answer under "text"'):
+        output_of({"shown": "Shown.", "messages": messages})
+    with pytest.raises(CallError, match="got list"):
+        output_of(messages[:-1])
+
+
 def test_a_response_that_was_cut_off_or_failed_says_so():
     cut = response(status="incomplete", incomplete_details={"reason": "max_output_tokens"})
     assert output_of(cut).finish == "length"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import case, command, gate_named, verdict_in, write_parameters
+from support import case, command, data_of, gate_named, verdict_in, write_parameters
 
 import evalkit
 from evalkit.analysis.expectations.agreed import agreed_expectations
@@ -233,3 +233,13 @@ def test_each_turn_of_a_script_gets_its_own_draft():
     draft_cases(str(tried.path), "cases.jsonl", None, None, False)
     failed = [evalkit.try_cases(cases="cases.jsonl", candidate=system(days)).failed for days in (30, 14)]
     assert failed == [[], ["a"]]
+
+
+@pytest.mark.parametrize(("reported", "is_told"), [({}, True), ({"toolCalls": []}, False)])
+def test_a_draft_says_when_it_could_not_see_tool_calls(reported, is_told):
+    def answer(question):
+        return {"text": "It takes 30 days.", **reported}
+
+    run = evalkit.evaluate(cases=[{"id": "a", "input": "How long?"}], baseline=answer, candidate=answer)
+    lines = draft_cases(str(data_of(run).folder.path), "drafted.jsonl", None, None, False)
+    assert any("No answer reports a tool call" in line for line in lines) == is_told
