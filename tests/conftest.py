@@ -14,6 +14,9 @@ settings.load_profile("quick")
 SLOW_PATHS = (
     r"^tests/e2e/(browser|faults|setup)/",
     r"/cluster/",
+    # Nearly every test in these starts the command or git several times, or simulates many releases.
+    r"/rollout/(canary/)?test_(release_status|shadow_gates|stage|live_health|same_candidate|logs)\.py$",
+    r"/test_(hidden_regressions|withdrawing|promote|git_revisions|gates_from_git|false_alarms)\.py$",
     r"/test_\w*(notebooks?|papermill|prometheus|real_server|local_models)\.py$",
 )
 SLOW_FIXTURES = {"browser", "reference_data"}

@@ -40,7 +40,9 @@ def test_the_results_and_the_history_hold_no_pass_rate():
 def test_charts_of_the_pass_rate_say_that_there_is_none():
     run = release("scores")
     assert "no pass rate" in evalkit.plots.quality_within_budget(run).to_json()
-    assert "no valid run with this metric" in evalkit.plots.trend(evalkit.load_history()).to_json()
+    history = evalkit.load_history()
+    assert history.main_metric == "quality"
+    assert "No valid run has this metric" in evalkit.plots.trend(history, "pass_rate").to_json()
     assert run.slices().empty
 
 

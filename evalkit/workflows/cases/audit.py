@@ -26,6 +26,7 @@ from evalkit.records.audit import Audit
 from evalkit.util.encoding import encode
 from evalkit.util.errors import InputError
 from evalkit.util.project import project_folder
+from evalkit.verdict.evidence.case_evidence import Evidence
 from evalkit.workflows.bridge.stored_evaluator import refuse_foreign_code
 from evalkit.workflows.runs.linked_stages import SECONDS_TO_WAIT_FOR_OTHERS
 
@@ -51,7 +52,7 @@ def _published(found: Audit, run: RunData) -> Audit:
     rename = redactor.case_id
 
     def is_open(case_id: str) -> bool:
-        return shown.evidence[rename(case_id)] == run.evidence[case_id]
+        return _records(shown.evidence[rename(case_id)]) == _records(run.evidence[case_id])
 
     gaps = [
         replace(g, case_id=rename(g.case_id), add=g.add if is_open(g.case_id) else {}) for g in found.gaps
@@ -67,3 +68,7 @@ def _published(found: Audit, run: RunData) -> Audit:
         brittle_checks=brittle,
         not_audited={reason: list(map(rename, ids)) for reason, ids in found.not_audited.items()},
     )
+
+
+def _records(evidence: Evidence) -> list[object]:
+    return [evidence.case, *((graded.trial, graded.grade) for graded in evidence.trials)]

@@ -112,7 +112,7 @@ def test_a_folder_keeps_its_stage_its_traffic_and_its_settings(project):
 
 def test_a_release_shows_its_stages(project):
     offline()
-    assert standing("release") == ["pass", "not run", "not run"]
+    assert standing("release") == []
     run = evalkit.shadow(sides(log(), log(changes=first(12, CUT)), release="release"), "shadow")
     assert standing("release") == standing("shadow") == ["pass", "block", "not run"]
     run.decide(WAIVER)

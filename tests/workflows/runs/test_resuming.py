@@ -118,15 +118,15 @@ def answer(request, suffix="", style=None, seen=[]):
 @pytest.mark.parametrize(
     ("edit", "named"),
     [
-        ("PROMPT = 'ok!'", "value PROMPT"),
+        ("PROMPT = 'ok!'", "the value of PROMPT"),
         ("def helper(): return PROMPT * 2", "function helper"),
-        ("bot.retune('cold')", "value bot.tone"),
-        ("TEMPLATE = string.Template('$b')", "value TEMPLATE.template"),
-        ("STATE['tone'] = 'curt'", "value STATE"),
-        ("SETTINGS.llm['model'] = 'b'", "value SETTINGS.llm"),
-        ("SAY = '{}!'.format", "value SAY"),
+        ("bot.retune('cold')", "the value of bot.tone"),
+        ("TEMPLATE = string.Template('$b')", "the value of TEMPLATE.template"),
+        ("STATE['tone'] = 'curt'", "the value of STATE"),
+        ("SETTINGS.llm['model'] = 'b'", "the value of SETTINGS.llm"),
+        ("SAY = '{}!'.format", "the value of SAY"),
         ("bound = {'suffix': '!'}", 'suffix="!"'),
-        ("bound = {'style': ['terse']}", "value style"),
+        ("bound = {'style': ['terse']}", "the value of style"),
     ],
 )
 def test_a_functions_identity_covers_what_it_refers_to_but_not_its_state(edit, named):
@@ -140,7 +140,9 @@ def test_a_functions_identity_covers_what_it_refers_to_but_not_its_state(edit, n
 
 
 @pytest.mark.parametrize("isolate", [False, True])
-@pytest.mark.parametrize(("file", "named"), [("deep.py", "module deep"), ("prompt.txt", "value PROMPT")])
+@pytest.mark.parametrize(
+    ("file", "named"), [("deep.py", "module deep"), ("prompt.txt", "the value of PROMPT")]
+)
 def test_an_edited_helper_or_prompt_is_refused(isolate, file, named):
     Path("app.py").write_text(
         "PROMPT = open('prompt.txt').read()\ndef answer(r):\n    import lazy\n    return PROMPT"
