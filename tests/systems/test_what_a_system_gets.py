@@ -70,6 +70,11 @@ def test_a_question_that_is_passed_on_as_a_request_gets_advice():
     assert "name the parameter `request`" in output_of(lambda query: question_of(query)).error
 
 
+@pytest.mark.parametrize("function", [lambda q: q.lower(), lambda q: "ok" in q, lambda q: "Asked: " + q])
+def test_so_does_a_request_that_is_used_as_text(function):
+    assert "name the parameter `question`" in output_of(function).error
+
+
 def test_a_system_prompts_placeholders_are_filled_and_other_braces_stay(server):
     rest = ' Reply as {"a": {"b": 1}} or {{"c": 2}}.'
     output_of(server.side("m", system_prompt=r"In {{ vars.lang }}: {{question}} \{{name}}" + rest))

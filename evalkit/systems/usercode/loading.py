@@ -102,7 +102,9 @@ def describe_exception(error: BaseException) -> str:
 
 
 def _advice(error: BaseException) -> str:
-    """An SDK reports a client on the wrong event loop as a connection error, so its causes are read too."""
+    if isinstance(error, TypeError | AttributeError) and re.search(r"\bRequest\b", str(error)):
+        return ". To get the question as text, name the parameter `question`, or annotate it as `str`"
+    # An SDK reports a client on the wrong event loop as a connection error, so its causes are read too.
     if not _WRONG_LOOP.search("".join(traceback.format_exception(error, limit=0))):
         return ""
     return (
