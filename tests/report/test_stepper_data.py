@@ -17,6 +17,16 @@ def run_of(texts):
     return data_of(evalkit.evaluate(cases=cases, baseline=baseline, candidate={"recorded": answers}))
 
 
+def test_a_remembered_baselines_latency_is_not_called_unknown(project, server):
+    sides = {"baseline": server.side("old"), "candidate": server.side("new")}
+    for _ in range(2):
+        run = evalkit.evaluate(cases=[case(f"c{n}") for n in range(40)], **sides)
+    _, cases = stepper_data(fallback.fallback_html(data_of(run), {}))
+    latencies = [detail["means"][0] for _, detail in cases]
+    untimed = [row for row in latencies if row[1::2] == ["remembered", "not compared"]]
+    assert 0 < len(untimed) == run.results.latency_delta_ms.isna().sum() < 40
+
+
 def test_secrets_are_hidden_before_the_cases_are_compressed(project, monkeypatch):
     run = run_of([f"Use {PLAIN} or"])
     run.evidence["0"].candidate[0].output.text += f" {OPENAI}"

@@ -137,7 +137,7 @@ class Details:
             "turnPhrases": [_phrases(case, turn, [], cut) for turn in cut.some(case.input.script)],
             "simulated": bool(case.input.simulated_user),
             "preference": _preference(evidence.preference, cut),
-            "means": cut.some(list(_means(result))),
+            "means": cut.some(list(_means(result, evidence))),
             **{side: _side(evidence, side, cut) for side in SIDES},
             "withheld": self._withheld(evidence),
             "shortened": cut.used,
@@ -177,12 +177,18 @@ def _message(message: dict[str, Any], cut: Truncator) -> list[str]:
     return [cut.text(message["role"]), cut.text(message_text(message) + calls)]
 
 
-def _means(result: CaseResult) -> Iterator[list[str]]:
+def _means(result: CaseResult, evidence: Evidence) -> Iterator[list[str]]:
+    is_remembered = any(graded.is_remembered for graded in evidence.baseline)
     for name in dict.fromkeys(("latency_ms", "cost", *result.baseline, *result.candidate)):
         if name != "pass_rate":
             before, after = result.baseline.get(name), result.candidate.get(name)
             change = None if before is None or after is None else after - before
-            yield [metric_label(name), amount(name, before), amount(name, after), amount(name, change, "+")]
+            if is_remembered and before is None and name in ("latency_ms", "ttft_ms"):
+                # The trial above shows a time, but times from another run are not compared.
+                yield [metric_label(name), "remembered", amount(name, after), "not compared"]
+            else:
+                cells = amount(name, before), amount(name, after), amount(name, change, "+")
+                yield [metric_label(name), *cells]
 
 
 def _side(evidence: Evidence, side: Side, cut: Truncator) -> dict[str, Any]:

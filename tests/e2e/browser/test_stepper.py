@@ -288,6 +288,16 @@ def test_a_case_is_read_and_decided_on_a_phone(page):
     assert min(sizes) >= 40
 
 
+def test_on_a_phone_a_chosen_case_is_on_the_screen_and_each_decision_says_its_effect(page, run):
+    page.set_viewport_size({"width": 390, "height": 600})
+    show(page, run)
+    narrow = "detail => document.dispatchEvent(new CustomEvent('evalkit:narrow', {detail}))"
+    page.evaluate(narrow, {"caseIds": ["minor"], "label": "Billing"})
+    for part in ("narrowed", "candidate .eks-text"):
+        expect(page.locator(f".eks-{part}")).to_be_in_viewport()
+    expect(page.get_by_label("Decision", exact=True)).to_contain_text("accepted: waive it")
+
+
 def test_a_long_text_shows_its_one_difference_and_unfolds(page):
     text = " ".join(f"word{n}" for n in range(8000)) + " ok"
     changed = text.replace(" word4000 ", " other ")

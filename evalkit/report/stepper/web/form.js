@@ -7,6 +7,14 @@ const EFFECTS = {
   read: "You have read it. That waives nothing.",
   withdrawn: "The decision no longer counts. An objection that it overruled counts again.",
 };
+// The list is all that a newcomer sees before choosing, so each name comes with its effect.
+const KIND_LABELS = {
+  accepted: "accepted: waive it",
+  "grader-wrong": "grader wrong: regrade it",
+  regression: "regression: count it",
+  read: "read: waive nothing",
+  withdrawn: "withdrawn: take it back",
+};
 const GRADES = [
   ["candidate pass", "the candidate passes"],
   ["candidate fail", "the candidate fails"],
@@ -166,7 +174,7 @@ class DecisionForm {
   }
 
   #offerKinds() {
-    const kinds = this.#kinds().map((name) => [name, name.replace("-", " ")]);
+    const kinds = this.#kinds().map((name) => [name, KIND_LABELS[name]]);
     setOptions(this.kind, [["", "Decision…"], ...kinds]);
   }
 

@@ -4,6 +4,8 @@ const STEP_KEYS = { ArrowLeft: -1, k: -1, ArrowRight: 1, j: 1 };
 const KEYS_IN_WORDS = "Keys: ← and → step, / searches, n finds the next difference, m renders markdown, d decides.";
 const [SETTLING_TURNS, SETTLING_TURN_MS] = [12, 100];
 const LISTED_CASES = 16;
+// As in phone.css.
+const PHONE_WIDTH = 600;
 
 /** The attribute by which a key presses a button, or moves to a field. */
 function shortcut(key) {
@@ -40,14 +42,14 @@ function listenForKeys(app, step, signal) {
   );
 }
 
-/** Scrolls to the stepper, and stays with it while the page is still being drawn, unless the user scrolls. */
-function reveal(app) {
+/** Scrolls to `start`, and stays with it while the page is still being drawn, unless the user scrolls. */
+function reveal(app, start = app) {
   const stop = new AbortController();
   let turnsLeft = SETTLING_TURNS;
   function show() {
     // JupyterLab puts a far-off cell on the page some time after it has drawn it.
     if (!app.isConnected) return;
-    app.scrollIntoView();
+    start.scrollIntoView();
     if (!app.contains(document.activeElement)) app.focus({ preventScroll: true });
     if (!--turnsLeft) stop.abort();
   }

@@ -139,7 +139,9 @@ class Stepper {
 
   narrowInView(narrowing) {
     this.narrow(narrowing);
-    reveal(this.app);
+    // On a phone, the filters would push the case off the screen.
+    const choice = this.app.offsetWidth <= PHONE_WIDTH && this.app.querySelector(".eks-narrowed:not(:empty)");
+    reveal(this.app, choice || this.app);
   }
 
   followLink() {
