@@ -106,7 +106,7 @@ def test_in_jupyterlab_everything_follows_each_filter_and_decision(run, lab, pag
             page.keyboard.press("Backspace")
         page.keyboard.insert_text('owner"):')
         page.keyboard.press("Control+Enter")
-        answer = ["Billing 40 8 0.0 300.0", "Search 20 3 0.0 300.0"]
+        answer = ["Billing 40 8 40 0.0 300.0", "Search 20 3 20 0.0 300.0"]
         expect(cell("def slower_by").locator("tbody tr")).to_have_text(answer)
 
         # A cell that fails by itself leaves nothing of the run on the screen.
@@ -125,7 +125,7 @@ def test_the_page_keeps_every_output_and_its_marks_lead_to_cases(run, project, p
     expect(page.locator("main")).to_contain_text(f'12 of 12 regressions have the tag "{ODD_TAG}"')
     expect(page.locator(".xtick", has_text="my bar")).to_be_visible()
     expect(page.locator("table", has_text="case_id").first).to_contain_text("c1")
-    expect(page.locator(".annotation", has_text="observed")).to_be_visible()
+    expect(page.locator(".xtitle", has_text="mean change in pass_rate")).to_be_visible()
     expect(page.locator("main")).to_contain_text("set find_culprits = True")
     assert page.evaluate("document.documentElement.scrollWidth") == 390
 
