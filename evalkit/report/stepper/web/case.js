@@ -102,7 +102,8 @@ function nextDifferenceButton(boxes) {
 
 function evidenceView(row, detail) {
   const doubt =
-    ["regressed", "fixed", "suspect"].includes(row.movement) && "Not confirmed: chance is not ruled out.";
+    ["regressed", "fixed", "suspect"].includes(row.movement) &&
+    "Not confirmed: these trials alone are too few to rule out chance for this one case.";
   const remembered = detail.baseline.trials.filter((trial) => trial.remembered).length;
   const [ruling, by, note] = detail.decision ?? [];
   return [
