@@ -49,6 +49,6 @@ def faded(colour: str, opacity: float) -> str:
 
 
 def css_variables() -> str:
-    """Declarations of `--ek-regressed`, `--ek-block`, `--ek-baseline` and so on."""
-    colours = [*MOVEMENT.items(), *SIDE.items(), *STATUS.items(), *_THEMED.items()]
+    """Declarations of `--ek-regressed` and the like. A blind review has them too, so none names a side."""
+    colours = [*MOVEMENT.items(), *STATUS.items(), *_THEMED.items()]
     return "".join(f"--ek-{name}:{colour};" for name, colour in colours)

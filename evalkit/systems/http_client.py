@@ -7,7 +7,6 @@ import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -92,6 +91,7 @@ class _Handle:
 
     def __init__(self, options: Mapping[int, Any]) -> None:
         self.curl = pycurl.Curl()
+        self._last: tuple[str, str, list[bytes]] | None = None
         for option, value in options.items():
             self.curl.setopt(option, value)
         self.curl.setopt(pycurl.WRITEFUNCTION, self._receive)
@@ -103,13 +103,16 @@ class _Handle:
         # Why a callback stopped the request.
         self.error: CallError | None = None
         self._size, self._was_sent, self._start = 0, False, time.perf_counter()
-        self.curl.setopt(pycurl.URL, as_sent(url))
+        # libcurl keeps its options, and most requests differ only in their body.
+        if self._last != (method, url, header_lines):
+            self._last = method, url, header_lines
+            self.curl.setopt(pycurl.URL, as_sent(url))
+            self.curl.setopt(pycurl.CUSTOMREQUEST, method.upper())
+            self.curl.setopt(pycurl.HTTPHEADER, header_lines)
         if body is None:
             self.curl.setopt(pycurl.HTTPGET, True)
         else:
             self.curl.setopt(pycurl.POSTFIELDS, body)
-        self.curl.setopt(pycurl.CUSTOMREQUEST, method.upper())
-        self.curl.setopt(pycurl.HTTPHEADER, header_lines)
         self.curl.setopt(pycurl.HEADERFUNCTION, self.header_lines.append)
 
     def _receive(self, data: bytes) -> int:
@@ -162,7 +165,6 @@ def _header_lines(headers: Mapping[str, str]) -> list[bytes]:
     return list(lines.values())
 
 
-@lru_cache(maxsize=64)
 def as_sent(url: str) -> str:
     """Encodes spaces and other scripts, and leaves what is encoded already."""
     return quote(url, safe="%:/?#[]@!$&'()*+,;=")

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 # How long cancelled work may take to clean up after an interrupt.
 SECONDS_TO_WIND_DOWN = 10
+THREAD_NAME = "evalkit"
 
 
 @cache
@@ -27,7 +28,7 @@ def _background_loop(pid: int) -> asyncio.AbstractEventLoop:
             with suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
 
-    threading.Thread(target=serve, name="evalkit", daemon=True).start()
+    threading.Thread(target=serve, name=THREAD_NAME, daemon=True).start()
     return loop
 
 

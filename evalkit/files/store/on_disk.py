@@ -9,6 +9,7 @@ redacted copy of a run.
 # Each access gives a new copy of the record, so changing it changes nothing.
 
 import os
+import re
 import tempfile
 import threading
 import weakref
@@ -16,7 +17,6 @@ from array import array
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -29,6 +29,7 @@ K = TypeVar("K")
 T = TypeVar("T")
 # This many cases take about 40 MiB in memory, which is not worth the time to read records twice.
 MOST_CASES_IN_MEMORY = 5000
+_CHUNK = 2**20
 
 
 def is_large(cases: int) -> bool:
@@ -68,11 +69,12 @@ class Lines(Sequence[T]):
 
     def _find_new_lines(self) -> None:
         with self._lock:
-            known = self.file.seek(self._starts[-1])
-            self._starts.extend(islice(accumulate(map(len, self.file), initial=known), 1, None))
-            # A line without its end was being written when a process died, and will be replaced.
-            if self._starts[-1] > known and os.pread(self.file.fileno(), 1, self._starts[-1] - 1) != b"\n":
-                self._starts.pop()
+            # Not by `seek`, whose position a forked process would share.
+            read = self._starts[-1]
+            # What follows the last line's end was being written when a process died, and will be replaced.
+            while chunk := os.pread(self.file.fileno(), _CHUNK, read):
+                self._starts.extend(read + found.end() for found in re.finditer(b"\n", chunk))
+                read += len(chunk)
 
 
 class Spool(Sequence[T]):

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from evalkit.analysis.run_data import RunData
 from evalkit.records.outputs import SIDES, Side
 from evalkit.records.results import CaseResult
-from evalkit.report import labels
+from evalkit.report import labels, palette
 from evalkit.report.blocks.sides import side_name
 from evalkit.report.case_links import links, on_click
 from evalkit.report.markup import Block, tag
@@ -91,7 +91,7 @@ def _answer(run: RunData, result: CaseResult, side: Side, graded: GradedTrial | 
             parts.append(tag("div", "The answer has no text.", css="ek-muted"))
         if calls:
             parts.append(tag("div", "Called ", tag("code", listing(calls, 3))))
-    return tag("div", *parts, style=f"border-color: var(--ek-{side})")
+    return tag("div", *parts, style=f"border-color: {palette.SIDE[side]}")
 
 
 def _outcome(run: RunData, result: CaseResult, side: Side) -> str:

@@ -15,7 +15,8 @@ def script() -> str:
 @cache
 def styles() -> str:
     """In the order of their names, by which phone.css comes after the rules that it replaces."""
-    return f".eks{{{palette.css_variables()}}}\n{_joined('.css')}"
+    sides = "".join(f"--ek-{side}:{colour};" for side, colour in palette.SIDE.items())
+    return f".eks{{{palette.css_variables()}{sides}}}\n{_joined('.css')}"
 
 
 def _joined(suffix: str) -> str:

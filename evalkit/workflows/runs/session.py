@@ -25,6 +25,7 @@ from evalkit.records.results import CaseResult
 from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
+from evalkit.util.forking import in_processes
 from evalkit.verdict.comparison import compare_sides
 from evalkit.verdict.evidence.case_evidence import Evidence, gather, price, priced_trials
 from evalkit.verdict.evidence.graded_trial import GradedTrial
@@ -49,6 +50,8 @@ from evalkit.workflows.runs.used_files.watch import FileWatch
 
 # Trials in one cluster task. A round number that bounds the size of a message.
 LARGEST_BATCH = 500
+# Trials for one process. Fewer are graded in about the time that it takes to start one.
+SMALLEST_SHARE = 1000
 
 
 class RunSession:
@@ -135,9 +138,12 @@ class RunSession:
         else:
             # Case by case, so that what is found in one answer is still cached when an equal one comes.
             due.sort(key=attrgetter("case_id"))
-            for (line, grade), slot in zip(
-                self.folder.grades.store_each(self._grades_of(due)), due, strict=True
-            ):
+            if evaluator.runs_user_code:
+                # It may keep state, which a copy of the process would lose.
+                grades = self._grades_of(due)
+            else:
+                grades = in_processes(self._grades_of, due, Grade, SMALLEST_SHARE)
+            for (line, grade), slot in zip(self.folder.grades.store_each(grades), due, strict=True):
                 self.grades.put(slot, grade, line)
         return len(due)
 

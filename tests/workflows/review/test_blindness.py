@@ -12,7 +12,6 @@ from support import REPOSITORY, case, command, data_of
 
 import evalkit
 from evalkit.review import BlindReview
-from evalkit.workflows.review.page import styles
 
 NOTEBOOK = REPOSITORY / "notebooks/review.ipynb"
 
@@ -23,9 +22,7 @@ def written(run):
     review.write_page("page.html"), review.write_sheet("sheet.csv"), review.write_sheet("sheet.xlsx")
     with zipfile.ZipFile("sheet.xlsx") as book:
         parts = "".join(book.read(name).decode() for name in book.namelist())
-    # The style sheet is the same for every run.
-    page = Path("page.html").read_text().replace(styles(), "")
-    return [page, Path("sheet.csv").read_text(), parts]
+    return [Path("page.html").read_text(), Path("sheet.csv").read_text(), parts]
 
 
 def test_pages_and_sheets_hold_nothing_that_tells_the_sides_apart(project):
