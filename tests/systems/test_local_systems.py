@@ -3,6 +3,7 @@ import json
 import os
 import sys
 import threading
+import weakref
 from functools import partial
 from pathlib import Path
 
@@ -353,3 +354,22 @@ def test_a_git_revision_borrows_node_modules_unless_they_link_to_the_working_tre
     assert evaluate(side).verdict.status == "pass"
     Path("node_modules/own").symlink_to(project / "parameters")
     assert evaluate(side).verdict.status == "invalid"
+
+
+def test_clients_that_a_function_makes_for_each_call_do_not_pile_up():
+    alive, most_alive = weakref.WeakSet(), []
+
+    class Client:
+        """Refers to itself, as the clients of SDKs do, so only the garbage collector frees it."""
+
+        def __init__(self):
+            self.resources = [[self] for _ in range(50)]
+
+    def answer(request):
+        alive.add(Client())
+        most_alive.append(len(alive))
+        return "ok"
+
+    evaluate(answer, ids=[str(number) for number in range(400)], concurrency=1)
+    assert len(most_alive) >= 400
+    assert max(most_alive) < 200

@@ -14,6 +14,7 @@ from evalkit.systems.calls.retries import Caller
 from evalkit.systems.limits.open_files import calls_that_fit
 from evalkit.systems.limits.shared import SharedLimits
 from evalkit.util.event_loop import run_sync
+from evalkit.util.garbage_collection import usual_gc
 
 T = TypeVar("T")
 
@@ -41,7 +42,8 @@ def dispatch(
         concurrency = 1
     # One more for the judge, which grades re-runs as they arrive.
     concurrency = calls_that_fit(concurrency, 1 + sum(system.open_files for system in systems.values()))
-    with _progress(plan.label, plan.size, "call") as advance:
+    runs_user_code = any(system.hooks or not system.remote for system in systems.values())
+    with _progress(plan.label, plan.size, "call") as advance, usual_gc(runs_user_code):
         return run_sync(_dispatch(plan, systems, concurrency, tolerated_failures, limits, advance))
 
 

@@ -26,6 +26,7 @@ from evalkit.records.trials import Grade, Slot, Trial
 from evalkit.systems.calls.dispatch import Plan, dispatch, for_each
 from evalkit.systems.recorded import Recorded
 from evalkit.util.forking import in_processes
+from evalkit.util.garbage_collection import usual_gc
 from evalkit.verdict.comparison import compare_sides
 from evalkit.verdict.evidence.case_evidence import Evidence, gather, price, priced_trials
 from evalkit.verdict.evidence.graded_trial import GradedTrial
@@ -128,10 +129,16 @@ class RunSession:
         due = [slot for slot in self.trials if slot not in self._failed and is_due(slot)]
         if due:
             self.folder.withdraw_verdict()
-        if due and evaluator.judge_models.models:
+            with usual_gc(evaluator.runs_user_code):
+                self._grade_each(due)
+        return len(due)
+
+    def _grade_each(self, due: list[Slot]) -> None:
+        evaluator = self.inputs.evaluator
+        if evaluator.judge_models.models:
             with self._judging():
                 for_each(due, lambda slot: self._grade(self.trials[slot]), self._judging_workers, "Judging")
-        elif due and (cluster := self.inputs.cluster()):
+        elif cluster := self.inputs.cluster():
             size = min(LARGEST_BATCH, 1 + len(due) // (4 * cluster.threads))
             batches = [due[start : start + size] for start in range(0, len(due), size)]
             for_each(batches, self._grade_on_cluster, 2 * cluster.threads, "Grading")
@@ -145,7 +152,6 @@ class RunSession:
                 grades = in_processes(self._grades_of, due, Grade, SMALLEST_SHARE)
             for (line, grade), slot in zip(self.folder.grades.store_each(grades), due, strict=True):
                 self.grades.put(slot, grade, line)
-        return len(due)
 
     def _grades_of(self, slots: Iterable[Slot]) -> Iterator[Grade]:
         for case_id, of_case in groupby(slots, attrgetter("case_id")):
