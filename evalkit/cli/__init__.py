@@ -23,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Jupyter installs this package, and jsonschema imports it if it can, with no option to turn that off.
     # The import takes a second, for a string format that evalkit never checks.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    # numpy's idle threads would otherwise spin for 0.1 s, on the cores that grading and the kernel need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     # A cancelled CI job then ends like Ctrl-C, which stops the systems' processes too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -62,4 +64,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _secrets_hidden() -> AbstractContextManager[None]:
     from evalkit.privacy.streams import secrets_hidden
 
+    # Most modules are loaded now, and the collector need never look at what they hold.
+    gc.freeze()
     return secrets_hidden()

@@ -12,6 +12,7 @@ from evalkit.records.results import EXIT_STATUS
 from evalkit.records.stages import STAGE_NAMES
 from evalkit.report.terminal import printable, verdict_text
 from evalkit.util.errors import InputError
+from evalkit.util.garbage_collection import keep_until_exit
 from evalkit.util.project import output_path
 from evalkit.util.secrets import Secrets
 from evalkit.workflows.runs.linked_stages import linked_folders, update_linked_verdicts
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 def announce(
     finished: RunData, with_page: bool, more: Iterable[str] = (), kernel: "Kernel | None" = None
 ) -> int:
+    keep_until_exit(finished)
     finished = finished.published()
     print(verdict_text(finished.verdict, finished), flush=True)
     if text := "\n".join(more):

@@ -10,8 +10,8 @@ from evalkit.util.errors import InputError
 from evalkit.util.wording import counted, listing, quoted, shorten
 
 MOST_LISTED = 10
-# The page audits a sample of a larger suite, which gives the share to within about three points.
-CASES_FOR_PAGE = 400
+# The page audits a sample of a larger suite, which gives the share to within about six points.
+CASES_FOR_PAGE = 100
 
 
 def audit_line(run: RunData) -> str | None:

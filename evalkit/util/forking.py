@@ -1,11 +1,17 @@
-"""Shares a long computation among the machine's cores, in forked copies of this process."""
+"""Shares long computations among the machine's cores, in forked copies of this process.
 
+Whatever a computation changes in a copy is lost. What a copy fails to do is done again in this process, so
+errors are raised here.
+"""
+
+import gc
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -28,59 +34,64 @@ def in_processes(
     kind: type[Result],
     smallest_share: int,
 ) -> Iterator[Result]:
-    """What `compute(items)` gives, in its order. Whatever `compute` changes in a copy is lost.
+    """What `compute(items)` gives, in its order. This process does the first share itself."""
+    count = max(1, min(_usable_cores(), len(items) // smallest_share))
+    own, *others = (items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count))
 
-    This process does the first share itself, and the share of any copy that fails, so errors are raised here.
-    """
-    count = min(_usable_cores(), len(items) // smallest_share)
-    if count < 2:
-        yield from compute(items)
+    def as_lines(share: Sequence[Item]) -> bytes:
+        return b"\n".join(map(encode, compute(share)))
+
+    with ExitStack() as stack:
+        waiting = [stack.enter_context(in_background(partial(as_lines, share))) for share in others]
+        yield from compute(own)
+        for lines in waiting:
+            yield from map(msgspec.json.Decoder(kind).decode, lines().splitlines())
+
+
+@contextmanager
+def in_background(compute: Callable[[], bytes], is_long: bool = True) -> Iterator[Callable[[], bytes]]:
+    """Starts `compute`, and yields a function that waits for its result. Short work is left until then."""
+    if not is_long or _usable_cores() < 2:
+        yield compute
         return
     import multiprocessing
 
-    context, decode = multiprocessing.get_context("fork"), msgspec.json.Decoder(kind).decode
-    own, *others = (items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count))
-    with ExitStack() as stack:
-        pipes: list[Connection] = []
-        for share in others:
-            reading, writing = context.Pipe(duplex=False)
-            pipes.append(stack.enter_context(reading))
-            process = context.Process(target=_in_copy, args=(compute, share, writing, pipes, os.getpid()))
-            # If there is no memory for a copy, its pipe is closed with nothing in it.
-            with writing, suppress(OSError):
-                process.start()
-                stack.callback(process.join)
-                stack.callback(process.kill)
-        yield from compute(own)
-        for share, pipe in zip(others, pipes, strict=True):
-            try:
-                lines = pipe.recv_bytes().splitlines()
-            except (EOFError, OSError):
-                yield from compute(share)
-            else:
-                yield from map(decode, lines)
+    context = multiprocessing.get_context("fork")
+    reading, writing = context.Pipe(duplex=False)
+
+    def result() -> bytes:
+        with suppress(EOFError, OSError):
+            return reading.recv_bytes()
+        return compute()
+
+    with reading, ExitStack() as stack:
+        process = context.Process(target=_in_copy, args=(compute, writing))
+        # If there is no memory for a copy, its pipe is closed with nothing in it.
+        with writing, suppress(OSError):
+            process.start()
+            stack.callback(process.join)
+            stack.callback(process.kill)
+        yield result
 
 
-def _in_copy(
-    compute: Callable[[Sequence[Item]], Iterable[object]],
-    share: Sequence[Item],
-    pipe: "Connection",
-    parents_pipes: "list[Connection]",
-    parent: int,
-) -> None:
+def _in_copy(compute: Callable[[], bytes], pipe: "Connection") -> None:
     # The parent handles an interrupt, and ends its copies.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    for inherited in parents_pipes:
-        inherited.close()
+    # A collection would write to every object, and so copy the memory that is shared with the parent.
+    gc.freeze()
     with suppress(Exception):
-        lines = bytearray()
-        for result in compute(share):
-            # A copy holds the parent's locks, so it must not outlive a parent that was killed.
-            if os.getppid() != parent:
-                return
-            lines += encode(result) + b"\n"
-        pipe.send_bytes(lines)
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+        pipe.send_bytes(compute())
+
+
+def _end_with_parent() -> None:
+    """A copy holds the parent's locks, so it must not outlive a parent that was killed."""
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _usable_cores() -> int:

@@ -23,7 +23,7 @@ from evalkit.util.errors import InputError
 from evalkit.util.project import project_folder, scratch_folder
 
 USUAL_KERNEL = "python3"
-_RELEASE_IMPORTS = ("evalkit.notebook.release", "evalkit.plots")
+_RELEASE_IMPORTS = ("evalkit.notebook.release", "evalkit.plots", "pyarrow.parquet")
 _ENVIRONMENT = {
     # Otherwise the user's own settings could send a figure to a window, or nowhere, instead of the page.
     "PLOTLY_RENDERER": "plotly_mimetype",
@@ -63,6 +63,7 @@ def started_kernel(name: str, working_folder: Path, imports: Sequence[str] = ())
             f"__import__('os').environ.update({environment!r})",
             f"__import__('gc').set_threshold(*{gc.get_threshold()})",
             *(f"__import__({module!r})" for module in imports),
+            "__import__('gc').freeze()",
         ]
         arguments = ["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"]
         arguments += (f"--IPKernelApp.exec_lines={line}" for line in first_lines)

@@ -12,7 +12,11 @@ pytestmark = [
     pytest.mark.usefixtures("project"),
     pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs two cores"),
 ]
-START = "import os, signal, time\nfrom evalkit.util.forking import in_processes\nparent = os.getpid()\n"
+START = """
+import os, signal, time
+from evalkit.util.forking import in_background, in_processes
+parent = os.getpid()
+"""
 
 
 def printed(code):
@@ -48,6 +52,15 @@ def test_the_share_of_a_copy_that_dies_is_done_again_and_an_error_is_raised_once
     assert printed(code).split() == ["True", "raised"]
 
 
+def test_only_long_work_goes_to_the_background():
+    code = """
+        for is_long in (True, False):
+            with in_background(lambda: b"here" if os.getpid() == parent else b"copy", is_long) as result:
+                print(result().decode())
+    """
+    assert printed(code).split() == ["copy", "here"]
+
+
 @pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
 def test_no_copy_outlives_the_process(stop):
     code = f"""
@@ -68,11 +81,11 @@ def test_no_copy_outlives_the_process(stop):
 
 
 @pytest.mark.parametrize("most_in_memory", [5000, 10])
-def test_grades_are_the_same_as_from_one_process(most_in_memory):
+def test_grades_and_results_are_the_same_as_from_one_process(most_in_memory):
     code = f"""
-        import evalkit
+        import evalkit, pandas
         from pathlib import Path
-        from evalkit.files.store import on_disk
+        from evalkit.files.store import folder, on_disk
         from evalkit.workflows.runs import session
 
         on_disk.MOST_CASES_IN_MEMORY = {most_in_memory}
@@ -85,13 +98,14 @@ def test_grades_are_the_same_as_from_one_process(most_in_memory):
                 for side, step in (("baseline", 3), ("candidate", 7))
             }}
             run = evalkit.evaluate(cases=cases, **sides, out=out)
-            return Path(out, "grades.jsonl").read_text(), run.verdict.movement
+            table = pandas.read_parquet(Path(out, "results.parquet")).drop(columns=["run_id", "created_at"])
+            return Path(out, "grades.jsonl").read_text(), run.verdict.movement, table.to_csv()
 
         forks = []
         os.register_at_fork(before=lambda: forks.append(1))
         alone = grades("alone")
         print(len(forks))
-        session.SMALLEST_SHARE = 50
-        print(grades("shared") == alone, bool(forks))
+        session.SMALLEST_SHARE = folder._MANY_RESULTS = 50
+        print(grades("shared") == alone, len(forks) > 1)
     """
     assert printed(code).split() == ["0", "True", "True"]

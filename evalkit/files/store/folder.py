@@ -29,6 +29,7 @@ from evalkit.records.used_files import UsedFile
 from evalkit.records.votes import Unblinding, Vote
 from evalkit.util.encoding import digest, encode, file_digest, to_json
 from evalkit.util.errors import InputError
+from evalkit.util.forking import in_background
 from evalkit.util.project import display_path
 from evalkit.util.secrets import HIDDEN_MARK, Secrets
 from evalkit.util.secrets.marks import KEY_MARK
@@ -39,6 +40,8 @@ _DERIVED = ("verdict.json", "summary.md", "junit.xml", "report.html", "release.i
 _LOCK = ".evalkit.lock"
 # Marks a folder as evalkit's before it has a manifest.
 _OWNED = ".evalkit"
+# The table of fewer is made in about the time that it takes to start a process.
+_MANY_RESULTS = 1000
 
 
 class RunFolder(RunReader):
@@ -195,9 +198,19 @@ class RunFolder(RunReader):
         return results_table.from_arrow(self.results_table(verdict), verdict)
 
     def write_verdict(self, verdict: Verdict, results: list[CaseResult]) -> None:
-        self._replace(
-            "results.parquet", results_table.to_parquet(self._hide_secrets_in_labels(results), verdict)
-        )
+        with self.writing_verdict(verdict, results):
+            pass
+
+    @contextmanager
+    def writing_verdict(self, verdict: Verdict, results: list[CaseResult]) -> Iterator[None]:
+        """Writes them when the block ends. Another core makes the table of many results meanwhile."""
+
+        def make_table() -> bytes:
+            return results_table.to_parquet(self._hide_secrets_in_labels(results), verdict)
+
+        with in_background(make_table, is_long=len(results) >= _MANY_RESULTS) as table:
+            yield
+            self._replace("results.parquet", table())
         self._replace("verdict.json", _indented(verdict))
 
     def _hide_secrets_in_labels(self, results: list[CaseResult]) -> list[CaseResult]:

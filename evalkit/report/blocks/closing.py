@@ -70,11 +70,11 @@ def _trial_counts(run: RunData, side: Side) -> dict[str, str]:
     counts = {
         "Outputs": len(trials),
         "Outputs remembered from earlier runs": sum(graded.is_remembered for graded in trials),
-        "Model calls": sum(graded.trial.calls for graded in trials),
-        "Calls that were re-runs": sum(graded.trial.calls for graded in trials if graded.trial.rerun),
+        "Model calls": sum(graded.calls for graded in trials),
+        "Calls that were re-runs": sum(graded.calls for graded in trials if graded.rerun),
         "Cases with no output": cases.count([]),
-        "Outputs that are errors": sum(bool(graded.output.error) for graded in trials),
-        "Other outputs unscored": sum(g.passed is None and not g.output.error for g in trials),
+        "Outputs that are errors": sum(graded.has_error for graded in trials),
+        "Other outputs unscored": sum(g.passed is None and not g.has_error for g in trials),
     }
     system = tag("code", run.manifest.system(side).hash)
     return {"System": system} | {name: f"{count:,}" for name, count in counts.items()}

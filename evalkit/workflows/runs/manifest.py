@@ -93,10 +93,12 @@ def build_manifest(inputs: Inputs, earlier: Manifest | None, origin: Origin) -> 
 
 def freeze_cases(inputs: Inputs) -> FrozenCases:
     cases, given = inputs.cases, inputs.parameters.cases
-    hashes = {case.id: digest(case) for case in cases}
+    hashes, revisions = {}, {}
+    for case in cases:
+        hashes[case.id] = digest(case)
+        revisions[case.id] = case.revision or hashes[case.id]
     source = display_path(locate(given)) if isinstance(given, str | Path) else "in memory"
     source = given.label if isinstance(given, CasesFromResults) else source
-    revisions = {case.id: case.revision or hashes[case.id] for case in cases}
     return FrozenCases(digest(hashes), len(cases), source, revisions)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.parameter_files import ParameterSource
 from evalkit.files.store import RunFolder
+from evalkit.files.store.folder import Report
 from evalkit.privacy import redact_message, rules_in
 from evalkit.records.results import Verdict
 from evalkit.report.junit import junit
@@ -18,13 +19,19 @@ def write_verdict(run: RunData) -> None:
     """The verdict includes the status of any stages that are linked to the run."""
     run.verdict = with_release_status(run.verdict, run.folder)
     published = run.published()
-    run.folder.write_verdict(published.verdict, published.case_results)
-    write_text_reports(run.folder, published.verdict, published)
+    with run.folder.writing_verdict(published.verdict, published.case_results):
+        reports = _text_reports(published.verdict, published)
+    for name, parts in reports.items():
+        run.folder.write_report(name, iter(parts))
 
 
 def write_text_reports(folder: RunFolder, verdict: Verdict, run: RunData | None) -> None:
-    folder.write_report("summary.md", summary(verdict, run))
-    folder.write_report("junit.xml", junit(verdict, run))
+    for name, parts in _text_reports(verdict, run).items():
+        folder.write_report(name, iter(parts))
+
+
+def _text_reports(verdict: Verdict, run: RunData | None) -> dict[Report, list[str]]:
+    return {"summary.md": [summary(verdict, run)], "junit.xml": list(junit(verdict, run))}
 
 
 def publishable_error(message: str, source: ParameterSource | None, path: Path | None) -> str:
