@@ -62,8 +62,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _secrets_hidden() -> AbstractContextManager[None]:
-    from evalkit.privacy.streams import secrets_hidden
+    from evalkit.util.secrets.streams import secrets_hidden
 
-    # Most modules are loaded now, and the collector need never look at what they hold.
-    gc.freeze()
     return secrets_hidden()

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 _USUAL = gc.get_threshold()
 # A run builds many small records that live to its end, which the usual setting would scan over and over.
-_INFREQUENT = 100_000, 20, 100
+_INFREQUENT = 500_000, 20, 100
 
 
 def collect_infrequently() -> None:

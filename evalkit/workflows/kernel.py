@@ -63,7 +63,6 @@ def started_kernel(name: str, working_folder: Path, imports: Sequence[str] = ())
             f"__import__('os').environ.update({environment!r})",
             f"__import__('gc').set_threshold(*{gc.get_threshold()})",
             *(f"__import__({module!r})" for module in imports),
-            "__import__('gc').freeze()",
         ]
         arguments = ["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"]
         arguments += (f"--IPKernelApp.exec_lines={line}" for line in first_lines)
