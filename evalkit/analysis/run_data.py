@@ -8,12 +8,13 @@ from typing import Protocol, Self
 from evalkit.files.store import RunFolder
 from evalkit.files.store.cache import Cache
 from evalkit.files.store.on_disk import is_large
-from evalkit.privacy import PUBLISHING, Redactor
+from evalkit.privacy import Redactor
 from evalkit.records.cases import RISKS, Case
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
 from evalkit.records.outputs import SIDES
 from evalkit.records.parameters import Metric
+from evalkit.records.redaction import PUBLISHING
 from evalkit.records.results import MOVEMENTS, CaseResult, Verdict, gated_metric
 from evalkit.records.votes import Vote
 from evalkit.util.errors import InputError

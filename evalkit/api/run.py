@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from evalkit.analysis.run_data import RunData
 from evalkit.files.readers.record_files import read_decisions
 from evalkit.files.store import RunFolder
-from evalkit.privacy import PUBLISHING
 from evalkit.records.decisions import Decision
 from evalkit.records.manifest import Manifest
+from evalkit.records.redaction import PUBLISHING
 from evalkit.records.results import Verdict
 from evalkit.records.votes import Vote
 from evalkit.report.terminal import verdict_text

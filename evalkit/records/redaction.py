@@ -6,6 +6,10 @@ from msgspec import field
 
 from evalkit.records.validation import Record
 
+# An environment variable, set in a kernel that makes a page. There, every `Run` is the redacted one.
+# It names a file that lists the runs that were redacted, so that the outputs can be searched for their text.
+PUBLISHING = "EVALKIT_PUBLISHING"
+
 
 class Redaction(Record):
     r"""What reports must not show. The word `everything` is short for `{everything: true}`.

@@ -18,7 +18,7 @@ from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 from jupyter_core.paths import jupyter_path
 
-from evalkit.privacy import PUBLISHING
+from evalkit.records.redaction import PUBLISHING
 from evalkit.util.errors import InputError
 from evalkit.util.project import project_folder, scratch_folder
 
