@@ -243,6 +243,8 @@ SCENARIOS: dict[str, Callable[[Path], str]] = {
 }
 
 if __name__ == "__main__":
+    # A background job ignores Ctrl-C, and the commands that it starts would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in sys.argv[1:] or SCENARIOS:
         with tempfile.TemporaryDirectory(prefix="evalkit-faults-") as folder:
             print(f"{name}: {SCENARIOS[name](Path(folder))}", flush=True)
