@@ -164,7 +164,8 @@ def test_a_label_for_something_outside_git_does_not_pass_for_the_old_system():
 
 
 def test_a_run_of_the_first_format_is_approved_as_its_outputs():
-    promoted = evalkit.promote(REPOSITORY / "tests/fixtures/run-format-1", reason="It is live")
+    shutil.copytree(REPOSITORY / "tests/fixtures/run-format-1", "old")
+    promoted = evalkit.promote("old", reason="It is live")
     assert promoted.approval.frozen_as == "stored outputs"
 
 
