@@ -99,6 +99,11 @@ class Budget:
 
     def _has_room(self, account: _Account) -> bool:
         """Whether the money is enough if this call and all in flight cost as much as any has so far."""
+        # A model's first call could cost anything, so the models that have replied wait for it.
+        if account.replies and any(
+            other.in_flight and not other.replies for other in self._accounts.values()
+        ):
+            return False
         held = sum(other.in_flight * other.largest for other in self._accounts.values())
         # A few replies say little about the next, so there are never more calls in flight than replies.
         is_known = account.in_flight < max(account.replies, 1)

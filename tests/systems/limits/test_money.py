@@ -2,6 +2,7 @@ import json
 import random
 import re
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,17 @@ def test_max_spend_stops_the_sides_or_the_judge_and_the_run_resumes(server, most
         assert most - 1 <= sum(stopped.spend.values()) <= most
     finished = evalkit.evaluate(parameters, "run", max_spend=25).verdict
     assert (finished.status, sum(finished.spend.values()), len(server.requests)) == ("pass", 25, 30)
+
+
+@pytest.mark.parametrize("slow_side", ["baseline", "candidate"])
+def test_a_quick_side_leaves_money_for_the_first_call_of_a_slow_one(slow_side):
+    def slow_and_expensive(request):
+        time.sleep(0.3)
+        return {"text": "ok", "cost": 4}
+
+    sides = dict.fromkeys(["baseline", "candidate"], lambda request: {"text": "ok", "cost": 1})
+    run = evalkit.evaluate(cases=CASES, **sides | {slow_side: slow_and_expensive}, max_spend=7.5)
+    assert 4 < sum(run.verdict.spend.values()) <= 7.5
 
 
 def test_a_run_that_is_stopped_in_its_reruns_is_invalid(server):
